@@ -1,0 +1,7 @@
+#include "utils/base/vec.h"
+
+void *vec_grow(void *items, size_t *capacity, size_t wanted, size_t item_size)
+{
+	*capacity = MAX(wanted, MAX(*capacity * 2, 8));
+	return reallocate(items, *capacity, item_size);
+}

@@ -1,0 +1,63 @@
+/*
+ * Decides how each module is hooked and writes its plan file (utils/base/plan.h). One thread calls
+ * the planner_*() functions and module_plan_link(). The other module_plan_*() functions only read,
+ * and a second thread may call them meanwhile.
+ */
+#pragma once
+
+#include "utils/trace/catalog.h"
+
+struct plan_options {
+	bool no_libcall;
+	bool nest_libcall; /* hook the library calls of libraries too */
+	bool estimate_return; /* every site is PLAN_ENTER_ONLY */
+	bool force; /* accept a program with no hooks, and do not patch it unasked */
+};
+
+struct planner;
+struct module_plan;
+
+struct planner *planner_new(const struct plan_options *options);
+void planner_free(struct planner *planner);
+
+/*
+ * Checks the program that `record` is about to run. Fails, with the remedy, if it is static or
+ * cannot be traced under the options. Gives its ELF machine, or EM_NONE for a script.
+ */
+struct error *planner_check_program(struct planner *planner, const char *path, uint16_t *machine);
+
+/*
+ * The plan for a file that a process has loaded, made once per file and owned by the planner.
+ * `executable` is the plan of that process's main program, or NULL when `path` is that program.
+ */
+struct error *planner_plan(struct planner *planner, const char *path,
+			   const struct module_plan *executable, struct module_plan **out);
+
+struct module_layout {
+	uint64_t start; /* the ELF addresses that the module spans */
+	uint64_t end;
+	uint64_t area_size; /* 0 if nothing is to be patched */
+	uint64_t area_min; /* the area must lie between these ELF addresses, as signed numbers */
+	uint64_t area_max;
+};
+
+const struct module_layout *module_plan_layout(const struct module_plan *plan);
+/* Everything but load_bias is filled in. */
+const struct module *module_plan_module(const struct module_plan *plan);
+
+/*
+ * Links the plan for an area at ELF address `area`, which wraps if it lies below the module, and
+ * gives a path by which the guest can open it while the planner lives. `as_images` asks for images
+ * even where patches would be cheaper, for a guest that may not write to its code.
+ */
+struct error *module_plan_link(struct module_plan *plan, uint64_t area, bool as_images,
+			       const char **path);
+
+/*
+ * These fill in all but `module`, with strings that the planner owns. The first takes a thunk's
+ * continuation, as an offset into the area, and the second any ELF address inside the function.
+ */
+bool module_plan_site_function(const struct module_plan *plan, uint64_t continuation,
+			       struct function *out);
+bool module_plan_function_at(const struct module_plan *plan, uint64_t address,
+			     struct function *out);

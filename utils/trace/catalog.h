@@ -1,0 +1,65 @@
+/*
+ * What events refer to: modules, functions, arcs and tasks, each known by its index. The recorder
+ * adds to a catalog as it goes, and a reader loads one from the trace. It owns its strings. One
+ * thread at a time may change it.
+ */
+#pragma once
+
+#include "utils/base/map.h"
+
+#define NO_INDEX UINT32_MAX
+
+struct module {
+	const char *path;
+	const char *identity; /* hex: the build id, else a hash of the code */
+	uint16_t machine; /* EM_* */
+	bool has_build_id;
+	bool is_executable; /* ran as a process's main program */
+	uint64_t load_bias; /* where it was first seen, for showing addresses */
+};
+
+struct function {
+	uint32_t module;
+	uint32_t size;
+	uint64_t address; /* as in the ELF file, with no Thumb bit */
+	const char *name; /* the raw symbol name; "" if it has none */
+	const char *file; /* for a local symbol its STT_FILE name, else "" */
+	const char
+		*library; /* for a library call (a PLT entry) the library's name or "", else NULL */
+};
+
+/* A function together with the place that called it. */
+struct arc {
+	uint32_t function;
+	uint32_t caller_module; /* NO_INDEX if the place is unknown, as for a tail call */
+	uint64_t return_address; /* as in the caller's ELF file */
+	bool is_tail_call; /* reached by a jump from the function of the enclosing frame */
+};
+
+/* One thread in one process image: exec starts a new task with the same tid. */
+struct task {
+	int32_t tid;
+	int32_t pid;
+	int32_t parent_pid;
+	uint32_t process; /* numbers the process images from 0; a fork or exec makes a new one */
+	uint32_t executable; /* a module */
+	bool is_forked; /* runs on in its parent's image */
+	const char *name;
+};
+
+struct catalog {
+	VEC(struct module) modules;
+	VEC(struct function) functions;
+	VEC(struct arc) arcs;
+	VEC(struct task) tasks;
+};
+
+struct catalog *catalog_new(void);
+void catalog_free(struct catalog *catalog);
+DEFINE_AUTO(catalog_free, struct catalog *)
+
+/* These copy the strings. The first three return the index of an equal item if there is one. */
+uint32_t catalog_add_module(struct catalog *catalog, const struct module *module);
+uint32_t catalog_add_function(struct catalog *catalog, const struct function *function);
+uint32_t catalog_add_arc(struct catalog *catalog, const struct arc *arc);
+uint32_t catalog_add_task(struct catalog *catalog, const struct task *task);

@@ -1,0 +1,30 @@
+/*
+ * Writes a trace directory. What is on disk is a valid trace at every moment. The first failure to
+ * write is kept for trace_writer_error(), and all later output is discarded. For one thread.
+ */
+#pragma once
+
+#include "utils/trace/catalog.h"
+#include "utils/trace/event.h"
+
+struct trace_writer;
+
+/*
+ * Keeps an earlier trace as `directory`.old and refuses a directory that holds anything else.
+ * Whatever `catalog` gains is written before the events that use it.
+ */
+struct error *trace_writer_open(const char *directory, const struct catalog *catalog,
+				struct trace_writer **out);
+/* The sink for one task's events, which it buffers until a chunk is full or flushed. */
+struct event_sink *trace_writer_task_sink(struct trace_writer *writer, uint32_t task);
+/* Pairs a tick count with CLOCK_MONOTONIC. A trace with no such point has no times. */
+void trace_writer_clock_point(struct trace_writer *writer, uint64_t ticks, uint64_t ns);
+/* A fact for `info`. A later value replaces an earlier one. */
+void trace_writer_fact(struct trace_writer *writer, const char *key, const char *value);
+/* Something that is missing from the trace. Every reader shows it as a warning. */
+void trace_writer_gap(struct trace_writer *writer, const char *description);
+/* Makes everything so far visible to readers. */
+void trace_writer_flush(struct trace_writer *writer);
+const struct error *trace_writer_error(const struct trace_writer *writer);
+/* Marks the trace as whole and frees the writer. Finish every sink first. */
+struct error *trace_writer_close(struct trace_writer *writer, uint64_t *bytes_written);
