@@ -1,0 +1,22 @@
+/* Loads the user's inputs, whatever their kind, into one sorted profile. */
+#pragma once
+
+#include "utils/profile/profile.h"
+
+/* A recording in any mode, a uftrace.data directory, or another tool's profile file. */
+struct profile_input {
+	const char *path;
+	uint64_t weight;
+};
+
+typedef VEC(struct profile_input) profile_input_vec;
+
+struct profile_load_options {
+	bool with_contexts; /* only a full trace can give them */
+};
+
+struct error *profile_load(const profile_input_vec *inputs,
+			   const struct profile_load_options *options, struct profile **out);
+
+/* Whether `path` holds events. If not, profile_load() is the only way to read it. */
+bool profile_input_has_events(const char *path);
