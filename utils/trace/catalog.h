@@ -24,8 +24,10 @@ struct function {
 	uint64_t address; /* as in the ELF file, with no Thumb bit */
 	const char *name; /* the raw symbol name; "" if it has none */
 	const char *file; /* for a local symbol its STT_FILE name, else "" */
-	const char
-		*library; /* for a library call (a PLT entry) the library's name or "", else NULL */
+	/* For a library call (a PLT entry) the library's name or "", else NULL. */
+	const char *library;
+	const char *source_file; /* where it is defined; NULL if unknown */
+	uint32_t source_line;
 };
 
 /* A function together with the place that called it. */
@@ -47,19 +49,38 @@ struct task {
 	const char *name;
 };
 
+enum catalog_table { CATALOG_MODULES, CATALOG_FUNCTIONS, CATALOG_ARCS, CATALOG_TASKS };
+
+struct catalog_change {
+	enum catalog_table table;
+	uint32_t index;
+};
+
 struct catalog {
 	VEC(struct module) modules;
 	VEC(struct function) functions;
 	VEC(struct arc) arcs;
 	VEC(struct task) tasks;
+	VEC(struct catalog_change) changes; /* items altered after they were added */
 };
 
 struct catalog *catalog_new(void);
 void catalog_free(struct catalog *catalog);
 DEFINE_AUTO(catalog_free, struct catalog *)
 
-/* These copy the strings. The first three return the index of an equal item if there is one. */
+/*
+ * These copy the strings. The first three return the index of an equal item if there is one. A
+ * function or task whose module is NO_INDEX is given one named "[unknown]".
+ */
 uint32_t catalog_add_module(struct catalog *catalog, const struct module *module);
 uint32_t catalog_add_function(struct catalog *catalog, const struct function *function);
 uint32_t catalog_add_arc(struct catalog *catalog, const struct arc *arc);
 uint32_t catalog_add_task(struct catalog *catalog, const struct task *task);
+
+void catalog_set_source(struct catalog *catalog, uint32_t function, const char *file,
+			uint32_t line);
+void catalog_rename_task(struct catalog *catalog, uint32_t task, const char *name);
+void catalog_set_executable(struct catalog *catalog, uint32_t task, uint32_t module);
+
+/* A copy that lives as long as the catalog; NULL for NULL. */
+const char *catalog_keep_string(struct catalog *catalog, const char *text);

@@ -18,6 +18,7 @@ enum event_kind {
 	EVENT_EXIT,
 	EVENT_EXIT_ESTIMATED, /* the return was not seen, so the time is a guess */
 	EVENT_UNWIND, /* left by an exception, cancellation or longjmp */
+	EVENT_LEFT_OPEN, /* never recorded: a walk closes with it what a task left open */
 	EVENT_SUSPEND, /* its stack was left, and it may resume */
 	/* This does neither: its payload says what happened, such as a gap. */
 	EVENT_NOTE,
@@ -40,7 +41,7 @@ static inline bool event_closes(struct event event)
 	return event.kind >= EVENT_EXIT && event.kind <= EVENT_SUSPEND;
 }
 
-/* Arguments of an entry, the result of an exit, or the body of a note. */
+/* Arguments of an entry, the result of an exit, or the body of a note: see payload.h. */
 struct payload {
 	const uint8_t *bytes;
 	size_t size;

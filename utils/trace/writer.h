@@ -6,6 +6,7 @@
 
 #include "utils/trace/catalog.h"
 #include "utils/trace/event.h"
+#include "utils/trace/fact.h"
 
 struct trace_writer;
 
@@ -23,6 +24,9 @@ void trace_writer_clock_point(struct trace_writer *writer, uint64_t ticks, uint6
 void trace_writer_fact(struct trace_writer *writer, const char *key, const char *value);
 /* Something that is missing from the trace. Every reader shows it as a warning. */
 void trace_writer_gap(struct trace_writer *writer, const char *description);
+/* Stores bytes that only their reader understands, replacing any earlier section of that name. */
+void trace_writer_section(struct trace_writer *writer, const char *name, const void *bytes,
+			  size_t size);
 /* Makes everything so far visible to readers. */
 void trace_writer_flush(struct trace_writer *writer);
 const struct error *trace_writer_error(const struct trace_writer *writer);

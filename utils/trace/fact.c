@@ -1,0 +1,28 @@
+#include "utils/trace/fact.h"
+
+#include <string.h>
+
+#include "utils/base/macros.h"
+
+static const char *const mode_names[] = {
+	[TRACE_MODE_TRACE] = "trace",
+	[TRACE_MODE_PROFILE] = "profile",
+	[TRACE_MODE_FIRST] = "first",
+	[TRACE_MODE_BLOCKS] = "blocks",
+};
+
+const char *trace_mode_name(enum trace_mode mode)
+{
+	return mode_names[mode];
+}
+
+bool trace_mode_from_name(const char *name, enum trace_mode *out)
+{
+	for (size_t mode = 0; mode < COUNT_OF(mode_names); mode++) {
+		if (!strcmp(name, mode_names[mode])) {
+			*out = (enum trace_mode)mode;
+			return true;
+		}
+	}
+	return false;
+}

@@ -1,0 +1,84 @@
+/*
+ * What an event can carry. The payload of an entry (its arguments) or an exit (its result) is a
+ * series of values. That of a note is its kind and then a series of values. A value says how it is
+ * to be shown, so readers need no debug information. Any bytes are safe to decode.
+ */
+#pragma once
+
+#include "utils/base/vec.h"
+#include "utils/trace/event.h"
+
+/* The numbers of both enums are part of the trace format: add to the end. */
+enum value_type {
+	VALUE_AUTO, /* decimal if small, else hex */
+	VALUE_SIGNED,
+	VALUE_UNSIGNED,
+	VALUE_HEX,
+	VALUE_OCTAL,
+	VALUE_CHAR,
+	VALUE_FLOAT, /* `number` is the bits of a float if `size` is 4, else of a double */
+	VALUE_STRING, /* `text`, which is cut when shown if it is over VALUE_STRING_LIMIT bytes */
+	VALUE_STD_STRING,
+	VALUE_BAD_STRING, /* `number` is a pointer that was null or unreadable */
+	VALUE_POINTER, /* `text` names the symbol at `number`, if there is one */
+	VALUE_ENUM, /* `text` names `number`, if anything does */
+	VALUE_STRUCT, /* `text` is the type's name, and `size` is 0 for an empty one */
+};
+
+#define VALUE_STRING_LIMIT 98
+
+struct value {
+	enum value_type type;
+	uint8_t size; /* of the number, in bytes; higher bits are ignored */
+	uint64_t number;
+	const char *text; /* not terminated */
+	size_t text_length;
+};
+
+enum note_kind {
+	NOTE_GAP, /* events are missing here: how many, or 0 if unknown */
+	NOTE_SCHED_OUT, /* the thread blocked */
+	NOTE_SCHED_PREEMPTED,
+	NOTE_SCHED_IN,
+	NOTE_TASK_NAME, /* a string */
+	NOTE_TASK_EXIT,
+	NOTE_READ_STATM, /* size, rss and shared, in KiB */
+	NOTE_DIFF_STATM, /* the changes in those */
+	NOTE_READ_PAGE_FAULT, /* major and minor */
+	NOTE_DIFF_PAGE_FAULT,
+	NOTE_NATIVE_STACK, /* a VALUE_POINTER per frame, innermost first */
+	NOTE_COMMENT, /* a string */
+	NOTE_UNKNOWN = 255, /* from a newer tracer */
+};
+
+/* Building: these append to `bytes`. */
+void payload_put_note(byte_vec *bytes, enum note_kind kind);
+void payload_put_value(byte_vec *bytes, const struct value *value);
+void payload_put_number(byte_vec *bytes, int64_t number);
+void payload_put_string(byte_vec *bytes, const char *text);
+
+/* Empty if the event has none. */
+static inline struct payload event_payload(const struct event_batch *batch, struct event event)
+{
+	return event.payload ? batch->payloads[event.payload - 1] : (struct payload){ 0 };
+}
+
+/* Reading: these take from the front of `rest`. */
+enum note_kind payload_take_note(struct payload *rest);
+bool payload_take_value(struct payload *rest, struct value *out);
+
+static inline enum note_kind note_kind_of(struct payload note)
+{
+	return payload_take_note(&note);
+}
+
+/* As uftrace names the event: "linux:sched-out", "read:proc/statm". */
+const char *note_name(enum note_kind kind);
+
+/*
+ * Showing: these append text as uftrace prints it, with no terminator and safe for a terminal.
+ * Values look like `1, "x"`, and a note like `linux:task-name (comm="x")`.
+ */
+void value_format(const struct value *value, byte_vec *text);
+void payload_format_values(struct payload values, byte_vec *text);
+void payload_format_note(struct payload note, byte_vec *text);

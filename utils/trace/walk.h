@@ -1,0 +1,74 @@
+/*
+ * The one way to read a trace's events:
+ *
+ *     trace -> limits -> [filter] -> [merge by time] -> one sink per task
+ *
+ * Events come in batches, properly nested, with times in nanoseconds. Every frame is closed: those
+ * that the task left open get an EVENT_LEFT_OPEN at its last time, innermost first. Where a chunk
+ * is damaged the walk warns, gives a NOTE_GAP and carries on with the right stack.
+ */
+#pragma once
+
+#include "utils/trace/event.h"
+#include "utils/trace/trace.h"
+
+enum walk_order {
+	WALK_BY_TASK, /* one task after another, in catalog order; the fastest */
+	WALK_BY_TIME, /* the batches of all tasks interleave so that time never decreases */
+};
+
+/*
+ * What the walk leaves out before the filter sees it, mostly without reading it. They are exact, so
+ * a result never depends on where chunks begin. Zeroed limits leave nothing out.
+ */
+struct walk_limits {
+	/* Keep this many levels of frames, and the notes directly inside them. */
+	uint32_t depth;
+	/*
+	 * Leave out earlier events, except those that opened the frames still open then. These come
+	 * first, with their true times but without payloads.
+	 */
+	uint64_t from_ns;
+	/* Leave out later events. Frames open then are closed by EVENT_LEFT_OPEN at this time. */
+	uint64_t to_ns;
+	const int32_t *tids; /* keep only these threads, if there are any */
+	size_t tid_count;
+};
+
+/*
+ * Embed it in the filter's own state. It sees each task's events in order, but tasks in no useful
+ * order, so what acts across threads needs a walk of its own first. It may hold events back.
+ */
+struct walk_filter {
+	/* A sink that passes what it keeps to `next`, or `next` itself. */
+	struct event_sink *(*wrap)(struct walk_filter *filter, uint32_t task,
+				   struct event_sink *next);
+};
+
+struct walk_options {
+	enum walk_order order;
+	struct walk_limits limits;
+	struct walk_filter *filter; /* optional */
+	/*
+	 * With WALK_BY_TIME: wait for more until the recorder ends. The catalog grows between batches,
+	 * and order across tasks holds only within each instalment.
+	 */
+	bool follow;
+};
+
+/* Embed it in the consumer's own state. */
+struct walk_visitor {
+	/*
+	 * Called before a task's first event; never for a task with none inside the limits. NULL skips
+	 * the task. Every sink given is finished, even if the walk stops early.
+	 */
+	struct event_sink *(*open_task)(struct walk_visitor *visitor, uint32_t task);
+	/* Optional. Called before a following walk waits: the time to flush output. */
+	void (*idle)(struct walk_visitor *visitor);
+	/* Set it to end the walk soon, leaving frames unclosed. */
+	bool stop;
+};
+
+/* May be called any number of times, but only once with `follow`, and last. */
+struct error *trace_walk(struct trace *trace, const struct walk_options *options,
+			 struct walk_visitor *visitor);
