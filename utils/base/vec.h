@@ -70,7 +70,7 @@ __attribute__((returns_nonnull)) void *vec_grow(void *items, size_t *capacity, s
 
 /* `item` points at each item in turn. */
 #define VEC_FOR_EACH(item, vec) \
-	for (__typeof__((vec)->items) item = (vec)->items; \
+	for (__typeof__(*(vec)->items) *item = (vec)->items; \
 	     (vec)->count && item < (vec)->items + (vec)->count; item++)
 
 /* `AUTO_VEC u32_vec ids = { 0 };` frees the items, which are a VEC's first member. */

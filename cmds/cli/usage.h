@@ -1,0 +1,10 @@
+/* --help and --version, printed from the tables. */
+#pragma once
+
+#include "cmds/cli/command.h"
+
+/* With NULL, the overview of all commands. */
+void usage_print(const struct command *command);
+void usage_print_version(void);
+/* As --version prints it. */
+extern const char tracer_version[];

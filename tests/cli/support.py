@@ -1,0 +1,64 @@
+"""What the end-to-end tests share. Every test runs in an empty directory of its own."""
+
+import os
+import re
+import subprocess
+import time
+from collections import Counter
+from pathlib import Path
+
+TOP = Path(__file__).resolve().parents[2]
+PROGRAMS = TOP / "tests" / "programs"
+TRACER = os.environ.get("TRACER", str(TOP / "tracer"))
+
+
+def run(*command, status=0, **options):
+    """Run a command and check its exit status: a number, "failure", or None for any."""
+    options.setdefault("timeout", 300)
+    if "input" not in options:
+        options.setdefault("stdin", subprocess.DEVNULL)
+    if options.setdefault("text", True):
+        options.setdefault("errors", "backslashreplace")
+    result = subprocess.run([str(word) for word in command], capture_output=True, **options)
+    expected = result.returncode > 0 if status == "failure" else status in (None, result.returncode)
+    assert expected, f"{command} gave {result.returncode}, not {status}:\n{result.stderr[-3000:]}"
+    return result
+
+
+def tracer(*arguments, **options):
+    return run(TRACER, *arguments, **options)
+
+
+def refusal(*arguments, **options):
+    """The one line, with a cause and a remedy, that tracer fails with."""
+    result = tracer(*arguments, status="failure", **options)
+    assert result.stderr.count("\n") == 1 and "; " in result.stderr, result.stderr
+    return result.stderr
+
+
+def build(source, *flags, cc="gcc", output="prog"):
+    """Compile a file of tests/programs, or any other by its absolute path."""
+    source = PROGRAMS / source
+    if source.suffix in (".cc", ".cpp"):
+        cc = cc.replace("gcc", "g++").replace("clang", "clang++")
+    run(cc, "-g", "-pthread", source, *flags, "-o", output)
+    return Path(output).resolve()
+
+
+def build_text(text, *flags, name="prog.c", **options):
+    Path(name).write_text(text)
+    return build(Path(name).resolve(), *flags, **options)
+
+
+def call_counts(*arguments):
+    """Calls by function name, from report."""
+    rows = tracer("report", "-f", "call", *arguments).stdout
+    return Counter({name: int(calls) for calls, name in re.findall(r"^ +(\d+)  (.*)$", rows, re.M)})
+
+
+def wait_for(condition, seconds=60):
+    deadline = time.monotonic() + seconds
+    while not (value := condition()):
+        assert time.monotonic() < deadline, "the condition never held"
+        time.sleep(0.02)
+    return value

@@ -1,0 +1,48 @@
+# make test, stress, bench, lint and format. doc/developing.md describes them.
+.PHONY: test unit sanitize cli stress bench lint format
+
+# Debian's own Python is the one that sees Debian's pytest.
+PYTHON ?= /usr/bin/python3
+JOBS ?= $(shell nproc)
+PYTEST = TRACER='$(CURDIR)/tracer' $(PYTHON) -B -m pytest -c $(srcdir)/tests/pytest.ini
+
+UNIT_SOURCES := $(call find_files,tests/unit,*.c)
+UNIT_OBJECTS := $(call objects_of,build/tool,$(UNIT_SOURCES) $(ENGINE_SOURCES))
+SANITIZED_OBJECTS := $(call objects_of,build/sanitized,$(UNIT_SOURCES) $(ENGINE_SOURCES))
+SANITIZERS := -O1 -g -fsanitize=address,undefined -fno-sanitize-recover=all
+
+test: deps
+	$(MAKE) -j$(JOBS) all build/unit-tests
+	$(MAKE) unit
+	$(MAKE) cli
+
+unit: build/unit-tests
+	build/unit-tests $(ARGS)
+
+sanitize: build/unit-tests-sanitized
+	build/unit-tests-sanitized $(ARGS)
+
+cli: all
+	$(PYTEST) -n $(JOBS) -m 'not stress' $(srcdir)/tests/cli $(ARGS)
+
+stress: deps all
+	$(PYTEST) -n $(JOBS) -m stress $(srcdir)/tests/cli $(ARGS)
+
+bench: deps all
+	TRACER='$(CURDIR)/tracer' $(PYTHON) -B $(srcdir)/tests/bench/run.py $(ARGS)
+
+build/unit-tests: $(UNIT_OBJECTS)
+	$(call quiet,LINK) $(CC) $(CFLAGS) $(LDFLAGS) $(UNIT_OBJECTS) $(TOOL_LIBS) -lcriterion -o $@
+
+build/unit-tests-sanitized: $(SANITIZED_OBJECTS)
+	$(call quiet,LINK) $(CC) $(SANITIZERS) $(LDFLAGS) $(SANITIZED_OBJECTS) $(TOOL_LIBS) -lcriterion -o $@
+
+build/sanitized/%.o: $(srcdir)/%.c config.mk
+	@mkdir -p $(@D)
+	$(call quiet,CC) $(CC) $(TOOL_CFLAGS) $(CPPFLAGS) $(SANITIZERS) -MMD -MP -c $< -o $@
+
+lint: deps
+	JOBS=$(JOBS) TOOL_CFLAGS='$(subst ','\'',$(TOOL_CFLAGS))' $(srcdir)/tests/lint.sh $(FILES)
+
+format:
+	$(srcdir)/tests/lint.sh --format $(FILES)

@@ -1,0 +1,42 @@
+/* main() and the table of commands. */
+#include <stdio.h>
+
+#include "cmds/cli/command.h"
+#include "cmds/cli/terminal.h"
+#include "utils/base/log.h"
+
+__attribute__((weak)) extern const struct command live_command, record_command, replay_command,
+	report_command, info_command, graph_command, dump_command, tui_command, view_command,
+	order_command, export_command, merge_command, help_command;
+
+const struct command *commands[] = {
+	&live_command,	 &record_command,
+	&replay_command, &report_command,
+	&graph_command,	 &info_command,
+	&dump_command,	 &tui_command,
+	&view_command,	 &order_command,
+	&export_command, &merge_command,
+	&help_command,	 NULL,
+};
+
+int main(int argc, char **argv)
+{
+	int status = EXIT_SUCCESS;
+	size_t built = 0;
+
+	for (size_t i = 0; i < COUNT_OF(commands); i++) {
+		if (commands[i])
+			commands[built++] = commands[i];
+	}
+	commands[built] = NULL;
+	struct error *error = command_dispatch(argc, argv, &status);
+
+	if (!error && (fflush(stdout) || ferror(stdout)))
+		error = error_errno("cannot write the output");
+	terminal_finish_pager();
+	if (!error)
+		return status;
+	log_notice("%s", error->message);
+	error_free(error);
+	return status ?: EXIT_FAILURE;
+}
