@@ -1,0 +1,36 @@
+/* The options that every reader of traces takes: which inputs, and which of their calls. */
+#pragma once
+
+#include "cmds/options/filter.h"
+#include "utils/profile/load.h"
+#include "utils/trace/selection.h"
+
+#define DEFAULT_TRACE_DIRECTORY "tracer.data"
+
+struct reading_options {
+	profile_input_vec inputs;
+	uint64_t next_weight; /* of a --weight whose input has not come yet; else 0 */
+	struct selection_options selection;
+};
+
+/* All for a struct reading_options: -d once, -d with --weight, and -r with --tid. */
+extern const struct option_spec single_input_rows[], merged_input_rows[], extent_rows[];
+
+#define SELECTION_GROUPS(offset) \
+	FILTER_GROUP((offset) + offsetof(struct reading_options, selection.filter)), \
+	{ \
+		"Times and threads", extent_rows, offset \
+	}
+/* For a command's list of groups, given where its struct reading_options lies. */
+#define READING_GROUPS(offset) { "Input", single_input_rows, offset }, SELECTION_GROUPS(offset)
+#define MERGING_GROUPS(offset) { "Input", merged_input_rows, offset }, SELECTION_GROUPS(offset)
+
+/*
+ * Leaves at least one input in options->inputs. The default is tracer.data, or uftrace.data where
+ * only that exists.
+ */
+struct error *reading_settle_inputs(struct reading_options *options);
+
+/* For a command that needs a single trace with calls: settles the input and opens it. */
+struct error *reading_open(struct reading_options *options, unsigned selection_flags,
+			   const char *command, struct selection **out);

@@ -1,0 +1,64 @@
+/*
+ * A trace as the user's selection options show it: the walk (walk.h) with the filter (filter.h),
+ * the time range and the choice of threads applied. Every reader opens its input through this.
+ *
+ * Calls that were open when the time range starts seem to begin 1 ns before it.
+ */
+#pragma once
+
+#include "utils/trace/filter.h"
+#include "utils/trace/names.h"
+#include "utils/trace/walk.h"
+
+/* One end of -r. */
+struct time_bound {
+	bool is_set;
+	bool is_elapsed; /* counts from the trace's first event, and is no timestamp */
+	uint64_t ns;
+};
+
+/* A zeroed one selects everything. */
+struct selection_options {
+	struct filter_options filter;
+	struct time_bound from;
+	struct time_bound to;
+	VEC(int32_t) tids;
+};
+
+enum selection_flag {
+	SELECT_SCHEDULE_AS_CALLS = 1 << 0, /* see trace_schedule_as_calls() */
+	SELECT_PLACEHOLDERS = 1 << 1, /* see filter_keep_placeholders(); for self times */
+	SELECT_FOLLOW = 1 << 2, /* see walk_options.follow */
+};
+
+/* Read the members freely. */
+struct selection {
+	struct trace *trace;
+	const struct catalog *catalog;
+	struct names *names; /* under the chosen --demangle */
+	struct filter_rules *rules;
+	struct filter *filter;
+	struct walk_limits limits;
+	unsigned flags;
+	bool is_scouted;
+};
+
+/*
+ * Fails unless `directory` is a trace with calls, naming `command` as what needs them. Warns of
+ * patterns and thread ids that match nothing. `options` must outlive the selection.
+ */
+struct error *selection_open(const char *directory, const struct selection_options *options,
+			     unsigned flags, const char *command, struct selection **out);
+void selection_close(struct selection *selection);
+DEFINE_AUTO(selection_close, struct selection *)
+
+/* May be called any number of times. */
+struct error *selection_walk(struct selection *selection, enum walk_order order,
+			     struct walk_visitor *visitor);
+
+/*
+ * The first option given that needs events, such as "-F", or NULL. The others (-H, -L, -Z and
+ * --no-libcall) only hide functions, which filter_rules_hide() can tell for a profile too.
+ */
+const char *selection_options_needing_events(const struct selection_options *options);
+void selection_options_free(struct selection_options *options);
