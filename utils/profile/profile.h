@@ -55,7 +55,10 @@ struct profile_call {
 	uint64_t self;
 };
 
-/* The functions of one process image, each once, in the order in which they first ran. */
+/*
+ * The functions of one process, each once, in the order in which they first ran. A forked child
+ * counts as part of its parent until it calls exec, as it runs on in the same pages.
+ */
 struct profile_sequence {
 	u32_vec functions;
 	uint64_t weight; /* processes with this very sequence, times their input's weight */
@@ -78,6 +81,14 @@ struct profile_branch {
 	uint64_t count;
 };
 
+/* Something known about a module or a place in it, such as a function's code hash. Never summed. */
+struct profile_fact {
+	uint32_t module;
+	uint32_t kind; /* facts.h lists them; an unknown kind is passed on */
+	uint64_t address;
+	uint64_t value;
+};
+
 /* A node of the calling-context tree. Parents come before their children. */
 struct profile_context {
 	uint32_t parent; /* NO_INDEX for the outermost frame of a thread */
@@ -94,10 +105,12 @@ struct profile {
 	VEC(struct profile_sequence) sequences; /* a fair sample once they outgrow their budget */
 	VEC(struct profile_block) blocks;
 	VEC(struct profile_branch) branches;
+	VEC(struct profile_fact) facts;
 	VEC(struct profile_context) contexts; /* they grow with the run, so are never stored */
 	uint64_t processes; /* the weight of all sequences, sampled or not */
 
-	struct map call_index, sequence_index, block_index, branch_index, context_index;
+	struct map call_index, sequence_index, block_index, branch_index, fact_index, context_index;
+	u64_vec function_hashes; /* of module identity and address */
 	uint64_t sequence_entries;
 	uint64_t sequence_hash_limit; /* sequences that hash above it are left out */
 };
@@ -130,6 +143,11 @@ void profile_add_stats(struct profile *profile, uint32_t function,
 uint32_t profile_add_call(struct profile *profile, const struct profile_call *call);
 void profile_add_block(struct profile *profile, const struct profile_block *block);
 void profile_add_branch(struct profile *profile, const struct profile_branch *branch);
+/* Of two values for one module, kind and address, the larger stays. */
+void profile_add_fact(struct profile *profile, const struct profile_fact *fact);
+/* The fact's value, or 0. */
+uint64_t profile_fact(const struct profile *profile, uint32_t module, uint32_t kind,
+		      uint64_t address);
 /* Returns the index into profile.contexts. */
 uint32_t profile_add_context(struct profile *profile, const struct profile_context *context);
 /* One process's first calls: adds its sequence and its share of each function's stats. */
@@ -137,14 +155,16 @@ void profile_add_process(struct profile *profile, const uint32_t *functions, siz
 /* The sequence alone, for a process whose share of the stats comes some other way. */
 void profile_add_sequence(struct profile *profile, const uint32_t *functions, size_t count,
 			  uint64_t weight);
+/* Leaves out the sequences that hash above the limit, now and from now on. */
+void profile_limit_sequences(struct profile *profile, uint64_t hash_limit);
 
 /* Adds `from` as if it had been recorded `weight` times. */
 void profile_merge(struct profile *into, const struct profile *from, uint64_t weight);
 
 /*
  * Replaces the profile by one whose tables are sorted, so that nothing depends on the order of
- * adding: modules by identity, functions, blocks and branches by module and address, calls by
- * caller and site, sequences by hash.
+ * adding: modules by identity, functions, blocks, branches and facts by module and address, calls
+ * by caller and site, sequences by hash.
  */
 void profile_sort(struct profile **profile);
 

@@ -1,0 +1,404 @@
+/*
+ * Everything is summed per edge (an arc and the function that was running when it was taken), so
+ * that a call touches one record. A snapshot derives the functions' own sums from the edges.
+ */
+#include "utils/profile/builder.h"
+
+#include <inttypes.h>
+#include <xxhash.h>
+
+#include "utils/base/sort.h"
+
+struct edge {
+	uint64_t count;
+	uint64_t timed_calls;
+	uint64_t total;
+	uint64_t nested_total;
+	uint64_t self;
+	struct time_range total_range;
+	struct time_range self_range;
+	uint32_t caller;
+	uint32_t arc;
+};
+
+/* Nearly every arc has one caller, so remembering the last saves the hash lookup. */
+struct arc_cache {
+	uint32_t caller;
+	uint32_t callee;
+	uint32_t edge_number; /* 1 + an index into the edges, or 0 */
+};
+
+struct frame {
+	uint64_t start;
+	uint64_t children;
+	uint32_t edge;
+	uint32_t function;
+	uint32_t context;
+	bool is_call; /* not resumed or inherited */
+};
+
+struct first_call {
+	uint64_t time;
+	uint32_t function;
+};
+
+struct process {
+	VEC(struct first_call) first_calls; /* of each of its threads */
+	struct map positions; /* function -> 1 + its position in first_calls */
+	size_t unfinished_tasks;
+};
+
+/* A profile, with the numbers that the catalog's modules and functions have in it. */
+struct target {
+	struct profile *profile;
+	u32_vec modules;
+	u32_vec functions;
+};
+
+struct profile_builder {
+	const struct catalog *catalog;
+	unsigned contents;
+	struct target ended; /* the sequences of processes that have ended */
+	struct profile *tree; /* only contexts, whose `call` is an edge */
+	VEC(struct edge) edges;
+	struct map edge_numbers; /* caller and arc -> as in struct arc_cache */
+	VEC(struct arc_cache) arcs;
+	struct map processes; /* number -> struct process, until its last task ends */
+	u32_vec task_processes; /* the number for each task seen so far */
+	struct map pid_processes; /* pid -> the number for its latest task */
+};
+
+struct task_builder {
+	struct event_sink sink;
+	struct profile_builder *builder;
+	uint32_t process;
+	VEC(struct frame) frames;
+	u32_vec activations; /* for each function: 0 if it never ran, else 1 + its open frames */
+	uint64_t last_time;
+};
+
+struct profile_builder *profile_builder_new(const struct catalog *catalog, unsigned contents)
+{
+	struct profile_builder *builder = NEW(struct profile_builder);
+
+	builder->catalog = catalog;
+	builder->contents = contents;
+	builder->ended.profile = profile_new();
+	builder->tree = profile_new();
+	return builder;
+}
+
+static struct process *process_of(uint64_t map_value)
+{
+	return (struct process *)(uintptr_t)map_value;
+}
+
+static void process_free(struct process *process)
+{
+	VEC_FREE(&process->first_calls);
+	map_free(&process->positions);
+	free(process);
+}
+
+void profile_builder_free(struct profile_builder *builder)
+{
+	MAP_FOR_EACH (entry, &builder->processes)
+		process_free(process_of(entry->value));
+	map_free(&builder->processes);
+	VEC_FREE(&builder->task_processes);
+	map_free(&builder->pid_processes);
+	profile_free(builder->ended.profile);
+	VEC_FREE(&builder->ended.modules);
+	VEC_FREE(&builder->ended.functions);
+	profile_free(builder->tree);
+	VEC_FREE(&builder->edges);
+	map_free(&builder->edge_numbers);
+	VEC_FREE(&builder->arcs);
+	free(builder);
+}
+
+static struct process *find_process(struct profile_builder *builder, uint32_t number)
+{
+	uint64_t *value = map_at(&builder->processes, number);
+
+	if (!*value)
+		*value = (uintptr_t)NEW(struct process);
+	return process_of(*value);
+}
+
+/* A reader knows every task from the start, and may visit a process's threads one after another. */
+static void count_new_tasks(struct profile_builder *builder)
+{
+	while (builder->task_processes.count < builder->catalog->tasks.count) {
+		const struct task *task =
+			&builder->catalog->tasks.items[builder->task_processes.count];
+		int32_t owner = task->tid == task->pid ? task->parent_pid : task->pid;
+		const uint64_t *inherited =
+			task->is_forked ? map_find(&builder->pid_processes, owner) : NULL;
+		uint32_t number = inherited ? *inherited : task->process;
+
+		*map_at(&builder->pid_processes, task->pid) = number;
+		VEC_PUSH(&builder->task_processes, number);
+		find_process(builder, number)->unfinished_tasks++;
+	}
+}
+
+static void copy_new_functions(struct target *target, const struct catalog *catalog)
+{
+	VEC_RESIZE(&target->modules, catalog->modules.count);
+	for (size_t i = 0; i < catalog->modules.count; i++) {
+		struct module module = catalog->modules.items[i];
+		AUTO_FREE char *path_hash = NULL;
+
+		/* In a profile, an empty identity would mean that the addresses are invented. */
+		if (!*module.identity)
+			module.identity = path_hash = format_string(
+				"%016" PRIx64, XXH3_64bits(module.path, strlen(module.path)));
+		target->modules.items[i] = profile_add_module(target->profile, &module);
+	}
+	for (size_t i = target->functions.count; i < catalog->functions.count; i++) {
+		struct function function = catalog->functions.items[i];
+
+		function.module = target->modules.items[function.module];
+		VEC_PUSH(&target->functions, profile_add_function(target->profile, &function));
+	}
+}
+
+static int compare_first_calls(const void *left, const void *right, void *context)
+{
+	const struct first_call *calls = context;
+	uint32_t a = *(const uint32_t *)left, b = *(const uint32_t *)right;
+
+	return calls[a].time != calls[b].time ? COMPARE(calls[a].time, calls[b].time) :
+						COMPARE(a, b);
+}
+
+static void add_process(const struct target *target, const struct process *process)
+{
+	AUTO_VEC u32_vec order = sorted_indices(process->first_calls.count, compare_first_calls,
+						process->first_calls.items);
+
+	VEC_FOR_EACH (item, &order)
+		*item = target->functions.items[process->first_calls.items[*item].function];
+	profile_add_process(target->profile, order.items, order.count);
+}
+
+static void note_first_call(struct task_builder *task, uint32_t function, uint64_t time)
+{
+	struct process *process = find_process(task->builder, task->process);
+	uint64_t *position = map_at(&process->positions, function);
+
+	if (!*position) {
+		VEC_PUSH(&process->first_calls, (struct first_call){ time, function });
+		*position = process->first_calls.count;
+	}
+
+	struct first_call *call = &process->first_calls.items[*position - 1];
+
+	call->time = MIN(call->time, time);
+	task->activations.items[function] = 1;
+}
+
+static void fill_arc_cache(struct profile_builder *builder, uint32_t arc, uint32_t caller)
+{
+	uint64_t *number = map_at(&builder->edge_numbers, map_pair(caller, arc));
+
+	if (!*number) {
+		VEC_PUSH(&builder->edges, (struct edge){ .total_range.min = UINT64_MAX,
+							 .self_range.min = UINT64_MAX,
+							 .caller = caller,
+							 .arc = arc });
+		*number = builder->edges.count;
+	}
+	builder->arcs.items[arc] = (struct arc_cache){
+		.caller = caller,
+		.callee = builder->catalog->arcs.items[arc].function,
+		.edge_number = *number,
+	};
+}
+
+static inline void open_frame(struct task_builder *task, struct event event)
+{
+	struct profile_builder *builder = task->builder;
+	struct frame *parent = &VEC_LAST(&task->frames);
+	const struct arc_cache *arc = &builder->arcs.items[event.arc];
+	struct frame *frame = parent + 1;
+
+	if (UNLIKELY(arc->caller != parent->function || !arc->edge_number))
+		fill_arc_cache(builder, event.arc, parent->function);
+	*frame = (struct frame){
+		.start = event.time,
+		.edge = arc->edge_number - 1,
+		.function = arc->callee,
+		.is_call = event.kind == EVENT_ENTER,
+	};
+	task->frames.count++;
+	builder->edges.items[frame->edge].count += frame->is_call;
+	if (UNLIKELY(!task->activations.items[frame->function]))
+		note_first_call(task, frame->function, event.time);
+	task->activations.items[frame->function]++;
+
+	if (UNLIKELY(builder->contents & PROFILE_CONTEXTS))
+		frame->context = profile_add_context(
+			builder->tree,
+			&(struct profile_context){ parent->context, frame->edge, frame->is_call });
+}
+
+static inline void widen(struct time_range *range, uint64_t time)
+{
+	range->min = MIN(range->min, time);
+	range->max = MAX(range->max, time);
+}
+
+static inline void close_frame(struct task_builder *task, uint64_t time)
+{
+	struct frame *frame = &VEC_POP(&task->frames);
+	struct edge *edge = &task->builder->edges.items[frame->edge];
+	uint64_t total = time - frame->start;
+	uint64_t self = total - frame->children;
+
+	frame[-1].children += total;
+	edge->total += --task->activations.items[frame->function] == 1 ? total : 0;
+	edge->nested_total += total;
+	edge->self += self;
+	if (LIKELY(frame->is_call)) {
+		edge->timed_calls++;
+		widen(&edge->total_range, total);
+		widen(&edge->self_range, self);
+	}
+}
+
+static void consume(struct event_sink *sink, const struct event_batch *batch)
+{
+	struct task_builder *task = CONTAINER_OF(sink, struct task_builder, sink);
+	struct profile_builder *builder = task->builder;
+
+	VEC_RESIZE(&builder->arcs, builder->catalog->arcs.count);
+	VEC_RESIZE(&task->activations, builder->catalog->functions.count);
+	VEC_RESERVE(&task->frames, task->frames.count + batch->count);
+	for (size_t i = 0; i < batch->count; i++) {
+		struct event event = batch->events[i];
+
+		if (event_opens(event))
+			open_frame(task, event);
+		else if (event_closes(event) && LIKELY(task->frames.count > 1))
+			close_frame(task, event.time);
+	}
+	if (batch->count)
+		task->last_time = batch->events[batch->count - 1].time;
+}
+
+static void finish(struct event_sink *sink)
+{
+	struct task_builder *task = CONTAINER_OF(sink, struct task_builder, sink);
+	struct profile_builder *builder = task->builder;
+
+	while (task->frames.count > 1)
+		close_frame(task, task->last_time);
+	count_new_tasks(builder);
+
+	struct process *process = find_process(builder, task->process);
+
+	if (--process->unfinished_tasks == 0) {
+		copy_new_functions(&builder->ended, builder->catalog);
+		add_process(&builder->ended, process);
+		process_free(process);
+		map_remove(&builder->processes, task->process);
+	}
+	VEC_FREE(&task->frames);
+	VEC_FREE(&task->activations);
+	free(task);
+}
+
+struct event_sink *profile_builder_task_sink(struct profile_builder *builder, uint32_t task_index)
+{
+	struct task_builder *task = NEW(struct task_builder);
+
+	task->sink = (struct event_sink){ .consume = consume, .finish = finish };
+	task->builder = builder;
+	count_new_tasks(builder);
+	task->process = builder->task_processes.items[task_index];
+	/* A frame below the outermost, so that every real one has a parent. */
+	VEC_PUSH(&task->frames, (struct frame){ .function = NO_INDEX, .context = NO_INDEX });
+	return &task->sink;
+}
+
+static uint64_t to_ns(uint64_t ticks, double ns_per_tick)
+{
+	double ns = (double)ticks * ns_per_tick;
+
+	return ns < 0x1p64 ? (uint64_t)ns : UINT64_MAX;
+}
+
+static struct function_stats edge_stats(const struct edge *edge, unsigned contents,
+					double ns_per_tick)
+{
+	struct function_stats stats = { .calls = edge->count };
+
+	if (!(contents & PROFILE_TIMES))
+		return stats;
+	stats.total = to_ns(edge->total, ns_per_tick);
+	stats.nested_total = to_ns(edge->nested_total, ns_per_tick);
+	stats.self = to_ns(edge->self, ns_per_tick);
+	stats.timed_calls = edge->timed_calls;
+	if (edge->timed_calls) {
+		stats.total_range.min = to_ns(edge->total_range.min, ns_per_tick);
+		stats.total_range.max = to_ns(edge->total_range.max, ns_per_tick);
+		stats.self_range.min = to_ns(edge->self_range.min, ns_per_tick);
+		stats.self_range.max = to_ns(edge->self_range.max, ns_per_tick);
+	}
+	return stats;
+}
+
+static uint32_t add_call(const struct target *target, const struct edge *edge,
+			 const struct arc *arc, const struct function_stats *stats)
+{
+	bool has_site = !arc->is_tail_call && arc->caller_module != NO_INDEX;
+	struct profile_call call = {
+		.caller =
+			edge->caller == NO_INDEX ? NO_INDEX : target->functions.items[edge->caller],
+		.callee = target->functions.items[arc->function],
+		.site_module = has_site ? target->modules.items[arc->caller_module] : NO_INDEX,
+		.is_tail_call = arc->is_tail_call,
+		.return_address = has_site ? arc->return_address : 0,
+		.count = stats->calls,
+		.total = stats->total,
+		.self = stats->self,
+	};
+
+	return profile_add_call(target->profile, &call);
+}
+
+struct profile *profile_builder_snapshot(const struct profile_builder *builder, double ns_per_tick)
+{
+	struct profile *profile = profile_new();
+	struct target target = { .profile = profile };
+	AUTO_FREE uint32_t *calls = NEW_ARRAY(uint32_t, builder->edges.count);
+	AUTO_FREE uint32_t *contexts = NEW_ARRAY(uint32_t, builder->tree->contexts.count);
+
+	profile->contents = builder->contents;
+	copy_new_functions(&target, builder->catalog);
+	profile_merge(profile, builder->ended.profile, 1);
+	MAP_FOR_EACH (entry, &builder->processes)
+		add_process(&target, process_of(entry->value));
+
+	for (size_t i = 0; i < builder->edges.count; i++) {
+		const struct edge *edge = &builder->edges.items[i];
+		const struct arc *arc = &builder->catalog->arcs.items[edge->arc];
+		struct function_stats stats = edge_stats(edge, builder->contents, ns_per_tick);
+
+		profile_add_stats(profile, target.functions.items[arc->function], &stats);
+		if (builder->contents & PROFILE_CALLS)
+			calls[i] = add_call(&target, edge, arc, &stats);
+	}
+	for (size_t i = 0; i < builder->tree->contexts.count; i++) {
+		struct profile_context context = builder->tree->contexts.items[i];
+
+		context.parent = context.parent == NO_INDEX ? NO_INDEX : contexts[context.parent];
+		context.call = calls[context.call];
+		contexts[i] = profile_add_context(profile, &context);
+	}
+	VEC_FREE(&target.modules);
+	VEC_FREE(&target.functions);
+	return profile;
+}

@@ -1,0 +1,29 @@
+/*
+ * Turns events into a profile, for the recorder's --mode=profile and for readers of a full trace.
+ * Its memory depends on the code that ran and the tasks that are alive, not on the number of
+ * events. For one thread.
+ */
+#pragma once
+
+#include "utils/profile/profile.h"
+#include "utils/trace/event.h"
+
+struct profile_builder;
+
+/*
+ * `catalog` is the one that the events refer to, and may grow. `contents` is what the events can
+ * tell and the profile is to hold: any of PROFILE_COUNTS, PROFILE_TIMES, PROFILE_CALLS,
+ * PROFILE_SEQUENCES and PROFILE_CONTEXTS.
+ */
+struct profile_builder *profile_builder_new(const struct catalog *catalog, unsigned contents);
+/* Finish every sink first. */
+void profile_builder_free(struct profile_builder *builder);
+DEFINE_AUTO(profile_builder_free, struct profile_builder *)
+
+struct event_sink *profile_builder_task_sink(struct profile_builder *builder, uint32_t task);
+
+/*
+ * A new profile of everything so far. Event times are multiplied by `ns_per_tick`. The calls still
+ * open in a live task are counted but not timed; those of a finished one end at its last event.
+ */
+struct profile *profile_builder_snapshot(const struct profile_builder *builder, double ns_per_tick);
