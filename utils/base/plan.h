@@ -22,6 +22,7 @@
 enum plan_entry_point {
 	PLAN_ENTER, /* record the entry, and the exit through a stub */
 	PLAN_ENTER_ONLY, /* record the entry and leave the return address alone */
+	PLAN_FIRST, /* see utils/base/plan_first.h */
 	PLAN_ENTRY_POINT_LIMIT = 16,
 };
 

@@ -1,0 +1,23 @@
+/*
+ * The part of a plan that serves --mode=first. Such a thunk starts by testing its site's `is_done`,
+ * and if that is set goes straight to the displaced instructions. Otherwise it goes to the entry
+ * point PLAN_FIRST, which records the first call and later takes the site's jump out of the code.
+ */
+#pragma once
+
+#include <stdint.h>
+
+/* In the area's data, after struct plan_data. */
+struct plan_first_state {
+	uint8_t is_done;
+	uint8_t has_run;
+	uint8_t calls;
+};
+
+/* In the area's code, ending where the continuation starts. Offsets count from its own start. */
+struct plan_first_site {
+	int32_t state_offset;
+	int32_t code_offset;
+	uint32_t size; /* 0 if the jump has to stay */
+	uint8_t bytes[8]; /* what replaces the jump */
+};
