@@ -16,6 +16,7 @@
  */
 #pragma once
 
+#include "utils/base/map.h"
 #include "utils/base/plan.h"
 #include "utils/elf/dynamic.h"
 #include "utils/elf/symbols.h"
@@ -130,6 +131,12 @@ struct emitter {
 	uint64_t code_address; /* of code.items[0] */
 	byte_vec code;
 	VEC(struct plan_patch) patches; /* in any order */
+	/*
+	 * For a port whose thunks lead to one another: a site's address -> its thunk's. Every
+	 * SITE_GOT is emitted first, and the other sites by address.
+	 */
+	struct map thunks;
+	void *port_state; /* made by emit_shims() and freed by emit_end() */
 };
 
 /* How to emit one site. */
@@ -154,7 +161,8 @@ struct arch {
 	void (*find_plt_entries)(const struct module_code *module, plt_entry_vec *entries);
 	/*
 	 * Calls and jumps straight through the GOT (-fno-plt) to the imports marked in `wanted`: one
-	 * SITE_GOT for each import, and a redirect for each branch. May be NULL.
+	 * SITE_GOT for each import, and a redirect for each branch. The planner drops the redirects of
+	 * branches that a prologue site displaces. May be NULL.
 	 */
 	void (*find_got_calls)(const struct module_code *module, const bool *wanted,
 			       struct site_list *found);
@@ -179,6 +187,8 @@ struct arch {
 	uint32_t (*emit_site)(struct emitter *emitter, const struct thunk *thunk);
 	/* Turns a SITE_HOOK_CALL into instructions that do nothing. */
 	void (*emit_unhooked)(struct emitter *emitter, const struct site *site);
+	/* Comes last. May be NULL. */
+	void (*emit_end)(struct emitter *emitter);
 };
 
 /* NULL if there is no port for that ELF machine. */

@@ -1,0 +1,92 @@
+/* The table of ports, and the helpers that they share. */
+#include "arch/arch.h"
+
+#include <assert.h>
+
+#include "utils/base/plan_first.h"
+
+extern const struct arch x86_64_arch;
+
+static const struct arch *const ports[] = {
+	&x86_64_arch,
+};
+
+const struct arch *arch_for_machine(uint16_t machine)
+{
+	for (size_t i = 0; i < COUNT_OF(ports); i++) {
+		if (ports[i]->machine == machine)
+			return ports[i];
+	}
+	return NULL;
+}
+
+const char *skip_reason_text(enum skip_reason reason)
+{
+	static const char *const texts[] = {
+		[SKIP_NONE] = "",
+		[SKIP_FRAGMENT] = "cold part of another function",
+		[SKIP_STARTUP] = "start-up code of the C runtime",
+		[SKIP_NOT_CALLED] = "not entered by a call",
+		[SKIP_TOO_SMALL] = "too small for a jump",
+		[SKIP_BRANCH_TARGET] = "a branch leads into its first bytes",
+		[SKIP_INDIRECT_TARGET] = "a jump table, pointer or exception leads into its first bytes",
+		[SKIP_UNDECODABLE] = "unknown instruction",
+		[SKIP_UNMOVABLE] = "its first instructions cannot be moved",
+		[SKIP_DATA] = "data, not code",
+		[SKIP_OUT_OF_REACH] = "too far from free memory for a jump",
+		[SKIP_SANITIZER] = "part of a sanitizer's runtime",
+		[SKIP_OWN_STACK_WALK] = "its runtime walks its own stack or checks its own code",
+		[SKIP_TEXT_RELOCATIONS] = "the loader rewrites this module's code",
+	};
+
+	return reason < COUNT_OF(texts) ? texts[reason] : "";
+}
+
+void site_list_skip(struct site_list *list, const struct elf_function *function,
+		    enum skip_reason reason)
+{
+	VEC_PUSH(&list->skipped, { function->address, function->size, reason });
+}
+
+void site_list_free(struct site_list *list)
+{
+	VEC_FREE(&list->sites);
+	VEC_FREE(&list->redirects);
+	VEC_FREE(&list->skipped);
+}
+
+void emit_bytes(struct emitter *emitter, const void *bytes, size_t size)
+{
+	VEC_APPEND(&emitter->code, bytes, size);
+}
+
+void emit_u32(struct emitter *emitter, uint32_t value)
+{
+	emit_bytes(emitter, &value, sizeof(value));
+}
+
+void emit_patch(struct emitter *emitter, uint64_t address, const void *bytes, size_t size)
+{
+	struct plan_patch patch = { .address = address, .size = (uint8_t)size };
+
+	assert(size <= sizeof(patch.bytes));
+	memcpy(patch.bytes, bytes, size);
+	VEC_PUSH(&emitter->patches, patch);
+}
+
+void emit_first_site(struct emitter *emitter, const struct thunk *thunk, uint64_t address,
+		     const void *bytes, size_t size)
+{
+	VEC_RESIZE(&emitter->code, ALIGN_UP(emitter->code.count, _Alignof(struct plan_first_site)));
+
+	struct plan_first_site site = {
+		.state_offset = (int32_t)(thunk->first - emitter_here(emitter)),
+		.code_offset = (int32_t)(address - emitter_here(emitter)),
+		.size = (uint32_t)size,
+	};
+
+	assert(size <= sizeof(site.bytes));
+	if (size)
+		memcpy(site.bytes, bytes, size);
+	emit_bytes(emitter, &site, sizeof(site));
+}

@@ -1,0 +1,156 @@
+/* Moved code reaches its old neighbours by 32-bit displacements, so every branch takes a long form. */
+#include "arch/x86_64/relocate.h"
+
+#define MODRM_OPERATION_FIELD 0x38
+#define MODRM_OPERATION_JUMP 0x20
+
+void x86_emit_displacement(struct emitter *emitter, uint64_t target)
+{
+	emit_u32(emitter, (uint32_t)(target - emitter_here(emitter) - sizeof(int32_t)));
+}
+
+void x86_emit_jump(struct emitter *emitter, uint64_t target)
+{
+	VEC_PUSH(&emitter->code, OPCODE_JUMP);
+	x86_emit_displacement(emitter, target);
+}
+
+static void store_displacement(uint8_t *bytes, uint64_t instruction_end, uint64_t target)
+{
+	uint32_t displacement = (uint32_t)(target - instruction_end);
+
+	memcpy(bytes, &displacement, sizeof(displacement));
+}
+
+void x86_retarget(struct emitter *emitter, size_t end, uint64_t target)
+{
+	store_displacement(emitter->code.items + end - sizeof(int32_t), emitter->code_address + end,
+			   target);
+}
+
+static void patch_long_jump(struct emitter *emitter, uint64_t address, uint64_t target)
+{
+	uint8_t jump[JUMP_SIZE] = { OPCODE_JUMP };
+
+	store_displacement(jump + 1, address + JUMP_SIZE, target);
+	emit_patch(emitter, address, jump, sizeof(jump));
+}
+
+void x86_patch_jump(struct emitter *emitter, uint64_t address, uint64_t hop, uint64_t target)
+{
+	uint8_t jump[] = { OPCODE_SHORT_JUMP, (uint8_t)(hop - address - SHORT_JUMP_SIZE) };
+
+	if (hop)
+		emit_patch(emitter, address, jump, sizeof(jump));
+	patch_long_jump(emitter, hop ? hop : address, target);
+}
+
+void x86_patch_branch(struct emitter *emitter, const struct x86_instruction *branch, uint64_t hop,
+		      uint64_t target)
+{
+	uint8_t displacement[sizeof(int32_t)];
+	size_t size = hop ? 1 : sizeof(displacement);
+
+	store_displacement(displacement, x86_end(branch), hop ? hop : target);
+	emit_patch(emitter, x86_end(branch) - size, displacement, size);
+	if (hop)
+		patch_long_jump(emitter, hop, target);
+}
+
+/* Whether an indirect call's operand involves %rsp, which the moved call changes first. */
+static bool operand_uses_rsp(const struct x86_instruction *call)
+{
+	uint8_t modrm = call->bytes[call->modrm_offset];
+	bool has_sib = (modrm & 0xc0) != 0xc0 && (modrm & 7) == 4;
+
+	if (call->modrm_offset >= 2 && (call->bytes[call->modrm_offset - 2] & 0xf1) == 0x41)
+		return false; /* REX.B: it is %r12 */
+	return has_sib ? (call->bytes[call->modrm_offset + 1] & 7) == 4 : (modrm & 7) == 4;
+}
+
+bool x86_can_move(const struct x86_instruction *instruction)
+{
+	bool is_relative = instruction->base == X86_BASE_RIP || x86_is_direct_branch(instruction);
+
+	if (is_relative && llabs(instruction->displacement) > (long long)X86_OPERAND_REACH)
+		return false;
+	if (instruction->flow == X86_FLOW_INDIRECT_CALL)
+		return !operand_uses_rsp(instruction);
+	/* An operand-size prefix would make a branch 16 bits wide, unless REX.W follows. */
+	if (x86_is_direct_branch(instruction) && instruction->bytes[0] == 0x66)
+		return instruction->flow == X86_FLOW_CALL && instruction->size == 8;
+	return instruction->flow != X86_FLOW_TRANSACTION;
+}
+
+static void copy_instruction(struct emitter *emitter, const struct x86_instruction *instruction)
+{
+	size_t start = emitter->code.count;
+
+	emit_bytes(emitter, instruction->bytes, instruction->size);
+	if (instruction->base == X86_BASE_RIP)
+		store_displacement(emitter->code.items + start + instruction->modrm_offset + 1,
+				   emitter_here(emitter), x86_target(instruction));
+}
+
+/*
+ * A real call keeps the processor's stack of returns in step, which a call of the very next
+ * instruction would not. What it pushes is then corrected; the flags are dead at a call.
+ */
+static void push_return_address(struct emitter *emitter, uint64_t address)
+{
+	EMIT(emitter, "\xe8\x01\x00\x00\x00"); /* call 1f */
+
+	uint64_t pushed = emitter_here(emitter);
+
+	EMIT(emitter, "\xcc\x48\x81\x04\x24"); /* int3; 1: addq $difference,(%rsp) */
+	emit_u32(emitter, (uint32_t)(address - pushed));
+}
+
+static void move_indirect_branch(struct emitter *emitter, const struct x86_instruction *branch)
+{
+	const uint64_t *library_thunk =
+		branch->base == X86_BASE_RIP ? map_find(&emitter->thunks, x86_target(branch)) : NULL;
+	size_t modrm = emitter->code.count + branch->modrm_offset;
+
+	if (library_thunk) {
+		x86_emit_jump(emitter, *library_thunk);
+		return;
+	}
+	copy_instruction(emitter, branch);
+	if (branch->flow == X86_FLOW_INDIRECT_CALL) {
+		emitter->code.items[modrm] &= (uint8_t)~MODRM_OPERATION_FIELD;
+		emitter->code.items[modrm] |= MODRM_OPERATION_JUMP;
+	}
+}
+
+void x86_move(struct emitter *emitter, const struct x86_instruction *instruction)
+{
+	size_t displacement_size = x86_is_short_branch(instruction) ? 1 : sizeof(int32_t);
+
+	if (x86_is_call(instruction))
+		push_return_address(emitter, x86_end(instruction));
+	switch (instruction->flow) {
+	case X86_FLOW_JUMP:
+	case X86_FLOW_CALL:
+		x86_emit_jump(emitter, x86_target(instruction));
+		break;
+	case X86_FLOW_CONDITIONAL: {
+		uint8_t condition = instruction->bytes[instruction->size - displacement_size - 1] & 0xf;
+
+		emit_bytes(emitter, (uint8_t[]){ 0x0f, 0x80 | condition }, 2);
+		x86_emit_displacement(emitter, x86_target(instruction));
+		break;
+	}
+	case X86_FLOW_COUNTED:
+		emit_bytes(emitter, instruction->bytes, instruction->size - 1U);
+		EMIT(emitter, "\x02\xeb\x05"); /* taken: 1f; jmp 2f; 1: jmp target; 2: */
+		x86_emit_jump(emitter, x86_target(instruction));
+		break;
+	case X86_FLOW_INDIRECT_JUMP:
+	case X86_FLOW_INDIRECT_CALL:
+		move_indirect_branch(emitter, instruction);
+		break;
+	default:
+		copy_instruction(emitter, instruction);
+	}
+}

@@ -1,0 +1,26 @@
+/* Writes x86-64 branches, and moves instructions from a module into an emitter's code. */
+#pragma once
+
+#include "arch/x86_64/sites.h"
+
+#define EMIT(emitter, text) emit_bytes(emitter, text, sizeof(text) - 1)
+
+/* A displacement to `target` that ends its instruction. */
+void x86_emit_displacement(struct emitter *emitter, uint64_t target);
+void x86_emit_jump(struct emitter *emitter, uint64_t target);
+/* Makes the displacement that ends at `end`, an offset into the code, lead to `target`. */
+void x86_retarget(struct emitter *emitter, size_t end, uint64_t target);
+
+/* Overwrites the module at `address` with a jump: a long one, or a short one by way of `hop`. */
+void x86_patch_jump(struct emitter *emitter, uint64_t address, uint64_t hop, uint64_t target);
+/* Makes a direct branch of the module lead to `target`; a short one needs a `hop`. */
+void x86_patch_branch(struct emitter *emitter, const struct x86_instruction *branch, uint64_t hop,
+		      uint64_t target);
+
+bool x86_can_move(const struct x86_instruction *instruction);
+/*
+ * Emits code that does what the instruction does in its own place. A moved call returns to its old
+ * place, so that unwinding and __builtin_return_address work. The code for a direct branch ends
+ * with the displacement to its target.
+ */
+void x86_move(struct emitter *emitter, const struct x86_instruction *instruction);
