@@ -29,7 +29,8 @@ const char *skip_reason_text(enum skip_reason reason)
 		[SKIP_NOT_CALLED] = "not entered by a call",
 		[SKIP_TOO_SMALL] = "too small for a jump",
 		[SKIP_BRANCH_TARGET] = "a branch leads into its first bytes",
-		[SKIP_INDIRECT_TARGET] = "a jump table, pointer or exception leads into its first bytes",
+		[SKIP_INDIRECT_TARGET] =
+			"a jump table, pointer or exception leads into its first bytes",
 		[SKIP_UNDECODABLE] = "unknown instruction",
 		[SKIP_UNMOVABLE] = "its first instructions cannot be moved",
 		[SKIP_DATA] = "data, not code",

@@ -11,7 +11,8 @@
  *     `reads_return_address` where the function does. With no rule to trust, use SLOT_UNKNOWN.
  *  5. plan_prologues(): -P works, and so do -fpatchable-function-entry and XRay, whose tables the
  *     planner reads. A patched entry must preserve every register but the flags.
- *  6. --mode=first: honour `thunk.first` in emit_site(), and give the guest a PLAN_FIRST entry point.
+ *  6. --mode=first: honour `thunk.first` in emit_site(), and give the guest a PLAN_FIRST entry
+ * point.
  *  7. Optional: find_got_calls(), find_hook_nops().
  */
 #pragma once
@@ -33,7 +34,8 @@ enum site_kind {
 	SITE_HOOK_CALL, /* a call of mcount or its kin, or a NOP in its place: the thunk drops it */
 	SITE_PROLOGUE, /* a function's first instructions: the thunk runs them */
 	SITE_PLT, /* instructions of a PLT entry: the thunk runs them */
-	SITE_GOT, /* no place of its own: redirects lead here, and the thunk jumps through the GOT */
+	SITE_GOT, /* no place of its own: redirects lead here, and the thunk jumps through the GOT
+		   */
 };
 
 /* Where the return address is when control reaches a site. */
@@ -41,14 +43,16 @@ enum slot_rule {
 	SLOT_UNKNOWN, /* record the entry only */
 	SLOT_IN_REGISTER, /* in the link register */
 	SLOT_AT_OFFSET, /* at slot_register + slot_offset */
-	SLOT_BELOW_POINTER, /* one word below where the word at slot_register + slot_offset points */
+	SLOT_BELOW_POINTER, /* one word below where the word at slot_register + slot_offset points
+			     */
 };
 
 /* Plain data with no pointers, since the plan cache stores it. */
 struct site {
 	uint64_t address; /* of the first byte replaced; for SITE_GOT, of the GOT slot */
 	uint64_t function; /* the start of the function or PLT entry; for SITE_GOT, the GOT slot */
-	uint64_t hop; /* 0, or spare bytes nearby: the site has room only for a short jump to them */
+	uint64_t
+		hop; /* 0, or spare bytes nearby: the site has room only for a short jump to them */
 	uint32_t function_size;
 	uint32_t import; /* for a library call, an index into dynamic->imports */
 	int32_t slot_offset;
@@ -160,9 +164,9 @@ struct arch {
 	/* Needs only `file` and `dynamic`. */
 	void (*find_plt_entries)(const struct module_code *module, plt_entry_vec *entries);
 	/*
-	 * Calls and jumps straight through the GOT (-fno-plt) to the imports marked in `wanted`: one
-	 * SITE_GOT for each import, and a redirect for each branch. The planner drops the redirects of
-	 * branches that a prologue site displaces. May be NULL.
+	 * Calls and jumps straight through the GOT (-fno-plt) to the imports marked in `wanted`:
+	 * one SITE_GOT for each import, and a redirect for each branch. The planner drops the
+	 * redirects of branches that a prologue site displaces. May be NULL.
 	 */
 	void (*find_got_calls)(const struct module_code *module, const bool *wanted,
 			       struct site_list *found);
@@ -181,8 +185,8 @@ struct arch {
 	 */
 	void (*emit_shims)(struct emitter *emitter);
 	/*
-	 * Writes the thunk and the patches. Gives the continuation as the guest will report it, less
-	 * emitter->code_address.
+	 * Writes the thunk and the patches. Gives the continuation as the guest will report it,
+	 * less emitter->code_address.
 	 */
 	uint32_t (*emit_site)(struct emitter *emitter, const struct thunk *thunk);
 	/* Turns a SITE_HOOK_CALL into instructions that do nothing. */

@@ -40,7 +40,8 @@ struct arrivals {
 	struct bitmap called;
 	VEC(struct suspect) suspects; /* by target */
 	VEC(struct jump_table) tables;
-	const struct elf_function *current; /* the last function that starts at or before the scan */
+	const struct elf_function
+		*current; /* the last function that starts at or before the scan */
 };
 
 static bool bitmap_has(const struct bitmap *bitmap, uint64_t address)
@@ -118,10 +119,12 @@ static void follow_tables(struct arrivals *arrivals)
 			continue;
 
 		size_t next = COUNT_UP_TO(&arrivals->tables, table->address);
-		uint64_t end =
-			next < arrivals->tables.count ? arrivals->tables.items[next].address : file->end;
+		uint64_t end = next < arrivals->tables.count ?
+				       arrivals->tables.items[next].address :
+				       file->end;
 
-		for (uint64_t entry = table->address; entry < end; entry += table->is_relative ? 4 : 8) {
+		for (uint64_t entry = table->address; entry < end;
+		     entry += table->is_relative ? 4 : 8) {
 			uint64_t target = table_target(file, table, entry);
 
 			if (target - table->user->address < table->user->size)
@@ -132,13 +135,25 @@ static void follow_tables(struct arrivals *arrivals)
 	}
 }
 
-enum byte_class { BYTE_PLAIN, BYTE_SHORT, BYTE_CALL, BYTE_JUMP, BYTE_ESCAPE, BYTE_LEA, BYTE_INDIRECT };
+enum byte_class {
+	BYTE_PLAIN,
+	BYTE_SHORT,
+	BYTE_CALL,
+	BYTE_JUMP,
+	BYTE_ESCAPE,
+	BYTE_LEA,
+	BYTE_INDIRECT
+};
 
 static const uint8_t byte_classes[256] = {
-	[0x70 ... 0x7f] = BYTE_SHORT,	  [0xe0 ... 0xe3] = BYTE_SHORT,
-	[OPCODE_SHORT_JUMP] = BYTE_SHORT, [OPCODE_CALL] = BYTE_CALL,
-	[OPCODE_JUMP] = BYTE_JUMP,	  [0x0f] = BYTE_ESCAPE,
-	[0x8d] = BYTE_LEA,		  [0x24] = BYTE_INDIRECT,
+	[0x70 ... 0x7f] = BYTE_SHORT,
+	[0xe0 ... 0xe3] = BYTE_SHORT,
+	[OPCODE_SHORT_JUMP] = BYTE_SHORT,
+	[OPCODE_CALL] = BYTE_CALL,
+	[OPCODE_JUMP] = BYTE_JUMP,
+	[0x0f] = BYTE_ESCAPE,
+	[0x8d] = BYTE_LEA,
+	[0x24] = BYTE_INDIRECT,
 };
 
 /* A fixed-address program takes the address of a label as an immediate. */
@@ -156,13 +171,14 @@ static void scan_immediates(struct arrivals *arrivals, const struct elf_function
 }
 
 /* `bytes` has at least `left` bytes, the first of which is at `address`. */
-static void scan_byte(struct arrivals *arrivals, const uint8_t *bytes, size_t left, uint64_t address)
+static void scan_byte(struct arrivals *arrivals, const uint8_t *bytes, size_t left,
+		      uint64_t address)
 {
 	enum byte_class class = byte_classes[bytes[0]];
 
 	if (class == BYTE_SHORT && left >= SHORT_JUMP_SIZE) {
-		suspect(arrivals, address + SHORT_JUMP_SIZE + (uint64_t)(int8_t)bytes[1], address + 1,
-			SUSPECT_BRANCH);
+		suspect(arrivals, address + SHORT_JUMP_SIZE + (uint64_t)(int8_t)bytes[1],
+			address + 1, SUSPECT_BRANCH);
 	} else if ((class == BYTE_CALL || class == BYTE_JUMP) && left >= JUMP_SIZE) {
 		uint64_t target = x86_follow(address + 1, bytes + 1);
 
@@ -220,12 +236,14 @@ static void scan_section(struct arrivals *arrivals, const struct elf_section *se
 	for (size_t from = 0; from < section->size; from += block_size) {
 		scan_block(arrivals, section, from, MIN(from + block_size, section->size));
 		if (from && from % PROGRESS_STEP == 0)
-			arrivals->request->report_progress(
-				arrivals->request, SCAN_SHARE * (double)from / (double)section->size);
+			arrivals->request->report_progress(arrivals->request,
+							   SCAN_SHARE * (double)from /
+								   (double)section->size);
 	}
 }
 
-struct arrivals *x86_arrivals_scan(struct x86_reader *reader, const struct prologue_request *request)
+struct arrivals *x86_arrivals_scan(struct x86_reader *reader,
+				   const struct prologue_request *request)
 {
 	const struct elf_file *file = reader->module->file;
 	struct arrivals *arrivals = NEW(struct arrivals);
@@ -267,8 +285,10 @@ static bool is_in_padding(struct arrivals *arrivals, uint64_t address)
 
 	if (!before || address - before->address < before->size)
 		return false;
-	for (uint64_t at = before->address + before->size; at <= address; at = x86_end(&instruction)) {
-		if (!x86_decode(arrivals->reader->decoder, at, &instruction) || !instruction.is_padding)
+	for (uint64_t at = before->address + before->size; at <= address;
+	     at = x86_end(&instruction)) {
+		if (!x86_decode(arrivals->reader->decoder, at, &instruction) ||
+		    !instruction.is_padding)
 			return false;
 	}
 	return true;
@@ -322,7 +342,8 @@ bool x86_is_called(const struct arrivals *arrivals, const struct elf_function *f
 bool x86_is_branched_to(struct arrivals *arrivals, const struct elf_function *function)
 {
 	for (size_t i = COUNT_UP_TO(&arrivals->suspects, function->address - 1);
-	     i < arrivals->suspects.count && arrivals->suspects.items[i].target == function->address;
+	     i < arrivals->suspects.count &&
+	     arrivals->suspects.items[i].target == function->address;
 	     i++) {
 		const struct suspect *suspect = &arrivals->suspects.items[i];
 		struct arrival arrival;

@@ -1,7 +1,7 @@
 /*
- * Finds the ways by which control can arrive in the first bytes of functions. Decoding all of a large
- * program takes ten seconds, so this scans its bytes for anything that would be such a branch, and
- * decodes only around those that a caller asks about.
+ * Finds the ways by which control can arrive in the first bytes of functions. Decoding all of a
+ * large program takes ten seconds, so this scans its bytes for anything that would be such a
+ * branch, and decodes only around those that a caller asks about.
  */
 #pragma once
 
@@ -26,7 +26,8 @@ typedef VEC(struct arrival) arrival_vec;
 
 struct arrivals;
 
-struct arrivals *x86_arrivals_scan(struct x86_reader *reader, const struct prologue_request *request);
+struct arrivals *x86_arrivals_scan(struct x86_reader *reader,
+				   const struct prologue_request *request);
 void x86_arrivals_free(struct arrivals *arrivals);
 DEFINE_AUTO(x86_arrivals_free, struct arrivals *)
 

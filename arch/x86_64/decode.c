@@ -27,7 +27,8 @@ struct x86_decoder *x86_decoder_new(const struct elf_file *file)
 /* Not before the first instruction, since many modules need none decoded. */
 static cs_insn *start_capstone(struct x86_decoder *decoder)
 {
-	if (!decoder->capstone && cs_open(CS_ARCH_X86, CS_MODE_64, &decoder->capstone) == CS_ERR_OK) {
+	if (!decoder->capstone &&
+	    cs_open(CS_ARCH_X86, CS_MODE_64, &decoder->capstone) == CS_ERR_OK) {
 		cs_option(decoder->capstone, CS_OPT_DETAIL, CS_OPT_ON);
 		decoder->scratch = cs_malloc(decoder->capstone);
 	}

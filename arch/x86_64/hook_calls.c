@@ -1,4 +1,5 @@
-/* Finds the calls of mcount and __fentry__, or the NOPs in their place, and each one's slot rule. */
+/* Finds the calls of mcount and __fentry__, or the NOPs in their place, and each one's slot rule.
+ */
 #include "arch/x86_64/sites.h"
 
 #define WORD 8
@@ -43,8 +44,8 @@ static void add_site(struct x86_reader *reader, const struct elf_function *funct
 			     .detail[X86_DETAIL_FLAGS] = X86_SITE_IS_PADDING };
 	bool saves_chain = saves_static_chain(file, &site);
 
-	set_slot_rule(&site,
-		      elf_frame_row_at(x86_rows(reader, function), address - (saves_chain ? 2 : 0)));
+	set_slot_rule(&site, elf_frame_row_at(x86_rows(reader, function),
+					      address - (saves_chain ? 2 : 0)));
 	if (saves_chain && site.slot_register == DWARF_RSP)
 		site.slot_offset += WORD;
 	site.reads_return_address = x86_reads_return_address(reader, function);
@@ -104,11 +105,13 @@ static void find_nop_in(struct x86_reader *reader, const struct elf_function *fu
 	for (unsigned count = 0; count < MAX_PROLOGUE_INSTRUCTIONS; count++) {
 		if (at + JUMP_SIZE > function->address + function->size)
 			return;
-		if (may_be_hook && x86_code_is(file, at, (const char *)x86_nop(JUMP_SIZE), JUMP_SIZE)) {
+		if (may_be_hook &&
+		    x86_code_is(file, at, (const char *)x86_nop(JUMP_SIZE), JUMP_SIZE)) {
 			add_site(reader, function, at, JUMP_SIZE, found);
 			return;
 		}
-		if (!x86_decode(reader->decoder, at, &instruction) || instruction.flow != X86_FLOW_NEXT)
+		if (!x86_decode(reader->decoder, at, &instruction) ||
+		    instruction.flow != X86_FLOW_NEXT)
 			return;
 		has_frame |= instruction.stack_effect == X86_STACK_SETS_FRAME;
 		may_be_hook = has_frame;

@@ -1,6 +1,7 @@
 /*
- * Finds the branches through the GOT: in PLT entries, and in code built with -fno-plt. The GOT itself
- * is never changed, so lazy binding and the comparison of function pointers work as they did.
+ * Finds the branches through the GOT: in PLT entries, and in code built with -fno-plt. The GOT
+ * itself is never changed, so lazy binding and the comparison of function pointers work as they
+ * did.
  */
 #include "arch/x86_64/sites.h"
 
@@ -51,7 +52,8 @@ static void find_entries_in(const struct module_code *module, const struct elf_s
 		uint64_t operand = address + size - sizeof(int32_t);
 		const uint8_t *bytes = elf_file_code(module->file, operand, sizeof(int32_t));
 		const struct elf_import *import =
-			bytes ? elf_dynamic_import(module->dynamic, x86_follow(operand, bytes)) : NULL;
+			bytes ? elf_dynamic_import(module->dynamic, x86_follow(operand, bytes)) :
+				NULL;
 
 		if (!import)
 			continue;

@@ -37,7 +37,8 @@ struct patcher {
 	struct arrivals *arrivals;
 	struct site_list *found;
 	arrival_vec scratch;
-	/* Both by the function's index in the module. A function that was not asked for has none. */
+	/* Both by the function's index in the module. A function that was not asked for has none.
+	 */
 	struct candidate **candidates;
 	struct gap *gaps;
 };
@@ -142,7 +143,8 @@ static bool starts_displaced_instruction(struct patcher *patcher, const struct s
 static bool is_watched_elsewhere(const struct patcher *patcher, const struct elf_function *function,
 				 const struct x86_instruction *branch)
 {
-	const struct elf_function *owner = elf_symbols_at(patcher->module->symbols, branch->address);
+	const struct elf_function *owner =
+		elf_symbols_at(patcher->module->symbols, branch->address);
 
 	return owner && owner != function && patcher->candidates[index_of(patcher, owner)] &&
 	       branch->address - owner->address < WATCHED_SIZE;
@@ -179,8 +181,9 @@ static enum skip_reason find_room(struct patcher *patcher, const struct elf_func
 }
 
 /* Room into which nothing branches from outside. */
-static enum skip_reason find_clear_room(struct patcher *patcher, const struct elf_function *function,
-					size_t room, struct site *site)
+static enum skip_reason find_clear_room(struct patcher *patcher,
+					const struct elf_function *function, size_t room,
+					struct site *site)
 {
 	enum skip_reason reason = find_room(patcher, function, room, site);
 
@@ -210,21 +213,23 @@ static enum skip_reason check_entry(struct patcher *patcher, const struct elf_fu
 		return SKIP_DATA;
 	if ((frame && frame->is_signal_frame) || row->return_rule != RETURN_SAVED)
 		return SKIP_NOT_CALLED;
-	if (row->cfa_rule != CFA_REGISTER || row->cfa_register != DWARF_RSP || row->cfa_offset != WORD)
+	if (row->cfa_rule != CFA_REGISTER || row->cfa_register != DWARF_RSP ||
+	    row->cfa_offset != WORD)
 		return function->name[0] ? SKIP_NOT_CALLED : SKIP_FRAGMENT;
 	return SKIP_NONE;
 }
 
 /*
- * With no name to tell, the cold part of a function without a frame looks like a function. The flags
- * may be live if a conditional branch leads there, and the red zone if a jump does.
+ * With no name to tell, the cold part of a function without a frame looks like a function. The
+ * flags may be live if a conditional branch leads there, and the red zone if a jump does.
  */
 static enum skip_reason check_unnamed(struct patcher *patcher, struct candidate *candidate)
 {
 	if (candidate->function->name[0] || x86_is_called(patcher->arrivals, candidate->function))
 		return SKIP_NONE;
 	candidate->site.detail[X86_DETAIL_FLAGS] |= X86_SITE_SPARES_RED_ZONE;
-	return x86_is_branched_to(patcher->arrivals, candidate->function) ? SKIP_FRAGMENT : SKIP_NONE;
+	return x86_is_branched_to(patcher->arrivals, candidate->function) ? SKIP_FRAGMENT :
+									    SKIP_NONE;
 }
 
 static void try_direct_jump(struct patcher *patcher, struct candidate *candidate)
@@ -233,12 +238,13 @@ static void try_direct_jump(struct patcher *patcher, struct candidate *candidate
 	const struct elf_file *file = patcher->module->file;
 	bool has_endbr = function->size > ENDBR_SIZE && x86_is_endbr(file, function->address);
 
-	candidate->site = (struct site){ .kind = SITE_PROLOGUE,
-					 .address = function->address + (has_endbr ? ENDBR_SIZE : 0),
-					 .function = function->address,
-					 .function_size = function->size,
-					 .slot_rule = SLOT_AT_OFFSET,
-					 .slot_register = DWARF_RSP };
+	candidate->site =
+		(struct site){ .kind = SITE_PROLOGUE,
+			       .address = function->address + (has_endbr ? ENDBR_SIZE : 0),
+			       .function = function->address,
+			       .function_size = function->size,
+			       .slot_rule = SLOT_AT_OFFSET,
+			       .slot_register = DWARF_RSP };
 	candidate->reason = check_entry(patcher, function);
 	if (candidate->reason)
 		return;
@@ -275,7 +281,8 @@ static struct gap *gap_after(struct patcher *patcher, const struct elf_function 
 	gap->is_measured = true;
 	gap->start = MAX(gap->start, start);
 	if (end > start && end - start >= JUMP_SIZE && end - start <= PLAN_ALIGN &&
-	    is_padding(patcher, start, end) && x86_instruction_over(&patcher->reader, start - 1, &last) &&
+	    is_padding(patcher, start, end) &&
+	    x86_instruction_over(&patcher->reader, start - 1, &last) &&
 	    (x86_ends_flow(&last) || x86_is_call(&last) || last.bytes[0] == 0xcc))
 		gap->end = end;
 	return gap;
@@ -333,7 +340,8 @@ static uint64_t take_hop(struct patcher *patcher, uint64_t jump_end)
 		for (const struct elf_function *function = near;
 		     function && function->address < jump_end + 128 && !hop;
 		     function = next_function(patcher, function))
-			hop = (pass == 0 ? hop_in_gap : hop_in_neighbour)(patcher, function, jump_end);
+			hop = (pass == 0 ? hop_in_gap : hop_in_neighbour)(patcher, function,
+									  jump_end);
 	}
 	return hop;
 }
@@ -369,7 +377,8 @@ static bool try_jump(struct patcher *patcher, struct candidate *candidate, size_
 			patcher->found->redirects.count = first_redirect;
 			return false;
 		}
-		VEC_PUSH(&patcher->found->redirects, { site.address, arrival->branch.address, hop });
+		VEC_PUSH(&patcher->found->redirects,
+			 { site.address, arrival->branch.address, hop });
 	}
 	accept(patcher, candidate, &site, room);
 	return true;
@@ -435,7 +444,8 @@ void x86_plan_prologues(const struct module_code *module, const struct prologue_
 			struct site_list *found)
 {
 	size_t module_count = module->symbols->functions.count;
-	AUTO_FREE struct candidate *candidates = NEW_ARRAY(struct candidate, request->functions.count);
+	AUTO_FREE struct candidate *candidates =
+		NEW_ARRAY(struct candidate, request->functions.count);
 	struct patcher patcher = { .module = module,
 				   .reader = x86_reader_open(module),
 				   .found = found,

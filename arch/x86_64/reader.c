@@ -35,8 +35,8 @@ static void infer_rows(struct x86_reader *reader, const struct elf_function *fun
 	       x86_decode(reader->decoder, row.address, &instruction)) {
 		row.address = x86_end(&instruction);
 		if (instruction.stack_effect == X86_STACK_GROWS)
-			row.cfa_offset =
-				(int32_t)((uint32_t)row.cfa_offset + (uint32_t)instruction.stack_growth);
+			row.cfa_offset = (int32_t)((uint32_t)row.cfa_offset +
+						   (uint32_t)instruction.stack_growth);
 		else if (instruction.stack_effect == X86_STACK_ALIGNS)
 			row.cfa_rule = CFA_UNKNOWN;
 		else if (instruction.stack_effect == X86_STACK_SETS_FRAME)
@@ -104,7 +104,8 @@ struct operand {
 
 static bool return_operand(const struct elf_frame_row *row, struct operand *out)
 {
-	/* A frame that gcc realigned has a copy above %rbp, and __builtin_return_address reads that. */
+	/* A frame that gcc realigned has a copy above %rbp, and __builtin_return_address reads
+	 * that. */
 	bool is_plain = row->cfa_rule == CFA_REGISTER;
 	bool uses_rsp = is_plain && row->cfa_register == DWARF_RSP;
 
@@ -165,7 +166,8 @@ static size_t offset_in(const struct elf_function *function, uint64_t address)
 
 bool x86_reads_return_address(struct x86_reader *reader, const struct elf_function *function)
 {
-	const uint8_t *code = elf_file_code(reader->module->file, function->address, function->size);
+	const uint8_t *code =
+		elf_file_code(reader->module->file, function->address, function->size);
 	const elf_frame_row_vec *rows = x86_rows(reader, function);
 
 	if (!code)
@@ -200,7 +202,8 @@ bool x86_byte_scan_next(struct x86_byte_scan *scan)
 	for (; scan->section < scan->file->sections.count; scan->section++, scan->bytes = NULL) {
 		const struct elf_section *section = &scan->file->sections.items[scan->section];
 
-		if (!scan->bytes && (section->size < JUMP_SIZE || !x86_is_scanned(scan->file, section)))
+		if (!scan->bytes &&
+		    (section->size < JUMP_SIZE || !x86_is_scanned(scan->file, section)))
 			continue;
 
 		const uint8_t *from = scan->bytes ? scan->bytes + 1 : section->bytes;

@@ -1,4 +1,5 @@
-/* Moved code reaches its old neighbours by 32-bit displacements, so every branch takes a long form. */
+/* Moved code reaches its old neighbours by 32-bit displacements, so every branch takes a long form.
+ */
 #include "arch/x86_64/relocate.h"
 
 #define MODRM_OPERATION_FIELD 0x38
@@ -108,8 +109,9 @@ static void push_return_address(struct emitter *emitter, uint64_t address)
 
 static void move_indirect_branch(struct emitter *emitter, const struct x86_instruction *branch)
 {
-	const uint64_t *library_thunk =
-		branch->base == X86_BASE_RIP ? map_find(&emitter->thunks, x86_target(branch)) : NULL;
+	const uint64_t *library_thunk = branch->base == X86_BASE_RIP ?
+						map_find(&emitter->thunks, x86_target(branch)) :
+						NULL;
 	size_t modrm = emitter->code.count + branch->modrm_offset;
 
 	if (library_thunk) {
@@ -135,7 +137,8 @@ void x86_move(struct emitter *emitter, const struct x86_instruction *instruction
 		x86_emit_jump(emitter, x86_target(instruction));
 		break;
 	case X86_FLOW_CONDITIONAL: {
-		uint8_t condition = instruction->bytes[instruction->size - displacement_size - 1] & 0xf;
+		uint8_t condition =
+			instruction->bytes[instruction->size - displacement_size - 1] & 0xf;
 
 		emit_bytes(emitter, (uint8_t[]){ 0x0f, 0x80 | condition }, 2);
 		x86_emit_displacement(emitter, x86_target(instruction));

@@ -21,7 +21,8 @@ enum x86_site_flag {
 	X86_SITE_SPARES_RED_ZONE = 1 << 3, /* it may be reached in the middle of a leaf function */
 	/*
 	 * A function with no room for any jump becomes `push %rsp` and slides into the next one,
-	 * whose thunk sees that word where a return address belongs and goes to the thunk before it.
+	 * whose thunk sees that word where a return address belongs and goes to the thunk before
+	 * it.
 	 */
 	X86_SITE_SLIDES = 1 << 4,
 	X86_SITE_CATCHES_SLIDE = 1 << 5,

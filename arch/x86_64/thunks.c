@@ -29,7 +29,8 @@ void x86_emit_shims(struct emitter *emitter)
 }
 
 /* `opcode offset(base),%rsi` */
-static void emit_into_rsi(struct emitter *emitter, uint8_t opcode, uint8_t dwarf_base, int32_t offset)
+static void emit_into_rsi(struct emitter *emitter, uint8_t opcode, uint8_t dwarf_base,
+			  int32_t offset)
 {
 	static const uint8_t encodings[] = { 0, 2, 1, 3, 6, 7, 5, 4, 8, 9, 10, 11, 12, 13, 14, 15 };
 	uint8_t base = encodings[dwarf_base];
@@ -48,7 +49,8 @@ static void emit_slot_address(struct emitter *emitter, const struct site *site)
 	int32_t offset = site->slot_offset;
 
 	if (site->slot_register == DWARF_RSP)
-		offset += SAVED_SIZE + (x86_site_has(site, X86_SITE_SPARES_RED_ZONE) ? RED_ZONE : 0);
+		offset +=
+			SAVED_SIZE + (x86_site_has(site, X86_SITE_SPARES_RED_ZONE) ? RED_ZONE : 0);
 	if (site->slot_rule == SLOT_BELOW_POINTER) {
 		emit_into_rsi(emitter, 0x8b, site->slot_register, offset); /* mov */
 		EMIT(emitter, "\x48\x8d\x76\xf8"); /* lea -8(%rsi),%rsi */
@@ -70,8 +72,9 @@ static void emit_removal(struct emitter *emitter, const struct thunk *thunk)
 	const struct site *site = thunk->site;
 	bool is_hook_call = site->kind == SITE_HOOK_CALL;
 	size_t size = is_hook_call ? site->size : patch_size(site);
-	const uint8_t *bytes = is_hook_call ? x86_nop(size) :
-					      elf_file_code(emitter->module->file, site->address, size);
+	const uint8_t *bytes = is_hook_call ?
+				       x86_nop(size) :
+				       elf_file_code(emitter->module->file, site->address, size);
 	bool can_remove = bytes && site->kind != SITE_GOT &&
 			  !x86_site_has(site, X86_SITE_IS_PINNED | X86_SITE_SLIDES) &&
 			  site->address % CACHE_LINE + size <= CACHE_LINE;
@@ -87,8 +90,8 @@ static uint32_t emit_hook(struct emitter *emitter, const struct thunk *thunk)
 
 	if (thunk->entry_point == PLAN_FIRST) {
 		EMIT(emitter, "\x80\x3d"); /* cmpb $0,is_done(%rip); jne past the hook */
-		x86_emit_displacement(emitter,
-				      thunk->first + offsetof(struct plan_first_state, is_done) - 1);
+		x86_emit_displacement(
+			emitter, thunk->first + offsetof(struct plan_first_state, is_done) - 1);
 		EMIT(emitter, "\x00\x75\x00");
 		skip_end = emitter->code.count;
 	}
@@ -188,7 +191,8 @@ static void emit_displaced(struct emitter *emitter, const struct thunk *thunk)
 	AUTO_VEC moved_vec moved = { 0 };
 	struct x86_instruction instruction = { 0 };
 
-	for (uint64_t at = site->address; at < end && x86_decode(emitter->port_state, at, &instruction);
+	for (uint64_t at = site->address;
+	     at < end && x86_decode(emitter->port_state, at, &instruction);
 	     at = x86_end(&instruction)) {
 		uint64_t address = emitter_here(emitter);
 

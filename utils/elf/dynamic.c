@@ -64,7 +64,8 @@ static bool relocation_walk_next(struct relocation_walk *walk)
 		if (!walk->types || walk->next_section == walk->file->sections.count)
 			return false;
 
-		const struct elf_section *section = &walk->file->sections.items[walk->next_section++];
+		const struct elf_section *section =
+			&walk->file->sections.items[walk->next_section++];
 		bool is_table = (section->type == SHT_RELA || section->type == SHT_REL) &&
 				(section->flags & SHF_ALLOC);
 
@@ -112,10 +113,11 @@ static void read_version_libraries(const struct elf_file *file, struct map *libr
 
 	for (uint64_t at = 0; data && at < data->d_size && gelf_getverneed(data, (int)at, &library);
 	     at += library.vn_next) {
-		for (uint64_t aux = at + library.vn_aux;
-		     versions_left && aux < data->d_size && gelf_getvernaux(data, (int)aux, &version);
+		for (uint64_t aux = at + library.vn_aux; versions_left && aux < data->d_size &&
+							 gelf_getvernaux(data, (int)aux, &version);
 		     aux += version.vna_next) {
-			*map_at(libraries, version.vna_other & VERSION_INDEX_MASK) = library.vn_file;
+			*map_at(libraries, version.vna_other & VERSION_INDEX_MASK) =
+				library.vn_file;
 			versions_left--;
 			if (!version.vna_next)
 				break;

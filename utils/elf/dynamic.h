@@ -1,6 +1,7 @@
 /*
  * What an ELF file tells the dynamic loader: its libraries, the symbols that it takes and gives,
- * and the pointers that it wants relocated. Strings point into the file. Damaged entries are skipped.
+ * and the pointers that it wants relocated. Strings point into the file. Damaged entries are
+ * skipped.
  */
 #pragma once
 

@@ -192,7 +192,8 @@ static bool run(struct interpreter *state, const uint8_t *instructions, size_t s
 		if ((opcode & PRIMARY_OPCODE) == DW_CFA_advance_loc)
 			advance(state, operand);
 		else if ((opcode & PRIMARY_OPCODE) == DW_CFA_offset)
-			set_rule(state, operand, RETURN_SAVED, scaled(state, cursor_uleb(&state->cursor)));
+			set_rule(state, operand, RETURN_SAVED,
+				 scaled(state, cursor_uleb(&state->cursor)));
 		else if ((opcode & PRIMARY_OPCODE) == DW_CFA_restore)
 			restore_rule(state, operand);
 		else
@@ -205,7 +206,9 @@ void elf_frame_rows(const struct elf_frames *frames, const struct elf_frame *fra
 		    elf_frame_row_vec *rows)
 {
 	const struct elf_common_frame *common = &frames->commons.items[frame->common];
-	struct interpreter state = { .common = common, .rows = rows, .row.address = frame->address };
+	struct interpreter state = { .common = common,
+				     .rows = rows,
+				     .row.address = frame->address };
 
 	rows->count = 0;
 

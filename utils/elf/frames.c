@@ -182,7 +182,8 @@ void elf_frame_landing_pads(const struct elf_frames *frames, const struct elf_fr
 			    u64_vec *pads)
 {
 	uint64_t address = frame->exception_table;
-	const struct elf_segment *segment = address ? elf_file_segment_at(frames->file, address) : NULL;
+	const struct elf_segment *segment =
+		address ? elf_file_segment_at(frames->file, address) : NULL;
 
 	if (!segment)
 		return;
@@ -195,8 +196,8 @@ void elf_frame_landing_pads(const struct elf_frames *frames, const struct elf_fr
 		.base_address = address,
 	};
 	uint8_t base_encoding = (uint8_t)cursor_fixed(&reader.cursor, 1);
-	uint64_t base =
-		base_encoding == DW_EH_PE_omit ? frame->address : read_pointer(&reader, base_encoding);
+	uint64_t base = base_encoding == DW_EH_PE_omit ? frame->address :
+							 read_pointer(&reader, base_encoding);
 
 	if (cursor_fixed(&reader.cursor, 1) != DW_EH_PE_omit)
 		cursor_uleb(&reader.cursor); /* where the types are */

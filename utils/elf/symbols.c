@@ -104,7 +104,8 @@ static void add_unnamed_functions(struct elf_symbols *symbols, const struct elf_
 	VEC_FOR_EACH (frame, &frames->frames) {
 		bool is_named = false;
 
-		for (; next < named_count && symbols->functions.items[next].address <= frame->address;
+		for (;
+		     next < named_count && symbols->functions.items[next].address <= frame->address;
 		     next++) {
 			struct elf_function *function = &symbols->functions.items[next];
 
@@ -116,12 +117,14 @@ static void add_unnamed_functions(struct elf_symbols *symbols, const struct elf_
 		if (is_named || frame->address < covered_end)
 			continue;
 
-		const struct elf_section *section = elf_file_section_at(frames->file, frame->address);
+		const struct elf_section *section =
+			elf_file_section_at(frames->file, frame->address);
 
 		if (!section || !elf_section_is_code(section) || elf_section_is_plt(section))
 			continue;
-		VEC_PUSH(&symbols->functions,
-			 { .address = frame->address, .name = "", .file = "", .size = frame->size });
+		VEC_PUSH(
+			&symbols->functions,
+			{ .address = frame->address, .name = "", .file = "", .size = frame->size });
 		covered_end = frame->address + frame->size;
 	}
 	SORT_BY_ADDRESS(&symbols->functions);
@@ -196,7 +199,8 @@ bool elf_name_is_fragment(const char *name)
 		size_t length = strcspn(dot + 1, ".");
 
 		for (size_t i = 0; i < COUNT_OF(suffixes); i++) {
-			if (length == strlen(suffixes[i]) && memcmp(dot + 1, suffixes[i], length) == 0)
+			if (length == strlen(suffixes[i]) &&
+			    memcmp(dot + 1, suffixes[i], length) == 0)
 				return true;
 		}
 	}

@@ -1,7 +1,7 @@
 /*
- * The functions of an ELF file, gathered from .symtab, a separate debug file, .dynsym and .eh_frame.
- * Addresses carry no Thumb bit. Names are raw, and point into the files, which must stay open.
- * Nothing changes after loading, so threads may share the result.
+ * The functions of an ELF file, gathered from .symtab, a separate debug file, .dynsym and
+ * .eh_frame. Addresses carry no Thumb bit. Names are raw, and point into the files, which must stay
+ * open. Nothing changes after loading, so threads may share the result.
  */
 #pragma once
 
@@ -24,7 +24,8 @@ struct elf_function {
 	const char *file;
 	const struct elf_symbol *aliases; /* global, then weak, then local; else in table order */
 	uint32_t alias_count;
-	uint32_t size; /* where no symbol gives one, from the unwind table or up to the next function */
+	uint32_t size; /* where no symbol gives one, from the unwind table or up to the next
+			  function */
 	bool is_thumb;
 };
 

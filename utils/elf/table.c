@@ -29,7 +29,8 @@ struct symbol_table symbol_table_of_type(const struct elf_file *file, uint32_t t
 		return (struct symbol_table){ 0 };
 	return (struct symbol_table){
 		.data = data,
-		.count = data->d_size / (file->word_size == 8 ? sizeof(Elf64_Sym) : sizeof(Elf32_Sym)),
+		.count = data->d_size /
+			 (file->word_size == 8 ? sizeof(Elf64_Sym) : sizeof(Elf32_Sym)),
 		.names = linked_strings(file, section),
 	};
 }

@@ -1,4 +1,5 @@
-/* For utils/elf only: checked access to a symbol table and to the strings that a section links to. */
+/* For utils/elf only: checked access to a symbol table and to the strings that a section links to.
+ */
 #pragma once
 
 #include <gelf.h>
