@@ -9,6 +9,17 @@ enum { HELP_COLUMN = 32 };
 const char tracer_version[] =
 	"tracer v" TRACER_VERSION " ( " TRACER_ARCH " dwarf tui perf sched dynamic )";
 
+const char usage_operands[] = "[COMMAND] [OPTION...] [--] [PROGRAM [ARG...]]";
+const char usage_description[] =
+	"Traces the function calls of a program. With no command, does what live does.";
+const struct command_example usage_examples[] = {
+	{ "tracer record -- ./program", "record a run in tracer.data" },
+	{ "tracer replay -D 3", "show its calls, three levels deep" },
+	{ "tracer report", "list the functions that took the most time" },
+	{ "tracer order -o order.txt", "write a function order for the linker" },
+	{ 0 },
+};
+
 static void print_option(const struct option_spec *spec)
 {
 	int width = spec->letter ? printf("  -%c, ", spec->letter) : printf("      ");
@@ -45,21 +56,11 @@ static void print_examples(const struct command_example *example)
 
 static void print_overview(void)
 {
-	static const struct command_example examples[] = {
-		{ "tracer record -- ./program", "record a run in tracer.data" },
-		{ "tracer replay -D 3", "show its calls, three levels deep" },
-		{ "tracer report", "list the functions that took the most time" },
-		{ "tracer order -o order.txt", "write a function order for the linker" },
-		{ 0 },
-	};
-
-	puts("Usage: tracer [COMMAND] [OPTION...] [--] [PROGRAM [ARG...]]\n\n"
-	     "Traces the function calls of a program. With no command, does what live does.\n\n"
-	     "Commands:");
+	printf("Usage: tracer %s\n\n%s\n\nCommands:\n", usage_operands, usage_description);
 	for (const struct command **command = commands; *command; command++)
 		printf("  %-10s%s\n", (*command)->name, (*command)->summary);
 	print_groups(general_groups);
-	print_examples(examples);
+	print_examples(usage_examples);
 	puts("\n'tracer help COMMAND' gives a command's options.");
 }
 

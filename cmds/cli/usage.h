@@ -8,3 +8,7 @@ void usage_print(const struct command *command);
 void usage_print_version(void);
 /* As --version prints it. */
 extern const char tracer_version[];
+
+/* Of the tool as a whole, for the overview and its manual page. */
+extern const char usage_operands[], usage_description[];
+extern const struct command_example usage_examples[];
