@@ -1,8 +1,9 @@
 #include "utils/trace/fact.h"
 
 #include <string.h>
+#include <sys/wait.h>
 
-#include "utils/base/macros.h"
+#include "utils/base/memory.h"
 
 static const char *const mode_names[] = {
 	[TRACE_MODE_TRACE] = "trace",
@@ -25,4 +26,12 @@ bool trace_mode_from_name(const char *name, enum trace_mode *out)
 		}
 	}
 	return false;
+}
+
+char *fact_exit_status(int wait_status)
+{
+	if (WIFSIGNALED(wait_status))
+		return format_string("terminated by signal: %d (%s)", WTERMSIG(wait_status),
+				     strsignal(WTERMSIG(wait_status)));
+	return format_string("exited with code: %d", WEXITSTATUS(wait_status));
 }

@@ -28,6 +28,7 @@
 #define FACT_MAX_RSS "max rss"
 #define FACT_PAGE_FAULTS "page fault"
 #define FACT_DISK_IO "disk iops"
+#define FACT_KEEP "keep" /* the bytes that a flight recording holds, in decimal */
 #define FACT_SNAPSHOT "snapshot" /* why the flight recorder wrote this trace */
 #define FACT_NOTE "note"
 #define FACT_TIME_FILTER "time filter" /* uftrace's saved `record -t`, as typed */
@@ -37,3 +38,6 @@ enum trace_mode { TRACE_MODE_TRACE, TRACE_MODE_PROFILE, TRACE_MODE_FIRST, TRACE_
 
 const char *trace_mode_name(enum trace_mode mode);
 bool trace_mode_from_name(const char *name, enum trace_mode *out);
+
+/* The value of FACT_EXIT_STATUS, to free. */
+char *fact_exit_status(int wait_status);

@@ -30,6 +30,7 @@ enum value_type {
 struct value {
 	enum value_type type;
 	uint8_t size; /* of the number, in bytes; higher bits are ignored */
+	uint8_t argument; /* the N of an integer argN, else 0 */
 	uint64_t number;
 	const char *text; /* not terminated */
 	size_t text_length;
@@ -48,6 +49,8 @@ enum note_kind {
 	NOTE_DIFF_PAGE_FAULT,
 	NOTE_NATIVE_STACK, /* a VALUE_POINTER per frame, innermost first */
 	NOTE_COMMENT, /* a string */
+	NOTE_BACKTRACE, /* a string per traced caller, outermost first */
+	NOTE_KINDS,
 	NOTE_UNKNOWN = 255, /* from a newer tracer */
 };
 

@@ -50,8 +50,8 @@ struct walk_options {
 	struct walk_limits limits;
 	struct walk_filter *filter; /* optional */
 	/*
-	 * With WALK_BY_TIME: wait for more until the recorder ends. The catalog grows between batches,
-	 * and order across tasks holds only within each instalment.
+	 * With WALK_BY_TIME: wait for more until the recorder ends. The catalog grows between
+	 * batches, and order across tasks holds only within each instalment.
 	 */
 	bool follow;
 };
@@ -59,8 +59,8 @@ struct walk_options {
 /* Embed it in the consumer's own state. */
 struct walk_visitor {
 	/*
-	 * Called before a task's first event; never for a task with none inside the limits. NULL skips
-	 * the task. Every sink given is finished, even if the walk stops early.
+	 * Called before a task's first event; never for a task with none inside the limits. NULL
+	 * skips the task. Every sink given is finished, even if the walk stops early.
 	 */
 	struct event_sink *(*open_task)(struct walk_visitor *visitor, uint32_t task);
 	/* Optional. Called before a following walk waits: the time to flush output. */

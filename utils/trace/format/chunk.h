@@ -1,0 +1,43 @@
+/*
+ * A chunk is a run of one task's events, as the stack at its start and four streams: tokens, the
+ * heads and tails of the time deltas, and the extras that a few events have. This is its container;
+ * encoder.h and decoder.h fill and empty the streams.
+ */
+#pragma once
+
+#include "utils/base/bytes.h"
+#include "utils/trace/event.h"
+#include "utils/trace/format/block.h"
+#include "utils/trace/format/format.h"
+
+/* The events that opened the frames now open, outermost first. */
+typedef VEC(struct event) frame_stack;
+
+enum chunk_stream {
+	CHUNK_FRAMES,
+	CHUNK_TOKENS,
+	CHUNK_HEADS,
+	CHUNK_TAILS,
+	CHUNK_EXTRAS,
+	CHUNK_STREAMS
+};
+
+struct chunk {
+	uint64_t start_ticks; /* what the first delta counts from */
+	uint32_t events;
+	uint32_t token_size; /* 2 or 4 */
+	uint32_t start_depth;
+	uint32_t first_frame; /* the depth of the first frame stored */
+	byte_vec streams[CHUNK_STREAMS];
+};
+
+void chunk_pack(const struct chunk *chunk, struct codec *codec, byte_vec *out);
+/* Unpacks the first `stream_count` streams, reusing the chunk's buffers. False if it is damaged. */
+bool chunk_unpack(struct chunk *chunk, struct codec *codec, const byte_vec *body,
+		  size_t stream_count);
+void chunk_free(struct chunk *chunk);
+
+/* Stores the frames of `stack` from `first_frame` on. */
+void chunk_put_frames(struct chunk *chunk, const frame_stack *stack, uint32_t first_frame);
+/* Appends the frames stored to `stack`. False if they are damaged. */
+bool chunk_take_frames(const struct chunk *chunk, size_t arc_count, frame_stack *stack);

@@ -1,0 +1,213 @@
+/*
+ * Reads one task's chunks, passing over those that the limits exclude and those that are damaged.
+ * After such a jump it closes the frames that ended meanwhile and opens those that began.
+ */
+#include "utils/trace/event_buffer.h"
+#include "utils/trace/format/decoder.h"
+#include "utils/trace/format/reader.h"
+#include "utils/trace/format/records.h"
+
+/* A place in a task's index: `entry` has been read, and the next is at `offset`. */
+struct index_position {
+	size_t offset;
+	struct chunk_entry entry;
+};
+
+struct chunk_cursor {
+	struct event_cursor cursor;
+	struct reader *reader;
+	uint32_t task;
+	struct walk_limits limits;
+	struct index_position position;
+	bool has_started;
+	uint64_t last_ns; /* of the events given */
+	bool is_in_gap; /* damaged chunks in a row make one gap */
+	struct decoder decoder;
+	struct event_buffer made_up;
+};
+
+static bool next_entry(const struct chunk_cursor *cursor, struct index_position *position)
+{
+	const byte_vec *entries = &cursor->reader->tasks.items[cursor->task].entries;
+
+	if (position->offset == entries->count)
+		return false;
+	struct cursor in =
+		cursor_of(entries->items + position->offset, entries->count - position->offset);
+
+	chunk_entry_take(&in, &position->entry);
+	position->offset = entries->count - cursor_left(&in);
+	return true;
+}
+
+static uint64_t ns_at(const struct chunk_cursor *cursor, uint64_t ticks)
+{
+	return clock_ns(&cursor->reader->clock, ticks);
+}
+
+static bool is_too_early(const struct chunk_cursor *cursor, const struct chunk_entry *entry)
+{
+	return ns_at(cursor, entry->last_ticks) < cursor->limits.from_ns;
+}
+
+static bool is_wanted(const struct chunk_cursor *cursor, struct index_position position)
+{
+	bool has_notes = position.entry.flags & CHUNK_HAS_NOTES;
+
+	if (cursor->has_started)
+		return !cursor->limits.depth ||
+		       position.entry.min_depth < (uint64_t)cursor->limits.depth + has_notes;
+	/* The chunk just before may end with the thread going to sleep. */
+	return !is_too_early(cursor, &position.entry) ||
+	       (has_notes && next_entry(cursor, &position) &&
+		!is_too_early(cursor, &position.entry));
+}
+
+static bool unpack(struct chunk_cursor *cursor, const struct chunk_entry *entry,
+		   size_t stream_count)
+{
+	struct reader *reader = cursor->reader;
+
+	return block_read(reader->events, (struct block_place){ reader->trace->id, entry->offset },
+			  &reader->block) &&
+	       chunk_unpack(&cursor->decoder.chunk, &reader->codec, &reader->block, stream_count);
+}
+
+static void make_up(struct chunk_cursor *cursor, struct event event)
+{
+	event.time = cursor->last_ns = MAX(event.time, cursor->last_ns);
+	event_buffer_add(&cursor->made_up, event, (struct payload){ 0 });
+}
+
+static void close_frames(struct chunk_cursor *cursor, size_t depth)
+{
+	while (cursor->cursor.stack.count > depth)
+		make_up(cursor, (struct event){ .arc = VEC_POP(&cursor->cursor.stack),
+						.kind = EVENT_EXIT_ESTIMATED });
+}
+
+/* Opens the frames that the stack of the unpacked chunk has above those still open. */
+static bool open_frames(struct chunk_cursor *cursor)
+{
+	const struct chunk *chunk = &cursor->decoder.chunk;
+	u32_vec *stack = &cursor->cursor.stack;
+	AUTO_VEC frame_stack frames = { 0 };
+
+	close_frames(cursor, chunk->start_depth);
+	if (stack->count == chunk->start_depth)
+		return true;
+	if (stack->count < chunk->first_frame ||
+	    !chunk_take_frames(chunk, cursor->reader->trace->catalog->arcs.count, &frames))
+		return false;
+	while (stack->count < chunk->start_depth) {
+		struct event frame = frames.items[stack->count - chunk->first_frame];
+
+		frame.time = ns_at(cursor, frame.time);
+		make_up(cursor, frame);
+		VEC_PUSH(stack, frame.arc);
+	}
+	return true;
+}
+
+static void note_loss(struct chunk_cursor *cursor, const struct chunk_entry *entry)
+{
+	trace_note_damage(cursor->reader->trace, EVENTS_FILE, entry->offset);
+	if (!cursor->is_in_gap) {
+		cursor->last_ns = MAX(cursor->last_ns, ns_at(cursor, entry->first_ticks));
+		event_buffer_add_gap(&cursor->made_up, cursor->last_ns, 0);
+	}
+	cursor->is_in_gap = true;
+	cursor->decoder.failed = false;
+	cursor->decoder.position = cursor->decoder.chunk.events = 0;
+	close_frames(cursor, entry->min_depth);
+}
+
+/*
+ * Moves to the next chunk that is wanted, and starts decoding it. Deep in a recursion its stack is
+ * partial, and is built up from the last chunk before it that has a whole one.
+ */
+static bool start_next_chunk(struct chunk_cursor *cursor)
+{
+	struct index_position wanted = cursor->position;
+	struct index_position restart = cursor->position;
+	uint32_t untouched = UINT32_MAX;
+	uint32_t lowest = UINT32_MAX;
+
+	for (struct index_position before = wanted;; before = wanted) {
+		if (!next_entry(cursor, &wanted)) {
+			bool has_skipped = wanted.offset != cursor->position.offset;
+
+			cursor->cursor.end_ns =
+				MAX(cursor->last_ns,
+				    has_skipped ? ns_at(cursor, wanted.entry.last_ticks) : 0);
+			return false;
+		}
+		if (!(wanted.entry.flags & CHUNK_PARTIAL_STACK)) {
+			restart = before;
+			untouched = lowest;
+		}
+		if (is_wanted(cursor, wanted))
+			break;
+		lowest = MIN(lowest, wanted.entry.min_depth);
+	}
+	close_frames(cursor, untouched);
+	while (next_entry(cursor, &restart) && restart.offset < wanted.offset) {
+		if (unpack(cursor, &restart.entry, CHUNK_FRAMES + 1) && open_frames(cursor))
+			close_frames(cursor, restart.entry.min_depth);
+		else
+			note_loss(cursor, &restart.entry);
+	}
+	cursor->position = wanted;
+	cursor->has_started = !is_too_early(cursor, &wanted.entry);
+	if (unpack(cursor, &wanted.entry, CHUNK_STREAMS) && open_frames(cursor) &&
+	    decoder_start(&cursor->decoder, &cursor->reader->clock,
+			  cursor->reader->trace->catalog->arcs.count))
+		cursor->is_in_gap = false;
+	else
+		note_loss(cursor, &wanted.entry);
+	return true;
+}
+
+static bool next(struct event_cursor *base, struct event_batch *batch)
+{
+	struct chunk_cursor *cursor = CONTAINER_OF(base, struct chunk_cursor, cursor);
+
+	event_buffer_clear(&cursor->made_up);
+	while (!cursor->made_up.events.count) {
+		*batch = decoder_next(&cursor->decoder, &base->stack, cursor->last_ns);
+		if (batch->count) {
+			cursor->last_ns = batch->events[batch->count - 1].time;
+			return true;
+		}
+		if (cursor->decoder.failed) {
+			note_loss(cursor, &cursor->position.entry);
+		} else if (!start_next_chunk(cursor)) {
+			decoder_free(&cursor->decoder);
+			return false;
+		}
+	}
+	*batch = event_buffer_batch(&cursor->made_up);
+	return true;
+}
+
+static void close_cursor(struct event_cursor *base)
+{
+	struct chunk_cursor *cursor = CONTAINER_OF(base, struct chunk_cursor, cursor);
+
+	decoder_free(&cursor->decoder);
+	event_buffer_free(&cursor->made_up);
+	VEC_FREE(&base->stack);
+	free(cursor);
+}
+
+struct event_cursor *reader_open_cursor(struct trace_source *source, uint32_t task,
+					const struct walk_limits *limits)
+{
+	struct chunk_cursor *cursor = NEW(struct chunk_cursor);
+
+	cursor->cursor = (struct event_cursor){ .next = next, .close = close_cursor };
+	cursor->reader = CONTAINER_OF(source, struct reader, source);
+	cursor->task = task;
+	cursor->limits = *limits;
+	return &cursor->cursor;
+}

@@ -1,0 +1,230 @@
+#include "utils/trace/format/encoder.h"
+
+#include <assert.h>
+#include <endian.h>
+
+/* Room is made for this many events at a time, so that the loops need no checks. */
+#define SLICE 1024
+#define EXTRAS_LIMIT (32 * KIB)
+
+static void put_extra(struct encoder *encoder, const struct event_batch *batch, struct event event,
+		      uint32_t position)
+{
+	byte_vec *extras = &encoder->chunk.streams[CHUNK_EXTRAS];
+
+	bytes_put_uleb(extras, position - encoder->last_extra);
+	bytes_put_uleb(extras, event.kind | (event.payload ? EXTRA_HAS_PAYLOAD : 0));
+	encoder->last_extra = position;
+	if (event.payload) {
+		struct payload payload = batch->payloads[event.payload - 1];
+
+		bytes_put_uleb(extras, payload.size);
+		VEC_APPEND(extras, payload.bytes, payload.size);
+	}
+}
+
+static uint32_t *token_end(struct encoder *encoder)
+{
+	return (uint32_t *)encoder->chunk.streams[CHUNK_TOKENS].items + encoder->chunk.events;
+}
+
+static void make_room(struct encoder *encoder, size_t count)
+{
+	byte_vec *streams = encoder->chunk.streams;
+	size_t events = encoder->chunk.events + count;
+
+	VEC_RESERVE(&streams[CHUNK_TOKENS], events * sizeof(uint32_t));
+	VEC_RESERVE(&streams[CHUNK_HEADS], events);
+	VEC_RESERVE(&streams[CHUNK_TAILS], streams[CHUNK_TAILS].count + count);
+	VEC_RESERVE(&encoder->stack, encoder->stack.count + count);
+}
+
+/*
+ * Adds entries and exits that have no payload and a short delta, up to the first event of another
+ * sort: how many. Whether an event enters or exits cannot be predicted, so nothing branches on it.
+ */
+static size_t add_plain_events(struct encoder *encoder, const struct event *events, size_t count)
+{
+	byte_vec *streams = encoder->chunk.streams;
+	uint32_t *tokens = token_end(encoder);
+	uint8_t *heads = streams[CHUNK_HEADS].items + encoder->chunk.events;
+	uint8_t *tail = streams[CHUNK_TAILS].items + streams[CHUNK_TAILS].count;
+	struct event *top = encoder->stack.items + encoder->stack.count;
+	struct event *lowest = encoder->stack.items + encoder->min_depth;
+	uint64_t ticks = encoder->ticks;
+	size_t i;
+
+	for (i = 0; i < count; i++) {
+		uint64_t delta = events[i].time - ticks;
+		uint32_t sort = events[i].kind | (uint32_t)events[i].payload << 4;
+		uint32_t is_exit = sort & 1;
+
+		_Static_assert(EVENT_ENTER == 0 && EVENT_EXIT == 3, "told apart by the low bit");
+		if (UNLIKELY(sort != is_exit * EVENT_EXIT || delta >= WIDE_DELTA_LIMIT))
+			break;
+		uint32_t is_wide = delta >= HEAD_WIDE;
+
+		ticks += delta;
+		tokens[i] = (events[i].arc + TOKEN_FIRST_ARC) & (is_exit - 1);
+		heads[i] = (uint8_t)MIN(delta, HEAD_WIDE + (delta >> 8));
+		*tail = (uint8_t)delta;
+		tail += is_wide;
+		*top = events[i];
+		top += 1 - 2 * (ptrdiff_t)is_exit;
+		lowest = MIN(lowest, top);
+	}
+	assert(lowest >= encoder->stack.items);
+	streams[CHUNK_TAILS].count = (size_t)(tail - streams[CHUNK_TAILS].items);
+	encoder->stack.count = (size_t)(top - encoder->stack.items);
+	encoder->min_depth = (uint32_t)(lowest - encoder->stack.items);
+	encoder->ticks = ticks;
+	encoder->chunk.events += (uint32_t)i;
+	return i;
+}
+
+static void put_delta(struct encoder *encoder, uint64_t delta)
+{
+	byte_vec *tails = &encoder->chunk.streams[CHUNK_TAILS];
+	uint8_t *head = &encoder->chunk.streams[CHUNK_HEADS].items[encoder->chunk.events];
+
+	if (delta < HEAD_WIDE) {
+		*head = (uint8_t)delta;
+	} else if (delta < WIDE_DELTA_LIMIT) {
+		*head = (uint8_t)(HEAD_WIDE + (delta >> 8));
+		VEC_PUSH(tails, (uint8_t)delta);
+	} else {
+		*head = HEAD_LONG;
+		bytes_put_uleb(tails, delta);
+	}
+}
+
+static void add_any_event(struct encoder *encoder, const struct event_batch *batch,
+			  struct event event)
+{
+	event.time = MAX(event.time, encoder->ticks);
+	put_delta(encoder, event.time - encoder->ticks);
+	encoder->ticks = event.time;
+	if (event.payload || (event.kind != EVENT_ENTER && event.kind != EVENT_EXIT))
+		put_extra(encoder, batch, event, encoder->chunk.events);
+	if (event_opens(event)) {
+		*token_end(encoder) = event.arc + TOKEN_FIRST_ARC;
+		encoder->opens_without_call += event.kind != EVENT_ENTER;
+		VEC_PUSH(&encoder->stack, event);
+	} else if (event_closes(event)) {
+		assert(encoder->stack.count);
+		*token_end(encoder) = TOKEN_CLOSE;
+		encoder->stack.count--;
+		encoder->min_depth = MIN(encoder->min_depth, (uint32_t)encoder->stack.count);
+	} else {
+		*token_end(encoder) = TOKEN_NOTE;
+		encoder->notes++;
+	}
+	encoder->chunk.events++;
+}
+
+bool encoder_is_full(const struct encoder *encoder, size_t limit)
+{
+	return encoder->chunk.events >= limit ||
+	       encoder->chunk.streams[CHUNK_EXTRAS].count >= EXTRAS_LIMIT;
+}
+
+size_t encoder_add(struct encoder *encoder, const struct event_batch *batch, size_t first,
+		   size_t limit)
+{
+	size_t next = first;
+
+	if (!encoder->chunk.events && next < batch->count) {
+		encoder->ticks = MAX(encoder->ticks, batch->events[next].time);
+		encoder->chunk.start_ticks = encoder->ticks;
+	}
+	while (next < batch->count && !encoder_is_full(encoder, limit)) {
+		size_t count = MIN(MIN(batch->count - next, limit - encoder->chunk.events), SLICE);
+
+		make_room(encoder, count);
+		size_t added = add_plain_events(encoder, batch->events + next, count);
+
+		next += added;
+		if (added < count)
+			add_any_event(encoder, batch, batch->events[next++]);
+	}
+	return next - first;
+}
+
+#define NARROWED_AT_ONCE 16
+
+/* Puts the tokens in their stored form, in place. Fixed groups let the compiler use vectors. */
+static void finish_tokens(struct chunk *chunk)
+{
+	byte_vec *stream = &chunk->streams[CHUNK_TOKENS];
+	size_t padded = ALIGN_UP((size_t)chunk->events, NARROWED_AT_ONCE);
+	uint32_t bits = 0;
+
+	stream->count = chunk->events * sizeof(uint32_t);
+	VEC_RESIZE(stream, padded * sizeof(uint32_t));
+	uint32_t *tokens = (uint32_t *)stream->items;
+
+	for (size_t i = 0; i < padded; i++)
+		bits |= tokens[i];
+	chunk->token_size = bits > UINT16_MAX ? 4 : 2;
+	stream->count = (size_t)chunk->events * chunk->token_size;
+	if (chunk->token_size == 4) {
+		for (size_t i = 0; i < padded; i++)
+			tokens[i] = htole32(tokens[i]);
+		return;
+	}
+	for (size_t group = 0; group < padded; group += NARROWED_AT_ONCE) {
+		uint16_t narrow[NARROWED_AT_ONCE];
+
+		for (size_t i = 0; i < NARROWED_AT_ONCE; i++)
+			narrow[i] = htole16((uint16_t)tokens[group + i]);
+		memcpy(stream->items + group * sizeof(uint16_t), narrow, sizeof(narrow));
+	}
+}
+
+static void start_chunk(struct encoder *encoder)
+{
+	struct chunk *chunk = &encoder->chunk;
+	uint32_t depth = (uint32_t)encoder->stack.count;
+
+	for (size_t i = 0; i < CHUNK_STREAMS; i++)
+		chunk->streams[i].count = 0;
+	chunk_put_frames(chunk, &encoder->stack,
+			 depth > WHOLE_STACK_LIMIT ? encoder->min_depth : 0);
+	chunk->events = 0;
+	chunk->start_ticks = encoder->ticks;
+	encoder->min_depth = depth;
+	encoder->notes = encoder->opens_without_call = encoder->last_extra = 0;
+}
+
+void encoder_seal(struct encoder *encoder, struct codec *codec, byte_vec *out,
+		  struct chunk_entry *entry)
+{
+	struct chunk *chunk = &encoder->chunk;
+	/* Opens and closes add up to the events, and differ by the change in depth. */
+	size_t opens =
+		(chunk->events - encoder->notes + encoder->stack.count - chunk->start_depth) / 2;
+
+	finish_tokens(chunk);
+	chunk->streams[CHUNK_HEADS].count = chunk->events;
+	chunk_pack(chunk, codec, out);
+	entry->first_ticks = chunk->start_ticks;
+	entry->last_ticks = encoder->ticks;
+	entry->events = chunk->events;
+	entry->calls = (uint32_t)opens - encoder->opens_without_call;
+	entry->min_depth = encoder->min_depth;
+	entry->flags = (encoder->notes ? CHUNK_HAS_NOTES : 0) |
+		       (chunk->first_frame ? CHUNK_PARTIAL_STACK : 0);
+	start_chunk(encoder);
+}
+
+void encoder_shrink(struct encoder *encoder)
+{
+	for (size_t i = CHUNK_TOKENS; i < CHUNK_STREAMS; i++)
+		VEC_FREE(&encoder->chunk.streams[i]);
+}
+
+void encoder_free(struct encoder *encoder)
+{
+	chunk_free(&encoder->chunk);
+	VEC_FREE(&encoder->stack);
+}

@@ -1,0 +1,185 @@
+#include "utils/trace/format/files.h"
+
+#include <endian.h>
+#include <errno.h>
+#include <fcntl.h>
+#include <stdio.h>
+#include <sys/file.h>
+#include <sys/sendfile.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include "utils/base/file.h"
+
+/* Each is small enough to be done with before a ring fills. */
+#define RECORDS_PER_BLOCK (16 * KIB)
+#define BYTES_PER_WRITE (32 * KIB)
+/* Bounds what a full disk costs beyond the write that failed. */
+#define BYTES_PER_COMMIT (256 * KIB)
+
+static void fail(struct trace_files *files, const char *name)
+{
+	if (!files->error)
+		files->error = error_errno("cannot write %s/%s", files->path, name);
+}
+
+static struct trace_file create_file(struct trace_files *files, const char *name)
+{
+	int fd = openat(files->directory, name, O_RDWR | O_CREAT | O_EXCL | O_CLOEXEC,
+			S_IRUSR | S_IWUSR);
+
+	if (fd < 0)
+		fail(files, name);
+	return (struct trace_file){ .name = name, .fd = fd };
+}
+
+static void write_pending(struct trace_files *files, struct trace_file *file)
+{
+	if (!files->error && !file_write_all(file->fd, file->pending.items, file->pending.count))
+		fail(files, file->name);
+	file->pending.count = 0;
+}
+
+static void close_file(struct trace_files *files, struct trace_file *file)
+{
+	if (file->fd >= 0 && close(file->fd))
+		fail(files, file->name);
+	VEC_FREE(&file->pending);
+}
+
+static void add_block(struct trace_files *files, struct trace_file *file, const void *body,
+		      size_t size)
+{
+	if (size > BLOCK_SIZE_LIMIT) {
+		errno = EFBIG;
+		fail(files, file->name);
+		return;
+	}
+	block_put(&file->pending, (struct block_place){ files->id, file->size }, body, size);
+	file->size += BLOCK_HEADER_SIZE + size;
+}
+
+static void add_stream_block(struct trace_files *files, struct trace_file *file, const void *bytes,
+			     size_t size)
+{
+	AUTO_VEC byte_vec body = { 0 };
+
+	stream_put(&body, &files->codec, STREAM_REPEATS, bytes, size);
+	add_block(files, file, body.items, size > BLOCK_SIZE_LIMIT ? size : body.count);
+}
+
+static void create_files(struct trace_files *files, const char *path, int directory, uint32_t id)
+{
+	*files =
+		(struct trace_files){ .path = copy_string(path), .directory = directory, .id = id };
+	files->meta = create_file(files, META_FILE);
+	/* Readers tell a growing trace from a cut one by this lock, which dies with the recorder.
+	 */
+	flock(files->meta.fd, LOCK_EX);
+	files->events = create_file(files, EVENTS_FILE);
+}
+
+void files_open(struct trace_files *files, const char *path, int directory)
+{
+	create_files(files, path, directory, arc4random());
+	struct meta_header header = { TRACE_MAGIC, htole32(TRACE_VERSION), htole32(files->id) };
+
+	VEC_APPEND(&files->meta.pending, &header, sizeof(header));
+	files->meta.size = sizeof(header);
+	write_pending(files, &files->meta);
+}
+
+static char *section_name(size_t index)
+{
+	return format_string(SECTION_PREFIX "%zu", index);
+}
+
+void files_open_copy(struct trace_files *files, const char *path, int directory,
+		     struct trace_files *source)
+{
+	files_commit(source);
+	create_files(files, path, directory, source->id);
+	files->meta.size = source->meta.size;
+	for (off_t copied = 0; (uint64_t)copied < source->meta.size && !files->error;) {
+		if (sendfile(files->meta.fd, source->meta.fd, &copied, GIB) <= 0)
+			fail(files, META_FILE);
+	}
+	/* A section is replaced by a new file, never rewritten, so a link is as good as a copy. */
+	for (size_t i = 0; i < source->section_sizes.count; i++) {
+		AUTO_FREE char *name = section_name(i);
+
+		if (linkat(source->directory, name, directory, name, 0))
+			fail(files, name);
+	}
+}
+
+void files_records_added(struct trace_files *files)
+{
+	if (files->records.count >= RECORDS_PER_BLOCK)
+		files_commit(files);
+}
+
+void files_add_chunk(struct trace_files *files, struct chunk_entry entry, const void *body,
+		     size_t size)
+{
+	entry.offset = files->events.size;
+	entry.size = (uint32_t)(BLOCK_HEADER_SIZE + size);
+	add_block(files, &files->events, body, size);
+	size_t record = record_begin(&files->records, RECORD_CHUNK);
+
+	chunk_entry_put(&files->records, &entry, &(struct chunk_entry){ 0 });
+	record_end(&files->records, record);
+	if (files->events.size - files->committed_events >= BYTES_PER_COMMIT)
+		files_commit(files);
+	else if (files->events.pending.count >= BYTES_PER_WRITE)
+		write_pending(files, &files->events);
+	files_records_added(files);
+}
+
+void files_put_section(struct trace_files *files, size_t index, const void *bytes, size_t size)
+{
+	if (files->error)
+		return;
+	AUTO_FREE char *name = section_name(index);
+	AUTO_FREE char *unfinished = format_string("%s" UNFINISHED_SUFFIX, name);
+	struct trace_file file = create_file(files, unfinished);
+
+	file.size = index; /* stands in for the offset, so that sections cannot be mixed up */
+	add_stream_block(files, &file, bytes, size);
+	write_pending(files, &file);
+	close_file(files, &file);
+	if (files->error)
+		unlinkat(files->directory, unfinished, 0);
+	else if (renameat(files->directory, unfinished, files->directory, name))
+		fail(files, name);
+	VEC_RESIZE(&files->section_sizes, MAX(files->section_sizes.count, index + 1));
+	files->section_sizes.items[index] = file.size - index;
+}
+
+void files_commit(struct trace_files *files)
+{
+	write_pending(files, &files->events);
+	files->committed_events = files->events.size;
+	if (!files->records.count)
+		return;
+	add_stream_block(files, &files->meta, files->records.items, files->records.count);
+	files->records.count = 0;
+	write_pending(files, &files->meta);
+}
+
+struct error *files_close(struct trace_files *files, uint64_t *size)
+{
+	record_end(&files->records, record_begin(&files->records, RECORD_END));
+	files_commit(files);
+	*size = files->meta.size + files->events.size;
+	VEC_FOR_EACH (section_size, &files->section_sizes)
+		*size += *section_size;
+	close_file(files, &files->events);
+	close_file(files, &files->meta);
+	close(files->directory);
+	VEC_FREE(&files->records);
+	VEC_FREE(&files->section_sizes);
+	codec_free(&files->codec);
+	free(files->path);
+	return files->error;
+}

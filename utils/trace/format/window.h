@@ -1,0 +1,15 @@
+/* The flight recorder's memory: the newest chunks, and what it takes to start reading at them. */
+#pragma once
+
+#include "utils/trace/format/files.h"
+
+struct window;
+
+struct window *window_new(uint64_t size);
+void window_free(struct window *window);
+/* Adds a chunk, and drops the oldest until the rest fit. */
+void window_add(struct window *window, const struct chunk_entry *entry, const byte_vec *body);
+/* Gives `files` the chunks held. Each task's first comes after one that has its whole stack. */
+void window_write(struct window *window, struct trace_files *files);
+/* The task's last chunk has been added. */
+void window_end_task(struct window *window, uint32_t task);

@@ -1,0 +1,69 @@
+#include "utils/trace/names.h"
+
+#include <inttypes.h>
+
+#include "utils/base/text.h"
+
+struct cached_name {
+	char *unescaped;
+	char *shown; /* the same pointer, unless something had to be escaped */
+};
+
+struct names {
+	const struct catalog *catalog;
+	enum demangle_mode mode;
+	VEC(struct cached_name) cache;
+};
+
+struct names *names_new(const struct catalog *catalog, enum demangle_mode mode)
+{
+	struct names *names = NEW(struct names);
+
+	names->catalog = catalog;
+	names->mode = mode;
+	return names;
+}
+
+void names_free(struct names *names)
+{
+	if (!names)
+		return;
+	VEC_FOR_EACH (name, &names->cache) {
+		if (name->shown != name->unescaped)
+			free(name->shown);
+		free(name->unescaped);
+	}
+	VEC_FREE(&names->cache);
+	free(names);
+}
+
+static struct cached_name make_name(const struct function *function, enum demangle_mode mode)
+{
+	char *unescaped = *function->name ? demangle(function->name, mode) :
+					    format_string("<%" PRIx64 ">", function->address);
+	AUTO_FREE char *shown = text_for_terminal(unescaped);
+
+	return (struct cached_name){ unescaped,
+				     strcmp(shown, unescaped) ? TAKE(shown) : unescaped };
+}
+
+static const struct cached_name *cached(struct names *names, uint32_t function)
+{
+	if (UNLIKELY(function >= names->cache.count))
+		VEC_RESIZE(&names->cache, names->catalog->functions.count);
+	struct cached_name *name = &names->cache.items[function];
+
+	if (UNLIKELY(!name->shown))
+		*name = make_name(&names->catalog->functions.items[function], names->mode);
+	return name;
+}
+
+const char *names_function(struct names *names, uint32_t function)
+{
+	return cached(names, function)->shown;
+}
+
+const char *names_function_unescaped(struct names *names, uint32_t function)
+{
+	return cached(names, function)->unescaped;
+}

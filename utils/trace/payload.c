@@ -1,0 +1,65 @@
+#include "utils/trace/payload.h"
+
+#include "utils/base/bytes.h"
+
+void payload_put_note(byte_vec *bytes, enum note_kind kind)
+{
+	VEC_PUSH(bytes, (uint8_t)kind);
+}
+
+/* Every type has the same fields, so a reader can step over one that it does not know. */
+void payload_put_value(byte_vec *bytes, const struct value *value)
+{
+	const uint8_t head[] = { (uint8_t)value->type, value->size, value->argument };
+
+	VEC_APPEND(bytes, head, sizeof(head));
+	bytes_put_uleb(bytes, value->number);
+	bytes_put_uleb(bytes, value->text_length);
+	VEC_APPEND(bytes, value->text, value->text_length);
+}
+
+void payload_put_number(byte_vec *bytes, int64_t number)
+{
+	payload_put_value(bytes, &(struct value){ .type = VALUE_SIGNED,
+						  .size = sizeof(number),
+						  .number = (uint64_t)number });
+}
+
+void payload_put_string(byte_vec *bytes, const char *text)
+{
+	payload_put_value(
+		bytes,
+		&(struct value){ .type = VALUE_STRING, .text = text, .text_length = strlen(text) });
+}
+
+enum note_kind payload_take_note(struct payload *rest)
+{
+	if (!rest->size)
+		return NOTE_UNKNOWN;
+	rest->size--;
+	uint8_t kind = *rest->bytes++;
+
+	return kind < NOTE_KINDS ? (enum note_kind)kind : NOTE_UNKNOWN;
+}
+
+bool payload_take_value(struct payload *rest, struct value *out)
+{
+	if (!rest->size)
+		return false;
+	struct cursor in = cursor_of(rest->bytes, rest->size);
+	const uint8_t *head = cursor_bytes(&in, 3);
+	uint64_t number = cursor_uleb(&in);
+	uint64_t length = cursor_uleb(&in);
+	const uint8_t *text = cursor_bytes(&in, length);
+
+	if (in.failed)
+		return false;
+	*out = (struct value){ .type = (enum value_type)head[0],
+			       .size = head[1],
+			       .argument = head[2],
+			       .number = number,
+			       .text = (const char *)text,
+			       .text_length = (size_t)length };
+	*rest = (struct payload){ text + length, cursor_left(&in) };
+	return true;
+}

@@ -1,0 +1,259 @@
+/* Shows payloads as uftrace does. */
+#include <inttypes.h>
+#include <stdio.h>
+
+#include "utils/base/text.h"
+#include "utils/trace/payload.h"
+
+#define LARGEST_DECIMAL 100000
+#define ELLIPSIS "..."
+
+static const struct note_layout {
+	const char *name;
+	const char *fields[3]; /* the names of its values */
+	const char *unit;
+	bool is_change;
+} note_layouts[NOTE_KINDS] = {
+	[NOTE_GAP] = { .name = "gap" },
+	[NOTE_SCHED_OUT] = { .name = "linux:sched-out" },
+	[NOTE_SCHED_PREEMPTED] = { .name = "linux:sched-out (pre-empted)" },
+	[NOTE_SCHED_IN] = { .name = "linux:sched-in" },
+	[NOTE_TASK_NAME] = { .name = "linux:task-name", .fields = { "comm" } },
+	[NOTE_TASK_EXIT] = { .name = "linux:task-exit" },
+	[NOTE_READ_STATM] = { "read:proc/statm", { "vmsize", "vmrss", "shared" }, "KB", false },
+	[NOTE_DIFF_STATM] = { "diff:proc/statm", { "vmsize", "vmrss", "shared" }, "KB", true },
+	[NOTE_READ_PAGE_FAULT] = { "read:page-fault", { "major", "minor" }, NULL, false },
+	[NOTE_DIFF_PAGE_FAULT] = { "diff:page-fault", { "major", "minor" }, NULL, true },
+	[NOTE_NATIVE_STACK] = { .name = "stack" },
+	[NOTE_COMMENT] = { .name = "comment" },
+	[NOTE_BACKTRACE] = { .name = "backtrace" },
+};
+
+const char *note_name(enum note_kind kind)
+{
+	return kind < NOTE_KINDS ? note_layouts[kind].name : "unknown event";
+}
+
+static void put(byte_vec *text, const char *words)
+{
+	VEC_APPEND(text, words, strlen(words));
+}
+
+static PRINTF_LIKE(2) void put_format(byte_vec *text, const char *format, ...)
+{
+	char digits[400]; /* the largest double has 309 */
+	va_list arguments;
+
+	va_start(arguments, format);
+	vsnprintf(digits, sizeof(digits), format, arguments);
+	va_end(arguments);
+	put(text, digits);
+}
+
+static void put_printable(byte_vec *text, const char *raw, size_t length)
+{
+	AUTO_FREE char *copy = copy_prefix(raw, length);
+	AUTO_FREE char *printable = text_for_terminal(copy);
+
+	put(text, printable);
+}
+
+/* A tab stays as it is, and a newline is spelt as in C. */
+static void put_escaped(byte_vec *text, const char *raw, size_t length)
+{
+	size_t start = 0;
+
+	for (size_t i = 0; i < length; i++) {
+		const char *spelling = raw[i] == '\n' ? "\\n" :
+				       raw[i] == '\t' ? "\t" :
+				       raw[i] == '\0' ? "\\0" :
+							NULL;
+
+		if (spelling) {
+			put_printable(text, raw + start, i - start);
+			put(text, spelling);
+			start = i + 1;
+		}
+	}
+	put_printable(text, raw + start, length - start);
+}
+
+static void put_quoted(byte_vec *text, const struct value *value)
+{
+	bool is_cut = value->text_length > VALUE_STRING_LIMIT;
+	size_t length = is_cut ? VALUE_STRING_LIMIT - strlen(ELLIPSIS) : value->text_length;
+
+	/* Not in the middle of a UTF-8 character. */
+	for (int i = 0; is_cut && i < 3 && (value->text[length] & 0xc0) == 0x80; i++)
+		length--;
+	put(text, "\"");
+	put_escaped(text, value->text, length);
+	put(text, is_cut ? ELLIPSIS "\"" : "\"");
+}
+
+static unsigned unused_bits(const struct value *value)
+{
+	return value->size && value->size < 8 ? 64 - 8U * value->size : 0;
+}
+
+static uint64_t as_unsigned(const struct value *value)
+{
+	return value->number << unused_bits(value) >> unused_bits(value);
+}
+
+static int64_t as_signed(const struct value *value)
+{
+	return (int64_t)(value->number << unused_bits(value)) >> unused_bits(value);
+}
+
+static void put_auto(byte_vec *text, const struct value *value)
+{
+	int64_t number = as_signed(value);
+
+	/* A negative int passed in a wider register, whose upper half is then zero. */
+	if (number > 0xffff0000 && number <= UINT32_MAX)
+		number = (int32_t)number;
+	if (number >= -LARGEST_DECIMAL && number <= LARGEST_DECIMAL)
+		put_format(text, "%" PRId64, number);
+	else
+		put_format(text, "%#" PRIx64, as_unsigned(value));
+}
+
+static void put_float(byte_vec *text, const struct value *value)
+{
+	union {
+		uint32_t bits;
+		float number;
+	} narrow = { (uint32_t)value->number };
+	union {
+		uint64_t bits;
+		double number;
+	} wide = { value->number };
+
+	put_format(text, "%f", value->size == sizeof(float) ? narrow.number : wide.number);
+}
+
+void value_format(const struct value *value, byte_vec *text)
+{
+	uint64_t number = as_unsigned(value);
+	char character = (char)number;
+
+	switch (value->type) {
+	case VALUE_AUTO:
+		put_auto(text, value);
+		break;
+	case VALUE_SIGNED:
+		put_format(text, "%" PRId64, as_signed(value));
+		break;
+	case VALUE_UNSIGNED:
+		put_format(text, number > LARGEST_DECIMAL ? "%#" PRIx64 : "%" PRIu64, number);
+		break;
+	case VALUE_OCTAL:
+		put_format(text, "%#" PRIo64, number);
+		break;
+	case VALUE_CHAR:
+		put(text, "'");
+		put_escaped(text, &character, 1);
+		put(text, "'");
+		break;
+	case VALUE_FLOAT:
+		put_float(text, value);
+		break;
+	case VALUE_STRING:
+	case VALUE_STD_STRING:
+		put_quoted(text, value);
+		put(text, value->type == VALUE_STD_STRING ? "s" : "");
+		break;
+	case VALUE_BAD_STRING:
+		if (number)
+			put_format(text, "\"<%#" PRIx64 ">\"", number);
+		else
+			put(text, "\"NULL\"");
+		break;
+	case VALUE_POINTER:
+	case VALUE_ENUM:
+		if (value->text_length) {
+			put(text, value->type == VALUE_POINTER ? "&" : "");
+			put_printable(text, value->text, value->text_length);
+		} else if (value->type == VALUE_ENUM) {
+			put_auto(text, value);
+		} else {
+			put_format(text, "%#" PRIx64, number);
+		}
+		break;
+	case VALUE_STRUCT:
+		put_printable(text, value->text ? value->text : "", value->text_length);
+		put(text, value->size ? "{...}" : "{}");
+		break;
+	case VALUE_HEX:
+	default:
+		put_format(text, "%#" PRIx64, number);
+	}
+}
+
+void payload_format_values(struct payload values, byte_vec *text)
+{
+	struct value value;
+
+	for (const char *separator = ""; payload_take_value(&values, &value); separator = ", ") {
+		put(text, separator);
+		value_format(&value, text);
+	}
+}
+
+static void put_fields(byte_vec *text, const struct note_layout *layout, struct payload values)
+{
+	struct value value;
+	size_t shown = 0;
+
+	for (; shown < COUNT_OF(layout->fields) && layout->fields[shown] &&
+	       payload_take_value(&values, &value);
+	     shown++) {
+		put_format(text, "%s%s=", shown ? " " : " (", layout->fields[shown]);
+		put(text, layout->is_change && as_signed(&value) >= 0 ? "+" : "");
+		value_format(&value, text);
+		put(text, layout->unit ? layout->unit : "");
+	}
+	put(text, shown ? ")" : "");
+}
+
+static void put_stack(byte_vec *text, struct payload frames, const char *link)
+{
+	struct value frame;
+
+	for (const char *separator = ": "; payload_take_value(&frames, &frame); separator = link) {
+		put(text, separator);
+		if (frame.text_length)
+			put_printable(text, frame.text, frame.text_length);
+		else
+			put_format(text, "<%" PRIx64 ">", frame.number);
+	}
+}
+
+void payload_format_note(struct payload note, byte_vec *text)
+{
+	enum note_kind kind = payload_take_note(&note);
+	struct value value = { .text = "" };
+
+	switch (kind) {
+	case NOTE_GAP:
+		if (payload_take_value(&note, &value) && value.number)
+			put_format(text, "LOST %" PRIu64 " records!!", value.number);
+		else
+			put(text, "LOST some records!!");
+		break;
+	case NOTE_COMMENT:
+		payload_take_value(&note, &value);
+		put_printable(text, value.text, value.text_length);
+		break;
+	case NOTE_NATIVE_STACK:
+	case NOTE_BACKTRACE:
+		put(text, note_name(kind));
+		put_stack(text, note, kind == NOTE_BACKTRACE ? " > " : " < ");
+		break;
+	default:
+		put(text, note_name(kind));
+		if (kind < NOTE_KINDS)
+			put_fields(text, &note_layouts[kind], note);
+	}
+}

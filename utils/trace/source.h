@@ -1,0 +1,57 @@
+/*
+ * What a reader of one format gives the rest of this layer: it fills in a struct trace, and opens
+ * cursors. format/ reads ours and uftrace/ reads uftrace's. Nothing outside utils/trace needs this.
+ */
+#pragma once
+
+#include "utils/trace/walk.h"
+
+#define HOW_TO_GET_A_TRACE "make a trace with 'tracer record PROGRAM', or name another with -d"
+#define TRACES_ARE_PRIVATE "a trace is private to the user who recorded it"
+
+/* Reads one task's events, properly nested. */
+struct event_cursor {
+	/* The batch lasts until the next call. False when there is no more, at least for now. */
+	bool (*next)(struct event_cursor *cursor, struct event_batch *batch);
+	void (*close)(struct event_cursor *cursor);
+	u32_vec stack; /* the arcs of the frames that the events given so far leave open */
+	uint64_t end_ns; /* once next() has failed: the time of the last event, even if left out */
+};
+
+struct trace_source {
+	/* The cursor may leave out what `limits` would, and may then misstate what they exclude. */
+	struct event_cursor *(*open_cursor)(struct trace_source *source, uint32_t task,
+					    const struct walk_limits *limits);
+	/* Takes in what a growing trace has gained. */
+	void (*refresh)(struct trace_source *source);
+	void (*close)(struct trace_source *source);
+};
+
+struct trace {
+	char *path;
+	int directory;
+	struct trace_source *source;
+	struct catalog *catalog; /* owns the strings below too */
+	enum trace_state state;
+	enum trace_mode mode;
+	bool is_open; /* and no longer being loaded */
+	bool is_from_uftrace;
+	bool has_times;
+	bool has_notes;
+	VEC(struct task_summary) summaries; /* one per task */
+	struct string_map facts; /* key -> index into fact_values */
+	string_vec fact_values;
+	string_vec gaps;
+	string_vec sections;
+	uint32_t id;
+	uint64_t snapshots; /* of a flight recording */
+	bool schedule_as_calls;
+	uint32_t schedule_arcs[2]; /* blocked, then pre-empted */
+	struct string_map damaged_files;
+};
+
+void trace_set_fact(struct trace *trace, const char *key, const char *value);
+
+void trace_add_gap(struct trace *trace, const char *description);
+/* Warns, once for each file, that some of it cannot be read. */
+void trace_note_damage(struct trace *trace, const char *file, uint64_t offset);

@@ -1,0 +1,237 @@
+#include <errno.h>
+#include <fcntl.h>
+#include <inttypes.h>
+#include <unistd.h>
+
+#include "utils/base/log.h"
+#include "utils/trace/format/directory.h"
+#include "utils/trace/format/reader.h"
+#include "utils/trace/source.h"
+
+#define OPEN_DIRECTORY (O_RDONLY | O_DIRECTORY | O_CLOEXEC)
+
+void trace_set_fact(struct trace *trace, const char *key, const char *value)
+{
+	string_map_at(&trace->facts, key)->value = trace->fact_values.count;
+	VEC_PUSH(&trace->fact_values, catalog_keep_string(trace->catalog, value));
+}
+
+void trace_add_gap(struct trace *trace, const char *description)
+{
+	VEC_PUSH(&trace->gaps, catalog_keep_string(trace->catalog, description));
+	if (trace->is_open)
+		log_warning("%s: %s", trace->path, description);
+}
+
+void trace_note_damage(struct trace *trace, const char *file, uint64_t offset)
+{
+	trace->state = TRACE_CUT;
+	if (string_map_at(&trace->damaged_files, file)->value++)
+		return;
+	log_warning("%s/%s is damaged or cut short at byte %" PRIu64 "; using what is intact",
+		    trace->path, file, offset);
+}
+
+static struct error *load(struct trace *trace)
+{
+	trace->directory = open(trace->path, OPEN_DIRECTORY);
+	if (trace->directory < 0) {
+		bool is_absent = errno == ENOENT || errno == ENOTDIR;
+
+		return error_hint(error_errno("cannot open trace %s", trace->path), "%s",
+				  is_absent ? HOW_TO_GET_A_TRACE : TRACES_ARE_PRIVATE);
+	}
+	TRY(reader_load(trace));
+	const char *mode = trace_fact(trace, FACT_MODE);
+
+	if (mode && !trace_mode_from_name(mode, &trace->mode))
+		return error_new(
+			"%s was recorded with --mode=%s, which this tracer does not know; upgrade tracer",
+			trace->path, mode);
+	return NULL;
+}
+
+static struct error *open_quietly(const char *directory, struct trace **out)
+{
+	AUTO(trace_close) struct trace *trace = NEW(struct trace);
+
+	trace->path = copy_string(directory);
+	trace->catalog = catalog_new();
+	TRY(load(trace));
+	*out = TAKE(trace);
+	return NULL;
+}
+
+/* A flight recording stands for its newest snapshot. */
+static struct error *open_newest_snapshot(const struct trace *recording, struct trace **out)
+{
+	if (!recording->snapshots)
+		return error_new("%s is a flight recording with no snapshot; %s", recording->path,
+				 recording->state == TRACE_GROWING ?
+					 "send SIGUSR2 to its recorder to write one" :
+					 "its recorder was killed, so record again");
+	AUTO_FREE char *path = format_string("%s/" SNAPSHOT_PREFIX "%" PRIu64, recording->path,
+					     recording->snapshots);
+
+	if (recording->snapshots > 1)
+		log_notice("reading the newest snapshot, %s; name another with -d", path);
+	return open_quietly(path, out);
+}
+
+struct error *trace_open_to_follow(const char *directory, struct trace **out)
+{
+	struct trace *trace;
+
+	TRY(open_quietly(directory, &trace));
+	if (trace_fact(trace, FACT_KEEP) && !trace_fact(trace, FACT_SNAPSHOT)) {
+		AUTO(trace_close) struct trace *recording = trace;
+
+		TRY(open_newest_snapshot(recording, &trace));
+	}
+	trace->is_open = true;
+	VEC_FOR_EACH (gap, &trace->gaps)
+		log_warning("%s: %s", trace->path, *gap);
+	*out = trace;
+	return NULL;
+}
+
+struct error *trace_open(const char *directory, struct trace **out)
+{
+	TRY(trace_open_to_follow(directory, out));
+	if ((*out)->state == TRACE_GROWING)
+		log_warning("%s is still being recorded; using what it holds so far", directory);
+	return NULL;
+}
+
+void trace_close(struct trace *trace)
+{
+	if (!trace)
+		return;
+	if (trace->source)
+		trace->source->close(trace->source);
+	if (trace->directory >= 0)
+		close(trace->directory);
+	catalog_free(trace->catalog);
+	VEC_FREE(&trace->summaries);
+	string_map_free(&trace->facts);
+	VEC_FREE(&trace->fact_values);
+	VEC_FREE(&trace->gaps);
+	VEC_FREE(&trace->sections);
+	string_map_free(&trace->damaged_files);
+	free(trace->path);
+	free(trace);
+}
+
+bool is_trace_directory(const char *directory)
+{
+	int fd = open(directory, OPEN_DIRECTORY);
+
+	if (fd < 0)
+		return false;
+	enum directory_kind kind = directory_kind(fd);
+
+	close(fd);
+	return kind != DIRECTORY_OTHER;
+}
+
+const char *trace_directory(const struct trace *trace)
+{
+	return trace->path;
+}
+
+const struct catalog *trace_catalog(const struct trace *trace)
+{
+	return trace->catalog;
+}
+
+enum trace_state trace_state(const struct trace *trace)
+{
+	return trace->state;
+}
+
+enum trace_mode trace_mode(const struct trace *trace)
+{
+	return trace->mode;
+}
+
+struct error *trace_require_calls(const struct trace *trace, const char *command)
+{
+	if (trace->mode == TRACE_MODE_TRACE)
+		return NULL;
+	return error_new(
+		"%s needs every call, but %s was recorded with --mode=%s; record with --mode=trace",
+		command, trace->path, trace_mode_name(trace->mode));
+}
+
+bool trace_is_from_uftrace(const struct trace *trace)
+{
+	return trace->is_from_uftrace;
+}
+
+bool trace_has_times(const struct trace *trace)
+{
+	return trace->has_times;
+}
+
+uint64_t trace_first_ns(const struct trace *trace)
+{
+	uint64_t first = trace_last_ns(trace);
+
+	VEC_FOR_EACH (summary, &trace->summaries) {
+		if (summary->events)
+			first = MIN(first, summary->first_ns);
+	}
+	return first;
+}
+
+uint64_t trace_last_ns(const struct trace *trace)
+{
+	uint64_t last = 0;
+
+	VEC_FOR_EACH (summary, &trace->summaries)
+		last = MAX(last, summary->last_ns);
+	return last;
+}
+
+struct task_summary trace_task_summary(const struct trace *trace, uint32_t task)
+{
+	return trace->summaries.items[task];
+}
+
+const char *trace_fact(const struct trace *trace, const char *key)
+{
+	const uint64_t *index = string_map_find(&trace->facts, key);
+
+	return index ? trace->fact_values.items[*index] : NULL;
+}
+
+const string_vec *trace_gaps(const struct trace *trace)
+{
+	return &trace->gaps;
+}
+
+const string_vec *trace_section_names(const struct trace *trace)
+{
+	return &trace->sections;
+}
+
+static size_t find_section(const struct trace *trace, const char *name)
+{
+	size_t index = 0;
+
+	while (index < trace->sections.count && strcmp(trace->sections.items[index], name) != 0)
+		index++;
+	return index;
+}
+
+bool trace_has_section(const struct trace *trace, const char *name)
+{
+	return find_section(trace, name) < trace->sections.count;
+}
+
+struct error *trace_read_section(const struct trace *trace, const char *name, byte_vec *out)
+{
+	if (!trace_has_section(trace, name))
+		return error_new("%s holds no %s data; record it again", trace->path, name);
+	return reader_read_section(trace, find_section(trace, name), out);
+}

@@ -1,0 +1,109 @@
+/* Shows a thread's time off the CPU as a call, so that views count it like any other. */
+#include "utils/trace/payload.h"
+#include "utils/trace/walk/stages.h"
+
+static const char *const schedule_names[] = { "linux:schedule", "linux:schedule (pre-empted)" };
+
+void trace_schedule_as_calls(struct trace *trace)
+{
+	if (!trace->has_notes)
+		return;
+	uint32_t module = catalog_add_module(trace->catalog, &(struct module){ .path = "[event]" });
+
+	for (size_t i = 0; i < COUNT_OF(schedule_names); i++) {
+		struct function function = { .module = module,
+					     .address = i,
+					     .name = schedule_names[i] };
+		struct arc arc = { .function = catalog_add_function(trace->catalog, &function),
+				   .caller_module = NO_INDEX };
+
+		trace->schedule_arcs[i] = catalog_add_arc(trace->catalog, &arc);
+	}
+	trace->schedule_as_calls = true;
+}
+
+bool trace_is_schedule(const struct trace *trace, uint32_t function)
+{
+	const struct arc *arcs = trace->catalog->arcs.items;
+
+	return trace->schedule_as_calls && (function == arcs[trace->schedule_arcs[0]].function ||
+					    function == arcs[trace->schedule_arcs[1]].function);
+}
+
+struct scheduler {
+	struct event_sink sink;
+	struct event_sink *next;
+	const uint32_t *arcs;
+	uint32_t open_arc; /* NO_INDEX while the thread runs */
+	uint64_t asleep_since;
+};
+
+static void give(const struct scheduler *scheduler, struct event event)
+{
+	scheduler->next->consume(scheduler->next,
+				 &(struct event_batch){ .events = &event, .count = 1 });
+}
+
+/* Gives the call only once its end is known, so a task that ends asleep leaves nothing open. */
+static void wake(struct scheduler *scheduler, uint64_t time)
+{
+	if (scheduler->open_arc == NO_INDEX)
+		return;
+	give(scheduler,
+	     (struct event){ scheduler->asleep_since, scheduler->open_arc, EVENT_ENTER, 0 });
+	give(scheduler, (struct event){ time, scheduler->open_arc, EVENT_EXIT, 0 });
+	scheduler->open_arc = NO_INDEX;
+}
+
+static bool is_switch(enum note_kind kind)
+{
+	return kind == NOTE_SCHED_OUT || kind == NOTE_SCHED_PREEMPTED || kind == NOTE_SCHED_IN;
+}
+
+static void consume(struct event_sink *sink, const struct event_batch *batch)
+{
+	struct scheduler *scheduler = CONTAINER_OF(sink, struct scheduler, sink);
+
+	for (size_t at = 0; at < batch->count; at++) {
+		struct event_batch run = { batch->events + at, 0, batch->payloads };
+
+		/* Any event shows that the thread runs again, even if its switch in went unseen. */
+		wake(scheduler, run.events->time);
+		if (!batch->payloads)
+			at = batch->count;
+		while (at < batch->count &&
+		       !(batch->events[at].kind == EVENT_NOTE &&
+			 is_switch(note_kind_of(event_payload(batch, batch->events[at])))))
+			at++;
+		run.count = (size_t)(batch->events + at - run.events);
+		if (run.count)
+			scheduler->next->consume(scheduler->next, &run);
+		if (at == batch->count)
+			break;
+		enum note_kind kind = note_kind_of(event_payload(batch, batch->events[at]));
+
+		if (kind != NOTE_SCHED_IN) {
+			scheduler->open_arc = scheduler->arcs[kind == NOTE_SCHED_PREEMPTED];
+			scheduler->asleep_since = batch->events[at].time;
+		}
+	}
+}
+
+static void finish(struct event_sink *sink)
+{
+	struct scheduler *scheduler = CONTAINER_OF(sink, struct scheduler, sink);
+
+	scheduler->next->finish(scheduler->next);
+	free(scheduler);
+}
+
+struct event_sink *schedule_sink(const struct trace *trace, struct event_sink *next)
+{
+	struct scheduler *scheduler = NEW(struct scheduler);
+
+	*scheduler = (struct scheduler){ .sink = { consume, finish },
+					 .next = next,
+					 .arcs = trace->schedule_arcs,
+					 .open_arc = NO_INDEX };
+	return &scheduler->sink;
+}

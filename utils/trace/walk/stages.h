@@ -1,0 +1,32 @@
+/* The parts of a walk. A task's reader pushes its cursor's events through the sinks it needs. */
+#pragma once
+
+#include "utils/trace/source.h"
+
+struct task_reader {
+	struct event_cursor *cursor;
+	struct event_sink *first;
+	bool is_past_limit;
+};
+
+/* Whether the task may have events within the limits. */
+bool task_is_within(const struct trace *trace, uint32_t task, const struct walk_limits *limits);
+/* The reader must stay where it is until it is closed. */
+void task_reader_open(struct task_reader *reader, struct trace *trace, uint32_t task,
+		      const struct walk_options *options, struct event_sink *last);
+/* Pushes one batch. False when there is no more, at least for now. */
+bool task_reader_pump(struct task_reader *reader);
+/* Finishes the sinks, after closing the open frames if the task was read to its end. */
+void task_reader_close(struct task_reader *reader, bool at_end);
+
+/* Applies the limits of depth and time exactly. Sets `is_past_limit` when it wants no more. */
+struct event_sink *limits_sink(const struct walk_limits *limits, bool *is_past_limit,
+			       struct event_sink *next);
+/* Turns scheduler notes into calls. */
+struct event_sink *schedule_sink(const struct trace *trace, struct event_sink *next);
+
+void walk_by_time(struct trace *trace, const struct walk_options *options,
+		  struct walk_visitor *visitor);
+
+/* Gives `next` an EVENT_LEFT_OPEN for each of the frames, and empties the stack. */
+void close_open_frames(u32_vec *stack, uint64_t time, struct event_sink *next);

@@ -1,0 +1,62 @@
+#include "utils/trace/walk/stages.h"
+
+bool task_is_within(const struct trace *trace, uint32_t task, const struct walk_limits *limits)
+{
+	const struct task_summary *summary = &trace->summaries.items[task];
+	bool is_listed = !limits->tid_count;
+
+	for (size_t i = 0; i < limits->tid_count; i++)
+		is_listed |= limits->tids[i] == trace->catalog->tasks.items[task].tid;
+	return is_listed && summary->events && summary->last_ns >= limits->from_ns &&
+	       (!limits->to_ns ||
+		(summary->first_ns <= limits->to_ns && limits->from_ns <= limits->to_ns));
+}
+
+void task_reader_open(struct task_reader *reader, struct trace *trace, uint32_t task,
+		      const struct walk_options *options, struct event_sink *last)
+{
+	const struct walk_limits *limits = &options->limits;
+
+	*reader = (struct task_reader){ .first = last };
+	if (options->filter)
+		reader->first = options->filter->wrap(options->filter, task, reader->first);
+	if (limits->depth || limits->from_ns || limits->to_ns)
+		reader->first = limits_sink(limits, &reader->is_past_limit, reader->first);
+	if (trace->schedule_as_calls)
+		reader->first = schedule_sink(trace, reader->first);
+	reader->cursor = trace->source->open_cursor(trace->source, task, limits);
+}
+
+bool task_reader_pump(struct task_reader *reader)
+{
+	struct event_batch batch;
+
+	if (reader->is_past_limit || !reader->cursor->next(reader->cursor, &batch))
+		return false;
+	reader->first->consume(reader->first, &batch);
+	return true;
+}
+
+void close_open_frames(u32_vec *stack, uint64_t time, struct event_sink *next)
+{
+	struct event events[256];
+
+	while (stack->count) {
+		struct event_batch batch = { .events = events };
+
+		while (stack->count && batch.count < COUNT_OF(events))
+			events[batch.count++] = (struct event){ .time = time,
+								.arc = VEC_POP(stack),
+								.kind = EVENT_LEFT_OPEN };
+		next->consume(next, &batch);
+	}
+}
+
+void task_reader_close(struct task_reader *reader, bool at_end)
+{
+	if (at_end && !reader->is_past_limit)
+		close_open_frames(&reader->cursor->stack, reader->cursor->end_ns, reader->first);
+	reader->first->finish(reader->first);
+	reader->cursor->close(reader->cursor);
+	reader->cursor = NULL;
+}
