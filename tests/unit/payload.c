@@ -1,0 +1,81 @@
+#include "utils/trace/payload.h"
+
+#include <criterion/criterion.h>
+
+#define TEXT(literal) .text = (literal), .text_length = sizeof(literal) - 1
+
+static void check_text(const byte_vec *bytes, void (*format)(struct payload, byte_vec *),
+		       const char *expected)
+{
+	AUTO_VEC byte_vec text = { 0 };
+
+	format((struct payload){ bytes->items, bytes->count }, &text);
+	VEC_PUSH(&text, 0);
+	cr_expect_str_eq((char *)text.items, expected, "%s is not %s", text.items, expected);
+}
+
+Test(payload, values_look_as_in_uftrace)
+{
+	static const struct {
+		struct value value;
+		const char *shown;
+	} cases[] = {
+		{ { .type = VALUE_AUTO, .size = 8, .number = 100000 }, "100000" },
+		{ { .type = VALUE_AUTO, .size = 8, .number = 100001 }, "0x186a1" },
+		{ { .type = VALUE_AUTO, .size = 8, .number = 0xffffffff }, "-1" },
+		{ { .type = VALUE_AUTO, .size = 8, .number = 0xfffcf2c0 }, "0xfffcf2c0" },
+		{ { .type = VALUE_SIGNED, .size = 2, .number = 0x1fffd }, "-3" },
+		{ { .type = VALUE_UNSIGNED, .size = 1, .number = 0x1ff }, "255" },
+		{ { .type = VALUE_HEX, .size = 4, .number = 255 }, "0xff" },
+		{ { .type = VALUE_OCTAL, .size = 4, .number = 255 }, "0377" },
+		{ { .type = VALUE_CHAR, .size = 1, .number = '\n' }, "'\\n'" },
+		{ { .type = VALUE_CHAR, .size = 1, .number = 0 }, "'\\0'" },
+		{ { .type = VALUE_FLOAT, .size = 4, .number = 0x3fc00000 }, "1.500000" },
+		{ { .type = VALUE_FLOAT, .size = 8, .number = 0x4004000000000000 }, "2.500000" },
+		{ { .type = VALUE_STRING, TEXT("a\n\t\"\033") }, "\"a\\n\t\"\\x1b\"" },
+		{ { .type = VALUE_STD_STRING, TEXT("val") }, "\"val\"s" },
+		{ { .type = VALUE_BAD_STRING }, "\"NULL\"" },
+		{ { .type = VALUE_BAD_STRING, .number = 16 }, "\"<0x10>\"" },
+		{ { .type = VALUE_POINTER, .number = 16, TEXT("g") }, "&g" },
+		{ { .type = VALUE_POINTER }, "0" },
+		{ { .type = VALUE_ENUM, .number = 2, TEXT("GREEN") }, "GREEN" },
+		{ { .type = VALUE_STRUCT, .size = 8, TEXT("P") }, "P{...}" },
+		{ { .type = 200, .number = 17 }, "0x11" },
+	};
+
+	for (size_t i = 0; i < COUNT_OF(cases); i++) {
+		AUTO_VEC byte_vec bytes = { 0 };
+
+		payload_put_value(&bytes, &cases[i].value);
+		check_text(&bytes, payload_format_values, cases[i].shown);
+	}
+}
+
+Test(payload, a_long_string_is_cut_between_characters)
+{
+	AUTO_FREE char *text = format_string("%094d\303\251%010d", 0, 0);
+	AUTO_FREE char *shown = format_string("\"%094d...\", 7", 0);
+	AUTO_VEC byte_vec bytes = { 0 };
+
+	payload_put_string(&bytes, text);
+	payload_put_number(&bytes, 7);
+	check_text(&bytes, payload_format_values, shown);
+}
+
+Test(payload, notes_look_as_in_uftrace)
+{
+	AUTO_VEC byte_vec bytes = { 0 };
+
+	payload_put_note(&bytes, NOTE_DIFF_STATM);
+	payload_put_number(&bytes, 200000);
+	payload_put_number(&bytes, -4);
+	payload_put_number(&bytes, 0);
+	check_text(&bytes, payload_format_note,
+		   "diff:proc/statm (vmsize=+200000KB vmrss=-4KB shared=+0KB)");
+	bytes.count = 0;
+	payload_put_note(&bytes, NOTE_TASK_NAME);
+	payload_put_string(&bytes, "x");
+	check_text(&bytes, payload_format_note, "linux:task-name (comm=\"x\")");
+	bytes.items[0] = NOTE_KINDS;
+	check_text(&bytes, payload_format_note, "unknown event");
+}

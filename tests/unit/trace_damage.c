@@ -1,0 +1,149 @@
+/* A damaged trace gives what is intact and says so, or fails: it never passes for whole. */
+#include <criterion/criterion.h>
+#include <criterion/redirect.h>
+#include <fcntl.h>
+#include <signal.h>
+#include <sys/resource.h>
+#include <unistd.h>
+
+#include "tests/unit/trace_model.h"
+#include "utils/base/file.h"
+#include "utils/trace/payload.h"
+
+TestSuite(trace_damage, .init = enter_scratch_directory, .fini = leave_scratch_directory);
+
+static void replace_file(const char *path, const byte_vec *bytes, size_t size)
+{
+	int fd = open(path, O_WRONLY);
+
+	cr_assert(file_write_all(fd, bytes->items, size) && !ftruncate(fd, (off_t)size));
+	close(fd);
+}
+
+static void log_to_file(void)
+{
+	int fd = open("log", O_WRONLY | O_CREAT | O_TRUNC, 0600);
+
+	cr_assert(dup2(fd, STDERR_FILENO) >= 0);
+	close(fd);
+}
+
+static bool log_mentions(const char *text)
+{
+	AUTO_VEC byte_vec log = { 0 };
+
+	cr_assert_null(file_read("log", MIB, &log));
+	return strstr((const char *)log.items, text);
+}
+
+/* Every entry given is one that was recorded, in order. Returns how many there are. */
+static size_t check_nothing_is_invented(struct event_buffer *whole, struct event_buffer *read)
+{
+	size_t entries = 0;
+	size_t at = 0;
+
+	VEC_FOR_EACH (event, &read->events) {
+		if (!event_opens(*event))
+			continue;
+		while (at < whole->events.count && (whole->events.items[at].time != event->time ||
+						    whole->events.items[at].arc != event->arc ||
+						    whole->events.items[at].kind != event->kind))
+			at++;
+		if (at++ >= whole->events.count)
+			cr_assert_fail("an entry that was never recorded");
+		entries++;
+	}
+	return entries;
+}
+
+/* Returns the entries that survive. */
+static size_t check_damaged(struct model *model, const char *file)
+{
+	AUTO(trace_close) struct trace *trace = NULL;
+	struct recording read;
+	size_t entries = 0;
+
+	log_to_file();
+	AUTO(error_free) struct error *error = trace_open("trace", &trace);
+
+	if (error) {
+		cr_assert(strstr(error->message, file), "%s", error->message);
+		return 0;
+	}
+	recording_walk(&read, trace, &(struct walk_options){ .order = WALK_BY_TIME });
+	cr_assert_eq(trace_state(trace), TRACE_CUT);
+	cr_assert(log_mentions(file));
+	for (size_t task = 0; task < model->shape.tasks; task++)
+		entries += check_nothing_is_invented(&model->events.tasks[task], &read.tasks[task]);
+	recording_free(&read);
+	return entries;
+}
+
+static void damage_file(const char *file, struct model_shape shape, size_t least_surviving)
+{
+	AUTO_VEC byte_vec bytes = { 0 };
+	struct model model;
+
+	model_generate(&model, 1, shape);
+	model_write(&model, "trace");
+	cr_assert_null(file_read(file, GIB, &bytes));
+	for (size_t round = 0; round < 250; round++) {
+		size_t at = round < 40 ? round : model_random(&model, bytes.count);
+		uint8_t bit = (uint8_t)(1 << model_random(&model, 8));
+
+		replace_file(file, &bytes, at);
+		check_damaged(&model, file);
+		bytes.items[at] ^= bit;
+		replace_file(file, &bytes, bytes.count);
+		cr_assert_geq(check_damaged(&model, file), least_surviving);
+		bytes.items[at] ^= bit;
+	}
+	model_free(&model);
+}
+
+Test(trace_damage, any_cut_or_flipped_bit_in_meta)
+{
+	damage_file("trace/meta", (struct model_shape){ 2, 1000, 30, 52, 5, 50 }, 0);
+}
+
+Test(trace_damage, a_flipped_bit_in_events_costs_one_chunk)
+{
+	damage_file("trace/events", (struct model_shape){ 2, 1000, 30, 52, 0, 50 }, 900);
+}
+
+Test(trace_damage, even_deep_in_a_recursion)
+{
+	damage_file("trace/events", (struct model_shape){ 1, 4000, 30, 80, 0, 50 }, 1850);
+}
+
+Test(trace_damage, events_of_another_trace_are_not_taken)
+{
+	struct model model;
+
+	model_generate(&model, 1, (struct model_shape){ 1, 100, 5, 50, 0, 1000 });
+	model_write(&model, "trace");
+	model_write(&model, "trace");
+	cr_assert(!rename("trace.old/events", "trace/events"));
+	cr_assert_eq(check_damaged(&model, "trace/events"), 0);
+	model_free(&model);
+}
+
+Test(trace_damage, a_full_disk_leaves_a_readable_start)
+{
+	struct event_sink *sink;
+	struct model model;
+
+	model_generate(&model, 1, (struct model_shape){ 1, 100000, 50, 50, 0, 2000 });
+	struct trace_writer *writer = model_open_writer(&model, "trace");
+
+	signal(SIGXFSZ, SIG_IGN);
+	cr_assert(!setrlimit(RLIMIT_FSIZE, &(struct rlimit){ 100 * KIB, RLIM_INFINITY }));
+	model_feed(&model, writer, &sink);
+	cr_assert(strstr(trace_writer_error(writer)->message, "trace/events"));
+	sink->finish(sink);
+	AUTO(error_free) struct error *error = trace_writer_close(writer, NULL);
+
+	cr_assert_not_null(error);
+	cr_assert_gt(check_damaged(&model, "cut short"), 10000);
+	model_free(&model);
+}
