@@ -92,6 +92,8 @@ static void add_row(struct getopt_tables *tables, const struct option_spec *spec
 	int code = FIRST_ROW_CODE + (int)tables->rows.count;
 
 	VEC_PUSH(&tables->rows, { spec, offset + spec->offset });
+	if (!strcmp(spec->name, OPTION_FOR_OPERANDS))
+		return;
 	if (spec->letter) {
 		VEC_PUSH(&tables->letters, spec->letter);
 		VEC_APPEND(&tables->letters, ":", spec->operand != NULL);
@@ -163,6 +165,17 @@ static struct error *explain_failure(const struct getopt_tables *tables, const c
 	return explain_unknown(tables, word);
 }
 
+static struct error *take_operand(const struct getopt_tables *tables, void *options,
+				  const char *word, string_vec *operands)
+{
+	VEC_PUSH(operands, word);
+	VEC_FOR_EACH (row, &tables->rows) {
+		if (!strcmp(row->spec->name, OPTION_FOR_OPERANDS))
+			return row->spec->parse((char *)options + row->offset, word);
+	}
+	return NULL;
+}
+
 struct error *options_parse(const struct option_group *groups, void *options, int argc, char **argv,
 			    bool stop_at_operand, string_vec *operands)
 {
@@ -175,14 +188,15 @@ struct error *options_parse(const struct option_group *groups, void *options, in
 		const struct row *row = row_of(&tables, code);
 
 		if (code == OPERAND_CODE)
-			VEC_PUSH(operands, optarg);
+			TRY(take_operand(&tables, options, optarg, operands));
 		else if (!row)
 			return explain_failure(&tables, argv[optind - 1]);
 		else
 			TRY(error_wrap(row->spec->parse((char *)options + row->offset, optarg),
 				       "--%s", row->spec->name));
 	}
-	VEC_APPEND(operands, argv + optind, argc - optind);
+	for (int i = optind; i < argc; i++)
+		TRY(take_operand(&tables, options, argv[i], operands));
 	VEC_PUSH(operands, NULL);
 	operands->count--;
 	return NULL;

@@ -15,6 +15,9 @@ struct option_spec {
 	const char *help; /* NULL leaves the row out of the help, as for an alias */
 };
 
+/* The name of a row that is also given each operand, in its turn among the options. */
+#define OPTION_FOR_OPERANDS ""
+
 /* A table, and where its struct lies in a command's options. A NULL table ends a list of these. */
 struct option_group {
 	const char *title;
