@@ -13,6 +13,7 @@ typedef VEC(struct profile_input) profile_input_vec;
 
 struct profile_load_options {
 	bool with_contexts; /* only a full trace can give them */
+	struct string_map *gaps; /* if given, gains a description of whatever the inputs lack */
 };
 
 struct error *profile_load(const profile_input_vec *inputs,

@@ -62,6 +62,14 @@ static struct error *open_quietly(const char *directory, struct trace **out)
 	return NULL;
 }
 
+bool trace_holds_calls(const char *directory)
+{
+	AUTO(trace_close) struct trace *trace = NULL;
+	AUTO(error_free) struct error *error = open_quietly(directory, &trace);
+
+	return !error && trace->mode == TRACE_MODE_TRACE;
+}
+
 /* A flight recording stands for its newest snapshot. */
 static struct error *open_newest_snapshot(const struct trace *recording, struct trace **out)
 {

@@ -34,6 +34,8 @@ DEFINE_AUTO(trace_close, struct trace *)
 
 /* Whether `directory` is meant to be a trace, however damaged. */
 bool is_trace_directory(const char *directory);
+/* Whether it opens, and in TRACE_MODE_TRACE. Its gaps are not logged. */
+bool trace_holds_calls(const char *directory);
 
 const char *trace_directory(const struct trace *trace);
 /* Grows only while a walk follows the trace. */

@@ -1,0 +1,83 @@
+#include "utils/profile/load.h"
+
+#include "utils/base/log.h"
+#include "utils/profile/builder.h"
+#include "utils/profile/store.h"
+#include "utils/trace/walk.h"
+
+struct trace_profiler {
+	struct walk_visitor visitor;
+	struct profile_builder *builder;
+};
+
+static struct event_sink *open_task(struct walk_visitor *visitor, uint32_t task)
+{
+	return profile_builder_task_sink(
+		CONTAINER_OF(visitor, struct trace_profiler, visitor)->builder, task);
+}
+
+static struct error *profile_events(struct trace *trace, bool with_contexts, struct profile **out)
+{
+	unsigned contents = PROFILE_SEQUENCES;
+
+	if (trace_mode(trace) == TRACE_MODE_TRACE)
+		contents |= PROFILE_COUNTS | PROFILE_CALLS |
+			    (trace_has_times(trace) ? PROFILE_TIMES : 0) |
+			    (with_contexts ? PROFILE_CONTEXTS : 0);
+
+	AUTO(profile_builder_free)
+	struct profile_builder *builder = profile_builder_new(trace_catalog(trace), contents);
+	struct trace_profiler profiler = { { .open_task = open_task }, builder };
+
+	TRY(trace_walk(trace, &(struct walk_options){ .order = WALK_BY_TASK }, &profiler.visitor));
+	*out = profile_builder_snapshot(builder, 1);
+	return NULL;
+}
+
+static void collect_gaps(const struct trace *trace, struct string_map *gaps)
+{
+	VEC_FOR_EACH (gap, trace_gaps(trace))
+		string_map_at(gaps, *gap);
+	if (trace_state(trace) != TRACE_WHOLE)
+		string_map_at(gaps, "one of the merged recordings was incomplete");
+}
+
+static struct error *load_one(const char *path, const struct profile_load_options *options,
+			      struct profile **out)
+{
+	AUTO(trace_close) struct trace *trace = NULL;
+	AUTO_VEC byte_vec bytes = { 0 };
+
+	TRY(trace_open(path, &trace));
+	if (options->gaps)
+		collect_gaps(trace, options->gaps);
+	if (!trace_has_section(trace, PROFILE_SECTION))
+		return profile_events(trace, options->with_contexts, out);
+	TRY(trace_read_section(trace, PROFILE_SECTION, &bytes));
+	return error_wrap(profile_decode(bytes.items, bytes.count, out), "cannot read %s", path);
+}
+
+struct error *profile_load(const profile_input_vec *inputs,
+			   const struct profile_load_options *options, struct profile **out)
+{
+	AUTO(profile_free) struct profile *sum = profile_new();
+
+	VEC_FOR_EACH (input, inputs) {
+		AUTO(profile_free) struct profile *profile = NULL;
+
+		log_progress("reading %s", input->path);
+		TRY(load_one(input->path, options, &profile));
+		profile_merge(sum, profile, input->weight);
+	}
+	log_progress_end();
+	/* The first merge, into an empty profile, has sorted it. */
+	if (inputs->count > 1)
+		profile_sort(&sum);
+	*out = TAKE(sum);
+	return NULL;
+}
+
+bool profile_input_has_events(const char *path)
+{
+	return trace_holds_calls(path);
+}
