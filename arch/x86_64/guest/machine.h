@@ -1,0 +1,51 @@
+/* What libmcount's common code needs from x86-64. Every architecture has these names. */
+#pragma once
+
+#define STUB_SIZE 16
+#define STUB_RETURN_OFFSET 6
+
+#define MACHINE_SYS_MMAP SYS_mmap
+#define MACHINE_MMAP_OFFSET_UNIT 1
+#define MACHINE_VDSO_CLOCK_GETTIME "__vdso_clock_gettime"
+
+#ifndef __ASSEMBLER__
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+
+void machine_start(void);
+/* Whether this thread's trampolines can write a cell safely when a signal may come at any point. */
+bool machine_commits_safely(void);
+/* The stack pointer that longjmp() would restore from this buffer. */
+uintptr_t machine_jump_target(const void *jump_buffer);
+
+static inline long machine_syscall(long number, long a, long b, long c, long d, long e, long f)
+{
+	register long r10 __asm__("r10") = d;
+	register long r8 __asm__("r8") = e;
+	register long r9 __asm__("r9") = f;
+
+	__asm__ volatile("syscall"
+			 : "+a"(number)
+			 : "D"(a), "S"(b), "d"(c), "r"(r10), "r"(r8), "r"(r9)
+			 : "rcx", "r11", "memory");
+	return number;
+}
+
+static inline uint64_t machine_cycles(void)
+{
+	return __builtin_ia32_rdtsc();
+}
+
+/* A code pointer without its mode bit or signature. */
+static inline uintptr_t machine_code_address(uintptr_t pointer)
+{
+	return pointer;
+}
+
+/* Instruction fetch sees stores here. */
+static inline void machine_flush_code(const void *code, size_t size)
+{
+	(void)code, (void)size;
+}
+#endif

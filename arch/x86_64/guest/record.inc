@@ -1,0 +1,142 @@
+/* The assembly that every hook shares: finding a link, and writing a cell to the thread's ring. */
+#include "libmcount/layout.h"
+#include "machine.h"
+
+#define RSEQ_SIGNATURE 0x53053053
+#define PREFETCH_DISTANCE 1024
+
+.macro FUNCTION name, visibility=hidden
+	.globl \name
+	.ifc \visibility, hidden
+	.hidden \name
+	.endif
+	.type \name, @function
+	.p2align 6
+\name:
+	.cfi_startproc
+.endm
+
+.macro END name
+	.cfi_endproc
+	.size \name, . - \name
+.endm
+
+.macro SAVE registers:vararg
+	.irp register, \registers
+	push %\register
+	.cfi_adjust_cfa_offset 8
+	.endr
+.endm
+
+.macro RESTORE registers:vararg
+	.irp register, \registers
+	pop %\register
+	.cfi_adjust_cfa_offset -8
+	.endr
+.endm
+
+/*
+ * The code from here to `end` is a restartable sequence: if a signal or another thread comes
+ * between, the kernel goes to `abort` instead of on. Clobbers rax and rdx.
+ */
+.macro ARM_SEQUENCE end, abort
+	.pushsection .data.rel.ro, "aw"
+	.p2align 5
+.Ldescriptor\@:
+	.long 0, 0
+	.quad .Lstart\@, \end - .Lstart\@, \abort
+	.popsection
+	mov rseq_cs_offset(%rip), %rdx
+	lea .Ldescriptor\@(%rip), %rax
+	mov %rax, %fs:(%rdx)
+.Lstart\@:
+.endm
+
+.macro ABORT_TO abort, retry
+	.long RSEQ_SIGNATURE
+\abort:
+	jmp \retry
+.endm
+
+/* Puts the ring in rdi if the thread's generation is the one at `generation`. Clobbers rax. */
+.macro FIND_RING generation, missing
+	mov this_thread@gottpoff(%rip), %rdi
+	mov %fs:THREAD_GENERATION(%rdi), %eax
+	cmp tables+\generation(%rip), %eax
+	jne \missing
+	mov %fs:THREAD_RING(%rdi), %rdi
+.endm
+
+/* The last store commits. x86 keeps stores in order, so the recorder sees the cell before it. */
+.macro WRITE_CELL time, full
+	mov RING_HEAD(%rdi), %edx
+	cmp RING_LIMIT(%rdi), %edx
+	jae \full
+	mov \time, (%rdi,%rdx)
+	mov %ecx, 8(%rdi,%rdx)
+	mov %esi, 12(%rdi,%rdx)
+	/* The recorder's core has these lines. Waiting for them at the store costs 20 ns a call. */
+	prefetchw PREFETCH_DISTANCE(%rdi,%rdx)
+	add $RING_CELL_SIZE, %edx
+	mov %edx, RING_HEAD(%rdi)
+.endm
+
+/*
+ * Records the code in ecx with the slot in rsi. Clobbers rax, rdx and rdi. COMMIT_SLOWLY with the
+ * same name has to follow somewhere out of the way, with the same stack.
+ */
+.macro COMMIT name
+.L\name\()_retry:
+	ARM_SEQUENCE .L\name\()_done, .L\name\()_abort
+	FIND_RING TABLES_CYCLE_GENERATION, .L\name\()_other
+	rdtsc
+	shl $32, %rdx
+	or %rdx, %rax
+	WRITE_CELL %rax, .L\name\()_other
+.L\name\()_done:
+.endm
+
+.macro COMMIT_SLOWLY name
+	ABORT_TO .L\name\()_abort, .L\name\()_retry
+.L\name\()_other:
+	call commit_with_any_clock
+	jmp .L\name\()_done
+.endm
+
+/*
+ * Records an event for the site in rax, the return address in rdx and the slot in rsi, and leaves
+ * the link's code in ecx. Clobbers rax, rdx and rdi. RECORD_SLOWLY has to follow likewise.
+ */
+.macro RECORD name, type=RING_ENTER
+	lea (%rdx,%rax,8), %ecx
+	imul $BUCKET_MULTIPLIER, %ecx, %ecx
+	shr $32 - BUCKET_BITS, %ecx
+	lea tables(%rip), %rdi
+	mov TABLES_BUCKETS(%rdi,%rcx,4), %ecx
+.L\name\()_compare:
+	cmp %rax, TABLES_LINKS+LINK_SITE(%rdi,%rcx)
+	jne .L\name\()_next
+	cmp %rdx, TABLES_LINKS+LINK_RETURN_ADDRESS(%rdi,%rcx)
+	jne .L\name\()_next
+	.if \type
+	add $\type, %ecx
+	.endif
+	COMMIT \name
+.endm
+
+/* Goes to `unrecorded`, with rax as it was, if there is no link to be had. */
+.macro RECORD_SLOWLY name, hook, unrecorded
+	COMMIT_SLOWLY \name
+.L\name\()_next:
+	mov TABLES_LINKS+LINK_NEXT(%rdi,%rcx), %ecx
+	test %ecx, %ecx
+	jnz .L\name\()_compare
+	mov $\hook, %ecx
+	call record_with_new_link
+	test %ecx, %ecx
+	jnz .L\name\()_done
+	jmp \unrecorded
+.endm
+
+	.section .note.GNU-stack, "", @progbits
+	.text

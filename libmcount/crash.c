@@ -1,0 +1,87 @@
+#include "libmcount/crash.h"
+
+#include <signal.h>
+
+#include "libmcount/hooks.h"
+#include "libmcount/lookup.h"
+#include "libmcount/recorder.h"
+
+static const int faults[] = { SIGSEGV, SIGBUS, SIGILL, SIGFPE, SIGABRT };
+/* libc's own, so that a sanitizer's wrapper does not take the handler for the program's. */
+static __typeof__(&sigaction) libc_sigaction;
+
+static void on_fault(int number, siginfo_t *info, void *context)
+{
+	static const struct sigaction default_action;
+	struct request *request = request_begin();
+
+	(void)context;
+	hook_send(RING_CRASHED, (uintptr_t)number);
+	if (request) {
+		request_send(request, REQUEST_NATIVE_STACK);
+		request_end(request);
+	}
+	/* It stays blocked until this returns, so a core dump shows the place of the fault. */
+	libc_sigaction(number, &default_action, NULL);
+	long pid = SYSCALL(getpid), tid = SYSCALL(gettid);
+
+	if (SYSCALL(rt_tgsigqueueinfo, pid, tid, number, info))
+		SYSCALL(tgkill, pid, tid, number);
+}
+
+static void stand_in_if_default(int number)
+{
+	struct sigaction action = { 0 };
+	bool is_fault = false;
+
+	for (size_t i = 0; i < COUNT_OF(faults); i++)
+		is_fault |= faults[i] == number;
+	if (!is_fault || !libc_sigaction || libc_sigaction(number, NULL, &action) ||
+	    action.sa_handler != SIG_DFL)
+		return;
+	action =
+		(struct sigaction){ .sa_sigaction = on_fault, .sa_flags = SA_SIGINFO | SA_ONSTACK };
+	memset(&action.sa_mask, 0xff, sizeof(action.sa_mask));
+	libc_sigaction(number, &action, NULL);
+}
+
+void crash_watch(void)
+{
+	libc_sigaction = lookup_in(LIBC_NAME, "sigaction");
+	for (size_t i = 0; i < COUNT_OF(faults); i++)
+		stand_in_if_default(faults[i]);
+}
+
+EXPORT int sigaction(int sig, const struct sigaction *restrict act, struct sigaction *restrict oact)
+{
+	int result = NEXT(sigaction)(sig, act, oact);
+
+	if (!result && oact && oact->sa_sigaction == on_fault)
+		*oact = (struct sigaction){ .sa_handler = SIG_DFL };
+	if (!result && act)
+		stand_in_if_default(sig);
+	return result;
+}
+
+static sighandler_t set_handler(void **next, const char *name, int number, sighandler_t handler)
+{
+	sighandler_t old = ((__typeof__(&signal))lookup_next(next, name))(number, handler);
+
+	if (handler == SIG_DFL)
+		stand_in_if_default(number);
+	return (void *)old == (void *)on_fault ? SIG_DFL : old;
+}
+
+#define WRAP_LIKE_SIGNAL(name) \
+	EXPORT sighandler_t wrapped_##name(int number, sighandler_t handler) __asm__(#name); \
+	sighandler_t wrapped_##name(int number, sighandler_t handler) \
+	{ \
+		static void *next; \
+		return set_handler(&next, #name, number, handler); \
+	}
+
+WRAP_LIKE_SIGNAL(signal)
+WRAP_LIKE_SIGNAL(bsd_signal)
+WRAP_LIKE_SIGNAL(sysv_signal)
+WRAP_LIKE_SIGNAL(__sysv_signal)
+WRAP_LIKE_SIGNAL(sigset)

@@ -1,0 +1,50 @@
+/*
+ * libmcount is a guest in someone else's process. What a hook can reach uses only general
+ * registers, raw system calls and the few string functions below, so vector state, errno and the
+ * program's own malloc or memcpy are never touched. Only the wrappers of libc functions call libc.
+ */
+#pragma once
+
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+#include <sys/syscall.h>
+
+#include "libmcount/layout.h"
+#include "utils/base/macros.h"
+#include "utils/base/session.h"
+
+#define EXPORT __attribute__((visibility("default")))
+#define HIDDEN __attribute__((visibility("hidden")))
+
+#include "machine.h" /* from arch/NAME/guest */
+
+/* Gives the result, or a negated errno. */
+#define SYSCALL(name, ...) SYSCALL_PADDED(SYS_##name, ##__VA_ARGS__, 0, 0, 0, 0, 0, 0, 0)
+#define SYSCALL_PADDED(number, a, b, c, d, e, f, ...) \
+	machine_syscall(number, (long)(a), (long)(b), (long)(c), (long)(d), (long)(e), (long)(f))
+
+static inline bool syscall_failed(long result)
+{
+	return (unsigned long)result > -4096UL;
+}
+
+/* As mmap(), but with the result of a system call. */
+static inline long map_memory(uintptr_t address, size_t size, int protection, int flags,
+			      int descriptor, uint64_t offset)
+{
+	return SYSCALL_PADDED(MACHINE_SYS_MMAP, address, size, protection, flags, descriptor,
+			      offset / MACHINE_MMAP_OFFSET_UNIT, 0);
+}
+
+HIDDEN void *memcpy(void *to, const void *from, size_t size);
+HIDDEN void *memset(void *to, int byte, size_t size);
+HIDDEN int memcmp(const void *a, const void *b, size_t size);
+HIDDEN size_t strlen(const char *text);
+bool text_equals(const char *a, const char *b);
+/* What follows `prefix`, or NULL if the text does not start with it. */
+const char *text_after(const char *text, const char *prefix);
+bool text_contains(const char *text, const char *part);
+/* These give the place of the NUL that they wrote. */
+char *put_text(char *to, const char *text);
+char *put_decimal(char *to, uint32_t number);

@@ -1,0 +1,112 @@
+#include "libmcount/lookup.h"
+
+enum { VERSION_IS_HIDDEN = 0x8000 };
+
+struct symbol_table {
+	ElfW(Sym) *symbols;
+	const char *names;
+	const ElfW(Half) *versions;
+};
+
+static void *dynamic_pointer(const struct link_map *module, long tag)
+{
+	for (const ElfW(Dyn) *entry = module->l_ld; entry && entry->d_tag != DT_NULL; entry++) {
+		uintptr_t address = entry->d_un.d_ptr;
+
+		/* The loader relocates these in place, except where they are read-only. */
+		if (entry->d_tag == tag)
+			return (void *)(address < module->l_addr ? address + module->l_addr :
+								   address);
+	}
+	return NULL;
+}
+
+static bool defines(const struct symbol_table *table, uint32_t index, const char *name)
+{
+	const ElfW(Sym) *symbol = &table->symbols[index];
+
+	return symbol->st_shndx != SHN_UNDEF && symbol->st_value &&
+	       !(table->versions && (table->versions[index] & VERSION_IS_HIDDEN)) &&
+	       text_equals(table->names + symbol->st_name, name);
+}
+
+static uint32_t find_by_gnu_hash(const struct symbol_table *table, const uint32_t *header,
+				 const char *name)
+{
+	uint32_t bucket_count = header[0], first_hashed = header[1], bloom_words = header[2];
+	const uint32_t *buckets = (const uint32_t *)((const uintptr_t *)&header[4] + bloom_words);
+	const uint32_t *chains = buckets + bucket_count;
+	uint32_t hash = 5381;
+
+	for (const char *at = name; *at; at++)
+		hash = hash * 33 + (unsigned char)*at;
+	for (uint32_t index = bucket_count ? buckets[hash % bucket_count] : 0; index; index++) {
+		if (defines(table, index, name))
+			return index;
+		if (chains[index - first_hashed] & 1)
+			break;
+	}
+	return 0;
+}
+
+/* The old kind of hash table is rare enough to serve only as a count of the symbols. */
+static uint32_t find_by_scanning(const struct symbol_table *table, const uint32_t *header,
+				 const char *name)
+{
+	uint32_t index = header ? header[1] : 0;
+
+	while (index && !defines(table, --index, name))
+		;
+	return index;
+}
+
+ElfW(Sym) *lookup_symbol(const struct link_map *module, const char *name)
+{
+	const struct symbol_table table = {
+		dynamic_pointer(module, DT_SYMTAB),
+		dynamic_pointer(module, DT_STRTAB),
+		dynamic_pointer(module, DT_VERSYM),
+	};
+	const uint32_t *gnu_hash = dynamic_pointer(module, DT_GNU_HASH);
+	uint32_t index = gnu_hash ?
+				 find_by_gnu_hash(&table, gnu_hash, name) :
+				 find_by_scanning(&table, dynamic_pointer(module, DT_HASH), name);
+
+	return index ? &table.symbols[index] : NULL;
+}
+
+static void *address_in(const struct link_map *module, const char *name)
+{
+	const ElfW(Sym) *symbol = lookup_symbol(module, name);
+
+	return symbol ? (void *)(module->l_addr + symbol->st_value) : NULL;
+}
+
+void *lookup_in(const char *module_name, const char *name)
+{
+	for (const struct link_map *module = _r_debug.r_map; module; module = module->l_next) {
+		void *address = text_contains(module->l_name, module_name) ?
+					address_in(module, name) :
+					NULL;
+
+		if (address)
+			return address;
+	}
+	return NULL;
+}
+
+void *lookup_next(void **cache, const char *name)
+{
+	void *address = __atomic_load_n(cache, __ATOMIC_RELAXED);
+	const struct link_map *module = _r_debug.r_map;
+
+	if (address)
+		return address;
+	while (module->l_ld != _DYNAMIC)
+		module = module->l_next;
+	/* The search ends at libc, before any module that another thread could be unloading. */
+	while (!address && (module = module->l_next))
+		address = address_in(module, name);
+	__atomic_store_n(cache, address, __ATOMIC_RELAXED);
+	return address;
+}

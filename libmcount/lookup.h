@@ -1,0 +1,25 @@
+/*
+ * Finds functions in the loaded modules' dynamic symbol tables. dlsym() will not do: libmcount
+ * wraps it, it may call the program's malloc, and it changes what dlerror() says.
+ */
+#pragma once
+
+#include <link.h>
+
+#include "libmcount/guest.h"
+
+#define LIBC_NAME "libc.so."
+
+/* The default version of the symbol, if the module defines it. */
+ElfW(Sym) *lookup_symbol(const struct link_map *module, const char *name);
+/* In the first module whose path contains `module_name`. */
+void *lookup_in(const char *module_name, const char *name);
+/* What the name would have meant without libmcount. `cache` starts as NULL. */
+void *lookup_next(void **cache, const char *name);
+
+/* The function that a wrapper of the same name stands in front of. */
+#define NEXT(name) \
+	({ \
+		static void *next_##name; \
+		(__typeof__(&name))lookup_next(&next_##name, #name); \
+	})

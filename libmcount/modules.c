@@ -1,0 +1,183 @@
+#include "libmcount/modules.h"
+
+#include <dlfcn.h>
+#include <sys/mman.h>
+
+#include "libmcount/links.h"
+#include "libmcount/lookup.h"
+#include "libmcount/patch.h"
+#include "libmcount/process.h"
+#include "libmcount/recorder.h"
+
+typedef int module_visitor(struct dl_phdr_info *info, size_t size, void *data);
+
+static struct module modules[MODULE_LIMIT];
+static _Atomic size_t module_count;
+static uint32_t survey_number;
+/* libc's own, since a sanitizer's wrapper would not be ready at start-up. */
+static int (*visit_modules)(module_visitor *visitor, void *data);
+
+#define FOR_EACH_LOADED(module) \
+	for (struct module *module = modules; module < modules + module_count; module++) \
+		if (module->is_loaded)
+
+struct place modules_place(uintptr_t address)
+{
+	FOR_EACH_LOADED (module) {
+		if (module->handle != NO_MODULE && address - module->start < module->size)
+			return (struct place){ module->handle, false, address - module->bias };
+		if (address - module->area < module->area_size)
+			return (struct place){ module->handle, true, address - module->area };
+	}
+	return (struct place){ NO_MODULE, false, address };
+}
+
+static uint32_t hash_name(const char *name)
+{
+	uint32_t hash = 0;
+
+	for (; *name; name++)
+		hash = hash * 31 + (unsigned char)*name;
+	return hash;
+}
+
+static struct module *find(const struct dl_phdr_info *info)
+{
+	FOR_EACH_LOADED (module) {
+		if (module->bias == info->dlpi_addr && module->headers == info->dlpi_phdr &&
+		    module->name_hash == hash_name(info->dlpi_name) &&
+		    (!module->witness || *module->witness == module->witness_value))
+			return module;
+	}
+	return NULL;
+}
+
+static int mark_if_known(struct dl_phdr_info *info, size_t size, void *unused)
+{
+	struct module *module = find(info);
+
+	(void)size, (void)unused;
+	if (module)
+		module->last_seen = survey_number;
+	return 0;
+}
+
+static void forget(struct module *module)
+{
+	module->is_loaded = false;
+	links_retire(module->start, module->size);
+	if (module->area_size) {
+		links_retire(module->area, module->area_size);
+		SYSCALL(munmap, module->area, module->area_size);
+	}
+}
+
+static void describe(struct module *module, const struct dl_phdr_info *info)
+{
+	uintptr_t start = UINTPTR_MAX, end = 0;
+
+	for (const ElfW(Phdr) *header = info->dlpi_phdr;
+	     header < info->dlpi_phdr + info->dlpi_phnum; header++) {
+		if (header->p_type == PT_LOAD) {
+			start = MIN(start, header->p_vaddr);
+			end = MAX(end, header->p_vaddr + header->p_memsz);
+		}
+	}
+	*module = (struct module){
+		.handle = NO_MODULE,
+		.bias = info->dlpi_addr,
+		.start = info->dlpi_addr + start,
+		.size = end - start,
+		.headers = info->dlpi_phdr,
+		.header_count = info->dlpi_phnum,
+		.name_hash = hash_name(info->dlpi_name),
+		.last_seen = survey_number,
+	};
+}
+
+static int add_if_new(struct dl_phdr_info *info, size_t size, void *unused)
+{
+	struct module *module = modules;
+
+	(void)size, (void)unused;
+	if (find(info))
+		return 0;
+	while (module < modules + module_count && module->is_loaded)
+		module++;
+	if (module == modules + MODULE_LIMIT) {
+		recorder_count_loss(LOST_MODULE);
+		return 0;
+	}
+	describe(module, info);
+	if (!module_count) {
+		patch_module(module, "/proc/self/exe", NO_MODULE);
+		process_identity.executable = module->handle;
+	} else if (process_identity.executable != NO_MODULE &&
+		   (uintptr_t)modules - module->start >= module->size &&
+		   !text_after(info->dlpi_name, "linux-vdso")) {
+		patch_module(module, info->dlpi_name, process_identity.executable);
+	}
+	module->is_loaded = true;
+	module_count = MAX(module_count, (size_t)(module - modules) + 1);
+	return 0;
+}
+
+/* Runs as a visitor itself, so that the loader's recursive lock keeps other threads out. */
+static int survey(struct dl_phdr_info *first, size_t size, void *unused)
+{
+	static unsigned long long changes_seen;
+
+	(void)size, (void)unused;
+	if (changes_seen == first->dlpi_adds + first->dlpi_subs)
+		return 1;
+	changes_seen = first->dlpi_adds + first->dlpi_subs;
+	survey_number++;
+	visit_modules(mark_if_known, NULL);
+	FOR_EACH_LOADED (module) {
+		if (module->last_seen != survey_number)
+			forget(module);
+	}
+	visit_modules(add_if_new, NULL);
+	return 1;
+}
+
+void modules_survey(void)
+{
+	if (visit_modules)
+		visit_modules(survey, NULL);
+}
+
+/*
+ * Every module's _init() calls this if some module exports it: after relocation and before the
+ * constructors. Wrapping dlopen() instead would come too late, and would change whose RUNPATH
+ * counts.
+ */
+EXPORT void __gmon_start__(void);
+void __gmon_start__(void)
+{
+	modules_survey();
+}
+
+/* An executable linked with -pg may export its own, which would hide this one from libraries. */
+static void hide_executables_gmon_start(void)
+{
+	ElfW(Sym) *symbol = lookup_symbol(_r_debug.r_map, "__gmon_start__");
+
+	if (symbol)
+		patch_word(&modules[0], &symbol->st_value, 0);
+}
+
+void modules_start(void)
+{
+	visit_modules = lookup_in(LIBC_NAME, "dl_iterate_phdr");
+	modules_survey();
+	hide_executables_gmon_start();
+}
+
+EXPORT int dlclose(void *handle)
+{
+	int result = NEXT(dlclose)(handle);
+
+	modules_survey();
+	return result;
+}

@@ -1,0 +1,38 @@
+/* The modules that this process has loaded, each hooked as the recorder planned. */
+#pragma once
+
+#include <link.h>
+
+#include "libmcount/guest.h"
+
+#define MODULE_LIMIT 8192
+
+struct module {
+	_Atomic bool is_loaded;
+	uint32_t handle;
+	uintptr_t bias;
+	uintptr_t start;
+	size_t size;
+	uintptr_t area;
+	size_t area_size;
+	const ElfW(Phdr) *headers;
+	size_t header_count;
+	uint32_t name_hash;
+	uint32_t last_seen; /* the number of a survey */
+	/* A word of patched code, which a module loaded anew at the same place would not have. */
+	const uint32_t *witness;
+	uint32_t witness_value;
+};
+
+struct place {
+	uint32_t module; /* a handle */
+	bool is_thunk;
+	uintptr_t address; /* an offset into the area, or as in the ELF file */
+};
+
+/* Hooks the modules that the process starts with, and arranges to hear of later ones. */
+void modules_start(void);
+/* Hooks the new modules and forgets the unloaded ones. Calls libc. */
+void modules_survey(void);
+/* Safe in a hook. */
+struct place modules_place(uintptr_t address);

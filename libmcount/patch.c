@@ -1,0 +1,286 @@
+#include "libmcount/patch.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <sys/mman.h>
+#include <unistd.h>
+
+#include "libmcount/hooks.h"
+#include "libmcount/recorder.h"
+#include "libmcount/start.h"
+#include "utils/base/plan.h"
+
+#define RESERVATION_FLAGS (MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE)
+#define AREA_SEARCH_STEP 0x100000
+
+static void (*const entry_points[PLAN_ENTRY_POINT_LIMIT])(void) = {
+	[PLAN_ENTER] = thunk_enter,
+	[PLAN_ENTER_ONLY] = thunk_enter_only,
+};
+
+/* The functions below that give a long give 0 or a negated errno. */
+
+/* Gives the segments with `flag` their own protection, plus `extra`. */
+static long protect_segments(const struct module *module, unsigned flag, int extra)
+{
+	for (size_t i = 0; i < module->header_count; i++) {
+		const ElfW(Phdr) *header = &module->headers[i];
+		uintptr_t address = module->bias + header->p_vaddr;
+		uintptr_t start = ALIGN_DOWN(address, page_size);
+
+		if (header->p_type != PT_LOAD || !(header->p_flags & flag) ||
+		    (header->p_flags & PF_W))
+			continue;
+		long result = SYSCALL(mprotect, start, address + header->p_memsz - start,
+				      PROT_READ | (header->p_flags & PF_X ? PROT_EXEC : 0) | extra);
+
+		if (result)
+			return result;
+	}
+	return 0;
+}
+
+void patch_word(const struct module *module, void *address, uintptr_t value)
+{
+	if (!protect_segments(module, PF_R, PROT_WRITE))
+		memcpy(address, &value, sizeof(value));
+	protect_segments(module, PF_R, 0);
+}
+
+static bool may_hold_area(const struct module *module, const struct request *plan,
+			  uintptr_t address)
+{
+	int64_t place = (int64_t)((uint64_t)address - module->bias);
+
+	return place >= (int64_t)plan->area_min &&
+	       place + (int64_t)plan->area_size <= (int64_t)plan->area_max;
+}
+
+/* `hint` is only that, so nothing that is mapped can be harmed. */
+static bool reserve_near(struct module *module, const struct request *plan, uintptr_t hint)
+{
+	long address =
+		map_memory(hint, (size_t)plan->area_size, PROT_NONE, RESERVATION_FLAGS, -1, 0);
+
+	if (syscall_failed(address))
+		return false;
+	if (!may_hold_area(module, plan, (uintptr_t)address)) {
+		SYSCALL(munmap, address, plan->area_size);
+		return false;
+	}
+	module->area = (uintptr_t)address;
+	module->area_size = (size_t)plan->area_size;
+	return true;
+}
+
+static bool reserve_area(struct module *module, const struct request *plan)
+{
+	uintptr_t below = ALIGN_DOWN(module->start - (uintptr_t)plan->area_size, PLAN_ALIGN);
+	uintptr_t above = ALIGN_DOWN(module->bias + (uintptr_t)(plan->area_max - plan->area_size),
+				     PLAN_ALIGN);
+
+	if (reserve_near(module, plan, module->bias + (uintptr_t)plan->area))
+		return true;
+	for (; below < module->start && may_hold_area(module, plan, below);
+	     below -= AREA_SEARCH_STEP) {
+		if (reserve_near(module, plan, below))
+			return true;
+	}
+	/* From the far end, to leave the heap room to grow. */
+	for (; above > module->start && may_hold_area(module, plan, above);
+	     above -= AREA_SEARCH_STEP) {
+		if (reserve_near(module, plan, above))
+			return true;
+	}
+	return false;
+}
+
+static long map_over(uintptr_t address, uint64_t size, int protection, int descriptor,
+		     uint64_t offset)
+{
+	int flags = MAP_FIXED | MAP_PRIVATE | (descriptor < 0 ? MAP_ANONYMOUS : 0);
+	long result =
+		size ? map_memory(address, (size_t)size, protection, flags, descriptor, offset) : 0;
+
+	return syscall_failed(result) ? result : 0;
+}
+
+static long map_area(const struct module *module, const struct plan_header *plan, int descriptor)
+{
+	struct plan_data *data = (struct plan_data *)module->area;
+	long result = map_over(module->area, plan->data_size, PROT_READ | PROT_WRITE, -1, 0);
+
+	for (size_t i = 0; !result && i < COUNT_OF(entry_points); i++)
+		data->entry_points[i] = (uintptr_t)entry_points[i];
+	return result ?:
+			map_over(module->area + (uintptr_t)plan->data_size, plan->code_size,
+				 PROT_READ | PROT_EXEC, descriptor, plan->code_offset);
+}
+
+static void choose_witness(struct module *module, uintptr_t address)
+{
+	module->witness = (const uint32_t *)ALIGN_DOWN(address, sizeof(uint32_t));
+	module->witness_value = *module->witness;
+}
+
+static long write_patches(struct module *module, const struct plan_header *plan)
+{
+	const struct plan_patch *first = (const void *)((const char *)plan + plan->patch_offset);
+
+	if (!plan->patch_count)
+		return 0;
+	long result = protect_segments(module, PF_X, PROT_WRITE);
+
+	for (const struct plan_patch *patch = first; !result && patch < first + plan->patch_count;
+	     patch++) {
+		char *code = (char *)(module->bias + (uintptr_t)patch->address);
+
+		memcpy(code, patch->bytes, patch->size);
+		machine_flush_code(code, patch->size);
+	}
+	protect_segments(module, PF_X, 0);
+	if (!result)
+		choose_witness(module, module->bias + (uintptr_t)first->address);
+	return result;
+}
+
+static long map_images(struct module *module, const struct plan_header *plan, int descriptor)
+{
+	const struct plan_image *images = (const void *)((const char *)plan + plan->image_offset);
+	long result = 0;
+
+	for (const struct plan_image *image = images; !result && image < images + plan->image_count;
+	     image++) {
+		const uint32_t *old = (const uint32_t *)(module->bias + (uintptr_t)image->address);
+		const uint32_t *patched = (const void *)((const char *)plan + image->file_offset);
+		size_t count = module->witness ? 0 : (size_t)image->size / sizeof(*old), same = 0;
+
+		while (same < count && old[same] == patched[same])
+			same++;
+		result = map_over((uintptr_t)old, image->size, PROT_READ | PROT_EXEC, descriptor,
+				  image->file_offset);
+		if (same < count)
+			choose_witness(module, (uintptr_t)&old[same]);
+	}
+	return result;
+}
+
+static long apply_file(struct module *module, int descriptor)
+{
+	long size = SYSCALL(lseek, descriptor, 0, SEEK_END);
+	long address = map_memory(0, (size_t)size, PROT_READ, MAP_PRIVATE, descriptor, 0);
+	const struct plan_header *plan = (const struct plan_header *)address;
+
+	if (syscall_failed(address))
+		return address;
+	bool fits =
+		plan->magic == PLAN_MAGIC && plan->data_size + plan->code_size <= module->area_size;
+	long result = fits ? map_area(module, plan, descriptor) : -ENOEXEC;
+
+	result = result ?: write_patches(module, plan);
+	result = result ?: map_images(module, plan, descriptor);
+	SYSCALL(munmap, address, size);
+	return result;
+}
+
+static long open_file(const char *path)
+{
+	return SYSCALL(openat, AT_FDCWD, path, O_RDONLY | O_CLOEXEC);
+}
+
+static long link_and_apply(struct module *module, struct request *request, bool as_images)
+{
+	request->area = (uint64_t)module->area - module->bias;
+	request->number = as_images;
+	if (!request_send(request, REQUEST_LINK))
+		return 0; /* the recorder knows why */
+	long descriptor = open_file(request->path);
+
+	if (syscall_failed(descriptor))
+		return descriptor;
+	long result = apply_file(module, (int)descriptor);
+
+	SYSCALL(close, descriptor);
+	return result;
+}
+
+/* The path may name another file by now, and /proc/self/exe the loader. */
+static bool is_file_of(const struct module *module, int descriptor)
+{
+	ElfW(Ehdr) file_header = { 0 };
+
+	SYSCALL(read, descriptor, &file_header, sizeof(file_header));
+	SYSCALL(lseek, descriptor, file_header.e_phoff, SEEK_SET);
+	for (size_t i = 0; i < module->header_count; i++) {
+		ElfW(Phdr) header = { 0 };
+
+		SYSCALL(read, descriptor, &header, sizeof(header));
+		if (memcmp(&header, &module->headers[i], sizeof(header)) != 0)
+			return false;
+	}
+	return true;
+}
+
+/* A name that holds for the recorder too, whatever this process's directory or emulator. */
+static void name_file(int descriptor, const char *given, char *path)
+{
+	char link[sizeof("/proc/4294967295/fd/4294967295")];
+
+	put_decimal(put_text(link, "/proc/self/fd/"), (uint32_t)descriptor);
+	long length = SYSCALL(readlinkat, AT_FDCWD, link, path, SESSION_PATH_SIZE - 1);
+
+	if (syscall_failed(length)) {
+		put_text(path, given);
+		return;
+	}
+	path[length] = '\0';
+	if (text_contains(path, " (deleted)")) {
+		char *end = put_decimal(put_text(path, "/proc/"), (uint32_t)SYSCALL(getpid));
+
+		put_decimal(put_text(end, "/fd/"), (uint32_t)descriptor);
+	}
+}
+
+static long plan_and_apply(struct module *module, struct request *request, const char *path,
+			   int descriptor)
+{
+	if (!is_file_of(module, descriptor))
+		return -ESTALE;
+	name_file(descriptor, path, request->path);
+	request->load_bias = module->bias;
+	if (!request_send(request, REQUEST_PLAN))
+		return 0;
+	module->handle = request->module;
+	if (!request->area_size)
+		return 0;
+	if (!reserve_area(module, request))
+		return -ENOMEM;
+	long result = link_and_apply(module, request, false);
+
+	/* Writable code may be forbidden, as by PR_SET_MDWE or SELinux. */
+	return result == -EACCES || result == -EPERM ? link_and_apply(module, request, true) :
+						       result;
+}
+
+void patch_module(struct module *module, const char *path, uint32_t executable)
+{
+	struct request *request = strlen(path) < SESSION_PATH_SIZE ? request_begin() : NULL;
+
+	if (!request)
+		return;
+	long result = open_file(path);
+
+	request->executable = executable;
+	if (!syscall_failed(result)) {
+		int descriptor = (int)result;
+
+		result = plan_and_apply(module, request, path, descriptor);
+		SYSCALL(close, descriptor);
+	}
+	if (result) {
+		put_text(request->path, path);
+		request->number = (uint32_t)-result;
+		request_send(request, REQUEST_REPORT_FAILURE);
+	}
+	request_end(request);
+}

@@ -1,0 +1,17 @@
+/* The identity of this process, and how it passes through fork and vfork. */
+#pragma once
+
+#include "libmcount/guest.h"
+
+/* What all of the process's rings have in common. */
+extern struct ring_owner process_identity;
+
+/* Starts a generation: once at start-up, and again in each forked child. */
+void process_begin(void);
+void process_follow_forks(void);
+
+/* A vfork child borrows the thread's ring. The first tells whether to use machine_vfork(). */
+bool process_prepare_vfork(void);
+/* machine_vfork() jumps here with the system call's result, in the child and then in the parent. */
+int process_finish_vfork(long result);
+HIDDEN int machine_vfork(void);

@@ -1,0 +1,26 @@
+/* The guest's side of the session (utils/base/session.h). */
+#pragma once
+
+#include "libmcount/guest.h"
+
+/* NULL in a process that has no recorder. */
+extern struct session *session;
+/* The whole "NAME=VALUE" by which this process found it. */
+extern char session_assignment[];
+
+bool recorder_attach(char **environment);
+/* False once the recorder has died or closed the session. Makes system calls. */
+bool recorder_is_listening(void);
+void recorder_ring_bell(struct bell *bell);
+void recorder_count_loss(enum loss loss);
+/* Whether this process's ids mean something else to the recorder. */
+bool recorder_sees_other_ids(void);
+
+/* Sleeps while `word` is `value`, but only briefly. False if the recorder no longer listens. */
+bool recorder_await_change(_Atomic uint32_t *word, uint32_t value);
+
+/* A request to fill in, or NULL. It is this thread's until request_end(). */
+struct request *request_begin(void);
+/* Whether the recorder did it. The answer replaces the question. */
+bool request_send(struct request *request, enum request_kind kind);
+void request_end(struct request *request);

@@ -1,0 +1,25 @@
+# libmcount takes none of the user's CFLAGS: -pg, a sanitizer or vector code would break a hook.
+GUEST_CFLAGS = $(BASE_CFLAGS) -O2 -g -fPIC -fvisibility=hidden -ftls-model=initial-exec \
+	-fno-builtin -ffreestanding -fno-stack-protector -fcf-protection=none -U_FORTIFY_SOURCE \
+	-fasynchronous-unwind-tables -mgeneral-regs-only
+GUEST_LDFLAGS := -shared -nostartfiles -Wl,-z,initfirst,-z,now,-z,defs,-z,noexecstack
+
+# The rules for the libmcount of architecture $(1), built by compiler $(2).
+define guest_rules
+GUEST_OBJECTS_$(1) := $$(call objects_of,build/guest-$(1),$$(call find_files,libmcount arch/$(1)/guest,*.[cS]))
+
+build/libmcount-$(1).so: $$(GUEST_OBJECTS_$(1))
+	$$(call quiet,LINK) $(2) $$(GUEST_LDFLAGS) $$(GUEST_OBJECTS_$(1)) -o $$@
+
+build/guest-$(1)/%.o: $$(srcdir)/%.c config.mk
+	@mkdir -p $$(@D)
+	$$(call quiet,CC) $(2) $$(GUEST_CFLAGS) $$(GUEST_CFLAGS_$(1)) -I$$(srcdir)/arch/$(1)/guest -MMD -MP -c $$< -o $$@
+
+build/guest-$(1)/%.o: $$(srcdir)/%.S config.mk
+	@mkdir -p $$(@D)
+	$$(call quiet,AS) $(2) $$(filter-out -g,$$(GUEST_CFLAGS)) $$(GUEST_CFLAGS_$(1)) -I$$(srcdir)/arch/$(1)/guest -MMD -MP -c $$< -o $$@
+endef
+
+$(eval $(call guest_rules,$(ARCH),$(CC)))
+
+all: build/libmcount-$(ARCH).so

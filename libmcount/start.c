@@ -1,0 +1,60 @@
+/* Start-up, and the few symbols that keep other runtimes from getting in the way. */
+#include "libmcount/start.h"
+
+#include <elf.h>
+
+#include "libmcount/clock.h"
+#include "libmcount/crash.h"
+#include "libmcount/modules.h"
+#include "libmcount/process.h"
+#include "libmcount/recorder.h"
+#include "libmcount/thread.h"
+
+uintptr_t page_size = 4096;
+
+/* The auxiliary vector follows the environment. */
+static void read_page_size(char **environment)
+{
+	while (*environment++)
+		;
+	for (const uintptr_t *pair = (const uintptr_t *)environment; pair[0] != AT_NULL;
+	     pair += 2) {
+		if (pair[0] == AT_PAGESZ)
+			page_size = pair[1];
+	}
+}
+
+/* Runs before any other constructor, libc's included, because of -z initfirst. */
+__attribute__((constructor)) static void start(int argc, char **argv, char **environment)
+{
+	(void)argc, (void)argv;
+	if (!recorder_attach(environment))
+		return;
+	read_page_size(environment);
+	machine_start();
+	clock_start();
+	thread_attach_first_bank();
+	process_begin();
+	process_follow_forks();
+	modules_start();
+	crash_watch();
+}
+
+/* With these empty, -pg starts no SIGPROF timer and writes no gmon.out. */
+EXPORT void __monstartup(unsigned long low, unsigned long high);
+void __monstartup(unsigned long low, unsigned long high)
+{
+	(void)low, (void)high;
+}
+
+EXPORT void _mcleanup(void);
+void _mcleanup(void)
+{
+}
+
+/* gcc's ASan refuses to start behind a preloaded library, though this one has no allocator. */
+EXPORT const char *__asan_default_options(void);
+const char *__asan_default_options(void)
+{
+	return "verify_asan_link_order=0";
+}

@@ -1,0 +1,6 @@
+/* What libmcount learns at start-up. */
+#pragma once
+
+#include "libmcount/guest.h"
+
+extern uintptr_t page_size;

@@ -1,0 +1,220 @@
+#include "libmcount/thread.h"
+
+#include <signal.h>
+#include <sys/mman.h>
+#include <sys/prctl.h>
+
+#include "libmcount/clock.h"
+#include "libmcount/links.h"
+#include "libmcount/process.h"
+#include "libmcount/recorder.h"
+
+_Static_assert(offsetof(struct thread, generation) == THREAD_GENERATION &&
+		       offsetof(struct thread, ring) == THREAD_RING &&
+		       offsetof(struct ring, head) == RING_HEAD &&
+		       offsetof(struct ring, limit) == RING_LIMIT,
+	       "layout.h or ring.h is out of date");
+
+/* The trampolines come back this often, so that the recorder is woken before the ring is full. */
+#define GRANT_SIZE (RING_SIZE / 4)
+/* More than the slow paths need below thread_begin(). */
+#define STACK_NEEDED 640
+
+__thread struct thread this_thread = { .generation = UINT32_MAX };
+
+static _Atomic uintptr_t banks[BANK_LIMIT];
+
+/* Takes the events of any number of threads that have no reader. Its limit keeps them inside. */
+static union {
+	struct ring ring;
+	char bytes[RING_START + 0x10000];
+} wastebasket;
+
+static struct ring *attach_ring(size_t number)
+{
+	_Atomic uintptr_t *bank = &banks[number / RINGS_PER_BANK];
+
+	if (!*bank) {
+		long address = SYSCALL(shmat, session->banks[number / RINGS_PER_BANK], NULL, 0);
+
+		if (syscall_failed(address))
+			return NULL;
+		SYSCALL(madvise, address, BANK_SIZE, MADV_DONTDUMP);
+		if (!atomic_compare_exchange_strong(bank, &(uintptr_t){ 0 }, address))
+			SYSCALL(shmdt, address);
+	}
+	return (struct ring *)(*bank + number % RINGS_PER_BANK * RING_SIZE);
+}
+
+void thread_attach_first_bank(void)
+{
+	attach_ring(0);
+}
+
+static struct ring *activate(size_t number)
+{
+	struct ring *ring = attach_ring(number);
+
+	if (!ring) {
+		session->ring_states[number] = RING_FREE;
+		return NULL;
+	}
+	ring->owner = process_identity;
+	ring->owner.tid = (int32_t)SYSCALL(gettid);
+	ring->owner.fork_token = ring->owner.tid == ring->owner.pid ? this_thread.fork_token : 0;
+	ring->owner.start_time = clock_read();
+	SYSCALL(prctl, PR_GET_NAME, ring->owner.name);
+	/* Releases the owner's fields to the recorder. */
+	session->ring_states[number] = RING_ACTIVE;
+	session->activation_count++;
+	return ring;
+}
+
+static struct ring *claim_ring(void)
+{
+	for (bool has_asked = false; recorder_is_listening(); has_asked = true) {
+		uint32_t supply = session->ring_supply;
+		_Atomic uint8_t *states = session->ring_states;
+
+		for (size_t i = 0; i < COUNT_OF(session->ring_states) && states[i] != RING_ABSENT;
+		     i++) {
+			if (states[i] == RING_FREE &&
+			    atomic_compare_exchange_strong(&states[i], &(uint8_t){ RING_FREE },
+							   RING_CLAIMED))
+				return activate(i);
+		}
+		if (has_asked && session->rings_exhausted)
+			break;
+		session->ring_seekers++;
+		recorder_ring_bell(&session->drain_bell);
+		recorder_await_change(&session->ring_supply, supply);
+	}
+	return NULL;
+}
+
+bool thread_has_ring(void)
+{
+	return this_thread.generation == tables.generation;
+}
+
+/* A stack overflow has to strike while the program's handler can still run. */
+__attribute__((noinline)) static void probe_stack(void)
+{
+	volatile char area[STACK_NEEDED];
+
+	area[0] = 0;
+	(void)area[0];
+}
+
+bool thread_begin(signal_mask *mask)
+{
+	static const signal_mask all = UINT64_MAX;
+
+	if (!session)
+		return false;
+	probe_stack();
+	SYSCALL(rt_sigprocmask, SIG_SETMASK, &all, mask, sizeof(all));
+	if (!tables.generation)
+		process_begin();
+	if (!thread_has_ring()) {
+		this_thread.ring = claim_ring();
+		if (!this_thread.ring) {
+			recorder_count_loss(LOST_NO_RING);
+			this_thread.ring = &wastebasket.ring;
+		}
+		this_thread.generation = tables.generation;
+	}
+	return true;
+}
+
+void thread_end(const signal_mask *mask)
+{
+	SYSCALL(rt_sigprocmask, SIG_SETMASK, mask, NULL, sizeof(*mask));
+}
+
+static void write_cells(struct ring *ring, uint32_t at, uint32_t code, uintptr_t slot,
+			const void *body, size_t size)
+{
+	struct ring_cell *cell = (struct ring_cell *)((char *)ring + at);
+
+	*cell = (struct ring_cell){ clock_read(), code, (uint32_t)slot };
+	memcpy(cell + 1, body, size);
+}
+
+/* Releases the cells to the recorder, which acquires `head`. */
+static void publish(struct ring *ring, uint32_t head)
+{
+	atomic_store_explicit(&ring->head, head, memory_order_release);
+}
+
+static bool await_reader(struct ring *ring, uint32_t tail)
+{
+	ring->thread_waits = true;
+	recorder_ring_bell(&session->drain_bell);
+	return recorder_await_change(&ring->tail, tail);
+}
+
+/* Gives the end of the free run at `head` once it holds `size` bytes, or 0 if it never will. */
+static uint32_t make_room(struct ring *ring, uint32_t size)
+{
+	for (;;) {
+		/* Acquires `tail`: the recorder has read the cells before it. */
+		uint32_t head = ring->head, tail = ring->tail;
+		uint32_t end = head >= tail ? RING_SIZE : tail - RING_CELL_SIZE;
+
+		if (head < RING_START || head > RING_SIZE || tail > RING_SIZE)
+			return 0; /* the program has scribbled on the ring */
+		if (end >= head + size)
+			return end;
+		if (head >= tail && tail > RING_START) {
+			uint32_t spare_cells = (RING_SIZE - head) / RING_CELL_SIZE;
+
+			if (spare_cells)
+				write_cells(ring, head,
+					    RING_PADDING + (spare_cells - 1) * RING_CODE_UNIT, 0,
+					    NULL, 0);
+			publish(ring, RING_START);
+		} else if (!await_reader(ring, tail)) {
+			return 0;
+		}
+	}
+}
+
+static void grant(struct ring *ring, uint32_t head, uint32_t end)
+{
+	uint32_t tail = atomic_load_explicit(&ring->tail, memory_order_relaxed);
+
+	ring->limit = machine_commits_safely() ? MIN(end, head + GRANT_SIZE) : 0;
+	if ((head - tail) % RING_SIZE >= RING_SIZE / 2)
+		recorder_ring_bell(&session->drain_bell);
+}
+
+void thread_send(uint32_t code, uintptr_t slot, const void *body, size_t size)
+{
+	uint32_t body_cells = (uint32_t)(size + RING_CELL_SIZE - 1) / RING_CELL_SIZE;
+	uint32_t total = (1 + body_cells) * RING_CELL_SIZE;
+	struct ring *ring = this_thread.ring;
+	uint32_t end = ring == &wastebasket.ring ? 0 : make_room(ring, total);
+
+	if (!end) {
+		this_thread.ring = &wastebasket.ring;
+		wastebasket.ring.head = RING_START;
+		wastebasket.ring.limit = sizeof(wastebasket) - RING_CELL_SIZE;
+		return;
+	}
+	uint32_t head = ring->head;
+
+	write_cells(ring, head, code + body_cells * RING_CODE_UNIT, slot, body, size);
+	publish(ring, head + total);
+	grant(ring, head + total, end);
+}
+
+void thread_send_alone(uint32_t code, uintptr_t slot, const void *body, size_t size)
+{
+	signal_mask mask;
+
+	if (!thread_begin(&mask))
+		return;
+	thread_send(code, slot, body, size);
+	thread_end(&mask);
+}

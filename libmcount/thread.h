@@ -1,0 +1,32 @@
+/* A thread's ring, as the slow paths use it. The trampolines write to the same ring. */
+#pragma once
+
+#include "libmcount/guest.h"
+
+struct thread {
+	uint32_t generation; /* see struct tables */
+	struct ring *ring;
+	uint32_t fork_token; /* of the fork that this thread last began */
+};
+
+extern HIDDEN __thread struct thread this_thread;
+
+/* The signal mask from before thread_begin(). */
+typedef uint64_t signal_mask;
+
+/*
+ * Blocks signals, so that no handler's events come between this thread's, and gets it a ring if it
+ * has none. False, with signals as they were, in a process that is not traced.
+ */
+bool thread_begin(signal_mask *mask);
+void thread_end(const signal_mask *mask);
+
+/* Writes a cell, and `body` in the cells after it. Waits while the ring is full. */
+void thread_send(uint32_t code, uintptr_t slot, const void *body, size_t size);
+/* All three in one. */
+void thread_send_alone(uint32_t code, uintptr_t slot, const void *body, size_t size);
+
+/* Whether the thread has sent anything in this process. */
+bool thread_has_ring(void);
+/* Done at start-up, so that a process that later gives up its privileges still has rings. */
+void thread_attach_first_bank(void);

@@ -1,0 +1,98 @@
+/*
+ * The shared memory that joins a recorder to all the processes that it traces.
+ *
+ * The segments are System V ones, marked for removal as soon as they exist. A guest thus reaches
+ * them by number, with no descriptor or path, and the kernel frees them however the last user dies.
+ * Fields have fixed widths and places, since a 64-bit recorder may serve a 32-bit guest.
+ */
+#pragma once
+
+#include "utils/base/ring.h"
+
+/* Its value is "SEGMENT:COOKIE", in decimal. */
+#define SESSION_VARIABLE "TRACER_SESSION"
+#define SESSION_MAGIC 0x31535254 /* "TRS1" */
+
+#define RINGS_PER_BANK 64
+#define BANK_LIMIT 256
+#define BANK_SIZE (RINGS_PER_BANK * RING_SIZE)
+#define MAILBOX_COUNT 32
+#define SESSION_PATH_SIZE 4096
+
+enum session_clock {
+	SESSION_CLOCK_CYCLES,
+	SESSION_CLOCK_NONE,
+	SESSION_CLOCK_POSIX, /* session.posix_clock, in nanoseconds */
+};
+
+enum ring_state {
+	RING_ABSENT, /* its bank does not exist yet */
+	RING_FREE,
+	RING_CLAIMED,
+	RING_ACTIVE, /* its owner is filled in */
+};
+
+enum request_kind {
+	REQUEST_PLAN, /* for the module at `path`; the answer is `module` and the area's fields */
+	REQUEST_LINK, /* `module` for `area`; the answer is the plan's `path` */
+	REQUEST_REPORT_FAILURE, /* the module at `path` stays unhooked, for the errno in `number` */
+	REQUEST_NATIVE_STACK, /* the thread is in its handler for a fatal signal */
+};
+
+enum mailbox_state { MAILBOX_IDLE, MAILBOX_ASKED, MAILBOX_ANSWERED, MAILBOX_REFUSED };
+
+struct request {
+	uint32_t kind;
+	uint32_t module; /* handles, which the recorder gives out */
+	uint32_t executable; /* NO_MODULE when the request is about the executable */
+	uint32_t number; /* REQUEST_LINK: whether images are wanted */
+	uint64_t load_bias;
+	uint64_t area; /* these are as in struct module_layout */
+	uint64_t area_size;
+	uint64_t area_min;
+	uint64_t area_max;
+	char path[SESSION_PATH_SIZE];
+};
+
+struct mailbox {
+	_Atomic int32_t owner; /* a thread id, or 0 */
+	_Atomic uint32_t state; /* a futex */
+	struct request request;
+};
+
+/* Something to sleep on until another process has news. */
+struct bell {
+	_Alignas(64) _Atomic uint32_t rings; /* a futex */
+	_Atomic uint32_t has_sleeper;
+};
+
+/* What guests could not record. */
+enum loss { LOST_NO_RING, LOST_NO_LINK, LOST_NO_STUB, LOST_MODULE, LOSS_KIND_COUNT };
+
+struct session {
+	uint32_t magic;
+	uint32_t size; /* of this struct, as a check that both sides are of one build */
+	uint32_t cookie;
+	int32_t recorder_pid;
+	uint32_t pid_namespace; /* its inode number */
+	uint32_t clock;
+	int32_t posix_clock;
+	uint32_t is_emulated;
+	_Atomic uint32_t is_closed; /* the recorder wants no more events */
+	_Atomic uint32_t process_count;
+	_Atomic uint32_t fork_count;
+	_Atomic uint32_t activation_count; /* of rings */
+	_Atomic uint32_t
+		ring_seekers; /* threads that found no free ring since the recorder looked */
+	_Atomic uint32_t ring_supply; /* a futex, raised when the recorder has looked */
+	_Atomic uint32_t rings_exhausted;
+	_Atomic uint32_t losses[LOSS_KIND_COUNT];
+	struct bell drain_bell;
+	struct bell request_bell;
+	/* A robust mutex that the recorder holds. The kernel marks its first word at death. */
+	_Alignas(64) _Atomic uint32_t recorder_lock[16];
+	char library_path[SESSION_PATH_SIZE]; /* as it stands in LD_PRELOAD */
+	int32_t banks[BANK_LIMIT]; /* segment ids */
+	_Atomic uint8_t ring_states[BANK_LIMIT * RINGS_PER_BANK];
+	struct mailbox mailboxes[MAILBOX_COUNT];
+};
