@@ -32,7 +32,7 @@ struct error *fields_parse(struct field_names names, const char *text, uint64_t 
 		const char *name = text_trim(strsep(&rest, ","));
 		size_t row;
 		if (!strcmp(name, "all")) {
-			*chosen = UINT64_MAX >> (64 - names.count);
+			*chosen |= names.all ?: UINT64_MAX >> (64 - names.count);
 		} else if (strcmp(name, "none") != 0) {
 			TRY(field_find(names, name, "field", &row));
 			*chosen |= 1ULL << row;

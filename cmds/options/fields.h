@@ -8,9 +8,10 @@ struct field_names {
 	const void *rows;
 	size_t count;
 	size_t row_size;
+	uint64_t all; /* the bits that "all" stands for; 0 for every row */
 };
 
-#define FIELD_NAMES(table) ((struct field_names){ table, COUNT_OF(table), sizeof((table)[0]) })
+#define FIELD_NAMES(table) ((struct field_names){ table, COUNT_OF(table), sizeof((table)[0]), 0 })
 
 /* The row of that name. The error lists the names, calling each a `what`, such as "field". */
 struct error *field_find(struct field_names names, const char *name, const char *what, size_t *row);

@@ -25,6 +25,11 @@ struct pattern_subject {
 	bool is_library_call;
 };
 
+struct pattern_subject pattern_subject_of(const struct catalog *catalog, uint32_t function,
+					  const char *shown_name);
+/* The text, to be freed, of a pattern that matches this name alone under the regex syntax. */
+char *pattern_text_for_name(const char *name);
+
 struct pattern;
 
 /* `module` may be NULL. An invalid regex gets a warning and is taken literally. */

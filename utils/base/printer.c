@@ -1,4 +1,4 @@
-#include "cmds/cli/printer.h"
+#include "utils/base/printer.h"
 
 #define BUFFER_SIZE (64 * KIB)
 

@@ -1,0 +1,20 @@
+/* What the commands that print text for people share about their output. */
+#pragma once
+
+#include "cmds/cli/options.h"
+#include "utils/base/file.h"
+#include "utils/trace/catalog.h"
+
+/* -o, for a const char *. */
+#define OUTPUT_ROW(offset) \
+	{ \
+		"output", 'o', "FILE", option_string, offset, "write to FILE instead of stdout" \
+	}
+
+/* Opens -o's file, or else stdout, perhaps through the pager. */
+struct error *open_result(const char *path, bool may_page, struct output *output, bool *has_color);
+
+/* uftrace's --format html. */
+struct error *refuse_html_format(const char *format);
+/* For --srcline. */
+void warn_without_sources(const struct catalog *catalog);

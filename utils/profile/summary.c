@@ -1,0 +1,360 @@
+#include "utils/profile/summary.h"
+
+#include <math.h>
+
+#include "utils/profile/count.h"
+
+void summary_free(struct summary *summary)
+{
+	VEC_FOR_EACH (row, &summary->rows)
+		free(row->source);
+	VEC_FREE(&summary->rows);
+	string_map_free(&summary->row_of_name);
+}
+
+static uint32_t row_for(struct summary *summary, const char *name, const struct function *function)
+{
+	struct string_map_entry *entry = string_map_at(&summary->row_of_name, name);
+	if (!entry->value) {
+		VEC_PUSH(&summary->rows, (struct summary_row){ .name = entry->key });
+		entry->value = summary->rows.count;
+	}
+	struct summary_row *row = &summary->rows.items[entry->value - 1];
+	row->size = MAX(row->size, function->size);
+	if (!row->source && function->source_file)
+		row->source = format_string("%s:%u", function->source_file, function->source_line);
+	return entry->value - 1;
+}
+
+static void merge_spread(struct time_spread *into, bool is_first, const struct time_spread *from,
+			 uint64_t weight)
+{
+	count_add(&into->sum, count_times(from->sum, weight));
+	if (is_first || from->min < into->min) {
+		into->min = from->min;
+		into->min_start = from->min_start;
+	}
+	if (is_first || from->max > into->max) {
+		into->max = from->max;
+		into->max_start = from->max_start;
+	}
+}
+
+/* Welford's update, which stays accurate where the times differ little. */
+static void add_deviation(struct time_spread *spread, uint64_t time, double weight, double earlier)
+{
+	double distance = (double)time - spread->mean;
+	spread->mean += distance * weight / (earlier + weight);
+	spread->squared_deviations += weight * distance * ((double)time - spread->mean);
+}
+
+double time_spread_deviation(const struct time_spread *spread, uint64_t timed_calls)
+{
+	if (!timed_calls || spread->mean <= 0)
+		return 0;
+	return sqrt(spread->squared_deviations / (double)timed_calls) / spread->mean;
+}
+
+/* Each half of a hook's cost is 1/2000 of its picoseconds in nanoseconds. */
+static uint64_t less_hooks(uint64_t time, uint64_t half_hooks, uint64_t hook_cost_ps)
+{
+	return time - MIN(time, (count_times(half_hooks, hook_cost_ps) / 1000 + 1) / 2);
+}
+
+/* One input's share of a row: what every call touches, in one cache line. */
+struct tally {
+	uint64_t timed_calls;
+	uint64_t outermost_total;
+	uint64_t total_sum, total_min, total_max;
+	uint64_t self_sum;
+	uint64_t self_min, self_max;
+} __attribute__((aligned(64)));
+
+struct tally_rest {
+	uint64_t total_min_start, total_max_start, self_min_start, self_max_start;
+	uint64_t stretches; /* timed calls that were resumed or inherited, not called */
+};
+
+struct open_call {
+	uint64_t start;
+	uint64_t in_callees;
+	uint64_t hooked_callees;
+	uint32_t slot;
+};
+
+/* Slot 0 takes the placeholders, and slot r + 1 row r. Tasks are walked one after another. */
+struct tallier {
+	struct walk_visitor visitor;
+	struct event_sink sink;
+	struct summary *summary;
+	const struct summary_input *input;
+	struct call_observer *observer;
+	bool wants_deviation;
+	uint32_t task;
+	uint32_t *slot_of_arc; /* indexed by arc + 1, so that HIDDEN_ARC wraps to 0 */
+	uint32_t *open_in_slot;
+	struct tally *tallies;
+	struct tally_rest *rests;
+	VEC(struct open_call) stack; /* the first stands for the task */
+};
+
+/* What only some reports need. Returns the self time. */
+static uint64_t examine_call(struct tallier *tallier, struct open_call *call, uint64_t total)
+{
+	uint64_t self = total - call->in_callees, weight = tallier->input->weight;
+	struct summary_row *row = call->slot ? &tallier->summary->rows.items[call->slot - 1] : NULL;
+	call[-1].hooked_callees += !row || !row->is_schedule;
+	if (!row)
+		return self;
+	if (!row->is_schedule)
+		self = less_hooks(self, call->hooked_callees + 1, tallier->input->hook_cost_ps);
+	if (tallier->wants_deviation) {
+		double earlier = (double)row->timed_calls +
+				 (double)tallier->tallies[call->slot].timed_calls * (double)weight;
+		add_deviation(&row->total, total, (double)weight, earlier);
+		add_deviation(&row->self, self, (double)weight, earlier);
+	}
+	struct timed_call timed = { call->slot - 1, tallier->task, call->start, total, self };
+	if (tallier->observer)
+		tallier->observer->observe(tallier->observer, &timed, weight);
+	return self;
+}
+
+static void widen_ranges(struct tally *tally, struct tally_rest *rest, uint64_t start,
+			 uint64_t total, uint64_t self)
+{
+	if (total < tally->total_min) {
+		tally->total_min = total;
+		rest->total_min_start = start;
+	}
+	if (total > tally->total_max || !tally->timed_calls) {
+		tally->total_max = total;
+		rest->total_max_start = start;
+	}
+	if (self < tally->self_min) {
+		tally->self_min = self;
+		rest->self_min_start = start;
+	}
+	if (self > tally->self_max || !tally->timed_calls) {
+		tally->self_max = self;
+		rest->self_max_start = start;
+	}
+}
+
+static void consume(struct event_sink *sink, const struct event_batch *batch)
+{
+	struct tallier *tallier = CONTAINER_OF(sink, struct tallier, sink);
+	bool examines =
+		tallier->observer || tallier->wants_deviation || tallier->input->hook_cost_ps;
+	const uint32_t *slot_of_arc = tallier->slot_of_arc;
+	uint32_t *open_in_slot = tallier->open_in_slot;
+	struct tally *tallies = tallier->tallies;
+	VEC_RESERVE(&tallier->stack, tallier->stack.count + batch->count);
+	struct open_call *top = &VEC_LAST(&tallier->stack);
+
+	for (const struct event *at = batch->events, *end = at + batch->count; at < end; at++) {
+		struct event event = *at;
+		if (event_opens(event)) {
+			uint32_t slot = slot_of_arc[(uint32_t)(event.arc + 1)];
+			*++top = (struct open_call){ .start = event.time, .slot = slot };
+			open_in_slot[slot]++;
+			if (UNLIKELY(event.kind != EVENT_ENTER))
+				tallier->rests[slot].stretches++;
+		} else if (LIKELY(event.kind != EVENT_NOTE)) {
+			uint64_t total = event.time - top->start;
+			uint64_t self = UNLIKELY(examines) ? examine_call(tallier, top, total) :
+							     total - top->in_callees;
+			struct tally *tally = &tallies[top->slot];
+			if (UNLIKELY((total < tally->total_min) | (total > tally->total_max) |
+				     (self < tally->self_min) | (self > tally->self_max)))
+				widen_ranges(tally, &tallier->rests[top->slot], top->start, total,
+					     self);
+			tally->timed_calls++;
+			tally->total_sum += total;
+			tally->self_sum += self;
+			tally->outermost_total += --open_in_slot[top->slot] ? 0 : total;
+			(--top)->in_callees += total;
+		}
+	}
+	tallier->stack.count = top + 1 - tallier->stack.items;
+}
+
+static void finish(struct event_sink *sink)
+{
+	(void)sink;
+}
+
+static struct event_sink *open_task(struct walk_visitor *visitor, uint32_t task)
+{
+	struct tallier *tallier = CONTAINER_OF(visitor, struct tallier, visitor);
+	tallier->task = task;
+	return &tallier->sink;
+}
+
+static uint32_t *find_slots(struct summary *summary, const struct selection *selection)
+{
+	const struct catalog *catalog = selection->catalog;
+	AUTO_FREE uint32_t *slot_of_function = NEW_ARRAY(uint32_t, catalog->functions.count);
+	uint32_t *slot_of_arc = NEW_ARRAY(uint32_t, catalog->arcs.count + 1);
+	for (size_t arc = 0; arc < catalog->arcs.count; arc++) {
+		uint32_t function = catalog->arcs.items[arc].function;
+		if (!slot_of_function[function]) {
+			uint32_t row = row_for(summary,
+					       names_function_unescaped(selection->names, function),
+					       &catalog->functions.items[function]);
+			summary->rows.items[row].is_schedule =
+				trace_is_schedule(selection->trace, function);
+			slot_of_function[function] = row + 1;
+		}
+		slot_of_arc[arc + 1] = slot_of_function[function];
+	}
+	return slot_of_arc;
+}
+
+static void add_tally(struct summary_row *row, const struct tally *tally,
+		      const struct tally_rest *rest, uint64_t weight, bool has_times)
+{
+	count_add(&row->calls, count_times(tally->timed_calls - rest->stretches, weight));
+	if (!tally->timed_calls || !has_times)
+		return;
+	struct time_spread total = { .sum = tally->total_sum,
+				     .min = tally->total_min,
+				     .max = tally->total_max,
+				     .min_start = rest->total_min_start,
+				     .max_start = rest->total_max_start };
+	struct time_spread self = { .sum = tally->self_sum,
+				    .min = tally->self_min,
+				    .max = tally->self_max,
+				    .min_start = rest->self_min_start,
+				    .max_start = rest->self_max_start };
+	merge_spread(&row->total, !row->timed_calls, &total, weight);
+	merge_spread(&row->self, !row->timed_calls, &self, weight);
+	count_add(&row->timed_calls, count_times(tally->timed_calls, weight));
+	count_add(&row->outermost_total, count_times(tally->outermost_total, weight));
+}
+
+static struct error *tally_input(struct summary *summary, const struct summary_input *input,
+				 struct call_observer *observer, bool adds)
+{
+	AUTO_FREE uint32_t *slot_of_arc = find_slots(summary, input->selection);
+	size_t slots = summary->rows.count + 1;
+	AUTO_FREE uint32_t *open_in_slot = NEW_ARRAY(uint32_t, slots);
+	AUTO_FREE struct tally_rest *rests = NEW_ARRAY(struct tally_rest, slots);
+	AUTO_FREE char *tally_memory = allocate_zeroed(slots + 1, sizeof(struct tally));
+	struct tally *tallies =
+		(struct tally *)(tally_memory + -(uintptr_t)tally_memory % sizeof(struct tally));
+	for (size_t slot = 0; slot < slots; slot++)
+		tallies[slot].total_min = tallies[slot].self_min = UINT64_MAX;
+	bool has_times = trace_has_times(input->selection->trace);
+	struct tallier tallier = {
+		.visitor.open_task = open_task,
+		.sink = { consume, finish },
+		.summary = summary,
+		.input = input,
+		.observer = has_times ? observer : NULL,
+		.wants_deviation = adds && has_times && summary->wants_deviation,
+		.slot_of_arc = slot_of_arc,
+		.open_in_slot = open_in_slot,
+		.tallies = tallies,
+		.rests = rests,
+	};
+	VEC_RESIZE(&tallier.stack, 1);
+	struct error *error = selection_walk(input->selection, WALK_BY_TASK, &tallier.visitor);
+	VEC_FREE(&tallier.stack);
+	for (size_t slot = 1; adds && slot < slots; slot++)
+		add_tally(&summary->rows.items[slot - 1], &tallies[slot], &rests[slot],
+			  input->weight, has_times);
+	summary->has_times |= has_times;
+	return error;
+}
+
+struct error *summary_add_trace(struct summary *summary, const struct summary_input *input,
+				struct call_observer *observer)
+{
+	return tally_input(summary, input, observer, true);
+}
+
+struct error *summary_observe_again(struct summary *summary, const struct summary_input *input,
+				    struct call_observer *observer)
+{
+	return tally_input(summary, input, observer, false);
+}
+
+static void add_function_stats(struct summary_row *row, const struct function_stats *stats,
+			       uint64_t self)
+{
+	count_add(&row->calls, stats->calls);
+	if (!stats->timed_calls)
+		return;
+	struct time_spread total_spread = { .sum = stats->nested_total,
+					    .min = stats->total_range.min,
+					    .max = stats->total_range.max };
+	struct time_spread self_spread = { .sum = self,
+					   .min = stats->self_range.min,
+					   .max = stats->self_range.max };
+	merge_spread(&row->total, !row->timed_calls, &total_spread, 1);
+	merge_spread(&row->self, !row->timed_calls, &self_spread, 1);
+	count_add(&row->timed_calls, stats->timed_calls);
+}
+
+/*
+ * A profile knows recursion only by function. Where several share a row, take off the direct calls
+ * between them; what other functions come between is limited by the time that the threads ran.
+ */
+static void add_profile_totals(struct summary *summary, const struct profile *profile,
+			       const uint32_t *row_of_function)
+{
+	struct row_total {
+		uint64_t sum, largest;
+	};
+	AUTO_FREE struct row_total *totals = NEW_ARRAY(struct row_total, summary->rows.count);
+	uint64_t run_time = 0;
+	for (size_t i = 0; i < profile->stats.count; i++) {
+		const struct function_stats *stats = &profile->stats.items[i];
+		count_add(&run_time, stats->self);
+		if (row_of_function[i] == NO_INDEX)
+			continue;
+		struct row_total *total = &totals[row_of_function[i]];
+		count_add(&total->sum, stats->total);
+		total->largest = MAX(total->largest, stats->total);
+	}
+	VEC_FOR_EACH (call, &profile->calls) {
+		uint32_t row = row_of_function[call->callee];
+		if (row != NO_INDEX && call->caller != NO_INDEX && call->caller != call->callee &&
+		    row_of_function[call->caller] == row)
+			totals[row].sum -= MIN(totals[row].sum, call->total);
+	}
+	for (size_t row = 0; row < summary->rows.count; row++)
+		count_add(&summary->rows.items[row].outermost_total,
+			  MAX(totals[row].largest, MIN(totals[row].sum, run_time)));
+}
+
+void summary_add_profile(struct summary *summary, const struct profile *profile,
+			 const struct filter_rules *rules, uint64_t hook_cost_ps)
+{
+	const struct catalog *catalog = profile->catalog;
+	AUTO(names_free) struct names *names = names_new(catalog, rules->options.style.demangle);
+	AUTO(filter_free) struct filter *filter = filter_new(rules, catalog);
+	AUTO_FREE uint32_t *row_of_function = NEW_ARRAY(uint32_t, catalog->functions.count);
+	AUTO_FREE uint64_t *calls_made = NEW_ARRAY(uint64_t, catalog->functions.count);
+	filter_warn_unmatched(filter);
+	VEC_FOR_EACH (call, &profile->calls)
+		if (call->caller != NO_INDEX)
+			count_add(&calls_made[call->caller], call->count);
+
+	for (uint32_t i = 0; i < catalog->functions.count; i++) {
+		const struct function *function = &catalog->functions.items[i];
+		const struct function_stats *stats = &profile->stats.items[i];
+		row_of_function[i] = NO_INDEX;
+		if (!profile_function_ran(profile, i) ||
+		    filter_actions(filter, i)->flags & ACTION_HIDE ||
+		    (function->size && function->size < rules->options.min_size))
+			continue;
+		row_of_function[i] = row_for(summary, names_function_unescaped(names, i), function);
+		count_add(&calls_made[i], stats->calls);
+		add_function_stats(&summary->rows.items[row_of_function[i]], stats,
+				   less_hooks(stats->self, calls_made[i], hook_cost_ps));
+	}
+	add_profile_totals(summary, profile, row_of_function);
+	summary->has_times |= (profile->contents & PROFILE_TIMES) != 0;
+}

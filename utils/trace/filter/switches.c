@@ -1,0 +1,66 @@
+/* The times at which tracing was switched on, off or finished, which hold for every task. */
+#include "utils/trace/filter/state.h"
+
+enum tracing tracing_after(uint32_t action_flags)
+{
+	if (action_flags & ACTION_FINISH)
+		return TRACING_FINISHED;
+	return action_flags & ACTION_TRACE_OFF ? TRACING_OFF : TRACING_ON;
+}
+
+void timeline_add(struct timeline *timeline, uint64_t time, enum tracing tracing)
+{
+	VEC_PUSH(&timeline->switches,
+		 (struct tracing_switch){ time, timeline->added_count++, tracing });
+}
+
+static int compare_switches(const void *left, const void *right)
+{
+	const struct tracing_switch *a = left, *b = right;
+	return a->time != b->time ? COMPARE(a->time, b->time) : COMPARE(a->serial, b->serial);
+}
+
+void timeline_sort(struct timeline *timeline)
+{
+	if (timeline->sorted_count != timeline->switches.count)
+		VEC_SORT(&timeline->switches, compare_switches);
+	timeline->sorted_count = timeline->switches.count;
+}
+
+void timeline_forget(struct timeline *timeline, uint64_t time)
+{
+	struct timeline_cursor cursor = timeline_start(timeline);
+	cursor_advance(&cursor, timeline, time);
+	size_t passed = cursor.position - timeline->forgotten_count;
+	if (!passed)
+		return;
+	timeline->start = cursor.tracing;
+	timeline->forgotten_count += passed;
+	timeline->sorted_count -= passed;
+	timeline->switches.count -= passed;
+	memmove(timeline->switches.items, timeline->switches.items + passed,
+		timeline->switches.count * sizeof(struct tracing_switch));
+}
+
+struct timeline_cursor timeline_start(const struct timeline *timeline)
+{
+	return (struct timeline_cursor){ .position = timeline->forgotten_count,
+					 .tracing = timeline->start };
+}
+
+void cursor_switch(struct timeline_cursor *cursor, uint64_t time, enum tracing tracing)
+{
+	if (cursor->tracing == TRACING_FINISHED || cursor->tracing == tracing)
+		return;
+	cursor->tracing = tracing;
+	cursor->since = time;
+}
+
+void cursor_advance(struct timeline_cursor *cursor, const struct timeline *timeline, uint64_t time)
+{
+	for (size_t i = cursor->position - timeline->forgotten_count;
+	     i < timeline->sorted_count && timeline->switches.items[i].time < time;
+	     i++, cursor->position++)
+		cursor_switch(cursor, timeline->switches.items[i].time,
+			      timeline->switches.items[i].tracing);
+}

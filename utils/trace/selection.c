@@ -1,0 +1,244 @@
+#include "utils/trace/selection.h"
+
+#include <inttypes.h>
+
+#include "utils/base/log.h"
+#include "utils/base/units.h"
+
+static uint64_t bound_ns(const struct trace *trace, struct time_bound bound)
+{
+	if (!bound.is_set)
+		return 0;
+	uint64_t origin = bound.is_elapsed ? trace_first_ns(trace) : 0;
+	/* To the walk, 0 is no bound at all. */
+	return MAX(origin + MIN(bound.ns, UINT64_MAX - origin), 1);
+}
+
+static struct error *set_range(struct selection *selection, const struct selection_options *options)
+{
+	const struct trace *trace = selection->trace;
+	uint64_t from = bound_ns(trace, options->from), to = bound_ns(trace, options->to);
+	if (to && from > to)
+		return error_new("the time range ends before it starts; write -r START~STOP");
+	uint64_t first = trace_first_ns(trace), last = trace_last_ns(trace);
+	if (first && !(selection->flags & SELECT_FOLLOW) && (from > last || (to && to < first)))
+		log_warning("the time range lies outside the trace, which runs from %" PRIu64
+			    ".%09" PRIu64 " for %" PRIu64 "us; a time with no unit is a timestamp",
+			    (uint64_t)(first / NS_PER_S), (uint64_t)(first % NS_PER_S),
+			    (uint64_t)((last - first) / NS_PER_US));
+	selection->limits.from_ns = from;
+	selection->limits.to_ns = to;
+	return NULL;
+}
+
+static void warn_unknown_tids(const struct selection *selection)
+{
+	for (size_t i = 0; i < selection->limits.tid_count; i++) {
+		bool is_known = false;
+		VEC_FOR_EACH (task, &selection->catalog->tasks)
+			is_known |= task->tid == selection->limits.tids[i];
+		if (!is_known)
+			log_warning("--tid %" PRId32
+				    " matches no thread; `tracer report --task` lists them",
+				    selection->limits.tids[i]);
+	}
+}
+
+static struct error *check_times(const struct selection *selection,
+				 const struct selection_options *options)
+{
+	if (trace_has_times(selection->trace) ||
+	    !(options->from.is_set || options->to.is_set || options->filter.min_time_ns ||
+	      selection->rules->all_flags & ACTION_TIME))
+		return NULL;
+	return error_new("%s has no times to select by; record it without --clock=none",
+			 trace_directory(selection->trace));
+}
+
+static bool has_library_calls(const struct catalog *catalog)
+{
+	VEC_FOR_EACH (function, &catalog->functions)
+		if (function->library)
+			return true;
+	return false;
+}
+
+static struct error *make_rules(struct selection *selection, struct filter_options options)
+{
+	/* uftrace leaves part of `record -t` to its readers. */
+	const char *saved_time = trace_fact(selection->trace, FACT_TIME_FILTER);
+	if (saved_time && !options.has_min_time)
+		error_free(parse_duration(saved_time, &options.min_time_ns));
+	/* With nothing to hide, -D can still be left to the walk. */
+	if (!(selection->flags & SELECT_FOLLOW) && !has_library_calls(selection->catalog))
+		options.no_libcall = false;
+	return filter_rules_new(&options, &selection->rules);
+}
+
+static void erase_preemption(struct selection *selection)
+{
+	for (uint32_t i = 0; i < selection->catalog->functions.count; i++)
+		if (trace_is_schedule(selection->trace, i) &&
+		    strstr(selection->catalog->functions.items[i].name, "pre-empted"))
+			filter_erase_function(selection->filter, i);
+}
+
+static void warn_unmatched(const struct selection *selection)
+{
+	filter_warn_unmatched(selection->filter);
+	warn_unknown_tids(selection);
+}
+
+struct error *selection_open(const char *directory, const struct selection_options *options,
+			     unsigned flags, const char *command, struct selection **out)
+{
+	AUTO(selection_close) struct selection *selection = NEW(struct selection);
+	const struct filter_options *filter = &options->filter;
+	selection->flags = flags;
+	TRY(flags & SELECT_FOLLOW ? trace_open_to_follow(directory, &selection->trace) :
+				    trace_open(directory, &selection->trace));
+	TRY(trace_require_calls(selection->trace, command));
+	if (flags & SELECT_SCHEDULE_AS_CALLS && !filter->no_event && !filter->no_sched)
+		trace_schedule_as_calls(selection->trace);
+	selection->catalog = trace_catalog(selection->trace);
+	selection->names = names_new(selection->catalog, filter->style.demangle);
+	TRY(make_rules(selection, *filter));
+	TRY(check_times(selection, options));
+	TRY(set_range(selection, options));
+
+	selection->filter = filter_new(selection->rules, selection->catalog);
+	if (flags & SELECT_PLACEHOLDERS)
+		filter_keep_placeholders(selection->filter);
+	if (filter->no_sched_preempt)
+		erase_preemption(selection);
+	selection->limits.depth = filter_depth_needed(selection->filter);
+	selection->limits.tids = options->tids.items;
+	selection->limits.tid_count = options->tids.count;
+	if (!(flags & SELECT_FOLLOW))
+		warn_unmatched(selection);
+	*out = TAKE(selection);
+	return NULL;
+}
+
+void selection_close(struct selection *selection)
+{
+	if (selection->filter)
+		filter_free(selection->filter);
+	if (selection->rules)
+		filter_rules_free(selection->rules);
+	if (selection->names)
+		names_free(selection->names);
+	if (selection->trace)
+		trace_close(selection->trace);
+	free(selection);
+}
+
+/* Moves the entries of the calls that were open at the start of the range up to it. */
+struct range_clip {
+	struct event_sink sink;
+	struct event_sink *next;
+	uint64_t from_ns;
+};
+
+static void clip_consume(struct event_sink *sink, const struct event_batch *batch)
+{
+	struct range_clip *clip = CONTAINER_OF(sink, struct range_clip, sink);
+	struct event_batch rest = *batch;
+	for (; rest.count && rest.events->time < clip->from_ns; rest.events++, rest.count--) {
+		struct event early = *rest.events;
+		early.time = clip->from_ns - 1;
+		clip->next->consume(clip->next, &(struct event_batch){ &early, 1, rest.payloads });
+	}
+	if (rest.count)
+		clip->next->consume(clip->next, &rest);
+}
+
+static void clip_finish(struct event_sink *sink)
+{
+	struct range_clip *clip = CONTAINER_OF(sink, struct range_clip, sink);
+	clip->next->finish(clip->next);
+	free(clip);
+}
+
+/* Adapts the filter to the walk, both as what filters and as the visitor that scouts. */
+struct adapter {
+	struct walk_filter wrapper;
+	struct walk_visitor scouts;
+	const struct selection *selection;
+};
+
+static struct event_sink *wrap_task(struct walk_filter *wrapper, uint32_t task,
+				    struct event_sink *next)
+{
+	(void)task;
+	const struct selection *selection =
+		CONTAINER_OF(wrapper, struct adapter, wrapper)->selection;
+	if (selection->limits.from_ns) {
+		struct range_clip *clip = NEW(struct range_clip);
+		*clip = (struct range_clip){ { clip_consume, clip_finish },
+					     next,
+					     selection->limits.from_ns };
+		next = &clip->sink;
+	}
+	return filter_sink(selection->filter, next);
+}
+
+static struct event_sink *open_scout(struct walk_visitor *scouts, uint32_t task)
+{
+	(void)task;
+	return filter_scout(CONTAINER_OF(scouts, struct adapter, scouts)->selection->filter);
+}
+
+struct error *selection_walk(struct selection *selection, enum walk_order order,
+			     struct walk_visitor *visitor)
+{
+	struct adapter adapter = { { wrap_task }, { .open_task = open_scout }, selection };
+	bool follow = selection->flags & SELECT_FOLLOW;
+	/* A lone task needs no news of the others' switches, unless it is to skip some of its own.
+	 */
+	if (!selection->is_scouted && filter_needs_scouts(selection->filter) &&
+	    (selection->catalog->tasks.count > 1 || selection->limits.from_ns)) {
+		struct walk_options scouting = { .limits = selection->limits };
+		scouting.limits.from_ns = 0;
+		TRY(trace_walk(selection->trace, &scouting, &adapter.scouts));
+		selection->is_scouted = true;
+	}
+	struct walk_options options = { order, selection->limits, &adapter.wrapper, follow };
+	TRY(trace_walk(selection->trace, &options, visitor));
+	if (follow)
+		warn_unmatched(selection);
+	return NULL;
+}
+
+const char *selection_options_needing_events(const struct selection_options *options)
+{
+	const struct filter_options *filter = &options->filter;
+	VEC_FOR_EACH (argument, &filter->arguments)
+		switch (argument->option) {
+		case 'F':
+			return "-F";
+		case 'N':
+			return "-N";
+		case 'C':
+			return "-C";
+		case 'T':
+			return "-T";
+		default:
+			break;
+		}
+	if (filter->depth)
+		return "-D";
+	if (filter->min_time_ns)
+		return "-t";
+	if (filter->starts_off)
+		return "--trace=off";
+	if (options->from.is_set || options->to.is_set)
+		return "-r";
+	return options->tids.count ? "--tid" : NULL;
+}
+
+void selection_options_free(struct selection_options *options)
+{
+	VEC_FREE(&options->filter.arguments);
+	VEC_FREE(&options->tids);
+}
