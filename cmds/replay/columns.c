@@ -1,0 +1,131 @@
+#include "cmds/options/fields.h"
+#include "cmds/replay/line.h"
+#include "utils/base/text.h"
+
+enum column { DURATION, TID, ADDRESS, TIME, DELTA, ELAPSED, TASK, MODULE };
+
+/* In the order of the output. A title is as wide as its column. */
+static const struct {
+	const char *name;
+	const char *title;
+} column_table[] = {
+	[DURATION] = { "duration", " DURATION " }, [TID] = { "tid", "   TID  " },
+	[ADDRESS] = { "addr", "   ADDRESS  " },	   [TIME] = { "time", "     TIMESTAMP    " },
+	[DELTA] = { "delta", " TIMEDELTA" },	   [ELAPSED] = { "elapsed", "  ELAPSED " },
+	[TASK] = { "task", "      TASK NAME" },	   [MODULE] = { "module", "     MODULE NAME" },
+};
+
+/* Beside the columns' own bits: -r without -f puts its kind of time before the duration. */
+#define TIME_LEADS (1U << 8)
+#define ELAPSED_LEADS (1U << 9)
+
+struct error *columns_choose(const char *fields, const struct selection_options *selection,
+			     uint64_t *chosen)
+{
+	TRY(error_wrap(
+		fields_parse(FIELD_NAMES(column_table), fields, 1 << DURATION | 1 << TID, chosen),
+		"--output-fields"));
+	if (!fields && (selection->from.is_set || selection->to.is_set))
+		*chosen |= selection->from.is_elapsed || selection->to.is_elapsed ? ELAPSED_LEADS :
+										    TIME_LEADS;
+	return NULL;
+}
+
+static char *put_titles(const struct columns *columns, char *at)
+{
+	if (columns->chosen & (TIME_LEADS | ELAPSED_LEADS))
+		at = put_string(put_spaces(at, 1),
+				column_table[columns->chosen & TIME_LEADS ? TIME : ELAPSED].title);
+	for (size_t i = 0; i < COUNT_OF(column_table); i++)
+		if (columns->chosen >> i & 1)
+			at = put_string(put_spaces(at, 1), column_table[i].title);
+	return at;
+}
+
+char *columns_put_header(const struct columns *columns, char *at)
+{
+	char *end = put_titles(columns, at);
+	*at = '#';
+	return put_string(end, "   FUNCTION");
+}
+
+char *columns_put_blank(const struct columns *columns, char *at)
+{
+	if (!columns->chosen)
+		return at;
+	return put_string(put_spaces(at, put_titles(columns, at) - at), " | ");
+}
+
+/* Cuts it to the column, between characters. */
+static char *put_name(char *at, const char *name, enum column column)
+{
+	size_t width = strlen(column_table[column].title), characters = 0, length = 0;
+	bool is_plain = true;
+	for (const char *byte = name; *byte; byte++)
+		is_plain &= *byte >= ' ' && *byte <= '~';
+	AUTO_FREE char *safe = is_plain ? NULL : text_for_terminal(name);
+	name = safe ?: name;
+	for (; name[length]; length++)
+		if ((name[length] & 0xc0) != 0x80 && ++characters > width)
+			break;
+	return put_bytes(put_spaces(at, 1 + width - MIN(characters, width)), name, length);
+}
+
+static char *put_time_column(const struct columns *columns, char *at, uint64_t ns)
+{
+	*at++ = ' ';
+	return put_duration(at, columns->has_times ? ns : 0, columns->has_color);
+}
+
+static char *put_timestamp_column(const struct columns *columns, char *at, uint64_t ns)
+{
+	*at++ = ' ';
+	return columns->has_times ? put_timestamp(at, ns, TIMESTAMP_WIDTH) :
+				    put_spaces(at, TIMESTAMP_WIDTH);
+}
+
+static char *put_rare_columns(const struct columns *columns, char *at, const struct line *line)
+{
+	const struct catalog *catalog = columns->catalog;
+	const struct function *function =
+		line->function == NO_INDEX ? NULL : &catalog->functions.items[line->function];
+	const struct module *module = function ? &catalog->modules.items[function->module] : NULL;
+	if (columns->chosen & 1 << ADDRESS)
+		at = put_hex(put_spaces(at, 1),
+			     function ? module->load_bias + function->address : 0,
+			     strlen(column_table[ADDRESS].title));
+	if (columns->chosen & 1 << TIME)
+		at = put_timestamp_column(columns, at, line->time);
+	if (columns->chosen & 1 << DELTA)
+		at = put_time_column(columns, at, line->delta);
+	if (columns->chosen & 1 << ELAPSED)
+		at = put_time_column(columns, at, line->time - MIN(columns->first_ns, line->time));
+	if (columns->chosen & 1 << TASK)
+		at = put_name(at, catalog->tasks.items[line->task].name, TASK);
+	if (columns->chosen & 1 << MODULE)
+		at = put_name(at, module ? text_base_name(module->path) : "[event]", MODULE);
+	return at;
+}
+
+char *columns_put(const struct columns *columns, char *at, const struct line *line,
+		  const char *label)
+{
+	uint64_t chosen = columns->chosen;
+	if (!chosen)
+		return at;
+	if (UNLIKELY(chosen & TIME_LEADS))
+		at = put_timestamp_column(columns, at, line->time);
+	if (UNLIKELY(chosen & ELAPSED_LEADS))
+		at = put_time_column(columns, at, line->time - MIN(columns->first_ns, line->time));
+	if (chosen & 1 << DURATION)
+		at = UNLIKELY(label) ? put_name(at, label, DURATION) :
+				       put_time_column(columns, at, line->duration);
+	if (chosen & 1 << TID) {
+		at = put_string(at, " [");
+		at = put_decimal(at, (uint32_t)columns->catalog->tasks.items[line->task].tid, 6);
+		*at++ = ']';
+	}
+	if (UNLIKELY(chosen >> ADDRESS))
+		at = put_rare_columns(columns, at, line);
+	return put_string(at, " | ");
+}

@@ -1,0 +1,199 @@
+/* Turns each task's events into lines, and lists the calls that never ended. */
+#include <inttypes.h>
+
+#include "cmds/replay/line.h"
+#include "utils/base/units.h"
+
+/* When following, an entry waits this long for its exit before it is shown alone. */
+#define PATIENCE_NS (500 * NS_PER_MS)
+
+struct open_calls {
+	uint32_t task;
+	u32_vec functions; /* innermost first */
+};
+
+struct replay {
+	struct walk_visitor visitor;
+	const struct replay_options *options;
+	struct selection *selection;
+	struct line_printer *printer;
+	VEC(struct open_calls) unfinished;
+	bool has_news; /* since the walk was last idle */
+	uint64_t last_news_ns;
+};
+
+struct task_replay {
+	struct event_sink sink;
+	struct replay *replay;
+	struct folder *folder;
+	struct open_calls open_calls;
+	u64_vec starts; /* of the open frames */
+	uint64_t last_time;
+	uint64_t wait_start;
+	bool just_entered;
+	bool is_waiting;
+};
+
+/* These return whether the event has a line. */
+static inline bool open_frame(struct task_replay *self, struct event event, struct line *line)
+{
+	VEC_PUSH(&self->starts, event.time);
+	line->kind = event.kind == EVENT_ENTER ? LINE_ENTRY : LINE_RESUME;
+	bool is_shown = event.kind != EVENT_INHERIT &&
+			event.time >= self->replay->selection->limits.from_ns;
+	self->just_entered = is_shown && event.kind == EVENT_ENTER;
+	return is_shown;
+}
+
+static inline bool close_frame(struct task_replay *self, struct event event, struct line *line)
+{
+	line->duration = event.time - VEC_POP(&self->starts);
+	line->depth--;
+	line->follows_own_start = self->just_entered;
+	self->just_entered = false;
+	switch (event.kind) {
+	case EVENT_LEFT_OPEN:
+		VEC_PUSH(&self->open_calls.functions, line->function);
+		return false;
+	case EVENT_SUSPEND:
+		/* With a payload, tracing had been switched off. */
+		line->kind = LINE_SUSPEND;
+		return !event.payload;
+	default:
+		line->kind = event.kind == EVENT_EXIT_ESTIMATED ? LINE_ESTIMATED_EXIT : LINE_EXIT;
+		return true;
+	}
+}
+
+static bool take_note(struct task_replay *self, struct event event, struct line *line)
+{
+	enum note_kind kind = note_kind_of(line->payload);
+	bool is_event = kind != NOTE_GAP && kind != NOTE_BACKTRACE;
+	line->kind = LINE_NOTE;
+	if (kind == NOTE_SCHED_IN && self->is_waiting) {
+		line->duration = event.time - self->wait_start;
+		line->follows_own_start = true;
+	}
+	self->is_waiting = kind == NOTE_SCHED_OUT || kind == NOTE_SCHED_PREEMPTED;
+	self->wait_start = event.time;
+	self->just_entered = false;
+	return !is_event || line->depth || self->replay->options->event_full;
+}
+
+static void consume(struct event_sink *sink, const struct event_batch *batch)
+{
+	struct task_replay *self = CONTAINER_OF(sink, struct task_replay, sink);
+	struct replay *replay = self->replay;
+	const struct arc *arcs = replay->selection->catalog->arcs.items;
+	for (size_t i = 0; i < batch->count; i++) {
+		struct event event = batch->events[i];
+		struct line line = { .task = self->open_calls.task,
+				     .function = NO_INDEX,
+				     .depth = self->starts.count,
+				     .time = event.time,
+				     .delta = self->last_time ? event.time - self->last_time : 0 };
+		if (UNLIKELY(event.payload) &&
+		    (event.kind == EVENT_NOTE || !replay->options->no_args))
+			line.payload = event_payload(batch, event);
+		if (LIKELY(event.kind != EVENT_NOTE))
+			line.function = arcs[event.arc].function;
+		bool has_line = event_opens(event)  ? open_frame(self, event, &line) :
+				event_closes(event) ? close_frame(self, event, &line) :
+						      take_note(self, event, &line);
+		if (!has_line)
+			continue;
+		self->last_time = event.time;
+		if (self->folder)
+			folder_take(self->folder, &line);
+		else
+			line_printer_take(replay->printer, &line);
+	}
+	replay->has_news = true;
+	replay->visitor.stop |= line_printer_has_failed(replay->printer);
+}
+
+static void finish(struct event_sink *sink)
+{
+	struct task_replay *self = CONTAINER_OF(sink, struct task_replay, sink);
+	if (self->folder) {
+		folder_flush(self->folder);
+		folder_free(self->folder);
+	}
+	if (self->open_calls.functions.count)
+		VEC_PUSH(&self->replay->unfinished, self->open_calls);
+	VEC_FREE(&self->starts);
+	free(self);
+}
+
+static struct event_sink *open_task(struct walk_visitor *visitor, uint32_t task)
+{
+	struct replay *replay = CONTAINER_OF(visitor, struct replay, visitor);
+	struct task_replay *self = NEW(struct task_replay);
+	self->sink = (struct event_sink){ consume, finish };
+	self->replay = replay;
+	self->open_calls.task = task;
+	self->folder = replay->options->fold ? folder_new(replay->printer) : NULL;
+	return &self->sink;
+}
+
+static void idle(struct walk_visitor *visitor)
+{
+	struct replay *replay = CONTAINER_OF(visitor, struct replay, visitor);
+	if (replay->has_news)
+		replay->last_news_ns = monotonic_ns();
+	replay->has_news = false;
+	fflush(line_printer_flush(replay->printer,
+				  monotonic_ns() - replay->last_news_ns > PATIENCE_NS));
+	visitor->stop |= line_printer_has_failed(replay->printer);
+}
+
+static int compare_tasks(const void *left, const void *right)
+{
+	return COMPARE(((const struct open_calls *)left)->task,
+		       ((const struct open_calls *)right)->task);
+}
+
+static void print_unfinished(struct replay *replay, FILE *stream)
+{
+	const struct catalog *catalog = replay->selection->catalog;
+	AUTO_MAP struct map last_task_of_tid = { 0 };
+	for (size_t i = 0; replay->unfinished.count && i < catalog->tasks.count; i++)
+		*map_at(&last_task_of_tid, (uint32_t)catalog->tasks.items[i].tid) = i;
+	VEC_SORT(&replay->unfinished, compare_tasks);
+	bool has_heading = false;
+	VEC_FOR_EACH (calls, &replay->unfinished) {
+		int32_t tid = catalog->tasks.items[calls->task].tid;
+		uint32_t last = *map_at(&last_task_of_tid, (uint32_t)tid);
+		/* A call of exec does not return, and the thread goes on. */
+		if (last != calls->task && !catalog->tasks.items[last].is_forked &&
+		    catalog->tasks.items[last].pid == tid && !replay->selection->limits.to_ns)
+			continue;
+		if (!has_heading)
+			fputs("\ntracer stopped tracing with remaining functions\n"
+			      "================================================\n",
+			      stream);
+		has_heading = true;
+		fprintf(stream, "task: %" PRId32 "\n", tid);
+		size_t depth = calls->functions.count;
+		VEC_FOR_EACH (function, &calls->functions)
+			fprintf(stream, "[%zu] %s\n", --depth,
+				names_function(replay->selection->names, *function));
+		fputc('\n', stream);
+	}
+}
+
+struct error *replay_tasks(const struct replay_options *options, struct selection *selection,
+			   struct line_printer *printer)
+{
+	struct replay replay = { .visitor = { .open_task = open_task, .idle = idle },
+				 .options = options,
+				 .selection = selection,
+				 .printer = printer };
+	enum walk_order order = options->fold && !options->follow ? WALK_BY_TASK : WALK_BY_TIME;
+	struct error *error = selection_walk(selection, order, &replay.visitor);
+	print_unfinished(&replay, line_printer_flush(printer, true));
+	VEC_FOR_EACH (calls, &replay.unfinished)
+		VEC_FREE(&calls->functions);
+	VEC_FREE(&replay.unfinished);
+	return error;
+}

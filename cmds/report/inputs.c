@@ -1,0 +1,118 @@
+/* Reads the inputs of a report, traces and profiles alike, into one summary. */
+#include "cmds/options/output.h"
+#include "cmds/report/views.h"
+#include "utils/base/units.h"
+
+static uint64_t hook_cost_of(const struct trace *trace)
+{
+	uint64_t cost = 0;
+	if (trace && trace_fact(trace, FACT_HOOK_COST))
+		error_free(parse_count(trace_fact(trace, FACT_HOOK_COST), &cost));
+	return cost;
+}
+
+/* `trace` is NULL for another tool's profile. */
+static struct error *find_compensation(const struct report *report, const char *path,
+				       const struct trace *trace, uint64_t *hook_cost_ps)
+{
+	*hook_cost_ps = report->options->compensate ? hook_cost_of(trace) : 0;
+	if (report->options->compensate && !*hook_cost_ps)
+		return error_new(
+			"%s does not say what its hooks cost; leave out --compensate, or record it again with tracer",
+			path);
+	return NULL;
+}
+
+static void take_facts(struct totals *totals, const struct trace *trace)
+{
+	if (!totals->command_line && trace && trace_fact(trace, FACT_COMMAND_LINE))
+		totals->command_line = copy_string(trace_fact(trace, FACT_COMMAND_LINE));
+	totals->hook_cost_ps = totals->hook_cost_ps ?: hook_cost_of(trace);
+}
+
+struct error *open_summary_input(const struct report *report, const struct profile_input *source,
+				 const char *purpose, struct summary_input *input)
+{
+	*input = (struct summary_input){ .weight = source->weight };
+	TRY(selection_open(source->path, &report->reading->selection,
+			   SELECT_SCHEDULE_AS_CALLS | SELECT_PLACEHOLDERS, purpose,
+			   &input->selection));
+	if (report->options->srcline)
+		warn_without_sources(input->selection->catalog);
+	return find_compensation(report, source->path, input->selection->trace,
+				 &input->hook_cost_ps);
+}
+
+static struct error *add_profile(struct totals *totals, const struct report *report,
+				 struct profile_input source)
+{
+	const struct report_options *options = report->options;
+	AUTO(profile_free) struct profile *profile = NULL;
+	TRY(profile_load(&(profile_input_vec){ &source, 1, 1 }, &(struct profile_load_options){ 0 },
+			 &profile));
+	const char *needs_calls =
+		totals->needs_calls ?:
+				      selection_options_needing_events(&report->reading->selection);
+	if (needs_calls)
+		return error_new(
+			"%s needs every call, and %s has only sums; record with --mode=trace",
+			needs_calls, source.path);
+	TRY(profile_require(profile, PROFILE_COUNTS, "report"));
+
+	AUTO(trace_close) struct trace *trace = NULL;
+	if ((options->compensate || options->advise || options->diff) &&
+	    is_trace_directory(source.path))
+		TRY(trace_open(source.path, &trace));
+	take_facts(totals, trace);
+	uint64_t hook_cost_ps;
+	TRY(find_compensation(report, source.path, trace, &hook_cost_ps));
+	AUTO(filter_rules_free) struct filter_rules *rules = NULL;
+	TRY(filter_rules_new(&report->reading->selection.filter, &rules));
+	if (options->srcline)
+		warn_without_sources(profile->catalog);
+	summary_add_profile(&totals->summary, profile, rules, hook_cost_ps);
+	return NULL;
+}
+
+typedef VEC(struct summary_input) summary_input_vec;
+
+static void close_inputs(summary_input_vec *inputs)
+{
+	VEC_FOR_EACH (input, inputs)
+		if (input->selection)
+			selection_close(input->selection);
+	VEC_FREE(inputs);
+}
+
+struct error *totals_load(struct totals *totals, const struct report *report,
+			  const profile_input_vec *inputs)
+{
+	struct call_observer *observer =
+		totals->percentiles ? percentile_search_observer(totals->percentiles) : NULL;
+	__attribute__((cleanup(close_inputs))) summary_input_vec traces = { 0 };
+	VEC_FOR_EACH (source, inputs) {
+		if (!profile_input_has_events(source->path)) {
+			TRY(add_profile(totals, report, *source));
+			continue;
+		}
+		/* Only percentiles need a trace again. */
+		if (!observer)
+			close_inputs(&traces);
+		VEC_PUSH(&traces, { 0 });
+		TRY(open_summary_input(report, source, "report", &VEC_LAST(&traces)));
+		take_facts(totals, VEC_LAST(&traces).selection->trace);
+		TRY(summary_add_trace(&totals->summary, &VEC_LAST(&traces), observer));
+	}
+	while (observer && percentile_search_continues(totals->percentiles))
+		VEC_FOR_EACH (input, &traces)
+			TRY(summary_observe_again(&totals->summary, input, observer));
+	return NULL;
+}
+
+void totals_free(struct totals *totals)
+{
+	summary_free(&totals->summary);
+	if (totals->percentiles)
+		percentile_search_free(totals->percentiles);
+	free(totals->command_line);
+}

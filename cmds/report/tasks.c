@@ -1,0 +1,138 @@
+/* report --task: a row for each thread. Its self time is its total without the time off the CPU. */
+#include "cmds/options/fields.h"
+#include "cmds/report/views.h"
+#include "utils/profile/count.h"
+
+#define NAME_WIDTH 16
+
+enum { TOTAL, SELF, TID, CALLS };
+
+static const struct field fields[] = {
+	[TOTAL] = { "total", "Total time", CELL_TIME },
+	[SELF] = { "self", "Self time", CELL_TIME },
+	[TID] = { "tid", "TID", CELL_TID },
+	[CALLS] = { "func", "Num funcs", CELL_COUNT },
+};
+
+static struct error *choose_columns(const struct report_options *options, struct table *table,
+				    struct sort_keys *keys)
+{
+	*table = (struct table){ .fields = fields,
+				 .field_count = COUNT_OF(fields),
+				 .name_title = "Task name" };
+	TRY(error_wrap(fields_parse(FIELD_NAMES(fields), options->fields,
+				    (1U << COUNT_OF(fields)) - 1, &table->shown),
+		       "--output-fields"));
+	*keys = (struct sort_keys){ 0 };
+	TRY(sort_keys_parse(table, options->sort ?: "total", "name", NULL, keys));
+	return sort_keys_parse(table, "tid", "name", NULL, keys);
+}
+
+struct error *check_task_options(const struct report_options *options)
+{
+	if (options->average || options->compensate)
+		return error_new(
+			"--avg-total, --avg-self and --compensate are about functions; leave them or --task out");
+	return choose_columns(options, &(struct table){ 0 }, &(struct sort_keys){ 0 });
+}
+
+/* Tasks are walked one after another. */
+struct task_counter {
+	struct walk_visitor visitor;
+	struct event_sink sink;
+	const struct selection *selection;
+	bool *is_schedule; /* by arc */
+	uint32_t task;
+	size_t depth;
+	uint64_t outermost_start, wait_start;
+	uint64_t total, waiting, calls;
+	uint64_t weight;
+	struct table *table;
+	struct map row_of_tid; /* + 1; a thread keeps its row across exec */
+};
+
+static void consume(struct event_sink *sink, const struct event_batch *batch)
+{
+	struct task_counter *self = CONTAINER_OF(sink, struct task_counter, sink);
+	for (const struct event *event = batch->events; event < batch->events + batch->count;
+	     event++) {
+		if (event_opens(*event)) {
+			if (!self->depth++)
+				self->outermost_start = event->time;
+			if (self->is_schedule[event->arc])
+				self->wait_start = event->time;
+			else
+				self->calls += event->kind == EVENT_ENTER;
+		} else if (event_closes(*event)) {
+			if (!--self->depth)
+				self->total += event->time - self->outermost_start;
+			if (self->is_schedule[event->arc])
+				self->waiting += event->time - self->wait_start;
+		}
+	}
+}
+
+static void finish(struct event_sink *sink)
+{
+	struct task_counter *self = CONTAINER_OF(sink, struct task_counter, sink);
+	const struct task *task = &self->selection->catalog->tasks.items[self->task];
+	if (!self->calls && !self->total)
+		return;
+	uint64_t *row = map_at(&self->row_of_tid, (uint32_t)task->tid);
+	if (!*row) {
+		table_add_row(self->table, "", NULL);
+		*row = self->table->rows.count;
+	}
+	table_rename_row(&self->table->rows.items[*row - 1], task->name);
+	uint64_t *cells = self->table->rows.items[*row - 1].cells;
+	uint64_t time_weight = trace_has_times(self->selection->trace) ? self->weight : 0;
+	cells[TID] = (uint32_t)task->tid;
+	count_add(&cells[TOTAL], count_times(self->total, time_weight));
+	count_add(&cells[SELF], count_times(self->total - self->waiting, time_weight));
+	count_add(&cells[CALLS], count_times(self->calls, self->weight));
+}
+
+static struct event_sink *open_task(struct walk_visitor *visitor, uint32_t task)
+{
+	struct task_counter *self = CONTAINER_OF(visitor, struct task_counter, visitor);
+	self->task = task;
+	self->total = self->waiting = self->calls = 0;
+	return &self->sink;
+}
+
+static struct error *add_input(const struct report *report, const struct profile_input *input,
+			       struct table *table)
+{
+	AUTO(selection_close) struct selection *selection = NULL;
+	TRY(selection_open(input->path, &report->reading->selection, SELECT_SCHEDULE_AS_CALLS,
+			   "report --task", &selection));
+	const struct catalog *catalog = selection->catalog;
+	AUTO_FREE bool *is_schedule = NEW_ARRAY(bool, catalog->arcs.count);
+	for (size_t i = 0; i < catalog->arcs.count; i++)
+		is_schedule[i] =
+			trace_is_schedule(selection->trace, catalog->arcs.items[i].function);
+	struct task_counter counter = { .visitor.open_task = open_task,
+					.sink = { consume, finish },
+					.selection = selection,
+					.is_schedule = is_schedule,
+					.weight = input->weight,
+					.table = table };
+	struct error *error = selection_walk(selection, WALK_BY_TASK, &counter.visitor);
+	map_free(&counter.row_of_tid);
+	return error;
+}
+
+struct error *report_tasks(const struct report *report)
+{
+	AUTO_TABLE struct table table = { 0 };
+	struct sort_keys keys;
+	struct table_style style;
+	TRY(choose_columns(report->options, &table, &keys));
+	VEC_FOR_EACH (input, &report->reading->inputs)
+		TRY(add_input(report, input, &table));
+	table_sort(&table, &keys);
+	TRY(report_start_output(report, &style));
+	style.name_width = NAME_WIDTH;
+	table_print(&table, &style);
+	return NULL;
+}
