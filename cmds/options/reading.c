@@ -7,7 +7,7 @@
 #include "utils/base/text.h"
 #include "utils/base/units.h"
 
-static struct error *add_input(void *field, const char *value)
+struct error *reading_add_input(void *field, const char *value)
 {
 	struct reading_options *options = field;
 	VEC_PUSH(&options->inputs, { value, options->next_weight ?: 1 });
@@ -68,12 +68,13 @@ static struct error *add_tids(void *field, const char *value)
 #define AT(member) offsetof(struct reading_options, member)
 
 const struct option_spec single_input_rows[] = {
-	{ "data", 'd', "DIR", add_input, 0, "read the trace in DIR (default: tracer.data)" },
+	{ "data", 'd', "DIR", reading_add_input, 0,
+	  "read the trace in DIR (default: tracer.data)" },
 	{ 0 },
 };
 
 const struct option_spec merged_input_rows[] = {
-	{ "data", 'd', "DIR", add_input, 0,
+	{ "data", 'd', "DIR", reading_add_input, 0,
 	  "read a trace or profile (default: tracer.data); several are merged" },
 	{ "weight", 0, "N", parse_weight, AT(next_weight), "count the next input N times" },
 	{ 0 },
@@ -95,9 +96,9 @@ struct error *reading_settle_inputs(struct reading_options *options)
 	if (options->inputs.count)
 		return NULL;
 	if (!access(DEFAULT_TRACE_DIRECTORY, F_OK) || access(uftrace_directory, F_OK))
-		return add_input(options, DEFAULT_TRACE_DIRECTORY);
+		return reading_add_input(options, DEFAULT_TRACE_DIRECTORY);
 	log_notice("reading %s, since there is no %s", uftrace_directory, DEFAULT_TRACE_DIRECTORY);
-	return add_input(options, uftrace_directory);
+	return reading_add_input(options, uftrace_directory);
 }
 
 struct error *reading_open(struct reading_options *options, unsigned selection_flags,

@@ -16,6 +16,9 @@ struct reading_options {
 /* All for a struct reading_options: -d once, -d with --weight, and -r with --tid. */
 extern const struct option_spec single_input_rows[], merged_input_rows[], extent_rows[];
 
+/* The parser of -d, for a command that takes its inputs as operands too. */
+option_parser reading_add_input;
+
 #define SELECTION_GROUPS(offset) \
 	FILTER_GROUP((offset) + offsetof(struct reading_options, selection.filter)), \
 	{ \

@@ -1,0 +1,102 @@
+/* tracer merge: joins recordings into one profile. */
+#include "cmds/cli/command.h"
+#include "cmds/options/reading.h"
+#include "utils/base/log.h"
+#include "utils/base/text.h"
+#include "utils/base/units.h"
+#include "utils/profile/store.h"
+
+struct merge_options {
+	struct reading_options reading;
+	const char *output;
+};
+
+static enum trace_mode mode_of(const struct profile *profile)
+{
+	if (profile->contents & (PROFILE_BLOCKS | PROFILE_BRANCHES))
+		return TRACE_MODE_BLOCKS;
+	return profile->contents == PROFILE_SEQUENCES ? TRACE_MODE_FIRST : TRACE_MODE_PROFILE;
+}
+
+static int compare_gaps(const void *left, const void *right)
+{
+	return strcmp(*(const char *const *)left, *(const char *const *)right);
+}
+
+/* Nothing here may depend on how the inputs were grouped, so it names none of them. */
+static struct error *write_recording(const char *path, const struct profile *profile,
+				     const struct string_map *gaps, uint64_t *size)
+{
+	AUTO(catalog_free) struct catalog *modules = catalog_new();
+	AUTO_VEC string_vec descriptions = { 0 };
+	struct trace_writer *writer;
+
+	VEC_FOR_EACH (module, &profile->catalog->modules)
+		catalog_add_module(modules, module);
+	VEC_FOR_EACH (gap, &gaps->entries)
+		VEC_PUSH(&descriptions, gap->key);
+	VEC_SORT(&descriptions, compare_gaps);
+
+	TRY(trace_writer_open(path, modules, &writer));
+	trace_writer_fact(writer, FACT_MODE, trace_mode_name(mode_of(profile)));
+	trace_writer_fact(writer, FACT_VERSION, TRACER_VERSION);
+	VEC_FOR_EACH (description, &descriptions)
+		trace_writer_gap(writer, *description);
+	profile_save(profile, writer);
+	return trace_writer_close(writer, size);
+}
+
+static struct error *run_merge(struct invocation *invocation)
+{
+	struct merge_options *options = invocation->options;
+	const profile_input_vec *inputs = &options->reading.inputs;
+	AUTO_STRING_MAP struct string_map gaps = { 0 };
+	AUTO(profile_free) struct profile *profile = NULL;
+	uint64_t size;
+
+	if (!inputs->count || !options->output)
+		return error_new(
+			"merge needs its inputs and a directory for the result; write `tracer merge A B -o C`");
+	TRY(reading_settle_inputs(&options->reading));
+	TRY(profile_load(inputs, &(struct profile_load_options){ .gaps = &gaps }, &profile));
+	TRY(write_recording(options->output, profile, &gaps, &size));
+
+	AUTO_FREE char *word = text_for_shell(options->output);
+
+	log_notice("merged %s functions of %s processes into %s (%s); try `tracer order -d %s`",
+		   count_text(profile->stats.count).text, count_text(profile->processes).text,
+		   options->output, size_text(size).text, word);
+	return NULL;
+}
+
+static const struct option_spec merge_rows[] = {
+	{ "output", 'o', "DIR", option_string, offsetof(struct merge_options, output),
+	  "write the merged recording to DIR" },
+	{ OPTION_FOR_OPERANDS, 0, "INPUT", reading_add_input,
+	  offsetof(struct merge_options, reading), NULL },
+	{ 0 },
+};
+
+const struct command merge_command = {
+	.name = "merge",
+	.operands = "INPUT...",
+	.summary = "join recordings from several runs or machines",
+	.description =
+		"Sums recordings of any mode, uftrace.data directories and profile files into one recording, which holds counts, times, call edges, blocks and first calls but no single events. The result is the same in any order and grouping of the inputs. An earlier recording at the output is kept as DIR.old.",
+	.examples =
+		(const struct command_example[]){
+			{ "tracer merge monday.data tuesday.data -o week.data",
+			  "sum two recordings" },
+			{ "tracer merge --weight 10 start.data tests.data -o all.data",
+			  "count the first of them ten times" },
+			{ 0 },
+		},
+	.groups =
+		(const struct option_group[]){
+			{ "Merging", merge_rows, 0 },
+			{ "Input", merged_input_rows, offsetof(struct merge_options, reading) },
+			{ 0 },
+		},
+	.options_size = sizeof(struct merge_options),
+	.run = run_merge,
+};

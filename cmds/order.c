@@ -1,0 +1,266 @@
+/* tracer order: writes a function order, or judges one. */
+#include <inttypes.h>
+
+#include "cmds/cli/command.h"
+#include "cmds/options/matching.h"
+#include "cmds/options/reading.h"
+#include "utils/base/file.h"
+#include "utils/base/log.h"
+#include "utils/base/text.h"
+#include "utils/base/units.h"
+#include "utils/order/algorithms.h"
+#include "utils/order/evidence.h"
+#include "utils/order/formats.h"
+#include "utils/order/subject.h"
+#include "utils/profile/load.h"
+
+#define ALGORITHM_CHOICES "auto|first|c3|cdsort|bp"
+
+/* In the order of the choices. */
+static const struct algorithm {
+	const char *name;
+	unsigned needs;
+	u32_vec (*order)(const struct workload *workload);
+} algorithms[] = {
+	{ "auto", 0, order_automatically },
+	{ "first", PROFILE_SEQUENCES, order_by_first_call },
+	{ "c3", PROFILE_CALLS, order_by_c3 },
+	{ "cdsort", PROFILE_CALLS, order_by_cdsort },
+	{ "bp", PROFILE_SEQUENCES, order_by_bp },
+};
+
+struct order_options {
+	struct reading_options reading;
+	struct match_options match;
+	const struct algorithm *algorithm; /* NULL unless given */
+	const struct order_format *format; /* likewise */
+	const char *output;
+	const char *score;
+	const char *verify;
+};
+
+static struct error *parse_algorithm(void *field, const char *value)
+{
+	int position;
+
+	TRY(option_choice(strcmp(value, "hfsort") == 0 ? "c3" : value, ALGORITHM_CHOICES,
+			  &position));
+	*(const struct algorithm **)field = &algorithms[position];
+	return NULL;
+}
+
+static struct error *parse_format(void *field, const char *value)
+{
+	int position;
+
+	TRY(option_choice(value, ORDER_FORMAT_CHOICES, &position));
+	*(const struct order_format **)field = &order_formats[position];
+	return NULL;
+}
+
+static void print_footprint(FILE *stream, const char *layout, struct footprint footprint)
+{
+	fprintf(stream, "  %-16s%13.0f%16.0f%15.0f%16.0f\n", layout, footprint.each_run.pages,
+		footprint.each_run.windows, footprint.all_runs.pages, footprint.all_runs.windows);
+}
+
+static void print_evidence(FILE *stream, const struct workload *workload, struct footprint ordered)
+{
+	fprintf(stream, "  %-16s%29s%31s\n", "code touched", "by the mean process",
+		"by all processes");
+	fprintf(stream, "  %-16s%13s%16s%15s%16s\n", "", "4 KiB pages", "64 KiB windows",
+		"4 KiB pages", "64 KiB windows");
+	print_footprint(stream, "today", footprint_today(workload));
+	print_footprint(stream, "with this order", ordered);
+	print_footprint(stream, "packed minimum", footprint_packed(workload));
+}
+
+static void print_share(FILE *stream, const char *what, struct match_share share)
+{
+	fprintf(stream, "%s: %.1f%% (%s of %s)\n", what, match_percent(share),
+		count_text(share.matched).text, count_text(share.total).text);
+}
+
+static struct error *load_profile(struct order_options *options, struct profile **out)
+{
+	TRY(reading_settle_inputs(&options->reading));
+	return profile_load(&options->reading.inputs, &(struct profile_load_options){ 0 }, out);
+}
+
+static void log_usage(const struct order_format *format, const char *path)
+{
+	AUTO_FREE char *word = text_for_shell(path && strcmp(path, "-") != 0 ? path : "FILE");
+	AUTO_VEC byte_vec text = { 0 };
+	const char *rest = format->usage;
+
+	for (const char *mark; (mark = strstr(rest, "FILE")); rest = mark + strlen("FILE")) {
+		VEC_APPEND(&text, rest, mark - rest);
+		VEC_APPEND(&text, word, strlen(word));
+	}
+	VEC_APPEND(&text, rest, strlen(rest) + 1);
+	log_notice("%s", (const char *)text.items);
+}
+
+static struct error *choose_algorithm(const struct order_options *options,
+				      const struct order_format *format,
+				      const struct algorithm **out)
+{
+	*out = options->algorithm ?: algorithms;
+	if (!format->algorithm)
+		return NULL;
+	if (options->algorithm)
+		return error_new(
+			"--format %s leaves the ordering to the tool that reads it; drop --algorithm",
+			format->name);
+	return parse_algorithm(out, format->algorithm);
+}
+
+static struct error *write_order(struct order_options *options, struct output *output)
+{
+	const struct order_format *format = options->format ?: order_formats;
+	const struct algorithm *algorithm;
+	AUTO(profile_free) struct profile *profile = NULL;
+	AUTO(subject_close) struct subject *subject = NULL;
+
+	TRY(choose_algorithm(options, format, &algorithm));
+	TRY(load_profile(options, &profile));
+
+	AUTO_FREE char *purpose = format->algorithm ?
+					  format_string("--format %s", format->name) :
+					  format_string("--algorithm %s", algorithm->name);
+
+	TRY(profile_require(profile, algorithm->needs, purpose));
+	TRY(subject_open(profile, &options->match, false, &subject));
+
+	const struct workload *workload = subject->workload;
+	AUTO_VEC u32_vec order = algorithm->order(workload);
+	AUTO_VEC placement moved = order_placement(workload, &order, format);
+	struct order_output result = { workload, &order, output->stream, 0 };
+
+	format->write(&result);
+	TRY(output_commit(output));
+	if (result.left_out)
+		log_warning(
+			"--format %s cannot name %s of the functions, such as statics with one name; they are left out",
+			format->name, count_text(result.left_out).text);
+	log_notice("ordered %s functions of %s by %s",
+		   count_text(order.count - result.left_out).text,
+		   subject->build ? subject->build->file->path : subject->module->path,
+		   algorithm->name);
+	log_usage(format, options->output);
+	/* Without addresses and sizes, any figure would be made up. */
+	if (subject->build || module_has_addresses(subject->module))
+		print_evidence(stderr, workload, footprint_with(workload, &moved));
+	return NULL;
+}
+
+static struct error *score_order(struct order_options *options, struct output *output)
+{
+	AUTO(profile_free) struct profile *profile = NULL;
+	AUTO(subject_close) struct subject *subject = NULL;
+	AUTO(order_file_free) struct order_file *file = NULL;
+
+	TRY(load_profile(options, &profile));
+	TRY(subject_open(profile, &options->match, true, &subject));
+	TRY(order_file_read(options->score, subject->build, &file));
+
+	struct order_score score = order_file_score(file, subject->workload);
+
+	print_share(output->stream, "listed names that the binary has", score.names);
+	print_share(output->stream, "traced functions that are listed", score.functions);
+	print_share(output->stream, "traced calls that are listed", score.calls);
+	print_evidence(output->stream, subject->workload, score.footprint);
+	TRY(output_commit(output));
+	if (match_percent(score.calls) >= options->match.min_percent)
+		return NULL;
+	return error_new(
+		"%s covers only %.1f%% of the traced calls in %s, and --min-match is %g%%; write it again with `tracer order`",
+		options->score, match_percent(score.calls), subject->build->file->path,
+		options->match.min_percent);
+}
+
+static struct error *verify_order(struct order_options *options, struct output *output)
+{
+	AUTO(build_close) struct build *build = NULL;
+	AUTO(order_file_free) struct order_file *file = NULL;
+
+	if (!options->match.binary)
+		return error_new("--verify needs the linked binary; name it with --binary");
+	TRY(build_open(options->match.binary, &build));
+	TRY(build_require_symbols(build));
+	TRY(order_file_read(options->verify, build, &file));
+
+	struct order_verdict verdict = order_file_verify(file, build);
+	double obeyed = match_percent(verdict.obeyed);
+
+	print_share(output->stream, "listed names that the binary has", verdict.names);
+	print_share(output->stream, "listed functions that are in order", verdict.obeyed);
+	if (obeyed < MAX(options->match.min_percent, DEFAULT_MIN_MATCH))
+		fprintf(output->stream, "likely reason: %s\n", verdict.likely_reason);
+	TRY(output_commit(output));
+	if (obeyed >= options->match.min_percent)
+		return NULL;
+	return error_new("%s obeys only %.1f%% of %s, and --min-match is %g%%: probably %s",
+			 options->match.binary, obeyed, options->verify, options->match.min_percent,
+			 verdict.likely_reason);
+}
+
+static struct error *run_order(struct invocation *invocation)
+{
+	struct order_options *options = invocation->options;
+	AUTO_OUTPUT struct output output = { 0 };
+
+	if (options->score && options->verify)
+		return error_new(
+			"--score and --verify do not go together; run one after the other");
+	if ((options->score || options->verify) && (options->algorithm || options->format))
+		return error_new(
+			"--score and --verify read an order and tell its format by themselves; drop --algorithm and --format");
+	TRY(output_open(options->output, &output));
+	if (options->verify)
+		return verify_order(options, &output);
+	return options->score ? score_order(options, &output) : write_order(options, &output);
+}
+
+#define FIELD(member) offsetof(struct order_options, member)
+
+static const struct option_spec order_rows[] = {
+	{ "output", 'o', "FILE", option_string, FIELD(output), "write to FILE (stdout)" },
+	{ "algorithm", 0, ALGORITHM_CHOICES, parse_algorithm, FIELD(algorithm),
+	  "how to order (auto)" },
+	{ "format", 0, ORDER_FORMAT_CHOICES, parse_format, FIELD(format),
+	  "the tool to write for (lld)" },
+	{ "score", 0, "FILE", option_string, FIELD(score),
+	  "predict the pages touched with this order file" },
+	{ "verify", 0, "FILE", option_string, FIELD(verify),
+	  "check that --binary was linked in the order of this file" },
+	{ 0 },
+};
+
+const struct command order_command = {
+	.name = "order",
+	.summary = "write a function order for the linker",
+	.description =
+		"Orders the functions that ran so that a program starts with fewer page faults, needs less memory and keeps its hot code together. It reads recordings of any mode, prints the flag to link with, and ends with the pages that the traced runs touch today, with the new order and at best.\n\n"
+		"With --binary, the profile is carried by name to another build, such as the release of a -pg program. --score and --verify judge any order file, and fail below --min-match, so that a CI job notices when one has gone stale.",
+	.examples =
+		(const struct command_example[]){
+			{ "tracer order -o order.txt", "an order for lld" },
+			{ "tracer order --format ld --binary release/app -o order.ld",
+			  "a script for GNU ld, for another build" },
+			{ "tracer order --score order.txt", "what an order is worth today" },
+			{ "tracer order --verify order.txt --binary app",
+			  "whether the linker obeyed it" },
+			{ 0 },
+		},
+	.groups =
+		(const struct option_group[]){
+			{ "Ordering", order_rows, 0 },
+			{ "Input", merged_input_rows, FIELD(reading) },
+			MATCH_OPTION_GROUP(struct order_options, match),
+			{ 0 },
+		},
+	.options_size = sizeof(struct order_options),
+	.defaults = &(const struct order_options){ .match = MATCH_OPTION_DEFAULTS },
+	.run = run_order,
+};
