@@ -159,6 +159,7 @@ static void read_imports(const struct elf_file *file, struct elf_dynamic *dynami
 			 { .slot = walk->entry.r_offset,
 			   .name = string_at(&symbols.names, symbol.st_name),
 			   .library = library ? string_at(&symbols.names, *library) : NULL,
+			   .is_jump_slot = type == walk->types->jump_slot,
 			   .is_defined = symbol.st_shndx != SHN_UNDEF });
 	}
 	SORT_BY_ADDRESS(&dynamic->imports);

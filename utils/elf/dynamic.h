@@ -12,6 +12,7 @@ struct elf_import {
 	uint64_t slot;
 	const char *name;
 	const char *library; /* the one that the symbol's version names, or NULL */
+	bool is_jump_slot; /* only the PLT uses it */
 	bool is_defined; /* by this file too, which calls it through the GOT to allow interposing */
 };
 

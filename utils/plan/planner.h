@@ -5,9 +5,28 @@
  */
 #pragma once
 
-#include "utils/trace/catalog.h"
+#include "utils/trace/rules.h"
 
+/* The value of -P or -U. */
+struct patch_argument {
+	bool unpatches;
+	const char *text;
+};
+
+/* As the user gave them. pattern_split() must accept every pattern. */
+struct patch_options {
+	VEC(struct patch_argument) arguments; /* in order, since the later of two wins */
+	string_vec programs; /* --exe */
+	const char *symbol_directory; /* --with-syms */
+	uint64_t cache_size; /* 0 for the default */
+	bool no_cache;
+};
+
+/* What these point to must outlive the planner. */
 struct plan_options {
+	struct patch_options patching;
+	const struct filter_rules *rules; /* or NULL; what they hide is not hooked */
+	bool first_only; /* --mode=first: every site is PLAN_FIRST */
 	bool no_libcall;
 	bool nest_libcall; /* hook the library calls of libraries too */
 	bool estimate_return; /* every site is PLAN_ENTER_ONLY */
@@ -32,6 +51,17 @@ struct error *planner_check_program(struct planner *planner, const char *path, u
  */
 struct error *planner_plan(struct planner *planner, const char *path,
 			   const struct module_plan *executable, struct module_plan **out);
+
+/* Like planner_plan() for a main program, which --exe also knows by the name that it was run as. */
+struct error *planner_plan_program(struct planner *planner, const char *path,
+				   const char *name_as_run, struct module_plan **out);
+/* Whether --exe leaves out the process that this is a module of. Then nothing is patched. */
+bool module_plan_is_ignored(const struct module_plan *plan);
+
+/* For the end of a recording: warns of each -P, -U and --exe that has matched nothing. */
+void planner_warn_unmatched(struct planner *planner);
+/* Appends what was patched and what was not, as utils/plan/coverage.h describes. */
+void planner_coverage(struct planner *planner, byte_vec *section);
 
 struct module_layout {
 	uint64_t start; /* the ELF addresses that the module spans */

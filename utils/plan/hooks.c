@@ -1,0 +1,130 @@
+/* Recognises the hooks that compilers leave in a module. */
+#include "utils/plan/module.h"
+
+#include "utils/elf/by_address.h"
+#include "utils/plan/special.h"
+
+#define PATCHABLE_ENTRIES "__patchable_function_entries"
+#define XRAY_SLEDS "xray_instr_map"
+#define INSTRUMENTER_HOOK "__cyg_profile_func_enter"
+
+/* An XRay record is four words: the sled, its function, and bytes for its kind, a flag, a version.
+ */
+#define XRAY_RECORD_WORDS 4
+#define XRAY_ENTRY 0
+#define XRAY_ENTRY_WITH_ARGUMENTS 3
+#define XRAY_RELATIVE_VERSION 2
+
+/* A pad follows at most a landing instruction: endbr64 or bti. */
+#define LANDING_SIZE 4
+
+static bool has_hook_nops(const struct module_plan *plan)
+{
+	struct module_code code = module_code(plan);
+	struct site_list found = { 0 };
+
+	plan->arch->find_hook_nops(&code, &found);
+
+	bool has_any = found.sites.count > 0;
+
+	site_list_free(&found);
+	return has_any;
+}
+
+struct module_hooks module_find_hooks(const struct module_plan *plan)
+{
+	struct module_hooks hooks = { .has_pads = elf_file_section(plan->file, PATCHABLE_ENTRIES) ||
+						  elf_file_section(plan->file, XRAY_SLEDS) };
+	bool was_built_for_profiling = elf_file_section(plan->file, "__mcount_loc");
+
+	VEC_FOR_EACH (import, &plan->dynamic->imports) {
+		if (import->is_defined)
+			continue;
+		hooks.calls_profiler |= name_is_listed(plan->arch->hook_names, import->name);
+		hooks.calls_instrumenter |= strcmp(import->name, INSTRUMENTER_HOOK) == 0;
+		was_built_for_profiling |= strcmp(import->name, "__monstartup") == 0;
+	}
+	hooks.has_nops = was_built_for_profiling && !hooks.calls_profiler &&
+			 plan->file->type == ET_EXEC && plan->arch->find_hook_nops &&
+			 has_hook_nops(plan);
+	return hooks;
+}
+
+bool module_has_hooks(const struct module_plan *plan)
+{
+	const struct module_hooks *hooks = &plan->hooks;
+
+	return hooks->calls_profiler || hooks->calls_instrumenter || hooks->has_nops ||
+	       hooks->has_pads;
+}
+
+void module_find_hook_calls(const struct module_plan *plan, bool instrumenter,
+			    struct site_list *found)
+{
+	static const char *const instrumenter_names[] = { INSTRUMENTER_HOOK, NULL };
+	const char *const *names = instrumenter ? instrumenter_names : plan->arch->hook_names;
+	struct module_code code = module_code(plan);
+	AUTO_VEC plt_entry_vec entries = { 0 };
+	AUTO_VEC hook_target_vec targets = { 0 };
+
+	plan->arch->find_plt_entries(&code, &entries);
+	VEC_FOR_EACH (import, &plan->dynamic->imports) {
+		struct hook_target target = { .name = import->name, .slot = import->slot };
+
+		if (import->is_defined || !name_is_listed(names, import->name))
+			continue;
+		VEC_FOR_EACH (entry, &entries) {
+			if (&plan->dynamic->imports.items[entry->site.import] == import)
+				target.plt_entry = entry->address;
+		}
+		VEC_PUSH(&targets, target);
+	}
+	plan->arch->find_hook_calls(&code, &targets, found);
+}
+
+/* -fpatchable-function-entry=N,M points M NOPs before the function. */
+static void mark_pad(const struct elf_symbols *symbols, uint64_t address, bool *has_pad)
+{
+	const struct elf_function *function = elf_symbols_at(symbols, address);
+	size_t index = function && address - function->address <= LANDING_SIZE ?
+			       (size_t)(function - symbols->functions.items) :
+			       COUNT_UP_TO(&symbols->functions, address);
+
+	/* The entry of a function that the linker discarded is 0. */
+	if (address && index < symbols->functions.count)
+		has_pad[index] = true;
+}
+
+static void mark_sleds(const struct module_plan *plan, const struct elf_section *section,
+		       bool *has_pad)
+{
+	const struct elf_symbols *symbols = module_code(plan).symbols;
+	size_t word_size = plan->file->word_size;
+	AUTO_VEC u64_vec words = { 0 };
+
+	elf_section_pointers(plan->file, section, &words);
+	for (size_t i = 0; i + XRAY_RECORD_WORDS <= words.count; i += XRAY_RECORD_WORDS) {
+		const uint8_t *tail = section->bytes + (i + 2) * word_size;
+		uint64_t sled = words.items[i];
+
+		if (tail[2] >= XRAY_RELATIVE_VERSION)
+			sled += section->address + i * word_size;
+		if (tail[0] == XRAY_ENTRY || tail[0] == XRAY_ENTRY_WITH_ARGUMENTS)
+			mark_pad(symbols, word_size == 4 ? (uint32_t)sled : sled, has_pad);
+	}
+}
+
+void module_mark_pads(const struct module_plan *plan, bool *has_pad)
+{
+	const struct elf_section *entries = elf_file_section(plan->file, PATCHABLE_ENTRIES);
+	const struct elf_section *sleds = elf_file_section(plan->file, XRAY_SLEDS);
+	const struct elf_symbols *symbols = module_code(plan).symbols;
+	AUTO_VEC u64_vec pads = { 0 };
+
+	if (entries)
+		elf_section_pointers(plan->file, entries, &pads);
+	VEC_FOR_EACH (pad, &pads)
+		mark_pad(symbols, *pad, has_pad);
+	if (sleds)
+		mark_sleds(plan, sleds, has_pad);
+}

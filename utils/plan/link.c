@@ -1,0 +1,219 @@
+/* Emits a surveyed module's thunks for one place of its area, and keeps the plan files open. */
+#include "utils/plan/module.h"
+
+#include <errno.h>
+#include <inttypes.h>
+#include <sys/mman.h>
+#include <sys/resource.h>
+#include <unistd.h>
+
+#include "utils/base/plan_first.h"
+#include "utils/elf/by_address.h"
+#include "utils/plan/plan_file.h"
+
+/* Each page that a process writes to costs it a fault and a copy. Past this, it maps images. */
+#define MAX_WRITTEN_PAGES 128
+#define SMALLEST_PAGE 4096
+
+uint64_t module_data_size(const struct module_plan *plan)
+{
+	uint64_t states = plan->planner->options.first_only ? plan->survey.sites.count : 0;
+
+	return ALIGN_UP(sizeof(struct plan_data) + states * sizeof(struct plan_first_state),
+			PLAN_ALIGN);
+}
+
+static void emitter_free(struct emitter *emitter)
+{
+	VEC_FREE(&emitter->code);
+	VEC_FREE(&emitter->patches);
+	map_free(&emitter->thunks);
+}
+
+static struct thunk thunk_of(const struct survey *survey, size_t index, uint64_t area)
+{
+	const struct planned_site *planned = &survey->sites.items[index];
+	size_t first = COUNT_UP_TO(&survey->redirects, planned->site.address - 1);
+	size_t count = COUNT_UP_TO(&survey->redirects, planned->site.address) - first;
+
+	return (struct thunk){
+		.site = &planned->site,
+		.redirects = count ? survey->redirects.items + first : NULL,
+		.redirect_count = count,
+		.entry_point = planned->entry_point,
+		.first = area + sizeof(struct plan_data) + index * sizeof(struct plan_first_state),
+	};
+}
+
+/* Appends each site's continuation to `continuations`. */
+static struct emitter emit(const struct module_plan *plan, const struct module_code *code,
+			   uint64_t area, u32_vec *continuations)
+{
+	const struct survey *survey = &plan->survey;
+	struct emitter emitter = { .module = code,
+				   .data_address = area,
+				   .code_address = area + module_data_size(plan) };
+
+	plan->arch->emit_shims(&emitter);
+	for (size_t i = 0; i < survey->sites.count; i++) {
+		struct thunk thunk = thunk_of(survey, i, area);
+
+		VEC_PUSH(continuations, plan->arch->emit_site(&emitter, &thunk));
+	}
+	VEC_FOR_EACH (site, &survey->unhooked)
+		plan->arch->emit_unhooked(&emitter, site);
+	if (plan->arch->emit_end)
+		plan->arch->emit_end(&emitter);
+	SORT_BY_ADDRESS(&emitter.patches);
+	return emitter;
+}
+
+void module_measure(struct module_plan *plan)
+{
+	struct survey *survey = &plan->survey;
+	struct module_code code = { .file = plan->file, .dynamic = plan->dynamic };
+	AUTO_VEC u32_vec continuations = { 0 };
+
+	if (survey->sites.count == 0 && survey->unhooked.count == 0)
+		return;
+
+	struct emitter emitter =
+		emit(plan, &code, ALIGN_UP(plan->file->end, PLAN_ALIGN), &continuations);
+	uint64_t last_page = UINT64_MAX;
+
+	for (size_t i = 0; i < continuations.count; i++)
+		survey->sites.items[i].continuation = continuations.items[i];
+	survey->totals.code_size = emitter.code.count;
+	VEC_FOR_EACH (patch, &emitter.patches) {
+		survey->totals.patched_pages += patch->address / SMALLEST_PAGE != last_page;
+		last_page = patch->address / SMALLEST_PAGE;
+		survey->totals.lowest_patch = emitter.patches.items[0].address;
+		survey->totals.highest_patch = patch->address + patch->size;
+	}
+	emitter_free(&emitter);
+}
+
+/*
+ * A place that is likely to be free in every process. Below a program there is nothing, and far
+ * above one with a fixed address only a heap that can move. Libraries lie side by side, so their
+ * areas do too, further down.
+ */
+static uint64_t preferred_area(const struct module_plan *plan)
+{
+	const struct module_layout *layout = &plan->layout;
+	int64_t size = (int64_t)layout->area_size;
+	int64_t lowest = (int64_t)ALIGN_UP(layout->area_min, PLAN_ALIGN);
+	int64_t below = (int64_t)ALIGN_DOWN(layout->start, PLAN_ALIGN) - size;
+	uint64_t middle = layout->start + (layout->end - layout->start) / 2;
+	int64_t far_below = (int64_t)ALIGN_DOWN(middle - plan->arch->reach / 3 * 2, PLAN_ALIGN);
+
+	if (below < lowest || (plan->file->type == ET_EXEC && below < (int64_t)MIB))
+		return ALIGN_DOWN(layout->area_max - layout->area_size, PLAN_ALIGN);
+	return (uint64_t)(plan->role.is_executable ? below : MIN(below, MAX(far_below, lowest)));
+}
+
+void module_lay_out(struct module_plan *plan)
+{
+	const struct survey_totals *totals = &plan->survey.totals;
+	struct module_layout *layout = &plan->layout;
+
+	if (totals->patched_pages == 0)
+		return;
+	layout->area_size = module_data_size(plan) + ALIGN_UP(totals->code_size, PLAN_ALIGN);
+	layout->area_min = totals->highest_patch - plan->arch->reach;
+	layout->area_max = totals->lowest_patch + plan->arch->reach;
+	layout->area_preferred = preferred_area(plan);
+}
+
+/* A long build may need a descriptor for each of thousands of programs. */
+static int create_memory_file(void)
+{
+	int descriptor = memfd_create("tracer-plan", MFD_CLOEXEC);
+	struct rlimit limit;
+
+	if (descriptor < 0 || getrlimit(RLIMIT_NOFILE, &limit) != 0)
+		return descriptor;
+	if ((rlim_t)descriptor > limit.rlim_cur / 2) {
+		limit.rlim_cur = limit.rlim_max;
+		setrlimit(RLIMIT_NOFILE, &limit);
+	}
+	return descriptor;
+}
+
+/* Gives a descriptor, or -1 and errno. A cache that is full or read-only is no obstacle. */
+static int write_plan(const struct module_plan *plan, const struct emitter *emitter, bool as_images,
+		      const char *cache_name)
+{
+	struct cache_entry entry;
+
+	if (cache_name && plan_cache_begin(plan->planner->cache, &entry)) {
+		int descriptor =
+			plan_cache_finish(plan->planner->cache, &entry, cache_name,
+					  plan_file_write(entry.descriptor, emitter, as_images));
+
+		if (descriptor >= 0)
+			return descriptor;
+	}
+
+	int descriptor = create_memory_file();
+
+	if (descriptor < 0 || plan_file_write(descriptor, emitter, as_images))
+		return descriptor;
+
+	int cause = errno;
+
+	close(descriptor);
+	errno = cause;
+	return -1;
+}
+
+static int open_plan(const struct module_plan *plan, const struct module_code *code, uint64_t area,
+		     bool as_images)
+{
+	/* Patches are emitted faster than they are checked, but copying the code takes time. */
+	bool is_kept = as_images && plan->cache_key && plan_cache_can_execute(plan->planner->cache);
+	AUTO_FREE char *cache_name =
+		is_kept ? format_string("%s-%" PRIx64 ".plan", plan->cache_key, area) : NULL;
+	int descriptor = cache_name ? plan_cache_find(plan->planner->cache, cache_name) : -1;
+	AUTO_VEC u32_vec continuations = { 0 };
+
+	if (descriptor >= 0)
+		return descriptor;
+
+	struct emitter emitter = emit(plan, code, area, &continuations);
+
+	descriptor = write_plan(plan, &emitter, as_images, cache_name);
+	emitter_free(&emitter);
+	return descriptor;
+}
+
+struct error *module_plan_link(struct module_plan *plan, uint64_t area, bool as_images,
+			       const char **path)
+{
+	struct module_code code = { .file = plan->file, .dynamic = plan->dynamic };
+	const struct module_layout *layout = &plan->layout;
+	bool allows_images = plan_file_allows_images(&code);
+
+	if (!layout->area_size || (int64_t)area < (int64_t)layout->area_min ||
+	    (int64_t)area > (int64_t)(layout->area_max - layout->area_size))
+		return error_new("no memory is free within reach of %s", plan->module.path);
+	if (as_images && !allows_images)
+		return error_new("the code of %s can neither be written nor replaced",
+				 plan->module.path);
+	as_images |= allows_images && plan->survey.totals.patched_pages > MAX_WRITTEN_PAGES;
+	VEC_FOR_EACH (link, &plan->links) {
+		if (link->area == area && link->has_images == as_images) {
+			*path = link->path;
+			return NULL;
+		}
+	}
+
+	int descriptor = open_plan(plan, &code, area, as_images);
+
+	if (descriptor < 0)
+		return error_errno("cannot write the plan for %s", plan->module.path);
+	VEC_PUSH(&plan->links, { area, as_images, descriptor,
+				 format_string("/proc/%d/fd/%d", (int)getpid(), descriptor) });
+	*path = VEC_LAST(&plan->links).path;
+	return NULL;
+}

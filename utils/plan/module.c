@@ -1,0 +1,192 @@
+/* A module's file and its lazily loaded tables, and the functions that sites and addresses stand
+ * for. */
+#include "utils/plan/module.h"
+
+#include <unistd.h>
+
+#include "utils/base/text.h"
+#include "utils/elf/debug_file.h"
+
+struct error *module_plan_open(struct planner *planner, const char *path, struct module_role role,
+			       struct module_plan **out)
+{
+	struct elf_file *file;
+
+	TRY(elf_file_open(path, &file));
+
+	struct module_plan *plan = NEW(struct module_plan);
+	char *real_path = realpath(path, NULL);
+
+	plan->planner = planner;
+	plan->role = role;
+	plan->file = file;
+	plan->arch = arch_for_machine(file->machine);
+	plan->dynamic = elf_dynamic_load(file);
+	plan->lazy = NEW(struct lazy_tables);
+	pthread_mutex_init(&plan->lazy->lock, NULL);
+	plan->module.path = real_path ? real_path : copy_string(path);
+	plan->module.identity = elf_file_identity(file, &plan->module.has_build_id);
+	plan->module.machine = file->machine;
+	plan->module.is_executable = role.is_executable;
+	plan->layout.start = file->start;
+	plan->layout.end = file->end;
+	if (plan->arch && !role.is_ignored)
+		plan->hooks = module_find_hooks(plan);
+	*out = plan;
+	return NULL;
+}
+
+void module_plan_free(struct module_plan *plan)
+{
+	VEC_FOR_EACH (link, &plan->links) {
+		close(link->descriptor);
+		free(link->path);
+	}
+	VEC_FREE(&plan->links);
+	survey_free(&plan->survey);
+	string_map_free(&plan->lazy->exports);
+	elf_symbols_free(plan->lazy->symbols);
+	elf_frames_free(plan->lazy->frames);
+	elf_file_close(plan->lazy->debug);
+	pthread_mutex_destroy(&plan->lazy->lock);
+	free(plan->lazy);
+	elf_dynamic_free(plan->dynamic);
+	elf_file_close(plan->file);
+	free((char *)plan->module.path);
+	free((char *)plan->module.identity);
+	free(plan->cache_key);
+	free(plan);
+}
+
+const struct elf_file *module_debug_file(const struct module_plan *plan)
+{
+	struct lazy_tables *lazy = plan->lazy;
+
+	pthread_mutex_lock(&lazy->lock);
+	/* Even a file with a symbol table may have lost its local symbols. */
+	if (!lazy->has_sought_debug)
+		lazy->debug = elf_debug_file_open(plan->file,
+						  plan->planner->options.patching.symbol_directory);
+	lazy->has_sought_debug = true;
+	pthread_mutex_unlock(&lazy->lock);
+	return lazy->debug;
+}
+
+struct module_code module_code(const struct module_plan *plan)
+{
+	const struct elf_file *debug = module_debug_file(plan);
+	struct lazy_tables *lazy = plan->lazy;
+
+	pthread_mutex_lock(&lazy->lock);
+	if (!lazy->symbols) {
+		lazy->frames = elf_frames_load(plan->file);
+		lazy->symbols = elf_symbols_load(plan->file, debug, lazy->frames);
+	}
+	pthread_mutex_unlock(&lazy->lock);
+	return (struct module_code){ plan->file, plan->dynamic, lazy->frames, lazy->symbols };
+}
+
+const struct module_layout *module_plan_layout(const struct module_plan *plan)
+{
+	return &plan->layout;
+}
+
+const struct module *module_plan_module(const struct module_plan *plan)
+{
+	return &plan->module;
+}
+
+bool module_plan_is_ignored(const struct module_plan *plan)
+{
+	return plan->role.is_ignored;
+}
+
+static bool exports(const struct module_plan *plan, const char *name)
+{
+	struct lazy_tables *lazy = plan->lazy;
+
+	pthread_mutex_lock(&lazy->lock);
+	if (!lazy->has_exports) {
+		AUTO_VEC string_vec names = { 0 };
+
+		elf_dynamic_names(plan->file, true, &names);
+		VEC_FOR_EACH (export, &names)
+			string_map_at(&lazy->exports, *export);
+		lazy->has_exports = true;
+	}
+	pthread_mutex_unlock(&lazy->lock);
+	return string_map_find(&lazy->exports, name) != NULL;
+}
+
+const char *module_library_name(const struct module_plan *plan)
+{
+	return plan->dynamic->soname ? plan->dynamic->soname : text_base_name(plan->module.path);
+}
+
+/* The loader has found the needed libraries already, and each has been planned. */
+static const char *library_of(const struct module_plan *plan, const struct elf_import *import)
+{
+	struct planner *planner = plan->planner;
+	const char *library = import->is_defined ? module_library_name(plan) : import->library;
+
+	pthread_mutex_lock(&planner->lock);
+	VEC_FOR_EACH (needed, &plan->dynamic->needed) {
+		for (size_t i = 0; i < planner->plans.count && !library; i++) {
+			const struct module_plan *other = planner->plans.items[i];
+
+			if (strcmp(module_library_name(other), text_base_name(*needed)) == 0 &&
+			    exports(other, import->name))
+				library = module_library_name(other);
+		}
+	}
+	pthread_mutex_unlock(&planner->lock);
+	return library ? library : "";
+}
+
+static int compare_continuation(const void *key, const void *item)
+{
+	return COMPARE(*(const uint64_t *)key, ((const struct planned_site *)item)->continuation);
+}
+
+bool module_plan_site_function(const struct module_plan *plan, uint64_t continuation,
+			       struct function *out)
+{
+	uint64_t offset = continuation - module_data_size(plan);
+	const struct planned_site *planned =
+		plan->survey.sites.count ?
+			bsearch(&offset, plan->survey.sites.items, plan->survey.sites.count,
+				sizeof(*planned), compare_continuation) :
+			NULL;
+
+	if (!planned)
+		return false;
+
+	const struct site *site = &planned->site;
+
+	if (site->kind != SITE_PLT && site->kind != SITE_GOT)
+		return module_plan_function_at(plan, site->function, out);
+
+	const struct elf_import *import = &plan->dynamic->imports.items[site->import];
+
+	*out = (struct function){ .module = out->module,
+				  .address = site->function,
+				  .size = site->function_size,
+				  .name = import->name,
+				  .file = "",
+				  .library = library_of(plan, import) };
+	return true;
+}
+
+bool module_plan_function_at(const struct module_plan *plan, uint64_t address, struct function *out)
+{
+	const struct elf_function *function = elf_symbols_at(module_code(plan).symbols, address);
+
+	if (!function)
+		return false;
+	*out = (struct function){ .module = out->module,
+				  .address = function->address,
+				  .size = function->size,
+				  .name = function->name,
+				  .file = function->file };
+	return true;
+}

@@ -1,0 +1,125 @@
+/* For utils/plan only: the planner's state, and the steps by which a module's plan is made. */
+#pragma once
+
+#include <pthread.h>
+#include <sys/stat.h>
+
+#include "arch/arch.h"
+#include "utils/plan/cache.h"
+#include "utils/plan/planner.h"
+#include "utils/plan/selection.h"
+
+struct planner {
+	struct plan_options options;
+	struct patch_selection *selection;
+	struct plan_cache *cache; /* opened by the first plan that is worth keeping */
+	struct stat launched; /* the program that planner_check_program() saw */
+	bool patches_launched;
+	struct string_map plan_index; /* file and role -> index into `plans` */
+	pthread_mutex_t lock; /* for `plans`, which the second thread reads */
+	VEC(struct module_plan *) plans;
+};
+
+/* What a module is to its process. A file gets a plan for each role that it is seen in. */
+struct module_role {
+	bool is_executable;
+	bool is_ignored;
+	bool is_in_patched_program; /* one with no hooks, that is patched unasked */
+};
+
+/* The hooks that a compiler gave the module. */
+struct module_hooks {
+	bool calls_profiler; /* -pg */
+	bool calls_instrumenter; /* -finstrument-functions */
+	bool has_nops; /* -mnop-mcount */
+	bool has_pads; /* -fpatchable-function-entry, XRay */
+};
+
+struct planned_site {
+	struct site site;
+	uint32_t continuation; /* an offset into the area's code */
+	uint32_t entry_point;
+};
+
+/* What studying a module yields. It holds no pointers, so that the cache can store it. */
+struct survey {
+	struct survey_totals {
+		uint64_t code_size;
+		uint64_t lowest_patch;
+		uint64_t highest_patch;
+		uint64_t patched_pages;
+		uint64_t patched_functions; /* of those with no hook call */
+	} totals;
+	VEC(struct planned_site) sites; /* in the order of their thunks */
+	VEC(struct site) unhooked;
+	VEC(struct redirect) redirects; /* by site */
+	VEC(struct skipped_function) skipped; /* by address */
+};
+
+struct plan_link {
+	uint64_t area;
+	bool has_images;
+	int descriptor;
+	char *path;
+};
+
+/* Loaded when first needed, by either thread. */
+struct lazy_tables {
+	pthread_mutex_t lock;
+	bool has_sought_debug;
+	struct elf_file *debug;
+	struct elf_frames *frames;
+	struct elf_symbols *symbols;
+	bool has_exports;
+	struct string_map exports;
+};
+
+struct module_plan {
+	struct planner *planner;
+	struct module_role role;
+	struct module module;
+	struct module_layout layout;
+	struct module_hooks hooks;
+	const struct arch *arch; /* NULL for a machine with no port */
+	struct elf_file *file;
+	struct elf_dynamic *dynamic;
+	struct lazy_tables *lazy;
+	struct survey survey;
+	char *cache_key; /* NULL if the plan is not worth keeping */
+	VEC(struct plan_link) links;
+};
+
+/* module.c */
+struct error *module_plan_open(struct planner *planner, const char *path, struct module_role role,
+			       struct module_plan **out);
+void module_plan_free(struct module_plan *plan);
+DEFINE_AUTO(module_plan_free, struct module_plan *)
+/* Its soname, or else its file name. */
+const char *module_library_name(const struct module_plan *plan);
+/* These load what they give. */
+const struct elf_file *module_debug_file(const struct module_plan *plan);
+struct module_code module_code(const struct module_plan *plan);
+
+/* hooks.c */
+struct module_hooks module_find_hooks(const struct module_plan *plan);
+bool module_has_hooks(const struct module_plan *plan);
+/* Calls of the profiler's hooks, or with `instrumenter` those of -finstrument-functions. */
+void module_find_hook_calls(const struct module_plan *plan, bool instrumenter,
+			    struct site_list *found);
+/* Marks, by their index, the functions that start with NOPs meant for patching. */
+void module_mark_pads(const struct module_plan *plan, bool *has_pad);
+
+/* survey.c: fills in the survey, but for its continuations and the totals that come of emitting. */
+void module_survey(struct module_plan *plan, const struct choices *choices);
+void survey_free(struct survey *survey);
+
+/* survey_cache.c */
+char *survey_cache_key(const struct module_plan *plan, const struct choices *choices);
+bool survey_load(struct module_plan *plan);
+void survey_store(const struct module_plan *plan);
+
+/* link.c */
+/* Completes a new survey. */
+void module_measure(struct module_plan *plan);
+void module_lay_out(struct module_plan *plan);
+uint64_t module_data_size(const struct module_plan *plan);

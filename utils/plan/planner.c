@@ -1,0 +1,295 @@
+/* Decides what each program and library gets, and says so where the user did not ask for it. */
+#include "utils/plan/planner.h"
+
+#include <errno.h>
+#include <inttypes.h>
+
+#include "utils/base/log.h"
+#include "utils/base/text.h"
+#include "utils/plan/coverage.h"
+#include "utils/plan/module.h"
+#include "utils/plan/special.h"
+
+/* Code of this size is worth a notice when it is left out, and a place in the cache when scanned.
+ */
+#define LARGE_CODE (4 * MIB)
+
+struct planner *planner_new(const struct plan_options *options)
+{
+	struct planner *planner = NEW(struct planner);
+
+	planner->options = *options;
+	planner->selection = patch_selection_new(options);
+	pthread_mutex_init(&planner->lock, NULL);
+	return planner;
+}
+
+void planner_free(struct planner *planner)
+{
+	if (!planner)
+		return;
+	VEC_FOR_EACH (plan, &planner->plans)
+		module_plan_free(*plan);
+	VEC_FREE(&planner->plans);
+	string_map_free(&planner->plan_index);
+	plan_cache_close(planner->cache);
+	patch_selection_free(planner->selection);
+	pthread_mutex_destroy(&planner->lock);
+	free(planner);
+}
+
+static bool may_patch_unasked(const struct planner *planner)
+{
+	return !planner->options.force && !patch_selection_has_patches(planner->selection);
+}
+
+struct error *planner_check_program(struct planner *planner, const char *path, uint16_t *machine)
+{
+	AUTO(elf_file_close) struct elf_file *file = NULL;
+	AUTO(error_free) struct error *error = elf_file_open(path, &file);
+
+	*machine = EM_NONE;
+	if (error && error->code != ENOEXEC)
+		return error_hint(TAKE(error), "tracer has to read the program to trace it");
+	if (error && may_patch_unasked(planner) && planner->options.patching.programs.count == 0)
+		return error_new("%s is not an ELF program; for a script, add --force, or name the "
+				 "programs to trace with --exe",
+				 path);
+	if (error)
+		return NULL;
+	if (!arch_for_machine(file->machine) ||
+	    (file->machine == EM_X86_64 && file->word_size != 8))
+		return error_new(
+			"%s is for ELF machine %u, which tracer does not know; build it for "
+			"x86-64, AArch64 or ARM",
+			path, file->machine);
+	if (file->type != ET_EXEC && (file->type != ET_DYN || file->entry == 0))
+		return error_new("%s is not a program; run one that is linked with it", path);
+	if (!elf_file_segment_of_type(file, PT_INTERP))
+		return error_new(
+			"%s is statically linked, so tracer cannot load its library into it; "
+			"link it without -static",
+			path);
+	*machine = file->machine;
+	return stat(path, &planner->launched) == 0 ? NULL : error_errno("cannot examine %s", path);
+}
+
+static uint64_t code_size(const struct elf_file *file)
+{
+	uint64_t size = 0;
+
+	VEC_FOR_EACH (section, &file->sections)
+		size += elf_section_is_code(section) ? section->size : 0;
+	return size;
+}
+
+static uint64_t patchable_functions(const struct survey *survey)
+{
+	uint64_t count = survey->totals.patched_functions;
+
+	VEC_FOR_EACH (skipped, &survey->skipped)
+		count += skipped->reason != SKIP_FRAGMENT && skipped->reason != SKIP_STARTUP;
+	return count;
+}
+
+static void announce_patching(const struct module_plan *plan, bool is_unasked)
+{
+	const struct survey *survey = &plan->survey;
+	const char *name = text_base_name(plan->module.path);
+	uint64_t total = patchable_functions(survey);
+	AUTO_FREE char *share = coverage_text(survey->totals.patched_functions, total);
+
+	if (survey->skipped.count && survey->skipped.items[0].reason == SKIP_OWN_STACK_WALK) {
+		struct module_code code = module_code(plan);
+
+		log_warning("%s is left alone: it holds the runtime of %s, which changed code or "
+			    "return addresses would break",
+			    name, fragile_runtime(&code));
+	} else if (is_unasked && total == 0 && plan->role.is_executable) {
+		log_warning("%s has no hooks, and no function was found to patch; for a stripped "
+			    "program, give its symbols with --with-syms",
+			    name);
+	} else if (is_unasked) {
+		log_notice("%s has no hooks: patched %s", name, share);
+	} else if (total) {
+		log_verbose("%s: patched %s", name, share);
+	}
+}
+
+static void announce_system_library(const struct module_plan *plan)
+{
+	const char *name = text_base_name(plan->module.path);
+	const char *suffix = strstr(name, ".so");
+	AUTO_FREE char *module = copy_prefix(name, suffix ? (size_t)(suffix - name) : strlen(name));
+
+	if (code_size(plan->file) >= LARGE_CODE)
+		log_notice("%s is a system library and is not patched; -P . -P .@%s adds it", name,
+			   module);
+}
+
+static void survey_or_recall(struct module_plan *plan, const struct choices *choices)
+{
+	struct planner *planner = plan->planner;
+	const struct patch_options *options = &planner->options.patching;
+	bool is_scanned = module_has_hooks(plan) || choices->imports.count;
+	bool is_slow = choices_include(choices, CHOICE_PATCH) ||
+		       (is_scanned && code_size(plan->file) >= LARGE_CODE);
+
+	if (is_slow && !planner->cache && !options->no_cache)
+		planner->cache = plan_cache_open(options->cache_size ? options->cache_size :
+								       DEFAULT_CACHE_SIZE);
+	if (is_slow && planner->cache)
+		plan->cache_key = survey_cache_key(plan, choices);
+	if (plan->cache_key && survey_load(plan)) {
+		log_verbose("%s: plan found in the cache", plan->module.path);
+		return;
+	}
+	module_survey(plan, choices);
+	module_measure(plan);
+	if (plan->cache_key)
+		survey_store(plan);
+}
+
+static void make_plan(struct module_plan *plan)
+{
+	const struct plan_options *options = &plan->planner->options;
+	const char *name = module_library_name(plan);
+	bool is_executable = plan->role.is_executable;
+
+	if (!plan->arch || plan->role.is_ignored || library_is_never_patched(name))
+		return;
+
+	bool lacks_hooks = plan->role.is_in_patched_program && !module_has_hooks(plan);
+	bool patches_all =
+		lacks_hooks && (is_executable || !library_is_system(name, plan->module.path));
+	bool traces_library_calls =
+		!options->no_libcall &&
+		(is_executable || (options->nest_libcall && !library_keeps_its_calls(name)));
+	AUTO_CHOICES struct choices choices = patch_selection_choose(
+		plan->planner->selection, plan, patches_all, traces_library_calls);
+
+	survey_or_recall(plan, &choices);
+	module_lay_out(plan);
+	announce_patching(plan, patches_all);
+	if (lacks_hooks && !patches_all)
+		announce_system_library(plan);
+}
+
+/*
+ * The program that the user named is patched, by either means. One that it starts is patched only
+ * if the first was and it is not the system's: a shell or a linker would drown the trace.
+ */
+static bool is_patched_program(struct planner *planner, const struct module_plan *plan,
+			       const struct stat *status)
+{
+	if (plan->role.is_ignored || !may_patch_unasked(planner) || module_has_hooks(plan))
+		return false;
+	if (planner->options.patching.programs.count)
+		return true;
+	if (status->st_dev == planner->launched.st_dev &&
+	    status->st_ino == planner->launched.st_ino) {
+		planner->patches_launched = true;
+		return true;
+	}
+	return planner->patches_launched && !path_is_system(plan->module.path);
+}
+
+static struct error *find_or_make_plan(struct planner *planner, const char *path,
+				       struct module_role role, struct module_plan **out)
+{
+	struct stat status;
+
+	if (stat(path, &status) != 0)
+		return error_errno("cannot examine %s", path);
+
+	AUTO_FREE char *key = format_string(
+		"%jx %jx %jx %jx.%lx %d%d%d", (uintmax_t)status.st_dev, (uintmax_t)status.st_ino,
+		(uintmax_t)status.st_size, (uintmax_t)status.st_ctim.tv_sec, status.st_ctim.tv_nsec,
+		role.is_executable, role.is_ignored, role.is_in_patched_program);
+	const uint64_t *index = string_map_find(&planner->plan_index, key);
+
+	if (index) {
+		*out = planner->plans.items[*index];
+		return NULL;
+	}
+	TRY(module_plan_open(planner, path, role, out));
+	if (role.is_executable)
+		(*out)->role.is_in_patched_program = is_patched_program(planner, *out, &status);
+	make_plan(*out);
+	string_map_at(&planner->plan_index, key)->value = planner->plans.count;
+	pthread_mutex_lock(&planner->lock);
+	VEC_PUSH(&planner->plans, *out);
+	pthread_mutex_unlock(&planner->lock);
+	return NULL;
+}
+
+static bool is_wanted_program(const struct planner *planner, const char *path,
+			      const char *name_as_run)
+{
+	if (planner->options.patching.programs.count == 0)
+		return true;
+
+	AUTO_FREE char *real_path = realpath(path, NULL);
+	bool matches_as_run =
+		patch_selection_takes_program(planner->selection, text_base_name(name_as_run));
+
+	return patch_selection_takes_program(planner->selection,
+					     text_base_name(real_path ? real_path : path)) ||
+	       matches_as_run;
+}
+
+struct error *planner_plan_program(struct planner *planner, const char *path,
+				   const char *name_as_run, struct module_plan **out)
+{
+	struct module_role role = { .is_executable = true,
+				    .is_ignored = !is_wanted_program(planner, path, name_as_run) };
+
+	return find_or_make_plan(planner, path, role, out);
+}
+
+struct error *planner_plan(struct planner *planner, const char *path,
+			   const struct module_plan *executable, struct module_plan **out)
+{
+	if (!executable)
+		return planner_plan_program(planner, path, path, out);
+
+	struct module_role role = executable->role;
+
+	role.is_executable = false;
+	return find_or_make_plan(planner, path, role, out);
+}
+
+void planner_warn_unmatched(struct planner *planner)
+{
+	patch_selection_warn_unmatched(planner->selection, planner);
+}
+
+static void encode_coverage(const struct module_plan *plan, byte_vec *section)
+{
+	struct module_coverage coverage = { .path = plan->module.path,
+					    .patched = plan->survey.totals.patched_functions,
+					    .total = patchable_functions(&plan->survey) };
+
+	VEC_FOR_EACH (skipped, &plan->survey.skipped) {
+		struct function function = { .name = "" };
+
+		module_plan_function_at(plan, skipped->address, &function);
+		VEC_PUSH(&coverage.unpatched, { skipped->address, skipped->size, function.name,
+						skip_reason_text(skipped->reason) });
+	}
+	coverage_encode(&coverage, section);
+	VEC_FREE(&coverage.unpatched);
+}
+
+void planner_coverage(struct planner *planner, byte_vec *section)
+{
+	AUTO_STRING_MAP struct string_map listed = { 0 };
+
+	VEC_FOR_EACH (item, &planner->plans) {
+		const struct module_plan *plan = *item;
+
+		if (patchable_functions(&plan->survey) &&
+		    string_map_at(&listed, plan->module.identity)->value++ == 0)
+			encode_coverage(plan, section);
+	}
+}

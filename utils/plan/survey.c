@@ -1,0 +1,313 @@
+/* Gathers a module's sites from its port: hook calls, patched prologues and library calls. */
+#include "utils/plan/module.h"
+
+#include "utils/base/log.h"
+#include "utils/base/text.h"
+#include "utils/elf/by_address.h"
+#include "utils/plan/special.h"
+
+/* More than a site's thunk and data take, on average, in any port. */
+#define AREA_BYTES_PER_SITE 128
+
+struct surveyor {
+	struct prologue_request request;
+	struct module_plan *plan;
+	const struct choices *choices;
+	struct module_code code; /* with no symbols or frames until they are needed */
+	struct site_list found;
+	bool *is_hooked; /* by function: it has a hook call of either kind */
+	const char *fragile_runtime;
+	uint64_t lowest_site; /* the addresses that can reach one area */
+	uint64_t highest_site;
+};
+
+static size_t function_index(const struct surveyor *surveyor, uint64_t address)
+{
+	return COUNT_UP_TO(&surveyor->code.symbols->functions, address) - 1;
+}
+
+/* The area lies outside the module. Where a jump cannot span both, keeps the larger end of the
+ * code. */
+static void find_reachable_code(struct surveyor *surveyor)
+{
+	const struct elf_file *file = surveyor->code.file;
+	size_t sites = surveyor->code.dynamic->imports.count +
+		       (surveyor->code.symbols ? surveyor->code.symbols->functions.count : 0);
+	uint64_t area_size = MIB + (uint64_t)sites * AREA_BYTES_PER_SITE;
+	uint64_t reach = surveyor->plan->arch->reach;
+	uint64_t slack = reach - MIN(reach, area_size);
+	bool fits_below = file->type != ET_EXEC || file->start > area_size;
+	uint64_t below_limit = fits_below ? file->start + slack : 0;
+	uint64_t above_limit = file->end - MIN(file->end, slack);
+	uint64_t served_from_below = 0;
+	uint64_t served_from_above = 0;
+
+	VEC_FOR_EACH (section, &file->sections) {
+		uint64_t end = section->address + section->size;
+
+		if (!elf_section_is_code(section))
+			continue;
+		served_from_below += MIN(end, below_limit) - MIN(section->address, below_limit);
+		served_from_above += MAX(end, above_limit) - MAX(section->address, above_limit);
+	}
+	surveyor->lowest_site = served_from_below >= served_from_above ? 0 : above_limit;
+	surveyor->highest_site = served_from_below >= served_from_above ? below_limit : UINT64_MAX;
+}
+
+static bool is_in_reach(const struct surveyor *surveyor, uint64_t address)
+{
+	return address >= surveyor->lowest_site && address < surveyor->highest_site;
+}
+
+static void add_site(struct surveyor *surveyor, const struct site *site, const char *name,
+		     uint8_t choice)
+{
+	const struct plan_options *options = &surveyor->plan->planner->options;
+	enum plan_entry_point entry_point = PLAN_ENTER;
+
+	if (options->first_only)
+		entry_point = PLAN_FIRST;
+	else if (options->estimate_return || (choice & CHOICE_KEEP_RETURN) ||
+		 site->slot_rule == SLOT_UNKNOWN || site->reads_return_address ||
+		 surveyor->fragile_runtime || name_needs_return_address(name))
+		entry_point = PLAN_ENTER_ONLY;
+	VEC_PUSH(&surveyor->plan->survey.sites, { .site = *site, .entry_point = entry_point });
+}
+
+static void add_function_site(struct surveyor *surveyor, const struct site *site)
+{
+	size_t index = function_index(surveyor, site->function);
+
+	add_site(surveyor, site, surveyor->code.symbols->functions.items[index].name,
+		 choice_of(surveyor->choices, index));
+}
+
+static void mark_instrumented(struct surveyor *surveyor)
+{
+	surveyor->found.sites.count = 0;
+	module_find_hook_calls(surveyor->plan, true, &surveyor->found);
+	VEC_FOR_EACH (site, &surveyor->found.sites)
+		surveyor->is_hooked[function_index(surveyor, site->function)] = true;
+}
+
+static void survey_hook_calls(struct surveyor *surveyor)
+{
+	struct module_plan *plan = surveyor->plan;
+	bool are_nops = plan->hooks.has_nops;
+
+	surveyor->found.sites.count = 0;
+	if (are_nops)
+		plan->arch->find_hook_nops(&surveyor->code, &surveyor->found);
+	else
+		module_find_hook_calls(plan, false, &surveyor->found);
+	VEC_FOR_EACH (site, &surveyor->found.sites) {
+		size_t index = function_index(surveyor, site->function);
+		uint8_t choice = choice_of(surveyor->choices, index);
+
+		if (are_nops && !(choice & (CHOICE_PATCH | CHOICE_USE_PAD)))
+			continue;
+		/* A function built with both kinds of hook counts once. */
+		if ((choice & CHOICE_EXCLUDE) || surveyor->is_hooked[index])
+			VEC_PUSH(&plan->survey.unhooked, *site);
+		else if (is_in_reach(surveyor, site->address))
+			add_function_site(surveyor, site);
+		else
+			site_list_skip(&surveyor->found,
+				       &surveyor->code.symbols->functions.items[index],
+				       SKIP_OUT_OF_REACH);
+	}
+	VEC_FOR_EACH (site, &surveyor->found.sites)
+		surveyor->is_hooked[function_index(surveyor, site->function)] = true;
+}
+
+static enum skip_reason reason_to_skip(const struct surveyor *surveyor,
+				       const struct elf_function *function)
+{
+	const struct module_code *code = &surveyor->code;
+
+	if (surveyor->fragile_runtime)
+		return SKIP_OWN_STACK_WALK;
+	if (code->dynamic->has_text_relocations)
+		return SKIP_TEXT_RELOCATIONS;
+	if (!elf_file_code(code->file, function->address, MAX(function->size, 1)) ||
+	    elf_symbols_mapping_at(code->symbols, function->address) == 'd')
+		return SKIP_DATA;
+	if (!is_in_reach(surveyor, function->address))
+		return SKIP_OUT_OF_REACH;
+	return function_skip_reason(code->file, function);
+}
+
+static void report_progress(const struct prologue_request *request, double share)
+{
+	const struct surveyor *surveyor = CONTAINER_OF(request, const struct surveyor, request);
+
+	log_progress("patching %s: %.0f%%", text_base_name(surveyor->plan->module.path),
+		     100 * share);
+}
+
+static void find_indirect_targets(const struct module_code *code, u64_vec *targets)
+{
+	elf_code_pointers(code->file, targets);
+	VEC_FOR_EACH (frame, &code->frames->frames)
+		elf_frame_landing_pads(code->frames, frame, targets);
+	VEC_FOR_EACH (function, &code->symbols->functions)
+		VEC_PUSH(targets, function->address);
+	SORT_BY_ADDRESS(targets);
+}
+
+static void survey_prologues(struct surveyor *surveyor)
+{
+	const struct elf_symbols *symbols = surveyor->code.symbols;
+	struct prologue_request *request = &surveyor->request;
+	AUTO_FREE bool *has_pad = NEW_ARRAY(bool, symbols->functions.count);
+
+	module_mark_pads(surveyor->plan, has_pad);
+	for (size_t i = 0; i < symbols->functions.count; i++) {
+		const struct elf_function *function = &symbols->functions.items[i];
+		uint8_t asking = CHOICE_PATCH | (has_pad[i] ? CHOICE_USE_PAD : 0);
+
+		if (!(choice_of(surveyor->choices, i) & asking) || surveyor->is_hooked[i])
+			continue;
+
+		enum skip_reason reason = reason_to_skip(surveyor, function);
+
+		if (reason)
+			site_list_skip(&surveyor->found, function, reason);
+		else
+			VEC_PUSH(&request->functions, function);
+	}
+	if (request->functions.count == 0)
+		return;
+	request->report_progress = report_progress;
+	find_indirect_targets(&surveyor->code, &request->indirect_targets);
+	surveyor->found.sites.count = 0;
+	surveyor->plan->arch->plan_prologues(&surveyor->code, request, &surveyor->found);
+	VEC_FOR_EACH (site, &surveyor->found.sites)
+		add_function_site(surveyor, site);
+	surveyor->plan->survey.totals.patched_functions = surveyor->found.sites.count;
+	log_progress_end();
+}
+
+static void survey_functions(struct surveyor *surveyor)
+{
+	const struct module_hooks *hooks = &surveyor->plan->hooks;
+	bool patches = choices_include(surveyor->choices, CHOICE_PATCH);
+	bool has_hook_calls = hooks->calls_profiler || hooks->has_nops;
+
+	if (!patches && !hooks->has_pads && !has_hook_calls)
+		return;
+	surveyor->code = module_code(surveyor->plan);
+	surveyor->is_hooked = NEW_ARRAY(bool, surveyor->code.symbols->functions.count);
+	surveyor->fragile_runtime = fragile_runtime(&surveyor->code);
+	find_reachable_code(surveyor);
+	if (hooks->calls_instrumenter)
+		mark_instrumented(surveyor);
+	if (has_hook_calls)
+		survey_hook_calls(surveyor);
+	if (patches || hooks->has_pads)
+		survey_prologues(surveyor);
+}
+
+static void add_library_site(struct surveyor *surveyor, const struct site *site)
+{
+	add_site(surveyor, site, surveyor->code.dynamic->imports.items[site->import].name,
+		 surveyor->choices->imports.items[site->import]);
+}
+
+static bool is_displaced(const struct survey *survey, uint64_t address)
+{
+	const struct planned_site *before = LAST_UP_TO(&survey->sites, address);
+
+	return before && address - before->site.address < before->site.size;
+}
+
+static void survey_got_calls(struct surveyor *surveyor)
+{
+	const struct elf_dynamic *dynamic = surveyor->code.dynamic;
+	struct survey *survey = &surveyor->plan->survey;
+	AUTO_FREE bool *wanted = NEW_ARRAY(bool, dynamic->imports.count);
+	struct site_list found = { 0 };
+	bool wants_any = false;
+
+	for (size_t i = 0; i < dynamic->imports.count; i++) {
+		wanted[i] = !dynamic->imports.items[i].is_jump_slot &&
+			    !(surveyor->choices->imports.items[i] & CHOICE_EXCLUDE);
+		wants_any |= wanted[i];
+	}
+	if (!wants_any || !surveyor->plan->arch->find_got_calls || dynamic->has_text_relocations)
+		return;
+	surveyor->code = module_code(surveyor->plan);
+	if (fragile_runtime(&surveyor->code))
+		return;
+	surveyor->plan->arch->find_got_calls(&surveyor->code, wanted, &found);
+	SORT_BY_ADDRESS(&survey->sites);
+	VEC_FOR_EACH (redirect, &found.redirects) {
+		if (is_in_reach(surveyor, redirect->address) &&
+		    !is_displaced(survey, redirect->address))
+			VEC_PUSH(&surveyor->found.redirects, *redirect);
+	}
+	VEC_FOR_EACH (site, &found.sites)
+		add_library_site(surveyor, site);
+	site_list_free(&found);
+}
+
+static void survey_library_calls(struct surveyor *surveyor)
+{
+	AUTO_VEC plt_entry_vec entries = { 0 };
+
+	surveyor->plan->arch->find_plt_entries(&surveyor->code, &entries);
+	survey_got_calls(surveyor);
+	VEC_FOR_EACH (entry, &entries) {
+		if (!(surveyor->choices->imports.items[entry->site.import] & CHOICE_EXCLUDE) &&
+		    is_in_reach(surveyor, entry->address))
+			add_library_site(surveyor, &entry->site);
+	}
+}
+
+/* As struct emitter promises: every SITE_GOT, and then the others by address. */
+static void order_sites(struct survey *survey)
+{
+	AUTO_VEC VEC(struct planned_site) unordered = { 0 };
+
+	SORT_BY_ADDRESS(&survey->sites);
+	VEC_APPEND(&unordered, survey->sites.items, survey->sites.count);
+	survey->sites.count = 0;
+	for (int pass = 0; pass < 2; pass++) {
+		VEC_FOR_EACH (planned, &unordered) {
+			if ((planned->site.kind == SITE_GOT) == (pass == 0))
+				VEC_PUSH(&survey->sites, *planned);
+		}
+	}
+}
+
+void module_survey(struct module_plan *plan, const struct choices *choices)
+{
+	struct survey *survey = &plan->survey;
+	struct surveyor surveyor = { .plan = plan,
+				     .choices = choices,
+				     .code = { .file = plan->file, .dynamic = plan->dynamic } };
+
+	find_reachable_code(&surveyor);
+	survey_functions(&surveyor);
+	if (choices->imports.count)
+		survey_library_calls(&surveyor);
+	order_sites(survey);
+	VEC_APPEND(&survey->redirects, surveyor.found.redirects.items,
+		   surveyor.found.redirects.count);
+	VEC_APPEND(&survey->skipped, surveyor.found.skipped.items, surveyor.found.skipped.count);
+	SORT_BY_ADDRESS(&survey->redirects);
+	SORT_BY_ADDRESS(&survey->skipped);
+	site_list_free(&surveyor.found);
+	VEC_FREE(&surveyor.request.functions);
+	VEC_FREE(&surveyor.request.indirect_targets);
+	free(surveyor.is_hooked);
+}
+
+void survey_free(struct survey *survey)
+{
+	VEC_FREE(&survey->sites);
+	VEC_FREE(&survey->unhooked);
+	VEC_FREE(&survey->redirects);
+	VEC_FREE(&survey->skipped);
+	survey->totals = (struct survey_totals){ 0 };
+}
