@@ -1,5 +1,6 @@
 #include "cmds/cli/general.h"
 
+#include "cmds/cli/uftrace.h"
 #include "utils/base/log.h"
 
 struct general_options general;
@@ -18,6 +19,12 @@ static struct error *parse_color(void *field, const char *value)
 	return option_choice(value, COLOR_CHOICES, field);
 }
 
+static struct error *set_logfile(void *field, const char *value)
+{
+	(void)field;
+	return log_to_file(value);
+}
+
 STORED_IN(set_help, option_set, general.wants_help)
 STORED_IN(set_version, option_set, general.wants_version)
 STORED_IN(set_no_pager, option_set, general.no_pager)
@@ -30,6 +37,9 @@ static const struct option_spec general_options[] = {
 	{ "no-pager", 0, NULL, set_no_pager, 0, "do not page the output on a terminal" },
 	{ "libmcount-path", 0, "DIR", set_libmcount_path, 0, "take libmcount from DIR" },
 	{ "library-path", 0, "DIR", set_libmcount_path, 0, NULL },
+	{ OPTION_FILE_OPTION, 0, "FILE", option_ignore, 0,
+	  "read more options, and perhaps the command and program, from FILE" },
+	{ "logfile", 0, "FILE", set_logfile, 0, "append notices and warnings to FILE" },
 	{ "verbose", 'v', NULL, set_verbose, 0, "say more about the work on stderr" },
 	{ "debug", 0, NULL, set_verbose, 0, NULL },
 	{ "version", 'V', NULL, set_version, 0, "print the version and features" },
@@ -40,5 +50,6 @@ static const struct option_spec general_options[] = {
 
 const struct option_group general_groups[] = {
 	{ "General", general_options, 0 },
+	{ "General", uftrace_option_rows, 0 },
 	{ 0 },
 };

@@ -3,6 +3,9 @@
 
 #include "cmds/cli/options.h"
 
+/* Read before the other options, by command_dispatch(). */
+#define OPTION_FILE_OPTION "opt-file"
+
 enum color_choice { COLOR_AUTO, COLOR_YES, COLOR_NO };
 
 struct general_options {

@@ -212,3 +212,19 @@ int options_first_operand(const struct option_group *groups, int argc, char **ar
 		end = optind;
 	return end;
 }
+
+void options_collect(const struct option_group *groups, int argc, char **argv, bool stop_at_operand,
+		     const char *name, string_vec *values)
+{
+	__attribute__((cleanup(getopt_tables_free))) struct getopt_tables tables = { 0 };
+	int code;
+
+	start_getopt(&tables, groups, stop_at_operand);
+	while ((code = getopt_long(argc, argv, tables.letters.items, tables.names.items, NULL)) >=
+	       0) {
+		const struct row *row = row_of(&tables, code);
+
+		if (row && !strcmp(row->spec->name, name))
+			VEC_PUSH(values, optarg);
+	}
+}

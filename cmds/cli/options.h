@@ -47,3 +47,6 @@ struct error *options_parse(const struct option_group *groups, void *options, in
 
 /* The index of the first word that is no option or option's value, or of a "--" before it. */
 int options_first_operand(const struct option_group *groups, int argc, char **argv);
+/* Appends the values that options_parse() would give the option `name`, and parses none. */
+void options_collect(const struct option_group *groups, int argc, char **argv, bool stop_at_operand,
+		     const char *name, string_vec *values);

@@ -6,6 +6,7 @@
 #include "utils/base/text.h"
 
 bool log_is_verbose;
+static FILE *log_file;
 static bool progress_is_shown; /* guarded by the lock of stderr */
 
 static void write_line(const char *label, const char *format, va_list arguments, bool is_progress)
@@ -15,7 +16,8 @@ static void write_line(const char *label, const char *format, va_list arguments,
 
 	flockfile(stderr);
 	log_progress_end();
-	fprintf(stderr, "tracer: %s%s%s", label, safe, is_progress ? "" : "\n");
+	fprintf(log_file && !is_progress ? log_file : stderr, "tracer: %s%s%s", label, safe,
+		is_progress ? "" : "\n");
 	progress_is_shown = is_progress;
 	funlockfile(stderr);
 }
@@ -27,6 +29,22 @@ static void write_line(const char *label, const char *format, va_list arguments,
 		write_line(label, format, arguments, is_progress); \
 		va_end(arguments); \
 	} while (0)
+
+struct error *log_to_file(const char *path)
+{
+	log_to_stderr();
+	log_file = fopen(path, "ae");
+	if (!log_file)
+		return error_hint(error_errno("cannot write %s", path), "name another file");
+	setlinebuf(log_file);
+	return NULL;
+}
+
+void log_to_stderr(void)
+{
+	if (log_file)
+		fclose(TAKE(log_file));
+}
 
 void log_notice(const char *format, ...)
 {

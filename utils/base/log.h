@@ -7,6 +7,10 @@
 
 extern bool log_is_verbose;
 
+/* Appends messages to a file instead, and goes back. Not while another thread may log. */
+struct error *log_to_file(const char *path);
+void log_to_stderr(void);
+
 PRINTF_LIKE(1) void log_notice(const char *format, ...);
 PRINTF_LIKE(1) void log_warning(const char *format, ...);
 PRINTF_LIKE(1) void log_verbose(const char *format, ...);

@@ -1,0 +1,66 @@
+#include "cmds/cli/uftrace.h"
+
+#define NO_KERNEL "kernel tracing is not supported; use trace-cmd or perf for it"
+#define NO_SCRIPTS "scripts are not supported; pipe `tracer dump` into yours"
+#define NO_NETWORK \
+	"tracing over the network is not supported; copy the trace, which is self-contained"
+#define NO_AGENT "the agent is not supported; switch tracing on and off with --signal"
+#define NO_EVENTS "events other than the scheduler's are not supported; use perf for them"
+#define NO_WATCH "watch points are not supported; record arguments with -A, or use a debugger"
+
+#define REFUSAL(name, message) \
+	static struct error *name(void *field, const char *value) \
+	{ \
+		(void)field, (void)value; \
+		return error_new(message); \
+	}
+
+REFUSAL(refuse_kernel, NO_KERNEL)
+REFUSAL(refuse_scripts, NO_SCRIPTS)
+REFUSAL(refuse_network, NO_NETWORK)
+REFUSAL(refuse_agent, NO_AGENT)
+REFUSAL(refuse_events, NO_EVENTS)
+REFUSAL(refuse_watch, NO_WATCH)
+
+const struct option_spec uftrace_option_rows[] = {
+	{ "kernel", 'k', NULL, refuse_kernel, 0, NULL },
+	{ "kernel-depth", 'K', "N", refuse_kernel, 0, NULL },
+	{ "kernel-full", 0, NULL, refuse_kernel, 0, NULL },
+	{ "kernel-only", 0, NULL, refuse_kernel, 0, NULL },
+	{ "script", 'S', "FILE", refuse_scripts, 0, NULL },
+	{ "record", 0, NULL, refuse_scripts, 0, NULL },
+	{ "host", 0, "HOST", refuse_network, 0, NULL },
+	{ "port", 0, "PORT", refuse_network, 0, NULL },
+	{ "run-cmd", 0, "COMMAND", refuse_network, 0, NULL },
+	{ "agent", 'g', NULL, refuse_agent, 0, NULL },
+	{ "pid", 'p', "PID", refuse_agent, 0, NULL },
+	{ "Event", 'E', "EVENT", refuse_events, 0, NULL },
+	{ "list-event", 0, NULL, refuse_events, 0, NULL },
+	{ "watch", 'W', "POINT", refuse_watch, 0, NULL },
+
+	/* These tune uftrace's internals. */
+	{ "debug-domain", 0, "DOMAIN", option_ignore, 0, NULL },
+	{ "kernel-buffer", 0, "SIZE", option_ignore, 0, NULL },
+	{ "kernel-skip-out", 0, NULL, option_ignore, 0, NULL },
+	{ "libmcount-single", 0, NULL, option_ignore, 0, NULL },
+	{ "no-pltbind", 0, NULL, option_ignore, 0, NULL },
+	{ "nop", 0, NULL, option_ignore, 0, NULL },
+	{ "num-thread", 0, "N", option_ignore, 0, NULL },
+	{ "rt-prio", 0, "PRIORITY", option_ignore, 0, NULL },
+
+	/* Aliases and scripts pass these to every command. One that has a use for them has its own.
+	 */
+	{ "demangle", 0, "MODE", option_ignore, 0, NULL },
+	{ "event-full", 0, NULL, option_ignore, 0, NULL },
+	{ "no-event", 0, NULL, option_ignore, 0, NULL },
+	{ "no-sched", 0, NULL, option_ignore, 0, NULL },
+	{ "no-sched-preempt", 0, NULL, option_ignore, 0, NULL },
+	{ 0 },
+};
+
+struct error *uftrace_refuse_command(const char *word)
+{
+	if (!strcmp(word, "script"))
+		return error_new("script: " NO_SCRIPTS);
+	return !strcmp(word, "recv") ? error_new("recv: " NO_NETWORK) : NULL;
+}
