@@ -1,0 +1,211 @@
+/* Control flow of x86-64 instructions, and the jump tables that gcc and clang emit. */
+#include "arch/control_port.h"
+
+#include "utils/elf/by_address.h"
+
+#define NOTRACK_PREFIX 0x3e
+
+static enum control control_of(const cs_insn *decoded)
+{
+	switch (decoded->id) {
+	case X86_INS_CALL:
+	case X86_INS_LCALL:
+		return CONTROL_CALL;
+	case X86_INS_RET:
+	case X86_INS_RETF:
+	case X86_INS_RETFQ:
+	case X86_INS_IRETQ:
+		return CONTROL_RETURN;
+	case X86_INS_UD2:
+	case X86_INS_UD2B:
+	case X86_INS_HLT:
+		return CONTROL_TRAP;
+	case X86_INS_LOOP:
+	case X86_INS_LOOPE:
+	case X86_INS_LOOPNE:
+	case X86_INS_XBEGIN:
+		return CONTROL_JUMP;
+	default:
+		return memchr(decoded->detail->groups, X86_GRP_JUMP,
+			      decoded->detail->groups_count) ?
+			       CONTROL_JUMP :
+			       CONTROL_NEXT;
+	}
+}
+
+/* Only a program linked at a fixed place has absolute addresses in its code. */
+static bool is_absolute_address(const struct elf_file *file, int64_t value)
+{
+	return file->type == ET_EXEC && (uint64_t)value >= file->start &&
+	       (uint64_t)value <= file->end;
+}
+
+static uint64_t reference_of(const struct elf_file *file, const cs_insn *decoded,
+			     const cs_x86_op *operand)
+{
+	if (operand->type == X86_OP_MEM && operand->mem.base == X86_REG_RIP)
+		return decoded->address + decoded->size + (uint64_t)operand->mem.disp;
+	if (operand->type == X86_OP_MEM && is_absolute_address(file, operand->mem.disp))
+		return (uint64_t)operand->mem.disp;
+	if (operand->type == X86_OP_IMM && is_absolute_address(file, operand->imm))
+		return (uint64_t)operand->imm;
+	return 0;
+}
+
+/* Position-independent code loads an offset with "movslq (table,index,4)" shortly before. */
+static bool loads_table_entry(const cs_insn *decoded)
+{
+	const cs_x86_op *source = &decoded->detail->x86.operands[1];
+
+	return decoded->id == X86_INS_MOVSXD && source->type == X86_OP_MEM &&
+	       source->mem.scale == 4 && !source->mem.disp;
+}
+
+static bool is_table_jump(const struct control_state *state, const cs_insn *decoded)
+{
+	const cs_x86_op *operand = &decoded->detail->x86.operands[0];
+
+	return decoded->bytes[0] == NOTRACK_PREFIX ||
+	       (operand->type == X86_OP_REG && state->expects_table_jump);
+}
+
+static void describe_operands(const struct elf_file *file, const cs_insn *decoded,
+			      struct control_instruction *out)
+{
+	const cs_x86 *x86 = &decoded->detail->x86;
+	uint8_t shape[sizeof(decoded->bytes)];
+
+	memcpy(shape, decoded->bytes, decoded->size);
+	for (unsigned i = 0; i < x86->op_count; i++) {
+		const cs_x86_op *operand = &x86->operands[i];
+		uint64_t reference = reference_of(file, decoded, operand);
+
+		if (!reference)
+			continue;
+		out->reference = reference;
+
+		int32_t encoded =
+			(int32_t)(operand->type == X86_OP_MEM ? operand->mem.disp : operand->imm);
+		uint8_t *field = memmem(shape, decoded->size, &encoded, sizeof(encoded));
+
+		if (field)
+			memset(field, 0, sizeof(encoded));
+	}
+	out->shape = control_shape(shape, decoded->size);
+}
+
+static bool describe(struct control_state *state, const uint8_t *bytes, size_t size,
+		     struct control_instruction *out)
+{
+	const cs_insn *decoded = control_disassemble(state, bytes, size, out);
+
+	if (!decoded)
+		return false;
+
+	const cs_x86 *x86 = &decoded->detail->x86;
+
+	out->control = control_of(decoded);
+	out->is_padding = decoded->id == X86_INS_NOP;
+	if (out->control == CONTROL_CALL || out->control == CONTROL_JUMP) {
+		out->is_indirect = x86->operands[0].type != X86_OP_IMM;
+		out->is_conditional = out->control == CONTROL_JUMP && decoded->id != X86_INS_JMP &&
+				      decoded->id != X86_INS_LJMP;
+		out->is_table_jump = out->control == CONTROL_JUMP && out->is_indirect &&
+				     is_table_jump(state, decoded);
+	}
+	state->expects_table_jump = out->control == CONTROL_NEXT &&
+				    (state->expects_table_jump || loads_table_entry(decoded));
+	if (!out->is_indirect && (out->control == CONTROL_CALL || out->control == CONTROL_JUMP)) {
+		out->target = (uint64_t)x86->operands[0].imm;
+		out->shape = decoded->id;
+	} else {
+		describe_operands(state->module->file, decoded, out);
+	}
+	return true;
+}
+
+static bool read_entry(const struct elf_file *file, const struct jump_table *table,
+		       uint64_t *target)
+{
+	uint64_t address = table->address + (uint64_t)table->count * table->entry_size;
+	const uint8_t *bytes = elf_file_bytes(file, address, table->entry_size);
+	int32_t offset;
+
+	if (!bytes)
+		return false;
+	if (table->entry_size == sizeof(*target)) {
+		memcpy(target, bytes, sizeof(*target));
+		return true;
+	}
+	memcpy(&offset, bytes, sizeof(offset));
+	*target = table->address + (uint64_t)(int64_t)offset;
+	return true;
+}
+
+static bool is_in_cold_part(const struct module_code *module, uint64_t target)
+{
+	const struct elf_function *function = elf_symbols_at(module->symbols, target);
+
+	return function && elf_name_is_fragment(function->name);
+}
+
+/* A table has no stated length: it runs for as long as its entries make sense, up to `limit`. */
+static bool read_table(const struct module_code *module,
+		       const control_instruction_vec *instructions, uint64_t limit,
+		       struct jump_table *table, u64_vec *targets)
+{
+	uint64_t end = VEC_LAST(instructions).address + VEC_LAST(instructions).size;
+	size_t first_target = targets->count;
+	uint64_t target;
+
+	for (; table->address + (uint64_t)table->count * table->entry_size < limit &&
+	       read_entry(module->file, table, &target);
+	     table->count++) {
+		bool is_inside = target >= instructions->items[0].address && target < end;
+
+		if (is_inside ? target != instructions->items[0].address &&
+					control_instruction_at(instructions, target) :
+				is_in_cold_part(module, target))
+			VEC_PUSH(targets, target);
+		else if (target != end) /* where an unreachable case points */
+			break;
+	}
+	return targets->count > first_target;
+}
+
+static void find_tables(const struct module_code *module,
+			const control_instruction_vec *instructions, jump_table_vec *tables,
+			u64_vec *targets)
+{
+	AUTO_VEC u64_vec references = { 0 };
+	bool has_indirect_jump = false;
+
+	VEC_FOR_EACH (instruction, instructions) {
+		has_indirect_jump |=
+			instruction->control == CONTROL_JUMP && instruction->is_indirect;
+		if (instruction->reference)
+			VEC_PUSH(&references, instruction->reference);
+	}
+	if (!has_indirect_jump)
+		return;
+	SORT_BY_ADDRESS(&references);
+	for (size_t i = 0; i < references.count; i++) {
+		uint64_t limit = i + 1 < references.count ? references.items[i + 1] : UINT64_MAX;
+		struct jump_table offsets = { references.items[i], .entry_size = 4 };
+		struct jump_table addresses = { references.items[i], .entry_size = 8 };
+
+		if (read_table(module, instructions, limit, &offsets, targets))
+			VEC_PUSH(tables, offsets);
+		else if (read_table(module, instructions, limit, &addresses, targets))
+			VEC_PUSH(tables, addresses);
+	}
+}
+
+const struct control_ops x86_64_control = {
+	.machine = EM_X86_64,
+	.capstone_arch = CS_ARCH_X86,
+	.capstone_mode = CS_MODE_64,
+	.alignment = 1,
+	.describe = describe,
+	.find_tables = find_tables,
+};
