@@ -2,6 +2,7 @@
 
 #include "utils/base/log.h"
 #include "utils/profile/builder.h"
+#include "utils/profile/files/files.h"
 #include "utils/profile/store.h"
 #include "utils/trace/walk.h"
 
@@ -48,6 +49,10 @@ static struct error *load_one(const char *path, const struct profile_load_option
 	AUTO(trace_close) struct trace *trace = NULL;
 	AUTO_VEC byte_vec bytes = { 0 };
 
+	if (profile_is_file(path)) {
+		*out = profile_new();
+		return profile_file_read(path, *out);
+	}
 	TRY(trace_open(path, &trace));
 	if (options->gaps)
 		collect_gaps(trace, options->gaps);

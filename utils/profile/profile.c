@@ -73,6 +73,7 @@ uint32_t profile_add_named_function(struct profile *profile, uint32_t module, co
 		.address = ALIGN_DOWN(hash, PROFILE_NAMED_SPAN),
 		.name = name,
 		.file = file,
+		.library = text_ends_with(name, PLT_SUFFIX) ? "" : NULL,
 	};
 
 	for (;; function.address += PROFILE_NAMED_SPAN) {

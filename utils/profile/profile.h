@@ -129,6 +129,7 @@ uint32_t profile_add_function(struct profile *profile, const struct function *fu
  * offsets below PROFILE_NAMED_SPAN. Its size is 0.
  */
 #define PROFILE_NAMED_SPAN (16 * MIB)
+#define PLT_SUFFIX "@PLT" /* ends the name of a library call */
 uint32_t profile_add_named_function(struct profile *profile, uint32_t module, const char *name,
 				    const char *file);
 
