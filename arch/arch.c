@@ -78,6 +78,11 @@ void emit_patch(struct emitter *emitter, uint64_t address, const void *bytes, si
 void emit_first_site(struct emitter *emitter, const struct thunk *thunk, uint64_t address,
 		     const void *bytes, size_t size)
 {
+	const struct elf_segment *segment = elf_file_segment_at(emitter->module->file, address);
+
+	/* The guest leaves the page read-only. */
+	if (!segment || (segment->flags & PF_W))
+		size = 0;
 	VEC_RESIZE(&emitter->code, ALIGN_UP(emitter->code.count, _Alignof(struct plan_first_site)));
 
 	struct plan_first_site site = {

@@ -32,6 +32,16 @@ struct place modules_place(uintptr_t address)
 	return (struct place){ NO_MODULE, false, address };
 }
 
+bool modules_watch(uintptr_t address, size_t size)
+{
+	FOR_EACH_LOADED (module) {
+		if (address < (uintptr_t)(module->witness + 1) &&
+		    (uintptr_t)module->witness < address + size)
+			return true;
+	}
+	return false;
+}
+
 static uint32_t hash_name(const char *name)
 {
 	uint32_t hash = 0;

@@ -36,3 +36,5 @@ void modules_start(void);
 void modules_survey(void);
 /* Safe in a hook. */
 struct place modules_place(uintptr_t address);
+/* Whether any of these bytes is a witness, and so must not change. Safe in a hook. */
+bool modules_watch(uintptr_t address, size_t size);

@@ -5,6 +5,7 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
+#include "libmcount/first.h"
 #include "libmcount/hooks.h"
 #include "libmcount/recorder.h"
 #include "libmcount/start.h"
@@ -16,6 +17,7 @@
 static void (*const entry_points[PLAN_ENTRY_POINT_LIMIT])(void) = {
 	[PLAN_ENTER] = thunk_enter,
 	[PLAN_ENTER_ONLY] = thunk_enter_only,
+	[PLAN_FIRST] = thunk_first,
 };
 
 /* The functions below that give a long give 0 or a negated errno. */

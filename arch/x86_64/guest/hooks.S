@@ -4,21 +4,6 @@
  */
 #include "record.inc"
 
-/* Calls a C function on an aligned stack, keeping rsi and r8 to r11. */
-.macro CALL_C function
-	SAVE rsi, r8, r9, r10, r11, rbp
-	.cfi_rel_offset rbp, 0
-	mov %rsp, %rbp
-	.cfi_def_cfa_register rbp
-	and $-16, %rsp
-	call \function
-	mov %rbp, %rsp
-	.cfi_def_cfa_register rsp
-	RESTORE rbp
-	.cfi_restore rbp
-	RESTORE r11, r10, r9, r8, rsi
-.endm
-
 /* Takes what RECORD does and the hook in ecx. Keeps rax and rsi, and gives the code in ecx. */
 FUNCTION record_with_new_link
 	SAVE rax

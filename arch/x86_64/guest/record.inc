@@ -35,6 +35,21 @@
 	.endr
 .endm
 
+/* Calls a C function on an aligned stack, keeping rsi and r8 to r11. */
+.macro CALL_C function
+	SAVE rsi, r8, r9, r10, r11, rbp
+	.cfi_rel_offset rbp, 0
+	mov %rsp, %rbp
+	.cfi_def_cfa_register rbp
+	and $-16, %rsp
+	call \function
+	mov %rbp, %rsp
+	.cfi_def_cfa_register rsp
+	RESTORE rbp
+	.cfi_restore rbp
+	RESTORE r11, r10, r9, r8, rsi
+.endm
+
 /*
  * The code from here to `end` is a restartable sequence: if a signal or another thread comes
  * between, the kernel goes to `abort` instead of on. Clobbers rax and rdx.

@@ -1,0 +1,70 @@
+/*
+ * A site's flags alone make the recording right. Taking its jump out only saves time, so that may
+ * be put off, or fail where code cannot be written.
+ */
+#include "libmcount/first.h"
+
+#include <stdatomic.h>
+#include <sys/mman.h>
+
+#include "libmcount/modules.h"
+#include "libmcount/start.h"
+#include "utils/base/plan_first.h"
+
+/* A removal costs two system calls and a copied page, and most functions run fewer times. */
+#define CALLS_BEFORE_REMOVAL 200
+
+/* Keeps one thread from protecting a page that another is about to write. Never waited for. */
+static atomic_flag is_removing = ATOMIC_FLAG_INIT;
+
+/* One store, so that another thread fetches the old instruction or the new and never a mixture. */
+static void store_at_once(uintptr_t code, const uint8_t *bytes, size_t size)
+{
+	uintptr_t start = MAX(ALIGN_DOWN(code, sizeof(uintptr_t)), code + size - sizeof(uintptr_t));
+	volatile uintptr_t *place = (volatile uintptr_t *)start;
+	uintptr_t word = *place;
+
+	memcpy((char *)&word + (code - start), bytes, size);
+	*place = word;
+	machine_flush_code((const void *)code, size);
+}
+
+static void remove_jump(const struct plan_first_site *site)
+{
+	uintptr_t code = (uintptr_t)site + (uintptr_t)(intptr_t)site->code_offset;
+	uintptr_t page = ALIGN_DOWN(code, page_size);
+
+	if (site->size == 0 || site->size > sizeof(uintptr_t) || modules_watch(code, site->size) ||
+	    SYSCALL(mprotect, page, page_size, PROT_READ | PROT_WRITE | PROT_EXEC) != 0)
+		return;
+	store_at_once(code, site->bytes, site->size);
+	SYSCALL(mprotect, page, page_size, PROT_READ | PROT_EXEC);
+}
+
+bool first_call_note(uintptr_t continuation)
+{
+	const struct plan_first_site *site =
+		(const struct plan_first_site *)machine_code_address(continuation) - 1;
+	struct plan_first_state *state =
+		(struct plan_first_state *)((uintptr_t)site +
+					    (uintptr_t)(intptr_t)site->state_offset);
+	uint8_t calls = __atomic_load_n(&state->calls, __ATOMIC_RELAXED);
+
+	if (calls == 0 && !__atomic_exchange_n(&state->has_run, 1, __ATOMIC_RELAXED))
+		return true;
+	if (calls < CALLS_BEFORE_REMOVAL) {
+		/* Threads may lose counts here, which only delays the removal. */
+		__atomic_store_n(&state->calls, calls + 1, __ATOMIC_RELAXED);
+		return false;
+	}
+	if (!atomic_flag_test_and_set_explicit(&is_removing, memory_order_acquire)) {
+		remove_jump(site);
+		atomic_flag_clear_explicit(&is_removing, memory_order_release);
+	} else if (calls < UINT8_MAX) {
+		/* A few more tries, but no end of them: a fork may have copied the flag set. */
+		__atomic_store_n(&state->calls, calls + 1, __ATOMIC_RELAXED);
+		return false;
+	}
+	__atomic_store_n(&state->is_done, 1, __ATOMIC_RELAXED);
+	return false;
+}
