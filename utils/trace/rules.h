@@ -18,6 +18,7 @@ struct filter_options {
 	VEC(struct filter_argument) arguments; /* in order, since the later of two wins */
 	struct pattern_style style;
 	uint32_t depth; /* -D; 0 for no limit */
+	uint32_t max_stack; /* like -D, but it counts every frame and nothing restarts it */
 	uint32_t min_size; /* -Z */
 	uint64_t min_time_ns; /* -t */
 	bool has_min_time; /* -t was given, even if as 0 */

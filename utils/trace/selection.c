@@ -228,6 +228,8 @@ const char *selection_options_needing_events(const struct selection_options *opt
 		}
 	if (filter->depth)
 		return "-D";
+	if (filter->max_stack)
+		return "--max-stack";
 	if (filter->min_time_ns)
 		return "-t";
 	if (filter->starts_off)

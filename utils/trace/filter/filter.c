@@ -158,7 +158,7 @@ static bool selects_everything(const struct filter *filter)
 	/* Nor does it ask for the events that it would drop. */
 	bool drops_notes = !filter->is_recording &&
 			   (options->no_event || options->no_sched || options->no_sched_preempt);
-	return !(filter->rules->all_flags & selecting) && !options->depth &&
+	return !(filter->rules->all_flags & selecting) && !options->depth && !options->max_stack &&
 	       !options->min_time_ns && !hides_frames(filter) && !drops_notes &&
 	       !filter->has_erased_functions;
 }

@@ -7,6 +7,7 @@
  * Visible events go into one queue. Those up to the last call found worth keeping are ready for
  * the next sink. The rest belong to open calls, and are taken back if these prove not to be.
  */
+#include "utils/base/log.h"
 #include "utils/trace/filter/queue.h"
 #include "utils/trace/filter/state.h"
 #include "utils/trace/payload.h"
@@ -48,6 +49,7 @@ struct stack_filter {
 	struct filter *filter;
 	VEC(struct frame) frames; /* the first stands for the task */
 	size_t kept_frames; /* so many are known to be worth keeping */
+	size_t max_frames;
 	size_t skipped_frames; /* open below a barren one */
 	struct event_queue queue;
 	size_t ready_events;
@@ -210,6 +212,18 @@ static inline bool is_barren(const struct stack_filter *self, const struct scope
 		!(self->all_flags & (ACTION_FILTER | ACTION_DEPTH | SWITCH_ACTIONS)));
 }
 
+/* A call past --max-stack is erased with all below it. */
+static struct arc_rule too_deep(struct stack_filter *self, struct scope *scope)
+{
+	if (!self->filter->has_warned_of_depth)
+		log_warning(
+			"calls deeper than %zu frames are left out; raise --max-stack to keep them",
+			self->max_frames);
+	self->filter->has_warned_of_depth = true;
+	scope->is_pruned = true;
+	return (struct arc_rule){ RULE_KNOWN, 0 };
+}
+
 static inline void open_frame(struct stack_filter *self, struct event event, struct payload payload)
 {
 	struct arc_rule rule = filter_arc_rule(self->filter, event.arc);
@@ -217,6 +231,8 @@ static inline void open_frame(struct stack_filter *self, struct event event, str
 			       .time = event.time,
 			       .arc = event.arc };
 	struct scope *scope = &frame.scope;
+	if (UNLIKELY(self->frames.count > self->max_frames))
+		rule = too_deep(self, scope);
 	uint32_t flags = rule.flags;
 	if (UNLIKELY(flags & ~(RULE_KNOWN | ACTION_HIDE))) {
 		flags = apply_actions(self, scope, event, payload, rule.size);
@@ -430,6 +446,7 @@ struct event_sink *stack_filter_new(struct filter *filter, struct event_sink *ne
 	self->sink = (struct event_sink){ consume, finish };
 	self->next = next;
 	self->filter = filter;
+	self->max_frames = rules->options.max_stack ?: SIZE_MAX;
 	self->all_flags = rules->all_flags;
 	if (rules->options.has_outside_switches)
 		self->all_flags |= ACTION_TRACE_ON | ACTION_TRACE_OFF;

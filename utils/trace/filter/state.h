@@ -60,6 +60,7 @@ struct filter {
 	bool is_recording;
 	bool keeps_placeholders;
 	bool has_erased_functions;
+	bool has_warned_of_depth;
 };
 
 /* filter.c */
