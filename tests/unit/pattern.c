@@ -92,7 +92,7 @@ Test(pattern, a_bad_trigger_is_explained)
 {
 	static const char *const cases[][2] = {
 		{ "f", "no action" },
-		{ "f@trace_of", "did you mean trace_off" },
+		{ "f@finnish", "did you mean finish" },
 		{ "f@dpeth=2", "no action 'dpeth=2'" },
 		{ "f@depth=x", "'x'" },
 		{ "f@time=1parsec", "not a time" },
