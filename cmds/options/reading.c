@@ -101,12 +101,18 @@ struct error *reading_settle_inputs(struct reading_options *options)
 	return reading_add_input(options, uftrace_directory);
 }
 
-struct error *reading_open(struct reading_options *options, unsigned selection_flags,
-			   const char *command, struct selection **out)
+struct error *reading_settle_single_input(struct reading_options *options, const char *command)
 {
 	TRY(reading_settle_inputs(options));
 	if (options->inputs.count > 1)
 		return error_new("%s reads a single trace; give -d once", command);
+	return NULL;
+}
+
+struct error *reading_open(struct reading_options *options, unsigned selection_flags,
+			   const char *command, struct selection **out)
+{
+	TRY(reading_settle_single_input(options, command));
 	return selection_open(options->inputs.items[0].path, &options->selection, selection_flags,
 			      command, out);
 }

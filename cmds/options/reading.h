@@ -33,6 +33,8 @@ option_parser reading_add_input;
  * only that exists.
  */
 struct error *reading_settle_inputs(struct reading_options *options);
+/* The same, and refuses a second input. */
+struct error *reading_settle_single_input(struct reading_options *options, const char *command);
 
 /* For a command that needs a single trace with calls: settles the input and opens it. */
 struct error *reading_open(struct reading_options *options, unsigned selection_flags,

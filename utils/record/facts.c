@@ -116,12 +116,13 @@ void facts_write_end(struct trace_writer *writer, int wait_status, uint64_t elap
 		     const struct rusage *usage)
 {
 	AUTO_FREE char *status = fact_exit_status(wait_status);
+	AUTO_FREE char *cpu_time =
+		fact_cpu_time(seconds(usage->ru_stime), seconds(usage->ru_utime));
 
 	trace_writer_fact(writer, FACT_EXIT_STATUS, status);
 	state(writer, FACT_ELAPSED, "%" PRIu64 ".%09" PRIu64 " sec",
 	      (uint64_t)(elapsed_ns / NS_PER_S), (uint64_t)(elapsed_ns % NS_PER_S));
-	state(writer, FACT_CPU_TIME, "%.3f / %.3f sec (sys / user)", seconds(usage->ru_stime),
-	      seconds(usage->ru_utime));
+	trace_writer_fact(writer, FACT_CPU_TIME, cpu_time);
 	state(writer, FACT_CONTEXT_SWITCHES, "%ld / %ld (voluntary / involuntary)", usage->ru_nvcsw,
 	      usage->ru_nivcsw);
 	state(writer, FACT_MAX_RSS, "%ld KB", usage->ru_maxrss);

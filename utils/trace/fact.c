@@ -35,3 +35,8 @@ char *fact_exit_status(int wait_status)
 				     strsignal(WTERMSIG(wait_status)));
 	return format_string("exited with code: %d", WEXITSTATUS(wait_status));
 }
+
+char *fact_cpu_time(double system_seconds, double user_seconds)
+{
+	return format_string("%.3f / %.3f sec (sys / user)", system_seconds, user_seconds);
+}

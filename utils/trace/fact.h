@@ -4,7 +4,7 @@
 #include <stdbool.h>
 
 #define FACT_MODE "mode" /* a trace_mode_name(); "trace" if absent */
-#define FACT_VERSION "version"
+#define FACT_VERSION "program version"
 #define FACT_RECORDED_ON "recorded on"
 #define FACT_COMMAND_LINE "cmdline"
 #define FACT_CPU "cpu info"
@@ -39,5 +39,6 @@ enum trace_mode { TRACE_MODE_TRACE, TRACE_MODE_PROFILE, TRACE_MODE_FIRST, TRACE_
 const char *trace_mode_name(enum trace_mode mode);
 bool trace_mode_from_name(const char *name, enum trace_mode *out);
 
-/* The value of FACT_EXIT_STATUS, to free. */
+/* The values of FACT_EXIT_STATUS and FACT_CPU_TIME, to free. */
 char *fact_exit_status(int wait_status);
+char *fact_cpu_time(double system_seconds, double user_seconds);

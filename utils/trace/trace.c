@@ -6,7 +6,7 @@
 #include "utils/base/log.h"
 #include "utils/trace/format/directory.h"
 #include "utils/trace/format/reader.h"
-#include "utils/trace/source.h"
+#include "utils/trace/uftrace/data.h"
 
 #define OPEN_DIRECTORY (O_RDONLY | O_DIRECTORY | O_CLOEXEC)
 
@@ -41,6 +41,8 @@ static struct error *load(struct trace *trace)
 		return error_hint(error_errno("cannot open trace %s", trace->path), "%s",
 				  is_absent ? HOW_TO_GET_A_TRACE : TRACES_ARE_PRIVATE);
 	}
+	if (directory_kind(trace->directory) == DIRECTORY_UFTRACE)
+		return uftrace_load(trace);
 	TRY(reader_load(trace));
 	const char *mode = trace_fact(trace, FACT_MODE);
 

@@ -21,6 +21,7 @@ struct task_summary {
 	uint64_t last_ns;
 	uint64_t events;
 	uint64_t calls;
+	uint64_t bytes; /* that its events take on disk */
 };
 
 struct trace;

@@ -34,6 +34,7 @@ static bool take_chunk_entry(struct reader *reader, struct cursor *fields)
 	/* A chunk with only a stack still gives events, those that opened its frames. */
 	summary->events += MAX(entry.events, 1);
 	summary->calls += entry.calls;
+	summary->bytes += entry.size;
 	trace->has_notes |= entry.flags & CHUNK_HAS_NOTES;
 	return true;
 }
@@ -199,6 +200,11 @@ static struct error *read_header(struct reader *reader)
 	const char *path = reader->trace->path;
 	struct meta_header header;
 
+	if (reader->meta < 0 && errno == ENOENT &&
+	    !faccessat(reader->trace->directory, "task.txt", F_OK, 0))
+		return error_new(
+			"%s is a uftrace recording with no usable info file; let uftrace finish, or record again",
+			path);
 	if (reader->meta < 0 && errno == ENOENT)
 		return error_new("%s is not a trace: it has no " META_FILE
 				 " file; " HOW_TO_GET_A_TRACE,

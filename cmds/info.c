@@ -1,0 +1,90 @@
+/* tracer info: what a trace says of its machine, program and threads. */
+#include "cmds/cli/command.h"
+#include "cmds/info/print.h"
+#include "cmds/options/output.h"
+#include "cmds/options/reading.h"
+
+struct info_options {
+	struct reading_options reading;
+	bool symbols;
+	bool tasks;
+	bool system;
+	enum demangle_mode demangle;
+	const char *output;
+};
+
+static struct error *parse_demangle(void *field, const char *value)
+{
+	int mode;
+
+	TRY(option_choice(value, "simple|full|no", &mode));
+	*(enum demangle_mode *)field = (enum demangle_mode)mode;
+	return NULL;
+}
+
+#define AT(member) offsetof(struct info_options, member)
+
+static const struct option_spec view_rows[] = {
+	{ "symbols", 0, NULL, option_set, AT(symbols),
+	  "list the functions and library calls of the traced program, or of PROGRAM" },
+	{ "task", 0, NULL, option_set, AT(tasks), "list the threads and processes" },
+	{ "system", 0, NULL, option_set, AT(system), "describe only the machine" },
+	{ "demangle", 0, "simple|full|no", parse_demangle, AT(demangle),
+	  "how --symbols shows C++ and Rust names (default: simple)" },
+	OUTPUT_ROW(AT(output)),
+	{ 0 },
+};
+
+static struct error *run(struct invocation *invocation)
+{
+	struct info_options *options = invocation->options;
+	const char *program = invocation->operands.count ? invocation->operands.items[0] : NULL;
+	AUTO(trace_close) struct trace *trace = NULL;
+	AUTO_OUTPUT struct output output = { 0 };
+	bool has_color;
+
+	if (invocation->operands.count > options->symbols)
+		return error_new(
+			"info takes a program only with --symbols, and only one; name a trace with -d");
+	if (!program) {
+		TRY(reading_settle_single_input(&options->reading, "info"));
+		TRY(trace_open(options->reading.inputs.items[0].path, &trace));
+	}
+	TRY(open_result(options->output, true, &output, &has_color));
+	if (program)
+		TRY(info_print_file_symbols(program, options->demangle, output.stream));
+	else if (options->symbols)
+		info_print_symbols(trace, options->demangle, output.stream);
+	else if (options->tasks)
+		info_print_tasks(trace, output.stream);
+	else if (options->system)
+		info_print_system(trace, output.stream);
+	else
+		info_print(trace, output.stream);
+	return output_commit(&output);
+}
+
+const struct command info_command = {
+	.name = "info",
+	.operands = "[PROGRAM]",
+	.summary = "print what a trace says of its machine, program and threads",
+	.description =
+		"Prints when, where and how a trace was recorded, how the program ended, what it "
+		"cost, and whether anything is missing from the trace.",
+	.examples =
+		(const struct command_example[]){
+			{ "tracer info", "the machine, the run and the trace" },
+			{ "tracer info --task",
+			  "each thread, with its start and its share of the trace" },
+			{ "tracer info --symbols", "the names that patterns can match" },
+			{ 0 },
+		},
+	.groups =
+		(const struct option_group[]){
+			{ "Input", single_input_rows, AT(reading) },
+			{ "Views", view_rows, 0 },
+			{ 0 },
+		},
+	.options_size = sizeof(struct info_options),
+	.run = run,
+};

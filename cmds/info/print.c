@@ -1,0 +1,193 @@
+#include "cmds/info/print.h"
+
+#include <inttypes.h>
+
+#include "utils/base/printer.h"
+#include "utils/base/text.h"
+#include "utils/base/units.h"
+
+static const char *const system_facts[] = {
+	FACT_VERSION,	FACT_RECORDED_ON, FACT_COMMAND_LINE,  FACT_CPU,
+	FACT_CPU_COUNT, FACT_MEMORY,	  FACT_LOAD,	      FACT_KERNEL,
+	FACT_HOSTNAME,	FACT_DISTRO,	  FACT_PERF_PARANOID, FACT_KPTR_RESTRICT,
+	NULL,
+};
+
+static const char *const process_facts[] = {
+	FACT_ARGUMENTS,	  FACT_RETURN_VALUES, FACT_AUTO_ARGS, FACT_PATTERN,
+	FACT_EXIT_STATUS, FACT_ELAPSED,	      FACT_CPU_TIME,  FACT_CONTEXT_SWITCHES,
+	FACT_MAX_RSS,	  FACT_PAGE_FAULTS,   FACT_DISK_IO,   NULL,
+};
+
+static void print_heading(const char *title, FILE *out)
+{
+	fprintf(out, "# %s\n# ", title);
+	for (size_t i = strlen(title); i; i--)
+		fputc('=', out);
+	fputc('\n', out);
+}
+
+static void print_label(const char *label, FILE *out)
+{
+	fprintf(out, "# %-20s: ", label);
+}
+
+static void print_line(const char *label, const char *value, FILE *out)
+{
+	if (!value)
+		return;
+	AUTO_FREE char *shown = text_for_terminal(value);
+
+	print_label(label, out);
+	fprintf(out, "%s\n", shown);
+}
+
+static void print_facts(const struct trace *trace, const char *const *keys, FILE *out)
+{
+	for (; *keys; keys++)
+		print_line(*keys, trace_fact(trace, *keys), out);
+}
+
+void info_print_system(const struct trace *trace, FILE *out)
+{
+	print_heading("system information", out);
+	print_facts(trace, system_facts, out);
+}
+
+/* A thread from start to end, over all the programs that it ran. */
+struct thread_row {
+	const struct task *task; /* its last */
+	uint64_t first_ns;
+	uint64_t bytes;
+};
+
+typedef VEC(struct thread_row) thread_rows;
+
+static thread_rows gather_threads(const struct trace *trace)
+{
+	const struct catalog *catalog = trace_catalog(trace);
+	AUTO_MAP struct map by_tid = { 0 };
+	thread_rows rows = { 0 };
+
+	for (uint32_t i = 0; i < catalog->tasks.count; i++) {
+		const struct task *task = &catalog->tasks.items[i];
+		struct task_summary summary = trace_task_summary(trace, i);
+		uint64_t *position =
+			map_at(&by_tid, map_pair((uint32_t)task->pid, (uint32_t)task->tid));
+
+		if (!*position) {
+			VEC_PUSH(&rows, { 0 });
+			*position = rows.count;
+		}
+		struct thread_row *row = &rows.items[*position - 1];
+
+		row->task = task;
+		row->first_ns = row->first_ns ? row->first_ns : summary.first_ns;
+		row->bytes += summary.bytes;
+	}
+	return rows;
+}
+
+const struct module *info_program(const struct trace *trace)
+{
+	const struct catalog *catalog = trace_catalog(trace);
+
+	return catalog->tasks.count ? &catalog->modules.items[catalog->tasks.items[0].executable] :
+				      NULL;
+}
+
+static void print_process(const struct trace *trace, FILE *out)
+{
+	AUTO_VEC thread_rows rows = gather_threads(trace);
+	const struct module *program = info_program(trace);
+
+	print_heading("process information", out);
+	print_label("number of tasks", out);
+	fprintf(out, "%zu\n", rows.count);
+	print_label("task list", out);
+	VEC_FOR_EACH (row, &rows) {
+		AUTO_FREE char *name = text_for_terminal(row->task->name);
+
+		fprintf(out, "%s%d(%s)", row == rows.items ? "" : ", ", row->task->tid, name);
+	}
+	fputc('\n', out);
+	print_line(FACT_PROGRAM, trace_fact(trace, FACT_PROGRAM), out);
+	print_line("build id", program && program->has_build_id ? program->identity : NULL, out);
+	print_facts(trace, process_facts, out);
+}
+
+static void print_totals(const struct trace *trace, FILE *out)
+{
+	const struct catalog *catalog = trace_catalog(trace);
+	struct task_summary total = { 0 };
+
+	for (uint32_t task = 0; task < catalog->tasks.count; task++) {
+		total.calls += trace_task_summary(trace, task).calls;
+		total.bytes += trace_task_summary(trace, task).bytes;
+	}
+	print_line("calls", count_text(total.calls).text, out);
+	print_line("functions", count_text(catalog->functions.count).text, out);
+	print_line("size of events", size_text(total.bytes).text, out);
+}
+
+static void print_trace(const struct trace *trace, FILE *out)
+{
+	static const char *const states[] = {
+		[TRACE_WHOLE] = "whole",
+		[TRACE_GROWING] = "still being recorded",
+		[TRACE_CUT] = "cut short or damaged",
+	};
+
+	print_heading("trace information", out);
+	print_line(FACT_MODE, trace_mode_name(trace_mode(trace)), out);
+	print_line("state", states[trace_state(trace)], out);
+	print_line(FACT_SNAPSHOT, trace_fact(trace, FACT_SNAPSHOT), out);
+	if (trace_mode(trace) == TRACE_MODE_TRACE)
+		print_totals(trace, out);
+	VEC_FOR_EACH (gap, trace_gaps(trace))
+		print_line("gap", *gap, out);
+}
+
+static void print_note(const char *note, FILE *out)
+{
+	AUTO_FREE char *copy = copy_string(note);
+
+	print_heading("extra note information", out);
+	for (char *rest = copy, *line; (line = strsep(&rest, "\n"));) {
+		AUTO_FREE char *shown = text_for_terminal(line);
+
+		fprintf(out, "%s\n", shown);
+	}
+}
+
+void info_print(const struct trace *trace, FILE *out)
+{
+	info_print_system(trace, out);
+	fputs("#\n", out);
+	print_process(trace, out);
+	if (!trace_is_from_uftrace(trace)) {
+		fputs("#\n", out);
+		print_trace(trace, out);
+	}
+	if (trace_fact(trace, FACT_NOTE)) {
+		fputs("#\n", out);
+		print_note(trace_fact(trace, FACT_NOTE), out);
+	}
+	fputc('\n', out);
+}
+
+void info_print_tasks(const struct trace *trace, FILE *out)
+{
+	AUTO_VEC thread_rows rows = gather_threads(trace);
+
+	fputs("#         TIMESTAMP       FLAGS     TID    TASK              DATA SIZE\n", out);
+	VEC_FOR_EACH (row, &rows) {
+		const struct task *task = row->task;
+		AUTO_FREE char *name = text_for_terminal(task->name);
+		const char *flags = task->tid != task->pid ? "" : task->is_forked ? "F" : "FS";
+
+		fprintf(out, "%24s  %-5s  [%6d]  %-16s  %9.3f MB\n",
+			timestamp_text(trace_has_times(trace) ? row->first_ns : 0).text, flags,
+			task->tid, name, (double)row->bytes / MIB);
+	}
+}

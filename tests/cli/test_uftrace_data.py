@@ -1,0 +1,136 @@
+"""Directories recorded by Debian's uftrace read as they do in uftrace itself."""
+
+import random
+import re
+import shutil
+from pathlib import Path
+
+import pytest
+from support import build, build_text, call_counts, refusal, run, tracer
+
+
+@pytest.fixture(scope="module")
+def program(tmp_path_factory):
+    return build("uftrace_data.c", "-pg", output=tmp_path_factory.mktemp("uftrace") / "prog")
+
+
+def record(*words):
+    run("uftrace", "record", "-d", "old", *words)
+
+
+def assert_same(*command):
+    ours = tracer(*command, "-d", "old")
+    assert ours.stdout == run("uftrace", *command, "-d", "old").stdout
+    assert ours.stderr == ""
+    return ours.stdout
+
+
+@pytest.mark.parametrize(
+    "options, sample",
+    [
+        ("-a", "mixed(-1, \"a\\n\tb\", GREEN, pair{...}, '\\n', &global)"),
+        ("-A mixed -R mixed -A open", 'open("missing", O_CLOEXEC|O_RDWR)'),
+        ("-A mixed@arg2/s,arg1/i16,arg5/c -R mixed@retval/x32", "mixed(\"NULL\", -3392, '\\0')"),
+        ("-a -A mixed@arg2/s -A mix.*@arg2/x,arg1/u8", 'mixed("NULL", 192)'),
+        ("--match glob -A re?l@fparg1,fparg2/32", "real(1.500000, 2.500000)"),
+        ("-T arguments@read=proc/statm -T real@read=page-fault", "/* diff:page-fault (major=+"),
+    ],
+)
+def test_arguments_and_counters(program, options, sample):
+    record("--no-sched", *options.split(), program, "arguments")
+    assert sample in assert_same("replay")
+
+
+@pytest.mark.parametrize("flags", [["-pg"], ["-pg", "-no-pie"], ["-finstrument-functions"]])
+def test_report_and_order(flags):
+    record("--no-event", build("uftrace_data.c", *flags), "arguments")
+    ours, theirs = tracer("report", "-d", "old"), run("uftrace", "report", "-d", "old")
+    assert sorted(ours.stdout.splitlines()) == sorted(theirs.stdout.splitlines())
+    order = tracer("order", "-d", "old").stdout.split()
+    assert order[:5] == ["main", "arguments", "mixed", "real", "leaf"]
+
+
+def test_threads_fork_and_exec(program):
+    record("--no-event", program, "tasks")
+    assert "|     } /* fork */" in assert_same("replay")
+    assert "number of tasks     : 3" in assert_same("info")
+
+
+def test_scheduler_events_and_names(program):
+    record(program, "tasks")
+    if not list(Path("old").glob("perf-cpu*.dat")):
+        pytest.skip("perf events are not allowed here")
+    assert "(worker)" in assert_same("info")
+    assert '/* linux:task-name (comm="worker") */' in tracer("replay", "-d", "old").stdout
+    assert call_counts("-d", "old")["linux:schedule"] >= 1
+
+
+def test_saved_time_filter_and_note(program):
+    record("--no-event", "-t", "500us", program, "tasks")
+    Path("old/note.txt").write_text("first line\nsecond line\n")
+    assert "usleep" in assert_same("replay")
+    assert "second line" in assert_same("info")
+
+
+def test_depth_past_ten_bits(program):
+    record("--no-event", "--max-stack", "5000", "-D", "5000", program, "recurse")
+    lines = tracer("replay", "-d", "old", "-f", "none").stdout.splitlines()
+    assert "  " * 2501 + "recurse();" in lines and lines[-2:] == ["  leaf();", "} /* main */"]
+
+
+def test_longjmp_closes_the_frames_it_leaves(program):
+    record("--no-event", program, "jump")
+    lines = tracer("replay", "-d", "old", "-f", "none").stdout.splitlines()
+    assert lines[-5:] == ["  jump() {", "    longjmp();", "  } /* jump */", "  leaf();", "} /* main */"]
+
+
+def test_libraries_linked_and_opened(program):
+    source = "static void inner(void) {} void plugin_run(void) { inner(); }"
+    library = build_text(source, "-pg", "-shared", "-fPIC", name="lib.c", output="libplugin.so")
+    record("--no-event", program, "plugin", library)
+    assert "inner();" in assert_same("replay")
+    record("--no-event", build_text("void plugin_run(); int main() { plugin_run(); }", "-pg", library))
+    assert call_counts("-d", "old")["plugin_run"] == 1
+
+
+def test_symbols_with_sizes_as_later_versions_write_them(program):
+    record("--no-event", program, "arguments")
+    before = tracer("replay", "-d", "old").stdout
+    lines = [line for line in Path("old/prog.sym").read_text().splitlines() if line[0] != "#"]
+    with open("old/prog.sym", "w") as symbols:
+        for line, following in zip(lines, lines[1:]):
+            size = int(following[:16], 16) - int(line[:16], 16)
+            if line[17] != "?":
+                print(f"{line[:16]} {size:08x}{line[16:]}", file=symbols)
+    assert tracer("replay", "-d", "old").stdout == before
+
+
+def test_a_cut_file_gives_its_start_and_a_warning(program):
+    record("--no-event", program, "recurse")
+    [data] = Path("old").glob("[0-9]*.dat")
+    data.write_bytes(data.read_bytes()[:1000])
+    result = tracer("replay", "-d", "old")
+    assert "recurse() {" in result.stdout and f"{data} is damaged" in result.stderr
+
+
+def test_damage_never_crashes(program):
+    record("-a", program, "tasks")
+    chance = random.Random(1)
+    names = [p.name for p in sorted(Path("old").iterdir()) if not re.match("l(ib|d)", p.name)]
+    for name in names * 3:
+        shutil.rmtree("copy", ignore_errors=True)
+        shutil.copytree("old", "copy", ignore=shutil.ignore_patterns("lib*"))
+        data = bytearray(Path("copy", name).read_bytes())
+        for _ in range(len(data) // 30):
+            data[chance.randrange(len(data))] = chance.randrange(256)
+        Path("copy", name).write_bytes(data)
+        assert tracer("replay", "-d", "copy", status=None).returncode in (0, 1)
+
+
+def test_unfinished_and_foreign_versions_are_refused(program):
+    record("--no-event", program, "nothing")
+    info = Path("old/info").read_bytes()
+    Path("old/info").write_bytes(info[:8] + b"\x09" + info[9:])
+    assert "format version 4" in refusal("replay", "-d", "old")
+    Path("old/info").unlink()
+    assert "let uftrace finish" in refusal("replay", "-d", "old")

@@ -1,0 +1,29 @@
+# make fuzz: each tests/fuzz/NAME.c is a libFuzzer target. FUZZERS='NAME...' picks some, and
+# FUZZ_SECONDS says how long each runs. Inputs worth keeping gather in build/fuzz/NAME.corpus,
+# starting from tests/fuzz/NAME.seeds if there is one. One that fails is left as build/fuzz/NAME-*.
+FUZZ_CC ?= clang-19
+FUZZ_SECONDS ?= 30
+FUZZERS ?= $(basename $(notdir $(call find_files,tests/fuzz,*.c)))
+FUZZ_FLAGS := -O1 -g -fsanitize=address,undefined -fno-sanitize-recover=all
+FUZZED_OBJECTS := $(call objects_of,build/fuzz/objects,$(ENGINE_SOURCES))
+
+.PHONY: fuzz
+.SECONDARY: $(FUZZED_OBJECTS) $(FUZZERS:%=build/fuzz/objects/tests/fuzz/%.o)
+
+fuzz: deps
+	$(MAKE) -j$(JOBS) $(FUZZERS:%=build/fuzz/%.fuzzer)
+	$(MAKE) -j$(JOBS) $(FUZZERS:%=fuzz-%)
+
+fuzz-%: build/fuzz/%.fuzzer
+	@mkdir -p build/fuzz/$*.corpus
+	$< -max_total_time=$(FUZZ_SECONDS) -timeout=20 -close_fd_mask=2 -verbosity=0 \
+		-print_final_stats=1 -artifact_prefix=build/fuzz/$*- \
+		build/fuzz/$*.corpus $(wildcard $(srcdir)/tests/fuzz/$*.seeds)
+
+build/fuzz/%.fuzzer: build/fuzz/objects/tests/fuzz/%.o $(FUZZED_OBJECTS)
+	$(call quiet,LINK) $(FUZZ_CC) $(FUZZ_FLAGS) -fsanitize=fuzzer $^ $(TOOL_LIBS) -o $@
+
+build/fuzz/objects/%.o: $(srcdir)/%.c config.mk
+	@mkdir -p $(@D)
+	$(call quiet,CC) $(FUZZ_CC) $(TOOL_CFLAGS) -Wno-missing-prototypes $(CPPFLAGS) $(FUZZ_FLAGS) \
+		-fsanitize=fuzzer-no-link -MMD -MP -c $< -o $@

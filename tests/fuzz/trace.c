@@ -1,0 +1,93 @@
+/*
+ * The trace reader, behind its checksums. The input is a series of steps that write a trace: real
+ * events, raw records, and chunks that are altered before they get their checksum.
+ */
+#include <fcntl.h>
+
+#include "tests/fuzz/trace_support.h"
+#include "utils/trace/format/encoder.h"
+#include "utils/trace/format/files.h"
+
+#define TASKS 2
+
+static void write_catalog(struct trace_files *files)
+{
+	AUTO(catalog_free) struct catalog *catalog = catalog_new();
+
+	catalog_add_function(catalog, &(struct function){ .module = NO_INDEX, .name = "f" });
+	record_put_item(&files->records, catalog, CATALOG_MODULES, 0, true);
+	record_put_item(&files->records, catalog, CATALOG_FUNCTIONS, 0, true);
+	for (uint32_t i = 0; i < TASKS; i++) {
+		catalog_add_arc(catalog, &(struct arc){ .return_address = i });
+		catalog_add_task(catalog, &(struct task){ .tid = (int32_t)i });
+		record_put_item(&files->records, catalog, CATALOG_ARCS, i, true);
+		record_put_item(&files->records, catalog, CATALOG_TASKS, i, true);
+	}
+}
+
+static void add_events(struct encoder *encoder, struct cursor piece)
+{
+	while (cursor_left(&piece)) {
+		uint64_t word = cursor_fixed(&piece, 1);
+		struct event event = { .arc = word >> 3 & 1,
+				       .kind = word % (EVENT_NOTE + 1),
+				       .payload = word >> 7 };
+		struct cursor bytes = event.payload ? take_piece(&piece) : cursor_of(NULL, 0);
+		struct payload payload = { bytes.at, cursor_left(&bytes) };
+		size_t repeats = word & 0x40 ? 300 : 1;
+
+		event.time = encoder->ticks + cursor_uleb(&piece);
+		while (repeats-- && (encoder->stack.count || !event_closes(event)))
+			encoder_add(encoder, &(struct event_batch){ &event, 1, &payload }, 0, 4096);
+	}
+}
+
+/* The piece is pairs of a position and a byte to put there, in the body or the entry. */
+static void seal(struct trace_files *files, struct encoder *encoder, uint32_t task,
+		 struct cursor piece)
+{
+	struct chunk_entry entry = { 0 };
+	AUTO_VEC byte_vec body = { 0 };
+
+	encoder_seal(encoder, &files->codec, &body, &entry);
+	entry.task = task;
+	while (cursor_left(&piece)) {
+		size_t at = (size_t)(cursor_uleb(&piece) % (body.count + sizeof(entry)));
+
+		*(at < body.count ? body.items + at : (uint8_t *)&entry + (at - body.count)) =
+			(uint8_t)cursor_fixed(&piece, 1);
+	}
+	files_add_chunk(files, entry, body.items, body.count);
+}
+
+int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t size)
+{
+	struct cursor in = cursor_of(bytes, size);
+	uint32_t choices = (uint32_t)cursor_fixed(&in, 3);
+	struct encoder encoders[TASKS] = { 0 };
+	char *directory = new_directory();
+	struct trace_files files;
+	uint64_t written;
+
+	files_open(&files, directory, open(directory, O_RDONLY | O_DIRECTORY));
+	write_catalog(&files);
+	while (cursor_left(&in)) {
+		uint32_t step = (uint32_t)cursor_fixed(&in, 1);
+		uint32_t task = (step >> 2) % TASKS;
+		struct cursor piece = take_piece(&in);
+
+		if (step % 4 == 0)
+			VEC_APPEND(&files.records, piece.at, cursor_left(&piece));
+		else if (step % 4 == 1)
+			seal(&files, &encoders[task], task, piece);
+		else
+			add_events(&encoders[task], piece);
+	}
+	for (uint32_t task = 0; task < TASKS; task++) {
+		seal(&files, &encoders[task], task, in);
+		encoder_free(&encoders[task]);
+	}
+	error_free(files_close(&files, &written));
+	read_and_remove(directory, choices);
+	return 0;
+}

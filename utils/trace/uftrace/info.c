@@ -1,0 +1,152 @@
+/* The info file: a binary header, then lines of "key:value" and "group:key=value". */
+#include "utils/base/bytes.h"
+#include "utils/base/text.h"
+#include "utils/trace/format/directory.h"
+#include "utils/trace/uftrace/data.h"
+
+#define FORMAT_VERSION 4
+#define HEADER_SIZE 40
+#define INFO_SIZE_LIMIT (64 * MIB)
+#define FEATURE_KERNEL (1U << 2)
+#define FEATURE_RELATIVE_SYMBOLS (1U << 5)
+
+static const struct {
+	const char *key;
+	const char *fact;
+	const char *suffix;
+} copied_facts[] = {
+	{ "uftrace_version", FACT_VERSION, "" },
+	{ "record_date", FACT_RECORDED_ON, "" },
+	{ "cmdline", FACT_COMMAND_LINE, "" },
+	{ "cpuinfo:desc", FACT_CPU, "" },
+	{ "meminfo", FACT_MEMORY, "" },
+	{ "loadinfo", FACT_LOAD, " (1 / 5 / 15 min)" },
+	{ "osinfo:kernel", FACT_KERNEL, "" },
+	{ "osinfo:hostname", FACT_HOSTNAME, "" },
+	{ "osinfo:distro", FACT_DISTRO, "" },
+	{ "exename", FACT_PROGRAM, "" },
+	{ "argspec", FACT_ARGUMENTS, "" },
+	{ "retspec", FACT_RETURN_VALUES, "" },
+	{ "pattern_type", FACT_PATTERN, "" },
+	{ "elapsed_time", FACT_ELAPSED, "" },
+	{ "usageinfo:ctxsw", FACT_CONTEXT_SWITCHES, "" },
+	{ "usageinfo:maxrss", FACT_MAX_RSS, " KB" },
+	{ "usageinfo:pagefault", FACT_PAGE_FAULTS, "" },
+	{ "usageinfo:iops", FACT_DISK_IO, "" },
+};
+
+const char *uf_info(const struct uf_data *data, const char *key)
+{
+	const uint64_t *index = string_map_find(&data->info, key);
+
+	return index ? data->info_values.items[*index] : NULL;
+}
+
+static void take_line(struct uf_data *data, char *line)
+{
+	char *colon = strchr(line, ':');
+
+	if (!colon)
+		return;
+	AUTO_FREE char *group = format_string("%.*s:lines", (int)(colon - line), line);
+	/* Only the line that opens the group of argument specs has that form. */
+	bool is_in_group = text_starts_with(colon, ":lines=") ||
+			   (uf_info(data, group) && !text_starts_with(line, "argspec:"));
+	char *separator = is_in_group ? strchr(colon, '=') : colon;
+
+	if (!separator)
+		return;
+	*separator = '\0';
+	string_map_at(&data->info, line)->value = data->info_values.count;
+	VEC_PUSH(&data->info_values, catalog_keep_string(data->trace->catalog, separator + 1));
+}
+
+static void set_owned_fact(struct uf_data *data, const char *key, char *value)
+{
+	trace_set_fact(data->trace, key, value);
+	free(value);
+}
+
+static void state_facts(struct uf_data *data)
+{
+	const char *cpus = uf_info(data, "cpuinfo:nr_cpus");
+	const char *status = uf_info(data, "exit_status");
+	const char *system = uf_info(data, "usageinfo:systime");
+	const char *user = uf_info(data, "usageinfo:usrtime");
+
+	for (size_t i = 0; i < COUNT_OF(copied_facts); i++) {
+		const char *value = uf_info(data, copied_facts[i].key);
+
+		if (value)
+			set_owned_fact(data, copied_facts[i].fact,
+				       format_string("%s%s", value, copied_facts[i].suffix));
+	}
+	if (cpus)
+		set_owned_fact(
+			data, FACT_CPU_COUNT,
+			format_string("%.*s(online / possible)", (int)strcspn(cpus, "("), cpus));
+	if (status)
+		set_owned_fact(data, FACT_EXIT_STATUS,
+			       fact_exit_status((int)strtol(status, NULL, 10)));
+	if (system && user)
+		set_owned_fact(data, FACT_CPU_TIME,
+			       fact_cpu_time(strtod(system, NULL), strtod(user, NULL)));
+	if (uf_info(data, "auto-args"))
+		trace_set_fact(data->trace, FACT_AUTO_ARGS, "true");
+}
+
+/* The text of a file that need not be there, without the space around it; else NULL. */
+static char *read_optional(const struct uf_data *data, const char *name, struct text_file *file)
+{
+	AUTO(error_free) struct error *error = uf_open_text(data, name, file);
+
+	return error ? NULL : text_trim(file->next);
+}
+
+static void state_saved_options_and_note(struct uf_data *data)
+{
+	AUTO_TEXT_FILE struct text_file options_file = { 0 };
+	AUTO_TEXT_FILE struct text_file note_file = { 0 };
+	const char *options = read_optional(data, "default.opts", &options_file);
+	const char *note = read_optional(data, "note.txt", &note_file);
+	const char *time = options ? strstr(options, "-t ") : NULL;
+
+	if (time) {
+		time += strlen("-t ");
+		set_owned_fact(data, FACT_TIME_FILTER, copy_prefix(time, strcspn(time, " \n")));
+	}
+	if (note && *note)
+		trace_set_fact(data->trace, FACT_NOTE, note);
+}
+
+struct error *uf_load_info(struct uf_data *data)
+{
+	AUTO_FREE char *path = format_string("%s/" UFTRACE_INFO_FILE, data->trace->path);
+	AUTO_VEC byte_vec bytes = { 0 };
+
+	TRY(file_read(path, INFO_SIZE_LIMIT, &bytes));
+	struct cursor in = cursor_of(bytes.items, bytes.count);
+
+	cursor_bytes(&in, sizeof(UFTRACE_MAGIC));
+	uint32_t version = (uint32_t)cursor_fixed(&in, 4);
+	uint64_t header_size = cursor_fixed(&in, 2);
+	bool is_little_endian = cursor_fixed(&in, 1) == 1;
+
+	data->word_size = cursor_fixed(&in, 1) == 1 ? 4 : 8;
+	uint64_t features = cursor_fixed(&in, 8);
+
+	if (bytes.count < HEADER_SIZE)
+		return error_new("%s ends within its header; record the trace again", path);
+	if (!is_little_endian || version != FORMAT_VERSION || header_size != HEADER_SIZE)
+		return error_new(
+			"%s is not in uftrace's little-endian format version %d; read it with the uftrace that wrote it",
+			path, FORMAT_VERSION);
+	data->has_relative_symbols = features & FEATURE_RELATIVE_SYMBOLS;
+	if (features & FEATURE_KERNEL)
+		trace_add_gap(data->trace, "its calls in the kernel are left out");
+	for (char *rest = (char *)bytes.items + HEADER_SIZE, *line; (line = strsep(&rest, "\n"));)
+		take_line(data, line);
+	state_facts(data);
+	state_saved_options_and_note(data);
+	return NULL;
+}
