@@ -66,7 +66,7 @@ def test_scheduler_events_and_names(program):
 
 
 def test_saved_time_filter_and_note(program):
-    record("--no-event", "-t", "500us", program, "tasks")
+    record("--no-event", "-t", "500us", "-F", "worker", program, "tasks")
     Path("old/note.txt").write_text("first line\nsecond line\n")
     assert "usleep" in assert_same("replay")
     assert "second line" in assert_same("info")
