@@ -1,0 +1,32 @@
+/* Builds a call tree from one trace's events. */
+#pragma once
+
+#include "utils/profile/tree/call_tree.h"
+#include "utils/profile/tree/labels.h"
+#include "utils/trace/event.h"
+#include "utils/trace/names.h"
+
+/* Gives each arc of a trace its label, when first asked. */
+struct arc_labels {
+	struct labels *labels;
+	const struct catalog *catalog;
+	struct names *names;
+	uint32_t *by_arc; /* label + 1 */
+};
+
+void arc_labels_init(struct arc_labels *arcs, struct labels *labels, const struct catalog *catalog,
+		     struct names *names);
+void arc_labels_free(struct arc_labels *arcs);
+uint32_t arc_labels_add(struct arc_labels *arcs, uint32_t arc);
+
+static inline uint32_t arc_label(struct arc_labels *arcs, uint32_t arc)
+{
+	return LIKELY(arcs->by_arc[arc]) ? arcs->by_arc[arc] - 1 : arc_labels_add(arcs, arc);
+}
+
+/*
+ * A sink that adds a task's calls below `root`, as if they had happened `weight` times. The time of
+ * a frame of HIDDEN_ARC is nobody's self time.
+ */
+struct event_sink *call_tree_sink(struct call_tree *tree, uint32_t root, struct arc_labels *arcs,
+				  uint64_t weight);

@@ -1,0 +1,60 @@
+#include "utils/profile/tree/labels.h"
+
+#include "utils/base/text.h"
+
+static uint32_t add_label(struct labels *labels, struct label label, const char *module_path)
+{
+	AUTO_FREE char *path = text_for_terminal(module_path);
+	label.module = string_map_at(&labels->modules, path) - labels->modules.entries.items;
+	label.name_length = strlen(label.name);
+	VEC_PUSH(&labels->all, label);
+	return labels->all.count - 1;
+}
+
+uint32_t labels_add_function(struct labels *labels, const char *name, const struct catalog *catalog,
+			     uint32_t function)
+{
+	struct string_map_entry *entry = string_map_at(&labels->by_name, name);
+	if (entry->value)
+		return entry->value - 1;
+
+	const struct function *first = &catalog->functions.items[function];
+	const struct module *module = &catalog->modules.items[first->module];
+	struct label label = {
+		.name = copy_string(name),
+		.symbol = text_for_terminal(first->name),
+		.source_file = first->source_file ? text_for_terminal(first->source_file) : NULL,
+		.source_line = first->source_line,
+		.size = first->size,
+		.address = module->load_bias + first->address,
+		.in_program = module->is_executable && !first->library,
+	};
+	entry->value = 1 + add_label(labels, label, module->path);
+	return entry->value - 1;
+}
+
+uint32_t labels_add_program(struct labels *labels, const char *path)
+{
+	struct label label = { .name = text_for_terminal(text_base_name(path)),
+			       .symbol = copy_string(""),
+			       .is_root = true };
+	return add_label(labels, label, path);
+}
+
+uint32_t labels_find(const struct labels *labels, const char *name)
+{
+	const uint64_t *position = string_map_find(&labels->by_name, name);
+	return position ? *position - 1 : NO_INDEX;
+}
+
+void labels_free(struct labels *labels)
+{
+	VEC_FOR_EACH (label, &labels->all) {
+		free(label->name);
+		free(label->symbol);
+		free(label->source_file);
+	}
+	VEC_FREE(&labels->all);
+	string_map_free(&labels->by_name);
+	string_map_free(&labels->modules);
+}

@@ -1,0 +1,46 @@
+/*
+ * Functions as the viewers show them. As in `report`, those with one displayed name share a label,
+ * which also joins the functions of several traces. A zeroed table is empty.
+ */
+#pragma once
+
+#include "utils/trace/catalog.h"
+
+/* All but the name describe the first function that was given the label. */
+struct label {
+	char *name; /* valid UTF-8 with no control characters, like every string here */
+	uint32_t name_length;
+	uint32_t module; /* an index into labels.modules */
+	char *symbol;
+	char *source_file; /* NULL if unknown */
+	uint32_t source_line;
+	uint32_t size;
+	uint64_t address; /* at run time */
+	bool is_root; /* a program, not a function */
+	bool in_program; /* not a library's, nor time off the CPU */
+};
+
+struct labels {
+	VEC(struct label) all;
+	struct string_map by_name; /* -> label + 1 */
+	struct string_map modules; /* the keys are their paths */
+};
+
+/* `name` is the function's displayed name, from names_function(). */
+uint32_t labels_add_function(struct labels *labels, const char *name, const struct catalog *catalog,
+			     uint32_t function);
+/* A label of its own for the root of a tree, named after the program's file. */
+uint32_t labels_add_program(struct labels *labels, const char *path);
+/* The function with that displayed name, or NO_INDEX. */
+uint32_t labels_find(const struct labels *labels, const char *name);
+void labels_free(struct labels *labels);
+
+static inline const char *labels_name(const struct labels *labels, uint32_t label)
+{
+	return labels->all.items[label].name;
+}
+
+static inline const char *labels_module(const struct labels *labels, uint32_t label)
+{
+	return labels->modules.entries.items[labels->all.items[label].module].key;
+}
