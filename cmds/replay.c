@@ -20,13 +20,6 @@ static struct error *parse_column_offset(void *field, const char *value)
 	return NULL;
 }
 
-static struct error *parse_format(void *field, const char *value)
-{
-	(void)field;
-	TRY(refuse_html_format(value));
-	return option_choice(value, "normal", &(int){ 0 });
-}
-
 #define AT(member) offsetof(struct replay_options, member)
 
 const struct option_spec replay_option_rows[] = {
@@ -47,7 +40,7 @@ const struct option_spec replay_option_rows[] = {
 	  "leave a line empty where the thread changes" },
 	{ "event-full", 0, NULL, option_set, AT(event_full), "show events outside any call too" },
 	{ "flat", 0, NULL, option_set, AT(flat), "print numbered records, with no nesting" },
-	{ "format", 0, "normal", parse_format, 0, NULL },
+	TEXT_FORMAT_ROW,
 	{ 0 },
 };
 

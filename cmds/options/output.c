@@ -20,6 +20,13 @@ struct error *refuse_html_format(const char *format)
 	return error_new("html is not supported; `tracer view` makes a page for the browser");
 }
 
+struct error *parse_text_format(void *field, const char *value)
+{
+	(void)field;
+	TRY(refuse_html_format(value));
+	return option_choice(value, "normal", &(int){ 0 });
+}
+
 void warn_without_sources(const struct catalog *catalog)
 {
 	VEC_FOR_EACH (function, &catalog->functions)

@@ -16,5 +16,11 @@ struct error *open_result(const char *path, bool may_page, struct output *output
 
 /* uftrace's --format html. */
 struct error *refuse_html_format(const char *format);
+/* --format, for a command whose only one is text. */
+option_parser parse_text_format;
+#define TEXT_FORMAT_ROW \
+	{ \
+		"format", 0, "normal", parse_text_format, 0, NULL \
+	}
 /* For --srcline. */
 void warn_without_sources(const struct catalog *catalog);

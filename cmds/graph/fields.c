@@ -1,0 +1,92 @@
+#include "cmds/graph/fields.h"
+
+#include "cmds/options/fields.h"
+
+#define ADDRESS_WIDTH 12
+
+static const struct {
+	const char *name;
+	const char *heading;
+} columns[CALL_FIELD_COUNT] = {
+	[CALL_FIELD_TOTAL] = { "total", "TOTAL TIME" },
+	[CALL_FIELD_SELF] = { "self", " SELF TIME" },
+	[CALL_FIELD_ADDRESS] = { "addr", "   ADDRESS  " },
+	[CALL_FIELD_TOTAL_AVG] = { "total-avg", " TOTAL AVG" },
+	[CALL_FIELD_TOTAL_MAX] = { "total-max", " TOTAL MAX" },
+	[CALL_FIELD_TOTAL_MIN] = { "total-min", " TOTAL MIN" },
+	[CALL_FIELD_SELF_AVG] = { "self-avg", "  SELF AVG" },
+	[CALL_FIELD_SELF_MAX] = { "self-max", "  SELF MAX" },
+	[CALL_FIELD_SELF_MIN] = { "self-min", "  SELF MIN" },
+	[CALL_FIELD_CALLS] = { "call", "      CALL" },
+	[CALL_FIELD_SIZE] = { "size", "      SIZE" },
+};
+
+const char *call_field_name(enum call_field field)
+{
+	return columns[field].name;
+}
+
+struct error *call_field_find(const char *name, const char *what, size_t *field)
+{
+	return field_find(FIELD_NAMES(columns), name, what, field);
+}
+
+struct error *call_fields_parse(const char *text, uint64_t defaults, uint64_t *fields)
+{
+	return fields_parse(FIELD_NAMES(columns), text, defaults, fields);
+}
+
+uint64_t call_field_value(enum call_field field, const struct call_figures *figures)
+{
+	static const struct call_extremes unknown;
+	const struct call_extremes *extremes = figures->extremes ?: &unknown;
+	/* A root, which is never called, has a minimum above its maximum. */
+	switch (field) {
+	case CALL_FIELD_TOTAL:
+		return figures->total_ns;
+	case CALL_FIELD_SELF:
+		return figures->self_ns;
+	case CALL_FIELD_ADDRESS:
+		return figures->label->address;
+	case CALL_FIELD_TOTAL_AVG:
+		return figures->nested_ns / MAX(figures->calls, 1);
+	case CALL_FIELD_TOTAL_MAX:
+		return extremes->total_max_ns;
+	case CALL_FIELD_TOTAL_MIN:
+		return MIN(extremes->total_min_ns, extremes->total_max_ns);
+	case CALL_FIELD_SELF_AVG:
+		return figures->self_ns / MAX(figures->calls, 1);
+	case CALL_FIELD_SELF_MAX:
+		return extremes->self_max_ns;
+	case CALL_FIELD_SELF_MIN:
+		return MIN(extremes->self_min_ns, extremes->self_max_ns);
+	case CALL_FIELD_CALLS:
+		return figures->calls;
+	default:
+		return figures->label->size;
+	}
+}
+
+char *put_field_headings(char *at, uint64_t fields)
+{
+	for (; fields; fields &= fields - 1)
+		at = put_string(put_spaces(at, 2), columns[__builtin_ctzll(fields)].heading);
+	return at;
+}
+
+char *put_field_cells(char *at, uint64_t fields, const struct call_figures *figures, bool in_color)
+{
+	for (; fields; fields &= fields - 1) {
+		enum call_field field = __builtin_ctzll(fields);
+		uint64_t value = figures ? call_field_value(field, figures) : 0;
+		at = put_spaces(at, 2);
+		if (field == CALL_FIELD_ADDRESS)
+			at = value ? put_hex(at, value, ADDRESS_WIDTH) :
+				     put_spaces(at, ADDRESS_WIDTH);
+		else if (figures && (field == CALL_FIELD_CALLS || field == CALL_FIELD_SIZE))
+			at = put_decimal(at, value, DURATION_WIDTH);
+		else
+			at = put_duration(at, value, in_color);
+	}
+	return at;
+}

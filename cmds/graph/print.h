@@ -1,0 +1,19 @@
+/* The layouts of `graph`, which are uftrace's. */
+#pragma once
+
+#include "cmds/graph/fields.h"
+
+struct graph_style {
+	FILE *out;
+	uint64_t fields;
+	bool shows_source;
+	bool in_color;
+};
+
+void print_call_tree(const struct call_tree *tree, uint32_t root, const struct labels *labels,
+		     const struct graph_style *style);
+/* The stack of each of `calls`, which are nodes of the summary's tree. */
+void print_backtraces(const struct call_summary *summary, const u32_vec *calls,
+		      const struct graph_style *style);
+/* The selection must give scheduling as calls. */
+struct error *print_task_graph(struct selection *selection, bool in_color, FILE *out);

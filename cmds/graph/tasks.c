@@ -1,0 +1,124 @@
+/* `graph --task`: which process started which threads and processes. */
+#include <inttypes.h>
+
+#include "cmds/graph/print.h"
+#include "utils/base/text.h"
+
+#define LEVEL_WIDTH 6
+
+/* A thread through all its images. Its index is its label in the tree. */
+struct thread {
+	const struct task *task; /* the last */
+	uint64_t first_ns, last_ns;
+	uint64_t off_cpu_ns;
+	uint32_t node;
+};
+
+/* Tasks come one after another, so they share one sink. */
+struct task_graph {
+	struct walk_visitor visitor;
+	struct event_sink sink;
+	const struct selection *selection;
+	VEC(struct thread) threads;
+	struct thread *current;
+	struct map by_tid; /* -> index + 1 */
+	struct call_tree *tree;
+};
+
+static void add_off_cpu_time(struct event_sink *sink, const struct event_batch *batch)
+{
+	struct task_graph *self = CONTAINER_OF(sink, struct task_graph, sink);
+	const struct arc *arcs = self->selection->catalog->arcs.items;
+	for (size_t at = 0; at < batch->count; at++) {
+		struct event event = batch->events[at];
+		if (event.kind != EVENT_NOTE &&
+		    trace_is_schedule(self->selection->trace, arcs[event.arc].function))
+			self->current->off_cpu_ns += event_opens(event) ? -event.time : event.time;
+	}
+}
+
+static void finish(struct event_sink *sink)
+{
+	CONTAINER_OF(sink, struct task_graph, sink)->current = NULL;
+}
+
+static struct thread *find_thread(const struct task_graph *self, int32_t tid)
+{
+	const uint64_t *position = map_find(&self->by_tid, tid);
+	return position ? &self->threads.items[*position - 1] : NULL;
+}
+
+static struct event_sink *open_task(struct walk_visitor *visitor, uint32_t index)
+{
+	struct task_graph *self = CONTAINER_OF(visitor, struct task_graph, visitor);
+	const struct task *task = &self->selection->catalog->tasks.items[index];
+	struct task_summary span = trace_task_summary(self->selection->trace, index);
+	if (!find_thread(self, task->tid)) {
+		const struct thread *parent =
+			find_thread(self, task->tid == task->pid ? task->parent_pid : task->pid);
+		uint32_t node = call_tree_child(self->tree, parent ? parent->node : NO_NODE,
+						self->threads.count);
+		self->tree->nodes.items[node].first_ns = span.first_ns;
+		VEC_PUSH(&self->threads, { .first_ns = span.first_ns, .node = node });
+		*map_at(&self->by_tid, task->tid) = self->threads.count;
+	}
+	self->current = find_thread(self, task->tid);
+	self->current->task = task;
+	self->current->last_ns = MAX(self->current->last_ns, span.last_ns);
+	return &self->sink;
+}
+
+static void print_threads(const struct task_graph *self, bool in_color, FILE *out)
+{
+	const struct call_node *nodes = self->tree->nodes.items;
+	bool has_times = trace_has_times(self->selection->trace);
+	AUTO_VEC VEC(char) indent = { 0 };
+	VEC_RESERVE(&indent, LEVEL_WIDTH);
+	const struct task *previous = NULL;
+	for (uint32_t node = call_tree_root(self->tree); node;
+	     node = call_tree_next(self->tree, node, NO_NODE)) {
+		const struct thread *thread = &self->threads.items[nodes[node].label];
+		const struct task *task = thread->task;
+		bool is_root = !nodes[node].parent, is_process = task->tid == task->pid;
+		indent.count = is_root ? 0 : (nodes[node].depth - 1) * LEVEL_WIDTH;
+		if (previous && !is_root && previous->pid != task->pid)
+			fprintf(out, "%34s : %.*s |    \n", "", (int)indent.count, indent.items);
+		previous = task;
+
+		uint64_t total_ns = has_times ? thread->last_ns - thread->first_ns : 0;
+		AUTO_FREE char *name = text_for_terminal(task->name);
+		bool is_green = in_color && !is_process;
+		fprintf(out, "  %s  %s  [%6" PRId32 "] : %.*s%s%s%s%s\n",
+			duration_text(total_ns, in_color).text,
+			duration_text(total_ns - MIN(total_ns, thread->off_cpu_ns), in_color).text,
+			task->tid, (int)indent.count, indent.items,
+			is_root	   ? "" :
+			is_process ? " +----" :
+				     " +-",
+			is_green ? COLOR_GREEN : "", name, is_green ? COLOR_RESET : "");
+		if (!is_root)
+			VEC_APPEND(&indent, nodes[node].next_sibling ? " |    " : "      ",
+				   LEVEL_WIDTH);
+	}
+}
+
+struct error *print_task_graph(struct selection *selection, bool in_color, FILE *out)
+{
+	AUTO(call_tree_free) struct call_tree *tree = call_tree_new(false);
+	struct task_graph graph = { .visitor.open_task = open_task,
+				    .sink = { add_off_cpu_time, finish },
+				    .selection = selection,
+				    .tree = tree };
+	struct error *error = selection_walk(selection, WALK_BY_TASK, &graph.visitor);
+	if (!error) {
+		call_tree_sort(tree);
+		fputs("========== TASK GRAPH ==========\n"
+		      "# TOTAL TIME   SELF TIME     TID     TASK NAME\n",
+		      out);
+		print_threads(&graph, in_color, out);
+		putc('\n', out);
+	}
+	VEC_FREE(&graph.threads);
+	map_free(&graph.by_tid);
+	return error;
+}

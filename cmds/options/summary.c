@@ -1,0 +1,54 @@
+#include "cmds/options/summary.h"
+
+struct error *require_times(const struct selection *selection, const char *purpose)
+{
+	if (trace_has_times(selection->trace))
+		return NULL;
+	return error_new("%s needs times, and the trace has none; record without --clock=none",
+			 purpose);
+}
+
+static struct error *summarise_profiles(const struct reading_options *options,
+					const struct summary_request *request,
+					struct call_summary **out)
+{
+	AUTO(profile_free) struct profile *profile = NULL;
+	TRY(profile_load(&options->inputs, &(struct profile_load_options){ 0 }, &profile));
+	TRY(profile_require(profile, request->needs, request->purpose));
+	const char *option = selection_options_needing_events(&options->selection);
+	if (option)
+		return error_new("%s needs every call, and a profile has only totals; record with "
+				 "--mode=trace",
+				 option);
+	*out = call_summary_of_profile(profile, options->selection.filter.style.demangle);
+	return NULL;
+}
+
+struct error *reading_summarise(struct reading_options *options,
+				const struct summary_request *request, struct call_summary **out,
+				struct selection **selection)
+{
+	TRY(reading_settle_inputs(options));
+	if (options->inputs.count > 1 && !request->merges_inputs)
+		return error_new("%s reads a single trace; give -d once", request->purpose);
+	VEC_FOR_EACH (input, &options->inputs)
+		if (!request->needs_paths && !profile_input_has_events(input->path))
+			return summarise_profiles(options, request, out);
+
+	bool merges_images = options->inputs.count > 1 && request->grouping == GROUP_BY_IMAGE;
+	AUTO(call_summary_free)
+	struct call_summary *summary = call_summary_new(
+		merges_images ? GROUP_BY_PROGRAM : request->grouping, request->keeps_extremes);
+	VEC_FOR_EACH (input, &options->inputs) {
+		if (*selection)
+			selection_close(TAKE(*selection));
+		TRY(selection_open(input->path, &options->selection, SELECT_FOR_SUMMARY,
+				   request->purpose, selection));
+		if (request->needs & PROFILE_TIMES)
+			TRY(require_times(*selection, request->purpose));
+		TRY(call_summary_add_trace(summary, *selection, input->weight));
+	}
+	call_summary_finish(summary);
+	*out = TAKE(summary);
+	return NULL;
+}
