@@ -1,0 +1,169 @@
+/* Trace Event JSON, one event a line as uftrace writes it. jansson quotes every string. */
+#include <inttypes.h>
+#include <jansson.h>
+
+#include "utils/base/printer.h"
+#include "utils/base/text.h"
+#include "utils/export/event_text.h"
+#include "utils/export/viewers.h"
+
+/* For all of a line but its strings. */
+#define LINE_ROOM 200
+
+struct quoted {
+	char *text;
+	size_t length;
+};
+
+/* Tasks come one after another, so they share one sink. */
+struct chrome_writer {
+	struct walk_visitor visitor;
+	struct event_sink sink;
+	struct selection *selection;
+	bool no_args;
+	struct printer out;
+	const char *separator;
+	char task_fields[64]; /* ","pid":1,"tid":2,"name": */
+	size_t task_fields_length;
+	struct quoted *names; /* by function */
+	byte_vec text;
+};
+
+/* `text` is valid UTF-8. */
+static struct quoted quote(const char *text)
+{
+	json_t *string = json_string_nocheck(text);
+	char *quoted = json_dumps(string, JSON_ENCODE_ANY);
+	json_decref(string);
+	return (struct quoted){ quoted, strlen(quoted) };
+}
+
+static char *put_microseconds(char *at, uint64_t ns)
+{
+	unsigned part = ns % NS_PER_US;
+	at = put_decimal(at, ns / NS_PER_US, 0);
+	char fraction[] = { '.', '0' + part / 100, '0' + part / 10 % 10, '0' + part % 10 };
+	return put_bytes(at, fraction, sizeof(fraction));
+}
+
+/* `key` introduces `value`, if there is one. */
+static void write_event(struct chrome_writer *self, uint64_t ns, char phase, struct quoted name,
+			const char *key, const char *value)
+{
+	struct quoted quoted = value ? quote(value) : (struct quoted){ 0 };
+	char *at = printer_reserve(&self->out, LINE_ROOM + name.length + quoted.length);
+	at = put_string(put_string(at, self->separator), "\n{\"ts\":");
+	self->separator = ",";
+	at = phase == 'M' ? put_string(at, "0") : put_microseconds(at, ns);
+	at = put_string(at, ",\"ph\":\"");
+	*at++ = phase;
+	at = put_bytes(at, self->task_fields, self->task_fields_length);
+	at = put_bytes(at, name.text, name.length);
+	if (value) {
+		at += sprintf(at, ",\"args\":{\"%s\":%s}", key, quoted.text);
+		free(quoted.text);
+	}
+	*at++ = '}';
+	printer_commit(&self->out, at);
+}
+
+static void write_named(struct chrome_writer *self, uint64_t ns, char phase, const char *name,
+			const char *value)
+{
+	struct quoted quoted = quote(name);
+	write_event(self, ns, phase, quoted, "name", value);
+	free(quoted.text);
+}
+
+static void consume(struct event_sink *sink, const struct event_batch *batch)
+{
+	struct chrome_writer *self = CONTAINER_OF(sink, struct chrome_writer, sink);
+	for (size_t at = 0; at < batch->count; at++) {
+		struct event event = batch->events[at];
+		const char *text = event_text(batch, event, &self->text);
+		if (event.kind == EVENT_NOTE) {
+			if (text)
+				write_named(self, event.time, 'i', text, NULL);
+			continue;
+		}
+		uint32_t function = self->selection->catalog->arcs.items[event.arc].function;
+		if (!self->names[function].text)
+			self->names[function] =
+				quote(names_function(self->selection->names, function));
+		bool opens = event_opens(event);
+		write_event(self, event.time, opens ? 'B' : 'E', self->names[function],
+			    opens ? "arguments" : "retval", self->no_args ? NULL : text);
+	}
+}
+
+static void finish(struct event_sink *sink)
+{
+	printer_flush(&CONTAINER_OF(sink, struct chrome_writer, sink)->out);
+}
+
+static struct event_sink *open_task(struct walk_visitor *visitor, uint32_t index)
+{
+	struct chrome_writer *self = CONTAINER_OF(visitor, struct chrome_writer, visitor);
+	const struct task *task = &self->selection->catalog->tasks.items[index];
+	char *at = self->task_fields;
+	at += sprintf(at, "\",\"pid\":%" PRId32, task->pid);
+	if (task->tid != task->pid)
+		at += sprintf(at, ",\"tid\":%" PRId32, task->tid);
+	self->task_fields_length = put_string(at, ",\"name\":") - self->task_fields;
+	return &self->sink;
+}
+
+static void write_task_names(struct chrome_writer *self)
+{
+	const struct catalog *catalog = self->selection->catalog;
+	AUTO_MAP struct map last_by_tid = { 0 };
+	for (uint32_t index = 0; index < catalog->tasks.count; index++)
+		*map_at(&last_by_tid, catalog->tasks.items[index].tid) = index;
+	for (uint32_t index = 0; index < catalog->tasks.count; index++) {
+		const struct task *task = &catalog->tasks.items[index];
+		if (*map_at(&last_by_tid, task->tid) != index)
+			continue;
+		AUTO_FREE char *name = text_for_terminal(task->name);
+		AUTO_FREE char *title = format_string("[%" PRId32 "] %s", task->tid, name);
+		open_task(&self->visitor, index);
+		if (task->tid == task->pid)
+			write_named(self, 0, 'M', "process_name", title);
+		write_named(self, 0, 'M', "thread_name", title);
+	}
+}
+
+static void write_fact(const struct trace *trace, const char *key, const char *fact,
+		       const char *end, FILE *out)
+{
+	AUTO_FREE char *text = text_for_terminal(trace_fact(trace, fact) ?: "");
+	AUTO_FREE char *quoted = quote(text).text;
+	fprintf(out, "\"%s\":%s%s\n", key, quoted, end);
+}
+
+struct error *chrome_write(struct selection *selection, const struct event_format_options *options,
+			   FILE *out)
+{
+	size_t function_count = selection->catalog->functions.count;
+	struct chrome_writer writer = { .visitor.open_task = open_task,
+					.sink = { consume, finish },
+					.selection = selection,
+					.no_args = options->no_args,
+					.out.stream = out,
+					.separator = "",
+					.names = NEW_ARRAY(struct quoted, function_count) };
+	fputs("{\"traceEvents\":[", out);
+	write_task_names(&writer);
+	struct error *error = selection_walk(selection, WALK_BY_TASK, &writer.visitor);
+	printer_free(&writer.out);
+	for (size_t function = 0; function < function_count; function++)
+		free(writer.names[function].text);
+	free(writer.names);
+	VEC_FREE(&writer.text);
+	TRY(error);
+
+	fputs("\n], \"displayTimeUnit\": \"ns\", \"metadata\": {\n", out);
+	write_fact(selection->trace, "version", FACT_VERSION, ",", out);
+	write_fact(selection->trace, "recorded_time", FACT_RECORDED_ON, ",", out);
+	write_fact(selection->trace, "command_line", FACT_COMMAND_LINE, "\n} }", out);
+	return NULL;
+}

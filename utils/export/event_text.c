@@ -1,0 +1,23 @@
+#include "utils/export/event_text.h"
+
+const char *event_text(const struct event_batch *batch, struct event event, byte_vec *buffer)
+{
+	if (!event.payload)
+		return NULL;
+	struct payload payload = event_payload(batch, event);
+	buffer->count = 0;
+	if (event_opens(event)) {
+		VEC_PUSH(buffer, '(');
+		payload_format_values(payload, buffer);
+		VEC_PUSH(buffer, ')');
+	} else if (event_closes(event)) {
+		payload_format_values(payload, buffer);
+	} else if (note_kind_of(payload) == NOTE_TASK_NAME ||
+		   note_kind_of(payload) == NOTE_TASK_EXIT) {
+		return NULL;
+	} else {
+		payload_format_note(payload, buffer);
+	}
+	VEC_PUSH(buffer, '\0');
+	return (const char *)buffer->items;
+}
