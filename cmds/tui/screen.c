@@ -1,0 +1,164 @@
+#include "cmds/tui/screen.h"
+
+#include <curses.h>
+#include <errno.h>
+#include <inttypes.h>
+#include <locale.h>
+#include <spawn.h>
+#include <sys/wait.h>
+#include <unistd.h>
+#include <wchar.h>
+
+#define ESCAPE_DELAY_MS 50
+
+static SCREEN *terminal;
+
+struct error *screen_open(void)
+{
+	setlocale(LC_CTYPE, "");
+	terminal = newterm(NULL, stdout, stdin);
+	if (!terminal)
+		return error_new(
+			"cannot use this kind of terminal; set TERM, for example to xterm");
+	cbreak();
+	noecho();
+	keypad(stdscr, true);
+	set_escdelay(ESCAPE_DELAY_MS);
+	curs_set(0);
+	return NULL;
+}
+
+void screen_close(void)
+{
+	endwin();
+	delscreen(terminal);
+}
+
+size_t screen_rows(void)
+{
+	return MAX(LINES - 2, 1);
+}
+
+/* Draws from `column` of the current row to the edge, after skipping `shift` columns. */
+static int draw_text(int column, byte_vec *bytes, size_t shift, const char *highlight)
+{
+	VEC_PUSH(bytes, '\0');
+	const char *at = (const char *)bytes->items, *marked = NULL;
+	size_t marked_length = strlen(highlight);
+	if (marked_length)
+		marked = strstr(at, highlight);
+	while (*at) {
+		wchar_t letter = 0;
+		int length = mbtowc(&letter, at, MB_CUR_MAX);
+		int width = length > 0 ? wcwidth(letter) : -1;
+		if (width < 0) {
+			letter = L'?';
+			width = 1;
+		}
+		if (shift) {
+			shift -= MIN(shift, (size_t)width);
+		} else {
+			if (column + width > COLS)
+				return COLS;
+			if (marked && at >= marked && at < marked + marked_length)
+				attron(A_BOLD | A_UNDERLINE);
+			addnwstr(&letter, 1);
+			attroff(A_BOLD | A_UNDERLINE);
+			column += width;
+		}
+		at += MAX(length, 1);
+	}
+	return column;
+}
+
+/* Empties the line for its next use. */
+static void draw_line(int y, struct line *line, attr_t style, size_t shift, const char *highlight)
+{
+	attrset(style);
+	mvhline(y, 0, ' ' | style, COLS);
+	int column = draw_text(0, &line->cells, 0, "");
+	draw_text(column, &line->text, shift, highlight);
+	line->cells.count = line->text.count = 0;
+}
+
+static void scroll_to_cursor(struct view *view)
+{
+	size_t rows = screen_rows();
+	view->top = MIN(view->top, view->row_count - MIN(view->row_count, rows));
+	view->top = MIN(view->top, view->cursor);
+	if (view->cursor >= view->top + rows)
+		view->top = view->cursor + 1 - rows;
+}
+
+void screen_draw(struct view *view, const char *status, const char *highlight)
+{
+	struct line line = { 0 };
+	scroll_to_cursor(view);
+	erase();
+	view->kind->describe_heading(view, &line);
+	draw_line(0, &line, A_REVERSE, 0, "");
+	for (size_t row = view->top; row < MIN(view->row_count, view->top + screen_rows()); row++) {
+		view->kind->describe_row(view, row, &line);
+		draw_line(1 + (int)(row - view->top), &line,
+			  row == view->cursor ? A_REVERSE : A_NORMAL, view->shift, highlight);
+	}
+	append_text(&line.cells, status);
+	draw_line(LINES - 1, &line, A_REVERSE, 0, "");
+	uint64_t percent = view->row_count > 1 ? 100ULL * view->cursor / (view->row_count - 1) : 0;
+	mvprintw(LINES - 1, COLS - 6, " %3" PRIu64 "%%", percent);
+	refresh();
+	VEC_FREE(&line.cells);
+	VEC_FREE(&line.text);
+}
+
+int screen_read_key(void)
+{
+	static const struct {
+		wint_t code;
+		int key;
+	} special[] = {
+		{ KEY_UP, PRESSED_UP },
+		{ KEY_DOWN, PRESSED_DOWN },
+		{ KEY_LEFT, PRESSED_LEFT },
+		{ KEY_RIGHT, PRESSED_RIGHT },
+		{ KEY_PPAGE, PRESSED_PAGE_UP },
+		{ KEY_NPAGE, PRESSED_PAGE_DOWN },
+		{ KEY_HOME, PRESSED_HOME },
+		{ KEY_END, PRESSED_END },
+		{ KEY_ENTER, '\n' },
+		{ KEY_BACKSPACE, PRESSED_BACKSPACE },
+	};
+	wint_t code = 0;
+	errno = 0;
+	int kind = get_wch(&code);
+	if (kind == ERR)
+		return errno == EINTR || errno == EILSEQ ? PRESSED_NOTHING : PRESSED_HANG_UP;
+	if (kind == KEY_CODE_YES) {
+		for (size_t at = 0; at < COUNT_OF(special); at++)
+			if (special[at].code == code)
+				return special[at].key;
+		return PRESSED_NOTHING;
+	}
+	if (code == '\033')
+		return PRESSED_ESCAPE;
+	return code == '\b' || code == '\177' ? PRESSED_BACKSPACE : (int)code;
+}
+
+struct error *screen_run_editor(const char *path, uint32_t line)
+{
+	if (access(path, R_OK) != 0)
+		return error_errno("cannot open %s", path);
+	/* The shell splits the editor's command into words, but never sees the path as code. */
+	AUTO_FREE char *position = format_string("+%" PRIu32, line);
+	AUTO_FREE char *file = format_string("%s%s", *path == '/' ? "" : "./", path);
+	char *words[] = {
+		"sh", "-c", "${VISUAL:-${EDITOR:-vi}} \"$@\"", "sh", position, file, NULL
+	};
+	endwin();
+	pid_t editor = 0;
+	int status = -1;
+	if (posix_spawnp(&editor, words[0], NULL, NULL, words, environ) == 0)
+		TEMP_FAILURE_RETRY(waitpid(editor, &status, 0));
+	return status ? error_new("the editor failed; set EDITOR to one that takes +LINE FILE") :
+			NULL;
+}

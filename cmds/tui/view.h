@@ -1,0 +1,69 @@
+/*
+ * One screenful of the TUI: a list of rows with a cursor. screen.c draws any view and browser.c
+ * moves in it; each kind supplies the rows.
+ */
+#pragma once
+
+#include "cmds/graph/fields.h"
+
+/* Text with no terminator. The cells stay put when the rest scrolls sideways. */
+struct line {
+	byte_vec cells;
+	byte_vec text;
+};
+
+struct view;
+
+/* Only the first two are required. */
+struct view_kind {
+	void (*describe_heading)(const struct view *view, struct line *line);
+	void (*describe_row)(const struct view *view, size_t row, struct line *line);
+	/* The row's function, or NO_INDEX. */
+	uint32_t (*label_at)(const struct view *view, size_t row);
+	/* Whether the cursor passes over the row. Never true of the last. */
+	bool (*is_filler)(const struct view *view, size_t row);
+	/* Gives a row to each hidden function whose name holds `text`. */
+	void (*uncover)(struct view *view, const char *text);
+	/* A key that means nothing to views in general. */
+	void (*press)(struct view *view, int key);
+	void (*release)(struct view *view);
+};
+
+struct view {
+	const struct view_kind *kind;
+	const char *name; /* for the status line */
+	const struct labels *labels;
+	uint64_t *fields; /* its columns, as a set of enum call_field; NULL if it has no choice */
+	size_t row_count;
+	size_t cursor;
+	size_t top; /* the first row on the screen */
+	size_t shift; /* columns scrolled sideways */
+};
+
+void view_free(struct view *view);
+DEFINE_AUTO(view_free, struct view *)
+uint32_t view_label_at(const struct view *view, size_t row);
+/* Moves the cursor to `row`, or past fillers from there in the direction of travel. */
+void view_move(struct view *view, ptrdiff_t row);
+/* Moves to the nearest row from `row` on, going round, whose function's name or text holds `text`.
+ */
+bool view_find(struct view *view, const char *text, size_t row, bool backwards);
+
+void append_text(byte_vec *bytes, const char *text);
+void append_headings(uint64_t fields, byte_vec *cells);
+void append_cells(uint64_t fields, const struct call_figures *figures, byte_vec *cells);
+
+/* The kinds. Whatever they are given must outlive them. */
+
+struct view *tree_view_new(const struct call_summary *summary, uint32_t root, uint64_t *fields);
+/* The callers and callees of one function below `root`; NULL if it is not there. */
+struct view *function_view_new(const struct call_summary *summary, uint32_t root, uint32_t label,
+			       uint64_t *fields);
+
+/* Keys are enum call_field, or SORT_BY_NAME. */
+#define SORT_BY_NAME CALL_FIELD_COUNT
+struct view *report_view_new(struct call_summary *summary, uint64_t *fields,
+			     const u32_vec *sort_keys);
+
+/* A row for each line of `text`, which it takes over. */
+struct view *text_view_new(const char *name, const char *heading, char *text);
