@@ -9,6 +9,7 @@ struct info_options {
 	bool symbols;
 	bool tasks;
 	bool system;
+	bool unpatched;
 	enum demangle_mode demangle;
 	const char *output;
 };
@@ -29,8 +30,10 @@ static const struct option_spec view_rows[] = {
 	  "list the functions and library calls of the traced program, or of PROGRAM" },
 	{ "task", 0, NULL, option_set, AT(tasks), "list the threads and processes" },
 	{ "system", 0, NULL, option_set, AT(system), "describe only the machine" },
+	{ "unpatched", 0, NULL, option_set, AT(unpatched),
+	  "list the functions that could not be patched, with the reasons" },
 	{ "demangle", 0, "simple|full|no", parse_demangle, AT(demangle),
-	  "how --symbols shows C++ and Rust names (default: simple)" },
+	  "how the lists show C++ and Rust names (default: simple)" },
 	OUTPUT_ROW(AT(output)),
 	{ 0 },
 };
@@ -55,6 +58,8 @@ static struct error *run(struct invocation *invocation)
 		TRY(info_print_file_symbols(program, options->demangle, output.stream));
 	else if (options->symbols)
 		info_print_symbols(trace, options->demangle, output.stream);
+	else if (options->unpatched)
+		TRY(info_print_unpatched(trace, options->demangle, output.stream));
 	else if (options->tasks)
 		info_print_tasks(trace, output.stream);
 	else if (options->system)

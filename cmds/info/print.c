@@ -137,6 +137,7 @@ static void print_trace(const struct trace *trace, FILE *out)
 		[TRACE_GROWING] = "still being recorded",
 		[TRACE_CUT] = "cut short or damaged",
 	};
+	AUTO_FREE char *patched = info_patched_share(trace);
 
 	print_heading("trace information", out);
 	print_line(FACT_MODE, trace_mode_name(trace_mode(trace)), out);
@@ -144,6 +145,7 @@ static void print_trace(const struct trace *trace, FILE *out)
 	print_line(FACT_SNAPSHOT, trace_fact(trace, FACT_SNAPSHOT), out);
 	if (trace_mode(trace) == TRACE_MODE_TRACE)
 		print_totals(trace, out);
+	print_line("patched", patched, out);
 	VEC_FOR_EACH (gap, trace_gaps(trace))
 		print_line("gap", *gap, out);
 }

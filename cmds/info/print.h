@@ -17,3 +17,7 @@ const struct module *info_program(const struct trace *trace);
 struct error *info_print_file_symbols(const char *path, enum demangle_mode mode, FILE *out);
 /* Those of the traced program, from its file if that is still the same build. */
 void info_print_symbols(const struct trace *trace, enum demangle_mode mode, FILE *out);
+
+/* "12 of 13 functions (92.3%)", to be freed; NULL if nothing was to be patched. */
+char *info_patched_share(const struct trace *trace);
+struct error *info_print_unpatched(const struct trace *trace, enum demangle_mode mode, FILE *out);

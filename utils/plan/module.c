@@ -45,6 +45,7 @@ void module_plan_free(struct module_plan *plan)
 	VEC_FREE(&plan->links);
 	survey_free(&plan->survey);
 	string_map_free(&plan->lazy->exports);
+	elf_sources_free(plan->lazy->sources);
 	elf_symbols_free(plan->lazy->symbols);
 	elf_frames_free(plan->lazy->frames);
 	elf_file_close(plan->lazy->debug);
@@ -84,6 +85,26 @@ struct module_code module_code(const struct module_plan *plan)
 	}
 	pthread_mutex_unlock(&lazy->lock);
 	return (struct module_code){ plan->file, plan->dynamic, lazy->frames, lazy->symbols };
+}
+
+struct source_place module_source(const struct module_plan *plan, uint64_t function)
+{
+	const struct plan_options *options = &plan->planner->options;
+	struct lazy_tables *lazy = plan->lazy;
+
+	if (!options->wants_sources && !(options->rules && options->rules->locations.count))
+		return (struct source_place){ 0 };
+
+	const struct elf_file *debug = module_debug_file(plan);
+
+	pthread_mutex_lock(&lazy->lock);
+	if (!lazy->sources)
+		lazy->sources = elf_sources_load(debug ? debug : plan->file);
+
+	struct source_place place = elf_sources_place(lazy->sources, function);
+
+	pthread_mutex_unlock(&lazy->lock);
+	return place;
 }
 
 const struct module_layout *module_plan_layout(const struct module_plan *plan)
@@ -183,7 +204,12 @@ bool module_plan_function_at(const struct module_plan *plan, uint64_t address, s
 
 	if (!function)
 		return false;
+
+	struct source_place source = module_source(plan, function->address);
+
 	*out = (struct function){ .module = out->module,
+				  .source_file = source.file,
+				  .source_line = source.line,
 				  .address = function->address,
 				  .size = function->size,
 				  .name = function->name,

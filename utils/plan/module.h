@@ -5,6 +5,7 @@
 #include <sys/stat.h>
 
 #include "arch/arch.h"
+#include "utils/elf/sources.h"
 #include "utils/plan/cache.h"
 #include "utils/plan/planner.h"
 #include "utils/plan/selection.h"
@@ -70,6 +71,7 @@ struct lazy_tables {
 	struct elf_file *debug;
 	struct elf_frames *frames;
 	struct elf_symbols *symbols;
+	struct elf_sources *sources;
 	bool has_exports;
 	struct string_map exports;
 };
@@ -99,6 +101,8 @@ const char *module_library_name(const struct module_plan *plan);
 /* These load what they give. */
 const struct elf_file *module_debug_file(const struct module_plan *plan);
 struct module_code module_code(const struct module_plan *plan);
+/* Where the function is defined; unknown unless the options need that. */
+struct source_place module_source(const struct module_plan *plan, uint64_t function);
 
 /* hooks.c */
 struct module_hooks module_find_hooks(const struct module_plan *plan);

@@ -26,6 +26,7 @@ struct patch_options {
 struct plan_options {
 	struct patch_options patching;
 	const struct filter_rules *rules; /* or NULL; what they hide is not hooked */
+	bool wants_sources; /* functions get their source file and line, as they do for -L */
 	bool first_only; /* --mode=first: every site is PLAN_FIRST */
 	bool no_libcall;
 	bool nest_libcall; /* hook the library calls of libraries too */

@@ -1,12 +1,11 @@
 /* Names are matched only where a pattern needs them, since demangling a large program is slow. */
 #include "utils/plan/selection.h"
 
-#include <inttypes.h>
-
 #include "utils/base/log.h"
 #include "utils/base/text.h"
 #include "utils/plan/module.h"
 #include "utils/plan/special.h"
+#include "utils/trace/names.h"
 
 struct patch_rule {
 	struct pattern *pattern;
@@ -111,13 +110,6 @@ static bool applies_to(const struct patch_rule *rule, const struct module_plan *
 	return rule->unpatches || plan->role.is_executable;
 }
 
-static char *shown_name(const struct patch_selection *selection, const char *symbol,
-			uint64_t address)
-{
-	return symbol[0] ? demangle(symbol, selection->style.demangle) :
-			   format_string("<%" PRIx64 ">", address);
-}
-
 static bool filter_has_say(const struct patch_selection *selection)
 {
 	const struct filter_rules *filter = selection->filter;
@@ -132,8 +124,7 @@ static uint8_t filter_choice(const struct patch_selection *selection,
 
 	if (!filter_has_say(selection))
 		return 0;
-	/* -L needs the source file; the filter applies it to the recorded calls. */
-	if (filter->locations.count == 0 && filter_rules_hide(filter, subject))
+	if (filter_rules_hide(filter, subject))
 		return CHOICE_EXCLUDE;
 	if ((filter->all_flags & ACTION_RECOVER) &&
 	    (filter_rules_actions(filter, subject).flags & ACTION_RECOVER))
@@ -161,9 +152,12 @@ static uint8_t choose_function(const struct patch_selection *selection,
 			       const struct module_plan *plan, const struct elf_function *function,
 			       uint8_t choice)
 {
-	AUTO_FREE char *name = shown_name(selection, function->name, function->address);
+	AUTO_FREE char *name =
+		function_name_to_show(function->name, function->address, selection->style.demangle);
 	struct pattern_subject subject = { .name = name,
 					   .module_path = plan->module.path,
+					   .source_file =
+						   module_source(plan, function->address).file,
 					   .size = function->size };
 	uint8_t filtered = filter_choice(selection, &subject);
 
@@ -182,7 +176,8 @@ static void choose_imports(const struct patch_selection *selection, const struct
 			library_call_is_traced(plan->arch, import->name) ? 0 : CHOICE_EXCLUDE;
 
 		if (!choice && filter_has_say(selection)) {
-			AUTO_FREE char *name = shown_name(selection, import->name, import->slot);
+			AUTO_FREE char *name = function_name_to_show(import->name, import->slot,
+								     selection->style.demangle);
 			/* No port's PLT entry is larger, so -Z hides no fewer when the trace is
 			 * read. */
 			struct pattern_subject subject = { .name = name,
@@ -258,7 +253,8 @@ static void warn_of_rule(const struct patch_selection *selection, const struct p
 		const struct elf_symbols *symbols = module_code(plan).symbols;
 
 		VEC_FOR_EACH (function, &symbols->functions)
-			VEC_PUSH(&names, shown_name(selection, function->name, function->address));
+			VEC_PUSH(&names, function_name_to_show(function->name, function->address,
+							       selection->style.demangle));
 	}
 	pattern_warn_unmatched(rule->pattern, rule->unpatches ? "-U" : "-P", &names);
 	VEC_FOR_EACH (name, &names)

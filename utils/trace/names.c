@@ -39,8 +39,7 @@ void names_free(struct names *names)
 
 static struct cached_name make_name(const struct function *function, enum demangle_mode mode)
 {
-	char *unescaped = *function->name ? demangle(function->name, mode) :
-					    format_string("<%" PRIx64 ">", function->address);
+	char *unescaped = function_name_to_show(function->name, function->address, mode);
 	AUTO_FREE char *shown = text_for_terminal(unescaped);
 
 	return (struct cached_name){ unescaped,
@@ -66,4 +65,9 @@ const char *names_function(struct names *names, uint32_t function)
 const char *names_function_unescaped(struct names *names, uint32_t function)
 {
 	return cached(names, function)->unescaped;
+}
+
+char *function_name_to_show(const char *symbol, uint64_t address, enum demangle_mode mode)
+{
+	return symbol[0] ? demangle(symbol, mode) : format_string("<%" PRIx64 ">", address);
 }

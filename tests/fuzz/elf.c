@@ -1,0 +1,45 @@
+/* A file of any bytes is refused, or can be read, planned with every kind of site, and linked. */
+#include <stdio.h>
+#include <sys/mman.h>
+#include <unistd.h>
+
+#include "utils/base/file.h"
+#include "utils/plan/planner.h"
+
+static void plan_and_link(const char *path, bool first_only)
+{
+	struct patch_argument everything = { .text = "." };
+	struct plan_options options = {
+		.patching = { .arguments = { &everything, 1, 1 }, .no_cache = true },
+		.first_only = first_only,
+	};
+	struct planner *planner = planner_new(&options);
+	struct module_plan *plan = NULL;
+	AUTO_VEC byte_vec coverage = { 0 };
+	const char *linked;
+
+	error_free(planner_plan(planner, path, NULL, &plan));
+	if (plan) {
+		const struct module_layout *layout = module_plan_layout(plan);
+		struct function function = { 0 };
+
+		error_free(module_plan_link(plan, layout->area_preferred, first_only, &linked));
+		module_plan_function_at(plan, layout->start + (layout->end - layout->start) / 4,
+					&function);
+		planner_coverage(planner, &coverage);
+	}
+	planner_free(planner);
+}
+
+int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t size)
+{
+	int descriptor = memfd_create("input", MFD_CLOEXEC);
+	AUTO_FREE char *path = format_string("/proc/self/fd/%d", descriptor);
+
+	if (!file_write_all(descriptor, bytes, size))
+		abort();
+	plan_and_link(path, false);
+	plan_and_link(path, true);
+	close(descriptor);
+	return 0;
+}

@@ -1,0 +1,83 @@
+/* Lists the subprograms of all units, since clang writes no .debug_aranges to search by. */
+#include "utils/elf/sources.h"
+
+#include <dwarf.h>
+
+#include "utils/elf/by_address.h"
+
+struct subprogram {
+	uint64_t address;
+	Dwarf_Die entry;
+};
+
+struct elf_sources {
+	Dwarf *dwarf;
+	uint64_t address_mask; /* takes off the Thumb bit */
+	VEC(struct subprogram) subprograms;
+};
+
+static int add_subprogram(Dwarf_Die *entry, void *context)
+{
+	struct elf_sources *sources = context;
+	Dwarf_Addr base;
+	Dwarf_Addr start;
+	Dwarf_Addr end;
+
+	for (ptrdiff_t next = 0; (next = dwarf_ranges(entry, next, &base, &start, &end)) > 0;)
+		VEC_PUSH(&sources->subprograms, { start & sources->address_mask, *entry });
+	return DWARF_CB_OK;
+}
+
+struct elf_sources *elf_sources_load(const struct elf_file *file)
+{
+	struct elf_sources *sources = NEW(struct elf_sources);
+	Dwarf_CU *unit = NULL;
+	Dwarf_Die root;
+	Dwarf_Die split_root;
+	uint8_t type;
+
+	sources->dwarf = dwarf_begin_elf(file->elf, DWARF_C_READ, NULL);
+	sources->address_mask = file->machine == EM_ARM ? ~1ULL : ~0ULL;
+	while (sources->dwarf &&
+	       dwarf_get_units(sources->dwarf, unit, &unit, NULL, &type, &root, &split_root) == 0)
+		dwarf_getfuncs(type == DW_UT_skeleton && split_root.addr ? &split_root : &root,
+			       add_subprogram, sources, 0);
+	SORT_BY_ADDRESS(&sources->subprograms);
+	return sources;
+}
+
+void elf_sources_free(struct elf_sources *sources)
+{
+	if (!sources)
+		return;
+	dwarf_end(sources->dwarf);
+	VEC_FREE(&sources->subprograms);
+	free(sources);
+}
+
+Dwarf_Die *elf_sources_entry(const struct elf_sources *sources, uint64_t address)
+{
+	struct subprogram *found = LAST_UP_TO(&sources->subprograms, address);
+
+	return found && found->address == address ? &found->entry : NULL;
+}
+
+struct source_place elf_sources_place(const struct elf_sources *sources, uint64_t address)
+{
+	Dwarf_Die *entry = elf_sources_entry(sources, address);
+	Dwarf_Attribute attribute;
+	Dwarf_Word index;
+	Dwarf_Die unit;
+	Dwarf_Files *files;
+	int line = 0;
+
+	/* Not dwarf_decl_file(), which takes file 0 of DWARF 5, clang's main file, for none. */
+	if (!entry ||
+	    dwarf_formudata(dwarf_attr_integrate(entry, DW_AT_decl_file, &attribute), &index) !=
+		    0 ||
+	    !dwarf_cu_die(attribute.cu, &unit, NULL, NULL, NULL, NULL, NULL, NULL) ||
+	    dwarf_getsrcfiles(&unit, &files, NULL) != 0)
+		return (struct source_place){ 0 };
+	dwarf_decl_line(entry, &line);
+	return (struct source_place){ dwarf_filesrc(files, index, NULL, NULL), (uint32_t)line };
+}

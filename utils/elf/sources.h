@@ -1,0 +1,24 @@
+/* Finds a function's DWARF entry by its address, and with it the place where it is defined. */
+#pragma once
+
+#include <elfutils/libdw.h>
+
+#include "utils/elf/file.h"
+
+/* One thread at a time may use it. What it gives lasts as long as it does. */
+struct elf_sources;
+
+/* Reads every unit once. A file with no DWARF gives an empty result. The file must outlive it. */
+struct elf_sources *elf_sources_load(const struct elf_file *file);
+void elf_sources_free(struct elf_sources *sources);
+DEFINE_AUTO(elf_sources_free, struct elf_sources *)
+
+/* The subprogram that starts at `address`, or has a cold part that does; or NULL. */
+Dwarf_Die *elf_sources_entry(const struct elf_sources *sources, uint64_t address);
+
+struct source_place {
+	const char *file; /* NULL if unknown */
+	uint32_t line;
+};
+
+struct source_place elf_sources_place(const struct elf_sources *sources, uint64_t address);
