@@ -6,6 +6,8 @@
 #include "utils/base/file.h"
 #include "utils/plan/planner.h"
 
+int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t size);
+
 static void plan_and_link(const char *path, bool first_only)
 {
 	struct patch_argument everything = { .text = "." };

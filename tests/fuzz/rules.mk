@@ -27,3 +27,12 @@ build/fuzz/objects/%.o: $(srcdir)/%.c config.mk
 	@mkdir -p $(@D)
 	$(call quiet,CC) $(FUZZ_CC) $(TOOL_CFLAGS) -Wno-missing-prototypes $(CPPFLAGS) $(FUZZ_FLAGS) \
 		-fsanitize=fuzzer-no-link -MMD -MP -c $< -o $@
+
+# The ELF target starts from small real files, built here so that no binary is kept in the tree.
+ELF_SEED_FLAGS_plain := -O2
+ELF_SEED_FLAGS_profiled := -O2 -pg -fno-plt -fexceptions
+ELF_SEED_FLAGS_padded := -Os -fpatchable-function-entry=5 -fno-pie -no-pie -s
+fuzz-elf: $(addprefix build/fuzz/elf.corpus/,plain profiled padded)
+build/fuzz/elf.corpus/%: $(srcdir)/tests/programs/patching/app.c $(srcdir)/tests/programs/patching/shapes.c
+	@mkdir -p $(@D)
+	$(call quiet,CC) $(CC) $(ELF_SEED_FLAGS_$*) -Wl,-z,noseparate-code,-z,norelro $^ -o $@
