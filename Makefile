@@ -35,7 +35,8 @@ quiet = $(if $(V),,@echo '  $(1) $@';)
 BASE_CFLAGS := -std=gnu11 -Wall -Wextra -Werror -Wshadow -Wmissing-prototypes -I$(srcdir) \
 	-D_GNU_SOURCE -D_FILE_OFFSET_BITS=64
 TOOL_CFLAGS = $(BASE_CFLAGS) -pthread -Ibuild $(LIBRARY_CFLAGS) \
-	-DTRACER_VERSION='"$(VERSION)"' -DTRACER_ARCH='"$(ARCH)"'
+	-DTRACER_VERSION='"$(VERSION)"' -DTRACER_ARCH='"$(ARCH)"' \
+	-DTRACER_MACHINE_HEADER='"arch/$(ARCH)/guest/machine.h"'
 TOOL_LIBS = -pthread -Wl,--as-needed $(LIBRARY_LIBS) -lm
 
 ENGINE_SOURCES := $(call find_files,utils,*.c) \

@@ -1,5 +1,6 @@
 #include "libmcount/hooks.h"
 
+#include "libmcount/clock.h"
 #include "libmcount/links.h"
 #include "libmcount/thread.h"
 
@@ -49,4 +50,30 @@ void hook_release(uintptr_t *slot)
 void hook_unwound(void)
 {
 	hook_send(RING_UNWOUND, 0);
+}
+
+void __cyg_profile_func_enter(void *function, void *return_address);
+void __cyg_profile_func_exit(void *function, void *return_address);
+
+/* These two need no patched code, and do nearly the work of the others. */
+uint32_t hooks_measure_cost(void)
+{
+	static char function, return_address;
+	struct thread real = this_thread;
+	uint64_t least = UINT32_MAX;
+
+	thread_discard_events();
+	for (int round = 0; round < 3; round++) {
+		uint64_t start = clock_read();
+
+		for (int i = 0; i < HOOK_COST_CALLS; i++) {
+			__cyg_profile_func_enter(&function, &return_address);
+			__cyg_profile_func_exit(&function, &return_address);
+		}
+		uint64_t ticks = clock_read() - start;
+
+		least = MIN(least, ticks);
+	}
+	this_thread = real;
+	return (uint32_t)least;
 }

@@ -16,6 +16,9 @@ void hook_release(uintptr_t *slot);
 /* For the stubs' personality routine: the unwinder is leaving a frame for good. */
 void hook_unwound(void);
 
+/* Ticks for the hooks of HOOK_COST_CALLS calls. Call it before the thread has a ring. */
+uint32_t hooks_measure_cost(void);
+
 /* The entry points of utils/base/plan.h. */
 HIDDEN void thunk_enter(void);
 HIDDEN void thunk_enter_only(void);

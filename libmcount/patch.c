@@ -7,6 +7,7 @@
 
 #include "libmcount/first.h"
 #include "libmcount/hooks.h"
+#include "libmcount/process.h"
 #include "libmcount/recorder.h"
 #include "libmcount/start.h"
 #include "utils/base/plan.h"
@@ -252,6 +253,10 @@ static long plan_and_apply(struct module *module, struct request *request, const
 	request->load_bias = module->bias;
 	if (!request_send(request, REQUEST_PLAN))
 		return 0;
+	if (request->number) {
+		process_is_left_out = true;
+		return 0;
+	}
 	module->handle = request->module;
 	if (!request->area_size)
 		return 0;
@@ -273,6 +278,7 @@ void patch_module(struct module *module, const char *path, uint32_t executable)
 	long result = open_file(path);
 
 	request->executable = executable;
+	put_text(request->name_as_run, name_as_run);
 	if (!syscall_failed(result)) {
 		int descriptor = (int)result;
 

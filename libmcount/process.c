@@ -9,6 +9,7 @@
 #include "libmcount/thread.h"
 
 struct ring_owner process_identity = { .executable = NO_MODULE };
+bool process_is_left_out;
 
 void process_begin(void)
 {

@@ -6,6 +6,9 @@
 /* What all of the process's rings have in common. */
 extern struct ring_owner process_identity;
 
+/* Then it sends no events, though the programs that it starts may. */
+extern bool process_is_left_out;
+
 /* Starts a generation: once at start-up, and again in each forked child. */
 void process_begin(void);
 void process_follow_forks(void);

@@ -2,7 +2,7 @@
 GUEST_CFLAGS = $(BASE_CFLAGS) -O2 -g -fPIC -fvisibility=hidden -ftls-model=initial-exec \
 	-fno-builtin -ffreestanding -fno-stack-protector -fcf-protection=none -U_FORTIFY_SOURCE \
 	-fasynchronous-unwind-tables -mgeneral-regs-only
-GUEST_LDFLAGS := -shared -nostartfiles -Wl,-z,initfirst,-z,now,-z,defs,-z,noexecstack
+GUEST_LDFLAGS := -shared -nostartfiles -Wl,-Bsymbolic-functions,-z,initfirst,-z,now,-z,defs,-z,noexecstack
 
 # The rules for the libmcount of architecture $(1), built by compiler $(2).
 define guest_rules

@@ -5,12 +5,25 @@
 
 #include "libmcount/clock.h"
 #include "libmcount/crash.h"
+#include "libmcount/hooks.h"
 #include "libmcount/modules.h"
 #include "libmcount/process.h"
 #include "libmcount/recorder.h"
 #include "libmcount/thread.h"
 
 uintptr_t page_size = 4096;
+char name_as_run[SESSION_NAME_SIZE];
+
+static void read_name(const char *path)
+{
+	const char *name = path;
+
+	for (; *path; path++) {
+		if (*path == '/')
+			name = path + 1;
+	}
+	memcpy(name_as_run, name, MIN(strlen(name), sizeof(name_as_run) - 1));
+}
 
 /* The auxiliary vector follows the environment. */
 static void read_page_size(char **environment)
@@ -27,17 +40,21 @@ static void read_page_size(char **environment)
 /* Runs before any other constructor, libc's included, because of -z initfirst. */
 __attribute__((constructor)) static void start(int argc, char **argv, char **environment)
 {
-	(void)argc, (void)argv;
 	if (!recorder_attach(environment))
 		return;
 	read_page_size(environment);
+	read_name(argc ? argv[0] : "");
 	machine_start();
 	clock_start();
 	thread_attach_first_bank();
 	process_begin();
 	process_follow_forks();
 	modules_start();
+	if (process_is_left_out)
+		return;
 	crash_watch();
+	if (!session->hook_cost && clock_kind != SESSION_CLOCK_NONE)
+		session->hook_cost = hooks_measure_cost();
 }
 
 /* With these empty, -pg starts no SIGPROF timer and writes no gmon.out. */

@@ -59,6 +59,8 @@ static struct ring *activate(size_t number)
 		session->ring_states[number] = RING_FREE;
 		return NULL;
 	}
+	ring->head = ring->tail = RING_START;
+	ring->limit = 0;
 	ring->owner = process_identity;
 	ring->owner.tid = (int32_t)SYSCALL(gettid);
 	ring->owner.fork_token = ring->owner.tid == ring->owner.pid ? this_thread.fork_token : 0;
@@ -92,6 +94,14 @@ static struct ring *claim_ring(void)
 	return NULL;
 }
 
+void thread_discard_events(void)
+{
+	wastebasket.ring.head = RING_START;
+	wastebasket.ring.limit = sizeof(wastebasket) - RING_CELL_SIZE;
+	this_thread.ring = &wastebasket.ring;
+	this_thread.generation = tables.generation;
+}
+
 bool thread_has_ring(void)
 {
 	return this_thread.generation == tables.generation;
@@ -110,7 +120,7 @@ bool thread_begin(signal_mask *mask)
 {
 	static const signal_mask all = UINT64_MAX;
 
-	if (!session)
+	if (!session || process_is_left_out)
 		return false;
 	probe_stack();
 	SYSCALL(rt_sigprocmask, SIG_SETMASK, &all, mask, sizeof(all));
@@ -197,9 +207,7 @@ void thread_send(uint32_t code, uintptr_t slot, const void *body, size_t size)
 	uint32_t end = ring == &wastebasket.ring ? 0 : make_room(ring, total);
 
 	if (!end) {
-		this_thread.ring = &wastebasket.ring;
-		wastebasket.ring.head = RING_START;
-		wastebasket.ring.limit = sizeof(wastebasket) - RING_CELL_SIZE;
+		thread_discard_events();
 		return;
 	}
 	uint32_t head = ring->head;

@@ -26,6 +26,8 @@ void thread_send(uint32_t code, uintptr_t slot, const void *body, size_t size);
 /* All three in one. */
 void thread_send_alone(uint32_t code, uintptr_t slot, const void *body, size_t size);
 
+/* Lets the trampolines run at full speed with no one to read. */
+void thread_discard_events(void);
 /* Whether the thread has sent anything in this process. */
 bool thread_has_ring(void);
 /* Done at start-up, so that a process that later gives up its privileges still has rings. */

@@ -153,6 +153,7 @@ static struct error *dispatch(int argc, char **argv, int *status)
 	static struct invocation invocation;
 	static struct command_line line;
 
+	invocation.command_line = argv;
 	VEC_APPEND(&line.words, argv, argc);
 	TRY(take_command(&line.words, &line.command));
 	TRY(read_option_files(&line));

@@ -6,6 +6,7 @@
 struct invocation {
 	void *options; /* the command's own struct */
 	string_vec operands; /* a NULL follows the last */
+	char *const *command_line; /* as it was typed */
 	int status; /* to exit with; a returned error turns 0 into 1 */
 };
 

@@ -16,8 +16,10 @@
 #define RINGS_PER_BANK 64
 #define BANK_LIMIT 256
 #define BANK_SIZE (RINGS_PER_BANK * RING_SIZE)
+#define HOOK_COST_CALLS 64
 #define MAILBOX_COUNT 32
 #define SESSION_PATH_SIZE 4096
+#define SESSION_NAME_SIZE 256
 
 enum session_clock {
 	SESSION_CLOCK_CYCLES,
@@ -45,12 +47,14 @@ struct request {
 	uint32_t kind;
 	uint32_t module; /* handles, which the recorder gives out */
 	uint32_t executable; /* NO_MODULE when the request is about the executable */
-	uint32_t number; /* REQUEST_LINK: whether images are wanted */
+	uint32_t number; /* whether the process is left out (a plan), or images are wanted (a link)
+			  */
 	uint64_t load_bias;
 	uint64_t area; /* these are as in struct module_layout */
 	uint64_t area_size;
 	uint64_t area_min;
 	uint64_t area_max;
+	char name_as_run[SESSION_NAME_SIZE]; /* the last part of argv[0] */
 	char path[SESSION_PATH_SIZE];
 };
 
@@ -78,6 +82,8 @@ struct session {
 	uint32_t clock;
 	int32_t posix_clock;
 	uint32_t is_emulated;
+	uint32_t hook_cost; /* in ticks for HOOK_COST_CALLS calls, as the first process measured it
+			     */
 	_Atomic uint32_t is_closed; /* the recorder wants no more events */
 	_Atomic uint32_t process_count;
 	_Atomic uint32_t fork_count;

@@ -6,6 +6,7 @@
 
 #define MACHINE_SYS_MMAP SYS_mmap
 #define MACHINE_MMAP_OFFSET_UNIT 1
+#define MACHINE_CYCLE_CLOCKSOURCE "tsc" /* the kernel's name for what machine_cycles() reads */
 #define MACHINE_VDSO_CLOCK_GETTIME "__vdso_clock_gettime"
 
 #ifndef __ASSEMBLER__

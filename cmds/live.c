@@ -1,0 +1,150 @@
+#include <errno.h>
+#include <signal.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include "cmds/record.h"
+#include "cmds/replay.h"
+#include "cmds/report.h"
+#include "utils/base/file.h"
+#include "utils/base/log.h"
+
+struct live_options {
+	struct record_options record;
+	struct reading_options reading;
+	struct replay_options replay;
+	struct report_options report;
+	bool wants_report;
+};
+
+#define FIELD(name) offsetof(struct live_options, name)
+
+static const struct option_spec live_option_rows[] = {
+	{ "report", 0, NULL, option_set, FIELD(wants_report), "print a report before the replay" },
+	{ 0 },
+};
+
+/* The recorder has done the selecting. What is left is how names look. */
+static void keep_what_shows(const struct filter_options *recorded, struct filter_options *shown)
+{
+	shown->style = recorded->style;
+	VEC_FOR_EACH (argument, &recorded->arguments) {
+		if (argument->option == 'T' &&
+		    (strstr(argument->text, "color=") || strstr(argument->text, "backtrace")))
+			VEC_PUSH(&shown->arguments, *argument);
+	}
+}
+
+static struct error *show(struct live_options *options)
+{
+	const struct recorder_options *recorder = &options->record.recorder;
+	enum trace_mode mode = recorder->recording.mode;
+	bool has_calls = mode == TRACE_MODE_TRACE || mode == TRACE_MODE_FIRST;
+
+	VEC_PUSH(&options->reading.inputs, { recorder->recording.directory, 1 });
+	keep_what_shows(&recorder->filter, &options->reading.selection.filter);
+	if (options->wants_report && has_calls)
+		puts("#\n# tracer report\n#");
+	if (options->wants_report || !has_calls)
+		TRY(report_run(&options->report, &options->reading));
+	if (options->wants_report && has_calls)
+		puts("\n#\n# tracer replay\n#");
+	return has_calls ? replay_run(&options->replay, &options->reading) : NULL;
+}
+
+static char *scratch; /* the temporary directory, if there is one */
+
+/*
+ * Ctrl-C or a reader that leaves early ends the replay by a signal. So the replay is left to a
+ * child, which returns from here as this process would have, while this one waits to clean up.
+ */
+static struct error *show_in_child(struct live_options *options, struct invocation *invocation)
+{
+	pid_t child = fork();
+	int status;
+
+	if (child <= 0) {
+		if (!child)
+			free(TAKE(scratch));
+		return show(options);
+	}
+	signal(SIGINT, SIG_IGN);
+	signal(SIGHUP, SIG_IGN);
+	TEMP_FAILURE_RETRY(waitpid(child, &status, 0));
+	invocation->status = invocation->status ?: exit_status_of(status);
+	return NULL;
+}
+
+static struct error *record_and_show(struct live_options *options, struct invocation *invocation)
+{
+	struct recorder_result result;
+
+	TRY(record_run(&options->record, invocation, &result));
+	return scratch ? show_in_child(options, invocation) : show(options);
+}
+
+static struct error *check_program(const char *name)
+{
+	AUTO_FREE char *path = NULL;
+	struct error *missing = launch_find_program(name, &path);
+	struct error *misspelt = missing && missing->code == ENOENT ? command_suggest(name) : NULL;
+
+	if (misspelt)
+		error_free(missing);
+	return misspelt ?: missing;
+}
+
+static struct error *run(struct invocation *invocation)
+{
+	struct live_options *options = invocation->options;
+	struct recording_options *recording = &options->record.recorder.recording;
+
+	if (invocation->operands.count)
+		TRY(check_program(invocation->operands.items[0]));
+	TRY(replay_check_options(&options->replay));
+	TRY(report_check_options(&options->report));
+	if (recording->directory)
+		return record_and_show(options, invocation);
+	scratch = format_string("%s/tracer-live-XXXXXX", getenv("TMPDIR") ?: "/tmp");
+	if (!mkdtemp(scratch))
+		return error_hint(error_errno("cannot make %s", scratch),
+				  "set TMPDIR, or name a directory with -d");
+	AUTO_FREE char *directory = format_string("%s/trace", scratch);
+
+	recording->directory = directory;
+	struct error *error = record_and_show(options, invocation);
+
+	if (scratch)
+		log_and_free(file_remove_tree(scratch));
+	free(TAKE(scratch));
+	return error;
+}
+
+const struct command live_command = {
+	.name = "live",
+	.operands = "[--] PROGRAM [ARG...]",
+	.summary = "record a program and replay it at once (the default)",
+	.description =
+		"Records PROGRAM and replays its calls when it has ended, whether or not it\n"
+		"succeeded. The trace is then thrown away, unless -d names a place for it. The\n"
+		"exit status is the program's.",
+	.examples =
+		(const struct command_example[]){
+			{ "tracer -F main -D 2 --no-libcall -- ./program", "show what main calls" },
+			{ "tracer -t 1ms --report -- ./program",
+			  "show the slow calls, and a table of them" },
+			{ 0 },
+		},
+	.groups =
+		(const struct option_group[]){
+			RECORD_GROUPS(FIELD(record)),
+			{ "Layout", replay_option_rows, FIELD(replay) },
+			{ "Times and threads", extent_rows, FIELD(reading) },
+			{ "Report", live_option_rows, 0 },
+			{ "Report", report_option_rows, FIELD(report) },
+			{ 0 },
+		},
+	.options_size = sizeof(struct live_options),
+	.runs_program = true,
+	.run = run,
+};

@@ -1,0 +1,167 @@
+#include "cmds/record.h"
+
+#include <inttypes.h>
+#include <stdio.h>
+#include <sys/resource.h>
+#include <sys/wait.h>
+
+#include "cmds/cli/general.h"
+#include "cmds/cli/usage.h"
+#include "cmds/options/reading.h"
+#include "utils/base/log.h"
+#include "utils/base/text.h"
+#include "utils/base/units.h"
+
+#define MODE_CHOICES "trace|first"
+#define FIELD(name) offsetof(struct record_options, name)
+
+static struct error *parse_mode(void *field, const char *value)
+{
+	int position;
+
+	TRY(option_choice(value, MODE_CHOICES, &position));
+	trace_mode_from_name(value, field);
+	return NULL;
+}
+
+static struct error *parse_clock(void *field, const char *value)
+{
+	return option_choice(value, CLOCK_CHOICES, field);
+}
+
+const struct option_spec record_option_rows[] = {
+	{ "data", 'd', "DIR", option_string, FIELD(recorder.recording.directory),
+	  "write the trace to DIR (" DEFAULT_TRACE_DIRECTORY ")" },
+	{ "mode", 0, MODE_CHOICES, parse_mode, FIELD(recorder.recording.mode),
+	  "what to keep (trace: every call)" },
+	{ "clock", 0, CLOCK_CHOICES, parse_clock, FIELD(recorder.clock),
+	  "the clock for the times (auto: cycles if it is steady)" },
+	{ "force", 0, NULL, option_set, FIELD(recorder.plan.force),
+	  "run a script, or a program with no hooks, as it is" },
+	{ "nest-libcall", 'l', NULL, option_set, FIELD(recorder.plan.nest_libcall),
+	  "also trace the library calls that libraries make" },
+	{ "estimate-return", 'e', NULL, option_set, FIELD(recorder.plan.estimate_return),
+	  "touch no return address, and estimate the exits" },
+	{ "emulator", 0, "COMMAND", option_string, FIELD(recorder.launch.emulator),
+	  "run the program under qemu-user" },
+	{ "no-randomize-addr", 0, NULL, option_set, FIELD(recorder.launch.no_randomize_address),
+	  "turn off address randomisation" },
+	{ "time", 0, NULL, option_set, FIELD(shows_time), "print the program's run time" },
+	{ 0 },
+};
+
+static void print_stack(const char *title, const line_vec *frames, size_t depth)
+{
+	if (!frames->count)
+		return;
+	log_notice("%s, innermost first:", title);
+	for (size_t i = 0; i < frames->count; i++)
+		log_notice("  #%-2zu %s", i, frames->items[i]);
+	if (depth > frames->count)
+		log_notice("  and %s more", count_text(depth - frames->count).text);
+}
+
+static void print_crash(const struct crash_report *crash)
+{
+	log_notice("thread %" PRId32 " crashed: %s (signal %d)", crash->tid,
+		   strsignal(crash->signal), crash->signal);
+	print_stack("traced stack", &crash->traced_stack, crash->depth);
+	print_stack("native stack", &crash->native_stack, 0);
+}
+
+static void print_time(uint64_t elapsed_ns)
+{
+	struct rusage usage;
+
+	getrusage(RUSAGE_CHILDREN, &usage);
+	fprintf(stderr, "elapsed time: %" PRIu64 ".%09" PRIu64 " sec\n",
+		(uint64_t)(elapsed_ns / NS_PER_S), (uint64_t)(elapsed_ns % NS_PER_S));
+	fprintf(stderr, " system time: %ld.%06ld000 sec\n   user time: %ld.%06ld000 sec\n",
+		(long)usage.ru_stime.tv_sec, (long)usage.ru_stime.tv_usec,
+		(long)usage.ru_utime.tv_sec, (long)usage.ru_utime.tv_usec);
+}
+
+int exit_status_of(int wait_status)
+{
+	return WIFSIGNALED(wait_status) ? 128 + WTERMSIG(wait_status) : WEXITSTATUS(wait_status);
+}
+
+struct error *record_run(struct record_options *options, struct invocation *invocation,
+			 struct recorder_result *result)
+{
+	struct recorder_options *recorder = &options->recorder;
+
+	*result = (struct recorder_result){ 0 };
+	if (!invocation->operands.count)
+		return error_new(
+			"no program was given; name one, as in 'tracer record -- ./program'");
+	recorder->launch.command = invocation->operands.items;
+	recorder->launch.libmcount_directory = general.libmcount_path;
+	recorder->version = tracer_version;
+	recorder->own_arguments = invocation->command_line;
+	struct error *error = recorder_run(recorder, result);
+
+	invocation->status = exit_status_of(result->wait_status);
+	if (result->crash.tid)
+		print_crash(&result->crash);
+	if (result->has_run && options->shows_time)
+		print_time(result->elapsed_ns);
+	recorder_result_free(result);
+	return error;
+}
+
+static void print_summary(const struct recording_options *options,
+			  const struct recorder_result *result)
+{
+	static const char *const next_commands[] = {
+		[TRACE_MODE_TRACE] = "replay -D 3",
+		[TRACE_MODE_PROFILE] = "report",
+		[TRACE_MODE_FIRST] = "order -o order.txt",
+		[TRACE_MODE_BLOCKS] = "export --format fdata -o profile.fdata",
+	};
+	AUTO_FREE char *directory = text_for_shell(options->directory);
+	bool is_default = !strcmp(options->directory, DEFAULT_TRACE_DIRECTORY);
+
+	log_notice("%s call%s, %s in %s; next: tracer %s%s%s", count_text(result->calls).text,
+		   result->calls == 1 ? "" : "s", size_text(result->bytes).text, options->directory,
+		   next_commands[options->mode], is_default ? "" : " -d ",
+		   is_default ? "" : directory);
+}
+
+static struct error *run(struct invocation *invocation)
+{
+	struct record_options *options = invocation->options;
+	struct recording_options *recording = &options->recorder.recording;
+	struct recorder_result result;
+
+	recording->directory = recording->directory ?: DEFAULT_TRACE_DIRECTORY;
+	TRY(record_run(options, invocation, &result));
+	print_summary(recording, &result);
+	return NULL;
+}
+
+const struct command record_command = {
+	.name = "record",
+	.operands = "[--] PROGRAM [ARG...]",
+	.summary = "run a program and record its calls",
+	.description =
+		"Runs PROGRAM and records its function calls, and those of the threads and\n"
+		"processes that it starts, until the last has ended. An earlier trace is kept as\n"
+		"DIR.old. The exit status is the program's, or 128 plus the signal that killed it.\n"
+		"\n"
+		"A program built with -pg or another kind of hook is traced through its hooks.\n"
+		"One with none is patched in memory.",
+	.examples =
+		(const struct command_example[]){
+			{ "tracer record -- ./clang -O2 -c words.cpp", "record every call" },
+			{ "tracer record -F main -D 3 -t 10us -- ./program",
+			  "keep only the slow calls near the top" },
+			{ "tracer record --mode=profile --exe clang -- make -j2",
+			  "count the calls of every clang in a build" },
+			{ 0 },
+		},
+	.groups = (const struct option_group[]){ RECORD_GROUPS(0), { 0 } },
+	.options_size = sizeof(struct record_options),
+	.runs_program = true,
+	.run = run,
+};

@@ -1,0 +1,206 @@
+#include "utils/record/broker.h"
+
+#include <errno.h>
+#include <pthread.h>
+#include <signal.h>
+
+struct broker {
+	struct session *session;
+	struct planner *planner;
+	pthread_t thread;
+	_Atomic bool is_stopping;
+	struct map handles; /* plan -> handle + 1 */
+	int32_t crashed_tid;
+	line_vec native_stack;
+
+	pthread_mutex_t lock; /* for the rest */
+	VEC(struct known_module) modules;
+	struct string_map failures;
+	size_t failures_taken;
+};
+
+bool broker_module(struct broker *broker, uint32_t handle, struct known_module *out)
+{
+	pthread_mutex_lock(&broker->lock);
+	bool is_known = handle < broker->modules.count;
+
+	if (is_known)
+		*out = broker->modules.items[handle];
+	pthread_mutex_unlock(&broker->lock);
+	return is_known;
+}
+
+static uint32_t handle_of(struct broker *broker, struct module_plan *plan, uint64_t load_bias)
+{
+	uint64_t *handle = map_at(&broker->handles, (uintptr_t)plan);
+
+	if (!*handle) {
+		pthread_mutex_lock(&broker->lock);
+		VEC_PUSH(&broker->modules, { plan, load_bias });
+		*handle = broker->modules.count;
+		pthread_mutex_unlock(&broker->lock);
+	}
+	return (uint32_t)*handle - 1;
+}
+
+static struct error *answer_plan(struct broker *broker, struct request *request)
+{
+	struct known_module executable = { 0 };
+	struct module_plan *plan;
+
+	TRY(error_wrap(
+		broker_module(broker, request->executable, &executable) ?
+			planner_plan(broker->planner, request->path, executable.plan, &plan) :
+			planner_plan_program(broker->planner, request->path, request->name_as_run,
+					     &plan),
+		"%s is not traced", request->path));
+	const struct module_layout *layout = module_plan_layout(plan);
+
+	request->module = handle_of(broker, plan, request->load_bias);
+	request->number = module_plan_is_ignored(plan);
+	request->area = layout->area_preferred;
+	request->area_size = layout->area_size;
+	request->area_min = layout->area_min;
+	request->area_max = layout->area_max;
+	return NULL;
+}
+
+static struct error *answer_link(struct broker *broker, struct request *request)
+{
+	struct known_module module;
+	const char *path;
+
+	if (!broker_module(broker, request->module, &module))
+		return error_new("the program has overwritten the recorder's memory");
+	TRY(error_wrap(module_plan_link(module.plan, request->area, request->number, &path),
+		       "%s is not patched", module_plan_module(module.plan)->path));
+	*stpncpy(request->path, path, sizeof(request->path) - 1) = '\0';
+	return NULL;
+}
+
+static struct error *answer(struct broker *broker, struct request *request, int32_t tid)
+{
+	switch (request->kind) {
+	case REQUEST_PLAN:
+		return answer_plan(broker, request);
+	case REQUEST_LINK:
+		return answer_link(broker, request);
+	case REQUEST_REPORT_FAILURE:
+		errno = (int)request->number;
+		if (errno == ESTALE)
+			return error_new(
+				"%s is not traced: the file is not the one that was loaded",
+				request->path);
+		return error_errno("%s is not patched", request->path);
+	case REQUEST_NATIVE_STACK:
+		if (!broker->crashed_tid && tid > 0 && !broker->session->is_emulated) {
+			broker->crashed_tid = tid;
+			native_stack_describe(tid, CRASH_FRAME_LIMIT, &broker->native_stack);
+		}
+		return NULL;
+	default:
+		return NULL;
+	}
+}
+
+static void serve(struct broker *broker, struct mailbox *box)
+{
+	struct request request = box->request;
+
+	request.path[sizeof(request.path) - 1] = '\0';
+	request.name_as_run[sizeof(request.name_as_run) - 1] = '\0';
+	AUTO(error_free) struct error *error = answer(broker, &request, box->owner);
+
+	if (error) {
+		pthread_mutex_lock(&broker->lock);
+		string_map_at(&broker->failures, error->message);
+		pthread_mutex_unlock(&broker->lock);
+	}
+	box->request = request;
+	box->state = error ? MAILBOX_REFUSED : MAILBOX_ANSWERED;
+	futex_wake_all(&box->state);
+}
+
+static void take_back_if_abandoned(struct mailbox *box)
+{
+	int32_t owner = box->owner;
+
+	if (owner > 0 && thread_is_gone(owner) && box->state != MAILBOX_ASKED)
+		atomic_compare_exchange_strong(&box->owner, &owner, 0);
+}
+
+static void *run(void *argument)
+{
+	struct broker *broker = argument;
+	struct session *session = broker->session;
+
+	for (;;) {
+		uint32_t seen = session->request_bell.rings;
+
+		if (broker->is_stopping)
+			return NULL;
+		for (size_t i = 0; i < MAILBOX_COUNT; i++) {
+			if (session->mailboxes[i].state == MAILBOX_ASKED)
+				serve(broker, &session->mailboxes[i]);
+			else
+				take_back_if_abandoned(&session->mailboxes[i]);
+		}
+		bell_wait(&session->request_bell, seen, NS_PER_S / 4);
+	}
+}
+
+struct broker *broker_start(struct session *session, struct planner *planner)
+{
+	struct broker *broker = NEW(struct broker);
+	pthread_attr_t attributes;
+	sigset_t all;
+
+	broker->session = session;
+	broker->planner = planner;
+	pthread_mutex_init(&broker->lock, NULL);
+	sigfillset(&all);
+	pthread_attr_init(&attributes);
+	pthread_attr_setsigmask_np(&attributes, &all);
+	errno = pthread_create(&broker->thread, &attributes, run, broker);
+	pthread_attr_destroy(&attributes);
+	if (errno)
+		free(TAKE(broker));
+	return broker;
+}
+
+void broker_stop(struct broker *broker)
+{
+	if (atomic_exchange(&broker->is_stopping, true))
+		return;
+	bell_ring(&broker->session->request_bell);
+	pthread_join(broker->thread, NULL);
+}
+
+void broker_free(struct broker *broker)
+{
+	if (!broker)
+		return;
+	broker_stop(broker);
+	line_vec_free(&broker->native_stack);
+	VEC_FREE(&broker->modules);
+	map_free(&broker->handles);
+	string_map_free(&broker->failures);
+	free(broker);
+}
+
+char *broker_take_failure(struct broker *broker)
+{
+	char *failure = NULL;
+
+	pthread_mutex_lock(&broker->lock);
+	if (broker->failures_taken < broker->failures.entries.count)
+		failure = copy_string(broker->failures.entries.items[broker->failures_taken++].key);
+	pthread_mutex_unlock(&broker->lock);
+	return failure;
+}
+
+const line_vec *broker_native_stack(const struct broker *broker, int32_t *tid)
+{
+	*tid = broker->crashed_tid;
+	return &broker->native_stack;
+}

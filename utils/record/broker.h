@@ -1,0 +1,31 @@
+/*
+ * Answers the guests' requests, on a thread of its own so that planning a large module does not
+ * hold up the draining. The functions here are for the draining thread.
+ */
+#pragma once
+
+#include "utils/plan/planner.h"
+#include "utils/record/channel.h"
+#include "utils/record/native_stack.h"
+
+#define CRASH_FRAME_LIMIT 32
+
+/* What a module handle stands for. */
+struct known_module {
+	struct module_plan *plan;
+	uint64_t load_bias; /* in the first process that had it */
+};
+
+struct broker;
+
+/* NULL, with errno set, if no thread can be started. */
+struct broker *broker_start(struct session *session, struct planner *planner);
+/* After this the planner is the caller's again. */
+void broker_stop(struct broker *broker);
+void broker_free(struct broker *broker);
+
+bool broker_module(struct broker *broker, uint32_t handle, struct known_module *out);
+/* The next description of a module that stays unhooked, to free, or NULL. */
+char *broker_take_failure(struct broker *broker);
+/* Of the first thread that crashed. Call it once the broker has stopped. */
+const line_vec *broker_native_stack(const struct broker *broker, int32_t *tid);

@@ -1,0 +1,280 @@
+#include "utils/record/drain.h"
+
+#include "utils/base/file.h"
+#include "utils/base/log.h"
+#include "utils/base/units.h"
+
+/* Asking whether a thread lives takes a system call, so it is done for all this often. */
+#define SWEEP_INTERVAL_NS (25 * NS_PER_MS)
+/*
+ * What a cell waits for was written before it, so one more round brings that, unless its ring is
+ * held up in turn. Past this many rounds it is not coming.
+ */
+#define PATIENCE_ROUNDS 64
+/* The thread gets room back after each of these. */
+#define SLICE_CELLS 8192
+
+/* A ring in use. */
+struct tap {
+	size_t number;
+	struct ring *ring;
+	struct ring_owner owner;
+	struct stream *stream;
+	uint32_t tail; /* the ring's own copy could be overwritten */
+	uint64_t bytes_read;
+	unsigned rounds_held_up;
+	unsigned sweeps;
+	bool has_ended;
+	bool is_ruined;
+};
+
+struct drain {
+	struct channel *channel;
+	struct streams *streams;
+	VEC(struct tap) taps;
+	VEC(bool) is_tapped; /* by ring */
+	uint32_t activations_seen;
+	struct map newest_process; /* by pid: exec starts a new one */
+	struct map killed; /* pids */
+	uint64_t next_sweep_ns;
+	bool was_stuck; /* the last round read nothing */
+};
+
+struct drain *drain_new(struct channel *channel, struct streams *streams)
+{
+	struct drain *drain = NEW(struct drain);
+
+	drain->channel = channel;
+	drain->streams = streams;
+	return drain;
+}
+
+static int compare_taps(const void *a, const void *b)
+{
+	const struct ring_owner *left = &((const struct tap *)a)->owner;
+	const struct ring_owner *right = &((const struct tap *)b)->owner;
+
+	return COMPARE(left->process, right->process) ?: COMPARE(left->tid, right->tid);
+}
+
+static void tap_new_rings(struct drain *drain)
+{
+	struct session *session = drain->channel->session;
+	size_t first_new = drain->taps.count;
+
+	drain->activations_seen = session->activation_count;
+	VEC_RESIZE(&drain->is_tapped, channel_ring_count(drain->channel));
+	for (size_t number = 0; number < drain->is_tapped.count; number++) {
+		if (drain->is_tapped.items[number] || session->ring_states[number] != RING_ACTIVE)
+			continue;
+		struct ring *ring = channel_ring(drain->channel, number);
+
+		drain->is_tapped.items[number] = true;
+		VEC_PUSH(&drain->taps, { .number = number,
+					 .ring = ring,
+					 .owner = ring->owner,
+					 .tail = RING_START });
+	}
+	if (first_new == drain->taps.count)
+		return;
+	/* So that tasks are numbered in the order in which they began. */
+	qsort(drain->taps.items + first_new, drain->taps.count - first_new, sizeof(struct tap),
+	      compare_taps);
+	for (struct tap *tap = drain->taps.items + first_new; tap <= &VEC_LAST(&drain->taps);
+	     tap++) {
+		tap->stream = stream_open(drain->streams, &tap->owner);
+		if (!tap->owner.has_foreign_ids) {
+			uint64_t *newest = map_at(&drain->newest_process, (uint32_t)tap->owner.pid);
+
+			*newest = MAX(*newest, tap->owner.process);
+		}
+	}
+}
+
+static void move_tail(struct tap *tap, uint32_t tail)
+{
+	/* Sequentially consistent, as in await_reader(): the thread sees this, or this sees it
+	 * wait. */
+	tap->ring->tail = tap->tail = tail;
+	if (tap->ring->thread_waits) {
+		tap->ring->thread_waits = false;
+		futex_wake_all(&tap->ring->tail);
+	}
+}
+
+/* Gives the bytes read. */
+static size_t read_ring(struct drain *drain, struct tap *tap)
+{
+	/* Acquires the cells before it. */
+	uint32_t head = tap->ring->head;
+	bool gives_up = tap->rounds_held_up > (drain->was_stuck ? 1 : PATIENCE_ROUNDS);
+	size_t total = 0;
+
+	if (tap->is_ruined)
+		return 0;
+	if (head < RING_START || head > RING_SIZE || head % RING_CELL_SIZE) {
+		/* No tail can be this, which tells the thread to stop using the ring. */
+		move_tail(tap, UINT32_MAX);
+		stream_note_damage(tap->stream);
+		tap->is_ruined = true;
+		tap->rounds_held_up = 0;
+		return 0;
+	}
+	while (tap->tail != head) {
+		if (tap->tail == RING_SIZE) {
+			move_tail(tap, RING_START);
+			continue;
+		}
+		size_t count = ((head > tap->tail ? head : RING_SIZE) - tap->tail) / RING_CELL_SIZE;
+		size_t size = RING_CELL_SIZE * stream_feed(tap->stream,
+							   (void *)((char *)tap->ring + tap->tail),
+							   count, SLICE_CELLS, gives_up && !total);
+
+		if (!size)
+			break;
+		total += size;
+		move_tail(tap, tap->tail + (uint32_t)size);
+	}
+	if (tap->ring->tail != tap->tail)
+		move_tail(tap, tap->tail);
+	tap->rounds_held_up = tap->tail == head ? 0 : total ? 1 : tap->rounds_held_up + 1;
+	tap->bytes_read += total;
+	return total;
+}
+
+static bool was_replaced(const struct drain *drain, const struct ring_owner *owner)
+{
+	const uint64_t *newest = map_find(&drain->newest_process, (uint32_t)owner->pid);
+
+	return newest && *newest > owner->process;
+}
+
+static bool has_ended(const struct drain *drain, const struct ring_owner *owner, int32_t id)
+{
+	return !owner->has_foreign_ids && (was_replaced(drain, owner) || thread_is_gone(id));
+}
+
+static bool process_has_ended(void *drain, const struct ring_owner *process)
+{
+	return has_ended(drain, process, process->pid);
+}
+
+/* Threads are often named soon after they start, and seldom later. */
+static void refresh_name(struct drain *drain, struct tap *tap)
+{
+	struct catalog *catalog = drain->streams->namer.catalog;
+	uint32_t task = stream_task(tap->stream);
+
+	tap->sweeps++;
+	if (task == NO_INDEX || tap->owner.has_foreign_ids || (tap->sweeps & (tap->sweeps - 1)) ||
+	    (tap->owner.tid == tap->owner.pid))
+		return;
+	AUTO_FREE char *path =
+		format_string("/proc/%d/task/%d/comm", tap->owner.pid, tap->owner.tid);
+	AUTO_VEC byte_vec bytes = { 0 };
+	AUTO(error_free) struct error *error = file_read(path, 64 * KIB, &bytes);
+	char *name = (char *)bytes.items;
+
+	if (error || !bytes.count)
+		return;
+	name[bytes.count - 1] = '\0';
+	if (strcmp(name, catalog->tasks.items[task].name) != 0)
+		catalog_rename_task(catalog, task, name);
+}
+
+static void close_ended_taps(struct drain *drain)
+{
+	size_t kept = 0;
+
+	VEC_FOR_EACH (tap, &drain->taps) {
+		if (!tap->has_ended || tap->rounds_held_up) {
+			drain->taps.items[kept++] = *tap;
+			continue;
+		}
+		stream_close(tap->stream, map_find(&drain->killed, (uint32_t)tap->owner.pid));
+		drain->is_tapped.items[tap->number] = false;
+		channel_free_ring(drain->channel, tap->number, tap->bytes_read);
+	}
+	drain->taps.count = kept;
+}
+
+static void supply_rings(struct drain *drain)
+{
+	struct session *session = drain->channel->session;
+	size_t free_rings = 0;
+
+	for (size_t number = 0; number < channel_ring_count(drain->channel); number++)
+		free_rings += session->ring_states[number] == RING_FREE;
+	/* A few spare ones keep the next threads from each causing a sweep. */
+	struct error *error =
+		free_rings < RINGS_PER_BANK / 4 ? channel_add_bank(drain->channel) : NULL;
+
+	if (error && !free_rings && !session->rings_exhausted)
+		log_warning("new threads are not traced: %s", error->message);
+	session->rings_exhausted = error && !free_rings;
+	error_free(error);
+	session->ring_supply++;
+	futex_wake_all(&session->ring_supply);
+}
+
+static struct drain_progress read_rings(struct drain *drain)
+{
+	struct drain_progress progress = { 0 };
+
+	VEC_FOR_EACH (tap, &drain->taps) {
+		size_t size = read_ring(drain, tap);
+
+		progress.largest_backlog = MAX(progress.largest_backlog, size);
+		progress.is_held_up |= tap->rounds_held_up > 0;
+	}
+	drain->was_stuck = !progress.largest_backlog;
+	close_ended_taps(drain);
+	return progress;
+}
+
+/* Ends are noted before the rings are looked for and read, so nothing comes after that. */
+struct drain_progress drain_round(struct drain *drain)
+{
+	struct session *session = drain->channel->session;
+	bool has_seekers = session->ring_seekers && atomic_exchange(&session->ring_seekers, 0);
+	uint64_t now_ns = monotonic_ns();
+	bool is_sweep_due = now_ns >= drain->next_sweep_ns;
+
+	if (has_seekers || is_sweep_due) {
+		VEC_FOR_EACH (tap, &drain->taps)
+			tap->has_ended |= has_ended(drain, &tap->owner, tap->owner.tid);
+	}
+	if (is_sweep_due) {
+		VEC_FOR_EACH (tap, &drain->taps)
+			refresh_name(drain, tap);
+		drain->next_sweep_ns = now_ns + SWEEP_INTERVAL_NS;
+	}
+	if (is_sweep_due || drain->activations_seen != session->activation_count)
+		tap_new_rings(drain);
+	if (is_sweep_due)
+		streams_forget_processes(drain->streams, process_has_ended, drain);
+	struct drain_progress progress = read_rings(drain);
+
+	if (has_seekers)
+		supply_rings(drain);
+	return progress;
+}
+
+void drain_note_killed(struct drain *drain, int32_t pid)
+{
+	map_at(&drain->killed, (uint32_t)pid);
+}
+
+void drain_finish(struct drain *drain)
+{
+	tap_new_rings(drain);
+	while (read_rings(drain).is_held_up)
+		;
+	VEC_FOR_EACH (tap, &drain->taps)
+		stream_close(tap->stream, map_find(&drain->killed, (uint32_t)tap->owner.pid));
+	VEC_FREE(&drain->taps);
+	VEC_FREE(&drain->is_tapped);
+	map_free(&drain->newest_process);
+	map_free(&drain->killed);
+	free(drain);
+}

@@ -1,0 +1,56 @@
+#include "utils/record/namer.h"
+
+void namer_free(struct namer *namer)
+{
+	map_free(&namer->modules);
+}
+
+static bool look_up(const struct namer *namer, uint32_t handle, struct known_module *out)
+{
+	return namer->broker && broker_module(namer->broker, handle, out);
+}
+
+uint32_t namer_module(struct namer *namer, uint32_t handle, bool is_executable)
+{
+	const uint64_t *index = map_find(&namer->modules, handle);
+	struct known_module known;
+
+	if (index)
+		return (uint32_t)*index;
+	if (!look_up(namer, handle, &known))
+		return NO_INDEX;
+	struct module module = *module_plan_module(known.plan);
+
+	module.load_bias = known.load_bias;
+	module.is_executable |= is_executable;
+	return *map_at(&namer->modules, handle) = catalog_add_module(namer->catalog, &module);
+}
+
+static uint32_t function_of(struct namer *namer, const struct ring_link *link)
+{
+	struct function function = { 0 };
+	struct known_module known;
+	bool is_named = look_up(namer, link->site_module, &known) &&
+			(link->site_is_thunk ? module_plan_site_function : module_plan_function_at)(
+				known.plan, link->site, &function);
+
+	if (!is_named)
+		function = (struct function){ .address = link->site, .name = "", .file = "" };
+	function.module = namer_module(namer, link->site_module, false);
+	return catalog_add_function(namer->catalog, &function);
+}
+
+uint32_t namer_arc(struct namer *namer, const struct ring_link *link)
+{
+	struct arc arc = {
+		.function = function_of(namer, link),
+		.caller_module = NO_INDEX,
+		.is_tail_call = link->kind == LINK_TAIL,
+	};
+
+	if (!arc.is_tail_call)
+		arc.caller_module = namer_module(namer, link->caller_module, false);
+	if (arc.caller_module != NO_INDEX)
+		arc.return_address = link->return_address;
+	return catalog_add_arc(namer->catalog, &arc);
+}

@@ -1,0 +1,307 @@
+#include "utils/record/recorder.h"
+
+#include <errno.h>
+#include <inttypes.h>
+#include <sys/prctl.h>
+#include <sys/wait.h>
+
+#include "utils/base/log.h"
+#include "utils/base/units.h"
+#include "utils/elf/demangle.h"
+#include "utils/plan/coverage.h"
+#include "utils/record/drain.h"
+#include "utils/record/facts.h"
+#include "utils/record/signals.h"
+
+/* A ring takes some 400 us to fill at the least, and its thread rings the bell at half. */
+#define SHORTEST_NAP_NS (20 * NS_PER_US)
+#define LONGEST_NAP_NS (20 * NS_PER_MS)
+/* How long descendants may outlive the program before that is said, or before Ctrl-C leaves them.
+ */
+#define LINGER_NS NS_PER_S
+
+struct recorder {
+	struct recorder_options *options;
+	struct recorder_result *result;
+	struct filter_rules *rules;
+	struct planner *planner;
+	struct launch launch;
+	struct trace_clock clock;
+	struct channel channel;
+	struct recording recording;
+	struct broker *broker;
+	struct streams streams;
+	struct drain *drain;
+	pid_t program;
+	uint64_t start_ns;
+	uint64_t program_end_ns; /* 0 while it runs */
+	bool has_descendants;
+	bool is_asked_to_end;
+	bool has_mentioned_lingering;
+};
+
+static void recorder_free(struct recorder *recorder)
+{
+	signals_restore();
+	broker_free(recorder->broker);
+	streams_free(&recorder->streams);
+	recording_free(&recorder->recording);
+	channel_close(&recorder->channel);
+	launch_free(&recorder->launch);
+	if (recorder->planner)
+		planner_free(recorder->planner);
+	if (recorder->rules)
+		filter_rules_free(recorder->rules);
+}
+
+static struct error *prepare(struct recorder *recorder)
+{
+	struct recorder_options *options = recorder->options;
+	bool is_emulated = options->launch.emulator;
+
+	if (options->clock == CLOCK_CHOICE_NONE && options->filter.min_time_ns)
+		return error_new(
+			"-t needs times, which --clock=none does not take; leave one of them out");
+	TRY(trace_clock_start(&recorder->clock, options->clock, is_emulated));
+	TRY(filter_rules_new(&options->filter, &recorder->rules));
+	options->plan.rules = recorder->rules;
+	options->plan.no_libcall = options->filter.no_libcall;
+	options->plan.first_only = options->recording.mode == TRACE_MODE_FIRST;
+	recorder->planner = planner_new(&options->plan);
+	TRY(launch_prepare(&options->launch, recorder->planner, &recorder->launch));
+	TRY(channel_open(&recorder->channel));
+	struct session *session = recorder->channel.session;
+
+	session->clock = recorder->clock.kind;
+	session->posix_clock = recorder->clock.posix_clock;
+	session->is_emulated = is_emulated;
+	stpncpy(session->library_path, recorder->launch.library, sizeof(session->library_path) - 1);
+	recorder->broker = broker_start(session, recorder->planner);
+	if (!recorder->broker)
+		return error_hint(error_errno("cannot start a thread"), "raise 'ulimit -u'");
+	return recording_open(&recorder->recording, &options->recording, recorder->rules,
+			      &recorder->clock);
+}
+
+static struct error *start(struct recorder *recorder)
+{
+	/* Orphans become the recorder's children, so it learns when the last has ended. */
+	prctl(PR_SET_CHILD_SUBREAPER, 1);
+	signals_catch(&recorder->channel.session->drain_bell);
+	recorder->start_ns = monotonic_ns();
+	TRY(launch_start(&recorder->launch, recorder->channel.assignment, &recorder->program));
+	signals_forward_to(recorder->program);
+	recorder->result->has_run = recorder->has_descendants = true;
+	recorder->streams = (struct streams){
+		.namer = { .broker = recorder->broker, .catalog = recorder->recording.catalog },
+		.sink_for_task = recording_sink,
+		.context = &recorder->recording,
+		.watched_pid = recorder->program,
+	};
+	recorder->drain = drain_new(&recorder->channel, &recorder->streams);
+	facts_write_start(recorder->recording.writer, recorder->options->version,
+			  recorder->options->own_arguments, recorder->launch.program);
+	return NULL;
+}
+
+static void reap(struct recorder *recorder)
+{
+	int status;
+	pid_t pid;
+
+	/* __WNOTHREAD leaves alone the thread that the broker may have stopped. */
+	while ((pid = waitpid(-1, &status, WNOHANG | __WNOTHREAD)) > 0) {
+		if (WIFSTOPPED(status))
+			continue;
+		if (WIFSIGNALED(status))
+			drain_note_killed(recorder->drain, pid);
+		if (pid == recorder->program) {
+			signals_forward_to(0);
+			recorder->result->wait_status = status;
+			recorder->program_end_ns = monotonic_ns();
+		}
+	}
+	recorder->has_descendants = pid == 0;
+}
+
+static bool should_go_on(struct recorder *recorder)
+{
+	if (signals_take_child_news())
+		reap(recorder);
+	recorder->is_asked_to_end |= signals_take_end_request();
+	if (!recorder->has_descendants)
+		return false;
+	if (!recorder->program_end_ns || monotonic_ns() < recorder->program_end_ns + LINGER_NS)
+		return true;
+	if (recorder->is_asked_to_end) {
+		recording_gap(
+			&recorder->recording,
+			"the recording was stopped while processes that the program started still ran");
+		return false;
+	}
+	if (!recorder->has_mentioned_lingering)
+		log_notice(
+			"the program has ended, but not all that it started; Ctrl-C ends the recording");
+	recorder->has_mentioned_lingering = true;
+	return true;
+}
+
+static void note_unhooked_modules(struct recorder *recorder)
+{
+	for (char *failure; (failure = broker_take_failure(recorder->broker)); free(failure))
+		recording_gap(&recorder->recording, "%s", failure);
+}
+
+/* Aims to find the busiest ring between an eighth and a quarter full. */
+static uint64_t next_nap(uint64_t nap_ns, size_t backlog)
+{
+	if (backlog > RING_SIZE / 4)
+		return MAX(nap_ns / 4, SHORTEST_NAP_NS);
+	return backlog < RING_SIZE / 8 ? MIN(nap_ns + nap_ns / 2, LONGEST_NAP_NS) : nap_ns;
+}
+
+static void follow(struct recorder *recorder)
+{
+	struct session *session = recorder->channel.session;
+
+	for (uint64_t nap_ns = NS_PER_MS;;) {
+		uint32_t seen = session->drain_bell.rings;
+
+		if (!should_go_on(recorder))
+			return;
+		uint64_t round_start = trace_clock_ticks(&recorder->clock);
+		struct drain_progress progress = drain_round(recorder->drain);
+
+		note_unhooked_modules(recorder);
+		if (progress.is_held_up)
+			continue;
+		recording_advance(&recorder->recording, round_start);
+		if (trace_writer_error(recorder->recording.writer) ||
+		    filter_has_finished(recorder->recording.filter))
+			session->is_closed = true;
+		nap_ns = next_nap(nap_ns, progress.largest_backlog);
+		if (progress.largest_backlog < RING_SIZE / 4)
+			bell_wait(&session->drain_bell, seen, nap_ns);
+	}
+}
+
+static void note_losses(struct recorder *recorder, bool was_cut_short)
+{
+	static const char *const meanings[LOSS_KIND_COUNT] = {
+		[LOST_NO_RING] = "threads got no ring, and their calls are missing",
+		[LOST_NO_LINK] =
+			"calls are missing, since a process reached the limit of hook sites",
+		[LOST_NO_STUB] =
+			"call sites came past the limit of return stubs, and have estimated exits",
+		[LOST_MODULE] = "modules came past the limit for one process, and are not traced",
+	};
+	const struct session *session = recorder->channel.session;
+
+	for (size_t kind = 0; kind < LOSS_KIND_COUNT && !was_cut_short; kind++) {
+		if (session->losses[kind])
+			recording_gap(&recorder->recording, "%" PRIu32 " %s", session->losses[kind],
+				      meanings[kind]);
+	}
+	if (recorder->streams.damaged_cells)
+		recording_gap(&recorder->recording,
+			      "the program overwrote its rings, so calls are missing or wrong");
+	if (!session->process_count)
+		recording_gap(&recorder->recording,
+			      "the program did not load libmcount, so nothing was traced");
+}
+
+static bool is_fault(int signal)
+{
+	return signal == SIGSEGV || signal == SIGBUS || signal == SIGILL || signal == SIGFPE ||
+	       signal == SIGABRT || signal == SIGTRAP || signal == SIGSYS;
+}
+
+/* A descendant's crash is worth showing only if the program failed too. */
+static void report_crash(struct recorder *recorder)
+{
+	const struct last_stack *last = &recorder->streams.last_stack;
+	const struct catalog *catalog = recorder->recording.catalog;
+	struct crash_report *crash = &recorder->result->crash;
+	int status = recorder->result->wait_status;
+	int32_t native_tid;
+
+	crash->signal = last->signal ?: WIFSIGNALED(status) ? WTERMSIG(status) : 0;
+	if (!status || !is_fault(crash->signal))
+		return;
+	crash->tid = last->tid;
+	crash->depth = last->depth;
+	for (size_t i = 0; i < MIN(last->depth, COUNT_OF(last->arcs)); i++) {
+		const struct function *function =
+			&catalog->functions.items[catalog->arcs.items[last->arcs[i]].function];
+
+		VEC_PUSH(&crash->traced_stack,
+			 *function->name ? demangle(function->name, DEMANGLE_SIMPLE) :
+					   format_string("<%" PRIx64 ">", function->address));
+	}
+	const line_vec *native = broker_native_stack(recorder->broker, &native_tid);
+
+	for (size_t i = 0; native_tid == last->tid && i < native->count; i++)
+		VEC_PUSH(&crash->native_stack, copy_string(native->items[i]));
+}
+
+static void write_last_facts(struct recorder *recorder)
+{
+	struct trace_writer *writer = recorder->recording.writer;
+	double hook_cost_ps = 1000.0 * recorder->channel.session->hook_cost / HOOK_COST_CALLS /
+			      trace_clock_ticks_per_ns(&recorder->clock);
+	AUTO_FREE char *hook_cost = format_string("%.0f", hook_cost_ps);
+	AUTO_VEC byte_vec coverage = { 0 };
+	struct rusage usage;
+
+	getrusage(RUSAGE_CHILDREN, &usage);
+	facts_write_end(writer, recorder->result->wait_status, recorder->result->elapsed_ns,
+			&usage);
+	if (hook_cost_ps > 0)
+		trace_writer_fact(writer, FACT_HOOK_COST, hook_cost);
+	planner_coverage(recorder->planner, &coverage);
+	if (coverage.count)
+		trace_writer_section(writer, COVERAGE_SECTION, coverage.items, coverage.count);
+}
+
+static struct error *finish(struct recorder *recorder)
+{
+	struct recording *recording = &recorder->recording;
+	struct recorder_result *result = recorder->result;
+	bool was_cut_short = atomic_exchange(&recorder->channel.session->is_closed, true);
+
+	result->elapsed_ns = monotonic_ns() - recorder->start_ns;
+	broker_stop(recorder->broker);
+	drain_finish(TAKE(recorder->drain));
+	note_unhooked_modules(recorder);
+	note_losses(recorder, was_cut_short);
+	report_crash(recorder);
+	write_last_facts(recorder);
+	planner_warn_unmatched(recorder->planner);
+	struct error *error = recording_close(recording, &result->bytes);
+
+	result->calls = recording->is_filtered ? recording->calls : recorder->streams.calls;
+	return error;
+}
+
+struct error *recorder_run(struct recorder_options *options, struct recorder_result *result)
+{
+	__attribute__((cleanup(recorder_free))) struct recorder recorder = { .options = options,
+									     .result = result };
+
+	*result = (struct recorder_result){ 0 };
+	TRY(prepare(&recorder));
+	struct error *error = start(&recorder);
+
+	if (error) {
+		error_free(recording_close(&recorder.recording, &result->bytes));
+		return error;
+	}
+	follow(&recorder);
+	return finish(&recorder);
+}
+
+void recorder_result_free(struct recorder_result *result)
+{
+	line_vec_free(&result->crash.traced_stack);
+	line_vec_free(&result->crash.native_stack);
+}

@@ -1,0 +1,37 @@
+/* Runs a program and records it, until it and all its descendants have ended. */
+#pragma once
+
+#include "utils/record/launch.h"
+#include "utils/record/native_stack.h"
+#include "utils/record/recording.h"
+
+struct recorder_options {
+	struct launch_options launch;
+	struct recording_options recording;
+	struct filter_options filter;
+	struct plan_options plan; /* the recorder fills in what follows from the others */
+	enum clock_choice clock;
+	const char *version;
+	char *const *own_arguments; /* the recorder's command line */
+};
+
+struct crash_report {
+	int32_t tid; /* 0 if there was no crash */
+	int signal;
+	size_t depth; /* of the traced stack, of which only the innermost frames are named */
+	line_vec traced_stack;
+	line_vec native_stack;
+};
+
+struct recorder_result {
+	bool has_run;
+	int wait_status;
+	uint64_t calls;
+	uint64_t bytes;
+	uint64_t elapsed_ns;
+	struct crash_report crash;
+};
+
+/* `result` holds what is known even after a failure, such as a full disk. */
+struct error *recorder_run(struct recorder_options *options, struct recorder_result *result);
+void recorder_result_free(struct recorder_result *result);

@@ -1,0 +1,36 @@
+/* Where the recorder's events go: through the filter, and into the trace directory. */
+#pragma once
+
+#include "utils/record/clock.h"
+#include "utils/trace/filter.h"
+#include "utils/trace/writer.h"
+
+struct recording_options {
+	const char *directory;
+	enum trace_mode mode;
+};
+
+struct recording {
+	const struct recording_options *options;
+	const struct trace_clock *clock;
+	struct catalog *catalog;
+	struct filter *filter;
+	struct trace_writer *writer;
+	uint64_t calls; /* that passed the filter */
+	bool is_filtered;
+	uint64_t flush_interval_ns;
+	uint64_t next_flush_ns;
+};
+
+/* All that it is given must outlive the recording. */
+struct error *recording_open(struct recording *recording, const struct recording_options *options,
+			     const struct filter_rules *rules, const struct trace_clock *clock);
+/* For struct streams. */
+struct event_sink *recording_sink(void *recording, uint32_t task);
+/* Every task's events before `ticks` have come. Now and then, makes them visible to readers. */
+void recording_advance(struct recording *recording, uint64_t ticks);
+/* Warns, and has every reader of the trace warn too. */
+PRINTF_LIKE(2) void recording_gap(struct recording *recording, const char *format, ...);
+/* Finish every sink first. The catalog stays. */
+struct error *recording_close(struct recording *recording, uint64_t *bytes_written);
+void recording_free(struct recording *recording);

@@ -1,0 +1,384 @@
+#include "utils/record/stream.h"
+
+struct process {
+	struct ring_owner identity;
+	uint32_t index; /* as tasks give it */
+	size_t stream_count;
+	struct link_table links;
+	struct fibers fibers;
+};
+
+struct task_state {
+	uint32_t task;
+	int32_t tid;
+	struct event_sink *sink; /* NULL until the task has started */
+	struct call_stack stack;
+	struct event_buffer held; /* see call_stack_ends_in_library_call() */
+};
+
+struct stream {
+	struct streams *streams;
+	struct ring_owner owner;
+	struct process *process;
+	struct task_state own, vfork_child;
+	struct task_state *current;
+	bool has_crashed;
+	bool is_damaged; /* so nothing is worth waiting for */
+	bool is_in_gap;
+};
+
+static void process_free(struct process *process)
+{
+	VEC_FREE(&process->links.halves[0]);
+	VEC_FREE(&process->links.halves[1]);
+	fibers_free(&process->fibers);
+	free(process);
+}
+
+void streams_forget_processes(struct streams *streams,
+			      bool (*has_ended)(void *context, const struct ring_owner *process),
+			      void *context)
+{
+	AUTO_VEC u64_vec ended = { 0 };
+
+	MAP_FOR_EACH (entry, &streams->processes) {
+		struct process *process = (struct process *)(uintptr_t)entry->value;
+
+		if (!process->stream_count &&
+		    (!has_ended || has_ended(context, &process->identity))) {
+			VEC_PUSH(&ended, entry->key);
+			process_free(process);
+		}
+	}
+	VEC_FOR_EACH (key, &ended)
+		map_remove(&streams->processes, *key);
+}
+
+static void free_frames(frame_vec *frames)
+{
+	if (frames)
+		VEC_FREE(frames);
+	free(frames);
+}
+
+void streams_free(struct streams *streams)
+{
+	streams_forget_processes(streams, NULL, NULL);
+	map_free(&streams->processes);
+	MAP_FOR_EACH (entry, &streams->fork_stacks)
+		free_frames((frame_vec *)(uintptr_t)entry->value);
+	map_free(&streams->fork_stacks);
+	event_buffer_free(&streams->out);
+	namer_free(&streams->namer);
+}
+
+struct stream *stream_open(struct streams *streams, const struct ring_owner *owner)
+{
+	uint64_t *known = map_at(&streams->processes, owner->process);
+	struct stream *stream = NEW(struct stream);
+
+	if (!*known) {
+		struct process *process = NEW(struct process);
+
+		process->identity = *owner;
+		process->index = streams->process_count++;
+		*known = (uintptr_t)process;
+	}
+	stream->streams = streams;
+	stream->owner = *owner;
+	stream->owner.name[sizeof(owner->name) - 1] = '\0';
+	stream->process = (struct process *)(uintptr_t)*known;
+	stream->process->stream_count++;
+	stream->current = &stream->own;
+	stream->own.task = NO_INDEX;
+	return stream;
+}
+
+uint32_t stream_task(const struct stream *stream)
+{
+	return stream->own.task;
+}
+
+static void start_task(struct stream *stream, struct task task, uint64_t time,
+		       const frame_vec *inherited)
+{
+	struct streams *streams = stream->streams;
+	struct task_state *state = stream->current;
+
+	task.name = stream->owner.name;
+	task.executable = namer_module(&streams->namer, stream->owner.executable, true);
+	*state = (struct task_state){
+		.task = catalog_add_task(streams->namer.catalog, &task),
+		.tid = task.tid,
+		.stack = { .catalog = streams->namer.catalog,
+			   .fibers = &stream->process->fibers,
+			   .out = &streams->out },
+	};
+	state->sink = streams->sink_for_task(streams->context, state->task);
+	call_stack_start(&state->stack, time, inherited);
+}
+
+static frame_vec *take_fork_stack(struct streams *streams, uint32_t token)
+{
+	const uint64_t *kept = map_find(&streams->fork_stacks, token);
+	frame_vec *frames = kept ? (frame_vec *)(uintptr_t)*kept : NULL;
+
+	map_remove(&streams->fork_stacks, token);
+	return frames;
+}
+
+static bool start_own_task(struct stream *stream, bool gives_up)
+{
+	const struct ring_owner *owner = &stream->owner;
+	frame_vec *inherited = take_fork_stack(stream->streams, owner->fork_token);
+
+	if (owner->fork_token && !inherited && !gives_up)
+		return false;
+	start_task(stream,
+		   (struct task){ .tid = owner->tid,
+				  .pid = owner->pid,
+				  .parent_pid = owner->parent_pid,
+				  .process = stream->process->index,
+				  .is_forked = owner->is_forked },
+		   owner->start_time, inherited);
+	free_frames(inherited);
+	return true;
+}
+
+/* The events gather in the streams' one buffer between these two. */
+static void take_up_held(struct stream *stream)
+{
+	struct event_buffer *held = &stream->current->held;
+
+	if (!held->events.count)
+		return;
+	struct event_batch batch = event_buffer_batch(held);
+
+	event_buffer_add_batch(&stream->streams->out, &batch);
+	event_buffer_clear(held);
+}
+
+static void pass_on(struct stream *stream, bool may_hold)
+{
+	struct task_state *state = stream->current;
+	struct event_batch batch = event_buffer_batch(&stream->streams->out);
+
+	if (may_hold && call_stack_ends_in_library_call(&state->stack)) {
+		struct event_batch last = { &batch.events[--batch.count], 1, batch.payloads };
+
+		event_buffer_add_batch(&state->held, &last);
+	}
+	if (batch.count)
+		state->sink->consume(state->sink, &batch);
+	event_buffer_clear(&stream->streams->out);
+}
+
+static void finish_task(struct stream *stream)
+{
+	struct task_state *state = stream->current;
+
+	pass_on(stream, false);
+	state->sink->finish(state->sink);
+	stream->streams->calls += state->stack.calls;
+	call_stack_free(&state->stack);
+	event_buffer_free(&state->held);
+}
+
+static void give_back(struct stream *stream)
+{
+	if (stream->current == &stream->own)
+		return;
+	finish_task(stream);
+	stream->current = &stream->own;
+}
+
+static void lend(struct stream *stream, uint64_t time, int32_t child)
+{
+	give_back(stream);
+	pass_on(stream, false);
+	stream->current = &stream->vfork_child;
+	start_task(stream,
+		   (struct task){ .tid = child,
+				  .pid = child,
+				  .parent_pid = stream->owner.pid,
+				  .process = stream->streams->process_count++,
+				  .is_forked = true },
+		   time, &stream->own.stack.frames);
+}
+
+static void keep_last_stack(struct stream *stream, int signal)
+{
+	const struct call_stack *stack = &stream->current->stack;
+	struct last_stack *last = &stream->streams->last_stack;
+
+	if (last->signal || (!signal && stack->time < last->time))
+		return;
+	*last = (struct last_stack){
+		stream->current->tid, signal, stack->time, stack->frames.count - 1, { 0 }
+	};
+	for (size_t i = 0; i < MIN(last->depth, COUNT_OF(last->arcs)); i++)
+		last->arcs[i] = stack->frames.items[last->depth - i].arc;
+}
+
+static void keep_fork_stack(struct stream *stream, uint32_t token)
+{
+	const frame_vec *frames = &stream->current->stack.frames;
+	frame_vec *copy = NEW(frame_vec);
+
+	VEC_APPEND(copy, frames->items, frames->count);
+	free_frames(take_fork_stack(stream->streams, token));
+	*map_at(&stream->streams->fork_stacks, token) = (uintptr_t)copy;
+}
+
+static bool define_link(struct stream *stream, const void *body, size_t size)
+{
+	struct namer *namer = &stream->streams->namer;
+	struct ring_link link;
+
+	if (size != sizeof(link))
+		return false;
+	memcpy(&link, body, size);
+	if (link.number >= LINK_COUNT || link.kind == LINK_NONE || link.kind >= LINK_KIND_COUNT)
+		return false;
+	__auto_type half = &stream->process->links.halves[link.number >= STUB_COUNT];
+	uint32_t place = link.number % STUB_COUNT, arc = namer_arc(namer, &link);
+	uint32_t function = namer->catalog->arcs.items[arc].function;
+
+	VEC_RESIZE(half, MAX(half->count, place + 1));
+	half->items[place] = (struct link_meaning){
+		.arc = arc,
+		.kind = (uint8_t)link.kind,
+		.flags = namer->catalog->functions.items[function].library ? FRAME_IS_LIBRARY_CALL :
+									     0,
+	};
+	return true;
+}
+
+/* False if it makes no sense. */
+static bool obey(struct stream *stream, struct ring_cell cell, const void *body, size_t size)
+{
+	struct call_stack *stack = &stream->current->stack;
+
+	switch (cell.code % RING_CODE_UNIT) {
+	case RING_PADDING:
+		break;
+	case RING_LINK:
+		return define_link(stream, body, size);
+	case RING_UNWOUND:
+		call_stack_unwound(stack, cell.time);
+		break;
+	case RING_RELEASED:
+		call_stack_released(stack, cell.slot);
+		break;
+	case RING_JUMPED:
+		call_stack_jumped(stack, cell.time, cell.slot);
+		break;
+	case RING_SWITCHED:
+		stack->has_switched = true;
+		break;
+	case RING_STACK:
+		if (size)
+			fibers_add_range(stack->fibers, cell.slot, *(const uint32_t *)body);
+		return size;
+	case RING_FORKING:
+		keep_fork_stack(stream, cell.slot);
+		break;
+	case RING_BORROWED:
+		lend(stream, cell.time, (int32_t)cell.slot);
+		break;
+	case RING_GIVEN_BACK:
+		give_back(stream);
+		break;
+	case RING_CRASHED:
+		stream->has_crashed = true;
+		keep_last_stack(stream, (int)cell.slot);
+		break;
+	default:
+		return false;
+	}
+	return true;
+}
+
+static void add_gap(struct stream *stream)
+{
+	if (!stream->is_in_gap)
+		event_buffer_add_gap(&stream->streams->out, stream->current->stack.time, 0);
+	stream->is_in_gap = stream->is_damaged = true;
+	stream->streams->damaged_cells++;
+}
+
+/* Deals with a cell that the call stack would not take. Gives the number of cells used. */
+static size_t take_other(struct stream *stream, const struct ring_cell *cells, size_t count,
+			 bool gives_up)
+{
+	struct ring_cell cell = *(const volatile struct ring_cell *)cells;
+	uint32_t type = cell.code % RING_CODE_UNIT, body_cells = cell.code / RING_CODE_UNIT;
+
+	if (type > RING_PAIRED_EXIT) {
+		if (body_cells < count &&
+		    obey(stream, cell, cells + 1, body_cells * RING_CELL_SIZE))
+			return 1 + body_cells;
+	} else if (!gives_up && !stream->is_damaged) {
+		return 0;
+	} else if (type == RING_EXIT) {
+		return 1; /* of a frame from before a raw fork, or a second return */
+	}
+	add_gap(stream);
+	return 1;
+}
+
+size_t stream_feed(struct stream *stream, const struct ring_cell *cells, size_t count,
+		   size_t enough, bool gives_up)
+{
+	/* Small enough for the events to stay in the first-level cache on their way to the sink. */
+	const size_t batch_size = 512;
+	size_t taken = 0;
+
+	if (!stream->own.sink && !start_own_task(stream, gives_up))
+		return 0;
+	take_up_held(stream);
+	while (taken < MIN(count, enough)) {
+		size_t wanted = MIN(count - taken, batch_size);
+		size_t step = call_stack_take(&stream->current->stack, &stream->process->links,
+					      cells + taken, wanted);
+
+		stream->is_in_gap &= !step;
+		taken += step;
+		if (step < wanted) {
+			step = take_other(stream, cells + taken, count - taken, gives_up && !taken);
+			taken += step;
+			if (!step)
+				break;
+		}
+		if (stream->streams->out.events.count >= batch_size) {
+			pass_on(stream, true);
+			take_up_held(stream);
+		}
+	}
+	pass_on(stream, true);
+	return taken;
+}
+
+void stream_note_damage(struct stream *stream)
+{
+	stream_feed(stream, NULL, 0, 0, true);
+	take_up_held(stream);
+	add_gap(stream);
+	pass_on(stream, false);
+}
+
+void stream_close(struct stream *stream, bool was_killed)
+{
+	if (stream->own.sink) {
+		take_up_held(stream);
+		give_back(stream);
+		if (stream->owner.pid == stream->streams->watched_pid &&
+		    stream->own.stack.frames.count > 1)
+			keep_last_stack(stream, 0);
+		if (!was_killed && !stream->has_crashed)
+			call_stack_close_estimated(&stream->own.stack);
+		finish_task(stream);
+	}
+	stream->process->stream_count--;
+	free(stream);
+}

@@ -1,0 +1,52 @@
+/* Turns the cells of the rings into tasks and their events. Any cells are safe to give it. */
+#pragma once
+
+#include "utils/record/call_stack.h"
+#include "utils/record/namer.h"
+
+/* The innermost frames of a thread that did not end well. */
+struct last_stack {
+	int32_t tid; /* 0 if there is none */
+	int signal; /* 0 if the thread did not report one */
+	uint64_t time;
+	size_t depth;
+	uint32_t arcs[CRASH_FRAME_LIMIT]; /* innermost first */
+};
+
+/* What all the streams share. Set the first three fields, and zero the rest. */
+struct streams {
+	struct namer namer;
+	struct event_sink *(*sink_for_task)(void *context, uint32_t task);
+	void *context;
+
+	int32_t watched_pid; /* a stack of this process is kept in case it is killed */
+	struct last_stack last_stack;
+	uint64_t calls; /* of the tasks that have ended */
+	uint64_t damaged_cells;
+
+	struct map processes; /* the guest's number -> struct process */
+	uint32_t process_count;
+	struct map fork_stacks; /* token -> frame_vec */
+	struct event_buffer out;
+};
+
+void streams_free(struct streams *streams);
+/* Frees what is known of the processes that have no stream, where `has_ended` says so. */
+void streams_forget_processes(struct streams *streams,
+			      bool (*has_ended)(void *context, const struct ring_owner *process),
+			      void *context);
+
+struct stream;
+
+struct stream *stream_open(struct streams *streams, const struct ring_owner *owner);
+/*
+ * Gives the number of cells taken. It stops once it has `enough`, or at a cell that depends on what
+ * another ring has yet to deliver. With `gives_up`, the first cell is taken even so.
+ */
+size_t stream_feed(struct stream *stream, const struct ring_cell *cells, size_t count,
+		   size_t enough, bool gives_up);
+/* Marks the place where the ring was found overwritten. */
+void stream_note_damage(struct stream *stream);
+/* NO_INDEX until its first event. */
+uint32_t stream_task(const struct stream *stream);
+void stream_close(struct stream *stream, bool was_killed);
