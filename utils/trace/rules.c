@@ -317,6 +317,6 @@ bool filter_rules_hide(const struct filter_rules *rules, const struct pattern_su
 			flags |= trigger->actions.flags & ~ACTION_HIDE;
 	}
 	if (function->size && function->size < least_min_size)
-		return !(flags & ACTION_SIZE);
+		return !(flags & (ACTION_SIZE | ACTION_TIME));
 	return (flags & ~ACTION_COLOR) == ACTION_HIDE;
 }

@@ -181,10 +181,10 @@ static uint32_t apply_actions(struct stack_filter *self, struct scope *scope, st
 	uint32_t flags = actions.flags;
 	if (flags & ACTION_SIZE)
 		scope->min_size = actions.min_size;
-	if (size < scope->min_size)
-		return 0;
 	if (flags & ACTION_TIME)
 		scope->min_time_ns = actions.min_time_ns;
+	if (size < scope->min_size)
+		return 0;
 	if (flags & ACTION_NOTRACE)
 		scope->is_pruned = true;
 	if (flags & ACTION_FILTER) {
