@@ -29,6 +29,12 @@ static struct probe_source *probes_of(const struct sample_source *source)
 	return CONTAINER_OF(source, struct probe_source, source);
 }
 
+/* Where the optimiser lost the probe of an inlined call, the callee has to stand on its own. */
+static uint32_t known_parent(const struct probe_frame *frame)
+{
+	return frame->call_index ? frame->parent : NO_PROBE_FRAME;
+}
+
 static bool set_path(struct probe_source *probes, const struct probe *probe)
 {
 	const struct probe_frame *frames = probes->table.frames.items;
@@ -36,14 +42,14 @@ static bool set_path(struct probe_source *probes, const struct probe *probe)
 	uint32_t index = probe->index;
 	size_t depth = 0;
 
-	for (uint32_t frame = probe->frame; frame != NO_PROBE_FRAME; frame = frames[frame].parent)
-		if (!probes->functions[frames[frame].descriptor].name || ++depth > DEEPEST_INLINING)
+	for (uint32_t at = probe->frame; at != NO_PROBE_FRAME; at = known_parent(&frames[at]))
+		if (!probes->functions[frames[at].descriptor].name || ++depth > DEEPEST_INLINING)
 			return false;
 	VEC_RESIZE(path, depth);
-	for (uint32_t frame = probe->frame; frame != NO_PROBE_FRAME; frame = frames[frame].parent) {
-		path->items[--depth] = probes->functions[frames[frame].descriptor];
+	for (uint32_t at = probe->frame; at != NO_PROBE_FRAME; at = known_parent(&frames[at])) {
+		path->items[--depth] = probes->functions[frames[at].descriptor];
 		path->items[depth].location = SAMPLE_LOCATION(index, 0);
-		index = frames[frame].call_index;
+		index = frames[at].call_index;
 	}
 	return true;
 }
