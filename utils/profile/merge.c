@@ -159,6 +159,7 @@ static struct profile_branch carry_branch(const struct merge *merge, struct prof
 {
 	branch.module = merge->modules[branch.module];
 	branch.count = count_times(branch.count, merge->weight);
+	branch.mispredictions = count_times(branch.mispredictions, merge->weight);
 	return branch;
 }
 

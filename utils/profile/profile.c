@@ -162,8 +162,10 @@ void profile_add_branch(struct profile *profile, const struct profile_branch *br
 	struct profile_branch *sum =
 		FIND_OR_ADD(&profile->branches, &profile->branch_index, branch, branch_key);
 
-	if (sum)
+	if (sum) {
 		count_add(&sum->count, branch->count);
+		count_add(&sum->mispredictions, branch->mispredictions);
+	}
 }
 
 void profile_add_fact(struct profile *profile, const struct profile_fact *fact)

@@ -79,6 +79,7 @@ struct profile_branch {
 	uint64_t from; /* the start of the instruction; for a fall-through, the block's last */
 	uint64_t to;
 	uint64_t count;
+	uint64_t mispredictions; /* only files made from branch hardware have any */
 };
 
 /* Something known about a module or a place in it, such as a function's code hash. Never summed. */

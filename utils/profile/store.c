@@ -95,6 +95,7 @@ static const struct column branch_columns[] = {
 	COLUMN(DELTA, profile_branch, from),
 	COLUMN(DELTA, profile_branch, to),
 	COLUMN(NUMBER, profile_branch, count),
+	COLUMN(NUMBER, profile_branch, mispredictions),
 };
 
 static const struct column fact_columns[] = {

@@ -11,14 +11,15 @@ struct fdata_writer {
 };
 
 static void write_line(FILE *out, const struct function_counts *from, uint32_t from_offset,
-		       const struct function_counts *to, uint32_t to_offset, uint64_t count)
+		       const struct function_counts *to, uint32_t to_offset, uint64_t count,
+		       uint64_t mispredictions)
 {
 	if (!count)
 		return;
 	bolt_write_place(out, from, from_offset);
 	putc(' ', out);
 	bolt_write_place(out, to, to_offset);
-	fprintf(out, " 0 %" PRIu64 "\n", count);
+	fprintf(out, " %" PRIu64 " %" PRIu64 "\n", mispredictions, count);
 }
 
 /* A line that ended in a function that is left out would give BOLT a profile for it. */
@@ -39,7 +40,8 @@ static void write_calls(struct fdata_writer *writer, const struct function_count
 
 		if (call->offset == NO_OFFSET)
 			continue;
-		write_line(writer->out, function, call->offset, callee, call->entry, call->count);
+		write_line(writer->out, function, call->offset, callee, call->entry, call->count,
+			   call->mispredictions);
 		if (callee)
 			count_add(map_at(&writer->explained, map_pair(call->callee, call->entry)),
 				  call->count);
@@ -55,7 +57,8 @@ static void write_edges(struct fdata_writer *writer, uint32_t index)
 
 		if (to && block_continues(function, to))
 			continue;
-		write_line(writer->out, function, edge->from, function, edge->to, edge->count);
+		write_line(writer->out, function, edge->from, function, edge->to, edge->count,
+			   edge->mispredictions);
 		if (to && to->is_landing_pad)
 			count_add(map_at(&writer->explained, map_pair(index, edge->to)),
 				  edge->count);
@@ -69,7 +72,7 @@ static void write_arrival(struct fdata_writer *writer, uint32_t index, uint32_t 
 
 	if (count > *explained) {
 		write_line(writer->out, NULL, 0, writer->counts->functions.items[index], offset,
-			   count - *explained);
+			   count - *explained, 0);
 		*explained = count;
 	}
 }

@@ -9,9 +9,11 @@ static void list_blocks_from_edges(struct function_counts *function)
 	VEC_PUSH(&function->blocks, (struct block_count){ .count = function->entries });
 	VEC_FOR_EACH (edge, &function->edges)
 		VEC_PUSH(&function->blocks, (struct block_count){ edge->to, .count = edge->count });
+	/* Elsewhere these may be returns, which would count a block twice. */
 	VEC_FOR_EACH (arrival, &function->arrivals)
-		VEC_PUSH(&function->blocks,
-			 (struct block_count){ arrival->offset, .count = arrival->count });
+		if (elf_name_is_fragment(function->name))
+			VEC_PUSH(&function->blocks,
+				 (struct block_count){ arrival->offset, .count = arrival->count });
 	function_counts_tidy(function);
 }
 

@@ -45,13 +45,21 @@ static bool has_blocks(const struct yaml_writer *writer, const struct function_c
 	return function->detail >= DETAIL_BLOCKS && function->detail == writer->detail;
 }
 
+static void end_link(FILE *out, uint64_t count, uint64_t mispredictions)
+{
+	fprintf(out, ", cnt: %" PRIu64, count);
+	if (mispredictions)
+		fprintf(out, ", mis: %" PRIu64, mispredictions);
+	fputs(" }\n", out);
+}
+
 static void write_call(const struct yaml_writer *writer, const struct call_count *call,
 		       uint32_t offset, bool is_first)
 {
-	fprintf(writer->out,
-		"%s          - { off: 0x%" PRIX32 ", fid: %" PRIu32 ", cnt: %" PRIu64 " }\n",
+	fprintf(writer->out, "%s          - { off: 0x%" PRIX32 ", fid: %" PRIu32,
 		is_first ? "        calls:\n" : "", offset,
-		call->callee == NO_INDEX ? 0 : writer->ids[call->callee], call->count);
+		call->callee == NO_INDEX ? 0 : writer->ids[call->callee]);
+	end_link(writer->out, call->count, call->mispredictions);
 }
 
 static void write_offset_free(const struct yaml_writer *writer, struct function_counts *function)
@@ -72,34 +80,38 @@ static void write_offset_free(const struct yaml_writer *writer, struct function_
 	}
 }
 
+/* The number of the block that starts at `offset`, or NO_BLOCK. */
+static uint32_t number_at(const struct function_counts *function, uint32_t offset)
+{
+	/* YAML input need not list a block that it names as a successor. */
+	if (function->has_numbers_for_offsets)
+		return (offset - NUMBERED_BLOCKS_START) /
+		       numbered_block_size(function->bolt_block_count);
+
+	const struct block_count *block = function_counts_block_at(function, offset);
+
+	return block && !block_continues(function, block) ? block->bolt_number : NO_BLOCK;
+}
+
 static void write_successors(const struct yaml_writer *writer, struct remainder *left, uint32_t end)
 {
-	const struct function_counts *function = left->function;
+	const edge_count_vec *edges = &left->function->edges;
 	struct function_counts by_number = { 0 };
 
-	for (; left->edge < function->edges.count && function->edges.items[left->edge].from < end;
-	     left->edge++) {
-		const struct edge_count *edge = &function->edges.items[left->edge];
-		const struct block_count *to = function_counts_block_at(function, edge->to);
-		uint32_t size = function->has_numbers_for_offsets ?
-					numbered_block_size(function->bolt_block_count) :
-					0;
+	for (; left->edge < edges->count && edges->items[left->edge].from < end; left->edge++) {
+		struct edge_count edge = edges->items[left->edge];
 
-		/* YAML input need not list a block that it names as a successor. */
-		if (size)
-			VEC_PUSH(&by_number.edges,
-				 (struct edge_count){ 0, (edge->to - NUMBERED_BLOCKS_START) / size,
-						      edge->count });
-		else if (to && !block_continues(function, to))
-			VEC_PUSH(&by_number.edges,
-				 (struct edge_count){ 0, to->bolt_number, edge->count });
+		edge.from = 0;
+		edge.to = number_at(left->function, edge.to);
+		if (edge.to != NO_BLOCK && writer->detail != DETAIL_BLOCKS)
+			VEC_PUSH(&by_number.edges, edge);
 	}
 	function_counts_tidy(&by_number);
-	if (by_number.edges.count && writer->detail != DETAIL_BLOCKS) {
+	if (by_number.edges.count)
 		fputs("        succ:\n", writer->out);
-		VEC_FOR_EACH (edge, &by_number.edges)
-			fprintf(writer->out, "          - { bid: %" PRIu32 ", cnt: %" PRIu64 " }\n",
-				edge->to, edge->count);
+	VEC_FOR_EACH (edge, &by_number.edges) {
+		fprintf(writer->out, "          - { bid: %" PRIu32, edge->to);
+		end_link(writer->out, edge->count, edge->mispredictions);
 	}
 	VEC_FREE(&by_number.edges);
 }
@@ -133,9 +145,13 @@ static void write_blocks(const struct yaml_writer *writer, const struct function
 
 		while (left.call < function->calls.count && calls[left.call].offset < end)
 			left.call++;
+
+		bool has_edges = left.edge < function->edges.count &&
+				 function->edges.items[left.edge].from < end;
+
 		/* A cold block is still worth its hash, when the profile is matched to new code. */
 		if (!block.count && !block.bolt_hash && block.bolt_number &&
-		    left.call == first_call && !function->has_numbers_for_offsets)
+		    left.call == first_call && !has_edges)
 			continue;
 		fprintf(writer->out, "      - bid: %" PRIu32 "\n        insns: %" PRIu32 "\n",
 			block.bolt_number, block.instructions);

@@ -94,13 +94,17 @@ static int compare_offsets(const void *left, const void *right)
 	return COMPARE(*(const uint32_t *)left, *(const uint32_t *)right);
 }
 
-#define SORT_AND_SUM(vec, compare) \
+#define ADD_COUNT(sum, item) count_add(&(sum)->count, (item)->count)
+#define ADD_BRANCH(sum, item) \
+	(ADD_COUNT(sum, item), count_add(&(sum)->mispredictions, (item)->mispredictions))
+
+#define SORT_AND_SUM(vec, compare, add) \
 	do { \
 		size_t kept = 0; \
 		VEC_SORT(vec, compare); \
 		VEC_FOR_EACH (item, vec) { \
 			if (kept && compare(&(vec)->items[kept - 1], item) == 0) \
-				count_add(&(vec)->items[kept - 1].count, item->count); \
+				add(&(vec)->items[kept - 1], item); \
 			else \
 				(vec)->items[kept++] = *item; \
 		} \
@@ -109,10 +113,10 @@ static int compare_offsets(const void *left, const void *right)
 
 void function_counts_tidy(struct function_counts *function)
 {
-	SORT_AND_SUM(&function->calls, compare_calls);
-	SORT_AND_SUM(&function->edges, compare_edges);
-	SORT_AND_SUM(&function->blocks, compare_offsets);
-	SORT_AND_SUM(&function->arrivals, compare_offsets);
+	SORT_AND_SUM(&function->calls, compare_calls, ADD_BRANCH);
+	SORT_AND_SUM(&function->edges, compare_edges, ADD_BRANCH);
+	SORT_AND_SUM(&function->blocks, compare_offsets, ADD_COUNT);
+	SORT_AND_SUM(&function->arrivals, compare_offsets, ADD_COUNT);
 }
 
 void function_counts_demote(struct function_counts *function, enum detail detail)

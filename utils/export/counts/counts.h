@@ -26,6 +26,7 @@ struct call_count {
 	uint32_t entry; /* where it enters the callee: not 0 for a jump to or from a cold part */
 	bool is_jump; /* known to be a tail call */
 	uint64_t count;
+	uint64_t mispredictions;
 };
 
 /* A jump or a fall-through inside the function. */
@@ -33,6 +34,7 @@ struct edge_count {
 	uint32_t from; /* the last instruction of a block */
 	uint32_t to;
 	uint64_t count;
+	uint64_t mispredictions;
 };
 
 struct block_count {

@@ -175,7 +175,7 @@ static void add_edge(struct fitter *fitter, uint32_t from, uint32_t to, uint64_t
 	if (count)
 		VEC_PUSH(&fitter->edges,
 			 (struct edge_count){ last_of(fitter->cfg, from)->address - fitter->start,
-					      fitter->blocks.items[to].offset, count });
+					      fitter->blocks.items[to].offset, .count = count });
 }
 
 /* Where a block of only padding or a jump leads, or NO_BLOCK for one that does something. */
@@ -243,39 +243,56 @@ static void infer_fall_through(struct fitter *fitter, uint32_t index)
 		add_edge(fitter, index, next, left);
 }
 
+/* perf2bolt also lists each return from another module, which enters no block. */
+static void fit_arrivals(struct fitter *fitter)
+{
+	struct function_counts *function = fitter->function;
+	size_t kept = 0;
+
+	VEC_FOR_EACH (arrival, &function->arrivals) {
+		uint32_t index = block_starting_at(fitter, arrival->offset);
+
+		if (index == NO_BLOCK || !(fitter->cfg->blocks.items[index].is_entry_point ||
+					   fitter->cfg->blocks.items[index].is_landing_pad))
+			continue;
+		count_add(&fitter->pieces[index].inflow, arrival->count);
+		function->arrivals.items[kept++] = *arrival;
+	}
+	function->arrivals.count = kept;
+}
+
 static void fit_edges(struct fitter *fitter)
 {
 	struct function_counts *function = fitter->function;
+	struct piece *pieces = fitter->pieces;
 
 	VEC_FOR_EACH (edge, &function->edges) {
 		uint64_t from = fitter->start + edge->from;
 		uint32_t to = block_starting_at(fitter, edge->to);
+		size_t first = fitter->edges.count;
 
 		if (to == NO_BLOCK || !control_instruction_at(&fitter->cfg->instructions, from))
 			fitter->misfits++;
 		else if (!fit_edge(fitter, cfg_block_at(fitter->cfg, from), to, edge->count))
 			fitter->strays++;
+		else if (first < fitter->edges.count)
+			fitter->edges.items[first].mispredictions = edge->mispredictions;
 	}
-	if (fitter->pieces[0].is_listed)
-		function->entries =
-			less_or_zero(fitter->blocks.items[0].count, fitter->pieces[0].inflow);
-	count_add(&fitter->pieces[0].inflow, function->entries);
-	VEC_FOR_EACH (arrival, &function->arrivals) {
-		uint32_t block = block_starting_at(fitter, arrival->offset);
+	if (pieces[0].is_listed)
+		function->entries = less_or_zero(fitter->blocks.items[0].count, pieces[0].inflow);
+	count_add(&pieces[0].inflow, function->entries);
+	fit_arrivals(fitter);
+	VEC_FOR_EACH (call, &function->calls) {
+		uint32_t block = cfg_block_at(fitter->cfg, fitter->start + call->offset);
 
-		if (block != NO_BLOCK)
-			count_add(&fitter->pieces[block].inflow, arrival->count);
+		if (call->is_jump && block != NO_BLOCK)
+			count_add(&pieces[block].taken, call->count);
 	}
-	VEC_FOR_EACH (call, &function->calls)
-		if (call->is_jump && call->offset != NO_OFFSET)
-			count_add(&fitter->pieces[cfg_block_at(fitter->cfg,
-							       fitter->start + call->offset)]
-					   .taken,
-				  call->count);
 	for (uint32_t i = 0; i < fitter->blocks.count; i++) {
 		struct block_count *block = &fitter->blocks.items[i];
 
-		block->count = MAX(block->count, fitter->pieces[i].inflow);
+		/* Flow is not conserved where a longjmp or an exception cuts a block short. */
+		block->count = MAX(block->count, MAX(pieces[i].inflow, pieces[i].taken));
 		infer_fall_through(fitter, i);
 	}
 }
@@ -296,10 +313,22 @@ static void estimate_edges(struct fitter *fitter)
 	}
 }
 
+/* A function that the recorder could only count as a whole comes as one block with jumps in it. */
+static bool is_counted_as_a_whole(const struct fitter *fitter)
+{
+	const struct function_counts *function = fitter->function;
+
+	return function->blocks.count == 1 && !function->edges.count &&
+	       function->blocks.items[0].size >= function->code->size &&
+	       VEC_LAST(&fitter->blocks).bolt_number > 0;
+}
+
 static void fit_blocks(struct fitter *fitter)
 {
 	struct function_counts *function = fitter->function;
 
+	if (is_counted_as_a_whole(fitter))
+		function->detail = MIN(function->detail, DETAIL_SITES);
 	VEC_FOR_EACH (block, &function->blocks)
 		spread_block(fitter, block);
 	if (function->detail == DETAIL_EDGES)
@@ -330,8 +359,6 @@ static void build_graph(const struct binary *binary, const struct function_count
 			VEC_PUSH(&starts, start + block->offset);
 	VEC_FOR_EACH (edge, &function->edges)
 		VEC_PUSH(&starts, start + edge->to);
-	VEC_FOR_EACH (arrival, &function->arrivals)
-		VEC_PUSH(&starts, start + arrival->offset);
 	binary_build_graph(binary, function->code, &starts, cfg);
 }
 

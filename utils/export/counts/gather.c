@@ -146,13 +146,14 @@ static void gather_branch(struct counts *counts, const struct profile_branch *br
 		from.function->detail = DETAIL_EDGES;
 	if (is_own(from) && from.function == to.function && to.offset) {
 		VEC_PUSH(&from.function->edges,
-			 (struct edge_count){ from.offset, to.offset, branch->count });
+			 (struct edge_count){ from.offset, to.offset, branch->count,
+					      branch->mispredictions });
 		return;
 	}
 	if (is_own(from))
 		VEC_PUSH(&from.function->calls,
-			 (struct call_count){ from.offset, to.index, to.offset,
-					      .count = branch->count });
+			 (struct call_count){ from.offset, to.index, to.offset, false,
+					      branch->count, branch->mispredictions });
 	if (is_own(to) && to.offset)
 		VEC_PUSH(&to.function->arrivals, (struct arrival){ to.offset, branch->count });
 }

@@ -120,7 +120,7 @@ static void add_edge(struct function_counts *original, const struct bat_fragment
 
 	VEC_PUSH(&original->edges,
 		 (struct edge_count){ is_original ? entry->input_offset : block->offset, input_to,
-				      count });
+				      .count = count });
 }
 
 static void translate_call(const struct translator *translator, uint32_t index,

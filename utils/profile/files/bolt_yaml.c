@@ -15,6 +15,7 @@ struct link {
 	uint64_t target; /* fid or bid */
 	uint64_t offset;
 	uint64_t count;
+	uint64_t mispredictions;
 };
 
 typedef VEC(struct link) link_vec;
@@ -54,6 +55,7 @@ static struct error *read_link(struct yaml_stream *stream, const char *target_ke
 	const struct yaml_key keys[] = {
 		NUMBER(target_key, link, target, true),
 		NUMBER("cnt", link, count, true),
+		NUMBER("mis", link, mispredictions, false),
 		NUMBER("off", link, offset, false),
 		{ 0 },
 	};
@@ -240,7 +242,8 @@ static void add_calls(struct parser *parser, const struct body *body, uint64_t i
 		if (call->count && callee)
 			file_reader_call(parser->reader, from, to.function, call->count);
 		if (call->count && from.offset != NO_INDEX)
-			file_reader_branch(parser->reader, from, to, call->count);
+			file_reader_branch(parser->reader, from, to, call->count,
+					   call->mispredictions);
 	}
 }
 
@@ -266,7 +269,7 @@ static struct error *add_block(struct parser *parser, const struct body *body,
 		reader->profile->contents |= PROFILE_BRANCHES;
 		if (successor->count)
 			file_reader_branch(reader, start, place_in(body, successor->target, 0),
-					   successor->count);
+					   successor->count, successor->mispredictions);
 	}
 	return NULL;
 }

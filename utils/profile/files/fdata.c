@@ -83,7 +83,7 @@ static struct error *read_branch(struct file_reader *reader, const char *const *
 	else if (from.function == to.function && to.function != NO_INDEX)
 		reader->profile->contents |= PROFILE_BRANCHES;
 	if (from.function != NO_INDEX || to.offset)
-		file_reader_branch(reader, from, to, count);
+		file_reader_branch(reader, from, to, count, mispredictions);
 	return NULL;
 }
 

@@ -78,13 +78,14 @@ void file_reader_ran(struct file_reader *reader, uint32_t function, uint64_t cal
 }
 
 void file_reader_branch(struct file_reader *reader, struct file_place from, struct file_place to,
-			uint64_t count)
+			uint64_t count, uint64_t mispredictions)
 {
 	profile_add_branch(reader->profile,
 			   &(struct profile_branch){ .module = reader->module,
 						     .from = file_reader_address(reader, from),
 						     .to = file_reader_address(reader, to),
-						     .count = count });
+						     .count = count,
+						     .mispredictions = mispredictions });
 }
 
 void file_reader_call(struct file_reader *reader, struct file_place from, uint32_t callee,

@@ -26,7 +26,7 @@ uint64_t file_reader_address(const struct file_reader *reader, struct file_place
 /* Notes that the function ran, whether or not anything is known to have called it. */
 void file_reader_ran(struct file_reader *reader, uint32_t function, uint64_t calls);
 void file_reader_branch(struct file_reader *reader, struct file_place from, struct file_place to,
-			uint64_t count);
+			uint64_t count, uint64_t mispredictions);
 /* A call for the call graph. `from.offset` is NO_INDEX if the instruction is unknown. */
 void file_reader_call(struct file_reader *reader, struct file_place from, uint32_t callee,
 		      uint64_t count);
