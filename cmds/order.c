@@ -3,6 +3,7 @@
 
 #include "cmds/cli/command.h"
 #include "cmds/options/matching.h"
+#include "cmds/options/output.h"
 #include "cmds/options/reading.h"
 #include "utils/base/file.h"
 #include "utils/base/log.h"
@@ -225,7 +226,7 @@ static struct error *run_order(struct invocation *invocation)
 #define FIELD(member) offsetof(struct order_options, member)
 
 static const struct option_spec order_rows[] = {
-	{ "output", 'o', "FILE", option_string, FIELD(output), "write to FILE (stdout)" },
+	OUTPUT_ROW(FIELD(output)),
 	{ "algorithm", 0, ALGORITHM_CHOICES, parse_algorithm, FIELD(algorithm),
 	  "how to order (auto)" },
 	{ "format", 0, ORDER_FORMAT_CHOICES, parse_format, FIELD(format),

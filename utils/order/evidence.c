@@ -16,7 +16,7 @@ placement order_file_placement(const struct order_file *file, const struct build
 	VEC_FOR_EACH (entry, &file->entries)
 		VEC_FOR_EACH (index, &entry->functions)
 			VEC_PUSH(&listed,
-				 unit_of_function(&build->symbols->functions.items[*index]));
+				 unit_of_function(build, &build->symbols->functions.items[*index]));
 	return listed;
 }
 
@@ -137,7 +137,7 @@ static const char *likely_reason(const struct order_file *file, const struct bui
 		return "the linker kept .text.hot and its kin apart; drop -z keep-text-section-prefix";
 	if (file->syntax == ORDER_SCRIPT && elf_file_section(build->file, ORDERED_SECTION))
 		return "the script was used, but few sections matched it; compile with -ffunction-sections";
-	return "the code was compiled without -ffunction-sections, or the link was not given this file";
+	return "the code was compiled without -ffunction-sections, or the link was not given this file; check both command lines";
 }
 
 struct order_verdict order_file_verify(const struct order_file *file, const struct build *build)

@@ -325,7 +325,7 @@ static void add_namesakes(placement *list, const struct build *build, const char
 			elf_symbols_at(build->symbols, symbol->address);
 
 		if (function)
-			VEC_PUSH(list, unit_of_function(function));
+			VEC_PUSH(list, unit_of_function(build, function));
 	}
 }
 

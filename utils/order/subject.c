@@ -92,15 +92,16 @@ struct error *subject_open(const struct profile *profile, const struct match_opt
 	} else if (needs_build) {
 		return error_new("%s %s; name the build to use with --binary", path, trouble);
 	} else {
-		log_warning(
-			"%s %s, so the names are unchecked and aliases are missing; name the build to link with --binary",
-			path, trouble);
 		subject->workload = workload_from_module(profile, index);
 	}
 	if (!subject->workload->units.count)
 		return error_new(
 			"none of the functions that ran in %s has a symbol to order it by; pass --binary with the unstripped file of that build",
 			path);
+	if (!subject->build)
+		log_warning(
+			"%s %s, so the names are unchecked and aliases are missing; name the build to link with --binary",
+			path, trouble);
 	*out = TAKE(subject);
 	return NULL;
 }

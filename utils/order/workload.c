@@ -3,30 +3,52 @@
 #include "utils/elf/by_address.h"
 #include "utils/profile/count.h"
 
-/* Compilers align functions to 16 bytes or less, unless told otherwise. */
 #define USUAL_ALIGNMENT 16
+#define LARGEST_ALIGNMENT 64
 /* For the functions of a profile file, which gives no sizes. */
 #define ASSUMED_SIZE 256
 #define LARGEST_SIZE (1U << 30)
 
-static struct unit make_unit(uint64_t address, uint32_t size, const struct elf_symbol *names,
-			     uint32_t name_count)
+/* The largest power of two, up to `limit`, that divides the address. */
+static uint32_t alignment_of(uint64_t address, uint32_t limit)
 {
-	uint64_t bits = address | USUAL_ALIGNMENT;
-
-	return (struct unit){
-		.address = address,
-		.size = MIN(MAX(size, 1), LARGEST_SIZE),
-		.alignment = bits & -bits,
-		.names = names,
-		.name_count = name_count,
-	};
+	return 1U << __builtin_ctzll(address | limit);
 }
 
-struct unit unit_of_function(const struct elf_function *function)
+static uint32_t usable_size(uint32_t size)
 {
-	return make_unit(function->address, function->size, function->aliases,
-			 function->alias_count);
+	return MIN(MAX(size, 1), LARGEST_SIZE);
+}
+
+/*
+ * A linked binary does not record alignments, and one address may be round by chance. Padding
+ * before a function is no chance, and neither is what it shares with its neighbours.
+ */
+static uint32_t guess_alignment(const struct elf_symbols *symbols,
+				const struct elf_function *function)
+{
+	const struct elf_function *all = symbols->functions.items;
+	size_t index = function - all;
+	uint64_t bits = 0;
+
+	for (size_t i = index - MIN(index, 2); i < MIN(index + 3, symbols->functions.count); i++)
+		bits |= all[i].address;
+
+	bool is_padded = index && function[-1].address + function[-1].size < function->address;
+
+	return MAX(alignment_of(bits, LARGEST_ALIGNMENT),
+		   is_padded ? alignment_of(function->address, USUAL_ALIGNMENT) : 1);
+}
+
+struct unit unit_of_function(const struct build *build, const struct elf_function *function)
+{
+	return (struct unit){
+		.address = function->address,
+		.size = usable_size(function->size),
+		.alignment = guess_alignment(build->symbols, function),
+		.names = function->aliases,
+		.name_count = function->alias_count,
+	};
 }
 
 uint32_t workload_unit_at(const struct workload *workload, uint64_t address)
@@ -153,7 +175,8 @@ struct workload *workload_from_matches(const struct profile *profile,
 	}
 	for (size_t i = 0; i < symbols->functions.count; i++)
 		if (ran[i])
-			VEC_PUSH(&workload->units, unit_of_function(&symbols->functions.items[i]));
+			VEC_PUSH(&workload->units,
+				 unit_of_function(workload->build, &symbols->functions.items[i]));
 	for (size_t i = 0; i < profile->stats.count; i++) {
 		const struct elf_function *function = matched_function(matches, match_count, i);
 
@@ -185,7 +208,12 @@ struct workload *workload_from_module(const struct profile *profile, uint32_t mo
 			.file = function->file,
 			.size = function->size ? function->size : ASSUMED_SIZE,
 		};
-		VEC_PUSH(&workload->units, make_unit(name->address, name->size, name, 1));
+		VEC_PUSH(&workload->units,
+			 { .address = name->address,
+			   .size = usable_size(name->size),
+			   .alignment = alignment_of(name->address, USUAL_ALIGNMENT),
+			   .names = name,
+			   .name_count = 1 });
 	}
 	return fill(workload, profile, unit_of);
 }

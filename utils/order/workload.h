@@ -56,4 +56,4 @@ static inline uint32_t unit_footprint(const struct unit *unit)
 }
 
 /* A function of the build as a unit that never ran. */
-struct unit unit_of_function(const struct elf_function *function);
+struct unit unit_of_function(const struct build *build, const struct elf_function *function);

@@ -81,7 +81,7 @@ static void add_units(const struct propeller_writer *writer, struct workload *wo
 			continue;
 
 		const struct cluster *cluster = cluster_at(writer, code->address);
-		struct unit unit = unit_of_function(code);
+		struct unit unit = unit_of_function(writer->binary->build, code);
 
 		unit.calls = MAX((*function)->entries, 1);
 		if (cluster)
