@@ -2,10 +2,14 @@
 
 #include "utils/base/log.h"
 #include "utils/base/units.h"
+#include "utils/profile/store.h"
 
 /* Early flushes come quickly, since they also measure the clock's rate. */
 #define FIRST_FLUSH_INTERVAL_NS NS_PER_MS
 #define FLUSH_INTERVAL_NS (100 * NS_PER_MS)
+/* Saving a profile holds up the draining, so it gets only a small share of the time. */
+#define SAVE_INTERVAL_NS NS_PER_S
+#define SAVE_PAUSE_FACTOR 50
 
 static void note_clock(struct recording *recording)
 {
@@ -14,6 +18,31 @@ static void note_clock(struct recording *recording)
 	if (recording->clock->kind != SESSION_CLOCK_NONE)
 		trace_writer_clock_point(recording->writer, point.ticks, point.ns);
 	filter_set_tick_rate(recording->filter, trace_clock_ticks_per_ns(recording->clock));
+}
+
+static void start_profile(struct recording *recording)
+{
+	unsigned contents = PROFILE_COUNTS | PROFILE_CALLS | PROFILE_SEQUENCES;
+
+	if (recording->clock->kind != SESSION_CLOCK_NONE)
+		contents |= PROFILE_TIMES;
+	recording->profiler = profile_builder_new(recording->catalog, contents);
+	recording->next_save_ns = monotonic_ns() + SAVE_INTERVAL_NS;
+}
+
+static void save_profile(struct recording *recording)
+{
+	uint64_t start_ns = monotonic_ns();
+	AUTO(profile_free)
+	struct profile *profile = profile_builder_snapshot(
+		recording->profiler, 1 / trace_clock_ticks_per_ns(recording->clock));
+
+	profile_save(profile, recording->writer);
+
+	uint64_t now_ns = monotonic_ns();
+
+	recording->next_save_ns =
+		now_ns + MAX(SAVE_INTERVAL_NS, (now_ns - start_ns) * SAVE_PAUSE_FACTOR);
 }
 
 struct error *recording_open(struct recording *recording, const struct recording_options *options,
@@ -31,6 +60,8 @@ struct error *recording_open(struct recording *recording, const struct recording
 	trace_writer_fact(recording->writer, FACT_PATTERN,
 			  rules->options.style.syntax == PATTERN_GLOB ? "glob" : "regex");
 	note_clock(recording);
+	if (options->mode == TRACE_MODE_PROFILE)
+		start_profile(recording);
 	return NULL;
 }
 
@@ -64,7 +95,8 @@ struct event_sink *recording_sink(void *context, uint32_t task)
 	struct counter *counter = NEW(struct counter);
 
 	counter->sink = (struct event_sink){ count_calls, finish_counting };
-	counter->next = trace_writer_task_sink(recording->writer, task);
+	counter->next = recording->profiler ? profile_builder_task_sink(recording->profiler, task) :
+					      trace_writer_task_sink(recording->writer, task);
 	struct event_sink *first = filter_sink(recording->filter, &counter->sink);
 
 	recording->is_filtered = first != &counter->sink;
@@ -81,6 +113,8 @@ void recording_advance(struct recording *recording, uint64_t ticks)
 	if (now_ns < recording->next_flush_ns)
 		return;
 	note_clock(recording);
+	if (recording->profiler && now_ns >= recording->next_save_ns)
+		save_profile(recording);
 	trace_writer_flush(recording->writer);
 	recording->next_flush_ns = now_ns + recording->flush_interval_ns;
 	recording->flush_interval_ns = MIN(recording->flush_interval_ns * 4, FLUSH_INTERVAL_NS);
@@ -103,6 +137,8 @@ struct error *recording_close(struct recording *recording, uint64_t *bytes_writt
 	filter_advance(recording->filter, UINT64_MAX);
 	note_clock(recording);
 	filter_warn_unmatched(recording->filter);
+	if (recording->profiler)
+		save_profile(recording);
 	return trace_writer_close(TAKE(recording->writer), bytes_written);
 }
 
@@ -110,6 +146,8 @@ void recording_free(struct recording *recording)
 {
 	if (recording->filter)
 		filter_free(recording->filter);
+	if (recording->profiler)
+		profile_builder_free(recording->profiler);
 	if (recording->catalog)
 		catalog_free(recording->catalog);
 }

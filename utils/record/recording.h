@@ -1,6 +1,7 @@
 /* Where the recorder's events go: through the filter, and into the trace directory. */
 #pragma once
 
+#include "utils/profile/builder.h"
 #include "utils/record/clock.h"
 #include "utils/trace/filter.h"
 #include "utils/trace/writer.h"
@@ -16,6 +17,8 @@ struct recording {
 	struct catalog *catalog;
 	struct filter *filter;
 	struct trace_writer *writer;
+	struct profile_builder *profiler; /* takes the events instead, under --mode=profile */
+	uint64_t next_save_ns;
 	uint64_t calls; /* that passed the filter */
 	bool is_filtered;
 	uint64_t flush_interval_ns;
