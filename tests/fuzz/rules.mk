@@ -36,3 +36,15 @@ fuzz-elf: $(addprefix build/fuzz/elf.corpus/,plain profiled padded)
 build/fuzz/elf.corpus/%: $(srcdir)/tests/programs/patching/app.c $(srcdir)/tests/programs/patching/shapes.c
 	@mkdir -p $(@D)
 	$(call quiet,CC) $(CC) $(ELF_SEED_FLAGS_$*) -Wl,-z,noseparate-code,-z,norelro $^ -o $@
+
+# The decoders of LLVM's sections start from those of a real program.
+build/fuzz/layout: $(srcdir)/tests/programs/export/layout.c $(srcdir)/tests/programs/export/other.c
+	@mkdir -p $(@D) $(@D)/address_map.corpus $(@D)/probes.corpus $(@D)/bat.corpus
+	$(FUZZ_CC) -O2 -Wl,-q -fbasic-block-address-map -fpseudo-probe-for-profiling $^ -o $@
+	llvm-bolt-19 $@ -o $@.bolt -enable-bat -split-functions -split-strategy=all >/dev/null
+	objcopy --dump-section .note.bolt_bat=$(@D)/bat.corpus/layout $@.bolt /dev/null
+	objcopy --dump-section .llvm_bb_addr_map=$(@D)/address_map.corpus/layout \
+		--dump-section .pseudo_probe_desc=$@.names --dump-section .pseudo_probe=$@.probes $@ /dev/null
+	perl -0777 -pe '$$_ = pack("v", length) . $$_ unless $$seen++' $@.names $@.probes \
+		>$(@D)/probes.corpus/layout
+fuzz-address_map fuzz-probes fuzz-bat: build/fuzz/layout
