@@ -38,6 +38,10 @@ const char *skip_reason_text(enum skip_reason reason)
 		[SKIP_SANITIZER] = "part of a sanitizer's runtime",
 		[SKIP_OWN_STACK_WALK] = "its runtime walks its own stack or checks its own code",
 		[SKIP_TEXT_RELOCATIONS] = "the loader rewrites this module's code",
+		[SKIP_UNASKED] = "left out by an option",
+		[SKIP_UNCOPYABLE] = "an instruction of it cannot run elsewhere",
+		[SKIP_READ_AS_DATA] = "the program may read its bytes as data",
+		[SKIP_TIED] = "it shares code with a function that is left alone",
 	};
 
 	return reason < COUNT_OF(texts) ? texts[reason] : "";
@@ -54,6 +58,13 @@ void site_list_free(struct site_list *list)
 	VEC_FREE(&list->sites);
 	VEC_FREE(&list->redirects);
 	VEC_FREE(&list->skipped);
+}
+
+void emitter_free(struct emitter *emitter)
+{
+	VEC_FREE(&emitter->code);
+	VEC_FREE(&emitter->patches);
+	map_free(&emitter->thunks);
 }
 
 void emit_bytes(struct emitter *emitter, const void *bytes, size_t size)

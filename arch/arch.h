@@ -88,6 +88,11 @@ enum skip_reason {
 	SKIP_SANITIZER,
 	SKIP_OWN_STACK_WALK,
 	SKIP_TEXT_RELOCATIONS,
+	/* For --mode=blocks, which copies whole functions. */
+	SKIP_UNASKED,
+	SKIP_UNCOPYABLE,
+	SKIP_READ_AS_DATA,
+	SKIP_TIED,
 };
 
 struct skipped_function {
@@ -140,6 +145,7 @@ struct emitter {
 	 * SITE_GOT is emitted first, and the other sites by address.
 	 */
 	struct map thunks;
+	bool counts_blocks; /* as in struct plan_header */
 	void *port_state; /* made by emit_shims() and freed by emit_end() */
 };
 
@@ -209,6 +215,7 @@ static inline uint64_t emitter_here(const struct emitter *emitter)
 	return emitter->code_address + emitter->code.count;
 }
 
+void emitter_free(struct emitter *emitter);
 void emit_bytes(struct emitter *emitter, const void *bytes, size_t size);
 void emit_u32(struct emitter *emitter, uint32_t value);
 /* Overwrites `size` bytes of the module. */

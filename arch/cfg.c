@@ -29,26 +29,6 @@ struct cfg_builder {
 	jump_table_vec sibling_tables;
 };
 
-/* The part of a static function has its owner's file, and that of a global one may have any. */
-static const struct elf_symbol *owner_of(const struct elf_name_index *names,
-					 const struct elf_function *fragment)
-{
-	const char *suffix = strstr(fragment->name, ".cold");
-	AUTO_FREE char *name =
-		copy_prefix(fragment->name, suffix ? (size_t)(suffix - fragment->name) :
-						     strcspn(fragment->name, "."));
-	const struct elf_symbol *owner = NULL;
-
-	for (const struct elf_symbol *symbol = NULL;
-	     (symbol = elf_name_index_find(names, name, symbol));) {
-		if (strcmp(symbol->file, fragment->file) == 0)
-			return symbol;
-		if (!owner || symbol->binding != STB_LOCAL)
-			owner = symbol;
-	}
-	return owner;
-}
-
 static void find_siblings(struct cfg_builder *builder)
 {
 	const struct elf_symbols *symbols = builder->module->symbols;
@@ -60,9 +40,7 @@ static void find_siblings(struct cfg_builder *builder)
 		if (!names)
 			names = elf_name_index_new(symbols);
 
-		const struct elf_symbol *symbol = owner_of(names, fragment);
-		const struct elf_function *owner =
-			symbol ? elf_symbols_at(symbols, symbol->address) : NULL;
+		const struct elf_function *owner = elf_fragment_owner(symbols, names, fragment);
 
 		if (owner && owner != fragment) {
 			VEC_PUSH(&builder->siblings, (struct sibling){ owner->address, fragment });

@@ -23,6 +23,7 @@ enum plan_entry_point {
 	PLAN_ENTER, /* record the entry, and the exit through a stub */
 	PLAN_ENTER_ONLY, /* record the entry and leave the return address alone */
 	PLAN_FIRST, /* see utils/base/plan_first.h */
+	PLAN_FOLLOW, /* a C function: see libmcount/blocks.h */
 	PLAN_ENTRY_POINT_LIMIT = 16,
 };
 
@@ -53,4 +54,5 @@ struct plan_header {
 	uint64_t patch_offset;
 	uint64_t image_count;
 	uint64_t image_offset;
+	uint64_t counts_blocks; /* whether the code starts with a struct plan_blocks */
 };

@@ -252,3 +252,24 @@ const struct elf_symbol *elf_name_index_find(const struct elf_name_index *index,
 
 	return first ? &index->symbols[*first - 1] : NULL;
 }
+
+/* The part of a static function has its owner's file, and that of a global one may have any. */
+const struct elf_function *elf_fragment_owner(const struct elf_symbols *symbols,
+					      const struct elf_name_index *names,
+					      const struct elf_function *fragment)
+{
+	const char *suffix = strstr(fragment->name, ".cold");
+	AUTO_FREE char *name =
+		copy_prefix(fragment->name, suffix ? (size_t)(suffix - fragment->name) :
+						     strcspn(fragment->name, "."));
+	const struct elf_symbol *owner = NULL;
+
+	for (const struct elf_symbol *symbol = NULL;
+	     (symbol = elf_name_index_find(names, name, symbol));) {
+		if (strcmp(symbol->file, fragment->file) == 0)
+			return elf_symbols_at(symbols, symbol->address);
+		if (!owner || symbol->binding != STB_LOCAL)
+			owner = symbol;
+	}
+	return owner ? elf_symbols_at(symbols, owner->address) : NULL;
+}

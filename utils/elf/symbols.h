@@ -69,3 +69,7 @@ DEFINE_AUTO(elf_name_index_free, struct elf_name_index *)
 /* The symbols of that name by address: pass NULL for the first, then the previous one. */
 const struct elf_symbol *elf_name_index_find(const struct elf_name_index *index, const char *name,
 					     const struct elf_symbol *previous);
+/* The function that a fragment was split off, or NULL. */
+const struct elf_function *elf_fragment_owner(const struct elf_symbols *symbols,
+					      const struct elf_name_index *names,
+					      const struct elf_function *fragment);

@@ -23,13 +23,6 @@ uint64_t module_data_size(const struct module_plan *plan)
 			PLAN_ALIGN);
 }
 
-static void emitter_free(struct emitter *emitter)
-{
-	VEC_FREE(&emitter->code);
-	VEC_FREE(&emitter->patches);
-	map_free(&emitter->thunks);
-}
-
 static struct thunk thunk_of(const struct survey *survey, size_t index, uint64_t area)
 {
 	const struct planned_site *planned = &survey->sites.items[index];
