@@ -5,6 +5,7 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
+#include "libmcount/blocks.h"
 #include "libmcount/first.h"
 #include "libmcount/hooks.h"
 #include "libmcount/process.h"
@@ -18,6 +19,7 @@
 static void (*const entry_points[PLAN_ENTRY_POINT_LIMIT])(void) = {
 	[PLAN_ENTER] = thunk_enter,
 	[PLAN_ENTER_ONLY] = thunk_enter_only,
+	[PLAN_FOLLOW] = (void (*)(void))blocks_follow,
 	[PLAN_FIRST] = thunk_first,
 };
 
@@ -180,6 +182,9 @@ static long apply_file(struct module *module, int descriptor)
 		plan->magic == PLAN_MAGIC && plan->data_size + plan->code_size <= module->area_size;
 	long result = fits ? map_area(module, plan, descriptor) : -ENOEXEC;
 
+	if (!result && plan->counts_blocks)
+		result = blocks_map_counters(
+			(const void *)(module->area + (uintptr_t)plan->data_size));
 	result = result ?: write_patches(module, plan);
 	result = result ?: map_images(module, plan, descriptor);
 	SYSCALL(munmap, address, size);

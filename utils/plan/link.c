@@ -13,12 +13,13 @@
 
 /* Each page that a process writes to costs it a fault and a copy. Past this, it maps images. */
 #define MAX_WRITTEN_PAGES 128
-#define SMALLEST_PAGE 4096
 
 uint64_t module_data_size(const struct module_plan *plan)
 {
 	uint64_t states = plan->planner->options.first_only ? plan->survey.sites.count : 0;
 
+	if (plan->blocks)
+		return block_plan_data_size(plan->blocks);
 	return ALIGN_UP(sizeof(struct plan_data) + states * sizeof(struct plan_first_state),
 			PLAN_ALIGN);
 }
@@ -47,7 +48,10 @@ static struct emitter emit(const struct module_plan *plan, const struct module_c
 				   .data_address = area,
 				   .code_address = area + module_data_size(plan) };
 
-	plan->arch->emit_shims(&emitter);
+	if (plan->blocks)
+		block_plan_emit(plan->blocks, &emitter);
+	else
+		plan->arch->emit_shims(&emitter);
 	for (size_t i = 0; i < survey->sites.count; i++) {
 		struct thunk thunk = thunk_of(survey, i, area);
 
@@ -55,7 +59,7 @@ static struct emitter emit(const struct module_plan *plan, const struct module_c
 	}
 	VEC_FOR_EACH (site, &survey->unhooked)
 		plan->arch->emit_unhooked(&emitter, site);
-	if (plan->arch->emit_end)
+	if (!plan->blocks && plan->arch->emit_end)
 		plan->arch->emit_end(&emitter);
 	SORT_BY_ADDRESS(&emitter.patches);
 	return emitter;
@@ -119,7 +123,7 @@ void module_lay_out(struct module_plan *plan)
 }
 
 /* A long build may need a descriptor for each of thousands of programs. */
-static int create_memory_file(void)
+int plan_memory_file(void)
 {
 	int descriptor = memfd_create("tracer-plan", MFD_CLOEXEC);
 	struct rlimit limit;
@@ -148,7 +152,7 @@ static int write_plan(const struct module_plan *plan, const struct emitter *emit
 			return descriptor;
 	}
 
-	int descriptor = create_memory_file();
+	int descriptor = plan_memory_file();
 
 	if (descriptor < 0 || plan_file_write(descriptor, emitter, as_images))
 		return descriptor;

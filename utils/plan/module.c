@@ -30,7 +30,7 @@ struct error *module_plan_open(struct planner *planner, const char *path, struct
 	plan->module.is_executable = role.is_executable;
 	plan->layout.start = file->start;
 	plan->layout.end = file->end;
-	if (plan->arch && !role.is_ignored)
+	if (plan->arch && !role.is_ignored && !planner->options.counts_blocks)
 		plan->hooks = module_find_hooks(plan);
 	*out = plan;
 	return NULL;
@@ -44,6 +44,7 @@ void module_plan_free(struct module_plan *plan)
 	}
 	VEC_FREE(&plan->links);
 	survey_free(&plan->survey);
+	block_plan_free(plan->blocks);
 	string_map_free(&plan->lazy->exports);
 	elf_sources_free(plan->lazy->sources);
 	elf_symbols_free(plan->lazy->symbols);

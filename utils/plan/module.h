@@ -10,6 +10,8 @@
 #include "utils/plan/planner.h"
 #include "utils/plan/selection.h"
 
+#define SMALLEST_PAGE 4096
+
 struct planner {
 	struct plan_options options;
 	struct patch_selection *selection;
@@ -87,6 +89,7 @@ struct module_plan {
 	struct elf_dynamic *dynamic;
 	struct lazy_tables *lazy;
 	struct survey survey;
+	struct block_plan *blocks; /* or NULL */
 	char *cache_key; /* NULL if the plan is not worth keeping */
 	VEC(struct plan_link) links;
 };
@@ -127,3 +130,12 @@ void survey_store(const struct module_plan *plan);
 void module_measure(struct module_plan *plan);
 void module_lay_out(struct module_plan *plan);
 uint64_t module_data_size(const struct module_plan *plan);
+/* Gives a descriptor, or -1 and errno. */
+int plan_memory_file(void);
+
+/* blocks.c */
+/* The whole survey for --mode=blocks. `reasons` is as in struct block_request. */
+void module_survey_blocks(struct module_plan *plan, uint8_t *reasons);
+void block_plan_free(struct block_plan *blocks);
+uint64_t block_plan_data_size(const struct block_plan *blocks);
+void block_plan_emit(struct block_plan *blocks, struct emitter *emitter);

@@ -4,6 +4,7 @@
 #include <errno.h>
 #include <inttypes.h>
 
+#include "arch/blocks.h"
 #include "utils/base/log.h"
 #include "utils/base/text.h"
 #include "utils/plan/coverage.h"
@@ -63,6 +64,10 @@ struct error *planner_check_program(struct planner *planner, const char *path, u
 			"%s is for ELF machine %u, which tracer does not know; build it for "
 			"x86-64, AArch64 or ARM",
 			path, file->machine);
+	if (planner->options.counts_blocks && file->machine != BLOCK_COPY_MACHINE)
+		return error_new(
+			"--mode=blocks works only on x86-64, and %s is for %s; --mode=profile gives the call-level exports",
+			path, arch_for_machine(file->machine)->name);
 	if (file->type != ET_EXEC && (file->type != ET_DYN || file->entry == 0))
 		return error_new("%s is not a program; run one that is linked with it", path);
 	if (!elf_file_segment_of_type(file, PT_INTERP))
@@ -109,6 +114,8 @@ static void announce_patching(const struct module_plan *plan, bool is_unasked)
 		log_warning("%s has no hooks, and no function was found to patch; for a stripped "
 			    "program, give its symbols with --with-syms",
 			    name);
+	} else if (plan->blocks) {
+		log_notice("%s: counting the blocks of %s", name, share);
 	} else if (is_unasked) {
 		log_notice("%s has no hooks: patched %s", name, share);
 	} else if (total) {
@@ -135,6 +142,8 @@ static void survey_or_recall(struct module_plan *plan, const struct choices *cho
 	bool is_slow = choices_include(choices, CHOICE_PATCH) ||
 		       (is_scanned && code_size(plan->file) >= LARGE_CODE);
 
+	/* A copy is bound to this recording's counters. */
+	is_slow &= !planner->options.counts_blocks;
 	if (is_slow && !planner->cache && !options->no_cache)
 		planner->cache = plan_cache_open(options->cache_size ? options->cache_size :
 								       DEFAULT_CACHE_SIZE);

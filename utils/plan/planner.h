@@ -28,6 +28,7 @@ struct plan_options {
 	const struct filter_rules *rules; /* or NULL; what they hide is not hooked */
 	bool wants_sources; /* functions get their source file and line, as they do for -L */
 	bool first_only; /* --mode=first: every site is PLAN_FIRST */
+	bool counts_blocks; /* --mode=blocks: no sites, but a copy of the code (blocks.h) */
 	bool no_libcall;
 	bool nest_libcall; /* hook the library calls of libraries too */
 	bool estimate_return; /* every site is PLAN_ENTER_ONLY */

@@ -1,6 +1,7 @@
 /* Gathers a module's sites from its port: hook calls, patched prologues and library calls. */
 #include "utils/plan/module.h"
 
+#include "arch/blocks.h"
 #include "utils/base/log.h"
 #include "utils/base/text.h"
 #include "utils/elf/by_address.h"
@@ -280,6 +281,27 @@ static void order_sites(struct survey *survey)
 	}
 }
 
+static void survey_blocks(struct surveyor *surveyor)
+{
+	surveyor->code = module_code(surveyor->plan);
+	surveyor->fragile_runtime = fragile_runtime(&surveyor->code);
+
+	const struct elf_symbols *symbols = surveyor->code.symbols;
+	AUTO_FREE uint8_t *reasons = NEW_ARRAY(uint8_t, symbols->functions.count);
+
+	for (size_t i = 0; i < symbols->functions.count; i++) {
+		const struct elf_function *function = &symbols->functions.items[i];
+		enum skip_reason reason = reason_to_skip(surveyor, function);
+
+		/* A cold part goes with its owner, and a copy need not be entered by a call. */
+		if (reason != SKIP_FRAGMENT && !(choice_of(surveyor->choices, i) & CHOICE_PATCH))
+			reasons[i] = SKIP_UNASKED;
+		else if (reason != SKIP_FRAGMENT && reason != SKIP_STARTUP)
+			reasons[i] = reason;
+	}
+	module_survey_blocks(surveyor->plan, reasons);
+}
+
 void module_survey(struct module_plan *plan, const struct choices *choices)
 {
 	struct survey *survey = &plan->survey;
@@ -288,6 +310,12 @@ void module_survey(struct module_plan *plan, const struct choices *choices)
 				     .code = { .file = plan->file, .dynamic = plan->dynamic } };
 
 	find_reachable_code(&surveyor);
+	if (plan->planner->options.counts_blocks) {
+		if (plan->file->machine == BLOCK_COPY_MACHINE &&
+		    choices_include(choices, CHOICE_PATCH))
+			survey_blocks(&surveyor);
+		return;
+	}
 	survey_functions(&surveyor);
 	if (choices->imports.count)
 		survey_library_calls(&surveyor);

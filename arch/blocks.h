@@ -1,0 +1,76 @@
+/*
+ * For --mode=blocks: a copy of a module's functions that counts every branch, and the way back from
+ * its counters to blocks and branches. doc/blocks.md gives the method. Only x86-64 has it, in
+ * arch/x86_64/blocks/. One thread at a time may use a copy.
+ */
+#pragma once
+
+#include "arch/arch.h"
+#include "utils/base/plan_blocks.h"
+
+#define BLOCK_COPY_MACHINE EM_X86_64
+
+struct block_request {
+	struct module_code code; /* what it points to must outlive the copy */
+	/* By function, SKIP_NONE or why it runs in place. block_copy_new() adds its own reasons. */
+	uint8_t *reasons;
+	u64_vec block_starts; /* that no branch need show, such as an address map's */
+	u64_vec dropped_calls; /* the copy neither makes nor counts these */
+};
+
+struct block_copy;
+
+/* The addresses of the module's code, and what its copy takes. */
+struct block_copy_size {
+	uint64_t start;
+	uint64_t end;
+	uint64_t code_size;
+	uint64_t counters;
+	uint64_t indirect_branches;
+};
+
+/* NULL if no function can be copied. */
+struct block_copy *block_copy_new(const struct block_request *request);
+void block_copy_free(struct block_copy *copy);
+const struct block_copy_size *block_copy_size(const struct block_copy *copy);
+
+/* Writes the area's code and the patches. Of `header`, the fields about the lanes must be set. */
+void block_copy_emit(struct block_copy *copy, struct plan_blocks header, struct emitter *emitter);
+
+enum branch_kind {
+	BRANCH_JUMP, /* or a fall-through */
+	BRANCH_CALL,
+	BRANCH_ARRIVAL, /* from code that is not counted, or by an exception; `from` is 0 */
+	BRANCH_RESUME, /* a call returned to the middle of its block */
+};
+
+struct counted_branch {
+	uint64_t to; /* 0 if outside the module */
+	uint64_t from; /* the start of the instruction */
+	uint64_t count;
+	uint8_t kind;
+	uint8_t size; /* of the instruction */
+};
+
+struct counted_block {
+	uint64_t address;
+	uint64_t count;
+	uint32_t size;
+};
+
+typedef VEC(struct counted_branch) counted_branch_vec;
+
+struct block_counts {
+	counted_branch_vec branches; /* those that were taken; one may be listed several times */
+	VEC(struct counted_block) blocks; /* those that ran, by address */
+};
+
+/* Adds an edge of a lane to the branches, unless no indirect branch of the module could make it. */
+void block_copy_add_edge(struct block_copy *copy, const struct blocks_edge *edge,
+			 struct block_counts *counts);
+/*
+ * After that, adds the branches that `counters` stand for, and the blocks. A function that ran in
+ * place is one block, counted whenever a copied function entered it.
+ */
+void block_copy_count(struct block_copy *copy, const uint64_t *counters,
+		      struct block_counts *counts);

@@ -1,0 +1,149 @@
+/*
+ * Fits the doors into the dead code. A door is a jump of five bytes, or else one of two bytes to a
+ * hop nearby. A function that lacks room stays in place, and then so do those that are tied to it.
+ */
+#include "arch/x86_64/blocks/copy.h"
+
+#include "utils/elf/by_address.h"
+
+#define OPCODE_RETURN 0xc3
+
+bool copy_is_free(const struct block_copy *copy, uint64_t address, size_t size)
+{
+	for (uint64_t at = address; at < address + size; at++) {
+		if (!copy_spans(copy, at) || !(*marks_at(copy, at) & MARK_FREE))
+			return false;
+	}
+	return true;
+}
+
+static void occupy(struct block_copy *copy, uint64_t address, size_t size)
+{
+	for (uint64_t at = address; at < address + size; at++)
+		*marks_at(copy, at) &= (uint8_t)~MARK_FREE;
+}
+
+static void open_door(struct block_copy *copy, uint64_t address, size_t size)
+{
+	occupy(copy, address, size);
+	*marks_at(copy, address) |= MARK_DOOR;
+}
+
+static void spread_over_ties(struct block_copy *copy)
+{
+	struct copied_function *functions = copy->functions.items;
+	AUTO_VEC u64_vec left = { 0 };
+
+	for (size_t i = 0; i < copy->functions.count; i++) {
+		if (functions[i].reason)
+			VEC_PUSH(&left, i);
+	}
+	while (left.count) {
+		uint64_t index = VEC_POP(&left);
+
+		for (size_t i = COUNT_UP_TO(&copy->ties, index);
+		     i-- > 0 && copy->ties.items[i].function == index;) {
+			struct copied_function *other = &functions[copy->ties.items[i].other];
+
+			if (other->reason)
+				continue;
+			other->reason =
+				functions[index].reason == SKIP_UNASKED ? SKIP_UNASKED : SKIP_TIED;
+			VEC_PUSH(&left, copy->ties.items[i].other);
+		}
+	}
+}
+
+static void clear_doors(struct block_copy *copy, const struct copied_function *function)
+{
+	uint8_t freedom = function->reason ? 0 : MARK_FREE;
+
+	for (uint64_t at = function->address; at < function->end; at++)
+		*marks_at(copy, at) =
+			(*marks_at(copy, at) & (uint8_t) ~(MARK_DOOR | MARK_FREE)) | freedom;
+}
+
+/* From the end, so that the room up to the next door is known. Appends the doors that need a hop.
+ */
+static bool open_needed_doors(struct block_copy *copy, const struct copied_function *function,
+			      u64_vec *short_doors)
+{
+	uint64_t next = function->end;
+
+	for (uint64_t at = function->end; at-- > function->address;) {
+		uint8_t marks = *marks_at(copy, at);
+
+		if (!(marks & (MARK_ENTRANCE | MARK_RETURN)))
+			continue;
+
+		uint64_t room = next - at;
+
+		next = at;
+		if (at >= function->code_end) {
+			/* After a last call, the padding leads on as it did. */
+			occupy(copy, at, room);
+		} else if (room >= JUMP_SIZE) {
+			open_door(copy, at, JUMP_SIZE);
+		} else if (room >= SHORT_JUMP_SIZE) {
+			open_door(copy, at, SHORT_JUMP_SIZE);
+			VEC_PUSH(short_doors, at);
+		} else if (*elf_file_code(copy->code.file, at, 1) == OPCODE_RETURN ||
+			   !(marks & MARK_ENTRANCE)) {
+			/* One byte can run where it is, and then returns or reaches the next door.
+			 */
+			occupy(copy, at, 1);
+		} else {
+			return false;
+		}
+	}
+	return true;
+}
+
+static bool place_hop(struct block_copy *copy, uint64_t door)
+{
+	for (int distance = INT8_MIN; distance <= INT8_MAX; distance++) {
+		uint64_t hop = door + SHORT_JUMP_SIZE + (uint64_t)(int64_t)distance;
+
+		if (copy_is_free(copy, hop, JUMP_SIZE)) {
+			occupy(copy, hop, JUMP_SIZE);
+			*map_at(&copy->hops, door) = hop;
+			return true;
+		}
+	}
+	return false;
+}
+
+/* Fails if a function had to be left out, since others may have put their hops in it. */
+static bool place_needed_doors(struct block_copy *copy)
+{
+	AUTO_VEC u64_vec short_doors = { 0 };
+	bool all_fit = true;
+
+	map_free(&copy->hops);
+	VEC_FOR_EACH (function, &copy->functions) {
+		clear_doors(copy, function);
+		if (!function->reason && !open_needed_doors(copy, function, &short_doors)) {
+			function->reason = SKIP_TOO_SMALL;
+			all_fit = false;
+		}
+	}
+	VEC_FOR_EACH (door, &short_doors) {
+		if (!place_hop(copy, *door)) {
+			copy_function_at(copy, *door)->reason = SKIP_TOO_SMALL;
+			all_fit = false;
+		}
+	}
+	return all_fit;
+}
+
+void copy_place_doors(struct block_copy *copy)
+{
+	do
+		spread_over_ties(copy);
+	while (!place_needed_doors(copy));
+	/* The copy's own jumps to a label need no door. This one is for code that is not copied. */
+	for (uint64_t at = copy->size.start; at < copy->size.end; at++) {
+		if ((*marks_at(copy, at) & MARK_LABEL) && copy_is_free(copy, at, JUMP_SIZE))
+			open_door(copy, at, JUMP_SIZE);
+	}
+}

@@ -1,0 +1,18 @@
+/* The plans of --mode=blocks, and the counts that the traced processes have left in them. */
+#pragma once
+
+#include "arch/blocks.h"
+#include "utils/plan/planner.h"
+
+/* A module whose blocks are counted. Its counters serve every process that loads it. */
+struct block_plan;
+
+/* The planner's modules that have one, so far. Any thread may ask. */
+typedef VEC(const struct module_plan *) module_plan_vec;
+void planner_counted_modules(struct planner *planner, module_plan_vec *modules);
+
+/*
+ * What has been counted up to now, while the processes may still run. Any thread may ask. Gives the
+ * number of indirect branches that found no room to be counted.
+ */
+uint64_t module_plan_count_blocks(const struct module_plan *plan, struct block_counts *counts);
