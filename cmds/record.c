@@ -12,7 +12,7 @@
 #include "utils/base/text.h"
 #include "utils/base/units.h"
 
-#define MODE_CHOICES "trace|profile|first"
+#define MODE_CHOICES "trace|profile|first|blocks"
 #define FIELD(name) offsetof(struct record_options, name)
 
 static struct error *parse_mode(void *field, const char *value)

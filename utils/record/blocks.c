@@ -54,9 +54,9 @@ static void add_counts(const struct importer *importer, const struct block_count
 			continue;
 		add_call(importer, branch);
 		if (branch->kind != BRANCH_ARRIVAL)
-			profile_add_branch(profile,
-					   &(struct profile_branch){ importer->module, branch->from,
-								     branch->to, branch->count });
+			profile_add_branch(profile, &(struct profile_branch){
+							    importer->module, branch->from,
+							    branch->to, .count = branch->count });
 	}
 	VEC_FOR_EACH (block, &counts->blocks) {
 		uint32_t function = function_at(importer, block->address);
@@ -70,24 +70,32 @@ static void add_counts(const struct importer *importer, const struct block_count
 	}
 }
 
-struct profile *blocks_profile(struct planner *planner, uint64_t *lost)
+struct profile *blocks_profile(struct recording *recording)
 {
 	struct profile *profile = profile_new();
 	AUTO_VEC module_plan_vec plans = { 0 };
+	uint64_t lost = 0;
 
-	*lost = 0;
 	profile->contents = PROFILE_COUNTS | PROFILE_CALLS | PROFILE_BLOCKS | PROFILE_BRANCHES;
-	planner_counted_modules(planner, &plans);
+	planner_counted_modules(recording->block_planner, &plans);
 	VEC_FOR_EACH (plan, &plans) {
 		struct importer importer = {
 			profile, *plan, profile_add_module(profile, module_plan_module(*plan))
 		};
 		struct block_counts counts = { 0 };
 
-		*lost += module_plan_count_blocks(*plan, &counts);
+		lost += module_plan_count_blocks(*plan, &counts);
 		add_counts(&importer, &counts);
 		VEC_FREE(&counts.branches);
 		VEC_FREE(&counts.blocks);
 	}
+	recording->calls = 0;
+	VEC_FOR_EACH (stats, &profile->stats)
+		recording->calls += stats->calls;
+	if (lost && !recording->has_lost_branches)
+		recording_gap(
+			recording,
+			"the indirect branches had too many targets, so some counts are too low");
+	recording->has_lost_branches = lost;
 	return profile;
 }

@@ -1,8 +1,7 @@
 /* What a recording in --mode=blocks holds: a profile, made from the counters of its plans. */
 #pragma once
 
-#include "utils/plan/planner.h"
-#include "utils/profile/profile.h"
+#include "utils/record/recording.h"
 
-/* Of all that has run so far. `lost` gets the number of indirect branches that it lacks. */
-struct profile *blocks_profile(struct planner *planner, uint64_t *lost);
+/* Of all that has run so far. Sets the recording's count of calls, and notes any gap in it. */
+struct profile *blocks_profile(struct recording *recording);

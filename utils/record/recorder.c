@@ -67,6 +67,7 @@ static struct error *prepare(struct recorder *recorder)
 	options->plan.rules = recorder->rules;
 	options->plan.no_libcall = options->filter.no_libcall;
 	options->plan.first_only = options->recording.mode == TRACE_MODE_FIRST;
+	options->plan.counts_blocks = options->recording.mode == TRACE_MODE_BLOCKS;
 	recorder->planner = planner_new(&options->plan);
 	TRY(launch_prepare(&options->launch, recorder->planner, &recorder->launch));
 	TRY(channel_open(&recorder->channel));
@@ -98,6 +99,8 @@ static struct error *start(struct recorder *recorder)
 		.context = &recorder->recording,
 		.watched_pid = recorder->program,
 	};
+	if (recorder->options->plan.counts_blocks)
+		recorder->recording.block_planner = recorder->planner;
 	recorder->drain = drain_new(&recorder->channel, &recorder->streams);
 	facts_write_start(recorder->recording.writer, recorder->options->version,
 			  recorder->options->own_arguments, recorder->launch.program);
@@ -279,7 +282,9 @@ static struct error *finish(struct recorder *recorder)
 	planner_warn_unmatched(recorder->planner);
 	struct error *error = recording_close(recording, &result->bytes);
 
-	result->calls = recording->is_filtered ? recording->calls : recorder->streams.calls;
+	result->calls = recording->is_filtered || recording->block_planner ?
+				recording->calls :
+				recorder->streams.calls;
 	return error;
 }
 

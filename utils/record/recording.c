@@ -3,6 +3,7 @@
 #include "utils/base/log.h"
 #include "utils/base/units.h"
 #include "utils/profile/store.h"
+#include "utils/record/blocks.h"
 
 /* Early flushes come quickly, since they also measure the clock's rate. */
 #define FIRST_FLUSH_INTERVAL_NS NS_PER_MS
@@ -34,8 +35,11 @@ static void save_profile(struct recording *recording)
 {
 	uint64_t start_ns = monotonic_ns();
 	AUTO(profile_free)
-	struct profile *profile = profile_builder_snapshot(
-		recording->profiler, 1 / trace_clock_ticks_per_ns(recording->clock));
+	struct profile *profile =
+		recording->block_planner ?
+			blocks_profile(recording) :
+			profile_builder_snapshot(recording->profiler,
+						 1 / trace_clock_ticks_per_ns(recording->clock));
 
 	profile_save(profile, recording->writer);
 
@@ -60,7 +64,7 @@ struct error *recording_open(struct recording *recording, const struct recording
 	trace_writer_fact(recording->writer, FACT_PATTERN,
 			  rules->options.style.syntax == PATTERN_GLOB ? "glob" : "regex");
 	note_clock(recording);
-	if (options->mode == TRACE_MODE_PROFILE)
+	if (options->mode == TRACE_MODE_PROFILE || options->mode == TRACE_MODE_BLOCKS)
 		start_profile(recording);
 	return NULL;
 }

@@ -19,6 +19,9 @@ struct recording {
 	struct trace_writer *writer;
 	struct profile_builder *profiler; /* takes the events instead, under --mode=profile */
 	uint64_t next_save_ns;
+	/* Under --mode=blocks, the profile comes from its counters, and any events are dropped. */
+	struct planner *block_planner;
+	bool has_lost_branches;
 	uint64_t calls; /* that passed the filter */
 	bool is_filtered;
 	uint64_t flush_interval_ns;
