@@ -84,6 +84,7 @@ static void suspect(struct arrivals *arrivals, uint64_t target, uint64_t last_by
 		VEC_PUSH(&arrivals->suspects, { target, last_byte, kind });
 }
 
+/* Gives 0 for an entry outside the file. */
 static uint64_t table_target(const struct elf_file *file, const struct jump_table *table,
 			     uint64_t entry)
 {
@@ -127,10 +128,10 @@ static void follow_tables(struct arrivals *arrivals)
 		     entry += table->is_relative ? 4 : 8) {
 			uint64_t target = table_target(file, table, entry);
 
+			if (!target || !elf_file_code(file, target, 1))
+				break;
 			if (target - table->user->address < table->user->size)
 				suspect(arrivals, target, 0, SUSPECT_CERTAIN);
-			else if (!elf_file_code(file, target, 1))
-				break;
 		}
 	}
 }
