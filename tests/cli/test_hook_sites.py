@@ -101,4 +101,4 @@ def test_patch_option_chooses_among_dormant_hooks(flags):
 
 def test_patch_option_adds_to_live_hooks():
     counts, _ = record(build_app("-pg"), "--no-libcall", "-P", ".", "-P", "square@libshapes")
-    assert counts == OWN_CALLS | {"square": 3}
+    assert counts == OWN_CALLS | {"square": 3, "atexit": 1}  # -pg start-up calls the last

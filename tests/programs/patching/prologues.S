@@ -181,6 +181,7 @@ END tiny_before_a_wall
 	WALL
 FUNCTION shares_its_tail
 	mov $50, %edi
+	.fill 20, 1, 0xf8
 	jmp .Lshared_tail
 END shares_its_tail
 	.fill 130, 1, 0xcc
