@@ -55,7 +55,8 @@ static void add_block(struct trace_files *files, struct trace_file *file, const 
 		fail(files, file->name);
 		return;
 	}
-	block_put(&file->pending, (struct block_place){ files->id, file->size }, body, size);
+	block_put(&file->pending, (struct block_place){ files->id + file->section, file->size },
+		  body, size);
 	file->size += BLOCK_HEADER_SIZE + size;
 }
 
@@ -144,7 +145,7 @@ void files_put_section(struct trace_files *files, size_t index, const void *byte
 	AUTO_FREE char *unfinished = format_string("%s" UNFINISHED_SUFFIX, name);
 	struct trace_file file = create_file(files, unfinished);
 
-	file.size = index; /* stands in for the offset, so that sections cannot be mixed up */
+	file.section = (uint32_t)index;
 	add_stream_block(files, &file, bytes, size);
 	write_pending(files, &file);
 	close_file(files, &file);
@@ -153,7 +154,7 @@ void files_put_section(struct trace_files *files, size_t index, const void *byte
 	else if (renameat(files->directory, unfinished, files->directory, name))
 		fail(files, name);
 	VEC_RESIZE(&files->section_sizes, MAX(files->section_sizes.count, index + 1));
-	files->section_sizes.items[index] = file.size - index;
+	files->section_sizes.items[index] = file.size;
 }
 
 void files_commit(struct trace_files *files)

@@ -10,6 +10,7 @@
 struct trace_file {
 	const char *name;
 	int fd;
+	uint32_t section; /* added to the id, so that sections cannot be mixed up */
 	uint64_t size; /* once `pending` is written */
 	byte_vec pending;
 };

@@ -256,7 +256,8 @@ struct error *reader_read_section(const struct trace *trace, size_t index, byte_
 	if (fd < 0)
 		return error_hint(error_errno("cannot read %s/%s", trace->path, name),
 				  "record the trace again");
-	bool is_intact = block_read(fd, (struct block_place){ trace->id, index }, &block);
+	bool is_intact =
+		block_read(fd, (struct block_place){ trace->id + (uint32_t)index, 0 }, &block);
 	struct cursor in = cursor_of(block.items, block.count);
 
 	close(fd);
