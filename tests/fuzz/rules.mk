@@ -42,9 +42,9 @@ build/fuzz/layout: $(srcdir)/tests/programs/export/layout.c $(srcdir)/tests/prog
 	@mkdir -p $(@D) $(@D)/address_map.corpus $(@D)/probes.corpus $(@D)/bat.corpus
 	$(FUZZ_CC) -O2 -Wl,-q -fbasic-block-address-map -fpseudo-probe-for-profiling $^ -o $@
 	llvm-bolt-19 $@ -o $@.bolt -enable-bat -split-functions -split-strategy=all >/dev/null
-	objcopy --dump-section .note.bolt_bat=$(@D)/bat.corpus/layout $@.bolt /dev/null
-	objcopy --dump-section .llvm_bb_addr_map=$(@D)/address_map.corpus/layout \
-		--dump-section .pseudo_probe_desc=$@.names --dump-section .pseudo_probe=$@.probes $@ /dev/null
+	llvm-objcopy-19 --dump-section .note.bolt_bat=$(@D)/bat.corpus/layout $@.bolt $@.copy
+	llvm-objcopy-19 --dump-section .llvm_bb_addr_map=$(@D)/address_map.corpus/layout \
+		--dump-section .pseudo_probe_desc=$@.names --dump-section .pseudo_probe=$@.probes $@ $@.copy
 	perl -0777 -pe '$$_ = pack("v", length) . $$_ unless $$seen++' $@.names $@.probes \
 		>$(@D)/probes.corpus/layout
 fuzz-address_map fuzz-probes fuzz-bat: build/fuzz/layout
