@@ -60,7 +60,7 @@ static size_t check_nothing_is_invented(struct event_buffer *whole, struct event
 static size_t check_damaged(struct model *model, const char *file)
 {
 	AUTO(trace_close) struct trace *trace = NULL;
-	struct recording read;
+	struct task_events read;
 	size_t entries = 0;
 
 	log_to_file();
@@ -70,12 +70,12 @@ static size_t check_damaged(struct model *model, const char *file)
 		cr_assert(strstr(error->message, file), "%s", error->message);
 		return 0;
 	}
-	recording_walk(&read, trace, &(struct walk_options){ .order = WALK_BY_TIME });
+	task_events_walk(&read, trace, &(struct walk_options){ .order = WALK_BY_TIME });
 	cr_assert_eq(trace_state(trace), TRACE_CUT);
 	cr_assert(log_mentions(file));
 	for (size_t task = 0; task < model->shape.tasks; task++)
 		entries += check_nothing_is_invented(&model->events.tasks[task], &read.tasks[task]);
-	recording_free(&read);
+	task_events_free(&read);
 	return entries;
 }
 

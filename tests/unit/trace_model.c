@@ -91,7 +91,7 @@ void model_generate(struct model *model, unsigned seed, struct model_shape shape
 void model_free(struct model *model)
 {
 	catalog_free(model->catalog);
-	recording_free(&model->events);
+	task_events_free(&model->events);
 }
 
 struct trace_writer *model_open_writer(const struct model *model, const char *directory)
@@ -143,7 +143,7 @@ void model_write(struct model *model, const char *directory)
 
 struct collector {
 	struct walk_visitor visitor;
-	struct recording *out;
+	struct task_events *out;
 	bool is_merged;
 	uint64_t time;
 };
@@ -196,26 +196,27 @@ static struct event_sink *open_task(struct walk_visitor *visitor, uint32_t index
 	return &task->sink;
 }
 
-void recording_walk(struct recording *out, struct trace *trace, const struct walk_options *options)
+void task_events_walk(struct task_events *out, struct trace *trace,
+		      const struct walk_options *options)
 {
 	struct collector collector = { .visitor = { .open_task = open_task },
 				       .out = out,
 				       .is_merged =
 					       options->order == WALK_BY_TIME && !options->follow };
 
-	*out = (struct recording){ 0 };
+	*out = (struct task_events){ 0 };
 	cr_assert_null(trace_walk(trace, options, &collector.visitor));
 }
 
-void recording_read(struct recording *out, const char *directory)
+void task_events_read(struct task_events *out, const char *directory)
 {
 	AUTO(trace_close) struct trace *trace = NULL;
 
 	cr_assert_null(trace_open(directory, &trace));
-	recording_walk(out, trace, &(struct walk_options){ .order = WALK_BY_TIME });
+	task_events_walk(out, trace, &(struct walk_options){ .order = WALK_BY_TIME });
 }
 
-void recording_free(struct recording *recording)
+void task_events_free(struct task_events *recording)
 {
 	for (size_t task = 0; task < MODEL_TASK_LIMIT; task++)
 		event_buffer_free(&recording->tasks[task]);
@@ -241,7 +242,7 @@ bool events_are_equal(struct event_buffer *a, size_t in_a, struct event_buffer *
 	       (!p.size || !memcmp(p.bytes, q.bytes, p.size));
 }
 
-bool recordings_are_equal(struct recording *a, struct recording *b)
+bool task_events_are_equal(struct task_events *a, struct task_events *b)
 {
 	for (size_t task = 0; task < MODEL_TASK_LIMIT; task++) {
 		if (a->tasks[task].events.count != b->tasks[task].events.count)
@@ -287,9 +288,9 @@ static void expect_task(struct event_buffer *all, const struct walk_limits *limi
 				 (struct payload){ 0 });
 }
 
-void model_expect(struct model *model, const struct walk_limits *limits, struct recording *out)
+void model_expect(struct model *model, const struct walk_limits *limits, struct task_events *out)
 {
-	*out = (struct recording){ 0 };
+	*out = (struct task_events){ 0 };
 	for (size_t task = 0; task < model->shape.tasks; task++) {
 		if (!limits->tid_count || limits->tids[0] == FIRST_TID + (int32_t)task)
 			expect_task(&model->events.tasks[task], limits, &out->tasks[task]);

@@ -16,8 +16,8 @@ struct model_shape {
 	size_t events_per_flush;
 };
 
-/* One event per task and time, as a walk gave them or should. */
-struct recording {
+/* The events of each task, as a walk gave them or should. */
+struct task_events {
 	struct event_buffer tasks[MODEL_TASK_LIMIT];
 };
 
@@ -25,7 +25,7 @@ struct model {
 	unsigned short random[3];
 	struct model_shape shape;
 	struct catalog *catalog;
-	struct recording events;
+	struct task_events events;
 };
 
 /* Fixtures that run a test in an empty directory, with stderr captured. */
@@ -42,10 +42,11 @@ void model_feed(struct model *model, struct trace_writer *writer, struct event_s
 void model_write(struct model *model, const char *directory);
 
 /* Checks on the way that events nest, that all frames close, and that time is in order. */
-void recording_walk(struct recording *out, struct trace *trace, const struct walk_options *options);
-void recording_read(struct recording *out, const char *directory);
-void recording_free(struct recording *recording);
+void task_events_walk(struct task_events *out, struct trace *trace,
+		      const struct walk_options *options);
+void task_events_read(struct task_events *out, const char *directory);
+void task_events_free(struct task_events *recording);
 bool events_are_equal(struct event_buffer *a, size_t in_a, struct event_buffer *b, size_t in_b);
-bool recordings_are_equal(struct recording *a, struct recording *b);
+bool task_events_are_equal(struct task_events *a, struct task_events *b);
 /* What a walk should give: the definition of the limits, written the slow and plain way. */
-void model_expect(struct model *model, const struct walk_limits *limits, struct recording *out);
+void model_expect(struct model *model, const struct walk_limits *limits, struct task_events *out);

@@ -12,16 +12,16 @@ TestSuite(trace_round_trip, .init = enter_scratch_directory, .fini = leave_scrat
 
 static void check_walk(struct model *model, struct trace *trace, const struct walk_options *options)
 {
-	struct recording expected;
-	struct recording walked;
+	struct task_events expected;
+	struct task_events walked;
 
 	model_expect(model, &options->limits, &expected);
-	recording_walk(&walked, trace, options);
-	cr_assert(recordings_are_equal(&expected, &walked),
+	task_events_walk(&walked, trace, options);
+	cr_assert(task_events_are_equal(&expected, &walked),
 		  "order %d, depth %u, from %" PRIu64 " to %" PRIu64, options->order,
 		  options->limits.depth, options->limits.from_ns, options->limits.to_ns);
-	recording_free(&expected);
-	recording_free(&walked);
+	task_events_free(&expected);
+	task_events_free(&walked);
 }
 
 /* The time of some event, or just beside it. */
@@ -180,7 +180,7 @@ Test(trace_round_trip, ticks_follow_the_clock_points)
 	static const uint64_t ns[] = { 9900, 10000, 10250, 11000, 11200, 13000, 13300 };
 	struct event_buffer events = { 0 };
 	struct trace_writer *writer;
-	struct recording read;
+	struct task_events read;
 	struct model model;
 
 	model_generate(&model, 0, (struct model_shape){ .tasks = 1, .arcs = 1 });
@@ -192,10 +192,10 @@ Test(trace_round_trip, ticks_follow_the_clock_points)
 		event_buffer_add(&events, (struct event){ .time = ticks[i] },
 				 (struct payload){ 0 });
 	write_events(writer, &events);
-	recording_read(&read, "trace");
+	task_events_read(&read, "trace");
 	for (size_t i = 0; i < COUNT_OF(ticks); i++)
 		cr_assert_eq(read.tasks[0].events.items[i].time, ns[i], "event %zu", i);
-	recording_free(&read);
+	task_events_free(&read);
 	event_buffer_free(&events);
 	model_free(&model);
 }
@@ -206,7 +206,7 @@ Test(trace_round_trip, time_off_the_cpu_as_calls)
 					 NOTE_SCHED_PREEMPTED };
 	AUTO(trace_close) struct trace *trace = NULL;
 	struct event_buffer events = { 0 };
-	struct recording read;
+	struct task_events read;
 	struct model model;
 
 	model_generate(&model, 0, (struct model_shape){ .tasks = 1, .arcs = 1 });
@@ -219,7 +219,7 @@ Test(trace_round_trip, time_off_the_cpu_as_calls)
 	write_events(model_open_writer(&model, "trace"), &events);
 	cr_assert_null(trace_open("trace", &trace));
 	trace_schedule_as_calls(trace);
-	recording_walk(&read, trace, &(struct walk_options){ 0 });
+	task_events_walk(&read, trace, &(struct walk_options){ 0 });
 	const struct catalog *catalog = trace_catalog(trace);
 	const struct event *got = read.tasks[0].events.items;
 	uint32_t blocked = catalog->arcs.items[got[1].arc].function;
@@ -231,7 +231,7 @@ Test(trace_round_trip, time_off_the_cpu_as_calls)
 	cr_assert(trace_is_schedule(trace, blocked) && !trace_is_schedule(trace, 0));
 	cr_assert_eq(got[2].time - got[1].time, NS_PER_S);
 	cr_assert_eq(got[4].time - got[3].time, 5 * NS_PER_S);
-	recording_free(&read);
+	task_events_free(&read);
 	event_buffer_free(&events);
 	model_free(&model);
 }
@@ -255,8 +255,8 @@ static void *feed_and_close(void *argument)
 Test(trace_round_trip, following_a_growing_trace_gives_all_of_it)
 {
 	AUTO(trace_close) struct trace *trace = NULL;
-	struct recording expected;
-	struct recording followed;
+	struct task_events expected;
+	struct task_events followed;
 	struct model model;
 	pthread_t recorder;
 	void *error;
@@ -268,13 +268,13 @@ Test(trace_round_trip, following_a_growing_trace_gives_all_of_it)
 	cr_assert_null(trace_open_to_follow("trace", &trace));
 	cr_assert_eq(trace_state(trace), TRACE_GROWING);
 	cr_assert(!pthread_create(&recorder, NULL, feed_and_close, &feeding));
-	recording_walk(&followed, trace,
-		       &(struct walk_options){ .order = WALK_BY_TIME, .follow = true });
+	task_events_walk(&followed, trace,
+			 &(struct walk_options){ .order = WALK_BY_TIME, .follow = true });
 	cr_assert(!pthread_join(recorder, &error) && !error);
 	cr_assert_eq(trace_state(trace), TRACE_WHOLE);
-	cr_assert(recordings_are_equal(&expected, &followed));
-	recording_free(&expected);
-	recording_free(&followed);
+	cr_assert(task_events_are_equal(&expected, &followed));
+	task_events_free(&expected);
+	task_events_free(&followed);
 	model_free(&model);
 }
 
@@ -282,8 +282,8 @@ static void check_snapshot(unsigned seed, struct model_shape shape, uint64_t siz
 {
 	struct event_sink *sinks[MODEL_TASK_LIMIT];
 	AUTO_FREE char *path = NULL;
-	struct recording whole;
-	struct recording kept;
+	struct task_events whole;
+	struct task_events kept;
 	struct model model;
 	struct stat events;
 
@@ -300,7 +300,7 @@ static void check_snapshot(unsigned seed, struct model_shape shape, uint64_t siz
 	cr_assert(!stat("flight/snapshot-1/events", &events));
 	cr_assert((uint64_t)events.st_size > size / 2 && (uint64_t)events.st_size < 2 * size);
 	model_expect(&model, &(struct walk_limits){ 0 }, &whole);
-	recording_read(&kept, "flight");
+	task_events_read(&kept, "flight");
 	for (size_t task = 0; task < shape.tasks; task++) {
 		struct event_buffer *all = &whole.tasks[task];
 		struct event_buffer *some = &kept.tasks[task];
@@ -315,8 +315,8 @@ static void check_snapshot(unsigned seed, struct model_shape shape, uint64_t siz
 		for (size_t i = 0; i < some->events.count - shared; i++)
 			cr_assert(event_opens(some->events.items[i]));
 	}
-	recording_free(&whole);
-	recording_free(&kept);
+	task_events_free(&whole);
+	task_events_free(&kept);
 	model_free(&model);
 }
 
@@ -324,4 +324,45 @@ Test(trace_round_trip, snapshot_has_the_newest_events_and_their_stacks)
 {
 	check_snapshot(6, (struct model_shape){ 3, 60000, 100, 50, 1, SIZE_MAX }, 32 * KIB);
 	check_snapshot(7, (struct model_shape){ 1, 30000, 5, 90, 1, 100 }, 32 * KIB);
+}
+
+struct stopper {
+	struct walk_visitor visitor;
+	struct event_sink sink;
+	size_t batches;
+	size_t finished;
+};
+
+static void stop_at_once(struct event_sink *sink, const struct event_batch *batch)
+{
+	struct stopper *stopper = CONTAINER_OF(sink, struct stopper, sink);
+
+	stopper->batches += batch->count > 0;
+	stopper->visitor.stop = true;
+}
+
+static void count_finish(struct event_sink *sink)
+{
+	CONTAINER_OF(sink, struct stopper, sink)->finished++;
+}
+
+static struct event_sink *decline_the_first(struct walk_visitor *visitor, uint32_t task)
+{
+	return task ? &CONTAINER_OF(visitor, struct stopper, visitor)->sink : NULL;
+}
+
+Test(trace_round_trip, enough_events_to_read_ahead_and_to_stop_early)
+{
+	AUTO(trace_close) struct trace *trace = NULL;
+
+	check_shape(8, (struct model_shape){ 3, 200000, 3000, 50, 1, SIZE_MAX }, 4);
+	cr_assert_null(trace_open("trace", &trace));
+	for (enum walk_order order = WALK_BY_TASK; order <= WALK_BY_TIME; order++) {
+		struct stopper stopper = { .visitor = { .open_task = decline_the_first },
+					   .sink = { stop_at_once, count_finish } };
+
+		cr_assert_null(trace_walk(trace, &(struct walk_options){ .order = order },
+					  &stopper.visitor));
+		cr_assert(stopper.batches == 1 && stopper.finished == 1);
+	}
 }

@@ -14,8 +14,11 @@ struct event_cursor {
 	/* The batch lasts until the next call. False when there is no more, at least for now. */
 	bool (*next)(struct event_cursor *cursor, struct event_batch *batch);
 	void (*close)(struct event_cursor *cursor);
-	u32_vec stack; /* the arcs of the frames that the events given so far leave open */
-	uint64_t end_ns; /* once next() has failed: the time of the last event, even if left out */
+	/* Once next() has failed: the frames left open, and the last event's time even if left out.
+	 */
+	const uint32_t *open_arcs;
+	size_t open_count;
+	uint64_t end_ns;
 };
 
 struct trace_source {

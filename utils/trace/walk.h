@@ -69,6 +69,9 @@ struct walk_visitor {
 	bool stop;
 };
 
-/* May be called any number of times, but only once with `follow`, and last. */
+/*
+ * May be called any number of times, but not from within a walk of the same trace, and with
+ * `follow` only once, and last. The filter and the visitor run on the calling thread.
+ */
 struct error *trace_walk(struct trace *trace, const struct walk_options *options,
 			 struct walk_visitor *visitor);

@@ -10,6 +10,27 @@
 #include "utils/trace/format/block.h"
 #include "utils/trace/format/format.h"
 
+/*
+ * An event's kind and payload as one word, which saves the hot loops the work of bit-fields. It is
+ * 0 for a bare entry.
+ */
+#define EVENT_TAG_OFFSET (offsetof(struct event, arc) + sizeof(uint32_t))
+_Static_assert(sizeof(struct event) == EVENT_TAG_OFFSET + sizeof(uint32_t), "the tag comes last");
+#define BARE_EXIT_TAG event_tag(&(struct event){ .kind = EVENT_EXIT })
+
+static inline uint32_t event_tag(const struct event *event)
+{
+	uint32_t tag;
+
+	memcpy(&tag, (const char *)event + EVENT_TAG_OFFSET, sizeof(tag));
+	return tag;
+}
+
+static inline void event_set_tag(struct event *event, uint32_t tag)
+{
+	memcpy((char *)event + EVENT_TAG_OFFSET, &tag, sizeof(tag));
+}
+
 /* The events that opened the frames now open, outermost first. */
 typedef VEC(struct event) frame_stack;
 

@@ -22,6 +22,7 @@ struct chunk_cursor {
 	bool has_started;
 	uint64_t last_ns; /* of the events given */
 	bool is_in_gap; /* damaged chunks in a row make one gap */
+	u32_vec stack;
 	struct decoder decoder;
 	struct event_buffer made_up;
 };
@@ -81,8 +82,8 @@ static void make_up(struct chunk_cursor *cursor, struct event event)
 
 static void close_frames(struct chunk_cursor *cursor, size_t depth)
 {
-	while (cursor->cursor.stack.count > depth)
-		make_up(cursor, (struct event){ .arc = VEC_POP(&cursor->cursor.stack),
+	while (arc_stack_depth(&cursor->stack) > depth)
+		make_up(cursor, (struct event){ .arc = VEC_POP(&cursor->stack),
 						.kind = EVENT_EXIT_ESTIMATED });
 }
 
@@ -90,17 +91,17 @@ static void close_frames(struct chunk_cursor *cursor, size_t depth)
 static bool open_frames(struct chunk_cursor *cursor)
 {
 	const struct chunk *chunk = &cursor->decoder.chunk;
-	u32_vec *stack = &cursor->cursor.stack;
+	u32_vec *stack = &cursor->stack;
 	AUTO_VEC frame_stack frames = { 0 };
 
 	close_frames(cursor, chunk->start_depth);
-	if (stack->count == chunk->start_depth)
+	if (arc_stack_depth(stack) == chunk->start_depth)
 		return true;
-	if (stack->count < chunk->first_frame ||
+	if (arc_stack_depth(stack) < chunk->first_frame ||
 	    !chunk_take_frames(chunk, cursor->reader->trace->catalog->arcs.count, &frames))
 		return false;
-	while (stack->count < chunk->start_depth) {
-		struct event frame = frames.items[stack->count - chunk->first_frame];
+	while (arc_stack_depth(stack) < chunk->start_depth) {
+		struct event frame = frames.items[arc_stack_depth(stack) - chunk->first_frame];
 
 		frame.time = ns_at(cursor, frame.time);
 		make_up(cursor, frame);
@@ -159,12 +160,13 @@ static bool start_next_chunk(struct chunk_cursor *cursor)
 	}
 	cursor->position = wanted;
 	cursor->has_started = !is_too_early(cursor, &wanted.entry);
-	if (unpack(cursor, &wanted.entry, CHUNK_STREAMS) && open_frames(cursor) &&
-	    decoder_start(&cursor->decoder, &cursor->reader->clock,
-			  cursor->reader->trace->catalog->arcs.count))
+	if (unpack(cursor, &wanted.entry, CHUNK_STREAMS) && open_frames(cursor)) {
+		decoder_start(&cursor->decoder, &cursor->reader->clock,
+			      cursor->reader->trace->catalog->arcs.count);
 		cursor->is_in_gap = false;
-	else
+	} else {
 		note_loss(cursor, &wanted.entry);
+	}
 	return true;
 }
 
@@ -174,7 +176,7 @@ static bool next(struct event_cursor *base, struct event_batch *batch)
 
 	event_buffer_clear(&cursor->made_up);
 	while (!cursor->made_up.events.count) {
-		*batch = decoder_next(&cursor->decoder, &base->stack, cursor->last_ns);
+		*batch = decoder_next(&cursor->decoder, &cursor->stack, cursor->last_ns);
 		if (batch->count) {
 			cursor->last_ns = batch->events[batch->count - 1].time;
 			return true;
@@ -183,6 +185,8 @@ static bool next(struct event_cursor *base, struct event_batch *batch)
 			note_loss(cursor, &cursor->position.entry);
 		} else if (!start_next_chunk(cursor)) {
 			decoder_free(&cursor->decoder);
+			base->open_arcs = cursor->stack.items + 1;
+			base->open_count = arc_stack_depth(&cursor->stack);
 			return false;
 		}
 	}
@@ -196,7 +200,7 @@ static void close_cursor(struct event_cursor *base)
 
 	decoder_free(&cursor->decoder);
 	event_buffer_free(&cursor->made_up);
-	VEC_FREE(&base->stack);
+	VEC_FREE(&cursor->stack);
 	free(cursor);
 }
 
@@ -209,5 +213,6 @@ struct event_cursor *reader_open_cursor(struct trace_source *source, uint32_t ta
 	cursor->reader = CONTAINER_OF(source, struct reader, source);
 	cursor->task = task;
 	cursor->limits = *limits;
+	VEC_PUSH(&cursor->stack, NO_INDEX);
 	return &cursor->cursor;
 }

@@ -11,30 +11,6 @@ static inline uint32_t token_at(const uint8_t *tokens, size_t token_size, size_t
 				 le32toh(((const uint32_t *)tokens)[index]);
 }
 
-static bool tokens_are_below(const struct chunk *chunk, uint64_t limit)
-{
-	const uint8_t *tokens = chunk->streams[CHUNK_TOKENS].items;
-	uint32_t largest = 0;
-
-	if (chunk->token_size == 2) {
-		uint16_t narrow = 0;
-
-		for (size_t i = 0; i < ALIGN_UP((size_t)chunk->events, 16); i++)
-			narrow = MAX(narrow, (uint16_t)token_at(tokens, 2, i));
-		return narrow < limit;
-	}
-	for (size_t i = 0; i < ALIGN_UP((size_t)chunk->events, 16); i++)
-		largest = MAX(largest, token_at(tokens, 4, i));
-	return largest < limit;
-}
-
-/* Zeroes after the end let a loop run over it, and check afterwards. */
-static void pad(byte_vec *stream, size_t size)
-{
-	VEC_RESIZE(stream, stream->count + size);
-	stream->count -= size;
-}
-
 static void find_next_extra(struct decoder *decoder, uint64_t previous)
 {
 	decoder->next_extra = cursor_left(&decoder->extras) ?
@@ -42,68 +18,87 @@ static void find_next_extra(struct decoder *decoder, uint64_t previous)
 				      NO_EXTRA;
 }
 
-bool decoder_start(struct decoder *decoder, const clock_points *clock, size_t arc_count)
+void decoder_start(struct decoder *decoder, const clock_points *clock, size_t arc_count)
 {
-	struct chunk *chunk = &decoder->chunk;
-	const byte_vec *extras = &chunk->streams[CHUNK_EXTRAS];
+	byte_vec *tails = &decoder->chunk.streams[CHUNK_TAILS];
+	const byte_vec *extras = &decoder->chunk.streams[CHUNK_EXTRAS];
 
-	pad(&chunk->streams[CHUNK_TOKENS], 16 * sizeof(uint32_t));
-	pad(&chunk->streams[CHUNK_TAILS], SLICE + 1);
+	/* Zeroes after the end let a slice run over it, and be checked afterwards. */
+	VEC_RESIZE(tails, tails->count + SLICE);
+	tails->count -= SLICE;
 	decoder->clock = clock;
-	decoder->ticks = chunk->start_ticks;
+	decoder->arc_count = (uint32_t)MIN(arc_count, UINT32_MAX - TOKEN_FIRST_ARC);
+	decoder->ticks = decoder->chunk.start_ticks;
 	decoder->line = clock_line_at(clock, decoder->ticks);
 	decoder->position = 0;
 	decoder->tail = 0;
 	decoder->extras = cursor_of(extras->items, extras->count);
 	find_next_extra(decoder, 0);
-	decoder->failed = !tokens_are_below(chunk, arc_count + (uint64_t)TOKEN_FIRST_ARC);
-	return !decoder->failed;
 }
 
 /*
- * Decodes events up to the first that is out of the ordinary: how many. As in the encoder, nothing
- * branches on whether an event enters or exits, or on the width of its delta.
+ * Decodes events up to the first that is out of the ordinary. As in the encoder, nothing branches
+ * on whether an event enters or exits.
  */
-static inline __attribute__((always_inline)) size_t
+static inline __attribute__((always_inline)) void
 decode_plain_events(struct decoder *decoder, u32_vec *stack, size_t count, size_t token_size)
 {
 	const byte_vec *streams = decoder->chunk.streams;
 	const uint8_t *tokens = streams[CHUNK_TOKENS].items + decoder->position * token_size;
 	const uint8_t *heads = streams[CHUNK_HEADS].items + decoder->position;
-	const uint8_t *tail = streams[CHUNK_TAILS].items + decoder->tail;
-	struct event *events = decoder->events.items + decoder->events.count;
+	struct event *event = decoder->events.items + decoder->events.count;
 	const struct clock_line line = decoder->line;
-	uint64_t ticks = decoder->ticks;
-	uint32_t *bottom = stack->items;
-	uint32_t *top = bottom + stack->count;
+	const uint32_t arc_count = decoder->arc_count;
+	uint64_t elapsed = decoder->ticks - line.ticks;
+	uint32_t *top = stack->items + stack->count;
 	size_t i;
 
-	for (i = 0; i < count && top > bottom; i++) {
-		uint32_t token = token_at(tokens, token_size, i);
-		uint32_t head = heads[i];
-		uint32_t wide_mask = -(uint32_t)(head >= HEAD_WIDE);
-		uint32_t wide = (head - HEAD_WIDE) << 8 | *tail;
-		uint64_t next_ticks = ticks + (head ^ ((head ^ wide) & wide_mask));
+	/* With room left for that many short deltas, only wider ones need look for the line's end.
+	 */
+	if (line.last_ticks - decoder->ticks < count * HEAD_WIDE)
+		return;
+	const uint64_t elapsed_limit = line.last_ticks - line.ticks - count * HEAD_WIDE;
 
-		if (UNLIKELY(head == HEAD_LONG || token == TOKEN_NOTE ||
-			     next_ticks > line.last_ticks))
-			break;
+	for (i = 0; i < count; i++, event++) {
+		uint32_t token = token_at(tokens, token_size, i);
 		ptrdiff_t exit_mask = -(ptrdiff_t)(token == TOKEN_CLOSE);
+		uint64_t delta = heads[i];
 
 		*top = token - TOKEN_FIRST_ARC;
-		events[i] = (struct event){ .time = clock_line_ns(&line, next_ticks),
-					    .arc = top[exit_mask],
-					    .kind = EVENT_EXIT & exit_mask };
+		uint32_t arc = top[exit_mask];
+
+		/* This also catches a note, and the stack's floor. */
+		if (UNLIKELY(arc >= arc_count))
+			break;
+		if (UNLIKELY(delta >= HEAD_WIDE)) {
+			delta = (delta - HEAD_WIDE) << 8 |
+				streams[CHUNK_TAILS].items[decoder->tail];
+			if (delta >= WIDE_DELTA_LIMIT || elapsed + delta > elapsed_limit)
+				break;
+			decoder->tail++;
+		}
+		elapsed += delta;
+		event->time = clock_line_ns(&line, line.ticks + elapsed);
+		event->arc = arc;
+		event_set_tag(event, BARE_EXIT_TAG & (uint32_t)exit_mask);
 		top += exit_mask | 1;
-		tail += wide_mask & 1;
-		ticks = next_ticks;
 	}
-	decoder->ticks = ticks;
-	decoder->tail = (size_t)(tail - streams[CHUNK_TAILS].items);
+	decoder->ticks = line.ticks + elapsed;
 	decoder->position += (uint32_t)i;
 	decoder->events.count += i;
-	stack->count = (size_t)(top - bottom);
-	return i;
+	stack->count = (size_t)(top - stack->items);
+}
+
+static __attribute__((noinline)) void decode_narrow(struct decoder *decoder, u32_vec *stack,
+						    size_t count)
+{
+	decode_plain_events(decoder, stack, count, 2);
+}
+
+static __attribute__((noinline)) void decode_wide(struct decoder *decoder, u32_vec *stack,
+						  size_t count)
+{
+	decode_plain_events(decoder, stack, count, 4);
 }
 
 static bool take_time(struct decoder *decoder, struct event *event)
@@ -154,7 +149,8 @@ static bool decode_any_event(struct decoder *decoder, u32_vec *stack)
 				       token == TOKEN_NOTE  ? EVENT_NOTE :
 							      EVENT_ENTER };
 
-	if (!take_time(decoder, &event) || (token == TOKEN_CLOSE && !stack->count) ||
+	if (!take_time(decoder, &event) || (token == TOKEN_CLOSE && !arc_stack_depth(stack)) ||
+	    token >= decoder->arc_count + TOKEN_FIRST_ARC ||
 	    (decoder->position == decoder->next_extra && !take_extra(decoder, &event)))
 		return false;
 	if (token == TOKEN_CLOSE)
@@ -177,10 +173,7 @@ struct event_batch decoder_next(struct decoder *decoder, u32_vec *stack, uint64_
 	while (decoder->position < end && !decoder->failed) {
 		size_t count = (size_t)MIN(end, decoder->next_extra) - decoder->position;
 
-		if (chunk->token_size == 2)
-			decode_plain_events(decoder, stack, count, 2);
-		else
-			decode_plain_events(decoder, stack, count, 4);
+		(chunk->token_size == 2 ? decode_narrow : decode_wide)(decoder, stack, count);
 		decoder->failed = decoder->tail > chunk->streams[CHUNK_TAILS].count ||
 				  (decoder->position < end && !decode_any_event(decoder, stack));
 	}

@@ -4,11 +4,18 @@
 #include "utils/trace/format/chunk.h"
 #include "utils/trace/format/clock.h"
 
+/* The decoder's stack of arcs rests on one NO_INDEX, which saves it a test for each exit. */
+static inline size_t arc_stack_depth(const u32_vec *stack)
+{
+	return stack->count - 1;
+}
+
 /* Zeroed to begin with. */
 struct decoder {
 	struct chunk chunk;
 	const clock_points *clock;
 	struct clock_line line;
+	uint32_t arc_count;
 	uint64_t ticks;
 	uint32_t position; /* of the next event */
 	size_t tail; /* how much of the tails is used */
@@ -19,8 +26,8 @@ struct decoder {
 	VEC(struct payload) payloads;
 };
 
-/* Call it once decoder->chunk is unpacked. False if the chunk names an arc that does not exist. */
-bool decoder_start(struct decoder *decoder, const clock_points *clock, size_t arc_count);
+/* Call it once decoder->chunk is unpacked. */
+void decoder_start(struct decoder *decoder, const clock_points *clock, size_t arc_count);
 /*
  * The next events, with `stack` brought up to date and no time before `floor_ns`. There are none
  * when the chunk is used up, or proves malformed and sets decoder->failed.

@@ -43,7 +43,8 @@ static void make_room(struct encoder *encoder, size_t count)
  * Adds entries and exits that have no payload and a short delta, up to the first event of another
  * sort: how many. Whether an event enters or exits cannot be predicted, so nothing branches on it.
  */
-static size_t add_plain_events(struct encoder *encoder, const struct event *events, size_t count)
+static __attribute__((noinline)) size_t add_plain_events(struct encoder *encoder,
+							 const struct event *events, size_t count)
 {
 	byte_vec *streams = encoder->chunk.streams;
 	uint32_t *tokens = token_end(encoder);
@@ -55,22 +56,25 @@ static size_t add_plain_events(struct encoder *encoder, const struct event *even
 	size_t i;
 
 	for (i = 0; i < count; i++) {
-		uint64_t delta = events[i].time - ticks;
-		uint32_t sort = events[i].kind | (uint32_t)events[i].payload << 4;
-		uint32_t is_exit = sort & 1;
+		uint64_t time = events[i].time;
+		uint64_t head = time - ticks;
+		uint32_t tag = event_tag(&events[i]);
+		ptrdiff_t exit_mask = -(ptrdiff_t)(tag & 1);
 
-		_Static_assert(EVENT_ENTER == 0 && EVENT_EXIT == 3, "told apart by the low bit");
-		if (UNLIKELY(sort != is_exit * EVENT_EXIT || delta >= WIDE_DELTA_LIMIT))
+		/* The low bit is set in a bare exit, and this checks all the others. */
+		if (UNLIKELY(tag != (BARE_EXIT_TAG & (uint32_t)exit_mask)))
 			break;
-		uint32_t is_wide = delta >= HEAD_WIDE;
-
-		ticks += delta;
-		tokens[i] = (events[i].arc + TOKEN_FIRST_ARC) & (is_exit - 1);
-		heads[i] = (uint8_t)MIN(delta, HEAD_WIDE + (delta >> 8));
-		*tail = (uint8_t)delta;
-		tail += is_wide;
+		if (UNLIKELY(head >= HEAD_WIDE)) {
+			if (head >= WIDE_DELTA_LIMIT)
+				break;
+			*tail++ = (uint8_t)head;
+			head = HEAD_WIDE + (head >> 8);
+		}
+		ticks = time;
+		tokens[i] = (events[i].arc + TOKEN_FIRST_ARC) & ~(uint32_t)exit_mask;
 		*top = events[i];
-		top += 1 - 2 * (ptrdiff_t)is_exit;
+		heads[i] = (uint8_t)head;
+		top += exit_mask | 1;
 		lowest = MIN(lowest, top);
 	}
 	assert(lowest >= encoder->stack.items);

@@ -48,6 +48,7 @@ struct thread_cursor {
 	bool is_survey;
 	bool has_started;
 	uf_frame_vec frames;
+	u32_vec stack; /* the arcs of those that are not hidden */
 	uf_frame_vec outer_frames; /* that returned with no entry, innermost first */
 	uint64_t first_ns;
 	uint64_t lost;
@@ -118,14 +119,14 @@ static void open_frame(struct thread_cursor *cursor, struct uf_frame frame, uint
 	VEC_PUSH(&cursor->frames, frame);
 	if (frame.is_hidden)
 		return;
-	VEC_PUSH(&cursor->cursor.stack, frame.arc);
+	VEC_PUSH(&cursor->stack, frame.arc);
 	emit(cursor, time, frame.arc, kind);
 }
 
 static void close_frame(struct thread_cursor *cursor, uint64_t time, enum event_kind kind)
 {
 	if (!VEC_POP(&cursor->frames).is_hidden)
-		emit(cursor, time, VEC_POP(&cursor->cursor.stack), kind);
+		emit(cursor, time, VEC_POP(&cursor->stack), kind);
 }
 
 static void unwind_to(struct thread_cursor *cursor, int64_t depth, uint64_t time)
@@ -351,6 +352,8 @@ static bool next(struct event_cursor *base, struct event_batch *batch)
 			trace_note_damage(cursor->data->trace, cursor->file_name, position);
 		}
 	}
+	base->open_arcs = cursor->stack.items;
+	base->open_count = cursor->stack.count;
 	*batch = event_buffer_batch(&cursor->out);
 	return batch->count;
 }
@@ -365,7 +368,7 @@ static void close_cursor(struct event_cursor *base)
 	VEC_FREE(&cursor->outer_frames);
 	VEC_FREE(&cursor->payload);
 	event_buffer_free(&cursor->out);
-	VEC_FREE(&base->stack);
+	VEC_FREE(&cursor->stack);
 	free(cursor);
 }
 

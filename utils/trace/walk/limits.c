@@ -87,7 +87,8 @@ static void consume(struct event_sink *sink, const struct event_batch *whole)
 	}
 	limit_depth(limiter, batch);
 	if (*limiter->is_past_limit)
-		close_open_frames(&limiter->stack, limiter->to_ns, limiter->next);
+		close_open_frames(limiter->stack.items, limiter->stack.count, limiter->to_ns,
+				  limiter->next);
 }
 
 static void finish(struct event_sink *sink)

@@ -25,8 +25,24 @@ struct event_sink *limits_sink(const struct walk_limits *limits, bool *is_past_l
 /* Turns scheduler notes into calls. */
 struct event_sink *schedule_sink(const struct trace *trace, struct event_sink *next);
 
+/* Asks the visitor for its sink only when there is something to give it. */
+struct lazy_sink {
+	struct event_sink sink;
+	struct walk_visitor *visitor;
+	uint32_t task;
+	struct event_sink *consumer;
+	bool is_declined;
+};
+
+struct lazy_sink lazy_sink_for(struct walk_visitor *visitor, uint32_t task);
+
+void walk_by_task(struct trace *trace, const struct walk_options *options,
+		  struct walk_visitor *visitor);
+/* The same, decoding on a second thread. False, with nothing done, if none can be started. */
+bool walk_by_task_ahead(struct trace *trace, const struct walk_options *options,
+			struct walk_visitor *visitor);
 void walk_by_time(struct trace *trace, const struct walk_options *options,
 		  struct walk_visitor *visitor);
 
-/* Gives `next` an EVENT_LEFT_OPEN for each of the frames, and empties the stack. */
-void close_open_frames(u32_vec *stack, uint64_t time, struct event_sink *next);
+/* Gives `next` an EVENT_LEFT_OPEN for each of the frames, innermost first. */
+void close_open_frames(const uint32_t *arcs, size_t count, uint64_t time, struct event_sink *next);

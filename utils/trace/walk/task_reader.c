@@ -37,16 +37,16 @@ bool task_reader_pump(struct task_reader *reader)
 	return true;
 }
 
-void close_open_frames(u32_vec *stack, uint64_t time, struct event_sink *next)
+void close_open_frames(const uint32_t *arcs, size_t count, uint64_t time, struct event_sink *next)
 {
 	struct event events[256];
 
-	while (stack->count) {
+	while (count) {
 		struct event_batch batch = { .events = events };
 
-		while (stack->count && batch.count < COUNT_OF(events))
+		while (count && batch.count < COUNT_OF(events))
 			events[batch.count++] = (struct event){ .time = time,
-								.arc = VEC_POP(stack),
+								.arc = arcs[--count],
 								.kind = EVENT_LEFT_OPEN };
 		next->consume(next, &batch);
 	}
@@ -55,7 +55,8 @@ void close_open_frames(u32_vec *stack, uint64_t time, struct event_sink *next)
 void task_reader_close(struct task_reader *reader, bool at_end)
 {
 	if (at_end && !reader->is_past_limit)
-		close_open_frames(&reader->cursor->stack, reader->cursor->end_ns, reader->first);
+		close_open_frames(reader->cursor->open_arcs, reader->cursor->open_count,
+				  reader->cursor->end_ns, reader->first);
 	reader->first->finish(reader->first);
 	reader->cursor->close(reader->cursor);
 	reader->cursor = NULL;

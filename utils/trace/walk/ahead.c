@@ -1,0 +1,145 @@
+/*
+ * Reads ahead on a second thread. That one walks the trace as far as the limits, into a ring of
+ * buffers, and the calling thread takes the buffers through the filter to the visitor.
+ */
+#include <pthread.h>
+
+#include "utils/trace/event_buffer.h"
+#include "utils/trace/walk/stages.h"
+
+#define SLOTS 16
+#define SLOT_EVENTS (7 * KIB)
+#define SLOT_PAYLOAD_BYTES (256 * KIB)
+/* Waking a thread costs as much as a slot's work, so each is left asleep until it has several. */
+#define SLOTS_PER_WAKE 4
+
+struct slot {
+	struct event_buffer buffer;
+	uint32_t task;
+	bool ends_task;
+};
+
+struct ring {
+	struct trace *trace;
+	struct walk_options options;
+	struct walk_visitor visitor; /* with the sink, the reading thread's own */
+	struct event_sink sink;
+	uint32_t task;
+	struct slot slots[SLOTS];
+	pthread_mutex_t
+		lock; /* for changing the rest, and for reading what the other thread changes */
+	pthread_cond_t change;
+	size_t filled;
+	size_t emptied;
+	bool is_finished;
+	bool is_abandoned;
+};
+
+static void hand_over(struct ring *ring, bool ends_task)
+{
+	ring->slots[ring->filled % SLOTS].task = ring->task;
+	ring->slots[ring->filled % SLOTS].ends_task = ends_task;
+	pthread_mutex_lock(&ring->lock);
+	if (++ring->filled - ring->emptied >= SLOTS_PER_WAKE)
+		pthread_cond_signal(&ring->change);
+	while (ring->filled - ring->emptied == SLOTS)
+		pthread_cond_wait(&ring->change, &ring->lock);
+	ring->visitor.stop = ring->is_abandoned;
+	pthread_mutex_unlock(&ring->lock);
+	event_buffer_clear(&ring->slots[ring->filled % SLOTS].buffer);
+}
+
+static void fill(struct event_sink *sink, const struct event_batch *batch)
+{
+	struct ring *ring = CONTAINER_OF(sink, struct ring, sink);
+	struct event_buffer *buffer = &ring->slots[ring->filled % SLOTS].buffer;
+
+	event_buffer_add_batch(buffer, batch);
+	if (buffer->events.count >= SLOT_EVENTS || buffer->bytes.count >= SLOT_PAYLOAD_BYTES)
+		hand_over(ring, false);
+}
+
+static void end_task(struct event_sink *sink)
+{
+	hand_over(CONTAINER_OF(sink, struct ring, sink), true);
+}
+
+static struct event_sink *begin_task(struct walk_visitor *visitor, uint32_t task)
+{
+	struct ring *ring = CONTAINER_OF(visitor, struct ring, visitor);
+
+	ring->task = task;
+	return &ring->sink;
+}
+
+static void *read_ahead(void *argument)
+{
+	struct ring *ring = argument;
+
+	walk_by_task(ring->trace, &ring->options, &ring->visitor);
+	pthread_mutex_lock(&ring->lock);
+	ring->is_finished = true;
+	pthread_cond_signal(&ring->change);
+	pthread_mutex_unlock(&ring->lock);
+	return NULL;
+}
+
+/* Gives back the slot taken before, if any. NULL at the end. */
+static struct slot *take_slot(struct ring *ring, const struct slot *used, bool is_abandoned)
+{
+	pthread_mutex_lock(&ring->lock);
+	ring->is_abandoned = is_abandoned;
+	ring->emptied += used != NULL;
+	if (ring->filled - ring->emptied <= SLOTS - SLOTS_PER_WAKE)
+		pthread_cond_signal(&ring->change);
+	while (ring->filled == ring->emptied && !ring->is_finished)
+		pthread_cond_wait(&ring->change, &ring->lock);
+	struct slot *slot =
+		ring->filled > ring->emptied ? &ring->slots[ring->emptied % SLOTS] : NULL;
+
+	pthread_mutex_unlock(&ring->lock);
+	return slot;
+}
+
+static void empty_ring(struct ring *ring, struct walk_filter *filter, struct walk_visitor *visitor)
+{
+	struct event_sink *first = NULL;
+	struct lazy_sink lazy;
+
+	for (struct slot *slot = NULL; (slot = take_slot(ring, slot, visitor->stop));) {
+		struct event_batch batch = event_buffer_batch(&slot->buffer);
+
+		if (!first && !visitor->stop) {
+			lazy = lazy_sink_for(visitor, slot->task);
+			first = filter ? filter->wrap(filter, slot->task, &lazy.sink) : &lazy.sink;
+		}
+		if (batch.count && !visitor->stop)
+			first->consume(first, &batch);
+		if (first && slot->ends_task) {
+			first->finish(first);
+			first = NULL;
+		}
+	}
+}
+
+bool walk_by_task_ahead(struct trace *trace, const struct walk_options *options,
+			struct walk_visitor *visitor)
+{
+	struct ring ring = {
+		.trace = trace,
+		.options = { .limits = options->limits },
+		.visitor = { .open_task = begin_task },
+		.sink = { fill, end_task },
+		.lock = PTHREAD_MUTEX_INITIALIZER,
+		.change = PTHREAD_COND_INITIALIZER,
+	};
+	pthread_t thread;
+
+	if (pthread_create(&thread, NULL, read_ahead, &ring))
+		return false;
+	empty_ring(&ring, options->filter, visitor);
+	pthread_join(thread, NULL);
+	for (size_t i = 0; i < SLOTS; i++)
+		event_buffer_free(&ring.slots[i].buffer);
+	return true;
+}
