@@ -6,11 +6,14 @@
 #include "utils/base/text.h"
 
 bool log_is_verbose;
+_Thread_local bool log_is_muted;
 static FILE *log_file;
 static bool progress_is_shown; /* guarded by the lock of stderr */
 
 static void write_line(const char *label, const char *format, va_list arguments, bool is_progress)
 {
+	if (log_is_muted)
+		return;
 	AUTO_FREE char *message = format_string_v(format, arguments);
 	AUTO_FREE char *safe = text_for_terminal(message);
 

@@ -6,6 +6,8 @@
 #include "utils/base/error.h"
 
 extern bool log_is_verbose;
+/* For a first look at something whose troubles the real work will report. */
+extern _Thread_local bool log_is_muted;
 
 /* Appends messages to a file instead, and goes back. Not while another thread may log. */
 struct error *log_to_file(const char *path);

@@ -5,6 +5,7 @@
 #include "utils/profile/builder.h"
 
 #include <inttypes.h>
+#include <sys/queue.h>
 #include <xxhash.h>
 
 #include "utils/base/sort.h"
@@ -64,6 +65,7 @@ struct profile_builder {
 	struct map edge_numbers; /* caller and arc -> as in struct arc_cache */
 	VEC(struct arc_cache) arcs;
 	struct map processes; /* number -> struct process, until its last task ends */
+	LIST_HEAD(, task_builder) live_tasks;
 	u32_vec task_processes; /* the number for each task seen so far */
 	struct map pid_processes; /* pid -> the number for its latest task */
 };
@@ -71,6 +73,7 @@ struct profile_builder {
 struct task_builder {
 	struct event_sink sink;
 	struct profile_builder *builder;
+	LIST_ENTRY(task_builder) link;
 	uint32_t process;
 	VEC(struct frame) frames;
 	u32_vec activations; /* for each function: 0 if it never ran, else 1 + its open frames */
@@ -250,10 +253,10 @@ static inline void widen(struct time_range *range, uint64_t time)
 	range->max = MAX(range->max, time);
 }
 
-static inline void close_frame(struct task_builder *task, uint64_t time)
+static inline void close_frame(struct task_builder *task, struct edge *edges, uint64_t time)
 {
 	struct frame *frame = &VEC_POP(&task->frames);
-	struct edge *edge = &task->builder->edges.items[frame->edge];
+	struct edge *edge = &edges[frame->edge];
 	uint64_t total = time - frame->start;
 	uint64_t self = total - frame->children;
 
@@ -282,10 +285,18 @@ static void consume(struct event_sink *sink, const struct event_batch *batch)
 		if (event_opens(event))
 			open_frame(task, event);
 		else if (event_closes(event) && LIKELY(task->frames.count > 1))
-			close_frame(task, event.time);
+			close_frame(task, builder->edges.items, event.time);
 	}
 	if (batch->count)
 		task->last_time = batch->events[batch->count - 1].time;
+}
+
+static void close_and_free_stack(struct task_builder *task, struct edge *edges)
+{
+	while (task->frames.count > 1)
+		close_frame(task, edges, task->last_time);
+	VEC_FREE(&task->frames);
+	VEC_FREE(&task->activations);
 }
 
 static void finish(struct event_sink *sink)
@@ -293,8 +304,8 @@ static void finish(struct event_sink *sink)
 	struct task_builder *task = CONTAINER_OF(sink, struct task_builder, sink);
 	struct profile_builder *builder = task->builder;
 
-	while (task->frames.count > 1)
-		close_frame(task, task->last_time);
+	close_and_free_stack(task, builder->edges.items);
+	LIST_REMOVE(task, link);
 	count_new_tasks(builder);
 
 	struct process *process = find_process(builder, task->process);
@@ -305,8 +316,6 @@ static void finish(struct event_sink *sink)
 		process_free(process);
 		map_remove(&builder->processes, task->process);
 	}
-	VEC_FREE(&task->frames);
-	VEC_FREE(&task->activations);
 	free(task);
 }
 
@@ -316,6 +325,7 @@ struct event_sink *profile_builder_task_sink(struct profile_builder *builder, ui
 
 	task->sink = (struct event_sink){ .consume = consume, .finish = finish };
 	task->builder = builder;
+	LIST_INSERT_HEAD(&builder->live_tasks, task, link);
 	count_new_tasks(builder);
 	task->process = builder->task_processes.items[task_index];
 	/* A frame below the outermost, so that every real one has a parent. */
@@ -369,10 +379,28 @@ static uint32_t add_call(const struct target *target, const struct edge *edge,
 	return profile_add_call(target->profile, &call);
 }
 
+/* A copy of the edges as they would be if every task ended now. */
+static struct edge *settled_edges(const struct profile_builder *builder)
+{
+	VEC(struct edge) edges = { 0 };
+
+	VEC_APPEND(&edges, builder->edges.items, builder->edges.count);
+	for (const struct task_builder *task = LIST_FIRST(&builder->live_tasks); task;
+	     task = LIST_NEXT(task, link)) {
+		struct task_builder copy = { .last_time = task->last_time };
+
+		VEC_APPEND(&copy.frames, task->frames.items, task->frames.count);
+		VEC_APPEND(&copy.activations, task->activations.items, task->activations.count);
+		close_and_free_stack(&copy, edges.items);
+	}
+	return edges.items;
+}
+
 struct profile *profile_builder_snapshot(const struct profile_builder *builder, double ns_per_tick)
 {
 	struct profile *profile = profile_new();
 	struct target target = { .profile = profile };
+	AUTO_FREE struct edge *edges = settled_edges(builder);
 	AUTO_FREE uint32_t *calls = NEW_ARRAY(uint32_t, builder->edges.count);
 	AUTO_FREE uint32_t *contexts = NEW_ARRAY(uint32_t, builder->tree->contexts.count);
 
@@ -383,7 +411,7 @@ struct profile *profile_builder_snapshot(const struct profile_builder *builder, 
 		add_process(&target, process_of(entry->value));
 
 	for (size_t i = 0; i < builder->edges.count; i++) {
-		const struct edge *edge = &builder->edges.items[i];
+		const struct edge *edge = &edges[i];
 		const struct arc *arc = &builder->catalog->arcs.items[edge->arc];
 		struct function_stats stats = edge_stats(edge, builder->contents, ns_per_tick);
 

@@ -23,7 +23,7 @@ DEFINE_AUTO(profile_builder_free, struct profile_builder *)
 struct event_sink *profile_builder_task_sink(struct profile_builder *builder, uint32_t task);
 
 /*
- * A new profile of everything so far. Event times are multiplied by `ns_per_tick`. The calls still
- * open in a live task are counted but not timed; those of a finished one end at its last event.
+ * A new profile of everything so far. Event times are multiplied by `ns_per_tick`. A call that is
+ * still open ends at its task's last event.
  */
 struct profile *profile_builder_snapshot(const struct profile_builder *builder, double ns_per_tick);

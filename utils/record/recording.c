@@ -16,7 +16,8 @@ static void note_clock(struct recording *recording)
 {
 	struct clock_point point = trace_clock_point(recording->clock);
 
-	if (recording->clock->kind != SESSION_CLOCK_NONE)
+	/* A profile holds nanoseconds already, and must not grow with the run. */
+	if (recording->clock->kind != SESSION_CLOCK_NONE && !recording->profiler)
 		trace_writer_clock_point(recording->writer, point.ticks, point.ns);
 	filter_set_tick_rate(recording->filter, trace_clock_ticks_per_ns(recording->clock));
 }

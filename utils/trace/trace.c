@@ -67,8 +67,11 @@ static struct error *open_quietly(const char *directory, struct trace **out)
 bool trace_holds_calls(const char *directory)
 {
 	AUTO(trace_close) struct trace *trace = NULL;
+
+	log_is_muted = true;
 	AUTO(error_free) struct error *error = open_quietly(directory, &trace);
 
+	log_is_muted = false;
 	return !error && trace->mode == TRACE_MODE_TRACE;
 }
 

@@ -35,7 +35,7 @@ DEFINE_AUTO(trace_close, struct trace *)
 
 /* Whether `directory` is meant to be a trace, however damaged. */
 bool is_trace_directory(const char *directory);
-/* Whether it opens, and in TRACE_MODE_TRACE. Its gaps are not logged. */
+/* Whether it opens, and in TRACE_MODE_TRACE. Nothing is logged. */
 bool trace_holds_calls(const char *directory);
 
 const char *trace_directory(const struct trace *trace);
