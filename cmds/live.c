@@ -27,12 +27,9 @@ static const struct option_spec live_option_rows[] = {
 /* The recorder has done the selecting. What is left is how names look. */
 static void keep_what_shows(const struct filter_options *recorded, struct filter_options *shown)
 {
-	shown->style = recorded->style;
-	VEC_FOR_EACH (argument, &recorded->arguments) {
-		if (argument->option == 'T' &&
-		    (strstr(argument->text, "color=") || strstr(argument->text, "backtrace")))
-			VEC_PUSH(&shown->arguments, *argument);
-	}
+	*shown = (struct filter_options){ .arguments = recorded->arguments,
+					  .style = recorded->style,
+					  .colors_only = true };
 }
 
 static struct error *show(struct live_options *options)

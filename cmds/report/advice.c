@@ -8,16 +8,16 @@
 /* Hot is this many calls at least, and this share of all. */
 #define HOT_CALLS 1000
 #define HOT_SHARE 0.005
-/* Tiny is an average call of at most this many hook costs or, if that is unknown, this time. */
+/* Tiny is a typical call of at most this many hook costs or, if that is unknown, this time. */
 #define TINY_HOOK_COSTS 10
 #define TINY_NS 1000
 
-enum { CALLS, SHARE, AVERAGE, SAVING };
+enum { CALLS, SHARE, TYPICAL, SAVING };
 
 static const struct field fields[] = {
 	[CALLS] = { "call", "Calls", CELL_COUNT },
 	[SHARE] = { "share", "Share", CELL_PERCENT },
-	[AVERAGE] = { "total-avg", "Total avg", CELL_TIME },
+	[TYPICAL] = { "typical", "Typical", CELL_TIME },
 	[SAVING] = { "saving", "Saving", CELL_TIME },
 };
 
@@ -26,13 +26,22 @@ static uint64_t hook_ns(const struct totals *totals, uint64_t calls)
 	return count_times(calls, totals->hook_cost_ps) / 1000;
 }
 
+/* The median, since one pre-emption spoils the average of tiny calls. A profile has only that. */
+static uint64_t typical_ns(const struct totals *totals, const struct summary_row *row)
+{
+	uint32_t index = row - totals->summary.rows.items;
+	if (percentile_search_has_row(totals->percentiles, index))
+		return percentile_search_result(totals->percentiles, index, 0);
+	return row->total.sum / row->timed_calls;
+}
+
 static bool is_worth_excluding(const struct totals *totals, const struct summary_row *row,
 			       uint64_t all_calls)
 {
 	uint64_t tiny_ns = hook_ns(totals, TINY_HOOK_COSTS) ?: TINY_NS;
 	return !row->is_schedule && row->timed_calls && row->calls >= HOT_CALLS &&
 	       (double)row->calls >= HOT_SHARE * (double)all_calls &&
-	       row->total.sum / row->timed_calls <= tiny_ns;
+	       typical_ns(totals, row) <= tiny_ns;
 }
 
 static const char *trimmed(const struct number_text *number)
@@ -70,7 +79,9 @@ static void print_conclusion(const struct table *table, const struct table_style
 
 struct error *report_advice(const struct report *report)
 {
-	AUTO_TOTALS struct totals totals = { 0 };
+	AUTO_TOTALS struct totals totals = {
+		.percentiles = percentile_search_new(&(uint32_t){ PERCENTILE_SCALE / 2 }, 1),
+	};
 	TRY(totals_load(&totals, report, &report->reading->inputs));
 	if (!totals.summary.has_times)
 		return error_new(
@@ -88,7 +99,7 @@ struct error *report_advice(const struct report *report)
 		uint64_t *cells = table_add_row(&table, row->name, row->source);
 		cells[CALLS] = row->calls;
 		cells[SHARE] = (uint64_t)(100 * 100 * (double)row->calls / (double)all_calls);
-		cells[AVERAGE] = row->total.sum / row->timed_calls;
+		cells[TYPICAL] = typical_ns(&totals, row);
 		cells[SAVING] = hook_ns(&totals, row->calls);
 	}
 	table_sort(&table, &(struct sort_keys){ 1, { CALLS } });

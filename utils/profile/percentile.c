@@ -154,6 +154,12 @@ bool percentile_search_continues(struct percentile_search *search)
 	return false;
 }
 
+bool percentile_search_has_row(const struct percentile_search *search, uint32_t row)
+{
+	size_t index = row * search->percentiles.count;
+	return index < search->targets.count && search->targets.items[index].rank;
+}
+
 uint64_t percentile_search_result(const struct percentile_search *search, uint32_t row,
 				  size_t which)
 {

@@ -19,6 +19,8 @@ DEFINE_AUTO(percentile_search_free, struct percentile_search *)
 struct call_observer *percentile_search_observer(struct percentile_search *search);
 /* Call it after the observer has seen every call. If it is true, show them all again. */
 bool percentile_search_continues(struct percentile_search *search);
+/* Whether the observer saw any call of the row. */
+bool percentile_search_has_row(const struct percentile_search *search, uint32_t row);
 /* The shortest time that the `which`th percentile of the row's calls do not exceed. */
 uint64_t percentile_search_result(const struct percentile_search *search, uint32_t row,
 				  size_t which);

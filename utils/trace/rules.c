@@ -194,6 +194,15 @@ static uint32_t implied_action(char option, bool is_negated)
 	}
 }
 
+static void free_trigger(struct trigger *trigger)
+{
+	if (trigger->pattern)
+		pattern_free(trigger->pattern);
+	VEC_FOR_EACH (spec, &trigger->argument_specs)
+		free(*spec);
+	VEC_FREE(&trigger->argument_specs);
+}
+
 static struct error *add_trigger(struct filter_rules *rules, char option,
 				 const struct pattern_clause *clause)
 {
@@ -219,6 +228,10 @@ static struct error *add_trigger(struct filter_rules *rules, char option,
 		return module ? unknown_action(module) :
 				error_new("the trigger has no action; write one like %s@depth=2",
 					  clause->name);
+	if (rules->options.colors_only && !(trigger->actions.flags &= ACTION_COLOR)) {
+		free_trigger(&VEC_POP(&rules->triggers));
+		return NULL;
+	}
 	trigger->pattern = pattern_new(clause->name + is_negated, module, &rules->options.style);
 	rules->all_flags |= trigger->actions.flags;
 	return NULL;
@@ -242,8 +255,10 @@ static struct error *add_argument(struct filter_rules *rules,
 	AUTO_CLAUSES pattern_clause_vec clauses = { 0 };
 	TRY(pattern_split(argument->text, &clauses));
 	VEC_FOR_EACH (clause, &clauses)
-		TRY(argument->option == 'L' ? add_location(rules, clause) :
-					      add_trigger(rules, argument->option, clause));
+		if (argument->option != 'L')
+			TRY(add_trigger(rules, argument->option, clause));
+		else if (!rules->options.colors_only)
+			TRY(add_location(rules, clause));
 	return NULL;
 }
 
@@ -261,13 +276,8 @@ struct error *filter_rules_new(const struct filter_options *options, struct filt
 
 void filter_rules_free(struct filter_rules *rules)
 {
-	VEC_FOR_EACH (trigger, &rules->triggers) {
-		if (trigger->pattern)
-			pattern_free(trigger->pattern);
-		VEC_FOR_EACH (spec, &trigger->argument_specs)
-			free(*spec);
-		VEC_FREE(&trigger->argument_specs);
-	}
+	VEC_FOR_EACH (trigger, &rules->triggers)
+		free_trigger(trigger);
 	VEC_FOR_EACH (location, &rules->locations)
 		pattern_free(location->pattern);
 	VEC_FREE(&rules->triggers);

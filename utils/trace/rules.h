@@ -24,6 +24,7 @@ struct filter_options {
 	bool has_min_time; /* -t was given, even if as 0 */
 	bool starts_off; /* --disable, --trace=off */
 	bool has_outside_switches; /* filter_switch() will be called, as for --signal */
+	bool colors_only; /* the arguments were applied when recording, all but their color= */
 	bool no_libcall;
 	bool no_event;
 	bool no_sched;

@@ -1,0 +1,94 @@
+"""Seeded random call trees under random filters, through Debian's uftrace and through tracer."""
+
+import random
+import re
+
+import pytest
+from support import build, run, tracer
+
+NAMES = ["ant", "bee", "cat", "dog", "eel", "fox", "gnu", "hen"]
+HEADERS = {
+    "replay": "# DURATION     TID     FUNCTION\n",
+    "report": "   Self time       Calls  Function\n  ==========  ==========  ====================\n",
+}
+TIME = r"(?: {10}|[ \d]{3}\.\d{3} (?:us|ms| s))"
+
+
+@pytest.fixture(scope="module")
+def program(tmp_path_factory):
+    return build("scripted.c", "-pg", "-O0", output=tmp_path_factory.mktemp("scripted") / "prog")
+
+
+def random_calls(rng, levels):
+    steps = [rng.choice("abcdefgh" * 3 + "ppqz") for _ in range(rng.randint(levels // 2, 3))]
+    return "".join(step if step in "pz" else f"{step}{random_calls(rng, levels - 1) if levels else ''}."
+                   for step in steps)
+
+
+def random_script(rng):
+    """Every function is called, since uftrace drops a pattern that matches nothing."""
+    return random_calls(rng, 5) + "".join(f"{letter}." for letter in "abcdefghq") + "pz"
+
+
+def random_options(rng, timed):
+    def function():
+        return rng.choice(NAMES + ["compare", "^[a-c]..$", "(dog|eel)", "fox@prog"])
+
+    def trigger(*actions):
+        return ["-T", f"{rng.choice(NAMES)}@{rng.choice(actions)}"]
+
+    makers = [
+        lambda: ["-F", function()],
+        lambda: ["-F", f"{function()};{function()}"],
+        lambda: ["-N", function()],
+        lambda: ["-H", function()],
+        lambda: ["-C", function()],
+        lambda: ["-D", str(rng.randint(1, 5))],
+        lambda: ["-D", str(rng.randint(1, 5))],
+        lambda: ["-Z", "700"],
+        lambda: ["--no-libcall"],
+        lambda: trigger("depth=1", "depth=2", "depth=3", "filter", "notrace", "hide"),
+    ]
+    if timed:
+        makers += [lambda: ["-t", rng.choice(["300ns", "1us", "1ms"])],
+                   lambda: trigger("trace", "time=500ns", "time=1ms")]
+    options = [word for maker in rng.sample(makers, rng.randint(1, 4)) for word in maker()]
+    if "-D" in options or "@depth" in "".join(options):
+        # A library call that is left out uses a level in uftrace's replay, but not in its record.
+        return [word for word in options if word != "--no-libcall"]
+    return options
+
+
+def uftrace(*arguments):
+    """Its report has a row <0> for some filtered calls, and no call means no header."""
+    text = re.sub(r".*<0>\n", "", run("uftrace", *arguments, "--no-pager").stdout)
+    return text if text.strip() else HEADERS[arguments[0]]
+
+
+def masked(replay):
+    return re.sub(rf"^ {TIME} \[ *\d+\]", "", replay, flags=re.M)
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_one_trace_reads_the_same_to_the_nanosecond(program, seed):
+    rng = random.Random(seed)
+    run("uftrace", "record", "--no-event", program, random_script(rng))
+    for _ in range(25):
+        options = ["-d", "uftrace.data", *random_options(rng, timed=True)]
+        # Its totals are wrong where a filter hides the outer call of a recursion.
+        for command in (["replay"], ["report", "-f", "self,call", "-s", "func"]):
+            assert tracer(*command, *options).stdout == uftrace(*command, *options), options
+
+
+@pytest.mark.parametrize("seed", range(100, 104))
+def test_filters_mean_at_record_time_what_they_mean_to_uftrace_replay(program, seed):
+    rng = random.Random(seed)
+    script = random_script(rng)
+    run("uftrace", "record", "--no-event", program, script)
+    tracer("record", "--no-event", "-d", "whole", program, script)
+    for _ in range(12):
+        options = random_options(rng, timed=False)
+        wanted = masked(uftrace("replay", *options))
+        assert masked(tracer("replay", "-d", "whole", *options).stdout) == wanted, options
+        tracer("record", "--no-event", *options, program, script)
+        assert masked(tracer("replay").stdout) == wanted, options
