@@ -40,6 +40,8 @@ static struct error *decode_function(struct cursor *cursor, unsigned word_size,
 	unsigned version = cursor_fixed(cursor, 1);
 	unsigned features = cursor_fixed(cursor, 1);
 
+	if (cursor->failed)
+		return NULL;
 	if (version != KNOWN_VERSION)
 		return unknown_version(version);
 	if (features & ~FEATURE_RANGES)

@@ -67,7 +67,7 @@ KEEP void work(int value, int is_rare)
 	REWRITE(value);
 	util(value);
 	if (is_rare) {
-		rare(value);
+		rare(is_rare);
 		sink = 3;
 	} else {
 		inlined(value);

@@ -4,6 +4,7 @@
  */
 #include "utils/elf/probes.h"
 
+#include "utils/base/log.h"
 #include "utils/elf/by_address.h"
 #include "utils/elf/comment.h"
 #include "utils/export/sample/source.h"
@@ -128,7 +129,7 @@ static bool find_call(struct sample_source *source, uint64_t address)
 static struct error *lacks_probes(const struct binary *binary)
 {
 	return error_new(
-		"%s has no pseudo-probes in the functions that ran, so the profile would be empty; compile it with clang-%d " BUILD_FLAG,
+		"%s has no pseudo-probes in the functions that ran, so the profile would be empty; compile it with clang-%d -g " BUILD_FLAG,
 		binary->path, PROBE_LLVM_MAJOR);
 }
 
@@ -136,6 +137,19 @@ static struct error *is_empty(const struct sample_source *source)
 {
 	return source->job->target ? job_is_empty(source->job) :
 				     lacks_probes(probes_of(source)->binary);
+}
+
+/* A call's probe travels in its debug location. */
+static void check_call_probes(struct sample_source *source)
+{
+	const struct probe_source *probes = probes_of(source);
+
+	VEC_FOR_EACH (probe, &probes->table.probes)
+		if (probe->is_call)
+			return;
+	log_warning(
+		"%s has no probes at calls, so the profile has no call targets; compile it with -g as well",
+		probes->binary->path);
 }
 
 static void release(struct sample_source *source)
@@ -260,6 +274,7 @@ struct error *probe_source_new(struct export_job *job, struct sample_source **ou
 					  .add_blocks = add_blocks,
 					  .find_call = find_call,
 					  .is_empty = is_empty,
+					  .check = check_call_probes,
 					  .release = release };
 	probes->binary = job->target && !compares ? job->target : own;
 	TRY(load_table(probes->binary, &probes->table));

@@ -92,8 +92,7 @@ struct error *sample_source_finish(struct sample_source *source, size_t written)
 
 	if (!written)
 		return source->is_empty(source);
-	if (source->check)
-		source->check(source);
+	source->check(source);
 	if (counts_detail(job->counts) < DETAIL_BLOCKS)
 		job_advise(
 			job,

@@ -20,7 +20,7 @@ struct sample_source {
 	bool (*find_call)(struct sample_source *source, uint64_t address);
 	/* The error for a profile in which nothing would stand. */
 	struct error *(*is_empty)(const struct sample_source *source);
-	/* Warns of a flaw that the profile turned out to have. May be NULL. */
+	/* Warns of a flaw that the profile turned out to have. */
 	void (*check)(struct sample_source *source);
 	void (*release)(struct sample_source *source);
 };
