@@ -110,10 +110,11 @@ class Steps:
         calls = {address for address, text in code if text.startswith("call")}
         after_calls = {following.get(address) for address in calls}
         jumps = {address for address, text in code if re.match("(notrack )?j", text)}
+        always_taken = calls | {address for address, text in code if text.startswith("jmp")}
         self.branches, self.ranges = Counter(), Counter()
         start = last = is_return = 0
         for address in memoryview(Path("steps").read_bytes()).cast("Q"):
-            if following.get(last) != address or last in calls:
+            if following.get(last) != address or last in always_taken:
                 self.branches[last, address] += 1
                 self.ranges[start, last, is_return] += bool(last)
                 start, is_return = address, address in after_calls and last not in calls and last not in jumps
