@@ -47,6 +47,7 @@ static bool read_table(struct elf_symbols *symbols, const struct elf_file *file,
 					      .visibility = GELF_ST_VISIBILITY(entry.st_other),
 					      .is_thumb = is_thumb });
 	}
+	symbols->names_file = file;
 	return table.count > 1;
 }
 

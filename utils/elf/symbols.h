@@ -39,6 +39,7 @@ struct elf_symbols {
 	VEC(struct elf_function) functions; /* by address */
 	VEC(struct elf_symbol) symbols; /* by address */
 	VEC(struct elf_mapping) mappings; /* by address */
+	const struct elf_file *names_file; /* whose bytes hold the names */
 	bool has_symtab; /* false if only exported functions have names */
 };
 

@@ -1,4 +1,10 @@
-/* A writer holds a lock on its temporary file, so one that is unlocked was left by a killed writer.
+/*
+ * A writer holds a lock on its temporary file, so one that is unlocked was left by a killed writer.
+ *
+ * Checking a large entry would take longer than the program runs. So an entry that is known to be
+ * right is sealed: the nanoseconds of its modification time are a hash of its name, its size and
+ * the boot's id. Any write breaks the seal, and so does a restart, before which data may have been
+ * lost. The access time says when it was last used.
  */
 #include "utils/plan/cache.h"
 
@@ -24,6 +30,7 @@ struct plan_cache {
 	char *path;
 	DIR *directory;
 	uint64_t size_limit;
+	byte_vec boot_id;
 };
 
 static char *cache_home(void)
@@ -65,6 +72,7 @@ struct plan_cache *plan_cache_open(uint64_t size_limit)
 
 	cache->path = format_string("%s/tracer/plans", home);
 	cache->size_limit = size_limit;
+	error_free(file_read("/proc/sys/kernel/random/boot_id", KIB, &cache->boot_id));
 	make_directories(cache->path);
 	cache->directory = opendir(cache->path);
 	if (cache->directory && fstat(dirfd(cache->directory), &status) == 0 && is_private(&status))
@@ -80,6 +88,7 @@ void plan_cache_close(struct plan_cache *cache)
 		return;
 	if (cache->directory)
 		closedir(cache->directory);
+	VEC_FREE(&cache->boot_id);
 	free(cache->path);
 	free(cache);
 }
@@ -106,17 +115,39 @@ static bool compute_checksum(int descriptor, const char *name, uint64_t size, ui
 	return true;
 }
 
-static bool is_intact(int descriptor, const char *name)
+static long seal_of(const struct plan_cache *cache, const char *name, off_t size)
+{
+	uint64_t seed =
+		XXH3_64bits_withSeed(cache->boot_id.items, cache->boot_id.count, (uint64_t)size);
+
+	/* Never 0, which is all that some file systems keep. */
+	return (long)(1 + XXH3_64bits_withSeed(name, strlen(name), seed) % (NS_PER_S - 1));
+}
+
+static void seal_and_mark_used(const struct plan_cache *cache, int descriptor, const char *name)
+{
+	struct stat status;
+
+	if (fstat(descriptor, &status) == 0)
+		futimens(descriptor,
+			 (struct timespec[]){
+				 { .tv_nsec = UTIME_NOW },
+				 { status.st_mtime, seal_of(cache, name, status.st_size) } });
+}
+
+static bool is_intact(const struct plan_cache *cache, int descriptor, const char *name)
 {
 	struct stat status;
 	uint64_t stated;
 	uint64_t actual;
 
 	if (fstat(descriptor, &status) != 0 || !S_ISREG(status.st_mode) || !is_private(&status) ||
-	    status.st_size < CACHE_CHECKSUM_SIZE)
+	    status.st_size < (off_t)sizeof(stated))
 		return false;
+	if (cache->boot_id.count && status.st_mtim.tv_nsec == seal_of(cache, name, status.st_size))
+		return true;
 
-	off_t size = status.st_size - CACHE_CHECKSUM_SIZE;
+	off_t size = status.st_size - (off_t)sizeof(stated);
 
 	return pread(descriptor, &stated, sizeof(stated), size) == sizeof(stated) &&
 	       compute_checksum(descriptor, name, (uint64_t)size, &actual) && actual == stated;
@@ -134,12 +165,12 @@ int plan_cache_find(struct plan_cache *cache, const char *name)
 
 	if (descriptor < 0)
 		return -1;
-	if (!is_intact(descriptor, name)) {
+	if (!is_intact(cache, descriptor, name)) {
 		log_verbose("%s/%s is damaged, and is made again", cache->path, name);
 		close(descriptor);
 		return -1;
 	}
-	futimens(descriptor, NULL);
+	seal_and_mark_used(cache, descriptor, name);
 	return descriptor;
 }
 
@@ -185,8 +216,8 @@ static void evict(struct plan_cache *cache)
 		} else if (fstatat(dirfd(cache->directory), item->d_name, &status,
 				   AT_SYMLINK_NOFOLLOW) == 0 &&
 			   S_ISREG(status.st_mode)) {
-			VEC_PUSH(&entries, { (uint64_t)status.st_mtim.tv_sec * NS_PER_S +
-						     (uint64_t)status.st_mtim.tv_nsec,
+			VEC_PUSH(&entries, { (uint64_t)status.st_atim.tv_sec * NS_PER_S +
+						     (uint64_t)status.st_atim.tv_nsec,
 					     (uint64_t)status.st_size, copy_string(item->d_name) });
 			total += (uint64_t)status.st_size;
 		}
@@ -215,10 +246,20 @@ int plan_cache_finish(struct plan_cache *cache, struct cache_entry *entry, const
 		close(entry->descriptor);
 		return -1;
 	}
+	seal_and_mark_used(cache, entry->descriptor, name);
 	/* An entry that is too large to keep still serves this recording. */
 	if ((uint64_t)size > cache->size_limit ||
 	    renameat(AT_FDCWD, temporary_path, dirfd(cache->directory), name) != 0)
 		unlink(temporary_path);
 	evict(cache);
 	return entry->descriptor;
+}
+
+void plan_cache_store(struct plan_cache *cache, struct cache_entry *entry, const char *name,
+		      bool is_complete)
+{
+	int descriptor = plan_cache_finish(cache, entry, name, is_complete);
+
+	if (descriptor >= 0)
+		close(descriptor);
 }

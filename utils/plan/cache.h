@@ -1,15 +1,14 @@
 /*
  * Files kept between recordings in $XDG_CACHE_HOME/tracer. An entry appears whole or not at all,
- * and ends in a checksum of its name and contents, which is checked before each use. The least
- * recently used go when the limit is passed. Any number of recorders may share the cache, and may
- * be killed. Trouble with it is never an error: the caller does the work instead.
+ * and ends in a checksum of its name and contents. The least recently used go when the limit is
+ * passed. Any number of recorders may share the cache, and may be killed. Trouble with it is never
+ * an error: the caller does the work instead.
  */
 #pragma once
 
 #include "utils/base/vec.h"
 
 #define DEFAULT_CACHE_SIZE (2 * GIB)
-#define CACHE_CHECKSUM_SIZE 8
 
 struct plan_cache;
 
@@ -30,4 +29,7 @@ struct cache_entry {
 bool plan_cache_begin(struct plan_cache *cache, struct cache_entry *entry);
 /* Publishes the entry if `is_complete`, and gives a descriptor as plan_cache_find() does. */
 int plan_cache_finish(struct plan_cache *cache, struct cache_entry *entry, const char *name,
+		      bool is_complete);
+/* The same, for a caller that has no use for the descriptor. */
+void plan_cache_store(struct plan_cache *cache, struct cache_entry *entry, const char *name,
 		      bool is_complete);

@@ -69,17 +69,14 @@ void module_measure(struct module_plan *plan)
 {
 	struct survey *survey = &plan->survey;
 	struct module_code code = { .file = plan->file, .dynamic = plan->dynamic };
-	AUTO_VEC u32_vec continuations = { 0 };
 
 	if (survey->sites.count == 0 && survey->unhooked.count == 0)
 		return;
 
 	struct emitter emitter =
-		emit(plan, &code, ALIGN_UP(plan->file->end, PLAN_ALIGN), &continuations);
+		emit(plan, &code, ALIGN_UP(plan->file->end, PLAN_ALIGN), &survey->continuations);
 	uint64_t last_page = UINT64_MAX;
 
-	for (size_t i = 0; i < continuations.count; i++)
-		survey->sites.items[i].continuation = continuations.items[i];
 	survey->totals.code_size = emitter.code.count;
 	VEC_FOR_EACH (patch, &emitter.patches) {
 		survey->totals.patched_pages += patch->address / SMALLEST_PAGE != last_page;

@@ -5,6 +5,7 @@
 #include <unistd.h>
 
 #include "utils/base/text.h"
+#include "utils/elf/by_address.h"
 #include "utils/elf/debug_file.h"
 
 struct error *module_plan_open(struct planner *planner, const char *path, struct module_role role,
@@ -56,6 +57,7 @@ void module_plan_free(struct module_plan *plan)
 	elf_file_close(plan->file);
 	free((char *)plan->module.path);
 	free((char *)plan->module.identity);
+	free(plan->file_stamp);
 	free(plan->cache_key);
 	free(plan);
 }
@@ -165,28 +167,73 @@ static const char *library_of(const struct module_plan *plan, const struct elf_i
 	return library ? library : "";
 }
 
+static const char *stored_name(const struct elf_file *file, uint64_t offset)
+{
+	bool is_string = file && offset && offset < file->size &&
+			 memchr(file->bytes + offset, 0, file->size - offset);
+
+	return is_string ? (const char *)file->bytes + offset : "";
+}
+
+static struct elf_function function_by_index(const struct module_plan *plan, size_t index)
+{
+	const struct survey *survey = &plan->survey;
+
+	if (survey->functions.count == 0)
+		return module_code(plan).symbols->functions.items[index];
+
+	const struct stored_function *stored = &survey->functions.items[index];
+	const struct elf_file *names =
+		survey->totals.names_are_in_debug_file ? module_debug_file(plan) : plan->file;
+
+	return (struct elf_function){ .address = stored->address,
+				      .size = (uint32_t)stored->size,
+				      .name = stored_name(names, stored->name),
+				      .file = stored_name(names, stored->file) };
+}
+
+static void describe_function(const struct module_plan *plan, const struct elf_function *function,
+			      struct function *out)
+{
+	struct source_place source = module_source(plan, function->address);
+
+	*out = (struct function){ .module = out->module,
+				  .address = function->address,
+				  .size = function->size,
+				  .name = function->name,
+				  .file = function->file,
+				  .source_file = source.file,
+				  .source_line = source.line };
+}
+
 static int compare_continuation(const void *key, const void *item)
 {
-	return COMPARE(*(const uint64_t *)key, ((const struct planned_site *)item)->continuation);
+	return COMPARE(*(const uint64_t *)key, *(const uint32_t *)item);
 }
 
 bool module_plan_site_function(const struct module_plan *plan, uint64_t continuation,
 			       struct function *out)
 {
+	const u32_vec *continuations = &plan->survey.continuations;
 	uint64_t offset = continuation - module_data_size(plan);
-	const struct planned_site *planned =
-		plan->survey.sites.count ?
-			bsearch(&offset, plan->survey.sites.items, plan->survey.sites.count,
-				sizeof(*planned), compare_continuation) :
-			NULL;
+	const uint32_t *found = continuations->count ?
+					bsearch(&offset, continuations->items, continuations->count,
+						sizeof(*found), compare_continuation) :
+					NULL;
 
-	if (!planned)
+	if (!found)
 		return false;
 
+	const struct planned_site *planned =
+		&plan->survey.sites.items[found - continuations->items];
 	const struct site *site = &planned->site;
 
-	if (site->kind != SITE_PLT && site->kind != SITE_GOT)
-		return module_plan_function_at(plan, site->function, out);
+	if (site->kind != SITE_PLT && site->kind != SITE_GOT) {
+		struct elf_function function = function_by_index(plan, planned->function);
+
+		describe_function(plan, &function, out);
+		return true;
+	}
 
 	const struct elf_import *import = &plan->dynamic->imports.items[site->import];
 
@@ -199,21 +246,27 @@ bool module_plan_site_function(const struct module_plan *plan, uint64_t continua
 	return true;
 }
 
+static size_t count_functions_up_to(const struct module_plan *plan, uint64_t address)
+{
+	if (plan->survey.functions.count)
+		return COUNT_UP_TO(&plan->survey.functions, address);
+
+	const struct elf_symbols *symbols = module_code(plan).symbols;
+
+	return COUNT_UP_TO(&symbols->functions, address);
+}
+
 bool module_plan_function_at(const struct module_plan *plan, uint64_t address, struct function *out)
 {
-	const struct elf_function *function = elf_symbols_at(module_code(plan).symbols, address);
+	size_t count = count_functions_up_to(plan, address);
 
-	if (!function)
+	if (count == 0)
 		return false;
 
-	struct source_place source = module_source(plan, function->address);
+	struct elf_function function = function_by_index(plan, count - 1);
 
-	*out = (struct function){ .module = out->module,
-				  .source_file = source.file,
-				  .source_line = source.line,
-				  .address = function->address,
-				  .size = function->size,
-				  .name = function->name,
-				  .file = function->file };
+	if (address - function.address >= function.size)
+		return false;
+	describe_function(plan, &function, out);
 	return true;
 }

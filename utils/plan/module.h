@@ -40,11 +40,19 @@ struct module_hooks {
 
 struct planned_site {
 	struct site site;
-	uint32_t continuation; /* an offset into the area's code */
+	uint32_t function; /* an index into the module's functions, unless it is a library call */
 	uint32_t entry_point;
 };
 
-/* What studying a module yields. It holds no pointers, so that the cache can store it. */
+/* A function in the cache, so that a recording which finds it there need not sort the symbols. */
+struct stored_function {
+	uint64_t address;
+	uint64_t name; /* an offset into the file that holds the names, or 0 */
+	uint64_t file;
+	uint64_t size;
+};
+
+/* What studying a module yields. Its arrays hold no pointers, so that the cache can store them. */
 struct survey {
 	struct survey_totals {
 		uint64_t code_size;
@@ -52,11 +60,17 @@ struct survey {
 		uint64_t highest_patch;
 		uint64_t patched_pages;
 		uint64_t patched_functions; /* of those with no hook call */
+		uint64_t names_are_in_debug_file;
 	} totals;
 	VEC(struct planned_site) sites; /* in the order of their thunks */
+	u32_vec continuations; /* of the sites, as offsets into the area's code */
 	VEC(struct site) unhooked;
 	VEC(struct redirect) redirects; /* by site */
 	VEC(struct skipped_function) skipped; /* by address */
+	/* Only for a survey from the cache, whose arrays all lie in this mapping. */
+	VEC(struct stored_function) functions;
+	void *mapping;
+	size_t mapping_size;
 };
 
 struct plan_link {
@@ -90,6 +104,8 @@ struct module_plan {
 	struct lazy_tables *lazy;
 	struct survey survey;
 	struct block_plan *blocks; /* or NULL */
+	char *file_stamp; /* differs for another file, or after any change to this one */
+	time_t changed_at;
 	char *cache_key; /* NULL if the plan is not worth keeping */
 	VEC(struct plan_link) links;
 };

@@ -211,10 +211,12 @@ static struct error *find_or_make_plan(struct planner *planner, const char *path
 	if (stat(path, &status) != 0)
 		return error_errno("cannot examine %s", path);
 
-	AUTO_FREE char *key = format_string(
-		"%jx %jx %jx %jx.%lx %d%d%d", (uintmax_t)status.st_dev, (uintmax_t)status.st_ino,
-		(uintmax_t)status.st_size, (uintmax_t)status.st_ctim.tv_sec, status.st_ctim.tv_nsec,
-		role.is_executable, role.is_ignored, role.is_in_patched_program);
+	AUTO_FREE char *stamp =
+		format_string("%jx-%jx-%jx-%jx-%lx", (uintmax_t)status.st_dev,
+			      (uintmax_t)status.st_ino, (uintmax_t)status.st_size,
+			      (uintmax_t)status.st_ctim.tv_sec, status.st_ctim.tv_nsec);
+	AUTO_FREE char *key = format_string("%s %d%d%d", stamp, role.is_executable, role.is_ignored,
+					    role.is_in_patched_program);
 	const uint64_t *index = string_map_find(&planner->plan_index, key);
 
 	if (index) {
@@ -222,6 +224,8 @@ static struct error *find_or_make_plan(struct planner *planner, const char *path
 		return NULL;
 	}
 	TRY(module_plan_open(planner, path, role, out));
+	(*out)->file_stamp = TAKE(stamp);
+	(*out)->changed_at = status.st_ctime;
 	if (role.is_executable)
 		(*out)->role.is_in_patched_program = is_patched_program(planner, *out, &status);
 	make_plan(*out);

@@ -1,6 +1,8 @@
 /* Gathers a module's sites from its port: hook calls, patched prologues and library calls. */
 #include "utils/plan/module.h"
 
+#include <sys/mman.h>
+
 #include "arch/blocks.h"
 #include "utils/base/log.h"
 #include "utils/base/text.h"
@@ -60,8 +62,8 @@ static bool is_in_reach(const struct surveyor *surveyor, uint64_t address)
 	return address >= surveyor->lowest_site && address < surveyor->highest_site;
 }
 
-static void add_site(struct surveyor *surveyor, const struct site *site, const char *name,
-		     uint8_t choice)
+static void add_site(struct surveyor *surveyor, const struct site *site, size_t function,
+		     const char *name, uint8_t choice)
 {
 	const struct plan_options *options = &surveyor->plan->planner->options;
 	enum plan_entry_point entry_point = PLAN_ENTER;
@@ -72,14 +74,14 @@ static void add_site(struct surveyor *surveyor, const struct site *site, const c
 		 site->slot_rule == SLOT_UNKNOWN || site->reads_return_address ||
 		 surveyor->fragile_runtime || name_needs_return_address(name))
 		entry_point = PLAN_ENTER_ONLY;
-	VEC_PUSH(&surveyor->plan->survey.sites, { .site = *site, .entry_point = entry_point });
+	VEC_PUSH(&surveyor->plan->survey.sites, { *site, (uint32_t)function, entry_point });
 }
 
 static void add_function_site(struct surveyor *surveyor, const struct site *site)
 {
 	size_t index = function_index(surveyor, site->function);
 
-	add_site(surveyor, site, surveyor->code.symbols->functions.items[index].name,
+	add_site(surveyor, site, index, surveyor->code.symbols->functions.items[index].name,
 		 choice_of(surveyor->choices, index));
 }
 
@@ -211,7 +213,7 @@ static void survey_functions(struct surveyor *surveyor)
 
 static void add_library_site(struct surveyor *surveyor, const struct site *site)
 {
-	add_site(surveyor, site, surveyor->code.dynamic->imports.items[site->import].name,
+	add_site(surveyor, site, 0, surveyor->code.dynamic->imports.items[site->import].name,
 		 surveyor->choices->imports.items[site->import]);
 }
 
@@ -333,9 +335,14 @@ void module_survey(struct module_plan *plan, const struct choices *choices)
 
 void survey_free(struct survey *survey)
 {
-	VEC_FREE(&survey->sites);
-	VEC_FREE(&survey->unhooked);
-	VEC_FREE(&survey->redirects);
-	VEC_FREE(&survey->skipped);
-	survey->totals = (struct survey_totals){ 0 };
+	if (survey->mapping) {
+		munmap(survey->mapping, survey->mapping_size);
+	} else {
+		VEC_FREE(&survey->sites);
+		VEC_FREE(&survey->continuations);
+		VEC_FREE(&survey->unhooked);
+		VEC_FREE(&survey->redirects);
+		VEC_FREE(&survey->skipped);
+	}
+	*survey = (struct survey){ 0 };
 }

@@ -2,13 +2,15 @@
 #include "utils/plan/module.h"
 
 #include <inttypes.h>
+#include <sys/mman.h>
+#include <time.h>
 #include <unistd.h>
 #include <xxhash.h>
 
 #include "utils/base/bytes.h"
 #include "utils/base/file.h"
 
-static void describe_file(byte_vec *key, const struct elf_file *file)
+static void describe_layout(byte_vec *key, const struct elf_file *file)
 {
 	bytes_put_uleb(key, file->size);
 	VEC_FOR_EACH (section, &file->sections) {
@@ -33,21 +35,49 @@ static bool describe_tracer(byte_vec *key)
 	return true;
 }
 
+/* Hashing this much takes as long as a look in the cache. */
+#define SMALLEST_REMEMBERED_FILE MIB
+/* A file that changed more lately may change again and keep its times. */
+#define SETTLING_SECONDS 2
+
+/*
+ * Tools that edit a program leave its build id, and a stale image would undo their work. So the
+ * file is hashed; a large one only once, for as long as it stays untouched.
+ */
+static void describe_contents(byte_vec *key, const struct module_plan *plan)
+{
+	struct plan_cache *cache = plan->planner->cache;
+	AUTO_FREE char *name = format_string("%s.hash", plan->file_stamp);
+	bool is_remembered = plan->file->size >= SMALLEST_REMEMBERED_FILE;
+	int descriptor = is_remembered ? plan_cache_find(cache, name) : -1;
+	XXH128_hash_t hash;
+	bool is_known = descriptor >= 0 && read(descriptor, &hash, sizeof(hash)) == sizeof(hash);
+	struct cache_entry entry;
+
+	if (descriptor >= 0)
+		close(descriptor);
+	if (!is_known) {
+		hash = XXH3_128bits(plan->file->bytes, plan->file->size);
+		if (is_remembered && plan->changed_at + SETTLING_SECONDS < time(NULL) &&
+		    plan_cache_begin(cache, &entry))
+			plan_cache_store(cache, &entry, name,
+					 file_write_all(entry.descriptor, &hash, sizeof(hash)));
+	}
+	VEC_APPEND(key, (const uint8_t *)&hash, sizeof(hash));
+}
+
 char *survey_cache_key(const struct module_plan *plan, const struct choices *choices)
 {
 	const struct plan_options *options = &plan->planner->options;
 	const struct elf_file *debug = module_debug_file(plan);
-	/* Tools that edit a program leave its build id, and a stale image would undo their work. */
-	AUTO_FREE char *code_hash = elf_file_code_hash(plan->file);
 	AUTO_VEC byte_vec key = { 0 };
 
 	if (!describe_tracer(&key))
 		return NULL;
 	bytes_put_string(&key, plan->module.identity);
-	bytes_put_string(&key, code_hash);
-	describe_file(&key, plan->file);
+	describe_contents(&key, plan);
 	if (debug)
-		describe_file(&key, debug);
+		describe_layout(&key, debug);
 	bytes_put_uleb(&key, (uint64_t)sysconf(_SC_PAGESIZE));
 	VEC_PUSH(&key, options->first_only);
 	VEC_PUSH(&key, options->estimate_return);
@@ -62,24 +92,29 @@ char *survey_cache_key(const struct module_plan *plan, const struct choices *cho
 			     hash.low64);
 }
 
-static bool read_exactly(int descriptor, void *bytes, size_t size)
+/* Gives the items of the next array and their number. Each array starts at a multiple of 8. */
+static void *take_array(struct cursor *cursor, size_t item_size, size_t *count)
 {
-	return size == 0 || read(descriptor, bytes, size) == (ssize_t)size;
+	*count = cursor_fixed(cursor, sizeof(uint64_t));
+	return (void *)cursor_bytes(cursor,
+				    ALIGN_UP((uint64_t)*count * item_size, sizeof(uint64_t)));
 }
 
-#define READ_ARRAY(descriptor, vec) \
-	({ \
-		size_t stored_count = 0; \
-		bool has_count = read_exactly(descriptor, &stored_count, sizeof(stored_count)); \
-		VEC_RESERVE(vec, stored_count); \
-		(vec)->count = stored_count; \
-		has_count &&read_exactly(descriptor, (vec)->items, \
-					 stored_count *VEC_ITEM_SIZE(vec)); \
-	})
+#define TAKE_ARRAY(cursor, vec) \
+	((vec)->items = take_array(cursor, VEC_ITEM_SIZE(vec), &(vec)->count))
 
-#define WRITE_ARRAY(descriptor, vec) \
-	(file_write_all(descriptor, &(vec)->count, sizeof((vec)->count)) && \
-	 file_write_all(descriptor, (vec)->items, (vec)->count * VEC_ITEM_SIZE(vec)))
+static bool put_array(int descriptor, const void *items, uint64_t count, size_t item_size)
+{
+	static const uint64_t padding;
+	size_t size = count * item_size;
+
+	return file_write_all(descriptor, &count, sizeof(count)) &&
+	       file_write_all(descriptor, items, size) &&
+	       file_write_all(descriptor, &padding, -size % sizeof(padding));
+}
+
+#define PUT_ARRAY(descriptor, vec) \
+	put_array(descriptor, (vec)->items, (vec)->count, VEC_ITEM_SIZE(vec))
 
 bool survey_load(struct module_plan *plan)
 {
@@ -90,35 +125,61 @@ bool survey_load(struct module_plan *plan)
 	if (descriptor < 0)
 		return false;
 
-	bool is_whole = read_exactly(descriptor, &survey->totals, sizeof(survey->totals)) &&
-			READ_ARRAY(descriptor, &survey->sites) &&
-			READ_ARRAY(descriptor, &survey->unhooked) &&
-			READ_ARRAY(descriptor, &survey->redirects) &&
-			READ_ARRAY(descriptor, &survey->skipped);
+	size_t size = (size_t)lseek(descriptor, 0, SEEK_END);
+	void *mapping = mmap(NULL, size, PROT_READ, MAP_PRIVATE, descriptor, 0);
 
 	close(descriptor);
-	if (!is_whole)
+	if (mapping == MAP_FAILED)
+		return false;
+
+	struct cursor cursor = cursor_of(mapping, size);
+	const uint8_t *totals = cursor_bytes(&cursor, sizeof(survey->totals));
+
+	survey->mapping = mapping;
+	survey->mapping_size = size;
+	TAKE_ARRAY(&cursor, &survey->sites);
+	TAKE_ARRAY(&cursor, &survey->continuations);
+	TAKE_ARRAY(&cursor, &survey->unhooked);
+	TAKE_ARRAY(&cursor, &survey->redirects);
+	TAKE_ARRAY(&cursor, &survey->skipped);
+	TAKE_ARRAY(&cursor, &survey->functions);
+	if (cursor.failed)
 		survey_free(survey);
-	return is_whole;
+	else
+		memcpy(&survey->totals, totals, sizeof(survey->totals));
+	return !cursor.failed;
+}
+
+static uint64_t name_offset(const struct elf_symbols *symbols, const char *name)
+{
+	return name[0] ? (uint64_t)((const uint8_t *)name - symbols->names_file->bytes) : 0;
+}
+
+static bool put_survey(int descriptor, const struct module_plan *plan)
+{
+	const struct survey *survey = &plan->survey;
+	const struct elf_symbols *symbols = module_code(plan).symbols;
+	struct survey_totals totals = survey->totals;
+	AUTO_VEC VEC(struct stored_function) functions = { 0 };
+
+	totals.names_are_in_debug_file = symbols->names_file != plan->file;
+	VEC_FOR_EACH (function, &symbols->functions)
+		VEC_PUSH(&functions, { function->address, name_offset(symbols, function->name),
+				       name_offset(symbols, function->file), function->size });
+	return file_write_all(descriptor, &totals, sizeof(totals)) &&
+	       PUT_ARRAY(descriptor, &survey->sites) &&
+	       PUT_ARRAY(descriptor, &survey->continuations) &&
+	       PUT_ARRAY(descriptor, &survey->unhooked) &&
+	       PUT_ARRAY(descriptor, &survey->redirects) &&
+	       PUT_ARRAY(descriptor, &survey->skipped) && PUT_ARRAY(descriptor, &functions);
 }
 
 void survey_store(const struct module_plan *plan)
 {
 	AUTO_FREE char *name = format_string("%s.sites", plan->cache_key);
-	const struct survey *survey = &plan->survey;
 	struct cache_entry entry;
 
-	if (!plan_cache_begin(plan->planner->cache, &entry))
-		return;
-
-	bool is_complete =
-		file_write_all(entry.descriptor, &survey->totals, sizeof(survey->totals)) &&
-		WRITE_ARRAY(entry.descriptor, &survey->sites) &&
-		WRITE_ARRAY(entry.descriptor, &survey->unhooked) &&
-		WRITE_ARRAY(entry.descriptor, &survey->redirects) &&
-		WRITE_ARRAY(entry.descriptor, &survey->skipped);
-	int descriptor = plan_cache_finish(plan->planner->cache, &entry, name, is_complete);
-
-	if (descriptor >= 0)
-		close(descriptor);
+	if (plan_cache_begin(plan->planner->cache, &entry))
+		plan_cache_store(plan->planner->cache, &entry, name,
+				 put_survey(entry.descriptor, plan));
 }
