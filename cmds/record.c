@@ -29,6 +29,15 @@ static struct error *parse_clock(void *field, const char *value)
 	return option_choice(value, CLOCK_CHOICES, field);
 }
 
+static struct error *parse_keep(void *field, const char *value)
+{
+	TRY(parse_size(value, field));
+	if (*(uint64_t *)field < FLIGHT_SMALLEST_SIZE)
+		return error_new("that holds next to nothing; give at least %s, as in --keep 16M",
+				 size_text(FLIGHT_SMALLEST_SIZE).text);
+	return NULL;
+}
+
 const struct option_spec record_option_rows[] = {
 	{ "data", 'd', "DIR", option_string, FIELD(recorder.recording.directory),
 	  "write the trace to DIR (" DEFAULT_TRACE_DIRECTORY ")" },
@@ -36,6 +45,13 @@ const struct option_spec record_option_rows[] = {
 	  "what to keep (trace: every call)" },
 	{ "clock", 0, CLOCK_CHOICES, parse_clock, FIELD(recorder.clock),
 	  "the clock for the times (auto: cycles if it is steady)" },
+	{ "keep", 0, "SIZE", parse_keep, FIELD(recorder.recording.flight.keep),
+	  "hold only the newest SIZE of trace; write it at the end and on SIGUSR2" },
+	{ "snapshot", 0, "FUNC@DURATION", option_append,
+	  FIELD(recorder.recording.flight.slow_calls),
+	  "also write it when a call of FUNC takes longer than DURATION" },
+	{ "snapshot-limit", 0, "N", option_count, FIELD(recorder.recording.flight.snapshot_limit),
+	  "write at most N snapshots for slow calls and crashes (100)" },
 	{ "force", 0, NULL, option_set, FIELD(recorder.plan.force),
 	  "run a script, or a program with no hooks, as it is" },
 	{ "nest-libcall", 'l', NULL, option_set, FIELD(recorder.plan.nest_libcall),

@@ -140,6 +140,7 @@ Test(trace_round_trip, catalog_facts_and_sections)
 	trace_writer_fact(writer, "key", "new");
 	trace_writer_fact(writer, FACT_MODE, "profile");
 	trace_writer_gap(writer, "a hole");
+	trace_writer_section(writer, "second", "2", 1);
 	trace_writer_section(writer, "counts", "new", 3);
 	cr_assert_null(trace_writer_close(writer, NULL));
 
@@ -161,6 +162,8 @@ Test(trace_round_trip, catalog_facts_and_sections)
 	cr_assert(trace_mode(trace) == TRACE_MODE_PROFILE && !trace_has_times(trace));
 	cr_assert_null(trace_read_section(trace, "counts", &section));
 	cr_assert(section.count == 3 && !memcmp(section.items, "new", 3));
+	cr_assert_null(trace_read_section(trace, "second", &section));
+	cr_assert(section.count == 1 && section.items[0] == '2');
 	cr_assert(!trace_has_section(trace, "other"));
 }
 

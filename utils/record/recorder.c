@@ -155,6 +155,24 @@ static void note_unhooked_modules(struct recorder *recorder)
 		recording_gap(&recorder->recording, "%s", failure);
 }
 
+/* Before a round, so that the snapshot after it holds all that led up to the request. */
+static void take_snapshot_requests(struct recorder *recorder)
+{
+	struct flight *flight = recorder->recording.flight;
+	struct streams *streams = &recorder->streams;
+
+	if (signals_take_snapshot_request()) {
+		if (flight)
+			flight_request(flight, "SIGUSR2");
+		else
+			log_notice(
+				"SIGUSR2 asks for a snapshot, which only a recording with --keep has");
+	}
+	if (flight && streams->crashed_pid)
+		flight_note_crash(flight, streams->crashed_pid, streams->crash_signal);
+	streams->crashed_pid = 0;
+}
+
 /* Aims to find the busiest ring between an eighth and a quarter full. */
 static uint64_t next_nap(uint64_t nap_ns, size_t backlog)
 {
@@ -172,6 +190,7 @@ static void follow(struct recorder *recorder)
 
 		if (!should_go_on(recorder))
 			return;
+		take_snapshot_requests(recorder);
 		uint64_t round_start = trace_clock_ticks(&recorder->clock);
 		struct drain_progress progress = drain_round(recorder->drain);
 
@@ -276,11 +295,12 @@ static struct error *finish(struct recorder *recorder)
 	broker_stop(recorder->broker);
 	drain_finish(TAKE(recorder->drain));
 	note_unhooked_modules(recorder);
+	take_snapshot_requests(recorder);
 	note_losses(recorder, was_cut_short);
 	report_crash(recorder);
 	write_last_facts(recorder);
 	planner_warn_unmatched(recorder->planner);
-	struct error *error = recording_close(recording, &result->bytes);
+	struct error *error = recording_close(recording, result->wait_status, &result->bytes);
 
 	result->calls = recording->is_filtered || recording->block_planner ?
 				recording->calls :
@@ -298,7 +318,8 @@ struct error *recorder_run(struct recorder_options *options, struct recorder_res
 	struct error *error = start(&recorder);
 
 	if (error) {
-		error_free(recording_close(&recorder.recording, &result->bytes));
+		error_free(
+			recording_close(&recorder.recording, W_EXITCODE(127, 0), &result->bytes));
 		return error;
 	}
 	follow(&recorder);

@@ -60,7 +60,11 @@ struct error *recording_open(struct recording *recording, const struct recording
 		.flush_interval_ns = FIRST_FLUSH_INTERVAL_NS,
 	};
 	recording->filter = filter_new(rules, recording->catalog);
+	TRY(flight_new(&options->flight, options->mode, &rules->options.style, recording->catalog,
+		       clock, &recording->flight));
 	TRY(trace_writer_open(options->directory, recording->catalog, &recording->writer));
+	if (recording->flight)
+		flight_start(recording->flight, recording->writer);
 	trace_writer_fact(recording->writer, FACT_MODE, trace_mode_name(options->mode));
 	trace_writer_fact(recording->writer, FACT_PATTERN,
 			  rules->options.style.syntax == PATTERN_GLOB ? "glob" : "regex");
@@ -107,7 +111,7 @@ struct event_sink *recording_sink(void *context, uint32_t task)
 	recording->is_filtered = first != &counter->sink;
 	if (recording->is_filtered)
 		counter->calls = &recording->calls;
-	return first;
+	return recording->flight ? flight_sink(recording->flight, first) : first;
 }
 
 void recording_advance(struct recording *recording, uint64_t ticks)
@@ -115,6 +119,10 @@ void recording_advance(struct recording *recording, uint64_t ticks)
 	uint64_t now_ns = monotonic_ns();
 
 	filter_advance(recording->filter, ticks);
+	if (recording->flight && flight_has_requests(recording->flight)) {
+		note_clock(recording);
+		flight_write_requested(recording->flight);
+	}
 	if (now_ns < recording->next_flush_ns)
 		return;
 	note_clock(recording);
@@ -137,18 +145,24 @@ void recording_gap(struct recording *recording, const char *format, ...)
 	trace_writer_gap(recording->writer, description);
 }
 
-struct error *recording_close(struct recording *recording, uint64_t *bytes_written)
+struct error *recording_close(struct recording *recording, int wait_status, uint64_t *bytes_written)
 {
 	filter_advance(recording->filter, UINT64_MAX);
 	note_clock(recording);
 	filter_warn_unmatched(recording->filter);
 	if (recording->profiler)
 		save_profile(recording);
-	return trace_writer_close(TAKE(recording->writer), bytes_written);
+	AUTO(error_free)
+	struct error *snapshot_error =
+		recording->flight ? flight_finish(recording->flight, wait_status) : NULL;
+
+	TRY(trace_writer_close(TAKE(recording->writer), bytes_written));
+	return TAKE(snapshot_error);
 }
 
 void recording_free(struct recording *recording)
 {
+	flight_free(recording->flight);
 	if (recording->filter)
 		filter_free(recording->filter);
 	if (recording->profiler)

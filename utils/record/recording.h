@@ -3,12 +3,14 @@
 
 #include "utils/profile/builder.h"
 #include "utils/record/clock.h"
+#include "utils/record/flight.h"
 #include "utils/trace/filter.h"
 #include "utils/trace/writer.h"
 
 struct recording_options {
 	const char *directory;
 	enum trace_mode mode;
+	struct flight_options flight;
 };
 
 struct recording {
@@ -17,6 +19,7 @@ struct recording {
 	struct catalog *catalog;
 	struct filter *filter;
 	struct trace_writer *writer;
+	struct flight *flight; /* NULL unless this is a flight recording */
 	struct profile_builder *profiler; /* takes the events instead, under --mode=profile */
 	uint64_t next_save_ns;
 	/* Under --mode=blocks, the profile comes from its counters, and any events are dropped. */
@@ -38,5 +41,6 @@ void recording_advance(struct recording *recording, uint64_t ticks);
 /* Warns, and has every reader of the trace warn too. */
 PRINTF_LIKE(2) void recording_gap(struct recording *recording, const char *format, ...);
 /* Finish every sink first. The catalog stays. */
-struct error *recording_close(struct recording *recording, uint64_t *bytes_written);
+struct error *recording_close(struct recording *recording, int wait_status,
+			      uint64_t *bytes_written);
 void recording_free(struct recording *recording);

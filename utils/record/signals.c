@@ -3,12 +3,14 @@
 #include <signal.h>
 
 /* The last two would otherwise kill a recorder that can no longer write. */
-static const int caught[] = { SIGCHLD, SIGINT, SIGQUIT, SIGTERM, SIGHUP, SIGXFSZ, SIGPIPE };
+static const int caught[] = {
+	SIGCHLD, SIGINT, SIGQUIT, SIGTERM, SIGHUP, SIGUSR2, SIGXFSZ, SIGPIPE
+};
 static struct sigaction earlier_actions[COUNT_OF(caught)];
 
 static struct bell *bell_to_ring;
 static _Atomic pid_t forward_target;
-static _Atomic bool has_child_news, has_end_request;
+static _Atomic bool has_child_news, has_end_request, has_snapshot_request;
 
 static void on_signal(int number, siginfo_t *info, void *context)
 {
@@ -17,6 +19,8 @@ static void on_signal(int number, siginfo_t *info, void *context)
 	(void)context;
 	if (number == SIGCHLD) {
 		has_child_news = true;
+	} else if (number == SIGUSR2) {
+		has_snapshot_request = true;
 	} else if (number != SIGXFSZ && number != SIGPIPE) {
 		has_end_request = true;
 		/* The terminal signals the program itself, and so does a program that signals its
@@ -59,4 +63,9 @@ bool signals_take_child_news(void)
 bool signals_take_end_request(void)
 {
 	return atomic_exchange(&has_end_request, false);
+}
+
+bool signals_take_snapshot_request(void)
+{
+	return atomic_exchange(&has_snapshot_request, false);
 }

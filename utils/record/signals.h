@@ -17,3 +17,4 @@ void signals_restore(void);
 /* Each is true once for any number of signals since the last call. */
 bool signals_take_child_news(void);
 bool signals_take_end_request(void);
+bool signals_take_snapshot_request(void);

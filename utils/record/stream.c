@@ -291,6 +291,10 @@ static bool obey(struct stream *stream, struct ring_cell cell, const void *body,
 		break;
 	case RING_CRASHED:
 		stream->has_crashed = true;
+		if (stream->owner.pid != stream->streams->watched_pid) {
+			stream->streams->crashed_pid = stream->owner.pid;
+			stream->streams->crash_signal = (int)cell.slot;
+		}
 		keep_last_stack(stream, (int)cell.slot);
 		break;
 	default:

@@ -21,6 +21,8 @@ struct streams {
 
 	int32_t watched_pid; /* a stack of this process is kept in case it is killed */
 	struct last_stack last_stack;
+	int32_t crashed_pid; /* of the latest other process to crash, until it is taken */
+	int crash_signal;
 	uint64_t calls; /* of the tasks that have ended */
 	uint64_t damaged_cells;
 

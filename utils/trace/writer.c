@@ -42,6 +42,7 @@ struct trace_writer {
 	struct window *window; /* takes the chunks of a flight recording */
 	size_t window_events; /* a chunk of this many is a small part of the window */
 	unsigned snapshots;
+	uint64_t snapshot_bytes;
 	byte_vec body;
 };
 
@@ -113,11 +114,18 @@ static void consume(struct event_sink *sink, const struct event_batch *batch)
 	}
 }
 
+/* A window may have dropped the last chunk of an idle thread, but where that waits is of interest.
+ */
+static bool has_news(const struct task_writer *task)
+{
+	return task->encoder.chunk.events || (task->writer->window && task->encoder.stack.count);
+}
+
 static void finish(struct event_sink *sink)
 {
 	struct task_writer *task = CONTAINER_OF(sink, struct task_writer, sink);
 
-	if (task->encoder.chunk.events)
+	if (has_news(task))
 		seal_chunk(task);
 	if (task->writer->window)
 		window_end_task(task->writer->window, task->task);
@@ -247,8 +255,15 @@ static struct error *write_snapshot(struct trace_writer *writer, const char *nam
 		return error_errno("cannot create %s", path);
 	files_open_copy(&snapshot, path, fd, parent);
 	put_strings(&snapshot, RECORD_FACT, FACT_SNAPSHOT, reason);
+	if (window_has_dropped(writer->window))
+		put_strings(
+			&snapshot, RECORD_GAP,
+			"older calls were dropped, and count as self time of those open at the start",
+			NULL);
 	window_write(writer->window, &snapshot);
-	return files_close(&snapshot, &size);
+	TRY(files_close(&snapshot, &size));
+	writer->snapshot_bytes += size;
+	return NULL;
 }
 
 struct error *trace_writer_snapshot(struct trace_writer *writer, const char *reason, char **path)
@@ -257,10 +272,9 @@ struct error *trace_writer_snapshot(struct trace_writer *writer, const char *rea
 
 	if (files->error)
 		return error_new("%s", files->error->message);
-	/* Idle threads too: where they wait may be the very thing to be found out. */
 	for (struct task_writer *task = LIST_FIRST(&writer->tasks); task;
 	     task = LIST_NEXT(task, link)) {
-		if (task->encoder.chunk.events || task->encoder.stack.count)
+		if (has_news(task))
 			seal_chunk(task);
 	}
 	write_catalog(writer);
@@ -298,7 +312,7 @@ struct error *trace_writer_close(struct trace_writer *writer, uint64_t *bytes_wr
 	struct error *error = files_close(&writer->files, &size);
 
 	if (bytes_written)
-		*bytes_written = size;
+		*bytes_written = size + writer->snapshot_bytes;
 	window_free(writer->window);
 	string_map_free(&writer->sections);
 	VEC_FREE(&writer->body);

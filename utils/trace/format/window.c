@@ -23,6 +23,7 @@ struct task_window {
 struct window {
 	uint64_t room;
 	uint64_t used;
+	bool has_dropped;
 	STAILQ_HEAD(, held_chunk) chunks; /* oldest first */
 	VEC(struct task_window) tasks;
 	struct codec codec;
@@ -64,6 +65,7 @@ static void drop_oldest(struct window *window)
 	struct task_window *task = &window->tasks.items[chunk->entry.task];
 
 	raise_to_start(window, chunk, &task->floor);
+	window->has_dropped = true;
 	task->chunks--;
 	forget_if_over(task);
 	STAILQ_REMOVE_HEAD(&window->chunks, link);
@@ -98,6 +100,11 @@ void window_add(struct window *window, const struct chunk_entry *entry, const by
 	window->tasks.items[entry->task].chunks++;
 	window->used += cost_of(chunk);
 	STAILQ_INSERT_TAIL(&window->chunks, chunk, link);
+}
+
+bool window_has_dropped(const struct window *window)
+{
+	return window->has_dropped;
 }
 
 void window_end_task(struct window *window, uint32_t task)
