@@ -10,6 +10,7 @@ from support import PROGRAMS, run, tracer
 LLVM = Path("/usr/lib/llvm-19/bin")
 CLANG = "clang-19"
 SOURCES = PROGRAMS / "export"
+LAYOUT_FLAGS = ("-reorder-blocks=ext-tsp", "-reorder-functions=cdsort", "-split-functions", "-split-all-cold", "-split-eh")
 
 
 def plain(name):
@@ -88,6 +89,24 @@ def advised_command(messages):
 def symbols(binary):
     """The names of the functions, by address."""
     return re.findall(r"^\w+ [tT] (.*)", run("nm", "-n", binary).stdout, re.M)
+
+
+def block_ranges(binary):
+    """For each function, the ids of the blocks in each of its parts, as laid out."""
+    listing = run(LLVM / "llvm-readobj", "--bb-addr-map", binary).stdout
+    ranges = {}
+    for body in listing.split("  Function {")[1:]:
+        parts = [[int(word) for word in re.findall(r"ID: (\d+)", part)] for part in body.split("Base Address")[1:]]
+        ranges.setdefault(re.search(r"Name: (\S+)", body)[1], []).append(parts)
+    return ranges
+
+
+def clusters(path):
+    """The lists of block ids, by the names on each function's line."""
+    found = {}
+    for name, ids in re.findall(r"^f (.*)\nc (.*)", Path(path).read_text(), re.M):
+        found.setdefault(name, []).append([int(word) for word in ids.split()])
+    return found
 
 
 def instrumented_profile(binary, *arguments, output="reference.fdata"):
