@@ -37,7 +37,12 @@ static bool read_table(struct elf_symbols *symbols, const struct elf_file *file,
 			continue;
 		if (kind == STT_NOTYPE && is_mapping_name(name))
 			VEC_PUSH(&symbols->mappings, { entry.st_value, name[1] });
-		if (kind != STT_FUNC && kind != STT_GNU_IFUNC)
+
+		/* clang's -fbasic-block-sections gives the parts of a function a size but no type.
+		 */
+		bool is_part = kind == STT_NOTYPE && entry.st_size && elf_name_is_fragment(name);
+
+		if (kind != STT_FUNC && kind != STT_GNU_IFUNC && !is_part)
 			continue;
 		VEC_PUSH(&symbols->symbols, { .address = entry.st_value - is_thumb,
 					      .name = name,

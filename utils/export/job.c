@@ -109,13 +109,20 @@ struct error *job_carry(struct export_job *job, const struct carry_policy *polic
 	AUTO(profile_match_free)
 	struct profile_match *match =
 		profile_match_new(job->profile, job->module, job->target->build);
+	bool had_only_calls = counts_detail(job->counts) <= DETAIL_SITES;
 	struct carry_shares shares = counts_carry(job->counts, job->target, match, policy);
 	struct error *error = job_require_match(
 		job, &shares, policy->changed == DETAIL_NONE ? "left out" : "kept at call level");
 
-	if (error && !policy->names_suffice && counts_detail(job->counts) <= DETAIL_SITES)
-		return error_hint(error, "--format bolt-yaml carries a call graph to any build");
-	return error;
+	if (!error || policy->names_suffice || !had_only_calls)
+		return error;
+	if (!job->traced && module_has_addresses(module_of(job))) {
+		error_free(error);
+		return error_new(
+			"%s is no longer the build that was traced, and a recording of calls cannot tell which functions have changed; record again, or use --format bolt-yaml, which goes by names",
+			module_of(job)->path);
+	}
+	return error_hint(error, "--format bolt-yaml carries a call graph to any build");
 }
 
 static struct error *open_binaries(struct export_job *job)
