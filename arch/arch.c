@@ -5,10 +5,12 @@
 
 #include "utils/base/plan_first.h"
 
-extern const struct arch x86_64_arch;
+extern const struct arch x86_64_arch, aarch64_arch, arm_arch;
 
 static const struct arch *const ports[] = {
 	&x86_64_arch,
+	&aarch64_arch,
+	&arm_arch,
 };
 
 const struct arch *arch_for_machine(uint16_t machine)

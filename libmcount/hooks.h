@@ -22,3 +22,4 @@ uint32_t hooks_measure_cost(void);
 /* The entry points of utils/base/plan.h. */
 HIDDEN void thunk_enter(void);
 HIDDEN void thunk_enter_only(void);
+HIDDEN __attribute__((weak)) void thunk_enter_scratch(void); /* not every port has one */

@@ -21,6 +21,7 @@ static void (*const entry_points[PLAN_ENTRY_POINT_LIMIT])(void) = {
 	[PLAN_ENTER_ONLY] = thunk_enter_only,
 	[PLAN_FOLLOW] = (void (*)(void))blocks_follow,
 	[PLAN_FIRST] = thunk_first,
+	[PLAN_ENTER_SCRATCH] = thunk_enter_scratch,
 };
 
 /* The functions below that give a long give 0 or a negated errno. */

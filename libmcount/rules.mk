@@ -4,12 +4,19 @@ GUEST_CFLAGS = $(BASE_CFLAGS) -O2 -g -fPIC -fvisibility=hidden -ftls-model=initi
 	-fasynchronous-unwind-tables -mgeneral-regs-only
 GUEST_LDFLAGS := -shared -nostartfiles -Wl,-Bsymbolic-functions,-z,initfirst,-z,now,-z,defs,-z,noexecstack
 
+# Outlined atomics bring a constructor that calls libc. The trampolines reach `tables` by a load that
+# spans 1 MiB, so that has to come first in .bss.
+GUEST_CFLAGS_aarch64 := -mno-outline-atomics -mbranch-protection=none -fdata-sections
+GUEST_LDFLAGS_aarch64 := -Wl,--sort-section=alignment
+# libc's inline functions include some that return a double, which these flags forbid.
+GUEST_CFLAGS_arm := -marm -funwind-tables -D__NO_INLINE__
+
 # The rules for the libmcount of architecture $(1), built by compiler $(2).
 define guest_rules
 GUEST_OBJECTS_$(1) := $$(call objects_of,build/guest-$(1),$$(call find_files,libmcount arch/$(1)/guest,*.[cS]))
 
 build/libmcount-$(1).so: $$(GUEST_OBJECTS_$(1))
-	$$(call quiet,LINK) $(2) $$(GUEST_LDFLAGS) $$(GUEST_OBJECTS_$(1)) -o $$@
+	$$(call quiet,LINK) $(2) $$(GUEST_LDFLAGS) $$(GUEST_LDFLAGS_$(1)) $$(GUEST_OBJECTS_$(1)) -o $$@
 
 build/guest-$(1)/%.o: $$(srcdir)/%.c config.mk
 	@mkdir -p $$(@D)
@@ -23,3 +30,12 @@ endef
 $(eval $(call guest_rules,$(ARCH),$(CC)))
 
 all: build/libmcount-$(ARCH).so
+
+# `make cross` adds the libmcounts of the other ports, for `record --emulator`.
+CROSS_CC_aarch64 ?= aarch64-linux-gnu-gcc
+CROSS_CC_arm ?= arm-linux-gnueabihf-gcc
+CROSS_ARCHES := $(filter-out $(ARCH),aarch64 arm)
+$(foreach arch,$(CROSS_ARCHES),$(eval $(call guest_rules,$(arch),$(CROSS_CC_$(arch)))))
+
+.PHONY: cross
+cross: all $(CROSS_ARCHES:%=build/libmcount-%.so)

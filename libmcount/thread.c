@@ -20,8 +20,6 @@ _Static_assert(offsetof(struct thread, generation) == THREAD_GENERATION &&
 /* More than the slow paths need below thread_begin(). */
 #define STACK_NEEDED 640
 
-__thread struct thread this_thread = { .generation = UINT32_MAX };
-
 static _Atomic uintptr_t banks[BANK_LIMIT];
 
 /* Takes the events of any number of threads that have no reader. Its limit keeps them inside. */
@@ -29,6 +27,9 @@ static union {
 	struct ring ring;
 	char bytes[RING_START + 0x10000];
 } wastebasket;
+
+/* It always has some ring, so that a trampoline may read that before it checks the generation. */
+__thread struct thread this_thread = { .generation = UINT32_MAX, .ring = &wastebasket.ring };
 
 static struct ring *attach_ring(size_t number)
 {

@@ -1,0 +1,65 @@
+/* What libmcount's common code needs from AArch64. Every architecture has these names. */
+#pragma once
+
+/* A stub has two halves: the first for thunk_enter_scratch, the second for the other thunks. */
+#define STUB_SIZE 32
+#define STUB_HALF_SIZE 16
+#define STUB_RETURN_OFFSET 4
+
+#define MACHINE_SYS_MMAP SYS_mmap
+#define MACHINE_MMAP_OFFSET_UNIT 1
+#define MACHINE_VDSO_CLOCK_GETTIME "__kernel_clock_gettime"
+#define MACHINE_CYCLE_CLOCKSOURCE "arch_sys_counter"
+
+#ifndef __ASSEMBLER__
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+
+void machine_start(void);
+/* The stack pointer that longjmp() would restore from this buffer. */
+uintptr_t machine_jump_target(const void *jump_buffer);
+
+/* Exclusive stores ask nothing of the kernel or the C library: see record.inc. */
+static inline bool machine_commits_safely(void)
+{
+	return true;
+}
+
+static inline long machine_syscall(long number, long a, long b, long c, long d, long e, long f)
+{
+	register long x8 __asm__("x8") = number;
+	register long x0 __asm__("x0") = a;
+	register long x1 __asm__("x1") = b;
+	register long x2 __asm__("x2") = c;
+	register long x3 __asm__("x3") = d;
+	register long x4 __asm__("x4") = e;
+	register long x5 __asm__("x5") = f;
+
+	__asm__ volatile("svc 0"
+			 : "+r"(x0)
+			 : "r"(x8), "r"(x1), "r"(x2), "r"(x3), "r"(x4), "r"(x5)
+			 : "memory");
+	return x0;
+}
+
+static inline uint64_t machine_cycles(void)
+{
+	uint64_t ticks;
+
+	__asm__ volatile("mrs %0, cntvct_el0" : "=r"(ticks));
+	return ticks;
+}
+
+/* A hook runs before its function signs the return address, so it never sees a signature. */
+static inline uintptr_t machine_code_address(uintptr_t pointer)
+{
+	return pointer;
+}
+
+/* Instruction fetch sees no store until the data cache is cleaned and its own invalidated. */
+static inline void machine_flush_code(const void *code, size_t size)
+{
+	__builtin___clear_cache((char *)code, (char *)code + size);
+}
+#endif

@@ -1,0 +1,40 @@
+/* What libmcount's common code needs from 32-bit ARM. Every architecture has these names. */
+#pragma once
+
+#define STUB_SIZE 16
+#define STUB_RETURN_OFFSET 4
+
+#define MACHINE_SYS_MMAP SYS_mmap2
+#define MACHINE_MMAP_OFFSET_UNIT 4096
+#define MACHINE_VDSO_CLOCK_GETTIME "__vdso_clock_gettime"
+/* Many processors and kernels let no program read a counter. */
+#define MACHINE_CYCLE_CLOCKSOURCE ""
+
+#ifndef __ASSEMBLER__
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+
+void machine_start(void);
+/* The stack pointer that longjmp() would restore from this buffer. */
+uintptr_t machine_jump_target(const void *jump_buffer);
+long machine_syscall(long number, long a, long b, long c, long d, long e, long f);
+void machine_flush_code(const void *code, size_t size);
+
+/* Exclusive stores ask nothing of the kernel or the C library: see record.inc. */
+static inline bool machine_commits_safely(void)
+{
+	return true;
+}
+
+static inline uint64_t machine_cycles(void)
+{
+	return 0;
+}
+
+/* A code pointer without its Thumb bit. */
+static inline uintptr_t machine_code_address(uintptr_t pointer)
+{
+	return pointer & ~(uintptr_t)1;
+}
+#endif

@@ -1,0 +1,18 @@
+/* The ARM port's entry in the table of architectures. */
+#include "arch/arm/sites.h"
+
+static const char *const hook_names[] = { "__gnu_mcount_nc", "mcount", NULL };
+
+const struct arch arm_arch = {
+	.name = "arm",
+	.machine = EM_ARM,
+	.reach = ARM_JUMP_REACH - 64 * KIB,
+	.hook_names = hook_names,
+	.find_plt_entries = arm_find_plt_entries,
+	.find_hook_calls = arm_find_hook_calls,
+	.plan_prologues = arm_plan_prologues,
+	.emit_shims = arm_emit_begin,
+	.emit_site = arm_emit_site,
+	.emit_unhooked = arm_emit_unhooked,
+	.emit_end = arm_emit_end,
+};

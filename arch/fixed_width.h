@@ -1,0 +1,35 @@
+/* What the AArch64 and ARM ports share: a link register, and jumps and PLTs made of whole words. */
+#pragma once
+
+#include "arch/arch.h"
+
+#define CODE_WORD_SIZE 4
+
+/* 0 outside the file's code. */
+uint32_t code_word_at(const struct elf_file *file, uint64_t address);
+
+/* Calls `visit` with the address of each word of the PLT. */
+void scan_plt_words(const struct module_code *module,
+		    void (*visit)(const struct module_code *module, uint64_t address,
+				  plt_entry_vec *entries),
+		    plt_entry_vec *entries);
+/* An entry that runs from `start` to the instruction at `jump`, which is its site. */
+void add_plt_entry(const struct module_code *module, const struct elf_import *import,
+		   uint64_t start, uint64_t jump, plt_entry_vec *entries);
+
+/* The target with that PLT entry, or NULL. */
+const struct hook_target *hook_target_at(const hook_target_vec *targets, uint64_t address);
+
+/* Whether clang cut it out of other functions, which may jump there with lr in other use. */
+bool function_is_outlined(const struct elf_function *function);
+
+/* Call it after each function of the request. */
+void prologue_request_advance(const struct prologue_request *request, size_t index);
+
+/* The address of the entry point's pointer in the area's data. */
+static inline uint64_t emitter_entry_point(const struct emitter *emitter,
+					   enum plan_entry_point entry_point)
+{
+	return emitter->data_address + offsetof(struct plan_data, entry_points) +
+	       entry_point * sizeof(uint64_t);
+}
