@@ -12,6 +12,7 @@ PURPOSE_test := test
 PURPOSE_stress := test
 PURPOSE_fuzz := test
 PURPOSE_bench := test
+PURPOSE_cross := cross
 PURPOSE_demo := demo
 PURPOSE_lint := lint
 PURPOSES := $(sort $(foreach goal,$(MAKECMDGOALS),$(PURPOSE_$(goal))))

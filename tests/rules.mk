@@ -12,7 +12,7 @@ SANITIZED_OBJECTS := $(call objects_of,build/sanitized,$(UNIT_SOURCES) $(ENGINE_
 SANITIZERS := -O1 -g -fsanitize=address,undefined -fno-sanitize-recover=all
 
 test: deps
-	$(MAKE) -j$(JOBS) all build/unit-tests
+	$(MAKE) -j$(JOBS) cross build/unit-tests
 	$(MAKE) unit
 	$(MAKE) cli
 
@@ -25,10 +25,10 @@ sanitize: build/unit-tests-sanitized
 cli: all
 	$(PYTEST) -n $(JOBS) -m 'not stress' $(srcdir)/tests/cli $(ARGS)
 
-stress: deps all
+stress: deps cross
 	$(PYTEST) -n $(JOBS) -m stress $(srcdir)/tests/cli $(ARGS)
 
-bench: deps all
+bench: deps cross
 	TRACER='$(CURDIR)/tracer' $(PYTHON) -B $(srcdir)/tests/bench/run.py $(ARGS)
 
 build/unit-tests: $(UNIT_OBJECTS)

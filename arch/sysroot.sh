@@ -1,0 +1,38 @@
+#!/bin/sh
+# Usage: sysroot.sh TRIPLET DIRECTORY PACKAGE...
+# Unpacks Debian's packages for another architecture, and all that they need, into a new directory.
+# It needs no root and leaves the system's own packages alone.
+set -eu
+
+triplet=$1 directory=$2
+shift 2
+case $triplet in
+aarch64-*) architecture=arm64 ;;
+arm*hf) architecture=armhf ;;
+x86_64-*) architecture=amd64 ;;
+*) echo "no Debian architecture is known for $triplet" >&2 && exit 1 ;;
+esac
+
+mkdir -p "$(dirname "$directory")"
+work=$(realpath "$(mktemp -d "$directory.XXXXXX")")
+trap 'rm -rf "$work"' EXIT
+mkdir -p "$work/lists/partial" "$work/archives/partial" "$work/root"
+: >"$work/status"
+
+private_apt() {
+	apt-get -qq -o APT::Architecture="$architecture" -o APT::Architectures="$architecture" \
+		-o Dir::State="$work" -o Dir::State::status="$work/status" -o Dir::Cache="$work" \
+		-o Dir::Cache::archives="$work/archives" -o APT::Sandbox::User="$(id -un)" \
+		-o Debug::NoLocking=1 "$@"
+}
+
+private_apt update
+private_apt install --download-only --no-install-recommends -y "$@"
+for package in "$work"/archives/*.deb; do
+	dpkg-deb -x "$package" "$work/root"
+done
+# An absolute link would lead out of the directory.
+find "$work/root" -type l -lname '/*' | while read -r link; do
+	ln -sfnr "$work/root$(readlink "$link")" "$link"
+done
+mv -T "$work/root" "$directory"
