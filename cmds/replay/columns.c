@@ -1,3 +1,5 @@
+#include <inttypes.h>
+
 #include "cmds/options/fields.h"
 #include "cmds/replay/line.h"
 #include "utils/base/text.h"
@@ -40,6 +42,12 @@ static char *put_titles(const struct columns *columns, char *at)
 		if (columns->chosen >> i & 1)
 			at = put_string(put_spaces(at, 1), column_table[i].title);
 	return at;
+}
+
+void columns_set_thread(struct columns *columns, int32_t tid)
+{
+	columns->tid_length =
+		snprintf(columns->tid_text, sizeof(columns->tid_text), " [%6" PRId32 "]", tid);
 }
 
 char *columns_put_header(const struct columns *columns, char *at)
@@ -121,9 +129,8 @@ char *columns_put(const struct columns *columns, char *at, const struct line *li
 		at = UNLIKELY(label) ? put_name(at, label, DURATION) :
 				       put_time_column(columns, at, line->duration);
 	if (chosen & 1 << TID) {
-		at = put_string(at, " [");
-		at = put_decimal(at, (uint32_t)columns->catalog->tasks.items[line->task].tid, 6);
-		*at++ = ']';
+		memcpy(at, columns->tid_text, sizeof(columns->tid_text));
+		at += columns->tid_length;
 	}
 	if (UNLIKELY(chosen >> ADDRESS))
 		at = put_rare_columns(columns, at, line);

@@ -63,6 +63,8 @@ struct columns {
 	uint64_t first_ns;
 	bool has_times;
 	bool has_color;
+	char tid_text[16];
+	size_t tid_length;
 };
 
 /* Room for them all. */
@@ -70,6 +72,8 @@ struct columns {
 
 struct error *columns_choose(const char *fields, const struct selection_options *selection,
 			     uint64_t *chosen);
+/* For the lines from now on. */
+void columns_set_thread(struct columns *columns, int32_t tid);
 char *columns_put_header(const struct columns *columns, char *at);
 char *columns_put_blank(const struct columns *columns, char *at);
 /* A `label` takes the place of the duration. */

@@ -112,6 +112,7 @@ static void change_thread(struct line_printer *self, int32_t tid)
 		end_line(self, columns_put_blank(&self->columns,
 						 printer_reserve(&self->out, COLUMNS_ROOM)));
 	self->last_tid = tid;
+	columns_set_thread(&self->columns, tid);
 	uint64_t *column = map_at(&self->column_of_tid, (uint32_t)tid);
 	if (!*column)
 		*column = self->column_of_tid.count;

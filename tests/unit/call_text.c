@@ -58,8 +58,8 @@ void call_text_parse(const char *text, uint64_t start, struct catalog *catalog,
 			at++;
 		}
 		uint64_t wait = *at == '=' ? strtoull(at + 1, &at, 10) : 0;
-		if (!strcmp(name, "@gap")) {
-			add_note(events, time++, NOTE_GAP);
+		if (!strcmp(name, "@gap") || !strcmp(name, "@out")) {
+			add_note(events, time++, name[1] == 'g' ? NOTE_GAP : NOTE_SCHED_OUT);
 			continue;
 		}
 		if (!strcmp(name, "@wait")) {

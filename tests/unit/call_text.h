@@ -10,7 +10,8 @@
 /*
  * Adds the functions to a catalog as they are met, in a module "/bin/prog" and a source "src/f.c".
  * "usleep" is a library call, and "leaf" the one function of 30 bytes or more. "@wait=N" is time
- * off the CPU, and "@gap" a gap. Frames that the text does not close stay open.
+ * off the CPU, "@out" only its start, and "@gap" a gap. Frames that the text does not close stay
+ * open.
  */
 void call_text_parse(const char *text, uint64_t start, struct catalog *catalog,
 		     struct event_buffer *events);

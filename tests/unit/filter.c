@@ -321,7 +321,10 @@ static void append_random_calls(FILE *out, unsigned short *random, int levels)
 		if (levels && nrand48(random) % 3)
 			append_random_calls(out, random,
 					    levels - 1); /* NOLINT(misc-no-recursion) */
-		fputs(nrand48(random) % 8 ? "} " : "} @wait=20 ", out);
+		static const char *const notes[] = { "@wait=20", "@wait=20", "@wait", "@gap",
+						     "@out" };
+		unsigned note = nrand48(random) % 60;
+		fprintf(out, "} %s ", note < COUNT_OF(notes) ? notes[note] : "");
 	}
 }
 
@@ -349,26 +352,31 @@ Test(filter, recording_and_reading_agree)
 		"-T c@size=100",
 		"-T leaf@trace_on",
 	};
-	for (unsigned short seed = 0; seed < 1500; seed++) {
+	for (unsigned short seed = 0; seed < 2500; seed++) {
 		unsigned short random[3] = { seed, 7, 11 };
 		AUTO_FREE char *calls = NULL;
 		size_t size;
 		FILE *out = open_memstream(&calls, &size);
 		append_random_calls(out, random, 5);
 		fclose(out);
-		AUTO_FREE char *options =
-			format_string("%s %s %s", choices[nrand48(random) % COUNT_OF(choices)],
-				      choices[nrand48(random) % COUNT_OF(choices)],
-				      choices[nrand48(random) % COUNT_OF(choices)]);
+		AUTO_FREE char *options = format_string(
+			"%s %s %s",
+			seed % 3 ? choices[nrand48(random) % COUNT_OF(choices)] : "-N c",
+			choices[nrand48(random) % COUNT_OF(choices)],
+			choices[nrand48(random) % COUNT_OF(choices)]);
 		AUTO_FREE char *wanted = select_calls(calls, options, READER);
-		for (enum driver driver = READER_BY_EVENT; driver <= RECORDER_WITHOUT_HIDDEN;
-		     driver++) {
+		/* A wait with no end of its own lasts up to the next event, hooked or not. */
+		enum driver last = strstr(calls, "@out") ? RECORDER : RECORDER_WITHOUT_HIDDEN;
+		for (enum driver driver = READER_BY_EVENT; driver <= last; driver++) {
 			AUTO_FREE char *got = select_calls(calls, options, driver);
 			if (strcmp(got, wanted) != 0)
 				cr_assert_fail("%s on %s, driver %d:\n%s\n%s", options, calls,
 					       driver, got, wanted);
 		}
-		AUTO_FREE char *with_placeholders = format_string("-p %s", options);
-		free(select_calls(calls, with_placeholders, READER));
+		/* --max-stack makes the engine look at every call, where it would count some. */
+		AUTO_FREE char *quick = format_string("%s%s", seed % 2 ? "-p " : "", options);
+		AUTO_FREE char *thorough = format_string("--max-stack 99 %s", quick);
+		AUTO_FREE char *examined = select_calls(calls, thorough, READER);
+		expect_by(READER, calls, quick, examined);
 	}
 }

@@ -67,9 +67,7 @@ struct arc_rule filter_learn_arc(struct filter *filter, uint32_t arc)
 	uint32_t function = filter->catalog->arcs.items[arc].function;
 	const struct function_rule *rule = function_rule(filter, function);
 	uint32_t size = filter->catalog->functions.items[function].size;
-	if (arc >= filter->arcs.count)
-		VEC_RESIZE(&filter->arcs, filter->catalog->arcs.count);
-	filter->arcs.items[arc] = rule->is_erased ? (struct arc_rule){ RULE_KNOWN, 0 } :
+	filter->arcs.items[arc] = rule->is_erased ? ERASED_RULE :
 						    (struct arc_rule){ rule->actions.flags,
 								       size ? size : UINT32_MAX };
 	return filter->arcs.items[arc];

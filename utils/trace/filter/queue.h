@@ -21,7 +21,8 @@ static inline void event_queue_push(struct event_queue *queue, struct event even
 		return;
 	}
 	event.payload = 0;
-	VEC_PUSH(&queue->events, event);
+	VEC_RESERVE(&queue->events, queue->events.count + 1);
+	queue->events.items[queue->events.count++] = event;
 }
 
 /* Keeps the first `count` events. */

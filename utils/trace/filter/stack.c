@@ -1,64 +1,14 @@
-/*
- * Selects among one task's calls. Two questions are asked of each, independently:
- *
- * Is it visible? -F, -N, -D, -H, -L, -Z and the switches answer at its entry, from its callers.
- * Is it worth keeping? -t and -C answer by its exit. A call that is makes all its callers so.
- *
- * Visible events go into one queue. Those up to the last call found worth keeping are ready for
- * the next sink. The rest belong to open calls, and are taken back if these prove not to be.
- */
+/* The sink that opens and closes frames. stack.h explains how it selects. */
+#include "utils/trace/filter/stack.h"
+
 #include "utils/base/log.h"
-#include "utils/trace/filter/queue.h"
-#include "utils/trace/filter/state.h"
 #include "utils/trace/payload.h"
 
 #define DELIVERY_EVENTS 1024
-
-/* What has been queued for a frame's entry. */
-enum role {
-	ROLE_NONE,
-	ROLE_SHOWN,
-	ROLE_PLACEHOLDER,
-	ROLE_WAIT, /* not a call, but the time between two scheduler notes */
-};
-
-/* What a frame hands down to its callees. */
-struct scope {
-	uint64_t min_time_ns;
-	uint32_t levels_left;
-	uint32_t min_size;
-	bool is_inside_filter;
-	bool is_pruned;
-	bool is_shown; /* the nearest frame that is not erased is shown */
-};
-
-struct frame {
-	struct scope scope;
-	uint64_t time;
-	size_t queued_before; /* counts delivered events too */
-	uint32_t arc;
-	uint8_t role;
-	bool is_candidate; /* worth keeping if it lasts long enough */
-	bool is_dormant; /* visible, but for tracing being off */
-	bool is_barren; /* nothing below it can matter */
-};
-
-struct stack_filter {
-	struct event_sink sink;
-	struct event_sink *next;
-	struct filter *filter;
-	VEC(struct frame) frames; /* the first stands for the task */
-	size_t kept_frames; /* so many are known to be worth keeping */
-	size_t max_frames;
-	size_t skipped_frames; /* open below a barren one */
-	struct event_queue queue;
-	size_t ready_events;
-	size_t delivered_events;
-	struct timeline_cursor cursor;
-	enum tracing tracing; /* trails the cursor until the next event */
-	uint64_t last_time;
-	uint32_t all_flags;
-};
+/* A run of this many events is passed on where it lies. */
+#define LONG_RUN 32
+/* No stack is this deep, so more levels than this are no limit. */
+#define ENDLESS_LEVELS (UINT32_MAX / 2)
 
 static const struct payload no_payload;
 
@@ -70,32 +20,10 @@ static void deliver(struct stack_filter *self)
 	self->ready_events = 0;
 }
 
-static inline void enqueue(struct stack_filter *self, struct event event, struct payload payload)
-{
-	if (LIKELY(self->next))
-		event_queue_push(&self->queue, event, payload);
-}
-
 static void enqueue_new(struct stack_filter *self, enum event_kind kind, uint32_t arc,
 			uint64_t time, struct payload payload)
 {
 	enqueue(self, (struct event){ .time = time, .arc = arc, .kind = kind }, payload);
-}
-
-static inline size_t queued_count(const struct stack_filter *self)
-{
-	return self->delivered_events + self->queue.events.count;
-}
-
-static inline void keep_all(struct stack_filter *self)
-{
-	self->kept_frames = self->frames.count;
-	self->ready_events = self->queue.events.count;
-}
-
-static bool is_visible(const struct scope *scope)
-{
-	return scope->is_inside_filter && !scope->is_pruned && scope->levels_left;
 }
 
 /* Dormant frames are the innermost of the visible ones, so they can be opened late. */
@@ -114,7 +42,7 @@ static void wake_frames(struct stack_filter *self, uint64_t time)
 		if (frame->is_dormant) {
 			enqueue_new(self, EVENT_INHERIT, frame->arc, time, no_payload);
 			frame->role = ROLE_SHOWN;
-			frame->scope.is_shown = true;
+			frame->scope.flags |= SCOPE_SHOWN;
 			frame->is_dormant = false;
 		}
 		if (i < self->kept_frames)
@@ -186,81 +114,95 @@ static uint32_t apply_actions(struct stack_filter *self, struct scope *scope, st
 	if (size < scope->min_size)
 		return 0;
 	if (flags & ACTION_NOTRACE)
-		scope->is_pruned = true;
+		scope->flags |= SCOPE_PRUNED;
 	if (flags & ACTION_FILTER) {
-		scope->is_inside_filter = true;
+		scope->flags &= ~SCOPE_OUTSIDE_FILTER;
 		scope->levels_left = self->frames.items[0].scope.levels_left;
 	}
 	if (flags & ACTION_DEPTH)
 		scope->levels_left = actions.depth;
 	if (event.kind != EVENT_ENTER)
 		return flags & ~(SWITCH_ACTIONS | ACTION_BACKTRACE);
-	if (scope->is_inside_filter && !scope->is_pruned &&
-	    flags & (ACTION_TRACE_ON | ACTION_TRACE_OFF))
+	if (is_active(scope) && flags & (ACTION_TRACE_ON | ACTION_TRACE_OFF))
 		fire_switch(self, flags & ~ACTION_FINISH, event.time);
 	return flags;
 }
 
-static inline bool is_barren(const struct stack_filter *self, const struct scope *scope)
+static inline enum plain_calls plain_calls_below(const struct stack_filter *self,
+						 const struct scope *scope)
 {
-	if (self->all_flags & (ACTION_CALLER | ACTION_TRACE | ACTION_TIME | ACTION_FINISH))
-		return false;
-	if (scope->is_shown && self->filter->keeps_placeholders)
-		return false;
-	return scope->is_pruned ||
-	       (!scope->levels_left &&
-		!(self->all_flags & (ACTION_FILTER | ACTION_DEPTH | SWITCH_ACTIONS)));
+	bool is_shown = scope->flags & SCOPE_SHOWN;
+	if (!is_visible(scope))
+		return self->may_skip && !(is_shown && self->filter->keeps_placeholders) ?
+			       PLAIN_SKIPPED :
+			       PLAIN_EXAMINED;
+	return self->may_pass && is_shown && scope->levels_left > ENDLESS_LEVELS &&
+			       !scope->min_time_ns && !scope->min_size ?
+		       PLAIN_PASSED :
+		       PLAIN_EXAMINED;
 }
 
 /* A call past --max-stack is erased with all below it. */
-static struct arc_rule too_deep(struct stack_filter *self, struct scope *scope)
+static struct arc_rule too_deep(struct stack_filter *self)
 {
 	if (!self->filter->has_warned_of_depth)
 		log_warning(
 			"calls deeper than %zu frames are left out; raise --max-stack to keep them",
 			self->max_frames);
 	self->filter->has_warned_of_depth = true;
-	scope->is_pruned = true;
-	return (struct arc_rule){ RULE_KNOWN, 0 };
+	return ERASED_RULE;
 }
 
 static inline void open_frame(struct stack_filter *self, struct event event, struct payload payload)
 {
 	struct arc_rule rule = filter_arc_rule(self->filter, event.arc);
-	struct frame frame = { .scope = VEC_LAST(&self->frames).scope,
-			       .time = event.time,
-			       .arc = event.arc };
-	struct scope *scope = &frame.scope;
-	if (UNLIKELY(self->frames.count > self->max_frames))
-		rule = too_deep(self, scope);
-	uint32_t flags = rule.flags;
-	if (UNLIKELY(flags & ~(RULE_KNOWN | ACTION_HIDE))) {
-		flags = apply_actions(self, scope, event, payload, rule.size);
-		/* A switch may have woken the caller. */
-		scope->is_shown = VEC_LAST(&self->frames).scope.is_shown;
+	struct scope scope = VEC_LAST(&self->frames).scope;
+	if (UNLIKELY(self->frames.count > self->max_frames)) {
+		rule = too_deep(self);
+		scope.flags |= SCOPE_PRUNED;
 	}
-	frame.queued_before = queued_count(self);
+	uint32_t flags = rule.flags;
+	if (UNLIKELY(flags & ~(RULE_KNOWN | RULE_ERASED | ACTION_HIDE))) {
+		struct scope changed = scope; /* so that `scope` can stay in registers */
+		flags = apply_actions(self, &changed, event, payload, rule.size);
+		scope = changed;
+		/* A switch may have woken the caller. */
+		scope.flags |= VEC_LAST(&self->frames).scope.flags & SCOPE_SHOWN;
+	}
+	size_t queued_before = queued_count(self);
+	enum role role = ROLE_NONE;
+	bool is_candidate = false, is_dormant = false;
 
 	/* A call that is too small is erased: its time stays with its caller. */
-	if (rule.size && rule.size >= scope->min_size) {
-		bool is_wanted = is_visible(scope) && !(flags & ACTION_HIDE);
-		frame.is_candidate = flags & ACTION_CALLER || !(self->all_flags & ACTION_CALLER);
-		frame.is_dormant = is_wanted && self->tracing != TRACING_ON;
-		if (is_wanted && !frame.is_dormant) {
+	if (LIKELY(!(flags & RULE_ERASED)) && rule.size >= scope.min_size) {
+		bool is_wanted = is_visible(&scope) && !(flags & ACTION_HIDE);
+		is_candidate = flags & ACTION_CALLER || !(self->all_flags & ACTION_CALLER);
+		is_dormant = is_wanted && self->tracing != TRACING_ON;
+		if (is_wanted && !is_dormant) {
 			if (UNLIKELY(flags & ACTION_BACKTRACE))
 				enqueue_backtrace(self, event);
 			enqueue(self, event, payload);
-			frame.role = ROLE_SHOWN;
-			scope->levels_left--;
-		} else if (scope->is_shown && self->filter->keeps_placeholders) {
+			role = ROLE_SHOWN;
+			scope.levels_left--;
+		} else if (scope.flags & SCOPE_SHOWN && self->filter->keeps_placeholders) {
 			enqueue_new(self, event.kind, HIDDEN_ARC, event.time, no_payload);
-			frame.role = ROLE_PLACEHOLDER;
+			role = ROLE_PLACEHOLDER;
 		}
-		scope->is_shown = frame.role == ROLE_SHOWN;
+		scope.flags =
+			role == ROLE_SHOWN ? scope.flags | SCOPE_SHOWN : scope.flags & ~SCOPE_SHOWN;
 	}
-	frame.is_barren = is_barren(self, scope);
-	VEC_PUSH(&self->frames, frame);
-	if ((frame.is_candidate && !scope->min_time_ns) || flags & ACTION_TRACE)
+	VEC_RESERVE(&self->frames, self->frames.count + 1);
+	struct frame *frame = &self->frames.items[self->frames.count++];
+	frame->scope = scope;
+	frame->time = event.time;
+	frame->queued_before = queued_before;
+	frame->plain_frames = 0;
+	frame->arc = event.arc;
+	frame->role = role;
+	frame->plain_calls = plain_calls_below(self, &scope);
+	frame->is_candidate = is_candidate;
+	frame->is_dormant = is_dormant;
+	if ((is_candidate && !scope.min_time_ns) || flags & ACTION_TRACE)
 		keep_all(self);
 	if (UNLIKELY(flags & ACTION_FINISH))
 		fire_switch(self, ACTION_FINISH, event.time);
@@ -271,24 +213,6 @@ static void enqueue_cut(struct stack_filter *self, uint32_t arc, uint64_t time)
 	AUTO_VEC byte_vec reason = { 0 };
 	payload_put_string(&reason, "tracing is off");
 	enqueue_new(self, EVENT_SUSPEND, arc, time, (struct payload){ reason.items, reason.count });
-}
-
-static inline bool lasted(const struct stack_filter *self, const struct frame *frame, uint64_t end)
-{
-	return (double)(int64_t)(end - frame->time) >=
-	       (double)frame->scope.min_time_ns * self->filter->ticks_per_ns;
-}
-
-/* Takes the innermost frame off. Returns it if it is worth keeping, and takes it back if not. */
-static inline const struct frame *pop_frame(struct stack_filter *self, uint64_t time,
-					    bool is_left_open)
-{
-	const struct frame *frame = &VEC_POP(&self->frames);
-	if (self->kept_frames > self->frames.count || is_left_open ||
-	    (frame->is_candidate && lasted(self, frame, time)))
-		return frame;
-	event_queue_truncate(&self->queue, frame->queued_before - self->delivered_events);
-	return NULL;
 }
 
 static inline void close_frame(struct stack_filter *self, struct event event,
@@ -306,80 +230,38 @@ static inline void close_frame(struct stack_filter *self, struct event event,
 	keep_all(self);
 }
 
-static bool note_is_wanted(const struct stack_filter *self, enum note_kind kind)
+static void pass_run(struct stack_filter *self, struct event_batch run)
 {
-	const struct filter_options *options = &self->filter->rules->options;
-	const struct scope *scope = &VEC_LAST(&self->frames).scope;
-	if (self->tracing != TRACING_ON)
-		return false;
-	switch (kind) {
-	case NOTE_BACKTRACE:
-		return is_visible(scope);
-	case NOTE_NATIVE_STACK:
-		return VEC_LAST(&self->frames).role == ROLE_SHOWN;
-	case NOTE_READ_STATM:
-	case NOTE_DIFF_STATM:
-	case NOTE_READ_PAGE_FAULT:
-	case NOTE_DIFF_PAGE_FAULT:
-		/* When recording, --no-event is only about the events that nobody asked for. */
-		return VEC_LAST(&self->frames).role == ROLE_SHOWN &&
-		       (!options->no_event || self->filter->is_recording);
-	case NOTE_SCHED_IN: /* one that ends no wait */
-		return false;
-	case NOTE_SCHED_PREEMPTED:
-		if (options->no_sched_preempt)
-			return false;
-		/* fall through */
-	case NOTE_SCHED_OUT:
-		if (options->no_sched)
-			return false;
-		/* fall through */
-	default:
-		return !options->no_event && is_visible(scope) &&
-		       !(self->all_flags & ACTION_CALLER);
-	}
-}
-
-static void take_note(struct stack_filter *self, struct event event, struct payload payload)
-{
-	enum note_kind kind = note_kind_of(payload);
-	if (kind != NOTE_GAP && (self->skipped_frames || !note_is_wanted(self, kind)))
+	if (run.count >= LONG_RUN) {
+		deliver(self);
+		self->next->consume(self->next, &run);
 		return;
-	if (kind == NOTE_SCHED_OUT || kind == NOTE_SCHED_PREEMPTED)
-		VEC_PUSH(&self->frames, (struct frame){ .scope = VEC_LAST(&self->frames).scope,
-							.time = event.time,
-							.queued_before = queued_count(self),
-							.role = ROLE_WAIT,
-							.is_candidate = true });
-	enqueue(self, event, payload);
-	if (kind == NOTE_GAP || self->kept_frames == self->frames.count)
-		keep_all(self);
-}
-
-/* Whatever follows a wait ends it. Returns whether that was all that `event` had to say. */
-static bool end_wait(struct stack_filter *self, struct event event, struct payload payload)
-{
-	bool is_sched_in = event.kind == EVENT_NOTE && note_kind_of(payload) == NOTE_SCHED_IN;
-	if (pop_frame(self, event.time, false)) {
-		if (is_sched_in)
-			enqueue(self, event, payload);
-		keep_all(self);
 	}
-	return is_sched_in;
+	for (size_t i = 0; i < run.count; i++)
+		enqueue(self, run.events[i], event_payload(&run, run.events[i]));
+	keep_all(self);
 }
 
-/* Passes over the calls below a barren frame, up to its own exit or a note. */
-static inline const struct event *skip_calls(struct stack_filter *self, const struct event *event,
-					     const struct event *end)
+/* Takes the plain calls below the innermost frame, up to its exit or any other event. */
+static const struct event *take_plain_calls(struct stack_filter *self,
+					    const struct event_batch *batch,
+					    const struct event *first)
 {
-	size_t skipped = self->skipped_frames;
+	struct frame *top = &VEC_LAST(&self->frames);
+	const struct arc_rule *rules = self->filter->arcs.items;
+	const struct event *event = first, *end = batch->events + batch->count;
+	uint32_t harmless = top->plain_calls == PLAIN_SKIPPED ? RULE_ERASED | ACTION_HIDE : 0;
+	size_t open = top->plain_frames;
 	for (; event < end && event->kind != EVENT_NOTE; event++) {
-		bool opens = event_opens(*event);
-		if (!opens & !skipped)
+		size_t step = event_opens(*event) ? 1 : -1;
+		if (((rules[event->arc].flags & ~harmless) != RULE_KNOWN) |
+		    (open + step == SIZE_MAX))
 			break;
-		skipped += 2 * (size_t)opens - 1;
+		open += step;
 	}
-	self->skipped_frames = skipped;
+	top->plain_frames = open;
+	if (top->plain_calls == PLAIN_PASSED)
+		pass_run(self, (struct event_batch){ first, event - first, batch->payloads });
 	return event;
 }
 
@@ -388,16 +270,15 @@ static void consume(struct event_sink *sink, const struct event_batch *batch)
 	struct stack_filter *self = CONTAINER_OF(sink, struct stack_filter, sink);
 	const struct timeline *timeline = &self->filter->timeline;
 	const struct event *end = batch->events + batch->count;
+	VEC_RESIZE(&self->filter->arcs, self->filter->catalog->arcs.count);
 	for (const struct event *event = batch->events; event < end; event++) {
-		if (VEC_LAST(&self->frames).is_barren &&
-		    (event = skip_calls(self, event, end)) == end)
+		if (UNLIKELY(VEC_LAST(&self->frames).role == ROLE_WAIT) &&
+		    stack_filter_end_wait(self, *event, event_payload(batch, *event)))
+			continue;
+		if (VEC_LAST(&self->frames).plain_calls != PLAIN_EXAMINED &&
+		    (event = take_plain_calls(self, batch, event)) == end)
 			break;
 		struct payload payload = event_payload(batch, *event);
-		if (UNLIKELY(VEC_LAST(&self->frames).role == ROLE_WAIT) &&
-		    end_wait(self, *event, payload)) {
-			self->last_time = event->time;
-			continue;
-		}
 		if (UNLIKELY(self->all_flags & SWITCH_ACTIONS) && self->next) {
 			cursor_advance(&self->cursor, timeline, event->time);
 			follow_cursor(self);
@@ -410,7 +291,7 @@ static void consume(struct event_sink *sink, const struct event_batch *batch)
 		else if (event->kind != EVENT_NOTE)
 			close_frame(self, *event, payload);
 		else
-			take_note(self, *event, payload);
+			stack_filter_take_note(self, *event, payload);
 		if (self->ready_events >= DELIVERY_EVENTS)
 			deliver(self);
 	}
@@ -450,15 +331,20 @@ struct event_sink *stack_filter_new(struct filter *filter, struct event_sink *ne
 	self->all_flags = rules->all_flags;
 	if (rules->options.has_outside_switches)
 		self->all_flags |= ACTION_TRACE_ON | ACTION_TRACE_OFF;
+	bool needs_every_frame = self->all_flags & ACTION_BACKTRACE || rules->options.max_stack;
+	self->may_skip = !needs_every_frame && !(self->all_flags & ACTION_TIME);
+	self->may_pass =
+		!needs_every_frame && !(self->all_flags & (ACTION_CALLER | SWITCH_ACTIONS));
 	self->cursor = timeline_start(&filter->timeline);
 	self->tracing = next ? self->cursor.tracing : TRACING_ON;
 	struct scope scope = {
 		.min_time_ns = rules->options.min_time_ns,
 		.levels_left = rules->options.depth ? rules->options.depth : UINT32_MAX,
 		.min_size = rules->options.min_size,
-		.is_inside_filter = !(rules->all_flags & ACTION_FILTER),
+		.flags = rules->all_flags & ACTION_FILTER ? SCOPE_OUTSIDE_FILTER : 0,
 	};
-	VEC_PUSH(&self->frames, (struct frame){ .scope = scope });
+	VEC_PUSH(&self->frames,
+		 (struct frame){ .scope = scope, .plain_calls = plain_calls_below(self, &scope) });
 	keep_all(self);
 	return &self->sink;
 }

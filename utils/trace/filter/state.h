@@ -1,4 +1,4 @@
-/* What the parts of the filter engine share: filter.c, stack.c, switches.c and delay.c. */
+/* What the parts of the filter engine share. */
 #pragma once
 
 #include "utils/trace/filter.h"
@@ -9,6 +9,7 @@
 /* The engine's own flags, beside enum action_flag. */
 #define RULE_KNOWN (1U << 31)
 #define RULE_CONDITIONAL (1U << 30)
+#define RULE_ERASED (1U << 29)
 
 struct function_rule {
 	struct actions actions; /* all zero until it is known */
@@ -21,6 +22,8 @@ struct arc_rule {
 	uint32_t flags;
 	uint32_t size; /* UINT32_MAX if no size filter may hide it */
 };
+
+#define ERASED_RULE ((struct arc_rule){ RULE_KNOWN | RULE_ERASED, 0 })
 
 enum tracing { TRACING_ON, TRACING_OFF, TRACING_FINISHED };
 
@@ -66,9 +69,10 @@ struct filter {
 /* filter.c */
 struct arc_rule filter_learn_arc(struct filter *filter, uint32_t arc);
 
+/* filter->arcs has to be as long as the catalog's. */
 static inline struct arc_rule filter_arc_rule(struct filter *filter, uint32_t arc)
 {
-	if (LIKELY(arc < filter->arcs.count && filter->arcs.items[arc].flags))
+	if (LIKELY(filter->arcs.items[arc].flags))
 		return filter->arcs.items[arc];
 	return filter_learn_arc(filter, arc);
 }

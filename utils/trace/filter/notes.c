@@ -1,0 +1,67 @@
+/* Which notes are kept: those about a call go with it, and the others count as its callees. */
+#include "utils/trace/filter/stack.h"
+#include "utils/trace/payload.h"
+
+static bool note_is_wanted(const struct stack_filter *self, enum note_kind kind)
+{
+	const struct filter_options *options = &self->filter->rules->options;
+	const struct frame *top = &VEC_LAST(&self->frames);
+	const struct scope *scope = &top->scope;
+	bool is_in_shown_call =
+		top->plain_frames ? top->plain_calls == PLAIN_PASSED : top->role == ROLE_SHOWN;
+	if (self->tracing != TRACING_ON)
+		return false;
+	switch (kind) {
+	case NOTE_BACKTRACE:
+		return is_visible(scope);
+	case NOTE_NATIVE_STACK:
+		return is_in_shown_call;
+	case NOTE_READ_STATM:
+	case NOTE_DIFF_STATM:
+	case NOTE_READ_PAGE_FAULT:
+	case NOTE_DIFF_PAGE_FAULT:
+		/* When recording, --no-event is only about the events that nobody asked for. */
+		return is_in_shown_call && (!options->no_event || self->filter->is_recording);
+	case NOTE_SCHED_IN: /* one that ends no wait */
+		return false;
+	case NOTE_SCHED_PREEMPTED:
+		if (options->no_sched_preempt)
+			return false;
+		/* fall through */
+	case NOTE_SCHED_OUT:
+		if (options->no_sched)
+			return false;
+		/* fall through */
+	default:
+		return !options->no_event && is_visible(scope) &&
+		       !(self->all_flags & ACTION_CALLER);
+	}
+}
+
+void stack_filter_take_note(struct stack_filter *self, struct event event, struct payload payload)
+{
+	enum note_kind kind = note_kind_of(payload);
+	if (kind != NOTE_GAP && !note_is_wanted(self, kind))
+		return;
+	if (kind == NOTE_SCHED_OUT || kind == NOTE_SCHED_PREEMPTED)
+		VEC_PUSH(&self->frames, (struct frame){ .scope = VEC_LAST(&self->frames).scope,
+							.time = event.time,
+							.queued_before = queued_count(self),
+							.role = ROLE_WAIT,
+							.is_candidate = true });
+	enqueue(self, event, payload);
+	if (kind == NOTE_GAP || self->kept_frames == self->frames.count)
+		keep_all(self);
+}
+
+bool stack_filter_end_wait(struct stack_filter *self, struct event event, struct payload payload)
+{
+	bool is_sched_in = event.kind == EVENT_NOTE && note_kind_of(payload) == NOTE_SCHED_IN;
+	self->last_time = event.time;
+	if (pop_frame(self, event.time, false)) {
+		if (is_sched_in)
+			enqueue(self, event, payload);
+		keep_all(self);
+	}
+	return is_sched_in;
+}
