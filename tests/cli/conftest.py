@@ -10,3 +10,11 @@ def own_directory(tmp_path, monkeypatch):
     work.mkdir()
     monkeypatch.chdir(work)
     monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path / "cache"))
+
+
+@pytest.fixture(scope="session")
+def scenario(tmp_path_factory):
+    """tests/programs/scenario.c, built with -pg."""
+    from support import build
+
+    return build("scenario.c", "-O2", "-pg", output=tmp_path_factory.mktemp("built") / "scenario")

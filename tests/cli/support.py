@@ -5,6 +5,7 @@ import re
 import subprocess
 import time
 from collections import Counter
+from contextlib import contextmanager
 from pathlib import Path
 
 TOP = Path(__file__).resolve().parents[2]
@@ -62,3 +63,23 @@ def wait_for(condition, seconds=60):
         assert time.monotonic() < deadline, "the condition never held"
         time.sleep(0.02)
     return value
+
+
+@contextmanager
+def recording(*arguments, **options):
+    """A running `tracer record`, given once its program has printed that it is waiting."""
+    pipes = dict(stdin=subprocess.PIPE, stdout=subprocess.PIPE, stderr=subprocess.PIPE, text=True)
+    command = [TRACER, "record", *map(str, arguments)]
+    with subprocess.Popen(command, start_new_session=True, **pipes, **options) as recorder:
+        try:
+            assert recorder.stdout.readline() == "waiting\n"
+            yield recorder
+        finally:
+            recorder.kill()
+
+
+def shared_segments(creator):
+    """The System V segments that a process made: (permissions, resident bytes) for each."""
+    header, *rows = (line.split() for line in Path("/proc/sysvipc/shm").read_text().splitlines())
+    segments = (dict(zip(header, row)) for row in rows)
+    return [(s["perms"][-3:], int(s["rss"])) for s in segments if int(s["cpid"]) == creator]

@@ -1,0 +1,176 @@
+"""Deaths, full disks and stray writes: the program runs on, and what was recorded is kept."""
+
+import os
+import pty
+import resource
+import signal
+from pathlib import Path
+
+import pytest
+from support import (TRACER, build_text, call_counts, recording, run, shared_segments, tracer,
+                     wait_for)
+
+FATAL = [signal.SIGHUP, signal.SIGINT, signal.SIGQUIT, signal.SIGILL, signal.SIGTRAP, signal.SIGABRT,
+         signal.SIGBUS, signal.SIGFPE, signal.SIGKILL, signal.SIGUSR1, signal.SIGSEGV, signal.SIGPIPE,
+         signal.SIGALRM, signal.SIGTERM, signal.SIGXFSZ, signal.SIGPROF, signal.SIGSYS]
+
+
+def plain_start():
+    resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
+    for number in FATAL:
+        if number != signal.SIGKILL:
+            signal.signal(number, signal.SIG_DFL)
+
+
+@pytest.mark.parametrize("number", FATAL, ids=lambda number: number.name)
+def test_death_by_any_signal_loses_no_call(scenario, number):
+    tracer("record", scenario, "raise", int(number), 40000, status=128 + number, preexec_fn=plain_start)
+    assert call_counts()["step"] == 40000
+    replay = tracer("replay", "-H", "step")
+    assert "[2] raise\n[1] raise_signal\n[0] main\n" in replay.stdout
+    assert replay.stderr == ""
+
+
+def frames(text, title):
+    lines = text.partition(f"{title}, innermost first:\n")[2].splitlines()
+    count = next(i for i, line in enumerate(lines) if not line.startswith("tracer:   #"))
+    return [line.split()[2].partition("+")[0] for line in lines[:count]]
+
+
+def test_crash_shows_the_traced_and_the_native_stack(scenario):
+    text = tracer("record", scenario, "fault", status=139, preexec_fn=plain_start).stderr
+    assert "crashed: Segmentation fault" in text
+    assert frames(text, "traced stack") == ["fault", "main"]
+    assert frames(text, "native stack")[:3] == ["unhooked_store", "fault", "main"]
+
+
+def test_stack_overflow_shows_the_innermost_traced_calls(scenario):
+    text = tracer("record", scenario, "overflow", status=139, preexec_fn=plain_start).stderr
+    assert set(frames(text, "traced stack")) == {"overflow"}
+    assert " more\n" in text
+
+
+def test_program_outlives_a_killed_recorder(scenario):
+    with recording(scenario, "pause", 50000, 3000000) as recorder:
+        wait_for(lambda: call_counts()["step"] == 50000)
+        assert {permissions for permissions, _ in shared_segments(recorder.pid)} == {"600"}
+        recorder.kill()
+        assert recorder.communicate("\n")[0] == "done\n"
+    wait_for(lambda: not shared_segments(recorder.pid))
+    result = tracer("report")
+    assert "cut" in result.stderr and "tracer.data" in result.stderr
+    assert call_counts()["step"] == 50000
+
+
+def test_thread_that_waits_on_a_full_ring_learns_of_the_recorders_death(scenario):
+    with recording(scenario, "pause", 1, 3000000) as recorder:
+        program = int(Path(f"/proc/{recorder.pid}/task/{recorder.pid}/children").read_text())
+        recorder.send_signal(signal.SIGSTOP)
+        recorder.stdin.write("\n")
+        recorder.stdin.flush()
+        wait_for(lambda: "futex" in Path(f"/proc/{program}/wchan").read_text())
+        recorder.kill()
+        assert recorder.stdout.read() == "done\n"
+
+
+def test_full_ring_makes_the_thread_wait_and_loses_nothing(scenario):
+    with recording(scenario, "pause", 1, 300000) as recorder:
+        program = int(Path(f"/proc/{recorder.pid}/task/{recorder.pid}/children").read_text())
+        recorder.send_signal(signal.SIGSTOP)
+        recorder.stdin.write("\n")
+        recorder.stdin.flush()
+        wait_for(lambda: "futex" in Path(f"/proc/{program}/wchan").read_text())
+        recorder.send_signal(signal.SIGCONT)
+        assert recorder.wait() == 0
+    assert call_counts()["step"] == 300001
+
+
+def assert_is_cut_short(result):
+    assert result.stdout == "leaving\n"
+    assert "cannot write" in result.stderr
+    assert "cut" in tracer("report", "-d", "full/trace").stderr
+    assert 0 < call_counts("-d", "full/trace")["step"] < 20000000
+
+
+def test_file_size_limit_cuts_the_trace_but_not_the_program(scenario):
+    os.mkdir("full")
+    limit = lambda: resource.setrlimit(resource.RLIMIT_FSIZE, (200000, 200000))
+    assert_is_cut_short(tracer("record", "-d", "full/trace", scenario, "exit", 5, 20000000, status=5,
+                               preexec_fn=limit))
+
+
+def test_full_disk_cuts_the_trace_but_not_the_program(scenario):
+    if run("unshare", "-rm", "true", status=None).returncode:
+        pytest.skip("needs a mount namespace")
+    os.mkdir("small")
+    script = 'mount -t tmpfs -o size=200k none small && "$@"; status=$?; cp -r small full; exit $status'
+    assert_is_cut_short(run("unshare", "-rm", "sh", "-c", script, "sh", TRACER, "record", "-d", "small/trace",
+                            scenario, "exit", 0, 20000000, status=1))
+
+
+def test_threads_run_on_when_shared_memory_runs_out(scenario):
+    if run("unshare", "-ri", "sh", "-c", "echo 2 > /proc/sys/kernel/shmmni", status=None).returncode:
+        pytest.skip("needs an IPC namespace")
+    result = run("unshare", "-ri", "sh", "-c", 'echo 2 > /proc/sys/kernel/shmmni && exec "$@"', "sh", TRACER,
+                 "record", scenario, "threads", 100, 10)
+    assert result.stdout == "waiting\nwaiting\n"
+    assert "37 threads got no ring" in tracer("report").stderr
+    assert call_counts()["step"] == 630
+
+
+def test_ctrl_c_reaches_the_program_once_and_ends_in_a_whole_trace(scenario):
+    child, terminal = pty.fork()
+    if not child:
+        plain_start()
+        os.execv(TRACER, [TRACER, "record", scenario, "interrupt", "1000"])
+    text = b""
+    while b"waiting" not in text:
+        text += os.read(terminal, 100)
+    os.write(terminal, b"\x03")
+    while b"next:" not in text:
+        text += os.read(terminal, 100)
+    assert os.waitpid(child, 0)[1] == 0
+    os.close(terminal)
+    assert b"1 interrupts" in text
+    assert tracer("report").stderr == "" and call_counts()["step"] == 1000
+
+
+def test_signal_to_the_recorder_alone_is_passed_on(scenario):
+    with recording(scenario, "pause", 10, 10, preexec_fn=plain_start) as recorder:
+        recorder.terminate()
+        assert recorder.wait() == 128 + signal.SIGTERM
+    assert tracer("report").stderr == "" and call_counts()["step"] == 10
+
+
+def test_lingering_daemon_can_be_left_behind(scenario):
+    with recording(scenario, "linger", 10, 1000000, preexec_fn=plain_start) as recorder:
+        assert "Ctrl-C ends the recording" in recorder.stderr.readline()
+        recorder.send_signal(signal.SIGINT)
+        assert recorder.wait() == 0
+        assert recorder.communicate("\n")[0] == "done\n"
+    assert "still ran" in tracer("report").stderr and call_counts()["step"] == 10
+
+
+def test_growing_trace_can_be_read(scenario):
+    with recording(scenario, "pause", 3, 4) as recorder:
+        wait_for(lambda: "await_input() {" in tracer("replay").stdout)
+        assert call_counts()["step"] == 3
+        recorder.communicate("\n")
+    assert call_counts()["step"] == 7
+
+
+@pytest.mark.parametrize("offset", [8, 128, 256], ids=["header", "tail", "cells"])
+@pytest.mark.parametrize("seed", range(3))
+def test_scribbling_on_the_ring_cannot_crash_the_recorder(scenario, seed, offset):
+    result = tracer("record", scenario, "scribble", seed, offset)
+    assert result.stdout == "done\n" and "next: tracer replay" in result.stderr
+    tracer("report")
+    tracer("replay", "-D", 3)
+
+
+def test_names_cannot_drive_the_terminal():
+    build_text(r'void evil(void) __asm__("\"e\033[2Jvil\""); void evil(void) { *(volatile int *)0 = 0; }'
+               "int main(void) { evil(); }", "-pg")
+    crash = tracer("record", "./prog", status=139, preexec_fn=plain_start).stderr
+    for text in (crash, tracer("replay").stdout, tracer("report").stdout):
+        assert "\033" not in text and "[2Jvil" in text

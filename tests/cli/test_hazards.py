@@ -1,0 +1,39 @@
+"""The programs of tests/hazards, which are hard to trace, in every setting."""
+
+import itertools
+import sys
+
+import pytest
+from support import TOP, TRACER, run
+
+HAZARDS = TOP / "tests" / "hazards"
+TIMING_DEPENDENT = ["sig_timer", "sig_jumps_out", "stack_overflow", "daemon", "threads_short", "thread_exit",
+                    "exc_threads", "fiber_migrates", "fork_raw", "fork_tree", "vfork_spawn", "die_sigkill"]
+EVERY_RUN = [("gcc", "O2", "-pg", True), ("clang-19", "O0", "-pg -mfentry", False)]
+SETTINGS = [
+    pytest.param(*setting, marks=[] if setting in EVERY_RUN else [pytest.mark.stress])
+    for setting in itertools.product(["gcc", "clang-19"], ["O0", "O2"], ["-pg", "-pg -mfentry"], [False, True])
+]
+
+
+def check(*arguments):
+    result = run(sys.executable, "-B", HAZARDS / "run.py", TRACER, "--timeout", 120, *arguments, status=None,
+                 timeout=1800)
+    assert result.returncode == 0, result.stdout + result.stderr
+
+
+@pytest.mark.parametrize("cc, opt, hook, libcall", SETTINGS)
+def test_hazards(cc, opt, hook, libcall):
+    check("--cc", cc, "--opt", opt, f"--hook={hook}", *["--libcall"] * libcall)
+
+
+@pytest.mark.stress
+@pytest.mark.parametrize("record", ["--nest-libcall", "--clock=mono"])
+def test_hazards_with_other_options(record):
+    check("--libcall", f"--record={record}")
+
+
+@pytest.mark.stress
+@pytest.mark.parametrize("name", TIMING_DEPENDENT)
+def test_timing_dependent_hazards_twenty_times(name):
+    check("--libcall", *[name] * 20)
