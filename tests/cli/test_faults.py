@@ -2,6 +2,7 @@
 
 import os
 import pty
+import re
 import resource
 import signal
 from pathlib import Path
@@ -153,7 +154,7 @@ def test_lingering_daemon_can_be_left_behind(scenario):
 
 def test_growing_trace_can_be_read(scenario):
     with recording(scenario, "pause", 3, 4) as recorder:
-        wait_for(lambda: "await_input() {" in tracer("replay").stdout)
+        wait_for(lambda: re.search(r"\[3\] getc\w*\n\[2\] await_input", tracer("replay").stdout))
         assert call_counts()["step"] == 3
         recorder.communicate("\n")
     assert call_counts()["step"] == 7

@@ -7,31 +7,46 @@
 
 static jmp_buf escape;
 
-TRACED void give_up(void) { longjmp(escape, 1); }
-
-TRACED void descend(int levels) {
-    if (levels > 1)
-        descend(levels - 1);
-    else if (levels == 1)
-        give_up();
-    SAY("not reached\n");
+TRACED void give_up(void)
+{
+	longjmp(escape, 1);
 }
 
-TRACED int compare(const void *a, const void *b) {
-    descend(4);
-    return a < b;
+TRACED void descend(int levels)
+{
+	if (levels > 1)
+		descend(levels - 1);
+	else if (levels == 1)
+		give_up();
+	SAY("not reached\n");
 }
 
-TRACED int match(const void *a, const void *b) { return *(const int *)a != *(const int *)b; }
+TRACED int compare(const void *a, const void *b)
+{
+	descend(4);
+	return a < b;
+}
 
-TRACED void sort(void) { qsort((int[]){2, 1}, 2, sizeof(int), compare); }
+TRACED int match(const void *a, const void *b)
+{
+	return *(const int *)a != *(const int *)b;
+}
 
-TRACED int search(int key) { return lfind(&key, &key, &(size_t){1}, sizeof key, match) != NULL; }
+TRACED void sort(void)
+{
+	qsort((int[]){ 2, 1 }, 2, sizeof(int), compare);
+}
 
-int main(void) {
-    for (volatile int round = 0; round < 3; round++) {
-        if (setjmp(escape) == 0)
-            sort();
-        SAY("%d\n", search(round));
-    }
+TRACED int search(int key)
+{
+	return lfind(&key, &key, &(size_t){ 1 }, sizeof key, match) != NULL;
+}
+
+int main(void)
+{
+	for (volatile int round = 0; round < 3; round++) {
+		if (setjmp(escape) == 0)
+			sort();
+		SAY("%d\n", search(round));
+	}
 }

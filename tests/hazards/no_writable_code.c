@@ -8,19 +8,30 @@
 #include <sys/prctl.h>
 
 #ifdef PLUGIN
-TRACED static int inner(void) { EFFECT(); return 1; }
-TRACED int entry(void) { return inner() + 10; }
+TRACED static int inner(void)
+{
+	EFFECT();
+	return 1;
+}
+TRACED int entry(void)
+{
+	return inner() + 10;
+}
 #else
 enum { SET_MDWE = 65, REFUSE_EXEC_GAIN = 1 }; // since Linux 6.3
 
-TRACED int use(void) { return ((int (*)(void))dlsym(dlopen("./plugin1.so", RTLD_NOW), "entry"))(); }
+TRACED int use(void)
+{
+	return ((int (*)(void))dlsym(dlopen("./plugin1.so", RTLD_NOW), "entry"))();
+}
 
-int main(int argc, char **argv) {
-    if (argc == 1) {
-        prctl(SET_MDWE, REFUSE_EXEC_GAIN, 0L, 0L, 0L);
-        signal(SIGPROF, SIG_IGN); // -pg's timer outlives exec, but its handler does not
-        execl(argv[0], argv[0], "again", (char *)NULL);
-    }
-    SAY("%d\n", use());
+int main(int argc, char **argv)
+{
+	if (argc == 1) {
+		prctl(SET_MDWE, REFUSE_EXEC_GAIN, 0L, 0L, 0L);
+		signal(SIGPROF, SIG_IGN); // -pg's timer outlives exec, but its handler does not
+		execl(argv[0], argv[0], "again", (char *)NULL);
+	}
+	SAY("%d\n", use());
 }
 #endif

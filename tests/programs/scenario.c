@@ -164,10 +164,12 @@ TRACED void scribble(void)
 		char *dash;
 		unsigned long start = strtoul(line, &dash, 16), end = strtoul(dash + 1, NULL, 16);
 
-		for (int round = 0; strstr(line, "SYSV") && end - start > (16 << 20) && round < 50; round++) {
+		for (int round = 0; strstr(line, "SYSV") && end - start > (16 << 20) && round < 50;
+		     round++) {
 			steps(3000);
 			for (int i = 0; i < 20000; i++)
-				((char *)start)[numbers[1] + random() % (i % 8 ? 500000 : 64)] = (char)random();
+				((char *)start)[numbers[1] + random() % (i % 8 ? 500000 : 64)] =
+					(char)random();
 		}
 	}
 	say("done");
@@ -179,10 +181,12 @@ int main(int argc, char **argv)
 		const char *name;
 		void (*act)(void);
 	} scenarios[] = {
-		{ "pause", pause_between }, { "exit", leave },	  { "raise", raise_signal },
-		{ "fault", fault },	    { "overflow", overflow }, { "interrupt", until_interrupted },
-		{ "threads", threads },	    { "processes", processes }, { "nothing", nothing },
-		{ "linger", linger },	    { "scribble", scribble },
+		{ "pause", pause_between }, { "exit", leave },
+		{ "raise", raise_signal },  { "fault", fault },
+		{ "overflow", overflow },   { "interrupt", until_interrupted },
+		{ "threads", threads },	    { "processes", processes },
+		{ "nothing", nothing },	    { "linger", linger },
+		{ "scribble", scribble },
 	};
 
 	for (int i = 2; i < argc && i < 4; i++)

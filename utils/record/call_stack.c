@@ -187,6 +187,12 @@ bool call_stack_ends_in_library_call(const struct call_stack *stack)
 	       VEC_LAST(&stack->out->events).kind == EVENT_ENTER;
 }
 
+void call_stack_let_library_call_go(struct call_stack *stack)
+{
+	stack->late_call = stack->calls;
+	stack->late_depth = stack->frames.count;
+}
+
 /* A C++ constructor or destructor is one function under two names, as in C1 and C2. */
 static bool names_agree(const char *a, const char *b)
 {
@@ -204,7 +210,11 @@ static bool merge_with_library_call(struct call_stack *stack, const struct frame
 {
 	struct frame *top = top_of(stack);
 
-	if (!call_stack_ends_in_library_call(stack) ||
+	bool is_late = stack->late_call == stack->calls &&
+		       stack->late_depth == stack->frames.count &&
+		       (top->flags & FRAME_IS_LIBRARY_CALL);
+
+	if (!(is_late || call_stack_ends_in_library_call(stack)) ||
 	    !names_agree(function_of(stack, top)->name, function_of(stack, callee)->name))
 		return false;
 	bool is_same_call =
@@ -214,6 +224,11 @@ static bool merge_with_library_call(struct call_stack *stack, const struct frame
 
 	if (!is_same_call)
 		return false;
+	if (is_late) {
+		/* The call is counted already, so the function only carries it on. */
+		emit(stack, stack->time, top->arc, EVENT_SUSPEND);
+		emit(stack, stack->time, top->arc, EVENT_RESUME);
+	}
 	arc.function = arc_of(stack, callee)->function;
 	if (top->kind == LINK_ENTRY_ONLY)
 		*top = *callee;

@@ -39,6 +39,8 @@ struct call_stack {
 	frame_vec frames; /* the first is no call, so that there is always a top */
 	uint64_t time; /* of the last event */
 	uint64_t calls;
+	uint64_t late_call; /* `calls` and the depth at call_stack_let_library_call_go() */
+	size_t late_depth;
 	bool has_switched; /* the next event may be on another stack */
 };
 
@@ -63,3 +65,5 @@ void call_stack_close_estimated(struct call_stack *stack);
 
 /* Whether the last event is the entry of a library call, which the next may still replace. */
 bool call_stack_ends_in_library_call(const struct call_stack *stack);
+/* Says that this entry has been passed on even so. */
+void call_stack_let_library_call_go(struct call_stack *stack);

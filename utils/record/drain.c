@@ -1,11 +1,15 @@
 #include "utils/record/drain.h"
 
+#include <malloc.h>
+
 #include "utils/base/file.h"
 #include "utils/base/log.h"
 #include "utils/base/units.h"
 
 /* Asking whether a thread lives takes a system call, so it is done for all this often. */
 #define SWEEP_INTERVAL_NS (25 * NS_PER_MS)
+/* A thread that is quiet for this many is taken to be blocked. */
+#define IDLE_SWEEPS 4
 /*
  * What a cell waits for was written before it, so one more round brings that, unless its ring is
  * held up in turn. Past this many rounds it is not coming.
@@ -24,6 +28,8 @@ struct tap {
 	uint64_t bytes_read;
 	unsigned rounds_held_up;
 	unsigned sweeps;
+	unsigned idle_sweeps;
+	uint64_t bytes_at_last_sweep;
 	bool has_ended;
 	bool is_ruined;
 };
@@ -37,6 +43,7 @@ struct drain {
 	struct map newest_process; /* by pid: exec starts a new one */
 	struct map killed; /* pids */
 	uint64_t next_sweep_ns;
+	size_t most_taps; /* since memory was last returned */
 	bool was_stuck; /* the last round read nothing */
 };
 
@@ -182,6 +189,23 @@ static void refresh_name(struct drain *drain, struct tap *tap)
 		catalog_rename_task(catalog, task, name);
 }
 
+static void flush_if_idle(struct tap *tap)
+{
+	tap->idle_sweeps = tap->bytes_read == tap->bytes_at_last_sweep ? tap->idle_sweeps + 1 : 0;
+	tap->bytes_at_last_sweep = tap->bytes_read;
+	if (tap->idle_sweeps == IDLE_SWEEPS)
+		stream_flush(tap->stream);
+}
+
+/* The buffers of ended threads lie scattered through the heap, where free() keeps them. */
+static void return_memory(struct drain *drain)
+{
+	if (drain->taps.count + RINGS_PER_BANK / 4 < drain->most_taps) {
+		malloc_trim(0);
+		drain->most_taps = 0;
+	}
+}
+
 static void close_ended_taps(struct drain *drain)
 {
 	size_t kept = 0;
@@ -195,6 +219,7 @@ static void close_ended_taps(struct drain *drain)
 		drain->is_tapped.items[tap->number] = false;
 		channel_free_ring(drain->channel, tap->number, tap->bytes_read);
 	}
+	drain->most_taps = MAX(drain->most_taps, drain->taps.count);
 	drain->taps.count = kept;
 }
 
@@ -245,8 +270,11 @@ struct drain_progress drain_round(struct drain *drain)
 			tap->has_ended |= has_ended(drain, &tap->owner, tap->owner.tid);
 	}
 	if (is_sweep_due) {
-		VEC_FOR_EACH (tap, &drain->taps)
+		VEC_FOR_EACH (tap, &drain->taps) {
 			refresh_name(drain, tap);
+			flush_if_idle(tap);
+		}
+		return_memory(drain);
 		drain->next_sweep_ns = now_ns + SWEEP_INTERVAL_NS;
 	}
 	if (is_sweep_due || drain->activations_seen != session->activation_count)

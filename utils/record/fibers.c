@@ -31,7 +31,8 @@ static size_t ranges_up_to(const struct fibers *fibers, uint32_t address)
 
 uint64_t fibers_range_of(const struct fibers *fibers, uint32_t address)
 {
-	size_t count = ranges_up_to(fibers, address);
+	/* The last range may wrap around to the lowest addresses. */
+	size_t count = ranges_up_to(fibers, address) ?: fibers->ranges.count;
 	const struct stack_range *range = count ? &fibers->ranges.items[count - 1] : NULL;
 
 	return range && address - range->start < range->size ? range_name(range) : 0;
@@ -63,8 +64,10 @@ static void drop(struct fibers *fibers, struct parked_run *run)
 
 void fibers_add_range(struct fibers *fibers, uint32_t start, uint32_t size)
 {
-	size_t first = ranges_up_to(fibers, start) - (fibers_range_of(fibers, start) != 0);
-	size_t end = first, count = fibers->ranges.count;
+	size_t first = ranges_up_to(fibers, start), count = fibers->ranges.count;
+
+	first -= first && fibers_range_of(fibers, start);
+	size_t end = first;
 
 	for (;
 	     end < count && fibers->ranges.items[end].start <= (uint64_t)start + size - (size > 0);

@@ -363,10 +363,19 @@ size_t stream_feed(struct stream *stream, const struct ring_cell *cells, size_t 
 	return taken;
 }
 
+void stream_flush(struct stream *stream)
+{
+	if (!stream->current->held.events.count)
+		return;
+	take_up_held(stream);
+	call_stack_let_library_call_go(&stream->current->stack);
+	pass_on(stream, false);
+}
+
 void stream_note_damage(struct stream *stream)
 {
 	stream_feed(stream, NULL, 0, 0, true);
-	take_up_held(stream);
+	stream_flush(stream);
 	add_gap(stream);
 	pass_on(stream, false);
 }

@@ -47,6 +47,8 @@ struct stream *stream_open(struct streams *streams, const struct ring_owner *own
  */
 size_t stream_feed(struct stream *stream, const struct ring_cell *cells, size_t count,
 		   size_t enough, bool gives_up);
+/* Passes on the library call that the thread may be blocked in, which is otherwise held back. */
+void stream_flush(struct stream *stream);
 /* Marks the place where the ring was found overwritten. */
 void stream_note_damage(struct stream *stream);
 /* NO_INDEX until its first event. */

@@ -1,0 +1,83 @@
+#include "tests/unit/ring_rig.h"
+
+struct checker {
+	struct event_sink sink;
+	struct ring_rig *rig;
+	u32_vec open_arcs;
+	uint64_t time;
+};
+
+static void describe(struct ring_rig *rig, struct event event)
+{
+	static const char marks[] = {
+		[EVENT_ENTER] = '{',   [EVENT_RESUME] = '(',	     [EVENT_INHERIT] = '[',
+		[EVENT_EXIT] = '}',    [EVENT_EXIT_ESTIMATED] = '~', [EVENT_UNWIND] = '!',
+		[EVENT_SUSPEND] = ')', [EVENT_NOTE] = '?',
+	};
+	const struct catalog *catalog = rig->streams.namer.catalog;
+
+	if (event_opens(event))
+		VEC_PUSH(&rig->text,
+			 (char)catalog->functions.items[catalog->arcs.items[event.arc].function]
+				 .address);
+	VEC_PUSH(&rig->text, marks[event.kind]);
+	VEC_PUSH(&rig->text, '\0');
+	rig->text.count--;
+}
+
+static void check(struct event_sink *sink, const struct event_batch *batch)
+{
+	struct checker *checker = CONTAINER_OF(sink, struct checker, sink);
+
+	for (const struct event *event = batch->events; event < batch->events + batch->count;
+	     event++) {
+		if (event_opens(*event))
+			VEC_PUSH(&checker->open_arcs, event->arc);
+		if (event->time < checker->time ||
+		    (event_closes(*event) &&
+		     (!checker->open_arcs.count || VEC_POP(&checker->open_arcs) != event->arc)))
+			checker->rig->is_well_formed = false;
+		checker->time = event->time;
+		describe(checker->rig, *event);
+	}
+}
+
+static void finish(struct event_sink *sink)
+{
+	struct checker *checker = CONTAINER_OF(sink, struct checker, sink);
+
+	VEC_FREE(&checker->open_arcs);
+	free(checker);
+}
+
+static struct event_sink *new_checker(void *rig, uint32_t task)
+{
+	struct checker *checker = NEW(struct checker);
+
+	(void)task;
+	*checker = (struct checker){ .sink = { check, finish }, .rig = rig };
+	return &checker->sink;
+}
+
+void ring_rig_start(struct ring_rig *rig)
+{
+	*rig = (struct ring_rig){
+		.streams = { .namer.catalog = catalog_new(),
+			     .sink_for_task = new_checker,
+			     .context = rig },
+		.is_well_formed = true,
+	};
+}
+
+void ring_rig_free(struct ring_rig *rig)
+{
+	streams_free(&rig->streams);
+	catalog_free(rig->streams.namer.catalog);
+	VEC_FREE(&rig->text);
+}
+
+void ring_rig_feed(struct stream *stream, const struct ring_cell *cells, size_t count, size_t step)
+{
+	for (size_t taken = 0; taken < count;)
+		taken += stream_feed(stream, cells + taken, count - taken, step, true);
+}
