@@ -137,6 +137,20 @@ def test_folded_functions_move_under_either_name(format, flags):
     assert sorted(names[start + 1:start + 3]) == ["twin_called", "twin_idle"] and names[start + 3] == "last"
 
 
+def test_empty_function_lends_its_neighbour_no_name():
+    text = """void empty(void) { __builtin_unreachable(); }
+    static __attribute__((noinline)) int real(int n) { return n * n - 1; }
+    int next(int n) { return real(n); }
+    int main(int argc, char **argv) { return real(argc); }"""
+    program = build_text(text, "-O1", "-fno-toplevel-reorder")
+    addresses = {name: address for address, name in re.findall(r"(\w+) . (\w+)", run("nm", program).stdout)}
+    assert addresses["empty"] == addresses["real"]
+    record(program)
+    for command in (["order"], ["order", "--format=lld-callgraph"], ["report"]):
+        names = tracer(*command).stdout.split()
+        assert "real" in names and "empty" not in names
+
+
 def test_cold_part_stays_behind():
     text = """#include <stdlib.h>
     volatile int sink;

@@ -56,11 +56,13 @@ static bool read_table(struct elf_symbols *symbols, const struct elf_file *file,
 	return table.count > 1;
 }
 
+/* A function that compiles to nothing has the address of the next, and must not lend it its name.
+ */
 static unsigned alias_rank(const struct elf_symbol *symbol)
 {
-	if (symbol->binding == STB_LOCAL)
-		return 2;
-	return symbol->binding == STB_WEAK;
+	unsigned by_binding = symbol->binding == STB_LOCAL ? 2 : symbol->binding == STB_WEAK;
+
+	return symbol->size ? by_binding : 3 + by_binding;
 }
 
 static void order_aliases(struct elf_symbol *aliases, size_t count)

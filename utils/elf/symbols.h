@@ -22,7 +22,7 @@ struct elf_function {
 	uint64_t address;
 	const char *name; /* of the first alias; "" if only the unwind table knows the function */
 	const char *file;
-	const struct elf_symbol *aliases; /* global, then weak, then local; else in table order */
+	const struct elf_symbol *aliases; /* those with a size first; global, weak, then local */
 	uint32_t alias_count;
 	uint32_t size; /* where no symbol gives one, from the unwind table or up to the next
 			  function */

@@ -42,12 +42,18 @@ static uint32_t guess_alignment(const struct elf_symbols *symbols,
 
 struct unit unit_of_function(const struct build *build, const struct elf_function *function)
 {
+	uint32_t name_count = function->alias_count;
+
+	/* These are empty functions that merely share the address, and have sections of their own.
+	 */
+	while (name_count && function->aliases->size && !function->aliases[name_count - 1].size)
+		name_count--;
 	return (struct unit){
 		.address = function->address,
 		.size = usable_size(function->size),
 		.alignment = guess_alignment(build->symbols, function),
 		.names = function->aliases,
-		.name_count = function->alias_count,
+		.name_count = name_count,
 	};
 }
 
