@@ -9,10 +9,16 @@
 
 #include "libmcount/modules.h"
 #include "libmcount/start.h"
+#include "libmcount/thread.h"
 #include "utils/base/plan_first.h"
 
 /* A removal costs two system calls and a copied page, and most functions run fewer times. */
 #define CALLS_BEFORE_REMOVAL 200
+/*
+ * A thread may be stopped before its event is written, while another runs the function and ends the
+ * process. So other threads report their calls too, until one that has reported comes again.
+ */
+#define MAX_REPORTS 16
 
 /* Keeps one thread from protecting a page that another is about to write. Never waited for. */
 static atomic_flag is_removing = ATOMIC_FLAG_INIT;
@@ -41,6 +47,11 @@ static void remove_jump(const struct plan_first_site *site)
 	SYSCALL(mprotect, page, page_size, PROT_READ | PROT_EXEC);
 }
 
+static uint16_t thread_mark(void)
+{
+	return (uint16_t)((uint32_t)(uintptr_t)&this_thread * 0x9e3779b1U >> 16);
+}
+
 bool first_call_note(uintptr_t continuation)
 {
 	const struct plan_first_site *site =
@@ -50,8 +61,16 @@ bool first_call_note(uintptr_t continuation)
 					    (uintptr_t)(intptr_t)site->state_offset);
 	uint8_t calls = __atomic_load_n(&state->calls, __ATOMIC_RELAXED);
 
-	if (calls == 0 && !__atomic_exchange_n(&state->has_run, 1, __ATOMIC_RELAXED))
-		return true;
+	if (calls < MAX_REPORTS) {
+		uint16_t mark = thread_mark();
+
+		if (calls == 0 || __atomic_load_n(&state->last_thread, __ATOMIC_RELAXED) != mark) {
+			__atomic_store_n(&state->last_thread, mark, __ATOMIC_RELAXED);
+			__atomic_store_n(&state->calls, calls + 1, __ATOMIC_RELAXED);
+			return true;
+		}
+		calls = MAX_REPORTS;
+	}
 	if (calls < CALLS_BEFORE_REMOVAL) {
 		/* Threads may lose counts here, which only delays the removal. */
 		__atomic_store_n(&state->calls, calls + 1, __ATOMIC_RELAXED);

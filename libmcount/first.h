@@ -5,7 +5,7 @@
 #include "libmcount/guest.h"
 
 /*
- * Notes a call at the site with this continuation, and gives whether it is the process's first.
+ * Notes a call at the site with this continuation, and gives whether it may be the process's first.
  * Safe in a hook. The port's thunk_first() then goes on to thunk_enter_only(), or else straight to
  * the continuation.
  */

@@ -10,8 +10,8 @@
 /* In the area's data, after struct plan_data. */
 struct plan_first_state {
 	uint8_t is_done;
-	uint8_t has_run;
 	uint8_t calls;
+	uint16_t last_thread; /* a mark of the one that reported a call last */
 };
 
 /* In the area's code, ending where the continuation starts. Offsets count from its own start. */
