@@ -12,8 +12,10 @@
 #include "libmcount/thread.h"
 #include "utils/base/plan_first.h"
 
-/* A removal costs two system calls and a copied page, and most functions run fewer times. */
+/* A removal costs two system calls and a copied page: as much as so many calls that come here, */
 #define CALLS_BEFORE_REMOVAL 200
+/* or so many that a thunk counts by itself. Most functions run fewer times. */
+#define CREDIT_BEFORE_REMOVAL 2000
 /*
  * A thread may be stopped before its event is written, while another runs the function and ends the
  * process. So other threads report their calls too, until one that has reported comes again.
@@ -40,7 +42,7 @@ static void remove_jump(const struct plan_first_site *site)
 	uintptr_t code = (uintptr_t)site + (uintptr_t)(intptr_t)site->code_offset;
 	uintptr_t page = ALIGN_DOWN(code, page_size);
 
-	if (site->size == 0 || site->size > sizeof(uintptr_t) || modules_watch(code, site->size) ||
+	if (site->size > sizeof(uintptr_t) || modules_watch(code, site->size) ||
 	    SYSCALL(mprotect, page, page_size, PROT_READ | PROT_WRITE | PROT_EXEC) != 0)
 		return;
 	store_at_once(code, site->bytes, site->size);
@@ -52,6 +54,20 @@ static uint16_t thread_mark(void)
 	return (uint16_t)((uint32_t)(uintptr_t)&this_thread * 0x9e3779b1U >> 16);
 }
 
+#define LOAD(field) __atomic_load_n(&(field), __ATOMIC_RELAXED)
+#define STORE(field, value) __atomic_store_n(&(field), value, __ATOMIC_RELAXED)
+
+static void retire(const struct plan_first_site *site, struct plan_first_state *state)
+{
+	if (site->size && !atomic_flag_test_and_set_explicit(&is_removing, memory_order_acquire)) {
+		remove_jump(site);
+		atomic_flag_clear_explicit(&is_removing, memory_order_release);
+	}
+	STORE(state->credit, INT16_MAX);
+	STORE(state->is_done, 1);
+}
+
+/* Threads may lose counts here, which only delays the next step. */
 bool first_call_note(uintptr_t continuation)
 {
 	const struct plan_first_site *site =
@@ -59,31 +75,21 @@ bool first_call_note(uintptr_t continuation)
 	struct plan_first_state *state =
 		(struct plan_first_state *)((uintptr_t)site +
 					    (uintptr_t)(intptr_t)site->state_offset);
-	uint8_t calls = __atomic_load_n(&state->calls, __ATOMIC_RELAXED);
+	uint8_t calls = LOAD(state->calls);
+	bool is_settled = calls > MAX_REPORTS;
 
-	if (calls < MAX_REPORTS) {
-		uint16_t mark = thread_mark();
-
-		if (calls == 0 || __atomic_load_n(&state->last_thread, __ATOMIC_RELAXED) != mark) {
-			__atomic_store_n(&state->last_thread, mark, __ATOMIC_RELAXED);
-			__atomic_store_n(&state->calls, calls + 1, __ATOMIC_RELAXED);
-			return true;
-		}
-		calls = MAX_REPORTS;
+	if (calls == 0 || (calls < MAX_REPORTS && LOAD(state->last_thread) != thread_mark())) {
+		STORE(state->last_thread, thread_mark());
+		STORE(state->calls, calls + 1);
+		STORE(state->credit, 0);
+		return true;
 	}
-	if (calls < CALLS_BEFORE_REMOVAL) {
-		/* Threads may lose counts here, which only delays the removal. */
-		__atomic_store_n(&state->calls, calls + 1, __ATOMIC_RELAXED);
-		return false;
+	if (site->size == 0 || calls >= CALLS_BEFORE_REMOVAL ||
+	    (is_settled && LOAD(state->credit) < 0)) {
+		retire(site, state);
+	} else {
+		STORE(state->calls, MAX(calls, MAX_REPORTS) + 1);
+		STORE(state->credit, CREDIT_BEFORE_REMOVAL);
 	}
-	if (!atomic_flag_test_and_set_explicit(&is_removing, memory_order_acquire)) {
-		remove_jump(site);
-		atomic_flag_clear_explicit(&is_removing, memory_order_release);
-	} else if (calls < UINT8_MAX) {
-		/* A few more tries, but no end of them: a fork may have copied the flag set. */
-		__atomic_store_n(&state->calls, calls + 1, __ATOMIC_RELAXED);
-		return false;
-	}
-	__atomic_store_n(&state->is_done, 1, __ATOMIC_RELAXED);
 	return false;
 }

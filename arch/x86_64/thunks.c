@@ -66,20 +66,43 @@ static size_t patch_size(const struct site *site)
 	return site->hop ? SHORT_JUMP_SIZE : JUMP_SIZE;
 }
 
-/* Says how --mode=first takes the jump out. A store is atomic within one cache line. */
-static void emit_removal(struct emitter *emitter, const struct thunk *thunk)
+/* How many bytes --mode=first stores to take the jump out, or 0. A store is atomic within a cache
+ * line. */
+static size_t removal_size(const struct site *site)
 {
-	const struct site *site = thunk->site;
-	bool is_hook_call = site->kind == SITE_HOOK_CALL;
-	size_t size = is_hook_call ? site->size : patch_size(site);
-	const uint8_t *bytes = is_hook_call ?
-				       x86_nop(size) :
-				       elf_file_code(emitter->module->file, site->address, size);
-	bool can_remove = bytes && site->kind != SITE_GOT &&
+	size_t size = site->kind == SITE_HOOK_CALL ? site->size : patch_size(site);
+	bool can_remove = site->kind != SITE_GOT &&
 			  !x86_site_has(site, X86_SITE_IS_PINNED | X86_SITE_SLIDES) &&
 			  site->address % CACHE_LINE + size <= CACHE_LINE;
 
-	emit_first_site(emitter, thunk, site->address, bytes, can_remove ? size : 0);
+	return can_remove ? size : 0;
+}
+
+static void emit_removal(struct emitter *emitter, const struct thunk *thunk)
+{
+	const struct site *site = thunk->site;
+	size_t size = removal_size(site);
+	const uint8_t *bytes = site->kind == SITE_HOOK_CALL ?
+				       x86_nop(size) :
+				       elf_file_code(emitter->module->file, site->address, size);
+
+	emit_first_site(emitter, thunk, site->address, bytes, bytes ? size : 0);
+}
+
+/* Ends in a short branch, to be led past the hook. A jump that stays must not keep writing. */
+static void emit_first_test(struct emitter *emitter, const struct thunk *thunk)
+{
+	if (removal_size(thunk->site)) {
+		EMIT(emitter, "\x66\xff\x0d"); /* decw credit(%rip); jns */
+		x86_emit_displacement(emitter,
+				      thunk->first + offsetof(struct plan_first_state, credit));
+		EMIT(emitter, "\x79\x00");
+	} else {
+		EMIT(emitter, "\x80\x3d"); /* cmpb $0,is_done(%rip); jne */
+		x86_emit_displacement(
+			emitter, thunk->first + offsetof(struct plan_first_state, is_done) - 1);
+		EMIT(emitter, "\x00\x75\x00");
+	}
 }
 
 /* Gives the continuation. */
@@ -89,10 +112,7 @@ static uint32_t emit_hook(struct emitter *emitter, const struct thunk *thunk)
 	size_t skip_end = 0;
 
 	if (thunk->entry_point == PLAN_FIRST) {
-		EMIT(emitter, "\x80\x3d"); /* cmpb $0,is_done(%rip); jne past the hook */
-		x86_emit_displacement(
-			emitter, thunk->first + offsetof(struct plan_first_state, is_done) - 1);
-		EMIT(emitter, "\x00\x75\x00");
+		emit_first_test(emitter, thunk);
 		skip_end = emitter->code.count;
 	}
 	if (spares_red_zone)

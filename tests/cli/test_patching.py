@@ -63,8 +63,8 @@ def test_hard_prologues_when_stripped():
 
 def test_hard_prologues_in_first_mode():
     program = build_prologues()
-    result = tracer("record", "--mode=first", "--no-libcall", program, 1000)
-    assert result.stdout == run(program, 1000).stdout
+    result = tracer("record", "--mode=first", "--no-libcall", program, 5000)
+    assert result.stdout == run(program, 5000).stdout
     assert set(tracer("order").stdout.split()) == set(prologue_calls(1))
 
 
@@ -217,7 +217,7 @@ def test_first_mode_restores_hot_code():
         #include <stdio.h>
         __attribute__((noipa, aligned(16))) int hot(int n) { return n * n + 12345; }
         int main(void) {
-            for (int i = 0; i < 1000; i++) hot(i);
+            for (int i = 0; i < 5000; i++) hot(i);
             printf("%x", *(volatile unsigned *)hot);
         }""", "-O2")
     untouched = run(program).stdout

@@ -2,6 +2,8 @@
  * The part of a plan that serves --mode=first. Such a thunk starts by testing its site's `is_done`,
  * and if that is set goes straight to the displaced instructions. Otherwise it goes to the entry
  * point PLAN_FIRST, which records the first call and later takes the site's jump out of the code.
+ * A thunk whose jump can be taken out may instead count `credit` down, and skip the entry point
+ * unless the result is negative. That counts calls more cheaply than the entry point can.
  */
 #pragma once
 
@@ -12,6 +14,7 @@ struct plan_first_state {
 	uint8_t is_done;
 	uint8_t calls;
 	uint16_t last_thread; /* a mark of the one that reported a call last */
+	int16_t credit;
 };
 
 /* In the area's code, ending where the continuation starts. Offsets count from its own start. */
