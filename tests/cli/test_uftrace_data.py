@@ -53,14 +53,16 @@ def test_report_and_order(flags):
 def test_threads_fork_and_exec(program):
     record("--no-event", program, "tasks")
     assert "|     } /* fork */" in assert_same("replay")
+    assert "usleep@libc.so.6()" in tracer("replay", "-d", "old", "--libname").stdout
     assert "number of tasks     : 3" in assert_same("info")
 
 
 def test_scheduler_events_and_names(program):
-    record(program, "tasks")
+    Path("alias").symlink_to(program)
+    record("--force", "/bin/sh", "-c", "./alias tasks; true")
     if not list(Path("old").glob("perf-cpu*.dat")):
         pytest.skip("perf events are not allowed here")
-    assert "(worker)" in assert_same("info")
+    assert re.search(r"\(sh\), \d+\(alias\), \d+\(worker\)", tracer("info", "-d", "old").stdout)
     assert '/* linux:task-name (comm="worker") */' in tracer("replay", "-d", "old").stdout
     assert call_counts("-d", "old")["linux:schedule"] >= 1
 

@@ -10,6 +10,8 @@
 #include "utils/trace/payload.h"
 #include "utils/trace/walk.h"
 
+int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t size);
+
 /* Each call makes a new directory, to be removed by read_and_remove(). */
 static char *new_directory(void)
 {

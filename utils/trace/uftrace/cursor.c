@@ -265,7 +265,7 @@ static void merge_perf_events(struct thread_cursor *cursor, uint64_t before_ns)
 {
 	for (; cursor->perf_left && cursor->perf->time < before_ns;
 	     cursor->perf++, cursor->perf_left--) {
-		if (!cursor->frames.count)
+		if (!cursor->frames.count || cursor->perf->is_exec)
 			continue;
 		payload_put_note(&cursor->payload, cursor->perf->kind);
 		if (cursor->perf->name)

@@ -41,6 +41,7 @@ struct uf_module {
 	struct text_file symbol_file;
 	struct text_file debug_file;
 	VEC(struct uf_symbol) symbols; /* by address */
+	struct string_map exported; /* filled when first needed */
 	VEC(struct uf_debug) debug; /* by address */
 };
 
@@ -53,7 +54,7 @@ struct uf_mapping {
 
 /* A process image, which forked children share. */
 struct uf_session {
-	const char *program;
+	const char *name; /* of its tasks, until they choose another */
 	uint32_t executable; /* its module in the catalog, or NO_INDEX */
 	VEC(struct uf_mapping) mappings; /* libraries opened later come last */
 	size_t first_opened; /* the first of those */
@@ -90,6 +91,7 @@ struct uf_perf_event {
 	uint64_t time;
 	enum note_kind kind;
 	const char *name; /* for NOTE_TASK_NAME */
+	bool is_exec; /* names the task, but is not shown */
 };
 
 typedef VEC(struct uf_perf_event) uf_perf_vec;

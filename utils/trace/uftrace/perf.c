@@ -42,7 +42,8 @@ static void take_record(struct uf_data *data, uint64_t type, uint64_t misc, cons
 		event.kind = !(misc & PERF_RECORD_MISC_SWITCH_OUT)	? NOTE_SCHED_IN :
 			     misc & PERF_RECORD_MISC_SWITCH_OUT_PREEMPT ? NOTE_SCHED_PREEMPTED :
 									  NOTE_SCHED_OUT;
-	} else if (type == PERF_RECORD_COMM && !(misc & PERF_RECORD_MISC_COMM_EXEC)) {
+	} else if (type == PERF_RECORD_COMM) {
+		event.is_exec = misc & PERF_RECORD_MISC_COMM_EXEC;
 		tid = (uint32_t)(cursor_fixed(&fields, 8) >> 32);
 		event.kind = NOTE_TASK_NAME;
 		event.name = catalog_keep_string(data->trace->catalog, cursor_string(&fields));

@@ -30,6 +30,7 @@ void uf_module_free(struct uf_module *module)
 	text_file_close(&module->symbol_file);
 	text_file_close(&module->debug_file);
 	VEC_FREE(&module->symbols);
+	string_map_free(&module->exported);
 	VEC_FREE(&module->debug);
 	free(module);
 }
@@ -211,6 +212,29 @@ const char *uf_symbol_name(struct uf_data *data, const struct uf_session *sessio
 	return symbol ? symbol->name : NULL;
 }
 
+static bool exports(struct uf_data *data, struct uf_module *module, const char *name)
+{
+	load_module(data, module);
+	if (!module->exported.entries.count) {
+		VEC_FOR_EACH (symbol, &module->symbols) {
+			if (strchr("TWw", symbol->type))
+				string_map_at(&module->exported, symbol->name);
+		}
+	}
+	return string_map_find(&module->exported, name);
+}
+
+/* uftrace does not record where a library call led, so this is its guess too: the first match. */
+static const char *library_defining(struct uf_data *data, const struct uf_session *session,
+				    const char *name)
+{
+	VEC_FOR_EACH (mapping, &session->mappings) {
+		if (!mapping->module->is_executable && exports(data, mapping->module, name))
+			return text_base_name(mapping->module->path);
+	}
+	return "";
+}
+
 static uint32_t function_at(struct uf_data *data, const struct uf_session *session,
 			    uint64_t address, uint64_t time)
 {
@@ -232,7 +256,8 @@ static uint32_t function_at(struct uf_data *data, const struct uf_session *sessi
 			debug = *found;
 		function.name = symbol->name;
 		function.size = (uint32_t)symbol->size;
-		function.library = symbol->type == 'P' ? "" : NULL;
+		function.library =
+			symbol->type == 'P' ? library_defining(data, session, symbol->name) : NULL;
 		function.source_file = debug.source_file;
 		function.source_line = debug.source_line;
 	}

@@ -94,8 +94,27 @@ static struct uf_session *load_session(struct uf_data *data, uint64_t id, const 
 			session->executable = uf_module_index(data, mapping);
 		}
 	}
-	session->program = catalog_keep_string(data->trace->catalog, program);
+	AUTO_FREE char *task_name = copy_prefix(text_base_name(program), TASK_NAME_LENGTH);
+
+	session->name = catalog_keep_string(data->trace->catalog, task_name);
 	return session;
+}
+
+/* The last name that the thread took between those times, by an exec or else by its own choice. */
+static const char *name_taken(const struct uf_data *data, int32_t tid, bool is_exec,
+			      uint64_t since_ns, uint64_t until_ns)
+{
+	const uf_perf_vec *events = uf_perf_of(data, tid);
+	const char *name = NULL;
+
+	for (size_t i = 0; events && i < events->count; i++) {
+		const struct uf_perf_event *event = &events->items[i];
+
+		if (event->name && event->is_exec == is_exec && event->time >= since_ns &&
+		    event->time < until_ns)
+			name = event->name;
+	}
+	return name;
 }
 
 static const struct image *image_at(const struct family *family, int32_t pid, uint64_t time)
@@ -137,10 +156,11 @@ static bool take_line(struct family *family, char *line)
 
 	if (text_starts_with(line, "SESS ")) {
 		*map_at(&family->sessions, id) = data->sessions.count;
+		struct uf_session *session = load_session(data, id, path_field(line));
+
+		session->name = name_taken(data, pid, true, 0, time) ?: session->name;
 		add_image(family,
-			  (struct image){ .since_ns = time,
-					  .pid = pid,
-					  .session = load_session(data, id, path_field(line)) });
+			  (struct image){ .since_ns = time, .pid = pid, .session = session });
 	} else if (text_starts_with(line, "TASK ")) {
 		add_thread(family,
 			   (struct thread){ time, (int32_t)number_field(line, " tid=", 10), pid });
@@ -168,21 +188,6 @@ static bool take_line(struct family *family, char *line)
 	return true;
 }
 
-static const char *last_name_given(const struct uf_data *data, int32_t tid, uint64_t since_ns,
-				   uint64_t until_ns)
-{
-	const uf_perf_vec *events = uf_perf_of(data, tid);
-	const char *name = NULL;
-
-	for (size_t i = 0; events && i < events->count; i++) {
-		const struct uf_perf_event *event = &events->items[i];
-
-		if (event->name && event->time >= since_ns && event->time < until_ns)
-			name = event->name;
-	}
-	return name;
-}
-
 /* Adds a task for each image that the thread ran in. Only the main thread outlives an exec. */
 static void add_tasks(const struct family *family, const struct thread *thread)
 {
@@ -195,9 +200,7 @@ static void add_tasks(const struct family *family, const struct thread *thread)
 						   &family->images.items[image->next] :
 						   NULL;
 		uint64_t until_ns = next ? next->since_ns : UINT64_MAX;
-		AUTO_FREE char *program =
-			copy_prefix(text_base_name(image->session->program), TASK_NAME_LENGTH);
-		const char *name = last_name_given(data, thread->tid, image->since_ns, until_ns);
+		const char *name = name_taken(data, thread->tid, false, image->since_ns, until_ns);
 		uint32_t task = catalog_add_task(
 			trace->catalog, &(struct task){
 						.tid = thread->tid,
@@ -206,7 +209,7 @@ static void add_tasks(const struct family *family, const struct thread *thread)
 						.process = (uint32_t)(image - family->images.items),
 						.executable = image->session->executable,
 						.is_forked = image->is_forked,
-						.name = name ? name : program,
+						.name = name ?: image->session->name,
 					});
 
 		VEC_PUSH(&data->tasks, { .tid = thread->tid,

@@ -1,0 +1,107 @@
+"""What every reader does with a trace that is missing, foreign, newer or damaged; and `info`."""
+
+import re
+import shutil
+from pathlib import Path
+
+import pytest
+from support import TOP, build, call_counts, refusal, run, tracer
+
+READERS = ["replay", "report", "graph", "dump", "info", "order"]
+
+
+@pytest.fixture(scope="module")
+def recorded(tmp_path_factory):
+    directory = tmp_path_factory.mktemp("trace")
+    program = build(TOP / "tests/bench/calls.c", "-O2", "-pg", output=directory / "calls")
+    tracer("record", "-d", directory / "trace", "--no-event", program, 20_000, 2)
+    return directory
+
+
+@pytest.fixture
+def trace(recorded):
+    return Path(shutil.copytree(recorded / "trace", "tracer.data"))
+
+
+def flip(path, offset):
+    data = bytearray(path.read_bytes())
+    data[offset] ^= 1
+    path.write_bytes(data)
+
+
+@pytest.mark.parametrize("command", READERS)
+def test_what_is_no_trace_is_refused(command):
+    assert "tracer.data" in refusal(command)
+    Path("empty").mkdir()
+    assert "empty is not a trace" in refusal(command, "-d", "empty")
+    Path("empty/meta").write_text("something else altogether")
+    assert "empty/meta" in refusal(command, "-d", "empty")
+
+
+def test_a_newer_version_is_refused(trace):
+    flip(trace / "meta", 9)
+    assert "upgrade tracer" in refusal("replay")
+
+
+@pytest.mark.parametrize("command", ["replay", "report", "graph", "dump", "order"])
+def test_a_damaged_chunk_is_named_once(trace, command):
+    flip(trace / "events", (trace / "events").stat().st_size // 2)
+    assert tracer(command).stderr.count("tracer.data/events is damaged") == 1
+
+
+def test_calls_after_a_damaged_chunk_are_kept_in_place(trace):
+    whole = call_counts()["top"]
+    flip(trace / "events", (trace / "events").stat().st_size // 2)
+    assert whole - 2100 < call_counts()["top"] <= whole
+    lines = tracer("replay", "-f", "none").stdout.splitlines()
+    assert sum("LOST" in line for line in lines) == 1
+    assert {line.index("top") for line in lines if "top() {" in line} == {2, 4}
+
+
+@pytest.mark.parametrize("name", ["meta", "events"])
+def test_a_cut_file_is_named_even_by_info(trace, name):
+    (trace / name).write_bytes((trace / name).read_bytes()[:-5])
+    result = tracer("info")
+    assert f"tracer.data/{name}" in result.stderr and ": cut short or damaged" in result.stdout
+
+
+def test_missing_events_are_named(trace):
+    (trace / "events").unlink()
+    assert "tracer.data/events" in tracer("report").stderr
+
+
+def labels(text):
+    return re.findall(r"^# (.{20}): ", text, re.M)
+
+
+def test_info_has_every_line_of_uftraces_in_order(trace, recorded):
+    run("uftrace", "record", recorded / "calls", 1)
+    theirs, ours = run("uftrace", "info").stdout, tracer("info").stdout
+    assert [label for label in labels(ours) if label in labels(theirs)] == labels(theirs)
+    for label in ("cpu info", "number of cpus", "kernel version", "hostname", "distro", "exe image",
+                  "build id", "exit status"):
+        assert re.search(f"^# {label} .*\n", theirs, re.M)[0] in ours
+    assert re.search(r"task list +: \d+\(calls\), \d+\(calls\)\n", ours)
+    assert f": {sum(call_counts().values()):,}\n" in ours
+    system = tracer("info", "--system").stdout
+    assert ours.startswith(system) and "hostname" in system and "task list" not in system
+
+
+def test_info_lists_tasks(trace):
+    rows = tracer("info", "--task").stdout.splitlines()[1:]
+    assert len(rows) == 2
+    assert re.fullmatch(r" +\d+\.\d{9}  FS     \[ *\d+\]  calls +0\.\d{3} MB", rows[0])
+
+
+def test_info_lists_symbols_from_the_file_or_else_the_trace():
+    program = build("uftrace_data.c", "-pg")
+    tracer("record", program, "nothing")
+    listing = tracer("info", "--symbols").stdout
+    assert listing == tracer("info", "--symbols", program).stdout
+    address, size = re.search(r"(\w+) (\w+) t recurse", run("nm", "-S", program).stdout).groups()
+    normal, dynamic = listing.split("Dynamic symbols")
+    assert f"] {int(address, 16):#x}: recurse (size: {int(size, 16)})" in normal and "usleep" in dynamic
+    program.unlink()
+    result = tracer("info", "--symbols")
+    assert "leaf" in result.stdout and "recurse" not in result.stdout and "is gone" in result.stderr
+    assert "--symbols" in refusal("info", "prog")
