@@ -16,6 +16,7 @@ struct block_request {
 	uint8_t *reasons;
 	u64_vec block_starts; /* that no branch need show, such as an address map's */
 	u64_vec dropped_calls; /* the copy neither makes nor counts these */
+	bool leaves_system_calls; /* the functions that make one run in place */
 };
 
 struct block_copy;

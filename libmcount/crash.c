@@ -2,6 +2,7 @@
 
 #include <signal.h>
 
+#include "libmcount/blocks.h"
 #include "libmcount/hooks.h"
 #include "libmcount/lookup.h"
 #include "libmcount/recorder.h"
@@ -10,12 +11,16 @@ static const int faults[] = { SIGSEGV, SIGBUS, SIGILL, SIGFPE, SIGABRT };
 /* libc's own, so that a sanitizer's wrapper does not take the handler for the program's. */
 static __typeof__(&sigaction) libc_sigaction;
 
+/* The program's own handlers, where on_handled_fault() stands in for them. */
+static void (*handlers[NSIG])(int number, siginfo_t *info, void *context);
+
 static void on_fault(int number, siginfo_t *info, void *context)
 {
 	static const struct sigaction default_action;
 	struct request *request = request_begin();
 
-	(void)context;
+	if (blocks_are_counted)
+		blocks_show_original(context);
 	hook_send(RING_CRASHED, (uintptr_t)number);
 	if (request) {
 		request_send(request, REQUEST_NATIVE_STACK);
@@ -29,16 +34,38 @@ static void on_fault(int number, siginfo_t *info, void *context)
 		SYSCALL(tgkill, pid, tid, number);
 }
 
-static void stand_in_if_default(int number)
+/* The kernel passes all three arguments even without SA_SIGINFO, where blocks can be counted. */
+static void on_handled_fault(int number, siginfo_t *info, void *context)
+{
+	struct blocks_fault fault = blocks_show_original(context);
+
+	handlers[number](number, info, context);
+	blocks_resume_copy(fault, context);
+}
+
+static void stand_in_for_handler(int number, struct sigaction *action)
+{
+	if (!blocks_are_counted || action->sa_handler == SIG_IGN ||
+	    action->sa_sigaction == on_handled_fault || action->sa_sigaction == on_fault)
+		return;
+	handlers[number] = action->sa_sigaction;
+	action->sa_sigaction = on_handled_fault;
+	libc_sigaction(number, action, NULL);
+}
+
+static void stand_in(int number)
 {
 	struct sigaction action = { 0 };
 	bool is_fault = false;
 
 	for (size_t i = 0; i < COUNT_OF(faults); i++)
 		is_fault |= faults[i] == number;
-	if (!is_fault || !libc_sigaction || libc_sigaction(number, NULL, &action) ||
-	    action.sa_handler != SIG_DFL)
+	if (!is_fault || !libc_sigaction || libc_sigaction(number, NULL, &action))
 		return;
+	if (action.sa_handler != SIG_DFL) {
+		stand_in_for_handler(number, &action);
+		return;
+	}
 	action =
 		(struct sigaction){ .sa_sigaction = on_fault, .sa_flags = SA_SIGINFO | SA_ONSTACK };
 	memset(&action.sa_mask, 0xff, sizeof(action.sa_mask));
@@ -49,7 +76,7 @@ void crash_watch(void)
 {
 	libc_sigaction = lookup_in(LIBC_NAME, "sigaction");
 	for (size_t i = 0; i < COUNT_OF(faults); i++)
-		stand_in_if_default(faults[i]);
+		stand_in(faults[i]);
 }
 
 EXPORT int sigaction(int sig, const struct sigaction *restrict act, struct sigaction *restrict oact)
@@ -58,8 +85,10 @@ EXPORT int sigaction(int sig, const struct sigaction *restrict act, struct sigac
 
 	if (!result && oact && oact->sa_sigaction == on_fault)
 		*oact = (struct sigaction){ .sa_handler = SIG_DFL };
+	if (!result && oact && oact->sa_sigaction == on_handled_fault)
+		oact->sa_sigaction = handlers[sig];
 	if (!result && act)
-		stand_in_if_default(sig);
+		stand_in(sig);
 	return result;
 }
 
@@ -67,8 +96,9 @@ static sighandler_t set_handler(void **next, const char *name, int number, sigha
 {
 	sighandler_t old = ((__typeof__(&signal))lookup_next(next, name))(number, handler);
 
-	if (handler == SIG_DFL)
-		stand_in_if_default(number);
+	if ((void *)old == (void *)on_handled_fault)
+		old = (sighandler_t)(void *)handlers[number];
+	stand_in(number);
 	return (void *)old == (void *)on_fault ? SIG_DFL : old;
 }
 

@@ -22,7 +22,8 @@
  */
 struct blocks_run {
 	uint32_t original;
-	uint32_t copy; /* 0 where the code runs in place */
+	uint32_t copy : 31; /* rises with `original` */
+	uint32_t is_in_place : 1; /* the copy has nothing for these */
 };
 
 /* At the start of the area's code. */
@@ -35,13 +36,14 @@ struct plan_blocks {
 	uint32_t lane_count;
 	uint32_t runs_offset; /* sorted; the first starts at 0 */
 	uint32_t run_count;
+	uint64_t context_pc_offset; /* of the program counter in the context of a signal */
 	char counters_path[64];
 };
 
 /* How often an indirect branch went to one target. Racing threads may each add such an edge. */
 struct blocks_edge {
 	_Alignas(8) _Atomic uint64_t count;
-	uint32_t from;
+	uint32_t from; /* BLOCKS_OUTSIDE if a signal handler redirected its thread */
 	uint32_t to;
 	uint32_t copy; /* of `to`, or 0 */
 	uint32_t next; /* 1 + the index of the next edge in its bucket, or 0 */
@@ -63,5 +65,5 @@ static inline uint32_t blocks_translate(const struct blocks_run *runs, uint32_t 
 		runs += runs[half].original <= place ? half : 0;
 		count -= half;
 	}
-	return runs->copy ? runs->copy + (place - runs->original) : 0;
+	return runs->is_in_place ? 0 : runs->copy + (place - runs->original);
 }

@@ -134,6 +134,9 @@ void module_survey_blocks(struct module_plan *plan, uint8_t *reasons)
 	struct block_request request = { .code = module_code(plan), .reasons = reasons };
 
 	log_progress("copying the code of %s", name);
+	/* A thread is cancelled by unwinding it from its system call, and the copy has no unwind
+	 * table. */
+	request.leaves_system_calls = text_starts_with(module_library_name(plan), "libc.so.");
 	find_mapped_blocks(plan, &request.block_starts);
 	find_profiler_calls(plan, &request.dropped_calls);
 

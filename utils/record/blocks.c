@@ -24,7 +24,8 @@ static void add_call(const struct importer *importer, const struct counted_branc
 	struct profile *profile = importer->profile;
 	uint32_t callee = function_at(importer, branch->to);
 
-	if (callee == NO_INDEX || profile->catalog->functions.items[callee].address != branch->to)
+	if (callee == NO_INDEX || profile->catalog->functions.items[callee].address != branch->to ||
+	    elf_name_is_fragment(profile->catalog->functions.items[callee].name))
 		return;
 
 	uint32_t caller = function_at(importer, branch->from);
@@ -63,11 +64,22 @@ static void add_counts(const struct importer *importer, const struct block_count
 
 		profile_add_block(profile, &(struct profile_block){ importer->module, block->size,
 								    block->address, block->count });
-		/* A cold part may be entered in its middle only. */
+		/* A cold part runs without being called. */
 		if (function != NO_INDEX && !profile_function_ran(profile, function))
 			profile_add_stats(profile, function,
 					  &(struct function_stats){ .processes = 1 });
 	}
+}
+
+struct error *blocks_check_filter(const struct filter_rules *rules)
+{
+	const struct filter_options *options = &rules->options;
+
+	if ((rules->all_flags & ~ACTION_HIDE) || rules->locations.count || options->depth ||
+	    options->min_time_ns || options->starts_off || options->has_outside_switches)
+		return error_new(
+			"--mode=blocks counts whole functions for the whole run, so filters and triggers do not apply; choose functions with -P and -U");
+	return NULL;
 }
 
 struct profile *blocks_profile(struct recording *recording)

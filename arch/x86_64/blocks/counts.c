@@ -17,8 +17,11 @@ void block_copy_add_edge(struct block_copy *copy, const struct blocks_edge *edge
 	uint64_t from = copy->size.start + edge->from, to = copy->size.start + edge->to;
 	struct x86_instruction branch;
 
-	if (!edge->count || !copy_function_at(copy, from) ||
-	    !(*marks_at(copy, from) & MARK_INSTRUCTION) ||
+	if (!edge->count)
+		return;
+	if (edge->from == BLOCKS_OUTSIDE && copy_spans(copy, to))
+		VEC_PUSH(&counts->branches, { to, .count = edge->count, .kind = BRANCH_ARRIVAL });
+	if (!copy_function_at(copy, from) || !(*marks_at(copy, from) & MARK_INSTRUCTION) ||
 	    !x86_sweep(copy->sweeper, from, &branch) ||
 	    (branch.flow != X86_FLOW_INDIRECT_CALL && branch.flow != X86_FLOW_INDIRECT_JUMP))
 		return;

@@ -63,6 +63,14 @@ static void clear_doors(struct block_copy *copy, const struct copied_function *f
 			(*marks_at(copy, at) & (uint8_t) ~(MARK_DOOR | MARK_FREE)) | freedom;
 }
 
+/* gcc puts a NOP before a landing pad that would be the start of a cold part. */
+static bool is_return_or_nop(const struct block_copy *copy, uint64_t address)
+{
+	uint8_t opcode = *elf_file_code(copy->code.file, address, 1);
+
+	return opcode == OPCODE_RETURN || opcode == OPCODE_NOP;
+}
+
 /* From the end, so that the room up to the next door is known. Appends the doors that need a hop.
  */
 static bool open_needed_doors(struct block_copy *copy, const struct copied_function *function,
@@ -87,8 +95,7 @@ static bool open_needed_doors(struct block_copy *copy, const struct copied_funct
 		} else if (room >= SHORT_JUMP_SIZE) {
 			open_door(copy, at, SHORT_JUMP_SIZE);
 			VEC_PUSH(short_doors, at);
-		} else if (*elf_file_code(copy->code.file, at, 1) == OPCODE_RETURN ||
-			   !(marks & MARK_ENTRANCE)) {
+		} else if (!(marks & MARK_ENTRANCE) || is_return_or_nop(copy, at)) {
 			/* One byte can run where it is, and then returns or reaches the next door.
 			 */
 			occupy(copy, at, 1);

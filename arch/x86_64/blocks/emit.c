@@ -11,8 +11,7 @@
 
 #define RUN_INDEX_STRETCH 256
 #define RED_ZONE 128
-/* An indirect call steps over this much, to keep its target clear of the return address. */
-#define CALL_GAP 16
+#define CONTEXT_PC_OFFSET 168 /* uc_mcontext.gregs[REG_RIP] */
 #define MODRM_OPERATION_PUSH 0x30
 
 /* The call that ends at the old return address of an indirect one: call *-24(%rsp). */
@@ -46,16 +45,19 @@ static uint64_t address_in_copy(const struct writer *writer, uint64_t address)
 	return offset ? writer->header_address + offset : address;
 }
 
-/* `offset` is where the instruction at `address` lies in the copy, or 0. */
-static void note_place(struct block_copy *copy, uint64_t address, uint32_t offset)
+/* While measuring: notes that `address` corresponds to what is written next, or to nothing. */
+static void note_place(const struct writer *writer, uint64_t address, bool is_in_place)
 {
+	struct block_copy *copy = writer->copy;
 	uint32_t place = (uint32_t)(address - copy->size.start);
+	uint32_t offset = (uint32_t)emitter_here(writer->emitter);
 
-	if (blocks_translate(&VEC_LAST(&copy->runs), 1, place) == offset)
+	if (!writer->is_measuring ||
+	    blocks_translate(&VEC_LAST(&copy->runs), 1, place) == (is_in_place ? 0 : offset))
 		return;
 	if (VEC_LAST(&copy->runs).original == place)
 		copy->runs.count--;
-	VEC_PUSH(&copy->runs, { place, offset });
+	VEC_PUSH(&copy->runs, { place, offset, is_in_place });
 }
 
 static void emit_count(struct writer *writer, enum branch_kind kind,
@@ -151,18 +153,24 @@ static void emit_push_of_target(struct emitter *emitter, const struct x86_instru
 		emit_bytes(emitter, modrm + 1, branch->size - branch->modrm_offset - 1U);
 }
 
-static void emit_lookup(struct writer *writer, const struct x86_instruction *branch, uint32_t gap,
-			uint64_t shim)
+static void emit_lookup(struct writer *writer, const struct x86_instruction *branch)
 {
 	struct emitter *emitter = writer->emitter;
 
-	EMIT(emitter, "\x48\x8d\x64\x24"); /* lea -gap(%rsp),%rsp */
-	VEC_PUSH(&emitter->code, (uint8_t)-gap);
-	emit_push_of_target(emitter, branch, gap);
+	if (x86_is_call(branch)) {
+		/* First, so that a bad operand faults with the stack as the call had it. */
+		emit_push_of_target(emitter, branch, 0);
+		/* push (%rsp), twice, to keep the target clear of the return address */
+		EMIT(emitter, "\xff\x34\x24\xff\x34\x24");
+	} else {
+		EMIT(emitter, "\x48\x8d\x64\x24\x80"); /* lea -128(%rsp),%rsp */
+		note_place(writer, branch->address + 1, true);
+		emit_push_of_target(emitter, branch, RED_ZONE);
+	}
 	EMIT(emitter, "\x68"); /* push $from */
 	emit_u32(emitter, (uint32_t)(branch->address - writer->copy->size.start));
 	VEC_PUSH(&emitter->code, OPCODE_CALL);
-	x86_emit_displacement(emitter, shim);
+	x86_emit_displacement(emitter, x86_is_call(branch) ? writer->call_shim : writer->jump_shim);
 	writer->copy->size.indirect_branches += writer->is_measuring;
 }
 
@@ -216,7 +224,7 @@ static void emit_call(struct writer *writer, const struct x86_instruction *call)
 			(int32_t)(address_in_copy(writer, x86_target(call)) - x86_end(call));
 		memcpy(direct + 1, &made.displacement, sizeof(made.displacement));
 	} else {
-		emit_lookup(writer, call, CALL_GAP, writer->call_shim);
+		emit_lookup(writer, call);
 		bytes = call_in_place;
 		size = sizeof(call_in_place);
 		made = (struct x86_instruction){ x86_end(call) - size, call_after_push,
@@ -266,7 +274,7 @@ static void emit_instruction(struct writer *writer, const struct copied_function
 		emit_counted_jump(writer, BRANCH_JUMP, instruction, x86_target(instruction));
 		return;
 	case X86_FLOW_INDIRECT_JUMP:
-		emit_lookup(writer, instruction, RED_ZONE, writer->jump_shim);
+		emit_lookup(writer, instruction);
 		return;
 	case X86_FLOW_CONDITIONAL:
 	case X86_FLOW_COUNTED:
@@ -295,8 +303,7 @@ static void emit_function(struct writer *writer, const struct copied_function *f
 	for (uint64_t at = function->address;
 	     at < function->end && x86_sweep(writer->copy->sweeper, at, &instruction);
 	     at = x86_end(&instruction)) {
-		if (writer->is_measuring)
-			note_place(writer->copy, at, (uint32_t)emitter_here(writer->emitter));
+		note_place(writer, at, false);
 		emit_instruction(writer, function, &instruction);
 	}
 }
@@ -324,7 +331,7 @@ void copy_measure(struct block_copy *copy)
 	struct emitter scratch = { 0 };
 	struct writer writer = { copy, &scratch, .is_measuring = true };
 
-	VEC_PUSH(&copy->runs, { 0, 0 });
+	VEC_PUSH(&copy->runs, { .is_in_place = true });
 	emit_start(&writer, &(struct plan_blocks){ 0 });
 	VEC_FOR_EACH (function, &copy->functions) {
 		if (function->reason)
@@ -334,7 +341,7 @@ void copy_measure(struct block_copy *copy)
 		function->first_counter = writer.next_counter;
 		emit_function(&writer, function);
 		function->counter_count = writer.next_counter - function->first_counter;
-		note_place(copy, function->end, 0);
+		note_place(&writer, function->end, true);
 	}
 	index_runs(copy);
 	copy->size.counters = writer.next_counter;
@@ -360,6 +367,7 @@ void block_copy_emit(struct block_copy *copy, struct plan_blocks header, struct 
 	header.code_offset = (int64_t)(copy->size.start - emitter->code_address);
 	header.code_size = copy->size.end - copy->size.start;
 	header.runs_offset = (uint32_t)(copy->size.code_size - size_of_runs(copy));
+	header.context_pc_offset = CONTEXT_PC_OFFSET;
 	header.run_count = (uint32_t)copy->runs.count;
 	VEC_RESERVE(&emitter->code, copy->size.code_size);
 	emit_start(&writer, &header);

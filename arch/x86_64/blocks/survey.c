@@ -22,6 +22,7 @@ struct mention {
 
 struct surveyor {
 	struct block_copy *copy;
+	bool leaves_system_calls;
 	VEC(struct mention) mentions;
 };
 
@@ -64,6 +65,11 @@ static bool can_copy(const struct x86_instruction *instruction)
 	       llabs(instruction->displacement) <= (long long)X86_OPERAND_REACH;
 }
 
+static bool is_system_call(const struct x86_instruction *instruction)
+{
+	return instruction->size == 2 && memcmp(instruction->bytes, "\x0f\x05", 2) == 0;
+}
+
 static void note_target(struct surveyor *surveyor, struct copied_function *function,
 			const struct x86_instruction *instruction)
 {
@@ -98,6 +104,8 @@ static void sweep_code(struct surveyor *surveyor, struct copied_function *functi
 		}
 		*marks_at(copy, at) |= MARK_INSTRUCTION;
 		at = x86_end(&instruction);
+		if (surveyor->leaves_system_calls && is_system_call(&instruction))
+			leave(function, SKIP_UNCOPYABLE);
 		if (instruction.flow == X86_FLOW_NEXT && instruction.base != X86_BASE_RIP)
 			continue;
 		if (x86_is_direct_branch(&instruction) || instruction.base == X86_BASE_RIP)
@@ -255,7 +263,7 @@ static bool has_block_inside_instruction(const struct block_copy *copy,
 
 void copy_survey(struct block_copy *copy, const struct block_request *request)
 {
-	struct surveyor surveyor = { .copy = copy };
+	struct surveyor surveyor = { copy, .leaves_system_calls = request->leaves_system_calls };
 	AUTO_VEC u64_vec pointers = { 0 };
 
 	VEC_FOR_EACH (function, &copy->functions)

@@ -144,8 +144,9 @@ static enum flag_use flag_use_of(struct opcode opcode)
 	return opcode.map == MAP_0F38 && code == 0xf6 ? FLAGS_READ /* adox */ : FLAGS_KEPT;
 }
 
-/* capstone lacks the newer vector instructions, but none branches and their lengths are regular. */
-static bool shape_vector(const uint8_t *bytes, struct opcode opcode, struct shape *shape)
+/* capstone lacks the newer instructions, but none of them branches and their lengths are regular.
+ */
+static bool shape_regular(const uint8_t *bytes, struct opcode opcode, struct shape *shape)
 {
 	uint8_t code = opcode.at[0], modrm = opcode.at[1];
 	unsigned mode = modrm >> 6, base = (has_sib(modrm) ? opcode.at[2] : modrm) & 7;
@@ -161,7 +162,16 @@ static bool shape_vector(const uint8_t *bytes, struct opcode opcode, struct shap
 		shape->base = (modrm & 0xc7) == 5 ? X86_BASE_RIP : X86_BASE_OTHER;
 	}
 	return opcode.map != MAP_PLAIN && opcode.map != MAP_APX && opcode.map <= MAP_HALF2 &&
-	       bytes[0] != PREFIX_ADDRESS_SIZE;
+	       !memchr(bytes, PREFIX_ADDRESS_SIZE,
+		       opcode.is_vector ? 1 : (size_t)(opcode.at - bytes));
+}
+
+/* Where shadow stacks, GFNI and others were added. */
+static bool is_extension(struct opcode opcode)
+{
+	if (opcode.map == MAP_0F)
+		return *opcode.at == 0x1c || *opcode.at == 0x1e || *opcode.at == 0xae;
+	return opcode.map != MAP_PLAIN;
 }
 
 static bool shape_afresh(struct x86_sweeper *sweeper, uint64_t address, const uint8_t *bytes,
@@ -171,12 +181,12 @@ static bool shape_afresh(struct x86_sweeper *sweeper, uint64_t address, const ui
 
 	*shape = (struct shape){ .flag_use = flag_use_of(opcode) };
 	if (opcode.is_vector)
-		return shape_vector(bytes, opcode, shape);
+		return shape_regular(bytes, opcode, shape);
 	/* AMD's XOP, which shares its first byte with pop, has a longer head. */
 	if (opcode.map == MAP_PLAIN && opcode.at[0] == 0x8f && (opcode.at[1] & 0x38))
 		return false;
 	if (!x86_decode(sweeper->decoder, address, &decoded))
-		return false;
+		return is_extension(opcode) && shape_regular(bytes, opcode, shape);
 	shape->size = decoded.size;
 	shape->flow = decoded.flow;
 	shape->base = decoded.base;
@@ -186,28 +196,27 @@ static bool shape_afresh(struct x86_sweeper *sweeper, uint64_t address, const ui
 	return true;
 }
 
-static bool find_shape(struct x86_sweeper *sweeper, uint64_t address, const uint8_t *bytes,
-		       struct shape *shape)
+/* Valid until the next call; NULL if the bytes hold no instruction. */
+static const struct shape *find_shape(struct x86_sweeper *sweeper, uint64_t address,
+				      const uint8_t *bytes)
 {
 	struct opcode opcode = find_opcode(bytes);
-	uint64_t head_size = (uint64_t)(end_of_head(opcode) - bytes), key;
+	uint64_t head_size = (uint64_t)(end_of_head(opcode) - bytes), key = 0;
 
-	if (head_size > LONGEST_KEY)
-		return shape_afresh(sweeper, address, bytes, opcode, shape);
-	memcpy(&key, bytes, sizeof(key));
-	key = key << (64 - 8 * head_size) | head_size;
+	if (head_size <= LONGEST_KEY) {
+		memcpy(&key, bytes, sizeof(key));
+		key = key << (64 - 8 * head_size) | head_size;
+	}
 
 	struct shape *known =
 		&sweeper->memo[((key ^ key >> 32) * 0x9e3779b97f4a7c15ULL) >> (64 - MEMO_BITS)];
 
-	if (known->key != key) {
-		if (!shape_afresh(sweeper, address, bytes, opcode, shape))
-			return false;
-		*known = *shape;
+	if (!key || known->key != key) {
+		if (!shape_afresh(sweeper, address, bytes, opcode, known))
+			return NULL;
 		known->key = key;
 	}
-	*shape = *known;
-	return true;
+	return known;
 }
 
 static bool sweep(struct x86_sweeper *sweeper, uint64_t address, struct x86_instruction *out,
@@ -225,27 +234,29 @@ static bool sweep(struct x86_sweeper *sweeper, uint64_t address, struct x86_inst
 	uint64_t offset = address - segment->address, left = segment->file_size - offset;
 	const uint8_t *bytes = sweeper->file->bytes + segment->offset + offset, *head = bytes;
 	uint8_t padded[LOOKAHEAD];
-	struct shape shape;
 
 	if (left < LOOKAHEAD)
 		head = memcpy(memset(padded, 0, sizeof(padded)), bytes, left);
-	if (!find_shape(sweeper, address, head, &shape) || shape.size > left)
+
+	const struct shape *shape = find_shape(sweeper, address, head);
+
+	if (!shape || shape->size > left)
 		return false;
 	*out = (struct x86_instruction){ .address = address,
 					 .bytes = bytes,
-					 .size = shape.size,
-					 .flow = shape.flow,
-					 .base = shape.base,
-					 .modrm_offset = shape.modrm_offset,
-					 .is_padding = shape.is_padding,
-					 .is_lea = shape.is_lea };
+					 .size = shape->size,
+					 .flow = shape->flow,
+					 .base = shape->base,
+					 .modrm_offset = shape->modrm_offset,
+					 .is_padding = shape->is_padding,
+					 .is_lea = shape->is_lea };
 	if (x86_is_direct_branch(out))
 		out->displacement = x86_is_short_branch(out) ?
 					    (int8_t)bytes[out->size - 1] :
 					    x86_read_i32(bytes + out->size - sizeof(int32_t));
 	else if (out->base == X86_BASE_RIP)
 		out->displacement = x86_read_i32(bytes + out->modrm_offset + 1);
-	*flag_use = shape.flag_use;
+	*flag_use = shape->flag_use;
 	return true;
 }
 

@@ -1,0 +1,210 @@
+"""record --mode=blocks, against single-stepping and against llvm-bolt -instrument."""
+
+import os
+import platform
+import re
+import signal
+import subprocess
+import sys
+from collections import Counter
+from pathlib import Path
+
+import pytest
+from optimisers import CLANG, LLVM, Steps, bolt_counts, build_layout, export, instrumented_profile, only, overlap
+from support import PROGRAMS, TOP, TRACER, build, build_text, call_counts, refusal, run, tracer, wait_for
+
+pytestmark = pytest.mark.skipif(platform.machine() != "x86_64", reason="the mode is for x86-64")
+SHAPES = PROGRAMS / "blocks" / "shapes.s"
+RACE = {"work": 6, "on_third": 600_000, "on_even": 900_000, "on_odd": 900_000}
+
+
+def record(*command, **options):
+    return tracer("record", "--mode=blocks", *command, **options)
+
+
+def functions_of(binary):
+    """(start, end, name) of each function that has a size."""
+    rows = re.findall(r"^(\w+) (\w+) [tT] (.*)", run("nm", "-S", binary).stdout, re.M)
+    return [(int(start, 16), int(start, 16) + int(size, 16), name) for start, size, name in rows]
+
+
+def exported_counts(binary, format_name):
+    """The lines of an fdata file by their addresses, where all of those are in functions."""
+    starts = {name: start for start, _, name in functions_of(binary)}
+    export(format_name)
+    counts = Counter()
+    for words in map(str.split, Path("out").read_text().splitlines()):
+        places = [(words[i].split("/")[0], words[i + 1]) for i in (1, 4) if i + 2 < len(words)]
+        if places and all(name in starts for name, _ in places):
+            counts[tuple(starts[name] + int(offset, 16) for name, offset in places)] += int(words[-1])
+    return counts
+
+
+def stepped(binary):
+    """How often each instruction ran, and how often each was followed by each other."""
+    Steps(binary)
+    steps = memoryview(Path("steps").read_bytes()).cast("Q").tolist()
+    return Counter(steps), Counter(zip(steps, steps[1:]))
+
+
+def instructions(binary):
+    listing = run("objdump", "-d", "--no-show-raw-insn", binary).stdout
+    return {int(address, 16): text for address, text in re.findall(r"^ +([0-9a-f]+):\t(.*)", listing, re.M)}
+
+
+def unpatched():
+    return dict(re.findall(r"^ +\w+ +\d+  (\S+)  \((.*)\)$", tracer("info", "--unpatched").stdout, re.M))
+
+
+@pytest.mark.parametrize("cc, flags", [
+    ("gcc", "-O2"), ("gcc", "-O0 -fno-pie -no-pie"), ("gcc", "-Os -fcf-protection -fno-plt"),
+    (CLANG, "-O2 -fno-pie -no-pie"), (CLANG, "-O2 -fbasic-block-address-map -fuse-ld=lld"),
+])
+def test_counts_equal_those_of_single_stepping(cc, flags):
+    program = build("blocks/shapes.c", SHAPES, *flags.split(), cc=cc)
+    assert record(program).stdout == run(program).stdout
+    assert unpatched() == {"holds_data": "the program may read its bytes as data"}
+    runs, successions = stepped(program)
+    code = instructions(program)
+    spans = [(start, end) for start, end, name in functions_of(program) if name != "holds_data"]
+
+    def is_counted(*addresses):
+        return all(any(start <= address < end for start, end in spans) for address in addresses)
+
+    blocks = {address: count for (address,), count in exported_counts(program, "fdata-nolbr").items()
+              if is_counted(address)}
+    assert len(blocks) > 40 and blocks == {address: runs[address] for address in blocks}
+
+    jumps = {pair: count for pair, count in successions.items()
+             if is_counted(*pair) and re.match("(notrack )?j|loop|call", code[pair[0]])}
+    branches = exported_counts(program, "fdata")
+    assert len(jumps) > 40 and jumps == {pair: branches[pair] for pair in jumps}
+    assert {target for _, target in jumps} <= set(blocks)
+
+
+@pytest.mark.parametrize("cc, flags", [("gcc", "-pie"), (CLANG, "-fno-pie -no-pie")])
+def test_edges_equal_those_of_bolts_instrumentation(cc, flags):
+    program = build_layout(*flags.split(), cc=cc)
+    reference = only("edge", bolt_counts(program, instrumented_profile(program)))
+    record(program)
+    export("fdata")
+    edges = only("edge", bolt_counts(program, "out", "-stale-threshold=0"))
+    assert len(reference) > 20 and overlap(edges, reference) > 0.999
+
+
+def test_a_block_of_the_address_map_has_its_own_count():
+    """No branch shows that a block starts after a call that throws."""
+    program = build_text("""
+        volatile int effect;
+        __attribute__((noinline)) void check(int i) { if (i % 4) throw i; }
+        int main() {
+            for (int i = 0; i < 100; i++)
+                try { check(i); effect = i; check(4 * effect); } catch (int) {}
+        }""", "-O2", "-fbasic-block-address-map", name="prog.cc", cc=CLANG)
+    record(program)
+    code = instructions(program)
+    first_call = min(address for address, text in code.items() if re.match("call.*check", text))
+    after = min(address for address in code if address > first_call)
+    assert exported_counts(program, "fdata-nolbr")[after,] == 25
+
+
+def test_an_unknown_address_map_is_passed_over():
+    program = build("blocks/threads.c", "-O2", "-fbasic-block-address-map", cc=CLANG)
+    headers = run(LLVM / "llvm-readelf", "-SW", program).stdout
+    with open(program, "r+b") as file:
+        file.seek(int(re.search(r"\.llvm_bb_addr_map +\S+ +\w+ (\w+)", headers)[1], 16))
+        file.write(b"\x63")
+    assert "version 99" in record(program).stderr
+    assert call_counts() >= Counter(RACE)
+
+
+def test_a_function_that_runs_in_place_is_not_cold():
+    program = build("blocks/shapes.c", SHAPES, "-O2")
+    record("-U", "^switches$", program)
+    blocks = exported_counts(program, "fdata-nolbr")
+    starts = {name: start for start, _, name in functions_of(program)}
+    assert blocks[starts["holds_data"],] == 16 and blocks[starts["switches"],] == 16
+    assert call_counts()["rarely"] == 4
+
+
+def test_threads_and_processes_of_a_build_lose_no_count():
+    build("blocks/threads.c", "-O2")
+    Path("Makefile").write_text("all: a b c\na b c:\n\t./prog\n")
+    assert record("--exe", "prog", "make", "-j3").stderr.count("counting the blocks") == 1
+    assert call_counts() >= Counter({name: 3 * count for name, count in RACE.items()})
+    assert call_counts()["on_odd"] == 3 * RACE["on_odd"]
+
+
+def test_a_stripped_program_is_counted_by_its_unwind_table():
+    program = build("blocks/threads.c", "-O2", "-s")
+    record(program)
+    assert sorted(call_counts().values())[-3:] == [600_000, 900_000, 900_000]
+
+
+def test_counts_can_be_read_meanwhile_and_the_program_outlives_the_recorder():
+    program = build("blocks/threads.c", "-O2")
+    with subprocess.Popen([TRACER, "record", "--mode=blocks", program, "wait"], text=True,
+                          stdin=subprocess.PIPE, stdout=subprocess.PIPE) as recorder:
+        assert recorder.stdout.readline() == "waiting\n"
+        wait_for(lambda: re.search(r"900000 +on_odd", tracer("report", status=None).stdout))
+        os.kill(recorder.pid, signal.SIGKILL)
+        assert recorder.communicate("\n")[0] == "done\n"
+    assert call_counts()["on_even"] == RACE["on_even"]
+
+
+def test_fault_handlers_see_the_original_code():
+    program = build("blocks/faults.cc", "-O2", "-fnon-call-exceptions")
+    expected = run(program).stdout
+    assert expected.count("caught: 7") == 2 and "probed: -1" in expected
+    assert record(program).stdout == expected
+    assert not unpatched()
+
+
+def test_calls_of_mcount_are_left_out():
+    program = build("blocks/threads.c", "-O2", "-pg")
+    record(program)
+    export("fdata")
+    assert call_counts()["on_odd"] == RACE["on_odd"] and "mcount" not in Path("out").read_text()
+
+
+@pytest.mark.parametrize("options", [
+    ["--hook=", "--record=--mode=blocks"],
+    pytest.param(["--hook=-fno-pie -no-pie -fPIC", "--opt=O0", "--record=--mode=blocks"], marks=pytest.mark.stress),
+    pytest.param(["--hook=", f"--cc={CLANG}", "--record=--mode=blocks"], marks=pytest.mark.stress),
+])
+def test_hazards(options):
+    run(sys.executable, TOP / "tests/hazards/run.py", TRACER, "--timeout=120", *options)
+
+
+def test_the_c_and_cxx_libraries_can_be_counted():
+    program = build_text("""
+        #include <cstdio>
+        #include <map>
+        #include <pthread.h>
+        #include <string>
+        #include <unistd.h>
+        struct Noisy { ~Noisy() { puts("unwound"); } };
+        void *waits(void *) { Noisy noisy; for (;;) pause(); }
+        int main() {
+            pthread_t thread;
+            pthread_create(&thread, nullptr, waits, nullptr);
+            try { std::map<std::string, int>().at(std::to_string(1.5)); }
+            catch (std::exception &error) { puts(error.what()); }
+            usleep(50000);
+            pthread_cancel(thread);
+            pthread_join(thread, nullptr);
+        }""", "-O2", name="prog.cc")
+    result = record("-P", ".", "-P", ".@libc.so", "-P", ".@libstdc++", "-P", ".@libgcc_s", program)
+    assert result.stdout == "map::at\nunwound\n" and result.stderr.count("counting the blocks") == 4
+    assert call_counts()["__cxa_throw"] == 1
+
+
+@pytest.mark.parametrize("option", ["-Fmain", "-D3", "-t1us"])
+def test_filters_are_refused(option):
+    assert "-P and -U" in refusal("record", "--mode=blocks", option, "true")
+
+
+def test_another_architecture_is_refused():
+    program = build_text("int main(void) { return 0; }", cc="aarch64-linux-gnu-gcc")
+    message = refusal("record", "--mode=blocks", "--emulator", "qemu-aarch64", program)
+    assert "only on x86-64" in message and "--mode=profile" in message
