@@ -9,6 +9,7 @@
 #include "utils/base/units.h"
 #include "utils/elf/demangle.h"
 #include "utils/plan/coverage.h"
+#include "utils/record/blocks.h"
 #include "utils/record/drain.h"
 #include "utils/record/facts.h"
 #include "utils/record/signals.h"
@@ -64,6 +65,8 @@ static struct error *prepare(struct recorder *recorder)
 			"-t needs times, which --clock=none does not take; leave one of them out");
 	TRY(trace_clock_start(&recorder->clock, options->clock, is_emulated));
 	TRY(filter_rules_new(&options->filter, &recorder->rules));
+	if (options->recording.mode == TRACE_MODE_BLOCKS)
+		TRY(blocks_check_filter(recorder->rules));
 	options->plan.rules = recorder->rules;
 	options->plan.no_libcall = options->filter.no_libcall;
 	options->plan.first_only = options->recording.mode == TRACE_MODE_FIRST;
