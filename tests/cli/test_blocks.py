@@ -73,13 +73,17 @@ def test_counts_equal_those_of_single_stepping(cc, flags):
 
     blocks = {address: count for (address,), count in exported_counts(program, "fdata-nolbr").items()
               if is_counted(address)}
-    assert len(blocks) > 40 and blocks == {address: runs[address] for address in blocks}
+    # BOLT does not see all the places that an indirect jump reaches, and gets the highest count.
+    highest = Counter()
+    for address in filter(is_counted, runs):
+        start = max(start for start in blocks if start <= address)
+        highest[start] = max(highest[start], runs[address])
+    assert len(blocks) > 40 and blocks == highest
 
     jumps = {pair: count for pair, count in successions.items()
              if is_counted(*pair) and re.match("(notrack )?j|loop|call", code[pair[0]])}
     branches = exported_counts(program, "fdata")
     assert len(jumps) > 40 and jumps == {pair: branches[pair] for pair in jumps}
-    assert {target for _, target in jumps} <= set(blocks)
 
 
 @pytest.mark.parametrize("cc, flags", [("gcc", "-pie"), (CLANG, "-fno-pie -no-pie")])
@@ -89,23 +93,26 @@ def test_edges_equal_those_of_bolts_instrumentation(cc, flags):
     record(program)
     export("fdata")
     edges = only("edge", bolt_counts(program, "out", "-stale-threshold=0"))
-    assert len(reference) > 20 and overlap(edges, reference) > 0.999
+    assert len(reference) > 20 and overlap(edges, reference) > 0.99
+    # BOLT does not instrument all of the start-up code.
+    assert not [key for key in (edges - reference) + (reference - edges) if not re.search("^_init|tm_clones", key[0])]
 
 
 def test_a_block_of_the_address_map_has_its_own_count():
     """No branch shows that a block starts after a call that throws."""
     program = build_text("""
         volatile int effect;
-        __attribute__((noinline)) void check(int i) { if (i % 4) throw i; }
-        int main() {
-            for (int i = 0; i < 100; i++)
-                try { check(i); effect = i; check(4 * effect); } catch (int) {}
+        __attribute__((noinline)) void check(int i) { if (i) throw i; }
+        int main(int count, char **) {
+            try { check(count - 1); effect = 1; } catch (int) {}
         }""", "-O2", "-fbasic-block-address-map", name="prog.cc", cc=CLANG)
-    record(program)
-    code = instructions(program)
-    first_call = min(address for address, text in code.items() if re.match("call.*check", text))
-    after = min(address for address in code if address > first_call)
-    assert exported_counts(program, "fdata-nolbr")[after,] == 25
+
+    def hot_blocks(*arguments):
+        record(program, *arguments)
+        export("propeller")
+        return set(re.search(r"^f main\nc (.*)", Path("out").read_text(), re.M)[1].split())
+
+    assert "1" in hot_blocks() and "1" not in hot_blocks("throw")
 
 
 def test_an_unknown_address_map_is_passed_over():
@@ -121,10 +128,9 @@ def test_an_unknown_address_map_is_passed_over():
 def test_a_function_that_runs_in_place_is_not_cold():
     program = build("blocks/shapes.c", SHAPES, "-O2")
     record("-U", "^switches$", program)
-    blocks = exported_counts(program, "fdata-nolbr")
-    starts = {name: start for start, _, name in functions_of(program)}
-    assert blocks[starts["holds_data"],] == 16 and blocks[starts["switches"],] == 16
-    assert call_counts()["rarely"] == 4
+    assert "left out 2 functions that ran without block counts" in export("fdata")
+    calls = call_counts()
+    assert (calls["holds_data"], calls["switches"], calls["rarely"]) == (16, 16, 4)
 
 
 def test_threads_and_processes_of_a_build_lose_no_count():

@@ -2,6 +2,7 @@
 
 #include "utils/base/log.h"
 #include "utils/base/units.h"
+#include "utils/profile/facts.h"
 #include "utils/profile/store.h"
 #include "utils/record/blocks.h"
 
@@ -32,7 +33,7 @@ static void start_profile(struct recording *recording)
 	recording->next_save_ns = monotonic_ns() + SAVE_INTERVAL_NS;
 }
 
-static void save_profile(struct recording *recording)
+static void save_profile(struct recording *recording, bool is_last)
 {
 	uint64_t start_ns = monotonic_ns();
 	AUTO(profile_free)
@@ -42,6 +43,9 @@ static void save_profile(struct recording *recording)
 			profile_builder_snapshot(recording->profiler,
 						 1 / trace_clock_ticks_per_ns(recording->clock));
 
+	/* They keep counts inside functions usable after a rebuild, but take long to make. */
+	if (is_last && recording->block_planner)
+		profile_add_fingerprints(profile);
 	profile_save(profile, recording->writer);
 
 	uint64_t now_ns = monotonic_ns();
@@ -127,7 +131,7 @@ void recording_advance(struct recording *recording, uint64_t ticks)
 		return;
 	note_clock(recording);
 	if (recording->profiler && now_ns >= recording->next_save_ns)
-		save_profile(recording);
+		save_profile(recording, false);
 	trace_writer_flush(recording->writer);
 	recording->next_flush_ns = now_ns + recording->flush_interval_ns;
 	recording->flush_interval_ns = MIN(recording->flush_interval_ns * 4, FLUSH_INTERVAL_NS);
@@ -151,7 +155,7 @@ struct error *recording_close(struct recording *recording, int wait_status, uint
 	note_clock(recording);
 	filter_warn_unmatched(recording->filter);
 	if (recording->profiler)
-		save_profile(recording);
+		save_profile(recording, true);
 	AUTO(error_free)
 	struct error *snapshot_error =
 		recording->flight ? flight_finish(recording->flight, wait_status) : NULL;

@@ -7,6 +7,7 @@
 #define KEPT extern "C" __attribute__((noinline))
 
 extern "C" const char probe_load[], probe_failed[];
+static const char *const volatile fixup[] = { probe_load, probe_failed };
 static int *guarded;
 
 struct Noisy {
@@ -30,8 +31,8 @@ KEPT void on_fault(int, siginfo_t *info, void *context)
 {
 	greg_t &counter = static_cast<ucontext_t *>(context)->uc_mcontext.gregs[REG_RIP];
 
-	if (counter == reinterpret_cast<greg_t>(probe_load))
-		counter = reinterpret_cast<greg_t>(probe_failed);
+	if (counter == reinterpret_cast<greg_t>(fixup[0]))
+		counter = reinterpret_cast<greg_t>(fixup[1]);
 	else if (info->si_addr == guarded)
 		mprotect(guarded, 1, PROT_READ);
 	else
