@@ -22,7 +22,8 @@ static void read_name(const char *path)
 		if (*path == '/')
 			name = path + 1;
 	}
-	memcpy(name_as_run, name, MIN(strlen(name), sizeof(name_as_run) - 1));
+	if (strlen(name) < sizeof(name_as_run))
+		put_text(name_as_run, name);
 }
 
 /* The auxiliary vector follows the environment. */

@@ -42,6 +42,7 @@ status=0
 on_files '\.(c|h|cc|cpp)$' '^$' clang-format --dry-run -Werror || status=1
 on_files '^(configure|\.ci/run)$|\.(sh|bash)$' '^$' shellcheck || status=1
 on_files '\.py$' '^tests/' mypy --strict || status=1
+on_files '\.(c|h|S|inc)$' '^tests/' awk -f tests/layers.awk || status=1
 tidy '\.c$' "$guest|$programs" "$@" || status=1
 tidy '^(libmcount|arch/x86_64/guest)/.*\.c$' '^$' "$@" -Iarch/x86_64/guest || status=1
 tidy '^arch/aarch64/guest/.*\.c$' '^$' "$@" -Iarch/aarch64/guest --target=aarch64-linux-gnu || status=1

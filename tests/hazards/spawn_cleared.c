@@ -21,10 +21,8 @@ int main(int argc, char **argv)
 		return 0;
 	}
 	clearenv();
-	// NOLINTBEGIN(cert-env33-c)
 	CHECK(system("./prog \"system's $((1 + 1))\"") == 0);
 	CHECK(pclose(popen("./prog popen", "w")) == 0);
-	// NOLINTEND(cert-env33-c)
 	CHECK(posix_spawnp(&child, "./prog", NULL, NULL, (char *[]){ "prog", "spawn", NULL },
 			   own) == 0);
 	wait(NULL);
