@@ -39,6 +39,7 @@ const struct option_spec uftrace_option_rows[] = {
 	{ "watch", 'W', "POINT", refuse_watch, 0, NULL },
 
 	/* These tune uftrace's internals. */
+	{ "buffer", 'b', "SIZE", option_ignore, 0, NULL },
 	{ "debug-domain", 0, "DOMAIN", option_ignore, 0, NULL },
 	{ "kernel-buffer", 0, "SIZE", option_ignore, 0, NULL },
 	{ "kernel-skip-out", 0, NULL, option_ignore, 0, NULL },

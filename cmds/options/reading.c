@@ -67,9 +67,16 @@ static struct error *add_tids(void *field, const char *value)
 
 #define AT(member) offsetof(struct reading_options, member)
 
+#define SYMBOLS_ROW \
+	{ \
+		"with-syms", 0, "DIR", option_string, AT(selection.symbol_directory), \
+			"look in DIR for the symbols of stripped files" \
+	}
+
 const struct option_spec single_input_rows[] = {
 	{ "data", 'd', "DIR", reading_add_input, 0,
 	  "read the trace in DIR (default: tracer.data)" },
+	SYMBOLS_ROW,
 	{ 0 },
 };
 
@@ -77,6 +84,7 @@ const struct option_spec merged_input_rows[] = {
 	{ "data", 'd', "DIR", reading_add_input, 0,
 	  "read a trace or profile (default: tracer.data); several are merged" },
 	{ "weight", 0, "N", parse_weight, AT(next_weight), "count the next input N times" },
+	SYMBOLS_ROW,
 	{ 0 },
 };
 

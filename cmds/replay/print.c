@@ -13,11 +13,11 @@ struct span {
 	size_t length;
 };
 
-/* A function's texts, made when it is first printed. */
+/* A function's texts, made when it is first printed, and owned. */
 struct function_text {
-	struct span name;
-	struct span callee; /* with its library and colour; owned */
-	struct span source; /* a comment for after the call, or nothing; owned */
+	struct span name; /* perhaps with its library */
+	struct span callee; /* the same in its colour */
+	struct span source; /* a comment for after the call, or nothing */
 	bool has_parentheses;
 };
 
@@ -66,11 +66,12 @@ static void make_function_text(struct line_printer *self, uint32_t index,
 	bool is_colored = self->columns.has_color && actions->flags & ACTION_COLOR;
 	bool has_library = self->options->libname && function->library && *function->library;
 	AUTO_FREE char *library = text_for_terminal(has_library ? function->library : "");
-	text->name = span_of(names_function(self->selection->names, index));
-	text->has_parentheses = text_ends_with(text->name.text, ")");
-	text->callee = span_of(format_string(
-		"%s%s%s%s%s", is_colored ? colors[actions->color] : "", text->name.text,
-		has_library ? "@" : "", text_base_name(library), is_colored ? COLOR_RESET : ""));
+	const char *name = names_function(self->selection->names, index);
+	text->has_parentheses = text_ends_with(name, ")");
+	text->name = span_of(
+		format_string("%s%s%s", name, has_library ? "@" : "", text_base_name(library)));
+	text->callee = span_of(format_string("%s%s%s", is_colored ? colors[actions->color] : "",
+					     text->name.text, is_colored ? COLOR_RESET : ""));
 	AUTO_FREE char *file = self->options->srcline && function->source_file ?
 				       text_for_terminal(function->source_file) :
 				       NULL;
@@ -379,6 +380,7 @@ void line_printer_free(struct line_printer *self)
 {
 	printer_free(&self->out);
 	VEC_FOR_EACH (text, &self->functions) {
+		free((void *)text->name.text);
 		free((void *)text->callee.text);
 		free((void *)text->source.text);
 	}

@@ -44,7 +44,7 @@ def test_layouts_are_uftraces():
         "pthread_join@arg2", program)
     for options in (
         [], ["-f", "none"], ["-f", "+time,elapsed,task,module"], ["-f", "tid"], ["--no-merge"],
-        ["--no-comment"], ["--no-args"], ["--srcline"], ["--task-newline"],
+        ["--no-comment"], ["--no-args"], ["--libname", "--no-merge"], ["--srcline"], ["--task-newline"],
         ["--column-view"], ["--column-view", "--column-offset", "3"], ["--no-merge", "-f", "delta"],
         ["-f", "none", "--task-newline"], ["-T", "inner@backtrace"], ["-L", "prog.c@hide", "--no-merge"],
         ["--color=yes", "--no-args", "-T", "inner@color=red"], ["--flat"], ["-r", "~9s"],
@@ -161,6 +161,21 @@ def test_a_forked_child_starts_inside_its_parents_calls():
     child = re.search(r"(\d+)\] \|     exit\(\) {", shown)[1]
     assert re.findall(rf"{child}\] \| (.*)", shown) == ["    } /* fork */", "    exit() {"]
     assert shown.endswith(f"task: {child}\n[2] exit\n[1] split\n[0] main\n\n")
+
+
+@pytest.mark.parametrize("flags", [["-pie", "-fPIE"], ["-no-pie"]])
+def test_symbols_from_another_directory(flags):
+    Path("copies").mkdir()
+    build("scripted.c", "-pg", *flags, output="copies/prog")
+    run("uftrace", "record", "--no-event", "copies/prog", "a")
+    run("strip", "-o", "prog", "copies/prog")
+    record("--no-libcall", "./prog", "ab..")
+    assert "ant" not in calls()
+    for directory in ("copies", "uftrace.data"):
+        assert calls("--with-syms", directory, "-F", "ant") == "ant() { bee(); }"
+    build("scripted.c", "-O1", output="copies/prog")
+    assert "not of the build" in tracer("replay", "--with-syms", "copies").stderr
+    assert "missing" in refusal("replay", "--with-syms", "missing")
 
 
 def test_output_file_and_bad_options(scripted):

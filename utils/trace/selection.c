@@ -4,6 +4,7 @@
 
 #include "utils/base/log.h"
 #include "utils/base/units.h"
+#include "utils/trace/symbol_directory.h"
 
 static uint64_t bound_ns(const struct trace *trace, struct time_bound bound)
 {
@@ -98,6 +99,8 @@ struct error *selection_open(const char *directory, const struct selection_optio
 	TRY(flags & SELECT_FOLLOW ? trace_open_to_follow(directory, &selection->trace) :
 				    trace_open(directory, &selection->trace));
 	TRY(trace_require_calls(selection->trace, command));
+	if (options->symbol_directory)
+		TRY(trace_take_symbols_from(selection->trace, options->symbol_directory));
 	if (flags & SELECT_SCHEDULE_AS_CALLS && !filter->no_event && !filter->no_sched)
 		trace_schedule_as_calls(selection->trace);
 	selection->catalog = trace_catalog(selection->trace);
@@ -236,6 +239,8 @@ const char *selection_options_needing_events(const struct selection_options *opt
 		return "--trace=off";
 	if (options->from.is_set || options->to.is_set)
 		return "-r";
+	if (options->symbol_directory)
+		return "--with-syms";
 	return options->tids.count ? "--tid" : NULL;
 }
 

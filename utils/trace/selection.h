@@ -23,6 +23,7 @@ struct selection_options {
 	struct time_bound from;
 	struct time_bound to;
 	VEC(int32_t) tids;
+	const char *symbol_directory; /* --with-syms, or NULL */
 };
 
 enum selection_flag {

@@ -134,6 +134,11 @@ struct uf_module *uf_module_named(struct uf_data *data, const char *path, const 
 /* Its index in the catalog. */
 uint32_t uf_module_index(struct uf_data *data, const struct uf_mapping *mapping);
 void uf_module_free(struct uf_module *module);
+/* A .sym file: take its lines, which have to last, and settle them before looking any up. */
+#define UF_BUILD_ID_LINE "# build-id: "
+bool uf_take_symbol(struct uf_module *module, char *line);
+void uf_settle_symbols(struct uf_module *module);
+const struct uf_symbol *uf_symbol_at(const struct uf_module *module, uint64_t offset);
 /* The name of the symbol that covers `address`, or NULL. */
 const char *uf_symbol_name(struct uf_data *data, const struct uf_session *session, uint64_t address,
 			   uint64_t time);

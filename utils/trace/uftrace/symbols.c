@@ -7,7 +7,6 @@
 #include "utils/elf/file.h"
 #include "utils/trace/uftrace/data.h"
 
-#define BUILD_ID_LINE "# build-id: "
 #define ADDRESS_BITS 48
 
 struct uf_module *uf_module_named(struct uf_data *data, const char *path, const char *build_id)
@@ -36,7 +35,7 @@ void uf_module_free(struct uf_module *module)
 }
 
 /* "ADDRESS TYPE name", or in later versions "ADDRESS SIZE TYPE name". */
-static bool take_symbol(struct uf_module *module, char *line)
+bool uf_take_symbol(struct uf_module *module, char *line)
 {
 	char *at;
 	struct uf_symbol symbol = { .address = strtoull(line, &at, 16) };
@@ -52,7 +51,7 @@ static bool take_symbol(struct uf_module *module, char *line)
 }
 
 /* Of several names for one address, the first stands. One with no size runs up to the next. */
-static void settle_symbols(struct uf_module *module)
+void uf_settle_symbols(struct uf_module *module)
 {
 	size_t kept = 0;
 
@@ -72,6 +71,14 @@ static void settle_symbols(struct uf_module *module)
 	module->symbols.count = kept;
 }
 
+const struct uf_symbol *uf_symbol_at(const struct uf_module *module, uint64_t offset)
+{
+	const struct uf_symbol *symbol = LAST_UP_TO(&module->symbols, offset);
+
+	return symbol && symbol->type != '?' && offset - symbol->address < symbol->size ? symbol :
+											  NULL;
+}
+
 /* False if there is no such file, or it describes another module of the same name. */
 static bool read_symbol_file(struct uf_data *data, struct uf_module *module, const char *stem)
 {
@@ -84,13 +91,13 @@ static bool read_symbol_file(struct uf_data *data, struct uf_module *module, con
 	AUTO(error_free) struct error *error = uf_open_text(data, name, file);
 
 	for (char *line; !error && (line = text_file_line(file));) {
-		if (text_starts_with(line, BUILD_ID_LINE)) {
-			const char *id = line + strlen(BUILD_ID_LINE);
+		if (text_starts_with(line, UF_BUILD_ID_LINE)) {
+			const char *id = line + strlen(UF_BUILD_ID_LINE);
 
 			if (*module->build_id && strcmp(id, module->build_id) != 0)
 				return false;
 			module->build_id = catalog_keep_string(data->trace->catalog, id);
-		} else if (*line != '#' && !take_symbol(module, line)) {
+		} else if (*line != '#' && !uf_take_symbol(module, line)) {
 			trace_note_damage(data->trace, name,
 					  (uint64_t)(line - (char *)file->bytes.items));
 		}
@@ -138,7 +145,7 @@ static void load_module(struct uf_data *data, struct uf_module *module)
 		stem = other_stem;
 		module->lacks_symbols = !read_symbol_file(data, module, stem);
 	}
-	settle_symbols(module);
+	uf_settle_symbols(module);
 	read_debug_file(data, module, stem);
 }
 
@@ -180,13 +187,8 @@ static uint64_t symbol_base(const struct uf_data *data, const struct uf_mapping 
 static const struct uf_symbol *symbol_in(struct uf_data *data, const struct uf_mapping *mapping,
 					 uint64_t address)
 {
-	uint64_t offset = address - symbol_base(data, mapping);
-
 	load_module(data, mapping->module);
-	const struct uf_symbol *symbol = LAST_UP_TO(&mapping->module->symbols, offset);
-
-	return symbol && symbol->type != '?' && offset - symbol->address < symbol->size ? symbol :
-											  NULL;
+	return uf_symbol_at(mapping->module, address - symbol_base(data, mapping));
 }
 
 /* The newest wins, since a library may take the place of one that was closed. */

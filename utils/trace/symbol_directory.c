@@ -1,0 +1,106 @@
+#include "utils/trace/symbol_directory.h"
+
+#include <unistd.h>
+
+#include "utils/base/file.h"
+#include "utils/base/log.h"
+#include "utils/base/text.h"
+#include "utils/elf/symbols.h"
+#include "utils/trace/uftrace/data.h"
+
+struct naming {
+	struct catalog *catalog;
+	const struct module *module;
+	u32_vec functions; /* of that module, with no name */
+};
+
+static void name_function(struct naming *naming, struct function *function, const char *name,
+			  uint64_t size)
+{
+	function->name = catalog_keep_string(naming->catalog, name);
+	function->size = function->size ?: size;
+}
+
+static bool is_same_build(const struct naming *naming, const char *path, const char *build_id)
+{
+	if (!naming->module->has_build_id || !strcmp(naming->module->identity, build_id ?: ""))
+		return true;
+	log_warning("%s is not of the build that was traced; its symbols are not used", path);
+	return false;
+}
+
+static bool name_from_elf(struct naming *naming, const char *path)
+{
+	AUTO(elf_file_close) struct elf_file *file = NULL;
+	if (access(path, F_OK))
+		return false;
+	log_and_free(elf_file_open(path, &file));
+	AUTO_FREE char *build_id = file ? elf_file_build_id(file) : NULL;
+	if (!file || !is_same_build(naming, path, build_id))
+		return false;
+	AUTO(elf_symbols_free) struct elf_symbols *symbols = elf_symbols_load(file, NULL, NULL);
+	VEC_FOR_EACH (index, &naming->functions) {
+		struct function *function = &naming->catalog->functions.items[*index];
+		const struct elf_function *symbol = elf_symbols_at(symbols, function->address);
+		if (symbol)
+			name_function(naming, function, symbol->name, symbol->size);
+	}
+	return symbols->has_symtab;
+}
+
+/* A .sym file counts from the module's first byte, which only the module itself can place. */
+static uint64_t first_address(const struct module *module)
+{
+	AUTO(elf_file_close) struct elf_file *file = NULL;
+	error_free(elf_file_open(module->path, &file));
+	return file ? ALIGN_DOWN(file->start, 4 * KIB) : 0;
+}
+
+static bool name_from_sym_file(struct naming *naming, const char *path)
+{
+	AUTO_TEXT_FILE struct text_file file = { 0 };
+	AUTO(error_free) struct error *error = text_file_open(path, GIB, &file);
+	struct uf_module table = { 0 };
+	bool is_usable = !error;
+	for (char *line; is_usable && (line = text_file_line(&file));)
+		if (text_starts_with(line, UF_BUILD_ID_LINE))
+			is_usable = is_same_build(naming, path, line + strlen(UF_BUILD_ID_LINE));
+		else
+			uf_take_symbol(&table, line);
+	uf_settle_symbols(&table);
+	uint64_t start = first_address(naming->module);
+	for (size_t i = 0; is_usable && i < naming->functions.count; i++) {
+		struct function *function =
+			&naming->catalog->functions.items[naming->functions.items[i]];
+		const struct uf_symbol *symbol = uf_symbol_at(&table, function->address - start);
+		if (symbol)
+			name_function(naming, function, symbol->name, symbol->size);
+	}
+	VEC_FREE(&table.symbols);
+	return is_usable;
+}
+
+struct error *trace_take_symbols_from(struct trace *trace, const char *directory)
+{
+	if (access(directory, X_OK))
+		return error_hint(error_errno("cannot look for symbols in %s", directory),
+				  "give --with-syms a directory");
+	struct catalog *catalog = trace->catalog;
+	for (uint32_t module = 0; module < catalog->modules.count; module++) {
+		struct naming naming = { catalog, &catalog->modules.items[module], { 0 } };
+		for (uint32_t i = 0; i < catalog->functions.count; i++)
+			if (catalog->functions.items[i].module == module &&
+			    !*catalog->functions.items[i].name)
+				VEC_PUSH(&naming.functions, i);
+		const char *name = text_base_name(naming.module->path);
+		AUTO_FREE char *copy = format_string("%s/%s", directory, name);
+		AUTO_FREE char *debug = format_string("%s.debug", copy);
+		AUTO_FREE char *table = format_string("%s.sym", copy);
+		if (naming.functions.count && !name_from_elf(&naming, copy) &&
+		    !name_from_elf(&naming, debug) && !name_from_sym_file(&naming, table))
+			log_warning("%s has no symbols for %s; put an unstripped copy there",
+				    directory, name);
+		VEC_FREE(&naming.functions);
+	}
+	return NULL;
+}
