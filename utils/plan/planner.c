@@ -52,7 +52,15 @@ struct error *planner_check_program(struct planner *planner, const char *path, u
 	*machine = EM_NONE;
 	if (error && error->code != ENOEXEC)
 		return error_hint(TAKE(error), "tracer has to read the program to trace it");
-	if (error && may_patch_unasked(planner) && planner->options.patching.programs.count == 0)
+	bool needs_elf =
+		may_patch_unasked(planner) && planner->options.patching.programs.count == 0;
+
+	if (error && needs_elf && text_ends_with(path, ".py"))
+		return error_new(
+			"%s: tracing Python's own functions is not supported; with --force, "
+			"the native code that it runs is traced",
+			path);
+	if (error && needs_elf)
 		return error_new("%s is not an ELF program; for a script, add --force, or name the "
 				 "programs to trace with --exe",
 				 path);
