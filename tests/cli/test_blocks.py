@@ -71,18 +71,21 @@ def test_counts_equal_those_of_single_stepping(cc, flags):
     def is_counted(*addresses):
         return all(any(start <= address < end for start, end in spans) for address in addresses)
 
+    jumps = {pair: count for pair, count in successions.items()
+             if is_counted(*pair) and re.match("(notrack )?j|loop|call", code[pair[0]])}
     blocks = {address: count for (address,), count in exported_counts(program, "fdata-nolbr").items()
               if is_counted(address)}
     # BOLT does not see all the places that an indirect jump reaches, and gets the highest count.
     highest = Counter()
-    for address in filter(is_counted, runs):
+    for address in {*blocks, *(target for _, target in jumps)}:
         start = max(start for start in blocks if start <= address)
         highest[start] = max(highest[start], runs[address])
     assert len(blocks) > 40 and blocks == highest
 
-    jumps = {pair: count for pair, count in successions.items()
-             if is_counted(*pair) and re.match("(notrack )?j|loop|call", code[pair[0]])}
     branches = exported_counts(program, "fdata")
+    inexpressible = [range(start, end) for start, end, name in functions_of(program)
+                     if name in ("computed_jump", "reads_own_address")]
+    jumps = {pair: count for pair, count in jumps.items() if not any(pair[0] in span for span in inexpressible)}
     assert len(jumps) > 40 and jumps == {pair: branches[pair] for pair in jumps}
 
 

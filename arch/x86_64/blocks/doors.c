@@ -63,25 +63,20 @@ static void clear_doors(struct block_copy *copy, const struct copied_function *f
 			(*marks_at(copy, at) & (uint8_t) ~(MARK_DOOR | MARK_FREE)) | freedom;
 }
 
-/* gcc puts a NOP before a landing pad that would be the start of a cold part. */
-static bool is_return_or_nop(const struct block_copy *copy, uint64_t address)
-{
-	uint8_t opcode = *elf_file_code(copy->code.file, address, 1);
+/* The doors that need a hop, by the room that they have. */
+struct small_doors {
+	u64_vec of_two_bytes;
+	u64_vec of_one_byte;
+};
 
-	return opcode == OPCODE_RETURN || opcode == OPCODE_NOP;
-}
-
-/* From the end, so that the room up to the next door is known. Appends the doors that need a hop.
- */
-static bool open_needed_doors(struct block_copy *copy, const struct copied_function *function,
-			      u64_vec *short_doors)
+/* From the end, so that the room up to the next door is known. */
+static void open_needed_doors(struct block_copy *copy, const struct copied_function *function,
+			      struct small_doors *small)
 {
 	uint64_t next = function->end;
 
 	for (uint64_t at = function->end; at-- > function->address;) {
-		uint8_t marks = *marks_at(copy, at);
-
-		if (!(marks & (MARK_ENTRANCE | MARK_RETURN)))
+		if (!(*marks_at(copy, at) & (MARK_ENTRANCE | MARK_RETURN)))
 			continue;
 
 		uint64_t room = next - at;
@@ -94,53 +89,86 @@ static bool open_needed_doors(struct block_copy *copy, const struct copied_funct
 			open_door(copy, at, JUMP_SIZE);
 		} else if (room >= SHORT_JUMP_SIZE) {
 			open_door(copy, at, SHORT_JUMP_SIZE);
-			VEC_PUSH(short_doors, at);
-		} else if (!(marks & MARK_ENTRANCE) || is_return_or_nop(copy, at)) {
-			/* One byte can run where it is, and then returns or reaches the next door.
-			 */
-			occupy(copy, at, 1);
+			*map_at(&copy->hops, at) = 0;
+			VEC_PUSH(&small->of_two_bytes, at);
 		} else {
-			return false;
+			occupy(copy, at, 1);
+			VEC_PUSH(&small->of_one_byte, at);
 		}
 	}
+}
+
+static bool take_hop(struct block_copy *copy, uint64_t door, int distance)
+{
+	uint64_t hop = door + SHORT_JUMP_SIZE + (uint64_t)(int64_t)distance;
+
+	if (!copy_is_free(copy, hop, JUMP_SIZE))
+		return false;
+	occupy(copy, hop, JUMP_SIZE);
+	*marks_at(copy, door) |= MARK_DOOR;
+	*map_at(&copy->hops, door) = hop;
 	return true;
 }
 
-static bool place_hop(struct block_copy *copy, uint64_t door)
+static bool fit_two_bytes(struct block_copy *copy, uint64_t door)
 {
 	for (int distance = INT8_MIN; distance <= INT8_MAX; distance++) {
-		uint64_t hop = door + SHORT_JUMP_SIZE + (uint64_t)(int64_t)distance;
-
-		if (copy_is_free(copy, hop, JUMP_SIZE)) {
-			occupy(copy, hop, JUMP_SIZE);
-			*map_at(&copy->hops, door) = hop;
+		if (take_hop(copy, door, distance))
 			return true;
-		}
 	}
 	return false;
+}
+
+/* The opcode of the next door serves as this one's displacement, so only two hops are possible. */
+static bool fit_one_byte(struct block_copy *copy, uint64_t door)
+{
+	bool next_is_door = *marks_at(copy, door + 1) & MARK_DOOR;
+	bool next_is_short = map_find(&copy->hops, door + 1);
+	uint8_t opcode = *elf_file_code(copy->code.file, door, 1);
+
+	if (next_is_door && !next_is_short && take_hop(copy, door, (int8_t)OPCODE_JUMP))
+		return true;
+	if (next_is_door && take_hop(copy, door, (int8_t)OPCODE_SHORT_JUMP))
+		return next_is_short || fit_two_bytes(copy, door + 1);
+	/* Or it runs where it is, and returns or reaches the next door. */
+	return !(*marks_at(copy, door) & MARK_ENTRANCE) || opcode == OPCODE_RETURN ||
+	       opcode == OPCODE_NOP;
+}
+
+/* From the end, since a door of one byte depends on the next. */
+static bool fit_all(struct block_copy *copy, u64_vec *doors,
+		    bool (*fit)(struct block_copy *copy, uint64_t door))
+{
+	bool all_fit = true;
+
+	SORT_BY_ADDRESS(doors);
+	while (doors->count) {
+		uint64_t door = VEC_POP(doors);
+
+		if (!fit(copy, door)) {
+			copy_function_at(copy, door)->reason = SKIP_TOO_SMALL;
+			all_fit = false;
+		}
+	}
+	VEC_FREE(doors);
+	return all_fit;
 }
 
 /* Fails if a function had to be left out, since others may have put their hops in it. */
 static bool place_needed_doors(struct block_copy *copy)
 {
-	AUTO_VEC u64_vec short_doors = { 0 };
-	bool all_fit = true;
+	struct small_doors small = { 0 };
 
 	map_free(&copy->hops);
 	VEC_FOR_EACH (function, &copy->functions) {
 		clear_doors(copy, function);
-		if (!function->reason && !open_needed_doors(copy, function, &short_doors)) {
-			function->reason = SKIP_TOO_SMALL;
-			all_fit = false;
-		}
+		if (!function->reason)
+			open_needed_doors(copy, function, &small);
 	}
-	VEC_FOR_EACH (door, &short_doors) {
-		if (!place_hop(copy, *door)) {
-			copy_function_at(copy, *door)->reason = SKIP_TOO_SMALL;
-			all_fit = false;
-		}
-	}
-	return all_fit;
+
+	bool smallest_fit = fit_all(copy, &small.of_one_byte, fit_one_byte);
+
+	return fit_all(copy, &small.of_two_bytes, fit_two_bytes) && smallest_fit;
 }
 
 void copy_place_doors(struct block_copy *copy)
