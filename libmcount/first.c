@@ -8,14 +8,23 @@
 #include <sys/mman.h>
 
 #include "libmcount/modules.h"
+#include "libmcount/patch.h"
 #include "libmcount/start.h"
 #include "libmcount/thread.h"
 #include "utils/base/plan_first.h"
 
-/* A removal costs two system calls and a copied page: as much as so many calls that come here, */
+/*
+ * A removal costs two system calls and a copied page, so it waits until that pays: for so many
+ * calls that come here, or so many that a thunk counts by itself.
+ */
 #define CALLS_BEFORE_REMOVAL 200
-/* or so many that a thunk counts by itself. Most functions run fewer times. */
-#define CREDIT_BEFORE_REMOVAL 2000
+#define CREDIT_BEFORE_REMOVAL 1000
+/*
+ * A module with thousands of functions would lose a quarter of its speed either way. So its code is
+ * left writable, which makes a removal cheap.
+ */
+#define LARGE_AREA (512 * KIB)
+#define CREDIT_IN_LARGE_MODULE 8
 /*
  * A thread may be stopped before its event is written, while another runs the function and ends the
  * process. So other threads report their calls too, until one that has reported comes again.
@@ -37,16 +46,28 @@ static void store_at_once(uintptr_t code, const uint8_t *bytes, size_t size)
 	machine_flush_code((const void *)code, size);
 }
 
-static void remove_jump(const struct plan_first_site *site)
+static bool is_witness(const struct module *module, uintptr_t code, size_t size)
+{
+	return code < (uintptr_t)(module->witness + 1) && (uintptr_t)module->witness < code + size;
+}
+
+static void remove_jump(struct module *module, const struct plan_first_site *site)
 {
 	uintptr_t code = (uintptr_t)site + (uintptr_t)(intptr_t)site->code_offset;
 	uintptr_t page = ALIGN_DOWN(code, page_size);
 
-	if (site->size > sizeof(uintptr_t) || modules_watch(code, site->size) ||
-	    SYSCALL(mprotect, page, page_size, PROT_READ | PROT_WRITE | PROT_EXEC) != 0)
+	if (site->size > sizeof(uintptr_t) || is_witness(module, code, site->size))
 		return;
-	store_at_once(code, site->bytes, site->size);
-	SYSCALL(mprotect, page, page_size, PROT_READ | PROT_EXEC);
+	if (module->area_size >= LARGE_AREA && !module->has_writable_code)
+		module->has_writable_code = patch_unprotect_code(module);
+	/* This copies the page, and fails if the program has protected its code again. */
+	if (module->has_writable_code &&
+	    SYSCALL(madvise, page, page_size, MADV_POPULATE_WRITE) == 0) {
+		store_at_once(code, site->bytes, site->size);
+	} else if (SYSCALL(mprotect, page, page_size, PROT_READ | PROT_WRITE | PROT_EXEC) == 0) {
+		store_at_once(code, site->bytes, site->size);
+		SYSCALL(mprotect, page, page_size, PROT_READ | PROT_EXEC);
+	}
 }
 
 static uint16_t thread_mark(void)
@@ -57,10 +78,12 @@ static uint16_t thread_mark(void)
 #define LOAD(field) __atomic_load_n(&(field), __ATOMIC_RELAXED)
 #define STORE(field, value) __atomic_store_n(&(field), value, __ATOMIC_RELAXED)
 
-static void retire(const struct plan_first_site *site, struct plan_first_state *state)
+static void retire(struct module *module, const struct plan_first_site *site,
+		   struct plan_first_state *state)
 {
-	if (site->size && !atomic_flag_test_and_set_explicit(&is_removing, memory_order_acquire)) {
-		remove_jump(site);
+	if (module && site->size &&
+	    !atomic_flag_test_and_set_explicit(&is_removing, memory_order_acquire)) {
+		remove_jump(module, site);
 		atomic_flag_clear_explicit(&is_removing, memory_order_release);
 	}
 	STORE(state->credit, INT16_MAX);
@@ -84,12 +107,16 @@ bool first_call_note(uintptr_t continuation)
 		STORE(state->credit, 0);
 		return true;
 	}
-	if (site->size == 0 || calls >= CALLS_BEFORE_REMOVAL ||
+
+	struct module *module = modules_with_thunk((uintptr_t)site);
+
+	if (!module || site->size == 0 || calls >= CALLS_BEFORE_REMOVAL ||
 	    (is_settled && LOAD(state->credit) < 0)) {
-		retire(site, state);
+		retire(module, site, state);
 	} else {
 		STORE(state->calls, MAX(calls, MAX_REPORTS) + 1);
-		STORE(state->credit, CREDIT_BEFORE_REMOVAL);
+		STORE(state->credit, module->area_size >= LARGE_AREA ? CREDIT_IN_LARGE_MODULE :
+								       CREDIT_BEFORE_REMOVAL);
 	}
 	return false;
 }

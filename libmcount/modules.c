@@ -32,14 +32,13 @@ struct place modules_place(uintptr_t address)
 	return (struct place){ NO_MODULE, false, address };
 }
 
-bool modules_watch(uintptr_t address, size_t size)
+struct module *modules_with_thunk(uintptr_t address)
 {
 	FOR_EACH_LOADED (module) {
-		if (address < (uintptr_t)(module->witness + 1) &&
-		    (uintptr_t)module->witness < address + size)
-			return true;
+		if (address - module->area < module->area_size)
+			return module;
 	}
-	return false;
+	return NULL;
 }
 
 static uint32_t hash_name(const char *name)

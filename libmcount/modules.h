@@ -22,6 +22,7 @@ struct module {
 	/* A word of patched code, which a module loaded anew at the same place would not have. */
 	const uint32_t *witness;
 	uint32_t witness_value;
+	bool has_writable_code; /* for --mode=first */
 };
 
 struct place {
@@ -36,5 +37,5 @@ void modules_start(void);
 void modules_survey(void);
 /* Safe in a hook. */
 struct place modules_place(uintptr_t address);
-/* Whether any of these bytes is a witness, and so must not change. Safe in a hook. */
-bool modules_watch(uintptr_t address, size_t size);
+/* The module whose area holds `address`, or NULL. Safe in a hook. */
+struct module *modules_with_thunk(uintptr_t address);

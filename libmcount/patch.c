@@ -46,6 +46,11 @@ static long protect_segments(const struct module *module, unsigned flag, int ext
 	return 0;
 }
 
+bool patch_unprotect_code(const struct module *module)
+{
+	return protect_segments(module, PF_X, PROT_WRITE) == 0;
+}
+
 void patch_word(const struct module *module, void *address, uintptr_t value)
 {
 	if (!protect_segments(module, PF_R, PROT_WRITE))

@@ -8,3 +8,5 @@
 void patch_module(struct module *module, const char *path, uint32_t executable);
 /* Writes to a read-only part of the module, if that is allowed. */
 void patch_word(const struct module *module, void *address, uintptr_t value);
+/* Leaves the module's code writable for good, if that is allowed. Safe in a hook. */
+bool patch_unprotect_code(const struct module *module);

@@ -225,6 +225,25 @@ def test_first_mode_restores_hot_code():
     assert tracer("record", "--mode=first", program).stdout == untouched
 
 
+def test_first_mode_in_a_large_program_that_protects_its_code():
+    names = [f"f{index}" for index in range(9000)]
+    Path("many.s").write_text("".join(
+        f".globl {name}; .type {name}, @function; .p2align 4; {name}: mov $1, %eax; ret; .size {name}, 6\n"
+        for name in names) + '.section .note.GNU-stack, "", @progbits\n')
+    program = build_text("""
+        #include <stdio.h>
+        #include <sys/mman.h>
+        int f4000(void), f8000(void);
+        int main(void) {
+            for (int i = 0; i < 300; i++) f4000();
+            mprotect((void *)((long)f8000 & -4096), 4096, PROT_READ | PROT_EXEC);
+            for (int i = 0; i < 300; i++) f8000();
+            printf("%x %x", *(unsigned *)f4000, *(unsigned *)f8000);
+        }""", "many.s")
+    assert tracer("record", "--mode=first", "--no-libcall", program).stdout == run(program).stdout
+    assert tracer("order").stdout.split() == ["main", "f4000", "f8000"]
+
+
 @pytest.mark.parametrize("name", ["prog", "alias++", "^al.*s"])
 def test_exe_takes_programs_by_either_name_and_leaves_the_rest(name):
     Path("alias++").symlink_to(build_app())
