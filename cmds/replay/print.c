@@ -30,6 +30,7 @@ struct line_printer {
 	struct line held;
 	bool is_holding;
 	byte_vec held_payload;
+	byte_vec call_site; /* of the held entry, as text */
 	byte_vec arguments, result; /* scratch */
 	int32_t last_tid;
 	struct map column_of_tid; /* + 1 */
@@ -163,9 +164,10 @@ static inline void print_entry(struct line_printer *self, struct line *entry,
 	struct span result =
 		values_text(exit ? exit->payload : (struct payload){ 0 }, &self->result);
 	entry->duration = exit ? exit->duration : 0;
-	char *at = start_line(
-		self, entry,
-		text->callee.length + text->source.length + arguments.length + result.length, NULL);
+	char *at = start_line(self, entry,
+			      text->callee.length + text->source.length + self->call_site.count +
+				      arguments.length + result.length,
+			      NULL);
 	at = put_span(at, text->callee);
 	if (UNLIKELY(arguments.length))
 		at = put_string(put_span(put_string(at, "("), arguments), ")");
@@ -176,6 +178,11 @@ static inline void print_entry(struct line_printer *self, struct line *entry,
 	at = exit ? put_string(at, ";") : put_string(at, " {");
 	if (UNLIKELY(text->source.length))
 		at = put_span(at, text->source);
+	if (UNLIKELY(self->call_site.count)) {
+		at = close_comment(self, put_bytes(open_comment(self, at), self->call_site.items,
+						   self->call_site.count));
+		self->call_site.count = 0;
+	}
 	if (UNLIKELY(entry->repeats))
 		at = put_repeats(self, at, entry->repeats);
 	if (UNLIKELY(exit && exit->kind == LINE_ESTIMATED_EXIT && !self->options->no_comment))
@@ -321,6 +328,12 @@ void line_printer_take(struct line_printer *self, const struct line *line)
 		print_flat(self, line);
 		return;
 	}
+	if (UNLIKELY(line->kind == LINE_NOTE) && note_kind_of(line->payload) == NOTE_CALL_SITE &&
+	    self->is_holding && self->held.kind == LINE_ENTRY && self->held.task == line->task) {
+		self->call_site.count = 0;
+		payload_format_note(line->payload, &self->call_site);
+		return;
+	}
 	if (self->is_holding && release(self, line))
 		return;
 	if (line->kind == LINE_ENTRY) {
@@ -386,6 +399,7 @@ void line_printer_free(struct line_printer *self)
 	}
 	VEC_FREE(&self->functions);
 	VEC_FREE(&self->held_payload);
+	VEC_FREE(&self->call_site);
 	VEC_FREE(&self->arguments);
 	VEC_FREE(&self->result);
 	map_free(&self->column_of_tid);

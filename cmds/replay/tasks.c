@@ -70,6 +70,8 @@ static bool take_note(struct task_replay *self, struct event event, struct line 
 	enum note_kind kind = note_kind_of(line->payload);
 	bool is_event = kind != NOTE_GAP && kind != NOTE_BACKTRACE;
 	line->kind = LINE_NOTE;
+	if (kind == NOTE_CALL_SITE)
+		return self->just_entered && !self->replay->options->no_callsite;
 	if (kind == NOTE_SCHED_IN && self->is_waiting) {
 		line->duration = event.time - self->wait_start;
 		line->follows_own_start = true;

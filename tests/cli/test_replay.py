@@ -116,6 +116,19 @@ def test_live_mode_applies_each_trigger_once(scripted):
     assert shown == "\033[90m/* [ 0] main */\033[0m\n\033[90m/* [ 1] ant */\033[0m\n\033[91mbee\033[0m();\n"
 
 
+@pytest.mark.parametrize("cc", ["gcc", "clang-19"])
+def test_call_sites(cc):
+    program = build_text("void leaf(void) {}\nint main(void) {\n  leaf();\n  leaf();\n}", "-pg", cc=cc)
+    wanted = "leaf(); /* from prog.c:3 */ leaf(); /* from prog.c:4 */"
+    record(program)
+    assert calls("-F", "leaf@callsite") == wanted
+    program.rename("moved")
+    assert re.fullmatch(r"(leaf\(\); /\* from prog\+0x\w+ \*/ ?){2}", calls("-F", "leaf@callsite"))
+    record("-F", "leaf@callsite", "./moved")
+    Path("moved").unlink()
+    assert calls() == wanted and calls("--no-callsite") == "leaf(); leaf();"
+
+
 def test_fold(scripted):
     record("--no-libcall", scripted, "ab.b.b.." * 4 + "ab.b.." + "c." * 5000 + "d.c.")
     assert calls("--fold") == (

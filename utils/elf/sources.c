@@ -81,3 +81,18 @@ struct source_place elf_sources_place(const struct elf_sources *sources, uint64_
 	dwarf_decl_line(entry, &line);
 	return (struct source_place){ dwarf_filesrc(files, index, NULL, NULL), (uint32_t)line };
 }
+
+struct source_place elf_sources_code_place(const struct elf_sources *sources, uint64_t function,
+					   uint64_t address)
+{
+	Dwarf_Die *entry = elf_sources_entry(sources, function);
+	Dwarf_Die unit;
+	Dwarf_Line *row = entry && dwarf_diecu(entry, &unit, NULL, NULL) ?
+				  dwarf_getsrc_die(&unit, address) :
+				  NULL;
+	int line;
+
+	if (!row || dwarf_lineno(row, &line) != 0)
+		return (struct source_place){ 0 };
+	return (struct source_place){ dwarf_linesrc(row, NULL, NULL), (uint32_t)line };
+}

@@ -22,3 +22,6 @@ struct source_place {
 };
 
 struct source_place elf_sources_place(const struct elf_sources *sources, uint64_t address);
+/* The place of the instruction at `address`, inside the function that starts at `function`. */
+struct source_place elf_sources_code_place(const struct elf_sources *sources, uint64_t function,
+					   uint64_t address);

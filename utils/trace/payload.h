@@ -50,6 +50,7 @@ enum note_kind {
 	NOTE_NATIVE_STACK, /* a VALUE_POINTER per frame, innermost first */
 	NOTE_COMMENT, /* a string */
 	NOTE_BACKTRACE, /* a string per traced caller, outermost first */
+	NOTE_CALL_SITE, /* a string: where the call that was just entered came from */
 	NOTE_KINDS,
 	NOTE_UNKNOWN = 255, /* from a newer tracer */
 };

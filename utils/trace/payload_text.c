@@ -27,6 +27,7 @@ static const struct note_layout {
 	[NOTE_NATIVE_STACK] = { .name = "stack" },
 	[NOTE_COMMENT] = { .name = "comment" },
 	[NOTE_BACKTRACE] = { .name = "backtrace" },
+	[NOTE_CALL_SITE] = { .name = "from" },
 };
 
 const char *note_name(enum note_kind kind)
@@ -242,6 +243,9 @@ void payload_format_note(struct payload note, byte_vec *text)
 		else
 			put(text, "LOST some records!!");
 		break;
+	case NOTE_CALL_SITE:
+		put(text, "from ");
+		/* fall through */
 	case NOTE_COMMENT:
 		payload_take_value(&note, &value);
 		put_printable(text, value.text, value.text_length);

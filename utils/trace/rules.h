@@ -45,11 +45,11 @@ enum action_flag {
 	ACTION_FINISH = 1 << 10,
 	ACTION_BACKTRACE = 1 << 11,
 	ACTION_COLOR = 1 << 12,
+	ACTION_CALLSITE = 1 << 13,
 	/* The filter leaves these to the traced process. */
-	ACTION_READ_STATM = 1 << 13,
-	ACTION_READ_PAGE_FAULT = 1 << 14,
-	ACTION_STACK = 1 << 15,
-	ACTION_CALLSITE = 1 << 16,
+	ACTION_READ_STATM = 1 << 14,
+	ACTION_READ_PAGE_FAULT = 1 << 15,
+	ACTION_STACK = 1 << 16,
 	ACTION_RECOVER = 1 << 17, /* the function must see its real return address */
 	ACTION_ARGUMENTS = 1 << 18, /* see trigger.argument_specs */
 };

@@ -8,6 +8,7 @@ struct filter *filter_new(const struct filter_rules *rules, const struct catalog
 	filter->rules = rules;
 	filter->catalog = catalog;
 	filter->names = names_new(catalog, rules->options.style.demangle);
+	filter->call_sites = call_sites_new(catalog);
 	filter->timeline.start = rules->options.starts_off ? TRACING_OFF : TRACING_ON;
 	filter->ticks_per_ns = 1;
 	return filter;
@@ -22,6 +23,7 @@ void filter_free(struct filter *filter)
 	VEC_FREE(&filter->timeline.switches);
 	VEC_FREE(&filter->delays);
 	names_free(filter->names);
+	call_sites_free(filter->call_sites);
 	free(filter);
 }
 
@@ -152,7 +154,7 @@ static bool selects_everything(const struct filter *filter)
 {
 	const struct filter_options *options = &filter->rules->options;
 	uint32_t selecting = ACTION_FILTER | ACTION_NOTRACE | ACTION_CALLER | ACTION_DEPTH |
-			     ACTION_TIME | ACTION_BACKTRACE;
+			     ACTION_TIME | ACTION_BACKTRACE | ACTION_CALLSITE;
 	/* Nor does it ask for the events that it would drop. */
 	bool drops_notes = !filter->is_recording &&
 			   (options->no_event || options->no_sched || options->no_sched_preempt);

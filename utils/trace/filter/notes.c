@@ -1,6 +1,35 @@
-/* Which notes are kept: those about a call go with it, and the others count as its callees. */
+/*
+ * The notes that triggers add, and which of a task's own are kept: those about a call go with it,
+ * and the others count as its callees.
+ */
 #include "utils/trace/filter/stack.h"
 #include "utils/trace/payload.h"
+
+static void enqueue_note(struct stack_filter *self, struct event entry, const byte_vec *note)
+{
+	entry.kind = EVENT_NOTE;
+	enqueue(self, entry, (struct payload){ note->items, note->count });
+}
+
+void stack_filter_add_backtrace(struct stack_filter *self, struct event entry)
+{
+	const struct arc *arcs = self->filter->catalog->arcs.items;
+	AUTO_VEC byte_vec note = { 0 };
+	payload_put_note(&note, NOTE_BACKTRACE);
+	for (size_t i = 1; i < self->frames.count; i++) {
+		uint32_t function = arcs[self->frames.items[i].arc].function;
+		payload_put_string(&note, names_function_unescaped(self->filter->names, function));
+	}
+	enqueue_note(self, entry, &note);
+}
+
+void stack_filter_add_call_site(struct stack_filter *self, struct event entry)
+{
+	AUTO_VEC byte_vec note = { 0 };
+	payload_put_note(&note, NOTE_CALL_SITE);
+	payload_put_string(&note, call_sites_describe(self->filter->call_sites, entry.arc));
+	enqueue_note(self, entry, &note);
+}
 
 static bool note_is_wanted(const struct stack_filter *self, enum note_kind kind)
 {
@@ -14,6 +43,7 @@ static bool note_is_wanted(const struct stack_filter *self, enum note_kind kind)
 	switch (kind) {
 	case NOTE_BACKTRACE:
 		return is_visible(scope);
+	case NOTE_CALL_SITE:
 	case NOTE_NATIVE_STACK:
 		return is_in_shown_call;
 	case NOTE_READ_STATM:

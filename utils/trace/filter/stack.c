@@ -86,20 +86,6 @@ static void fire_switch(struct stack_filter *self, uint32_t flags, uint64_t time
 	follow_cursor(self);
 }
 
-static void enqueue_backtrace(struct stack_filter *self, struct event entry)
-{
-	AUTO_VEC byte_vec note = { 0 };
-	payload_put_note(&note, NOTE_BACKTRACE);
-	for (size_t i = 1; i < self->frames.count; i++) {
-		const struct arc *arc =
-			&self->filter->catalog->arcs.items[self->frames.items[i].arc];
-		payload_put_string(&note,
-				   names_function_unescaped(self->filter->names, arc->function));
-	}
-	enqueue_new(self, EVENT_NOTE, entry.arc, entry.time,
-		    (struct payload){ note.items, note.count });
-}
-
 /* Applies a function's actions to the scope that it inherited. Returns the flags that took effect.
  */
 static uint32_t apply_actions(struct stack_filter *self, struct scope *scope, struct event event,
@@ -122,7 +108,7 @@ static uint32_t apply_actions(struct stack_filter *self, struct scope *scope, st
 	if (flags & ACTION_DEPTH)
 		scope->levels_left = actions.depth;
 	if (event.kind != EVENT_ENTER)
-		return flags & ~(SWITCH_ACTIONS | ACTION_BACKTRACE);
+		return flags & ~(SWITCH_ACTIONS | ACTION_BACKTRACE | ACTION_CALLSITE);
 	if (is_active(scope) && flags & (ACTION_TRACE_ON | ACTION_TRACE_OFF))
 		fire_switch(self, flags & ~ACTION_FINISH, event.time);
 	return flags;
@@ -180,8 +166,10 @@ static inline void open_frame(struct stack_filter *self, struct event event, str
 		is_dormant = is_wanted && self->tracing != TRACING_ON;
 		if (is_wanted && !is_dormant) {
 			if (UNLIKELY(flags & ACTION_BACKTRACE))
-				enqueue_backtrace(self, event);
+				stack_filter_add_backtrace(self, event);
 			enqueue(self, event, payload);
+			if (UNLIKELY(flags & ACTION_CALLSITE))
+				stack_filter_add_call_site(self, event);
 			role = ROLE_SHOWN;
 			scope.levels_left--;
 		} else if (scope.flags & SCOPE_SHOWN && self->filter->keeps_placeholders) {

@@ -115,6 +115,8 @@ static inline const struct frame *pop_frame(struct stack_filter *self, uint64_t 
 }
 
 /* notes.c */
+void stack_filter_add_backtrace(struct stack_filter *self, struct event entry);
+void stack_filter_add_call_site(struct stack_filter *self, struct event entry);
 void stack_filter_take_note(struct stack_filter *self, struct event event, struct payload payload);
 /* Whatever follows a wait ends it. Returns whether that was all that `event` had to say. */
 bool stack_filter_end_wait(struct stack_filter *self, struct event event, struct payload payload);

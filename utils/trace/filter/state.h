@@ -1,6 +1,7 @@
 /* What the parts of the filter engine share. */
 #pragma once
 
+#include "utils/trace/call_sites.h"
 #include "utils/trace/filter.h"
 #include "utils/trace/names.h"
 
@@ -55,6 +56,7 @@ struct filter {
 	const struct filter_rules *rules;
 	const struct catalog *catalog;
 	struct names *names;
+	struct call_sites *call_sites;
 	VEC(struct function_rule) functions;
 	VEC(struct arc_rule) arcs;
 	struct timeline timeline;

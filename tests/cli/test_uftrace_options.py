@@ -1,0 +1,47 @@
+"""uftrace's command line: every option is taken or refused by name, and option files work."""
+
+from pathlib import Path
+
+import pytest
+from support import build, call_counts, refusal, tracer
+
+COMMANDS = ["live", "record", "replay", "report", "graph", "dump", "info", "tui"]
+
+
+@pytest.mark.parametrize("command", COMMANDS)
+def test_general_options_go_before_or_after_any_command(command):
+    general = ["--no-pager", "--no-event", "--libmcount-path=.", "--color", "no", "--demangle", "no"]
+    for words in ([*general, command], [command, *general]):
+        assert tracer(*words, "--help").stdout.startswith(f"Usage: tracer {command} ")
+
+
+def test_commands_that_only_uftrace_has():
+    assert "not supported" in refusal("script", "-d", "x")
+    assert "not supported" in refusal("recv")
+
+
+def test_an_option_file_may_hold_the_command_and_the_program():
+    build("scripted.c", "-pg")
+    Path("options").write_bytes(
+        "\ufeff# saved on Windows\r\nrecord\t-d 'my trace'  # where\r\n\r\n"
+        " --no-libcall\u00a0-D 1 --no-event\r\n./prog ab...\r\n".encode())
+    tracer("--opt-file", "options", "-D", "2")
+    assert call_counts("-d", "my trace") == {"main": 1, "ant": 1}
+    assert call_counts("--opt-file=options") == {"main": 1}
+    tracer("record", "--opt-file", "options", "-D", "2", "./prog", "c")
+    assert call_counts("-d", "my trace") == {"main": 1, "cat": 1}
+
+
+def test_bad_option_files():
+    assert "missing" in tracer("replay", "--opt-file", "missing", status="failure").stderr
+    Path("open").write_text("-D 1\n-F 'main\n")
+    assert "open:2" in refusal("replay", "--opt-file", "open")
+    Path("loop").write_text("--opt-file loop")
+    assert "another option file" in refusal("replay", "--opt-file", "loop")
+
+
+def test_a_log_file_takes_warnings_but_not_the_failure():
+    tracer("record", build("scripted.c", "-pg"))
+    assert tracer("replay", "--logfile", "log", "-F", "nothing").stderr == ""
+    assert "matches no function" in Path("log").read_text()
+    refusal("replay", "--logfile", "log", "-d", "missing")
