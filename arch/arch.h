@@ -161,7 +161,9 @@ struct thunk {
 
 struct arch {
 	const char *name; /* of its folder */
+	const char *triplet; /* of Debian's cross compiler */
 	uint16_t machine; /* EM_* */
+	bool states_cycle_rate; /* its guest has a machine_cycles_per_second() that is not 0 */
 	/* How far a thunk may lie from its site, in either direction. */
 	uint64_t reach;
 	/* The profiling hooks that -pg calls. Ends with NULL. */

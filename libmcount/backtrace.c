@@ -19,20 +19,19 @@ static int keep_real_frames(void **to, int room, void *const *from, int count)
 
 EXPORT int backtrace(void **array, int size)
 {
-	int count = NEXT(backtrace)(array, size);
+	if (size <= 0)
+		return 0;
 
-	if (count < size || size <= 0)
-		return keep_real_frames(array, size, array, count);
-
-	/* Not on the stack, which in a crash handler may be small. */
+	/* Not in the array, whose rest stays as it was, nor on a crash handler's small stack. */
 	int room = 2 * size + 2;
 	size_t bytes = (size_t)room * sizeof(void *);
 	long scratch =
 		map_memory(0, bytes, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
 
 	if (syscall_failed(scratch))
-		return keep_real_frames(array, size, array, count);
-	count = NEXT(backtrace)((void **)scratch, room);
+		return keep_real_frames(array, size, array, NEXT(backtrace)(array, size));
+	int count = NEXT(backtrace)((void **)scratch, room);
+
 	count = keep_real_frames(array, size, (void **)scratch, count);
 	SYSCALL(munmap, scratch, bytes);
 	return count;

@@ -8,23 +8,41 @@ static int posix_clock;
 /* The vDSO, unlike libc, is sure to leave the vector registers alone. */
 static int (*vdso_clock_gettime)(int clock, long time[2]);
 
+static uint64_t read_posix_clock(void)
+{
+	long time[2] = { 0 };
+
+	if (vdso_clock_gettime)
+		vdso_clock_gettime(posix_clock, time);
+	else
+		SYSCALL(clock_gettime, posix_clock, time);
+	return (uint64_t)time[0] * NS_PER_S + (uint64_t)time[1];
+}
+
+static void report_counter(struct counter_reading *reading)
+{
+	/* Twice, since the first time includes the emulator's translation of this code. */
+	for (int i = 0; i < 2; i++) {
+		reading->ns = read_posix_clock();
+		reading->ticks = machine_cycles();
+	}
+	/* Releases the reading to the recorder. */
+	reading->ticks_per_second = machine_cycles_per_second();
+}
+
 void clock_start(void)
 {
 	clock_kind = session->clock;
 	posix_clock = session->posix_clock;
 	if (clock_kind == SESSION_CLOCK_POSIX)
 		vdso_clock_gettime = lookup_in("linux-vdso", MACHINE_VDSO_CLOCK_GETTIME);
+	if (clock_kind == SESSION_CLOCK_CYCLES && session->is_emulated && !session->process_count)
+		report_counter(&session->guest_counter);
 }
 
 uint64_t clock_read(void)
 {
-	long time[2] = { 0 };
-
-	if (clock_kind != SESSION_CLOCK_POSIX)
-		return clock_kind == SESSION_CLOCK_CYCLES ? machine_cycles() : 0;
-	if (vdso_clock_gettime)
-		vdso_clock_gettime(posix_clock, time);
-	else
-		SYSCALL(clock_gettime, posix_clock, time);
-	return (uint64_t)time[0] * NS_PER_S + (uint64_t)time[1];
+	if (clock_kind == SESSION_CLOCK_POSIX)
+		return read_posix_clock();
+	return clock_kind == SESSION_CLOCK_CYCLES ? machine_cycles() : 0;
 }

@@ -30,7 +30,8 @@ static void on_fault(int number, siginfo_t *info, void *context)
 	libc_sigaction(number, &default_action, NULL);
 	long pid = SYSCALL(getpid), tid = SYSCALL(gettid);
 
-	if (SYSCALL(rt_tgsigqueueinfo, pid, tid, number, info))
+	/* qemu would take a queued fault for one of its own. */
+	if (session->is_emulated || SYSCALL(rt_tgsigqueueinfo, pid, tid, number, info))
 		SYSCALL(tgkill, pid, tid, number);
 }
 

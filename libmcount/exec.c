@@ -11,7 +11,7 @@
 #include "libmcount/lookup.h"
 #include "libmcount/recorder.h"
 
-#define PRELOAD "LD_PRELOAD="
+#define PRELOAD (session && session->is_emulated ? EMULATED_PRELOAD : NATIVE_PRELOAD)
 
 /* What an environment has, and so what room a repaired copy needs. */
 struct survey {
@@ -65,9 +65,10 @@ static char **repair(const struct survey *found, char **copy, char *preload)
 #define TRACED_ENVIRONMENT(traced, given) \
 	struct survey found = survey_environment(given); \
 	char *copy[found.is_traced ? 1 : found.count + 3]; \
-	char preload[found.is_traced ? 1 : \
-				       sizeof(PRELOAD ":") + strlen(session->library_path) + \
-					       strlen(found.preloads)]; \
+	char preload[found.is_traced ? \
+			     1 : \
+			     sizeof(EMULATED_PRELOAD ":") + strlen(session->library_path) + \
+				     strlen(found.preloads)]; \
 	char **traced = found.is_traced ? (char **)(given) : repair(&found, copy, preload)
 
 static int traced_execve(const char *path, char *const argv[], char *const envp[])
@@ -191,9 +192,9 @@ static const char *traced_command(const char *command, const struct survey *foun
 {
 	if (!command || found->is_traced)
 		return command;
-	char *end = put_text(put_text(put_text(line, "export "), session_assignment), " " PRELOAD);
+	char *end = put_text(put_text(put_text(line, "export "), session_assignment), " ");
 
-	end = put_quoted(end, session->library_path);
+	end = put_quoted(put_text(end, PRELOAD), session->library_path);
 	put_quoted(put_text(end, "\"${LD_PRELOAD:+:$LD_PRELOAD}\"; exec /bin/sh -c "), command);
 	return line;
 }

@@ -55,16 +55,22 @@ static void note_switch(struct forwarded_call call)
 		hook_send(RING_SWITCHED, 0);
 }
 
-static void note_stack(const stack_t *stack)
+/*
+ * A signal's own frame takes the top of its stack. If that is a local array, the same word may
+ * count as the slot of the function that owns it, where calls push no return address.
+ */
+#define SIGNAL_FRAME_MARGIN 16
+
+static void note_stack(const stack_t *stack, size_t margin)
 {
-	uint32_t size = (uint32_t)MIN(stack->ss_size, INT32_MAX);
+	uint32_t size = (uint32_t)MIN(stack->ss_size - margin, INT32_MAX);
 
 	thread_send_alone(RING_STACK, (uintptr_t)stack->ss_sp, &size, sizeof(size));
 }
 
 static void note_fiber(struct forwarded_call call)
 {
-	note_stack(&((const ucontext_t *)call.first_argument)->uc_stack);
+	note_stack(&((const ucontext_t *)call.first_argument)->uc_stack, 0);
 }
 
 FORWARD(dlopen, show_real_caller)
@@ -95,6 +101,6 @@ EXPORT int sigaltstack(const stack_t *restrict stack, stack_t *restrict old)
 	int result = NEXT(sigaltstack)(stack, old);
 
 	if (!result && stack && !(stack->ss_flags & SS_DISABLE))
-		note_stack(stack);
+		note_stack(stack, SIGNAL_FRAME_MARGIN);
 	return result;
 }

@@ -15,6 +15,7 @@
 
 #define RESERVATION_FLAGS (MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE)
 #define AREA_SEARCH_STEP 0x100000
+#define SPARE_AREA_SIZE 0x400000
 
 static void (*const entry_points[PLAN_ENTRY_POINT_LIMIT])(void) = {
 	[PLAN_ENTER] = thunk_enter,
@@ -84,6 +85,20 @@ static bool reserve_near(struct module *module, const struct request *plan, uint
 	return true;
 }
 
+/* For a program that has no room on either side: qemu packs its stack and libraries right below. */
+static bool take_spare_area(struct module *module, const struct request *plan)
+{
+	static char spare[SPARE_AREA_SIZE + PLAN_ALIGN];
+	uintptr_t start = ALIGN_UP((uintptr_t)spare, PLAN_ALIGN);
+
+	if (plan->executable != NO_MODULE || plan->area_size > SPARE_AREA_SIZE ||
+	    !may_hold_area(module, plan, start))
+		return false;
+	module->area = start;
+	module->area_size = (size_t)plan->area_size;
+	return true;
+}
+
 static bool reserve_area(struct module *module, const struct request *plan)
 {
 	uintptr_t below = ALIGN_DOWN(module->start - (uintptr_t)plan->area_size, PLAN_ALIGN);
@@ -103,7 +118,7 @@ static bool reserve_area(struct module *module, const struct request *plan)
 		if (reserve_near(module, plan, above))
 			return true;
 	}
-	return false;
+	return take_spare_area(module, plan);
 }
 
 static long map_over(uintptr_t address, uint64_t size, int protection, int descriptor,

@@ -38,19 +38,35 @@ static void read_page_size(char **environment)
 	}
 }
 
+/* What an emulated program runs may be native. An emulator gets the library from EMULATED_PRELOAD.
+ */
+static void stop_preloading(char **environment)
+{
+	for (; *environment; environment++) {
+		char *libraries = (char *)text_after(*environment, NATIVE_PRELOAD);
+		const char *rest = libraries ? text_after(libraries, session->library_path) : NULL;
+
+		if (rest)
+			put_text(libraries, rest + (*rest == ':'));
+	}
+}
+
 /* Runs before any other constructor, libc's included, because of -z initfirst. */
 __attribute__((constructor)) static void start(int argc, char **argv, char **environment)
 {
 	if (!recorder_attach(environment))
 		return;
+	if (session->is_emulated)
+		stop_preloading(environment);
 	read_page_size(environment);
 	read_name(argc ? argv[0] : "");
 	machine_start();
 	clock_start();
-	thread_attach_first_bank();
 	process_begin();
 	process_follow_forks();
 	modules_start();
+	/* Only now, or the bank would take the room that areas need beside the libraries. */
+	thread_attach_first_bank();
 	if (process_is_left_out)
 		return;
 	crash_watch();

@@ -11,7 +11,9 @@ static void emit_no_shims(struct emitter *emitter)
 
 const struct arch aarch64_arch = {
 	.name = "aarch64",
+	.triplet = "aarch64-linux-gnu",
 	.machine = EM_AARCH64,
+	.states_cycle_rate = true,
 	.reach = A64_BRANCH_REACH - MIB,
 	.hook_names = hook_names,
 	.find_plt_entries = a64_find_plt_entries,

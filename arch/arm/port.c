@@ -5,6 +5,7 @@ static const char *const hook_names[] = { "__gnu_mcount_nc", "mcount", NULL };
 
 const struct arch arm_arch = {
 	.name = "arm",
+	.triplet = "arm-linux-gnueabihf",
 	.machine = EM_ARM,
 	.reach = ARM_JUMP_REACH - 64 * KIB,
 	.hook_names = hook_names,

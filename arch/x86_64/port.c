@@ -5,6 +5,7 @@ static const char *const hook_names[] = { "mcount", "_mcount", "__fentry__", NUL
 
 const struct arch x86_64_arch = {
 	.name = "x86_64",
+	.triplet = "x86_64-linux-gnu",
 	.machine = EM_X86_64,
 	.reach = X86_THUNK_REACH,
 	.hook_names = hook_names,

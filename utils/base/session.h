@@ -11,6 +11,10 @@
 
 /* Its value is "SEGMENT:COOKIE", in decimal. */
 #define SESSION_VARIABLE "TRACER_SESSION"
+/* What precedes the path of libmcount in the environment. qemu passes the second on to its guest.
+ */
+#define NATIVE_PRELOAD "LD_PRELOAD="
+#define EMULATED_PRELOAD "QEMU_SET_ENV=" NATIVE_PRELOAD
 #define SESSION_MAGIC 0x31535254 /* "TRS1" */
 
 #define RINGS_PER_BANK 64
@@ -73,6 +77,13 @@ struct bell {
 /* What guests could not record. */
 enum loss { LOST_NO_RING, LOST_NO_LINK, LOST_NO_STUB, LOST_MODULE, LOSS_KIND_COUNT };
 
+/* An emulator's cycle counter, which the recorder cannot read, as the first process found it. */
+struct counter_reading {
+	uint64_t ticks;
+	uint64_t ns; /* of session.posix_clock */
+	_Atomic uint32_t ticks_per_second; /* set last */
+};
+
 struct session {
 	uint32_t magic;
 	uint32_t size; /* of this struct, as a check that both sides are of one build */
@@ -93,6 +104,7 @@ struct session {
 	_Atomic uint32_t ring_supply; /* a futex, raised when the recorder has looked */
 	_Atomic uint32_t rings_exhausted;
 	_Atomic uint32_t losses[LOSS_KIND_COUNT];
+	struct counter_reading guest_counter;
 	struct bell drain_bell;
 	struct bell request_bell;
 	/* A robust mutex that the recorder holds. The kernel marks its first word at death. */

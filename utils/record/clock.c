@@ -18,7 +18,7 @@ static bool cycle_counter_is_trustworthy(void)
 }
 
 struct error *trace_clock_start(struct trace_clock *clock, enum clock_choice choice,
-				bool is_emulated)
+				const struct arch *emulated)
 {
 	static const int posix_clocks[] = {
 		[CLOCK_CHOICE_MONO] = CLOCK_MONOTONIC,
@@ -27,17 +27,24 @@ struct error *trace_clock_start(struct trace_clock *clock, enum clock_choice cho
 		[CLOCK_CHOICE_REALTIME] = CLOCK_REALTIME,
 	};
 
-	if (choice == CLOCK_CHOICE_CYCLES && is_emulated)
-		return error_new(
-			"an emulator's cycle counter is not this machine's; use --clock=mono");
-	if (choice == CLOCK_CHOICE_AUTO && (is_emulated || !cycle_counter_is_trustworthy()))
-		choice = CLOCK_CHOICE_MONO;
+	bool has_counter = emulated ? emulated->states_cycle_rate : *MACHINE_CYCLE_CLOCKSOURCE;
+
+	if (choice == CLOCK_CHOICE_CYCLES && !has_counter)
+		return error_new("%s%s has no cycle counter that tracer can use; use --clock=mono",
+				 emulated ? "emulated " : "",
+				 emulated ? emulated->name : TRACER_ARCH);
+	if (choice == CLOCK_CHOICE_AUTO)
+		choice = has_counter && (emulated || cycle_counter_is_trustworthy()) ?
+				 CLOCK_CHOICE_CYCLES :
+				 CLOCK_CHOICE_MONO;
+	*clock =
+		(struct trace_clock){ .kind = SESSION_CLOCK_POSIX, .posix_clock = CLOCK_MONOTONIC };
 	if (choice >= CLOCK_CHOICE_MONO)
-		*clock = (struct trace_clock){ SESSION_CLOCK_POSIX, posix_clocks[choice], { 0 } };
-	else if (choice == CLOCK_CHOICE_NONE)
-		*clock = (struct trace_clock){ SESSION_CLOCK_NONE, CLOCK_MONOTONIC, { 0 } };
+		clock->posix_clock = posix_clocks[choice];
 	else
-		*clock = (struct trace_clock){ SESSION_CLOCK_CYCLES, CLOCK_MONOTONIC, { 0 } };
+		clock->kind =
+			choice == CLOCK_CHOICE_NONE ? SESSION_CLOCK_NONE : SESSION_CLOCK_CYCLES;
+	clock->awaits_guest = emulated && clock->kind == SESSION_CLOCK_CYCLES;
 	clock->first = trace_clock_point(clock);
 	return NULL;
 }
@@ -50,8 +57,26 @@ static uint64_t read_ns(const struct trace_clock *clock)
 	return (uint64_t)now.tv_sec * NS_PER_S + (uint64_t)now.tv_nsec;
 }
 
+void trace_clock_follow_guest(struct trace_clock *clock, const struct counter_reading *reading)
+{
+	/* Acquires the rest of the reading. */
+	uint32_t rate = reading->ticks_per_second;
+
+	clock->awaits_guest = false;
+	clock->guest_ticks_per_ns = rate ? (double)rate / NS_PER_S : 1;
+	clock->first = (struct clock_point){ reading->ticks, reading->ns };
+}
+
+static uint64_t guest_ticks_at(const struct trace_clock *clock, uint64_t ns)
+{
+	return clock->first.ticks +
+	       (uint64_t)((double)(ns - MIN(ns, clock->first.ns)) * clock->guest_ticks_per_ns);
+}
+
 uint64_t trace_clock_ticks(const struct trace_clock *clock)
 {
+	if (clock->guest_ticks_per_ns > 0)
+		return guest_ticks_at(clock, read_ns(clock));
 	if (clock->kind == SESSION_CLOCK_CYCLES)
 		return machine_cycles();
 	return clock->kind == SESSION_CLOCK_POSIX ? read_ns(clock) : 0;
@@ -62,6 +87,8 @@ struct clock_point trace_clock_point(const struct trace_clock *clock)
 	uint64_t narrowest = UINT64_MAX, now = read_ns(clock);
 	struct clock_point point = { now, now };
 
+	if (clock->guest_ticks_per_ns > 0)
+		return (struct clock_point){ guest_ticks_at(clock, now), now };
 	/* The tightest of a few tries, since an interrupt may fall between the reads. */
 	for (int i = 0; i < 5 && clock->kind == SESSION_CLOCK_CYCLES; i++) {
 		uint64_t before = machine_cycles(), ns = read_ns(clock);
@@ -77,6 +104,9 @@ struct clock_point trace_clock_point(const struct trace_clock *clock)
 
 double trace_clock_ticks_per_ns(const struct trace_clock *clock)
 {
+	if (clock->guest_ticks_per_ns > 0)
+		return clock->guest_ticks_per_ns;
+
 	struct clock_point now = trace_clock_point(clock);
 
 	return (double)MAX(now.ticks - clock->first.ticks, 1) /

@@ -1,8 +1,8 @@
 /* Which clock stamps the events, and how its ticks relate to nanoseconds. */
 #pragma once
 
+#include "arch/arch.h"
 #include "utils/base/session.h"
-#include "utils/base/vec.h"
 
 #define CLOCK_CHOICES "auto|cycles|none|mono|mono_raw|boot|realtime"
 enum clock_choice {
@@ -24,10 +24,15 @@ struct trace_clock {
 	enum session_clock kind;
 	int posix_clock;
 	struct clock_point first;
+	bool awaits_guest; /* nothing is known of the ticks until trace_clock_follow_guest() */
+	double guest_ticks_per_ns; /* not 0 if the ticks are an emulator's */
 };
 
+/* `emulated` is the program's architecture if an emulator runs it, else NULL. */
 struct error *trace_clock_start(struct trace_clock *clock, enum clock_choice choice,
-				bool is_emulated);
+				const struct arch *emulated);
+/* Works the emulator's counter out from this reading from now on. It may be empty. */
+void trace_clock_follow_guest(struct trace_clock *clock, const struct counter_reading *reading);
 uint64_t trace_clock_ticks(const struct trace_clock *clock);
 struct clock_point trace_clock_point(const struct trace_clock *clock);
 /* Over all the time since the start. 1 if there is no clock. */

@@ -14,8 +14,6 @@
 #include "utils/base/session.h"
 #include "utils/base/text.h"
 
-#define PRELOAD "LD_PRELOAD="
-
 static bool is_runnable(const char *path)
 {
 	struct stat status;
@@ -81,15 +79,38 @@ static char *find_library(const char *directory, const char *arch)
 	return NULL;
 }
 
-static struct error *choose_library(struct launch *launch, uint16_t machine)
+static struct error *read_emulator(struct launch *launch)
+{
+	const char *command = launch->options->emulator;
+	AUTO_FREE char *path = NULL;
+
+	if (!launch->arch)
+		return error_new(
+			"%s is a script, which an emulator cannot run; name its interpreter first",
+			launch->program);
+	if (wordexp(command, &launch->emulator, WRDE_NOCMD) || !launch->emulator.we_wordc)
+		return error_new(
+			"--emulator needs a plain command; give one such as 'qemu-%s -L /usr/%s'",
+			launch->arch->name, launch->arch->triplet);
+
+	const char *name = launch->emulator.we_wordv[0];
+	AUTO(error_free) struct error *missing = launch_find_program(name, &path);
+
+	if (missing)
+		return error_new(
+			"cannot find the emulator %s; check its name, or install qemu-user", name);
+	return NULL;
+}
+
+static struct error *choose_library(struct launch *launch)
 {
 	const struct launch_options *options = launch->options;
-	const char *arch = machine == EM_NONE ? TRACER_ARCH : arch_for_machine(machine)->name;
-	bool is_foreign = strcmp(arch, TRACER_ARCH) != 0;
+	const char *arch = launch->arch ? launch->arch->name : TRACER_ARCH;
+	bool is_foreign = launch->arch && strcmp(arch, TRACER_ARCH) != 0;
 
 	if (is_foreign && !options->emulator)
-		return error_new("%s is for %s; run it with --emulator 'qemu-%s -L SYSROOT'",
-				 launch->program, arch, arch);
+		return error_new("%s is for %s; run it with --emulator 'qemu-%s -L /usr/%s'",
+				 launch->program, arch, arch, launch->arch->triplet);
 	launch->library = find_library(options->libmcount_directory, arch);
 	if (!launch->library)
 		return error_new(
@@ -114,7 +135,10 @@ struct error *launch_prepare(const struct launch_options *options, struct planne
 	TRY(launch_find_program(options->command[0], &launch->program));
 	TRY(refuse_privileged(launch->program));
 	TRY(planner_check_program(planner, launch->program, &machine));
-	return choose_library(launch, machine);
+	launch->arch = arch_for_machine(machine);
+	if (options->emulator)
+		TRY(read_emulator(launch));
+	return choose_library(launch);
 }
 
 static void append_until_null(string_vec *words, const char *const *more)
@@ -124,34 +148,44 @@ static void append_until_null(string_vec *words, const char *const *more)
 	while (*more++);
 }
 
+/* The libraries that the program would be given without tracer. qemu's -E takes a list. */
+static char *other_preloads(const struct launch *launch)
+{
+	for (size_t i = launch->emulator.we_wordc; i-- > 0;) {
+		const char *setting = strstr(launch->emulator.we_wordv[i], NATIVE_PRELOAD);
+
+		if (setting)
+			return copy_prefix(setting + strlen(NATIVE_PRELOAD),
+					   strcspn(setting, ",") - strlen(NATIVE_PRELOAD));
+	}
+	return copy_string(getenv("LD_PRELOAD") ?: "");
+}
+
 struct error *launch_start(const struct launch *launch, const char *session_assignment, pid_t *pid)
 {
 	const struct launch_options *options = launch->options;
-	const char *others = getenv("LD_PRELOAD") ?: "";
+	bool is_emulated = launch->emulator.we_wordc;
+	AUTO_FREE char *others = other_preloads(launch);
 	AUTO_FREE char *preload =
-		format_string(PRELOAD "%s%s%s", launch->library, *others ? ":" : "", others);
-	AUTO_FREE char *emulator = copy_string(options->emulator ?: "");
+		format_string(NATIVE_PRELOAD "%s%s%s", launch->library, *others ? ":" : "", others);
+	const char *settings = getenv("QEMU_SET_ENV") ?: "";
+	AUTO_FREE char *emulated_preload = format_string(EMULATED_PRELOAD "%s%s%s", launch->library,
+							 *settings ? "," : "", settings);
 	AUTO_VEC string_vec words = { 0 }, environment = { 0 };
-	char *rest;
 
 	for (char **variable = environ; *variable; variable++) {
-		if (!text_starts_with(*variable, PRELOAD) &&
+		if (!text_starts_with(*variable, is_emulated ? "QEMU_SET_ENV=" : NATIVE_PRELOAD) &&
 		    !text_starts_with(*variable, SESSION_VARIABLE "="))
 			VEC_PUSH(&environment, *variable);
 	}
 	VEC_PUSH(&environment, session_assignment);
-	for (char *word = strtok_r(emulator, " \t", &rest); word;
-	     word = strtok_r(NULL, " \t", &rest))
-		VEC_PUSH(&words, word);
-	bool is_emulated = words.count;
-
+	/* In an emulator's own LD_PRELOAD, the library would reach the wrong loader. */
+	VEC_PUSH(&environment, is_emulated ? emulated_preload : preload);
 	if (is_emulated) {
-		/* In the emulator's own environment, it would reach the wrong loader. */
 		const char *const preloading[] = { "-E", preload, launch->program };
 
+		VEC_APPEND(&words, launch->emulator.we_wordv, launch->emulator.we_wordc);
 		VEC_APPEND(&words, preloading, COUNT_OF(preloading));
-	} else {
-		VEC_PUSH(&environment, preload);
 	}
 	append_until_null(&words, options->command + is_emulated);
 	VEC_PUSH(&environment, NULL);
@@ -171,4 +205,5 @@ void launch_free(struct launch *launch)
 {
 	free(launch->program);
 	free(launch->library);
+	wordfree(&launch->emulator);
 }

@@ -2,7 +2,9 @@
 #pragma once
 
 #include <sys/types.h>
+#include <wordexp.h>
 
+#include "arch/arch.h"
 #include "utils/plan/planner.h"
 
 struct launch_options {
@@ -14,6 +16,8 @@ struct launch_options {
 
 struct launch {
 	const struct launch_options *options;
+	const struct arch *arch; /* the program's; NULL for a script */
+	wordexp_t emulator; /* no words if there is none */
 	char *program;
 	char *library; /* as it is to stand in LD_PRELOAD */
 };

@@ -63,7 +63,6 @@ static struct error *prepare(struct recorder *recorder)
 	if (options->clock == CLOCK_CHOICE_NONE && options->filter.min_time_ns)
 		return error_new(
 			"-t needs times, which --clock=none does not take; leave one of them out");
-	TRY(trace_clock_start(&recorder->clock, options->clock, is_emulated));
 	TRY(filter_rules_new(&options->filter, &recorder->rules));
 	if (options->recording.mode == TRACE_MODE_BLOCKS)
 		TRY(blocks_check_filter(recorder->rules));
@@ -73,6 +72,8 @@ static struct error *prepare(struct recorder *recorder)
 	options->plan.counts_blocks = options->recording.mode == TRACE_MODE_BLOCKS;
 	recorder->planner = planner_new(&options->plan);
 	TRY(launch_prepare(&options->launch, recorder->planner, &recorder->launch));
+	TRY(trace_clock_start(&recorder->clock, options->clock,
+			      is_emulated ? recorder->launch.arch : NULL));
 	TRY(channel_open(&recorder->channel));
 	struct session *session = recorder->channel.session;
 
@@ -87,6 +88,25 @@ static struct error *prepare(struct recorder *recorder)
 			      &recorder->clock);
 }
 
+static bool has_ended(pid_t pid)
+{
+	siginfo_t info = { 0 };
+
+	return waitid(P_PID, (id_t)pid, &info, WEXITED | WNOHANG | WNOWAIT) || info.si_pid;
+}
+
+/* The program reports an emulator's counter before its first event. */
+static void await_guest_clock(struct recorder *recorder)
+{
+	struct session *session = recorder->channel.session;
+
+	while (!session->guest_counter.ticks_per_second && !session->process_count &&
+	       !has_ended(recorder->program))
+		bell_wait(&session->drain_bell, session->drain_bell.rings, NS_PER_MS);
+	trace_clock_follow_guest(&recorder->clock, &session->guest_counter);
+	recording_note_clock(&recorder->recording);
+}
+
 static struct error *start(struct recorder *recorder)
 {
 	/* Orphans become the recorder's children, so it learns when the last has ended. */
@@ -95,6 +115,8 @@ static struct error *start(struct recorder *recorder)
 	recorder->start_ns = monotonic_ns();
 	TRY(launch_start(&recorder->launch, recorder->channel.assignment, &recorder->program));
 	signals_forward_to(recorder->program);
+	if (recorder->clock.awaits_guest)
+		await_guest_clock(recorder);
 	recorder->result->has_run = recorder->has_descendants = true;
 	recorder->streams = (struct streams){
 		.namer = { .broker = recorder->broker, .catalog = recorder->recording.catalog },

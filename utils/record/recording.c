@@ -13,7 +13,7 @@
 #define SAVE_INTERVAL_NS NS_PER_S
 #define SAVE_PAUSE_FACTOR 50
 
-static void note_clock(struct recording *recording)
+void recording_note_clock(struct recording *recording)
 {
 	struct clock_point point = trace_clock_point(recording->clock);
 
@@ -72,7 +72,8 @@ struct error *recording_open(struct recording *recording, const struct recording
 	trace_writer_fact(recording->writer, FACT_MODE, trace_mode_name(options->mode));
 	trace_writer_fact(recording->writer, FACT_PATTERN,
 			  rules->options.style.syntax == PATTERN_GLOB ? "glob" : "regex");
-	note_clock(recording);
+	if (!clock->awaits_guest)
+		recording_note_clock(recording);
 	if (options->mode == TRACE_MODE_PROFILE || options->mode == TRACE_MODE_BLOCKS)
 		start_profile(recording);
 	return NULL;
@@ -124,12 +125,12 @@ void recording_advance(struct recording *recording, uint64_t ticks)
 
 	filter_advance(recording->filter, ticks);
 	if (recording->flight && flight_has_requests(recording->flight)) {
-		note_clock(recording);
+		recording_note_clock(recording);
 		flight_write_requested(recording->flight);
 	}
 	if (now_ns < recording->next_flush_ns)
 		return;
-	note_clock(recording);
+	recording_note_clock(recording);
 	if (recording->profiler && now_ns >= recording->next_save_ns)
 		save_profile(recording, false);
 	trace_writer_flush(recording->writer);
@@ -152,7 +153,7 @@ void recording_gap(struct recording *recording, const char *format, ...)
 struct error *recording_close(struct recording *recording, int wait_status, uint64_t *bytes_written)
 {
 	filter_advance(recording->filter, UINT64_MAX);
-	note_clock(recording);
+	recording_note_clock(recording);
 	filter_warn_unmatched(recording->filter);
 	if (recording->profiler)
 		save_profile(recording, true);

@@ -44,3 +44,5 @@ PRINTF_LIKE(2) void recording_gap(struct recording *recording, const char *forma
 struct error *recording_close(struct recording *recording, int wait_status,
 			      uint64_t *bytes_written);
 void recording_free(struct recording *recording);
+/* Relates the ticks to nanoseconds once more. */
+void recording_note_clock(struct recording *recording);

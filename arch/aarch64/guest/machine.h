@@ -51,6 +51,14 @@ static inline uint64_t machine_cycles(void)
 	return ticks;
 }
 
+static inline uint32_t machine_cycles_per_second(void)
+{
+	uint64_t rate;
+
+	__asm__("mrs %0, cntfrq_el0" : "=r"(rate));
+	return (uint32_t)rate;
+}
+
 /* A hook runs before its function signs the return address, so it never sees a signature. */
 static inline uintptr_t machine_code_address(uintptr_t pointer)
 {

@@ -32,6 +32,11 @@ static inline uint64_t machine_cycles(void)
 	return 0;
 }
 
+static inline uint32_t machine_cycles_per_second(void)
+{
+	return 0;
+}
+
 /* A code pointer without its Thumb bit. */
 static inline uintptr_t machine_code_address(uintptr_t pointer)
 {

@@ -38,6 +38,12 @@ static inline uint64_t machine_cycles(void)
 	return __builtin_ia32_rdtsc();
 }
 
+/* 0, since the processor does not say. */
+static inline uint32_t machine_cycles_per_second(void)
+{
+	return 0;
+}
+
 /* A code pointer without its mode bit or signature. */
 static inline uintptr_t machine_code_address(uintptr_t pointer)
 {
