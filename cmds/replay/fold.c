@@ -37,10 +37,7 @@ static void print_oldest(struct folder *folder, size_t count)
 		free((void *)folder->held.items[i].payload.bytes);
 	}
 	folder->first_held += count;
-	folder->held.count -= count;
-	if (count)
-		memmove(folder->held.items, folder->held.items + count,
-			folder->held.count * sizeof(struct line));
+	VEC_REMOVE_FIRST(&folder->held, count);
 }
 
 static bool look_alike(const struct line *a, const struct line *b)

@@ -60,6 +60,15 @@ __attribute__((returns_nonnull)) void *vec_grow(void *items, size_t *capacity, s
 		(vec)->count = resized_count; \
 	})
 
+#define VEC_REMOVE_FIRST(vec, removed) \
+	({ \
+		size_t removed_count = (removed); \
+		(vec)->count -= removed_count; \
+		if (removed_count) \
+			memmove((vec)->items, (vec)->items + removed_count, \
+				(vec)->count * VEC_ITEM_SIZE(vec)); \
+	})
+
 #define VEC_LAST(vec) ((vec)->items[(vec)->count - 1])
 #define VEC_POP(vec) ((vec)->items[--(vec)->count])
 #define VEC_SORT(vec, compare) \

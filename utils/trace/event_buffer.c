@@ -2,19 +2,11 @@
 
 #include "utils/trace/payload.h"
 
-static void keep_payload(struct event_buffer *buffer, struct event *event, struct payload payload)
+uint32_t event_buffer_keep_payload(struct event_buffer *buffer, struct payload payload)
 {
 	VEC_APPEND(&buffer->bytes, payload.bytes, payload.size);
 	VEC_PUSH(&buffer->payloads, { .size = payload.size });
-	event->payload = (uint32_t)buffer->payloads.count;
-}
-
-void event_buffer_add(struct event_buffer *buffer, struct event event, struct payload payload)
-{
-	event.payload = 0;
-	if (payload.size)
-		keep_payload(buffer, &event, payload);
-	VEC_PUSH(&buffer->events, event);
+	return (uint32_t)buffer->payloads.count;
 }
 
 void event_buffer_add_batch(struct event_buffer *buffer, const struct event_batch *batch)
@@ -24,8 +16,8 @@ void event_buffer_add_batch(struct event_buffer *buffer, const struct event_batc
 	VEC_APPEND(&buffer->events, batch->events, batch->count);
 	for (size_t i = 0; batch->payloads && i < batch->count; i++) {
 		if (batch->events[i].payload)
-			keep_payload(buffer, &buffer->events.items[first + i],
-				     event_payload(batch, batch->events[i]));
+			buffer->events.items[first + i].payload = event_buffer_keep_payload(
+				buffer, event_payload(batch, batch->events[i]));
 	}
 }
 
@@ -49,6 +41,28 @@ struct event_batch event_buffer_batch(struct event_buffer *buffer)
 	}
 	return (struct event_batch){ buffer->events.items, buffer->events.count,
 				     buffer->payloads.count ? buffer->payloads.items : NULL };
+}
+
+void event_buffer_deliver(struct event_buffer *buffer, size_t count, struct event_sink *sink)
+{
+	if (!count)
+		return;
+	struct event_batch batch = event_buffer_batch(buffer);
+	size_t payloads = 0, bytes = 0;
+
+	batch.count = count;
+	sink->consume(sink, &batch);
+	for (size_t i = 0; i < count && payloads < buffer->payloads.count; i++) {
+		if (batch.events[i].payload)
+			bytes += batch.payloads[payloads++].size;
+	}
+	VEC_REMOVE_FIRST(&buffer->events, count);
+	VEC_REMOVE_FIRST(&buffer->payloads, payloads);
+	VEC_REMOVE_FIRST(&buffer->bytes, bytes);
+	for (size_t i = 0; payloads && i < buffer->events.count; i++) {
+		if (buffer->events.items[i].payload)
+			buffer->events.items[i].payload -= payloads;
+	}
 }
 
 void event_buffer_clear(struct event_buffer *buffer)

@@ -11,12 +11,33 @@ struct event_buffer {
 	byte_vec bytes;
 };
 
+/* For the event about to be added: gives the value of its `payload`. */
+uint32_t event_buffer_keep_payload(struct event_buffer *buffer, struct payload payload);
+
 /* An empty payload is none. That of `event` is ignored. */
-void event_buffer_add(struct event_buffer *buffer, struct event event, struct payload payload);
+static inline void event_buffer_add(struct event_buffer *buffer, struct event event,
+				    struct payload payload)
+{
+	event.payload = UNLIKELY(payload.size) ? event_buffer_keep_payload(buffer, payload) : 0;
+	VEC_RESERVE(&buffer->events, buffer->events.count + 1);
+	buffer->events.items[buffer->events.count++] = event;
+}
+
+/* Keeps the first `count` events. */
+static inline void event_buffer_truncate(struct event_buffer *buffer, size_t count)
+{
+	while (UNLIKELY(buffer->payloads.count) && buffer->events.count > count)
+		if (VEC_POP(&buffer->events).payload)
+			buffer->bytes.count -= VEC_POP(&buffer->payloads).size;
+	buffer->events.count = count;
+}
+
 void event_buffer_add_batch(struct event_buffer *buffer, const struct event_batch *batch);
 /* Adds a NOTE_GAP. */
 void event_buffer_add_gap(struct event_buffer *buffer, uint64_t time, uint64_t lost_events);
 /* All the events. Valid until the buffer next changes. */
 struct event_batch event_buffer_batch(struct event_buffer *buffer);
+/* Gives the first `count` events to `sink`, and removes them. */
+void event_buffer_deliver(struct event_buffer *buffer, size_t count, struct event_sink *sink);
 void event_buffer_clear(struct event_buffer *buffer);
 void event_buffer_free(struct event_buffer *buffer);

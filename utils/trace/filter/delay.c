@@ -2,24 +2,21 @@
  * The recorder drains one ring after another, so it may see a task's events before the switch in
  * another task that precedes them. A delay keeps them until every earlier switch is known.
  */
-#include "utils/trace/filter/queue.h"
+#include "utils/trace/event_buffer.h"
 #include "utils/trace/filter/state.h"
-#include "utils/trace/payload.h"
 
 struct delay {
 	struct event_sink sink;
 	struct event_sink *scout; /* NULL once the task has ended */
 	struct event_sink *selector;
-	struct event_queue queue;
+	struct event_buffer queue;
 };
 
 static void consume(struct event_sink *sink, const struct event_batch *batch)
 {
 	struct delay *delay = CONTAINER_OF(sink, struct delay, sink);
 	delay->scout->consume(delay->scout, batch);
-	for (size_t i = 0; i < batch->count; i++)
-		event_queue_push(&delay->queue, batch->events[i],
-				 event_payload(batch, batch->events[i]));
+	event_buffer_add_batch(&delay->queue, batch);
 }
 
 static void finish(struct event_sink *sink)
@@ -44,13 +41,13 @@ bool delay_release(struct delay *delay, uint64_t time)
 	size_t count = delay->queue.events.count;
 	while (count && delay->queue.events.items[count - 1].time >= time)
 		count--;
-	event_queue_deliver(&delay->queue, count, delay->selector);
+	event_buffer_deliver(&delay->queue, count, delay->selector);
 	if (delay->scout || delay->queue.events.count) {
 		stack_filter_catch_up(delay->selector, time);
 		return true;
 	}
 	delay->selector->finish(delay->selector);
-	event_queue_free(&delay->queue);
+	event_buffer_free(&delay->queue);
 	free(delay);
 	return false;
 }

@@ -15,7 +15,7 @@ static const struct payload no_payload;
 static void deliver(struct stack_filter *self)
 {
 	if (self->next)
-		event_queue_deliver(&self->queue, self->ready_events, self->next);
+		event_buffer_deliver(&self->queue, self->ready_events, self->next);
 	self->delivered_events += self->ready_events;
 	self->ready_events = 0;
 }
@@ -303,7 +303,7 @@ static void finish(struct event_sink *sink)
 	deliver(self);
 	if (self->next)
 		self->next->finish(self->next);
-	event_queue_free(&self->queue);
+	event_buffer_free(&self->queue);
 	VEC_FREE(&self->frames);
 	free(self);
 }

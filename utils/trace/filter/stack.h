@@ -12,7 +12,7 @@
  */
 #pragma once
 
-#include "utils/trace/filter/queue.h"
+#include "utils/trace/event_buffer.h"
 #include "utils/trace/filter/state.h"
 
 /* What has been queued for a frame's entry. */
@@ -59,7 +59,7 @@ struct stack_filter {
 	VEC(struct frame) frames; /* the first stands for the task */
 	size_t kept_frames; /* so many are known to be worth keeping */
 	size_t max_frames;
-	struct event_queue queue;
+	struct event_buffer queue;
 	size_t ready_events;
 	size_t delivered_events;
 	struct timeline_cursor cursor;
@@ -72,7 +72,7 @@ struct stack_filter {
 static inline void enqueue(struct stack_filter *self, struct event event, struct payload payload)
 {
 	if (LIKELY(self->next))
-		event_queue_push(&self->queue, event, payload);
+		event_buffer_add(&self->queue, event, payload);
 }
 
 static inline size_t queued_count(const struct stack_filter *self)
@@ -110,7 +110,7 @@ static inline const struct frame *pop_frame(struct stack_filter *self, uint64_t 
 	if (self->kept_frames > self->frames.count || is_left_open ||
 	    (frame->is_candidate && lasted(self, frame, time)))
 		return frame;
-	event_queue_truncate(&self->queue, frame->queued_before - self->delivered_events);
+	event_buffer_truncate(&self->queue, frame->queued_before - self->delivered_events);
 	return NULL;
 }
 

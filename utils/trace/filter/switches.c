@@ -37,9 +37,7 @@ void timeline_forget(struct timeline *timeline, uint64_t time)
 	timeline->start = cursor.tracing;
 	timeline->forgotten_count += passed;
 	timeline->sorted_count -= passed;
-	timeline->switches.count -= passed;
-	memmove(timeline->switches.items, timeline->switches.items + passed,
-		timeline->switches.count * sizeof(struct tracing_switch));
+	VEC_REMOVE_FIRST(&timeline->switches, passed);
 }
 
 struct timeline_cursor timeline_start(const struct timeline *timeline)
