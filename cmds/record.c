@@ -62,6 +62,8 @@ const struct option_spec record_option_rows[] = {
 	  "run the program under qemu-user" },
 	{ "no-randomize-addr", 0, NULL, option_set, FIELD(recorder.launch.no_randomize_address),
 	  "turn off address randomisation" },
+	{ "keep-pid", 0, NULL, option_set, FIELD(keeps_pid),
+	  "run the program under tracer's own pid, and record from outside" },
 	{ "time", 0, NULL, option_set, FIELD(shows_time), "print the program's run time" },
 	{ 0 },
 };
@@ -115,6 +117,8 @@ struct error *record_run(struct record_options *options, struct invocation *invo
 	recorder->launch.libmcount_directory = general.libmcount_path;
 	recorder->version = tracer_version;
 	recorder->own_arguments = invocation->command_line;
+	if (options->keeps_pid)
+		TRY(pid_keeper_split(&recorder->launch.keeper));
 	struct error *error = recorder_run(recorder, result);
 
 	invocation->status = exit_status_of(result->wait_status);

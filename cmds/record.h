@@ -9,6 +9,7 @@
 struct record_options {
 	struct recorder_options recorder;
 	bool shows_time;
+	bool keeps_pid;
 };
 
 /* For a struct record_options. */

@@ -195,6 +195,16 @@ def test_trace_is_private(scenario):
         assert stat.S_IMODE(path.stat().st_mode) & 0o077 == 0
 
 
+def test_program_can_keep_the_pid_that_tracer_was_started_with(scenario):
+    with recording("--keep-pid", scenario, "pause", 3, 4) as program:
+        assert os.readlink(f"/proc/{program.pid}/exe") == str(scenario)
+        assert Path(f"/proc/{program.pid}/task/{program.pid}/children").read_text() == ""
+        assert "next: tracer replay" in program.communicate("\n")[1]
+    assert call_counts()["step"] == 7
+    tracer("record", "--keep-pid", scenario, "exit", 9, status=9)
+    assert "cannot find" in refusal("record", "--keep-pid", "./absent")
+
+
 def test_ignored_signals_stay_ignored(scenario):
     run("sh", "-c", 'trap "" HUP; exec "$@"', "sh", TRACER, "record", scenario, "raise", int(signal.SIGHUP))
 

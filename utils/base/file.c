@@ -9,7 +9,7 @@
 
 #include "utils/base/text.h"
 
-static struct error *read_descriptor(int descriptor, uint64_t size_limit, byte_vec *out)
+struct error *file_read_descriptor(int descriptor, uint64_t size_limit, byte_vec *out)
 {
 	struct stat status;
 	uint64_t total = 0;
@@ -40,7 +40,7 @@ struct error *file_read(const char *path, uint64_t size_limit, byte_vec *out)
 
 	if (descriptor < 0)
 		return error_hint(error_errno("cannot open %s", path), "check the path");
-	struct error *error = read_descriptor(descriptor, size_limit, out);
+	struct error *error = file_read_descriptor(descriptor, size_limit, out);
 
 	close(descriptor);
 	return error_wrap(error, "cannot read %s", path);

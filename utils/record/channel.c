@@ -47,10 +47,9 @@ struct error *channel_open(struct channel *channel)
 {
 	struct stat namespace = { 0 };
 	void *address;
-	int id;
 
 	*channel = (struct channel){ 0 };
-	TRY(make_segment(sizeof(struct session), &id, &address));
+	TRY(make_segment(sizeof(struct session), &channel->segment, &address));
 	struct session *session = channel->session = address;
 
 	if (getrandom(&session->cookie, sizeof(session->cookie), GRND_INSECURE) < 0)
@@ -62,7 +61,8 @@ struct error *channel_open(struct channel *channel)
 	session->recorder_pid = getpid();
 	session->pid_namespace = (uint32_t) namespace.st_ino;
 	take_recorder_lock(session);
-	channel->assignment = format_string(SESSION_VARIABLE "=%d:%u", id, session->cookie);
+	channel->assignment =
+		format_string(SESSION_VARIABLE "=%d:%u", channel->segment, session->cookie);
 	return channel_add_bank(channel);
 }
 
@@ -76,6 +76,13 @@ void channel_close(struct channel *channel)
 		shmdt(*bank);
 	VEC_FREE(&channel->banks);
 	free(TAKE(channel->assignment));
+}
+
+bool channel_has_guests(const struct channel *channel)
+{
+	struct shmid_ds status;
+
+	return !shmctl(channel->segment, IPC_STAT, &status) && status.shm_nattch > 1;
 }
 
 size_t channel_ring_count(const struct channel *channel)

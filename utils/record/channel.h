@@ -9,6 +9,7 @@
 
 struct channel {
 	struct session *session;
+	int segment;
 	char *assignment; /* for the program's environment */
 	VEC(char *) banks;
 };
@@ -17,6 +18,9 @@ struct channel {
 struct error *channel_open(struct channel *channel);
 /* Tells the guests that are still running to go on alone. */
 void channel_close(struct channel *channel);
+
+/* Whether any process but the recorder has the session mapped. */
+bool channel_has_guests(const struct channel *channel);
 
 /* Adds RINGS_PER_BANK free rings. */
 struct error *channel_add_bank(struct channel *channel);

@@ -193,6 +193,10 @@ struct error *launch_start(const struct launch *launch, const char *session_assi
 		personality((unsigned)personality(0xffffffff) | ADDR_NO_RANDOMIZE);
 	const char *path = is_emulated ? words.items[0] : launch->program;
 
+	if (options->keeper.pid) {
+		*pid = options->keeper.pid;
+		return pid_keeper_exec(&options->keeper, path, words.items, environment.items);
+	}
 	errno = posix_spawnp(pid, path, NULL, NULL, (char **)words.items,
 			     (char **)environment.items);
 	if (errno)

@@ -6,12 +6,14 @@
 
 #include "arch/arch.h"
 #include "utils/plan/planner.h"
+#include "utils/record/pid_keeper.h"
 
 struct launch_options {
 	const char *const *command; /* the program and its arguments, then NULL */
 	const char *libmcount_directory; /* or NULL */
 	const char *emulator; /* a command line, or NULL */
 	bool no_randomize_address;
+	struct pid_keeper keeper;
 };
 
 struct launch {

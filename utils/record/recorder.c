@@ -152,9 +152,22 @@ static void reap(struct recorder *recorder)
 	recorder->has_descendants = pid == 0;
 }
 
+/* With --keep-pid the recorder has no children, and never learns the program's status. */
+static void watch_from_outside(struct recorder *recorder)
+{
+	if (!recorder->program_end_ns && pid_keeper_has_ended(&recorder->options->launch.keeper)) {
+		signals_forward_to(0);
+		recorder->program_end_ns = monotonic_ns();
+	}
+	recorder->has_descendants =
+		!recorder->program_end_ns || channel_has_guests(&recorder->channel);
+}
+
 static bool should_go_on(struct recorder *recorder)
 {
-	if (signals_take_child_news())
+	if (recorder->options->launch.keeper.pid)
+		watch_from_outside(recorder);
+	else if (signals_take_child_news())
 		reap(recorder);
 	recorder->is_asked_to_end |= signals_take_end_request();
 	if (!recorder->has_descendants)
@@ -273,7 +286,7 @@ static void report_crash(struct recorder *recorder)
 	int32_t native_tid;
 
 	crash->signal = last->signal ?: WIFSIGNALED(status) ? WTERMSIG(status) : 0;
-	if (!status || !is_fault(crash->signal))
+	if ((!status && !recorder->options->launch.keeper.pid) || !is_fault(crash->signal))
 		return;
 	crash->tid = last->tid;
 	crash->depth = last->depth;
@@ -301,8 +314,9 @@ static void write_last_facts(struct recorder *recorder)
 	struct rusage usage;
 
 	getrusage(RUSAGE_CHILDREN, &usage);
-	facts_write_end(writer, recorder->result->wait_status, recorder->result->elapsed_ns,
-			&usage);
+	if (!recorder->options->launch.keeper.pid)
+		facts_write_end(writer, recorder->result->wait_status, recorder->result->elapsed_ns,
+				&usage);
 	if (hook_cost_ps > 0)
 		trace_writer_fact(writer, FACT_HOOK_COST, hook_cost);
 	planner_coverage(recorder->planner, &coverage);
