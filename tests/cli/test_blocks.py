@@ -161,6 +161,19 @@ def test_counts_can_be_read_meanwhile_and_the_program_outlives_the_recorder():
     assert call_counts()["on_even"] == RACE["on_even"]
 
 
+def test_labels_can_be_reached_by_a_retpoline():
+    program = build("blocks/shapes.c", SHAPES, "-Os", "-mindirect-branch=thunk", "-mfunction-return=thunk")
+    assert record(program).stdout == run(program).stdout
+    assert "interprets" not in unpatched()
+
+
+def test_signals_may_come_at_any_instruction():
+    program = build("blocks/shapes.c", SHAPES, "-O2")
+    assert record(program, "repeat").stdout == run(program).stdout
+    calls = call_counts()
+    assert calls["on_alarm"] == 10_000 and calls["add_one"] == 128 * calls["run_shapes"]
+
+
 def test_fault_handlers_see_the_original_code():
     program = build("blocks/faults.cc", "-O2", "-fnon-call-exceptions")
     expected = run(program).stdout

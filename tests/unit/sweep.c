@@ -16,15 +16,16 @@ static const struct elf_file *file_of(struct code *code, const void *bytes, size
 	code->segment = (struct elf_segment){ CODE_ADDRESS, 0, size, size, PT_LOAD, PF_X };
 	code->file = (struct elf_file){ .bytes = bytes,
 					.size = size,
-					.segments = { &code->segment, 1 } };
+					.segments = { &code->segment, 1, 1 } };
 	return &code->file;
 }
 
 static bool starts_with_prefix(const uint8_t *bytes)
 {
-	return memchr("\x26\x2e\x36\x3e\x62\x64\x65\x66\x67\xc4\xc5\xf0\xf2\xf3\x8f", bytes[0],
-		      15) ||
-	       (bytes[0] & 0xf0) == 0x40;
+	static const uint8_t prefixes[] = { 0x26, 0x2e, 0x36, 0x3e, 0x62, 0x64, 0x65, 0x66,
+					    0x67, 0x8f, 0xc4, 0xc5, 0xf0, 0xf2, 0xf3 };
+
+	return memchr(prefixes, bytes[0], sizeof(prefixes)) || (bytes[0] & 0xf0) == 0x40;
 }
 
 /* Some bytes are common, so that heads repeat with different tails. */

@@ -73,10 +73,16 @@ struct small_doors {
 static void open_needed_doors(struct block_copy *copy, const struct copied_function *function,
 			      struct small_doors *small)
 {
+	/*
+	 * With no indirect jump here, a label is reached some other way, as by a retpoline. Only
+	 * relocations say for certain what is a label.
+	 */
+	bool needs_labels = copy->code.file->type == ET_DYN && !counts_returns(function);
+	uint8_t needed = MARK_ENTRANCE | MARK_RETURN | (needs_labels ? MARK_LABEL : 0);
 	uint64_t next = function->end;
 
 	for (uint64_t at = function->end; at-- > function->address;) {
-		if (!(*marks_at(copy, at) & (MARK_ENTRANCE | MARK_RETURN)))
+		if (!(*marks_at(copy, at) & needed))
 			continue;
 
 		uint64_t room = next - at;

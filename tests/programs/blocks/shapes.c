@@ -1,8 +1,11 @@
 /* Runs the functions of shapes.s, and some that a compiler gives tables and cold parts. */
 #include <setjmp.h>
+#include <signal.h>
 #include <stdio.h>
+#include <unistd.h>
 
 #define KEPT __attribute__((noinline))
+#define SIGNALS 10000
 
 typedef long shape(long number);
 
@@ -11,6 +14,7 @@ shape live_state, takes_flags, counted_loop, loops_to_its_start, computed_jump, 
 
 static jmp_buf escape;
 static volatile long effect;
+static volatile sig_atomic_t ticks;
 
 KEPT __attribute__((cold)) static void rarely(long number)
 {
@@ -69,7 +73,7 @@ stop:
 	return turns;
 }
 
-int main(void)
+KEPT static unsigned long run_shapes(void)
 {
 	static shape *const shapes[] = {
 		live_state,	    takes_flags,       counted_loop,	     loops_to_its_start,
@@ -79,9 +83,32 @@ int main(void)
 	};
 	unsigned long sum = 0;
 
+	effect = 0;
 	for (size_t i = 0; i < sizeof(shapes) / sizeof(*shapes); i++) {
 		for (long number = 0; number < 16; number++)
 			sum = sum * 31 + (unsigned long)shapes[i](number);
+	}
+	return sum;
+}
+
+static void on_alarm(int number)
+{
+	(void)number;
+	if (++ticks < SIGNALS)
+		ualarm(20, 0);
+}
+
+/* With an argument it repeats them, while signals overwrite what lies below the red zone. */
+int main(int argc, char **argv)
+{
+	unsigned long sum = run_shapes();
+
+	if (argc > 1 && argv[1] && signal(SIGALRM, on_alarm) != SIG_ERR) {
+		on_alarm(SIGALRM);
+		while (ticks < SIGNALS) {
+			if (run_shapes() != sum)
+				return 1;
+		}
 	}
 	printf("%lx\n", sum);
 	return 0;
