@@ -1,0 +1,47 @@
+"""The instruction sets that the tests reach through cross compilers and qemu."""
+
+import os
+from dataclasses import dataclass
+from pathlib import Path
+
+from support import build, run, tracer
+
+SYSROOTS = Path(os.environ.get("XDG_CACHE_HOME", Path.home() / ".cache")) / "tracer" / "sysroots"
+
+
+@dataclass
+class Port:
+    name: str
+    arch: str
+    triplet: str
+    flags: tuple = ()
+
+    def __str__(self):
+        return self.name
+
+    @property
+    def cc(self):
+        return f"{self.triplet}-gcc"
+
+    @property
+    def emulator(self):
+        # qemu's own algorithm for signing pointers is many times faster than the architecture's.
+        cpu = " -cpu max,pauth-impdef=on" if self.arch == "aarch64" else ""
+        return f"qemu-{self.arch}{cpu} -L /usr/{self.triplet}"
+
+    def build(self, source, *flags, compiler="gcc", **options):
+        if compiler == "gcc":
+            return build(source, *self.flags, *flags, cc=self.cc, **options)
+        return build(source, f"--target={self.triplet}", *self.flags, *flags, cc=compiler, **options)
+
+    def run(self, *command):
+        return run(*self.emulator.split(), *command)
+
+    def record(self, *arguments, **options):
+        return tracer("record", "--emulator", self.emulator, *arguments, **options)
+
+
+AARCH64 = Port("aarch64", "aarch64", "aarch64-linux-gnu")
+ARM = Port("arm", "arm", "arm-linux-gnueabihf", ("-marm",))
+THUMB = Port("thumb", "arm", "arm-linux-gnueabihf", ("-mthumb",))
+PORTS = [AARCH64, ARM, THUMB]
