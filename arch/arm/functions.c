@@ -175,6 +175,8 @@ static bool may_be_instruction(struct patcher *patcher, uint64_t address)
 
 	if (!owner || elf_symbols_mapping_at(symbols, address) == 'd')
 		return !owner;
+	if (!elf_file_code(patcher->module->file, owner->address, owner->size))
+		return true;
 
 	const struct arm_walk *walk = walk_of(patcher, owner);
 	const struct arm_instruction *before = LAST_UP_TO(&walk->instructions, address);

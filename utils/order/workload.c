@@ -61,7 +61,8 @@ uint32_t workload_unit_at(const struct workload *workload, uint64_t address)
 {
 	const struct unit *unit = LAST_UP_TO(&workload->units, address);
 
-	return unit && unit->address == address ? unit - workload->units.items : NO_INDEX;
+	return unit && unit->address == address ? (uint32_t)(unit - workload->units.items) :
+						  NO_INDEX;
 }
 
 static void add_counts(struct workload *workload, const struct profile *profile,

@@ -86,9 +86,12 @@ void module_find_hook_calls(const struct module_plan *plan, bool instrumenter,
 static void mark_pad(const struct elf_symbols *symbols, uint64_t address, bool *has_pad)
 {
 	const struct elf_function *function = elf_symbols_at(symbols, address);
-	size_t index = function && address - function->address <= LANDING_SIZE ?
-			       (size_t)(function - symbols->functions.items) :
-			       COUNT_UP_TO(&symbols->functions, address);
+	/* A function with no size of its own seems to cover the pad of the next. */
+	bool may_have_landing = function && (!function->alias_count || function->aliases->size);
+	bool is_inside =
+		function && address - function->address <= (may_have_landing ? LANDING_SIZE : 0);
+	size_t index = is_inside ? (size_t)(function - symbols->functions.items) :
+				   COUNT_UP_TO(&symbols->functions, address);
 
 	/* The entry of a function that the linker discarded is 0. */
 	if (address && index < symbols->functions.count)
