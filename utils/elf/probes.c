@@ -28,7 +28,7 @@ struct decoder {
 
 uint64_t probe_guid(const char *name)
 {
-	uint8_t digest[MD5_DIGEST_LENGTH];
+	uint8_t digest[MD5_DIGEST_LENGTH] = { 0 };
 	struct cursor cursor = cursor_of(digest, sizeof(digest));
 	MD5_CTX context;
 
