@@ -8,9 +8,8 @@
 
 struct frame {
 	uint64_t start_ns;
-	uint64_t callees_ns;
-	uint32_t node; /* a hidden frame has its caller's */
-	uint32_t last_callee;
+	uint64_t siblings_ns; /* the time of its caller's earlier callees */
+	uint32_t caller; /* a node */
 };
 
 struct tree_sink {
@@ -18,7 +17,9 @@ struct tree_sink {
 	struct call_tree *tree;
 	struct arc_labels *arcs;
 	uint64_t weight;
-	VEC(struct frame) stack; /* the root's frame comes first */
+	VEC(struct frame) stack;
+	uint32_t current; /* the innermost frame's node; a hidden frame has its caller's */
+	uint64_t callees_ns; /* of that frame, so far */
 };
 
 void arc_labels_init(struct arc_labels *arcs, struct labels *labels, const struct catalog *catalog,
@@ -42,59 +43,71 @@ uint32_t arc_labels_add(struct arc_labels *arcs, uint32_t arc)
 	return label;
 }
 
-static inline uint32_t *expectation(struct call_node *nodes, const struct frame *caller)
+/* Takes whatever the guess in `*expected` does not cover. The nodes may move. */
+static uint32_t enter_unexpected(struct tree_sink *self, uint32_t caller, const uint32_t *expected,
+				 struct event event)
 {
-	return caller->last_callee ? &nodes[caller->last_callee].expected_sibling :
-				     &nodes[caller->node].expected_child;
-}
-
-static inline uint32_t enter(struct tree_sink *self, struct frame *caller, struct event event)
-{
-	uint32_t label = arc_label(self->arcs, event.arc);
-	struct call_node *nodes = self->tree->nodes.items;
-	uint32_t node = *expectation(nodes, caller);
-	if (UNLIKELY(nodes[node].label != label)) {
-		node = call_tree_child(self->tree, caller->node, label);
-		nodes = self->tree->nodes.items;
-		*expectation(nodes, caller) = node;
-	}
-	nodes[node].calls += event.kind == EVENT_ENTER ? self->weight : 0;
-	nodes[node].first_ns = MIN(nodes[node].first_ns, event.time);
-	caller->last_callee = node;
+	struct call_tree *tree = self->tree;
+	if (event.arc == HIDDEN_ARC)
+		return caller;
+	size_t offset = (const char *)expected - (const char *)tree->nodes.items;
+	uint32_t node = call_tree_child(tree, caller, arc_label(self->arcs, event.arc));
+	memcpy((char *)tree->nodes.items + offset, &node, sizeof(node));
+	/* Every frame is counted when it closes, but only an entry is a call. */
+	if (event.kind != EVENT_ENTER)
+		tree->nodes.items[node].calls -= self->weight;
 	return node;
 }
 
-static inline void leave(struct tree_sink *self, const struct frame *frame, uint64_t total_ns)
-{
-	struct call_tree *tree = self->tree;
-	uint64_t self_ns = total_ns - frame->callees_ns;
-	tree->nodes.items[frame->node].total_ns += total_ns * self->weight;
-	tree->nodes.items[frame->node].self_ns += self_ns * self->weight;
-	if (UNLIKELY(tree->keeps_extremes))
-		call_extremes_merge(
-			&tree->extremes.items[frame->node],
-			&(struct call_extremes){ total_ns, total_ns, self_ns, self_ns });
-}
-
+/* The innermost frame is kept in locals, which the processor need not wait for. */
 static void consume(struct event_sink *sink, const struct event_batch *batch)
 {
 	struct tree_sink *self = CONTAINER_OF(sink, struct tree_sink, sink);
+	const uint32_t *by_arc = self->arcs->by_arc;
+	const uint64_t weight = self->weight;
 	VEC_RESERVE(&self->stack, self->stack.count + batch->count);
-	struct frame *top = &VEC_LAST(&self->stack);
+	struct frame *top = self->stack.items + self->stack.count;
+	struct call_node *nodes = self->tree->nodes.items;
+	uint32_t current = self->current, *expected = &nodes[current].expected_child;
+	uint64_t callees_ns = self->callees_ns;
+
 	const struct event *end = batch->events + batch->count;
 	for (const struct event *event = batch->events; event < end; event++) {
 		if (event_opens(*event)) {
-			uint32_t node =
-				event->arc == HIDDEN_ARC ? top->node : enter(self, top, *event);
-			*++top = (struct frame){ .start_ns = event->time, .node = node };
-		} else if (event_closes(*event)) {
-			uint64_t total_ns = event->time - top->start_ns;
-			if (top->node != top[-1].node)
-				leave(self, top, total_ns);
-			(--top)->callees_ns += total_ns;
+			*top++ = (struct frame){ event->time, callees_ns, current };
+			callees_ns = 0;
+			uint32_t node = *expected;
+			if (UNLIKELY(!node || event->kind != EVENT_ENTER ||
+				     event->arc == HIDDEN_ARC ||
+				     nodes[node].label + 1 != by_arc[event->arc])) {
+				node = enter_unexpected(self, current, expected, *event);
+				nodes = self->tree->nodes.items;
+			}
+			current = node;
+			expected = &nodes[node].expected_child;
+		} else if (LIKELY(event_closes(*event))) {
+			uint64_t total_ns = event->time - (--top)->start_ns;
+			uint64_t self_ns = total_ns - callees_ns;
+			struct call_node *node = &nodes[current];
+			if (LIKELY(current != top->caller)) {
+				node->calls += weight;
+				node->total_ns += total_ns * weight;
+				node->self_ns += self_ns * weight;
+				node->first_ns = MIN(node->first_ns, top->start_ns);
+				if (UNLIKELY(self->tree->keeps_extremes))
+					call_extremes_merge(
+						&self->tree->extremes.items[current],
+						&(struct call_extremes){ total_ns, total_ns,
+									 self_ns, self_ns });
+				expected = &node->expected_sibling;
+			}
+			current = top->caller;
+			callees_ns = top->siblings_ns + total_ns;
 		}
 	}
-	self->stack.count = top + 1 - self->stack.items;
+	self->stack.count = top - self->stack.items;
+	self->current = current;
+	self->callees_ns = callees_ns;
 }
 
 static void finish(struct event_sink *sink)
@@ -108,9 +121,10 @@ struct event_sink *call_tree_sink(struct call_tree *tree, uint32_t root, struct 
 				  uint64_t weight)
 {
 	struct tree_sink *self = NEW(struct tree_sink);
-	*self = (struct tree_sink){
-		.sink = { consume, finish }, .tree = tree, .arcs = arcs, .weight = weight
-	};
-	VEC_PUSH(&self->stack, { .node = root });
+	*self = (struct tree_sink){ .sink = { consume, finish },
+				    .tree = tree,
+				    .arcs = arcs,
+				    .weight = weight,
+				    .current = root };
 	return &self->sink;
 }
