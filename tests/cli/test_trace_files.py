@@ -105,3 +105,22 @@ def test_info_lists_symbols_from_the_file_or_else_the_trace():
     result = tracer("info", "--symbols")
     assert "leaf" in result.stdout and "recurse" not in result.stdout and "is gone" in result.stderr
     assert "--symbols" in refusal("info", "prog")
+
+
+def test_a_stored_trace_of_version_1_still_reads():
+    """It has compressed and partial-stack chunks, payloads, notes and a renamed task. Never remake it."""
+    stored = ["-d", TOP / "tests/traces/version-1"]
+    report = tracer("report", *stored, "--format", "csv")
+    assert report.stderr == ""
+    assert report.stdout.splitlines()[1:] == [
+        "1085797,150,1,main",
+        "1000100,100,1,puts",
+        "1000000,1000000,1,linux:schedule",
+        "85547,13047,1,app::parse",
+        "72500,72500,1000,step",
+        "4194,4194,700,descend",
+    ]
+    replay = tracer("replay", *stored, "-D", "2", "-f", "time", "--srcline", "--libname").stdout
+    assert "5.000000000 | main() { /* example.c:1 */" in replay
+    assert 'app::parse("text", -7) = 1;' in replay and "puts@libc.so.6()" in replay
+    assert "100(example), 101(worker)" in tracer("info", *stored).stdout

@@ -16,7 +16,7 @@ fuzz: deps
 
 fuzz-%: build/fuzz/%.fuzzer
 	@mkdir -p build/fuzz/$*.corpus
-	$< -max_total_time=$(FUZZ_SECONDS) -timeout=20 -close_fd_mask=2 -verbosity=0 \
+	$< -max_total_time=$(FUZZ_SECONDS) -timeout=20 -len_control=0 -close_fd_mask=2 -verbosity=0 \
 		-print_final_stats=1 -artifact_prefix=build/fuzz/$*- \
 		build/fuzz/$*.corpus $(wildcard $(srcdir)/tests/fuzz/$*.seeds)
 

@@ -237,11 +237,13 @@ struct error *reader_load(struct trace *trace)
 
 	reader->source = (struct trace_source){ reader_open_cursor, refresh, close_reader };
 	reader->trace = trace;
-	reader->events = openat(trace->directory, EVENTS_FILE, OPEN_TO_READ);
+	reader->events = -1;
 	reader->meta = openat(trace->directory, META_FILE, OPEN_TO_READ);
 	trace->source = &reader->source;
 	trace->state = TRACE_GROWING;
 	TRY(read_header(reader));
+	/* Only now: a recorder that is just starting creates it before it writes the header. */
+	reader->events = openat(trace->directory, EVENTS_FILE, OPEN_TO_READ);
 	refresh(&reader->source);
 	return NULL;
 }
