@@ -46,7 +46,8 @@ def clang(name="clang"):
 
 
 def run_once(command, env=None):
-    words = [str(word) for word in command]
+    # A child's peak memory starts at its parent's, so a parent smaller than Python measures it.
+    words = ["/usr/bin/time", "-f", "%M", "-o", "memory.txt", *map(str, command)]
     with open("stderr.txt", "w+") as errors:
         start = time.perf_counter()
         child = subprocess.Popen(words, stdin=subprocess.DEVNULL, stdout=subprocess.DEVNULL,
@@ -56,7 +57,7 @@ def run_once(command, env=None):
         child.returncode = status
     if status:
         raise RuntimeError(f"{words} failed: {Path('stderr.txt').read_text()[-2000:]}")
-    return Cost(wall, usage.ru_utime + usage.ru_stime, usage.ru_maxrss * 1024)
+    return Cost(wall, usage.ru_utime + usage.ru_stime, int(Path("memory.txt").read_text()) * 1024)
 
 
 def compare(*commands, runs=5, before=None):
