@@ -1,7 +1,5 @@
 #include "cmds/cli/uftrace.h"
 
-#include "utils/base/log.h"
-
 #define NO_KERNEL "kernel tracing is not supported; use trace-cmd or perf for it"
 #define NO_SCRIPTS "scripts are not supported; pipe `tracer dump` into yours"
 #define NO_NETWORK \
@@ -24,16 +22,7 @@ REFUSAL(refuse_agent, NO_AGENT)
 REFUSAL(refuse_events, NO_EVENTS)
 REFUSAL(refuse_watch, NO_WATCH)
 
-static struct error *warn_of_new_pid(void *field, const char *value)
-{
-	(void)field, (void)value;
-	log_warning("--keep-pid is ignored: the program runs as the recorder's child");
-	return NULL;
-}
-
 const struct option_spec uftrace_option_rows[] = {
-	{ "keep-pid", 0, NULL, warn_of_new_pid, 0, NULL },
-
 	{ "kernel", 'k', NULL, refuse_kernel, 0, NULL },
 	{ "kernel-depth", 'K', "N", refuse_kernel, 0, NULL },
 	{ "kernel-full", 0, NULL, refuse_kernel, 0, NULL },
