@@ -1,8 +1,8 @@
 /*
  * Start-up wants each process to touch few pages, and the steady state wants the same of the hot
- * functions. So both become users of the code (cluster.h): each process, and the hot sets that take
- * 90% and 99% of the calls. Functions with the same users form one piece, inside which hot ones
- * follow cdsort and the others their first calls.
+ * functions. So both become users of the code (cluster.h): each process, and the hot set. Functions
+ * with the same users form one piece, inside which hot ones follow cdsort and the others their
+ * first calls. The very hottest stay in one piece whoever needs them, for the sake of the TLB.
  */
 #include <xxhash.h>
 
@@ -15,10 +15,12 @@
 /* A function is hot only if the average process calls it at least this often. */
 #define LEAST_HOT_CALLS 16
 
-static const struct hot_set {
-	double share_of_calls;
-	double weight; /* against all processes together */
-} hot_sets[] = { { 0.9, 0.1 }, { 0.99, 0.1 } };
+/* The hot set takes this share of the calls, and has this weight against all processes together. */
+#define HOT_CALL_SHARE 0.99
+#define HOT_WEIGHT 0.1
+/* Its core takes this share, unless that would add too much to the average process. */
+#define CORE_CALL_SHARE 0.85
+#define CORE_SIZE_SHARE 0.05
 
 struct users {
 	struct user_set *of_unit;
@@ -26,6 +28,7 @@ struct users {
 	double weights[USER_LIMIT];
 	size_t count;
 	double process_weight;
+	double process_bytes; /* the sum of their sizes times their weights */
 	bool has_hot_units;
 };
 
@@ -39,18 +42,19 @@ static void add_processes(struct users *users, const struct workload *workload)
 
 	AUTO_VEC u32_vec heaviest = indices_by_key(keys, workload->runs.count);
 
-	for (; users->count < MIN(heaviest.count, USER_LIMIT - COUNT_OF(hot_sets));
-	     users->count++) {
+	for (; users->count < MIN(heaviest.count, USER_LIMIT - 1); users->count++) {
 		const struct run *run = &workload->runs.items[heaviest.items[users->count]];
 
-		VEC_FOR_EACH (unit, &run->units)
+		VEC_FOR_EACH (unit, &run->units) {
 			user_set_add(&users->of_unit[*unit], users->count);
+			users->process_bytes += run->weight * workload->units.items[*unit].size;
+		}
 		users->weights[users->count] = run->weight;
 		users->process_weight += run->weight;
 	}
 }
 
-static void add_hot_sets(struct users *users, const struct workload *workload)
+static void add_hot_set(struct users *users, const struct workload *workload)
 {
 	const struct unit *units = workload->units.items;
 	AUTO_FREE double *keys = NEW_ARRAY(double, workload->units.count);
@@ -65,21 +69,29 @@ static void add_hot_sets(struct users *users, const struct workload *workload)
 		return;
 
 	AUTO_VEC u32_vec densest = indices_by_key(keys, workload->units.count);
+	AUTO_VEC u32_vec core = { 0 };
+	struct user_set core_users = { 0 };
+	double core_limit = CORE_SIZE_SHARE * users->process_bytes / users->process_weight;
+	double calls = 0, bytes = 0;
 
-	for (size_t set = 0; set < COUNT_OF(hot_sets); set++, users->count++) {
-		double calls_left = all_calls * hot_sets[set].share_of_calls;
+	for (size_t i = 0; i < densest.count && calls < HOT_CALL_SHARE * all_calls; i++) {
+		uint32_t unit = densest.items[i];
 
-		for (size_t i = 0; i < densest.count && calls_left > 0; i++) {
-			uint32_t unit = densest.items[i];
-
-			calls_left -= (double)units[unit].calls;
-			if ((double)units[unit].calls < LEAST_HOT_CALLS * users->process_weight)
-				continue;
+		if ((double)units[unit].calls >= LEAST_HOT_CALLS * users->process_weight) {
 			user_set_add(&users->of_unit[unit], users->count);
 			users->is_hot[unit] = users->has_hot_units = true;
+			bytes += unit_footprint(&units[unit]);
 		}
-		users->weights[users->count] = hot_sets[set].weight * users->process_weight;
+		if (users->is_hot[unit] && calls < CORE_CALL_SHARE * all_calls &&
+		    bytes <= core_limit) {
+			VEC_PUSH(&core, unit);
+			user_set_unite(&core_users, &users->of_unit[unit]);
+		}
+		calls += (double)units[unit].calls;
 	}
+	VEC_FOR_EACH (unit, &core)
+		users->of_unit[*unit] = core_users;
+	users->weights[users->count++] = HOT_WEIGHT * users->process_weight;
 }
 
 /* Every unit, in the order that it is to have inside its piece. */
@@ -114,7 +126,7 @@ u32_vec order_automatically(const struct workload *workload)
 	struct users users = { .of_unit = sets, .is_hot = is_hot };
 
 	add_processes(&users, workload);
-	add_hot_sets(&users, workload);
+	add_hot_set(&users, workload);
 
 	AUTO_VEC u32_vec inner = inner_order(&users, workload);
 	AUTO_VEC VEC(struct piece) pieces = { 0 };

@@ -11,7 +11,7 @@
 #include "utils/order/partition.h"
 
 /* A cluster looks this far for a partner, in a row that starts out with like ones together. */
-#define REACH 384
+#define REACH 160
 /* A round makes the best joins only, since each one changes what is best next. */
 #define ROUND_SHARE 6
 
@@ -40,8 +40,7 @@ static double weight_of_union(const struct clustering *clustering, const struct 
 
 static void unite(struct piece *sum, const struct piece *more)
 {
-	for (size_t i = 0; i < sizeof(sum->users.bits); i++)
-		sum->users.bits[i] |= more->users.bits[i];
+	user_set_unite(&sum->users, &more->users);
 	sum->size += more->size;
 }
 

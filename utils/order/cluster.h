@@ -17,6 +17,12 @@ static inline void user_set_add(struct user_set *set, size_t user)
 	set->bits[user / 8] |= 1U << user % 8;
 }
 
+static inline void user_set_unite(struct user_set *set, const struct user_set *more)
+{
+	for (size_t i = 0; i < sizeof(set->bits); i++)
+		set->bits[i] |= more->bits[i];
+}
+
 struct piece {
 	struct user_set users;
 	double size;
