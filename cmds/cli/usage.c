@@ -32,18 +32,29 @@ static void print_option(const struct option_spec *spec)
 	printf("%*s%s\n", HELP_COLUMN - width, "", spec->help);
 }
 
-static void print_groups(const struct option_group *group)
+void usage_list_options(const struct option_group *group, void (*show_title)(const char *),
+			void (*show_option)(const struct option_spec *))
 {
 	for (const char *title = ""; group && group->options; group++) {
 		for (const struct option_spec *spec = group->options; spec->name; spec++) {
 			if (!spec->help)
 				continue;
 			if (strcmp(title, group->title) != 0)
-				printf("\n%s:\n", group->title);
+				show_title(group->title);
 			title = group->title;
-			print_option(spec);
+			show_option(spec);
 		}
 	}
+}
+
+static void print_title(const char *title)
+{
+	printf("\n%s:\n", title);
+}
+
+static void print_groups(const struct option_group *groups)
+{
+	usage_list_options(groups, print_title, print_option);
 }
 
 static void print_examples(const struct command_example *example)

@@ -42,18 +42,9 @@ static void print_option(const struct option_spec *spec)
 	print_line(spec->help);
 }
 
-static void print_groups(const struct option_group *group)
+static void print_title(const char *title)
 {
-	for (const char *title = ""; group && group->options; group++) {
-		for (const struct option_spec *spec = group->options; spec->name; spec++) {
-			if (!spec->help)
-				continue;
-			if (strcmp(title, group->title) != 0)
-				printf(".SS %s\n", group->title);
-			title = group->title;
-			print_option(spec);
-		}
-	}
+	printf(".SS %s\n", title);
 }
 
 static void print_examples(const struct command_example *example)
@@ -93,7 +84,7 @@ static void print_tool_page(void)
 		print_line((*command)->summary);
 	}
 	puts(".SH OPTIONS\nEvery command takes these, before or after its name.");
-	print_groups(general_groups);
+	usage_list_options(general_groups, print_title, print_option);
 	print_examples(usage_examples);
 	puts(".SH SEE ALSO\n.BR tracer.data (5),\nand the manual in\n.I share/doc/tracer\n"
 	     "under the installation's prefix.");
@@ -113,8 +104,8 @@ void print_manual(const struct command *command)
 	puts(".SH DESCRIPTION");
 	print_line(command->description ?: command->summary);
 	puts(".SH OPTIONS");
-	print_groups(command->groups);
-	print_groups(general_groups);
+	usage_list_options(command->groups, print_title, print_option);
+	usage_list_options(general_groups, print_title, print_option);
 	print_examples(command->examples);
 	puts(".SH SEE ALSO\n.BR tracer (1)");
 }
