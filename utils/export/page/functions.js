@@ -6,8 +6,8 @@ function functionTable(container) {
   const { name, total, self, calls } = functions;
   const columns = [
     { title: "Function", values: name, format: String },
-    { title: "Total", values: total, format: formatTime, whole: trace.total },
-    { title: "Self", values: self, format: formatTime, whole: trace.total },
+    { title: "Total", values: total, format: formatTime, whole: d3.max(total) },
+    { title: "Self", values: self, format: formatTime, whole: d3.max(self) },
     { title: "Calls", values: calls, format: formatCount },
   ].filter(({ whole }) => whole !== 0);
   const body = byId("function-rows");

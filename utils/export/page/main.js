@@ -47,15 +47,17 @@ function showHeading() {
 }
 
 // A name matches if it holds the text, or the text is a regular expression that it matches.
+// Case counts only if the text has a capital.
 function search(text) {
+  const anyCase = text === text.toLowerCase();
   let pattern = null;
   try {
-    pattern = new RegExp(text, "i");
+    pattern = new RegExp(text, anyCase ? "i" : "");
   } catch {
     // `operator()(` and the like are still good as text.
   }
-  const lower = text.toLowerCase();
-  const matches = (name) => name.toLowerCase().includes(lower) || pattern?.test(name);
+  const matches = (name) =>
+    (anyCase ? name.toLowerCase() : name).includes(text) || pattern?.test(name);
   state.matches = text ? functions.name.map(matches) : null;
   const self = d3.sum(functions.self, (time, index) => (state.matches?.[index] ? time : 0));
   byId("matches").textContent = text &&

@@ -19,8 +19,8 @@ function pagesChart(container) {
     const figure = container.appendChild(element("figure"));
     figure.appendChild(element("figcaption")).append(
       element("strong", `${title}: ${counted(touched, "page")} touched`),
-      element("span", ` of ${formatCount(usedBytes.length)}, ` +
-                      `${formatCount((touched * pageSize) / 1024)} KiB`, "muted"));
+      element("span", ` (${formatCount((touched * pageSize) / 1024)} KiB) ` +
+                      `of ${formatCount(usedBytes.length)}`, "muted"));
     const canvas = figure.appendChild(element("canvas"));
     canvas.onpointermove = ({ offsetX, offsetY }) =>
       describe(Math.floor(offsetY / cell) * perRow + Math.floor(offsetX / cell));
