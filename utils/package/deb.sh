@@ -1,0 +1,56 @@
+#!/bin/sh
+# deb.sh DIR VERSION ARCH: turns the tree installed in DIR/debian/tracer into a Debian package beside
+# DIR. DEBFULLNAME and DEBEMAIL name its maintainer.
+set -eu
+umask 022
+here=$(cd "$(dirname "$0")" && pwd)
+cd "$1"
+version=$2
+case $3 in
+x86_64) architecture=amd64 ;;
+aarch64) architecture=arm64 ;;
+arm) architecture=armhf ;;
+esac
+triplet=$(dpkg-architecture -a "$architecture" -q DEB_HOST_GNU_TYPE 2>/dev/null)
+maintainer="${DEBFULLNAME:-tracer} <${DEBEMAIL:-tracer@packages.invalid}>"
+root=debian/tracer
+docs=$root/usr/share/doc/tracer
+
+# Debian's own conventions. The libraries for emulated programs are not for this architecture.
+find $root/usr/lib/tracer -type f ! -name "libmcount-$3.so" -delete
+"$triplet-strip" --strip-unneeded --remove-section=.comment $root/usr/bin/tracer $root/usr/lib/tracer/*
+mv $root/usr/share/zsh/site-functions $root/usr/share/zsh/vendor-completions
+cat "$here/copyright" "$here/../export/page/vendor/LICENSE.d3" \
+	"$here/../export/page/vendor/LICENSE.d3-ease" >$docs/copyright
+cat >debian/changelog <<END
+tracer ($version) unstable; urgency=medium
+
+  * Version $version.
+
+ -- $maintainer  $(date -R ${SOURCE_DATE_EPOCH:+-d "@$SOURCE_DATE_EPOCH"})
+END
+cp debian/changelog $docs
+gzip -9n $docs/changelog $root/usr/share/man/*/*
+
+cat >debian/control <<END
+Source: tracer
+Section: devel
+Priority: optional
+Maintainer: $maintainer
+
+Package: tracer
+Architecture: any
+Depends: \${shlibs:Depends}
+Suggests: bash-completion, lld, xdg-utils
+Description: function call tracer and code layout optimiser
+ Records every function call of a C, C++ or Rust program, with or without
+ instrumentation, and shows the calls as text, in a terminal interface or on a
+ web page. It takes uftrace's command line. From a recording it writes function
+ orders for linkers, and profiles for BOLT, Propeller and clang.
+END
+mkdir $root/DEBIAN
+export DEB_HOST_ARCH="$architecture"
+dpkg-shlibdeps $root/usr/bin/tracer $root/usr/lib/tracer/*
+dpkg-gencontrol -P$root
+(cd $root && find usr -type f -exec md5sum {} + | sort -k 2 >DEBIAN/md5sums)
+dpkg-deb --root-owner-group --build $root ..
