@@ -1,6 +1,8 @@
 /* Any bytes given as an address map are refused, or give sorted blocks, fewer than the bytes. */
 #include "utils/elf/address_map.h"
 
+int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t size);
+
 int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t size)
 {
 	for (unsigned word_size = 4; word_size <= 8; word_size += 4) {

@@ -1,6 +1,8 @@
 /* Any bytes given as a BAT note are refused, or give fragments whose entries can be searched. */
 #include "utils/elf/bat.h"
 
+int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t size);
+
 int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t size)
 {
 	AUTO(bat_free) struct bat *bat = NULL;
@@ -12,7 +14,8 @@ int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t size)
 		if (!bat_fragment_at(bat, fragment->hot_address))
 			abort();
 		VEC_FOR_EACH (entry, &fragment->entries)
-			if (bat_starts_input_block(entry) && entry->block_index >= fragment->block_count)
+			if (bat_starts_input_block(entry) &&
+			    entry->block_index >= fragment->block_count)
 				abort();
 	}
 	return 0;

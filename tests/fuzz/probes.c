@@ -6,6 +6,8 @@
 
 #include "utils/base/bytes.h"
 
+int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t size);
+
 static void check(const struct probe_table *table)
 {
 	VEC_FOR_EACH (probe, &table->probes)

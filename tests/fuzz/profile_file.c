@@ -1,10 +1,13 @@
-/* Any bytes given as fdata or YAML are refused, or can be exported in BOLT's formats. */
+/* Any bytes given as fdata or YAML are refused, or can be exported in BOLT's formats, with advice.
+ */
 #include <sys/mman.h>
 #include <unistd.h>
 
 #include "utils/base/file.h"
 #include "utils/export/optimisers.h"
 #include "utils/profile/files/files.h"
+
+int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t size);
 
 #define BOLT_FORMAT_COUNT 3
 
@@ -18,6 +21,8 @@ static void export_all(const struct profile *profile)
 		AUTO(error_free)
 		struct error *error = optimiser_export(&optimiser_formats[i], &request, &advice);
 
+		if (!error && !advice.count)
+			abort();
 		VEC_FOR_EACH (line, &advice)
 			free(*line);
 	}

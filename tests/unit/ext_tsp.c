@@ -31,8 +31,10 @@ static double score(const struct tsp_graph *graph, const uint32_t *order)
 	AUTO_FREE double *starts = NEW_ARRAY(double, graph->blocks.count);
 	double end = 0, sum = 0;
 
-	for (size_t i = 0; i < graph->blocks.count; end += graph->blocks.items[order[i++]].size)
+	for (size_t i = 0; i < graph->blocks.count; i++) {
 		starts[order[i]] = end;
+		end += graph->blocks.items[order[i]].size;
+	}
 	VEC_FOR_EACH (edge, &graph->edges) {
 		double jump = starts[edge->to] - starts[edge->from] -
 			      graph->blocks.items[edge->from].size;
