@@ -83,6 +83,10 @@ def test_a_malformed_line_is_reported_by_number(text, line):
     assert f"input: line {line}: " in refusal("report", "-d", "input")
 
 
+def test_control_characters_do_not_pass():
+    assert converted("1 main 4 1 a\x1b[2Jb 0 0 5\n") == "1 main 4 0 [unknown] 0 0 5\n"
+
+
 def test_an_empty_file_is_refused():
     Path("input").write_text("\n")
     assert "holds no counts" in refusal("report", "-d", "input")

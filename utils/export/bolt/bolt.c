@@ -7,8 +7,7 @@
 
 bool bolt_lists(const struct function_counts *function)
 {
-	return function->bolt_name && !strpbrk(function->bolt_name, "\r\n") &&
-	       function_counts_ran(function);
+	return function->bolt_name && function_counts_ran(function);
 }
 
 static bool lacks_offsets(const struct function_counts *function)
@@ -57,7 +56,7 @@ void bolt_write_place(FILE *out, const struct function_counts *function, uint32_
 	}
 	fputs("1 ", out);
 	for (const char *next = function->bolt_name; *next; next++) {
-		if (*next == ' ' || *next == '\t' || *next == '\\')
+		if (*next == ' ' || *next == '\\')
 			putc_unlocked('\\', out);
 		putc_unlocked(*next, out);
 	}

@@ -1,6 +1,7 @@
 /* The containers of counts.h. */
 #include "utils/export/counts/counts.h"
 
+#include "utils/base/text.h"
 #include "utils/profile/count.h"
 
 void counts_free(struct counts *counts)
@@ -18,15 +19,23 @@ void counts_free(struct counts *counts)
 	free(counts);
 }
 
+void function_counts_name_for_bolt(struct function_counts *function, char *name)
+{
+	AUTO_FREE char *visible = name ? text_for_terminal(name) : NULL;
+
+	free(function->bolt_name);
+	function->bolt_name = name && strcmp(name, visible) == 0 ? TAKE(name) : NULL;
+	free(name);
+}
+
 void function_counts_bind(struct function_counts *function, const struct binary *binary,
 			  const struct elf_function *code)
 {
 	free(function->name);
-	free(function->bolt_name);
 	function->code = code;
 	function->name = copy_string(code->name);
-	function->bolt_name =
-		code->alias_count ? build_bolt_name(binary->build, code->aliases) : NULL;
+	function_counts_name_for_bolt(
+		function, code->alias_count ? build_bolt_name(binary->build, code->aliases) : NULL);
 }
 
 struct function_counts *counts_add(struct counts *counts, uint64_t *position)
@@ -66,7 +75,7 @@ uint32_t counts_add_import(struct counts *counts, const char *name, bool has_plt
 	struct function_counts *function = counts->functions.items[*position - 1];
 
 	if (has_plt_entry && !function->bolt_name)
-		function->bolt_name = format_string("%s" PLT_SUFFIX, name);
+		function_counts_name_for_bolt(function, format_string("%s" PLT_SUFFIX, name));
 	return *position - 1;
 }
 

@@ -102,6 +102,8 @@ uint32_t counts_add_import(struct counts *counts, const char *name, bool has_plt
 /* Adds a function with nothing in it, and stores 1 + its index. */
 struct function_counts *counts_add(struct counts *counts, uint64_t *position);
 
+/* Takes `name`, or NULL. One with control characters is dropped: no line of text can hold it. */
+void function_counts_name_for_bolt(struct function_counts *function, char *name);
 /* Takes the names and the address of `code`, a function of `binary`. */
 void function_counts_bind(struct function_counts *function, const struct binary *binary,
 			  const struct elf_function *code);

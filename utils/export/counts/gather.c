@@ -24,7 +24,8 @@ static uint32_t add_without_code(struct counts *counts, const struct function *s
 	struct function_counts *function = counts_add(counts, position);
 
 	function->name = copy_string(source->name);
-	function->bolt_name = is_from_file(counts) ? profile_file_bolt_name(source) : NULL;
+	if (is_from_file(counts))
+		function_counts_name_for_bolt(function, profile_file_bolt_name(source));
 	function->detail = DETAIL_SITES;
 	function->code_hash = profile_fact(counts->profile, counts->module, PROFILE_FACT_CODE_HASH,
 					   source->address);

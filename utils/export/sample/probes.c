@@ -139,7 +139,7 @@ static struct error *is_empty(const struct sample_source *source)
 				     lacks_probes(probes_of(source)->binary);
 }
 
-/* A call's probe travels in its debug location. */
+/* A call's probe travels in its debug location, and only x86 code generation picks it up. */
 static void check_call_probes(struct sample_source *source)
 {
 	const struct probe_source *probes = probes_of(source);
@@ -147,9 +147,11 @@ static void check_call_probes(struct sample_source *source)
 	VEC_FOR_EACH (probe, &probes->table.probes)
 		if (probe->is_call)
 			return;
-	log_warning(
-		"%s has no probes at calls, so the profile has no call targets; compile it with -g as well",
-		probes->binary->path);
+	log_warning("%s has no probes at calls, so the profile has no call targets; %s",
+		    probes->binary->path,
+		    probes->binary->build->file->machine == EM_X86_64 ?
+			    "compile it with -g as well" :
+			    "on this architecture only --format sample has those");
 }
 
 static void release(struct sample_source *source)
