@@ -6,7 +6,7 @@
  * Porting checklist
  *  1. Define `const struct arch NAME_arch` in arch/NAME/ and list it in arch/arch.c.
  *  2. emit_shims() and emit_site(), to the registers that arch/NAME/guest/hooks.S expects.
- *  3. find_plt_entries(): library calls work, and so does --force.
+ *  3. find_plt_entries() and reads_return_address(): library calls work, and so does --force.
  *  4. find_hook_calls() and emit_unhooked(): -pg works. Give each site its slot rule, and set
  *     `reads_return_address` where the function does. With no rule to trust, use SLOT_UNKNOWN.
  *  5. plan_prologues(): -P works, and so do -fpatchable-function-entry and XRay, whose tables the
@@ -34,8 +34,7 @@ enum site_kind {
 	SITE_HOOK_CALL, /* a call of mcount or its kin, or a NOP in its place: the thunk drops it */
 	SITE_PROLOGUE, /* a function's first instructions: the thunk runs them */
 	SITE_PLT, /* instructions of a PLT entry: the thunk runs them */
-	SITE_GOT, /* no place of its own: redirects lead here, and the thunk jumps through the GOT
-		   */
+	SITE_GOT, /* only redirects lead here, and the thunk jumps through the GOT */
 };
 
 /* Where the return address is when control reaches a site. */
@@ -43,8 +42,7 @@ enum slot_rule {
 	SLOT_UNKNOWN, /* record the entry only */
 	SLOT_IN_REGISTER, /* in the link register */
 	SLOT_AT_OFFSET, /* at slot_register + slot_offset */
-	SLOT_BELOW_POINTER, /* one word below where the word at slot_register + slot_offset points
-			     */
+	SLOT_BELOW_POINTER, /* a word below where the word at that place points */
 };
 
 /* Plain data with no pointers, since the plan cache stores it. */
@@ -183,6 +181,9 @@ struct arch {
 				struct site_list *found);
 	/* A SITE_HOOK_CALL for each NOP that -mnop-mcount left. May be NULL. */
 	void (*find_hook_nops)(const struct module_code *module, struct site_list *found);
+	/* For a function that has no hook call. */
+	bool (*reads_return_address)(const struct module_code *module,
+				     const struct elf_function *function);
 	/* For each function of the request, a SITE_PROLOGUE or a skipped_function. */
 	void (*plan_prologues)(const struct module_code *module,
 			       const struct prologue_request *request, struct site_list *found);

@@ -1,5 +1,4 @@
-/* --mode=first: each function reports one call, and then runs unhooked (utils/base/plan_first.h).
- */
+/* --mode=first: each function reports one call, then runs unhooked (utils/base/plan_first.h). */
 #pragma once
 
 #include "libmcount/guest.h"

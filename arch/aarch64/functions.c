@@ -214,3 +214,11 @@ void a64_plan_prologues(const struct module_code *module, const struct prologue_
 		prologue_request_advance(request, i);
 	}
 }
+
+bool a64_function_reads_return_address(const struct module_code *module,
+				       const struct elf_function *function)
+{
+	struct a64_code code = a64_code_of(module->file, function);
+
+	return reads_return_address(&code, 0);
+}

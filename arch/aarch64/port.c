@@ -19,6 +19,7 @@ const struct arch aarch64_arch = {
 	.find_plt_entries = a64_find_plt_entries,
 	.find_got_calls = a64_find_got_calls,
 	.find_hook_calls = a64_find_hook_calls,
+	.reads_return_address = a64_function_reads_return_address,
 	.plan_prologues = a64_plan_prologues,
 	.emit_shims = emit_no_shims,
 	.emit_site = a64_emit_site,

@@ -43,6 +43,8 @@ void a64_find_got_calls(const struct module_code *module, const bool *wanted,
 			struct site_list *found);
 void a64_find_hook_calls(const struct module_code *module, const hook_target_vec *targets,
 			 struct site_list *found);
+bool a64_function_reads_return_address(const struct module_code *module,
+				       const struct elf_function *function);
 void a64_plan_prologues(const struct module_code *module, const struct prologue_request *request,
 			struct site_list *found);
 uint32_t a64_emit_site(struct emitter *emitter, const struct thunk *thunk);

@@ -270,3 +270,11 @@ void arm_plan_prologues(const struct module_code *module, const struct prologue_
 	VEC_FREE(&patcher.arrivals);
 	VEC_FREE(&patcher.walk.instructions);
 }
+
+bool arm_function_reads_return_address(const struct module_code *module,
+				       const struct elf_function *function)
+{
+	AUTO(arm_decoder_free) struct arm_decoder *decoder = arm_decoder_new(module->file);
+
+	return arm_reads_return_address(decoder, function, 0);
+}

@@ -11,6 +11,7 @@ const struct arch arm_arch = {
 	.hook_names = hook_names,
 	.find_plt_entries = arm_find_plt_entries,
 	.find_hook_calls = arm_find_hook_calls,
+	.reads_return_address = arm_function_reads_return_address,
 	.plan_prologues = arm_plan_prologues,
 	.emit_shims = arm_emit_begin,
 	.emit_site = arm_emit_site,

@@ -17,6 +17,8 @@ enum {
 void arm_find_plt_entries(const struct module_code *module, plt_entry_vec *entries);
 void arm_find_hook_calls(const struct module_code *module, const hook_target_vec *targets,
 			 struct site_list *found);
+bool arm_function_reads_return_address(const struct module_code *module,
+				       const struct elf_function *function);
 void arm_plan_prologues(const struct module_code *module, const struct prologue_request *request,
 			struct site_list *found);
 void arm_emit_begin(struct emitter *emitter);

@@ -1,5 +1,4 @@
-/* Finds the calls of mcount and __fentry__, or the NOPs in their place, and each one's slot rule.
- */
+/* Finds the calls of mcount and __fentry__, or the NOPs in their place, and their slot rules. */
 #include "arch/x86_64/sites.h"
 
 #define WORD 8

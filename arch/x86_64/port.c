@@ -13,6 +13,7 @@ const struct arch x86_64_arch = {
 	.find_got_calls = x86_find_got_calls,
 	.find_hook_calls = x86_find_hook_calls,
 	.find_hook_nops = x86_find_hook_nops,
+	.reads_return_address = x86_function_reads_return_address,
 	.plan_prologues = x86_plan_prologues,
 	.emit_shims = x86_emit_shims,
 	.emit_site = x86_emit_site,

@@ -12,6 +12,7 @@
 #define WORD 8
 #define XRAY_SLED_START "\xeb\x09\x66\x0f\x1f" /* a jump over a NOP */
 #define XRAY_SLED_SIZE 11
+#define FUNCTION_ALIGNMENT 16
 #define MAX_SLIDE_CHAIN 16
 #define PROGRESS_STEP 8192
 
@@ -37,8 +38,7 @@ struct patcher {
 	struct arrivals *arrivals;
 	struct site_list *found;
 	arrival_vec scratch;
-	/* Both by the function's index in the module. A function that was not asked for has none.
-	 */
+	/* Both by the function's index. One that was not asked for has no candidate. */
 	struct candidate **candidates;
 	struct gap *gaps;
 };
@@ -228,8 +228,11 @@ static enum skip_reason check_unnamed(struct patcher *patcher, struct candidate 
 	if (candidate->function->name[0] || x86_is_called(patcher->arrivals, candidate->function))
 		return SKIP_NONE;
 	candidate->site.detail[X86_DETAIL_FLAGS] |= X86_SITE_SPARES_RED_ZONE;
-	return x86_is_branched_to(patcher->arrivals, candidate->function) ? SKIP_FRAGMENT :
-									    SKIP_NONE;
+	if (!x86_is_branched_to(patcher->arrivals, candidate->function))
+		return SKIP_NONE;
+	/* clang makes conditional tail calls too, but cold parts are aligned only by chance. */
+	candidate->site.detail[X86_DETAIL_FLAGS] |= X86_SITE_SPARES_FLAGS;
+	return candidate->function->address % FUNCTION_ALIGNMENT ? SKIP_FRAGMENT : SKIP_NONE;
 }
 
 static void try_direct_jump(struct patcher *patcher, struct candidate *candidate)

@@ -5,6 +5,8 @@
 
 #define WORD 8
 
+enum { TARGET_UNSEEN, TARGET_IS_HARMLESS, TARGET_READS };
+
 struct x86_reader x86_reader_open(const struct module_code *module)
 {
 	return (struct x86_reader){ .module = module, .decoder = x86_decoder_new(module->file) };
@@ -14,6 +16,7 @@ void x86_reader_close(struct x86_reader *reader)
 {
 	x86_decoder_free(reader->decoder);
 	VEC_FREE(&reader->rows);
+	map_free(&reader->jump_targets);
 }
 
 /* Reads straight through, taking the code after a return to have the deepest frame so far. */
@@ -104,8 +107,7 @@ struct operand {
 
 static bool return_operand(const struct elf_frame_row *row, struct operand *out)
 {
-	/* A frame that gcc realigned has a copy above %rbp, and __builtin_return_address reads
-	 * that. */
+	/* In a frame that gcc realigned, __builtin_return_address reads a copy above %rbp. */
 	bool is_plain = row->cfa_rule == CFA_REGISTER;
 	bool uses_rsp = is_plain && row->cfa_register == DWARF_RSP;
 
@@ -164,7 +166,8 @@ static size_t offset_in(const struct elf_function *function, uint64_t address)
 	return address < function->address ? 0 : MIN(address - function->address, function->size);
 }
 
-bool x86_reads_return_address(struct x86_reader *reader, const struct elf_function *function)
+static bool body_reads_return_address(struct x86_reader *reader,
+				      const struct elf_function *function)
 {
 	const uint8_t *code =
 		elf_file_code(reader->module->file, function->address, function->size);
@@ -186,6 +189,53 @@ bool x86_reads_return_address(struct x86_reader *reader, const struct elf_functi
 		     row->cfa_offset < WORD))
 			return true;
 		if (return_operand(row, &operand) && uses_operand(reader, &operand, code, from, to))
+			return true;
+	}
+	return false;
+}
+
+/* The other functions to whose start the bytes seem to jump. */
+static void find_jump_targets(const struct module_code *module, const struct elf_function *function,
+			      u64_vec *targets)
+{
+	const uint8_t *code = elf_file_code(module->file, function->address, function->size);
+
+	for (size_t at = 0; code && at + SHORT_JUMP_SIZE <= function->size; at++) {
+		uint64_t operand = function->address + at + 1;
+		uint64_t target;
+
+		if (code[at] == OPCODE_SHORT_JUMP)
+			target = operand + 1 + (uint64_t)(int8_t)code[at + 1];
+		else if (((code[at] == OPCODE_JUMP) |
+			  ((at > 0 && code[at - 1] == 0x0f) & ((code[at] & 0xf0) == 0x80))) &&
+			 at + JUMP_SIZE <= function->size)
+			target = x86_follow(operand, code + at + 1);
+		else
+			continue;
+		if (target - function->address >= function->size && target < module->file->end)
+			VEC_PUSH(targets, target);
+	}
+}
+
+bool x86_reads_return_address(struct x86_reader *reader, const struct elf_function *function)
+{
+	AUTO_VEC u64_vec targets = { 0 };
+
+	if (body_reads_return_address(reader, function))
+		return true;
+	find_jump_targets(reader->module, function, &targets);
+	VEC_FOR_EACH (target, &targets) {
+		uint64_t *verdict = map_at(&reader->jump_targets, *target);
+
+		if (*verdict == TARGET_UNSEEN) {
+			const struct elf_function *other =
+				elf_symbols_at(reader->module->symbols, *target);
+			bool reads = other && other->address == *target &&
+				     body_reads_return_address(reader, other);
+
+			*verdict = reads ? TARGET_READS : TARGET_IS_HARMLESS;
+		}
+		if (*verdict == TARGET_READS)
 			return true;
 	}
 	return false;

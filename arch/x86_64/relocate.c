@@ -1,5 +1,4 @@
-/* Moved code reaches its old neighbours by 32-bit displacements, so every branch takes a long form.
- */
+/* Moved code is far from its old neighbours, so every branch takes a long form. */
 #include "arch/x86_64/relocate.h"
 
 #define MODRM_OPERATION_FIELD 0x38

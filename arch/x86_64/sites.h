@@ -26,6 +26,7 @@ enum x86_site_flag {
 	 */
 	X86_SITE_SLIDES = 1 << 4,
 	X86_SITE_CATCHES_SLIDE = 1 << 5,
+	X86_SITE_SPARES_FLAGS = 1 << 6, /* a conditional branch leads to it; implies the red zone */
 };
 
 static inline bool x86_site_has(const struct site *site, enum x86_site_flag flag)
@@ -39,6 +40,8 @@ void x86_find_got_calls(const struct module_code *module, const bool *wanted,
 void x86_find_hook_calls(const struct module_code *module, const hook_target_vec *targets,
 			 struct site_list *found);
 void x86_find_hook_nops(const struct module_code *module, struct site_list *found);
+bool x86_function_reads_return_address(const struct module_code *module,
+				       const struct elf_function *function);
 void x86_plan_prologues(const struct module_code *module, const struct prologue_request *request,
 			struct site_list *found);
 

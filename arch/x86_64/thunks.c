@@ -14,6 +14,7 @@
 #define SHIM_SIZE 8
 #define RED_ZONE 128
 #define SAVED_SIZE 16 /* %rax and %rsi */
+#define FLAGS_SIZE 8
 #define CACHE_LINE 64
 
 void x86_emit_shims(struct emitter *emitter)
@@ -49,8 +50,9 @@ static void emit_slot_address(struct emitter *emitter, const struct site *site)
 	int32_t offset = site->slot_offset;
 
 	if (site->slot_register == DWARF_RSP)
-		offset +=
-			SAVED_SIZE + (x86_site_has(site, X86_SITE_SPARES_RED_ZONE) ? RED_ZONE : 0);
+		offset += SAVED_SIZE +
+			  (x86_site_has(site, X86_SITE_SPARES_RED_ZONE) ? RED_ZONE : 0) +
+			  (x86_site_has(site, X86_SITE_SPARES_FLAGS) ? FLAGS_SIZE : 0);
 	if (site->slot_rule == SLOT_BELOW_POINTER) {
 		emit_into_rsi(emitter, 0x8b, site->slot_register, offset); /* mov */
 		EMIT(emitter, "\x48\x8d\x76\xf8"); /* lea -8(%rsi),%rsi */
@@ -66,8 +68,7 @@ static size_t patch_size(const struct site *site)
 	return site->hop ? SHORT_JUMP_SIZE : JUMP_SIZE;
 }
 
-/* How many bytes --mode=first stores to take the jump out, or 0. A store is atomic within a cache
- * line. */
+/* The bytes that --mode=first stores over the jump, or 0. Within a cache line that is atomic. */
 static size_t removal_size(const struct site *site)
 {
 	size_t size = site->kind == SITE_HOOK_CALL ? site->size : patch_size(site);
@@ -109,14 +110,17 @@ static void emit_first_test(struct emitter *emitter, const struct thunk *thunk)
 static uint32_t emit_hook(struct emitter *emitter, const struct thunk *thunk)
 {
 	bool spares_red_zone = x86_site_has(thunk->site, X86_SITE_SPARES_RED_ZONE);
+	bool spares_flags = x86_site_has(thunk->site, X86_SITE_SPARES_FLAGS);
 	size_t skip_end = 0;
 
+	if (spares_red_zone)
+		EMIT(emitter, "\x48\x8d\x64\x24\x80"); /* lea -128(%rsp),%rsp */
+	if (spares_flags)
+		EMIT(emitter, "\x9c"); /* pushf */
 	if (thunk->entry_point == PLAN_FIRST) {
 		emit_first_test(emitter, thunk);
 		skip_end = emitter->code.count;
 	}
-	if (spares_red_zone)
-		EMIT(emitter, "\x48\x8d\x64\x24\x80"); /* lea -128(%rsp),%rsp */
 	EMIT(emitter, "\x50\x56");
 	emit_slot_address(emitter, thunk->site);
 	EMIT(emitter, "\x48\x8d\x05\x00\x00\x00\x00");
@@ -131,10 +135,12 @@ static uint32_t emit_hook(struct emitter *emitter, const struct thunk *thunk)
 
 	x86_retarget(emitter, lea_end, emitter_here(emitter));
 	EMIT(emitter, "\x5e\x5e\x58");
-	if (spares_red_zone)
-		EMIT(emitter, "\x48\x8d\xa4\x24\x80\x00\x00\x00"); /* lea 128(%rsp),%rsp */
 	if (skip_end)
 		emitter->code.items[skip_end - 1] = (uint8_t)(emitter->code.count - skip_end);
+	if (spares_flags)
+		EMIT(emitter, "\x9d"); /* popf */
+	if (spares_red_zone)
+		EMIT(emitter, "\x48\x8d\xa4\x24\x80\x00\x00\x00"); /* lea 128(%rsp),%rsp */
 	return continuation;
 }
 

@@ -102,3 +102,13 @@ def test_patch_option_chooses_among_dormant_hooks(flags):
 def test_patch_option_adds_to_live_hooks():
     counts, _ = record(build_app("-pg"), "--no-libcall", "-P", ".", "-P", "square@libshapes")
     assert counts == OWN_CALLS | {"square": 3, "atexit": 1}  # -pg start-up calls the last
+
+
+@pytest.mark.parametrize("flags, options", [("-pg", ""), ("-fno-plt", "-P . -U unhooked_caller")])
+def test_code_with_no_hook_sees_real_return_addresses(flags, options):
+    build("patching/callers.c", "-O2", "-DLIBRARY", "-shared", "-fPIC", output="libcallers.so")
+    program = build("patching/callers.c", "-O2", "-rdynamic", flags, "-L.", "-lcallers", "-Wl,-rpath,$ORIGIN")
+    assert "complains_in_cold_part.cold" in run("nm", program).stdout
+    assert run(program).stdout == "main\n" * 3
+    counts, _ = record(program, *options.split())
+    assert counts["library_caller"] == counts["jumps_to_unhooked"] == counts["complains_in_cold_part"] == 1

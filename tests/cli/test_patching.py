@@ -55,10 +55,11 @@ def test_hard_prologues(flags):
     assert LEFT_ALONE.items() <= unpatched().items()
 
 
-def test_hard_prologues_when_stripped():
+@pytest.mark.parametrize("mode", ["trace", "first"])
+def test_hard_prologues_when_stripped(mode):
     program = build_prologues("-s")
-    assert tracer("record", program, 6).stdout == run(program, 6).stdout
-    assert "cold part of another function" in unpatched().values()
+    assert tracer("record", "--mode", mode, program, 5000).stdout == run(program, 5000).stdout
+    assert list(unpatched().values()).count("cold part of another function") == 1
 
 
 def test_hard_prologues_in_first_mode():
@@ -329,3 +330,9 @@ def test_recorders_share_an_empty_cache():
         assert recorder.communicate()[0] == b"206"
     assert all(call_counts("--no-event", "-d", f"trace{n}") == WIDE_CALLS for n in range(4))
     assert len(cache_entries()) == 2
+
+
+def test_sanitizer_runtime_is_left_alone():
+    counts, _ = record(build_app("-fsanitize=address", "clang-19"), "--no-libcall")
+    assert ALL_CALLS.items() <= counts.items()
+    assert not [name for name in counts if "san::" in name or "sanitizer" in name]

@@ -30,8 +30,7 @@ static void sort_by_digit(const char *from, char *to, size_t count, size_t item_
 		size_t digit = (address_of(from, i, item_size) >> shift) % DIGIT_VALUES;
 		char *place = to + next[digit]++ * item_size;
 
-		/* An item's size is a multiple of its address's, and a call of memcpy() costs more.
-		 */
+		/* Items are whole words, and a call of memcpy() for each costs more. */
 		for (size_t at = 0; at < item_size; at += sizeof(uint64_t))
 			memcpy(place + at, from + i * item_size + at, sizeof(uint64_t));
 	}

@@ -17,7 +17,9 @@ struct elf_import {
 };
 
 struct elf_dynamic {
-	const char *soname; /* or NULL */
+	const char *soname; /* these three may be NULL */
+	const char *rpath;
+	const char *runpath;
 	string_vec needed;
 	VEC(struct elf_import) imports; /* by slot */
 	bool has_text_relocations;

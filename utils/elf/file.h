@@ -78,6 +78,5 @@ bool elf_section_is_plt(const struct elf_section *section);
 char *elf_file_build_id(const struct elf_file *file);
 /* A hash of the code, in hex. Stripping does not change it. The caller frees it. */
 char *elf_file_code_hash(const struct elf_file *file);
-/* What a trace knows the module by: the build id, else the hash of the code. The caller frees it.
- */
+/* What a trace knows the module by: the build id, else the code hash. The caller frees it. */
 char *elf_file_identity(const struct elf_file *file, bool *has_build_id);

@@ -24,8 +24,7 @@ struct elf_function {
 	const char *file;
 	const struct elf_symbol *aliases; /* those with a size first; global, weak, then local */
 	uint32_t alias_count;
-	uint32_t size; /* where no symbol gives one, from the unwind table or up to the next
-			  function */
+	uint32_t size; /* if no symbol gives one, from the unwind table or the next function */
 	bool is_thumb;
 };
 

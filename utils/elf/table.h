@@ -1,5 +1,4 @@
-/* For utils/elf only: checked access to a symbol table and to the strings that a section links to.
- */
+/* For utils/elf only: checked access to symbol tables and to a section's strings. */
 #pragma once
 
 #include <gelf.h>

@@ -20,7 +20,7 @@ struct unpatched_function {
 struct module_coverage {
 	const char *path;
 	uint64_t patched;
-	uint64_t total; /* without cold parts and start-up code, which are listed all the same */
+	uint64_t total; /* without cold parts, start-up code and sanitizers, though listed */
 	VEC(struct unpatched_function) unpatched;
 };
 

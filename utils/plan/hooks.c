@@ -8,8 +8,7 @@
 #define XRAY_SLEDS "xray_instr_map"
 #define INSTRUMENTER_HOOK "__cyg_profile_func_enter"
 
-/* An XRay record is four words: the sled, its function, and bytes for its kind, a flag, a version.
- */
+/* An XRay record is four words: the sled, its function, and bytes for kind, flag and version. */
 #define XRAY_RECORD_WORDS 4
 #define XRAY_ENTRY 0
 #define XRAY_ENTRY_WITH_ARGUMENTS 3

@@ -1,5 +1,4 @@
-/* A module's file and its lazily loaded tables, and the functions that sites and addresses stand
- * for. */
+/* A module's file, its lazily loaded tables, and the functions behind sites and addresses. */
 #include "utils/plan/module.h"
 
 #include <unistd.h>

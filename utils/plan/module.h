@@ -132,6 +132,9 @@ void module_find_hook_calls(const struct module_plan *plan, bool instrumenter,
 /* Marks, by their index, the functions that start with NOPs meant for patching. */
 void module_mark_pads(const struct module_plan *plan, bool *has_pad);
 
+/* callees.c: sets CHOICE_KEEP_RETURN among the choices for the module's imports. */
+void module_mark_return_readers(const struct module_plan *plan, byte_vec *choices);
+
 /* survey.c: fills in the survey, but for its continuations and the totals that come of emitting. */
 void module_survey(struct module_plan *plan, const struct choices *choices);
 void survey_free(struct survey *survey);

@@ -11,8 +11,7 @@
 #include "utils/plan/module.h"
 #include "utils/plan/special.h"
 
-/* Code of this size is worth a notice when it is left out, and a place in the cache when scanned.
- */
+/* This much code is worth a notice when left out, and a place in the cache when scanned. */
 #define LARGE_CODE (4 * MIB)
 
 struct planner *planner_new(const struct plan_options *options)
@@ -101,7 +100,8 @@ static uint64_t patchable_functions(const struct survey *survey)
 	uint64_t count = survey->totals.patched_functions;
 
 	VEC_FOR_EACH (skipped, &survey->skipped)
-		count += skipped->reason != SKIP_FRAGMENT && skipped->reason != SKIP_STARTUP;
+		count += skipped->reason != SKIP_FRAGMENT && skipped->reason != SKIP_STARTUP &&
+			 skipped->reason != SKIP_SANITIZER;
 	return count;
 }
 

@@ -71,8 +71,7 @@ struct module_layout {
 	uint64_t area_size; /* 0 if nothing is to be patched */
 	uint64_t area_min; /* the area must lie between these ELF addresses, as signed numbers */
 	uint64_t area_max;
-	/* Try this place first. A large plan is quick to link only for a place that it had before.
-	 */
+	/* Try this first: a large plan is quick to link only for a place that it had before. */
 	uint64_t area_preferred;
 };
 

@@ -178,8 +178,7 @@ static void choose_imports(const struct patch_selection *selection, const struct
 		if (!choice && filter_has_say(selection)) {
 			AUTO_FREE char *name = function_name_to_show(import->name, import->slot,
 								     selection->style.demangle);
-			/* No port's PLT entry is larger, so -Z hides no fewer when the trace is
-			 * read. */
+			/* The largest PLT entry: -Z leaves the smaller to the filter. */
 			struct pattern_subject subject = { .name = name,
 							   .module_path = plan->module.path,
 							   .size = 24,
@@ -201,8 +200,10 @@ struct choices patch_selection_choose(const struct patch_selection *selection,
 	bool needs_names = filter_has_say(selection);
 	bool has_sites = patches_all || module_has_hooks(plan);
 
-	if (traces_library_calls)
+	if (traces_library_calls) {
 		choose_imports(selection, plan, &choices.imports);
+		module_mark_return_readers(plan, &choices.imports);
+	}
 	VEC_FOR_EACH (rule, &selection->rules) {
 		struct pattern_subject any = { .name = "any", .module_path = plan->module.path };
 

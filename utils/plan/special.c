@@ -42,28 +42,17 @@ bool library_call_is_traced(const struct arch *arch, const char *name)
 	return !name_is_listed(arch->hook_names, name) && !name_is_listed(untraced, name);
 }
 
-static const char *const sanitizer_names[] = {
-	"__asan*",
-	"__hwasan*",
-	"__lsan*",
-	"__msan*",
-	"__tsan*",
-	"__ubsan*",
-	"__sanitizer_*",
-	"__sancov*",
-	"__interceptor_*",
-	"___interceptor_*",
-	"_ZN6__asan*",
-	"_ZN8__hwasan*",
-	"_ZN6__lsan*",
-	"_ZN6__msan*",
-	"_ZN6__tsan*",
-	"_ZN7__ubsan*",
-	"_ZN11__sanitizer*",
-	"_ZNK11__sanitizer*",
-	"_ZN14__interception*",
-	NULL,
-};
+static bool name_is_of_sanitizer(const char *name)
+{
+	static const char *const parts[] = { "asan*",	   "hwasan*",	  "lsan*",	"msan*",
+					     "tsan*",	   "ubsan*",	  "sanitizer*", "sancov*",
+					     "intercept*", "_intercept*", NULL };
+
+	/* They name their C functions and their namespaces alike: __asan_init, _ZNK6__asan... */
+	if (text_starts_with(name, "_ZN"))
+		name += strspn(name, "_ZNK") + strspn(name + strspn(name, "_ZNK"), "0123456789");
+	return text_starts_with(name, "__") && name_is_listed(parts, name + 2);
+}
 
 bool name_needs_return_address(const char *name)
 {
@@ -90,7 +79,7 @@ bool name_needs_return_address(const char *name)
 		NULL,
 	};
 
-	return name_is_listed(names, name) || name_is_listed(sanitizer_names, name);
+	return name_is_listed(names, name) || name_is_of_sanitizer(name);
 }
 
 enum skip_reason function_skip_reason(const struct elf_file *file,
@@ -124,7 +113,7 @@ enum skip_reason function_skip_reason(const struct elf_file *file,
 	for (uint32_t i = 0; i < function->alias_count; i++) {
 		const char *name = function->aliases[i].name;
 
-		if (name[0] == '_' && name_is_listed(sanitizer_names, name))
+		if (name_is_of_sanitizer(name))
 			return SKIP_SANITIZER;
 	}
 	return SKIP_NONE;

@@ -1,5 +1,4 @@
-/* What is known, by their names, of the functions, libraries and runtimes that need special care.
- */
+/* The functions, libraries and runtimes that need special care, known by their names. */
 #pragma once
 
 #include "arch/arch.h"

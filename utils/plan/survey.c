@@ -29,8 +29,7 @@ static size_t function_index(const struct surveyor *surveyor, uint64_t address)
 	return COUNT_UP_TO(&surveyor->code.symbols->functions, address) - 1;
 }
 
-/* The area lies outside the module. Where a jump cannot span both, keeps the larger end of the
- * code. */
+/* The area lies outside the module. If one place cannot serve all the code, it serves most. */
 static void find_reachable_code(struct surveyor *surveyor)
 {
 	const struct elf_file *file = surveyor->code.file;

@@ -1,5 +1,4 @@
-/* Threads race through first calls and the removal of jumps, under a SIGTRAP handler of their own.
- */
+/* Threads race through first calls and the removal of jumps, with their own SIGTRAP handler. */
 #include <pthread.h>
 #include <signal.h>
 #include <stdio.h>

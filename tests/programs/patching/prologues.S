@@ -238,7 +238,21 @@ END has_early_landing_pad
 .Ltable: .byte 0xff, 0xff, 0x01, 4, 0, 1, 1b - has_early_landing_pad, 0
 	.text
 
-/* The red zone and the flags are live on the way to the cold part. */
+/* The red zone and the flags are live on the way to a cold part, which may look like a function. */
+.macro SPLIT name, misalignment
+	.fill 130, 1, 0xcc
+	.p2align 4, 0xcc
+	.fill \misalignment, 1, 0xcc
+	.type \name\().cold, @function
+\name\().cold:
+	.cfi_startproc
+	sete %al
+	movzbl %al, %eax
+	add -8(%rsp), %rax
+	ret
+END \name\().cold
+.endm
+
 	WALL
 FUNCTION splits
 	mov %rdi, -8(%rsp)
@@ -247,15 +261,16 @@ FUNCTION splits
 	xor %eax, %eax
 	ret
 END splits
-	.fill 130, 1, 0xcc
-	.type splits.cold, @function
-splits.cold:
-	.cfi_startproc
-	sete %al
-	movzbl %al, %eax
-	add -8(%rsp), %rax
+	SPLIT splits, 1
+
+FUNCTION splits_aligned
+	mov %rdi, -8(%rsp)
+	cmp $5, %edi
+	jge splits_aligned.cold
+	xor %eax, %eax
 	ret
-END splits.cold
+END splits_aligned
+	SPLIT splits_aligned, 0
 
 /* The constants look like a jump into the function. */
 FUNCTION reads_data_in_text

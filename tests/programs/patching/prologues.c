@@ -49,6 +49,7 @@ int main(int argc, char **argv)
 	SHOW(goes_to_a_label, 4, 0);
 	SHOW(has_early_landing_pad, 0, 0);
 	SHOW(splits, 4 + turn % 3, 0);
+	SHOW(splits_aligned, 4 + turn % 3, 0);
 	SHOW(reads_data_in_text, 0, 0);
 	SHOW(keeps_registers, 0, 0);
 	return 0;
