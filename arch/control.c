@@ -12,6 +12,7 @@ struct control_decoder {
 	const struct control_ops *ops;
 	csh capstone;
 	cs_insn *decoded;
+	u64_vec known; /* for ops->find_tables() */
 };
 
 static const struct control_ops *ops_for_machine(uint16_t machine)
@@ -35,7 +36,8 @@ struct control_decoder *control_decoder_new(const struct module_code *module)
 	cs_option(capstone, CS_OPT_DETAIL, CS_OPT_ON);
 
 	struct control_decoder *decoder = NEW(struct control_decoder);
-	*decoder = (struct control_decoder){ module, ops, capstone, cs_malloc(capstone) };
+	*decoder =
+		(struct control_decoder){ module, ops, capstone, .decoded = cs_malloc(capstone) };
 	return decoder;
 }
 
@@ -43,6 +45,7 @@ void control_decoder_free(struct control_decoder *decoder)
 {
 	cs_free(decoder->decoded, 1);
 	cs_close(&decoder->capstone);
+	VEC_FREE(&decoder->known);
 	free(decoder);
 }
 
@@ -94,7 +97,8 @@ void control_find_tables(struct control_decoder *decoder,
 			 u64_vec *targets)
 {
 	if (decoder->ops->find_tables && instructions->count)
-		decoder->ops->find_tables(decoder->module, instructions, tables, targets);
+		decoder->ops->find_tables(decoder->module, &decoder->known, instructions, tables,
+					  targets);
 }
 
 const struct control_instruction *

@@ -23,8 +23,11 @@ struct control_ops {
 	/* Fills in all but the address, which is set. Fails if the bytes hold no instruction. */
 	bool (*describe)(struct control_state *state, const uint8_t *bytes, size_t size,
 			 struct control_instruction *out);
-	/* As control_find_tables(). May be NULL: then graphs lack those edges. */
-	void (*find_tables)(const struct module_code *module,
+	/*
+	 * As control_find_tables(). May be NULL: then graphs lack those edges. `known` is the
+	 * port's own, starts empty and lasts as long as the decoder.
+	 */
+	void (*find_tables)(const struct module_code *module, u64_vec *known,
 			    const control_instruction_vec *instructions, jump_table_vec *tables,
 			    u64_vec *targets);
 };

@@ -1,9 +1,11 @@
 /* Control flow of x86-64 instructions, and the jump tables that gcc and clang emit. */
 #include "arch/control_port.h"
 
+#include "arch/x86_64/reader.h"
 #include "utils/elf/by_address.h"
 
 #define NOTRACK_PREFIX 0x3e
+#define OPCODE_LEA 0x8d
 
 static enum control control_of(const cs_insn *decoded)
 {
@@ -173,7 +175,27 @@ static bool read_table(const struct module_code *module,
 	return targets->count > first_target;
 }
 
-static void find_tables(const struct module_code *module,
+/*
+ * The offsets of the next function's table can pass for this one's, so a table ends at any address
+ * that the module forms by "lea table(%rip)". The last one is UINT64_MAX.
+ */
+static void find_table_ends(const struct elf_file *file, u64_vec *ends)
+{
+	struct x86_byte_scan scan = { .file = file, .value = OPCODE_LEA };
+
+	while (x86_byte_scan_next(&scan)) {
+		const uint8_t *lea = (scan.bytes[1] & 0xc7) == 5 ?
+					     elf_file_code(file, scan.address - 1, 7) :
+					     NULL;
+
+		if (lea && (lea[0] & 0xfb) == 0x48)
+			VEC_PUSH(ends, x86_follow(scan.address + 2, lea + 3));
+	}
+	VEC_PUSH(ends, UINT64_MAX);
+	SORT_BY_ADDRESS(ends);
+}
+
+static void find_tables(const struct module_code *module, u64_vec *ends,
 			const control_instruction_vec *instructions, jump_table_vec *tables,
 			u64_vec *targets)
 {
@@ -188,12 +210,17 @@ static void find_tables(const struct module_code *module,
 	}
 	if (!has_indirect_jump)
 		return;
+	if (!ends->count)
+		find_table_ends(module->file, ends);
 	SORT_BY_ADDRESS(&references);
 	for (size_t i = 0; i < references.count; i++) {
 		uint64_t limit = i + 1 < references.count ? references.items[i + 1] : UINT64_MAX;
 		struct jump_table offsets = { references.items[i], .entry_size = 4 };
 		struct jump_table addresses = { references.items[i], .entry_size = 8 };
 
+		limit = MIN(
+			limit,
+			ends->items[COUNT_UP_TO(ends, MIN(references.items[i], UINT64_MAX - 1))]);
 		if (read_table(module, instructions, limit, &offsets, targets))
 			VEC_PUSH(tables, offsets);
 		else if (read_table(module, instructions, limit, &addresses, targets))

@@ -101,6 +101,26 @@ def test_edges_equal_those_of_bolts_instrumentation(cc, flags):
     assert not [key for key in (edges - reference) + (reference - edges) if not re.search("^_init|tm_clones", key[0])]
 
 
+def test_a_jump_table_ends_where_that_of_the_next_function_starts():
+    """Read on from the first table, the second's offsets would lead to the middle of a block of `first`."""
+    table = "lea 9f(%rip),%rcx; movslq (%rcx,%rdi,4),%rax; add %rcx,%rax; jmp *%rax"
+    Path("tables.s").write_text(f"""
+        .text; .globl main; .type main,@function; .type first,@function; .type second,@function
+        main: xor %edi,%edi; call first; call second; xor %eax,%eax; ret; .size main,.-main
+        first: and $1,%edi; {table}
+        1: nopl (%rax); .rept 8; cltd; .endr; ret
+        2: ret; .size first,.-first
+        .section .rodata; 9: .long 1b-9b, 2b-9b; .rept 5; .long 2b-9b; .endr; .text
+        second: and $1,%edi; {table}
+        1: ret; .fill 40,1,0x90; .size second,.-second
+        .section .rodata; 9: .long 1b-9b, 1b-9b
+        .section .note.GNU-stack,"",@progbits\n""")
+    program = build(Path("tables.s").resolve(), "-Wl,-q")
+    record(program)
+    export("fdata-nolbr")
+    assert len(re.findall("^1 first/", Path("out").read_text(), re.M)) == 2
+
+
 def test_a_block_of_the_address_map_has_its_own_count():
     """No branch shows that a block starts after a call that throws."""
     program = build_text("""
