@@ -101,9 +101,10 @@ static void on_alarm(int number)
 /* With an argument it repeats them, while signals overwrite what lies below the red zone. */
 int main(int argc, char **argv)
 {
+	struct sigaction action = { .sa_handler = on_alarm };
 	unsigned long sum = run_shapes();
 
-	if (argc > 1 && argv[1] && signal(SIGALRM, on_alarm) != SIG_ERR) {
+	if (argc > 1 && argv[1] && !sigaction(SIGALRM, &action, NULL)) {
 		on_alarm(SIGALRM);
 		while (ticks < SIGNALS) {
 			if (run_shapes() != sum)
