@@ -109,7 +109,7 @@ def pprof_totals(*options):
         rows = re.findall(r"^ *(\d+)(?:ns)? +\S+% +\S+% +(\d+)(?:ns)? +\S+%  (.*)$", text, re.M)
         return {name: (int(cumulative), int(flat)) for flat, cumulative, name in rows}
     calls = top("-sample_index=calls")
-    return {name: Row(*times, calls[name][1]) for name, times in top("-unit=ns").items()}
+    return {name: Row(*times, calls.get(name, (0, 0))[1]) for name, times in top("-unit=ns").items()}
 
 
 def callgrind_times(*options):
@@ -164,6 +164,9 @@ def test_hidden_calls_are_nobodys_self_time():
     record_paths()
     options = ("-N", "slow", "-H", "deep")
     assert callgrind_times(*options) == {name: row[:2] for name, row in report(*options).items()}
+    profile = pprof_totals(*options)
+    assert profile.pop("[filtered out]").self >= report()["slow"].total
+    assert profile == report(*options)
 
 
 def test_deep_recursion_is_folded_and_keeps_its_totals():

@@ -91,22 +91,42 @@ static void add_function(struct pprof_writer *writer, uint64_t id, const struct 
 	protobuf_move(&writer->profile, PROFILE_LOCATION, outer);
 }
 
+/* `writer->inner` may hold a location to go on top of the node's stack. */
+static void add_sample(struct pprof_writer *writer, const struct call_summary *summary,
+		       uint32_t node, uint64_t calls, uint64_t ns)
+{
+	const struct call_node *nodes = summary->tree->nodes.items;
+	for (; nodes[node].parent; node = nodes[node].parent)
+		protobuf_pack_number(&writer->inner, nodes[node].label + 1);
+	protobuf_move(&writer->outer, SAMPLE_LOCATION_ID, &writer->inner);
+	protobuf_pack_number(&writer->inner, calls);
+	if (summary->has_times)
+		protobuf_pack_number(&writer->inner, ns);
+	protobuf_move(&writer->outer, SAMPLE_VALUE, &writer->inner);
+	protobuf_move(&writer->profile, PROFILE_SAMPLE, &writer->outer);
+	if (writer->profile.count >= FLUSH_SIZE)
+		flush(writer);
+}
+
+/* pprof sums totals from self times, so the time of hidden calls needs a function to belong to. */
 static void add_samples(struct pprof_writer *writer, const struct call_summary *summary)
 {
+	uint64_t hidden_id = summary->labels.all.count + 1;
+	add_function(writer, hidden_id, &(struct label){ .name = "[filtered out]", .symbol = "" });
+
 	const struct call_tree *tree = summary->tree;
 	const struct call_node *nodes = tree->nodes.items;
 	uint32_t root = call_tree_root(tree);
 	for (uint32_t node = root; (node = call_tree_next(tree, node, root));) {
-		for (uint32_t frame = node; frame != root; frame = nodes[frame].parent)
-			protobuf_pack_number(&writer->inner, nodes[frame].label + 1);
-		protobuf_move(&writer->outer, SAMPLE_LOCATION_ID, &writer->inner);
-		protobuf_pack_number(&writer->inner, nodes[node].calls);
-		if (summary->has_times)
-			protobuf_pack_number(&writer->inner, nodes[node].self_ns);
-		protobuf_move(&writer->outer, SAMPLE_VALUE, &writer->inner);
-		protobuf_move(&writer->profile, PROFILE_SAMPLE, &writer->outer);
-		if (writer->profile.count >= FLUSH_SIZE)
-			flush(writer);
+		add_sample(writer, summary, node, nodes[node].calls, nodes[node].self_ns);
+		uint64_t hidden_ns = nodes[node].total_ns - nodes[node].self_ns;
+		for (uint32_t child = nodes[node].first_child; child;
+		     child = nodes[child].next_sibling)
+			hidden_ns -= nodes[child].total_ns;
+		if (hidden_ns) {
+			protobuf_pack_number(&writer->inner, hidden_id);
+			add_sample(writer, summary, node, 0, hidden_ns);
+		}
 	}
 }
 
