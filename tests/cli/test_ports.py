@@ -88,11 +88,19 @@ def test_excluded_hooks_do_nothing(port):
     *[(port, "gcc", "-Wl,-z,lazy") for port in PORTS],
     *[(port, "clang-19", f"-fuse-ld={linker}") for port in (AARCH64, THUMB) for linker in ("lld", "mold")],
     (AARCH64, "gcc", "-fno-plt"),
-    (AARCH64, "gcc", f"-fno-pie -no-pie {SIGNED} -Wl,-z,force-bti"),
     (THUMB, "gcc", "-Wl,--long-plt,-z,now"),
 ], ids=str)
 def test_library_calls(port, compiler, flags):
     assert record(port, "--force", build_app(port, flags, compiler)) == LIBRARY_CALLS
+
+
+@pytest.mark.parametrize("options, own_calls", [("--force --nest-libcall", {}), ("", OWN_CALLS | {"square": 3})])
+def test_a_library_that_enforces_bti(options, own_calls):
+    """Debian's start files have no landing pads, so only a library without them can."""
+    program = build_app(AARCH64)
+    AARCH64.build("patching/shapes.c", "-O2", "-shared", "-fPIC", SIGNED, "-nostartfiles", "-Wl,-z,force-bti",
+                  output="libshapes.so")
+    assert (LIBRARY_CALLS | own_calls).items() <= record(AARCH64, *options.split(), program).items()
 
 
 @each_port
