@@ -45,8 +45,10 @@ on_files '\.py$' '^tests/' mypy --strict || status=1
 on_files '\.(c|h|S|inc)$' '^tests/' awk -f tests/layers.awk || status=1
 tidy '\.c$' "$guest|$programs" "$@" || status=1
 tidy '^(libmcount|arch/x86_64/guest)/.*\.c$' '^$' "$@" -Iarch/x86_64/guest || status=1
-tidy '^arch/aarch64/guest/.*\.c$' '^$' "$@" -Iarch/aarch64/guest --target=aarch64-linux-gnu || status=1
-tidy '^arch/arm/guest/.*\.c$' '^$' "$@" -Iarch/arm/guest --target=arm-linux-gnueabihf || status=1
+# The libraries' flags name this machine's headers.
+foreign=(-std=gnu11 -D_GNU_SOURCE -I.)
+tidy '^arch/aarch64/guest/.*\.c$' '^$' "${foreign[@]}" -Iarch/aarch64/guest --target=aarch64-linux-gnu || status=1
+tidy '^arch/arm/guest/.*\.c$' '^$' "${foreign[@]}" -Iarch/arm/guest --target=arm-linux-gnueabihf || status=1
 tidy "$programs.*\.c$" '^$' -std=gnu11 -mavx2 || status=1
 tidy "$programs.*\.(cc|cpp)$" '^$' -std=c++20 || status=1
 exit $status

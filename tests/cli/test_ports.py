@@ -61,6 +61,13 @@ def test_hazards_with_other_hooks(port, hook):
     hazards(port, "O2", hook, "--libcall")
 
 
+@pytest.mark.stress
+@each_port
+def test_hazards_built_by_clang(port):
+    hook = f"--target={port.triplet} {' '.join(port.flags)} -pg {SIGNED if port == AARCH64 else '-meabi gnu'}"
+    check_hazards("--cc", "clang-19", "--emulator", port.emulator, f"--hook={hook}")
+
+
 @pytest.mark.parametrize("port, compiler, flags", [
     *[(port, "gcc", flags) for port in PORTS for flags in
       ["-pg -fno-pie -no-pie", "-finstrument-functions", "-fpatchable-function-entry=3,1"]],

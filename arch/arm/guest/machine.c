@@ -26,7 +26,7 @@ uintptr_t machine_jump_target(const void *jump_buffer)
 /* Instruction fetch sees no store until the caches are flushed, which only the kernel may do. */
 void machine_flush_code(const void *code, size_t size)
 {
-	machine_syscall(SYS_CACHEFLUSH, (long)code, (long)((uintptr_t)code + size), 0, 0, 0, 0);
+	machine_syscall(SYS_CACHEFLUSH, (long)code, (long)((const char *)code + size), 0, 0, 0, 0);
 }
 
 /* How libgcc's context starts. */
