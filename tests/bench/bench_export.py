@@ -11,7 +11,7 @@ from harness import CLANG_DIR, HERE, TRACER, clang, clang_make, compare, figure,
 
 sys.path.append(str(HERE.parent / "cli"))
 from lua import SCRIPTS, build_lua
-from optimisers import LAYOUT_FLAGS, LLVM, block_ranges, clusters, stale_functions, symbols
+from optimisers import LAYOUT_FLAGS, LLVM, block_ranges, bolt, clusters, stale_functions, symbols
 
 WORDS = ["-O2", HERE / "words.cpp"]
 
@@ -38,7 +38,7 @@ def bench_bolt():
     for name, job in ("hello", HELLO), ("words", WORDS):
         sh(TRACER, "record", "--mode=blocks", "-d", name, *compilation(compiler, job))
     sh(TRACER, "export", "--format=fdata", "-d", "hello", "-d", "words", "-o", "clang.fdata")
-    log = sh(LLVM / "llvm-bolt", compiler, "-o", "bin/bolted", "-data", "clang.fdata", *LAYOUT_FLAGS)
+    log = bolt(compiler, "clang.fdata", *LAYOUT_FLAGS, output="bin/bolted", timeout=None)
 
     profiled = int(re.search(r"(\d+) out of \d+ functions", log)[1])
     figure("clang: functions that BOLT calls stale or invalid", 100 * stale_functions(log) / profiled, "%",
