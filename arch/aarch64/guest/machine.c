@@ -5,18 +5,13 @@
 
 #define JUMP_BUFFER_SP 13
 
-static const uintptr_t *pointer_guard;
-
-void machine_start(void)
-{
-	pointer_guard = lookup_in("ld-linux", "__pointer_chk_guard");
-}
-
 /* glibc mixes it with the process's pointer guard. */
 uintptr_t machine_jump_target(const void *jump_buffer)
 {
+	static void *guard;
+
 	return ((const uintptr_t *)jump_buffer)[JUMP_BUFFER_SP] ^
-	       (pointer_guard ? *pointer_guard : 0);
+	       *(const uintptr_t *)lookup_next(&guard, "__pointer_chk_guard");
 }
 
 /* Calls nothing in the unwinder, which may be a private copy inside the program. */

@@ -16,7 +16,10 @@
 #include <stddef.h>
 #include <stdint.h>
 
-void machine_start(void);
+static inline void machine_start(void)
+{
+}
+
 /* The stack pointer that longjmp() would restore from this buffer. */
 uintptr_t machine_jump_target(const void *jump_buffer);
 

@@ -9,18 +9,13 @@
 #define LR 14
 #define PC 15
 
-static const uintptr_t *pointer_guard;
-
-void machine_start(void)
-{
-	pointer_guard = lookup_in("ld-linux", "__pointer_chk_guard");
-}
-
 /* glibc mixes it with the process's pointer guard. */
 uintptr_t machine_jump_target(const void *jump_buffer)
 {
+	static void *guard;
+
 	return ((const uintptr_t *)jump_buffer)[JUMP_BUFFER_SP] ^
-	       (pointer_guard ? *pointer_guard : 0);
+	       *(const uintptr_t *)lookup_next(&guard, "__pointer_chk_guard");
 }
 
 /* Instruction fetch sees no store until the caches are flushed, which only the kernel may do. */
@@ -35,7 +30,7 @@ struct libgcc_context {
 	uintptr_t registers[16];
 };
 
-static bool return_by_interface(_Unwind_Context *context)
+static bool return_by_interface(struct _Unwind_Context *context)
 {
 	uintptr_t address = 0;
 
@@ -53,9 +48,9 @@ static bool return_by_interface(_Unwind_Context *context)
  * unwinder may be a copy of libgcc inside the program, whose functions are out of reach.
  */
 HIDDEN _Unwind_Reason_Code stub_personality(_Unwind_State state, _Unwind_Control_Block *exception,
-					    _Unwind_Context *context);
+					    struct _Unwind_Context *context);
 _Unwind_Reason_Code stub_personality(_Unwind_State state, _Unwind_Control_Block *exception,
-				     _Unwind_Context *context)
+				     struct _Unwind_Context *context)
 {
 	uintptr_t *registers = ((struct libgcc_context *)context)->registers;
 
