@@ -22,6 +22,15 @@ const struct arch *arch_for_machine(uint16_t machine)
 	return NULL;
 }
 
+const struct arch *arch_of_host(void)
+{
+	size_t i = 0;
+
+	while (strcmp(ports[i]->name, TRACER_ARCH) != 0)
+		i++;
+	return ports[i];
+}
+
 const char *skip_reason_text(enum skip_reason reason)
 {
 	static const char *const texts[] = {

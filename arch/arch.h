@@ -13,7 +13,8 @@
  *     planner reads. A patched entry must preserve every register but the flags.
  *  6. --mode=first: honour `thunk.first` in emit_site(), and give the guest a PLAN_FIRST entry
  * point.
- *  7. Optional: find_got_calls(), find_hook_nops().
+ *  7. `calling`, and the guest's capture.S: arguments and results work.
+ *  8. Optional: find_got_calls(), find_hook_nops().
  */
 #pragma once
 
@@ -166,6 +167,7 @@ struct arch {
 	uint64_t reach;
 	/* The profiling hooks that -pg calls. Ends with NULL. */
 	const char *const *hook_names;
+	const struct calling_convention *calling; /* arch/calling.h */
 
 	/* Needs only `file` and `dynamic`. */
 	void (*find_plt_entries)(const struct module_code *module, plt_entry_vec *entries);
@@ -206,6 +208,7 @@ struct arch {
 
 /* NULL if there is no port for that ELF machine. */
 const struct arch *arch_for_machine(uint16_t machine);
+const struct arch *arch_of_host(void);
 const char *skip_reason_text(enum skip_reason reason);
 
 void site_list_skip(struct site_list *list, const struct elf_function *function,

@@ -38,6 +38,18 @@ static struct error *parse_keep(void *field, const char *value)
 	return NULL;
 }
 
+static struct error *add_argument(void *filter, const char *value)
+{
+	VEC_PUSH(&((struct filter_options *)filter)->arguments, { 'A', value });
+	return NULL;
+}
+
+static struct error *add_retval(void *filter, const char *value)
+{
+	VEC_PUSH(&((struct filter_options *)filter)->arguments, { 'R', value });
+	return NULL;
+}
+
 const struct option_spec record_option_rows[] = {
 	{ "data", 'd', "DIR", option_string, FIELD(recorder.recording.directory),
 	  "write the trace to DIR (" DEFAULT_TRACE_DIRECTORY ")" },
@@ -52,6 +64,12 @@ const struct option_spec record_option_rows[] = {
 	  "also write it when a call of FUNC takes longer than DURATION" },
 	{ "snapshot-limit", 0, "N", option_count, FIELD(recorder.recording.flight.snapshot_limit),
 	  "write at most N snapshots for slow calls and crashes (100)" },
+	{ "argument", 'A', "FUNC[@SPEC,...]", add_argument, FIELD(recorder.filter),
+	  "record arguments of FUNC, as in open@arg1/s,arg2/x" },
+	{ "retval", 'R', "FUNC[@SPEC]", add_retval, FIELD(recorder.filter),
+	  "record its result, as in getenv@retval/s" },
+	{ "auto-args", 'a', NULL, option_set, FIELD(recorder.plan.auto_args),
+	  "record both wherever DWARF or the table of libc gives the types" },
 	{ "force", 0, NULL, option_set, FIELD(recorder.plan.force),
 	  "run a script, or a program with no hooks, as it is" },
 	{ "nest-libcall", 'l', NULL, option_set, FIELD(recorder.plan.nest_libcall),

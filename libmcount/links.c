@@ -18,14 +18,12 @@ _Static_assert(offsetof(struct tables, cycle_generation) == TABLES_CYCLE_GENERAT
 #define SITE_ONLY_LINKS 0x40000
 
 struct tables tables;
-static _Atomic uint32_t next_with_stub = 1, next_without_stub = STUB_COUNT;
+static _Atomic uint32_t next_with_stub = 1, next_with_result = PLAIN_STUB_COUNT,
+			next_without_stub = STUB_COUNT;
 
 uintptr_t real_return_address(uintptr_t address)
 {
-	if (!is_stub(address))
-		return address;
-	return tables.links[(machine_code_address(address) - (uintptr_t)stubs) / STUB_SIZE]
-		.return_address;
+	return is_stub(address) ? link_of_stub(address)->return_address : address;
 }
 
 static _Atomic uint32_t *bucket_of(uintptr_t site, uintptr_t return_address)
@@ -93,7 +91,7 @@ uint32_t link_get(uintptr_t site, uintptr_t return_address, enum link_kind kind)
 	if (code)
 		return code;
 	if (kind == LINK_HIJACKED) {
-		number = take_number(&next_with_stub, STUB_COUNT);
+		number = take_number(&next_with_stub, PLAIN_STUB_COUNT);
 		if (number)
 			return define(number, site, return_address, kind);
 		recorder_count_loss(LOST_NO_STUB);
@@ -112,6 +110,18 @@ uint32_t link_get(uintptr_t site, uintptr_t return_address, enum link_kind kind)
 	return code;
 }
 
+struct link *link_get_with_result(uintptr_t site, uintptr_t return_address)
+{
+	uint32_t number = find(site, return_address) / LINK_SIZE;
+
+	if (!number && (number = take_number(&next_with_result, STUB_COUNT)))
+		define(number, site, return_address, LINK_HIJACKED);
+	if (number >= PLAIN_STUB_COUNT && number < STUB_COUNT)
+		return &tables.links[number];
+	recorder_count_loss(LOST_NO_RESULT_STUB);
+	return NULL;
+}
+
 static void retire_among(uint32_t first, uint32_t end, uintptr_t start, size_t size)
 {
 	for (struct link *link = &tables.links[first]; link < &tables.links[end]; link++) {
@@ -124,6 +134,7 @@ static void retire_among(uint32_t first, uint32_t end, uintptr_t start, size_t s
 void links_retire(uintptr_t start, size_t size)
 {
 	retire_among(1, next_with_stub, start, size);
+	retire_among(PLAIN_STUB_COUNT, next_with_result, start, size);
 	retire_among(STUB_COUNT, next_without_stub, start, size);
 }
 

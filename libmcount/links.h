@@ -12,6 +12,7 @@ struct link {
 		uintptr_t site; /* a thunk's continuation, or an address in the function */
 	uintptr_t return_address;
 	uint32_t next; /* the code of the next link in the bucket, or 0 */
+	_Atomic uint8_t capture_flags; /* what to capture at the exit */
 };
 
 struct tables {
@@ -31,6 +32,11 @@ static inline bool is_stub(uintptr_t address)
 	return machine_code_address(address) - (uintptr_t)stubs < (uintptr_t)STUB_COUNT * STUB_SIZE;
 }
 
+static inline struct link *link_of_stub(uintptr_t address)
+{
+	return &tables.links[(machine_code_address(address) - (uintptr_t)stubs) / STUB_SIZE];
+}
+
 /* The address itself, unless it is a stub's. */
 uintptr_t real_return_address(uintptr_t address);
 
@@ -39,6 +45,8 @@ uintptr_t real_return_address(uintptr_t address);
  * none is left, and is 0 if no link is. Call it between thread_begin() and thread_end().
  */
 uint32_t link_get(uintptr_t site, uintptr_t return_address, enum link_kind kind);
+/* Likewise, with a stub that calls capture_exit(); NULL if none of those is left. */
+struct link *link_get_with_result(uintptr_t site, uintptr_t return_address);
 /* Stops using the links with either address in a range that is no longer mapped. */
 void links_retire(uintptr_t start, size_t size);
 

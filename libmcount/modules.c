@@ -3,6 +3,7 @@
 #include <dlfcn.h>
 #include <sys/mman.h>
 
+#include "libmcount/capture.h"
 #include "libmcount/links.h"
 #include "libmcount/lookup.h"
 #include "libmcount/patch.h"
@@ -25,11 +26,13 @@ struct place modules_place(uintptr_t address)
 {
 	FOR_EACH_LOADED (module) {
 		if (module->handle != NO_MODULE && address - module->start < module->size)
-			return (struct place){ module->handle, false, address - module->bias };
+			return (struct place){ module->handle, false, address - module->bias,
+					       module->bias };
 		if (address - module->area < module->area_size)
-			return (struct place){ module->handle, true, address - module->area };
+			return (struct place){ module->handle, true, address - module->area,
+					       module->bias };
 	}
-	return (struct place){ NO_MODULE, false, address };
+	return (struct place){ NO_MODULE, false, address, 0 };
 }
 
 struct module *modules_with_thunk(uintptr_t address)
@@ -77,6 +80,7 @@ static void forget(struct module *module)
 	links_retire(module->start, module->size);
 	if (module->area_size) {
 		links_retire(module->area, module->area_size);
+		captures_retire(module->area, module->area_size);
 		SYSCALL(munmap, module->area, module->area_size);
 	}
 }

@@ -29,6 +29,7 @@ struct place {
 	uint32_t module; /* a handle */
 	bool is_thunk;
 	uintptr_t address; /* an offset into the area, or as in the ELF file */
+	uintptr_t bias;
 };
 
 /* Hooks the modules that the process starts with, and arranges to hear of later ones. */

@@ -6,6 +6,7 @@
 #include <unistd.h>
 
 #include "libmcount/blocks.h"
+#include "libmcount/capture.h"
 #include "libmcount/first.h"
 #include "libmcount/hooks.h"
 #include "libmcount/process.h"
@@ -22,6 +23,8 @@ static void (*const entry_points[PLAN_ENTRY_POINT_LIMIT])(void) = {
 	[PLAN_ENTER_ONLY] = thunk_enter_only,
 	[PLAN_FOLLOW] = (void (*)(void))blocks_follow,
 	[PLAN_FIRST] = thunk_first,
+	[PLAN_CAPTURE] = thunk_capture,
+	[PLAN_CAPTURE_ONLY] = thunk_capture_only,
 	[PLAN_ENTER_SCRATCH] = thunk_enter_scratch,
 };
 

@@ -1,5 +1,6 @@
 /* The ARM port's entry in the table of architectures. */
 #include "arch/arm/sites.h"
+#include "arch/calling.h"
 
 static const char *const hook_names[] = { "__gnu_mcount_nc", "mcount", NULL };
 
@@ -8,6 +9,7 @@ const struct arch arm_arch = {
 	.triplet = "arm-linux-gnueabihf",
 	.machine = EM_ARM,
 	.reach = ARM_JUMP_REACH - 64 * KIB,
+	.calling = &arm_calling,
 	.hook_names = hook_names,
 	.find_plt_entries = arm_find_plt_entries,
 	.find_hook_calls = arm_find_hook_calls,

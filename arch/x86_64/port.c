@@ -1,4 +1,5 @@
 /* The x86-64 port's entry in the table of architectures. */
+#include "arch/calling.h"
 #include "arch/x86_64/sites.h"
 
 static const char *const hook_names[] = { "mcount", "_mcount", "__fentry__", NULL };
@@ -8,6 +9,7 @@ const struct arch x86_64_arch = {
 	.triplet = "x86_64-linux-gnu",
 	.machine = EM_X86_64,
 	.reach = X86_THUNK_REACH,
+	.calling = &x86_64_calling,
 	.hook_names = hook_names,
 	.find_plt_entries = x86_find_plt_entries,
 	.find_got_calls = x86_find_got_calls,

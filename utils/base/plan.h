@@ -26,6 +26,8 @@ enum plan_entry_point {
 	PLAN_FOLLOW, /* a C function: see libmcount/blocks.h */
 	PLAN_ENTER_SCRATCH, /* a port's own quicker PLAN_ENTER, where scratch registers may be lost
 			     */
+	PLAN_CAPTURE, /* the first two, with values captured before: see capture.h */
+	PLAN_CAPTURE_ONLY,
 	PLAN_ENTRY_POINT_LIMIT = 16,
 };
 

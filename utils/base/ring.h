@@ -25,6 +25,7 @@
 
 /* A process numbers its links from 1. The first STUB_COUNT have a return stub. */
 #define STUB_COUNT 0x80000
+#define PLAIN_STUB_COUNT 0x78000 /* the others capture the result */
 #define LINK_COUNT 0x100000
 
 #ifndef __ASSEMBLER__
@@ -43,6 +44,8 @@ enum ring_message {
 	RING_BORROWED, /* the events from here on are those of the vfork child with pid `slot` */
 	RING_GIVEN_BACK, /* and from here on the thread's own again */
 	RING_CRASHED, /* by signal `slot` */
+	RING_ARGUMENTS, /* for the next entry at `slot`: see capture.h */
+	RING_RESULT, /* likewise for the next exit */
 };
 
 struct ring_cell {

@@ -42,6 +42,9 @@ enum request_kind {
 	REQUEST_PLAN, /* for the module at `path`; the answer is `module` and the area's fields */
 	REQUEST_LINK, /* `module` for `area`; the answer is the plan's `path` */
 	REQUEST_REPORT_FAILURE, /* the module at `path` stays unhooked, for the errno in `number` */
+	REQUEST_CAPTURE, /* for the site at `area` of `module`; `path` gets a struct capture_request
+			  */
+	REQUEST_CALL_STACK, /* the thread is in capture_entry(); the answer is `number` */
 	REQUEST_NATIVE_STACK, /* the thread is in its handler for a fatal signal */
 };
 
@@ -75,7 +78,14 @@ struct bell {
 };
 
 /* What guests could not record. */
-enum loss { LOST_NO_RING, LOST_NO_LINK, LOST_NO_STUB, LOST_MODULE, LOSS_KIND_COUNT };
+enum loss {
+	LOST_NO_RING,
+	LOST_NO_LINK,
+	LOST_NO_STUB,
+	LOST_NO_RESULT_STUB,
+	LOST_MODULE,
+	LOSS_KIND_COUNT
+};
 
 /* An emulator's cycle counter, which the recorder cannot read, as the first process found it. */
 struct counter_reading {

@@ -89,6 +89,27 @@ struct module_code module_code(const struct module_plan *plan)
 	return (struct module_code){ plan->file, plan->dynamic, lazy->frames, lazy->symbols };
 }
 
+/* Takes the lock of the lazy tables, for the caller to release. */
+static const struct elf_sources *lock_sources(const struct module_plan *plan)
+{
+	const struct elf_file *debug = module_debug_file(plan);
+	struct lazy_tables *lazy = plan->lazy;
+
+	pthread_mutex_lock(&lazy->lock);
+	if (!lazy->sources)
+		lazy->sources = elf_sources_load(debug ? debug : plan->file);
+	return lazy->sources;
+}
+
+bool module_signature(const struct module_plan *plan, uint64_t function, struct signature *out)
+{
+	Dwarf_Die *entry = elf_sources_entry(lock_sources(plan), function);
+	bool is_known = entry && signature_read(entry, plan->file->word_size, out);
+
+	pthread_mutex_unlock(&plan->lazy->lock);
+	return is_known;
+}
+
 struct source_place module_source(const struct module_plan *plan, uint64_t function)
 {
 	const struct plan_options *options = &plan->planner->options;
@@ -97,13 +118,7 @@ struct source_place module_source(const struct module_plan *plan, uint64_t funct
 	if (!options->wants_sources && !(options->rules && options->rules->locations.count))
 		return (struct source_place){ 0 };
 
-	const struct elf_file *debug = module_debug_file(plan);
-
-	pthread_mutex_lock(&lazy->lock);
-	if (!lazy->sources)
-		lazy->sources = elf_sources_load(debug ? debug : plan->file);
-
-	struct source_place place = elf_sources_place(lazy->sources, function);
+	struct source_place place = elf_sources_place(lock_sources(plan), function);
 
 	pthread_mutex_unlock(&lazy->lock);
 	return place;
@@ -210,8 +225,7 @@ static int compare_continuation(const void *key, const void *item)
 	return COMPARE(*(const uint64_t *)key, *(const uint32_t *)item);
 }
 
-bool module_plan_site_function(const struct module_plan *plan, uint64_t continuation,
-			       struct function *out)
+const struct planned_site *module_site_at(const struct module_plan *plan, uint64_t continuation)
 {
 	const u32_vec *continuations = &plan->survey.continuations;
 	uint64_t offset = continuation - module_data_size(plan);
@@ -220,11 +234,17 @@ bool module_plan_site_function(const struct module_plan *plan, uint64_t continua
 						sizeof(*found), compare_continuation) :
 					NULL;
 
-	if (!found)
+	return found ? &plan->survey.sites.items[found - continuations->items] : NULL;
+}
+
+bool module_plan_site_function(const struct module_plan *plan, uint64_t continuation,
+			       struct function *out)
+{
+	const struct planned_site *planned = module_site_at(plan, continuation);
+
+	if (!planned)
 		return false;
 
-	const struct planned_site *planned =
-		&plan->survey.sites.items[found - continuations->items];
 	const struct site *site = &planned->site;
 
 	if (site->kind != SITE_PLT && site->kind != SITE_GOT) {

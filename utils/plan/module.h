@@ -5,6 +5,7 @@
 #include <sys/stat.h>
 
 #include "arch/arch.h"
+#include "utils/elf/signature.h"
 #include "utils/elf/sources.h"
 #include "utils/plan/cache.h"
 #include "utils/plan/planner.h"
@@ -122,6 +123,10 @@ const struct elf_file *module_debug_file(const struct module_plan *plan);
 struct module_code module_code(const struct module_plan *plan);
 /* Where the function is defined; unknown unless the options need that. */
 struct source_place module_source(const struct module_plan *plan, uint64_t function);
+
+/* False if the module's DWARF does not give it. */
+bool module_signature(const struct module_plan *plan, uint64_t function, struct signature *out);
+const struct planned_site *module_site_at(const struct module_plan *plan, uint64_t continuation);
 
 /* hooks.c */
 struct module_hooks module_find_hooks(const struct module_plan *plan);

@@ -33,6 +33,7 @@ struct plan_options {
 	bool nest_libcall; /* hook the library calls of libraries too */
 	bool estimate_return; /* every site is PLAN_ENTER_ONLY */
 	bool force; /* accept a program with no hooks, and do not patch it unasked */
+	bool auto_args; /* capture the values of every function whose types are known */
 };
 
 struct planner;

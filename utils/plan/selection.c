@@ -3,6 +3,7 @@
 
 #include "utils/base/log.h"
 #include "utils/base/text.h"
+#include "utils/plan/capture/capture.h"
 #include "utils/plan/module.h"
 #include "utils/plan/special.h"
 #include "utils/trace/names.h"
@@ -114,7 +115,8 @@ static bool filter_has_say(const struct patch_selection *selection)
 {
 	const struct filter_rules *filter = selection->filter;
 
-	return filter && (filter_rules_may_hide(filter) || (filter->all_flags & ACTION_RECOVER));
+	return filter && (filter_rules_may_hide(filter) || (filter->all_flags & ACTION_RECOVER) ||
+			  capture_rules_exist(filter));
 }
 
 static uint8_t filter_choice(const struct patch_selection *selection,
@@ -126,10 +128,11 @@ static uint8_t filter_choice(const struct patch_selection *selection,
 		return 0;
 	if (filter_rules_hide(filter, subject))
 		return CHOICE_EXCLUDE;
-	if ((filter->all_flags & ACTION_RECOVER) &&
-	    (filter_rules_actions(filter, subject).flags & ACTION_RECOVER))
-		return CHOICE_KEEP_RETURN;
-	return 0;
+	bool recovers = (filter->all_flags & ACTION_RECOVER) &&
+			(filter_rules_actions(filter, subject).flags & ACTION_RECOVER);
+
+	return (recovers ? CHOICE_KEEP_RETURN : 0) |
+	       (capture_rules_match(filter, subject) ? CHOICE_CAPTURE : 0);
 }
 
 static bool matches_alias(const struct patch_selection *selection, const struct patch_rule *rule,

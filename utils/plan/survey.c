@@ -7,6 +7,7 @@
 #include "utils/base/log.h"
 #include "utils/base/text.h"
 #include "utils/elf/by_address.h"
+#include "utils/plan/capture/spec.h"
 #include "utils/plan/special.h"
 
 /* More than a site's thunk and data take, on average, in any port. */
@@ -61,6 +62,15 @@ static bool is_in_reach(const struct surveyor *surveyor, uint64_t address)
 	return address >= surveyor->lowest_site && address < surveyor->highest_site;
 }
 
+static bool has_known_types(const struct module_plan *plan, const struct site *site,
+			    const char *name)
+{
+	if (site->kind != SITE_PLT && site->kind != SITE_GOT &&
+	    module_source(plan, site->function).file)
+		return true;
+	return libc_specs(name);
+}
+
 static void add_site(struct surveyor *surveyor, const struct site *site, size_t function,
 		     const char *name, uint8_t choice)
 {
@@ -73,6 +83,10 @@ static void add_site(struct surveyor *surveyor, const struct site *site, size_t 
 		 site->slot_rule == SLOT_UNKNOWN || site->reads_return_address ||
 		 surveyor->fragile_runtime || name_needs_return_address(name))
 		entry_point = PLAN_ENTER_ONLY;
+	if (!options->first_only &&
+	    ((choice & CHOICE_CAPTURE) ||
+	     (options->auto_args && has_known_types(surveyor->plan, site, name))))
+		entry_point = entry_point == PLAN_ENTER ? PLAN_CAPTURE : PLAN_CAPTURE_ONLY;
 	VEC_PUSH(&surveyor->plan->survey.sites, { *site, (uint32_t)function, entry_point });
 }
 

@@ -81,6 +81,7 @@ char *survey_cache_key(const struct module_plan *plan, const struct choices *cho
 	bytes_put_uleb(&key, (uint64_t)sysconf(_SC_PAGESIZE));
 	VEC_PUSH(&key, options->first_only);
 	VEC_PUSH(&key, options->estimate_return);
+	VEC_PUSH(&key, options->auto_args);
 	VEC_PUSH(&key, choices->all);
 	bytes_put_uleb(&key, choices->functions.count);
 	VEC_APPEND(&key, choices->functions.items, choices->functions.count);

@@ -11,10 +11,14 @@ struct broker {
 	_Atomic bool is_stopping;
 	struct map handles; /* plan -> handle + 1 */
 	int32_t crashed_tid;
-	line_vec native_stack;
+	struct map capture_ids; /* handle and continuation -> id */
+	uint32_t stack_note_count;
+	native_frame_vec native_stack;
 
 	pthread_mutex_t lock; /* for the rest */
 	VEC(struct known_module) modules;
+	VEC(struct capture *) captures; /* by id - 1 */
+	struct map stack_notes; /* number -> byte_vec */
 	struct string_map failures;
 	size_t failures_taken;
 };
@@ -78,6 +82,77 @@ static struct error *answer_link(struct broker *broker, struct request *request)
 	return NULL;
 }
 
+const struct capture *broker_capture(struct broker *broker, uint32_t id)
+{
+	pthread_mutex_lock(&broker->lock);
+	const struct capture *capture =
+		id - 1 < broker->captures.count ? broker->captures.items[id - 1] : NULL;
+
+	pthread_mutex_unlock(&broker->lock);
+	return capture;
+}
+
+static void answer_capture(struct broker *broker, struct request *request)
+{
+	uint64_t *id =
+		map_at(&broker->capture_ids, map_pair(request->module, (uint32_t)request->area));
+	struct known_module module;
+
+	if (!*id && broker_module(broker, request->module, &module)) {
+		struct capture *made = module_plan_capture(module.plan, request->area);
+
+		pthread_mutex_lock(&broker->lock);
+		VEC_PUSH(&broker->captures, made);
+		*id = broker->captures.count;
+		if (made)
+			made->request.id = (uint32_t)*id;
+		pthread_mutex_unlock(&broker->lock);
+	}
+	const struct capture *capture = broker_capture(broker, (uint32_t)*id);
+
+	memcpy(request->path, capture ? &capture->request : &(struct capture_request){ 0 },
+	       sizeof(capture->request));
+	request->area = capture ? capture->site : 0;
+}
+
+byte_vec broker_take_stack_note(struct broker *broker, uint32_t number)
+{
+	byte_vec note = { 0 };
+
+	pthread_mutex_lock(&broker->lock);
+	const uint64_t *kept = map_find(&broker->stack_notes, number);
+	AUTO_FREE byte_vec *taken = kept ? (byte_vec *)(uintptr_t)*kept : NULL;
+
+	map_remove(&broker->stack_notes, number);
+	pthread_mutex_unlock(&broker->lock);
+	return taken ? *taken : note;
+}
+
+static struct error *answer_call_stack(struct broker *broker, struct request *request, int32_t tid)
+{
+	native_frame_vec frames = { 0 };
+
+	if (tid > 0 && !broker->session->is_emulated)
+		native_stack_take(tid, NATIVE_STACK_OF_CALL, CALL_FRAME_LIMIT, &frames);
+	if (!frames.count)
+		return error_new("@stack took no stacks: it needs x86-64, and leave to use ptrace");
+	byte_vec *note = NEW(byte_vec);
+
+	payload_put_note(note, NOTE_NATIVE_STACK);
+	VEC_FOR_EACH (frame, &frames)
+		payload_put_value(note, &(struct value){ .type = VALUE_POINTER,
+							 .size = 8,
+							 .number = frame->address,
+							 .text = frame->name,
+							 .text_length = strlen(frame->name) });
+	native_frames_free(&frames);
+	request->number = ++broker->stack_note_count;
+	pthread_mutex_lock(&broker->lock);
+	*map_at(&broker->stack_notes, request->number) = (uintptr_t)note;
+	pthread_mutex_unlock(&broker->lock);
+	return NULL;
+}
+
 static struct error *answer(struct broker *broker, struct request *request, int32_t tid)
 {
 	switch (request->kind) {
@@ -92,10 +167,16 @@ static struct error *answer(struct broker *broker, struct request *request, int3
 				"%s is not traced: the file is not the one that was loaded",
 				request->path);
 		return error_errno("%s is not patched", request->path);
+	case REQUEST_CAPTURE:
+		answer_capture(broker, request);
+		return NULL;
+	case REQUEST_CALL_STACK:
+		return answer_call_stack(broker, request, tid);
 	case REQUEST_NATIVE_STACK:
 		if (!broker->crashed_tid && tid > 0 && !broker->session->is_emulated) {
 			broker->crashed_tid = tid;
-			native_stack_describe(tid, CRASH_FRAME_LIMIT, &broker->native_stack);
+			native_stack_take(tid, NATIVE_STACK_OF_SIGNAL, CRASH_FRAME_LIMIT,
+					  &broker->native_stack);
 		}
 		return NULL;
 	default:
@@ -181,7 +262,16 @@ void broker_free(struct broker *broker)
 	if (!broker)
 		return;
 	broker_stop(broker);
-	line_vec_free(&broker->native_stack);
+	native_frames_free(&broker->native_stack);
+	VEC_FOR_EACH (capture, &broker->captures) {
+		if (*capture)
+			capture_free(*capture);
+	}
+	VEC_FREE(&broker->captures);
+	map_free(&broker->capture_ids);
+	while (broker->stack_notes.count)
+		free(broker_take_stack_note(broker, broker->stack_note_count--).items);
+	map_free(&broker->stack_notes);
 	VEC_FREE(&broker->modules);
 	map_free(&broker->handles);
 	string_map_free(&broker->failures);
@@ -199,7 +289,7 @@ char *broker_take_failure(struct broker *broker)
 	return failure;
 }
 
-const line_vec *broker_native_stack(const struct broker *broker, int32_t *tid)
+const native_frame_vec *broker_native_stack(const struct broker *broker, int32_t *tid)
 {
 	*tid = broker->crashed_tid;
 	return &broker->native_stack;

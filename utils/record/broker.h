@@ -4,11 +4,12 @@
  */
 #pragma once
 
-#include "utils/plan/planner.h"
+#include "utils/plan/capture/capture.h"
 #include "utils/record/channel.h"
 #include "utils/record/native_stack.h"
 
 #define CRASH_FRAME_LIMIT 32
+#define CALL_FRAME_LIMIT 128
 
 /* What a module handle stands for. */
 struct known_module {
@@ -25,7 +26,11 @@ void broker_stop(struct broker *broker);
 void broker_free(struct broker *broker);
 
 bool broker_module(struct broker *broker, uint32_t handle, struct known_module *out);
+/* NULL for an id that was never given out. */
+const struct capture *broker_capture(struct broker *broker, uint32_t id);
+/* The NOTE_NATIVE_STACK with that number, to free; empty if there is none. */
+byte_vec broker_take_stack_note(struct broker *broker, uint32_t number);
 /* The next description of a module that stays unhooked, to free, or NULL. */
 char *broker_take_failure(struct broker *broker);
 /* Of the first thread that crashed. Call it once the broker has stopped. */
-const line_vec *broker_native_stack(const struct broker *broker, int32_t *tid);
+const native_frame_vec *broker_native_stack(const struct broker *broker, int32_t *tid);

@@ -1,7 +1,25 @@
 #include "utils/record/namer.h"
 
+#include "utils/elf/addresses.h"
+
+/* From a file of its own, since the planner's is the broker's to use. */
+struct module_symbols {
+	struct elf_file *file;
+	struct map names;
+};
+
 void namer_free(struct namer *namer)
 {
+	MAP_FOR_EACH (entry, &namer->symbols) {
+		AUTO_FREE struct module_symbols *symbols =
+			(struct module_symbols *)(uintptr_t)entry->value;
+
+		if (symbols->file)
+			elf_file_close(symbols->file);
+		map_free(&symbols->names);
+	}
+	map_free(&namer->symbols);
+	map_free(&namer->capture_ids);
 	map_free(&namer->modules);
 }
 
@@ -53,4 +71,30 @@ uint32_t namer_arc(struct namer *namer, const struct ring_link *link)
 	if (arc.caller_module != NO_INDEX)
 		arc.return_address = link->return_address;
 	return catalog_add_arc(namer->catalog, &arc);
+}
+
+const struct capture *namer_capture(const struct namer *namer, uint32_t id)
+{
+	return namer->broker ? broker_capture(namer->broker, id) : NULL;
+}
+
+const char *namer_symbol(struct namer *namer, uint32_t handle, uint64_t address)
+{
+	struct known_module known;
+
+	if (!look_up(namer, handle, &known))
+		return NULL;
+	uint64_t *kept = map_at(&namer->symbols, handle);
+	struct module_symbols *symbols =
+		*kept ? (struct module_symbols *)(uintptr_t)*kept : NEW(struct module_symbols);
+
+	if (!*kept) {
+		error_free(elf_file_open(module_plan_module(known.plan)->path, &symbols->file));
+		if (symbols->file)
+			elf_name_addresses(symbols->file, &symbols->names);
+		*kept = (uintptr_t)symbols;
+	}
+	const uint64_t *name = map_find(&symbols->names, address);
+
+	return name ? (const char *)(uintptr_t)*name : NULL;
 }

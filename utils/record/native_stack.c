@@ -1,55 +1,60 @@
 #include "utils/record/native_stack.h"
 
-#include <inttypes.h>
 #include <libunwind-ptrace.h>
 #include <sys/ptrace.h>
 #include <sys/wait.h>
 
+#include "utils/base/text.h"
 #include "utils/elf/demangle.h"
 
-void line_vec_free(line_vec *lines)
+void native_frames_free(native_frame_vec *frames)
 {
-	VEC_FOR_EACH (line, lines)
-		free(*line);
-	VEC_FREE(lines);
+	VEC_FOR_EACH (frame, frames)
+		free(frame->name);
+	VEC_FREE(frames);
 }
 
-static char *describe_frame(unw_cursor_t *cursor)
+static struct native_frame frame_at(unw_cursor_t *cursor)
 {
 	char symbol[1024] = "";
 	unw_word_t address = 0, offset = 0;
 
 	unw_get_reg(cursor, UNW_REG_IP, &address);
 	unw_get_proc_name(cursor, symbol, sizeof(symbol), &offset);
-	if (!strcmp(symbol, "stubs"))
-		return NULL; /* libmcount's, between the real frames */
-	if (!*symbol)
-		return format_string("%#" PRIxPTR, (uintptr_t)address);
-	AUTO_FREE char *name = demangle(symbol, DEMANGLE_SIMPLE);
-
-	return format_string("%s+%#" PRIxPTR, name, (uintptr_t)offset);
+	return (struct native_frame){ address, offset, demangle(symbol, DEMANGLE_SIMPLE) };
 }
 
-static void describe_frames(unw_cursor_t *cursor, size_t frame_limit, line_vec *lines)
+static bool leave_libmcount(unw_cursor_t *cursor, enum native_stack_start start)
 {
-	const int handler_frame_limit = 16;
+	const int own_frame_limit = 16;
 
-	for (int i = 0; unw_is_signal_frame(cursor) <= 0; i++) {
-		if (i == handler_frame_limit || unw_step(cursor) <= 0)
-			return;
+	for (int i = 0; i < own_frame_limit; i++) {
+		if (start == NATIVE_STACK_OF_SIGNAL && unw_is_signal_frame(cursor) > 0)
+			return true;
+		AUTO_FREE char *name = frame_at(cursor).name;
+
+		if (unw_step(cursor) <= 0)
+			return false;
+		if (start == NATIVE_STACK_OF_CALL && text_starts_with(name, "thunk_capture"))
+			return true;
 	}
-	/* Twice the limit, since every other frame may be a stub's. */
-	for (size_t i = 0; i < 2 * frame_limit && lines->count < frame_limit; i++) {
-		char *line = describe_frame(cursor);
+	return false;
+}
 
-		if (line)
-			VEC_PUSH(lines, line);
+static void take_frames(unw_cursor_t *cursor, size_t frame_limit, native_frame_vec *frames)
+{
+	/* Twice the limit, since every other frame may be a stub's. */
+	for (size_t i = 0; i < 2 * frame_limit && frames->count < frame_limit; i++) {
+		VEC_PUSH(frames, frame_at(cursor));
+		if (!strcmp(VEC_LAST(frames).name, "stubs"))
+			free(VEC_POP(frames).name);
 		if (unw_step(cursor) <= 0)
 			return;
 	}
 }
 
-void native_stack_describe(int32_t tid, size_t frame_limit, line_vec *lines)
+void native_stack_take(int32_t tid, enum native_stack_start start, size_t frame_limit,
+		       native_frame_vec *frames)
 {
 	siginfo_t stop = { 0 };
 
@@ -63,8 +68,9 @@ void native_stack_describe(int32_t tid, size_t frame_limit, line_vec *lines)
 		void *target = _UPT_create(tid);
 		unw_cursor_t cursor;
 
-		if (space && target && !unw_init_remote(&cursor, space, target))
-			describe_frames(&cursor, frame_limit, lines);
+		if (space && target && !unw_init_remote(&cursor, space, target) &&
+		    leave_libmcount(&cursor, start))
+			take_frames(&cursor, frame_limit, frames);
 		_UPT_destroy(target);
 		unw_destroy_addr_space(space);
 	}

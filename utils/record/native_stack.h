@@ -1,11 +1,21 @@
-/* The native stack of a thread that waits in a signal handler, from libunwind through ptrace. */
+/* The native stack of a thread that waits inside libmcount, from libunwind through ptrace. */
 #pragma once
 
 #include "utils/base/vec.h"
 
-typedef VEC(char *) line_vec;
+struct native_frame {
+	uint64_t address;
+	uint64_t offset; /* into the function */
+	char *name; /* "" if it is not known */
+};
 
-void line_vec_free(line_vec *lines);
+typedef VEC(struct native_frame) native_frame_vec;
 
-/* Appends a line per frame below the handler, innermost first; none if ptrace is not allowed. */
-void native_stack_describe(int32_t tid, size_t frame_limit, line_vec *lines);
+void native_frames_free(native_frame_vec *frames);
+
+/* What the thread was doing when libmcount took over. */
+enum native_stack_start { NATIVE_STACK_OF_SIGNAL, NATIVE_STACK_OF_CALL };
+
+/* Appends the program's frames, innermost first; none if ptrace is not allowed. */
+void native_stack_take(int32_t tid, enum native_stack_start start, size_t frame_limit,
+		       native_frame_vec *frames);

@@ -5,6 +5,7 @@
 #include <sys/prctl.h>
 #include <sys/wait.h>
 
+#include "arch/arch.h"
 #include "utils/base/log.h"
 #include "utils/base/units.h"
 #include "utils/elf/demangle.h"
@@ -64,14 +65,21 @@ static struct error *prepare(struct recorder *recorder)
 		return error_new(
 			"-t needs times, which --clock=none does not take; leave one of them out");
 	TRY(filter_rules_new(&options->filter, &recorder->rules));
+	if (options->recording.mode >= TRACE_MODE_FIRST &&
+	    (options->plan.auto_args || capture_rules_exist(recorder->rules)))
+		return error_new("--mode=%s records no arguments or other values; use --mode=trace",
+				 trace_mode_name(options->recording.mode));
 	if (options->recording.mode == TRACE_MODE_BLOCKS)
 		TRY(blocks_check_filter(recorder->rules));
 	options->plan.rules = recorder->rules;
+	options->plan.wants_sources |= options->plan.auto_args;
 	options->plan.no_libcall = options->filter.no_libcall;
 	options->plan.first_only = options->recording.mode == TRACE_MODE_FIRST;
 	options->plan.counts_blocks = options->recording.mode == TRACE_MODE_BLOCKS;
 	recorder->planner = planner_new(&options->plan);
 	TRY(launch_prepare(&options->launch, recorder->planner, &recorder->launch));
+	TRY(capture_check_rules(recorder->rules,
+				(recorder->launch.arch ?: arch_of_host())->calling));
 	TRY(trace_clock_start(&recorder->clock, options->clock,
 			      is_emulated ? recorder->launch.arch : NULL));
 	TRY(channel_open(&recorder->channel));
@@ -107,6 +115,26 @@ static void await_guest_clock(struct recorder *recorder)
 	recording_note_clock(&recorder->recording);
 }
 
+static void state_captures(struct recorder *recorder)
+{
+	static const char *const facts[] = { ['A'] = FACT_ARGUMENTS, ['R'] = FACT_RETURN_VALUES };
+	char *specs[COUNT_OF(facts)] = { 0 };
+
+	VEC_FOR_EACH (argument, &recorder->options->filter.arguments) {
+		if (argument->option != 'A' && argument->option != 'R')
+			continue;
+		char **all = &specs[(int)argument->option];
+		AUTO_FREE char *earlier = *all;
+
+		*all = format_string("%s%s%s", earlier ?: "", earlier ? ";" : "", argument->text);
+		trace_writer_fact(recorder->recording.writer, facts[(int)argument->option], *all);
+	}
+	free(specs['A']);
+	free(specs['R']);
+	if (recorder->options->plan.auto_args)
+		trace_writer_fact(recorder->recording.writer, FACT_AUTO_ARGS, "true");
+}
+
 static struct error *start(struct recorder *recorder)
 {
 	/* Orphans become the recorder's children, so it learns when the last has ended. */
@@ -127,6 +155,7 @@ static struct error *start(struct recorder *recorder)
 	if (recorder->options->plan.counts_blocks)
 		recorder->recording.block_planner = recorder->planner;
 	recorder->drain = drain_new(&recorder->channel, &recorder->streams);
+	state_captures(recorder);
 	facts_write_start(recorder->recording.writer, recorder->options->version,
 			  recorder->options->own_arguments, recorder->launch.program);
 	return NULL;
@@ -253,6 +282,8 @@ static void note_losses(struct recorder *recorder, bool was_cut_short)
 			"calls are missing, since a process reached the limit of hook sites",
 		[LOST_NO_STUB] =
 			"call sites came past the limit of return stubs, and have estimated exits",
+		[LOST_NO_RESULT_STUB] =
+			"calls came from call sites past the limit for results, and have none",
 		[LOST_MODULE] = "modules came past the limit for one process, and are not traced",
 	};
 	const struct session *session = recorder->channel.session;
@@ -298,10 +329,15 @@ static void report_crash(struct recorder *recorder)
 			 *function->name ? demangle(function->name, DEMANGLE_SIMPLE) :
 					   format_string("<%" PRIx64 ">", function->address));
 	}
-	const line_vec *native = broker_native_stack(recorder->broker, &native_tid);
+	const native_frame_vec *native = broker_native_stack(recorder->broker, &native_tid);
 
-	for (size_t i = 0; native_tid == last->tid && i < native->count; i++)
-		VEC_PUSH(&crash->native_stack, copy_string(native->items[i]));
+	for (size_t i = 0; native_tid == last->tid && i < native->count; i++) {
+		const struct native_frame *frame = &native->items[i];
+
+		VEC_PUSH(&crash->native_stack,
+			 *frame->name ? format_string("%s+%#" PRIx64, frame->name, frame->offset) :
+					format_string("%#" PRIx64, frame->address));
+	}
 }
 
 static void write_last_facts(struct recorder *recorder)
@@ -363,6 +399,13 @@ struct error *recorder_run(struct recorder_options *options, struct recorder_res
 	}
 	follow(&recorder);
 	return finish(&recorder);
+}
+
+static void line_vec_free(line_vec *lines)
+{
+	VEC_FOR_EACH (line, lines)
+		free(*line);
+	VEC_FREE(lines);
 }
 
 void recorder_result_free(struct recorder_result *result)

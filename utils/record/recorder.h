@@ -2,7 +2,6 @@
 #pragma once
 
 #include "utils/record/launch.h"
-#include "utils/record/native_stack.h"
 #include "utils/record/recording.h"
 
 struct recorder_options {
@@ -14,6 +13,8 @@ struct recorder_options {
 	const char *version;
 	char *const *own_arguments; /* the recorder's command line */
 };
+
+typedef VEC(char *) line_vec;
 
 struct crash_report {
 	int32_t tid; /* 0 if there was no crash */

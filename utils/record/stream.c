@@ -1,5 +1,7 @@
 #include "utils/record/stream.h"
 
+#include "utils/record/values.h"
+
 struct process {
 	struct ring_owner identity;
 	uint32_t index; /* as tasks give it */
@@ -13,6 +15,7 @@ struct task_state {
 	int32_t tid;
 	struct event_sink *sink; /* NULL until the task has started */
 	struct call_stack stack;
+	struct task_values values;
 	struct event_buffer held; /* see call_stack_ends_in_library_call() */
 };
 
@@ -181,6 +184,7 @@ static void finish_task(struct stream *stream)
 	state->sink->finish(state->sink);
 	stream->streams->calls += state->stack.calls;
 	call_stack_free(&state->stack);
+	task_values_free(&state->values);
 	event_buffer_free(&state->held);
 }
 
@@ -271,6 +275,7 @@ static bool obey(struct stream *stream, struct ring_cell cell, const void *body,
 		call_stack_released(stack, cell.slot);
 		break;
 	case RING_JUMPED:
+		task_values_drop_waiting(&stream->current->values);
 		call_stack_jumped(stack, cell.time, cell.slot);
 		break;
 	case RING_SWITCHED:
@@ -289,6 +294,9 @@ static bool obey(struct stream *stream, struct ring_cell cell, const void *body,
 	case RING_GIVEN_BACK:
 		give_back(stream);
 		break;
+	case RING_ARGUMENTS:
+	case RING_RESULT:
+		return task_values_receive(&stream->current->values, stack, cell, body, size);
 	case RING_CRASHED:
 		stream->has_crashed = true;
 		if (stream->owner.pid != stream->streams->watched_pid) {
@@ -342,10 +350,15 @@ size_t stream_feed(struct stream *stream, const struct ring_cell *cells, size_t 
 		return 0;
 	take_up_held(stream);
 	while (taken < MIN(count, enough)) {
-		size_t wanted = MIN(count - taken, batch_size);
+		struct task_values *values = &stream->current->values;
+		size_t wanted = values->waiting.count ? 1 : MIN(count - taken, batch_size);
+		size_t first_event = stream->streams->out.events.count;
 		size_t step = call_stack_take(&stream->current->stack, &stream->process->links,
 					      cells + taken, wanted);
 
+		if (step && values->waiting.count)
+			task_values_attach(values, &stream->streams->namer, &stream->current->stack,
+					   cells[taken], first_event);
 		stream->is_in_gap &= !step;
 		taken += step;
 		if (step < wanted) {

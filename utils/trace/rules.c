@@ -189,6 +189,9 @@ static uint32_t implied_action(char option, bool is_negated)
 		return ACTION_CALLER;
 	case 'H':
 		return ACTION_HIDE;
+	case 'A':
+	case 'R':
+		return ACTION_ARGUMENTS;
 	default:
 		return 0;
 	}

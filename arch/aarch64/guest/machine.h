@@ -6,6 +6,7 @@
 #define STUB_HALF_SIZE 16
 #define STUB_RETURN_OFFSET 4
 
+#define MACHINE_ARGUMENT_REGISTERS 8
 #define MACHINE_SYS_MMAP SYS_mmap
 #define MACHINE_MMAP_OFFSET_UNIT 1
 #define MACHINE_VDSO_CLOCK_GETTIME "__kernel_clock_gettime"

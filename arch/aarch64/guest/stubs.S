@@ -52,10 +52,15 @@ FUNCTION stubs
 
 	/* As numbers, which assemble several times faster. */
 	.set code, LINK_SIZE
-	.rept STUB_COUNT - 1
+	.rept PLAIN_STUB_COUNT - 1
 	.inst HALF(0), HALF(1 - STUB_HALF_SIZE / 4)
+	.set code, code + LINK_SIZE
+	.endr
+	.rept STUB_COUNT - PLAIN_STUB_COUNT
+	.inst HALF(2), HALF(2 - STUB_HALF_SIZE / 4)
 	.set code, code + LINK_SIZE
 	.endr
 	b stub_exit_scratch
 	b stub_exit
+	b stub_exit_capture
 END stubs

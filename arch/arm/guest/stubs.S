@@ -12,9 +12,6 @@
 /* It lies right before the stubs, so that one instruction can jump to any of them. */
 FUNCTION thunk_enter
 	RECORD enter
-	.globl enter_stub
-	.hidden enter_stub
-enter_stub:
 	cmp r8, #STUB_LINKS_SIZE
 	addlo pc, pc, r8, lsr #1
 	b thunk_continue
@@ -31,8 +28,14 @@ stubs:
 	.personality stub_personality
 	/* As numbers, which assemble several times faster. */
 	.set code, 0
-	.rept STUB_COUNT
+	.rept PLAIN_STUB_COUNT
 	.inst BLX_R10, LDR_LR_LAST_WORD, B_TO_END, code + RING_EXIT
+	.set code, code + LINK_SIZE
+	.endr
+	.rept STUB_COUNT - PLAIN_STUB_COUNT
+	.inst BLX_R10, LDR_LR_LAST_WORD
+	b stub_exit_capture
+	.inst code + RING_EXIT
 	.set code, code + LINK_SIZE
 	.endr
 	.fnend

@@ -4,6 +4,7 @@
 #define STUB_SIZE 16
 #define STUB_RETURN_OFFSET 6
 
+#define MACHINE_ARGUMENT_REGISTERS 6
 #define MACHINE_SYS_MMAP SYS_mmap
 #define MACHINE_MMAP_OFFSET_UNIT 1
 #define MACHINE_CYCLE_CLOCKSOURCE "tsc" /* the kernel's name for what machine_cycles() reads */

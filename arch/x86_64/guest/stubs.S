@@ -38,13 +38,18 @@ FUNCTION stubs
 		DW_OP_deref_size, 4, DW_OP_plus, \
 		DW_OP_plus_uconst, STUB_RETURN_OFFSET + LINK_RETURN_ADDRESS - LINK_SITE
 
-	.set code, 0
-	.rept STUB_COUNT
+.macro STUBS count, exit
+	.rept \count
 	call *tables+TABLES_LINKS+LINK_SITE+code(%rip)
 	.byte 0x68 /* push $code, always in the long form */
 	.long code + RING_EXIT
 	.byte 0xe9 /* jmp, likewise */
-	.long stub_exit - . - 4
+	.long \exit - . - 4
 	.set code, code + LINK_SIZE
 	.endr
+.endm
+
+	.set code, 0
+	STUBS PLAIN_STUB_COUNT, stub_exit
+	STUBS (STUB_COUNT-PLAIN_STUB_COUNT), stub_exit_capture
 END stubs

@@ -1,0 +1,58 @@
+/* Where a calling convention puts values, in the terms of utils/base/capture.h. */
+#pragma once
+
+#include "utils/elf/signature.h"
+
+struct value_place {
+	bool is_in_floats; /* else in the words */
+	uint32_t offset; /* in bytes, with the words at their own size */
+};
+
+/* What a call's earlier arguments have used up. Zeroed to begin with. */
+struct argument_cursor {
+	uint32_t words; /* registers */
+	uint32_t floats; /* registers, or whatever the convention keeps */
+	uint32_t stack_bytes;
+};
+
+struct calling_convention {
+	uint32_t word_size;
+	uint32_t word_register_count;
+	const char *const *word_registers;
+	/* A floating-point register is this and a number: "xmm", "d". The second may be NULL. */
+	const char *float_names[2];
+	uint32_t float_strides[2]; /* for a double and a float */
+	bool has_x87;
+	/* Comes first, since a large result may take a register for its address. */
+	struct value_place (*place_result)(struct argument_cursor *cursor,
+					   const struct type_summary *type);
+	struct value_place (*place_argument)(struct argument_cursor *cursor,
+					     const struct type_summary *type);
+};
+
+static inline struct value_place take_word_registers(const struct calling_convention *convention,
+						     struct argument_cursor *cursor, uint32_t count)
+{
+	cursor->words += count;
+	return (struct value_place){ false, (cursor->words - count) * convention->word_size };
+}
+
+static inline struct value_place take_stack(const struct calling_convention *convention,
+					    struct argument_cursor *cursor, uint32_t size,
+					    uint32_t alignment)
+{
+	uint32_t word_size = convention->word_size;
+	uint32_t start =
+		ALIGN_UP(cursor->stack_bytes, alignment > word_size ? 2 * word_size : word_size);
+
+	cursor->stack_bytes = start + ALIGN_UP(size, word_size);
+	return (struct value_place){ false, convention->word_register_count * word_size + start };
+}
+
+/* A float, or an aggregate of up to four alike, which the ARM conventions pass in registers. */
+static inline bool is_homogeneous(const struct type_summary *type)
+{
+	return !type->goes_by_reference && type->float_count >= 1 && type->float_count <= 4;
+}
+
+extern const struct calling_convention x86_64_calling, aarch64_calling, arm_calling;

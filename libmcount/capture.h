@@ -1,0 +1,22 @@
+/* Arguments, results and counters (utils/base/capture.h), for the sites that were planned so. */
+#pragma once
+
+#include "libmcount/guest.h"
+#include "utils/base/capture.h"
+
+struct captured_registers {
+	uint8_t floats[CAPTURE_FLOAT_BYTES];
+	uintptr_t words[8]; /* MACHINE_ARGUMENT_REGISTERS of them */
+	uintptr_t site; /* where an unwinder is to go on, on a port whose trampoline says so */
+};
+
+/* The trampolines call these just before they record the event as usual. */
+void capture_entry(uintptr_t site, uintptr_t *slot, struct captured_registers *registers,
+		   unsigned hook);
+void capture_exit(uint32_t code, uintptr_t slot, const struct captured_registers *registers);
+
+/* Forgets the sites in an area that is no longer mapped. */
+void captures_retire(uintptr_t start, size_t size);
+
+HIDDEN void thunk_capture(void);
+HIDDEN void thunk_capture_only(void);

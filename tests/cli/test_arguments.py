@@ -1,0 +1,133 @@
+"""Arguments, results, counters and native stacks."""
+
+import re
+
+import pytest
+from ports import PORTS
+from support import TOP, build, build_text, call_counts, refusal, run, tracer
+
+FROM_TYPES = r"""scalars('q', 200, -2, 0xee6b2800, 1) = 315;
+paint(GREEN, BLUE|GREEN, 9) = RED;
+texts("a\nb", "NULL", "<ADDRESS>", "eee") = "\nb";
+texts("LONG", "", "", "") = "LONG";
+pointers(&counter, &paint) = &counter;
+floats(1.500000, 2.500000, 3.500000, 4, 5.250000, 6) = 22.750000;
+third(5.000000) = -1.250000;
+many(1, 2, 3, 4, 5, 6, 7, 8, 9, -10) = 35;
+spill(1.000000, 2.000000, 3.000000, 4.000000, 5.000000, 6.000000, 7.000000, 8.000000, 9.000000, 10.000000) = 55.000000;
+structs(1, pair{...}, mixed{...}, 2.000000, point{...}, 3.000000, block{...}, 4) = block{...};
+outer(1) {
+  inner(2) = 4;
+} = 4; /* outer */
+""".replace("LONG", "e" * 95 + "...")
+FROM_TABLE = ['open("/absent", O_APPEND|O_WRONLY) = -1;', "signal(SIGUSR1, 0x1) = 0;"]
+
+
+def replay(*options):
+    text = tracer("replay", "-f", "none", "--no-sched", *options).stdout
+    return re.sub(r"<0x\w+>", "<ADDRESS>", text)
+
+
+def recorded(function, *options):
+    tracer("record", "--no-event", "--no-libcall", "-F", function, *options, "./prog")
+    return replay()
+
+
+def check_types():
+    assert replay("-H", "main", "-N", "compare;touch", "--no-libcall").startswith(FROM_TYPES)
+    assert all(line in replay() for line in FROM_TABLE)
+
+
+@pytest.mark.parametrize("cc, flags", [("gcc", "-O0 -pg"), ("gcc", "-O2 -pg -mfentry"), ("gcc", "-O2"),
+                                       ("clang-19", "-O2 -pg")])
+def test_types_come_from_dwarf_and_the_table(cc, flags):
+    build("values.c", *flags.split(), cc=cc)
+    tracer("record", "-a", "./prog")
+    check_types()
+
+
+@pytest.mark.parametrize("port", PORTS, ids=str)
+def test_types_on_the_other_architectures(port):
+    port.build("values.c", "-O2", "-pg")
+    port.record("-a", "./prog")
+    check_types()
+    port.record("-A", "floats@fparg1/32,arg1/d32", "-R", "floats@retval/f32", "-F", "floats", "./prog")
+    assert replay() == "floats(1.500000, 4) = 22.750000;\n"
+
+
+@pytest.mark.parametrize("function, options", [
+    ("scalars", ["-A", "scalars@arg1/c,arg2/u8,arg3/i16,arg4/x32,arg5", "-R", "scalars@retval/d32"]),
+    ("scalars", ["-A", "scalars@arg4/u32,arg1,arg1/x8"]),
+    ("many", ["-A", "many@arg7/d32,arg10,arg1/d32%stack+2,arg2%rdx", "-R", "many@retval"]),
+    ("pointers", ["-A", "pointers@arg1/p,arg2/p", "-R", "pointers"]),
+    ("scalars", ["-A", "scalars"]),
+    ("paint", ["-R", "paint"]),
+    ("outer", ["-T", "inner@arg1,retval"]),
+])
+def test_specs_mean_what_they_do_to_uftrace(function, options):
+    build("values.c", "-O0", "-pg")
+    theirs = run("uftrace", "--no-event", "--no-libcall", "-f", "none", "-F", function, *options, "./prog",
+                 status=None).stdout
+    assert recorded(function, *options) == theirs != ""
+
+
+def test_floating_and_octal_specs():
+    build("values.c", "-O2", "-pg")
+    specs = "floats@fparg1/32,fparg2,fparg1/32%xmm2,fparg1/80,arg2/o32;spill@fparg9;third@fparg1/80"
+    assert recorded("floats;spill;third", "-A", specs, "-R", "third@retval/f80;spill@retval/f") == (
+        "floats(1.500000, 2.500000, 3.500000, 5.250000, 06);\nthird(5.000000) = -1.250000;\n"
+        "spill(9.000000) = 55.000000;\n")
+
+
+def test_result_of_a_tail_call_from_a_function_with_no_spec():
+    build("values.c", "-O2", "-pg")
+    assert recorded("outer", "-R", "inner@retval").startswith("outer() {\n  inner() = 4;\n} /* outer */\n")
+
+
+def test_cpp_classes_and_strings():
+    build_text("""#include <string>
+        struct Owner { int *p; ~Owner() {} };
+        struct Plain { int n; int add(int m) { return n + m; } };
+        Owner give(int a, Owner, const std::string &, int b) { return {}; }
+        int main() { give(1, {}, "val", 2); return Plain{3}.add(4) != 7; }""", "-pg", "-w", name="prog.cc")
+    assert re.fullmatch(r"give\(1, Owner\{...\}, 0x\w+, 2\) = Owner\{...\};\nPlain::add\(0x\w+, 4\) = 7;\n",
+                        recorded("give;Plain::add", "-a"))
+    assert recorded("give", "-A", "give@arg4/S") == 'give("val"s);\n'
+
+
+def test_condition_on_an_argument():
+    build("values.c", "-O0", "-pg")
+    assert recorded("outer@if:arg1==2") == "outer(2) {\n  inner();\n} /* outer */\n"
+
+
+def test_counters_are_read_at_entry_and_exit():
+    build("values.c", "-O2", "-pg")
+    tracer("record", "--no-libcall", "-F", "touch", "-T", "touch@read=proc/statm,read=page-fault", "./prog")
+    text = replay()
+    assert re.findall(r"/\* (\S+) \(", text) == ["read:proc/statm", "read:page-fault", "diff:proc/statm", "diff:page-fault"]
+    assert "vmsize=+8192KB" in text and int(re.search(r"minor=\+(\d+)", text)[1]) >= 4
+
+
+@pytest.mark.parametrize("flags", ["-O2 -pg", "-O2"])
+def test_native_stack_goes_through_untraced_frames(flags):
+    build("values.c", *flags.split())
+    tracer("record", "-F", "compare", "-T", "compare@stack", "./prog")
+    assert re.search(r"compare\(\) \{\n.*compare.*qsort.*main.*\} /\* compare", replay(), re.S)
+
+
+def test_values_stay_with_their_calls_under_signals():
+    build(TOP / "tests/hazards/sig_timer.c", "-O2", "-pg")
+    tracer("record", "-A", "on_tick@arg1/d32;mix@arg1/x32", "-R", "count_tick;mix@retval/x32", "./prog")
+    text = replay()
+    assert text.count("on_tick(14)") == 300
+    assert re.findall(r"count_tick\(\) = (\d+);", text) == [str(n) for n in range(1, 301)]
+    states = re.findall(r"mix\((0x\w+)\)", text)
+    assert len(states) == 100000 == call_counts()["mix"]
+    assert all(int(b, 16) == (int(a, 16) * 1664525 + 1013904223) % 2**32 for a, b in zip(states, states[1:]))
+
+
+@pytest.mark.parametrize("spec, message", [
+    ("f@arg0", "count from 1"), ("f@arg1/z", "no format"), ("f@arg1/x7", "7 bits"),
+    ("f@arg1%rax", "no argument register"), ("f@arg99", "limit"), ("f@arg1/e:color", "enum")])
+def test_bad_specs(scenario, spec, message):
+    assert message in refusal("record", "-A", spec, scenario)

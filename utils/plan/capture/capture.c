@@ -1,0 +1,288 @@
+#include "utils/plan/capture/capture.h"
+
+#include "utils/plan/capture/spec.h"
+#include "utils/plan/module.h"
+#include "utils/trace/names.h"
+
+#define AUTO_WORD "auto-args"
+#define GUEST_ACTIONS (ACTION_ARGUMENTS | ACTION_READ_STATM | ACTION_READ_PAGE_FAULT | ACTION_STACK)
+
+static bool captures(const struct trigger *trigger)
+{
+	return (trigger->actions.flags & GUEST_ACTIONS) || trigger->condition.argument;
+}
+
+bool capture_rules_exist(const struct filter_rules *rules)
+{
+	VEC_FOR_EACH (trigger, &rules->triggers) {
+		if (captures(trigger))
+			return true;
+	}
+	return false;
+}
+
+bool capture_rules_match(const struct filter_rules *rules, const struct pattern_subject *function)
+{
+	VEC_FOR_EACH (trigger, &rules->triggers) {
+		if (captures(trigger) && pattern_matches(trigger->pattern, function))
+			return true;
+	}
+	return false;
+}
+
+struct error *capture_check_rules(const struct filter_rules *rules,
+				  const struct calling_convention *convention)
+{
+	VEC_FOR_EACH (trigger, &rules->triggers) {
+		VEC_FOR_EACH (spec, &trigger->argument_specs) {
+			struct capture_item item = { 0 };
+			enum spec_role role;
+			struct error *error = strcmp(*spec, AUTO_WORD) != 0 ?
+						      spec_parse(*spec, convention, &role, &item) :
+						      NULL;
+
+			VEC_FREE(&item.enumerators);
+			TRY(error_wrap(error, "%s", *spec));
+		}
+	}
+	return NULL;
+}
+
+/* What is still to be taken from the types. */
+struct wishes {
+	bool arguments;
+	bool result;
+};
+
+static bool is_same_place(const struct capture_item *a, const struct capture_item *b)
+{
+	return a->place.is_in_floats == b->place.is_in_floats && a->place.offset == b->place.offset;
+}
+
+/* A later item for the same place replaces the earlier one. */
+static void add_item(struct capture *capture, enum spec_role role, struct capture_item item)
+{
+	struct capture_item *target = role == SPEC_RESULT ? &capture->result : NULL;
+
+	capture->has_result |= role == SPEC_RESULT;
+	VEC_FOR_EACH (earlier, &capture->arguments) {
+		if (!target && earlier->type != VALUE_STRUCT && is_same_place(earlier, &item))
+			target = earlier;
+	}
+	if (!target) {
+		VEC_PUSH(&capture->arguments, item);
+		return;
+	}
+	VEC_FREE(&target->enumerators);
+	*target = item;
+}
+
+static void add_spec(struct capture *capture, const char *text, struct wishes wanted)
+{
+	struct capture_item item;
+	enum spec_role role;
+	AUTO(error_free) struct error *error = spec_parse(text, capture->convention, &role, &item);
+
+	if (!error && (role == SPEC_RESULT ? wanted.result : wanted.arguments))
+		add_item(capture, role, item);
+	else
+		VEC_FREE(&item.enumerators);
+}
+
+static struct capture_item item_of(const struct capture *capture, const struct type_summary *type,
+				   struct value_place place)
+{
+	static const enum value_type shown_as[] = {
+		[TYPE_INTEGER] = VALUE_AUTO,	 [TYPE_CHARACTER] = VALUE_CHAR,
+		[TYPE_ENUMERATION] = VALUE_ENUM, [TYPE_POINTER] = VALUE_POINTER,
+		[TYPE_STRING] = VALUE_STRING,	 [TYPE_FLOAT] = VALUE_FLOAT,
+		[TYPE_AGGREGATE] = VALUE_STRUCT,
+	};
+	struct capture_item item = { .type = shown_as[type->class],
+				     .size = (uint8_t)MIN(type->size, 8),
+				     .place = place,
+				     .type_name = type->name };
+
+	if (type->class == TYPE_FLOAT && type->has_long_double)
+		item.size = capture->convention->has_x87 ? 10 : 16;
+	if (type->class == TYPE_AGGREGATE)
+		item.size = type->integer_eighths || type->float_size || type->goes_by_reference;
+	VEC_APPEND(&item.enumerators, type->enumerators.items, type->enumerators.count);
+	/* The default format takes a wide number for signed, but a narrow one only if it is told.
+	 */
+	if (type->class == TYPE_INTEGER && type->size < sizeof(int32_t))
+		item.type = type->is_signed ? VALUE_SIGNED : VALUE_UNSIGNED;
+	return item;
+}
+
+static void add_signature(struct capture *capture, const struct signature *signature,
+			  struct wishes wanted)
+{
+	const struct calling_convention *convention = capture->convention;
+	struct argument_cursor cursor = { 0 };
+	struct value_place place = convention->place_result(&cursor, &signature->result);
+	uint8_t integers = 0;
+
+	if (wanted.result && signature->result.class != TYPE_VOID)
+		add_item(capture, SPEC_RESULT, item_of(capture, &signature->result, place));
+	for (size_t i = 0; wanted.arguments && i < signature->parameters.count; i++) {
+		const struct type_summary *type = &signature->parameters.items[i];
+
+		place = convention->place_argument(&cursor, type);
+		if (!place.is_in_floats &&
+		    place.offset + 16 > CAPTURE_WORD_LIMIT * convention->word_size)
+			return;
+		VEC_PUSH(&capture->arguments, item_of(capture, type, place));
+		if (type->class != TYPE_FLOAT)
+			VEC_LAST(&capture->arguments).argument = ++integers;
+	}
+}
+
+/* gcc's clones may have lost or split parameters, which DWARF still lists. */
+static bool is_clone(const char *name)
+{
+	return strstr(name, ".isra.") || strstr(name, ".constprop.") || strstr(name, ".part.");
+}
+
+static void add_from_types(struct capture *capture, const struct module_plan *plan,
+			   const struct function *function, struct wishes wanted)
+{
+	struct signature signature;
+
+	if (!function->library && !is_clone(function->name) &&
+	    module_signature(plan, function->address, &signature)) {
+		add_signature(capture, &signature, wanted);
+		signature_free(&signature);
+		return;
+	}
+	AUTO_FREE char *specs = copy_string(libc_specs(function->name) ?: "");
+
+	for (char *rest = *specs ? specs : NULL; rest;)
+		add_spec(capture, strsep(&rest, ","), wanted);
+}
+
+/* Gives what the trigger leaves to the types. */
+static struct wishes add_trigger(struct capture *capture, const struct trigger *trigger)
+{
+	struct wishes wanted = { 0 };
+	uint32_t flags = trigger->actions.flags;
+
+	if (!trigger->argument_specs.count)
+		wanted = (struct wishes){ trigger->option == 'A', trigger->option == 'R' };
+	VEC_FOR_EACH (spec, &trigger->argument_specs) {
+		if (!strcmp(*spec, AUTO_WORD))
+			wanted = (struct wishes){ true, true };
+		else
+			add_spec(capture, *spec, (struct wishes){ true, true });
+	}
+	capture->request.flags |= (flags & ACTION_READ_STATM ? CAPTURE_STATM : 0) |
+				  (flags & ACTION_READ_PAGE_FAULT ? CAPTURE_PAGE_FAULTS : 0) |
+				  (flags & ACTION_STACK ? CAPTURE_NATIVE_STACK : 0);
+	return wanted;
+}
+
+static void add_for_condition(struct capture *capture, uint32_t argument)
+{
+	VEC_FOR_EACH (item, &capture->arguments) {
+		if (item->argument == argument)
+			return;
+	}
+	AUTO_FREE char *spec = format_string("arg%u", argument);
+
+	add_spec(capture, spec, (struct wishes){ true, false });
+}
+
+static void request_argument(struct capture *capture, const struct capture_item *item)
+{
+	struct capture_request *request = &capture->request;
+	uint32_t word_size = capture->convention->word_size, end = item->place.offset + item->size;
+
+	if (item->type == VALUE_STRUCT)
+		return;
+	if (item->place.is_in_floats) {
+		request->float_bytes = (uint16_t)MAX(request->float_bytes, end);
+		return;
+	}
+	uint32_t word = 1U << item->place.offset / word_size;
+
+	request->word_count = (uint8_t)MAX(request->word_count, (end + word_size - 1) / word_size);
+	if (item->type == VALUE_POINTER)
+		request->symbol_words |= word;
+	else if (__builtin_popcount(request->string_words | request->std_string_words) ==
+		 CAPTURE_STRING_LIMIT)
+		return;
+	if (item->type == VALUE_STRING)
+		request->string_words |= word;
+	if (item->type == VALUE_STD_STRING)
+		request->std_string_words |= word;
+}
+
+static void request_result(struct capture *capture)
+{
+	enum value_type type = capture->result.type;
+
+	capture->request.flags |= CAPTURE_RESULT |
+				  (type == VALUE_STRING ? CAPTURE_RESULT_STRING : 0) |
+				  (type == VALUE_STD_STRING ? CAPTURE_RESULT_STD_STRING : 0) |
+				  (type == VALUE_POINTER ? CAPTURE_RESULT_SYMBOL : 0);
+}
+
+static void fill_in(struct capture *capture, const struct module_plan *plan,
+		    const struct function *function)
+{
+	const struct plan_options *options = &plan->planner->options;
+	AUTO_FREE char *name = function_name_to_show(function->name, function->address,
+						     options->rules->options.style.demangle);
+	struct pattern_subject subject = { .name = name,
+					   .module_path = plan->module.path,
+					   .is_library_call = function->library };
+	struct wishes wanted = { options->auto_args, options->auto_args };
+	AUTO_VEC u32_vec tested = { 0 };
+
+	VEC_FOR_EACH (trigger, &options->rules->triggers) {
+		if (!captures(trigger) || !pattern_matches(trigger->pattern, &subject))
+			continue;
+		struct wishes more = add_trigger(capture, trigger);
+
+		wanted = (struct wishes){ wanted.arguments || more.arguments,
+					  wanted.result || more.result };
+		if (trigger->condition.argument)
+			VEC_PUSH(&tested, trigger->condition.argument);
+	}
+	wanted.arguments &= !capture->arguments.count;
+	wanted.result &= !capture->has_result;
+	if (wanted.arguments || wanted.result)
+		add_from_types(capture, plan, function, wanted);
+	VEC_FOR_EACH (argument, &tested)
+		add_for_condition(capture, *argument);
+}
+
+struct capture *module_plan_capture(const struct module_plan *plan, uint64_t continuation)
+{
+	const struct planned_site *planned = module_site_at(plan, continuation);
+	struct function function = { 0 };
+
+	if (!planned || !module_plan_site_function(plan, continuation, &function))
+		return NULL;
+	struct capture *capture = NEW(struct capture);
+
+	capture->convention = plan->arch->calling;
+	capture->site = planned->site.address;
+	fill_in(capture, plan, &function);
+	VEC_FOR_EACH (item, &capture->arguments)
+		request_argument(capture, item);
+	if (capture->has_result)
+		request_result(capture);
+	if (!capture->arguments.count && !capture->request.flags)
+		capture_free(TAKE(capture));
+	return capture;
+}
+
+void capture_free(struct capture *capture)
+{
+	VEC_FOR_EACH (item, &capture->arguments)
+		VEC_FREE(&item->enumerators);
+	VEC_FREE(&capture->arguments);
+	VEC_FREE(&capture->result.enumerators);
+	free(capture);
+}

@@ -1,0 +1,37 @@
+/* Which values a function's calls record, where each lies, and how it is to be shown. */
+#pragma once
+
+#include "arch/calling.h"
+#include "utils/base/capture.h"
+#include "utils/plan/planner.h"
+#include "utils/trace/payload.h"
+
+struct capture_item {
+	enum value_type type;
+	uint8_t size; /* in bytes; a long double has 10 or 16 */
+	uint8_t argument; /* the N of an integer argN, else 0 */
+	struct value_place place;
+	const char *type_name; /* of a struct */
+	enumerator_vec enumerators;
+};
+
+/* Its strings last as long as the planner. */
+struct capture {
+	struct capture_request request; /* but for its id */
+	const struct calling_convention *convention;
+	uint64_t site; /* its ELF address */
+	VEC(struct capture_item) arguments;
+	bool has_result;
+	struct capture_item result;
+};
+
+/* Finds the mistakes in the argument specs of the rules. */
+struct error *capture_check_rules(const struct filter_rules *rules,
+				  const struct calling_convention *convention);
+/* Whether the rules name any function to capture, and whether they name this one. */
+bool capture_rules_exist(const struct filter_rules *rules);
+bool capture_rules_match(const struct filter_rules *rules, const struct pattern_subject *function);
+
+/* For the site with this continuation, or NULL if it captures nothing. */
+struct capture *module_plan_capture(const struct module_plan *plan, uint64_t continuation);
+void capture_free(struct capture *capture);

@@ -1,0 +1,38 @@
+/*
+ * Turns what a guest captured (utils/base/capture.h) into payloads and notes. A signal handler's
+ * events may come between the values and their event, so values wait for the event at their slot.
+ */
+#pragma once
+
+#include "utils/record/call_stack.h"
+#include "utils/record/namer.h"
+
+#define COUNTER_COUNT 5
+
+struct waiting_values {
+	uint32_t slot;
+	bool is_result;
+	byte_vec message;
+};
+
+struct entry_counters {
+	uint32_t slot;
+	uint64_t counters[COUNTER_COUNT];
+};
+
+/* One task's. Zeroed to begin with. */
+struct task_values {
+	VEC(struct waiting_values) waiting;
+	VEC(struct entry_counters) readings; /* of the open calls */
+};
+
+void task_values_free(struct task_values *values);
+/* Their events will never come, as after a longjmp. */
+void task_values_drop_waiting(struct task_values *values);
+
+/* Takes a RING_ARGUMENTS or RING_RESULT. False if it is malformed. */
+bool task_values_receive(struct task_values *values, struct call_stack *stack,
+			 struct ring_cell cell, const void *body, size_t size);
+/* Call it after each cell while values wait. The cell's events start at `first_event`. */
+void task_values_attach(struct task_values *values, struct namer *namer, struct call_stack *stack,
+			struct ring_cell cell, size_t first_event);
