@@ -11,20 +11,12 @@ from harness import HERE, TRACER, UFTRACE_RECORD, clang, compare, disk_bytes, fi
 SOURCE_COUNT = 110
 
 
-def own_cache():
-    return {"XDG_CACHE_HOME": str(Path("cache").resolve())}
-
-
 def compile_command(source, output):
     return [clang(), "-O2", "-c", HERE / source, "-o", output]
 
 
 def record(command, *options):
-    return [TRACER, "record", "--no-libcall", "--no-event", *options, "--", *command], own_cache()
-
-
-def warm_up(command, environment):
-    sh(*command, env={**os.environ, **environment})
+    return [TRACER, "record", "--no-libcall", "--no-event", *options, "--", *command]
 
 
 def objects_differ(*names):
@@ -34,7 +26,7 @@ def objects_differ(*names):
 def bench_start():
     traced = record(compile_command("hello.c", "traced.o"))
     [peer] = compare([*UFTRACE_RECORD, "-P", ".", *compile_command("hello.c", "peer.o")], runs=1)
-    [cold] = compare(traced, runs=3, before=lambda: shutil.rmtree("cache", ignore_errors=True))
+    [cold] = compare(traced, runs=3, before=lambda: shutil.rmtree(os.environ["XDG_CACHE_HOME"], ignore_errors=True))
     warm, _ = compare(traced, compile_command("hello.c", "plain.o"), runs=9)
     patched, total = re.search(r"([\d,]+) of ([\d,]+) functions", sh(TRACER, "info")).groups()
     figure("clang: functions patched", 100 * int(patched.replace(",", "")) / int(total.replace(",", "")),
@@ -49,8 +41,8 @@ def bench_start():
 def bench_overhead():
     traced = record(compile_command("words.cpp", "traced.o"), "-d", "all.data")
     first = record(compile_command("words.cpp", "first.o"), "--mode=first", "-d", "first.data")
-    warm_up(*traced)
-    warm_up(*first)
+    sh(*traced)
+    sh(*first)
     plain, every_call, first_calls = compare(compile_command("words.cpp", "plain.o"), traced, first)
     for name, cost, goal in [("every call", every_call, 4), ("--mode=first", first_calls, 1.15)]:
         figure(f"clang words.cpp, {name}: time against untraced", cost.wall / plain.wall, at_most=goal,
@@ -72,7 +64,7 @@ def write_project():
                      for n in range(1 + index % 5)]
         Path(f"unit{index}.c").write_text("\n".join(["#include <stdio.h>", *functions, ""]))
     objects = " ".join(f"unit{index}.o" for index in range(SOURCE_COUNT))
-    Path("Makefile").write_text(f"all: {objects}\n%.o: %.c\n\t'{clang()}' -O2 -c $< -o $@\n")
+    Path("Makefile").write_text(f"all: {objects}\n%.o: %.c\n\t'{clang()}' -O2 -fno-temp-file -c $< -o $@\n")
 
 
 def call_counts(directory):
@@ -84,24 +76,21 @@ def bench_whole_build():
     write_project()
     make = ["make", "-s", "-B", "-j2"]
     profile = ["--mode=profile", "--exe", "clang"]
-    warm_up(*record([*make, "unit0.o"], *profile))
+    sh(*record([*make, "unit0.o"], *profile))
     plain, traced = compare(make, record(make, *profile), runs=3)
     work = f"make -j2 of {SOURCE_COUNT} files, --mode=profile"
     figure(f"{work}: time against untraced", traced.wall / plain.wall, at_most=3,
            detail=f"{traced.wall:.1f} s against {plain.wall:.1f} s")
     figure(f"{work}: on disk", disk_bytes("tracer.data") / 1e6, "MB", at_most=20)
 
-    # clang hashes addresses and names its temporary files at random, so two runs of anything differ
-    # in a few functions. Those that differ between two whole builds cannot be compared.
+    # clang hashes addresses, so its counts repeat only without address randomisation.
+    steady = ["setarch", "-R", *make]
+    sh(*record(steady, *profile))
     whole = call_counts("tracer.data")
-    again = call_counts("tracer.data.old")
     singles = Counter()
     for index in range(SOURCE_COUNT):
-        warm_up(*record([*make, f"unit{index}.o"], *profile, "-d", "single.data"))
-        singles += call_counts("single.data")
-    names = whole.keys() | singles.keys()
-    unequal = sum(whole[name] != singles[name] for name in names)
-    unsteady = sum(whole[name] != again[name] for name in names)
-    figure(f"{work}: counts equal to the single runs' sum", 100 - 100 * unequal / len(names), "%",
-           at_least=round(100 - 100 * 2 * unsteady / len(names), 2),
-           detail=f"{unequal} of {len(names)} functions differ; {unsteady} do between two builds")
+        sh(*record([*steady, f"unit{index}.o"], *profile))
+        singles += call_counts("tracer.data")
+    unequal = [name for name in whole | singles if whole[name] != singles[name]]
+    figure(f"{work}: counts unlike the single runs' sum", len(unequal), "names", at_most=0,
+           detail=f"of {len(whole)} {' '.join(unequal[:3])}")
