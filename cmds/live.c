@@ -98,6 +98,8 @@ static struct error *run(struct invocation *invocation)
 
 	if (invocation->operands.count)
 		TRY(check_program(invocation->operands.items[0]));
+	options->replay.srcline = options->report.srcline =
+		options->record.recorder.plan.wants_sources;
 	TRY(replay_check_options(&options->replay));
 	TRY(report_check_options(&options->report));
 	if (recording->directory)

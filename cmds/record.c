@@ -50,6 +50,11 @@ static struct error *add_retval(void *filter, const char *value)
 	return NULL;
 }
 
+static struct error *add_signal_triggers(void *field, const char *value)
+{
+	return signal_triggers_parse(field, value);
+}
+
 const struct option_spec record_option_rows[] = {
 	{ "data", 'd', "DIR", option_string, FIELD(recorder.recording.directory),
 	  "write the trace to DIR (" DEFAULT_TRACE_DIRECTORY ")" },
@@ -70,6 +75,10 @@ const struct option_spec record_option_rows[] = {
 	  "record its result, as in getenv@retval/s" },
 	{ "auto-args", 'a', NULL, option_set, FIELD(recorder.plan.auto_args),
 	  "record both wherever DWARF or the table of libc gives the types" },
+	{ "srcline", 0, NULL, option_set, FIELD(recorder.plan.wants_sources),
+	  "keep where each function is defined, from DWARF" },
+	{ "signal", 0, "SIG@ACTION", add_signal_triggers, FIELD(recorder.signal_triggers),
+	  "when the program gets SIG: trace_on, trace_off or finish" },
 	{ "force", 0, NULL, option_set, FIELD(recorder.plan.force),
 	  "run a script, or a program with no hooks, as it is" },
 	{ "nest-libcall", 'l', NULL, option_set, FIELD(recorder.plan.nest_libcall),

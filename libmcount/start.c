@@ -9,6 +9,7 @@
 #include "libmcount/modules.h"
 #include "libmcount/process.h"
 #include "libmcount/recorder.h"
+#include "libmcount/switches.h"
 #include "libmcount/thread.h"
 
 uintptr_t page_size = 4096;
@@ -67,6 +68,7 @@ __attribute__((constructor)) static void start(int argc, char **argv, char **env
 	modules_start();
 	/* Only now, or the bank would take the room that areas need beside the libraries. */
 	thread_attach_first_bank();
+	switches_watch();
 	if (process_is_left_out)
 		return;
 	crash_watch();

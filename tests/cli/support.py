@@ -26,7 +26,10 @@ def run(*command, status=0, **options):
     return result
 
 
-def tracer(*arguments, **options):
+def tracer(*arguments, events=False, **options):
+    """Recordings leave out scheduler events, which differ from run to run, unless `events` is set."""
+    if not events and arguments[:1] in (("record",), ("live",)):
+        arguments = (arguments[0], "--no-event", *arguments[1:])
     return run(TRACER, *arguments, **options)
 
 
@@ -66,10 +69,10 @@ def wait_for(condition, seconds=60):
 
 
 @contextmanager
-def recording(*arguments, **options):
+def recording(*arguments, events=False, **options):
     """A running `tracer record`, given once its program has printed that it is waiting."""
     pipes = dict(stdin=subprocess.PIPE, stdout=subprocess.PIPE, stderr=subprocess.PIPE, text=True)
-    command = [TRACER, "record", *map(str, arguments)]
+    command = [TRACER, "record", *([] if events else ["--no-event"]), *map(str, arguments)]
     with subprocess.Popen(command, start_new_session=True, **pipes, **options) as recorder:
         try:
             assert recorder.stdout.readline() == "waiting\n"

@@ -94,6 +94,25 @@ struct counter_reading {
 	_Atomic uint32_t ticks_per_second; /* set last */
 };
 
+#define SIGNAL_LIMIT 64
+#define SIGNAL_LOG_SIZE 256
+#define CAUGHT_NONE 0
+#define CAUGHT_CLAIMED UINT32_MAX
+
+struct caught_signal {
+	uint64_t time;
+	_Atomic uint32_t number; /* or one of the two above; the recorder frees the place */
+	uint32_t padding;
+};
+
+/* For --signal. */
+struct signal_log {
+	uint64_t signals; /* to be caught: a bit for each, from signal 1 */
+	_Atomic uint32_t count; /* of all that were ever logged */
+	uint32_t padding;
+	struct caught_signal caught[SIGNAL_LOG_SIZE];
+};
+
 struct session {
 	uint32_t magic;
 	uint32_t size; /* of this struct, as a check that both sides are of one build */
@@ -115,6 +134,7 @@ struct session {
 	_Atomic uint32_t rings_exhausted;
 	_Atomic uint32_t losses[LOSS_KIND_COUNT];
 	struct counter_reading guest_counter;
+	struct signal_log signal_log;
 	struct bell drain_bell;
 	struct bell request_bell;
 	/* A robust mutex that the recorder holds. The kernel marks its first word at death. */

@@ -64,6 +64,10 @@ static struct error *prepare(struct recorder *recorder)
 	if (options->clock == CLOCK_CHOICE_NONE && options->filter.min_time_ns)
 		return error_new(
 			"-t needs times, which --clock=none does not take; leave one of them out");
+	options->filter.has_outside_switches = options->signal_triggers.signals;
+	if (options->clock == CLOCK_CHOICE_NONE && options->filter.has_outside_switches)
+		return error_new(
+			"--signal needs times, which --clock=none does not take; leave one of them out");
 	TRY(filter_rules_new(&options->filter, &recorder->rules));
 	if (options->recording.mode >= TRACE_MODE_FIRST &&
 	    (options->plan.auto_args || capture_rules_exist(recorder->rules)))
@@ -88,6 +92,7 @@ static struct error *prepare(struct recorder *recorder)
 	session->clock = recorder->clock.kind;
 	session->posix_clock = recorder->clock.posix_clock;
 	session->is_emulated = is_emulated;
+	session->signal_log.signals = options->signal_triggers.signals;
 	stpncpy(session->library_path, recorder->launch.library, sizeof(session->library_path) - 1);
 	recorder->broker = broker_start(session, recorder->planner);
 	if (!recorder->broker)
@@ -139,6 +144,8 @@ static struct error *start(struct recorder *recorder)
 {
 	/* Orphans become the recorder's children, so it learns when the last has ended. */
 	prctl(PR_SET_CHILD_SUBREAPER, 1);
+	recording_follow_scheduler(&recorder->recording, recorder->options->launch.keeper.pid,
+				   &recorder->options->filter);
 	signals_catch(&recorder->channel.session->drain_bell);
 	recorder->start_ns = monotonic_ns();
 	TRY(launch_start(&recorder->launch, recorder->channel.assignment, &recorder->program));
@@ -248,6 +255,12 @@ static uint64_t next_nap(uint64_t nap_ns, size_t backlog)
 	return backlog < RING_SIZE / 8 ? MIN(nap_ns + nap_ns / 2, LONGEST_NAP_NS) : nap_ns;
 }
 
+static void take_signal_triggers(struct recorder *recorder)
+{
+	signal_triggers_apply(&recorder->options->signal_triggers,
+			      &recorder->channel.session->signal_log, recorder->recording.filter);
+}
+
 static void follow(struct recorder *recorder)
 {
 	struct session *session = recorder->channel.session;
@@ -264,7 +277,13 @@ static void follow(struct recorder *recorder)
 		note_unhooked_modules(recorder);
 		if (progress.is_held_up)
 			continue;
-		recording_advance(&recorder->recording, round_start);
+		take_signal_triggers(recorder);
+		/* The scheduler's buffers count as rings, since nothing waits when they are full.
+		 */
+		double scheduler_share = recording_advance(&recorder->recording, round_start);
+
+		progress.largest_backlog =
+			MAX(progress.largest_backlog, (size_t)(scheduler_share * RING_SIZE));
 		if (trace_writer_error(recorder->recording.writer) ||
 		    filter_has_finished(recorder->recording.filter))
 			session->is_closed = true;
@@ -369,6 +388,7 @@ static struct error *finish(struct recorder *recorder)
 	result->elapsed_ns = monotonic_ns() - recorder->start_ns;
 	broker_stop(recorder->broker);
 	drain_finish(TAKE(recorder->drain));
+	take_signal_triggers(recorder);
 	note_unhooked_modules(recorder);
 	take_snapshot_requests(recorder);
 	note_losses(recorder, was_cut_short);

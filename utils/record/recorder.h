@@ -3,12 +3,14 @@
 
 #include "utils/record/launch.h"
 #include "utils/record/recording.h"
+#include "utils/record/signal_triggers.h"
 
 struct recorder_options {
 	struct launch_options launch;
 	struct recording_options recording;
 	struct filter_options filter;
 	struct plan_options plan; /* the recorder fills in what follows from the others */
+	struct signal_triggers signal_triggers;
 	enum clock_choice clock;
 	const char *version;
 	char *const *own_arguments; /* the recorder's command line */

@@ -1,5 +1,7 @@
 #include "utils/record/recording.h"
 
+#include <inttypes.h>
+
 #include "utils/base/log.h"
 #include "utils/base/units.h"
 #include "utils/profile/facts.h"
@@ -79,6 +81,13 @@ struct error *recording_open(struct recording *recording, const struct recording
 	return NULL;
 }
 
+void recording_follow_scheduler(struct recording *recording, pid_t pid,
+				const struct filter_options *options)
+{
+	if (recording->options->mode == TRACE_MODE_TRACE)
+		recording->scheduler = scheduler_new(pid, options, recording->clock);
+}
+
 /* Behind a filter, this counts the calls that are kept. */
 struct counter {
 	struct event_sink sink;
@@ -116,18 +125,18 @@ struct event_sink *recording_sink(void *context, uint32_t task)
 	recording->is_filtered = first != &counter->sink;
 	if (recording->is_filtered)
 		counter->calls = &recording->calls;
-	return recording->flight ? flight_sink(recording->flight, first) : first;
+	if (recording->flight)
+		first = flight_sink(recording->flight, first);
+	if (!recording->scheduler)
+		return first;
+	return scheduler_sink(recording->scheduler, recording->catalog->tasks.items[task].tid,
+			      first);
 }
 
-void recording_advance(struct recording *recording, uint64_t ticks)
+static void flush_if_due(struct recording *recording)
 {
 	uint64_t now_ns = monotonic_ns();
 
-	filter_advance(recording->filter, ticks);
-	if (recording->flight && flight_has_requests(recording->flight)) {
-		recording_note_clock(recording);
-		flight_write_requested(recording->flight);
-	}
 	if (now_ns < recording->next_flush_ns)
 		return;
 	recording_note_clock(recording);
@@ -136,6 +145,19 @@ void recording_advance(struct recording *recording, uint64_t ticks)
 	trace_writer_flush(recording->writer);
 	recording->next_flush_ns = now_ns + recording->flush_interval_ns;
 	recording->flush_interval_ns = MIN(recording->flush_interval_ns * 4, FLUSH_INTERVAL_NS);
+}
+
+double recording_advance(struct recording *recording, uint64_t ticks)
+{
+	double share = recording->scheduler ? scheduler_advance(recording->scheduler, ticks) : 0;
+
+	filter_advance(recording->filter, ticks);
+	if (recording->flight && flight_has_requests(recording->flight)) {
+		recording_note_clock(recording);
+		flight_write_requested(recording->flight);
+	}
+	flush_if_due(recording);
+	return share;
 }
 
 void recording_gap(struct recording *recording, const char *format, ...)
@@ -152,6 +174,14 @@ void recording_gap(struct recording *recording, const char *format, ...)
 
 struct error *recording_close(struct recording *recording, int wait_status, uint64_t *bytes_written)
 {
+	uint64_t lost = recording->scheduler ? scheduler_lost_records(recording->scheduler) : 0;
+
+	if (lost)
+		recording_gap(
+			recording,
+			"%" PRIu64
+			" scheduler events came too fast to keep, so some waiting counts as work",
+			lost);
 	filter_advance(recording->filter, UINT64_MAX);
 	recording_note_clock(recording);
 	filter_warn_unmatched(recording->filter);
@@ -167,6 +197,8 @@ struct error *recording_close(struct recording *recording, int wait_status, uint
 
 void recording_free(struct recording *recording)
 {
+	if (recording->scheduler)
+		scheduler_free(recording->scheduler);
 	flight_free(recording->flight);
 	if (recording->filter)
 		filter_free(recording->filter);

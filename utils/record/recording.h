@@ -4,6 +4,7 @@
 #include "utils/profile/builder.h"
 #include "utils/record/clock.h"
 #include "utils/record/flight.h"
+#include "utils/record/scheduler.h"
 #include "utils/trace/filter.h"
 #include "utils/trace/writer.h"
 
@@ -20,6 +21,7 @@ struct recording {
 	struct filter *filter;
 	struct trace_writer *writer;
 	struct flight *flight; /* NULL unless this is a flight recording */
+	struct scheduler *scheduler; /* NULL unless its events are recorded */
 	struct profile_builder *profiler; /* takes the events instead, under --mode=profile */
 	uint64_t next_save_ns;
 	/* Under --mode=blocks, the profile comes from its counters, and any events are dropped. */
@@ -34,10 +36,16 @@ struct recording {
 /* All that it is given must outlive the recording. */
 struct error *recording_open(struct recording *recording, const struct recording_options *options,
 			     const struct filter_rules *rules, const struct trace_clock *clock);
+/* Call it just before the program starts. `pid` is as for switch_log_open(). */
+void recording_follow_scheduler(struct recording *recording, pid_t pid,
+				const struct filter_options *options);
 /* For struct streams. */
 struct event_sink *recording_sink(void *recording, uint32_t task);
-/* Every task's events before `ticks` have come. Now and then, makes them visible to readers. */
-void recording_advance(struct recording *recording, uint64_t ticks);
+/*
+ * Every task's events before `ticks` have come. Now and then, makes them visible to readers. Gives
+ * the share of its buffers that the scheduler had filled.
+ */
+double recording_advance(struct recording *recording, uint64_t ticks);
 /* Warns, and has every reader of the trace warn too. */
 PRINTF_LIKE(2) void recording_gap(struct recording *recording, const char *format, ...);
 /* Finish every sink first. The catalog stays. */

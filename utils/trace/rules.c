@@ -137,14 +137,20 @@ static struct error *unknown_action(const char *word)
 		word);
 }
 
+uint32_t action_from_word(const char *word)
+{
+	for (size_t i = 0; i < COUNT_OF(plain_actions); i++)
+		if (!strcasecmp(word, plain_actions[i].word))
+			return plain_actions[i].flag;
+	return 0;
+}
+
 /* Leaves `action` empty for a word that can only be a module's name. */
 static struct error *parse_word(const char *word, struct trigger *trigger, struct actions *action)
 {
-	for (size_t i = 0; i < COUNT_OF(plain_actions); i++)
-		if (!strcasecmp(word, plain_actions[i].word)) {
-			action->flags = plain_actions[i].flag;
-			return NULL;
-		}
+	action->flags = action_from_word(word);
+	if (action->flags)
+		return NULL;
 	const char *value;
 	if ((value = after_prefix(word, "depth="))) {
 		action->flags = ACTION_DEPTH;

@@ -126,6 +126,8 @@ struct actions filter_rules_actions(const struct filter_rules *rules,
 bool filter_rules_hide(const struct filter_rules *rules, const struct pattern_subject *function);
 bool filter_rules_may_hide(const struct filter_rules *rules);
 
+/* The flag for an action that takes no value, or 0. */
+uint32_t action_from_word(const char *word);
 /* Adds `later` to `actions`; where they disagree, it wins. */
 void actions_merge(struct actions *actions, const struct actions *later);
 bool condition_holds(const struct condition *condition, int64_t argument);

@@ -36,6 +36,7 @@ struct scheduler {
 	const uint32_t *arcs;
 	uint32_t open_arc; /* NO_INDEX while the thread runs */
 	uint64_t asleep_since;
+	size_t depth;
 };
 
 static void give(const struct scheduler *scheduler, struct event event)
@@ -60,6 +61,17 @@ static bool is_switch(enum note_kind kind)
 	return kind == NOTE_SCHED_OUT || kind == NOTE_SCHED_PREEMPTED || kind == NOTE_SCHED_IN;
 }
 
+static void pass_on(struct scheduler *scheduler, const struct event_batch *run)
+{
+	size_t depth = scheduler->depth;
+
+	for (size_t i = 0; i < run->count; i++)
+		depth += (size_t)(event_opens(run->events[i]) - event_closes(run->events[i]));
+	scheduler->depth = depth;
+	if (run->count)
+		scheduler->next->consume(scheduler->next, run);
+}
+
 static void consume(struct event_sink *sink, const struct event_batch *batch)
 {
 	struct scheduler *scheduler = CONTAINER_OF(sink, struct scheduler, sink);
@@ -76,13 +88,13 @@ static void consume(struct event_sink *sink, const struct event_batch *batch)
 			 is_switch(note_kind_of(event_payload(batch, batch->events[at])))))
 			at++;
 		run.count = (size_t)(batch->events + at - run.events);
-		if (run.count)
-			scheduler->next->consume(scheduler->next, &run);
+		pass_on(scheduler, &run);
 		if (at == batch->count)
 			break;
 		enum note_kind kind = note_kind_of(event_payload(batch, batch->events[at]));
 
-		if (kind != NOTE_SCHED_IN) {
+		/* Time outside any call belongs to no row, whether it is spent waiting or not. */
+		if (kind != NOTE_SCHED_IN && scheduler->depth) {
 			scheduler->open_arc = scheduler->arcs[kind == NOTE_SCHED_PREEMPTED];
 			scheduler->asleep_since = batch->events[at].time;
 		}

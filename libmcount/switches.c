@@ -1,0 +1,47 @@
+#include "libmcount/switches.h"
+
+#include <signal.h>
+
+#include "libmcount/clock.h"
+#include "libmcount/lookup.h"
+#include "libmcount/recorder.h"
+
+static bool try_to_log(struct signal_log *log, int number, uint64_t time)
+{
+	for (struct caught_signal *caught = log->caught; caught < log->caught + SIGNAL_LOG_SIZE;
+	     caught++) {
+		if (atomic_compare_exchange_strong(&caught->number, &(uint32_t){ CAUGHT_NONE },
+						   CAUGHT_CLAIMED)) {
+			caught->time = time;
+			/* Releases the time. */
+			caught->number = (uint32_t)number;
+			log->count++;
+			return true;
+		}
+	}
+	return false;
+}
+
+static void on_signal(int number)
+{
+	struct signal_log *log = &session->signal_log;
+	uint64_t time = clock_read();
+
+	do
+		recorder_ring_bell(&session->drain_bell);
+	while (!try_to_log(log, number, time) &&
+	       recorder_await_change(&log->caught[0].number, log->caught[0].number));
+}
+
+void switches_watch(void)
+{
+	uint64_t signals = session->signal_log.signals;
+	__typeof__(&sigaction) libc_sigaction = signals ? lookup_in(LIBC_NAME, "sigaction") : NULL;
+	struct sigaction action = { .sa_handler = on_signal, .sa_flags = SA_RESTART | SA_ONSTACK };
+
+	memset(&action.sa_mask, 0xff, sizeof(action.sa_mask));
+	for (int number = 1; signals && libc_sigaction; number++, signals >>= 1) {
+		if (signals & 1)
+			libc_sigaction(number, &action, NULL);
+	}
+}

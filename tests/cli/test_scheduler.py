@@ -1,0 +1,108 @@
+"""Scheduler events: waiting is told from working."""
+
+import csv
+import re
+
+import pytest
+from support import TRACER, build, build_text, call_counts, run, tracer, wait_for
+
+WAIT = "linux:schedule"
+PREEMPTED = "linux:schedule (pre-empted)"
+
+
+@pytest.fixture(scope="module")
+def program(tmp_path_factory):
+    directory = tmp_path_factory.mktemp("built")
+    path = build("waiting.c", "-pg", output=directory / "waiting")
+    if "no scheduler events" in tracer("record", "-v", "-d", directory / "trace", path, events=True).stderr:
+        pytest.skip("perf_event_open is not allowed here")
+    return path
+
+
+def record(*arguments):
+    assert "warning" not in tracer("record", *arguments, events=True).stderr
+
+
+def places_of(event, *options):
+    """The innermost function at each of these events, in each thread's own order."""
+    stacks, places = {}, []
+    for tid, text in re.findall(r"^ *\[ *(\d+)\] \| *(.*)$", tracer(
+            "replay", "-f", "tid", "--no-merge", *options).stdout, re.M):
+        stack = stacks.setdefault(tid, [])
+        if text.endswith("{"):
+            stack.append(text.split("(")[0])
+        elif text.startswith("}"):
+            del stack[-1:]
+        elif text in (f"/* {name} */" for name in event):
+            places.append(stack[-1] if stack else None)
+    return places
+
+
+def places_of_waits():
+    return places_of([WAIT, "linux:sched-out"])
+
+
+@pytest.mark.parametrize("options", ["", "--clock=mono", "--clock=boot", "-e", "-t 20ms", "--keep 1M",
+                                     "-T nap@trace_on --disable"])
+def test_a_sleep_is_not_self_time(program, options):
+    record(*options.split(), program, "wnw")
+    assert "usleep" in places_of_waits()
+    rows = csv.reader(tracer("report", "--format=csv", "-f", "self").stdout.splitlines()[1:])
+    self_ns = {name: int(time) for time, name in rows}
+    assert self_ns[WAIT] > self_ns["usleep"]
+
+
+def test_threads_children_and_execs_are_followed(program):
+    record(program, "tfnxn")
+    assert places_of_waits().count("usleep") == 4
+    assert places_of(['linux:task-name (comm="sleeper")']) == ["pthread_setname_np"]
+    assert places_of(["linux:task-exit"]) == ["exit"]
+
+
+def test_the_program_that_keeps_the_pid_is_followed(program):
+    run(TRACER, "record", "--keep-pid", program, "n")
+    wait_for(lambda: not tracer("replay").stderr)
+    assert "usleep" in places_of_waits()
+
+
+def test_many_switches_each_land_in_the_call_that_waited(program):
+    record(program, "p")
+    places = places_of([WAIT, "linux:sched-out", PREEMPTED, "linux:sched-out (pre-empted)"])
+    assert places.count("read") + places.count("write") >= 3000
+    assert places_of_waits().count("work") <= 10  # there, only the recorder can hold a thread up
+
+
+@pytest.mark.parametrize("option, kept", [("-v", {WAIT, PREEMPTED, "name"}), ("--no-sched-preempt", {WAIT, "name"}),
+                                          ("--no-sched", {"name"}), ("--no-event", set()), ("--clock=none", set())])
+def test_options_leave_events_out(program, option, kept):
+    record(option, program, "tc")
+    names = {"name"} if "linux:task-name" in tracer("replay").stdout else set()
+    assert names | {WAIT, PREEMPTED} & set(call_counts()) == kept
+
+
+def test_a_wait_outside_any_call_is_no_row(program):
+    record("--no-libcall", "-P", "work", build("waiting.c"), "wnw")
+    assert "linux:sched" in tracer("replay", "--event-full").stdout
+    assert call_counts("--no-sched-preempt") == {"work": 2}
+
+
+def test_where_perf_events_are_forbidden_nothing_is_said(program):
+    forbid = build_text("""
+        #include <errno.h>
+        #include <linux/filter.h>
+        #include <linux/seccomp.h>
+        #include <sys/prctl.h>
+        #include <sys/syscall.h>
+        #include <unistd.h>
+        int main(int argc, char **argv) {
+            struct sock_filter steps[] = {
+                BPF_STMT(BPF_LD | BPF_W | BPF_ABS, 0),
+                BPF_JUMP(BPF_JMP | BPF_JEQ, SYS_perf_event_open, 0, 1),
+                BPF_STMT(BPF_RET, SECCOMP_RET_ERRNO | EACCES),
+                BPF_STMT(BPF_RET, SECCOMP_RET_ALLOW) };
+            prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0);
+            prctl(PR_SET_SECCOMP, SECCOMP_MODE_FILTER, &(struct sock_fprog){ 4, steps });
+            return execv(argv[1], argv + 1);
+        }""")
+    assert run(forbid, TRACER, "record", "--no-libcall", program, "n").stderr.count("\n") == 1
+    assert call_counts() == {"main": 1, "nap": 1}

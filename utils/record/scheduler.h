@@ -1,0 +1,28 @@
+/*
+ * Merges the scheduler's records (switch_log.h) into the tasks' events, as notes. The kernel has
+ * logged all that a thread went through before its latest event, so a note waits only for the next
+ * event of its task, and no event waits for a note.
+ */
+#pragma once
+
+#include "utils/record/clock.h"
+#include "utils/record/switch_log.h"
+#include "utils/trace/rules.h"
+
+struct scheduler;
+
+/* `pid` is as for switch_log_open(). NULL if the options want no events, or none are to be had. */
+struct scheduler *scheduler_new(pid_t pid, const struct filter_options *options,
+				const struct trace_clock *clock);
+/* Finish its sinks first. */
+void scheduler_free(struct scheduler *scheduler);
+
+/* It takes over from any earlier sink for the same thread, as after an exec. */
+struct event_sink *scheduler_sink(struct scheduler *scheduler, int32_t tid,
+				  struct event_sink *next);
+/*
+ * Call it after each round of draining, with the time at which the round began. Gives the most that
+ * switch_log_read() gave in the round.
+ */
+double scheduler_advance(struct scheduler *scheduler, uint64_t ticks);
+uint64_t scheduler_lost_records(const struct scheduler *scheduler);
