@@ -5,11 +5,11 @@
 #include "cmds/cli/terminal.h"
 #include "utils/base/log.h"
 
-__attribute__((weak)) extern const struct command live_command, record_command, replay_command,
-	report_command, info_command, graph_command, dump_command, tui_command, view_command,
-	order_command, export_command, merge_command, help_command;
+extern const struct command live_command, record_command, replay_command, report_command,
+	graph_command, info_command, dump_command, tui_command, view_command, order_command,
+	export_command, merge_command, help_command;
 
-const struct command *commands[] = {
+const struct command *const commands[] = {
 	&live_command,	 &record_command,
 	&replay_command, &report_command,
 	&graph_command,	 &info_command,
@@ -22,13 +22,6 @@ const struct command *commands[] = {
 int main(int argc, char **argv)
 {
 	int status = EXIT_SUCCESS;
-	size_t built = 0;
-
-	for (size_t i = 0; i < COUNT_OF(commands); i++) {
-		if (commands[i])
-			commands[built++] = commands[i];
-	}
-	commands[built] = NULL;
 	struct error *error = command_dispatch(argc, argv, &status);
 
 	if (!error && (fflush(stdout) || ferror(stdout)))

@@ -17,7 +17,7 @@ static struct error *run(struct invocation *invocation)
 		return NULL;
 	}
 	if (options->lists_commands) {
-		for (const struct command **command = commands; *command; command++)
+		for (const struct command *const *command = commands; *command; command++)
 			puts((*command)->name);
 		return NULL;
 	}

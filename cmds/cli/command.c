@@ -13,7 +13,7 @@ typedef VEC(struct option_group) group_vec;
 
 const struct command *command_find(const char *name)
 {
-	for (const struct command **command = commands; *command; command++) {
+	for (const struct command *const *command = commands; *command; command++) {
 		if (!strcmp((*command)->name, name))
 			return *command;
 	}
@@ -24,7 +24,7 @@ struct error *command_suggest(const char *word)
 {
 	struct near_names near = { .typed = word };
 
-	for (const struct command **command = commands; *command; command++)
+	for (const struct command *const *command = commands; *command; command++)
 		near_names_offer(&near, (*command)->name);
 	AUTO_FREE char *names = near_names_list(&near, "");
 
@@ -43,7 +43,7 @@ static group_vec groups_of(const struct command *chosen)
 {
 	group_vec groups = { 0 };
 
-	for (const struct command **command = commands; *command; command++) {
+	for (const struct command *const *command = commands; *command; command++) {
 		if (!chosen || chosen == *command)
 			add_groups(&groups, (*command)->groups);
 	}

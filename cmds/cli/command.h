@@ -29,7 +29,7 @@ struct command {
 };
 
 /* Every command, in the order of the help, and then NULL. */
-extern const struct command *commands[];
+extern const struct command *const commands[];
 
 const struct command *command_find(const char *name);
 /* An error for a word that is no command, which names the near ones; NULL if none is near. */

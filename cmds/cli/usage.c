@@ -68,7 +68,7 @@ static void print_examples(const struct command_example *example)
 static void print_overview(void)
 {
 	printf("Usage: tracer %s\n\n%s\n\nCommands:\n", usage_operands, usage_description);
-	for (const struct command **command = commands; *command; command++)
+	for (const struct command *const *command = commands; *command; command++)
 		printf("  %-10s%s\n", (*command)->name, (*command)->summary);
 	print_groups(general_groups);
 	print_examples(usage_examples);

@@ -129,7 +129,7 @@ static void complete_value(const struct line *line, const char *operand, const c
 	if (strstr(operand, "FUNC") || strstr(operand, "PATTERN"))
 		offer_functions(typed, line);
 	if (strstr(operand, "COMMAND"))
-		for (const struct command **command = commands; *command; command++)
+		for (const struct command *const *command = commands; *command; command++)
 			offer(typed, (*command)->name, (*command)->summary);
 	if (strchr(operand, '|')) {
 		AUTO_FREE char *choices = copy_string(operand);

@@ -79,7 +79,7 @@ static void print_tool_page(void)
 	puts(".SH DESCRIPTION");
 	print_line(usage_description);
 	puts(".SH COMMANDS");
-	for (const struct command **command = commands; *command; command++) {
+	for (const struct command *const *command = commands; *command; command++) {
 		printf(".TP\n.BR tracer\\-%s (1)\n", (*command)->name);
 		print_line((*command)->summary);
 	}
