@@ -60,12 +60,14 @@ static void note_switch(struct forwarded_call call)
  * count as the slot of the function that owns it, where calls push no return address.
  */
 #define SIGNAL_FRAME_MARGIN 16
+/* Likewise the bottom, where the hooks of -finstrument-functions find the owner's stack pointer. */
+#define OWNER_MARGIN 16
 
 static void note_stack(const stack_t *stack, size_t margin)
 {
-	uint32_t size = (uint32_t)MIN(stack->ss_size - margin, INT32_MAX);
+	uint32_t size = (uint32_t)MIN(stack->ss_size - OWNER_MARGIN - margin, INT32_MAX);
 
-	thread_send_alone(RING_STACK, (uintptr_t)stack->ss_sp, &size, sizeof(size));
+	thread_send_alone(RING_STACK, (uintptr_t)stack->ss_sp + OWNER_MARGIN, &size, sizeof(size));
 }
 
 static void note_fiber(struct forwarded_call call)
