@@ -19,6 +19,7 @@ struct tables {
 	/* Nonzero and new for each process. A thread whose own differs has no ring. */
 	_Alignas(TABLES_BUCKETS) _Atomic uint32_t generation;
 	uint32_t cycle_generation; /* the same if the clock is the cycle counter, else 0 */
+	_Atomic int32_t fork_gate; /* see process.c; here so that even a raw fork clears it */
 	_Alignas(TABLES_BUCKETS) _Atomic uint32_t buckets[1 << BUCKET_BITS];
 	struct link links[LINK_COUNT];
 };

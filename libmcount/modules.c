@@ -156,8 +156,11 @@ static int survey(struct dl_phdr_info *first, size_t size, void *unused)
 
 void modules_survey(void)
 {
-	if (visit_modules)
-		visit_modules(survey, NULL);
+	if (!visit_modules)
+		return;
+	process_defer_forks();
+	visit_modules(survey, NULL);
+	process_allow_forks();
 }
 
 /*

@@ -1,6 +1,7 @@
 #include "libmcount/process.h"
 
 #include <errno.h>
+#include <linux/futex.h>
 
 #include "libmcount/clock.h"
 #include "libmcount/links.h"
@@ -23,9 +24,60 @@ void process_begin(void)
 	tables.generation = process_identity.process;
 }
 
+/*
+ * The gate holds the number of threads that defer forks, or minus that of those that fork. Neither
+ * side yields to one that only waits, since it may hold a lock that those inside need.
+ */
+static __thread unsigned gate_depth;
+static __thread int32_t gate_side;
+static _Atomic bool gate_has_sleeper;
+
+enum { DEFERRING = 1, FORKING = -1 };
+
+/* A signal handler, or a callback of the loader, passes on the side that its thread is on. */
+static void enter_gate(int32_t side)
+{
+	if (gate_depth++)
+		return;
+	for (int32_t seen = tables.fork_gate;;) {
+		if (seen * side < 0) {
+			gate_has_sleeper = true;
+			SYSCALL(futex, &tables.fork_gate, FUTEX_WAIT_PRIVATE, seen,
+				((long[]){ 0, NS_PER_MS }));
+			seen = tables.fork_gate;
+		} else if (atomic_compare_exchange_weak(&tables.fork_gate, &seen, seen + side)) {
+			break;
+		}
+	}
+	gate_side = side;
+}
+
+static void leave_gate(void)
+{
+	if (gate_depth == 1) {
+		int32_t side = gate_side;
+
+		gate_side = 0;
+		if (!(tables.fork_gate -= side) && atomic_exchange(&gate_has_sleeper, false))
+			SYSCALL(futex, &tables.fork_gate, FUTEX_WAKE_PRIVATE, INT32_MAX);
+	}
+	gate_depth--;
+}
+
+void process_defer_forks(void)
+{
+	enter_gate(DEFERRING);
+}
+
+void process_allow_forks(void)
+{
+	leave_gate();
+}
+
 /* Lets the recorder keep the stack that the child will start with. */
 static void before_fork(void)
 {
+	enter_gate(FORKING);
 	if (!thread_has_ring() || !recorder_is_listening())
 		return;
 	this_thread.fork_token = ++session->fork_count;
@@ -35,6 +87,7 @@ static void before_fork(void)
 static void in_parent(void)
 {
 	this_thread.fork_token = 0;
+	leave_gate();
 }
 
 static void in_child(void)
@@ -49,6 +102,8 @@ static void in_child(void)
 	if (this_thread.fork_token && thread_begin(&mask))
 		thread_end(&mask);
 	this_thread.fork_token = 0;
+	tables.fork_gate = gate_side;
+	leave_gate();
 }
 
 void process_follow_forks(void)

@@ -12,6 +12,12 @@ extern bool process_is_left_out;
 /* Starts a generation: once at start-up, and again in each forked child. */
 void process_begin(void);
 void process_follow_forks(void);
+/*
+ * Between these, fork() waits. A child would inherit dl_iterate_phdr()'s lock as held for ever,
+ * since glibc does not reset that one. They nest.
+ */
+void process_defer_forks(void);
+void process_allow_forks(void);
 
 /* A vfork child borrows the thread's ring. The first tells whether to use machine_vfork(). */
 bool process_prepare_vfork(void);

@@ -8,7 +8,8 @@ from support import TOP, TRACER, run
 
 HAZARDS = TOP / "tests" / "hazards"
 TIMING_DEPENDENT = ["sig_timer", "sig_jumps_out", "stack_overflow", "daemon", "threads_short", "thread_exit",
-                    "exc_threads", "fiber_migrates", "fork_raw", "fork_tree", "vfork_spawn", "die_sigkill"]
+                    "exc_threads", "fiber_migrates", "fork_raw", "fork_tree", "fork_during_dlsym",
+                    "vfork_spawn", "die_sigkill"]
 EVERY_RUN = [("gcc", "O2", "-pg", True), ("clang-19", "O0", "-pg -mfentry", False)]
 SETTINGS = [
     pytest.param(*setting, marks=[] if setting in EVERY_RUN else [pytest.mark.stress])
