@@ -10,6 +10,7 @@ struct broker {
 	pthread_t thread;
 	_Atomic bool is_stopping;
 	struct map handles; /* plan -> handle + 1 */
+	mapped_module_vec mapped_modules;
 	int32_t crashed_tid;
 	struct map capture_ids; /* handle and continuation -> id */
 	uint32_t stack_note_count;
@@ -133,7 +134,8 @@ static struct error *answer_call_stack(struct broker *broker, struct request *re
 	native_frame_vec frames = { 0 };
 
 	if (tid > 0 && !broker->session->is_emulated)
-		native_stack_take(tid, NATIVE_STACK_OF_CALL, CALL_FRAME_LIMIT, &frames);
+		native_stack_take(tid, NATIVE_STACK_OF_CALL, CALL_FRAME_LIMIT,
+				  &broker->mapped_modules, &frames);
 	if (!frames.count)
 		return error_new("@stack took no stacks: it needs x86-64, and leave to use ptrace");
 	byte_vec *note = NEW(byte_vec);
@@ -176,7 +178,7 @@ static struct error *answer(struct broker *broker, struct request *request, int3
 		if (!broker->crashed_tid && tid > 0 && !broker->session->is_emulated) {
 			broker->crashed_tid = tid;
 			native_stack_take(tid, NATIVE_STACK_OF_SIGNAL, CRASH_FRAME_LIMIT,
-					  &broker->native_stack);
+					  &broker->mapped_modules, &broker->native_stack);
 		}
 		return NULL;
 	default:
@@ -272,6 +274,7 @@ void broker_free(struct broker *broker)
 	while (broker->stack_notes.count)
 		free(broker_take_stack_note(broker, broker->stack_note_count--).items);
 	map_free(&broker->stack_notes);
+	mapped_modules_free(&broker->mapped_modules);
 	VEC_FREE(&broker->modules);
 	map_free(&broker->handles);
 	string_map_free(&broker->failures);

@@ -1,7 +1,7 @@
 /* The native stack of a thread that waits inside libmcount, from libunwind through ptrace. */
 #pragma once
 
-#include "utils/base/vec.h"
+#include "utils/record/mapped_modules.h"
 
 struct native_frame {
 	uint64_t address;
@@ -16,6 +16,9 @@ void native_frames_free(native_frame_vec *frames);
 /* What the thread was doing when libmcount took over. */
 enum native_stack_start { NATIVE_STACK_OF_SIGNAL, NATIVE_STACK_OF_CALL };
 
-/* Appends the program's frames, innermost first; none if ptrace is not allowed. */
+/*
+ * Appends the program's frames, innermost first; none if ptrace is not allowed. `modules` starts
+ * empty, and saves reading the same files for the next stack.
+ */
 void native_stack_take(int32_t tid, enum native_stack_start start, size_t frame_limit,
-		       native_frame_vec *frames);
+		       mapped_module_vec *modules, native_frame_vec *frames);

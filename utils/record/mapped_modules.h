@@ -1,0 +1,27 @@
+/*
+ * The ELF files in another process, found by the mapping of each one's header. Its code may come
+ * from a plan file instead, or lie at an offset that libunwind's own search does not expect.
+ */
+#pragma once
+
+#include <sys/stat.h>
+
+#include "utils/elf/symbols.h"
+
+struct mapped_module {
+	struct elf_file *file;
+	struct elf_file *debug_file;
+	struct elf_symbols *symbols; /* loaded when first asked for */
+	uint64_t bias;
+	struct stat status;
+};
+
+typedef VEC(struct mapped_module) mapped_module_vec;
+
+/* Replaces `modules`, but keeps what was loaded of the files that are still among them. */
+void mapped_modules_read(int32_t tid, mapped_module_vec *modules);
+void mapped_modules_free(mapped_module_vec *modules);
+
+/* These give NULL if there is none. */
+struct mapped_module *mapped_module_at(const mapped_module_vec *modules, uint64_t address);
+const struct elf_function *mapped_module_function(struct mapped_module *module, uint64_t address);
