@@ -76,6 +76,7 @@ static struct error *record_and_show(struct live_options *options, struct invoca
 {
 	struct recorder_result result;
 
+	options->record.recorder.keeps_stdout = true;
 	TRY(record_run(&options->record, invocation, &result));
 	return scratch ? show_in_child(options, invocation) : show(options);
 }

@@ -4,6 +4,7 @@ import os
 import pty
 import re
 import resource
+import select
 import signal
 from pathlib import Path
 
@@ -51,6 +52,21 @@ def test_stack_overflow_shows_the_innermost_traced_calls(scenario):
     assert " more\n" in text
 
 
+@pytest.mark.parametrize("flags", [["-fuse-ld=lld"], ["-falign-functions=4096"], ["-no-pie", "-fuse-ld=gold"]],
+                         ids=["lld", "images", "gold"])
+def test_native_stack_does_not_depend_on_how_the_code_is_mapped(flags):
+    others = "".join(f"int f{n}(void) {{ return {n}; }}" for n in range(200))
+    build_text(others + "_Noreturn void inner(void) { __builtin_abort(); } void outer(void) { inner(); }"
+               "int main(void) { outer(); }", "-fomit-frame-pointer", *flags)
+    text = tracer("record", "./prog", status=134, preexec_fn=plain_start).stderr
+    assert "abort inner outer main" in " ".join(frames(text, "native stack"))
+
+
+def children_of(recorder):
+    """The signal relay and the program."""
+    return [int(pid) for pid in Path(f"/proc/{recorder.pid}/task/{recorder.pid}/children").read_text().split()]
+
+
 def test_program_outlives_a_killed_recorder(scenario):
     with recording(scenario, "pause", 50000, 3000000) as recorder:
         wait_for(lambda: call_counts()["step"] == 50000)
@@ -65,7 +81,7 @@ def test_program_outlives_a_killed_recorder(scenario):
 
 def test_thread_that_waits_on_a_full_ring_learns_of_the_recorders_death(scenario):
     with recording(scenario, "pause", 1, 3000000) as recorder:
-        program = int(Path(f"/proc/{recorder.pid}/task/{recorder.pid}/children").read_text())
+        program = children_of(recorder)[-1]
         recorder.send_signal(signal.SIGSTOP)
         recorder.stdin.write("\n")
         recorder.stdin.flush()
@@ -76,7 +92,7 @@ def test_thread_that_waits_on_a_full_ring_learns_of_the_recorders_death(scenario
 
 def test_full_ring_makes_the_thread_wait_and_loses_nothing(scenario):
     with recording(scenario, "pause", 1, 300000) as recorder:
-        program = int(Path(f"/proc/{recorder.pid}/task/{recorder.pid}/children").read_text())
+        program = children_of(recorder)[-1]
         recorder.send_signal(signal.SIGSTOP)
         recorder.stdin.write("\n")
         recorder.stdin.flush()
@@ -141,6 +157,72 @@ def test_signal_to_the_recorder_alone_is_passed_on(scenario):
         recorder.terminate()
         assert recorder.wait() == 128 + signal.SIGTERM
     assert tracer("report").stderr == "" and call_counts()["step"] == 10
+
+
+COUNTS_SIGNALS = r"""
+#include <signal.h>
+#include <stdio.h>
+#include <unistd.h>
+int main(int argc, char **argv)
+{
+    sigset_t all;
+    sigfillset(&all);
+    sigprocmask(SIG_BLOCK, &all, NULL);
+    if (argc > 1)
+        setpgid(0, 0);
+    setbuf(stdout, NULL);
+    puts("waiting");
+    for (int number = 0; number != SIGRTMAX;)
+        printf("%d\n", number = sigwaitinfo(&all, NULL));
+}"""
+
+
+@pytest.mark.parametrize("own_group", [[], ["own-group"]], ids=["same-group", "own-group"])
+def test_signal_to_the_group_or_to_the_recorder_arrives_once(own_group):
+    program = build_text(COUNTS_SIGNALS, "-pg")
+    with recording(program, *own_group, preexec_fn=plain_start) as recorder:
+        relay_status = Path(f"/proc/{children_of(recorder)[0]}/status")
+        for number in signal.SIGTERM, signal.SIGINT, signal.SIGUSR1, signal.SIGRTMIN:
+            for send in os.killpg, os.kill:
+                send(recorder.pid, number)
+                assert recorder.stdout.readline() == f"{number:d}\n"
+                wait_for(lambda: "ShdPnd:\t" + "0" * 16 in relay_status.read_text())
+                # A second copy would come before this.
+                recorder.send_signal(signal.SIGRTMAX - 1)
+                assert recorder.stdout.readline() == f"{signal.SIGRTMAX - 1}\n"
+        recorder.send_signal(signal.SIGRTMAX)
+        assert recorder.wait() == 0
+    assert tracer("report").stderr == ""
+
+
+def test_hangup_reaches_the_program_when_the_recorder_leads_the_session(scenario):
+    child, terminal = pty.fork()
+    if not child:
+        plain_start()
+        os.execv(TRACER, [TRACER, "record", scenario, "interrupt", "1"])
+    text = b""
+    while b"waiting" not in text:
+        text += os.read(terminal, 100)
+    os.close(terminal)
+    try:
+        ended = wait_for(lambda: os.waitid(os.P_PID, child, os.WEXITED | os.WNOHANG | os.WNOWAIT))
+    finally:
+        os.killpg(child, signal.SIGKILL)
+        os.waitpid(child, 0)
+    assert ended.si_status == 128 + signal.SIGHUP
+
+
+def test_descriptors_that_the_program_closes_are_closed():
+    reader, writer = os.pipe()
+    program = build_text(f'#include <unistd.h>\nint main(void) {{ char c; write(1, "waiting\\n", 8); close(1);'
+                         f"close({writer}); return read(0, &c, 1); }}", "-pg")
+    with recording(program, pass_fds=[writer]) as recorder:
+        os.close(writer)
+        for end in reader, recorder.stdout.fileno():
+            assert select.select([end], [], [], 60)[0] and os.read(end, 1) == b""
+        recorder.stdin.close()
+        assert recorder.wait() == 0
+    os.close(reader)
 
 
 def test_lingering_daemon_can_be_left_behind(scenario):

@@ -13,6 +13,8 @@
 #include "utils/record/blocks.h"
 #include "utils/record/drain.h"
 #include "utils/record/facts.h"
+#include "utils/record/inherited.h"
+#include "utils/record/relay.h"
 #include "utils/record/signals.h"
 
 /* A ring takes some 400 us to fill at the least, and its thread rings the bell at half. */
@@ -45,6 +47,7 @@ struct recorder {
 static void recorder_free(struct recorder *recorder)
 {
 	signals_restore();
+	relay_stop();
 	broker_free(recorder->broker);
 	streams_free(&recorder->streams);
 	recording_free(&recorder->recording);
@@ -142,6 +145,9 @@ static void state_captures(struct recorder *recorder)
 
 static struct error *start(struct recorder *recorder)
 {
+	AUTO_VEC u32_vec inherited = { 0 };
+
+	inherited_list(recorder->options->keeps_stdout, &inherited);
 	/* Orphans become the recorder's children, so it learns when the last has ended. */
 	prctl(PR_SET_CHILD_SUBREAPER, 1);
 	recording_follow_scheduler(&recorder->recording, recorder->options->launch.keeper.pid,
@@ -150,6 +156,7 @@ static struct error *start(struct recorder *recorder)
 	recorder->start_ns = monotonic_ns();
 	TRY(launch_start(&recorder->launch, recorder->channel.assignment, &recorder->program));
 	signals_forward_to(recorder->program);
+	inherited_let_go(&inherited);
 	if (recorder->clock.awaits_guest)
 		await_guest_clock(recorder);
 	recorder->result->has_run = recorder->has_descendants = true;
@@ -409,6 +416,7 @@ struct error *recorder_run(struct recorder_options *options, struct recorder_res
 									     .result = result };
 
 	*result = (struct recorder_result){ 0 };
+	relay_start(options->own_arguments);
 	TRY(prepare(&recorder));
 	struct error *error = start(&recorder);
 

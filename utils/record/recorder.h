@@ -12,6 +12,7 @@ struct recorder_options {
 	struct plan_options plan; /* the recorder fills in what follows from the others */
 	struct signal_triggers signal_triggers;
 	enum clock_choice clock;
+	bool keeps_stdout; /* open for the caller, though the program may close its own */
 	const char *version;
 	char *const *own_arguments; /* the recorder's command line */
 };

@@ -1,34 +1,50 @@
 #include "utils/record/signals.h"
 
-#include <signal.h>
+#include <errno.h>
 
-/* The last two would otherwise kill a recorder that can no longer write. */
-static const int caught[] = {
-	SIGCHLD, SIGINT, SIGQUIT, SIGTERM, SIGHUP, SIGUSR2, SIGXFSZ, SIGPIPE
-};
-static struct sigaction earlier_actions[COUNT_OF(caught)];
+#include "utils/record/relay.h"
+
+static struct sigaction earlier_actions[NSIG];
 
 static struct bell *bell_to_ring;
 static _Atomic pid_t forward_target;
 static _Atomic bool has_child_news, has_end_request, has_snapshot_request;
 
+static bool asks_for_end(int number)
+{
+	return number == SIGINT || number == SIGQUIT || number == SIGTERM || number == SIGHUP;
+}
+
+static bool is_for_program(int number)
+{
+	return asks_for_end(number) || number == SIGUSR1 || number == SIGALRM ||
+	       number == SIGWINCH || number == SIGPWR || number >= SIGRTMIN;
+}
+
+/* The last two would otherwise kill a recorder that can no longer write. */
+static bool is_caught(int number)
+{
+	return is_for_program(number) || number == SIGCHLD || number == SIGUSR2 ||
+	       number == SIGXFSZ || number == SIGPIPE;
+}
+
 static void on_signal(int number, siginfo_t *info, void *context)
 {
 	pid_t target = forward_target;
+	int saved_errno = errno;
 
 	(void)context;
-	if (number == SIGCHLD) {
+	if (number == SIGCHLD)
 		has_child_news = true;
-	} else if (number == SIGUSR2) {
+	if (number == SIGUSR2)
 		has_snapshot_request = true;
-	} else if (number != SIGXFSZ && number != SIGPIPE) {
+	if (asks_for_end(number))
 		has_end_request = true;
-		/* The terminal signals the program itself, and so does a program that signals its
-		 * group. */
-		if (target && info->si_code != SI_KERNEL && info->si_pid != target)
-			kill(target, number);
-	}
+	/* What the program sends to its parent is not for itself. */
+	if (is_for_program(number))
+		relay_signal(info, info->si_pid == target ? 0 : target);
 	bell_ring(bell_to_ring);
+	errno = saved_errno;
 }
 
 void signals_catch(struct bell *bell)
@@ -37,10 +53,12 @@ void signals_catch(struct bell *bell)
 					  .sa_flags = SA_SIGINFO | SA_RESTART | SA_NOCLDSTOP };
 
 	bell_to_ring = bell;
-	for (size_t i = 0; i < COUNT_OF(caught); i++) {
-		sigaction(caught[i], NULL, &earlier_actions[i]);
-		if (caught[i] == SIGCHLD || earlier_actions[i].sa_handler != SIG_IGN)
-			sigaction(caught[i], &action, NULL);
+	for (int number = 1; number < NSIG; number++) {
+		if (!is_caught(number))
+			continue;
+		sigaction(number, NULL, &earlier_actions[number]);
+		if (number == SIGCHLD || earlier_actions[number].sa_handler != SIG_IGN)
+			sigaction(number, &action, NULL);
 	}
 }
 
@@ -51,8 +69,10 @@ void signals_forward_to(pid_t program)
 
 void signals_restore(void)
 {
-	for (size_t i = 0; bell_to_ring && i < COUNT_OF(caught); i++)
-		sigaction(caught[i], &earlier_actions[i], NULL);
+	for (int number = 1; bell_to_ring && number < NSIG; number++) {
+		if (is_caught(number))
+			sigaction(number, &earlier_actions[number], NULL);
+	}
 }
 
 bool signals_take_child_news(void)
