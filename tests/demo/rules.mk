@@ -5,7 +5,9 @@ DEMO_OBJECTS := $(call objects_of,build/demo/release,$(COMMAND_SOURCES) $(ENGINE
 DEMO_PG_OBJECTS := $(call objects_of,build/demo/pg,$(COMMAND_SOURCES) $(ENGINE_SOURCES))
 DEMO_CFLAGS = $(TOOL_CFLAGS) $(CPPFLAGS) -O2 -ffunction-sections
 # Debian's libunwind-ptrace uses liblzma without naming it, which only lld objects to.
-DEMO_LINK = $(CC) -B/usr/lib/llvm-19/bin -fuse-ld=lld -Wl,--allow-shlib-undefined $(LDFLAGS)
+# lld also warns of any ordered static that shares its name with a library's function.
+DEMO_LINK = $(CC) -B/usr/lib/llvm-19/bin -fuse-ld=lld $(LDFLAGS) \
+	-Wl,--allow-shlib-undefined,--no-warn-symbol-ordering
 
 demo: deps
 	$(MAKE) -j$$(nproc) all build/demo/tracer-pg build/demo/tracer-plain
