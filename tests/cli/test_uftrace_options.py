@@ -1,11 +1,28 @@
 """uftrace's command line: every option is taken or refused by name, and option files work."""
 
+import re
 from pathlib import Path
 
 import pytest
-from support import build, call_counts, refusal, tracer
+from support import build, call_counts, refusal, run, tracer
 
+REFUSED = {"Event", "agent", "host", "kernel", "kernel-depth", "kernel-full", "kernel-only",
+           "list-event", "pid", "port", "record", "run-cmd", "script", "watch"}
 COMMANDS = ["live", "record", "replay", "report", "graph", "dump", "info", "tui"]
+
+
+def test_every_option_of_uftrace_is_known():
+    usage = run("uftrace", "--help", "--no-pager").stdout
+    options = re.findall(r"^  (?:-(\w),? +|    )--([\w-]+)", usage, re.M)
+    assert len(options) > 80
+    helps = "".join(tracer(command, "--help").stdout for command in COMMANDS)
+    for letter, name in options:
+        if re.search(rf"{f'-{letter}, ' if letter else ''}--{name}\s", helps):
+            continue
+        for spelling in [f"--{name}", f"-{letter}"][: 1 + bool(letter)]:
+            message = tracer("record", spelling, "1", "--help", status=None).stderr
+            assert "unknown" not in message and "ambiguous" not in message
+            assert (f"--{name}: " in message and "not supported" in message) == (name in REFUSED), name
 
 
 @pytest.mark.parametrize("command", COMMANDS)
