@@ -14,11 +14,10 @@ struct event_cursor {
 	/* The batch lasts until the next call. False when there is no more, at least for now. */
 	bool (*next)(struct event_cursor *cursor, struct event_batch *batch);
 	void (*close)(struct event_cursor *cursor);
-	/* Once next() has failed: the frames left open, and the last event's time even if left out.
-	 */
+	/* The frames open after the last batch. */
 	const uint32_t *open_arcs;
 	size_t open_count;
-	uint64_t end_ns;
+	uint64_t end_ns; /* once next() has failed: the last event's time, even if left out */
 };
 
 struct trace_source {

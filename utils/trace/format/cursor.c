@@ -170,7 +170,7 @@ static bool start_next_chunk(struct chunk_cursor *cursor)
 	return true;
 }
 
-static bool next(struct event_cursor *base, struct event_batch *batch)
+static bool read_batch(struct event_cursor *base, struct event_batch *batch)
 {
 	struct chunk_cursor *cursor = CONTAINER_OF(base, struct chunk_cursor, cursor);
 
@@ -185,13 +185,21 @@ static bool next(struct event_cursor *base, struct event_batch *batch)
 			note_loss(cursor, &cursor->position.entry);
 		} else if (!start_next_chunk(cursor)) {
 			decoder_free(&cursor->decoder);
-			base->open_arcs = cursor->stack.items + 1;
-			base->open_count = arc_stack_depth(&cursor->stack);
 			return false;
 		}
 	}
 	*batch = event_buffer_batch(&cursor->made_up);
 	return true;
+}
+
+static bool next(struct event_cursor *base, struct event_batch *batch)
+{
+	struct chunk_cursor *cursor = CONTAINER_OF(base, struct chunk_cursor, cursor);
+	bool has_batch = read_batch(base, batch);
+
+	base->open_arcs = cursor->stack.items + 1;
+	base->open_count = arc_stack_depth(&cursor->stack);
+	return has_batch;
 }
 
 static void close_cursor(struct event_cursor *base)

@@ -36,7 +36,7 @@ struct scheduler {
 	const uint32_t *arcs;
 	uint32_t open_arc; /* NO_INDEX while the thread runs */
 	uint64_t asleep_since;
-	size_t depth;
+	const struct event_cursor *cursor;
 };
 
 static void give(const struct scheduler *scheduler, struct event event)
@@ -61,20 +61,19 @@ static bool is_switch(enum note_kind kind)
 	return kind == NOTE_SCHED_OUT || kind == NOTE_SCHED_PREEMPTED || kind == NOTE_SCHED_IN;
 }
 
-static void pass_on(struct scheduler *scheduler, const struct event_batch *run)
+static size_t depth_change(const struct event_batch *batch)
 {
-	size_t depth = scheduler->depth;
+	size_t change = 0;
 
-	for (size_t i = 0; i < run->count; i++)
-		depth += (size_t)(event_opens(run->events[i]) - event_closes(run->events[i]));
-	scheduler->depth = depth;
-	if (run->count)
-		scheduler->next->consume(scheduler->next, run);
+	for (size_t i = 0; i < batch->count; i++)
+		change += (size_t)(event_opens(batch->events[i]) - event_closes(batch->events[i]));
+	return change;
 }
 
 static void consume(struct event_sink *sink, const struct event_batch *batch)
 {
 	struct scheduler *scheduler = CONTAINER_OF(sink, struct scheduler, sink);
+	size_t depth = 0; /* counted only in a batch that has a switch */
 
 	for (size_t at = 0; at < batch->count; at++) {
 		struct event_batch run = { batch->events + at, 0, batch->payloads };
@@ -88,13 +87,17 @@ static void consume(struct event_sink *sink, const struct event_batch *batch)
 			 is_switch(note_kind_of(event_payload(batch, batch->events[at])))))
 			at++;
 		run.count = (size_t)(batch->events + at - run.events);
-		pass_on(scheduler, &run);
+		if (run.count)
+			scheduler->next->consume(scheduler->next, &run);
 		if (at == batch->count)
 			break;
 		enum note_kind kind = note_kind_of(event_payload(batch, batch->events[at]));
 
+		if (run.events == batch->events)
+			depth = scheduler->cursor->open_count - depth_change(batch);
+		depth += depth_change(&run);
 		/* Time outside any call belongs to no row, whether it is spent waiting or not. */
-		if (kind != NOTE_SCHED_IN && scheduler->depth) {
+		if (kind != NOTE_SCHED_IN && depth) {
 			scheduler->open_arc = scheduler->arcs[kind == NOTE_SCHED_PREEMPTED];
 			scheduler->asleep_since = batch->events[at].time;
 		}
@@ -109,12 +112,14 @@ static void finish(struct event_sink *sink)
 	free(scheduler);
 }
 
-struct event_sink *schedule_sink(const struct trace *trace, struct event_sink *next)
+struct event_sink *schedule_sink(const struct trace *trace, const struct event_cursor *cursor,
+				 struct event_sink *next)
 {
 	struct scheduler *scheduler = NEW(struct scheduler);
 
 	*scheduler = (struct scheduler){ .sink = { consume, finish },
 					 .next = next,
+					 .cursor = cursor,
 					 .arcs = trace->schedule_arcs,
 					 .open_arc = NO_INDEX };
 	return &scheduler->sink;

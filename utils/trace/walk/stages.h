@@ -22,8 +22,9 @@ void task_reader_close(struct task_reader *reader, bool at_end);
 /* Applies the limits of depth and time exactly. Sets `is_past_limit` when it wants no more. */
 struct event_sink *limits_sink(const struct walk_limits *limits, bool *is_past_limit,
 			       struct event_sink *next);
-/* Turns scheduler notes into calls. */
-struct event_sink *schedule_sink(const struct trace *trace, struct event_sink *next);
+/* Turns scheduler notes into calls. It takes its batches straight from `cursor`. */
+struct event_sink *schedule_sink(const struct trace *trace, const struct event_cursor *cursor,
+				 struct event_sink *next);
 
 /* Asks the visitor for its sink only when there is something to give it. */
 struct lazy_sink {

@@ -22,9 +22,9 @@ void task_reader_open(struct task_reader *reader, struct trace *trace, uint32_t 
 		reader->first = options->filter->wrap(options->filter, task, reader->first);
 	if (limits->depth || limits->from_ns || limits->to_ns)
 		reader->first = limits_sink(limits, &reader->is_past_limit, reader->first);
-	if (trace->schedule_as_calls)
-		reader->first = schedule_sink(trace, reader->first);
 	reader->cursor = trace->source->open_cursor(trace->source, task, limits);
+	if (trace->schedule_as_calls)
+		reader->first = schedule_sink(trace, reader->cursor, reader->first);
 }
 
 bool task_reader_pump(struct task_reader *reader)
