@@ -23,6 +23,7 @@ struct calling_convention {
 	const char *float_names[2];
 	uint32_t float_strides[2]; /* for a double and a float */
 	bool has_x87;
+	bool returns_result_address; /* of a result in memory, in the first word */
 	/* Comes first, since a large result may take a register for its address. */
 	struct value_place (*place_result)(struct argument_cursor *cursor,
 					   const struct type_summary *type);

@@ -45,6 +45,7 @@ const struct calling_convention x86_64_calling = {
 	.float_names = { "xmm" },
 	.float_strides = { STRIDE, STRIDE },
 	.has_x87 = true,
+	.returns_result_address = true,
 	.place_result = place_result,
 	.place_argument = place_argument,
 };

@@ -95,6 +95,15 @@ def test_cpp_classes_and_strings():
     assert recorded("give", "-A", "give@arg4/S") == 'give("val"s);\n'
 
 
+@pytest.mark.parametrize("cc", ["gcc", "clang"])
+def test_strings_by_value_and_cpp_symbols_read_as_in_uftrace(cc):
+    build_text("""#include <string>
+        namespace hooks { void done() {} }
+        std::string echo(std::string text, void (*)()) { return text; }
+        int main() { echo("val", hooks::done); }""", "-pg", name="prog.cc", cc=cc)
+    assert recorded("^echo@depth=1", "-a").replace("::cxx11", "") == 'echo("val"s, &hooks::done) = "val"s;\n'
+
+
 def test_condition_on_an_argument():
     build("values.c", "-O0", "-pg")
     assert recorded("outer@if:arg1==2") == "outer(2) {\n  inner();\n} /* outer */\n"

@@ -3,6 +3,7 @@
 #include <math.h>
 
 #include "utils/base/bytes.h"
+#include "utils/elf/demangle.h"
 
 /* More than signal handlers can nest. */
 #define WAITING_LIMIT 64
@@ -147,9 +148,12 @@ static void put_item(byte_vec *payload, struct namer *namer, const struct captur
 		item->type == VALUE_ENUM ? name_in_enumeration(item, value.number) : NULL;
 
 	value.text = item->type == VALUE_STRUCT ? item->type_name : names;
-	if (item->type == VALUE_POINTER && word < captured->request.word_count)
-		value.text = namer_symbol(namer, captured->targets[word].module,
-					  captured->targets[word].address);
+	if (item->type == VALUE_POINTER && word < captured->request.word_count) {
+		const char *symbol = namer_symbol(namer, captured->targets[word].module,
+						  captured->targets[word].address);
+
+		value.text = names = symbol ? demangle(symbol, DEMANGLE_SIMPLE) : NULL;
+	}
 	value.text_length = value.text ? strlen(value.text) : 0;
 	if (item->type == VALUE_STRING || item->type == VALUE_STD_STRING) {
 		value.text = word < CAPTURE_WORD_LIMIT ? captured->targets[word].text : NULL;

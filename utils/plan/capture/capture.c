@@ -1,5 +1,6 @@
 #include "utils/plan/capture/capture.h"
 
+#include "utils/base/text.h"
 #include "utils/plan/capture/spec.h"
 #include "utils/plan/module.h"
 #include "utils/trace/names.h"
@@ -89,8 +90,15 @@ static void add_spec(struct capture *capture, const char *text, struct wishes wa
 		VEC_FREE(&item.enumerators);
 }
 
+/* libc++'s has the same name, but is three words in another layout. */
+static bool is_gnu_string(const struct type_summary *type, uint32_t word_size)
+{
+	return type->goes_by_reference && text_starts_with(type->name, "basic_string<char,") &&
+	       type->size != 3 * word_size;
+}
+
 static struct capture_item item_of(const struct capture *capture, const struct type_summary *type,
-				   struct value_place place)
+				   struct value_place place, enum spec_role role)
 {
 	static const enum value_type shown_as[] = {
 		[TYPE_INTEGER] = VALUE_AUTO,	 [TYPE_CHARACTER] = VALUE_CHAR,
@@ -107,6 +115,11 @@ static struct capture_item item_of(const struct capture *capture, const struct t
 		item.size = capture->convention->has_x87 ? 10 : 16;
 	if (type->class == TYPE_AGGREGATE)
 		item.size = type->integer_eighths || type->float_size || type->goes_by_reference;
+	if (is_gnu_string(type, capture->convention->word_size) &&
+	    (role != SPEC_RESULT || capture->convention->returns_result_address)) {
+		item.type = VALUE_STD_STRING;
+		item.size = (uint8_t)capture->convention->word_size;
+	}
 	VEC_APPEND(&item.enumerators, type->enumerators.items, type->enumerators.count);
 	/* The default format takes a wide number for signed, but a narrow one only if it is told.
 	 */
@@ -124,7 +137,8 @@ static void add_signature(struct capture *capture, const struct signature *signa
 	uint8_t integers = 0;
 
 	if (wanted.result && signature->result.class != TYPE_VOID)
-		add_item(capture, SPEC_RESULT, item_of(capture, &signature->result, place));
+		add_item(capture, SPEC_RESULT,
+			 item_of(capture, &signature->result, place, SPEC_RESULT));
 	for (size_t i = 0; wanted.arguments && i < signature->parameters.count; i++) {
 		const struct type_summary *type = &signature->parameters.items[i];
 
@@ -132,7 +146,7 @@ static void add_signature(struct capture *capture, const struct signature *signa
 		if (!place.is_in_floats &&
 		    place.offset + 16 > CAPTURE_WORD_LIMIT * convention->word_size)
 			return;
-		VEC_PUSH(&capture->arguments, item_of(capture, type, place));
+		VEC_PUSH(&capture->arguments, item_of(capture, type, place, SPEC_ARGUMENT));
 		if (type->class != TYPE_FLOAT)
 			VEC_LAST(&capture->arguments).argument = ++integers;
 	}
