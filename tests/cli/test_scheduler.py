@@ -80,6 +80,13 @@ def test_options_leave_events_out(program, option, kept):
     assert names | {WAIT, PREEMPTED} & set(call_counts()) == kept
 
 
+def test_waiting_for_the_recorder_s_answers_is_not_the_program_s(program):
+    calls = "".join(f"int f{n}(int x) {{ return x; }} " for n in range(100))
+    calls += f"int main() {{ {''.join(f'f{n}(1);' for n in range(100))} }}"
+    record("-a", "--no-sched-preempt", build_text(calls, "-pg"))
+    assert call_counts()[WAIT] < 50  # a thread may still fall asleep just as its answer comes
+
+
 def test_a_wait_outside_any_call_is_no_row(program):
     record("--no-libcall", "-P", "work", build("waiting.c"), "wnw")
     assert "linux:sched" in tracer("replay", "--event-full").stdout

@@ -7,6 +7,7 @@
 struct broker {
 	struct session *session;
 	struct planner *planner;
+	struct scheduler *_Atomic scheduler;
 	pthread_t thread;
 	_Atomic bool is_stopping;
 	struct map handles; /* plan -> handle + 1 */
@@ -189,6 +190,8 @@ static struct error *answer(struct broker *broker, struct request *request, int3
 static void serve(struct broker *broker, struct mailbox *box)
 {
 	struct request request = box->request;
+	struct scheduler *scheduler = broker->scheduler;
+	uint64_t since = scheduler ? scheduler_now(scheduler) : 0;
 
 	request.path[sizeof(request.path) - 1] = '\0';
 	request.name_as_run[sizeof(request.name_as_run) - 1] = '\0';
@@ -200,6 +203,8 @@ static void serve(struct broker *broker, struct mailbox *box)
 		pthread_mutex_unlock(&broker->lock);
 	}
 	box->request = request;
+	if (scheduler)
+		scheduler_excuse_wait(scheduler, box->owner, since);
 	box->state = error ? MAILBOX_REFUSED : MAILBOX_ANSWERED;
 	futex_wake_all(&box->state);
 }
@@ -249,6 +254,11 @@ struct broker *broker_start(struct session *session, struct planner *planner)
 	if (errno)
 		free(TAKE(broker));
 	return broker;
+}
+
+void broker_report_to(struct broker *broker, struct scheduler *scheduler)
+{
+	broker->scheduler = scheduler;
 }
 
 void broker_stop(struct broker *broker)

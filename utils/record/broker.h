@@ -7,6 +7,7 @@
 #include "utils/plan/capture/capture.h"
 #include "utils/record/channel.h"
 #include "utils/record/native_stack.h"
+#include "utils/record/scheduler.h"
 
 #define CRASH_FRAME_LIMIT 32
 #define CALL_FRAME_LIMIT 128
@@ -21,6 +22,8 @@ struct broker;
 
 /* NULL, with errno set, if no thread can be started. */
 struct broker *broker_start(struct session *session, struct planner *planner);
+/* Has the waits for answers left out of its events. Call it before any request. Accepts NULL. */
+void broker_report_to(struct broker *broker, struct scheduler *scheduler);
 /* After this the planner is the caller's again. */
 void broker_stop(struct broker *broker);
 void broker_free(struct broker *broker);

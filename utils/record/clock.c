@@ -49,7 +49,7 @@ struct error *trace_clock_start(struct trace_clock *clock, enum clock_choice cho
 	return NULL;
 }
 
-static uint64_t read_ns(const struct trace_clock *clock)
+uint64_t trace_clock_ns(const struct trace_clock *clock)
 {
 	struct timespec now;
 
@@ -76,22 +76,22 @@ static uint64_t guest_ticks_at(const struct trace_clock *clock, uint64_t ns)
 uint64_t trace_clock_ticks(const struct trace_clock *clock)
 {
 	if (clock->guest_ticks_per_ns > 0)
-		return guest_ticks_at(clock, read_ns(clock));
+		return guest_ticks_at(clock, trace_clock_ns(clock));
 	if (clock->kind == SESSION_CLOCK_CYCLES)
 		return machine_cycles();
-	return clock->kind == SESSION_CLOCK_POSIX ? read_ns(clock) : 0;
+	return clock->kind == SESSION_CLOCK_POSIX ? trace_clock_ns(clock) : 0;
 }
 
 struct clock_point trace_clock_point(const struct trace_clock *clock)
 {
-	uint64_t narrowest = UINT64_MAX, now = read_ns(clock);
+	uint64_t narrowest = UINT64_MAX, now = trace_clock_ns(clock);
 	struct clock_point point = { now, now };
 
 	if (clock->guest_ticks_per_ns > 0)
 		return (struct clock_point){ guest_ticks_at(clock, now), now };
 	/* The tightest of a few tries, since an interrupt may fall between the reads. */
 	for (int i = 0; i < 5 && clock->kind == SESSION_CLOCK_CYCLES; i++) {
-		uint64_t before = machine_cycles(), ns = read_ns(clock);
+		uint64_t before = machine_cycles(), ns = trace_clock_ns(clock);
 		uint64_t width = machine_cycles() - before;
 
 		if (width < narrowest) {

@@ -33,6 +33,7 @@ struct error *trace_clock_start(struct trace_clock *clock, enum clock_choice cho
 				const struct arch *emulated);
 /* Works the emulator's counter out from this reading from now on. It may be empty. */
 void trace_clock_follow_guest(struct trace_clock *clock, const struct counter_reading *reading);
+uint64_t trace_clock_ns(const struct trace_clock *clock);
 uint64_t trace_clock_ticks(const struct trace_clock *clock);
 struct clock_point trace_clock_point(const struct trace_clock *clock);
 /* Over all the time since the start. 1 if there is no clock. */

@@ -152,6 +152,7 @@ static struct error *start(struct recorder *recorder)
 	prctl(PR_SET_CHILD_SUBREAPER, 1);
 	recording_follow_scheduler(&recorder->recording, recorder->options->launch.keeper.pid,
 				   &recorder->options->filter);
+	broker_report_to(recorder->broker, recorder->recording.scheduler);
 	signals_catch(&recorder->channel.session->drain_bell);
 	recorder->start_ns = monotonic_ns();
 	TRY(launch_start(&recorder->launch, recorder->channel.assignment, &recorder->program));

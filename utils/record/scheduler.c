@@ -1,6 +1,7 @@
 #include "utils/record/scheduler.h"
 
 #include <errno.h>
+#include <pthread.h>
 
 #include "utils/base/log.h"
 #include "utils/base/map.h"
@@ -8,6 +9,9 @@
 
 /* By this age, no earlier event of a note's task is still on its way. */
 #define PATIENCE_NS (500 * NS_PER_MS)
+
+/* Further kinds of record, which become no notes. */
+enum { EXCUSE_BEGINS = NOTE_KINDS, EXCUSE_ENDS };
 
 struct thread_notes {
 	switch_record_vec queue; /* in order, and with times in ticks */
@@ -25,6 +29,8 @@ struct scheduler {
 	switch_record_vec fresh;
 	byte_vec note;
 	struct event_buffer out;
+	pthread_mutex_t lock; /* for the rest */
+	switch_record_vec excuses;
 };
 
 struct merger {
@@ -37,6 +43,7 @@ struct merger {
 	bool has_started;
 	bool follows_exec;
 	bool is_off_cpu;
+	bool is_excused;
 };
 
 struct scheduler *scheduler_new(pid_t pid, const struct filter_options *options,
@@ -55,6 +62,7 @@ struct scheduler *scheduler_new(pid_t pid, const struct filter_options *options,
 	scheduler->clock = clock;
 	scheduler->log = log;
 	scheduler->wants_preemption = !options->no_sched_preempt;
+	pthread_mutex_init(&scheduler->lock, NULL);
 	return scheduler;
 }
 
@@ -71,6 +79,7 @@ void scheduler_free(struct scheduler *scheduler)
 	map_free(&scheduler->threads);
 	switch_log_close(scheduler->log);
 	VEC_FREE(&scheduler->fresh);
+	VEC_FREE(&scheduler->excuses);
 	VEC_FREE(&scheduler->note);
 	event_buffer_free(&scheduler->out);
 	free(scheduler);
@@ -102,11 +111,29 @@ static void enqueue(switch_record_vec *queue, struct switch_record record)
 	queue->items[place] = record;
 }
 
+uint64_t scheduler_now(const struct scheduler *scheduler)
+{
+	return trace_clock_ns(scheduler->clock);
+}
+
+void scheduler_excuse_wait(struct scheduler *scheduler, int32_t tid, uint64_t since)
+{
+	pthread_mutex_lock(&scheduler->lock);
+	VEC_PUSH(&scheduler->excuses, { .time = since, .tid = tid, .kind = EXCUSE_BEGINS });
+	VEC_PUSH(&scheduler->excuses,
+		 { .time = scheduler_now(scheduler) + 1, .tid = tid, .kind = EXCUSE_ENDS });
+	pthread_mutex_unlock(&scheduler->lock);
+}
+
 static void collect(struct scheduler *scheduler)
 {
 	scheduler->known_until = trace_clock_ticks(scheduler->clock);
 	double share = switch_log_read(scheduler->log, &scheduler->fresh);
 
+	pthread_mutex_lock(&scheduler->lock);
+	VEC_APPEND(&scheduler->fresh, scheduler->excuses.items, scheduler->excuses.count);
+	scheduler->excuses.count = 0;
+	pthread_mutex_unlock(&scheduler->lock);
 	if (!scheduler->fresh.count)
 		return;
 	struct clock_point now = trace_clock_point(scheduler->clock);
@@ -151,12 +178,30 @@ static void add(struct merger *merger, struct event event, struct payload payloa
 	event_buffer_add(&merger->scheduler->out, event, payload);
 }
 
+static bool is_wanted(const struct merger *merger, const struct switch_record *record)
+{
+	bool is_excused = merger->is_excused || (record < &VEC_LAST(&merger->thread->queue) &&
+						 record[1].kind == EXCUSE_BEGINS);
+
+	switch (record->kind) {
+	case NOTE_SCHED_OUT:
+		return !is_excused;
+	case NOTE_SCHED_PREEMPTED:
+		return !is_excused && merger->scheduler->wants_preemption;
+	case NOTE_SCHED_IN:
+		return merger->is_off_cpu;
+	default:
+		return record->kind < NOTE_KINDS;
+	}
+}
+
 static void add_note(struct merger *merger, const struct switch_record *record)
 {
 	byte_vec *note = &merger->scheduler->note;
 
-	if ((record->kind == NOTE_SCHED_PREEMPTED && !merger->scheduler->wants_preemption) ||
-	    (record->kind == NOTE_SCHED_IN && !merger->is_off_cpu))
+	if (record->kind == EXCUSE_BEGINS || record->kind == EXCUSE_ENDS)
+		merger->is_excused = record->kind == EXCUSE_BEGINS;
+	if (!is_wanted(merger, record))
 		return;
 	note->count = 0;
 	payload_put_note(note, record->kind);

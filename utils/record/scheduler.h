@@ -25,4 +25,12 @@ struct event_sink *scheduler_sink(struct scheduler *scheduler, int32_t tid,
  * switch_log_read() gave in the round.
  */
 double scheduler_advance(struct scheduler *scheduler, uint64_t ticks);
+
+/*
+ * The recorder has been answering a thread since `since`, so its waiting then is not the program's.
+ * Any thread may call these two. Let the waiting thread go on only afterwards.
+ */
+uint64_t scheduler_now(const struct scheduler *scheduler);
+void scheduler_excuse_wait(struct scheduler *scheduler, int32_t tid, uint64_t since);
+
 uint64_t scheduler_lost_records(const struct scheduler *scheduler);
