@@ -28,6 +28,12 @@ def test_hazards(cc, opt, hook, libcall):
     check("--cc", cc, "--opt", opt, f"--hook={hook}", *["--libcall"] * libcall)
 
 
+@pytest.mark.parametrize("unwinder", ["libunwind.so.8", "libunwind.so.1"], ids=["libunwind", "llvm"])
+def test_exceptions_with_other_unwinders(unwinder):
+    check("--libcall", f"--hook=-pg -mfentry -Wl,--no-as-needed -l:{unwinder}",
+          "exc_cleanup", "exc_threads")
+
+
 @pytest.mark.stress
 @pytest.mark.parametrize("record", ["--nest-libcall", "--clock=mono"])
 def test_hazards_with_other_options(record):

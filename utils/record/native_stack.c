@@ -71,8 +71,10 @@ static struct native_frame frame_at(unw_cursor_t *cursor, bool was_interrupted)
 
 	if (!function)
 		return (struct native_frame){ address, 0, copy_string("") };
+	AUTO_FREE char *unversioned = copy_prefix(function->name, strcspn(function->name, "@"));
+
 	return (struct native_frame){ address, address - module->bias - function->address,
-				      demangle(function->name, DEMANGLE_SIMPLE) };
+				      demangle(unversioned, DEMANGLE_SIMPLE) };
 }
 
 static bool leave_libmcount(unw_cursor_t *cursor, enum native_stack_start start)

@@ -18,12 +18,12 @@
 #define DW_OP_deref_size 0x94
 #define DWARF_RSP 7
 #define DWARF_RIP 16
-#define POINTER_RELATIVE 0x1b
+#define POINTER_INDIRECT 0x9b
 
 /* A section of their own keeps 8 MiB from coming between the trampolines and their helpers. */
 	.section .text_stubs, "ax", @progbits
 FUNCTION stubs
-	.cfi_personality POINTER_RELATIVE, stub_personality
+	.cfi_personality POINTER_INDIRECT, stub_personality
 	/*
 	 * The frame has no size, but libgcc tells frames apart by their CFA. So that is declared a
 	 * word higher, and the stack pointer is restored by a rule: as it is, or past the pushed code.
