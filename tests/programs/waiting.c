@@ -69,8 +69,10 @@ static void compete(void)
 	sched_setaffinity(0, sizeof(one), &one);
 	pid_t rival = fork();
 
-	while (!rival)
-		;
+	if (!rival) {
+		for (;;)
+			;
+	}
 	for (long before = preemptions(); preemptions() == before;)
 		sched_yield();
 	kill(rival, SIGKILL);
