@@ -1,38 +1,123 @@
-"""replay and report against uftrace's, and how they grow with the trace."""
+"""The readers against uftrace's on the clang traces, and how they grow with a trace."""
 
 import os
+import pty
+import subprocess
+import sys
+import time
 from pathlib import Path
 
-from harness import HERE, TRACER, UFTRACE_RECORD, clang, compare, figure, sh
+from harness import (HERE, TRACER, UFTRACE_RECORD, Cost, clang, compare, disk_bytes, figure, run_once,
+                     sh)
 
 MIB = 1 << 20
+RECORD = [TRACER, "record", "--no-libcall", "--no-event"]
+WORDS = HERE / "words.cpp"
+GOALS = {"report": 30, "graph": 30, "replay -D 3": 50, "replay -r 500ms~501ms": 50}
 
 
-def against_uftrace(*words: str, at_least: float) -> None:
-    ours, theirs = compare([TRACER, *words], ["uftrace", *words, "--no-pager"], runs=3)
-    work = f"{' '.join(words)} of clang-pg"
-    figure(f"{work}, faster than uftrace", theirs.wall / ours.wall, at_least=at_least,
-           detail=f"{ours.wall * 1000:.0f} ms against {theirs.wall * 1000:.0f} ms")
-    figure(f"{work}, memory", ours.rss / MIB, "MiB", at_most=200)
+def speedup(work: str, ours: Cost, theirs: Cost, goal: float) -> None:
+    figure(f"{work}, faster than uftrace", theirs.wall / ours.wall, at_least=goal,
+           detail=f"{ours.wall * 1000:.0f} ms against {theirs.wall:.2f} s; "
+                  f"{theirs.cpu / ours.cpu:.0f}x in CPU time")
 
 
-def bench_reading_clang() -> None:
-    command = [clang("clang-pg"), "-fsyntax-only", HERE / "words.cpp"]
-    sh(*UFTRACE_RECORD, *command)
-    sh(TRACER, "record", "--no-libcall", "--no-event", *command)
-    against_uftrace("report", at_least=30)
-    against_uftrace("replay", "-D", "3", at_least=50)
-    against_uftrace("replay", "-r", "500ms~501ms", at_least=50)
-    against_uftrace("replay", at_least=10)
+def against_uftrace(trace: str, goals: dict[str, float]) -> dict[str, Cost]:
+    """Gives uftrace's costs. Its commands take seconds, so each runs once."""
+    theirs = {}
+    for command, goal in goals.items():
+        [ours] = compare([TRACER, *command.split()], runs=3)
+        theirs[command] = run_once(["uftrace", *command.split(), "--no-pager"])
+        speedup(f"{trace}: {command}", ours, theirs[command], goal)
+        figure(f"{trace}: {command}, memory", ours.rss / MIB, "MiB", at_most=200)
+    return theirs
 
 
-def bench_reading_growth() -> None:
+def seconds_to_first_screen(tool: str) -> float:
+    """Until the TUI has drawn the graph's heading on a terminal."""
+    ours, theirs = pty.openpty()
+    start = time.perf_counter()
+    with subprocess.Popen([tool, "tui"], stdin=theirs, stdout=theirs,
+                          env={**os.environ, "TERM": "xterm"}) as tui:
+        os.close(theirs)
+        screen = b""
+        while b"TOTAL TIME" not in screen:
+            screen += os.read(ours, 65536)
+        seconds = time.perf_counter() - start
+        tui.kill()
+    os.close(ours)
+    return seconds
+
+
+def count_calls() -> int:
+    rows = sh(TRACER, "report", "--format", "csv", "-f", "call").splitlines()[1:]
+    return sum(int(row.split(",")[0]) for row in rows)
+
+
+def bench_clang_pg() -> None:
+    for record in (UFTRACE_RECORD, RECORD):
+        sh(*record, clang("clang-pg"), "-fsyntax-only", WORDS)
+    theirs = against_uftrace("clang-pg", {**GOALS, "replay": 10, "dump --chrome": 5})
+    [converted] = compare([TRACER, "report", "-d", "uftrace.data"], runs=3)
+    speedup("clang-pg: report of uftrace's own trace", converted, theirs["report"], 1)
+    seconds = seconds_to_first_screen(TRACER)
+    figure("clang-pg: opening tui, faster than uftrace", seconds_to_first_screen("uftrace") / seconds,
+           at_least=5, detail=f"{seconds * 1000:.0f} ms")
+    sh(TRACER, "dump", "--format", "perfetto", "-o", "trace.pb")
+    figure("clang-pg: dump --format perfetto", Path("trace.pb").stat().st_size / count_calls(),
+           "B/call", at_most=30)
+
+
+def bench_stock_clang() -> None:
+    for record in (UFTRACE_RECORD, RECORD):
+        sh(*record, "-P", ".", clang(), "-O2", "-c", WORDS)
+    against_uftrace("stock clang -O2", GOALS)
+
+
+def bench_view() -> None:
+    sys.path.append(str(HERE.parent / "cli"))
+    from browser import start_browser
+
+    sh(*RECORD, clang(), "-O2", "-c", WORDS)
+    cost = run_once([TRACER, "view", "--no-open"])
+    page = Path("tracer.html").resolve()
+    figure("stock clang -O2: size of view's page", page.stat().st_size / 1e6, "MB", at_most=20,
+           detail=f"{count_calls() / 1e6:.0f}M calls, written in {cost.wall:.1f} s")
+    with start_browser() as browser:
+        browser.get(page.as_uri())
+        seconds = browser.execute_async_script("""
+            const [done] = arguments;
+            const isLabelled = () => document.querySelector(".d3-flame-graph-label")?.textContent;
+            const afterPaint = () => setTimeout(() => done(performance.now() / 1000));
+            const look = () => requestAnimationFrame(isLabelled() ? afterPaint : look);
+            look();""")
+    figure("stock clang -O2: view's page is usable after", seconds, "s", at_most=3)
+
+
+def record_calls(**arguments_by_directory: list[int]) -> None:
     sh(os.environ.get("CC", "gcc"), "-O2", "-pg", "-pthread", HERE / "calls.c", "-o", "calls")
-    for directory, rounds in (("short", 250_000), ("long", 2_500_000)):
-        sh(TRACER, "record", "--no-libcall", "--no-event", "-d", directory, Path("calls").resolve(), rounds)
-    for words in (["report"], ["report", "-f", "p99"], ["replay"], ["replay", "--fold"],
-                  ["replay", "-r", "10ms~11ms"]):
-        short, long = compare(*([TRACER, *words, "-d", name] for name in ("short", "long")), runs=3)
-        work = f"{' '.join(words)} at ten times the calls"
-        figure(f"{work}, time", long.wall / short.wall, at_most=1.5 if "-r" in words else 11)
+    for directory, arguments in arguments_by_directory.items():
+        sh(*RECORD, "-d", directory, "./calls", *arguments)
+
+
+def read_each(command: str, *directories: str) -> list[Cost]:
+    return compare(*([TRACER, *command.split(), "-d", name] for name in directories), runs=3)
+
+
+def bench_growth() -> None:
+    record_calls(short=[250_000], long=[2_500_000])
+    figure("trace of calls.c, 20M calls", disk_bytes("long") / 20e6, "B/call", at_most=2)
+    for command in ("report", "report -f p99", "graph", "replay", "replay --fold", "replay -D 2",
+                    "replay -r 10ms~11ms", "dump --chrome", "dump --flame-graph", "order", "info"):
+        short, long = read_each(command, "short", "long")
+        work = f"{command} at ten times the calls"
+        figure(f"{work}, time", long.wall / short.wall, at_most=1.5 if "-r" in command.split() else 11)
         figure(f"{work}, memory", long.rss / short.rss, at_most=1.2)
+
+
+def bench_threads() -> None:
+    record_calls(one=[256 * 5000], many=[5000, 256])
+    for command in ("report", "replay"):
+        one, many = read_each(command, "one", "many")
+        figure(f"{command} of the same calls over 256 threads, time", many.wall / one.wall)
+        figure(f"{command} of 256 threads, memory", many.rss / MIB, "MiB", at_most=200)
