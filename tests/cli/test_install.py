@@ -77,7 +77,7 @@ def test_install_and_package(place):
     shutil.rmtree(checkout)
     run("lintian", "--fail-on", "error", package)
     depends = run("dpkg-deb", "--field", package, "Depends").stdout.strip()
-    assert "libelf1" in depends and "libncursesw6" in depends
+    assert "libelf1" in depends and "libncursesw6" in depends and "libcapstone" in depends
     run("apt-get", "--simulate", "install", package)
     # The machine's own packages meet those dependencies; the new root has none.
     (place / "root/var/lib/dpkg").mkdir(parents=True)

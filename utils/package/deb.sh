@@ -32,6 +32,8 @@ END
 cp debian/changelog $docs
 gzip -9n $docs/changelog $root/usr/share/man/*/*
 
+# It is loaded on demand, so dpkg-shlibdeps cannot see it.
+capstone=$(grep -ao 'libcapstone\.so\.[0-9]*' $root/usr/bin/tracer | sed 's/\.so\.//; q')
 cat >debian/control <<END
 Source: tracer
 Section: devel
@@ -40,7 +42,7 @@ Maintainer: $maintainer
 
 Package: tracer
 Architecture: any
-Depends: \${shlibs:Depends}
+Depends: \${shlibs:Depends}, $capstone
 Suggests: bash-completion, lld, xdg-utils
 Description: function call tracer and code layout optimiser
  Records every function call of a C, C++ or Rust program, with or without
