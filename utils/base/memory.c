@@ -2,6 +2,9 @@
 
 #include <stdio.h>
 #include <string.h>
+#include <sys/mman.h>
+
+#include "utils/base/pages.h"
 
 static void *or_give_up(void *block)
 {
@@ -19,6 +22,23 @@ void *allocate_zeroed(size_t count, size_t size)
 void *reallocate(void *block, size_t count, size_t size)
 {
 	return or_give_up(reallocarray(block, MAX(count, 1), MAX(size, 1)));
+}
+
+void *reallocate_pages(void *block, size_t old_size, size_t count, size_t size)
+{
+	if (__builtin_mul_overflow(count, size, &size))
+		return or_give_up(NULL);
+	block = block ? mremap(block, old_size, size, MREMAP_MAYMOVE) :
+			mmap(NULL, size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1,
+			     0);
+	or_give_up(block == MAP_FAILED ? NULL : block);
+	madvise(block, size, MADV_HUGEPAGE);
+	return block;
+}
+
+void free_pages(void *block, size_t size)
+{
+	munmap(block, size);
 }
 
 char *copy_string(const char *text)

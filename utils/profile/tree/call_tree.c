@@ -1,14 +1,22 @@
 #include "utils/profile/tree/call_tree.h"
 
+#include "utils/base/pages.h"
 #include "utils/trace/catalog.h"
 
 /* Up to this many children are searched through their list. */
 #define LISTED_CHILDREN 12
+#define FIRST_NODES 1024
 
-static uint32_t add_node(struct call_tree *tree, struct call_node node)
+static inline uint32_t add_node(struct call_tree *tree, struct call_node node)
 {
+	if (tree->nodes.count == tree->nodes.capacity) {
+		tree->nodes.capacity = MAX(2 * tree->nodes.count, FIRST_NODES);
+		tree->nodes.items =
+			reallocate_pages(tree->nodes.items, tree->nodes.count * sizeof(node),
+					 tree->nodes.capacity, sizeof(node));
+	}
 	node.first_ns = UINT64_MAX;
-	VEC_PUSH(&tree->nodes, node);
+	tree->nodes.items[tree->nodes.count++] = node;
 	if (tree->keeps_extremes)
 		VEC_PUSH(&tree->extremes, NO_EXTREMES);
 	return tree->nodes.count - 1;
@@ -24,7 +32,7 @@ struct call_tree *call_tree_new(bool keeps_extremes)
 
 void call_tree_free(struct call_tree *tree)
 {
-	VEC_FREE(&tree->nodes);
+	free_pages(tree->nodes.items, tree->nodes.capacity * sizeof(struct call_node));
 	VEC_FREE(&tree->extremes);
 	map_free(&tree->wide_children);
 	free(tree);
@@ -82,19 +90,34 @@ static int compare_latest_first(const void *left, const void *right, void *conte
 
 static void sort_latest_first(const struct call_tree *tree, u32_vec *nodes)
 {
-	/* One thread's nodes are added in order of time, so this is the usual case. */
-	size_t sorted = 1;
-	while (sorted < nodes->count &&
-	       compare_latest_first(&nodes->items[sorted - 1], &nodes->items[sorted],
-				    tree->nodes.items) < 0)
-		sorted++;
-	if (sorted < nodes->count)
+	if (nodes->count)
 		qsort_r(nodes->items, nodes->count, sizeof(uint32_t), compare_latest_first,
 			tree->nodes.items);
 }
 
+/*
+ * Links the children in the order that they were added, which takes one sweep and no search. False
+ * if that is not the order of their first calls, as it is with one thread.
+ */
+static bool link_as_added(struct call_tree *tree)
+{
+	struct call_node *nodes = tree->nodes.items;
+	bool is_sorted = true;
+	for (uint32_t node = tree->nodes.count - 1; node; node--) {
+		struct call_node *parent = &nodes[nodes[node].parent];
+		/* A link that this sweep has made points at a later node. */
+		uint32_t next = parent->first_child > node ? parent->first_child : NO_NODE;
+		is_sorted &= !next || nodes[node].first_ns <= nodes[next].first_ns;
+		nodes[node].next_sibling = next;
+		parent->first_child = node;
+	}
+	return is_sorted;
+}
+
 void call_tree_sort(struct call_tree *tree)
 {
+	if (link_as_added(tree))
+		return;
 	struct call_node *nodes = tree->nodes.items;
 	AUTO_VEC u32_vec children = { 0 };
 	VEC_FOR_EACH (parent, &tree->nodes) {

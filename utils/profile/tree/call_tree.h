@@ -35,7 +35,7 @@ struct call_extremes {
 	((struct call_extremes){ .total_min_ns = UINT64_MAX, .self_min_ns = UINT64_MAX })
 
 struct call_tree {
-	VEC(struct call_node) nodes;
+	VEC(struct call_node) nodes; /* from reallocate_pages(), so each fills one cache line */
 	bool keeps_extremes;
 	VEC(struct call_extremes) extremes; /* by node, if kept */
 	struct map wide_children; /* parent and label -> child, where a list would be slow */

@@ -1,0 +1,11 @@
+/*
+ * Large arrays that are read at random: aligned, and in huge pages where the kernel agrees. They
+ * are defined in memory.c, beside the other allocations that never fail.
+ */
+#pragma once
+
+#include <stddef.h>
+
+/* `block` is NULL at first, and `old_size` in bytes. */
+void *reallocate_pages(void *block, size_t old_size, size_t count, size_t size);
+void free_pages(void *block, size_t size);
