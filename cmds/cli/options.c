@@ -12,13 +12,6 @@ struct error *option_set(void *field, const char *value)
 	return NULL;
 }
 
-struct error *option_clear(void *field, const char *value)
-{
-	(void)value;
-	*(bool *)field = false;
-	return NULL;
-}
-
 struct error *option_string(void *field, const char *value)
 {
 	*(const char **)field = value;

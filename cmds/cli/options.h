@@ -27,7 +27,6 @@ struct option_group {
 
 /* Parsers, by the type of their field. */
 option_parser option_set; /* bool: true */
-option_parser option_clear; /* bool: false */
 option_parser option_string; /* const char * */
 option_parser option_append; /* string_vec */
 option_parser option_count; /* uint64_t */

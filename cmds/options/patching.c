@@ -57,9 +57,3 @@ const struct option_spec patching_option_rows[] = {
 	  "keep at most SIZE of plans between runs (default 2G; 0 for none)" },
 	{ 0 },
 };
-
-void patch_options_free(struct patch_options *options)
-{
-	VEC_FREE(&options->arguments);
-	VEC_FREE(&options->programs);
-}

@@ -10,5 +10,3 @@ extern const struct option_spec patching_option_rows[];
 	{ \
 		"Patching", patching_option_rows, offset \
 	}
-
-void patch_options_free(struct patch_options *options);

@@ -214,9 +214,3 @@ void catalog_rename_task(struct catalog *catalog, uint32_t task, const char *nam
 	catalog->tasks.items[task].name = catalog_keep_string(catalog, name);
 	note_change(catalog, CATALOG_TASKS, task);
 }
-
-void catalog_set_executable(struct catalog *catalog, uint32_t task, uint32_t module)
-{
-	catalog->tasks.items[task].executable = module;
-	note_change(catalog, CATALOG_TASKS, task);
-}

@@ -80,7 +80,6 @@ uint32_t catalog_add_task(struct catalog *catalog, const struct task *task);
 void catalog_set_source(struct catalog *catalog, uint32_t function, const char *file,
 			uint32_t line);
 void catalog_rename_task(struct catalog *catalog, uint32_t task, const char *name);
-void catalog_set_executable(struct catalog *catalog, uint32_t task, uint32_t module);
 
 /* A copy that lives as long as the catalog; NULL for NULL. */
 const char *catalog_keep_string(struct catalog *catalog, const char *text);

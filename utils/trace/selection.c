@@ -243,9 +243,3 @@ const char *selection_options_needing_events(const struct selection_options *opt
 		return "--with-syms";
 	return options->tids.count ? "--tid" : NULL;
 }
-
-void selection_options_free(struct selection_options *options)
-{
-	VEC_FREE(&options->filter.arguments);
-	VEC_FREE(&options->tids);
-}

@@ -62,4 +62,3 @@ struct error *selection_walk(struct selection *selection, enum walk_order order,
  * --no-libcall) only hide functions, which filter_rules_hide() can tell for a profile too.
  */
 const char *selection_options_needing_events(const struct selection_options *options);
-void selection_options_free(struct selection_options *options);

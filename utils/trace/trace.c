@@ -223,11 +223,6 @@ const string_vec *trace_gaps(const struct trace *trace)
 	return &trace->gaps;
 }
 
-const string_vec *trace_section_names(const struct trace *trace)
-{
-	return &trace->sections;
-}
-
 static size_t find_section(const struct trace *trace, const char *name)
 {
 	size_t index = 0;

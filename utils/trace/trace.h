@@ -57,8 +57,6 @@ struct task_summary trace_task_summary(const struct trace *trace, uint32_t task)
 const char *trace_fact(const struct trace *trace, const char *key);
 const string_vec *trace_gaps(const struct trace *trace);
 
-/* The names given to trace_writer_section(), in the order first written. */
-const string_vec *trace_section_names(const struct trace *trace);
 bool trace_has_section(const struct trace *trace, const char *name);
 /* Replaces the contents of `out`. Fails if the section is missing or damaged. */
 struct error *trace_read_section(const struct trace *trace, const char *name, byte_vec *out);
