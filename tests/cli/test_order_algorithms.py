@@ -17,7 +17,8 @@ def app(tmp_path_factory):
     run("gcc", "-pg", "-ffunction-sections", "-falign-functions=16", "-c", "app.c", cwd=top)
     binary = link([top / "app.o"], top / "app", "-pg", *LLD)
     chance = random.Random(1)
-    masks = [chance.getrandbits(12) & chance.getrandbits(12) | 1 for _ in range(10)]
+    # Each once: the scores here count a sequence once, whatever its weight.
+    masks = sorted({chance.getrandbits(12) & chance.getrandbits(12) | 1 for _ in range(10)})
     inputs = []
     for mask in masks:
         inputs += ["-d", top / f"{mask}.data"]

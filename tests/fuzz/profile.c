@@ -2,6 +2,8 @@
 #include "utils/order/algorithms.h"
 #include "utils/profile/store.h"
 
+int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t size);
+
 int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t size)
 {
 	AUTO(profile_free) struct profile *profile = NULL;
