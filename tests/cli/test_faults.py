@@ -9,6 +9,7 @@ import signal
 from pathlib import Path
 
 import pytest
+from ordering import LLD
 from support import (TRACER, build_text, call_counts, recording, run, shared_segments, tracer,
                      wait_for)
 
@@ -52,7 +53,7 @@ def test_stack_overflow_shows_the_innermost_traced_calls(scenario):
     assert " more\n" in text
 
 
-@pytest.mark.parametrize("flags", [["-fuse-ld=lld"], ["-falign-functions=4096"], ["-no-pie", "-fuse-ld=gold"]],
+@pytest.mark.parametrize("flags", [LLD, ["-falign-functions=4096"], ["-no-pie", "-fuse-ld=gold"]],
                          ids=["lld", "images", "gold"])
 def test_native_stack_does_not_depend_on_how_the_code_is_mapped(flags):
     others = "".join(f"int f{n}(void) {{ return {n}; }}" for n in range(200))
