@@ -153,7 +153,7 @@ struct error *record_run(struct record_options *options, struct invocation *invo
 		print_crash(&result->crash);
 	if (result->has_run && options->shows_time)
 		print_time(result->elapsed_ns);
-	recorder_result_free(result);
+	crash_report_free(&result->crash);
 	return error;
 }
 

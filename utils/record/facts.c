@@ -131,3 +131,24 @@ void facts_write_end(struct trace_writer *writer, int wait_status, uint64_t elap
 	state(writer, FACT_DISK_IO, "%ld / %ld (read / write)", usage->ru_inblock,
 	      usage->ru_oublock);
 }
+
+void facts_write_captures(struct trace_writer *writer, const struct filter_options *filter,
+			  bool auto_args)
+{
+	static const char *const facts[] = { ['A'] = FACT_ARGUMENTS, ['R'] = FACT_RETURN_VALUES };
+	char *specs[COUNT_OF(facts)] = { 0 };
+
+	VEC_FOR_EACH (argument, &filter->arguments) {
+		if (argument->option != 'A' && argument->option != 'R')
+			continue;
+		char **all = &specs[(int)argument->option];
+		AUTO_FREE char *earlier = *all;
+
+		*all = format_string("%s%s%s", earlier ?: "", earlier ? ";" : "", argument->text);
+		trace_writer_fact(writer, facts[(int)argument->option], *all);
+	}
+	free(specs['A']);
+	free(specs['R']);
+	if (auto_args)
+		trace_writer_fact(writer, FACT_AUTO_ARGS, "true");
+}

@@ -3,6 +3,7 @@
 
 #include <sys/resource.h>
 
+#include "utils/trace/rules.h"
 #include "utils/trace/writer.h"
 
 /*
@@ -14,3 +15,6 @@ void facts_write_start(struct trace_writer *writer, const char *version, char *c
 /* `wait_status` and `usage` are as wait4() gives them. */
 void facts_write_end(struct trace_writer *writer, int wait_status, uint64_t elapsed_ns,
 		     const struct rusage *usage);
+/* The -A, -R and -a options. */
+void facts_write_captures(struct trace_writer *writer, const struct filter_options *filter,
+			  bool auto_args);

@@ -8,7 +8,6 @@
 #include "arch/arch.h"
 #include "utils/base/log.h"
 #include "utils/base/units.h"
-#include "utils/elf/demangle.h"
 #include "utils/plan/coverage.h"
 #include "utils/record/blocks.h"
 #include "utils/record/drain.h"
@@ -123,26 +122,6 @@ static void await_guest_clock(struct recorder *recorder)
 	recording_note_clock(&recorder->recording);
 }
 
-static void state_captures(struct recorder *recorder)
-{
-	static const char *const facts[] = { ['A'] = FACT_ARGUMENTS, ['R'] = FACT_RETURN_VALUES };
-	char *specs[COUNT_OF(facts)] = { 0 };
-
-	VEC_FOR_EACH (argument, &recorder->options->filter.arguments) {
-		if (argument->option != 'A' && argument->option != 'R')
-			continue;
-		char **all = &specs[(int)argument->option];
-		AUTO_FREE char *earlier = *all;
-
-		*all = format_string("%s%s%s", earlier ?: "", earlier ? ";" : "", argument->text);
-		trace_writer_fact(recorder->recording.writer, facts[(int)argument->option], *all);
-	}
-	free(specs['A']);
-	free(specs['R']);
-	if (recorder->options->plan.auto_args)
-		trace_writer_fact(recorder->recording.writer, FACT_AUTO_ARGS, "true");
-}
-
 static struct error *start(struct recorder *recorder)
 {
 	AUTO_VEC u32_vec inherited = { 0 };
@@ -170,7 +149,8 @@ static struct error *start(struct recorder *recorder)
 	if (recorder->options->plan.counts_blocks)
 		recorder->recording.block_planner = recorder->planner;
 	recorder->drain = drain_new(&recorder->channel, &recorder->streams);
-	state_captures(recorder);
+	facts_write_captures(recorder->recording.writer, &recorder->options->filter,
+			     recorder->options->plan.auto_args);
 	facts_write_start(recorder->recording.writer, recorder->options->version,
 			  recorder->options->own_arguments, recorder->launch.program);
 	return NULL;
@@ -328,45 +308,6 @@ static void note_losses(struct recorder *recorder, bool was_cut_short)
 			      "the program did not load libmcount, so nothing was traced");
 }
 
-static bool is_fault(int signal)
-{
-	return signal == SIGSEGV || signal == SIGBUS || signal == SIGILL || signal == SIGFPE ||
-	       signal == SIGABRT || signal == SIGTRAP || signal == SIGSYS;
-}
-
-/* A descendant's crash is worth showing only if the program failed too. */
-static void report_crash(struct recorder *recorder)
-{
-	const struct last_stack *last = &recorder->streams.last_stack;
-	const struct catalog *catalog = recorder->recording.catalog;
-	struct crash_report *crash = &recorder->result->crash;
-	int status = recorder->result->wait_status;
-	int32_t native_tid;
-
-	crash->signal = last->signal ?: WIFSIGNALED(status) ? WTERMSIG(status) : 0;
-	if ((!status && !recorder->options->launch.keeper.pid) || !is_fault(crash->signal))
-		return;
-	crash->tid = last->tid;
-	crash->depth = last->depth;
-	for (size_t i = 0; i < MIN(last->depth, COUNT_OF(last->arcs)); i++) {
-		const struct function *function =
-			&catalog->functions.items[catalog->arcs.items[last->arcs[i]].function];
-
-		VEC_PUSH(&crash->traced_stack,
-			 *function->name ? demangle(function->name, DEMANGLE_SIMPLE) :
-					   format_string("<%" PRIx64 ">", function->address));
-	}
-	const native_frame_vec *native = broker_native_stack(recorder->broker, &native_tid);
-
-	for (size_t i = 0; native_tid == last->tid && i < native->count; i++) {
-		const struct native_frame *frame = &native->items[i];
-
-		VEC_PUSH(&crash->native_stack,
-			 *frame->name ? format_string("%s+%#" PRIx64, frame->name, frame->offset) :
-					format_string("%#" PRIx64, frame->address));
-	}
-}
-
 static void write_last_facts(struct recorder *recorder)
 {
 	struct trace_writer *writer = recorder->recording.writer;
@@ -400,7 +341,9 @@ static struct error *finish(struct recorder *recorder)
 	note_unhooked_modules(recorder);
 	take_snapshot_requests(recorder);
 	note_losses(recorder, was_cut_short);
-	report_crash(recorder);
+	/* A descendant's crash is worth showing only if the program may have failed too. */
+	if (result->wait_status || recorder->options->launch.keeper.pid)
+		crash_report_make(&result->crash, &recorder->streams, result->wait_status);
 	write_last_facts(recorder);
 	planner_warn_unmatched(recorder->planner);
 	struct error *error = recording_close(recording, result->wait_status, &result->bytes);
@@ -428,17 +371,4 @@ struct error *recorder_run(struct recorder_options *options, struct recorder_res
 	}
 	follow(&recorder);
 	return finish(&recorder);
-}
-
-static void line_vec_free(line_vec *lines)
-{
-	VEC_FOR_EACH (line, lines)
-		free(*line);
-	VEC_FREE(lines);
-}
-
-void recorder_result_free(struct recorder_result *result)
-{
-	line_vec_free(&result->crash.traced_stack);
-	line_vec_free(&result->crash.native_stack);
 }

@@ -1,6 +1,7 @@
 /* Runs a program and records it, until it and all its descendants have ended. */
 #pragma once
 
+#include "utils/record/crash_report.h"
 #include "utils/record/launch.h"
 #include "utils/record/recording.h"
 #include "utils/record/signal_triggers.h"
@@ -17,16 +18,6 @@ struct recorder_options {
 	char *const *own_arguments; /* the recorder's command line */
 };
 
-typedef VEC(char *) line_vec;
-
-struct crash_report {
-	int32_t tid; /* 0 if there was no crash */
-	int signal;
-	size_t depth; /* of the traced stack, of which only the innermost frames are named */
-	line_vec traced_stack;
-	line_vec native_stack;
-};
-
 struct recorder_result {
 	bool has_run;
 	int wait_status;
@@ -38,4 +29,3 @@ struct recorder_result {
 
 /* `result` holds what is known even after a failure, such as a full disk. */
 struct error *recorder_run(struct recorder_options *options, struct recorder_result *result);
-void recorder_result_free(struct recorder_result *result);

@@ -1,0 +1,18 @@
+/* Where a thread was when it crashed, as lines to show. */
+#pragma once
+
+#include "utils/record/stream.h"
+
+typedef VEC(char *) line_vec;
+
+struct crash_report {
+	int32_t tid; /* 0 if there was no crash */
+	int signal;
+	size_t depth; /* of the traced stack, of which only the innermost frames are named */
+	line_vec traced_stack;
+	line_vec native_stack;
+};
+
+/* Leaves the report empty unless a fault occurred. Call it once the broker has stopped. */
+void crash_report_make(struct crash_report *crash, const struct streams *streams, int wait_status);
+void crash_report_free(struct crash_report *crash);
