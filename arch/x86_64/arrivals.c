@@ -323,7 +323,7 @@ void x86_arrivals_in(struct arrivals *arrivals, const struct elf_function *funct
 		     uint64_t end, arrival_vec *out)
 {
 	out->count = 0;
-	for (size_t i = COUNT_UP_TO(&arrivals->suspects, start - 1);
+	for (size_t i = COUNT_BELOW(&arrivals->suspects, start);
 	     i < arrivals->suspects.count && arrivals->suspects.items[i].target < end; i++) {
 		const struct suspect *suspect = &arrivals->suspects.items[i];
 		struct arrival arrival;
@@ -342,7 +342,7 @@ bool x86_is_called(const struct arrivals *arrivals, const struct elf_function *f
 
 bool x86_is_branched_to(struct arrivals *arrivals, const struct elf_function *function)
 {
-	for (size_t i = COUNT_UP_TO(&arrivals->suspects, function->address - 1);
+	for (size_t i = COUNT_BELOW(&arrivals->suspects, function->address);
 	     i < arrivals->suspects.count &&
 	     arrivals->suspects.items[i].target == function->address;
 	     i++) {

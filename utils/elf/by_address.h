@@ -13,6 +13,9 @@ size_t count_up_to_address(const void *items, size_t count, size_t item_size, ui
 #define COUNT_UP_TO(vec, address) \
 	count_up_to_address((vec)->items, (vec)->count, VEC_ITEM_SIZE(vec), address)
 
+/* The index of the first item at or after `address`. */
+#define COUNT_BELOW(vec, address) ((address) ? COUNT_UP_TO(vec, (address)-1) : 0)
+
 /* The last item at or before `address`, or NULL. */
 #define LAST_UP_TO(vec, address) \
 	({ \

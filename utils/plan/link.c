@@ -27,7 +27,7 @@ uint64_t module_data_size(const struct module_plan *plan)
 static struct thunk thunk_of(const struct survey *survey, size_t index, uint64_t area)
 {
 	const struct planned_site *planned = &survey->sites.items[index];
-	size_t first = COUNT_UP_TO(&survey->redirects, planned->site.address - 1);
+	size_t first = COUNT_BELOW(&survey->redirects, planned->site.address);
 	size_t count = COUNT_UP_TO(&survey->redirects, planned->site.address) - first;
 
 	return (struct thunk){
