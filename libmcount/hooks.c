@@ -15,22 +15,18 @@ static enum link_kind kind_of(unsigned hook, uintptr_t return_address)
 
 uint32_t hook_new_link(uintptr_t site, uintptr_t *slot, uintptr_t return_address, unsigned hook)
 {
-	bool releases = hook == HOOK_KEEP && is_stub(return_address);
-	signal_mask mask;
-
-	if (!thread_begin(&mask))
+	if (!thread_is_traced())
 		return 0;
 	/* A tail call into a function that must see its real return address ends the chain. */
-	if (releases) {
+	if (hook == HOOK_KEEP && is_stub(return_address)) {
 		*slot = return_address = real_return_address(return_address);
-		thread_send(RING_RELEASED, (uintptr_t)slot, NULL, 0);
+		hook_send(RING_RELEASED, (uintptr_t)slot);
 	}
 	uint32_t code = link_get(site, return_address, kind_of(hook, return_address));
 
 	if (code)
-		thread_send(code + (hook == HOOK_PAIRED_EXIT ? RING_PAIRED_EXIT : RING_ENTER),
-			    (uintptr_t)slot, NULL, 0);
-	thread_end(&mask);
+		hook_send(code + (hook == HOOK_PAIRED_EXIT ? RING_PAIRED_EXIT : RING_ENTER),
+			  (uintptr_t)slot);
 	return code;
 }
 

@@ -74,7 +74,7 @@ static uint32_t define(uint32_t number, uintptr_t site, uintptr_t return_address
 	uint32_t first = *bucket;
 
 	/* First, so that the recorder can always find a link that another thread has used. */
-	thread_send(RING_LINK, 0, &message, sizeof(message));
+	thread_send_alone(RING_LINK, 0, &message, sizeof(message));
 	link->site = site;
 	link->return_address = return_address;
 	/* Releases the fields to the trampolines, whose loads depend on the bucket's value. */

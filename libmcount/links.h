@@ -43,7 +43,7 @@ uintptr_t real_return_address(uintptr_t address);
 
 /*
  * The code of the link, which is made and sent to the recorder if it is new. It has no stub if
- * none is left, and is 0 if no link is. Call it between thread_begin() and thread_end().
+ * none is left, and is 0 if no link is. A signal handler may interrupt it.
  */
 uint32_t link_get(uintptr_t site, uintptr_t return_address, enum link_kind kind);
 /* Likewise, with a stub that calls capture_exit(); NULL if none of those is left. */

@@ -92,15 +92,13 @@ static void in_parent(void)
 
 static void in_child(void)
 {
-	signal_mask mask;
-
 	/* A signal handler may have begun the generation already. */
 	if (process_identity.pid != SYSCALL(getpid)) {
 		links_wipe();
 		process_begin();
 	}
-	if (this_thread.fork_token && thread_begin(&mask))
-		thread_end(&mask);
+	if (this_thread.fork_token)
+		thread_is_traced(); /* so that the recorder can let go of the stack that it kept */
 	this_thread.fork_token = 0;
 	tables.fork_gate = gate_side;
 	leave_gate();
@@ -119,13 +117,8 @@ void process_follow_forks(void)
 
 bool process_prepare_vfork(void)
 {
-	signal_mask mask;
-
 	/* The ring has to be the parent's, since it outlasts the child. */
-	if (!thread_begin(&mask))
-		return false;
-	thread_end(&mask);
-	return true;
+	return thread_is_traced();
 }
 
 int process_finish_vfork(long result)

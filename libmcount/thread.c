@@ -105,7 +105,7 @@ void thread_discard_events(void)
 
 bool thread_has_ring(void)
 {
-	return this_thread.generation == tables.generation;
+	return tables.generation && this_thread.generation == tables.generation;
 }
 
 /* A stack overflow has to strike while the program's handler can still run. */
@@ -138,16 +138,31 @@ bool thread_begin(signal_mask *mask)
 	return true;
 }
 
+bool thread_is_traced(void)
+{
+	signal_mask mask;
+
+	if (thread_has_ring())
+		return true;
+	if (!thread_begin(&mask))
+		return false;
+	thread_end(&mask);
+	return true;
+}
+
 void thread_end(const signal_mask *mask)
 {
 	SYSCALL(rt_sigprocmask, SIG_SETMASK, mask, NULL, sizeof(*mask));
 }
 
-static void write_cells(struct ring *ring, uint32_t at, uint32_t code, uintptr_t slot,
-			const void *body, size_t size)
+static struct ring_cell *cell_at(struct ring *ring, uint32_t offset)
 {
-	struct ring_cell *cell = (struct ring_cell *)((char *)ring + at);
+	return (struct ring_cell *)((char *)ring + offset);
+}
 
+static void write_cells(struct ring_cell *cell, uint32_t code, uintptr_t slot, const void *body,
+			size_t size)
+{
 	*cell = (struct ring_cell){ clock_read(), code, (uint32_t)slot };
 	memcpy(cell + 1, body, size);
 }
@@ -181,7 +196,7 @@ static uint32_t make_room(struct ring *ring, uint32_t size)
 			uint32_t spare_cells = (RING_SIZE - head) / RING_CELL_SIZE;
 
 			if (spare_cells)
-				write_cells(ring, head,
+				write_cells(cell_at(ring, head),
 					    RING_PADDING + (spare_cells - 1) * RING_CODE_UNIT, 0,
 					    NULL, 0);
 			publish(ring, RING_START);
@@ -213,16 +228,29 @@ void thread_send(uint32_t code, uintptr_t slot, const void *body, size_t size)
 	}
 	uint32_t head = ring->head;
 
-	write_cells(ring, head, code + body_cells * RING_CODE_UNIT, slot, body, size);
+	write_cells(cell_at(ring, head), code + body_cells * RING_CODE_UNIT, slot, body, size);
 	publish(ring, head + total);
 	grant(ring, head + total, end);
+}
+
+/* Blocking signals costs several times as much as making a link, and a large program makes 100,000.
+ */
+static bool try_to_send_quickly(uint32_t code, uintptr_t slot, const void *body, size_t size)
+{
+	uint32_t body_cells = (uint32_t)(size + RING_CELL_SIZE - 1) / RING_CELL_SIZE;
+	struct ring_cell cells[1 + sizeof(struct ring_link) / RING_CELL_SIZE];
+
+	if (!thread_has_ring() || body_cells >= COUNT_OF(cells))
+		return false;
+	write_cells(cells, code + body_cells * RING_CODE_UNIT, slot, body, size);
+	return machine_try_send(cells, (1 + body_cells) * RING_CELL_SIZE);
 }
 
 void thread_send_alone(uint32_t code, uintptr_t slot, const void *body, size_t size)
 {
 	signal_mask mask;
 
-	if (!thread_begin(&mask))
+	if (try_to_send_quickly(code, slot, body, size) || !thread_begin(&mask))
 		return;
 	thread_send(code, slot, body, size);
 	thread_end(&mask);

@@ -21,6 +21,9 @@ typedef uint64_t signal_mask;
 bool thread_begin(signal_mask *mask);
 void thread_end(const signal_mask *mask);
 
+/* The two in one, which gets the thread its ring. */
+bool thread_is_traced(void);
+
 /* Writes a cell, and `body` in the cells after it. Waits while the ring is full. */
 void thread_send(uint32_t code, uintptr_t slot, const void *body, size_t size);
 /* All three in one. */

@@ -19,6 +19,12 @@ void namer_free(struct namer *namer)
 		map_free(&symbols->names);
 	}
 	map_free(&namer->symbols);
+	MAP_FOR_EACH (entry, &namer->arcs) {
+		AUTO_FREE struct map *arcs = (struct map *)(uintptr_t)entry->value;
+
+		map_free(arcs);
+	}
+	map_free(&namer->arcs);
 	map_free(&namer->capture_ids);
 	map_free(&namer->modules);
 }
@@ -58,7 +64,7 @@ static uint32_t function_of(struct namer *namer, const struct ring_link *link)
 	return catalog_add_function(namer->catalog, &function);
 }
 
-uint32_t namer_arc(struct namer *namer, const struct ring_link *link)
+static uint32_t look_up_arc(struct namer *namer, const struct ring_link *link)
 {
 	struct arc arc = {
 		.function = function_of(namer, link),
@@ -71,6 +77,25 @@ uint32_t namer_arc(struct namer *namer, const struct ring_link *link)
 	if (arc.caller_module != NO_INDEX)
 		arc.return_address = link->return_address;
 	return catalog_add_arc(namer->catalog, &arc);
+}
+
+/* Each process of a build defines much the same links, and a look-up misses the cache many times.
+ */
+uint32_t namer_arc(struct namer *namer, const struct ring_link *link)
+{
+	if (!link->site_is_thunk || link->site > INT32_MAX || link->return_address > UINT32_MAX)
+		return look_up_arc(namer, link);
+	uint64_t *arcs = map_at(&namer->arcs, map_pair(link->site_module, link->caller_module));
+
+	if (!*arcs)
+		*arcs = (uintptr_t)NEW(struct map);
+	uint64_t *arc = map_at((struct map *)(uintptr_t)*arcs,
+			       map_pair((uint32_t)link->site * 2 + (link->kind == LINK_TAIL),
+					(uint32_t)link->return_address));
+
+	if (!*arc)
+		*arc = look_up_arc(namer, link) + 1;
+	return (uint32_t)*arc - 1;
 }
 
 const struct capture *namer_capture(const struct namer *namer, uint32_t id)

@@ -8,6 +8,7 @@ struct namer {
 	struct broker *broker; /* with none, every module is unknown */
 	struct catalog *catalog;
 	struct map modules; /* handle -> index */
+	struct map arcs; /* the two handles -> a map from the two addresses to the arc + 1 */
 	struct map capture_ids; /* by function, from its last call */
 	struct map symbols; /* handle -> struct module_symbols */
 };

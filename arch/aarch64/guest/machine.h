@@ -24,6 +24,13 @@ static inline void machine_start(void)
 /* The stack pointer that longjmp() would restore from this buffer. */
 uintptr_t machine_jump_target(const void *jump_buffer);
 
+/* An exclusive store covers only one cell. */
+static inline bool machine_try_send(const void *cells, size_t size)
+{
+	(void)cells, (void)size;
+	return false;
+}
+
 /* Exclusive stores ask nothing of the kernel or the C library: see record.inc. */
 static inline bool machine_commits_safely(void)
 {

@@ -25,6 +25,13 @@ uintptr_t machine_jump_target(const void *jump_buffer);
 long machine_syscall(long number, long a, long b, long c, long d, long e, long f);
 void machine_flush_code(const void *code, size_t size);
 
+/* An exclusive store covers only one cell. */
+static inline bool machine_try_send(const void *cells, size_t size)
+{
+	(void)cells, (void)size;
+	return false;
+}
+
 /* Exclusive stores ask nothing of the kernel or the C library: see record.inc. */
 static inline bool machine_commits_safely(void)
 {

@@ -46,6 +46,35 @@ FUNCTION commit_with_any_clock
 	jmp .Lcommitted
 END commit_with_any_clock
 
+/* bool machine_try_send(const void *cells, size_t size) */
+FUNCTION machine_try_send
+	mov %rdi, %r8
+.Lsend_again:
+	ARM_SEQUENCE .Lsent, .Lsend_aborted
+	FIND_RING TABLES_GENERATION, .Lnot_sent
+	mov RING_HEAD(%rdi), %edx
+	mov RING_LIMIT(%rdi), %eax
+	lea (%rdx,%rsi), %r9
+	cmp %rax, %r9
+	ja .Lnot_sent
+	mov %r8, %rcx
+.Lcopy:
+	mov (%rcx), %rax
+	mov %rax, (%rdi,%rdx)
+	add $8, %rcx
+	add $8, %rdx
+	cmp %r9, %rdx
+	jb .Lcopy
+	mov %edx, RING_HEAD(%rdi)
+.Lsent:
+	mov $1, %eax
+	ret
+	ABORT_TO .Lsend_aborted, .Lsend_again
+.Lnot_sent:
+	xor %eax, %eax
+	ret
+END machine_try_send
+
 /*
  * A thunk jumps here with its continuation in rax and the slot's address in rsi, both saved on the
  * stack. The continuation drops one word and then restores them.

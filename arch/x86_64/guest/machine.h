@@ -18,6 +18,8 @@
 void machine_start(void);
 /* Whether this thread's trampolines can write a cell safely when a signal may come at any point. */
 bool machine_commits_safely(void);
+/* Writes whole cells as a trampoline would, with no system call. May decline. */
+bool machine_try_send(const void *cells, size_t size);
 /* The stack pointer that longjmp() would restore from this buffer. */
 uintptr_t machine_jump_target(const void *jump_buffer);
 
