@@ -13,7 +13,7 @@ static atomic_int is_done;
 static void *look_up(void *library)
 {
 	while (!is_done)
-		dlsym(library, "getpid");
+		(void)dlsym(library, "getpid");
 	return NULL;
 }
 

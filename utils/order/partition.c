@@ -64,8 +64,8 @@ static float gain_of_moving(const struct bisection *cut, uint32_t item)
 	bool side = cut->side_of[item];
 	float gain = 0;
 
-	FOR_EACH_GROUP(group, cut->memberships, item)
-	gain += cut->groups[*group].gain[side];
+	FOR_EACH_GROUP (group, cut->memberships, item)
+		gain += cut->groups[*group].gain[side];
 	return gain;
 }
 
@@ -74,8 +74,7 @@ static void move(const struct bisection *cut, uint32_t item)
 	bool side = cut->side_of[item];
 
 	cut->side_of[item] = !side;
-	FOR_EACH_GROUP(group, cut->memberships, item)
-	{
+	FOR_EACH_GROUP (group, cut->memberships, item) {
 		cut->groups[*group].members[side]--;
 		cut->groups[*group].members[!side]++;
 		update_gains(cut, *group);
@@ -125,8 +124,8 @@ static void bisect(const struct bisection *cut)
 {
 	for (size_t i = 0; i < cut->count; i++) {
 		cut->side_of[i] = i >= (cut->count + 1) / 2;
-		FOR_EACH_GROUP(group, cut->memberships, i)
-		cut->groups[*group].members[cut->side_of[i]]++;
+		FOR_EACH_GROUP (group, cut->memberships, i)
+			cut->groups[*group].members[cut->side_of[i]]++;
 	}
 	for (size_t i = 0; i < cut->memberships->weights.count; i++)
 		update_gains(cut, i);
@@ -152,9 +151,9 @@ static struct part take_side(const struct bisection *cut, const uint32_t *items,
 	for (size_t i = 0; i < cut->count; i++) {
 		if (cut->side_of[i] != side)
 			continue;
-		FOR_EACH_GROUP(group, cut->memberships, i)
-		if (numbers[*group])
-			VEC_PUSH(&kept->groups, numbers[*group] - 1);
+		FOR_EACH_GROUP (group, cut->memberships, i)
+			if (numbers[*group])
+				VEC_PUSH(&kept->groups, numbers[*group] - 1);
 		VEC_PUSH(&kept->starts, kept->groups.count);
 		VEC_PUSH(&part.items, items[i]);
 	}
