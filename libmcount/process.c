@@ -58,7 +58,8 @@ static void leave_gate(void)
 		int32_t side = gate_side;
 
 		gate_side = 0;
-		if (!(tables.fork_gate -= side) && atomic_exchange(&gate_has_sleeper, false))
+		if (atomic_fetch_sub(&tables.fork_gate, side) == side &&
+		    atomic_exchange(&gate_has_sleeper, false))
 			SYSCALL(futex, &tables.fork_gate, FUTEX_WAKE_PRIVATE, INT32_MAX);
 	}
 	gate_depth--;
