@@ -62,6 +62,7 @@ def test_types_on_the_other_architectures(port):
     ("pointers", ["-A", "pointers@arg1/p,arg2/p", "-R", "pointers"]),
     ("scalars", ["-A", "scalars"]),
     ("paint", ["-R", "paint"]),
+    ("paint", ["-A", "paint@arg1/e:color"]),
     ("outer", ["-T", "inner@arg1,retval"]),
 ])
 def test_specs_mean_what_they_do_to_uftrace(function, options):
@@ -137,6 +138,6 @@ def test_values_stay_with_their_calls_under_signals():
 
 @pytest.mark.parametrize("spec, message", [
     ("f@arg0", "count from 1"), ("f@arg1/z", "no format"), ("f@arg1/x7", "7 bits"),
-    ("f@arg1%rax", "no argument register"), ("f@arg99", "limit"), ("f@arg1/e:color", "enum")])
+    ("f@arg1%rax", "no argument register"), ("f@arg99", "limit")])
 def test_bad_specs(scenario, spec, message):
     assert message in refusal("record", "-A", spec, scenario)

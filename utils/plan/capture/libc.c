@@ -132,14 +132,12 @@ static const struct {
 	    NAMED(SIGWINCH), NAMED(SIGSYS) } },
 };
 
-bool libc_enumerators(const char *name, enumerator_vec *out)
+void libc_enumerators(const char *name, enumerator_vec *out)
 {
 	for (size_t i = 0; i < COUNT_OF(enumerations); i++) {
 		if (strcmp(name, enumerations[i].name) != 0)
 			continue;
 		for (const struct enumerator *value = enumerations[i].values; value->name; value++)
 			VEC_PUSH(out, *value);
-		return true;
 	}
-	return false;
 }

@@ -39,10 +39,7 @@ static struct error *parse_format(const char **text, struct capture_item *item)
 		*text += strlen(name);
 		item->type = VALUE_ENUM;
 		item->size = sizeof(int32_t);
-		if (!libc_enumerators(name, &item->enumerators))
-			return error_new(
-				"there is no built-in enum '%s'; give no specs to take enums from DWARF",
-				name);
+		libc_enumerators(name, &item->enumerators);
 		return NULL;
 	}
 	if (letter) {
