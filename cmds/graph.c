@@ -31,7 +31,9 @@ static struct error *find_function(const struct labels *labels, const char *type
 	AUTO_FREE char *names = near_names_list(&near, "");
 	struct error *error = error_new("cannot find graph for '%s'", typed);
 	return names ? error_hint(error, "did you mean %s?", names) :
-		       error_hint(error, "'tracer report' with the same filters lists those that can be shown");
+		       error_hint(
+			       error,
+			       "'tracer report' with the same filters lists those that can be shown");
 }
 
 static void print_title(const struct call_summary *summary, uint32_t label,
