@@ -1,4 +1,5 @@
 // pthread_exit and cancellation run the destructors of every traced frame that they unwind.
+// needs: landing-pads
 // calls: main=1 worker=2 nest=10 release=10
 // edges: worker>nest=2 nest>nest=8
 // tasks: release=2

@@ -1,4 +1,5 @@
 // Four threads throw through the same call sites at once, and one exception changes threads.
+// needs: landing-pads
 // calls: main=1 worker=4 attempt=2000 fail=2001 recover=2001 carry=1
 // edges: attempt>fail=2000 attempt>recover=2000 main>carry=1 main>recover=1
 // tasks: attempt=4

@@ -1,4 +1,5 @@
 // Fibers on stacks above main's frames switch straight to each other, and throw after resuming.
+// needs: landing-pads
 // calls: main=1 body=3 round_trip=12 pass=12 fail=12 recover=12 finish=1
 // edges: round_trip>pass=12 main>finish=1
 #include "hazard.h"
