@@ -1,4 +1,5 @@
-/* Any thread, signal handler or process may be in here at once, or die here, so nothing is locked.
+/*
+ * Any thread, signal handler or process may be in here at once, or die here, so nothing is locked.
  */
 #include "libmcount/blocks.h"
 

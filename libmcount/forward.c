@@ -95,7 +95,7 @@ void *forward_vfork(uintptr_t first_argument, uintptr_t *slot)
 	/* qemu gives a vfork child memory of its own and lets the parent run on. */
 	if (session && session->is_emulated)
 		return lookup_next(&next_fork, "fork");
-	return process_prepare_vfork() ? (void *)machine_vfork : lookup_next(&next_vfork, "vfork");
+	return thread_is_traced() ? (void *)machine_vfork : lookup_next(&next_vfork, "vfork");
 }
 
 EXPORT int sigaltstack(const stack_t *restrict stack, stack_t *restrict old)

@@ -1,4 +1,5 @@
-/* The places of the guest's private data that the trampolines use. Checked in links.c and thread.c.
+/*
+ * The places of the guest's private data that the trampolines use. Checked in links.c and thread.c.
  */
 #pragma once
 
@@ -11,7 +12,8 @@
 #define LINK_NEXT (2 * __SIZEOF_POINTER__)
 #define STUB_LINKS_SIZE (STUB_COUNT * LINK_SIZE)
 
-/* A link's bucket is the top BUCKET_BITS of (uint32_t)(return address + 8 * site) * the multiplier.
+/*
+ * A link's bucket is the top BUCKET_BITS of (uint32_t)(return address + 8 * site) * the multiplier.
  */
 #define BUCKET_BITS 17
 #define BUCKET_MULTIPLIER 0x61c88647

@@ -3,8 +3,10 @@
 
 #include "libmcount/modules.h"
 
-/* Sets the module's handle and area. On any failure its code stays as it is, and the recorder says
- * so. */
+/*
+ * Sets the module's handle and area. On any failure its code stays as it is, and the recorder says
+ * so.
+ */
 void patch_module(struct module *module, const char *path, uint32_t executable);
 /* Writes to a read-only part of the module, if that is allowed. */
 void patch_word(const struct module *module, void *address, uintptr_t value);

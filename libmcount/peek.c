@@ -13,8 +13,10 @@ static bool peek_in_page(void *to, uintptr_t address, size_t size)
 
 	if (!session->is_emulated)
 		return SYSCALL(process_vm_readv, self, &local, 1, &remote, 1, 0) == (long)size;
-	/* qemu lacks that call. This one fails on an unreadable page, and has nothing left to
-	 * block. */
+	/*
+	 * qemu lacks that call. This one fails on an unreadable page, and has nothing left to
+	 * block.
+	 */
 	if (address < page_size || SYSCALL(rt_sigprocmask, SIG_BLOCK,
 					   ALIGN_DOWN(address, page_size), NULL, sizeof(uint64_t)))
 		return false;

@@ -116,12 +116,6 @@ void process_follow_forks(void)
 		register_atfork(before_fork, in_parent, in_child, NULL);
 }
 
-bool process_prepare_vfork(void)
-{
-	/* The ring has to be the parent's, since it outlasts the child. */
-	return thread_is_traced();
-}
-
 int process_finish_vfork(long result)
 {
 	if (syscall_failed(result)) {

@@ -19,8 +19,7 @@ void process_follow_forks(void);
 void process_defer_forks(void);
 void process_allow_forks(void);
 
-/* A vfork child borrows the thread's ring. The first tells whether to use machine_vfork(). */
-bool process_prepare_vfork(void);
-/* machine_vfork() jumps here with the system call's result, in the child and then in the parent. */
-int process_finish_vfork(long result);
+/* Its child borrows the thread's ring, so the thread has to have one. */
 HIDDEN int machine_vfork(void);
+/* That jumps here with the system call's result, in the child and then in the parent. */
+int process_finish_vfork(long result);

@@ -71,7 +71,8 @@ bool recorder_is_listening(void)
 
 void recorder_ring_bell(struct bell *bell)
 {
-	/* Sequentially consistent, as in bell_wait(): the sleeper sees the count, or this sees it.
+	/*
+	 * Sequentially consistent, as in bell_wait(): the sleeper sees the count, or this sees it.
 	 */
 	bell->rings++;
 	if (bell->has_sleeper)
@@ -106,7 +107,8 @@ static struct mailbox *mailbox_of(struct request *request)
 
 struct request *request_begin(void)
 {
-	/* The recorder takes back the mailboxes of dead threads, but cannot tell for foreign ids.
+	/*
+	 * The recorder takes back the mailboxes of dead threads, but cannot tell for foreign ids.
 	 */
 	int32_t owner = recorder_sees_other_ids() ? -1 : (int32_t)SYSCALL(gettid);
 

@@ -39,7 +39,8 @@ static void read_page_size(char **environment)
 	}
 }
 
-/* What an emulated program runs may be native. An emulator gets the library from EMULATED_PRELOAD.
+/*
+ * What an emulated program runs may be native. An emulator gets the library from EMULATED_PRELOAD.
  */
 static void stop_preloading(char **environment)
 {

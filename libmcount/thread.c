@@ -233,7 +233,8 @@ void thread_send(uint32_t code, uintptr_t slot, const void *body, size_t size)
 	grant(ring, head + total, end);
 }
 
-/* Blocking signals costs several times as much as making a link, and a large program makes 100,000.
+/*
+ * Blocking signals costs several times as much as making a link, and a large program makes 100,000.
  */
 static bool try_to_send_quickly(uint32_t code, uintptr_t slot, const void *body, size_t size)
 {

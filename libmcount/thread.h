@@ -21,12 +21,12 @@ typedef uint64_t signal_mask;
 bool thread_begin(signal_mask *mask);
 void thread_end(const signal_mask *mask);
 
-/* The two in one, which gets the thread its ring. */
+/* Gets the thread a ring if it has none. False in a process that is not traced. */
 bool thread_is_traced(void);
 
 /* Writes a cell, and `body` in the cells after it. Waits while the ring is full. */
 void thread_send(uint32_t code, uintptr_t slot, const void *body, size_t size);
-/* All three in one. */
+/* The same, for a caller that has not called thread_begin(). */
 void thread_send_alone(uint32_t code, uintptr_t slot, const void *body, size_t size);
 
 /* Lets the trampolines run at full speed with no one to read. */

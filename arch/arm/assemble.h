@@ -1,4 +1,5 @@
-/* Writes ARM or Thumb-2 code into an area, and moves instructions there. Nothing changes the flags.
+/*
+ * Writes ARM or Thumb-2 code into an area, and moves instructions there. Nothing changes the flags.
  */
 #pragma once
 
@@ -28,7 +29,8 @@ void arm_patch_jump(const struct arm_writer *writer, uint64_t address, uint64_t 
 /* Gives the jump at `offset` of the code another target. */
 void arm_retarget(const struct arm_writer *writer, size_t offset, uint64_t target);
 
-/* Starts a short stretch of code that runs only under the condition. Pass the result to the second.
+/*
+ * Starts a short stretch of code that runs only under the condition. Pass the result to the second.
  */
 size_t arm_begin_if(const struct arm_writer *writer, unsigned condition);
 void arm_end_if(const struct arm_writer *writer, size_t begun);

@@ -1,4 +1,5 @@
-/* Any bytes given as fdata or YAML are refused, or can be exported in BOLT's formats, with advice.
+/*
+ * Any bytes given as fdata or YAML are refused, or can be exported in BOLT's formats, with advice.
  */
 #include <sys/mman.h>
 #include <unistd.h>

@@ -1,4 +1,5 @@
-/* The reader of uftrace.data. Each step of the input adds to one file of a small, valid recording.
+/*
+ * The reader of uftrace.data. Each step of the input adds to one file of a small, valid recording.
  */
 #include "tests/fuzz/trace_support.h"
 

@@ -1,5 +1,7 @@
-/* What is written to a trace is what a walk gives back, whatever the limits and wherever chunks
- * end. */
+/*
+ * What is written to a trace is what a walk gives back, whatever the limits and wherever chunks
+ * end.
+ */
 #include <criterion/criterion.h>
 #include <inttypes.h>
 #include <pthread.h>

@@ -18,7 +18,8 @@
 #define BLOCKS_BUCKET_BITS 17
 #define BLOCKS_OUTSIDE UINT32_MAX /* a place in no code of the module */
 
-/* From `original` up to the next run, the copy has the module's instructions at the same distances.
+/*
+ * From `original` up to the next run, the copy has the module's instructions at the same distances.
  */
 struct blocks_run {
 	uint32_t original;

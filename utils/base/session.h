@@ -11,7 +11,8 @@
 
 /* Its value is "SEGMENT:COOKIE", in decimal. */
 #define SESSION_VARIABLE "TRACER_SESSION"
-/* What precedes the path of libmcount in the environment. qemu passes the second on to its guest.
+/*
+ * What precedes the path of libmcount in the environment. qemu passes the second on to its guest.
  */
 #define NATIVE_PRELOAD "LD_PRELOAD="
 #define EMULATED_PRELOAD "QEMU_SET_ENV=" NATIVE_PRELOAD

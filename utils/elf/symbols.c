@@ -38,7 +38,8 @@ static bool read_table(struct elf_symbols *symbols, const struct elf_file *file,
 		if (kind == STT_NOTYPE && is_mapping_name(name))
 			VEC_PUSH(&symbols->mappings, { entry.st_value, name[1] });
 
-		/* clang's -fbasic-block-sections gives the parts of a function a size but no type.
+		/*
+		 * clang's -fbasic-block-sections gives the parts of a function a size but no type.
 		 */
 		bool is_part = kind == STT_NOTYPE && entry.st_size && elf_name_is_fragment(name);
 
@@ -56,7 +57,8 @@ static bool read_table(struct elf_symbols *symbols, const struct elf_file *file,
 	return table.count > 1;
 }
 
-/* A function that compiles to nothing has the address of the next, and must not lend it its name.
+/*
+ * A function that compiles to nothing has the address of the next, and must not lend it its name.
  */
 static unsigned alias_rank(const struct elf_symbol *symbol)
 {

@@ -1,4 +1,5 @@
-/* The steps that the optimisers' formats share. Each format runs them in the order that it needs.
+/*
+ * The steps that the optimisers' formats share. Each format runs them in the order that it needs.
  */
 #pragma once
 

@@ -19,7 +19,8 @@ struct optimiser_request {
 	struct optimiser_output symbol_order;
 };
 
-/* What the user is to be told once the files are in place: the command that reads them, and more.
+/*
+ * What the user is to be told once the files are in place: the command that reads them, and more.
  */
 typedef VEC(char *) advice_vec;
 

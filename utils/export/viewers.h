@@ -17,8 +17,10 @@ void callgrind_write(struct call_summary *summary, FILE *out);
 
 /* A stack's number is its self time in periods, or for a period of 0 its calls. */
 void folded_write(const struct call_summary *summary, uint64_t period_ns, FILE *out);
-/* The smallest power of ten from 1 us up that keeps the run within a million samples; 0 with no
- * times. */
+/*
+ * The smallest power of ten from 1 us up that keeps the run within a million samples; 0 with no
+ * times.
+ */
 uint64_t folded_default_period_ns(const struct call_summary *summary);
 struct error *pprof_write(const struct call_summary *summary, FILE *out);
 void svg_write(struct call_summary *summary, FILE *out);

@@ -131,7 +131,8 @@ static void write_bolt(struct order_output *output)
 			continue;
 		}
 
-		/* A bare name is enough for a static that has no namesake, and outlives relinking.
+		/*
+		 * A bare name is enough for a static that has no namesake, and outlives relinking.
 		 */
 		AUTO_FREE char *name = is_shared(output, unit->names) ?
 					       build_bolt_name(build, unit->names) :

@@ -3,7 +3,8 @@
 
 #include "utils/base/vec.h"
 
-/* The groups of item i are groups.items[starts.items[i]] up to groups.items[starts.items[i + 1]].
+/*
+ * The groups of item i are groups.items[starts.items[i]] up to groups.items[starts.items[i + 1]].
  */
 struct memberships {
 	u32_vec starts; /* one more than there are items */

@@ -11,8 +11,10 @@
 #include "utils/plan/module.h"
 
 #define LANE_LIMIT 16
-/* Room that is never used costs only addresses. An interpreter has a few branches with many
- * targets. */
+/*
+ * Room that is never used costs only addresses. An interpreter has a few branches with many
+ * targets.
+ */
 #define EDGES_PER_INDIRECT_BRANCH 8
 #define SPARE_EDGES (256 * 1024)
 #define READ_SIZE (64 * KIB)
@@ -134,8 +136,10 @@ void module_survey_blocks(struct module_plan *plan, uint8_t *reasons)
 	struct block_request request = { .code = module_code(plan), .reasons = reasons };
 
 	log_progress("copying the code of %s", name);
-	/* A thread is cancelled by unwinding it from its system call, and the copy has no unwind
-	 * table. */
+	/*
+	 * A thread is cancelled by unwinding it from its system call, and the copy has no unwind
+	 * table.
+	 */
 	request.leaves_system_calls = text_starts_with(module_library_name(plan), "libc.so.");
 	find_mapped_blocks(plan, &request.block_starts);
 	find_profiler_calls(plan, &request.dropped_calls);

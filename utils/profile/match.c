@@ -73,8 +73,10 @@ char *symbol_stem(const char *name)
 	return TAKE(stem);
 }
 
-/* Unique internal names are mangled even in C, so "_ZL4utili.__uniq.7" may be plain "util"
- * elsewhere. */
+/*
+ * Unique internal names are mangled even in C, so "_ZL4utili.__uniq.7" may be plain "util"
+ * elsewhere.
+ */
 static char *c_stem(const char *name)
 {
 	if (!text_starts_with(name, "_ZL") || !strstr(name, ".__uniq.") ||
@@ -233,7 +235,8 @@ static void match_by_names(struct matcher *matcher)
 	const struct elf_symbols *symbols = matcher->match->build->symbols;
 
 	matcher->is_taken = NEW_ARRAY(bool, symbols->functions.count);
-	/* The linker lists the globals that it made local under the last file, which is not theirs.
+	/*
+	 * The linker lists the globals that it made local under the last file, which is not theirs.
 	 */
 	VEC_FOR_EACH (symbol, &symbols->symbols)
 		if (*symbol->file && symbol->visibility == STV_DEFAULT)

@@ -42,8 +42,10 @@ static void merge_modules(struct merge *merge)
 
 		merge->modules[*index] = profile_add_module(merge->into, module);
 
-		/* Copies of a build may lie at several paths. The least is the same in any
-		 * grouping. */
+		/*
+		 * Copies of a build may lie at several paths. The least is the same in any
+		 * grouping.
+		 */
 		struct module *kept = &merge->into->catalog->modules.items[merge->modules[*index]];
 
 		kept->is_executable |= module->is_executable;
@@ -96,7 +98,8 @@ static int compare_keys(const void *left, const void *right, void *context)
 	return profile_key_compare(keys[*(const uint32_t *)left], keys[*(const uint32_t *)right]);
 }
 
-/* Declares `order`, the positions in `vec` by the key that each item has once it is carried over.
+/*
+ * Declares `order`, the positions in `vec` by the key that each item has once it is carried over.
  */
 #define ORDER_BY_KEY(order, merge, vec, carry, key_of) \
 	AUTO_FREE struct profile_key *keys = NEW_ARRAY(struct profile_key, (vec)->count); \

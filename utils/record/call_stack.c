@@ -157,7 +157,8 @@ static const struct function *function_of(const struct call_stack *stack, const 
 	return &stack->catalog->functions.items[arc_of(stack, frame)->function];
 }
 
-/* Where returns are not all seen, the return address may show a frame further out to be the caller.
+/*
+ * Where returns are not all seen, the return address may show a frame further out to be the caller.
  */
 static void cut_to_caller(struct call_stack *stack, uint64_t time, const struct frame *callee)
 {

@@ -115,7 +115,8 @@ struct error *channel_add_bank(struct channel *channel)
 
 void channel_free_ring(struct channel *channel, size_t number, uint64_t bytes_used)
 {
-	/* The first rings pass from one short thread to the next, which then takes no page fault.
+	/*
+	 * The first rings pass from one short thread to the next, which then takes no page fault.
 	 */
 	if (number >= RINGS_PER_BANK || bytes_used > 16 * KIB)
 		madvise(channel_ring(channel, number), RING_SIZE, MADV_REMOVE);

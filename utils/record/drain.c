@@ -100,8 +100,10 @@ static void tap_new_rings(struct drain *drain)
 
 static void move_tail(struct tap *tap, uint32_t tail)
 {
-	/* Sequentially consistent, as in await_reader(): the thread sees this, or this sees it
-	 * wait. */
+	/*
+	 * Sequentially consistent, as in await_reader(): the thread sees this, or this sees it
+	 * wait.
+	 */
 	tap->ring->tail = tap->tail = tail;
 	if (tap->ring->thread_waits) {
 		tap->ring->thread_waits = false;

@@ -42,7 +42,8 @@ void fibers_add_range(struct fibers *fibers, uint32_t start, uint32_t size);
 /* Names the range that holds the address; 0 for any other stack. */
 uint64_t fibers_range_of(const struct fibers *fibers, uint32_t address);
 
-/* Keeps frames, outermost first, until one's slot is parked again. So stack sizes bound the memory.
+/*
+ * Keeps frames, outermost first, until one's slot is parked again. So stack sizes bound the memory.
  */
 void fibers_park(struct fibers *fibers, const struct frame *frames, size_t count);
 /* Takes the parked frames that lead down to the one with this slot and link. */

@@ -79,7 +79,8 @@ static uint32_t look_up_arc(struct namer *namer, const struct ring_link *link)
 	return catalog_add_arc(namer->catalog, &arc);
 }
 
-/* Each process of a build defines much the same links, and a look-up misses the cache many times.
+/*
+ * Each process of a build defines much the same links, and a look-up misses the cache many times.
  */
 uint32_t namer_arc(struct namer *namer, const struct ring_link *link)
 {

@@ -19,7 +19,8 @@
 /* A ring takes some 400 us to fill at the least, and its thread rings the bell at half. */
 #define SHORTEST_NAP_NS (20 * NS_PER_US)
 #define LONGEST_NAP_NS (20 * NS_PER_MS)
-/* How long descendants may outlive the program before that is said, or before Ctrl-C leaves them.
+/*
+ * How long descendants may outlive the program before that is said, or before Ctrl-C leaves them.
  */
 #define LINGER_NS NS_PER_S
 
@@ -266,7 +267,8 @@ static void follow(struct recorder *recorder)
 		if (progress.is_held_up)
 			continue;
 		take_signal_triggers(recorder);
-		/* The scheduler's buffers count as rings, since nothing waits when they are full.
+		/*
+		 * The scheduler's buffers count as rings, since nothing waits when they are full.
 		 */
 		double scheduler_share = recording_advance(&recorder->recording, round_start);
 

@@ -266,7 +266,8 @@ static void consume(struct event_sink *sink, const struct event_batch *batch)
 		struct event event = batch->events[i];
 
 		add_notes_before(merger, event.time);
-		/* No call returns while its thread is off the processor, so the guess is too early.
+		/*
+		 * No call returns while its thread is off the processor, so the guess is too early.
 		 */
 		if (event.kind == EVENT_EXIT_ESTIMATED && merger->is_off_cpu && next_record(merger))
 			add_notes_before(merger, next_record(merger)->time + 1);

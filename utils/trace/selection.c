@@ -197,7 +197,8 @@ struct error *selection_walk(struct selection *selection, enum walk_order order,
 {
 	struct adapter adapter = { { wrap_task }, { .open_task = open_scout }, selection };
 	bool follow = selection->flags & SELECT_FOLLOW;
-	/* A lone task needs no news of the others' switches, unless it is to skip some of its own.
+	/*
+	 * A lone task needs no news of the others' switches, unless it is to skip some of its own.
 	 */
 	if (!selection->is_scouted && filter_needs_scouts(selection->filter) &&
 	    (selection->catalog->tasks.count > 1 || selection->limits.from_ns)) {

@@ -114,7 +114,8 @@ static void consume(struct event_sink *sink, const struct event_batch *batch)
 	}
 }
 
-/* A window may have dropped the last chunk of an idle thread, but where that waits is of interest.
+/*
+ * A window may have dropped the last chunk of an idle thread, but where that waits is of interest.
  */
 static bool has_news(const struct task_writer *task)
 {

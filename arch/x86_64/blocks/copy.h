@@ -78,7 +78,8 @@ static inline bool counts_returns(const struct copied_function *function)
 /* copy.c: the function that holds the address, in its padding or not, or NULL. */
 struct copied_function *copy_function_at(const struct block_copy *copy, uint64_t address);
 
-/* survey.c: sets all marks but those of doors, the ties, and the reasons that the code itself
+/*
+ * survey.c: sets all marks but those of doors, the ties, and the reasons that the code itself
  * gives.
  */
 void copy_survey(struct block_copy *copy, const struct block_request *request);

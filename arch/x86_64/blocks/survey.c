@@ -54,7 +54,8 @@ static bool can_copy(const struct x86_instruction *instruction)
 	    instruction->flow != X86_FLOW_INDIRECT_JUMP)
 		return x86_can_move(instruction);
 
-	/* The operand becomes that of a push, which an operand-size prefix would make 16 bits wide.
+	/*
+	 * The operand becomes that of a push, which an operand-size prefix would make 16 bits wide.
 	 */
 	const uint8_t *modrm = instruction->bytes + instruction->modrm_offset;
 	bool is_wide = instruction->modrm_offset >= 2 && (modrm[-2] & 0xf8) == 0x48;
@@ -156,8 +157,10 @@ static void resolve_branch(struct block_copy *copy, const struct mention *mentio
 {
 	bool is_named = *copy->code.symbols->functions.items[target - copy->functions.items].name;
 
-	/* A conditional jump to the start of a function with no name most likely leads to a cold
-	 * part. */
+	/*
+	 * A conditional jump to the start of a function with no name most likely leads to a cold
+	 * part.
+	 */
 	if (mention->target == target->address && is_named)
 		return;
 	/* Bytes in no function may be data that merely looks like a branch. */

@@ -89,8 +89,10 @@ static bool has_sib(uint8_t modrm)
 	return modrm < 0xc0 && (modrm & 7) == 4;
 }
 
-/* A head that is too long only wastes the memo, so just the commonest opcodes with no ModRM are
- * known. */
+/*
+ * A head that is too long only wastes the memo, so just the commonest opcodes with no ModRM are
+ * known.
+ */
 static const uint8_t *end_of_head(struct opcode opcode)
 {
 	static const bool lacks_modrm[256] = {
@@ -144,7 +146,8 @@ static enum flag_use flag_use_of(struct opcode opcode)
 	return opcode.map == MAP_0F38 && code == 0xf6 ? FLAGS_READ /* adox */ : FLAGS_KEPT;
 }
 
-/* capstone lacks the newer instructions, but none of them branches and their lengths are regular.
+/*
+ * capstone lacks the newer instructions, but none of them branches and their lengths are regular.
  */
 static bool shape_regular(const uint8_t *bytes, struct opcode opcode, struct shape *shape)
 {

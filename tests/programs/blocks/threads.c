@@ -1,4 +1,5 @@
-/* Threads and forked processes race through the same branches. An argument makes it wait for input.
+/*
+ * Threads and forked processes race through the same branches. An argument makes it wait for input.
  */
 #include <pthread.h>
 #include <stdio.h>

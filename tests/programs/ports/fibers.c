@@ -1,5 +1,7 @@
-/* A fiber with arguments on the stack, whose own stack is the last local of the function that made
- * it. */
+/*
+ * A fiber with arguments on the stack, whose own stack is the last local of the function that made
+ * it.
+ */
 #include <stdio.h>
 #include <ucontext.h>
 

@@ -1,4 +1,5 @@
-/* Lays counts over the code of counts.binary, so that every offset is one that BOLT would accept.
+/*
+ * Lays counts over the code of counts.binary, so that every offset is one that BOLT would accept.
  */
 #pragma once
 

@@ -1,4 +1,5 @@
-/* Translates counts from a binary that BOLT rewrote into counts for the binary that BOLT was given.
+/*
+ * Translates counts from a binary that BOLT rewrote into counts for the binary that BOLT was given.
  */
 #pragma once
 

@@ -28,7 +28,8 @@ struct chain {
 
 enum arrangement { HEAD_OTHER_TAIL, OTHER_TAIL_HEAD, TAIL_HEAD_OTHER, TAIL_OTHER_HEAD };
 
-/* A way to join `other` with `cut`, which is parted into a head of `head_length` blocks and a tail.
+/*
+ * A way to join `other` with `cut`, which is parted into a head of `head_length` blocks and a tail.
  */
 struct join {
 	double gain;

@@ -53,7 +53,8 @@ decode_plain_events(struct decoder *decoder, u32_vec *stack, size_t count, size_
 	uint32_t *top = stack->items + stack->count;
 	size_t i;
 
-	/* With room left for that many short deltas, only wider ones need look for the line's end.
+	/*
+	 * With room left for that many short deltas, only wider ones need look for the line's end.
 	 */
 	if (line.last_ticks - decoder->ticks < count * HEAD_WIDE)
 		return;

@@ -74,7 +74,8 @@ static void create_files(struct trace_files *files, const char *path, int direct
 	*files =
 		(struct trace_files){ .path = copy_string(path), .directory = directory, .id = id };
 	files->meta = create_file(files, META_FILE);
-	/* Readers tell a growing trace from a cut one by this lock, which dies with the recorder.
+	/*
+	 * Readers tell a growing trace from a cut one by this lock, which dies with the recorder.
 	 */
 	flock(files->meta.fd, LOCK_EX);
 	files->events = create_file(files, EVENTS_FILE);

@@ -160,8 +160,10 @@ uint32_t uf_module_index(struct uf_data *data, const struct uf_mapping *mapping)
 	if (module->lacks_symbols)
 		log_warning("%s has no %s.sym; those functions are shown by address",
 			    data->trace->path, text_base_name(module->path));
-	/* uftrace does not keep the machine or the ELF addresses; the file does, if it is still
-	 * here. */
+	/*
+	 * uftrace does not keep the machine or the ELF addresses; the file does, if it is still
+	 * here.
+	 */
 	error_free(elf_file_open(module->path, &file));
 	AUTO_FREE char *build_id = file ? elf_file_build_id(file) : NULL;
 	bool is_same = build_id && !strcmp(build_id, module->build_id);
