@@ -57,6 +57,8 @@ static void seal(struct trace_files *files, struct encoder *encoder, uint32_t ta
 		*(at < body.count ? body.items + at : (uint8_t *)&entry + (at - body.count)) =
 			(uint8_t)cursor_fixed(&piece, 1);
 	}
+	/* The writer keeps a list for each task, so one unknown task must do. */
+	entry.task %= TASKS + 1;
 	files_add_chunk(files, entry, body.items, body.count);
 }
 

@@ -116,6 +116,79 @@ Test(trace_damage, even_deep_in_a_recursion)
 	damage_file("trace/events", (struct model_shape){ 1, 4000, 30, 80, 0, 50 }, 1850);
 }
 
+static bool reads_as_recorded(struct model *model, struct walk_limits limits)
+{
+	AUTO(trace_close) struct trace *trace = NULL;
+	AUTO(error_free) struct error *error = trace_open("trace", &trace);
+	struct task_events expected;
+	struct task_events read;
+
+	if (error)
+		return false;
+	model_expect(model, &limits, &expected);
+	task_events_walk(&read, trace, &(struct walk_options){ WALK_BY_TIME, limits, NULL, false });
+	bool is_same = task_events_are_equal(&expected, &read) && trace_state(trace) == TRACE_WHOLE;
+
+	task_events_free(&expected);
+	task_events_free(&read);
+	return is_same;
+}
+
+/* Enough chunks for several pages of an index. */
+static const struct model_shape indexed_shape = { 2, 1000, 30, 52, 5, 4 };
+
+Test(trace_damage, a_cut_or_flipped_bit_in_the_index_costs_nothing)
+{
+	AUTO_VEC byte_vec bytes = { 0 };
+	struct model model;
+
+	model_generate(&model, 1, indexed_shape);
+	model_write(&model, "trace");
+	cr_assert_null(file_read("trace/index", GIB, &bytes));
+	for (size_t round = 0; round < 250; round++) {
+		size_t at =
+			round < 150 ? bytes.count - 1 - round : model_random(&model, bytes.count);
+		struct walk_limits limits = {
+			.from_ns =
+				round % 2 ? model.events.tasks[0].events.items[4 * round].time : 0
+		};
+
+		replace_file("trace/index", &bytes, at);
+		cr_assert(reads_as_recorded(&model, limits), "cut at %zu", at);
+		bytes.items[at] ^= 1;
+		replace_file("trace/index", &bytes, bytes.count);
+		cr_assert(reads_as_recorded(&model, limits), "flipped at %zu", at);
+		bytes.items[at] ^= 1;
+	}
+	model_free(&model);
+}
+
+Test(trace_damage, an_index_makes_up_for_the_list_of_chunks_and_hides_no_other_damage)
+{
+	AUTO_VEC byte_vec bytes = { 0 };
+	struct model model;
+	size_t harmless = 0;
+
+	model_generate(&model, 1, indexed_shape);
+	model_write(&model, "trace");
+	cr_assert_null(file_read("trace/meta", GIB, &bytes));
+	for (size_t round = 0; round < 100; round++) {
+		size_t at = (bytes.count - 1) * round / 99;
+
+		replace_file("trace/meta", &bytes, at);
+		check_damaged(&model, "trace/meta");
+		bytes.items[at] ^= 1;
+		replace_file("trace/meta", &bytes, bytes.count);
+		if (reads_as_recorded(&model, (struct walk_limits){ 0 }))
+			harmless++;
+		else
+			check_damaged(&model, "trace/meta");
+		bytes.items[at] ^= 1;
+	}
+	cr_assert(harmless > 50 && harmless < 100, "%zu", harmless);
+	model_free(&model);
+}
+
 Test(trace_damage, events_of_another_trace_are_not_taken)
 {
 	struct model model;

@@ -1,13 +1,11 @@
-/*
- * What is written to a trace is what a walk gives back, whatever the limits and wherever chunks
- * end.
- */
+/* What is written is what a walk gives back, whatever the limits and wherever chunks end. */
 #include <criterion/criterion.h>
 #include <inttypes.h>
 #include <pthread.h>
 #include <sys/stat.h>
 
 #include "tests/unit/trace_model.h"
+#include "utils/base/file.h"
 #include "utils/trace/payload.h"
 
 TestSuite(trace_round_trip, .init = enter_scratch_directory, .fini = leave_scratch_directory);
@@ -111,6 +109,43 @@ Test(trace_round_trip, size_is_linear_in_depth)
 	cr_assert(!stat("trace/events", &events));
 	cr_assert_lt(events.st_size, 3 * 400000);
 	model_free(&model);
+}
+
+static uint64_t bytes_read_so_far(void)
+{
+	AUTO_VEC byte_vec text = { 0 };
+
+	cr_assert_null(file_read("/proc/self/io", MIB, &text));
+	return strtoull((const char *)text.items + strlen("rchar:"), NULL, 10);
+}
+
+/* What it takes to open a trace of small chunks and read ten events from its middle. */
+static uint64_t bytes_read_for_a_range(size_t events)
+{
+	AUTO(trace_close) struct trace *trace = NULL;
+	struct model model;
+
+	model_generate(&model, 1, (struct model_shape){ 1, events, 20, 40, 0, 4 });
+	model_write(&model, "trace");
+	const struct event *middle = &model.events.tasks[0].events.items[events / 2];
+	struct walk_options options = { .limits = { .from_ns = middle[0].time,
+						    .to_ns = middle[10].time } };
+	uint64_t before = bytes_read_so_far();
+
+	cr_assert_null(trace_open("trace", &trace));
+	check_walk(&model, trace, &options);
+	options.limits.depth = 1;
+	check_walk(&model, trace, &options);
+	model_free(&model);
+	return bytes_read_so_far() - before;
+}
+
+Test(trace_round_trip, a_range_is_found_without_reading_the_list_of_chunks)
+{
+	uint64_t of_short = bytes_read_for_a_range(5000);
+	uint64_t of_long = bytes_read_for_a_range(250000);
+
+	cr_assert_lt(of_long, 3 * of_short, "%" PRIu64 " against %" PRIu64, of_long, of_short);
 }
 
 Test(trace_round_trip, catalog_facts_and_sections)

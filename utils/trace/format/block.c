@@ -31,17 +31,16 @@ void block_put(byte_vec *out, struct block_place place, const void *body, size_t
 	VEC_APPEND(out, body, size);
 }
 
-static bool read_exactly(int fd, void *bytes, size_t size, uint64_t offset)
+bool read_exactly(int fd, void *bytes, size_t size, uint64_t offset)
 {
 	return offset <= INT64_MAX && pread(fd, bytes, size, (off_t)offset) == (ssize_t)size;
 }
 
-/* Keeps a damaged size from costing memory. */
-static bool file_holds(int fd, uint64_t end)
+uint64_t size_of_file(int fd)
 {
 	struct stat status;
 
-	return !fstat(fd, &status) && end <= (uint64_t)status.st_size;
+	return fstat(fd, &status) ? 0 : (uint64_t)status.st_size;
 }
 
 bool block_read(int fd, struct block_place place, byte_vec *body)
@@ -53,7 +52,8 @@ bool block_read(int fd, struct block_place place, byte_vec *body)
 	size_t size = le32toh(header.size);
 	uint64_t start = place.offset + sizeof(header);
 
-	if (size > BLOCK_SIZE_LIMIT || (size > body->capacity && !file_holds(fd, start + size)))
+	/* A damaged size must not cost memory. */
+	if (size > BLOCK_SIZE_LIMIT || (size > body->capacity && start + size > size_of_file(fd)))
 		return false;
 	VEC_RESERVE(body, size);
 	body->count = size;

@@ -4,11 +4,19 @@
  */
 #pragma once
 
+#include <fcntl.h>
 #include <zstd.h>
 
 #include "utils/base/bytes.h"
 
 #define BLOCK_HEADER_SIZE 12
+
+/* Not blocking, in case something that is no file has taken the name. */
+#define OPEN_TO_READ (O_RDONLY | O_NONBLOCK | O_CLOEXEC)
+
+/* 0 if it cannot be told. */
+uint64_t size_of_file(int fd);
+bool read_exactly(int fd, void *bytes, size_t size, uint64_t offset);
 
 /* The checksum covers the trace's id and the block's place, so a misplaced block is damaged. */
 struct block_place {

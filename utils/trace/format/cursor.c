@@ -5,11 +5,10 @@
 #include "utils/trace/event_buffer.h"
 #include "utils/trace/format/decoder.h"
 #include "utils/trace/format/reader.h"
-#include "utils/trace/format/records.h"
 
-/* A place in a task's index: `entry` has been read, and the next is at `offset`. */
-struct index_position {
-	size_t offset;
+/* A place in a task's list of chunks: `entry` has been read, and the next is at `next`. */
+struct list_position {
+	uint64_t next;
 	struct chunk_entry entry;
 };
 
@@ -18,7 +17,8 @@ struct chunk_cursor {
 	struct reader *reader;
 	uint32_t task;
 	struct walk_limits limits;
-	struct index_position position;
+	struct list_position position;
+	struct chunk_page page;
 	bool has_started;
 	uint64_t last_ns; /* of the events given */
 	bool is_in_gap; /* damaged chunks in a row make one gap */
@@ -27,18 +27,18 @@ struct chunk_cursor {
 	struct event_buffer made_up;
 };
 
-static bool next_entry(const struct chunk_cursor *cursor, struct index_position *position)
+static const struct chunk_entry *entry_at(struct chunk_cursor *cursor, uint64_t position)
 {
-	const byte_vec *entries = &cursor->reader->tasks.items[cursor->task].entries;
+	return reader_chunk(cursor->reader, cursor->task, position, &cursor->page);
+}
 
-	if (position->offset == entries->count)
-		return false;
-	struct cursor in =
-		cursor_of(entries->items + position->offset, entries->count - position->offset);
+static bool next_entry(struct chunk_cursor *cursor, struct list_position *position)
+{
+	const struct chunk_entry *entry = entry_at(cursor, position->next);
 
-	chunk_entry_take(&in, &position->entry);
-	position->offset = entries->count - cursor_left(&in);
-	return true;
+	if (entry)
+		*position = (struct list_position){ position->next + 1, *entry };
+	return entry;
 }
 
 static uint64_t ns_at(const struct chunk_cursor *cursor, uint64_t ticks)
@@ -51,10 +51,32 @@ static bool is_too_early(const struct chunk_cursor *cursor, const struct chunk_e
 	return ns_at(cursor, entry->last_ticks) < cursor->limits.from_ns;
 }
 
-static bool is_wanted(const struct chunk_cursor *cursor, struct index_position position)
+/* Finds the last chunk before the range that has a whole stack. None before it can matter. */
+static uint64_t find_start(struct chunk_cursor *cursor)
+{
+	uint64_t low = 0;
+	uint64_t high = reader_chunk_count(cursor->reader, cursor->task);
+	const struct chunk_entry *entry;
+
+	while (high - low > 1) {
+		uint64_t middle = low + (high - low) / 2;
+
+		entry = entry_at(cursor, middle);
+		*(entry && is_too_early(cursor, entry) ? &low : &high) = middle;
+	}
+	while (low && (entry = entry_at(cursor, low)) && entry->flags & CHUNK_PARTIAL_STACK)
+		low--;
+	return low;
+}
+
+static bool is_wanted(struct chunk_cursor *cursor, struct list_position position)
 {
 	bool has_notes = position.entry.flags & CHUNK_HAS_NOTES;
 
+	/* One event past the range is what ends a walk, at whatever depth. */
+	if (cursor->limits.to_ns &&
+	    ns_at(cursor, position.entry.first_ticks) > cursor->limits.to_ns)
+		return true;
 	if (cursor->has_started)
 		return !cursor->limits.depth ||
 		       position.entry.min_depth < (uint64_t)cursor->limits.depth + has_notes;
@@ -129,14 +151,14 @@ static void note_loss(struct chunk_cursor *cursor, const struct chunk_entry *ent
  */
 static bool start_next_chunk(struct chunk_cursor *cursor)
 {
-	struct index_position wanted = cursor->position;
-	struct index_position restart = cursor->position;
+	struct list_position wanted = cursor->position;
+	struct list_position restart = cursor->position;
 	uint32_t untouched = UINT32_MAX;
 	uint32_t lowest = UINT32_MAX;
 
-	for (struct index_position before = wanted;; before = wanted) {
+	for (struct list_position before = wanted;; before = wanted) {
 		if (!next_entry(cursor, &wanted)) {
-			bool has_skipped = wanted.offset != cursor->position.offset;
+			bool has_skipped = wanted.next != cursor->position.next;
 
 			cursor->cursor.end_ns =
 				MAX(cursor->last_ns,
@@ -152,7 +174,7 @@ static bool start_next_chunk(struct chunk_cursor *cursor)
 		lowest = MIN(lowest, wanted.entry.min_depth);
 	}
 	close_frames(cursor, untouched);
-	while (next_entry(cursor, &restart) && restart.offset < wanted.offset) {
+	while (next_entry(cursor, &restart) && restart.next < wanted.next) {
 		if (unpack(cursor, &restart.entry, CHUNK_FRAMES + 1) && open_frames(cursor))
 			close_frames(cursor, restart.entry.min_depth);
 		else
@@ -221,6 +243,8 @@ struct event_cursor *reader_open_cursor(struct trace_source *source, uint32_t ta
 	cursor->reader = CONTAINER_OF(source, struct reader, source);
 	cursor->task = task;
 	cursor->limits = *limits;
+	if (limits->from_ns)
+		cursor->position.next = find_start(cursor);
 	VEC_PUSH(&cursor->stack, NO_INDEX);
 	return &cursor->cursor;
 }

@@ -17,10 +17,7 @@
 #define CHOOSE_ANOTHER "move it away, or name another directory with -d"
 
 static const char *const our_files[] = {
-	META_FILE,
-	EVENTS_FILE,
-	SECTION_PREFIX "[0-9]*",
-	NULL,
+	META_FILE, EVENTS_FILE, INDEX_FILE, SECTION_PREFIX "[0-9]*", NULL,
 };
 
 static const char *const uftrace_files[] = {

@@ -74,11 +74,11 @@ static void create_files(struct trace_files *files, const char *path, int direct
 	*files =
 		(struct trace_files){ .path = copy_string(path), .directory = directory, .id = id };
 	files->meta = create_file(files, META_FILE);
-	/*
-	 * Readers tell a growing trace from a cut one by this lock, which dies with the recorder.
-	 */
+	/* This lock dies with the recorder, so readers can tell a growing trace from a cut one. */
 	flock(files->meta.fd, LOCK_EX);
 	files->events = create_file(files, EVENTS_FILE);
+	files->index = (struct trace_file){ .name = INDEX_FILE, .fd = -1 };
+	files->indexer.id = id;
 }
 
 void files_open(struct trace_files *files, const char *path, int directory)
@@ -102,6 +102,8 @@ void files_open_copy(struct trace_files *files, const char *path, int directory,
 	files_commit(source);
 	create_files(files, path, directory, source->id);
 	files->meta.size = source->meta.size;
+	VEC_FOR_EACH (offset, &source->indexer.scope.meta_blocks)
+		VEC_PUSH(&files->indexer.scope.meta_blocks, *offset);
 	for (off_t copied = 0; (uint64_t)copied < source->meta.size && !files->error;) {
 		if (sendfile(files->meta.fd, source->meta.fd, &copied, GIB) <= 0)
 			fail(files, META_FILE);
@@ -121,16 +123,35 @@ void files_records_added(struct trace_files *files)
 		files_commit(files);
 }
 
+static void write_index(struct trace_files *files)
+{
+	if (!files->index.pending.count)
+		return;
+	if (files->index.fd < 0 && !files->error)
+		files->index.fd = create_file(files, INDEX_FILE).fd;
+	write_pending(files, &files->index);
+}
+
+static void list_chunk(struct trace_files *files, const struct chunk_entry *entry)
+{
+	size_t before = files->records.count;
+	size_t record = record_begin(&files->records, RECORD_CHUNK);
+
+	chunk_entry_put(&files->records, entry, &(struct chunk_entry){ 0 });
+	record_end(&files->records, record);
+	files->chunk_record_bytes += files->records.count - before;
+	index_writer_add(&files->indexer, entry, &files->index.pending);
+	if (files->index.pending.count >= BYTES_PER_WRITE)
+		write_index(files);
+}
+
 void files_add_chunk(struct trace_files *files, struct chunk_entry entry, const void *body,
 		     size_t size)
 {
 	entry.offset = files->events.size;
 	entry.size = (uint32_t)(BLOCK_HEADER_SIZE + size);
 	add_block(files, &files->events, body, size);
-	size_t record = record_begin(&files->records, RECORD_CHUNK);
-
-	chunk_entry_put(&files->records, &entry, &(struct chunk_entry){ 0 });
-	record_end(&files->records, record);
+	list_chunk(files, &entry);
 	if (files->events.size - files->committed_events >= BYTES_PER_COMMIT)
 		files_commit(files);
 	else if (files->events.pending.count >= BYTES_PER_WRITE)
@@ -164,8 +185,10 @@ void files_commit(struct trace_files *files)
 	files->committed_events = files->events.size;
 	if (!files->records.count)
 		return;
+	if (files->records.count > files->chunk_record_bytes)
+		VEC_PUSH(&files->indexer.scope.meta_blocks, files->meta.size);
 	add_stream_block(files, &files->meta, files->records.items, files->records.count);
-	files->records.count = 0;
+	files->records.count = files->chunk_record_bytes = 0;
 	write_pending(files, &files->meta);
 }
 
@@ -173,12 +196,18 @@ struct error *files_close(struct trace_files *files, uint64_t *size)
 {
 	record_end(&files->records, record_begin(&files->records, RECORD_END));
 	files_commit(files);
-	*size = files->meta.size + files->events.size;
+	files->indexer.scope.meta_size = files->meta.size;
+	files->indexer.scope.events_size = files->events.size;
+	index_writer_finish(&files->indexer, &files->index.pending);
+	write_index(files);
+	*size = files->meta.size + files->events.size + files->indexer.size;
 	VEC_FOR_EACH (section_size, &files->section_sizes)
 		*size += *section_size;
+	close_file(files, &files->index);
 	close_file(files, &files->events);
 	close_file(files, &files->meta);
 	close(files->directory);
+	index_writer_free(&files->indexer);
 	VEC_FREE(&files->records);
 	VEC_FREE(&files->section_sizes);
 	codec_free(&files->codec);

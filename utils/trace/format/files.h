@@ -4,7 +4,7 @@
  */
 #pragma once
 
-#include "utils/trace/format/block.h"
+#include "utils/trace/format/index.h"
 #include "utils/trace/format/records.h"
 
 struct trace_file {
@@ -21,7 +21,10 @@ struct trace_files {
 	uint32_t id;
 	struct trace_file meta;
 	struct trace_file events;
+	struct trace_file index; /* created when there is something to put in it */
+	struct index_writer indexer;
 	byte_vec records; /* append to it, then call files_records_added() */
+	size_t chunk_record_bytes; /* how much of that lists chunks */
 	uint64_t committed_events; /* the size of the events file at the last commit */
 	u64_vec section_sizes;
 	struct codec codec;

@@ -11,6 +11,7 @@
 
 #define META_FILE "meta"
 #define EVENTS_FILE "events"
+#define INDEX_FILE "index"
 #define SECTION_PREFIX "section-"
 #define SNAPSHOT_PREFIX "snapshot-"
 /* A section or snapshot has this suffix until it is complete. */
@@ -45,6 +46,7 @@ struct clock_point {
 
 #define BLOCK_SIZE_LIMIT GIB
 #define CHUNK_EVENT_LIMIT (1U << 20)
+#define CHUNKS_PER_PAGE 64
 
 /* A token gives the shape of an event: TOKEN_FIRST_ARC + arc opens a frame. */
 enum { TOKEN_CLOSE, TOKEN_NOTE, TOKEN_FIRST_ARC };

@@ -3,39 +3,28 @@
 #include <endian.h>
 #include <errno.h>
 #include <fcntl.h>
-#include <sys/stat.h>
 #include <unistd.h>
 
 #include "utils/base/log.h"
 #include "utils/trace/format/directory.h"
 #include "utils/trace/format/records.h"
 
-/* Not blocking, in case something that is no file has taken the name. */
-#define OPEN_TO_READ (O_RDONLY | O_NONBLOCK | O_CLOEXEC)
+/* Which of a block's records to take. */
+enum { TAKE_CHUNKS = 1, TAKE_OTHERS = 2 };
 
 static bool take_chunk_entry(struct reader *reader, struct cursor *fields)
 {
-	struct trace *trace = reader->trace;
 	struct chunk_entry entry = { 0 };
 
-	if (!chunk_entry_take(fields, &entry) || entry.task >= reader->tasks.count)
+	if (!chunk_entry_take(fields, &entry) || entry.task >= reader->lists.count)
 		return false;
-	struct task_index *index = &reader->tasks.items[entry.task];
-	struct task_summary *summary = &trace->summaries.items[entry.task];
+	struct chunk_list *list = &reader->lists.items[entry.task];
 
-	if (entry.first_ticks < index->last.last_ticks || entry.offset < reader->events_end ||
+	if (entry.first_ticks < list->totals.last_ticks || entry.offset < reader->events_end ||
 	    entry.offset > INT64_MAX)
 		return false;
-	if (!index->entries.count)
-		index->first_ticks = entry.first_ticks;
-	chunk_entry_put(&index->entries, &entry, &index->last);
-	index->last = entry;
+	chunk_list_add(list, &entry);
 	reader->events_end = entry.offset + MAX(entry.size, 1);
-	/* A chunk with only a stack still gives events, those that opened its frames. */
-	summary->events += MAX(entry.events, 1);
-	summary->calls += entry.calls;
-	summary->bytes += entry.size;
-	trace->has_notes |= entry.flags & CHUNK_HAS_NOTES;
 	return true;
 }
 
@@ -45,7 +34,7 @@ static bool take_item(struct reader *reader, enum catalog_table table, struct cu
 
 	if (!record_take_item(fields, table, trace->catalog))
 		return false;
-	VEC_RESIZE(&reader->tasks, trace->catalog->tasks.count);
+	VEC_RESIZE(&reader->lists, trace->catalog->tasks.count);
 	VEC_RESIZE(&trace->summaries, trace->catalog->tasks.count);
 	return true;
 }
@@ -100,58 +89,122 @@ static bool take_record(struct reader *reader, uint64_t type, struct cursor *fie
 	return !fields->failed;
 }
 
-static bool take_block(struct reader *reader, byte_vec *records)
+/* Takes from the block just read. False if it makes no sense, for all its good checksum. */
+static bool take_records(struct reader *reader, unsigned wanted)
 {
 	struct cursor in = cursor_of(reader->block.items, reader->block.count);
+	AUTO_VEC byte_vec records = { 0 };
 	struct cursor fields;
 	uint64_t type;
 
-	if (!stream_take(&in, &reader->codec, records))
+	if (!stream_take(&in, &reader->codec, &records))
 		return false;
-	in = cursor_of(records->items, records->count);
+	in = cursor_of(records.items, records.count);
 	while (record_take(&in, &type, &fields)) {
-		if (!take_record(reader, type, &fields))
+		if (wanted & (type == RECORD_CHUNK ? TAKE_CHUNKS : TAKE_OTHERS) &&
+		    !take_record(reader, type, &fields))
 			return false;
 	}
 	return !in.failed;
 }
 
-/* Reads the blocks that are there by now. False if one with a good checksum makes no sense. */
-static bool take_blocks(struct reader *reader)
+static bool read_meta_block(struct reader *reader, uint64_t offset)
 {
-	struct trace *trace = reader->trace;
-	AUTO_VEC byte_vec records = { 0 };
+	return block_read(reader->meta, (struct block_place){ reader->trace->id, offset },
+			  &reader->block);
+}
 
-	while (trace->state == TRACE_GROWING &&
-	       block_read(reader->meta, (struct block_place){ trace->id, reader->meta_offset },
-			  &reader->block)) {
-		if (!take_block(reader, &records))
+/* Reads the blocks that are there by now. False if one makes no sense. */
+static bool take_new_blocks(struct reader *reader)
+{
+	while (reader->trace->state == TRACE_GROWING &&
+	       read_meta_block(reader, reader->meta_offset)) {
+		if (!take_records(reader, TAKE_CHUNKS | TAKE_OTHERS))
 			return false;
 		reader->meta_offset += BLOCK_HEADER_SIZE + reader->block.count;
 	}
 	return true;
 }
 
-static uint64_t size_of(int fd)
+/* Gives up on the index, and lists the chunks from as much of the meta file as has been passed. */
+static void drop_index(struct reader *reader)
 {
-	struct stat status;
-
-	return fstat(fd, &status) ? 0 : (uint64_t)status.st_size;
+	index_close(TAKE(reader->index));
+	reader->events_end = 0;
+	for (uint64_t offset = sizeof(struct meta_header); offset < reader->meta_offset;
+	     offset += BLOCK_HEADER_SIZE + reader->block.count) {
+		if (!read_meta_block(reader, offset) || !take_records(reader, TAKE_CHUNKS)) {
+			trace_note_damage(reader->trace, META_FILE, offset);
+			return;
+		}
+	}
 }
 
-static void summarize_times(struct reader *reader)
+/* Reads only those blocks of the meta file that the index cannot stand in for. */
+static void take_indexed_blocks(struct reader *reader)
+{
+	const struct index_scope *scope = &reader->index->scope;
+
+	VEC_FOR_EACH (offset, &scope->meta_blocks) {
+		reader->meta_offset = *offset;
+		if (!read_meta_block(reader, *offset) || !take_records(reader, TAKE_OTHERS)) {
+			/* Later chunks may need what that block had. */
+			drop_index(reader);
+			trace_note_damage(reader->trace, META_FILE, reader->meta_offset);
+			return;
+		}
+	}
+	reader->meta_offset = scope->meta_size;
+	reader->events_end = scope->events_size;
+}
+
+static struct chunk_totals totals_of(const struct reader *reader, uint32_t task)
+{
+	if (reader->index && task < reader->index->tasks.count)
+		return reader->index->tasks.items[task].totals;
+	return reader->lists.items[task].totals;
+}
+
+uint64_t reader_chunk_count(const struct reader *reader, uint32_t task)
+{
+	return totals_of(reader, task).chunks;
+}
+
+const struct chunk_entry *reader_chunk(struct reader *reader, uint32_t task, uint64_t position,
+				       struct chunk_page *page)
+{
+	if (position - page->first >= page->count) {
+		if (position >= reader_chunk_count(reader, task))
+			return NULL;
+		if (reader->index && !index_read_page(reader->index, task, position, page)) {
+			page->count = 0;
+			drop_index(reader);
+		}
+		if (!reader->index &&
+		    !chunk_list_read_page(&reader->lists.items[task], position, page))
+			return NULL;
+	}
+	return &page->entries[position - page->first];
+}
+
+static void summarize_tasks(struct reader *reader)
 {
 	struct trace *trace = reader->trace;
 
 	trace->has_times = reader->clock.count;
-	for (size_t task = 0; task < reader->tasks.count; task++) {
-		const struct task_index *index = &reader->tasks.items[task];
-		struct task_summary *summary = &trace->summaries.items[task];
+	for (uint32_t task = 0; task < reader->lists.count; task++) {
+		struct chunk_totals totals = totals_of(reader, task);
 
-		if (summary->events) {
-			summary->first_ns = clock_ns(&reader->clock, index->first_ticks);
-			summary->last_ns = clock_ns(&reader->clock, index->last.last_ticks);
-		}
+		if (!totals.chunks)
+			continue;
+		trace->has_notes |= totals.flags & CHUNK_HAS_NOTES;
+		trace->summaries.items[task] = (struct task_summary){
+			.first_ns = clock_ns(&reader->clock, totals.first_ticks),
+			.last_ns = clock_ns(&reader->clock, totals.last_ticks),
+			.events = totals.events,
+			.calls = totals.calls,
+			.bytes = totals.bytes,
+		};
 	}
 }
 
@@ -161,10 +214,10 @@ static void refresh(struct trace_source *source)
 	struct trace *trace = reader->trace;
 	/* Asked first: a recorder that ends after this has not been killed, only read too early. */
 	bool is_being_written = meta_is_being_written(reader->meta);
-	bool makes_sense = take_blocks(reader);
+	bool makes_sense = take_new_blocks(reader);
 	bool has_stopped = trace->state == TRACE_GROWING && !is_being_written;
 
-	if (!makes_sense || (has_stopped && reader->meta_offset < size_of(reader->meta))) {
+	if (!makes_sense || (has_stopped && reader->meta_offset < size_of_file(reader->meta))) {
 		trace_note_damage(trace, META_FILE, reader->meta_offset);
 	} else if (has_stopped) {
 		trace->state = TRACE_CUT;
@@ -173,9 +226,9 @@ static void refresh(struct trace_source *source)
 			" is cut short: the recorder was killed or ran out of space; using the trace up to there",
 			trace->path);
 	}
-	if (size_of(reader->events) < reader->events_end)
-		trace_note_damage(trace, EVENTS_FILE, size_of(reader->events));
-	summarize_times(reader);
+	if (size_of_file(reader->events) < reader->events_end)
+		trace_note_damage(trace, EVENTS_FILE, size_of_file(reader->events));
+	summarize_tasks(reader);
 }
 
 static void close_reader(struct trace_source *source)
@@ -186,9 +239,11 @@ static void close_reader(struct trace_source *source)
 		close(reader->meta);
 	if (reader->events >= 0)
 		close(reader->events);
-	VEC_FOR_EACH (index, &reader->tasks)
-		VEC_FREE(&index->entries);
-	VEC_FREE(&reader->tasks);
+	if (reader->index)
+		index_close(reader->index);
+	VEC_FOR_EACH (list, &reader->lists)
+		chunk_list_free(list);
+	VEC_FREE(&reader->lists);
 	VEC_FREE(&reader->clock);
 	VEC_FREE(&reader->block);
 	codec_free(&reader->codec);
@@ -244,6 +299,9 @@ struct error *reader_load(struct trace *trace)
 	TRY(read_header(reader));
 	/* Only now: a recorder that is just starting creates it before it writes the header. */
 	reader->events = openat(trace->directory, EVENTS_FILE, OPEN_TO_READ);
+	reader->index = index_open(trace->directory, trace->id, size_of_file(reader->meta));
+	if (reader->index)
+		take_indexed_blocks(reader);
 	refresh(&reader->source);
 	return NULL;
 }
