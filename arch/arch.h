@@ -12,9 +12,10 @@
  *  5. plan_prologues(): -P works, and so do -fpatchable-function-entry and XRay, whose tables the
  *     planner reads. A patched entry must preserve every register but the flags.
  *  6. --mode=first: honour `thunk.first` in emit_site(), and give the guest a PLAN_FIRST entry
- * point.
+ *     point.
  *  7. `calling`, and the guest's capture.S: arguments and results work.
- *  8. Optional: find_got_calls(), find_hook_nops().
+ *  8. `unwinding`: @stack works, and a crash report has the native stack.
+ *  9. Optional: find_got_calls(), find_hook_nops().
  */
 #pragma once
 
@@ -168,6 +169,9 @@ struct arch {
 	/* The profiling hooks that -pg calls. Ends with NULL. */
 	const char *const *hook_names;
 	const struct calling_convention *calling; /* arch/calling.h */
+	/* arch/unwinding.h. With NULL, libunwind walks native stacks, and none under an emulator.
+	 */
+	const struct unwinding *unwinding;
 
 	/* Needs only `file` and `dynamic`. */
 	void (*find_plt_entries)(const struct module_code *module, plt_entry_vec *entries);

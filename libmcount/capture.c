@@ -5,6 +5,7 @@
 
 #include "libmcount/links.h"
 #include "libmcount/modules.h"
+#include "libmcount/native_stack.h"
 #include "libmcount/peek.h"
 #include "libmcount/recorder.h"
 #include "libmcount/start.h"
@@ -181,18 +182,6 @@ static void compose(struct message *message, const struct capture_request *reque
 	}
 }
 
-static uint32_t take_native_stack(void)
-{
-	struct request *request = request_begin();
-	uint32_t number = 0;
-
-	if (request && request_send(request, REQUEST_CALL_STACK))
-		number = request->number;
-	if (request)
-		request_end(request);
-	return number;
-}
-
 /* The usual hook then finds the link. A tail call takes its caller's return through such a stub. */
 static void arrange_for_exit(uintptr_t site, uintptr_t *slot, uint8_t flags)
 {
@@ -231,7 +220,7 @@ void capture_entry(uintptr_t site, uintptr_t *slot, struct captured_registers *r
 		/* An unwinder looks up the address before a return address. */
 		registers->site = known.address + 1;
 		if (request->flags & CAPTURE_NATIVE_STACK)
-			request->native_stack = take_native_stack();
+			request->native_stack = native_stack_of_call(known.address, slot);
 		if (hook == HOOK_HIJACK && (request->flags & exit_flags))
 			arrange_for_exit(site, slot, request->flags & ~CAPTURE_NATIVE_STACK);
 		compose(&message, request, words, registers->floats);

@@ -5,6 +5,7 @@
 #include "libmcount/blocks.h"
 #include "libmcount/hooks.h"
 #include "libmcount/lookup.h"
+#include "libmcount/native_stack.h"
 #include "libmcount/recorder.h"
 
 static const int faults[] = { SIGSEGV, SIGBUS, SIGILL, SIGFPE, SIGABRT };
@@ -17,15 +18,11 @@ static void (*handlers[NSIG])(int number, siginfo_t *info, void *context);
 static void on_fault(int number, siginfo_t *info, void *context)
 {
 	static const struct sigaction default_action;
-	struct request *request = request_begin();
 
 	if (blocks_are_counted)
 		blocks_show_original(context);
 	hook_send(RING_CRASHED, (uintptr_t)number);
-	if (request) {
-		request_send(request, REQUEST_NATIVE_STACK);
-		request_end(request);
-	}
+	native_stack_of_crash(context);
 	/* It stays blocked until this returns, so a core dump shows the place of the fault. */
 	libc_sigaction(number, &default_action, NULL);
 	long pid = SYSCALL(getpid), tid = SYSCALL(gettid);

@@ -1,6 +1,7 @@
 /* The AArch64 port's entry in the table of architectures. */
 #include "arch/aarch64/sites.h"
 #include "arch/calling.h"
+#include "arch/unwinding.h"
 
 static const char *const hook_names[] = { "_mcount", "mcount", NULL };
 
@@ -17,6 +18,7 @@ const struct arch aarch64_arch = {
 	.states_cycle_rate = true,
 	.reach = A64_BRANCH_REACH - MIB,
 	.calling = &aarch64_calling,
+	.unwinding = &aarch64_unwinding,
 	.hook_names = hook_names,
 	.find_plt_entries = a64_find_plt_entries,
 	.find_got_calls = a64_find_got_calls,

@@ -1,6 +1,7 @@
 /* The ARM port's entry in the table of architectures. */
 #include "arch/arm/sites.h"
 #include "arch/calling.h"
+#include "arch/unwinding.h"
 
 static const char *const hook_names[] = { "__gnu_mcount_nc", "mcount", NULL };
 
@@ -10,6 +11,7 @@ const struct arch arm_arch = {
 	.machine = EM_ARM,
 	.reach = ARM_JUMP_REACH - 64 * KIB,
 	.calling = &arm_calling,
+	.unwinding = &arm_unwinding,
 	.hook_names = hook_names,
 	.find_plt_entries = arm_find_plt_entries,
 	.find_hook_calls = arm_find_hook_calls,

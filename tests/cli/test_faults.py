@@ -9,20 +9,10 @@ import signal
 from pathlib import Path
 
 import pytest
+from crashes import FATAL, frames, plain_start
 from ordering import LLD
 from support import (TRACER, build_text, call_counts, recording, run, shared_segments, tracer,
                      wait_for)
-
-FATAL = [signal.SIGHUP, signal.SIGINT, signal.SIGQUIT, signal.SIGILL, signal.SIGTRAP, signal.SIGABRT,
-         signal.SIGBUS, signal.SIGFPE, signal.SIGKILL, signal.SIGUSR1, signal.SIGSEGV, signal.SIGPIPE,
-         signal.SIGALRM, signal.SIGTERM, signal.SIGXFSZ, signal.SIGPROF, signal.SIGSYS]
-
-
-def plain_start():
-    resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
-    for number in FATAL:
-        if number != signal.SIGKILL:
-            signal.signal(number, signal.SIG_DFL)
 
 
 @pytest.mark.parametrize("number", FATAL, ids=lambda number: number.name)
@@ -32,12 +22,6 @@ def test_death_by_any_signal_loses_no_call(scenario, number):
     replay = tracer("replay", "-H", "step")
     assert "[2] raise\n[1] raise_signal\n[0] main\n" in replay.stdout
     assert replay.stderr == ""
-
-
-def frames(text, title):
-    lines = text.partition(f"{title}, innermost first:\n")[2].splitlines()
-    count = next(i for i, line in enumerate(lines) if not line.startswith("tracer:   #"))
-    return [line.split()[2].partition("+")[0] for line in lines[:count]]
 
 
 def test_crash_shows_the_traced_and_the_native_stack(scenario):
@@ -53,8 +37,9 @@ def test_stack_overflow_shows_the_innermost_traced_calls(scenario):
     assert " more\n" in text
 
 
-@pytest.mark.parametrize("flags", [LLD, ["-falign-functions=4096"], ["-no-pie", "-fuse-ld=gold"]],
-                         ids=["lld", "images", "gold"])
+@pytest.mark.parametrize("flags", [LLD, ["-falign-functions=4096"], ["-no-pie", "-fuse-ld=gold"],
+                                   ["-fpatchable-function-entry=4000", "-Wl,-z,noseparate-code"]],
+                         ids=["lld", "images", "gold", "header"])
 def test_native_stack_does_not_depend_on_how_the_code_is_mapped(flags):
     others = "".join(f"int f{n}(void) {{ return {n}; }}" for n in range(200))
     build_text(others + "_Noreturn void inner(void) { __builtin_abort(); } void outer(void) { inner(); }"

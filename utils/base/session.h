@@ -46,10 +46,23 @@ enum request_kind {
 	REQUEST_CAPTURE, /* for the site at `area` of `module`; `path` gets a struct capture_request
 			  */
 	REQUEST_CALL_STACK, /* the thread is in capture_entry(); the answer is `number` */
-	REQUEST_NATIVE_STACK, /* the thread is in its handler for a fatal signal */
+	REQUEST_CRASH_STACK, /* the thread is in its handler for a fatal signal */
 };
 
 enum mailbox_state { MAILBOX_IDLE, MAILBOX_ASKED, MAILBOX_ANSWERED, MAILBOX_REFUSED };
+
+/* What it takes to walk a thread's native stack from outside. Addresses are the thread's own. */
+struct stack_origin {
+	uint64_t site; /* of a call, with its slot */
+	uint64_t slot;
+	uint64_t context; /* the ucontext_t of a crash, else 0 */
+	uint64_t libmcount; /* its load bias */
+	uint64_t stubs;
+	uint64_t return_addresses; /* that of the first stub; the others follow by `link_size` */
+	uint32_t stub_count;
+	uint16_t stub_size;
+	uint16_t link_size;
+};
 
 struct request {
 	uint32_t kind;
@@ -62,6 +75,7 @@ struct request {
 	uint64_t area_size;
 	uint64_t area_min;
 	uint64_t area_max;
+	struct stack_origin stack;
 	char name_as_run[SESSION_NAME_SIZE]; /* the last part of argv[0] */
 	char path[SESSION_PATH_SIZE];
 };

@@ -130,15 +130,23 @@ byte_vec broker_take_stack_note(struct broker *broker, uint32_t number)
 	return taken ? *taken : note;
 }
 
+static void take_native_stack(struct broker *broker, const struct request *request, int32_t tid,
+			      size_t frame_limit, native_frame_vec *frames)
+{
+	const struct native_stack_query query = { broker->session, tid, &request->stack,
+						  frame_limit };
+
+	native_stack_take(&query, &broker->mapped_modules, frames);
+}
+
 static struct error *answer_call_stack(struct broker *broker, struct request *request, int32_t tid)
 {
 	native_frame_vec frames = { 0 };
 
-	if (tid > 0 && !broker->session->is_emulated)
-		native_stack_take(tid, NATIVE_STACK_OF_CALL, CALL_FRAME_LIMIT,
-				  &broker->mapped_modules, &frames);
+	take_native_stack(broker, request, tid, CALL_FRAME_LIMIT, &frames);
 	if (!frames.count)
-		return error_new("@stack took no stacks: it needs x86-64, and leave to use ptrace");
+		return error_new(
+			"@stack took no stacks: it needs leave to use ptrace on the program");
 	byte_vec *note = NEW(byte_vec);
 
 	payload_put_note(note, NOTE_NATIVE_STACK);
@@ -175,11 +183,11 @@ static struct error *answer(struct broker *broker, struct request *request, int3
 		return NULL;
 	case REQUEST_CALL_STACK:
 		return answer_call_stack(broker, request, tid);
-	case REQUEST_NATIVE_STACK:
-		if (!broker->crashed_tid && tid > 0 && !broker->session->is_emulated) {
+	case REQUEST_CRASH_STACK:
+		if (!broker->crashed_tid && tid > 0) {
 			broker->crashed_tid = tid;
-			native_stack_take(tid, NATIVE_STACK_OF_SIGNAL, CRASH_FRAME_LIMIT,
-					  &broker->mapped_modules, &broker->native_stack);
+			take_native_stack(broker, request, tid, CRASH_FRAME_LIMIT,
+					  &broker->native_stack);
 		}
 		return NULL;
 	default:

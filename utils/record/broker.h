@@ -6,8 +6,8 @@
 
 #include "utils/plan/capture/capture.h"
 #include "utils/record/channel.h"
-#include "utils/record/native_stack.h"
 #include "utils/record/scheduler.h"
+#include "utils/record/stack/native_stack.h"
 
 #define CRASH_FRAME_LIMIT 32
 #define CALL_FRAME_LIMIT 128

@@ -28,6 +28,7 @@
 FUNCTION \name
 	.cfi_undefined x30
 	CAPTURE_REGISTERS
+	str x29, [sp, #CAPTURED_SIZE + SCRATCH_SIZE - 8] /* spare; arch/aarch64/unwinding.c reads it */
 	mov x11, x16
 	add x12, sp, #CAPTURED_SIZE + SAVED_DEPTH - 8
 	mov w14, #\hook

@@ -1,17 +1,20 @@
 /*
- * The ELF files in another process, found by the mapping of each one's header. Its code may come
- * from a plan file instead, or lie at an offset that libunwind's own search does not expect.
+ * The ELF files in another process, found by the mapping of each one's header or data.
+ * Its code may come from a plan file instead, or lie at an offset that libunwind's own
+ * search does not expect.
  */
 #pragma once
 
 #include <sys/stat.h>
 
 #include "utils/elf/symbols.h"
+#include "utils/elf/unwind.h"
 
 struct mapped_module {
 	struct elf_file *file;
 	struct elf_file *debug_file;
-	struct elf_symbols *symbols; /* loaded when first asked for */
+	struct elf_symbols *symbols; /* these two are loaded when first asked for */
+	struct elf_unwinder *unwinder;
 	uint64_t bias;
 	struct stat status;
 };
@@ -24,4 +27,8 @@ void mapped_modules_free(mapped_module_vec *modules);
 
 /* These give NULL if there is none. */
 struct mapped_module *mapped_module_at(const mapped_module_vec *modules, uint64_t address);
+const struct mapped_module *mapped_module_of_file(const mapped_module_vec *modules,
+						  const char *path);
 const struct elf_function *mapped_module_function(struct mapped_module *module, uint64_t address);
+
+struct elf_unwinder *mapped_module_unwinder(struct mapped_module *module);

@@ -1,12 +1,11 @@
-#include "utils/record/native_stack.h"
-
+/* Walks a stack with libunwind, from the registers of a thread that ptrace has stopped. */
 #include <dwarf.h>
 #include <libunwind-ptrace.h>
 #include <sys/ptrace.h>
 #include <sys/wait.h>
 
 #include "utils/base/text.h"
-#include "utils/elf/demangle.h"
+#include "utils/record/stack/walkers.h"
 
 /* libunwind exports it for users with tables of their own, but has no header for it. */
 #define search_unwind_table UNW_OBJ(dwarf_search_unwind_table)
@@ -52,43 +51,26 @@ static int find_unwind_info(unw_addr_space_t space, unw_word_t address, unw_proc
 	return search_unwind_table(space, address, &table, info, needs_unwind_info, target);
 }
 
-void native_frames_free(native_frame_vec *frames)
-{
-	VEC_FOR_EACH (frame, frames)
-		free(frame->name);
-	VEC_FREE(frames);
-}
-
-/* A return address may lie past its function, if the call was the last instruction. */
 static struct native_frame frame_at(unw_cursor_t *cursor, bool was_interrupted)
 {
 	unw_word_t address = 0;
 
 	unw_get_reg(cursor, UNW_REG_IP, &address);
-	struct mapped_module *module = mapped_module_at(target_modules, address);
-	const struct elf_function *function =
-		module ? mapped_module_function(module, address - !was_interrupted) : NULL;
-
-	if (!function)
-		return (struct native_frame){ address, 0, copy_string("") };
-	AUTO_FREE char *unversioned = copy_prefix(function->name, strcspn(function->name, "@"));
-
-	return (struct native_frame){ address, address - module->bias - function->address,
-				      demangle(unversioned, DEMANGLE_SIMPLE) };
+	return native_frame_at(target_modules, address, was_interrupted);
 }
 
-static bool leave_libmcount(unw_cursor_t *cursor, enum native_stack_start start)
+static bool leave_libmcount(unw_cursor_t *cursor, bool is_in_handler)
 {
 	const int own_frame_limit = 16;
 
 	for (int i = 0; i < own_frame_limit; i++) {
-		if (start == NATIVE_STACK_OF_SIGNAL && unw_is_signal_frame(cursor) > 0)
+		if (is_in_handler && unw_is_signal_frame(cursor) > 0)
 			return true;
 		AUTO_FREE char *name = frame_at(cursor, !i).name;
 
 		if (unw_step(cursor) <= 0)
 			return false;
-		if (start == NATIVE_STACK_OF_CALL && text_starts_with(name, "thunk_capture"))
+		if (!is_in_handler && text_starts_with(name, "thunk_capture"))
 			return true;
 	}
 	return false;
@@ -133,9 +115,10 @@ static void take_frames(unw_cursor_t *cursor, size_t frame_limit, native_frame_v
 	}
 }
 
-void native_stack_take(int32_t tid, enum native_stack_start start, size_t frame_limit,
-		       mapped_module_vec *modules, native_frame_vec *frames)
+void walk_by_ptrace(const struct native_stack_query *query, mapped_module_vec *modules,
+		    native_frame_vec *frames)
 {
+	int32_t tid = query->tid;
 	unw_accessors_t accessors = _UPT_accessors;
 	siginfo_t stop = { 0 };
 
@@ -145,7 +128,6 @@ void native_stack_take(int32_t tid, enum native_stack_start start, size_t frame_
 	/* WNOWAIT leaves a death to be reaped by the thread that waits for the program. */
 	if (!waitid(P_PID, (id_t)tid, &stop, WSTOPPED | WEXITED | WNOWAIT | __WALL) &&
 	    stop.si_code == CLD_TRAPPED) {
-		mapped_modules_read(tid, modules);
 		target_modules = modules;
 		accessors.find_proc_info = find_unwind_info;
 		accessors.access_mem = read_only_memory;
@@ -155,8 +137,8 @@ void native_stack_take(int32_t tid, enum native_stack_start start, size_t frame_
 		unw_cursor_t cursor;
 
 		if (space && target && !unw_init_remote(&cursor, space, target) &&
-		    leave_libmcount(&cursor, start))
-			take_frames(&cursor, frame_limit, frames);
+		    leave_libmcount(&cursor, query->origin->context))
+			take_frames(&cursor, query->frame_limit, frames);
 		_UPT_destroy(target);
 		unw_destroy_addr_space(space);
 	}

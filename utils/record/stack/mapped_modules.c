@@ -1,0 +1,134 @@
+#include "utils/record/stack/mapped_modules.h"
+
+#include <unistd.h>
+
+#include "utils/base/file.h"
+#include "utils/elf/debug_file.h"
+
+static bool is_of_file(const struct mapped_module *module, const struct stat *status)
+{
+	return module->status.st_dev == status->st_dev && module->status.st_ino == status->st_ino &&
+	       !memcmp(&module->status.st_mtim, &status->st_mtim, sizeof(status->st_mtim));
+}
+
+static struct mapped_module open_module(const char *path, const struct stat *status,
+					mapped_module_vec *earlier)
+{
+	struct mapped_module module = { .status = *status };
+
+	VEC_FOR_EACH (known, earlier) {
+		if (is_of_file(known, status)) {
+			module = *known;
+			*known = (struct mapped_module){ 0 };
+			return module;
+		}
+	}
+	error_free(elf_file_open(path, &module.file));
+	return module;
+}
+
+/* Where the file's byte at `offset` belongs, if it is among the data of its last segment. */
+static uint64_t address_of_data(const struct elf_file *file, uint64_t offset)
+{
+	uint64_t address = 0;
+
+	VEC_FOR_EACH (segment, &file->segments) {
+		if (segment->type == PT_LOAD)
+			address = segment->address - segment->offset + offset;
+	}
+	return address;
+}
+
+/*
+ * A line is "START-END PERMISSIONS OFFSET DEVICE INODE PATH". Where the header shares a page with
+ * code, a plan file may have replaced it too, and the file's data tell its place instead.
+ */
+static void add_if_new(mapped_module_vec *modules, char *line, mapped_module_vec *earlier)
+{
+	const char *path = strchr(line, '/');
+	uint64_t start = strtoull(strsep(&line, " "), NULL, 16);
+	const char *permissions = strsep(&line, " ");
+	uint64_t offset = line ? strtoull(line, NULL, 16) : 0;
+	struct stat status;
+
+	if (!path || !line || (offset && !strchr(permissions, 'w')) ||
+	    mapped_module_at(modules, start) || stat(path, &status) || !S_ISREG(status.st_mode))
+		return;
+	struct mapped_module module = open_module(path, &status, earlier);
+
+	if (!module.file)
+		return;
+	module.bias = start - (offset ? address_of_data(module.file, offset) :
+					ALIGN_DOWN(module.file->start, (uint64_t)getpagesize()));
+	VEC_PUSH(modules, module);
+}
+
+void mapped_modules_read(int32_t tid, mapped_module_vec *modules)
+{
+	AUTO_FREE char *path = format_string("/proc/%d/maps", tid);
+	AUTO_VEC byte_vec text = { 0 };
+	AUTO(error_free) struct error *error = file_read(path, GIB, &text);
+	mapped_module_vec earlier = *modules;
+
+	*modules = (mapped_module_vec){ 0 };
+	for (char *rest = error ? NULL : (char *)text.items; rest;)
+		add_if_new(modules, strsep(&rest, "\n"), &earlier);
+	mapped_modules_free(&earlier);
+}
+
+void mapped_modules_free(mapped_module_vec *modules)
+{
+	VEC_FOR_EACH (module, modules) {
+		elf_unwinder_free(module->unwinder);
+		elf_symbols_free(module->symbols);
+		elf_file_close(module->debug_file);
+		elf_file_close(module->file);
+	}
+	VEC_FREE(modules);
+}
+
+struct mapped_module *mapped_module_at(const mapped_module_vec *modules, uint64_t address)
+{
+	VEC_FOR_EACH (module, modules) {
+		if (address - module->bias >= module->file->start &&
+		    address - module->bias < module->file->end)
+			return module;
+	}
+	return NULL;
+}
+
+const struct mapped_module *mapped_module_of_file(const mapped_module_vec *modules,
+						  const char *path)
+{
+	struct stat status;
+
+	if (stat(path, &status))
+		return NULL;
+	VEC_FOR_EACH (module, modules) {
+		if (is_of_file(module, &status))
+			return module;
+	}
+	return NULL;
+}
+
+static void load_symbols(struct mapped_module *module)
+{
+	if (module->symbols)
+		return;
+	module->debug_file = elf_debug_file_open(module->file, NULL);
+	module->symbols = elf_symbols_load(module->file, module->debug_file, NULL);
+}
+
+const struct elf_function *mapped_module_function(struct mapped_module *module, uint64_t address)
+{
+	load_symbols(module);
+	return elf_symbols_at(module->symbols, address - module->bias);
+}
+
+struct elf_unwinder *mapped_module_unwinder(struct mapped_module *module)
+{
+	load_symbols(module);
+	if (!module->unwinder)
+		module->unwinder = elf_unwinder_new(module->file, module->debug_file);
+	return module->unwinder;
+}

@@ -1,0 +1,70 @@
+/* Chooses how to walk a stack, and names its frames. */
+#include "utils/record/stack/native_stack.h"
+
+#include <fcntl.h>
+#include <unistd.h>
+
+#include "arch/arch.h"
+#include "utils/elf/demangle.h"
+#include "utils/record/stack/walkers.h"
+
+void native_frames_free(native_frame_vec *frames)
+{
+	VEC_FOR_EACH (frame, frames)
+		free(frame->name);
+	VEC_FREE(frames);
+}
+
+/* A return address may lie past its function, if the call was the last instruction. */
+struct native_frame native_frame_at(const mapped_module_vec *modules, uint64_t address,
+				    bool was_interrupted)
+{
+	struct mapped_module *module = mapped_module_at(modules, address);
+	const struct elf_function *function =
+		module ? mapped_module_function(module, address - !was_interrupted) : NULL;
+
+	if (!function)
+		return (struct native_frame){ address, 0, copy_string("") };
+	AUTO_FREE char *unversioned = copy_prefix(function->name, strcspn(function->name, "@"));
+
+	return (struct native_frame){ address, address - module->bias - function->address,
+				      demangle(unversioned, DEMANGLE_SIMPLE) };
+}
+
+static void take_from_memory(const struct native_stack_query *query,
+			     const struct mapped_module *libmcount,
+			     const struct unwinding *unwinding, mapped_module_vec *modules,
+			     native_frame_vec *frames)
+{
+	AUTO_FREE char *path = format_string("/proc/%d/mem", query->tid);
+	struct live_frame frame = {
+		.word_size = libmcount->file->word_size,
+		.memory = open(path, O_RDONLY | O_CLOEXEC),
+		/* libmcount has said where it finds itself, and the kernel where it really is. */
+		.memory_offset = libmcount->bias - query->origin->libmcount,
+	};
+
+	if (frame.memory < 0)
+		return;
+	VEC_FOR_EACH (module, modules)
+		module->bias -= frame.memory_offset;
+	walk_by_memory(query, unwinding, &frame, modules, frames);
+	close(frame.memory);
+}
+
+void native_stack_take(const struct native_stack_query *query, mapped_module_vec *modules,
+		       native_frame_vec *frames)
+{
+	if (query->tid <= 0)
+		return;
+	mapped_modules_read(query->tid, modules);
+
+	const struct mapped_module *libmcount =
+		mapped_module_of_file(modules, query->session->library_path);
+	const struct arch *arch = libmcount ? arch_for_machine(libmcount->file->machine) : NULL;
+
+	if (arch && arch->unwinding)
+		take_from_memory(query, libmcount, arch->unwinding, modules, frames);
+	else if (!query->session->is_emulated)
+		walk_by_ptrace(query, modules, frames);
+}
