@@ -4,6 +4,7 @@ import csv
 import re
 
 import pytest
+from ports import AARCH64, THUMB
 from support import TRACER, build, build_text, call_counts, run, tracer, wait_for
 
 WAIT = "linux:schedule"
@@ -42,14 +43,17 @@ def places_of_waits():
     return places_of([WAIT, "linux:sched-out"])
 
 
+def self_times():
+    rows = csv.reader(tracer("report", "--format=csv", "-f", "self").stdout.splitlines()[1:])
+    return {name: int(ns) for ns, name in rows}
+
+
 @pytest.mark.parametrize("options", ["", "--clock=mono", "--clock=boot", "-e", "-t 20ms", "--keep 1M",
                                      "-T nap@trace_on --disable"])
 def test_a_sleep_is_not_self_time(program, options):
     record(*options.split(), program, "wnw")
     assert "usleep" in places_of_waits()
-    rows = csv.reader(tracer("report", "--format=csv", "-f", "self").stdout.splitlines()[1:])
-    self_ns = {name: int(time) for time, name in rows}
-    assert self_ns[WAIT] > self_ns["usleep"]
+    assert self_times()[WAIT] > self_times()["usleep"]
 
 
 def test_threads_children_and_execs_are_followed(program):
@@ -113,3 +117,12 @@ def test_where_perf_events_are_forbidden_nothing_is_said(program):
         }""")
     assert run(forbid, TRACER, "record", "--no-libcall", program, "n").stderr.count("\n") == 1
     assert call_counts() == {"main": 1, "nap": 1}
+
+
+@pytest.mark.parametrize("port", [AARCH64, THUMB], ids=str)
+@pytest.mark.parametrize("options", ["", "--clock=mono"])
+def test_an_emulated_program_s_waits_are_seen_from_outside(program, port, options):
+    record("--emulator", port.emulator, *options.split(), port.build("waiting.c", "-pg"), "wntf")
+    assert places_of_waits().count("usleep") == 3
+    assert places_of(['linux:task-name (comm="sleeper")']) == ["pthread_setname_np"]
+    assert self_times()[WAIT] > 3 * 30e6 > self_times()["usleep"]

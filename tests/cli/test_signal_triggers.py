@@ -1,9 +1,20 @@
 """record --signal."""
 
+import signal
+
 import pytest
-from support import build, call_counts, refusal, tracer
+from ports import PORTS
+from support import build, build_text, call_counts, recording, refusal, tracer
 
 SWITCHES = ["--signal", "SIGUSR1@trace_on;usr2@traceoff", "--signal", "SIGRTMIN+1@finish"]
+# The state at the start, the steps for waiting.c, and the calls of work() that are recorded.
+CASES = {
+    "off-on": ("on", "w2ww1wwww", 5),
+    "on-off": ("off", "w1ww2wwww", 2),
+    "finish": ("on", "w3ww1wwww", 1),
+    "exec": ("off", "w1wwxwwww2w", 6),
+    "storm": ("off", "1w2w" * 1000, 1000),
+}
 
 
 @pytest.fixture(scope="module")
@@ -11,13 +22,7 @@ def program(tmp_path_factory):
     return build("waiting.c", "-pg", output=tmp_path_factory.mktemp("built") / "waiting")
 
 
-@pytest.mark.parametrize("start, steps, calls", [
-    ("on", "w2ww1wwww", 5),
-    ("off", "w1ww2wwww", 2),
-    ("on", "w3ww1wwww", 1),
-    ("off", "w1wwxwwww2w", 6),
-    ("off", "1w2w" * 1000, 1000),
-], ids=["off-on", "on-off", "finish", "exec", "storm"])
+@pytest.mark.parametrize("start, steps, calls", CASES.values(), ids=CASES)
 def test_signals_switch_tracing(program, start, steps, calls):
     tracer("record", "--no-libcall", "--trace", start, *SWITCHES, program, steps)
     assert call_counts()["work"] == calls
@@ -37,3 +42,29 @@ def test_bad_triggers(program, text, complaint):
 
 def test_they_need_a_clock(program):
     assert "--clock=none" in refusal("record", "--clock=none", *SWITCHES, program)
+
+
+@pytest.mark.parametrize("port", PORTS, ids=str)
+def test_on_the_other_architectures(port):
+    program = port.build("waiting.c", "-pg")
+    for start, steps, calls in [case for name, case in CASES.items() if name != "exec"]:
+        port.record("--no-libcall", "--trace", start, *SWITCHES, program, steps)
+        assert call_counts()["work"] == calls, steps
+
+
+@pytest.mark.parametrize("port", PORTS, ids=str)
+def test_a_signal_from_outside_reaches_an_emulated_program(port):
+    program = build_text("""
+        #include <signal.h>
+        #include <unistd.h>
+        void work(void) {}
+        int main(void) {
+            sigset_t usr1, none;
+            sigemptyset(&usr1), sigemptyset(&none), sigaddset(&usr1, SIGUSR1);
+            sigprocmask(SIG_BLOCK, &usr1, 0);
+            work(), write(1, "waiting\\n", 8), sigsuspend(&none), work(), work();
+        }""", *port.flags, "-pg", cc=port.cc)
+    with recording("--emulator", port.emulator, "--trace=off", *SWITCHES, program) as recorder:
+        recorder.send_signal(signal.SIGUSR1)
+        assert recorder.wait(60) == 0
+    assert call_counts()["work"] == 2
