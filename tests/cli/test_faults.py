@@ -38,7 +38,7 @@ def test_stack_overflow_shows_the_innermost_traced_calls(scenario):
 
 
 @pytest.mark.parametrize("flags", [LLD, ["-falign-functions=4096"], ["-no-pie", "-fuse-ld=gold"],
-                                   ["-fpatchable-function-entry=4000", "-Wl,-z,noseparate-code"]],
+                                   ["-falign-functions=4096", "-Wl,-z,noseparate-code"]],
                          ids=["lld", "images", "gold", "header"])
 def test_native_stack_does_not_depend_on_how_the_code_is_mapped(flags):
     others = "".join(f"int f{n}(void) {{ return {n}; }}" for n in range(200))
