@@ -51,8 +51,8 @@ enum slot_rule {
 struct site {
 	uint64_t address; /* of the first byte replaced; for SITE_GOT, of the GOT slot */
 	uint64_t function; /* the start of the function or PLT entry; for SITE_GOT, the GOT slot */
-	uint64_t
-		hop; /* 0, or spare bytes nearby: the site has room only for a short jump to them */
+	/* 0, or spare bytes nearby: the site has room only for a short jump to them. */
+	uint64_t hop;
 	uint32_t function_size;
 	uint32_t import; /* for a library call, an index into dynamic->imports */
 	int32_t slot_offset;
@@ -223,6 +223,14 @@ void site_list_free(struct site_list *list);
 static inline uint64_t emitter_here(const struct emitter *emitter)
 {
 	return emitter->code_address + emitter->code.count;
+}
+
+/* The address of the entry point's pointer in the area's data. */
+static inline uint64_t emitter_entry_point(const struct emitter *emitter,
+					   enum plan_entry_point entry_point)
+{
+	return emitter->data_address + offsetof(struct plan_data, entry_points) +
+	       entry_point * sizeof(uint64_t);
 }
 
 void emitter_free(struct emitter *emitter);

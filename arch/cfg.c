@@ -112,7 +112,7 @@ uint32_t cfg_block_at(const struct cfg *cfg, uint64_t address)
 	return (uint32_t)(block - cfg->blocks.items);
 }
 
-static bool mark(struct cfg_builder *builder, const struct cfg *cfg, uint64_t address,
+static void mark(struct cfg_builder *builder, const struct cfg *cfg, uint64_t address,
 		 enum mark reason)
 {
 	const struct control_instruction *found =
@@ -120,7 +120,6 @@ static bool mark(struct cfg_builder *builder, const struct cfg *cfg, uint64_t ad
 
 	if (found)
 		builder->marks.items[found - cfg->instructions.items] |= reason;
-	return found;
 }
 
 static void mark_all(struct cfg_builder *builder, const struct cfg *cfg, const u64_vec *addresses,
@@ -130,7 +129,7 @@ static void mark_all(struct cfg_builder *builder, const struct cfg *cfg, const u
 		mark(builder, cfg, *address, reason);
 }
 
-static void mark_jumps(struct cfg_builder *builder, struct cfg *cfg)
+static void mark_jumps(struct cfg_builder *builder, const struct cfg *cfg)
 {
 	bool starts_block = true;
 
@@ -140,11 +139,8 @@ static void mark_jumps(struct cfg_builder *builder, struct cfg *cfg)
 		if (starts_block)
 			builder->marks.items[i] |= MARK_START;
 		starts_block = control_ends_block(instruction);
-		if (instruction->control == CONTROL_DATA)
-			cfg->is_complete = false;
-		if (is_direct_jump(instruction) && !cfg_jumps_out(cfg, instruction) &&
-		    !mark(builder, cfg, instruction->target, MARK_JUMP_TARGET))
-			cfg->is_complete = false;
+		if (is_direct_jump(instruction))
+			mark(builder, cfg, instruction->target, MARK_JUMP_TARGET);
 	}
 }
 
@@ -234,7 +230,6 @@ void cfg_build(struct cfg_builder *builder, const struct elf_function *function,
 {
 	cfg->instructions.count = cfg->blocks.count = cfg->tables.count = 0;
 	control_decode(builder->decoder, function, &cfg->instructions);
-	cfg->is_complete = cfg->instructions.count > 0;
 	if (!cfg->instructions.count)
 		return;
 	builder->marks.count = 0;

@@ -28,8 +28,6 @@ struct cfg {
 	control_instruction_vec instructions;
 	VEC(struct cfg_block) blocks; /* by address */
 	jump_table_vec tables;
-	/* False if some bytes are no instructions, or a jump leads into the middle of one. */
-	bool is_complete;
 };
 
 /* One thread at a time may use a builder. The module must outlive it. */
@@ -38,7 +36,6 @@ struct cfg_builder;
 /* NULL if there is no port for the module's machine. */
 struct cfg_builder *cfg_builder_new(const struct module_code *module);
 void cfg_builder_free(struct cfg_builder *builder);
-DEFINE_AUTO(cfg_builder_free, struct cfg_builder *)
 
 /*
  * Replaces `cfg`, which starts zeroed and keeps its memory for the next function. Blocks also start

@@ -41,6 +41,18 @@ void add_plt_entry(const struct module_code *module, const struct elf_import *im
 	VEC_PUSH(entries, { start, site.function_size, site });
 }
 
+struct site site_in_function(const struct elf_function *function, enum site_kind kind,
+			     uint64_t address)
+{
+	return (struct site){ .kind = kind,
+			      .address = address,
+			      .size = CODE_WORD_SIZE,
+			      .function = function->address,
+			      .function_size = function->size,
+			      .is_thumb = function->is_thumb,
+			      .slot_rule = SLOT_IN_REGISTER };
+}
+
 const struct hook_target *hook_target_at(const hook_target_vec *targets, uint64_t address)
 {
 	VEC_FOR_EACH (target, targets) {

@@ -17,6 +17,10 @@ void scan_plt_words(const struct module_code *module,
 void add_plt_entry(const struct module_code *module, const struct elf_import *import,
 		   uint64_t start, uint64_t jump, plt_entry_vec *entries);
 
+/* A site of one word. The function is hooked at its entry, wherever `address` is. */
+struct site site_in_function(const struct elf_function *function, enum site_kind kind,
+ uint64_t address);
+
 /* The target with that PLT entry, or NULL. */
 const struct hook_target *hook_target_at(const hook_target_vec *targets, uint64_t address);
 
@@ -25,11 +29,3 @@ bool function_is_outlined(const struct elf_function *function);
 
 /* Call it after each function of the request. */
 void prologue_request_advance(const struct prologue_request *request, size_t index);
-
-/* The address of the entry point's pointer in the area's data. */
-static inline uint64_t emitter_entry_point(const struct emitter *emitter,
-					   enum plan_entry_point entry_point)
-{
-	return emitter->data_address + offsetof(struct plan_data, entry_points) +
-	       entry_point * sizeof(uint64_t);
-}

@@ -4,15 +4,12 @@
 #include "arch/aarch64/encoding.h"
 #include "arch/control_port.h"
 
-#define ADR_MASK 0x1f000000U /* adr and adrp */
-#define ADR 0x10000000U
 #define ADD_IMMEDIATE_MASK 0xff800000U
 #define ADD_IMMEDIATE 0x91000000U
 #define LOAD_STORE_UNSIGNED_MASK 0x3b000000U
 #define LOAD_STORE_UNSIGNED 0x39000000U
 #define LOW_12_BITS_FIELD 0x003ffc00U
 #define ADR_OFFSET_FIELDS 0x60ffffe0U
-#define REGISTER_MASK 31
 
 static void describe_branch(const struct a64_branch *encoding, uint32_t word,
 			    struct control_instruction *out)
@@ -30,8 +27,8 @@ static void describe_branch(const struct a64_branch *encoding, uint32_t word,
 static void describe_word(struct control_state *state, uint32_t word,
 			  struct control_instruction *out)
 {
-	uint32_t destination = 1U << (word & REGISTER_MASK);
-	uint32_t base = 1U << (word >> 5 & REGISTER_MASK);
+	uint32_t destination = 1U << a64_rd(word);
+	uint32_t base = 1U << a64_rn(word);
 	const struct a64_branch *branch = a64_branch_of(word);
 
 	if (branch) {
@@ -41,7 +38,7 @@ static void describe_word(struct control_state *state, uint32_t word,
 	out->is_padding = word == A64_NOP;
 	out->shape = word;
 	/* An address is formed in two steps: its page, then the low bits added to that register. */
-	if ((word & ADR_MASK) == ADR) {
+	if (a64_is_adr(word) || a64_is_adrp(word)) {
 		state->address_registers |= destination;
 		out->shape &= ~ADR_OFFSET_FIELDS;
 	} else if ((state->address_registers & base) &&

@@ -19,7 +19,7 @@ uint64_t a64_entry_of(const struct elf_file *file, uint64_t function)
 }
 
 /* An authenticated call would leave the thunk's address in x30. */
-bool a64_can_move(uint32_t word)
+static bool can_move(uint32_t word)
 {
 	const struct a64_branch *branch = a64_branch_of(word);
 
@@ -100,17 +100,6 @@ static bool saves_scratch(const struct a64_code *code, size_t hook)
 	return false;
 }
 
-static struct site site_in(const struct elf_function *function, enum site_kind kind,
-			   uint64_t address)
-{
-	return (struct site){ .kind = kind,
-			      .address = address,
-			      .size = A64_SIZE,
-			      .function = function->address,
-			      .function_size = function->size,
-			      .slot_rule = SLOT_IN_REGISTER };
-}
-
 /* The index of the first call of a target, or 0: the prologue comes first. */
 static size_t find_hook(const struct a64_code *code, const hook_target_vec *targets)
 {
@@ -132,10 +121,10 @@ void a64_find_hook_calls(const struct module_code *module, const hook_target_vec
 		struct a64_code code = a64_code_of(module->file, function);
 		size_t hook = find_hook(&code, targets);
 		uint64_t entry = a64_entry_of(module->file, function->address);
-		struct site site = site_in(function, SITE_HOOK_CALL, a64_address(&code, hook));
+		struct site site = site_in_function(function, SITE_HOOK_CALL, a64_address(&code, hook));
 
 		if (!hook || entry == site.address ||
-		    !a64_can_move(code_word_at(module->file, entry)))
+		    !can_move(code_word_at(module->file, entry)))
 			continue;
 		site.reads_return_address = reads_return_address(&code, hook);
 		site.detail[A64_DETAIL_LOSES_SCRATCH] = !saves_scratch(&code, hook);
@@ -184,7 +173,7 @@ static enum skip_reason plan_prologue(const struct module_code *module,
 	struct a64_code code = a64_code_of(module->file, function);
 	uint64_t entry = a64_entry_of(module->file, function->address);
 	uint32_t word = code_word_at(module->file, entry);
-	struct site site = site_in(function, SITE_PROLOGUE, entry);
+	struct site site = site_in_function(function, SITE_PROLOGUE, entry);
 
 	if (!code.count || elf_symbols_at(module->symbols, entry) != function)
 		return SKIP_TOO_SMALL;
@@ -192,7 +181,7 @@ static enum skip_reason plan_prologue(const struct module_code *module,
 		return SKIP_NOT_CALLED;
 	if (!word)
 		return SKIP_UNDECODABLE;
-	if (!a64_can_move(word))
+	if (!can_move(word))
 		return SKIP_UNMOVABLE;
 	site.reads_return_address = reads_return_address(&code, 0);
 	VEC_PUSH(&found->sites, site);

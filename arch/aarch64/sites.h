@@ -36,7 +36,6 @@ static inline uint64_t a64_address(const struct a64_code *code, size_t index)
 
 /* Where a function's jump goes: at its start, or past `bti`. */
 uint64_t a64_entry_of(const struct elf_file *file, uint64_t function);
-bool a64_can_move(uint32_t word);
 
 void a64_find_plt_entries(const struct module_code *module, plt_entry_vec *entries);
 void a64_find_got_calls(const struct module_code *module, const bool *wanted,

@@ -83,17 +83,6 @@ static enum skip_reason measure_moved(const struct module_code *module, struct a
 	return SKIP_NONE;
 }
 
-static struct site site_in(const struct elf_function *function, enum site_kind kind)
-{
-	return (struct site){ .kind = kind,
-			      .address = function->address,
-			      .size = ARM_JUMP_SIZE,
-			      .function = function->address,
-			      .function_size = function->size,
-			      .is_thumb = function->is_thumb,
-			      .slot_rule = SLOT_IN_REGISTER };
-}
-
 static const struct hook_target *find_hook(const struct elf_file *file,
 					   const struct elf_function *function,
 					   const hook_target_vec *targets, uint64_t *address)
@@ -118,7 +107,7 @@ void arm_find_hook_calls(const struct module_code *module, const hook_target_vec
 	AUTO(arm_decoder_free) struct arm_decoder *decoder = arm_decoder_new(module->file);
 
 	VEC_FOR_EACH (function, &module->symbols->functions) {
-		struct site site = site_in(function, SITE_HOOK_CALL);
+		struct site site = site_in_function(function, SITE_HOOK_CALL, function->address);
 		const struct hook_target *hook =
 			find_hook(module->file, function, targets, &site.address);
 
@@ -257,7 +246,7 @@ void arm_plan_prologues(const struct module_code *module, const struct prologue_
 	find_arrivals(&patcher);
 	for (size_t i = 0; i < request->functions.count; i++) {
 		const struct elf_function *function = request->functions.items[i];
-		struct site site = site_in(function, SITE_PROLOGUE);
+		struct site site = site_in_function(function, SITE_PROLOGUE, function->address);
 		enum skip_reason reason =
 			plan_prologue(&patcher, function, &site.detail[ARM_DETAIL_MOVED_SIZE]);
 

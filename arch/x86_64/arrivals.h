@@ -29,7 +29,6 @@ struct arrivals;
 struct arrivals *x86_arrivals_scan(struct x86_reader *reader,
 				   const struct prologue_request *request);
 void x86_arrivals_free(struct arrivals *arrivals);
-DEFINE_AUTO(x86_arrivals_free, struct arrivals *)
 
 /*
  * Replaces `out` with the arrivals from `start` up to `end`, which lie in the watched bytes of

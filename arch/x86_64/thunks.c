@@ -22,9 +22,7 @@ void x86_emit_shims(struct emitter *emitter)
 	emitter->port_state = x86_decoder_new(emitter->module->file);
 	for (size_t i = 0; i < PLAN_ENTRY_POINT_LIMIT; i++) {
 		EMIT(emitter, "\xff\x25"); /* jmp *entry_points[i](%rip) */
-		x86_emit_displacement(emitter, emitter->data_address +
-						       offsetof(struct plan_data, entry_points) +
-						       i * sizeof(uint64_t));
+		x86_emit_displacement(emitter, emitter_entry_point(emitter, i));
 		EMIT(emitter, "\xcc\xcc");
 	}
 }

@@ -20,7 +20,7 @@ static void plan_and_link(const char *path, bool first_only)
 	AUTO_VEC byte_vec coverage = { 0 };
 	const char *linked;
 
-	error_free(planner_plan(planner, path, NULL, &plan));
+	error_free(planner_plan_program(planner, path, path, &plan));
 	if (plan) {
 		const struct module_layout *layout = module_plan_layout(plan);
 		struct function function = { 0 };

@@ -13,7 +13,7 @@ struct code {
 
 static const struct elf_file *file_of(struct code *code, const void *bytes, size_t size)
 {
-	code->segment = (struct elf_segment){ CODE_ADDRESS, 0, size, size, PT_LOAD, PF_X };
+	code->segment = (struct elf_segment){ CODE_ADDRESS, 0, size, PT_LOAD, PF_X };
 	code->file = (struct elf_file){ .bytes = bytes,
 					.size = size,
 					.segments = { &code->segment, 1, 1 } };

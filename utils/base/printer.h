@@ -32,7 +32,6 @@ struct printer {
 void printer_flush(struct printer *printer);
 /* Flushes first. */
 void printer_free(struct printer *printer);
-#define AUTO_PRINTER __attribute__((cleanup(printer_free)))
 
 void printer_make_room(struct printer *printer, size_t size);
 

@@ -6,8 +6,6 @@
 #include <stdio.h>
 #include <wchar.h>
 
-typedef VEC(char) char_vec;
-
 bool text_starts_with(const char *text, const char *prefix)
 {
 	return !strncmp(text, prefix, strlen(prefix));

@@ -15,6 +15,7 @@
 		size_t capacity; \
 	}
 
+typedef VEC(char) char_vec;
 typedef VEC(uint8_t) byte_vec;
 typedef VEC(uint32_t) u32_vec;
 typedef VEC(uint64_t) u64_vec;

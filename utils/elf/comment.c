@@ -20,3 +20,16 @@ unsigned elf_llvm_major(const struct elf_file *file)
 	}
 	return lowest;
 }
+
+bool elf_comment_mentions(const struct elf_file *file, const char *text)
+{
+	const struct elf_section *comment = elf_file_section(file, ".comment");
+
+	return comment && comment->bytes &&
+	       memmem(comment->bytes, comment->size, text, strlen(text));
+}
+
+bool elf_is_bolted(const struct elf_file *file)
+{
+	return elf_file_section(file, ".note.bolt_info");
+}

@@ -14,8 +14,6 @@
 #define OPTIONS (DMGL_ANSI | DMGL_NO_RECURSE_LIMIT)
 #define STATIC_INITIALIZER "_GLOBAL__sub_I_"
 
-typedef VEC(char) char_vec;
-
 static void append(const char *text, size_t length, void *to)
 {
 	VEC_APPEND((char_vec *)to, text, length);

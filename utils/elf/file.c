@@ -133,7 +133,6 @@ static struct error *read_segments(struct elf_file *file)
 		VEC_PUSH(&file->segments, { .address = header.p_vaddr,
 					    .offset = header.p_offset,
 					    .file_size = header.p_filesz,
-					    .memory_size = header.p_memsz,
 					    .type = header.p_type,
 					    .flags = header.p_flags });
 		if (header.p_type == PT_LOAD) {

@@ -28,7 +28,6 @@ struct elf_segment {
 	uint64_t address;
 	uint64_t offset;
 	uint64_t file_size;
-	uint64_t memory_size;
 	uint32_t type; /* PT_* */
 	uint32_t flags; /* PF_* */
 };

@@ -1,4 +1,4 @@
-/* For outputs with a budget: finds the duration below which calls must go, and walks the rest. */
+/* For outputs with a budget: finds the duration below which calls must go. */
 #pragma once
 
 #include "utils/base/printer.h"
@@ -23,7 +23,3 @@ uint64_t durations_cutoff_ns(const struct durations *durations, uint64_t limit);
 struct number_text cutoff_text(uint64_t ns);
 /* `ns` is a bucket edge. */
 uint64_t durations_at_least(const struct durations *durations, uint64_t ns);
-
-/* Walks the selection task by task, without placeholders and frames shorter than `shortest_ns`. */
-struct error *walk_long_frames(struct selection *selection, uint64_t shortest_ns,
-			       struct walk_visitor *visitor);

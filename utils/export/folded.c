@@ -29,7 +29,7 @@ static uint64_t count_samples(const struct call_node *nodes, uint32_t node, uint
 void folded_write(const struct call_summary *summary, uint64_t period_ns, FILE *out)
 {
 	const struct call_tree *tree = summary->tree;
-	AUTO_VEC VEC(char) stack = { 0 }; /* ";main;parse" */
+	AUTO_VEC char_vec stack = { 0 }; /* ";main;parse" */
 	AUTO_VEC VEC(size_t) lengths = { 0 }; /* of `stack`, by depth */
 	VEC_PUSH(&lengths, 0);
 	uint32_t root = call_tree_root(tree);

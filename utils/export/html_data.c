@@ -4,6 +4,7 @@
 #include "utils/base/text.h"
 #include "utils/base/units.h"
 #include "utils/export/durations.h"
+#include "utils/export/long_frames.h"
 #include "utils/export/html.h"
 
 /* Together these stay under 20 MB. */

@@ -21,7 +21,7 @@ void protobuf_add_number(byte_vec *message, uint32_t field, uint64_t value)
 	message->count += stream.bytes_written;
 }
 
-void protobuf_add_bytes(byte_vec *message, uint32_t field, const void *bytes, size_t size)
+static void add_bytes(byte_vec *message, uint32_t field, const void *bytes, size_t size)
 {
 	pb_ostream_t stream = stream_after(message, size);
 	pb_encode_tag(&stream, PB_WT_STRING, field);
@@ -31,12 +31,12 @@ void protobuf_add_bytes(byte_vec *message, uint32_t field, const void *bytes, si
 
 void protobuf_add_string(byte_vec *message, uint32_t field, const char *text)
 {
-	protobuf_add_bytes(message, field, text, strlen(text));
+	add_bytes(message, field, text, strlen(text));
 }
 
 void protobuf_move(byte_vec *message, uint32_t field, byte_vec *nested)
 {
-	protobuf_add_bytes(message, field, nested->items, nested->count);
+	add_bytes(message, field, nested->items, nested->count);
 	nested->count = 0;
 }
 

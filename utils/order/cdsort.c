@@ -29,8 +29,8 @@ struct sorter {
 	VEC(struct link) links;
 	u32_vec *links_of; /* for each chain; may name links that are gone */
 	uint32_t *next_call;
-	uint32_t *
-		link_to; /* scratch, for each chain: 1 + its link to the chain being joined, or 0 */
+	/* Scratch, for each chain: 1 + its link to the chain being joined, or 0. */
+	uint32_t *link_to;
 	struct ranking ranking;
 	double total_calls;
 };

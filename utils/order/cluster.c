@@ -67,11 +67,11 @@ static struct cluster_end end_of(const struct clustering *clustering, const u32_
 	size_t taken = 0;
 
 	for (size_t i = 0; i < COUNT_OF(seam_widths); i++) {
-		for (; taken < pieces->count && sum.size < seam_widths[i]; taken++)
-			unite(&sum,
-			      &clustering
-				       ->pieces[pieces->items[is_back ? pieces->count - 1 - taken :
-									taken]]);
+		for (; taken < pieces->count && sum.size < seam_widths[i]; taken++) {
+			uint32_t piece = pieces->items[is_back ? pieces->count - 1 - taken : taken];
+
+			unite(&sum, &clustering->pieces[piece]);
+		}
 		end.users[i] = sum.users;
 	}
 	return end;

@@ -1,5 +1,7 @@
 #include "utils/order/evidence.h"
 
+#include "utils/elf/comment.h"
+
 static struct match_share known_names(const struct order_file *file)
 {
 	struct match_share share = { .total = file->entries.count };
@@ -90,22 +92,14 @@ static bool are_neighbours(const bool *is_listed, uint32_t high, uint32_t low)
 	return true;
 }
 
-static bool comment_mentions(const struct elf_file *file, const char *text)
-{
-	const struct elf_section *comment = elf_file_section(file, ".comment");
-
-	return comment && comment->bytes &&
-	       memmem(comment->bytes, comment->size, text, strlen(text));
-}
-
 static const char *linker_mismatch(enum order_syntax syntax, const struct elf_file *file)
 {
-	bool is_lld = comment_mentions(file, "Linker: LLD") || comment_mentions(file, " LLD ");
+	bool is_lld = elf_comment_mentions(file, "Linker: LLD") || elf_comment_mentions(file, " LLD ");
 	bool is_gold = elf_file_section(file, ".note.gnu.gold-version");
 
-	if (elf_file_section(file, ".note.bolt_info"))
+	if (elf_is_bolted(file))
 		return "BOLT did not apply the file; give it -reorder-functions=user with -function-order";
-	if (comment_mentions(file, "mold "))
+	if (elf_comment_mentions(file, "mold "))
 		return syntax == ORDER_SCRIPT ?
 			       NULL :
 			       "mold linked it, and takes no order; pre-link with a file of --format ld";

@@ -31,9 +31,3 @@ extern const struct order_format order_formats[];
 /* What a linker moves when it is given the order in this format. */
 placement order_placement(const struct workload *workload, const u32_vec *order,
 			  const struct order_format *format);
-
-/* The text with '?' for whatever would end a linker's pattern or be a wildcard in it. To free. */
-char *section_pattern(const char *text);
-
-/* What compilers put before a function's name to name its section. The last is the plainest. */
-#define SECTION_PREFIXES ".text.startup.", ".text.hot.", ".text.exit.", ".text.unlikely.", ".text."

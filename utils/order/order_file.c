@@ -5,7 +5,7 @@
 
 #include "utils/base/file.h"
 #include "utils/base/text.h"
-#include "utils/order/formats.h"
+#include "utils/order/sections.h"
 
 #define FILE_SIZE_LIMIT (1 * GIB)
 #define SPACES " \t\n\f\v"

@@ -49,6 +49,13 @@ DEFINE_AUTO(workload_free, struct workload *)
 /* The unit that starts at `address`, or NO_INDEX. */
 uint32_t workload_unit_at(const struct workload *workload, uint64_t address);
 
+/* Whether another function of the build has the symbol's name too. */
+static inline bool workload_shares_name(const struct workload *workload,
+					const struct elf_symbol *symbol)
+{
+	return workload->build && build_name_is_shared(workload->build, symbol);
+}
+
 /* The bytes from the start of a unit to where the next one can start. */
 static inline uint32_t unit_footprint(const struct unit *unit)
 {

@@ -271,9 +271,6 @@ struct error *planner_plan_program(struct planner *planner, const char *path,
 struct error *planner_plan(struct planner *planner, const char *path,
 			   const struct module_plan *executable, struct module_plan **out)
 {
-	if (!executable)
-		return planner_plan_program(planner, path, path, out);
-
 	struct module_role role = executable->role;
 
 	role.is_executable = false;

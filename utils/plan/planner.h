@@ -49,8 +49,8 @@ void planner_free(struct planner *planner);
 struct error *planner_check_program(struct planner *planner, const char *path, uint16_t *machine);
 
 /*
- * The plan for a file that a process has loaded, made once per file and owned by the planner.
- * `executable` is the plan of that process's main program, or NULL when `path` is that program.
+ * The plan for a library that a process has loaded, made once per file and owned by the planner.
+ * `executable` is the plan of that process's main program.
  */
 struct error *planner_plan(struct planner *planner, const char *path,
 			   const struct module_plan *executable, struct module_plan **out);

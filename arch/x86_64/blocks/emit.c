@@ -187,8 +187,7 @@ static void emit_shim(struct writer *writer)
 	     "\x48\x8d\x3d"); /* lea header(%rip),%rdi */
 	x86_emit_displacement(emitter, writer->header_address);
 	EMIT(emitter, "\xff\x15"); /* call *entry_point(%rip) */
-	x86_emit_displacement(emitter, emitter->data_address + offsetof(struct plan_data,
-									entry_points[PLAN_FOLLOW]));
+	x86_emit_displacement(emitter, emitter_entry_point(emitter, PLAN_FOLLOW));
 	EMIT(emitter,
 	     "\x48\x89\x45\x68\xc9" /* mov %rax,104(%rbp); leave */
 	     "\x41\x5b\x41\x5a\x41\x59\x41\x58\x5f\x5e\x5a\x59" /* pop r11-r8 rdi rsi rdx rcx */

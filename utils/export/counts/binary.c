@@ -1,6 +1,7 @@
 #include "utils/export/counts/binary.h"
 
 #include "utils/elf/by_address.h"
+#include "utils/elf/comment.h"
 #include "utils/elf/debug_file.h"
 
 struct error *binary_new(struct build *build, struct binary **out)
@@ -34,10 +35,8 @@ void binary_free(struct binary *binary)
 		bat_free(binary->bat);
 	if (binary->graphs)
 		cfg_builder_free(binary->graphs);
-	if (binary->frames)
-		elf_frames_free(binary->frames);
-	if (binary->dynamic)
-		elf_dynamic_free(binary->dynamic);
+	elf_frames_free(binary->frames);
+	elf_dynamic_free(binary->dynamic);
 	build_close(binary->build);
 	free(binary);
 }
@@ -49,7 +48,7 @@ struct error *binary_load_address_map(struct binary *binary)
 
 bool binary_is_bolted(const struct binary *binary)
 {
-	return elf_file_section(binary->build->file, ".note.bolt_info");
+	return elf_is_bolted(binary->build->file);
 }
 
 const struct elf_file *binary_debug_file(struct binary *binary)
