@@ -169,8 +169,7 @@ struct arch {
 	/* The profiling hooks that -pg calls. Ends with NULL. */
 	const char *const *hook_names;
 	const struct calling_convention *calling; /* arch/calling.h */
-	/* arch/unwinding.h. With NULL, libunwind walks native stacks, and none under an emulator.
-	 */
+	/* arch/unwinding.h. With NULL, libunwind walks native stacks, if nothing is emulated. */
 	const struct unwinding *unwinding;
 
 	/* Needs only `file` and `dynamic`. */

@@ -14,14 +14,14 @@ struct cfg_block {
 	uint32_t size;
 	uint32_t first_instruction; /* an index into cfg.instructions */
 	uint32_t instruction_count;
-	uint32_t
-		taken; /* where its direct jump leads, or NO_BLOCK if none or out of the function */
+	/* Where its direct jump leads, or NO_BLOCK if none or out of the function. */
+	uint32_t taken;
 	uint32_t next; /* where it can fall through to, or NO_BLOCK */
 	bool is_jump_target : 1; /* of a direct jump in the function */
 	bool is_address_taken : 1; /* by a jump table, a pointer in data or an instruction */
 	bool is_landing_pad : 1;
-	bool is_entry_point : 1; /* the first block, or one that a cold part or its owner jumps to
-				  */
+	/* The first block, or one that a cold part or its owner jumps to. */
+	bool is_entry_point : 1;
 };
 
 struct cfg {

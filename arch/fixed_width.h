@@ -19,7 +19,7 @@ void add_plt_entry(const struct module_code *module, const struct elf_import *im
 
 /* A site of one word. The function is hooked at its entry, wherever `address` is. */
 struct site site_in_function(const struct elf_function *function, enum site_kind kind,
- uint64_t address);
+			     uint64_t address);
 
 /* The target with that PLT entry, or NULL. */
 const struct hook_target *hook_target_at(const hook_target_vec *targets, uint64_t address);

@@ -15,8 +15,7 @@ struct unwinding {
 	void (*load_call)(struct live_frame *frame, uint64_t slot);
 	/* Loads the registers and the pc of a ucontext_t. */
 	void (*load_context)(struct live_frame *frame, uint64_t context);
-	/* Turns the frame into the interrupted one, if it is where a signal's handler returns to.
-	 */
+	/* If a signal's handler returns here, turns the frame into the interrupted one. */
 	bool (*leave_signal)(struct live_frame *frame);
 	/* As elf_unwinder_step(), by tables of the port's own. May be NULL. */
 	bool (*step)(const struct elf_file *file, uint64_t address, struct live_frame *frame);

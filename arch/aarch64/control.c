@@ -1,6 +1,4 @@
-/*
- * Control flow of A64 instructions, from their encodings: capstone 4 lacks the authenticated ones.
- */
+/* Control flow of A64 instructions, from their bits: capstone 4 lacks the authenticated ones. */
 #include "arch/aarch64/encoding.h"
 #include "arch/control_port.h"
 

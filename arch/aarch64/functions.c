@@ -121,10 +121,10 @@ void a64_find_hook_calls(const struct module_code *module, const hook_target_vec
 		struct a64_code code = a64_code_of(module->file, function);
 		size_t hook = find_hook(&code, targets);
 		uint64_t entry = a64_entry_of(module->file, function->address);
-		struct site site = site_in_function(function, SITE_HOOK_CALL, a64_address(&code, hook));
+		struct site site =
+			site_in_function(function, SITE_HOOK_CALL, a64_address(&code, hook));
 
-		if (!hook || entry == site.address ||
-		    !can_move(code_word_at(module->file, entry)))
+		if (!hook || entry == site.address || !can_move(code_word_at(module->file, entry)))
 			continue;
 		site.reads_return_address = reads_return_address(&code, hook);
 		site.detail[A64_DETAIL_LOSES_SCRATCH] = !saves_scratch(&code, hook);

@@ -1,6 +1,4 @@
-/*
- * Emits a site's thunk, as arch/aarch64/guest/hooks.S describes it, and moves an instruction there.
- */
+/* Emits a site's thunk, as guest/hooks.S describes it, and moves an instruction there. */
 #include "arch/aarch64/sites.h"
 
 #include "utils/base/plan_first.h"
@@ -85,9 +83,7 @@ static void emit_far_jump(struct emitter *emitter, uint64_t target)
 
 static void move_literal_load(struct emitter *emitter, uint32_t word, uint64_t literal)
 {
-	/*
-	 * The same loads from a register, by the fields V and opc. The last of each is a prefetch.
-	 */
+	/* The same loads from a register, by the fields V and opc. Each last is a prefetch. */
 	static const uint32_t loads[2][4] = { { 0xb9400000, LDR, 0xb9800000, A64_NOP },
 					      { 0xbd400000, 0xfd400000, 0x3dc00000, A64_NOP } };
 	bool is_vector = word >> 26 & 1;

@@ -1,6 +1,4 @@
-/*
- * Writes ARM or Thumb-2 code into an area, and moves instructions there. Nothing changes the flags.
- */
+/* Writes ARM or Thumb-2 code into an area, and moves instructions there, keeping the flags. */
 #pragma once
 
 #include "arch/arm/decode.h"
@@ -29,9 +27,7 @@ void arm_patch_jump(const struct arm_writer *writer, uint64_t address, uint64_t 
 /* Gives the jump at `offset` of the code another target. */
 void arm_retarget(const struct arm_writer *writer, size_t offset, uint64_t target);
 
-/*
- * Starts a short stretch of code that runs only under the condition. Pass the result to the second.
- */
+/* The code between these two, which must be short, runs only under the condition. */
 size_t arm_begin_if(const struct arm_writer *writer, unsigned condition);
 void arm_end_if(const struct arm_writer *writer, size_t begun);
 

@@ -155,9 +155,7 @@ static const struct arm_walk *walk_of(struct patcher *patcher, const struct elf_
 	return &patcher->walk;
 }
 
-/*
- * Where a jump table hides part of a function, whatever looks like an instruction there may be one.
- */
+/* Where a jump table hides part of a function, all that looks like an instruction may be one. */
 static bool may_be_instruction(struct patcher *patcher, uint64_t address)
 {
 	const struct elf_symbols *symbols = patcher->module->symbols;
@@ -231,9 +229,7 @@ static enum skip_reason plan_prologue(struct patcher *patcher, const struct elf_
 	if (loop_size && !is_pointed_into(patcher, function, loop_size) &&
 	    !measure_moved(module, patcher->decoder, function, loop_size, size))
 		return SKIP_NONE;
-	/*
-	 * A jump to the start that has calls on its way is tail recursion, and may count as a call.
-	 */
+	/* A jump to the start with calls on its way is tail recursion, and may count as one. */
 	return is_entered_midway ? SKIP_BRANCH_TARGET : SKIP_NONE;
 }
 

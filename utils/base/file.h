@@ -30,8 +30,8 @@ void text_file_close(struct text_file *file);
 struct output {
 	FILE *stream;
 	char *path;
-	char *temporary_path; /* NULL for stdout and for devices and pipes, which are written
-				 directly */
+	/* NULL for stdout and for devices and pipes, which are written directly. */
+	char *temporary_path;
 };
 
 /* NULL and "-" mean stdout. */

@@ -24,8 +24,8 @@ enum plan_entry_point {
 	PLAN_ENTER_ONLY, /* record the entry and leave the return address alone */
 	PLAN_FIRST, /* see utils/base/plan_first.h */
 	PLAN_FOLLOW, /* a C function: see libmcount/blocks.h */
-	PLAN_ENTER_SCRATCH, /* a port's own quicker PLAN_ENTER, where scratch registers may be lost
-			     */
+	/* A port's own quicker PLAN_ENTER, where scratch registers may be lost. */
+	PLAN_ENTER_SCRATCH,
 	PLAN_CAPTURE, /* the first two, with values captured before: see capture.h */
 	PLAN_CAPTURE_ONLY,
 	PLAN_ENTRY_POINT_LIMIT = 16,

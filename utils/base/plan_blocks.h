@@ -18,9 +18,7 @@
 #define BLOCKS_BUCKET_BITS 17
 #define BLOCKS_OUTSIDE UINT32_MAX /* a place in no code of the module */
 
-/*
- * From `original` up to the next run, the copy has the module's instructions at the same distances.
- */
+/* From `original` up to the next run, the copy has the instructions at the same distances. */
 struct blocks_run {
 	uint32_t original;
 	uint32_t copy : 31; /* rises with `original` */
@@ -51,8 +49,8 @@ struct blocks_edge {
 };
 
 struct blocks_lane {
-	_Alignas(8) _Atomic uint64_t
-		edges_taken; /* past the limit, by the branches that were lost */
+	/* It exceeds the limit by the branches that were lost. */
+	_Alignas(8) _Atomic uint64_t edges_taken;
 	_Alignas(64) _Atomic uint32_t buckets[1 << BLOCKS_BUCKET_BITS];
 };
 

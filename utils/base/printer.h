@@ -66,9 +66,7 @@ static inline char *put_spaces(char *at, size_t count)
 /* These two fill up `width` with spaces in front. */
 char *put_decimal(char *at, uint64_t number, unsigned width);
 char *put_hex(char *at, uint64_t number, unsigned width);
-/*
- * As uftrace: "  1.999 ms", with seconds after the dot for " m" and minutes for " h". 0 is blank.
- */
+/* As uftrace: "  1.999 ms". After the dot, " m" has seconds and " h" minutes. 0 is blank. */
 char *put_duration(char *at, uint64_t ns, bool with_color);
 /* Seconds with nine decimals. */
 char *put_timestamp(char *at, uint64_t ns, unsigned width);

@@ -11,9 +11,7 @@
 
 /* Its value is "SEGMENT:COOKIE", in decimal. */
 #define SESSION_VARIABLE "TRACER_SESSION"
-/*
- * What precedes the path of libmcount in the environment. qemu passes the second on to its guest.
- */
+/* What precedes libmcount's path in the environment. qemu passes the second on to its guest. */
 #define NATIVE_PRELOAD "LD_PRELOAD="
 #define EMULATED_PRELOAD "QEMU_SET_ENV=" NATIVE_PRELOAD
 #define SESSION_MAGIC 0x31535254 /* "TRS1" */
@@ -43,8 +41,8 @@ enum request_kind {
 	REQUEST_PLAN, /* for the module at `path`; the answer is `module` and the area's fields */
 	REQUEST_LINK, /* `module` for `area`; the answer is the plan's `path` */
 	REQUEST_REPORT_FAILURE, /* the module at `path` stays unhooked, for the errno in `number` */
-	REQUEST_CAPTURE, /* for the site at `area` of `module`; `path` gets a struct capture_request
-			  */
+	/* For the site at `area` of `module`; `path` gets a struct capture_request. */
+	REQUEST_CAPTURE,
 	REQUEST_CALL_STACK, /* the thread is in capture_entry(); the answer is `number` */
 	REQUEST_CRASH_STACK, /* the thread is in its handler for a fatal signal */
 };
@@ -68,8 +66,8 @@ struct request {
 	uint32_t kind;
 	uint32_t module; /* handles, which the recorder gives out */
 	uint32_t executable; /* NO_MODULE when the request is about the executable */
-	uint32_t number; /* whether the process is left out (a plan), or images are wanted (a link)
-			  */
+	/* Whether the process is left out (a plan), or images are wanted (a link). */
+	uint32_t number;
 	uint64_t load_bias;
 	uint64_t area; /* these are as in struct module_layout */
 	uint64_t area_size;
@@ -137,14 +135,14 @@ struct session {
 	uint32_t clock;
 	int32_t posix_clock;
 	uint32_t is_emulated;
-	uint32_t hook_cost; /* in ticks for HOOK_COST_CALLS calls, as the first process measured it
-			     */
+	/* In ticks for HOOK_COST_CALLS calls, as the first process measured it. */
+	uint32_t hook_cost;
 	_Atomic uint32_t is_closed; /* the recorder wants no more events */
 	_Atomic uint32_t process_count;
 	_Atomic uint32_t fork_count;
 	_Atomic uint32_t activation_count; /* of rings */
-	_Atomic uint32_t
-		ring_seekers; /* threads that found no free ring since the recorder looked */
+	/* Threads that found no free ring since the recorder looked. */
+	_Atomic uint32_t ring_seekers;
 	_Atomic uint32_t ring_supply; /* a futex, raised when the recorder has looked */
 	_Atomic uint32_t rings_exhausted;
 	_Atomic uint32_t losses[LOSS_KIND_COUNT];

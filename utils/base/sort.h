@@ -3,9 +3,7 @@
 
 #include "utils/base/vec.h"
 
-/*
- * The numbers from 0 below `count`, in the order of `compare`, which gets pointers to two of them.
- */
+/* The numbers from 0 below `count`, ordered by `compare`, which gets pointers to two of them. */
 u32_vec sorted_indices(size_t count, int (*compare)(const void *, const void *, void *),
 		       void *context);
 

@@ -20,9 +20,7 @@ struct inline_index *inline_index_new(const struct elf_file *file);
 void inline_index_free(struct inline_index *index);
 DEFINE_AUTO(inline_index_free, struct inline_index *)
 
-/*
- * Replaces `frames`, outermost first. They are left empty for an address that DWARF does not cover.
- */
+/* Replaces `frames`, outermost first. An address that DWARF does not cover has none. */
 void inline_frames_at(struct inline_index *index, uint64_t address, inline_frame_vec *frames);
 
 /* The source file of the unit that covers `address`, as the compiler was given it, or NULL. */

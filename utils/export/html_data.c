@@ -4,8 +4,8 @@
 #include "utils/base/text.h"
 #include "utils/base/units.h"
 #include "utils/export/durations.h"
-#include "utils/export/long_frames.h"
 #include "utils/export/html.h"
+#include "utils/export/long_frames.h"
 
 /* Together these stay under 20 MB. */
 #define FUNCTION_BYTES (6 * MIB)

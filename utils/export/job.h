@@ -1,6 +1,4 @@
-/*
- * The steps that the optimisers' formats share. Each format runs them in the order that it needs.
- */
+/* The steps that the optimisers' formats share. Each runs them in the order that it needs. */
 #pragma once
 
 #include "utils/export/counts/carry.h"

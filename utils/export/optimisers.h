@@ -19,9 +19,7 @@ struct optimiser_request {
 	struct optimiser_output symbol_order;
 };
 
-/*
- * What the user is to be told once the files are in place: the command that reads them, and more.
- */
+/* What to tell the user once the files are in place, such as the command that reads them. */
 typedef VEC(char *) advice_vec;
 
 struct export_job;

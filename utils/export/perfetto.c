@@ -7,8 +7,8 @@
 #include "utils/base/log.h"
 #include "utils/base/text.h"
 #include "utils/export/durations.h"
-#include "utils/export/long_frames.h"
 #include "utils/export/event_text.h"
+#include "utils/export/long_frames.h"
 #include "utils/export/protobuf.h"
 #include "utils/export/viewers.h"
 

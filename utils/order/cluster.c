@@ -159,9 +159,7 @@ static void join_round(struct clustering *clustering)
 	find_partners(clustering, partners, wastes);
 
 	AUTO_VEC u32_vec cheapest = indices_by_key(wastes, count);
-	/*
-	 * Many may want one partner. Each may have it, unless that has become dearer than the rest.
-	 */
+	/* Many may want one partner. Each may have it, until it is dearer than the rest. */
 	size_t offers = count / ROUND_SHARE + 1;
 	double limit = wastes[cheapest.items[offers - 1]];
 

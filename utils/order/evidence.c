@@ -94,7 +94,8 @@ static bool are_neighbours(const bool *is_listed, uint32_t high, uint32_t low)
 
 static const char *linker_mismatch(enum order_syntax syntax, const struct elf_file *file)
 {
-	bool is_lld = elf_comment_mentions(file, "Linker: LLD") || elf_comment_mentions(file, " LLD ");
+	bool is_lld =
+		elf_comment_mentions(file, "Linker: LLD") || elf_comment_mentions(file, " LLD ");
 	bool is_gold = elf_file_section(file, ".note.gnu.gold-version");
 
 	if (elf_is_bolted(file))

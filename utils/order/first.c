@@ -1,3 +1,4 @@
+/* Merges the processes' first calls, as if all ran at once, each as fast as its weight. */
 #include <float.h>
 
 #include "utils/base/sort.h"

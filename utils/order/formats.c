@@ -52,7 +52,8 @@ static const char **sole_names(struct order_output *output, const char *separato
 
 		for (size_t j = 0; j < unit->name_count && !names[i]; j++)
 			if (can_spell(unit->names[j].name, separators) &&
-			    (allow_shared || !workload_shares_name(output->workload, &unit->names[j])))
+			    (allow_shared ||
+			     !workload_shares_name(output->workload, &unit->names[j])))
 				names[i] = unit->names[j].name;
 		output->left_out += !names[i];
 	}
@@ -121,9 +122,7 @@ static void write_bolt(struct order_output *output)
 			continue;
 		}
 
-		/*
-		 * A bare name is enough for a static that has no namesake, and outlives relinking.
-		 */
+		/* A bare name serves a static with no namesake, and outlives relinking. */
 		AUTO_FREE char *name = workload_shares_name(output->workload, unit->names) ?
 					       build_bolt_name(build, unit->names) :
 					       copy_string(unit->names->name);

@@ -14,9 +14,7 @@ struct order_output {
 
 struct order_format {
 	const char *name;
-	/*
-	 * If it holds data for another tool's algorithm: the one of ours that predicts the order.
-	 */
+	/* If it holds data for another tool's algorithm: ours that predicts the order. */
 	const char *algorithm;
 	bool moves_namesakes; /* listing a static moves every function of its name */
 	const char *usage; /* how to use the file; each "FILE" stands for its path */

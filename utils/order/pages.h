@@ -28,9 +28,7 @@ typedef VEC(struct unit) placement;
 struct footprint footprint_today(const struct workload *workload);
 /* With `first` linked at the start of the code, and the rest after it in today's order. */
 struct footprint footprint_with(const struct workload *workload, const placement *first);
-/*
- * With what each run needs packed on its own: a floor that no one order reaches for differing runs.
- */
+/* With each run's needs packed on their own: a floor that no order reaches if runs differ. */
 struct footprint footprint_packed(const struct workload *workload);
 
 /* For each page of the code under that layout, the bytes that ran in any run. To free. */

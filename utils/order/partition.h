@@ -3,9 +3,7 @@
 
 #include "utils/base/vec.h"
 
-/*
- * The groups of item i are groups.items[starts.items[i]] up to groups.items[starts.items[i + 1]].
- */
+/* Item i's groups run from groups.items[starts.items[i]] to groups.items[starts.items[i + 1]]. */
 struct memberships {
 	u32_vec starts; /* one more than there are items */
 	u32_vec groups;

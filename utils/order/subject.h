@@ -5,8 +5,8 @@
 
 struct subject {
 	const struct module *module; /* as it was traced */
-	struct build
-		*build; /* NULL if there is no --binary and the traced file is gone or changed */
+	/* NULL if there is no --binary and the traced file is gone or changed. */
+	struct build *build;
 	struct workload *workload; /* never empty */
 };
 

@@ -44,9 +44,7 @@ struct unit unit_of_function(const struct build *build, const struct elf_functio
 {
 	uint32_t name_count = function->alias_count;
 
-	/*
-	 * These are empty functions that merely share the address, and have sections of their own.
-	 */
+	/* These are empty functions that only share the address, in sections of their own. */
 	while (name_count && function->aliases->size && !function->aliases[name_count - 1].size)
 		name_count--;
 	return (struct unit){

@@ -1,6 +1,4 @@
-/*
- * Lays counts over the code of counts.binary, so that every offset is one that BOLT would accept.
- */
+/* Lays counts over the code of counts.binary, so that BOLT would accept every offset. */
 #pragma once
 
 #include "utils/export/counts/counts.h"

@@ -1,6 +1,4 @@
-/*
- * Translates counts from a binary that BOLT rewrote into counts for the binary that BOLT was given.
- */
+/* Translates the counts of a binary that BOLT rewrote to the binary that BOLT was given. */
 #pragma once
 
 #include "utils/export/counts/counts.h"

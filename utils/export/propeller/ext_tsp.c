@@ -28,9 +28,7 @@ struct chain {
 
 enum arrangement { HEAD_OTHER_TAIL, OTHER_TAIL_HEAD, TAIL_HEAD_OTHER, TAIL_OTHER_HEAD };
 
-/*
- * A way to join `other` with `cut`, which is parted into a head of `head_length` blocks and a tail.
- */
+/* A way to join `other` with `cut`, parted into a head of `head_length` blocks and a tail. */
 struct join {
 	double gain;
 	uint32_t cut;
@@ -47,8 +45,8 @@ struct layout {
 	uint32_t *position; /* in its chain */
 	uint64_t *offset; /* from its chain's start */
 	VEC(struct join) joins;
-	struct ranking
-		best_joins; /* of equal gains the earliest, which keeps the compiler's order */
+	/* Of equal gains the earliest, which keeps the compiler's order. */
+	struct ranking best_joins;
 };
 
 static double edge_score(uint64_t from_end, uint64_t to, uint64_t count)

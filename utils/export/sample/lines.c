@@ -104,9 +104,7 @@ static struct sample_step identify(struct sample_source *source, const struct el
 	};
 }
 
-/*
- * As in llvm-profgen, a line ran as often as its hottest instruction, and weight is in bytes run.
- */
+/* As in llvm-profgen, a line ran as often as its hottest instruction; weight is bytes run. */
 static void add_blocks(struct sample_source *source, struct sample_tree *tree, uint32_t frame,
 		       const struct function_counts *function)
 {
