@@ -65,24 +65,24 @@ def test_program_outlives_a_killed_recorder(scenario):
     assert call_counts()["step"] == 50000
 
 
+def stop_until_the_ring_is_full(recorder):
+    program = children_of(recorder)[-1]
+    recorder.send_signal(signal.SIGSTOP)
+    recorder.stdin.write("\n")
+    recorder.stdin.flush()
+    wait_for(lambda: "futex" in Path(f"/proc/{program}/wchan").read_text())
+
+
 def test_thread_that_waits_on_a_full_ring_learns_of_the_recorders_death(scenario):
     with recording(scenario, "pause", 1, 3000000) as recorder:
-        program = children_of(recorder)[-1]
-        recorder.send_signal(signal.SIGSTOP)
-        recorder.stdin.write("\n")
-        recorder.stdin.flush()
-        wait_for(lambda: "futex" in Path(f"/proc/{program}/wchan").read_text())
+        stop_until_the_ring_is_full(recorder)
         recorder.kill()
         assert recorder.stdout.read() == "done\n"
 
 
 def test_full_ring_makes_the_thread_wait_and_loses_nothing(scenario):
     with recording(scenario, "pause", 1, 300000) as recorder:
-        program = children_of(recorder)[-1]
-        recorder.send_signal(signal.SIGSTOP)
-        recorder.stdin.write("\n")
-        recorder.stdin.flush()
-        wait_for(lambda: "futex" in Path(f"/proc/{program}/wchan").read_text())
+        stop_until_the_ring_is_full(recorder)
         recorder.send_signal(signal.SIGCONT)
         assert recorder.wait() == 0
     assert call_counts()["step"] == 300001
@@ -121,17 +121,27 @@ def test_threads_run_on_when_shared_memory_runs_out(scenario):
     assert call_counts()["step"] == 630
 
 
-def test_ctrl_c_reaches_the_program_once_and_ends_in_a_whole_trace(scenario):
+def read_until(terminal, word):
+    text = b""
+    while word not in text:
+        text += os.read(terminal, 100)
+    return text
+
+
+def record_in_terminal(*command):
+    """The pid of a recorder that leads a session, and its terminal, once the program is waiting."""
     child, terminal = pty.fork()
     if not child:
         plain_start()
-        os.execv(TRACER, [TRACER, "record", scenario, "interrupt", "1000"])
-    text = b""
-    while b"waiting" not in text:
-        text += os.read(terminal, 100)
+        os.execv(TRACER, [TRACER, "record", *command])
+    read_until(terminal, b"waiting")
+    return child, terminal
+
+
+def test_ctrl_c_reaches_the_program_once_and_ends_in_a_whole_trace(scenario):
+    child, terminal = record_in_terminal(scenario, "interrupt", "1000")
     os.write(terminal, b"\x03")
-    while b"next:" not in text:
-        text += os.read(terminal, 100)
+    text = read_until(terminal, b"next:")
     assert os.waitpid(child, 0)[1] == 0
     os.close(terminal)
     assert b"1 interrupts" in text
@@ -182,13 +192,7 @@ def test_signal_to_the_group_or_to_the_recorder_arrives_once(own_group):
 
 
 def test_hangup_reaches_the_program_when_the_recorder_leads_the_session(scenario):
-    child, terminal = pty.fork()
-    if not child:
-        plain_start()
-        os.execv(TRACER, [TRACER, "record", scenario, "interrupt", "1"])
-    text = b""
-    while b"waiting" not in text:
-        text += os.read(terminal, 100)
+    child, terminal = record_in_terminal(scenario, "interrupt", "1")
     os.close(terminal)
     try:
         ended = wait_for(lambda: os.waitid(os.P_PID, child, os.WEXITED | os.WNOHANG | os.WNOWAIT))
