@@ -6,6 +6,7 @@
 #include "utils/base/text.h"
 #include "utils/elf/by_address.h"
 #include "utils/elf/debug_file.h"
+#include "utils/plan/sym_file.h"
 
 struct error *module_plan_open(struct planner *planner, const char *path, struct module_role role,
 			       struct module_plan **out)
@@ -61,15 +62,24 @@ void module_plan_free(struct module_plan *plan)
 	free(plan);
 }
 
+static struct elf_file *open_debug_file(const struct elf_file *file, const char *directory)
+{
+	/* Even a file with a symbol table may have lost its local symbols. */
+	struct elf_file *debug = elf_debug_file_open(file, directory);
+
+	if (debug || !directory || elf_file_section_of_type(file, SHT_SYMTAB))
+		return debug;
+	return sym_file_open(file, directory);
+}
+
 const struct elf_file *module_debug_file(const struct module_plan *plan)
 {
 	struct lazy_tables *lazy = plan->lazy;
 
 	pthread_mutex_lock(&lazy->lock);
-	/* Even a file with a symbol table may have lost its local symbols. */
 	if (!lazy->has_sought_debug)
-		lazy->debug = elf_debug_file_open(plan->file,
-						  plan->planner->options.patching.symbol_directory);
+		lazy->debug = open_debug_file(plan->file,
+					      plan->planner->options.patching.symbol_directory);
 	lazy->has_sought_debug = true;
 	pthread_mutex_unlock(&lazy->lock);
 	return lazy->debug;
