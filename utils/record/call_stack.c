@@ -290,6 +290,10 @@ static void enter(struct call_stack *stack, uint64_t time, struct frame frame)
 			return;
 		}
 	}
+	/* A callback looks just like a call after the return, such as that of main(). */
+	if (stack->estimates_all && (top_of(stack)->flags & FRAME_IS_LIBRARY_CALL) &&
+	    !(frame.flags & FRAME_IS_LIBRARY_CALL))
+		cut(stack, time, stack->frames.count - 1, EVENT_UNWIND);
 	settle(stack, time, frame.slot, EVENT_SUSPEND);
 	if (!returns_through_stub(top_of(stack)))
 		cut_to_caller(stack, time, &frame);

@@ -41,6 +41,7 @@ struct call_stack {
 	uint64_t calls;
 	uint64_t late_call; /* `calls` and the depth at call_stack_let_library_call_go() */
 	size_t late_depth;
+	bool estimates_all; /* -e: no return is seen */
 	bool has_switched; /* the next event may be on another stack */
 };
 

@@ -115,7 +115,8 @@ static void start_task(struct stream *stream, struct task task, uint64_t time,
 		.tid = task.tid,
 		.stack = { .catalog = streams->namer.catalog,
 			   .fibers = &stream->process->fibers,
-			   .out = &streams->out },
+			   .out = &streams->out,
+			   .estimates_all = streams->estimates_returns },
 	};
 	state->sink = streams->sink_for_task(streams->context, state->task);
 	call_stack_start(&state->stack, time, inherited);
