@@ -54,7 +54,9 @@ static struct error *dump_events(struct dump_options *options, const struct form
 				 FILE *out)
 {
 	AUTO(selection_close) struct selection *selection = NULL;
-	TRY(reading_open(&options->reading, options->format == PLAIN ? 0 : SELECT_SCHEDULE_AS_CALLS,
+	TRY(reading_open(&options->reading,
+			 options->format == PLAIN ? SELECT_LONGJMP_AS_RETURN :
+						    SELECT_SCHEDULE_AS_CALLS,
 			 format->purpose, &selection));
 	if (format->needs_times)
 		TRY(require_times(selection, format->purpose));

@@ -17,23 +17,28 @@ struct graph_options {
 };
 
 /* `typed` is a displayed name or a symbol. */
-static struct error *find_function(const struct labels *labels, const char *typed,
-				   enum demangle_mode mode, uint32_t *label)
+static uint32_t find_function(const struct labels *labels, const char *typed,
+			      enum demangle_mode mode)
 {
 	AUTO_FREE char *demangled = demangle(typed, mode);
 	AUTO_FREE char *name = text_for_terminal(demangled);
-	*label = labels_find(labels, name);
-	if (*label != NO_INDEX)
-		return NULL;
+	return labels_find(labels, name);
+}
+
+/* To uftrace this is an answer and no failure, so scripts expect it on stdout. */
+static void print_no_graph(const struct labels *labels, const char *typed, bool is_filtered,
+			   FILE *out)
+{
+	AUTO_FREE char *name = text_for_terminal(typed);
+	fprintf(out, "tracer: cannot find graph for '%s'\n%s", name,
+		is_filtered ? "\t please check your filter settings.\n" : "");
 	struct near_names near = { .typed = name };
 	VEC_FOR_EACH (entry, &labels->by_name.entries)
 		near_names_offer(&near, entry->key);
 	AUTO_FREE char *names = near_names_list(&near, "");
-	struct error *error = error_new("cannot find graph for '%s'", typed);
-	return names ? error_hint(error, "did you mean %s?", names) :
-		       error_hint(
-			       error,
-			       "'tracer report' with the same filters lists those that can be shown");
+	fflush(out);
+	if (names)
+		log_notice("did you mean %s?", names);
 }
 
 static void print_title(const struct call_summary *summary, uint32_t label,
@@ -43,12 +48,15 @@ static void print_title(const struct call_summary *summary, uint32_t label,
 		labels_name(&summary->labels, label), root->session);
 }
 
-static void print_whole(const struct call_summary *summary, const struct call_root *root,
+/* A program has no address, and as in uftrace it shows that of its first call. */
+static void print_whole(struct call_summary *summary, const struct call_root *root,
 			const struct graph_style *style)
 {
-	const struct call_node *top = &summary->tree->nodes.items[root->node];
+	const struct call_node *nodes = summary->tree->nodes.items, *top = &nodes[root->node];
+	struct label *labels = summary->labels.all.items;
 	if (!top->first_child)
 		return;
+	labels[top->label].address = labels[nodes[top->first_child].label].address;
 	print_title(summary, top->label, root, style->out);
 	print_call_tree(summary->tree, root->node, &summary->labels, style);
 }
@@ -84,10 +92,10 @@ static struct error *run_calls(struct graph_options *options, const char *functi
 	TRY(reading_summarise(&options->reading, &request, &summary, &selection));
 	if (selection && options->shows_source)
 		warn_without_sources(selection->catalog);
-	uint32_t label = NO_INDEX;
-	if (function)
-		TRY(find_function(&summary->labels, function,
-				  options->reading.selection.filter.style.demangle, &label));
+	const struct selection_options *selected = &options->reading.selection;
+	uint32_t label = function ? find_function(&summary->labels, function,
+						  selected->filter.style.demangle) :
+				    NO_INDEX;
 	if (!summary->has_paths)
 		log_notice("a profile knows callers but no paths, so each function's callees are "
 			   "listed once, summed over all its calls");
@@ -95,6 +103,11 @@ static struct error *run_calls(struct graph_options *options, const char *functi
 	AUTO_OUTPUT struct output output = { 0 };
 	TRY(open_result(options->output, true, &output, &style.in_color));
 	style.out = output.stream;
+	if (function ? label == NO_INDEX : !summary->labels.by_name.entries.count) {
+		print_no_graph(&summary->labels, function ?: "_start",
+			       selection_options_needing_events(selected), style.out);
+		return output_commit(&output);
+	}
 	/* The newest image comes first, as with uftrace. */
 	for (size_t index = summary->roots.count; index--;) {
 		if (function)
@@ -119,12 +132,14 @@ static struct error *run(struct invocation *invocation)
 		return error_new("--task shows threads, not functions; leave out '%s' or --task",
 				 operands->items[0]);
 
+	uint64_t fields;
+	TRY(task_fields_parse(options->fields, &fields));
 	AUTO(selection_close) struct selection *selection = NULL;
 	TRY(reading_open(&options->reading, SELECT_SCHEDULE_AS_CALLS, "graph --task", &selection));
 	AUTO_OUTPUT struct output output = { 0 };
 	bool in_color = false;
 	TRY(open_result(options->output, true, &output, &in_color));
-	TRY(print_task_graph(selection, in_color, output.stream));
+	TRY(print_task_graph(selection, fields, in_color, output.stream));
 	return output_commit(&output);
 }
 

@@ -9,6 +9,7 @@ struct info_options {
 	bool symbols;
 	bool tasks;
 	bool system;
+	bool contents;
 	bool unpatched;
 	enum demangle_mode demangle;
 	const char *output;
@@ -27,9 +28,11 @@ static struct error *parse_demangle(void *field, const char *value)
 
 static const struct option_spec view_rows[] = {
 	{ "symbols", 0, NULL, option_set, AT(symbols),
-	  "list the functions and library calls of the traced program, or of PROGRAM" },
+	  "list the functions, variables and library calls of the traced program, or of PROGRAM" },
 	{ "task", 0, NULL, option_set, AT(tasks), "list the threads and processes" },
 	{ "system", 0, NULL, option_set, AT(system), "describe only the machine" },
+	{ "contents", 0, NULL, option_set, AT(contents),
+	  "add the trace's mode, size and calls, and the share that was patched" },
 	{ "unpatched", 0, NULL, option_set, AT(unpatched),
 	  "list the functions that could not be patched, with the reasons" },
 	{ "demangle", 0, "simple|full|no", parse_demangle, AT(demangle),
@@ -65,7 +68,7 @@ static struct error *run(struct invocation *invocation)
 	else if (options->system)
 		info_print_system(trace, output.stream);
 	else
-		info_print(trace, output.stream);
+		info_print(trace, options->contents, output.stream);
 	return output_commit(&output);
 }
 
@@ -78,7 +81,7 @@ const struct command info_command = {
 		"cost, and whether anything is missing from the trace.",
 	.examples =
 		(const struct command_example[]){
-			{ "tracer info", "the machine, the run and the trace" },
+			{ "tracer info", "the machine and the run" },
 			{ "tracer info --task",
 			  "each thread, with its start and its share of the trace" },
 			{ "tracer info --symbols", "the names that patterns can match" },

@@ -1,5 +1,6 @@
 /* tracer merge: joins recordings into one profile. */
 #include "cmds/cli/command.h"
+#include "cmds/cli/usage.h"
 #include "cmds/options/reading.h"
 #include "utils/base/log.h"
 #include "utils/base/text.h"
@@ -39,7 +40,7 @@ static struct error *write_recording(const char *path, const struct profile *pro
 
 	TRY(trace_writer_open(path, modules, &writer));
 	trace_writer_fact(writer, FACT_MODE, trace_mode_name(mode_of(profile)));
-	trace_writer_fact(writer, FACT_VERSION, TRACER_VERSION);
+	trace_writer_fact(writer, FACT_VERSION, tracer_version);
 	VEC_FOR_EACH (description, &descriptions)
 		trace_writer_gap(writer, *description);
 	profile_save(profile, writer);

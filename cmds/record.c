@@ -9,6 +9,7 @@
 #include "cmds/cli/usage.h"
 #include "cmds/options/reading.h"
 #include "utils/base/log.h"
+#include "utils/base/printer.h"
 #include "utils/base/text.h"
 #include "utils/base/units.h"
 
@@ -114,16 +115,19 @@ static void print_crash(const struct crash_report *crash)
 	print_stack("native stack", &crash->native_stack, 0);
 }
 
+static uint64_t ns_of(struct timeval time)
+{
+	return (uint64_t)time.tv_sec * NS_PER_S + (uint64_t)time.tv_usec * NS_PER_US;
+}
+
 static void print_time(uint64_t elapsed_ns)
 {
 	struct rusage usage;
 
 	getrusage(RUSAGE_CHILDREN, &usage);
-	fprintf(stderr, "elapsed time: %" PRIu64 ".%09" PRIu64 " sec\n",
-		(uint64_t)(elapsed_ns / NS_PER_S), (uint64_t)(elapsed_ns % NS_PER_S));
-	fprintf(stderr, " system time: %ld.%06ld000 sec\n   user time: %ld.%06ld000 sec\n",
-		(long)usage.ru_stime.tv_sec, (long)usage.ru_stime.tv_usec,
-		(long)usage.ru_utime.tv_sec, (long)usage.ru_utime.tv_usec);
+	fprintf(stderr, "elapsed time: %16s sec\n system time: %16s sec\n   user time: %16s sec\n",
+		timestamp_text(elapsed_ns).text, timestamp_text(ns_of(usage.ru_stime)).text,
+		timestamp_text(ns_of(usage.ru_utime)).text);
 }
 
 int exit_status_of(int wait_status)

@@ -59,7 +59,12 @@ struct error *replay_run(const struct replay_options *options, struct reading_op
 	/* The scheduler would make no two subtrees alike. */
 	reading->selection.filter.no_sched |= options->fold;
 	AUTO(selection_close) struct selection *selection = NULL;
-	TRY(reading_open(reading, options->follow ? SELECT_FOLLOW : 0, "replay", &selection));
+	TRY(reading_open(reading,
+			 SELECT_LONGJMP_AS_RETURN |
+				 (options->follow ? SELECT_FOLLOW : SELECT_EXTERNAL_MESSAGES),
+			 "replay", &selection));
+	if (options->event_full)
+		trace_keep_outer_notes(selection->trace);
 	if (options->srcline && !options->follow)
 		warn_without_sources(selection->catalog);
 

@@ -21,7 +21,7 @@ static char *describe_trace(const struct trace *trace)
 	char *text = NULL;
 	size_t size = 0;
 	FILE *stream = open_memstream(&text, &size);
-	info_print(trace, stream);
+	info_print(trace, true, stream);
 	fclose(stream);
 	return text;
 }

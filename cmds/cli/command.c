@@ -48,6 +48,8 @@ static group_vec groups_of(const struct command *chosen)
 			add_groups(&groups, (*command)->groups);
 	}
 	add_groups(&groups, general_groups);
+	if (chosen && uftrace_idle_options(chosen->name))
+		VEC_PUSH(&groups, { .options = uftrace_idle_options(chosen->name) });
 	VEC_PUSH(&groups, { 0 });
 	return groups;
 }

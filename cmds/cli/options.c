@@ -2,6 +2,7 @@
 
 #include <getopt.h>
 
+#include "utils/base/log.h"
 #include "utils/base/text.h"
 #include "utils/base/units.h"
 
@@ -43,6 +44,11 @@ struct error *option_ignore(void *field, const char *value)
 {
 	(void)field, (void)value;
 	return NULL;
+}
+
+struct error *option_without_effect(void *field, const char *value)
+{
+	return option_ignore(field, value);
 }
 
 struct error *option_choice(const char *value, const char *choices, int *position)
@@ -184,6 +190,8 @@ struct error *options_parse(const struct option_group *groups, void *options, in
 			TRY(take_operand(&tables, options, optarg, operands));
 		else if (!row)
 			return explain_failure(&tables, argv[optind - 1]);
+		else if (row->spec->parse == option_without_effect)
+			log_warning("--%s has no effect on this command", row->spec->name);
 		else
 			TRY(error_wrap(row->spec->parse((char *)options + row->offset, optarg),
 				       "--%s", row->spec->name));

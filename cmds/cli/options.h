@@ -33,6 +33,7 @@ option_parser option_count; /* uint64_t */
 option_parser option_size; /* uint64_t, bytes */
 option_parser option_duration; /* uint64_t, nanoseconds */
 option_parser option_ignore;
+option_parser option_without_effect; /* ignored with a warning */
 
 /* The position of `value` in `choices`, such as "yes|no|auto", for a parser of an enum. */
 struct error *option_choice(const char *value, const char *choices, int *position);

@@ -60,6 +60,83 @@ const struct option_spec uftrace_option_rows[] = {
 	{ 0 },
 };
 
+#define IDLE(name, letter, operand) \
+	{ \
+		name, letter, operand, option_without_effect, 0, NULL \
+	}
+
+static const struct option_spec idle_rows[] = {
+	IDLE("argument", 'A', "FUNC"),
+	IDLE("auto-args", 'a', NULL),
+	IDLE("avg-self", 0, NULL),
+	IDLE("avg-total", 0, NULL),
+	IDLE("caller-filter", 'C', "FUNC"),
+	IDLE("chrome", 0, NULL),
+	IDLE("clock", 0, "CLOCK"),
+	IDLE("column-offset", 0, "N"),
+	IDLE("column-view", 0, NULL),
+	IDLE("depth", 'D', "N"),
+	IDLE("diff", 0, "DIR"),
+	IDLE("diff-policy", 0, "POLICY"),
+	IDLE("disable", 0, NULL),
+	IDLE("estimate-return", 'e', NULL),
+	IDLE("filter", 'F', "FUNC"),
+	IDLE("flame-graph", 0, NULL),
+	IDLE("flat", 0, NULL),
+	IDLE("force", 0, NULL),
+	IDLE("format", 0, "FORMAT"),
+	IDLE("graphviz", 0, NULL),
+	IDLE("hide", 'H', "FUNC"),
+	IDLE("keep-pid", 0, NULL),
+	IDLE("libname", 0, NULL),
+	IDLE("loc-filter", 'L', "FILE"),
+	IDLE("match", 0, "TYPE"),
+	IDLE("max-stack", 0, "N"),
+	IDLE("mermaid", 0, NULL),
+	IDLE("nest-libcall", 'l', NULL),
+	IDLE("no-args", 0, NULL),
+	IDLE("no-callsite", 0, NULL),
+	IDLE("no-comment", 0, NULL),
+	IDLE("no-libcall", 0, NULL),
+	IDLE("no-merge", 0, NULL),
+	IDLE("no-randomize-addr", 0, NULL),
+	IDLE("notrace", 'N', "FUNC"),
+	IDLE("output-fields", 'f', "FIELD"),
+	IDLE("patch", 'P', "FUNC"),
+	IDLE("report", 0, NULL),
+	IDLE("retval", 'R', "FUNC"),
+	IDLE("sample-time", 0, "TIME"),
+	IDLE("signal", 0, "SIG"),
+	IDLE("size-filter", 'Z', "SIZE"),
+	IDLE("sort", 's', "KEY"),
+	IDLE("sort-column", 0, "N"),
+	IDLE("srcline", 0, NULL),
+	IDLE("symbols", 0, NULL),
+	IDLE("system", 0, NULL),
+	IDLE("task", 0, NULL),
+	IDLE("task-newline", 0, NULL),
+	IDLE("tid", 0, "TID"),
+	IDLE("time", 0, NULL),
+	IDLE("time-filter", 't', "TIME"),
+	IDLE("time-range", 'r', "RANGE"),
+	IDLE("trace", 0, "STATE"),
+	IDLE("trigger", 'T', "FUNC"),
+	IDLE("unpatch", 'U', "FUNC"),
+	{ 0 },
+};
+
+const struct option_spec *uftrace_idle_options(const char *command)
+{
+	static const char *const commands[] = { "record", "replay", "report", "live",
+						"graph",  "dump",   "info",   "tui" };
+
+	for (size_t i = 0; i < COUNT_OF(commands); i++) {
+		if (!strcmp(command, commands[i]))
+			return idle_rows;
+	}
+	return NULL;
+}
+
 struct error *uftrace_refuse_command(const char *word)
 {
 	if (!strcmp(word, "script"))

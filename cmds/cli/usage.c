@@ -7,7 +7,7 @@
 enum { HELP_COLUMN = 32 };
 
 const char tracer_version[] =
-	"tracer v" TRACER_VERSION " ( " TRACER_ARCH " dwarf tui perf sched dynamic )";
+	"v" TRACER_VERSION " ( " TRACER_ARCH " dwarf tui perf sched dynamic )";
 
 const char usage_operands[] = "[COMMAND] [OPTION...] [--] [PROGRAM [ARG...]]";
 const char usage_description[] =
@@ -91,5 +91,5 @@ void usage_print(const struct command *command)
 
 void usage_print_version(void)
 {
-	puts(tracer_version);
+	printf("tracer %s\n", tracer_version);
 }

@@ -33,7 +33,10 @@ struct error *call_field_find(const char *name, const char *what, size_t *field)
 
 struct error *call_fields_parse(const char *text, uint64_t defaults, uint64_t *fields)
 {
-	return fields_parse(FIELD_NAMES(columns), text, defaults, fields);
+	struct field_names names = FIELD_NAMES(columns);
+	names.all = FIELD_BIT(CALL_FIELD_TOTAL) | FIELD_BIT(CALL_FIELD_SELF) |
+		    FIELD_BIT(CALL_FIELD_ADDRESS);
+	return fields_parse(names, text, defaults, fields);
 }
 
 uint64_t call_field_value(enum call_field field, const struct call_figures *figures)

@@ -2,9 +2,27 @@
 #include <inttypes.h>
 
 #include "cmds/graph/print.h"
+#include "cmds/options/fields.h"
 #include "utils/base/text.h"
 
 #define LEVEL_WIDTH 6
+
+enum { TOTAL, SELF, TID };
+
+/* A heading is as wide as its column. */
+static const struct {
+	const char *name;
+	const char *heading;
+} columns[] = {
+	[TOTAL] = { "total", "TOTAL TIME" },
+	[SELF] = { "self", " SELF TIME" },
+	[TID] = { "tid", "   TID  " },
+};
+
+struct error *task_fields_parse(const char *text, uint64_t *fields)
+{
+	return fields_parse(FIELD_NAMES(columns), text, FIELD_BIT(COUNT_OF(columns)) - 1, fields);
+}
 
 /* A thread through all its images. Its index is its label in the tree. */
 struct thread {
@@ -68,7 +86,29 @@ static struct event_sink *open_task(struct walk_visitor *visitor, uint32_t index
 	return &self->sink;
 }
 
-static void print_threads(const struct task_graph *self, bool in_color, FILE *out)
+/* `cells` has a text for each column, or is NULL for blanks. */
+static void print_cells(uint64_t fields, const struct number_text *cells, FILE *out)
+{
+	for (size_t i = 0; i < COUNT_OF(columns); i++)
+		if (fields & FIELD_BIT(i))
+			fprintf(out, "  %*s", (int)strlen(columns[i].heading),
+				cells ? cells[i].text : "");
+	fputs(fields ? " : " : "", out);
+}
+
+static void print_heading(uint64_t fields, FILE *out)
+{
+	const char *gap = "# ";
+	fputs("========== TASK GRAPH ==========\n", out);
+	for (size_t i = 0; i < COUNT_OF(columns); i++)
+		if (fields & FIELD_BIT(i)) {
+			fprintf(out, "%s%s", gap, columns[i].heading);
+			gap = "  ";
+		}
+	fputs(fields ? "   TASK NAME\n" : "", out);
+}
+
+static void print_threads(const struct task_graph *self, uint64_t fields, bool in_color, FILE *out)
 {
 	const struct call_node *nodes = self->tree->nodes.items;
 	bool has_times = trace_has_times(self->selection->trace);
@@ -81,17 +121,23 @@ static void print_threads(const struct task_graph *self, bool in_color, FILE *ou
 		const struct task *task = thread->task;
 		bool is_root = !nodes[node].parent, is_process = task->tid == task->pid;
 		indent.count = is_root ? 0 : (nodes[node].depth - 1) * LEVEL_WIDTH;
-		if (previous && !is_root && previous->pid != task->pid)
-			fprintf(out, "%34s : %.*s |    \n", "", (int)indent.count, indent.items);
+		if (previous && !is_root && previous->pid != task->pid) {
+			print_cells(fields, NULL, out);
+			fprintf(out, "%.*s |    \n", (int)indent.count, indent.items);
+		}
 		previous = task;
 
 		uint64_t total_ns = has_times ? thread->last_ns - thread->first_ns : 0;
 		AUTO_FREE char *name = text_for_terminal(task->name);
 		bool is_green = in_color && !is_process;
-		fprintf(out, "  %s  %s  [%6" PRId32 "] : %.*s%s%s%s%s\n",
-			duration_text(total_ns, in_color).text,
-			duration_text(total_ns - MIN(total_ns, thread->off_cpu_ns), in_color).text,
-			task->tid, (int)indent.count, indent.items,
+		struct number_text cells[COUNT_OF(columns)] = {
+			[TOTAL] = duration_text(total_ns, in_color),
+			[SELF] = duration_text(total_ns - MIN(total_ns, thread->off_cpu_ns),
+					       in_color),
+		};
+		sprintf(cells[TID].text, "[%6" PRId32 "]", task->tid);
+		print_cells(fields, cells, out);
+		fprintf(out, "%.*s%s%s%s%s\n", (int)indent.count, indent.items,
 			is_root	   ? "" :
 			is_process ? " +----" :
 				     " +-",
@@ -102,7 +148,8 @@ static void print_threads(const struct task_graph *self, bool in_color, FILE *ou
 	}
 }
 
-struct error *print_task_graph(struct selection *selection, bool in_color, FILE *out)
+struct error *print_task_graph(struct selection *selection, uint64_t fields, bool in_color,
+			       FILE *out)
 {
 	AUTO(call_tree_free) struct call_tree *tree = call_tree_new(false);
 	struct task_graph graph = { .visitor.open_task = open_task,
@@ -112,10 +159,8 @@ struct error *print_task_graph(struct selection *selection, bool in_color, FILE 
 	struct error *error = selection_walk(selection, WALK_BY_TASK, &graph.visitor);
 	if (!error) {
 		call_tree_sort(tree);
-		fputs("========== TASK GRAPH ==========\n"
-		      "# TOTAL TIME   SELF TIME     TID     TASK NAME\n",
-		      out);
-		print_threads(&graph, in_color, out);
+		print_heading(fields, out);
+		print_threads(&graph, fields, in_color, out);
 		putc('\n', out);
 	}
 	VEC_FREE(&graph.threads);

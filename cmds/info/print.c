@@ -7,11 +7,11 @@
 #include "utils/base/units.h"
 
 static const char *const system_facts[] = {
-	FACT_VERSION,	FACT_RECORDED_ON, FACT_COMMAND_LINE,  FACT_CPU,
-	FACT_CPU_COUNT, FACT_MEMORY,	  FACT_LOAD,	      FACT_KERNEL,
-	FACT_HOSTNAME,	FACT_DISTRO,	  FACT_PERF_PARANOID, FACT_KPTR_RESTRICT,
-	NULL,
+	FACT_VERSION, FACT_RECORDED_ON, FACT_COMMAND_LINE, FACT_CPU,	FACT_CPU_COUNT, FACT_MEMORY,
+	FACT_LOAD,    FACT_KERNEL,	FACT_HOSTNAME,	   FACT_DISTRO, NULL,
 };
+
+static const char *const kernel_settings[] = { FACT_PERF_PARANOID, FACT_KPTR_RESTRICT, NULL };
 
 static const char *const process_facts[] = {
 	FACT_ARGUMENTS,	  FACT_RETURN_VALUES, FACT_AUTO_ARGS, FACT_PATTERN,
@@ -48,10 +48,16 @@ static void print_facts(const struct trace *trace, const char *const *keys, FILE
 		print_line(*keys, trace_fact(trace, *keys), out);
 }
 
-void info_print_system(const struct trace *trace, FILE *out)
+static void print_system(const struct trace *trace, FILE *out)
 {
 	print_heading("system information", out);
 	print_facts(trace, system_facts, out);
+}
+
+void info_print_system(const struct trace *trace, FILE *out)
+{
+	print_system(trace, out);
+	print_facts(trace, kernel_settings, out);
 }
 
 /* A thread from start to end, over all the programs that it ran. */
@@ -162,12 +168,18 @@ static void print_note(const char *note, FILE *out)
 	}
 }
 
-void info_print(const struct trace *trace, FILE *out)
+static bool is_ordinary(const struct trace *trace)
 {
-	info_print_system(trace, out);
+	return trace_mode(trace) == TRACE_MODE_TRACE && trace_state(trace) == TRACE_WHOLE &&
+	       !trace_fact(trace, FACT_SNAPSHOT) && !trace_gaps(trace)->count;
+}
+
+void info_print(const struct trace *trace, bool with_contents, FILE *out)
+{
+	print_system(trace, out);
 	fputs("#\n", out);
 	print_process(trace, out);
-	if (!trace_is_from_uftrace(trace)) {
+	if (with_contents || !is_ordinary(trace)) {
 		fputs("#\n", out);
 		print_trace(trace, out);
 	}

@@ -6,8 +6,11 @@
 #include "utils/elf/demangle.h"
 #include "utils/trace/trace.h"
 
-/* All that the trace says of the machine and the run. */
-void info_print(const struct trace *trace, FILE *out);
+/*
+ * The machine and the run. The section on the trace itself, which uftrace lacks, comes only
+ * `with_contents`, or if it is anything but a whole trace of calls.
+ */
+void info_print(const struct trace *trace, bool with_contents, FILE *out);
 void info_print_system(const struct trace *trace, FILE *out);
 void info_print_tasks(const struct trace *trace, FILE *out);
 

@@ -1,16 +1,18 @@
-/* info --symbols: a program's functions, then the PLT entries through which it calls libraries. */
+/* info --symbols: a program's functions and variables, then the PLT entries for its library calls.
+ */
 #include <inttypes.h>
 
 #include "arch/arch.h"
 #include "cmds/info/print.h"
 #include "utils/base/log.h"
 #include "utils/base/text.h"
+#include "utils/elf/addresses.h"
 #include "utils/elf/by_address.h"
 #include "utils/elf/debug_file.h"
 
 struct symbol_row {
 	uint64_t address;
-	uint32_t size;
+	uint64_t size;
 	bool is_dynamic;
 	const char *name;
 };
@@ -31,8 +33,8 @@ static void print_rows(symbol_rows *rows, enum demangle_mode mode, FILE *out)
 			AUTO_FREE char *name = demangle(row->name, mode);
 			AUTO_FREE char *shown = text_for_terminal(name);
 
-			fprintf(out, "[%2td] %#" PRIx64 ": %s (size: %u)\n", row - rows->items,
-				row->address, shown, row->size);
+			fprintf(out, "[%2td] %#" PRIx64 ": %s (size: %" PRIu64 ")\n",
+				row - rows->items, row->address, shown, row->size);
 		}
 	}
 }
@@ -40,20 +42,28 @@ static void print_rows(symbol_rows *rows, enum demangle_mode mode, FILE *out)
 static void print_file(const struct elf_file *file, enum demangle_mode mode, FILE *out)
 {
 	AUTO(elf_file_close) struct elf_file *debug = elf_debug_file_open(file, NULL);
-	AUTO(elf_symbols_free) struct elf_symbols *symbols = elf_symbols_load(file, debug, NULL);
+	AUTO_VEC elf_sized_symbol_vec symbols = { 0 };
 	AUTO(elf_dynamic_free) struct elf_dynamic *dynamic = elf_dynamic_load(file);
 	const struct arch *arch = arch_for_machine(file->machine);
 	AUTO_VEC plt_entry_vec entries = { 0 };
 	AUTO_VEC symbol_rows rows = { 0 };
 
-	VEC_FOR_EACH (function, &symbols->functions)
-		VEC_PUSH(&rows, { function->address, function->size, false, function->name });
+	elf_list_sized_symbols(debug ?: file, &symbols);
+	SORT_BY_ADDRESS(&symbols);
+	VEC_FOR_EACH (symbol, &symbols) {
+		if (!rows.count || VEC_LAST(&rows).address != symbol->address)
+			VEC_PUSH(&rows, { symbol->address, symbol->size, false, symbol->name });
+	}
 	if (arch)
 		arch->find_plt_entries(&(struct module_code){ .file = file, .dynamic = dynamic },
 				       &entries);
-	VEC_FOR_EACH (entry, &entries)
-		VEC_PUSH(&rows, { entry->address, entry->size, true,
-				  dynamic->imports.items[entry->site.import].name });
+	VEC_FOR_EACH (entry, &entries) {
+		const char *name = dynamic->imports.items[entry->site.import].name;
+
+		/* Every position-independent file has an entry for this, and it is never traced. */
+		if (strcmp(name, "__cxa_finalize") != 0)
+			VEC_PUSH(&rows, { entry->address, entry->size, true, name });
+	}
 	print_rows(&rows, mode, out);
 }
 

@@ -7,9 +7,22 @@ static const char *name_of(struct field_names names, size_t row)
 	return *(const char *const *)((const char *)names.rows + row * names.row_size);
 }
 
+/* uftrace's graph takes these long names too. */
+static const char *short_name(const char *name)
+{
+	static const char *const pairs[][2] = { { "total-time", "total" },
+						{ "self-time", "self" },
+						{ "address", "addr" } };
+	for (size_t i = 0; i < COUNT_OF(pairs); i++)
+		if (!strcmp(name, pairs[i][0]))
+			return pairs[i][1];
+	return name;
+}
+
 struct error *field_find(struct field_names names, const char *name, const char *what, size_t *row)
 {
 	AUTO_VEC VEC(char) list = { 0 };
+	name = short_name(name);
 	for (*row = 0; *row < names.count; (*row)++) {
 		const char *known = name_of(names, *row);
 		if (!strcmp(known, name))

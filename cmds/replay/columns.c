@@ -2,6 +2,7 @@
 
 #include "cmds/options/fields.h"
 #include "cmds/replay/line.h"
+#include "utils/base/log.h"
 #include "utils/base/text.h"
 
 enum column { DURATION, TID, ADDRESS, TIME, DELTA, ELAPSED, TASK, MODULE };
@@ -33,6 +34,35 @@ struct error *columns_choose(const char *fields, const struct selection_options 
 	return NULL;
 }
 
+static int by_thread_and_time(const void *left, const void *right)
+{
+	const struct scheduler_record *a = left, *b = right;
+	return COMPARE(a->tid, b->tid) ?: COMPARE(a->time, b->time);
+}
+
+void columns_init(struct columns *columns, uint64_t chosen, const struct selection *selection,
+		  bool may_walk, bool has_color)
+{
+	*columns = (struct columns){ .chosen = chosen,
+				     .catalog = selection->catalog,
+				     .first_ns = trace_first_ns(selection->trace),
+				     .has_times = trace_has_times(selection->trace),
+				     .has_color = has_color };
+	AUTO_VEC scheduler_record_vec records = { 0 };
+	if (may_walk && chosen & 1 << TASK)
+		log_and_free(trace_scheduler_records(selection->trace, &records));
+	VEC_FOR_EACH (record, &records)
+		if (record->kind == NOTE_TASK_NAME)
+			VEC_PUSH(&columns->renames, *record);
+	VEC_SORT(&columns->renames, by_thread_and_time);
+}
+
+void columns_free(struct columns *columns)
+{
+	map_free(&columns->last_time_of_tid);
+	VEC_FREE(&columns->renames);
+}
+
 static char *put_titles(const struct columns *columns, char *at)
 {
 	if (columns->chosen & (TIME_LEADS | ELAPSED_LEADS))
@@ -46,6 +76,7 @@ static char *put_titles(const struct columns *columns, char *at)
 
 void columns_set_thread(struct columns *columns, int32_t tid)
 {
+	columns->tid = tid;
 	columns->tid_length =
 		snprintf(columns->tid_text, sizeof(columns->tid_text), " [%6" PRId32 "]", tid);
 }
@@ -92,31 +123,71 @@ static char *put_timestamp_column(const struct columns *columns, char *at, uint6
 				    put_spaces(at, TIMESTAMP_WIDTH);
 }
 
-static char *put_rare_columns(const struct columns *columns, char *at, const struct line *line)
+/* Before its first rename, a thread goes by the name of its program. */
+static char *put_task_name(const struct columns *columns, char *at, const struct line *line)
 {
-	const struct catalog *catalog = columns->catalog;
-	const struct function *function =
-		line->function == NO_INDEX ? NULL : &catalog->functions.items[line->function];
-	const struct module *module = function ? &catalog->modules.items[function->module] : NULL;
-	if (columns->chosen & 1 << ADDRESS)
-		at = put_hex(put_spaces(at, 1),
-			     function ? module->load_bias + function->address : 0,
-			     strlen(column_table[ADDRESS].title));
-	if (columns->chosen & 1 << TIME)
-		at = put_timestamp_column(columns, at, line->time);
-	if (columns->chosen & 1 << DELTA)
-		at = put_time_column(columns, at, line->delta);
-	if (columns->chosen & 1 << ELAPSED)
-		at = put_time_column(columns, at, line->time - MIN(columns->first_ns, line->time));
-	if (columns->chosen & 1 << TASK)
-		at = put_name(at, catalog->tasks.items[line->task].name, TASK);
-	if (columns->chosen & 1 << MODULE)
-		at = put_name(at, module ? text_base_name(module->path) : "[event]", MODULE);
+	const struct task *task = &columns->catalog->tasks.items[line->task];
+	const struct scheduler_record *renames = columns->renames.items;
+	struct scheduler_record now = { .time = line->time, .tid = task->tid };
+	size_t low = 0;
+	for (size_t high = columns->renames.count; low < high;) {
+		size_t middle = low + (high - low) / 2;
+		if (by_thread_and_time(&renames[middle], &now) <= 0)
+			low = middle + 1;
+		else
+			high = middle;
+	}
+	if (low && renames[low - 1].tid == task->tid)
+		return put_name(at, renames[low - 1].name, TASK);
+	if (low == columns->renames.count || renames[low].tid != task->tid)
+		return put_name(at, task->name, TASK);
+	return put_name(at, text_base_name(columns->catalog->modules.items[task->executable].path),
+			TASK);
+}
+
+static char *put_delta(struct columns *columns, char *at, uint64_t time)
+{
+	uint64_t *last = map_at(&columns->last_time_of_tid, (uint32_t)columns->tid);
+	at = put_time_column(columns, at, *last ? time - MIN(*last, time) : 0);
+	*last = time;
 	return at;
 }
 
-char *columns_put(const struct columns *columns, char *at, const struct line *line,
-		  const char *label)
+static char *put_address(const struct columns *columns, char *at, const struct line *line)
+{
+	size_t width = strlen(column_table[ADDRESS].title);
+	*at++ = ' ';
+	if (line->function != NO_INDEX)
+		return put_hex(at, catalog_shown_address(columns->catalog, line->function), width);
+	return line->wait_number ? put_hex(at, line->wait_number, width) : put_spaces(at, width);
+}
+
+static const char *module_name(const struct catalog *catalog, const struct line *line)
+{
+	if (line->function == NO_INDEX)
+		return line->wait_number ? "[event]" : "";
+	return text_base_name(
+		catalog->modules.items[catalog->functions.items[line->function].module].path);
+}
+
+static char *put_rare_columns(struct columns *columns, char *at, const struct line *line)
+{
+	if (columns->chosen & 1 << ADDRESS)
+		at = put_address(columns, at, line);
+	if (columns->chosen & 1 << TIME)
+		at = put_timestamp_column(columns, at, line->time);
+	if (columns->chosen & 1 << DELTA)
+		at = put_delta(columns, at, line->time);
+	if (columns->chosen & 1 << ELAPSED)
+		at = put_time_column(columns, at, line->time - MIN(columns->first_ns, line->time));
+	if (columns->chosen & 1 << TASK)
+		at = put_task_name(columns, at, line);
+	if (columns->chosen & 1 << MODULE)
+		at = put_name(at, module_name(columns->catalog, line), MODULE);
+	return at;
+}
+
+char *columns_put(struct columns *columns, char *at, const struct line *line, const char *label)
 {
 	uint64_t chosen = columns->chosen;
 	if (!chosen)

@@ -8,6 +8,7 @@
 #include "cmds/replay.h"
 #include "utils/base/printer.h"
 #include "utils/trace/payload.h"
+#include "utils/trace/scheduler_records.h"
 
 enum line_kind {
 	LINE_ENTRY,
@@ -24,7 +25,7 @@ struct line {
 	uint32_t function; /* NO_INDEX for a note */
 	uint32_t depth;
 	uint64_t time;
-	uint64_t delta; /* since the task's last line */
+	uint32_t wait_number; /* uftrace's, of the wait that it ends; else 0 */
 	uint64_t duration; /* of the call or the wait that it ends */
 	uint64_t repeats; /* for an entry, how many more calls it stands for */
 	struct payload payload;
@@ -65,6 +66,9 @@ struct columns {
 	bool has_color;
 	char tid_text[16];
 	size_t tid_length;
+	int32_t tid;
+	struct map last_time_of_tid; /* that of its last line, for the deltas */
+	scheduler_record_vec renames; /* by thread, then by time */
 };
 
 /* Room for them all. */
@@ -72,10 +76,13 @@ struct columns {
 
 struct error *columns_choose(const char *fields, const struct selection_options *selection,
 			     uint64_t *chosen);
+/* `may_walk` lets it find what the threads were called at each time. */
+void columns_init(struct columns *columns, uint64_t chosen, const struct selection *selection,
+		  bool may_walk, bool has_color);
+void columns_free(struct columns *columns);
 /* For the lines from now on. */
 void columns_set_thread(struct columns *columns, int32_t tid);
 char *columns_put_header(const struct columns *columns, char *at);
 char *columns_put_blank(const struct columns *columns, char *at);
 /* A `label` takes the place of the duration. */
-char *columns_put(const struct columns *columns, char *at, const struct line *line,
-		  const char *label);
+char *columns_put(struct columns *columns, char *at, const struct line *line, const char *label);

@@ -260,14 +260,15 @@ static void print_note(struct line_printer *self, const struct line *line)
 	else if (kind == NOTE_NATIVE_STACK)
 		print_frames(self, *line, values, "stack");
 	else
-		print_remark(self, line, NULL, kind == NOTE_GAP ? COLOR_RED : COLOR_GREEN,
-			     note_text(self, line));
+		print_remark(self, kind == NOTE_EXTERNAL ? &unindented : line, NULL,
+			     kind == NOTE_GAP ? COLOR_RED : COLOR_GREEN, note_text(self, line));
 }
 
 static void print_wait(struct line_printer *self, struct line *start, const struct line *end)
 {
 	bool is_preempted = note_kind_of(start->payload) == NOTE_SCHED_PREEMPTED;
 	start->duration = end->duration;
+	start->wait_number = end->wait_number;
 	print_remark(self, start, NULL, COLOR_GREEN,
 		     span_of(is_preempted ? "linux:schedule (pre-empted)" : "linux:schedule"));
 }
@@ -375,11 +376,7 @@ struct line_printer *line_printer_new(const struct replay_options *options,
 	self->selection = selection;
 	self->out.stream = stream;
 	self->last_tid = INT32_MIN;
-	self->columns = (struct columns){ .chosen = columns,
-					  .catalog = selection->catalog,
-					  .first_ns = trace_first_ns(selection->trace),
-					  .has_times = trace_has_times(selection->trace),
-					  .has_color = has_color };
+	columns_init(&self->columns, columns, selection, !options->follow, has_color);
 	char *at = printer_reserve(&self->out, COLUMNS_ROOM);
 	if (options->flat)
 		end_line(self, at);
@@ -402,6 +399,7 @@ void line_printer_free(struct line_printer *self)
 	VEC_FREE(&self->call_site);
 	VEC_FREE(&self->arguments);
 	VEC_FREE(&self->result);
+	columns_free(&self->columns);
 	map_free(&self->column_of_tid);
 	free(self);
 }

@@ -2,7 +2,9 @@
 #include <inttypes.h>
 
 #include "cmds/replay/line.h"
+#include "utils/base/log.h"
 #include "utils/base/units.h"
+#include "utils/trace/longjmp.h"
 
 /* When following, an entry waits this long for its exit before it is shown alone. */
 #define PATIENCE_NS (500 * NS_PER_MS)
@@ -28,16 +30,22 @@ struct task_replay {
 	struct folder *folder;
 	struct open_calls open_calls;
 	u64_vec starts; /* of the open frames */
-	uint64_t last_time;
+	size_t unindented; /* of those, the outermost that add no indentation */
+	bool parent_is_left_out;
+	uint64_t first_time; /* of its first line */
 	uint64_t wait_start;
+	uint32_t wait_number; /* 0 while it runs */
+	uint32_t entered_arc;
 	bool just_entered;
-	bool is_waiting;
 };
 
 /* These return whether the event has a line. */
 static inline bool open_frame(struct task_replay *self, struct event event, struct line *line)
 {
 	VEC_PUSH(&self->starts, event.time);
+	if (UNLIKELY(event.kind == EVENT_INHERIT) && self->parent_is_left_out && !self->first_time)
+		self->unindented = self->starts.count;
+	self->entered_arc = event.arc;
 	line->kind = event.kind == EVENT_ENTER ? LINE_ENTRY : LINE_RESUME;
 	bool is_shown = event.kind != EVENT_INHERIT &&
 			event.time >= self->replay->selection->limits.from_ns;
@@ -47,9 +55,14 @@ static inline bool open_frame(struct task_replay *self, struct event event, stru
 
 static inline bool close_frame(struct task_replay *self, struct event event, struct line *line)
 {
-	line->duration = event.time - VEC_POP(&self->starts);
-	line->depth--;
-	line->follows_own_start = self->just_entered;
+	uint64_t start = VEC_POP(&self->starts);
+	/* As in uftrace, a call that began before -r counts from the first line in range. */
+	if (UNLIKELY(start < self->replay->selection->limits.from_ns))
+		start = self->first_time ?: event.time;
+	line->duration = event.time - start;
+	self->unindented = MIN(self->unindented, self->starts.count);
+	line->depth = self->starts.count - self->unindented;
+	line->follows_own_start = self->just_entered && self->entered_arc == event.arc;
 	self->just_entered = false;
 	switch (event.kind) {
 	case EVENT_LEFT_OPEN:
@@ -60,8 +73,10 @@ static inline bool close_frame(struct task_replay *self, struct event event, str
 		line->kind = LINE_SUSPEND;
 		return !event.payload;
 	default:
-		line->kind = event.kind == EVENT_EXIT_ESTIMATED ? LINE_ESTIMATED_EXIT : LINE_EXIT;
-		return true;
+		line->kind = event.kind == EVENT_EXIT_ESTIMATED && log_is_verbose ?
+				     LINE_ESTIMATED_EXIT :
+				     LINE_EXIT;
+		return event.arc != JUMPED_OVER_ARC;
 	}
 }
 
@@ -72,14 +87,18 @@ static bool take_note(struct task_replay *self, struct event event, struct line 
 	line->kind = LINE_NOTE;
 	if (kind == NOTE_CALL_SITE)
 		return self->just_entered && !self->replay->options->no_callsite;
-	if (kind == NOTE_SCHED_IN && self->is_waiting) {
+	if (kind == NOTE_SCHED_IN && self->wait_number) {
+		line->wait_number = self->wait_number;
 		line->duration = event.time - self->wait_start;
 		line->follows_own_start = true;
 	}
-	self->is_waiting = kind == NOTE_SCHED_OUT || kind == NOTE_SCHED_PREEMPTED;
-	self->wait_start = event.time;
+	if (kind != NOTE_EXTERNAL) {
+		self->wait_number =
+			note_is_switch(kind) && kind != NOTE_SCHED_IN ? note_number(kind) : 0;
+		self->wait_start = event.time;
+	}
 	self->just_entered = false;
-	return !is_event || line->depth || self->replay->options->event_full;
+	return !is_event || self->starts.count || self->replay->options->event_full;
 }
 
 static void consume(struct event_sink *sink, const struct event_batch *batch)
@@ -91,20 +110,19 @@ static void consume(struct event_sink *sink, const struct event_batch *batch)
 		struct event event = batch->events[i];
 		struct line line = { .task = self->open_calls.task,
 				     .function = NO_INDEX,
-				     .depth = self->starts.count,
-				     .time = event.time,
-				     .delta = self->last_time ? event.time - self->last_time : 0 };
+				     .depth = self->starts.count - self->unindented,
+				     .time = event.time };
 		if (UNLIKELY(event.payload) &&
 		    (event.kind == EVENT_NOTE || !replay->options->no_args))
 			line.payload = event_payload(batch, event);
-		if (LIKELY(event.kind != EVENT_NOTE))
+		if (LIKELY(event.kind != EVENT_NOTE && event.arc != JUMPED_OVER_ARC))
 			line.function = arcs[event.arc].function;
 		bool has_line = event_opens(event)  ? open_frame(self, event, &line) :
 				event_closes(event) ? close_frame(self, event, &line) :
 						      take_note(self, event, &line);
 		if (!has_line)
 			continue;
-		self->last_time = event.time;
+		self->first_time = self->first_time ?: event.time;
 		if (self->folder)
 			folder_take(self->folder, &line);
 		else
@@ -134,6 +152,10 @@ static struct event_sink *open_task(struct walk_visitor *visitor, uint32_t task)
 	self->sink = (struct event_sink){ consume, finish };
 	self->replay = replay;
 	self->open_calls.task = task;
+	const struct task *facts = &replay->selection->catalog->tasks.items[task];
+	self->parent_is_left_out =
+		facts->is_forked &&
+		!walk_limits_have_thread(&replay->selection->limits, facts->parent_pid);
 	self->folder = replay->options->fold ? folder_new(replay->printer) : NULL;
 	return &self->sink;
 }

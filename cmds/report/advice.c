@@ -92,7 +92,10 @@ struct error *report_advice(const struct report *report)
 		count_add(&all_time, row->self.sum);
 	}
 	uint64_t shown = (1U << (totals.hook_cost_ps ? SAVING + 1 : SAVING)) - 1;
-	AUTO_TABLE struct table table = { fields, COUNT_OF(fields), shown, "Function", { 0 } };
+	AUTO_TABLE struct table table = { .fields = fields,
+					  .field_count = COUNT_OF(fields),
+					  .shown = shown,
+					  .name_title = "Function" };
 	VEC_FOR_EACH (row, &totals.summary.rows) {
 		if (!is_worth_excluding(&totals, row, all_calls))
 			continue;

@@ -22,6 +22,9 @@ enum {
 	TOTAL_MAX_TS,
 	SELF_MIN_TS,
 	SELF_MAX_TS,
+	CPU_NUMBER,
+	CPU_MASK,
+	CPU_LIST,
 	FIRST_PERCENTILE,
 };
 
@@ -42,6 +45,9 @@ static const struct field fields[] = {
 	[TOTAL_MAX_TS] = { "total-max-ts", "Total max ts", CELL_TIMESTAMP },
 	[SELF_MIN_TS] = { "self-min-ts", "Self min ts", CELL_TIMESTAMP },
 	[SELF_MAX_TS] = { "self-max-ts", "Self max ts", CELL_TIMESTAMP },
+	[CPU_NUMBER] = { "cpu-count", "CPU count", CELL_COUNT },
+	[CPU_MASK] = { "cpu-mask", "CPU mask", CELL_TEXT },
+	[CPU_LIST] = { "cpu-list", "CPU list", CELL_TEXT },
 	[FIRST_PERCENTILE] = { "p50", "p50", CELL_TIME },
 	{ "p90", "p90", CELL_TIME },
 	{ "p95", "p95", CELL_TIME },
@@ -55,6 +61,7 @@ _Static_assert(COUNT_OF(fields) <= MAX_FIELDS, "sort keys fit");
 
 #define BIT(field) (1ULL << (field))
 #define DEVIATIONS (BIT(TOTAL_STDV) | BIT(SELF_STDV))
+#define CPUS (BIT(CPU_NUMBER) | BIT(CPU_MASK) | BIT(CPU_LIST))
 /* What a profile has too, and what "all" means. */
 #define SUMS ((BIT(SIZE + 1) - 1) & ~DEVIATIONS)
 #define TIMELESS (BIT(CALL) | BIT(SIZE))
@@ -121,6 +128,12 @@ static void add_rows(struct table *table, const struct totals *totals, uint64_t 
 		cells[SIZE] = row->size;
 		fill_spread(&cells[TOTAL], &cells[TOTAL_MIN_TS], &row->total, row->timed_calls);
 		fill_spread(&cells[SELF], &cells[SELF_MIN_TS], &row->self, row->timed_calls);
+		if (used & CPUS) {
+			const cpu_set *cpus = &totals->cpus.rows.items[index];
+			cells[CPU_NUMBER] = cpu_set_count(cpus);
+			cells[CPU_MASK] = table_keep_text(table, cpu_set_as_mask(cpus));
+			cells[CPU_LIST] = table_keep_text(table, cpu_set_as_list(cpus));
+		}
 		for (size_t field = FIRST_PERCENTILE, which = 0; field < COUNT_OF(fields); field++)
 			if (used & BIT(field))
 				cells[field] = percentile_search_result(totals->percentiles, index,
@@ -138,6 +151,8 @@ struct error *load_function_table(const struct report *report, const profile_inp
 {
 	TRY(choose_columns(report->options, true, table, keys));
 	uint64_t used = used_fields(table, keys);
+	if (report->options->diff && used & (BIT(CPU_MASK) | BIT(CPU_LIST)))
+		return error_new("--diff cannot subtract cpu-mask or cpu-list; compare cpu-count");
 	AUTO_VEC u32_vec wanted = { 0 };
 	for (size_t i = 0; i < COUNT_OF(percentiles); i++)
 		if (used & BIT(FIRST_PERCENTILE + i))
@@ -146,6 +161,7 @@ struct error *load_function_table(const struct report *report, const profile_inp
 		.summary.wants_deviation = used & DEVIATIONS,
 		.percentiles =
 			wanted.count ? percentile_search_new(wanted.items, wanted.count) : NULL,
+		.wants_cpus = used & CPUS,
 		.needs_calls = first_name(used & ~SUMS),
 	};
 	TRY(totals_load(&totals, report, inputs));

@@ -102,6 +102,8 @@ struct error *totals_load(struct totals *totals, const struct report *report,
 		TRY(open_summary_input(report, source, "report", &VEC_LAST(&traces)));
 		take_facts(totals, VEC_LAST(&traces).selection->trace);
 		TRY(summary_add_trace(&totals->summary, &VEC_LAST(&traces), observer));
+		if (totals->wants_cpus)
+			TRY(cpu_usage_add(&totals->cpus, &totals->summary, &VEC_LAST(&traces)));
 	}
 	while (observer && percentile_search_continues(totals->percentiles))
 		VEC_FOR_EACH (input, &traces)
@@ -112,6 +114,7 @@ struct error *totals_load(struct totals *totals, const struct report *report,
 void totals_free(struct totals *totals)
 {
 	summary_free(&totals->summary);
+	cpu_usage_free(&totals->cpus);
 	if (totals->percentiles)
 		percentile_search_free(totals->percentiles);
 	free(totals->command_line);

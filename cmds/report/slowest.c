@@ -115,9 +115,10 @@ static struct error *print_slowest(const struct report *report, const struct sum
 	TRY(summary_add_trace(&search.summary, input, &search.observer));
 	keep_longest(&search);
 
-	AUTO_TABLE struct table table = {
-		fields, COUNT_OF(fields), (1U << END) - 1, "Function", { 0 }
-	};
+	AUTO_TABLE struct table table = { .fields = fields,
+					  .field_count = COUNT_OF(fields),
+					  .shown = (1U << END) - 1,
+					  .name_title = "Function" };
 	VEC_FOR_EACH (call, &search.calls) {
 		const struct summary_row *row = &search.summary.rows.items[call->row];
 		uint64_t *cells = table_add_row(&table, row->name, row->source);

@@ -16,6 +16,12 @@ uint64_t *table_add_row(struct table *table, const char *name, const char *sourc
 	return VEC_LAST(&table->rows).cells;
 }
 
+uint64_t table_keep_text(struct table *table, char *text)
+{
+	VEC_PUSH(&table->texts, text);
+	return table->texts.count - 1;
+}
+
 void table_rename_row(struct table_row *row, const char *name)
 {
 	free(row->name);
@@ -30,6 +36,9 @@ void table_free(struct table *table)
 		free(row->cells);
 	}
 	VEC_FREE(&table->rows);
+	VEC_FOR_EACH (text, &table->texts)
+		free(*text);
+	VEC_FREE(&table->texts);
 }
 
 struct error *sort_keys_parse(const struct table *table, const char *text, const char *name_key,
@@ -64,6 +73,16 @@ struct ordering {
 	const struct sort_keys *keys;
 };
 
+/* The larger first, but thread ids upwards. A longer text is the larger, as with numbers. */
+static int compare_cells(const struct table *table, size_t field, uint64_t a, uint64_t b)
+{
+	enum cell_kind kind = table->fields[field].kind;
+	if (kind != CELL_TEXT)
+		return kind == CELL_TID ? COMPARE(a, b) : COMPARE(b, a);
+	const char *a_text = table->texts.items[a], *b_text = table->texts.items[b];
+	return COMPARE(strlen(b_text), strlen(a_text)) ?: strcmp(b_text, a_text);
+}
+
 static int compare_rows(const void *left, const void *right, void *context)
 {
 	const struct table_row *a = left, *b = right;
@@ -71,12 +90,10 @@ static int compare_rows(const void *left, const void *right, void *context)
 	for (size_t i = 0; i < ordering->keys->count; i++) {
 		size_t key = ordering->keys->keys[i];
 		int order = key == SORT_BY_NAME ? strcmp(a->name, b->name) :
-						  COMPARE(b->cells[key], a->cells[key]);
+						  compare_cells(ordering->table, key, a->cells[key],
+								b->cells[key]);
 		if (order)
-			return key != SORT_BY_NAME &&
-					       ordering->table->fields[key].kind == CELL_TID ?
-				       -order :
-				       order;
+			return order;
 	}
 	return strcmp(a->name, b->name);
 }
@@ -175,7 +192,17 @@ void table_print_name_rule(const struct table_style *style, const char *gap)
 	fputc('\n', style->stream);
 }
 
-static void print_header(const struct table *table, const struct table_style *style)
+static unsigned column_width(const struct table *table, size_t field)
+{
+	size_t width = table_cell_width(table->fields[field].kind);
+	if (table->fields[field].kind == CELL_TEXT)
+		VEC_FOR_EACH (row, &table->rows)
+			width = MAX(width, strlen(table->texts.items[row->cells[field]]));
+	return (unsigned)width;
+}
+
+static void print_header(const struct table *table, const struct table_style *style,
+			 const unsigned *widths)
 {
 	if (style->is_csv)
 		fputc('#', style->stream);
@@ -184,29 +211,37 @@ static void print_header(const struct table *table, const struct table_style *st
 		if (table->shown >> i & 1 && style->is_csv)
 			fprintf(style->stream, "%s,", field->title);
 		else if (table->shown >> i & 1)
-			fprintf(style->stream, GAP "%*s", (int)table_cell_width(field->kind),
-				field->title);
+			fprintf(style->stream, GAP "%*s", (int)widths[i], field->title);
 	}
 	table_print_name_title(table, style, GAP);
 	if (style->is_csv)
 		return;
 	for (size_t i = 0; i < table->field_count; i++)
 		if (table->shown >> i & 1)
-			table_print_rule(style, GAP, table_cell_width(table->fields[i].kind));
+			table_print_rule(style, GAP, widths[i]);
 	table_print_name_rule(style, GAP);
 }
 
 void table_print(const struct table *table, const struct table_style *style)
 {
+	unsigned widths[MAX_FIELDS] = { 0 };
+	for (size_t i = 0; i < table->field_count; i++)
+		widths[i] = table->shown >> i & 1 ? column_width(table, i) : 0;
 	if (table->shown || style->is_csv)
-		print_header(table, style);
+		print_header(table, style, widths);
 	for (size_t row = 0; row < MIN(table->rows.count, style->row_limit); row++) {
 		for (size_t i = 0; i < table->field_count; i++) {
 			if (!(table->shown >> i & 1))
 				continue;
 			fputs_unlocked(style->is_csv ? "" : GAP, style->stream);
-			table_print_cell(style, table->fields[i].kind,
-					 &table->rows.items[row].cells[i]);
+			const uint64_t *cell = &table->rows.items[row].cells[i];
+			if (table->fields[i].kind != CELL_TEXT)
+				table_print_cell(style, table->fields[i].kind, cell);
+			else if (style->is_csv)
+				print_csv_text(table->texts.items[*cell], style->stream);
+			else
+				fprintf(style->stream, "%*s", (int)widths[i],
+					table->texts.items[*cell]);
 			fputs_unlocked(style->is_csv ? "," : "", style->stream);
 		}
 		table_print_name(&table->rows.items[row], style, GAP);

@@ -12,6 +12,7 @@ enum cell_kind {
 	CELL_PERCENT, /* in hundredths */
 	CELL_TIMESTAMP,
 	CELL_RANGE, /* a timestamp, shown with the one in the next cell as -r takes them */
+	CELL_TEXT, /* from table_keep_text(); only table_print() shows it */
 };
 
 /* What a table's column can hold. */
@@ -36,10 +37,13 @@ struct table {
 	uint64_t shown; /* a bit for each field */
 	const char *name_title;
 	VEC(struct table_row) rows;
+	VEC(char *) texts;
 };
 
 /* Returns the row's cells, zeroed. */
 uint64_t *table_add_row(struct table *table, const char *name, const char *source);
+/* Takes over `text`, which is ASCII, and returns the cell that stands for it. */
+uint64_t table_keep_text(struct table *table, char *text);
 void table_rename_row(struct table_row *row, const char *name);
 void table_free(struct table *table);
 #define AUTO_TABLE __attribute__((cleanup(table_free)))

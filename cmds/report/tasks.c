@@ -61,8 +61,7 @@ static void consume(struct event_sink *sink, const struct event_batch *batch)
 				self->outermost_start = event->time;
 			if (self->is_schedule[event->arc])
 				self->wait_start = event->time;
-			else
-				self->calls += event->kind == EVENT_ENTER;
+			self->calls += event->kind == EVENT_ENTER;
 		} else if (event_closes(*event)) {
 			if (!--self->depth)
 				self->total += event->time - self->outermost_start;

@@ -4,6 +4,7 @@
 #include "cmds/report.h"
 #include "cmds/report/table.h"
 #include "utils/base/file.h"
+#include "utils/profile/cpu_usage.h"
 #include "utils/profile/percentile.h"
 
 struct report {
@@ -28,7 +29,9 @@ struct error *report_advice(const struct report *report);
 struct totals {
 	struct summary summary;
 	struct percentile_search *percentiles; /* owned */
+	bool wants_cpus;
 	const char *needs_calls; /* what makes a profile not enough, such as "p50" */
+	struct cpu_usage cpus;
 	char *command_line; /* of the first input that has one */
 	uint64_t hook_cost_ps; /* likewise */
 };

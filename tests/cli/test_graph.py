@@ -112,7 +112,7 @@ def test_odd_names_are_shown_and_found():
 
 def test_refusals():
     tracer("record", *QUIET, build("call_paths.c", "-pg"))
-    assert "did you mean leaf" in refusal("graph", "laef")
+    assert "did you mean leaf" in tracer("graph", "laef").stderr
     assert "self" in refusal("graph", "-f", "slef")
     assert "one function" in refusal("graph", "main", "top")
     assert "--task" in refusal("graph", "--task", "main")

@@ -90,7 +90,7 @@ def test_hazards_built_by_clang(port):
 def test_hooks(port, compiler, flags):
     port.record("--no-libcall", build_app(port, flags, compiler))
     assert call_counts("--no-event") == OWN_CALLS
-    replay = tracer("replay").stdout
+    replay = tracer("replay", "-v").stdout
     assert "} /* middle */" in replay and "estimated" not in replay
 
 
@@ -134,7 +134,7 @@ def test_registers_survive(port, options):
         assert tracer("order").stdout.split() == ["plain", "profiled"]
     else:
         assert call_counts("--no-event") == {"plain": 10000, "profiled": 10000}
-        assert ("estimated" in tracer("replay").stdout) == (options == "--estimate-return")
+        assert ("estimated" in tracer("replay", "-v").stdout) == (options == "--estimate-return")
 
 
 def build_prologues(port, *flags):

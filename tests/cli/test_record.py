@@ -168,7 +168,7 @@ def test_estimated_returns_leave_the_return_address_alone():
                "int main(void) { return (char *)outer() - (char *)main > 200u; }", "-pg", "-w")
     tracer("record", "-e", "--no-libcall", "./prog")
     assert re.findall(r"^ *\w+\(\)", calls(), re.M) == ["main()", "  outer()", "    inner()"]
-    assert "estimated" in calls()
+    assert "estimated" in calls("-v")
 
 
 def test_vfork_childs_calls_are_its_own():

@@ -160,9 +160,10 @@ def test_follow_shows_calls_while_the_program_runs():
     assert re.search(r"after\(\);\n.*} /\* main \*/\n$", Path("out").read_text())
 
 
-def test_estimated_exits_are_marked(scripted):
+def test_estimated_exits_are_marked_on_request(scripted):
     record("--no-libcall", "-e", scripted, "ab..c.")
-    shown = tracer("replay", "-f", "none").stdout
+    assert "estimated" not in tracer("replay").stdout
+    shown = tracer("replay", "-f", "none", "-v").stdout
     assert "bee(); /* estimated */" in shown and "} /* ant (estimated) */" in shown
 
 

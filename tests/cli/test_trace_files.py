@@ -77,14 +77,14 @@ def labels(text):
 def test_info_has_every_line_of_uftraces_in_order(trace, recorded):
     run("uftrace", "record", recorded / "calls", 1)
     theirs, ours = run("uftrace", "info").stdout, tracer("info").stdout
-    assert [label for label in labels(ours) if label in labels(theirs)] == labels(theirs)
+    assert labels(ours) == labels(theirs)
     for label in ("cpu info", "number of cpus", "kernel version", "hostname", "distro", "exe image",
                   "build id", "exit status"):
         assert re.search(f"^# {label} .*\n", theirs, re.M)[0] in ours
     assert re.search(r"task list +: \d+\(calls\), \d+\(calls\)\n", ours)
-    assert f": {sum(call_counts().values()):,}\n" in ours
+    assert f": {sum(call_counts().values()):,}\n" in tracer("info", "--contents").stdout
     system = tracer("info", "--system").stdout
-    assert ours.startswith(system) and "hostname" in system and "task list" not in system
+    assert ours.startswith(system.split("# perf_event_paranoid")[0]) and "kptr_restrict" in system and "task list" not in system
 
 
 def test_info_lists_tasks(trace):

@@ -80,10 +80,9 @@ def test_depth_past_ten_bits(program):
     assert "  " * 2501 + "recurse();" in lines and lines[-2:] == ["  leaf();", "} /* main */"]
 
 
-def test_longjmp_closes_the_frames_it_leaves(program):
+def test_setjmp_returns_again_after_longjmp(program):
     record("--no-event", program, "jump")
-    lines = tracer("replay", "-d", "old", "-f", "none").stdout.splitlines()
-    assert lines[-5:] == ["  jump() {", "    longjmp();", "  } /* jump */", "  leaf();", "} /* main */"]
+    assert "|   } /* _setjmp */" in assert_same("replay")
 
 
 def test_libraries_linked_and_opened(program):

@@ -85,6 +85,29 @@ static bool add_structor(char_vec *name, const char *prefix)
 	return end > start;
 }
 
+/* What goes before the name of the class or variable that such data belongs to; else NULL. */
+static const char *data_prefix(enum demangle_component_type type)
+{
+	switch (type) {
+	case DEMANGLE_COMPONENT_VTABLE:
+		return "__vtable__";
+	case DEMANGLE_COMPONENT_VTT:
+		return "__VTT__";
+	case DEMANGLE_COMPONENT_CONSTRUCTION_VTABLE:
+		return "__construction_vtable__";
+	case DEMANGLE_COMPONENT_TYPEINFO:
+		return "__typeinfo__";
+	case DEMANGLE_COMPONENT_TYPEINFO_NAME:
+		return "__typeinfo_name__";
+	case DEMANGLE_COMPONENT_GUARD:
+		return "__guard_variable__";
+	case DEMANGLE_COMPONENT_REFTEMP:
+		return "__ref_temp__";
+	default:
+		return NULL;
+	}
+}
+
 /* NOLINTNEXTLINE(misc-no-recursion): bounded by LONGEST_SYMBOL */
 static bool add_component(char_vec *name, struct demangle_component *node)
 {
@@ -146,20 +169,26 @@ static bool add_component(char_vec *name, struct demangle_component *node)
 	}
 }
 
+static struct demangle_component *owner_of_data(const struct demangle_component *node)
+{
+	return node->type == DEMANGLE_COMPONENT_CONSTRUCTION_VTABLE ? node->u.s_binary.right :
+								      node->u.s_binary.left;
+}
+
 static char *simple_cxx(const char *symbol)
 {
 	void *tree_memory = NULL;
 	struct demangle_component *tree =
 		cplus_demangle_v3_components(symbol, OPTIONS, &tree_memory);
 	char_vec name = { 0 };
-	bool parsed = add_component(&name, tree) && name.count;
+	const char *prefix = tree ? data_prefix(tree->type) : NULL;
+	bool parsed = add_component(&name, prefix ? owner_of_data(tree) : tree) && name.count;
 
 	if (tree)
 		free(tree_memory);
-	if (parsed)
-		return finish(&name);
-	VEC_FREE(&name);
-	return NULL;
+	AUTO_FREE char *text = finish(&name);
+
+	return !parsed ? NULL : prefix ? format_string("%s%s", prefix, text) : TAKE(text);
 }
 
 /* The '>' that closes the bracket which `text` is inside, or the end of the text. */

@@ -24,6 +24,7 @@ void graphviz_write(struct call_summary *summary, FILE *out)
 	AUTO_FREE char *root_name = format_string(
 		"%s%s", title, labels_find(labels, title) == NO_INDEX ? "" : " (program)");
 
+	fprintf(out, "# version\":\"%s\"\n", summary->recorder);
 	fprintf(out, "# command_line \"%s\"\n\ndigraph ", summary->command);
 	write_quoted(title, out);
 	fputs(" { \n", out);

@@ -1,10 +1,13 @@
-/* The plain listing of a trace's records, task by task, in uftrace's layout. */
+/* The plain listing in uftrace's layout: a header, each thread's records, then each processor's. */
 #include <inttypes.h>
 
 #include "utils/base/printer.h"
-#include "utils/base/text.h"
+#include "utils/export/listing_values.h"
 #include "utils/export/viewers.h"
-#include "utils/trace/payload.h"
+#include "utils/trace/header.h"
+#include "utils/trace/longjmp.h"
+#include "utils/trace/recorded_depths.h"
+#include "utils/trace/scheduler_records.h"
 
 #define TID_WIDTH 6
 
@@ -14,9 +17,11 @@ struct listing {
 	struct event_sink sink;
 	struct selection *selection;
 	bool no_args;
+	uint8_t word_size;
 	struct printer out;
 	int32_t tid;
-	uint64_t depth;
+	struct recorded_depths recorded;
+	u32_vec depths; /* of the open frames */
 	byte_vec text;
 };
 
@@ -34,62 +39,53 @@ static char *start_record(struct listing *self, uint64_t ns, const char *tag, si
 	return put_string(put_string(put_string(at, ": ["), tag), "] ");
 }
 
-static void write_value(const struct value *value, FILE *out)
+static void write_record(struct listing *self, struct event event, const char *name,
+			 uint64_t address, uint32_t depth)
 {
-	static const char letters[] = {
-		[VALUE_AUTO] = 'd', [VALUE_SIGNED] = 'i', [VALUE_UNSIGNED] = 'u',
-		[VALUE_HEX] = 'x',  [VALUE_OCTAL] = 'o',  [VALUE_CHAR] = 'c',
-		[VALUE_FLOAT] = 'f'
-	};
-	if (value->type < COUNT_OF(letters)) {
-		unsigned bits = MIN(value->size, 8) * 8;
-		uint64_t number = bits < 64 ? value->number % (1ULL << bits) : value->number;
-		fprintf(out, " %c%u: 0x%0*" PRIx64 "\n", letters[value->type], bits, bits / 4,
-			number);
-	} else if (value->type == VALUE_STRING || value->type == VALUE_STD_STRING) {
-		AUTO_FREE char *raw = copy_prefix(value->text, value->text_length);
-		AUTO_FREE char *text = text_for_terminal(raw);
-		fprintf(out, " %s: %s\n", value->type == VALUE_STRING ? "str" : "std::string",
-			text);
-	} else {
-		AUTO_VEC byte_vec text = { 0 };
-		value_format(value, &text);
-		fprintf(out, " %s: %.*s\n",
-			value->type == VALUE_ENUM   ? "enum" :
-			value->type == VALUE_STRUCT ? "struct" :
-						      "p",
-			(int)text.count, (const char *)text.items);
-	}
+	char *at = put_string(start_record(self, event.time, tags[event.kind], strlen(name)), name);
+	at = put_hex(put_string(at, "("), address, 0);
+	at = put_decimal(put_string(at, ") depth: "), depth, 0);
+	printer_commit(&self->out, put_string(at, "\n"));
 }
 
-static void write_values(struct listing *self, struct event event, struct payload values)
+/* Returns the stream, for the values to follow. */
+static FILE *write_length(struct listing *self, uint64_t ns, const char *tag, struct payload values)
 {
-	bool are_arguments = event_opens(event);
-	char *at = start_record(self, event.time, are_arguments ? "args " : "retval", 0);
-	printer_commit(&self->out, at + sprintf(at, "length = %zu\n", values.size));
+	char *at = start_record(self, ns, tag, 0);
+	printer_commit(&self->out, at + sprintf(at, "length = %zu\n",
+						listing_values_length(values, self->word_size)));
 	printer_flush(&self->out);
-	struct value value;
-	for (unsigned index = 0; payload_take_value(&values, &value); index++) {
-		fprintf(self->out.stream, are_arguments ? "  args[%u]" : "  retval", index);
-		write_value(&value, self->out.stream);
-	}
+	return self->out.stream;
 }
 
-static void write_frame(struct listing *self, struct event event)
+static void write_frame(struct listing *self, struct event event, struct payload values,
+			uint32_t depth)
 {
 	const struct catalog *catalog = self->selection->catalog;
-	uint32_t index = catalog->arcs.items[event.arc].function;
-	const struct function *function = &catalog->functions.items[index];
-	const char *name = names_function(self->selection->names, index);
-	char *at = put_string(start_record(self, event.time, tags[event.kind], strlen(name)), name);
-	at = put_hex(put_string(at, "("),
-		     catalog->modules.items[function->module].load_bias + function->address, 0);
-	at = put_decimal(put_string(at, ") depth: "), self->depth, 0);
-	printer_commit(&self->out, put_string(at, "\n"));
+	uint32_t function = catalog->arcs.items[event.arc].function;
+	write_record(self, event, names_function(self->selection->names, function),
+		     catalog_shown_address(catalog, function), depth);
+	if (!values.size || self->no_args)
+		return;
+	if (event_opens(event))
+		listing_write_arguments(values, self->word_size,
+					write_length(self, event.time, "args ", values));
+	else
+		listing_write_result(values, self->word_size,
+				     write_length(self, event.time, "retval", values));
 }
 
 static void write_note(struct listing *self, struct event event, struct payload note)
 {
+	struct payload values = note;
+	enum note_kind kind = payload_take_note(&values);
+	if (note_is_from_scheduler(kind))
+		return;
+	if (note_has_counters(kind)) {
+		write_record(self, event, note_name(kind), note_number(kind), 0);
+		listing_write_counters(note, write_length(self, event.time, "data ", values));
+		return;
+	}
 	self->text.count = 0;
 	payload_format_note(note, &self->text);
 	VEC_PUSH(&self->text, '\n');
@@ -97,20 +93,31 @@ static void write_note(struct listing *self, struct event event, struct payload 
 	printer_commit(&self->out, put_bytes(at, self->text.items, self->text.count));
 }
 
+static bool is_record(const struct listing *self, struct event event)
+{
+	/* A suspension with a payload says that tracing had been switched off. */
+	return tags[event.kind] && event.arc != JUMPED_OVER_ARC &&
+	       !(event.kind == EVENT_SUSPEND && event.payload) &&
+	       event.time >= self->selection->limits.from_ns;
+}
+
 static void consume(struct event_sink *sink, const struct event_batch *batch)
 {
 	struct listing *self = CONTAINER_OF(sink, struct listing, sink);
 	for (size_t at = 0; at < batch->count; at++) {
 		struct event event = batch->events[at];
-		self->depth -= event_closes(event);
 		if (event.kind == EVENT_NOTE) {
 			write_note(self, event, event_payload(batch, event));
-		} else if (tags[event.kind]) {
-			write_frame(self, event);
-			if (event.payload && !self->no_args)
-				write_values(self, event, event_payload(batch, event));
+			continue;
 		}
-		self->depth += event_opens(event);
+		uint32_t below_caller = self->depths.count ? VEC_LAST(&self->depths) + 1 : 0;
+		uint32_t depth =
+			event_closes(event) ?
+				VEC_POP(&self->depths) :
+				VEC_PUSH(&self->depths,
+					 recorded_depth_of(&self->recorded, event, below_caller));
+		if (is_record(self, event))
+			write_frame(self, event, event_payload(batch, event), depth);
 	}
 }
 
@@ -121,32 +128,131 @@ static void finish(struct event_sink *sink)
 
 static struct event_sink *open_task(struct walk_visitor *visitor, uint32_t task)
 {
-	struct listing *self = CONTAINER_OF(visitor, struct listing, visitor);
-	int32_t tid = self->selection->catalog->tasks.items[task].tid;
-	if (tid != self->tid)
-		fprintf(self->out.stream, "reading %" PRId32 ".dat\n", tid);
-	self->tid = tid;
-	return &self->sink;
+	(void)task;
+	return &CONTAINER_OF(visitor, struct listing, visitor)->sink;
+}
+
+static struct error *write_threads(struct listing *self)
+{
+	AUTO_MAP struct map written = { 0 };
+	VEC_FOR_EACH (task, &self->selection->catalog->tasks) {
+		if ((*map_at(&written, (uint32_t)task->tid))++)
+			continue;
+		self->tid = task->tid;
+		fprintf(self->out.stream, "reading %" PRId32 ".dat\n", task->tid);
+		TRY(selection_walk_thread(self->selection, task->tid, &self->visitor));
+	}
+	return NULL;
+}
+
+static int by_cpu_and_time(const void *left, const void *right)
+{
+	const struct scheduler_record *a = left, *b = right;
+	return COMPARE(a->cpu, b->cpu) ?: COMPARE(a->time, b->time);
+}
+
+static bool is_selected(const struct selection *selection, const struct scheduler_record *record)
+{
+	const struct filter_options *options = &selection->rules->options;
+	const struct walk_limits *limits = &selection->limits;
+	return walk_limits_have_thread(limits, record->tid) && record->time >= limits->from_ns &&
+	       (!limits->to_ns || record->time <= limits->to_ns) &&
+	       !(options->no_sched && note_is_switch(record->kind)) &&
+	       !(options->no_sched_preempt && record->kind == NOTE_SCHED_PREEMPTED);
+}
+
+static void write_processors(struct listing *self, scheduler_record_vec *records)
+{
+	VEC_FOR_EACH (record, records)
+		record->cpu = record->cpu == NO_INDEX ? 0 : record->cpu;
+	VEC_SORT(records, by_cpu_and_time);
+	VEC_FOR_EACH (record, records) {
+		char *at = printer_reserve(&self->out, 2 * NUMBER_ROOM);
+		if (record == records->items || record->cpu != record[-1].cpu)
+			printer_commit(&self->out,
+				       at + sprintf(at, "%sreading perf-cpu%" PRIu32 ".dat\n",
+						    record->cpu ? "" : "\n", record->cpu));
+		if (!is_selected(self->selection, record))
+			continue;
+		const char *name = note_name(record->kind);
+		self->tid = record->tid;
+		at = start_record(self, record->time, tags[EVENT_NOTE], strlen(name));
+		printer_commit(&self->out, at + sprintf(at, "%s(%" PRIu32 ")\n", name,
+							note_number(record->kind)));
+	}
+}
+
+static void write_label(const struct trace *trace, const char *label, FILE *out)
+{
+	fprintf(out, "%s file header: %-13s = ", trace_recorder_name(trace), label);
+}
+
+/* `names` are those of the bits from 0, separated by spaces. */
+static void write_bits(uint64_t bits, const char *names, FILE *out)
+{
+	const char *separator = "";
+	fprintf(out, "%#" PRIx64 " (", bits);
+	for (; *names; bits >>= 1, names += strspn(names, " ")) {
+		int length = (int)strcspn(names, " ");
+		if (bits & 1) {
+			fprintf(out, "%s%.*s", separator, length, names);
+			separator = " | ";
+		}
+		names += length;
+	}
+	fputs(")\n", out);
+}
+
+static void write_header(const struct trace *trace, bool has_scheduler_records, FILE *out)
+{
+	struct trace_header header = trace_header(trace);
+	write_label(trace, "magic", out);
+	for (size_t at = 0; at < HEADER_MAGIC_SIZE; at++)
+		fprintf(out, "%02x", (uint8_t)header.magic[at]);
+	putc('\n', out);
+	write_label(trace, "version", out);
+	fprintf(out, "%" PRIu32 "\n", header.version);
+	write_label(trace, "header size", out);
+	fprintf(out, "%" PRIu32 "\n", header.size);
+	write_label(trace, "endian", out);
+	fputs("1 (little)\n", out);
+	write_label(trace, "class", out);
+	fprintf(out, "%d (%d bit)\n", header.word_size / 4, header.word_size * 8);
+	write_label(trace, "features", out);
+	write_bits(header.features | (has_scheduler_records ? FEATURE_PERF_EVENT : 0),
+		   "PLTHOOK TASK_SESSION KERNEL ARGUMENT RETVAL SYM_REL_ADDR MAX_STACK EVENT "
+		   "PERF_EVENT AUTO_ARGS DEBUG_INFO ESTIMATE_RETURN",
+		   out);
+	write_label(trace, "info", out);
+	write_bits(header.info,
+		   "EXE_NAME EXE_BUILD_ID EXIT_STATUS CMDLINE CPUINFO MEMINFO OSINFO TASKINFO "
+		   "USAGEINFO LOADINFO ARG_SPEC RECORD_DATE PATTERN_TYPE VERSION",
+		   out);
+	putc('\n', out);
 }
 
 struct error *listing_write(struct selection *selection, const struct event_format_options *options,
 			    FILE *out)
 {
-	static const char *const facts[] = { FACT_VERSION, FACT_PROGRAM, FACT_RECORDED_ON };
-	for (size_t at = 0; at < COUNT_OF(facts); at++) {
-		AUTO_FREE char *text =
-			text_for_terminal(trace_fact(selection->trace, facts[at]) ?: "");
-		fprintf(out, "tracer file header: %-15s = %s\n", facts[at], text);
-	}
-	putc('\n', out);
+	AUTO_VEC scheduler_record_vec records = { 0 };
+	TRY(trace_scheduler_records(selection->trace, &records));
+	write_header(selection->trace, records.count, out);
 
 	struct listing listing = { .visitor.open_task = open_task,
 				   .sink = { consume, finish },
 				   .selection = selection,
 				   .no_args = options->no_args,
+				   .word_size = trace_header(selection->trace).word_size,
 				   .out.stream = out };
-	struct error *error = selection_walk(selection, WALK_BY_TASK, &listing.visitor);
+	recorded_depths_init(&listing.recorded);
+	selection->before_filter = &listing.recorded.tap;
+	struct error *error = write_threads(&listing);
+	selection->before_filter = NULL;
+	if (!error && !selection->rules->options.no_event)
+		write_processors(&listing, &records);
 	printer_free(&listing.out);
+	recorded_depths_free(&listing.recorded);
+	VEC_FREE(&listing.depths);
 	VEC_FREE(&listing.text);
 	return error;
 }

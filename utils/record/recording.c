@@ -129,8 +129,7 @@ struct event_sink *recording_sink(void *context, uint32_t task)
 		first = flight_sink(recording->flight, first);
 	if (!recording->scheduler)
 		return first;
-	return scheduler_sink(recording->scheduler, recording->catalog->tasks.items[task].tid,
-			      first);
+	return scheduler_sink(recording->scheduler, recording->catalog, task, first);
 }
 
 static void flush_if_due(struct recording *recording)

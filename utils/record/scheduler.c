@@ -37,6 +37,8 @@ struct merger {
 	struct event_sink sink;
 	struct event_sink *next;
 	struct scheduler *scheduler;
+	struct catalog *catalog;
+	uint32_t task;
 	struct thread_notes *thread; /* NULL once another has taken over */
 	size_t taken; /* from the front of its queue */
 	uint64_t time; /* of the last that was passed on */
@@ -205,11 +207,14 @@ static void add_note(struct merger *merger, const struct switch_record *record)
 		return;
 	note->count = 0;
 	payload_put_note(note, record->kind);
-	if (record->kind == NOTE_TASK_NAME)
+	if (record->kind == NOTE_TASK_NAME) {
 		payload_put_string(note, record->name);
-	else
+		catalog_rename_task(merger->catalog, merger->task, record->name);
+	} else {
 		merger->is_off_cpu =
 			record->kind == NOTE_SCHED_OUT || record->kind == NOTE_SCHED_PREEMPTED;
+	}
+	payload_put_number(note, record->cpu);
 	add(merger, (struct event){ .time = record->time, .kind = EVENT_NOTE },
 	    (struct payload){ note->items, note->count });
 }
@@ -290,14 +295,17 @@ static void finish(struct event_sink *sink)
 	free(merger);
 }
 
-struct event_sink *scheduler_sink(struct scheduler *scheduler, int32_t tid, struct event_sink *next)
+struct event_sink *scheduler_sink(struct scheduler *scheduler, struct catalog *catalog,
+				  uint32_t task, struct event_sink *next)
 {
-	struct thread_notes *thread = thread_of(scheduler, tid);
+	struct thread_notes *thread = thread_of(scheduler, catalog->tasks.items[task].tid);
 	struct merger *merger = NEW(struct merger);
 
 	*merger = (struct merger){ .sink = { consume, finish },
 				   .next = next,
 				   .scheduler = scheduler,
+				   .catalog = catalog,
+				   .task = task,
 				   .thread = thread,
 				   .follows_exec = thread->merger };
 	if (thread->merger)

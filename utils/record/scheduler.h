@@ -7,6 +7,7 @@
 
 #include "utils/record/clock.h"
 #include "utils/record/switch_log.h"
+#include "utils/trace/catalog.h"
 #include "utils/trace/rules.h"
 
 struct scheduler;
@@ -17,9 +18,12 @@ struct scheduler *scheduler_new(pid_t pid, const struct filter_options *options,
 /* Finish its sinks first. */
 void scheduler_free(struct scheduler *scheduler);
 
-/* It takes over from any earlier sink for the same thread, as after an exec. */
-struct event_sink *scheduler_sink(struct scheduler *scheduler, int32_t tid,
-				  struct event_sink *next);
+/*
+ * It takes over from any earlier sink for the same thread, as after an exec, and renames the task
+ * when the thread takes a name.
+ */
+struct event_sink *scheduler_sink(struct scheduler *scheduler, struct catalog *catalog,
+				  uint32_t task, struct event_sink *next);
 /*
  * Call it after each round of draining, with the time at which the round began. Gives the most that
  * switch_log_read() gave in the round.

@@ -147,7 +147,14 @@ static void put_item(byte_vec *payload, struct namer *namer, const struct captur
 	AUTO_FREE char *names =
 		item->type == VALUE_ENUM ? name_in_enumeration(item, value.number) : NULL;
 
-	value.text = item->type == VALUE_STRUCT ? item->type_name : names;
+	if (item->type == VALUE_ENUM) {
+		payload_put_enum(payload, value, names, item->type_name);
+		return;
+	}
+	if (item->type == VALUE_STRUCT) {
+		value.text = item->type_name;
+		value.number = item->type_size;
+	}
 	if (item->type == VALUE_POINTER && word < captured->request.word_count) {
 		const char *symbol = namer_symbol(namer, captured->targets[word].module,
 						  captured->targets[word].address);

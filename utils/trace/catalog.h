@@ -28,6 +28,7 @@ struct function {
 	const char *library;
 	const char *source_file; /* where it is defined; NULL if unknown */
 	uint32_t source_line;
+	uint32_t hook_offset; /* in uftrace's traces: of the address that its records have */
 };
 
 /* A function together with the place that called it. */
@@ -80,6 +81,15 @@ uint32_t catalog_add_task(struct catalog *catalog, const struct task *task);
 void catalog_set_source(struct catalog *catalog, uint32_t function, const char *file,
 			uint32_t line);
 void catalog_rename_task(struct catalog *catalog, uint32_t task, const char *name);
+
+/* Its address in the process where its module was first seen. */
+static inline uint64_t catalog_shown_address(const struct catalog *catalog, uint32_t index)
+{
+	const struct function *function = &catalog->functions.items[index];
+
+	return catalog->modules.items[function->module].load_bias + function->address +
+	       function->hook_offset;
+}
 
 /* A copy that lives as long as the catalog; NULL for NULL. */
 const char *catalog_keep_string(struct catalog *catalog, const char *text);

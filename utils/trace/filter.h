@@ -52,8 +52,8 @@ bool filter_has_finished(const struct filter *filter);
 
 /* For readers. */
 
-/* Treats a function as if it had never been called. Call it before making any sink. */
-void filter_erase_function(struct filter *filter, uint32_t function);
+/* Hides a function as -H does, whatever the rules say of it. Call it before making any sink. */
+void filter_hide_function(struct filter *filter, uint32_t function);
 /*
  * A switch in one task acts on all. If this is true, feed each task to a scout before feeding any
  * to its sink.

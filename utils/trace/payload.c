@@ -18,6 +18,17 @@ void payload_put_value(byte_vec *bytes, const struct value *value)
 	VEC_APPEND(bytes, value->text, value->text_length);
 }
 
+void payload_put_enum(byte_vec *bytes, struct value value, const char *names, const char *type)
+{
+	AUTO_VEC byte_vec text = { 0 };
+
+	bytes_put_string(&text, names ?: "");
+	bytes_put_string(&text, type ?: "");
+	value.text = (const char *)text.items;
+	value.text_length = text.count - 1;
+	payload_put_value(bytes, &value);
+}
+
 void payload_put_number(byte_vec *bytes, int64_t number)
 {
 	payload_put_value(bytes, &(struct value){ .type = VALUE_SIGNED,

@@ -21,8 +21,11 @@ enum value_type {
 	VALUE_STD_STRING,
 	VALUE_BAD_STRING, /* `number` is a pointer that was null or unreadable */
 	VALUE_POINTER, /* `text` names the symbol at `number`, if there is one */
-	VALUE_ENUM, /* `text` names `number`, if anything does */
-	VALUE_STRUCT, /* `text` is the type's name, and `size` is 0 for an empty one */
+	VALUE_ENUM, /* `text` names `number`, if anything does; a NUL and the type's name may follow
+		     */
+	VALUE_STRUCT, /* `text` is the type's name, `number` its bytes; `size` is 0 for an empty one
+		       */
+	VALUE_DECLARED, /* as VALUE_AUTO, but `size` is that of its type and not of a spec */
 };
 
 #define VALUE_STRING_LIMIT 98
@@ -36,6 +39,7 @@ struct value {
 	size_t text_length;
 };
 
+/* Those of the scheduler end with the number of the processor, if it is known. */
 enum note_kind {
 	NOTE_GAP, /* events are missing here: how many, or 0 if unknown */
 	NOTE_SCHED_OUT, /* the thread blocked */
@@ -51,13 +55,39 @@ enum note_kind {
 	NOTE_COMMENT, /* a string */
 	NOTE_BACKTRACE, /* a string per traced caller, outermost first */
 	NOTE_CALL_SITE, /* a string: where the call that was just entered came from */
+	NOTE_TASK_NEW,
+	NOTE_EXTERNAL, /* a string: see external.h */
 	NOTE_KINDS,
 	NOTE_UNKNOWN = 255, /* from a newer tracer */
 };
 
+static inline bool note_is_switch(enum note_kind kind)
+{
+	return kind == NOTE_SCHED_OUT || kind == NOTE_SCHED_PREEMPTED || kind == NOTE_SCHED_IN;
+}
+
+static inline bool note_is_from_scheduler(enum note_kind kind)
+{
+	return note_is_switch(kind) || kind == NOTE_TASK_NAME || kind == NOTE_TASK_EXIT ||
+	       kind == NOTE_TASK_NEW;
+}
+
+static inline bool note_has_counters(enum note_kind kind)
+{
+	return kind >= NOTE_READ_STATM && kind <= NOTE_DIFF_PAGE_FAULT;
+}
+
+/* The part of a VALUE_ENUM's text that names its number. */
+static inline size_t enum_names_length(const struct value *value)
+{
+	return value->text_length ? strnlen(value->text, value->text_length) : 0;
+}
+
 /* Building: these append to `bytes`. */
 void payload_put_note(byte_vec *bytes, enum note_kind kind);
 void payload_put_value(byte_vec *bytes, const struct value *value);
+/* `value` but for its text. Either name may be NULL. */
+void payload_put_enum(byte_vec *bytes, struct value value, const char *names, const char *type);
 void payload_put_number(byte_vec *bytes, int64_t number);
 void payload_put_string(byte_vec *bytes, const char *text);
 
@@ -78,6 +108,8 @@ static inline enum note_kind note_kind_of(struct payload note)
 
 /* As uftrace names the event: "linux:sched-out", "read:proc/statm". */
 const char *note_name(enum note_kind kind);
+/* As uftrace numbers it, or 0. */
+uint32_t note_number(enum note_kind kind);
 
 /*
  * Showing: these append text as uftrace prints it, with no terminator and safe for a terminal.
@@ -86,3 +118,5 @@ const char *note_name(enum note_kind kind);
 void value_format(const struct value *value, byte_vec *text);
 void payload_format_values(struct payload values, byte_vec *text);
 void payload_format_note(struct payload note, byte_vec *text);
+/* Only the values of a note that has counters: `major=0 minor=12`. */
+void payload_format_counters(struct payload note, byte_vec *text);

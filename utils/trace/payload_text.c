@@ -28,11 +28,26 @@ static const struct note_layout {
 	[NOTE_COMMENT] = { .name = "comment" },
 	[NOTE_BACKTRACE] = { .name = "backtrace" },
 	[NOTE_CALL_SITE] = { .name = "from" },
+	[NOTE_TASK_NEW] = { .name = "linux:task-new" },
+	[NOTE_EXTERNAL] = { .name = "external-data" },
 };
 
 const char *note_name(enum note_kind kind)
 {
 	return kind < NOTE_KINDS ? note_layouts[kind].name : "unknown event";
+}
+
+uint32_t note_number(enum note_kind kind)
+{
+	static const uint32_t numbers[NOTE_KINDS] = {
+		[NOTE_READ_STATM] = 100001, [NOTE_READ_PAGE_FAULT] = 100002,
+		[NOTE_DIFF_STATM] = 100003, [NOTE_DIFF_PAGE_FAULT] = 100004,
+		[NOTE_SCHED_IN] = 200001,   [NOTE_SCHED_OUT] = 200002,
+		[NOTE_TASK_NEW] = 200004,   [NOTE_TASK_EXIT] = 200005,
+		[NOTE_TASK_NAME] = 200006,  [NOTE_SCHED_PREEMPTED] = 200007,
+	};
+
+	return kind < NOTE_KINDS ? numbers[kind] : 0;
 }
 
 static void put(byte_vec *text, const char *words)
@@ -141,6 +156,7 @@ void value_format(const struct value *value, byte_vec *text)
 
 	switch (value->type) {
 	case VALUE_AUTO:
+	case VALUE_DECLARED:
 		put_auto(text, value);
 		break;
 	case VALUE_SIGNED:
@@ -172,15 +188,18 @@ void value_format(const struct value *value, byte_vec *text)
 			put(text, "\"NULL\"");
 		break;
 	case VALUE_POINTER:
-	case VALUE_ENUM:
 		if (value->text_length) {
-			put(text, value->type == VALUE_POINTER ? "&" : "");
+			put(text, "&");
 			put_printable(text, value->text, value->text_length);
-		} else if (value->type == VALUE_ENUM) {
-			put_auto(text, value);
 		} else {
 			put_format(text, "%#" PRIx64, number);
 		}
+		break;
+	case VALUE_ENUM:
+		if (enum_names_length(value))
+			put_printable(text, value->text, enum_names_length(value));
+		else
+			put_auto(text, value);
 		break;
 	case VALUE_STRUCT:
 		put_printable(text, value->text ? value->text : "", value->text_length);
@@ -202,7 +221,9 @@ void payload_format_values(struct payload values, byte_vec *text)
 	}
 }
 
-static void put_fields(byte_vec *text, const struct note_layout *layout, struct payload values)
+/* Beside a call they stand in parentheses, and a change has its sign. */
+static void put_fields(byte_vec *text, const struct note_layout *layout, struct payload values,
+		       bool is_beside_call)
 {
 	struct value value;
 	size_t shown = 0;
@@ -210,12 +231,24 @@ static void put_fields(byte_vec *text, const struct note_layout *layout, struct 
 	for (; shown < COUNT_OF(layout->fields) && layout->fields[shown] &&
 	       payload_take_value(&values, &value);
 	     shown++) {
-		put_format(text, "%s%s=", shown ? " " : " (", layout->fields[shown]);
-		put(text, layout->is_change && as_signed(&value) >= 0 ? "+" : "");
+		put_format(text, "%s%s=",
+			   shown	  ? " " :
+			   is_beside_call ? " (" :
+					    "",
+			   layout->fields[shown]);
+		put(text, is_beside_call && layout->is_change && as_signed(&value) >= 0 ? "+" : "");
 		value_format(&value, text);
 		put(text, layout->unit ? layout->unit : "");
 	}
-	put(text, shown ? ")" : "");
+	put(text, shown && is_beside_call ? ")" : "");
+}
+
+void payload_format_counters(struct payload note, byte_vec *text)
+{
+	enum note_kind kind = payload_take_note(&note);
+
+	if (note_has_counters(kind))
+		put_fields(text, &note_layouts[kind], note, false);
 }
 
 static void put_stack(byte_vec *text, struct payload frames, const char *link)
@@ -244,7 +277,8 @@ void payload_format_note(struct payload note, byte_vec *text)
 			put(text, "LOST some records!!");
 		break;
 	case NOTE_CALL_SITE:
-		put(text, "from ");
+	case NOTE_EXTERNAL:
+		put_format(text, "%s%s ", note_name(kind), kind == NOTE_EXTERNAL ? ":" : "");
 		/* fall through */
 	case NOTE_COMMENT:
 		payload_take_value(&note, &value);
@@ -258,6 +292,6 @@ void payload_format_note(struct payload note, byte_vec *text)
 	default:
 		put(text, note_name(kind));
 		if (kind < NOTE_KINDS)
-			put_fields(text, &note_layouts[kind], note);
+			put_fields(text, &note_layouts[kind], note, true);
 	}
 }

@@ -4,6 +4,7 @@
 
 #include "utils/base/log.h"
 #include "utils/base/units.h"
+#include "utils/trace/longjmp.h"
 #include "utils/trace/symbol_directory.h"
 
 static uint64_t bound_ns(const struct trace *trace, struct time_bound bound)
@@ -76,12 +77,15 @@ static struct error *make_rules(struct selection *selection, struct filter_optio
 	return filter_rules_new(&options, &selection->rules);
 }
 
-static void erase_preemption(struct selection *selection)
+/* As with -H, the time of a wait that is left out does not become its caller's own. */
+static void hide_waits(struct selection *selection, const struct filter_options *options)
 {
 	for (uint32_t i = 0; i < selection->catalog->functions.count; i++)
 		if (trace_is_schedule(selection->trace, i) &&
-		    strstr(selection->catalog->functions.items[i].name, "pre-empted"))
-			filter_erase_function(selection->filter, i);
+		    (options->no_event || options->no_sched ||
+		     (options->no_sched_preempt &&
+		      strstr(selection->catalog->functions.items[i].name, "pre-empted"))))
+			filter_hide_function(selection->filter, i);
 }
 
 static void warn_unmatched(const struct selection *selection)
@@ -101,7 +105,7 @@ struct error *selection_open(const char *directory, const struct selection_optio
 	TRY(trace_require_calls(selection->trace, command));
 	if (options->symbol_directory)
 		TRY(trace_take_symbols_from(selection->trace, options->symbol_directory));
-	if (flags & SELECT_SCHEDULE_AS_CALLS && !filter->no_event && !filter->no_sched)
+	if (flags & SELECT_SCHEDULE_AS_CALLS)
 		trace_schedule_as_calls(selection->trace);
 	selection->catalog = trace_catalog(selection->trace);
 	selection->names = names_new(selection->catalog, filter->style.demangle);
@@ -112,19 +116,28 @@ struct error *selection_open(const char *directory, const struct selection_optio
 	selection->filter = filter_new(selection->rules, selection->catalog);
 	if (flags & SELECT_PLACEHOLDERS)
 		filter_keep_placeholders(selection->filter);
-	if (filter->no_sched_preempt)
-		erase_preemption(selection);
+	hide_waits(selection, filter);
 	selection->limits.depth = filter_depth_needed(selection->filter);
 	selection->limits.tids = options->tids.items;
 	selection->limits.tid_count = options->tids.count;
-	if (!(flags & SELECT_FOLLOW))
-		warn_unmatched(selection);
+	if (flags & SELECT_FOLLOW) {
+		*out = TAKE(selection);
+		return NULL;
+	}
+	warn_unmatched(selection);
+	if (!catalog_has_longjmp(selection->catalog))
+		selection->flags &= ~SELECT_LONGJMP_AS_RETURN;
+	if (flags & SELECT_EXTERNAL_MESSAGES)
+		TRY(external_messages_load(selection->trace, &selection->limits,
+					   &selection->messages));
 	*out = TAKE(selection);
 	return NULL;
 }
 
 void selection_close(struct selection *selection)
 {
+	if (selection->messages)
+		external_messages_free(selection->messages);
 	if (selection->filter)
 		filter_free(selection->filter);
 	if (selection->rules)
@@ -173,9 +186,10 @@ struct adapter {
 static struct event_sink *wrap_task(struct walk_filter *wrapper, uint32_t task,
 				    struct event_sink *next)
 {
-	(void)task;
 	const struct selection *selection =
 		CONTAINER_OF(wrapper, struct adapter, wrapper)->selection;
+	if (selection->flags & SELECT_LONGJMP_AS_RETURN)
+		next = longjmp_sink(selection->catalog, next);
 	if (selection->limits.from_ns) {
 		struct range_clip *clip = NEW(struct range_clip);
 		*clip = (struct range_clip){ { clip_consume, clip_finish },
@@ -183,7 +197,10 @@ static struct event_sink *wrap_task(struct walk_filter *wrapper, uint32_t task,
 					     selection->limits.from_ns };
 		next = &clip->sink;
 	}
-	return filter_sink(selection->filter, next);
+	next = filter_sink(selection->filter, next);
+	if (selection->before_filter)
+		next = selection->before_filter->wrap(selection->before_filter, task, next);
+	return selection->messages ? external_messages_sink(selection->messages, task, next) : next;
 }
 
 static struct event_sink *open_scout(struct walk_visitor *scouts, uint32_t task)
@@ -192,8 +209,8 @@ static struct event_sink *open_scout(struct walk_visitor *scouts, uint32_t task)
 	return filter_scout(CONTAINER_OF(scouts, struct adapter, scouts)->selection->filter);
 }
 
-struct error *selection_walk(struct selection *selection, enum walk_order order,
-			     struct walk_visitor *visitor)
+static struct error *walk_within(struct selection *selection, struct walk_limits limits,
+				 enum walk_order order, struct walk_visitor *visitor)
 {
 	struct adapter adapter = { { wrap_task }, { .open_task = open_scout }, selection };
 	bool follow = selection->flags & SELECT_FOLLOW;
@@ -207,11 +224,28 @@ struct error *selection_walk(struct selection *selection, enum walk_order order,
 		TRY(trace_walk(selection->trace, &scouting, &adapter.scouts));
 		selection->is_scouted = true;
 	}
-	struct walk_options options = { order, selection->limits, &adapter.wrapper, follow };
+	struct walk_options options = { order, limits, &adapter.wrapper, follow };
 	TRY(trace_walk(selection->trace, &options, visitor));
 	if (follow)
 		warn_unmatched(selection);
 	return NULL;
+}
+
+struct error *selection_walk(struct selection *selection, enum walk_order order,
+			     struct walk_visitor *visitor)
+{
+	return walk_within(selection, selection->limits, order, visitor);
+}
+
+struct error *selection_walk_thread(struct selection *selection, int32_t tid,
+				    struct walk_visitor *visitor)
+{
+	struct walk_limits limits = selection->limits;
+	if (!walk_limits_have_thread(&limits, tid))
+		return NULL;
+	limits.tids = &tid;
+	limits.tid_count = 1;
+	return walk_within(selection, limits, WALK_BY_TASK, visitor);
 }
 
 const char *selection_options_needing_events(const struct selection_options *options)

@@ -6,6 +6,7 @@
  */
 #pragma once
 
+#include "utils/trace/external.h"
 #include "utils/trace/filter.h"
 #include "utils/trace/names.h"
 #include "utils/trace/walk.h"
@@ -30,6 +31,8 @@ enum selection_flag {
 	SELECT_SCHEDULE_AS_CALLS = 1 << 0, /* see trace_schedule_as_calls() */
 	SELECT_PLACEHOLDERS = 1 << 1, /* see filter_keep_placeholders(); for self times */
 	SELECT_FOLLOW = 1 << 2, /* see walk_options.follow */
+	SELECT_LONGJMP_AS_RETURN = 1 << 3, /* see longjmp.h */
+	SELECT_EXTERNAL_MESSAGES = 1 << 4, /* see external.h */
 };
 
 /* Read the members freely. */
@@ -40,6 +43,9 @@ struct selection {
 	struct filter_rules *rules;
 	struct filter *filter;
 	struct walk_limits limits;
+	struct external_messages *messages;
+	struct walk_filter
+		*before_filter; /* a consumer may set this, to see the events unfiltered */
 	unsigned flags;
 	bool is_scouted;
 };
@@ -56,6 +62,9 @@ DEFINE_AUTO(selection_close, struct selection *)
 /* May be called any number of times. */
 struct error *selection_walk(struct selection *selection, enum walk_order order,
 			     struct walk_visitor *visitor);
+/* The same by task, for one thread through all its images. Nothing if it is not selected. */
+struct error *selection_walk_thread(struct selection *selection, int32_t tid,
+				    struct walk_visitor *visitor);
 
 /*
  * The first option given that needs events, such as "-F", or NULL. The others (-H, -L, -Z and

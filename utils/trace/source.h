@@ -4,6 +4,8 @@
  */
 #pragma once
 
+#include "utils/trace/header.h"
+#include "utils/trace/scheduler_records.h"
 #include "utils/trace/walk.h"
 
 #define HOW_TO_GET_A_TRACE "make a trace with 'tracer record PROGRAM', or name another with -d"
@@ -26,6 +28,8 @@ struct trace_source {
 					    const struct walk_limits *limits);
 	/* Takes in what a growing trace has gained. */
 	void (*refresh)(struct trace_source *source);
+	/* Optional, for a source that keeps them apart from its tasks' events. In any order. */
+	void (*list_scheduler_records)(struct trace_source *source, scheduler_record_vec *out);
 	void (*close)(struct trace_source *source);
 };
 
@@ -38,6 +42,8 @@ struct trace {
 	enum trace_mode mode;
 	bool is_open; /* and no longer being loaded */
 	bool is_from_uftrace;
+	struct trace_header uftrace_header;
+	bool wants_outer_notes; /* see trace_keep_outer_notes() */
 	bool has_times;
 	bool has_notes;
 	VEC(struct task_summary) summaries; /* one per task */

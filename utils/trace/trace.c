@@ -3,12 +3,15 @@
 #include <inttypes.h>
 #include <unistd.h>
 
+#include "utils/base/file.h"
 #include "utils/base/log.h"
+#include "utils/base/text.h"
 #include "utils/trace/format/directory.h"
 #include "utils/trace/format/reader.h"
 #include "utils/trace/uftrace/data.h"
 
 #define OPEN_DIRECTORY (O_RDONLY | O_DIRECTORY | O_CLOEXEC)
+#define NOTE_SIZE_LIMIT (16 * MIB)
 
 void trace_set_fact(struct trace *trace, const char *key, const char *value)
 {
@@ -51,6 +54,21 @@ static struct error *load(struct trace *trace)
 			"%s was recorded with --mode=%s, which this tracer does not know; upgrade tracer",
 			trace->path, mode);
 	return NULL;
+}
+
+static void load_note(struct trace *trace)
+{
+	AUTO_FREE char *path = format_string("%s/" NOTE_FILE, trace->path);
+	AUTO_TEXT_FILE struct text_file file = { 0 };
+	struct error *error = text_file_open(path, NOTE_SIZE_LIMIT, &file);
+	const char *note = error ? "" : text_trim(file.next);
+
+	if (*note)
+		trace_set_fact(trace, FACT_NOTE, note);
+	if (error && error->code == ENOENT)
+		error_free(error);
+	else
+		log_and_free(error);
 }
 
 static struct error *open_quietly(const char *directory, struct trace **out)
@@ -101,6 +119,7 @@ struct error *trace_open_to_follow(const char *directory, struct trace **out)
 
 		TRY(open_newest_snapshot(recording, &trace));
 	}
+	load_note(trace);
 	trace->is_open = true;
 	VEC_FOR_EACH (gap, &trace->gaps)
 		log_warning("%s: %s", trace->path, *gap);
@@ -179,6 +198,11 @@ struct error *trace_require_calls(const struct trace *trace, const char *command
 bool trace_is_from_uftrace(const struct trace *trace)
 {
 	return trace->is_from_uftrace;
+}
+
+void trace_keep_outer_notes(struct trace *trace)
+{
+	trace->wants_outer_notes = true;
 }
 
 bool trace_has_times(const struct trace *trace)

@@ -10,6 +10,10 @@
 #include "utils/trace/catalog.h"
 #include "utils/trace/fact.h"
 
+/* Users may put these in any trace: text for `info` to show, and messages (external.h). */
+#define NOTE_FILE "note.txt"
+#define EXTERNAL_FILE "extern.dat"
+
 enum trace_state {
 	TRACE_WHOLE,
 	TRACE_GROWING, /* its recorder is still running */
@@ -60,6 +64,12 @@ const string_vec *trace_gaps(const struct trace *trace);
 bool trace_has_section(const struct trace *trace, const char *name);
 /* Replaces the contents of `out`. Fails if the section is missing or damaged. */
 struct error *trace_read_section(const struct trace *trace, const char *name, byte_vec *out);
+
+/*
+ * Makes later walks of uftrace's trace give the scheduler's notes from outside any call too. They
+ * may lie outside their task's summary.
+ */
+void trace_keep_outer_notes(struct trace *trace);
 
 /*
  * Makes later walks give time off the CPU as calls of "linux:schedule" and "linux:schedule

@@ -35,6 +35,8 @@ struct walk_limits {
 	size_t tid_count;
 };
 
+bool walk_limits_have_thread(const struct walk_limits *limits, int32_t tid);
+
 /*
  * Embed it in the filter's own state. It sees each task's events in order, but tasks in no useful
  * order, so what acts across threads needs a walk of its own first. It may hold events back.

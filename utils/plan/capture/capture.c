@@ -101,7 +101,7 @@ static struct capture_item item_of(const struct capture *capture, const struct t
 				   struct value_place place, enum spec_role role)
 {
 	static const enum value_type shown_as[] = {
-		[TYPE_INTEGER] = VALUE_AUTO,	 [TYPE_CHARACTER] = VALUE_CHAR,
+		[TYPE_INTEGER] = VALUE_DECLARED, [TYPE_CHARACTER] = VALUE_CHAR,
 		[TYPE_ENUMERATION] = VALUE_ENUM, [TYPE_POINTER] = VALUE_POINTER,
 		[TYPE_STRING] = VALUE_STRING,	 [TYPE_FLOAT] = VALUE_FLOAT,
 		[TYPE_AGGREGATE] = VALUE_STRUCT,
@@ -109,7 +109,8 @@ static struct capture_item item_of(const struct capture *capture, const struct t
 	struct capture_item item = { .type = shown_as[type->class],
 				     .size = (uint8_t)MIN(type->size, 8),
 				     .place = place,
-				     .type_name = type->name };
+				     .type_name = type->name,
+				     .type_size = type->size };
 
 	if (type->class == TYPE_FLOAT && type->has_long_double)
 		item.size = capture->convention->has_x87 ? 10 : 16;

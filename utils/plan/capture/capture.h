@@ -11,7 +11,8 @@ struct capture_item {
 	uint8_t size; /* in bytes; a long double has 10 or 16 */
 	uint8_t argument; /* the N of an integer argN, else 0 */
 	struct value_place place;
-	const char *type_name; /* of a struct */
+	const char *type_name; /* of a struct or an enum; may be NULL */
+	uint32_t type_size;
 	enumerator_vec enumerators;
 };
 

@@ -18,9 +18,9 @@ static const struct {
 	{ " free _ZdlPv _ZdaPv _ZdlPvm _ZdaPvm rewind ", "arg1/p" },
 	{ " posix_memalign ", "arg1/p,arg2/u,arg3/u,retval/d32" },
 	{ " mmap mmap64 ",
-	  "arg1/p,arg2/u,arg3/e:protection,arg4/e:mapping,arg5/d32,arg6,retval/p" },
+	  "arg1/p,arg2/u,arg3/e:uft_mmap_prot,arg4/e:uft_mmap_flag,arg5/d32,arg6,retval/p" },
 	{ " munmap ", "arg1/p,arg2/u,retval/d32" },
-	{ " mprotect ", "arg1/p,arg2/u,arg3/e:protection,retval/d32" },
+	{ " mprotect ", "arg1/p,arg2/u,arg3/e:uft_mmap_prot,retval/d32" },
 	{ " memcpy memmove mempcpy __memcpy_chk ", "arg1/p,arg2/p,arg3/u" },
 	{ " memset __memset_chk ", "arg1/p,arg2/d32,arg3/u" },
 	{ " memcmp bcmp ", "arg1/p,arg2/p,arg3/u,retval/d32" },
@@ -59,7 +59,7 @@ static const struct {
 	{ " fopen fopen64 popen ", "arg1/s,arg2/s,retval/p" },
 	{ " fdopen ", "arg1/d32,arg2/s,retval/p" },
 	{ " fread fwrite ", "arg1/p,arg2/u,arg3/u,arg4/p,retval/u" },
-	{ " fseek ", "arg1/p,arg2,arg3/e:whence,retval/d32" },
+	{ " fseek ", "arg1/p,arg2,arg3/e:uft_seek_whence,retval/d32" },
 	{ " fclose pclose fflush getc fgetc feof ferror fileno closedir dlclose pipe wait sem_wait sem_post"
 	  " pthread_mutex_lock pthread_mutex_trylock pthread_mutex_unlock pthread_cond_signal"
 	  " pthread_cond_broadcast pthread_detach ",
@@ -68,14 +68,14 @@ static const struct {
 	  "arg1/p,arg2/p,retval/d32" },
 	{ " pthread_create ", "arg1/p,arg2/p,arg3/p,arg4/p,retval/d32" },
 	{ " qsort ", "arg1/p,arg2/u,arg3/u,arg4/p" },
-	{ " open open64 ", "arg1/s,arg2/e:opening,retval/d32" },
-	{ " openat openat64 ", "arg1/d32,arg2/s,arg3/e:opening,retval/d32" },
+	{ " open open64 ", "arg1/s,arg2/e:uft_open_flag,retval/d32" },
+	{ " openat openat64 ", "arg1/d32,arg2/s,arg3/e:uft_open_flag,retval/d32" },
 	{ " mkdir chmod creat ", "arg1/s,arg2/o32,retval/d32" },
-	{ " access ", "arg1/s,arg2/e:access,retval/d32" },
+	{ " access ", "arg1/s,arg2/e:uft_access_flag,retval/d32" },
 	{ " opendir dlopen ", "arg1/s,retval/p" },
 	{ " dlsym ", "arg1/p,arg2/s,retval/p" },
 	{ " read write recv send ", "arg1/d32,arg2/p,arg3/u,retval" },
-	{ " lseek ", "arg1/d32,arg2,arg3/e:whence,retval" },
+	{ " lseek ", "arg1/d32,arg2,arg3/e:uft_seek_whence,retval" },
 	{ " close dup fsync isatty sleep usleep alarm abs ", "arg1/d32,retval/d32" },
 	{ " dup2 listen shutdown fcntl ", "arg1/d32,arg2/d32,retval/d32" },
 	{ " fstat fstat64 clock_gettime bind connect accept waitpid ",
@@ -85,10 +85,10 @@ static const struct {
 	{ " poll ", "arg1/p,arg2/u,arg3/d32,retval/d32" },
 	{ " fork getpid getppid gettid getuid geteuid getchar rand ", "retval/d32" },
 	{ " exit _exit srand ", "arg1/d32" },
-	{ " signal ", "arg1/e:signal,arg2/p,retval/p" },
-	{ " sigaction ", "arg1/e:signal,arg2/p,arg3/p,retval/d32" },
-	{ " raise ", "arg1/e:signal,retval/d32" },
-	{ " kill ", "arg1/d32,arg2/e:signal,retval/d32" },
+	{ " signal ", "arg1/e:uft_signal,arg2/p,retval/p" },
+	{ " sigaction ", "arg1/e:uft_signal,arg2/p,arg3/p,retval/d32" },
+	{ " raise ", "arg1/e:uft_signal,retval/d32" },
+	{ " kill ", "arg1/d32,arg2/e:uft_signal,retval/d32" },
 	{ " sqrt sin cos tan exp log log2 log10 floor ceil ", "fparg1,retval/f" },
 	{ " pow fmod atan2 ", "fparg1,fparg2,retval/f" },
 };
@@ -113,18 +113,18 @@ static const struct {
 	const char *name;
 	struct enumerator values[24];
 } enumerations[] = {
-	{ "protection",
+	{ "uft_mmap_prot",
 	  { NAMED(PROT_NONE), NAMED(PROT_READ), NAMED(PROT_WRITE), NAMED(PROT_EXEC) } },
-	{ "mapping",
+	{ "uft_mmap_flag",
 	  { NAMED(MAP_SHARED), NAMED(MAP_PRIVATE), NAMED(MAP_FIXED), NAMED(MAP_ANON),
 	    NAMED(MAP_NORESERVE), NAMED(MAP_POPULATE), NAMED(MAP_STACK) } },
-	{ "whence", { NAMED(SEEK_SET), NAMED(SEEK_CUR), NAMED(SEEK_END) } },
-	{ "access", { NAMED(F_OK), NAMED(X_OK), NAMED(W_OK), NAMED(R_OK) } },
-	{ "opening",
+	{ "uft_seek_whence", { NAMED(SEEK_SET), NAMED(SEEK_CUR), NAMED(SEEK_END) } },
+	{ "uft_access_flag", { NAMED(F_OK), NAMED(X_OK), NAMED(W_OK), NAMED(R_OK) } },
+	{ "uft_open_flag",
 	  { NAMED(O_RDONLY), NAMED(O_WRONLY), NAMED(O_RDWR), NAMED(O_CREAT), NAMED(O_EXCL),
 	    NAMED(O_NOCTTY), NAMED(O_TRUNC), NAMED(O_APPEND), NAMED(O_NONBLOCK),
 	    NAMED(O_CLOEXEC) } },
-	{ "signal",
+	{ "uft_signal",
 	  { NAMED(SIGHUP),   NAMED(SIGINT),  NAMED(SIGQUIT), NAMED(SIGILL),  NAMED(SIGTRAP),
 	    NAMED(SIGABRT),  NAMED(SIGBUS),  NAMED(SIGFPE),  NAMED(SIGKILL), NAMED(SIGUSR1),
 	    NAMED(SIGSEGV),  NAMED(SIGUSR2), NAMED(SIGPIPE), NAMED(SIGALRM), NAMED(SIGTERM),
@@ -132,12 +132,14 @@ static const struct {
 	    NAMED(SIGWINCH), NAMED(SIGSYS) } },
 };
 
-void libc_enumerators(const char *name, enumerator_vec *out)
+const char *libc_enumerators(const char *name, enumerator_vec *out)
 {
 	for (size_t i = 0; i < COUNT_OF(enumerations); i++) {
 		if (strcmp(name, enumerations[i].name) != 0)
 			continue;
 		for (const struct enumerator *value = enumerations[i].values; value->name; value++)
 			VEC_PUSH(out, *value);
+		return enumerations[i].name;
 	}
+	return NULL;
 }

@@ -39,7 +39,7 @@ static struct error *parse_format(const char **text, struct capture_item *item)
 		*text += strlen(name);
 		item->type = VALUE_ENUM;
 		item->size = sizeof(int32_t);
-		libc_enumerators(name, &item->enumerators);
+		item->type_name = libc_enumerators(name, &item->enumerators);
 		return NULL;
 	}
 	if (letter) {

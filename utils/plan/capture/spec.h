@@ -10,5 +10,8 @@ struct error *spec_parse(const char *text, const struct calling_convention *conv
 
 /* Specs with commas between, or NULL. */
 const char *libc_specs(const char *function);
-/* The values of /e:NAME in those specs. Another name has none. */
-void libc_enumerators(const char *name, enumerator_vec *out);
+/*
+ * The values of /e:NAME in those specs, whose names are uftrace's. Returns a copy of the name that
+ * lasts, or NULL for another name.
+ */
+const char *libc_enumerators(const char *name, enumerator_vec *out);

@@ -26,7 +26,7 @@ uint32_t labels_add_function(struct labels *labels, const char *name, const stru
 		.source_file = first->source_file ? text_for_terminal(first->source_file) : NULL,
 		.source_line = first->source_line,
 		.size = first->size,
-		.address = module->load_bias + first->address,
+		.address = catalog_shown_address(catalog, function),
 		.in_program = module->is_executable && !first->library,
 	};
 	entry->value = 1 + add_label(labels, label, module->path);

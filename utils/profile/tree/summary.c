@@ -4,6 +4,7 @@
 
 #include "utils/base/text.h"
 #include "utils/profile/tree/builder.h"
+#include "utils/trace/header.h"
 
 struct trace_adder {
 	struct walk_visitor visitor;
@@ -32,6 +33,7 @@ void call_summary_free(struct call_summary *summary)
 	VEC_FREE(&summary->roots);
 	string_map_free(&summary->root_by_program);
 	free(summary->command);
+	free(summary->recorder);
 	free(summary);
 }
 
@@ -81,8 +83,10 @@ struct error *call_summary_add_trace(struct call_summary *summary, struct select
 				     uint64_t weight)
 {
 	const struct trace *trace = selection->trace;
-	if (!summary->command)
+	if (!summary->command) {
 		summary->command = text_for_terminal(trace_fact(trace, FACT_COMMAND_LINE) ?: "");
+		summary->recorder = trace_recorder_version(trace);
+	}
 	summary->has_times &= trace_has_times(trace);
 	summary->duration_ns += trace_last_ns(trace) - trace_first_ns(trace);
 
@@ -184,6 +188,7 @@ struct call_summary *call_summary_of_profile(const struct profile *profile, enum
 	struct call_summary *summary = NEW(struct call_summary);
 	summary->has_times = profile->contents & PROFILE_TIMES;
 	summary->command = copy_string("");
+	summary->recorder = copy_string("");
 	struct call_graph *graph = summary->graph = call_graph_new();
 	uint32_t root = labels_add_program(&summary->labels, profiled_program(profile));
 	VEC_PUSH(&graph->functions, { .calls = 1 });

@@ -27,6 +27,7 @@ struct call_summary {
 	bool has_paths; /* if not, the tree is call_graph_spanning_tree() */
 	bool has_times; /* if not, they are all 0 */
 	char *command; /* of the first input, safe for a terminal; "" if unknown */
+	char *recorder; /* its name and version, likewise */
 	uint64_t duration_ns;
 	uint64_t thread_count;
 	struct string_map root_by_program; /* -> position in `roots` + 1 */

@@ -58,10 +58,10 @@ const struct actions *filter_actions(struct filter *filter, uint32_t function)
 	return &function_rule(filter, function)->actions;
 }
 
-void filter_erase_function(struct filter *filter, uint32_t function)
+void filter_hide_function(struct filter *filter, uint32_t function)
 {
-	function_slot(filter, function)->is_erased = true;
-	filter->has_erased_functions = true;
+	function_slot(filter, function)->is_hidden = true;
+	filter->has_hidden_functions = true;
 }
 
 struct arc_rule filter_learn_arc(struct filter *filter, uint32_t arc)
@@ -69,9 +69,10 @@ struct arc_rule filter_learn_arc(struct filter *filter, uint32_t arc)
 	uint32_t function = filter->catalog->arcs.items[arc].function;
 	const struct function_rule *rule = function_rule(filter, function);
 	uint32_t size = filter->catalog->functions.items[function].size;
-	filter->arcs.items[arc] = rule->is_erased ? ERASED_RULE :
-						    (struct arc_rule){ rule->actions.flags,
-								       size ? size : UINT32_MAX };
+	filter->arcs.items[arc] =
+		rule->is_hidden ?
+			(struct arc_rule){ RULE_KNOWN | ACTION_HIDE, UINT32_MAX } :
+			(struct arc_rule){ rule->actions.flags, size ? size : UINT32_MAX };
 	return filter->arcs.items[arc];
 }
 
@@ -85,7 +86,7 @@ static int64_t value_as_integer(const struct value *value)
 	unsigned spare_bits = 64 - 8 * value->size;
 	uint64_t top_aligned = value->number << spare_bits;
 	bool is_signed = value->type == VALUE_AUTO || value->type == VALUE_SIGNED ||
-			 value->type == VALUE_ENUM;
+			 value->type == VALUE_ENUM || value->type == VALUE_DECLARED;
 	return is_signed ? (int64_t)top_aligned >> spare_bits :
 			   (int64_t)(top_aligned >> spare_bits);
 }
@@ -160,7 +161,7 @@ static bool selects_everything(const struct filter *filter)
 			   (options->no_event || options->no_sched || options->no_sched_preempt);
 	return !(filter->rules->all_flags & selecting) && !options->depth && !options->max_stack &&
 	       !options->min_time_ns && !hides_frames(filter) && !drops_notes &&
-	       !filter->has_erased_functions;
+	       !filter->has_hidden_functions;
 }
 
 struct event_sink *filter_sink(struct filter *filter, struct event_sink *next)

@@ -86,6 +86,11 @@ void stack_filter_take_note(struct stack_filter *self, struct event event, struc
 
 bool stack_filter_end_wait(struct stack_filter *self, struct event event, struct payload payload)
 {
+	/* Another program's message does not wake the thread. */
+	if (event.kind == EVENT_NOTE && note_kind_of(payload) == NOTE_EXTERNAL) {
+		stack_filter_take_note(self, event, payload);
+		return true;
+	}
 	bool is_sched_in = event.kind == EVENT_NOTE && note_kind_of(payload) == NOTE_SCHED_IN;
 	self->last_time = event.time;
 	if (pop_frame(self, event.time, false)) {

@@ -15,7 +15,7 @@
 struct function_rule {
 	struct actions actions; /* all zero until it is known */
 	u32_vec conditional; /* the triggers with a condition that match it */
-	bool is_erased;
+	bool is_hidden;
 };
 
 /* As much of a function's rule as most calls need. */
@@ -64,7 +64,7 @@ struct filter {
 	double ticks_per_ns;
 	bool is_recording;
 	bool keeps_placeholders;
-	bool has_erased_functions;
+	bool has_hidden_functions;
 	bool has_warned_of_depth;
 };
 

@@ -12,18 +12,18 @@
 
 #include "utils/base/file.h"
 #include "utils/trace/format/format.h"
+#include "utils/trace/trace.h"
 
 #define OPEN_DIRECTORY (O_RDONLY | O_DIRECTORY | O_CLOEXEC)
 #define CHOOSE_ANOTHER "move it away, or name another directory with -d"
 
 static const char *const our_files[] = {
-	META_FILE, EVENTS_FILE, INDEX_FILE, SECTION_PREFIX "[0-9]*", NULL,
+	META_FILE, EVENTS_FILE, INDEX_FILE, SECTION_PREFIX "[0-9]*", NOTE_FILE, EXTERNAL_FILE, NULL,
 };
 
 static const char *const uftrace_files[] = {
-	UFTRACE_INFO_FILE, "task.txt",	"events.txt", "default.opts",
-	"kernel_header",   "kallsyms",	"*.dat",      "*.sym",
-	"*.dbg",	   "sid-*.map", NULL,
+	UFTRACE_INFO_FILE, "task.txt", "events.txt", "default.opts", "kernel_header", "kallsyms",
+	"*.dat",	   "*.sym",    "*.dbg",	     "sid-*.map",    NOTE_FILE,	      NULL,
 };
 
 DEFINE_AUTO(closedir, DIR *)

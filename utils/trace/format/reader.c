@@ -290,7 +290,9 @@ struct error *reader_load(struct trace *trace)
 {
 	struct reader *reader = NEW(struct reader);
 
-	reader->source = (struct trace_source){ reader_open_cursor, refresh, close_reader };
+	reader->source = (struct trace_source){ .open_cursor = reader_open_cursor,
+						.refresh = refresh,
+						.close = close_reader };
 	reader->trace = trace;
 	reader->events = -1;
 	reader->meta = openat(trace->directory, META_FILE, OPEN_TO_READ);

@@ -254,10 +254,8 @@ static void work_out_layout(const struct uf_data *data, const struct uf_place *p
 }
 
 /* By name if it has one, else as the enumerators that add up to it. NULL if none is any use. */
-static char *enum_text(const struct uf_arguments *arguments, const struct spec *spec, int64_t value)
+static char *enum_text(const struct uf_arguments *arguments, const char *type, int64_t value)
 {
-	AUTO_FREE char *type =
-		copy_prefix(spec->type_name ? spec->type_name : "", spec->type_name_length);
 	const uint64_t *index = string_map_find(&arguments->enum_index, type);
 	char *text = NULL;
 
@@ -315,13 +313,19 @@ static void put_value(struct uf_data *data, const struct uf_place *place, const 
 	} else if (spec->type == VALUE_STRUCT) {
 		value.text = spec->type_name;
 		value.text_length = spec->type_name_length;
+		value.number = spec->size;
 	} else if (spec->type == VALUE_FLOAT && raw.size == X87_SIZE) {
 		value.number = x87_as_double_bits(raw.bytes);
 	} else if (value.size) {
 		value.number = cursor_fixed(&in, value.size);
 	}
-	if (spec->type == VALUE_ENUM)
-		name = enum_text(data->arguments, spec, (int64_t)value.number);
+	if (spec->type == VALUE_ENUM) {
+		AUTO_FREE char *type = copy_prefix(spec->type_name ?: "", spec->type_name_length);
+
+		name = enum_text(data->arguments, type, (int32_t)value.number);
+		payload_put_enum(out, value, name, type);
+		return;
+	}
 	if (spec->type == VALUE_POINTER) {
 		const char *symbol =
 			uf_symbol_name(data, place->session, value.number, place->time);

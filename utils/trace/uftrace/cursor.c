@@ -260,12 +260,18 @@ static bool take_event(struct thread_cursor *cursor, const struct record *record
 	return !cursor->in.failed;
 }
 
-/* As in uftrace, what happens while no frame is open is left out. */
+static bool is_wanted(const struct thread_cursor *cursor, const struct uf_perf_event *event)
+{
+	if (cursor->frames.count)
+		return !event->is_exec;
+	return cursor->data->trace->wants_outer_notes && event->time >= cursor->task->since_ns;
+}
+
 static void merge_perf_events(struct thread_cursor *cursor, uint64_t before_ns)
 {
 	for (; cursor->perf_left && cursor->perf->time < before_ns;
 	     cursor->perf++, cursor->perf_left--) {
-		if (!cursor->frames.count || cursor->perf->is_exec)
+		if (!is_wanted(cursor, cursor->perf))
 			continue;
 		payload_put_note(&cursor->payload, cursor->perf->kind);
 		if (cursor->perf->name)

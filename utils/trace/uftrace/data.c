@@ -43,7 +43,9 @@ struct error *uftrace_load(struct trace *trace)
 {
 	struct uf_data *data = NEW(struct uf_data);
 
-	data->source = (struct trace_source){ .open_cursor = uf_open_cursor, .close = close_data };
+	data->source = (struct trace_source){ .open_cursor = uf_open_cursor,
+					      .list_scheduler_records = uf_list_scheduler_records,
+					      .close = close_data };
 	data->trace = trace;
 	trace->source = &data->source;
 	trace->is_from_uftrace = trace->has_times = true;

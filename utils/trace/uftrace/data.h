@@ -76,6 +76,7 @@ struct uf_task {
 	int32_t tid;
 	struct uf_session *session;
 	uint64_t offset;
+	uint64_t since_ns; /* of the thread's last record in the image before, or 0 */
 	uint64_t until_ns;
 	uf_frame_vec inherited;
 };
@@ -90,6 +91,7 @@ struct uf_fork {
 struct uf_perf_event {
 	uint64_t time;
 	enum note_kind kind;
+	uint32_t cpu;
 	const char *name; /* for NOTE_TASK_NAME */
 	bool is_exec; /* names the task, but is not shown */
 };
@@ -127,6 +129,7 @@ const char *uf_info(const struct uf_data *data, const char *key);
 struct error *uf_load_tasks(struct uf_data *data);
 
 void uf_load_perf(struct uf_data *data);
+void uf_list_scheduler_records(struct trace_source *source, scheduler_record_vec *out);
 /* NULL if the thread has no events. */
 const uf_perf_vec *uf_perf_of(const struct uf_data *data, int32_t tid);
 

@@ -7,8 +7,6 @@
 #define FORMAT_VERSION 4
 #define HEADER_SIZE 40
 #define INFO_SIZE_LIMIT (64 * MIB)
-#define FEATURE_KERNEL (1U << 2)
-#define FEATURE_RELATIVE_SYMBOLS (1U << 5)
 
 static const struct {
 	const char *key;
@@ -103,20 +101,16 @@ static char *read_optional(const struct uf_data *data, const char *name, struct 
 	return error ? NULL : text_trim(file->next);
 }
 
-static void state_saved_options_and_note(struct uf_data *data)
+static void state_saved_options(struct uf_data *data)
 {
 	AUTO_TEXT_FILE struct text_file options_file = { 0 };
-	AUTO_TEXT_FILE struct text_file note_file = { 0 };
 	const char *options = read_optional(data, "default.opts", &options_file);
-	const char *note = read_optional(data, "note.txt", &note_file);
 	const char *time = options ? strstr(options, "-t ") : NULL;
 
 	if (time) {
 		time += strlen("-t ");
 		set_owned_fact(data, FACT_TIME_FILTER, copy_prefix(time, strcspn(time, " \n")));
 	}
-	if (note && *note)
-		trace_set_fact(data->trace, FACT_NOTE, note);
 }
 
 struct error *uf_load_info(struct uf_data *data)
@@ -141,12 +135,18 @@ struct error *uf_load_info(struct uf_data *data)
 		return error_new(
 			"%s is not in uftrace's little-endian format version %d; read it with the uftrace that wrote it",
 			path, FORMAT_VERSION);
+	data->trace->uftrace_header = (struct trace_header){ .magic = UFTRACE_MAGIC,
+							     .version = version,
+							     .size = HEADER_SIZE,
+							     .word_size = data->word_size,
+							     .features = features,
+							     .info = cursor_fixed(&in, 8) };
 	data->has_relative_symbols = features & FEATURE_RELATIVE_SYMBOLS;
 	if (features & FEATURE_KERNEL)
 		trace_add_gap(data->trace, "its calls in the kernel are left out");
 	for (char *rest = (char *)bytes.items + HEADER_SIZE, *line; (line = strsep(&rest, "\n"));)
 		take_line(data, line);
 	state_facts(data);
-	state_saved_options_and_note(data);
+	state_saved_options(data);
 	return NULL;
 }

@@ -258,6 +258,8 @@ static uint32_t function_at(struct uf_data *data, const struct uf_session *sessi
 
 		if (found && found->address == symbol->address)
 			debug = *found;
+		function.hook_offset =
+			(uint32_t)(address - symbol_base(data, mapping) - symbol->address);
 		function.name = symbol->name;
 		function.size = (uint32_t)symbol->size;
 		function.library =

@@ -195,7 +195,7 @@ static void add_tasks(const struct family *family, const struct thread *thread)
 	struct trace *trace = data->trace;
 	const struct image *image = image_at(family, thread->pid, thread->since_ns);
 
-	for (uint64_t offset = 0; image;) {
+	for (uint64_t offset = 0, since_ns = 0; image;) {
 		const struct image *next = image->next && thread->tid == thread->pid ?
 						   &family->images.items[image->next] :
 						   NULL;
@@ -215,10 +215,12 @@ static void add_tasks(const struct family *family, const struct thread *thread)
 		VEC_PUSH(&data->tasks, { .tid = thread->tid,
 					 .session = image->session,
 					 .offset = offset,
+					 .since_ns = since_ns,
 					 .until_ns = until_ns });
 		VEC_RESIZE(&trace->summaries, task + 1);
 		uf_survey_task(data, task, &trace->summaries.items[task]);
 		offset += trace->summaries.items[task].bytes;
+		since_ns = MAX(since_ns, trace->summaries.items[task].last_ns);
 		image = next;
 	}
 }

@@ -12,7 +12,8 @@ void trace_schedule_as_calls(struct trace *trace)
 
 	for (size_t i = 0; i < COUNT_OF(schedule_names); i++) {
 		struct function function = { .module = module,
-					     .address = i,
+					     .address = note_number(i ? NOTE_SCHED_PREEMPTED :
+									NOTE_SCHED_OUT),
 					     .name = schedule_names[i] };
 		struct arc arc = { .function = catalog_add_function(trace->catalog, &function),
 				   .caller_module = NO_INDEX };
@@ -56,11 +57,6 @@ static void wake(struct scheduler *scheduler, uint64_t time)
 	scheduler->open_arc = NO_INDEX;
 }
 
-static bool is_switch(enum note_kind kind)
-{
-	return kind == NOTE_SCHED_OUT || kind == NOTE_SCHED_PREEMPTED || kind == NOTE_SCHED_IN;
-}
-
 static size_t depth_change(const struct event_batch *batch)
 {
 	size_t change = 0;
@@ -84,7 +80,7 @@ static void consume(struct event_sink *sink, const struct event_batch *batch)
 			at = batch->count;
 		while (at < batch->count &&
 		       !(batch->events[at].kind == EVENT_NOTE &&
-			 is_switch(note_kind_of(event_payload(batch, batch->events[at])))))
+			 note_is_switch(note_kind_of(event_payload(batch, batch->events[at])))))
 			at++;
 		run.count = (size_t)(batch->events + at - run.events);
 		if (run.count)

@@ -1,13 +1,20 @@
 #include "utils/trace/walk/stages.h"
 
-bool task_is_within(const struct trace *trace, uint32_t task, const struct walk_limits *limits)
+bool walk_limits_have_thread(const struct walk_limits *limits, int32_t tid)
 {
-	const struct task_summary *summary = &trace->summaries.items[task];
 	bool is_listed = !limits->tid_count;
 
 	for (size_t i = 0; i < limits->tid_count; i++)
-		is_listed |= limits->tids[i] == trace->catalog->tasks.items[task].tid;
-	return is_listed && summary->events && summary->last_ns >= limits->from_ns &&
+		is_listed |= limits->tids[i] == tid;
+	return is_listed;
+}
+
+bool task_is_within(const struct trace *trace, uint32_t task, const struct walk_limits *limits)
+{
+	const struct task_summary *summary = &trace->summaries.items[task];
+
+	return walk_limits_have_thread(limits, trace->catalog->tasks.items[task].tid) &&
+	       summary->events && summary->last_ns >= limits->from_ns &&
 	       (!limits->to_ns ||
 		(summary->first_ns <= limits->to_ns && limits->from_ns <= limits->to_ns));
 }

@@ -1,0 +1,95 @@
+"""Where tracer departs from Debian's uftrace: each test shows uftrace's wrong answer, and ours."""
+
+import json
+import re
+from collections import Counter
+from pathlib import Path
+
+import pytest
+from support import build, build_text, run, tracer
+
+EXECUTES = """
+    #include <unistd.h>
+    void after(void) { usleep(1000); }
+    void launch(char *program) { for (volatile int i = 0; i < 5000000; i++); execl(program, program, "again", NULL); }
+    int main(int argc, char **argv) { argc > 1 ? after() : launch(argv[0]); }"""
+
+
+def both(*words):
+    return tracer(*words, "-d", "uftrace.data").stdout, run("uftrace", *words).stdout
+
+
+def test_stacks_after_exec():
+    run("uftrace", "record", "--no-event", build_text(EXECUTES, "-pg"))
+    assert "| main() {\n" * 2 == "".join(re.findall(r"\| *main.*\n", both("replay")[1]))
+    ours, theirs = both("dump", "--flame-graph")
+    # uftrace's own replay has both calls of main at the top, and launch ran for milliseconds.
+    assert "main;launch;execl;main;after;usleep " in theirs and "main;launch " not in theirs
+    assert "\nmain;after;usleep " in ours and re.search(r"^main;launch \d{3}", ours, re.M)
+    ours, theirs = both("report")
+    assert "launch" in ours and "launch" not in theirs
+
+
+def test_totals_after_longjmp():
+    run("uftrace", "record", "--no-event", build("jumps.c", "-pg"))
+    ours, theirs = both("report")
+    assert re.search(r"ms .* 1  outer", ours) and "outer" not in theirs
+    ours, theirs = both("graph")
+    assert re.search(r"ms : .*\(1\) main", ours) and re.search(r"^ +: .*\(1\) main", theirs, re.M)
+    ours, theirs = both("replay", "--no-libcall")
+    assert ours.endswith("| } /* main */\n") and "remaining functions" in theirs
+
+
+@pytest.mark.parametrize("source, argument, options", [
+    ("jumps.c", "", []), ("uftrace_data.c", "tasks", []), ("call_paths.c", "", ["-r", "1ms~"])])
+def test_chrome_events_pair_up(source, argument, options):
+    run("uftrace", "record", "--no-event", build(source, "-pg"), *argument.split())
+
+    def is_balanced(text):
+        events = json.loads(text)["traceEvents"]
+        begun, ended = (Counter(event["name"] for event in events if event["ph"] == phase) for phase in "BE")
+        return begun == ended
+    assert [is_balanced(text) for text in both("dump", "--chrome", *options)] == [True, False]
+
+
+def test_plain_dump_takes_every_filter_and_value():
+    run("uftrace", "record", "--no-event", build("call_paths.c", "-pg"))
+    for options in (["-t", "10ms"], ["-C", "slow"]):
+        ours, theirs = both("dump", *options)
+        assert "leaf" not in ours + both("replay", *options)[1] and "leaf" in theirs
+    run("uftrace", "record", "--no-event", "-a", build("uftrace_data.c", "-pg"), "arguments")
+    assert run("uftrace", "dump", status=None).returncode < 0
+    assert "args[2] f64" in tracer("dump", "-d", "uftrace.data").stdout
+
+
+def test_elapsed_times_suit_the_time_range():
+    run("uftrace", "record", build("call_paths.c", "-pg"))
+    if not list(Path("uftrace.data").glob("perf-cpu*.dat")):
+        pytest.skip("perf events are not allowed here")
+
+    def ends(*options):
+        return [text.splitlines()[-1] for text in both("replay", "-f", "elapsed", *options)]
+    (ours, theirs), (ours_in_range, theirs_in_range) = ends(), ends("-r", "1us~")
+    assert ours == ours_in_range == theirs_in_range != theirs
+
+
+def test_a_hidden_event_leaves_a_call_on_one_line():
+    run("uftrace", "record", "--no-event", build("call_paths.c", "-pg"))
+    start = re.search(r"([\d.]+) \| +usleep", both("replay", "-f", "time")[1])[1]
+    Path("uftrace.data/extern.dat").write_text(f"{float(start) + 0.001:.9f} message\n")
+    assert ["usleep();" in text for text in both("replay", "--no-event")] == [True, False]
+
+
+def test_type_information_is_named_rightly():
+    run("uftrace", "record", build_text("struct Box { virtual ~Box() {} } box; int main() {}", "-pg",
+                                        name="prog.cc"))
+    ours, theirs = both("info", "--symbols")
+    size = len("3Box\0")
+    assert f"__typeinfo_name__Box (size: {size})" in ours and f"__typeinfo__Box (size: {size})" in theirs
+
+
+def test_an_enum_that_has_no_name():
+    program = build("uftrace_data.c", "-pg")
+    words = ("live", "--no-event", "-A", "mixed", program, "arguments")
+    assert '"NULL", BLUE|GREEN|RED+0x3,' in run("uftrace", *words).stdout
+    assert '"NULL", 9,' in tracer(*words).stdout

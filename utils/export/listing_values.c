@@ -1,0 +1,135 @@
+#include "utils/export/listing_values.h"
+
+#include <inttypes.h>
+
+#include "utils/base/text.h"
+
+#define STRING_LENGTH_SIZE 2
+#define VALUE_ALIGNMENT 4
+
+static bool is_string(const struct value *value)
+{
+	return value->type == VALUE_STRING || value->type == VALUE_STD_STRING ||
+	       value->type == VALUE_BAD_STRING;
+}
+
+/* As `replay` shows it. To free. */
+static char *text_of(const struct value *value)
+{
+	byte_vec text = { 0 };
+
+	value_format(value, &text);
+	VEC_PUSH(&text, '\0');
+	return (char *)text.items;
+}
+
+static char *unquoted(const struct value *value)
+{
+	struct value plain = *value;
+
+	plain.type = value->type == VALUE_STD_STRING ? VALUE_STRING : value->type;
+	AUTO_FREE char *quoted = text_of(&plain);
+
+	return copy_prefix(quoted + 1, strlen(quoted) - 2);
+}
+
+/* uftrace keeps the whole register of an integer or enum whose width no spec gives. */
+static bool take_value(struct payload *values, uint8_t word_size, struct value *value)
+{
+	if (!payload_take_value(values, value))
+		return false;
+	if (value->type == VALUE_DECLARED || value->type == VALUE_ENUM)
+		value->size = MAX(value->size, word_size);
+	return true;
+}
+
+static size_t stored_size(const struct value *value)
+{
+	if (value->type == VALUE_BAD_STRING) {
+		AUTO_FREE char *text = unquoted(value);
+
+		return STRING_LENGTH_SIZE + strlen(text);
+	}
+	if (is_string(value))
+		return STRING_LENGTH_SIZE + MIN(value->text_length, VALUE_STRING_LIMIT);
+	return value->type == VALUE_STRUCT ? (uint32_t)value->number : value->size;
+}
+
+size_t listing_values_length(struct payload values, uint8_t word_size)
+{
+	struct value value;
+	size_t length = 0;
+
+	while (take_value(&values, word_size, &value))
+		length += ALIGN_UP(stored_size(&value), VALUE_ALIGNMENT);
+	return length;
+}
+
+static char *printable_prefix(const char *text, size_t length)
+{
+	AUTO_FREE char *raw = copy_prefix(text, length);
+
+	return text_for_terminal(raw);
+}
+
+static void write_value(const struct value *value, bool is_result, FILE *out)
+{
+	static const char letters[] = {
+		[VALUE_AUTO] = 'd',  [VALUE_SIGNED] = 'i', [VALUE_UNSIGNED] = 'u',
+		[VALUE_HEX] = 'x',   [VALUE_OCTAL] = 'o',  [VALUE_CHAR] = 'c',
+		[VALUE_FLOAT] = 'f', [VALUE_ENUM] = 'e',   [VALUE_DECLARED] = 'd'
+	};
+	unsigned bits = MIN(value->size, 8) * 8;
+	uint64_t number = bits && bits < 64 ? value->number % (1ULL << bits) : value->number;
+	AUTO_FREE char *text = is_string(value) ? unquoted(value) : text_of(value);
+
+	if (is_string(value)) {
+		fprintf(out, " %s: %s\n", value->type == VALUE_STD_STRING ? "std::string" : "str",
+			text);
+	} else if (value->type == VALUE_ENUM && !is_result) {
+		size_t start = MIN(enum_names_length(value) + 1, value->text_length);
+		AUTO_FREE char *type =
+			printable_prefix(value->text + start, value->text_length - start);
+
+		fprintf(out, " enum %s: %s (%" PRIu64 ")\n", type, text, number);
+	} else if (value->type == VALUE_STRUCT) {
+		AUTO_FREE char *type = printable_prefix(value->text, value->text_length);
+
+		fprintf(out, " struct %s:\n", type);
+	} else if (value->type == VALUE_POINTER && value->text_length) {
+		fprintf(out, " p: %" PRIx64 " (%s)\n", number, text);
+	} else if (value->type == VALUE_POINTER) {
+		fprintf(out, " p: %s\n", text);
+	} else {
+		fprintf(out, " %c%u: 0x%0*" PRIx64 "\n",
+			value->type < COUNT_OF(letters) ? letters[value->type] : 'x', bits,
+			bits / 4, number);
+	}
+}
+
+void listing_write_arguments(struct payload values, uint8_t word_size, FILE *out)
+{
+	struct value value;
+
+	for (unsigned index = 0; take_value(&values, word_size, &value); index++) {
+		fprintf(out, "  args[%u]", index);
+		write_value(&value, false, out);
+	}
+}
+
+void listing_write_result(struct payload values, uint8_t word_size, FILE *out)
+{
+	for (struct value value; take_value(&values, word_size, &value);) {
+		fputs("  retval", out);
+		write_value(&value, true, out);
+	}
+}
+
+void listing_write_counters(struct payload note, FILE *out)
+{
+	AUTO_VEC byte_vec text = { 0 };
+
+	payload_format_counters(note, &text);
+	fprintf(out, "  %s: %.*s\n", note_name(note_kind_of(note)), (int)text.count,
+		(const char *)text.items);
+}
