@@ -52,7 +52,7 @@ tracer: $(TOOL_OBJECTS)
 
 build/tool/%.o: $(srcdir)/%.c config.mk
 	@mkdir -p $(@D)
-	$(call quiet,CC) $(CC) $(TOOL_CFLAGS) $(CPPFLAGS) $(CFLAGS) -MMD -MP -c $< -o $@
+	$(call quiet,CC) $(CC) $(TOOL_CFLAGS) $(TUNING_CFLAGS) $(CPPFLAGS) $(CFLAGS) -MMD -MP -c $< -o $@
 
 clean:
 	rm -rf build tracer
