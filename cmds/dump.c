@@ -7,6 +7,7 @@
 #include "cmds/options/summary.h"
 #include "utils/base/log.h"
 #include "utils/export/viewers.h"
+#include "utils/profile/tree/reshape.h"
 
 #define FORMAT_CHOICES "plain|chrome|flame-graph|graphviz|mermaid|perfetto|pprof|callgrind|svg"
 
@@ -82,6 +83,7 @@ static struct error *dump_summary(struct dump_options *options, const struct for
 {
 	bool needs_times = format->needs_times || options->sample_ns;
 	struct summary_request request = { .purpose = format->purpose,
+					   .details = DETAIL_SELF,
 					   .needs_paths = format->spells_out_stacks,
 					   .needs = PROFILE_CALLS |
 						    (needs_times ? PROFILE_TIMES : 0) };

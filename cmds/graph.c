@@ -78,13 +78,14 @@ static struct error *run_calls(struct graph_options *options, const char *functi
 {
 	struct graph_style style = { .shows_source = options->shows_source };
 	TRY(call_fields_parse(options->fields, FIELD_BIT(CALL_FIELD_TOTAL), &style.fields));
-	bool needs_extremes = style.fields & EXTREME_FIELDS;
+	unsigned details = call_fields_details(style.fields);
+	bool needs_extremes = details & DETAIL_EXTREMES;
 	struct summary_request request = { .purpose = needs_extremes ?
 							      "graph with a min or max field" :
 							      "graph",
 					   .grouping = GROUP_BY_IMAGE,
 					   .merges_inputs = true,
-					   .keeps_extremes = needs_extremes,
+					   .details = details,
 					   .needs_paths = needs_extremes,
 					   .needs = PROFILE_CALLS };
 	AUTO(call_summary_free) struct call_summary *summary = NULL;

@@ -40,7 +40,7 @@ static struct error *run(struct invocation *invocation)
 
 	struct summary_request request = { .purpose = "tui",
 					   .grouping = GROUP_BY_IMAGE,
-					   .keeps_extremes = true,
+					   .details = DETAIL_SELF | DETAIL_EXTREMES,
 					   .needs = PROFILE_CALLS };
 	AUTO(selection_close) struct selection *selection = NULL;
 	AUTO(call_summary_free) struct call_summary *summary = NULL;

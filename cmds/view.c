@@ -83,8 +83,8 @@ static struct error *run(struct invocation *invocation)
 
 	AUTO(selection_close) struct selection *selection = NULL;
 	AUTO(call_summary_free) struct call_summary *summary = NULL;
-	TRY(reading_summarise(&options->reading, &(struct summary_request){ .purpose = "view" },
-			      &summary, &selection));
+	struct summary_request request = { .purpose = "view", .details = DETAIL_SELF };
+	TRY(reading_summarise(&options->reading, &request, &summary, &selection));
 	__attribute__((cleanup(free_pages))) struct html_pages pages = { 0 };
 	if (options->order)
 		TRY(map_pages(options, &pages));

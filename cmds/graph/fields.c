@@ -7,18 +7,19 @@
 static const struct {
 	const char *name;
 	const char *heading;
+	unsigned details;
 } columns[CALL_FIELD_COUNT] = {
-	[CALL_FIELD_TOTAL] = { "total", "TOTAL TIME" },
-	[CALL_FIELD_SELF] = { "self", " SELF TIME" },
-	[CALL_FIELD_ADDRESS] = { "addr", "   ADDRESS  " },
-	[CALL_FIELD_TOTAL_AVG] = { "total-avg", " TOTAL AVG" },
-	[CALL_FIELD_TOTAL_MAX] = { "total-max", " TOTAL MAX" },
-	[CALL_FIELD_TOTAL_MIN] = { "total-min", " TOTAL MIN" },
-	[CALL_FIELD_SELF_AVG] = { "self-avg", "  SELF AVG" },
-	[CALL_FIELD_SELF_MAX] = { "self-max", "  SELF MAX" },
-	[CALL_FIELD_SELF_MIN] = { "self-min", "  SELF MIN" },
-	[CALL_FIELD_CALLS] = { "call", "      CALL" },
-	[CALL_FIELD_SIZE] = { "size", "      SIZE" },
+	[CALL_FIELD_TOTAL] = { "total", "TOTAL TIME", 0 },
+	[CALL_FIELD_SELF] = { "self", " SELF TIME", DETAIL_SELF },
+	[CALL_FIELD_ADDRESS] = { "addr", "   ADDRESS  ", 0 },
+	[CALL_FIELD_TOTAL_AVG] = { "total-avg", " TOTAL AVG", 0 },
+	[CALL_FIELD_TOTAL_MAX] = { "total-max", " TOTAL MAX", DETAIL_SELF | DETAIL_EXTREMES },
+	[CALL_FIELD_TOTAL_MIN] = { "total-min", " TOTAL MIN", DETAIL_SELF | DETAIL_EXTREMES },
+	[CALL_FIELD_SELF_AVG] = { "self-avg", "  SELF AVG", DETAIL_SELF },
+	[CALL_FIELD_SELF_MAX] = { "self-max", "  SELF MAX", DETAIL_SELF | DETAIL_EXTREMES },
+	[CALL_FIELD_SELF_MIN] = { "self-min", "  SELF MIN", DETAIL_SELF | DETAIL_EXTREMES },
+	[CALL_FIELD_CALLS] = { "call", "      CALL", 0 },
+	[CALL_FIELD_SIZE] = { "size", "      SIZE", 0 },
 };
 
 const char *call_field_name(enum call_field field)
@@ -37,6 +38,14 @@ struct error *call_fields_parse(const char *text, uint64_t defaults, uint64_t *f
 	names.all = FIELD_BIT(CALL_FIELD_TOTAL) | FIELD_BIT(CALL_FIELD_SELF) |
 		    FIELD_BIT(CALL_FIELD_ADDRESS);
 	return fields_parse(names, text, defaults, fields);
+}
+
+unsigned call_fields_details(uint64_t fields)
+{
+	unsigned details = 0;
+	for (; fields; fields &= fields - 1)
+		details |= columns[__builtin_ctzll(fields)].details;
+	return details;
 }
 
 uint64_t call_field_value(enum call_field field, const struct call_figures *figures)

@@ -20,15 +20,13 @@ enum call_field {
 };
 
 #define FIELD_BIT(field) (1ULL << (field))
-/* These need a tree that keeps extremes. */
-#define EXTREME_FIELDS \
-	(FIELD_BIT(CALL_FIELD_TOTAL_MAX) | FIELD_BIT(CALL_FIELD_TOTAL_MIN) | \
-	 FIELD_BIT(CALL_FIELD_SELF_MAX) | FIELD_BIT(CALL_FIELD_SELF_MIN))
 
 const char *call_field_name(enum call_field field);
 struct error *call_field_find(const char *name, const char *what, size_t *field);
 /* As fields_parse(). */
 struct error *call_fields_parse(const char *text, uint64_t defaults, uint64_t *fields);
+/* What a tree must keep for those fields: enum call_detail. */
+unsigned call_fields_details(uint64_t fields);
 
 /* What the columns are worked out from. */
 struct call_figures {
@@ -48,8 +46,10 @@ static inline struct call_figures call_node_figures(const struct call_tree *tree
 				      node->calls,
 				      node->total_ns,
 				      node->total_ns,
-				      node->self_ns,
-				      tree->keeps_extremes ? &tree->extremes.items[index] : NULL };
+				      call_tree_self_ns(tree, index),
+				      tree->details & DETAIL_EXTREMES ?
+					      &tree->extremes.items[index] :
+					      NULL };
 }
 
 uint64_t call_field_value(enum call_field field, const struct call_figures *figures);

@@ -76,7 +76,7 @@ static struct event_sink *open_task(struct walk_visitor *visitor, uint32_t index
 			find_thread(self, task->tid == task->pid ? task->parent_pid : task->pid);
 		uint32_t node = call_tree_child(self->tree, parent ? parent->node : NO_NODE,
 						self->threads.count);
-		self->tree->nodes.items[node].first_ns = span.first_ns;
+		self->tree->first_ns.items[node] = span.first_ns;
 		VEC_PUSH(&self->threads, { .first_ns = span.first_ns, .node = node });
 		*map_at(&self->by_tid, task->tid) = self->threads.count;
 	}
@@ -115,12 +115,13 @@ static void print_threads(const struct task_graph *self, uint64_t fields, bool i
 	AUTO_VEC VEC(char) indent = { 0 };
 	VEC_RESERVE(&indent, LEVEL_WIDTH);
 	const struct task *previous = NULL;
-	for (uint32_t node = call_tree_root(self->tree); node;
-	     node = call_tree_next(self->tree, node, NO_NODE)) {
+	for (struct call_walk at = call_walk_below(self->tree, NO_NODE); at.node;
+	     call_walk_next(&at)) {
+		uint32_t node = at.node;
 		const struct thread *thread = &self->threads.items[nodes[node].label];
 		const struct task *task = thread->task;
 		bool is_root = !nodes[node].parent, is_process = task->tid == task->pid;
-		indent.count = is_root ? 0 : (nodes[node].depth - 1) * LEVEL_WIDTH;
+		indent.count = is_root ? 0 : (at.depth - 2) * LEVEL_WIDTH;
 		if (previous && !is_root && previous->pid != task->pid) {
 			print_cells(fields, NULL, out);
 			fprintf(out, "%.*s |    \n", (int)indent.count, indent.items);
@@ -151,14 +152,14 @@ static void print_threads(const struct task_graph *self, uint64_t fields, bool i
 struct error *print_task_graph(struct selection *selection, uint64_t fields, bool in_color,
 			       FILE *out)
 {
-	AUTO(call_tree_free) struct call_tree *tree = call_tree_new(false);
+	AUTO(call_tree_free) struct call_tree *tree = call_tree_new(DETAIL_FIRST);
 	struct task_graph graph = { .visitor.open_task = open_task,
 				    .sink = { add_off_cpu_time, finish },
 				    .selection = selection,
 				    .tree = tree };
 	struct error *error = selection_walk(selection, WALK_BY_TASK, &graph.visitor);
 	if (!error) {
-		call_tree_sort(tree);
+		call_tree_finish(tree);
 		print_heading(fields, out);
 		print_threads(&graph, fields, in_color, out);
 		putc('\n', out);

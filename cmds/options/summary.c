@@ -35,10 +35,13 @@ struct error *reading_summarise(struct reading_options *options,
 		if (!request->needs_paths && !profile_input_has_events(input->path))
 			return summarise_profiles(options, request, out);
 
-	bool merges_images = options->inputs.count > 1 && request->grouping == GROUP_BY_IMAGE;
+	bool merges = options->inputs.count > 1;
+	enum call_grouping grouping = merges && request->grouping == GROUP_BY_IMAGE ?
+					      GROUP_BY_PROGRAM :
+					      request->grouping;
 	AUTO(call_summary_free)
-	struct call_summary *summary = call_summary_new(
-		merges_images ? GROUP_BY_PROGRAM : request->grouping, request->keeps_extremes);
+	struct call_summary *summary =
+		call_summary_new(grouping, request->details | (merges ? DETAIL_FIRST : 0));
 	VEC_FOR_EACH (input, &options->inputs) {
 		if (*selection)
 			selection_close(TAKE(*selection));

@@ -8,7 +8,7 @@ struct summary_request {
 	const char *purpose; /* for messages: "graph", "the svg format" */
 	enum call_grouping grouping; /* several inputs have no images in common, only programs */
 	bool merges_inputs;
-	bool keeps_extremes;
+	unsigned details; /* enum call_detail */
 	bool needs_paths;
 	unsigned needs; /* enum profile_content */
 };

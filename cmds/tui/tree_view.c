@@ -47,13 +47,14 @@ static void list_section(struct tree_view *self, uint8_t index)
 		VEC_PUSH(&self->rows, { .kind = ROW_BLANK });
 	if (section->title)
 		VEC_PUSH(&self->rows, { .section = index, .kind = ROW_TITLE });
-	for (uint32_t node = section->root; node;) {
-		if (node != section->root && nodes[nodes[node].parent].first_child != node)
-			VEC_PUSH(&self->rows, { node, index, ROW_SPACER });
-		VEC_PUSH(&self->rows, { node, index, ROW_NODE });
-		node = section->is_folded[node] ?
-			       call_tree_skip(section->tree, node, section->root) :
-			       call_tree_next(section->tree, node, section->root);
+	for (struct call_walk at = call_walk_from(section->tree, section->root); at.node;) {
+		if (at.depth && nodes[nodes[at.node].parent].first_child != at.node)
+			VEC_PUSH(&self->rows, { at.node, index, ROW_SPACER });
+		VEC_PUSH(&self->rows, { at.node, index, ROW_NODE });
+		if (section->is_folded[at.node])
+			call_walk_skip(&at);
+		else
+			call_walk_next(&at);
 	}
 }
 
@@ -84,7 +85,8 @@ static void describe_heading(const struct view *view, struct line *line)
 
 static bool has_siblings(const struct call_node *nodes, uint32_t node)
 {
-	return nodes[node].parent && nodes[nodes[node].parent].child_count > 1;
+	uint32_t parent = nodes[node].parent;
+	return parent && nodes[nodes[parent].first_child].next_sibling;
 }
 
 static void describe_indent(const struct call_node *nodes, uint32_t node, byte_vec *text)
@@ -181,11 +183,10 @@ static void uncover(struct view *view, const char *text)
 /* Folds or unfolds the children of `top`, or all below it. */
 static void fold_below(struct section *section, uint32_t top, bool fold, bool all)
 {
-	const struct call_tree *tree = section->tree;
 	section->is_folded[top] = false;
-	for (uint32_t node = tree->nodes.items[top].first_child; node;
-	     node = all ? call_tree_next(tree, node, top) : tree->nodes.items[node].next_sibling)
-		section->is_folded[node] = fold && tree->nodes.items[node].first_child;
+	for (struct call_walk at = call_walk_below(section->tree, top); at.node;
+	     all ? call_walk_next(&at) : call_walk_skip(&at))
+		section->is_folded[at.node] = fold && at.nodes[at.node].first_child;
 }
 
 static uint32_t previous_sibling(const struct call_node *nodes, uint32_t node)

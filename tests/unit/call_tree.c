@@ -4,8 +4,10 @@
 #include "utils/export/durations.h"
 #include "utils/profile/tree/builder.h"
 #include "utils/profile/tree/call_graph.h"
+#include "utils/profile/tree/reshape.h"
 
 #define FUNCTIONS 40
+#define ALL_DETAILS (DETAIL_SELF | DETAIL_EXTREMES | DETAIL_FIRST)
 
 struct sample {
 	struct catalog *catalog;
@@ -49,9 +51,10 @@ static void add_events(struct sample *sample, unsigned *seed, size_t depth, even
 	}
 }
 
-static void sample_build(struct sample *sample, unsigned seed, size_t depth)
+static void sample_build_with(struct sample *sample, unsigned seed, size_t depth, unsigned details,
+			      int threads)
 {
-	*sample = (struct sample){ .catalog = catalog_new(), .tree = call_tree_new(true) };
+	*sample = (struct sample){ .catalog = catalog_new(), .tree = call_tree_new(details) };
 	for (uint32_t index = 0; index < FUNCTIONS; index++) {
 		AUTO_FREE char *name = format_string("f%u", index);
 		struct function function = {
@@ -69,7 +72,7 @@ static void sample_build(struct sample *sample, unsigned seed, size_t depth)
 	uint32_t root =
 		call_tree_child(sample->tree, NO_NODE, labels_add_program(&sample->labels, "p"));
 
-	for (int thread = 0; thread < 3; thread++) {
+	for (int thread = 0; thread < threads; thread++) {
 		AUTO_VEC event_vec events = { 0 };
 		add_events(sample, &seed, depth, &events);
 		struct event_sink *sink = call_tree_sink(sample->tree, root, &arcs, 1);
@@ -81,8 +84,13 @@ static void sample_build(struct sample *sample, unsigned seed, size_t depth)
 		}
 		sink->finish(sink);
 	}
-	call_tree_sort(sample->tree);
+	call_tree_finish(sample->tree);
 	arc_labels_free(&arcs);
+}
+
+static void sample_build(struct sample *sample, unsigned seed, size_t depth)
+{
+	sample_build_with(sample, seed, depth, ALL_DETAILS, 3);
 }
 
 static void sample_free(struct sample *sample)
@@ -114,17 +122,32 @@ Test(call_tree, siblings_are_distinct_and_in_order_of_first_call)
 	sample_build(&sample, 7, 3);
 	const struct call_node *nodes = sample.tree->nodes.items;
 	VEC_FOR_EACH (parent, &sample.tree->nodes) {
+		const uint64_t *first_ns = sample.tree->first_ns.items;
 		uint64_t seen = 0, previous_ns = 0;
 		bool is_right = true;
 		for (uint32_t child = parent->first_child; child;
 		     child = nodes[child].next_sibling) {
-			is_right &= nodes[child].first_ns >= previous_ns;
-			previous_ns = nodes[child].first_ns;
+			is_right &= first_ns[child] >= previous_ns &&
+				    !(seen >> nodes[child].label & 1) &&
+				    &nodes[nodes[child].parent] == parent;
+			previous_ns = first_ns[child];
 			seen |= 1ULL << nodes[child].label;
 		}
-		cr_assert(is_right && (uint32_t)__builtin_popcountll(seen) == parent->child_count);
+		cr_assert(is_right);
 	}
 	sample_free(&sample);
+}
+
+Test(call_tree, one_threads_tree_is_the_same_without_its_details)
+{
+	struct sample bare, full;
+	sample_build_with(&bare, 5, 6, 0, 1);
+	sample_build_with(&full, 5, 6, ALL_DETAILS, 1);
+	cr_assert_eq(bare.tree->nodes.count, full.tree->nodes.count);
+	cr_assert_arr_eq(bare.tree->nodes.items, full.tree->nodes.items,
+			 full.tree->nodes.count * sizeof(struct call_node));
+	sample_free(&bare);
+	sample_free(&full);
 }
 
 Test(call_tree, callers_and_callees_of_a_function_add_up_to_its_total)
@@ -139,8 +162,8 @@ Test(call_tree, callers_and_callees_of_a_function_add_up_to_its_total)
 		AUTO(call_tree_free)
 		struct call_tree *above = call_tree_invert(sample.tree, &tops, UINT32_MAX);
 		uint64_t self_ns = 0;
-		VEC_FOR_EACH (node, &below->nodes)
-			self_ns += node->self_ns;
+		VEC_FOR_EACH (ns, &below->self_ns)
+			self_ns += *ns;
 		cr_assert_eq(self_ns, sample.expected[label].total_ns);
 		cr_assert_eq(above->nodes.items[call_tree_root(above)].total_ns, self_ns);
 	}
@@ -156,8 +179,9 @@ Test(call_tree, folding_bounds_the_depth_and_keeps_the_totals)
 	cr_assert_not_null(folded);
 	check_totals(&sample, folded);
 	uint32_t deepest = 0;
-	for (size_t node = 1; node < folded->nodes.count; node++)
-		deepest = MAX(deepest, folded->nodes.items[node].depth);
+	for (struct call_walk at = call_walk_from(folded, call_tree_root(folded)); at.node;
+	     call_walk_next(&at))
+		deepest = MAX(deepest, at.depth);
 	cr_assert_leq(deepest, CALL_TREE_FOLD_DEPTH + FUNCTIONS + 1);
 	sample_free(&sample);
 }

@@ -16,11 +16,12 @@ uint64_t folded_default_period_ns(const struct call_summary *summary)
 }
 
 /* What the callees lose by rounding down goes to the caller, so that widths still add up. */
-static uint64_t count_samples(const struct call_node *nodes, uint32_t node, uint64_t period_ns)
+static uint64_t count_samples(const struct call_tree *tree, uint32_t node, uint64_t period_ns)
 {
+	const struct call_node *nodes = tree->nodes.items;
 	if (!period_ns)
 		return nodes[node].calls;
-	uint64_t own_ns = nodes[node].self_ns;
+	uint64_t own_ns = call_tree_self_ns(tree, node);
 	for (uint32_t child = nodes[node].first_child; child; child = nodes[child].next_sibling)
 		own_ns += nodes[child].total_ns % period_ns;
 	return own_ns / period_ns;
@@ -33,8 +34,10 @@ void folded_write(const struct call_summary *summary, uint64_t period_ns, FILE *
 	AUTO_VEC VEC(size_t) lengths = { 0 }; /* of `stack`, by depth */
 	VEC_PUSH(&lengths, 0);
 	uint32_t root = call_tree_root(tree);
-	for (uint32_t node = root; (node = call_tree_next(tree, node, root));) {
-		lengths.count = tree->nodes.items[node].depth;
+	for (struct call_walk walk = call_walk_below(tree, root); walk.node;
+	     call_walk_next(&walk)) {
+		uint32_t node = walk.node;
+		lengths.count = walk.depth;
 		stack.count = VEC_LAST(&lengths);
 		VEC_PUSH(&stack, ';');
 		/* The format has no escape for its separator, which Rust's `[u8; 4]` holds. */
@@ -43,7 +46,7 @@ void folded_write(const struct call_summary *summary, uint64_t period_ns, FILE *
 			VEC_PUSH(&stack, *at == ';' ? (char)':' : *at);
 		VEC_PUSH(&lengths, stack.count);
 
-		uint64_t samples = count_samples(tree->nodes.items, node, period_ns);
+		uint64_t samples = count_samples(tree, node, period_ns);
 		if (samples) {
 			fwrite(stack.items + 1, 1, stack.count - 1, out);
 			fprintf(out, " %" PRIu64 "\n", samples);

@@ -6,6 +6,7 @@
 #include "utils/export/durations.h"
 #include "utils/export/html.h"
 #include "utils/export/long_frames.h"
+#include "utils/profile/tree/reshape.h"
 
 /* Together these stay under 20 MB. */
 #define FUNCTION_BYTES (6 * MIB)
@@ -150,17 +151,17 @@ static void add_flame_graph(struct page *page)
 	json_t *table = add_member(page->data, "flame", json_object());
 	json_t *function = ADD_COLUMN(table, "function"), *depth = ADD_COLUMN(table, "depth");
 	json_t *calls = ADD_COLUMN(table, "calls"), *total = ADD_COLUMN(table, "total");
-	for (uint32_t at = call_tree_next(tree, root, root); at;) {
-		const struct call_node *node = &tree->nodes.items[at];
-		if (node->total_ns < shortest_ns || node->depth > DEEPEST_FLAME_FRAME) {
-			at = call_tree_skip(tree, at, root);
+	for (struct call_walk at = call_walk_below(tree, root); at.node;) {
+		const struct call_node *node = &at.nodes[at.node];
+		if (node->total_ns < shortest_ns || at.depth > DEEPEST_FLAME_FRAME) {
+			call_walk_skip(&at);
 			continue;
 		}
 		append(function, page->row_of_label[node->label]);
-		append(depth, node->depth);
+		append(depth, at.depth);
 		append_count(calls, node->calls);
 		append_count(total, node->total_ns);
-		at = call_tree_next(tree, at, root);
+		call_walk_next(&at);
 	}
 	note_dropped(page, "flame graph", durations_at_least(durations, shortest_ns),
 		     durations_at_least(durations, 0), "frames", shortest_ns);

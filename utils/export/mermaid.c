@@ -21,10 +21,11 @@ static void write_name(const char *name, FILE *out)
 	}
 }
 
-static void write_node(const struct call_summary *summary, uint32_t node, uint32_t id, FILE *out)
+static void write_node(const struct call_summary *summary, uint32_t node, uint32_t depth,
+		       uint32_t id, FILE *out)
 {
 	const struct call_node *source = &summary->tree->nodes.items[node];
-	fprintf(out, "%" PRIu32 "_%" PRIu32 "[\"", source->depth, id);
+	fprintf(out, "%" PRIu32 "_%" PRIu32 "[\"", depth, id);
 	write_name(labels_name(&summary->labels, source->label), out);
 	fputs("\"]", out);
 }
@@ -40,13 +41,13 @@ void mermaid_write(struct call_summary *summary, FILE *out)
 	const struct call_tree *tree = summary->tree;
 	AUTO_FREE uint32_t *ids = NEW_ARRAY(uint32_t, tree->nodes.count);
 	uint32_t root = call_tree_root(tree), count = 0;
-	for (uint32_t node = root; (node = call_tree_next(tree, node, root));) {
-		uint32_t parent = tree->nodes.items[node].parent;
+	for (struct call_walk at = call_walk_below(tree, root); at.node; call_walk_next(&at)) {
+		uint32_t node = at.node, parent = at.nodes[node].parent;
 		ids[node] = ++count;
 		fputs("  ", out);
-		write_node(summary, parent, ids[parent], out);
+		write_node(summary, parent, at.depth - 1, ids[parent], out);
 		fprintf(out, " -->|%" PRIu64 "| ", tree->nodes.items[node].calls);
-		write_node(summary, node, ids[node], out);
+		write_node(summary, node, at.depth, ids[node], out);
 		fputs(";\n", out);
 	}
 	fputs("</div>\n"

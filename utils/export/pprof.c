@@ -117,9 +117,11 @@ static void add_samples(struct pprof_writer *writer, const struct call_summary *
 	const struct call_tree *tree = summary->tree;
 	const struct call_node *nodes = tree->nodes.items;
 	uint32_t root = call_tree_root(tree);
-	for (uint32_t node = root; (node = call_tree_next(tree, node, root));) {
-		add_sample(writer, summary, node, nodes[node].calls, nodes[node].self_ns);
-		uint64_t hidden_ns = nodes[node].total_ns - nodes[node].self_ns;
+	for (struct call_walk at = call_walk_below(tree, root); at.node; call_walk_next(&at)) {
+		uint32_t node = at.node;
+		uint64_t self_ns = call_tree_self_ns(tree, node);
+		add_sample(writer, summary, node, nodes[node].calls, self_ns);
+		uint64_t hidden_ns = nodes[node].total_ns - self_ns;
 		for (uint32_t child = nodes[node].first_child; child;
 		     child = nodes[child].next_sibling)
 			hidden_ns -= nodes[child].total_ns;

@@ -15,6 +15,7 @@
 
 struct box {
 	uint32_t node;
+	uint32_t depth;
 	uint64_t left_ns;
 };
 
@@ -30,11 +31,11 @@ static uint32_t lay_out(const struct call_tree *tree, double scale, box_vec *box
 		for (uint32_t child = nodes[box.node].first_child; child;
 		     child = nodes[child].next_sibling) {
 			if ((double)nodes[child].total_ns * scale >= NARROWEST_FRAME)
-				VEC_PUSH(boxes, { child, box.left_ns });
+				VEC_PUSH(boxes, { child, box.depth + 1, box.left_ns });
 			box.left_ns += nodes[child].total_ns;
 		}
 	}
-	return nodes[VEC_LAST(boxes).node].depth;
+	return VEC_LAST(boxes).depth;
 }
 
 /* As much of the name as fits, cut between characters. */
@@ -96,7 +97,7 @@ void svg_write(struct call_summary *summary, FILE *out)
 		const struct call_node *node = &nodes[box->node];
 		write_frame(&summary->labels.all.items[node->label], node,
 			    MARGIN + (double)box->left_ns * scale,
-			    HEADING_HEIGHT + (deepest - node->depth) * ROW_HEIGHT,
+			    HEADING_HEIGHT + (deepest - box->depth) * ROW_HEIGHT,
 			    (double)node->total_ns * scale, out);
 	}
 	fputs("</svg>\n", out);

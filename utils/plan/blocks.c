@@ -1,10 +1,10 @@
 /* Has the port copy a module, and keeps the file that its counters are in. */
 #include "utils/plan/blocks.h"
 
-#include <sched.h>
 #include <stdio.h>
 #include <unistd.h>
 
+#include "utils/base/cpus.h"
 #include "utils/base/log.h"
 #include "utils/base/text.h"
 #include "utils/elf/address_map.h"
@@ -29,12 +29,10 @@ struct block_plan {
 /* A power of two. More lanes than processors would only take memory. */
 static uint32_t lanes_for_machine(void)
 {
-	cpu_set_t processors;
-	int count = sched_getaffinity(0, sizeof(processors), &processors) ? LANE_LIMIT :
-									    CPU_COUNT(&processors);
+	uint32_t wanted = MIN(usable_cpus(), LANE_LIMIT);
 	uint32_t lanes = 1;
 
-	while (lanes < (uint32_t)MIN(count, LANE_LIMIT))
+	while (lanes < wanted)
 		lanes *= 2;
 	return lanes;
 }

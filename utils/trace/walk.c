@@ -1,16 +1,8 @@
-#include <sched.h>
-
+#include "utils/base/cpus.h"
 #include "utils/trace/walk/stages.h"
 
 /* Fewer take less time to decode than a thread takes to start and to fill its buffers. */
 #define EVENTS_WORTH_A_THREAD 500000
-
-static bool has_second_cpu(void)
-{
-	cpu_set_t cpus;
-
-	return sched_getaffinity(0, sizeof(cpus), &cpus) || CPU_COUNT(&cpus) > 1;
-}
 
 struct error *trace_walk(struct trace *trace, const struct walk_options *options,
 			 struct walk_visitor *visitor)
@@ -27,7 +19,7 @@ struct error *trace_walk(struct trace *trace, const struct walk_options *options
 	/* A lone task is in time order as it is. */
 	if (options->order == WALK_BY_TIME && (options->follow || tasks > 1))
 		walk_by_time(trace, options, visitor);
-	else if (events < EVENTS_WORTH_A_THREAD || !has_second_cpu() ||
+	else if (events < EVENTS_WORTH_A_THREAD || usable_cpus() < 2 ||
 		 !walk_by_task_ahead(trace, options, visitor))
 		walk_by_task(trace, options, visitor);
 	return NULL;

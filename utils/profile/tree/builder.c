@@ -1,15 +1,19 @@
 /*
  * Programs repeat themselves, so each node remembers which child was called first inside it last
- * time, and which sibling after it. Most entries then find their node without a search.
+ * time (the head of its list) and which sibling after it (its successor). Most entries then find
+ * their node without a search.
+ *
+ * An entry takes its time from the node's total and an exit adds its own, which is right once the
+ * frame has closed, however the sum wraps meanwhile.
  */
 #include "utils/profile/tree/builder.h"
 
 #include "utils/trace/filter.h"
 
-struct frame {
+/* Kept only for DETAIL_SELF. */
+struct frame_times {
 	uint64_t start_ns;
-	uint64_t siblings_ns; /* the time of its caller's earlier callees */
-	uint32_t caller; /* a node */
+	uint64_t callees_ns;
 };
 
 struct tree_sink {
@@ -17,9 +21,8 @@ struct tree_sink {
 	struct call_tree *tree;
 	struct arc_labels *arcs;
 	uint64_t weight;
-	VEC(struct frame) stack;
-	uint32_t current; /* the innermost frame's node; a hidden frame has its caller's */
-	uint64_t callees_ns; /* of that frame, so far */
+	u32_vec stack; /* of nodes, from the root; a hidden frame has its caller's */
+	VEC(struct frame_times) times; /* room for one beside each of those */
 };
 
 void arc_labels_init(struct arc_labels *arcs, struct labels *labels, const struct catalog *catalog,
@@ -27,6 +30,8 @@ void arc_labels_init(struct arc_labels *arcs, struct labels *labels, const struc
 {
 	*arcs = (struct arc_labels){ labels, catalog, names,
 				     NEW_ARRAY(uint32_t, catalog->arcs.count) };
+	for (size_t arc = 0; arc < catalog->arcs.count; arc++)
+		arcs->by_arc[arc] = NO_INDEX;
 }
 
 void arc_labels_free(struct arc_labels *arcs)
@@ -34,86 +39,116 @@ void arc_labels_free(struct arc_labels *arcs)
 	free(arcs->by_arc);
 }
 
-uint32_t arc_labels_add(struct arc_labels *arcs, uint32_t arc)
+static __attribute__((noinline)) void label_arc(struct arc_labels *arcs, uint32_t arc)
 {
 	uint32_t function = arcs->catalog->arcs.items[arc].function;
-	uint32_t label = labels_add_function(arcs->labels, names_function(arcs->names, function),
-					     arcs->catalog, function);
-	arcs->by_arc[arc] = label + 1;
-	return label;
+	arcs->by_arc[arc] = labels_add_function(arcs->labels, names_function(arcs->names, function),
+						arcs->catalog, function);
 }
 
-/* Takes whatever the guess in `*expected` does not cover. The nodes may move. */
-static uint32_t enter_unexpected(struct tree_sink *self, uint32_t caller, const uint32_t *expected,
-				 struct event event)
+uint32_t arc_label(struct arc_labels *arcs, uint32_t arc)
+{
+	if (UNLIKELY(arcs->by_arc[arc] == NO_INDEX))
+		label_arc(arcs, arc);
+	return arcs->by_arc[arc];
+}
+
+/* Searches for the node that `*guess` should have had, and corrects that. The nodes may move. */
+static uint32_t search(struct tree_sink *self, uint32_t caller, const uint32_t *guess, uint32_t arc)
 {
 	struct call_tree *tree = self->tree;
-	if (event.arc == HIDDEN_ARC)
-		return caller;
-	size_t offset = (const char *)expected - (const char *)tree->nodes.items;
-	uint32_t node = call_tree_child(tree, caller, arc_label(self->arcs, event.arc));
-	memcpy((char *)tree->nodes.items + offset, &node, sizeof(node));
-	/* Every frame is counted when it closes, but only an entry is a call. */
-	if (event.kind != EVENT_ENTER)
-		tree->nodes.items[node].calls -= self->weight;
+	uint32_t label = arc_label(self->arcs, arc);
+	if (guess == &tree->nodes.items[caller].first_child)
+		return call_tree_lead_child(tree, caller, label);
+	size_t previous = CONTAINER_OF(guess, struct call_node, successor) - tree->nodes.items;
+	uint32_t node = call_tree_child(tree, caller, label);
+	tree->nodes.items[previous].successor = node;
 	return node;
 }
 
-/* The innermost frame is kept in locals, which the processor need not wait for. */
-static void consume(struct event_sink *sink, const struct event_batch *batch)
+static inline void close_times(struct tree_sink *self, struct frame_times *frame, uint32_t node,
+			       const struct event *event)
 {
-	struct tree_sink *self = CONTAINER_OF(sink, struct tree_sink, sink);
+	struct call_tree *tree = self->tree;
+	uint64_t total_ns = event->time - frame->start_ns;
+	uint64_t self_ns = total_ns - frame->callees_ns;
+	frame[-1].callees_ns += total_ns;
+	if (UNLIKELY(event->arc == HIDDEN_ARC))
+		return;
+	tree->self_ns.items[node] += self_ns * self->weight;
+	if (tree->details & DETAIL_EXTREMES)
+		call_extremes_merge(
+			&tree->extremes.items[node],
+			&(struct call_extremes){ total_ns, total_ns, self_ns, self_ns });
+}
+
+/* Inlined for each set of details that has a loop of its own. */
+static inline __attribute__((always_inline)) void
+add_events(struct tree_sink *self, const struct event_batch *batch, unsigned details)
+{
 	const uint32_t *by_arc = self->arcs->by_arc;
 	const uint64_t weight = self->weight;
-	VEC_RESERVE(&self->stack, self->stack.count + batch->count);
-	struct frame *top = self->stack.items + self->stack.count;
 	struct call_node *nodes = self->tree->nodes.items;
-	uint32_t current = self->current, *expected = &nodes[current].expected_child;
-	uint64_t callees_ns = self->callees_ns;
+	uint32_t *top = &VEC_LAST(&self->stack);
+	struct frame_times *times = self->times.items + self->stack.count - 1;
+	const uint32_t *guess = &nodes[*top].first_child;
 
 	const struct event *end = batch->events + batch->count;
 	for (const struct event *event = batch->events; event < end; event++) {
 		if (event_opens(*event)) {
-			*top++ = (struct frame){ event->time, callees_ns, current };
-			callees_ns = 0;
-			uint32_t node = *expected;
-			if (UNLIKELY(!node || event->kind != EVENT_ENTER ||
-				     event->arc == HIDDEN_ARC ||
-				     nodes[node].label + 1 != by_arc[event->arc])) {
-				node = enter_unexpected(self, current, expected, *event);
+			if (details & DETAIL_SELF)
+				*++times = (struct frame_times){ event->time, 0 };
+			if (UNLIKELY(event->arc == HIDDEN_ARC)) {
+				top[1] = top[0];
+				top++;
+				continue;
+			}
+			uint32_t node = *guess;
+			if (UNLIKELY(nodes[node].label != by_arc[event->arc])) {
+				node = search(self, *top, guess, event->arc);
 				nodes = self->tree->nodes.items;
 			}
-			current = node;
-			expected = &nodes[node].expected_child;
-		} else if (LIKELY(event_closes(*event))) {
-			uint64_t total_ns = event->time - (--top)->start_ns;
-			uint64_t self_ns = total_ns - callees_ns;
-			struct call_node *node = &nodes[current];
-			if (LIKELY(current != top->caller)) {
-				node->calls += weight;
-				node->total_ns += total_ns * weight;
-				node->self_ns += self_ns * weight;
-				node->first_ns = MIN(node->first_ns, top->start_ns);
-				if (UNLIKELY(self->tree->keeps_extremes))
-					call_extremes_merge(
-						&self->tree->extremes.items[current],
-						&(struct call_extremes){ total_ns, total_ns,
-									 self_ns, self_ns });
-				expected = &node->expected_sibling;
+			*++top = node;
+			nodes[node].total_ns -= event->time * weight;
+			if (LIKELY(event->kind == EVENT_ENTER))
+				nodes[node].calls += weight;
+			if (details & DETAIL_FIRST) {
+				uint64_t *first_ns = &self->tree->first_ns.items[node];
+				*first_ns = MIN(*first_ns, event->time);
 			}
-			current = top->caller;
-			callees_ns = top->siblings_ns + total_ns;
+			guess = &nodes[node].first_child;
+		} else if (LIKELY(event_closes(*event))) {
+			uint32_t node = *top--;
+			if (details & DETAIL_SELF)
+				close_times(self, times--, node, event);
+			if (UNLIKELY(event->arc == HIDDEN_ARC))
+				continue;
+			nodes[node].total_ns += event->time * weight;
+			guess = &nodes[node].successor;
 		}
 	}
-	self->stack.count = top - self->stack.items;
-	self->current = current;
-	self->callees_ns = callees_ns;
+	self->stack.count = top + 1 - self->stack.items;
+}
+
+static void consume(struct event_sink *sink, const struct event_batch *batch)
+{
+	struct tree_sink *self = CONTAINER_OF(sink, struct tree_sink, sink);
+	unsigned details = self->tree->details;
+	VEC_RESERVE(&self->stack, self->stack.count + batch->count);
+	VEC_RESERVE(&self->times, self->stack.count + batch->count);
+	if (!details)
+		add_events(self, batch, 0);
+	else if (details == DETAIL_FIRST)
+		add_events(self, batch, DETAIL_FIRST);
+	else
+		add_events(self, batch, details);
 }
 
 static void finish(struct event_sink *sink)
 {
 	struct tree_sink *self = CONTAINER_OF(sink, struct tree_sink, sink);
 	VEC_FREE(&self->stack);
+	VEC_FREE(&self->times);
 	free(self);
 }
 
@@ -121,10 +156,10 @@ struct event_sink *call_tree_sink(struct call_tree *tree, uint32_t root, struct 
 				  uint64_t weight)
 {
 	struct tree_sink *self = NEW(struct tree_sink);
-	*self = (struct tree_sink){ .sink = { consume, finish },
-				    .tree = tree,
-				    .arcs = arcs,
-				    .weight = weight,
-				    .current = root };
+	*self = (struct tree_sink){
+		.sink = { consume, finish }, .tree = tree, .arcs = arcs, .weight = weight
+	};
+	VEC_PUSH(&self->stack, root);
+	VEC_PUSH(&self->times, { 0 });
 	return &self->sink;
 }

@@ -11,18 +11,13 @@ struct arc_labels {
 	struct labels *labels;
 	const struct catalog *catalog;
 	struct names *names;
-	uint32_t *by_arc; /* label + 1 */
+	uint32_t *by_arc; /* NO_INDEX until asked */
 };
 
 void arc_labels_init(struct arc_labels *arcs, struct labels *labels, const struct catalog *catalog,
 		     struct names *names);
 void arc_labels_free(struct arc_labels *arcs);
-uint32_t arc_labels_add(struct arc_labels *arcs, uint32_t arc);
-
-static inline uint32_t arc_label(struct arc_labels *arcs, uint32_t arc)
-{
-	return LIKELY(arcs->by_arc[arc]) ? arcs->by_arc[arc] - 1 : arc_labels_add(arcs, arc);
-}
+uint32_t arc_label(struct arc_labels *arcs, uint32_t arc);
 
 /*
  * A sink that adds a task's calls below `root`, as if they had happened `weight` times. The time of

@@ -30,10 +30,12 @@ struct open_calls {
 	u32_vec by_edge;
 };
 
-static void add_node(struct call_graph *graph, struct open_calls *open, uint32_t caller,
-		     const struct call_node *node)
+static void add_node(struct call_graph *graph, struct open_calls *open, const struct call_walk *at,
+		     uint64_t self_ns)
 {
-	while (open->path.count >= node->depth) {
+	const struct call_node *node = &at->nodes[at->node];
+	uint32_t caller = at->nodes[node->parent].label;
+	while (open->path.count >= at->depth) {
 		uint32_t left = VEC_POP(&open->path);
 		open->by_edge.items[left]--;
 		open->by_label.items[graph->edges.items[left].callee]--;
@@ -45,9 +47,9 @@ static void add_node(struct call_graph *graph, struct open_calls *open, uint32_t
 
 	struct call_totals *callee = &graph->functions.items[node->label];
 	callee->calls += node->calls;
-	callee->self_ns += node->self_ns;
+	callee->self_ns += self_ns;
 	edge->calls += node->calls;
-	edge->self_ns += node->self_ns;
+	edge->self_ns += self_ns;
 	if (!open->by_edge.items[index]++)
 		edge->total_ns += node->total_ns;
 	if (!open->by_label.items[node->label]++) {
@@ -63,9 +65,10 @@ struct call_graph *call_graph_of_tree(const struct call_tree *tree, size_t label
 	struct open_calls open = { 0 };
 	VEC_RESIZE(&graph->functions, label_count);
 	VEC_RESIZE(&open.by_label, label_count);
-	for (uint32_t node = call_tree_root(tree); node; node = call_tree_next(tree, node, NO_NODE))
-		if (nodes[node].parent)
-			add_node(graph, &open, nodes[nodes[node].parent].label, &nodes[node]);
+	for (uint32_t root = call_tree_root(tree); root; root = nodes[root].next_sibling)
+		for (struct call_walk at = call_walk_below(tree, root); at.node;
+		     call_walk_next(&at))
+			add_node(graph, &open, &at, call_tree_self_ns(tree, at.node));
 	VEC_FREE(&open.path);
 	VEC_FREE(&open.by_label);
 	VEC_FREE(&open.by_edge);
@@ -84,11 +87,11 @@ void call_graph_group_edges(const struct call_graph *graph, u32_vec *edges, u32_
 		edges->items[--starts->items[graph->edges.items[edge].caller]] = edge;
 }
 
-static void set_totals(struct call_node *node, struct call_totals totals)
+static void set_totals(struct call_tree *tree, uint32_t node, struct call_totals totals)
 {
-	node->calls = totals.calls;
-	node->total_ns = totals.total_ns;
-	node->self_ns = totals.self_ns;
+	tree->nodes.items[node].calls = totals.calls;
+	tree->nodes.items[node].total_ns = totals.total_ns;
+	tree->self_ns.items[node] = totals.self_ns;
 }
 
 struct call_tree *call_graph_spanning_tree(const struct call_graph *graph, uint32_t root)
@@ -98,9 +101,9 @@ struct call_tree *call_graph_spanning_tree(const struct call_graph *graph, uint3
 	call_graph_group_edges(graph, &edges, &starts);
 	AUTO_FREE bool *is_listed = NEW_ARRAY(bool, graph->functions.count);
 
-	struct call_tree *tree = call_tree_new(false);
+	struct call_tree *tree = call_tree_new(DETAIL_SELF);
 	uint32_t top = call_tree_child(tree, NO_NODE, root);
-	set_totals(&tree->nodes.items[top], graph->functions.items[root]);
+	set_totals(tree, top, graph->functions.items[root]);
 	/* The array of nodes is its own breadth-first queue. */
 	for (uint32_t node = top; node < tree->nodes.count; node++) {
 		uint32_t label = tree->nodes.items[node].label;
@@ -111,10 +114,10 @@ struct call_tree *call_graph_spanning_tree(const struct call_graph *graph, uint3
 			const struct call_edge *edge = &graph->edges.items[edges.items[at]];
 			uint32_t child = call_tree_child(tree, node, edge->callee);
 			set_totals(
-				&tree->nodes.items[child],
+				tree, child,
 				(struct call_totals){ edge->calls, edge->total_ns, edge->self_ns });
 		}
 	}
-	call_tree_sort(tree);
+	call_tree_finish(tree);
 	return tree;
 }

@@ -1,6 +1,9 @@
 /*
  * Calls merged by path: one node for each distinct stack. Nodes live in one array, parents before
  * their children, and nothing here recurses, since a trace can be millions of frames deep.
+ *
+ * A compiler's run has millions of stacks, so a node is half a cache line, and whatever some views
+ * can do without is a detail in an array of its own. Add nodes, finish the tree, and then read it.
  */
 #pragma once
 
@@ -10,19 +13,16 @@
 #define NO_NODE 0
 
 struct call_node {
-	uint32_t label; /* see labels.h */
-	uint32_t parent;
+	uint32_t label : 31; /* see labels.h */
+	uint32_t is_wide : 1; /* its children are in call_tree.wide_children */
 	uint32_t first_child;
 	uint32_t next_sibling;
-	uint32_t child_count;
-	uint32_t depth; /* 0 for a root */
-	/* What came next last time, inside this node and after it; see builder.c. */
-	uint32_t expected_child;
-	uint32_t expected_sibling;
+	union {
+		uint32_t successor; /* until the tree is finished: see builder.c */
+		uint32_t parent; /* from then on */
+	};
 	uint64_t calls;
 	uint64_t total_ns;
-	uint64_t self_ns;
-	uint64_t first_ns; /* when it was first entered */
 };
 
 /* Over a node's single calls. */
@@ -34,37 +34,78 @@ struct call_extremes {
 #define NO_EXTREMES \
 	((struct call_extremes){ .total_min_ns = UINT64_MAX, .self_min_ns = UINT64_MAX })
 
+enum call_detail {
+	DETAIL_SELF = 1,
+	DETAIL_EXTREMES = 2, /* needs DETAIL_SELF */
+	/* Needed unless nodes are added in the order of their first calls, as one thread's are. */
+	DETAIL_FIRST = 4,
+};
+
 struct call_tree {
-	VEC(struct call_node) nodes; /* from reallocate_pages(), so each fills one cache line */
-	bool keeps_extremes;
-	VEC(struct call_extremes) extremes; /* by node, if kept */
+	VEC(struct call_node) nodes; /* from reallocate_pages() */
+	unsigned details; /* which of the next three arrays are kept, each by node */
+	u64_vec self_ns;
+	VEC(struct call_extremes) extremes;
+	u64_vec first_ns; /* when it was first entered */
 	struct map wide_children; /* parent and label -> child, where a list would be slow */
 };
 
-struct call_tree *call_tree_new(bool keeps_extremes);
+struct call_tree *call_tree_new(unsigned details);
+/* Keeps more details from now on. The nodes so far get those of a node that was never called. */
+void call_tree_keep(struct call_tree *tree, unsigned details);
 void call_tree_free(struct call_tree *tree);
 DEFINE_AUTO(call_tree_free, struct call_tree *)
 
 /* Finds the child, or adds it. With NO_NODE for the parent, the child is a root. */
 uint32_t call_tree_child(struct call_tree *tree, uint32_t parent, uint32_t label);
+/* The same, and puts it at the head of the list unless the parent is wide. */
+uint32_t call_tree_lead_child(struct call_tree *tree, uint32_t parent, uint32_t label);
 void call_extremes_merge(struct call_extremes *into, const struct call_extremes *from);
-/* Puts every node's children in the order of their first calls. Call it after adding nodes. */
-void call_tree_sort(struct call_tree *tree);
+/* Gives every node its parent, and puts its children in the order of their first calls. */
+void call_tree_finish(struct call_tree *tree);
 
-/* The next node below `root` in preorder that is not below `node`, or NO_NODE. */
-static inline uint32_t call_tree_skip(const struct call_tree *tree, uint32_t node, uint32_t root)
+/* 0 if the tree does not keep it. */
+static inline uint64_t call_tree_self_ns(const struct call_tree *tree, uint32_t node)
 {
-	const struct call_node *nodes = tree->nodes.items;
-	while (node != root && !nodes[node].next_sibling)
-		node = nodes[node].parent;
-	return node == root ? NO_NODE : nodes[node].next_sibling;
+	return tree->details & DETAIL_SELF ? tree->self_ns.items[node] : 0;
 }
 
-/* The next node below `root` in preorder, or NO_NODE. */
-static inline uint32_t call_tree_next(const struct call_tree *tree, uint32_t node, uint32_t root)
+/* A place in a preorder walk. The node is NO_NODE once the walk is over. */
+struct call_walk {
+	const struct call_node *nodes;
+	uint32_t node;
+	uint32_t depth; /* 0 for the node that the walk is of */
+};
+
+/* Moves to the next node that is not below this one. */
+static inline void call_walk_skip(struct call_walk *walk)
 {
-	uint32_t child = tree->nodes.items[node].first_child;
-	return child ? child : call_tree_skip(tree, node, root);
+	for (; walk->depth && !walk->nodes[walk->node].next_sibling; walk->depth--)
+		walk->node = walk->nodes[walk->node].parent;
+	walk->node = walk->depth ? walk->nodes[walk->node].next_sibling : NO_NODE;
+}
+
+static inline void call_walk_next(struct call_walk *walk)
+{
+	uint32_t child = walk->nodes[walk->node].first_child;
+	if (child) {
+		walk->node = child;
+		walk->depth++;
+	} else {
+		call_walk_skip(walk);
+	}
+}
+
+/* Starts at `top`. */
+static inline struct call_walk call_walk_from(const struct call_tree *tree, uint32_t top)
+{
+	return (struct call_walk){ tree->nodes.items, top, 0 };
+}
+
+/* Starts at its first child. Below NO_NODE lie all the trees, with their roots at depth 1. */
+static inline struct call_walk call_walk_below(const struct call_tree *tree, uint32_t top)
+{
+	return (struct call_walk){ tree->nodes.items, tree->nodes.items[top].first_child, 1 };
 }
 
 /* The root of the first tree, which for most callers is the only one. */
@@ -75,17 +116,9 @@ static inline uint32_t call_tree_root(const struct call_tree *tree)
 
 /* Appends the outermost nodes below `root` that have `label`, the latest first called first. */
 void call_tree_find(const struct call_tree *tree, uint32_t root, uint32_t label, u32_vec *found);
-/* A new tree of one root: the subtrees of `tops`, which share a label, laid over each other. */
-struct call_tree *call_tree_overlay(const struct call_tree *tree, const u32_vec *tops);
-/* The same nodes as one root, with their callers as its children, up to `levels` of them. */
-struct call_tree *call_tree_invert(const struct call_tree *tree, const u32_vec *tops,
-				   uint32_t levels);
 
-/*
- * Formats that spell out each stack grow with the square of its depth. In the tree that this
- * returns, a frame deeper than CALL_TREE_FOLD_DEPTH whose function is already on the stack has
- * given its callees to its caller. Each function's calls, self time and total stay the same. It is
- * NULL if nothing lies that deep.
- */
-#define CALL_TREE_FOLD_DEPTH 1024
-struct call_tree *call_tree_fold_recursion(const struct call_tree *tree, size_t label_count);
+/* A number that puts nodes in the order of their first calls. */
+static inline uint64_t call_tree_rank(const struct call_tree *tree, uint32_t node)
+{
+	return tree->details & DETAIL_FIRST ? tree->first_ns.items[node] : node;
+}

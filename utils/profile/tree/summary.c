@@ -4,6 +4,7 @@
 
 #include "utils/base/text.h"
 #include "utils/profile/tree/builder.h"
+#include "utils/profile/tree/reshape.h"
 #include "utils/trace/header.h"
 
 struct trace_adder {
@@ -14,11 +15,11 @@ struct trace_adder {
 	uint32_t *root_of_task;
 };
 
-struct call_summary *call_summary_new(enum call_grouping grouping, bool keeps_extremes)
+struct call_summary *call_summary_new(enum call_grouping grouping, unsigned details)
 {
 	struct call_summary *summary = NEW(struct call_summary);
 	summary->grouping = grouping;
-	summary->tree = call_tree_new(keeps_extremes);
+	summary->tree = call_tree_new(details);
 	summary->has_paths = true;
 	summary->has_times = true;
 	return summary;
@@ -90,6 +91,8 @@ struct error *call_summary_add_trace(struct call_summary *summary, struct select
 	summary->has_times &= trace_has_times(trace);
 	summary->duration_ns += trace_last_ns(trace) - trace_first_ns(trace);
 
+	if (selection->catalog->tasks.count > 1)
+		call_tree_keep(summary->tree, DETAIL_FIRST);
 	AUTO_FREE uint32_t *root_of_task = assign_roots(summary, trace);
 	struct trace_adder adder = { .visitor.open_task = open_task,
 				     .summary = summary,
@@ -106,7 +109,9 @@ static void forget_times(struct call_summary *summary)
 	struct call_tree *tree = summary->tree;
 	summary->duration_ns = 0;
 	VEC_FOR_EACH (node, &tree->nodes)
-		node->total_ns = node->self_ns = 0;
+		node->total_ns = 0;
+	VEC_FOR_EACH (self_ns, &tree->self_ns)
+		*self_ns = 0;
 	VEC_FOR_EACH (extremes, &tree->extremes)
 		*extremes = (struct call_extremes){ 0 };
 }
@@ -115,7 +120,7 @@ void call_summary_finish(struct call_summary *summary)
 {
 	if (!summary->roots.count)
 		root_for(summary, "[unknown]", 0);
-	call_tree_sort(summary->tree);
+	call_tree_finish(summary->tree);
 	if (!summary->has_times)
 		forget_times(summary);
 	struct call_node *nodes = summary->tree->nodes.items;

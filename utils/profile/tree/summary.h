@@ -33,7 +33,8 @@ struct call_summary {
 	struct string_map root_by_program; /* -> position in `roots` + 1 */
 };
 
-struct call_summary *call_summary_new(enum call_grouping grouping, bool keeps_extremes);
+/* `details` are the tree's. More than one trace needs DETAIL_FIRST. */
+struct call_summary *call_summary_new(enum call_grouping grouping, unsigned details);
 void call_summary_free(struct call_summary *summary);
 DEFINE_AUTO(call_summary_free, struct call_summary *)
 
