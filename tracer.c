@@ -30,6 +30,7 @@ int main(int argc, char **argv)
 	if (!error)
 		return status;
 	log_notice("%s", error->message);
+	status = status ?: error->exit_status ?: EXIT_FAILURE;
 	error_free(error);
-	return status ?: EXIT_FAILURE;
+	return status;
 }

@@ -10,6 +10,10 @@
 #define CHANGE_WIDTH 11
 #define FULL_PERCENT_WIDTH 8
 #define LARGEST_PERCENT 999.99
+#define MILD_PERCENT 3
+#define STRONG_PERCENT 30
+#define MILD_NS (5 * NS_PER_US)
+#define STRONG_NS (100 * NS_PER_US)
 
 struct row_pair {
 	const struct table_row *named;
@@ -85,14 +89,23 @@ static int compare_pairs(const void *left, const void *right, void *context)
 	return strcmp(a->named->name, b->named->name);
 }
 
+enum emphasis { PLAIN, MILD, STRONG };
+
+/* As in uftrace: red or magenta for more, and blue or cyan for less. The unit keeps its colour. */
 static void print_signed(const struct table_style *style, unsigned width, int sign,
-			 const char *text)
+			 enum emphasis emphasis, const char *text, const char *colored_unit)
 {
-	bool is_colored = style->has_color && sign && !style->is_csv;
-	size_t length = strlen(text);
-	fprintf(style->stream, "%*s%s%s%s", style->is_csv ? 0 : (int)(MAX(width, length) - length),
-		"", is_colored ? (sign > 0 ? COLOR_RED : COLOR_BLUE) : "", text,
-		is_colored ? COLOR_RESET : "");
+	static const char *const colors[][2] = {
+		[MILD] = { COLOR_CYAN, COLOR_MAGENTA }, [STRONG] = { COLOR_BLUE, COLOR_RED }
+	};
+	if (style->is_csv || !style->has_color || !sign || !emphasis) {
+		fprintf(style->stream, "%*s", style->is_csv ? 0 : (int)width, text);
+		return;
+	}
+	size_t length = strlen(text), number_length = strcspn(text, " %");
+	fprintf(style->stream, "%*s%s%.*s" COLOR_RESET "%s", (int)(MAX(width, length) - length), "",
+		colors[emphasis][sign > 0], (int)number_length, text,
+		colored_unit ?: text + number_length);
 }
 
 static unsigned change_width(const struct diff *diff, size_t field)
@@ -112,16 +125,23 @@ static void print_change(const struct diff *diff, const struct table_style *styl
 	int sign = COMPARE(other, base);
 	const char *sign_text = sign < 0 ? "-" : style->is_csv ? "" : "+";
 	char text[2 * NUMBER_ROOM];
+	struct number_text colored = duration_text(size, true);
+	const char *colored_unit = NULL;
+	enum emphasis emphasis = STRONG;
 	if (is_in_percent(diff, field) && (!base || !other)) {
 		strcpy(text, style->is_csv ? "" : "N/A ");
-		sign = 0;
 	} else if (is_in_percent(diff, field)) {
 		double percent = 100 * (double)size / (double)base;
+		emphasis = percent > STRONG_PERCENT ? STRONG :
+			   percent > MILD_PERCENT   ? MILD :
+						      PLAIN;
 		sprintf(text, "%s%.2f%s", sign_text,
 			style->is_csv ? percent : MIN(percent, LARGEST_PERCENT),
 			style->is_csv ? "" : "%");
 	} else if (kind == CELL_TIME && !style->is_csv) {
 		struct number_text time = duration_text(size, false);
+		emphasis = size >= STRONG_NS ? STRONG : size >= MILD_NS ? MILD : PLAIN;
+		colored_unit = colored.text + strlen("999.999");
 		sprintf(text, "%s%s", size ? sign_text : "0 us",
 			time.text + strspn(time.text, " "));
 	} else if (kind == CELL_PERCENT) {
@@ -131,7 +151,7 @@ static void print_change(const struct diff *diff, const struct table_style *styl
 	} else {
 		sprintf(text, "%s%" PRIu64, sign_text, size);
 	}
-	print_signed(style, change_width(diff, field), sign, text);
+	print_signed(style, change_width(diff, field), sign, emphasis, text, colored_unit);
 }
 
 static const char *inner_gap(enum cell_kind kind)

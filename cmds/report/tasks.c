@@ -45,11 +45,19 @@ struct task_counter {
 	uint32_t task;
 	size_t depth;
 	uint64_t outermost_start, wait_start;
+	uint64_t exec_start; /* the time that an exec takes counts too */
 	uint64_t total, waiting, calls;
 	uint64_t weight;
 	struct table *table;
 	struct map row_of_tid; /* + 1; a thread keeps its row across exec */
+	struct map left_open_at; /* by tid: when its last image ended inside a call, or 0 */
 };
+
+static uint64_t *left_open_at(struct task_counter *self)
+{
+	return map_at(&self->left_open_at,
+		      (uint32_t)self->selection->catalog->tasks.items[self->task].tid);
+}
 
 static void consume(struct event_sink *sink, const struct event_batch *batch)
 {
@@ -57,14 +65,19 @@ static void consume(struct event_sink *sink, const struct event_batch *batch)
 	for (const struct event *event = batch->events; event < batch->events + batch->count;
 	     event++) {
 		if (event_opens(*event)) {
-			if (!self->depth++)
-				self->outermost_start = event->time;
+			if (!self->depth++) {
+				self->outermost_start = self->exec_start ?: event->time;
+				self->exec_start = 0;
+			}
 			if (self->is_schedule[event->arc])
 				self->wait_start = event->time;
 			self->calls += event->kind == EVENT_ENTER;
 		} else if (event_closes(*event)) {
 			if (!--self->depth)
-				self->total += event->time - self->outermost_start;
+				self->total +=
+					event->time - MIN(self->outermost_start, event->time);
+			if (event->kind == EVENT_LEFT_OPEN)
+				*left_open_at(self) = event->time;
 			if (self->is_schedule[event->arc])
 				self->waiting += event->time - self->wait_start;
 		}
@@ -94,7 +107,11 @@ static void finish(struct event_sink *sink)
 static struct event_sink *open_task(struct walk_visitor *visitor, uint32_t task)
 {
 	struct task_counter *self = CONTAINER_OF(visitor, struct task_counter, visitor);
+	const struct task *facts = &self->selection->catalog->tasks.items[task];
 	self->task = task;
+	/* Any other task with that id is a new thread. */
+	self->exec_start = facts->tid == facts->pid && !facts->is_forked ? *left_open_at(self) : 0;
+	*left_open_at(self) = 0;
 	self->total = self->waiting = self->calls = 0;
 	return &self->sink;
 }
@@ -118,6 +135,7 @@ static struct error *add_input(const struct report *report, const struct profile
 					.table = table };
 	struct error *error = selection_walk(selection, WALK_BY_TASK, &counter.visitor);
 	map_free(&counter.row_of_tid);
+	map_free(&counter.left_open_at);
 	return error;
 }
 

@@ -125,7 +125,7 @@ def test_damage_never_crashes(program):
         for _ in range(len(data) // 30):
             data[chance.randrange(len(data))] = chance.randrange(256)
         Path("copy", name).write_bytes(data)
-        assert tracer("replay", "-d", "copy", status=None).returncode in (0, 1)
+        assert tracer("replay", "-d", "copy", status=None).returncode in (0, 1, 255)
 
 
 def test_unfinished_and_foreign_versions_are_refused(program):

@@ -80,6 +80,24 @@ def test_a_hidden_event_leaves_a_call_on_one_line():
     assert ["usleep();" in text for text in both("replay", "--no-event")] == [True, False]
 
 
+def test_time_counts_only_while_tracing_is_on():
+    program, options = build("call_paths.c", "-pg"), ("--disable", "-T", "side@trace_on")
+    run("uftrace", "record", "--no-event", program)
+    recorded = run("uftrace", "live", "--no-event", *options, program).stdout
+
+    def main_includes_the_sleep(replay):
+        return bool(re.search(r" \d{2,}\.\d+ ms .*/\* main", replay))
+    assert not main_includes_the_sleep(recorded)
+    assert [main_includes_the_sleep(text) for text in both("replay", *options)] == [False, True]
+
+
+def test_an_empty_struct_is_an_argument():
+    program = build_text("struct E {}; struct B { long a, b, c; };\n"
+                         "void take(E, B) {} int main() { take({}, {}); }", "-pg", name="prog.cc")
+    words = ("live", "--no-event", "-A", "take", program)
+    assert "take(E{}, B{...})" in tracer(*words).stdout and "E{}" not in run("uftrace", *words).stdout
+
+
 def test_type_information_is_named_rightly():
     run("uftrace", "record", build_text("struct Box { virtual ~Box() {} } box; int main() {}", "-pg",
                                         name="prog.cc"))

@@ -10,6 +10,7 @@ from support import build, build_text, call_counts, refusal, run, tracer
 
 RECORDINGS = {
     "paths": "--no-event --srcline call_paths",
+    "again": "--no-event -N rec call_paths",
     "waits": "call_paths",
     "tasks": "--no-event uftrace_data tasks",
     "events": "uftrace_data tasks",
@@ -64,7 +65,7 @@ def require_events(trace):
     "waits dump --no-sched", "jumps dump", "values dump", "counters dump",
     "paths dump --chrome", "paths dump --graphviz -D 3 -N rec",
     "jumps replay", "jumps replay --no-merge", "paths replay -f all", "paths replay -r 1ms~",
-    "tasks replay -f +delta,elapsed,time", "waits replay -f +addr,module", "events replay -f +task",
+    "tasks replay -f +delta,elapsed,time", "waits replay -f +addr,module", "events replay -f tid,task",
     "waits replay --event-full",
     "paths graph -f all", "paths graph -f total-time,address", "waits graph -f +addr",
     "paths graph slow", "paths graph nosuch", "paths graph -F side mid", "paths graph -t 10s",
@@ -234,6 +235,32 @@ def test_a_command_takes_the_options_of_the_others(made, command):
     assert ours == theirs
     assert "--force has no effect" in tracer(command, "-d", *words).stderr
     assert "unknown option" in refusal("order", "--force")
+
+
+@pytest.mark.parametrize("command", ["replay", "report", "graph", "dump", "info"])
+def test_status_without_a_trace(command):
+    run("uftrace", command, status=255)
+    tracer(command, status=255)
+
+
+def test_a_threads_time_includes_its_exec(made):
+    child = re.search(r"FORK .* pid=(\d+)", (made / "tasks.data/task.txt").read_text())[1]
+    ours, theirs = (float(re.search(r"([\d.]+) ms", text)[1])
+                    for text in both("report", made / "tasks.data", "--task", "--tid", child))
+    assert ours == pytest.approx(theirs, rel=0.2)
+
+
+@pytest.mark.parametrize("policy", ["compact", "percent", "full"])
+def test_colours_of_a_diff(made, policy):
+    def painted(text):
+        """Each visible character with its colour."""
+        parts = re.split(r"\033\[(\d+)m", "\033[0m" + text)
+        return [(color, glyph) for color, part in zip(parts[1::2], parts[2::2]) for glyph in part
+                if not glyph.isspace()]
+    for base, other in (("paths", "again"), ("again", "paths")):
+        ours, theirs = both("report", made / f"{base}.data", "--diff", made / f"{other}.data", "-s", "func",
+                            "--color=yes", "--diff-policy", policy)
+        assert painted(ours) == painted(theirs)
 
 
 MIGRANT = """

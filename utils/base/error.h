@@ -10,6 +10,7 @@
 struct error {
 	char *message;
 	int code; /* an errno value, or 0 */
+	int exit_status; /* for main() to give, if not 0 and if it has no other */
 };
 
 MUST_USE PRINTF_LIKE(1) struct error *error_new(const char *format, ...);

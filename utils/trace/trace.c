@@ -11,6 +11,7 @@
 #include "utils/trace/uftrace/data.h"
 
 #define OPEN_DIRECTORY (O_RDONLY | O_DIRECTORY | O_CLOEXEC)
+#define EXIT_NO_TRACE 255 /* as uftrace */
 #define NOTE_SIZE_LIMIT (16 * MIB)
 
 void trace_set_fact(struct trace *trace, const char *key, const char *value)
@@ -77,7 +78,12 @@ static struct error *open_quietly(const char *directory, struct trace **out)
 
 	trace->path = copy_string(directory);
 	trace->catalog = catalog_new();
-	TRY(load(trace));
+	struct error *error = load(trace);
+
+	if (error) {
+		error->exit_status = EXIT_NO_TRACE;
+		return error;
+	}
 	*out = TAKE(trace);
 	return NULL;
 }

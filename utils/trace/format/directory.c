@@ -18,7 +18,8 @@
 #define CHOOSE_ANOTHER "move it away, or name another directory with -d"
 
 static const char *const our_files[] = {
-	META_FILE, EVENTS_FILE, INDEX_FILE, SECTION_PREFIX "[0-9]*", NOTE_FILE, EXTERNAL_FILE, NULL,
+	META_FILE, EVENTS_FILE,	  INDEX_FILE, (SECTION_PREFIX "[0-9]*"),
+	NOTE_FILE, EXTERNAL_FILE, NULL,
 };
 
 static const char *const uftrace_files[] = {
