@@ -6,7 +6,7 @@ import shutil
 from pathlib import Path
 
 import pytest
-from support import build, build_text, call_counts, refusal, run, tracer
+from support import TOP, build, build_text, call_counts, refusal, run, tracer
 
 
 @pytest.fixture(scope="module")
@@ -33,6 +33,8 @@ def assert_same(*command):
         ("-A mixed@arg2/s,arg1/i16,arg5/c -R mixed@retval/x32", "mixed(\"NULL\", -3392, '\\0')"),
         ("-a -A mixed@arg2/s -A mix.*@arg2/x,arg1/u8", 'mixed("NULL", 192)'),
         ("--match glob -A re?l@fparg1,fparg2/32", "real(1.500000, 2.500000)"),
+        ("-A real@arg1/f32,arg2/f32,fparg1", "real(1.500000, 2.500000)"),
+        ("-A real@arg1/f,arg1/c", "real(1.500000, '"),
         ("-T arguments@read=proc/statm -T real@read=page-fault", "/* diff:page-fault (major=+"),
     ],
 )
@@ -48,6 +50,35 @@ def test_report_and_order(flags):
     assert sorted(ours.stdout.splitlines()) == sorted(theirs.stdout.splitlines())
     order = tracer("order", "-d", "old").stdout.split()
     assert order[:5] == ["main", "arguments", "mixed", "real", "leaf"]
+
+
+def test_long_doubles_that_are_no_numbers():
+    source = "long double same(long double x) { return x; } int main(void) { same(__builtin_nanl(\"\")); same(-1 / 0.L); }"
+    record("--no-event", "-R", "same@retval/f80", build_text(source, "-pg"))
+    assert re.findall(r"same\(\) = (.*);", assert_same("replay")) == ["nan", "-inf"]
+
+
+# Debian's uftrace 0.13 for i386 and arm64 recorded `uftrace_data.c arguments`; each `info` has the command.
+# The libraries' files and uftrace's table of libc were taken out, and the paths shortened. The values are
+# those of uftrace's own replay, which on AArch64 gets lost at a long double. There it has also recorded
+# something else for the first argument.
+@pytest.mark.parametrize("arch, calls", [
+    ("i386", ["mixed(-1, \"a\\n\tb\", 2, '\\n', &global) = 15;",
+              f"mixed(0x30d40, \"{'x' * 95}...\", 6, 'q', 0) = 0x30dba;",
+              "mixed(0xfffcf2c0, \"NULL\", 9, '\\0', 0x10) = 0xfffcf2cc;",
+              "real(1.500000) = 0.750000;"]),
+    ("aarch64", ["mixed(0x5500000edc, \"a\\n\tb\", GREEN, pair{...}, '\\n', &global) = 15;",
+                 f"mixed(0x5500000f10, \"{'x' * 95}...\", BLUE|GREEN, pair{{...}}, 'q', 0) = 0x30dba;",
+                 "mixed(0x5500000f40, \"NULL\", BLUE|GREEN|RED+0x3, pair{...}, '\\0', 0x10) = 0xfffcf2cc;",
+                 "real() = 0.750000;"]),
+], ids=["i386", "aarch64"])
+def test_directories_from_other_architectures(arch, calls):
+    stored = ["-d", TOP / f"tests/traces/uftrace-{arch}"]
+    replay = tracer("replay", "-f", "none", "-F", "arguments", *stored)
+    assert [line.strip() for line in replay.stdout.splitlines()[:9]] == [
+        "arguments() {", "memset();", *calls, "open();", "close();", "} /* arguments */"]
+    assert replay.stderr == ""
+    assert tracer("order", *stored).stdout.split() == ["main", "arguments", "mixed", "real", "leaf"]
 
 
 def test_threads_fork_and_exec(program):

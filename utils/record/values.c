@@ -1,7 +1,5 @@
 #include "utils/record/values.h"
 
-#include <math.h>
-
 #include "utils/base/bytes.h"
 #include "utils/elf/demangle.h"
 
@@ -71,27 +69,6 @@ static bool take_apart(const void *body, size_t size, struct captured *out)
 	return !cursor.failed;
 }
 
-/* x87's and IEEE's quadruple format share the exponent. x87 stores the leading one. */
-static uint64_t narrow_long_double(const uint8_t *bytes, size_t size)
-{
-	const int bias = 16383, all_ones = 0x7fff;
-	uint64_t fraction;
-	uint16_t top;
-
-	memcpy(&fraction, bytes + size - 10, sizeof(fraction));
-	memcpy(&top, bytes + size - 2, sizeof(top));
-	if (size == 10)
-		fraction <<= 1;
-	int exponent = top & all_ones;
-	double value = exponent == all_ones ?
-			       (fraction ? NAN : INFINITY) :
-			       ldexp(1 + ldexp((double)fraction, -64), exponent - bias);
-
-	value = top > all_ones ? -value : value;
-	memcpy(&fraction, &value, sizeof(value));
-	return fraction;
-}
-
 static uint64_t number_at(const struct captured *captured, const struct capture_item *item,
 			  uint32_t word_size)
 {
@@ -105,7 +82,7 @@ static uint64_t number_at(const struct captured *captured, const struct capture_
 			bytes[i] = (uint8_t)(captured->words[at / word_size] >> at % word_size * 8);
 	}
 	memcpy(&number, bytes, sizeof(number));
-	return item->size > sizeof(number) ? narrow_long_double(bytes, item->size) : number;
+	return item->size > sizeof(number) ? long_double_as_number(bytes, item->size) : number;
 }
 
 /* One name, or flags from the highest down. NULL if the number is neither. */

@@ -1,6 +1,29 @@
 #include "utils/trace/payload.h"
 
+#include <math.h>
+
 #include "utils/base/bytes.h"
+
+/* x87's and IEEE's quadruple format share the exponent. x87 stores the leading one. */
+uint64_t long_double_as_number(const uint8_t *bytes, size_t size)
+{
+	const int bias = 16383, all_ones = 0x7fff;
+	uint64_t fraction;
+	uint16_t top;
+
+	memcpy(&fraction, bytes + size - 10, sizeof(fraction));
+	memcpy(&top, bytes + size - 2, sizeof(top));
+	if (size == 10)
+		fraction <<= 1;
+	int exponent = top & all_ones;
+	double value = exponent == all_ones ?
+			       (fraction ? NAN : INFINITY) :
+			       ldexp(1 + ldexp((double)fraction, -64), exponent - bias);
+
+	value = top > all_ones ? -value : value;
+	memcpy(&fraction, &value, sizeof(value));
+	return fraction;
+}
 
 void payload_put_note(byte_vec *bytes, enum note_kind kind)
 {

@@ -21,10 +21,10 @@ enum value_type {
 	VALUE_STD_STRING,
 	VALUE_BAD_STRING, /* `number` is a pointer that was null or unreadable */
 	VALUE_POINTER, /* `text` names the symbol at `number`, if there is one */
-	VALUE_ENUM, /* `text` names `number`, if anything does; a NUL and the type's name may follow
-		     */
-	VALUE_STRUCT, /* `text` is the type's name, `number` its bytes; `size` is 0 for an empty one
-		       */
+	/* `text` names `number`, if anything does; a NUL and the type's name may follow. */
+	VALUE_ENUM,
+	/* `text` is the type's name, `number` its bytes; `size` is 0 for an empty one. */
+	VALUE_STRUCT,
 	VALUE_DECLARED, /* as VALUE_AUTO, but `size` is that of its type and not of a spec */
 };
 
@@ -82,6 +82,9 @@ static inline size_t enum_names_length(const struct value *value)
 {
 	return value->text_length ? strnlen(value->text, value->text_length) : 0;
 }
+
+/* The bits of the nearest double, from x87's 10 bytes or IEEE's 16, on any machine. */
+uint64_t long_double_as_number(const uint8_t *bytes, size_t size);
 
 /* Building: these append to `bytes`. */
 void payload_put_note(byte_vec *bytes, enum note_kind kind);

@@ -3,7 +3,6 @@
  * when recording: from the user's specs, else from DWARF (the .dbg files) or its table for libc.
  */
 #include <inttypes.h>
-#include <math.h>
 
 #include "utils/base/bytes.h"
 #include "utils/base/text.h"
@@ -184,23 +183,38 @@ static void take_format(struct spec *spec, const char *format)
 	}
 }
 
-/* `word` is "argN[/FORMAT][%PLACE]" or the like, up to a comma or its end. */
-static void add_spec(spec_vec *specs, const char *word, uint8_t word_size, bool is_exact)
+/* The directory does not name its machine, and under an emulator describes the host's. */
+static bool is_from_aarch64(const struct uf_data *data)
 {
-	struct spec spec = { .type = VALUE_AUTO, .size = word_size, .is_exact = is_exact };
+	VEC_FOR_EACH (module, &data->modules) {
+		if (text_starts_with(text_base_name((*module)->path), "ld-linux-aarch64"))
+			return true;
+	}
+	return false;
+}
+
+/* `word` is "argN[/FORMAT][%PLACE]" or the like, up to a comma or its end. */
+static void add_spec(const struct uf_data *data, spec_vec *specs, const char *word, bool is_exact)
+{
+	struct spec spec = { .type = VALUE_AUTO, .size = data->word_size, .is_exact = is_exact };
 	const char *format = word + strcspn(word, "/%,");
 	const char *place = word + strcspn(word, "%,");
 	const char *source = *place == '%' ? place : word;
 
 	if (!is_spec(word))
 		return;
-	memcpy(spec.source, source, MIN(strcspn(source, "/,"), sizeof(spec.source) - 1));
-	if (*word == 'a')
-		spec.argument = (uint8_t)strtoul(word + strlen("arg"), NULL, 10);
 	if (*word == 'f')
 		take_format(&spec, "f");
 	if (*format == '/')
 		take_format(&spec, format + 1);
+	if (spec.type == VALUE_FLOAT && spec.size == X87_SIZE && is_from_aarch64(data))
+		spec.size = sizeof(double);
+	if (*word == 'a' && spec.type != VALUE_FLOAT)
+		spec.argument = (uint8_t)strtoul(word + strlen("arg"), NULL, 10);
+	/* "arg1/f" is another way to write "fparg1". */
+	snprintf(spec.source, sizeof(spec.source), "%s%.*s",
+		 *source == 'a' && spec.type == VALUE_FLOAT ? "fp" : "", (int)strcspn(source, "/,"),
+		 source);
 	VEC_FOR_EACH (earlier, specs) {
 		if (!strcasecmp(earlier->source, spec.source)) {
 			if (is_exact || !earlier->is_exact)
@@ -221,7 +235,7 @@ static void add_automatic_specs(const struct uf_data *data, const struct uf_plac
 	if (!list && built_in)
 		list = set->built_in_text + *built_in;
 	for (; list && *list; list += strcspn(list, ","), list += *list == ',')
-		add_spec(specs, list, data->word_size, is_exact);
+		add_spec(data, specs, list, is_exact);
 }
 
 static void work_out_layout(const struct uf_data *data, const struct uf_place *place,
@@ -244,7 +258,7 @@ static void work_out_layout(const struct uf_data *data, const struct uf_place *p
 		VEC_FOR_EACH (word, &rule->clause->words) {
 			has_specs |= is_spec(*word);
 			if (text_starts_with(*word, "retval") == place->is_result)
-				add_spec(specs, *word, data->word_size, is_exact);
+				add_spec(data, specs, *word, is_exact);
 		}
 		if (!has_specs)
 			add_automatic_specs(data, place, name, is_exact, specs);
@@ -281,21 +295,6 @@ static char *enum_text(const struct uf_arguments *arguments, const char *type, i
 	return format_string("%s+%#" PRIx64, names, value);
 }
 
-/* The nearest double to an x87 extended number, whatever machine this runs on. */
-static uint64_t x87_as_double_bits(const uint8_t *bytes)
-{
-	struct cursor in = cursor_of(bytes, X87_SIZE);
-	double fraction = (double)cursor_fixed(&in, 8);
-	int exponent = (int)cursor_fixed(&in, 2);
-	union {
-		double number;
-		uint64_t bits;
-	} result = { ldexp(exponent & 0x8000 ? -fraction : fraction,
-			   (exponent & 0x7fff) - 16383 - 63) };
-
-	return result.bits;
-}
-
 static void put_value(struct uf_data *data, const struct uf_place *place, const struct spec *spec,
 		      struct payload raw, byte_vec *out)
 {
@@ -315,7 +314,7 @@ static void put_value(struct uf_data *data, const struct uf_place *place, const 
 		value.text_length = spec->type_name_length;
 		value.number = spec->size;
 	} else if (spec->type == VALUE_FLOAT && raw.size == X87_SIZE) {
-		value.number = x87_as_double_bits(raw.bytes);
+		value.number = long_double_as_number(raw.bytes, raw.size);
 	} else if (value.size) {
 		value.number = cursor_fixed(&in, value.size);
 	}
