@@ -65,6 +65,11 @@ struct site {
 	bool reads_return_address; /* so it must not be replaced */
 };
 
+static inline bool site_is_library_call(const struct site *site)
+{
+	return site->kind == SITE_PLT || site->kind == SITE_GOT;
+}
+
 /* A branch elsewhere in the module that is rewritten to lead into a site's thunk. */
 struct redirect {
 	uint64_t site; /* its address */

@@ -38,9 +38,7 @@ static bool read_table(struct elf_symbols *symbols, const struct elf_file *file,
 		if (kind == STT_NOTYPE && is_mapping_name(name))
 			VEC_PUSH(&symbols->mappings, { entry.st_value, name[1] });
 
-		/*
-		 * clang's -fbasic-block-sections gives the parts of a function a size but no type.
-		 */
+		/* clang's -fbasic-block-sections gives a function's parts a size but no type. */
 		bool is_part = kind == STT_NOTYPE && entry.st_size && elf_name_is_fragment(name);
 
 		if (kind != STT_FUNC && kind != STT_GNU_IFUNC && !is_part)
@@ -57,9 +55,7 @@ static bool read_table(struct elf_symbols *symbols, const struct elf_file *file,
 	return table.count > 1;
 }
 
-/*
- * A function that compiles to nothing has the address of the next, and must not lend it its name.
- */
+/* A function that compiles to nothing has the next one's address, and must not name it. */
 static unsigned alias_rank(const struct elf_symbol *symbol)
 {
 	unsigned by_binding = symbol->binding == STB_LOCAL ? 2 : symbol->binding == STB_WEAK;

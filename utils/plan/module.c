@@ -257,7 +257,7 @@ bool module_plan_site_function(const struct module_plan *plan, uint64_t continua
 
 	const struct site *site = &planned->site;
 
-	if (site->kind != SITE_PLT && site->kind != SITE_GOT) {
+	if (!site_is_library_call(site)) {
 		struct elf_function function = function_by_index(plan, planned->function);
 
 		describe_function(plan, &function, out);

@@ -65,8 +65,7 @@ static bool is_in_reach(const struct surveyor *surveyor, uint64_t address)
 static bool has_known_types(const struct module_plan *plan, const struct site *site,
 			    const char *name)
 {
-	if (site->kind != SITE_PLT && site->kind != SITE_GOT &&
-	    module_source(plan, site->function).file)
+	if (!site_is_library_call(site) && module_source(plan, site->function).file)
 		return true;
 	return libc_specs(name);
 }

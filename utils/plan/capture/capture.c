@@ -122,9 +122,7 @@ static struct capture_item item_of(const struct capture *capture, const struct t
 		item.size = (uint8_t)capture->convention->word_size;
 	}
 	VEC_APPEND(&item.enumerators, type->enumerators.items, type->enumerators.count);
-	/*
-	 * The default format takes a wide number for signed, but a narrow one only if it is told.
-	 */
+	/* The default format takes a wide number for signed, a narrow one only if told. */
 	if (type->class == TYPE_INTEGER && type->size < sizeof(int32_t))
 		item.type = type->is_signed ? VALUE_SIGNED : VALUE_UNSIGNED;
 	return item;
