@@ -18,3 +18,11 @@ def scenario(tmp_path_factory):
     from support import build
 
     return build("scenario.c", "-O2", "-pg", output=tmp_path_factory.mktemp("built") / "scenario")
+
+
+@pytest.fixture(scope="session")
+def scripted(tmp_path_factory):
+    """tests/programs/scripted.c, built with -pg."""
+    from support import build
+
+    return build("scripted.c", "-pg", "-O0", output=tmp_path_factory.mktemp("scripted") / "prog")

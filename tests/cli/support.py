@@ -3,6 +3,7 @@
 import os
 import re
 import subprocess
+import sys
 import time
 from collections import Counter
 from contextlib import contextmanager
@@ -58,6 +59,18 @@ def call_counts(*arguments):
     """Calls by function name, from report."""
     rows = tracer("report", "-f", "call", *arguments).stdout
     return Counter({name: int(calls) for calls, name in re.findall(r"^ +(\d+)  (.*)$", rows, re.M)})
+
+
+def unpatched():
+    """The reasons that info gives, by function."""
+    rows = re.findall(r"^ +[0-9a-f]+ +\d+  (\S+)  \((.*)\)$", tracer("info", "--unpatched").stdout, re.M)
+    return dict(rows)
+
+
+def check_hazards(*arguments):
+    result = run(sys.executable, "-B", TOP / "tests/hazards/run.py", TRACER, "--timeout", 120, *arguments,
+                 status=None, timeout=1800)
+    assert result.returncode == 0, result.stdout + result.stderr
 
 
 def wait_for(condition, seconds=60):

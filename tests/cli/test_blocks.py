@@ -11,7 +11,8 @@ from pathlib import Path
 
 import pytest
 from optimisers import CLANG, LLVM, Steps, bolt_counts, build_layout, export, instrumented_profile, only, overlap
-from support import PROGRAMS, TOP, TRACER, build, build_text, call_counts, refusal, run, tracer, wait_for
+from support import (PROGRAMS, TOP, TRACER, build, build_text, call_counts, refusal, run, tracer, unpatched,
+                     wait_for)
 
 pytestmark = pytest.mark.skipif(platform.machine() != "x86_64", reason="the mode is for x86-64")
 SHAPES = PROGRAMS / "blocks" / "shapes.s"
@@ -50,10 +51,6 @@ def stepped(binary):
 def instructions(binary):
     listing = run("objdump", "-d", "--no-show-raw-insn", binary).stdout
     return {int(address, 16): text for address, text in re.findall(r"^ +([0-9a-f]+):\t(.*)", listing, re.M)}
-
-
-def unpatched():
-    return dict(re.findall(r"^ +\w+ +\d+  (\S+)  \((.*)\)$", tracer("info", "--unpatched").stdout, re.M))
 
 
 @pytest.mark.parametrize("cc, flags", [

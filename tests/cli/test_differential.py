@@ -4,7 +4,7 @@ import random
 import re
 
 import pytest
-from support import build, run, tracer
+from support import run, tracer
 
 NAMES = ["ant", "bee", "cat", "dog", "eel", "fox", "gnu", "hen"]
 HEADERS = {
@@ -12,11 +12,6 @@ HEADERS = {
     "report": "   Self time       Calls  Function\n  ==========  ==========  ====================\n",
 }
 TIME = r"(?: {10}|[ \d]{3}\.\d{3} (?:us|ms| s))"
-
-
-@pytest.fixture(scope="module")
-def program(tmp_path_factory):
-    return build("scripted.c", "-pg", "-O0", output=tmp_path_factory.mktemp("scripted") / "prog")
 
 
 def random_calls(rng, levels):
@@ -70,9 +65,9 @@ def masked(replay):
 
 
 @pytest.mark.parametrize("seed", range(4))
-def test_one_trace_reads_the_same_to_the_nanosecond(program, seed):
+def test_one_trace_reads_the_same_to_the_nanosecond(scripted, seed):
     rng = random.Random(seed)
-    run("uftrace", "record", "--no-event", program, random_script(rng))
+    run("uftrace", "record", "--no-event", scripted, random_script(rng))
     for _ in range(25):
         options = ["-d", "uftrace.data", *random_options(rng, timed=True)]
         # Its totals are wrong where a filter hides the outer call of a recursion.
@@ -81,14 +76,14 @@ def test_one_trace_reads_the_same_to_the_nanosecond(program, seed):
 
 
 @pytest.mark.parametrize("seed", range(100, 104))
-def test_filters_mean_at_record_time_what_they_mean_to_uftrace_replay(program, seed):
+def test_filters_mean_at_record_time_what_they_mean_to_uftrace_replay(scripted, seed):
     rng = random.Random(seed)
     script = random_script(rng)
-    run("uftrace", "record", "--no-event", program, script)
-    tracer("record", "--no-event", "-d", "whole", program, script)
+    run("uftrace", "record", "--no-event", scripted, script)
+    tracer("record", "--no-event", "-d", "whole", scripted, script)
     for _ in range(12):
         options = random_options(rng, timed=False)
         wanted = masked(uftrace("replay", *options))
         assert masked(tracer("replay", "-d", "whole", *options).stdout) == wanted, options
-        tracer("record", "--no-event", *options, program, script)
+        tracer("record", "--no-event", *options, scripted, script)
         assert masked(tracer("replay").stdout) == wanted, options

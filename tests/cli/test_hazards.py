@@ -1,12 +1,10 @@
 """The programs of tests/hazards, which are hard to trace, in every setting."""
 
 import itertools
-import sys
 
 import pytest
-from support import TOP, TRACER, run
+from support import check_hazards
 
-HAZARDS = TOP / "tests" / "hazards"
 TIMING_DEPENDENT = ["sig_timer", "sig_jumps_out", "stack_overflow", "daemon", "threads_short", "thread_exit",
                     "exc_threads", "fiber_migrates", "fork_raw", "fork_tree", "fork_during_dlsym",
                     "vfork_spawn", "die_sigkill"]
@@ -17,30 +15,24 @@ SETTINGS = [
 ]
 
 
-def check(*arguments):
-    result = run(sys.executable, "-B", HAZARDS / "run.py", TRACER, "--timeout", 120, *arguments, status=None,
-                 timeout=1800)
-    assert result.returncode == 0, result.stdout + result.stderr
-
-
 @pytest.mark.parametrize("cc, opt, hook, libcall", SETTINGS)
 def test_hazards(cc, opt, hook, libcall):
-    check("--cc", cc, "--opt", opt, f"--hook={hook}", *["--libcall"] * libcall)
+    check_hazards("--cc", cc, "--opt", opt, f"--hook={hook}", *["--libcall"] * libcall)
 
 
 @pytest.mark.parametrize("unwinder", ["libunwind.so.8", "libunwind.so.1"], ids=["libunwind", "llvm"])
 def test_exceptions_with_other_unwinders(unwinder):
-    check("--libcall", f"--hook=-pg -mfentry -Wl,--no-as-needed -l:{unwinder}",
+    check_hazards("--libcall", f"--hook=-pg -mfentry -Wl,--no-as-needed -l:{unwinder}",
           "exc_cleanup", "exc_threads")
 
 
 @pytest.mark.stress
 @pytest.mark.parametrize("record", ["--nest-libcall", "--clock=mono"])
 def test_hazards_with_other_options(record):
-    check("--libcall", f"--record={record}")
+    check_hazards("--libcall", f"--record={record}")
 
 
 @pytest.mark.stress
 @pytest.mark.parametrize("name", TIMING_DEPENDENT)
 def test_timing_dependent_hazards_twenty_times(name):
-    check("--libcall", *[name] * 20)
+    check_hazards("--libcall", *[name] * 20)

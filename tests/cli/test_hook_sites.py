@@ -3,26 +3,10 @@
 import platform
 
 import pytest
-from support import build, call_counts, run, tracer
+from shapes_app import LIBRARY_CALLS, OWN_CALLS, build_app, record
+from support import build, run, tracer
 
 pytestmark = pytest.mark.skipif(platform.machine() != "x86_64", reason="x86-64 compiler flags")
-
-OWN_CALLS = {"main": 1, "middle": 3, "leaf": 6}
-LIBRARY_CALLS = {"area": 3, "printf": 1, "getenv": 1}
-
-
-def build_app(flags="", cc="gcc", library_flags=""):
-    build("patching/shapes.c", "-O2", "-shared", "-fPIC", *library_flags.split(), cc=cc,
-          output="libshapes.so")
-    return build("patching/app.c", "-O2", *flags.split(), "-L.", "-lshapes", "-Wl,-rpath,$ORIGIN", cc=cc)
-
-
-def record(program, *options):
-    """The calls of a run whose output is the untraced one's, without those of -pg's start-up."""
-    result = tracer("record", *options, program)
-    assert result.stdout == run(program).stdout
-    counts = call_counts("--no-event")
-    return {name: calls for name, calls in counts.items() if not name.startswith("__")}, result.stderr
 
 
 @pytest.mark.parametrize("cc, flags", [

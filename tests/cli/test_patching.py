@@ -9,8 +9,8 @@ import subprocess
 from pathlib import Path
 
 import pytest
-from support import PROGRAMS, TRACER, build, build_text, call_counts, refusal, run, tracer
-from test_hook_sites import OWN_CALLS, build_app, record
+from shapes_app import OWN_CALLS, build_app, record
+from support import PROGRAMS, TRACER, build, build_text, call_counts, refusal, run, tracer, unpatched
 
 pytestmark = pytest.mark.skipif(platform.machine() != "x86_64", reason="x86-64 programs")
 
@@ -23,12 +23,6 @@ LEFT_ALONE = {
     "has_early_landing_pad": "a jump table, pointer or exception leads into its first bytes",
     "splits.cold": "cold part of another function",
 }
-
-
-def unpatched():
-    """The reasons that info gives, by function."""
-    rows = re.findall(r"^ +[0-9a-f]+ +\d+  (\S+)  \((.*)\)$", tracer("info", "--unpatched").stdout, re.M)
-    return dict(rows)
 
 
 def cache_entries():

@@ -8,10 +8,8 @@ from pathlib import Path
 
 import pytest
 from ports import AARCH64, ARM, PORTS, SYSROOTS, THUMB
-from support import PROGRAMS, TOP, TRACER, build, call_counts, refusal, run, tracer
-from test_hazards import check as check_hazards
-from test_hook_sites import LIBRARY_CALLS, OWN_CALLS
-from test_patching import unpatched
+from shapes_app import LIBRARY_CALLS, OWN_CALLS, counts_past_startup
+from support import PROGRAMS, TOP, TRACER, build, call_counts, check_hazards, refusal, run, tracer, unpatched
 
 each_port = pytest.mark.parametrize("port", PORTS, ids=str)
 each_arch = pytest.mark.parametrize("port", [AARCH64, THUMB], ids=str)
@@ -25,10 +23,10 @@ def build_app(port, flags="", compiler="gcc"):
 
 
 def record(port, *command):
-    """The calls of a run whose output is the untraced one's, without those of -pg's start-up."""
+    """The calls of a run whose output is the untraced one's."""
     program = next(i for i, word in enumerate(command) if isinstance(word, Path))
     assert port.record(*command).stdout == port.run(*command[program:]).stdout
-    return {name: calls for name, calls in call_counts("--no-event").items() if not name.startswith("__")}
+    return counts_past_startup()
 
 
 def hazards(port, opt, hook, *more):

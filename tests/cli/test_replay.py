@@ -24,15 +24,6 @@ int main(void) {
 """
 
 
-@pytest.fixture(scope="module")
-def scripted(tmp_path_factory):
-    return build("scripted.c", "-pg", "-O0", output=tmp_path_factory.mktemp("scripted") / "prog")
-
-
-def record(*arguments):
-    tracer("record", "--no-event", *arguments)
-
-
 def calls(*options):
     """The lines of a replay with no columns, joined by single spaces."""
     return " ".join(tracer("replay", "-f", "none", "--no-comment", *options).stdout.split())
@@ -56,26 +47,26 @@ def test_layouts_are_uftraces():
 def test_switches_act_on_every_thread():
     program = build_text(THREADS, "-pg")
     options = ["--no-libcall", "--disable", "-T", "worker@trace_on"]
-    record("--no-libcall", program)
+    tracer("record", "--no-libcall", program)
     read = calls(*options)
-    record(*options, program)
+    tracer("record", *options, program)
     assert read == calls() == "worker() { inner(); inner(); } }"
 
 
 def test_libname(scripted):
-    record(scripted, "p")
+    tracer("record", scripted, "p")
     assert "getpid@libc.so.6();" in calls("--libname")
 
 
 def test_one_thread_by_its_id():
-    record("--no-libcall", build_text(THREADS, "-pg"))
+    tracer("record", "--no-libcall", build_text(THREADS, "-pg"))
     tid = re.search(r"(\d+)\] \| worker", tracer("replay").stdout)[1]
     assert calls("--tid", tid) == "worker() { inner(); }"
     assert "matches no thread" in tracer("replay", "--tid", "2147483647").stderr
 
 
 def test_a_range_keeps_the_indentation(scripted):
-    record(scripted, "ab.cd..e..")
+    tracer("record", scripted, "ab.cd..e..")
     times = re.findall(r"(\d+\.\d{9}) \| +(?:dog|eel)", tracer("replay", "-f", "time").stdout)
     shown = tracer("replay", "-f", "none", "-r", "~".join(times)).stdout
     assert shown.startswith("      dog();\n    } /* cat */\n    eel() {\n")
@@ -86,13 +77,13 @@ def test_a_range_keeps_the_indentation(scripted):
 
 def test_a_time_filter_takes_any_number_of_digits(scripted):
     """uftrace dies of -t 1000us."""
-    record("-t", "1000us", scripted, "az.")
+    tracer("record", "-t", "1000us", scripted, "az.")
     assert "ant() { usleep(); }" in calls("-t", "1000us") and calls("-t", "1000s") == ""
 
 
 def test_a_trace_trigger_outlives_the_recorded_time_filter(scripted):
     """uftrace's readers apply the -t again, and hide the function."""
-    record("-t", "100s", "-T", "bee@trace", scripted, "ab..c.")
+    tracer("record", "-t", "100s", "-T", "bee@trace", scripted, "ab..c.")
     assert calls() == "main() { ant() { bee(); } }"
 
 
@@ -100,13 +91,13 @@ def test_a_pattern_that_matches_nothing_selects_nothing(scripted):
     """uftrace records everything, and says nothing."""
     assert "-F atn matches no function; did you mean ant" in tracer("record", "-F", "atn", scripted, "a").stderr
     assert calls() == ""
-    record(scripted, "a")
+    tracer("record", scripted, "a")
     result = tracer("replay", "-f", "none", "-F", "mian")
     assert result.stdout == "" and "did you mean main" in result.stderr
 
 
 def test_finish_ends_the_trace_but_not_the_program(scripted):
-    record("--no-libcall", "-T", "cat@finish", scripted, "ab.c.d..")
+    tracer("record", "--no-libcall", "-T", "cat@finish", scripted, "ab.c.d..")
     shown = tracer("replay", "-f", "none").stdout
     assert "dog" not in shown and shown.endswith("[2] cat\n[1] ant\n[0] main\n\n")
 
@@ -120,17 +111,17 @@ def test_live_mode_applies_each_trigger_once(scripted):
 def test_call_sites(cc):
     program = build_text("void leaf(void) {}\nint main(void) {\n  leaf();\n  leaf();\n}", "-pg", cc=cc)
     wanted = "leaf(); /* from prog.c:3 */ leaf(); /* from prog.c:4 */"
-    record(program)
+    tracer("record", program)
     assert calls("-F", "leaf@callsite") == wanted
     program.rename("moved")
     assert re.fullmatch(r"(leaf\(\); /\* from prog\+0x\w+ \*/ ?){2}", calls("-F", "leaf@callsite"))
-    record("-F", "leaf@callsite", "./moved")
+    tracer("record", "-F", "leaf@callsite", "./moved")
     Path("moved").unlink()
     assert calls() == wanted and calls("--no-callsite") == "leaf(); leaf();"
 
 
 def test_fold(scripted):
-    record("--no-libcall", scripted, "ab.b.b.." * 4 + "ab.b.." + "c." * 5000 + "d.c.")
+    tracer("record", "--no-libcall", scripted, "ab.b.b.." * 4 + "ab.b.." + "c." * 5000 + "d.c.")
     assert calls("--fold") == (
         "main() { ant() { /* 4 times */ bee(); /* 3 times */ } ant() { bee(); /* 2 times */ } "
         "cat(); /* 5000 times */ dog(); cat(); }"
@@ -138,7 +129,7 @@ def test_fold(scripted):
 
 
 def test_folded_durations_are_sums(scripted):
-    record(scripted, "az.az.az.")
+    tracer("record", scripted, "az.az.az.")
     [total] = re.findall(r"^ +(\S+ +\S+) .*usleep", tracer("report").stdout, re.M)
     assert re.search(rf"{total} .* usleep\(\);", tracer("replay", "--fold").stdout)
 
@@ -161,14 +152,14 @@ def test_follow_shows_calls_while_the_program_runs():
 
 
 def test_estimated_exits_are_marked_on_request(scripted):
-    record("--no-libcall", "-e", scripted, "ab..c.")
+    tracer("record", "--no-libcall", "-e", scripted, "ab..c.")
     assert "estimated" not in tracer("replay").stdout
     shown = tracer("replay", "-f", "none", "-v").stdout
     assert "bee(); /* estimated */" in shown and "} /* ant (estimated) */" in shown
 
 
 def test_a_forked_child_starts_inside_its_parents_calls():
-    record(build_text("#include <stdlib.h>\n#include <unistd.h>\n#include <sys/wait.h>\n"
+    tracer("record", build_text("#include <stdlib.h>\n#include <unistd.h>\n#include <sys/wait.h>\n"
                       "void split(void) { if (fork()) wait(0); else exit(0); }\n"
                       "int main(void) { split(); }", "-pg"))
     shown = tracer("replay", "-f", "tid").stdout
@@ -183,7 +174,7 @@ def test_symbols_from_another_directory(flags):
     build("scripted.c", "-pg", *flags, output="copies/prog")
     run("uftrace", "record", "--no-event", "copies/prog", "a")
     run("strip", "-o", "prog", "copies/prog")
-    record("--no-libcall", "./prog", "ab..")
+    tracer("record", "--no-libcall", "./prog", "ab..")
     assert "ant" not in calls()
     for directory in ("copies", "uftrace.data"):
         assert calls("--with-syms", directory, "-F", "ant") == "ant() { bee(); }"
@@ -193,7 +184,7 @@ def test_symbols_from_another_directory(flags):
 
 
 def test_output_file_and_bad_options(scripted):
-    record(scripted, "a")
+    tracer("record", scripted, "a")
     assert tracer("replay", "-o", "out").stdout == ""
     assert Path("out").read_text() == tracer("replay").stdout
     assert "duration tid" in refusal("replay", "-f", "bad", "-o", "out")

@@ -4,17 +4,7 @@ import csv
 import re
 import shlex
 
-import pytest
-from support import build, build_text, call_counts, refusal, run, tracer
-
-
-@pytest.fixture(scope="module")
-def scripted(tmp_path_factory):
-    return build("scripted.c", "-pg", "-O0", output=tmp_path_factory.mktemp("scripted") / "prog")
-
-
-def record(*arguments):
-    tracer("record", "--no-event", *arguments)
+from support import build_text, call_counts, refusal, run, tracer
 
 
 def table(*options):
@@ -60,7 +50,7 @@ def test_overloads_share_a_row_until_fully_demangled():
     program = build_text("int add(double x) { return x; }\nint add(int x) { return add(x + 0.5); }\n"
                          "int main() { return add(0); }", "-pg", name="prog.cc")
     for mode in ("trace", "profile"):
-        record("--mode", mode, program)
+        tracer("record", "--mode", mode, program)
         merged, apart = numbers(), numbers("--demangle", "full")
         assert merged["add"][2] == 2 and apart["add(double)"][2] == 1
         assert merged["add"][0] == apart["add(int)"][0] <= merged["main"][0]
@@ -69,13 +59,13 @@ def test_overloads_share_a_row_until_fully_demangled():
 def test_names_stay_text_in_csv():
     program = build_text("void odd(void) {}\nint main(void) { odd(); }", "-pg")
     run("objcopy", "--redefine-sym", 'odd=@SUM(1,"2")\033[2J', program)
-    record(program)
+    tracer("record", program)
     assert numbers()['\'@SUM(1,"2")\\x1b[2J'][2] == 1
     assert "\033" not in tracer("report").stdout + tracer("replay").stdout
 
 
 def test_percentiles_and_the_slowest_calls(scripted):
-    record(scripted, "a." * 97 + "az." * 3)
+    tracer("record", scripted, "a." * 97 + "az." * 3)
     slowest = table("--slowest", "ant", "--top", "100")
     times = sorted(int(row["Total time"]) for row in slowest)
     assert [int(row["Total time"]) for row in slowest] == times[::-1]
@@ -91,8 +81,8 @@ def test_percentiles_and_the_slowest_calls(scripted):
 
 
 def test_inputs_are_weighted_and_profiles_join_in(scripted):
-    record("-d", "one", scripted, "a.a.b.")
-    record("-d", "two", "--mode", "profile", scripted, "a.c.")
+    tracer("record", "-d", "one", scripted, "a.a.b.")
+    tracer("record", "-d", "two", "--mode", "profile", scripted, "a.c.")
     counts = call_counts("-d", "one", "--weight", "10", "-d", "two", "--no-libcall", "-H", "main")
     assert counts == {"ant": 12, "bee": 1, "cat": 10}
     assert "--mode=trace" in refusal("report", "-d", "two", "-F", "ant")
@@ -101,16 +91,16 @@ def test_inputs_are_weighted_and_profiles_join_in(scripted):
 
 
 def test_advice_can_be_followed(scripted):
-    record(scripted, "b" + "a." * 30000 + "z.")
+    tracer("record", scripted, "b" + "a." * 30000 + "z.")
     advice = tracer("report", "--advise").stdout
     assert re.search(r"30000 .* ant\n", advice) and "save about" in advice
-    record(*shlex.split(advice.splitlines()[-1]), scripted, "b" + "a." * 30000 + "z.")
+    tracer("record", *shlex.split(advice.splitlines()[-1]), scripted, "b" + "a." * 30000 + "z.")
     assert "ant" not in call_counts() and call_counts()["bee"] == 1
     assert tracer("report", "--advise").stdout.startswith("No function")
 
 
 def test_compensation_lowers_self_times(scripted):
-    record(scripted, "b" + "a." * 1000 + ".")
+    tracer("record", scripted, "b" + "a." * 1000 + ".")
     plain, compensated = numbers(), numbers("--compensate")
     assert compensated["bee"][1] < plain["bee"][1] and compensated["ant"][1] < plain["ant"][1]
     run("uftrace", "record", "--no-event", scripted)
@@ -118,7 +108,7 @@ def test_compensation_lowers_self_times(scripted):
 
 
 def test_a_trace_with_no_clock_has_counts(scripted):
-    record("--clock=none", "--no-libcall", scripted, "a.a.")
+    tracer("record", "--clock=none", "--no-libcall", scripted, "a.a.")
     assert numbers() == {"ant": [2], "main": [1]}
     assert "no times" in refusal("report", "-f", "self")
     assert "no times" in refusal("replay", "-t", "1us")
