@@ -276,6 +276,36 @@ Test(trace_round_trip, time_off_the_cpu_as_calls)
 	model_free(&model);
 }
 
+Test(trace_round_trip, a_sleep_between_two_batches_survives_reading_ahead)
+{
+	static const uint8_t sleep = NOTE_SCHED_OUT;
+	enum { EVENTS = 600 * 1024, SLEEP_EVERY = 3 * 1024 };
+	AUTO(trace_close) struct trace *trace = NULL;
+	struct event_buffer events = { 0 };
+	struct task_events read;
+	struct model model;
+	size_t calls = 0;
+
+	model_generate(&model, 0, (struct model_shape){ .tasks = 1, .arcs = 1 });
+	for (uint64_t i = 0, step = 0; i <= EVENTS; i++) {
+		bool sleeps = i % SLEEP_EVERY == SLEEP_EVERY - 1;
+		struct event event = { .time = NS_PER_S * 1000 + i, .kind = EVENT_NOTE };
+
+		if (!sleeps)
+			event.kind = !i || step++ % 2 == 0 ? EVENT_ENTER : EVENT_EXIT;
+		calls += sleeps || event.kind == EVENT_ENTER;
+		event_buffer_add(&events, event, (struct payload){ &sleep, sleeps });
+	}
+	write_events(model_open_writer(&model, "trace"), &events);
+	cr_assert_null(trace_open("trace", &trace));
+	trace_schedule_as_calls(trace);
+	task_events_walk(&read, trace, &(struct walk_options){ 0 });
+	cr_assert_eq(read.tasks[0].events.count, 2 * calls);
+	task_events_free(&read);
+	event_buffer_free(&events);
+	model_free(&model);
+}
+
 struct feeding {
 	struct model *model;
 	struct trace_writer *writer;

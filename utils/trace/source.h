@@ -11,11 +11,15 @@
 #define HOW_TO_GET_A_TRACE "make a trace with 'tracer record PROGRAM', or name another with -d"
 #define TRACES_ARE_PRIVATE "a trace is private to the user who recorded it"
 
+#define LENT_EVENTS 1024
+
 /* Reads one task's events, properly nested. */
 struct event_cursor {
 	/* The batch lasts until the next call. False when there is no more, at least for now. */
 	bool (*next)(struct event_cursor *cursor, struct event_batch *batch);
 	void (*close)(struct event_cursor *cursor);
+	/* If set, room for LENT_EVENTS, in which next() may put a batch that has no payloads. */
+	struct event *lent;
 	/* The frames open after the last batch. */
 	const uint32_t *open_arcs;
 	size_t open_count;

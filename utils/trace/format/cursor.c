@@ -198,7 +198,8 @@ static bool read_batch(struct event_cursor *base, struct event_batch *batch)
 
 	event_buffer_clear(&cursor->made_up);
 	while (!cursor->made_up.events.count) {
-		*batch = decoder_next(&cursor->decoder, &cursor->stack, cursor->last_ns);
+		*batch =
+			decoder_next(&cursor->decoder, &cursor->stack, cursor->last_ns, base->lent);
 		if (batch->count) {
 			cursor->last_ns = batch->events[batch->count - 1].time;
 			return true;

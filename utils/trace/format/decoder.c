@@ -2,7 +2,9 @@
 
 #include <endian.h>
 
-#define SLICE 1024
+#include "utils/trace/source.h"
+
+#define SLICE LENT_EVENTS
 #define NO_EXTRA UINT64_MAX
 
 static inline uint32_t token_at(const uint8_t *tokens, size_t token_size, size_t index)
@@ -46,16 +48,14 @@ decode_plain_events(struct decoder *decoder, u32_vec *stack, size_t count, size_
 	const byte_vec *streams = decoder->chunk.streams;
 	const uint8_t *tokens = streams[CHUNK_TOKENS].items + decoder->position * token_size;
 	const uint8_t *heads = streams[CHUNK_HEADS].items + decoder->position;
-	struct event *event = decoder->events.items + decoder->events.count;
+	struct event *event = decoder->out;
 	const struct clock_line line = decoder->line;
 	const uint32_t arc_count = decoder->arc_count;
 	uint64_t elapsed = decoder->ticks - line.ticks;
 	uint32_t *top = stack->items + stack->count;
 	size_t i;
 
-	/*
-	 * With room left for that many short deltas, only wider ones need look for the line's end.
-	 */
+	/* With room for that many short deltas, only wider ones need look for the line's end. */
 	if (line.last_ticks - decoder->ticks < count * HEAD_WIDE)
 		return;
 	const uint64_t elapsed_limit = line.last_ticks - line.ticks - count * HEAD_WIDE;
@@ -86,7 +86,7 @@ decode_plain_events(struct decoder *decoder, u32_vec *stack, size_t count, size_
 	}
 	decoder->ticks = line.ticks + elapsed;
 	decoder->position += (uint32_t)i;
-	decoder->events.count += i;
+	decoder->out = event;
 	stack->count = (size_t)(top - stack->items);
 }
 
@@ -158,18 +158,22 @@ static bool decode_any_event(struct decoder *decoder, u32_vec *stack)
 		event.arc = VEC_POP(stack);
 	else if (token != TOKEN_NOTE)
 		event.arc = VEC_PUSH(stack, token - TOKEN_FIRST_ARC);
-	VEC_PUSH(&decoder->events, event);
+	*decoder->out++ = event;
 	decoder->position++;
 	return true;
 }
 
-struct event_batch decoder_next(struct decoder *decoder, u32_vec *stack, uint64_t floor_ns)
+struct event_batch decoder_next(struct decoder *decoder, u32_vec *stack, uint64_t floor_ns,
+				struct event *lent)
 {
 	const struct chunk *chunk = &decoder->chunk;
 	uint32_t end = MIN(chunk->events, decoder->position + SLICE);
 
-	decoder->events.count = decoder->payloads.count = 0;
 	VEC_RESERVE(&decoder->events, end - decoder->position);
+	struct event *events = lent && decoder->next_extra >= end ? lent : decoder->events.items;
+
+	decoder->out = events;
+	decoder->payloads.count = 0;
 	VEC_RESERVE(stack, stack->count + end - decoder->position);
 	while (decoder->position < end && !decoder->failed) {
 		size_t count = (size_t)MIN(end, decoder->next_extra) - decoder->position;
@@ -179,10 +183,9 @@ struct event_batch decoder_next(struct decoder *decoder, u32_vec *stack, uint64_
 				  (decoder->position < end && !decode_any_event(decoder, stack));
 	}
 	/* A growing trace gains clock points, which can move the same tick back a little. */
-	for (size_t i = 0; i < decoder->events.count && decoder->events.items[i].time < floor_ns;
-	     i++)
-		decoder->events.items[i].time = floor_ns;
-	return (struct event_batch){ decoder->events.items, decoder->events.count,
+	for (struct event *event = events; event < decoder->out && event->time < floor_ns; event++)
+		event->time = floor_ns;
+	return (struct event_batch){ events, (size_t)(decoder->out - events),
 				     decoder->payloads.count ? decoder->payloads.items : NULL };
 }
 

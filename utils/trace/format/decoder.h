@@ -22,6 +22,7 @@ struct decoder {
 	struct cursor extras;
 	uint64_t next_extra; /* the position that it belongs to */
 	bool failed;
+	struct event *out; /* where the next event goes */
 	VEC(struct event) events;
 	VEC(struct payload) payloads;
 };
@@ -30,8 +31,10 @@ struct decoder {
 void decoder_start(struct decoder *decoder, const clock_points *clock, size_t arc_count);
 /*
  * The next events, with `stack` brought up to date and no time before `floor_ns`. There are none
- * when the chunk is used up, or proves malformed and sets decoder->failed.
+ * when the chunk is used up, or proves malformed and sets decoder->failed. `lent` is as in
+ * struct event_cursor.
  */
-struct event_batch decoder_next(struct decoder *decoder, u32_vec *stack, uint64_t floor_ns);
+struct event_batch decoder_next(struct decoder *decoder, u32_vec *stack, uint64_t floor_ns,
+				struct event *lent);
 /* Leaves it zeroed. */
 void decoder_free(struct decoder *decoder);

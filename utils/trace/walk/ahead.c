@@ -22,12 +22,13 @@ struct slot {
 struct ring {
 	struct trace *trace;
 	struct walk_options options;
-	struct walk_visitor visitor; /* with the sink, the reading thread's own */
 	struct event_sink sink;
+	struct event *lent; /* the free end of the slot being filled */
+	bool stops; /* the reading thread's copy of is_abandoned */
 	uint32_t task;
 	struct slot slots[SLOTS];
-	pthread_mutex_t
-		lock; /* for changing the rest, and for reading what the other thread changes */
+	/* For changing the rest, and for reading what the other thread changes. */
+	pthread_mutex_t lock;
 	pthread_cond_t change;
 	size_t filled;
 	size_t emptied;
@@ -44,7 +45,7 @@ static void hand_over(struct ring *ring, bool ends_task)
 		pthread_cond_signal(&ring->change);
 	while (ring->filled - ring->emptied == SLOTS)
 		pthread_cond_wait(&ring->change, &ring->lock);
-	ring->visitor.stop = ring->is_abandoned;
+	ring->stops = ring->is_abandoned;
 	pthread_mutex_unlock(&ring->lock);
 	event_buffer_clear(&ring->slots[ring->filled % SLOTS].buffer);
 }
@@ -54,7 +55,10 @@ static void fill(struct event_sink *sink, const struct event_batch *batch)
 	struct ring *ring = CONTAINER_OF(sink, struct ring, sink);
 	struct event_buffer *buffer = &ring->slots[ring->filled % SLOTS].buffer;
 
-	event_buffer_add_batch(buffer, batch);
+	if (batch->events == ring->lent)
+		buffer->events.count += batch->count;
+	else
+		event_buffer_add_batch(buffer, batch);
 	if (buffer->events.count >= SLOT_EVENTS || buffer->bytes.count >= SLOT_PAYLOAD_BYTES)
 		hand_over(ring, false);
 }
@@ -64,19 +68,33 @@ static void end_task(struct event_sink *sink)
 	hand_over(CONTAINER_OF(sink, struct ring, sink), true);
 }
 
-static struct event_sink *begin_task(struct walk_visitor *visitor, uint32_t task)
+/* Most events are decoded straight into their slot, which spares a copy. */
+static struct event *room_in_slot(struct ring *ring)
 {
-	struct ring *ring = CONTAINER_OF(visitor, struct ring, visitor);
+	struct event_buffer *buffer = &ring->slots[ring->filled % SLOTS].buffer;
 
-	ring->task = task;
-	return &ring->sink;
+	VEC_RESERVE(&buffer->events, buffer->events.count + LENT_EVENTS);
+	return ring->lent = buffer->events.items + buffer->events.count;
+}
+
+static void read_task(struct ring *ring)
+{
+	struct task_reader reader;
+
+	task_reader_open(&reader, ring->trace, ring->task, &ring->options, &ring->sink);
+	while (!ring->stops && task_reader_pump_into(&reader, room_in_slot(ring)))
+		;
+	task_reader_close(&reader, !ring->stops);
 }
 
 static void *read_ahead(void *argument)
 {
 	struct ring *ring = argument;
 
-	walk_by_task(ring->trace, &ring->options, &ring->visitor);
+	for (; ring->task < ring->trace->catalog->tasks.count && !ring->stops; ring->task++) {
+		if (task_is_within(ring->trace, ring->task, &ring->options.limits))
+			read_task(ring);
+	}
 	pthread_mutex_lock(&ring->lock);
 	ring->is_finished = true;
 	pthread_cond_signal(&ring->change);
@@ -128,7 +146,6 @@ bool walk_by_task_ahead(struct trace *trace, const struct walk_options *options,
 	struct ring ring = {
 		.trace = trace,
 		.options = { .limits = options->limits },
-		.visitor = { .open_task = begin_task },
 		.sink = { fill, end_task },
 		.lock = PTHREAD_MUTEX_INITIALIZER,
 		.change = PTHREAD_COND_INITIALIZER,

@@ -6,7 +6,9 @@
 struct task_reader {
 	struct event_cursor *cursor;
 	struct event_sink *first;
+	bool has_stages; /* limits or a filter */
 	bool is_past_limit;
+	bool is_plain; /* the next batch will reach the last sink as it is, if it has no payloads */
 };
 
 /* Whether the task may have events within the limits. */
@@ -16,6 +18,8 @@ void task_reader_open(struct task_reader *reader, struct trace *trace, uint32_t 
 		      const struct walk_options *options, struct event_sink *last);
 /* Pushes one batch. False when there is no more, at least for now. */
 bool task_reader_pump(struct task_reader *reader);
+/* The same, offering room for LENT_EVENTS. A batch that is put there comes whole and alone. */
+bool task_reader_pump_into(struct task_reader *reader, struct event *room);
 /* Finishes the sinks, after closing the open frames if the task was read to its end. */
 void task_reader_close(struct task_reader *reader, bool at_end);
 

@@ -1,3 +1,4 @@
+/* One task's part in a walk: its cursor, and the chain of sinks that follows. */
 #include "utils/trace/walk/stages.h"
 
 bool walk_limits_have_thread(const struct walk_limits *limits, int32_t tid)
@@ -29,19 +30,28 @@ void task_reader_open(struct task_reader *reader, struct trace *trace, uint32_t 
 		reader->first = options->filter->wrap(options->filter, task, reader->first);
 	if (limits->depth || limits->from_ns || limits->to_ns)
 		reader->first = limits_sink(limits, &reader->is_past_limit, reader->first);
+	reader->has_stages = reader->first != last;
 	reader->cursor = trace->source->open_cursor(trace->source, task, limits);
 	if (trace->schedule_as_calls)
 		reader->first = schedule_sink(trace, reader->cursor, reader->first);
 }
 
-bool task_reader_pump(struct task_reader *reader)
+bool task_reader_pump_into(struct task_reader *reader, struct event *room)
 {
 	struct event_batch batch;
 
+	reader->cursor->lent = reader->is_plain ? room : NULL;
 	if (reader->is_past_limit || !reader->cursor->next(reader->cursor, &batch))
 		return false;
+	/* After a note the thread may be asleep, and its next event then brings a call with it. */
+	reader->is_plain = !reader->has_stages && !batch.payloads;
 	reader->first->consume(reader->first, &batch);
 	return true;
+}
+
+bool task_reader_pump(struct task_reader *reader)
+{
+	return task_reader_pump_into(reader, NULL);
 }
 
 void close_open_frames(const uint32_t *arcs, size_t count, uint64_t time, struct event_sink *next)
