@@ -73,7 +73,7 @@ const struct option_spec filter_option_rows[] = {
 	{ "hide", 'H', "FUNC", add_hide, 0, "leave out FUNC, but not what it calls" },
 	{ "depth", 'D', "N", parse_depth, AT(depth), "keep N levels of calls (default: all)" },
 	{ "max-stack", 0, "N", parse_depth, AT(max_stack),
-	  "leave out calls below N frames, whatever the other options" },
+	  "record no calls below N frames, whatever the other options" },
 	{ "time-filter", 't', "TIME", parse_min_time, 0, "leave out calls shorter than TIME" },
 	{ "size-filter", 'Z', "SIZE", parse_min_size, AT(min_size),
 	  "hide functions smaller than SIZE bytes" },

@@ -62,6 +62,13 @@ def test_plain_dump_takes_every_filter_and_value():
     assert "args[2] f64" in tracer("dump", "-d", "uftrace.data").stdout
 
 
+def test_a_diff_filters_both_sides():
+    for directory in ("uftrace.data", "other"):
+        run("uftrace", "record", "--no-event", "-d", directory, build("call_paths.c", "-pg"))
+    ours, theirs = both("report", "--diff", "other", "-F", "mid", "-f", "call")
+    assert "+0   mid" in ours and "-1   mid" in theirs
+
+
 def test_elapsed_times_suit_the_time_range():
     run("uftrace", "record", build("call_paths.c", "-pg"))
     if not list(Path("uftrace.data").glob("perf-cpu*.dat")):

@@ -66,7 +66,7 @@ def require_events(trace):
     "paths dump --chrome", "paths dump --graphviz -D 3 -N rec",
     "jumps replay", "jumps replay --no-merge", "paths replay -f all", "paths replay -r 1ms~",
     "tasks replay -f +delta,elapsed,time", "waits replay -f +addr,module", "events replay -f tid,task",
-    "waits replay --event-full",
+    "waits replay --event-full", "paths replay --max-stack 2",
     "paths graph -f all", "paths graph -f total-time,address", "waits graph -f +addr",
     "paths graph slow", "paths graph nosuch", "paths graph -F side mid", "paths graph -t 10s",
     "tasks graph --task -f tid", "tasks graph --task -f none", "tasks graph --task -f total-time",

@@ -71,6 +71,7 @@ static struct error *make_rules(struct selection *selection, struct filter_optio
 	const char *saved_time = trace_fact(selection->trace, FACT_TIME_FILTER);
 	if (saved_time && !options.has_min_time)
 		error_free(parse_duration(saved_time, &options.min_time_ns));
+	options.max_stack = 0; /* only for recording, as in uftrace */
 	/* With nothing to hide, -D can still be left to the walk. */
 	if (!(selection->flags & SELECT_FOLLOW) && !has_library_calls(selection->catalog))
 		options.no_libcall = false;
@@ -266,8 +267,6 @@ const char *selection_options_needing_events(const struct selection_options *opt
 		}
 	if (filter->depth)
 		return "-D";
-	if (filter->max_stack)
-		return "--max-stack";
 	if (filter->min_time_ns)
 		return "-t";
 	if (filter->starts_off)
