@@ -23,11 +23,6 @@ static struct error *parse_format(void *field, const char *value)
 	return NULL;
 }
 
-static bool is_stdout(const char *path)
-{
-	return !path || strcmp(path, "-") == 0;
-}
-
 static struct error *check_options(const struct export_options *options)
 {
 	if (!options->format)
@@ -60,9 +55,9 @@ static struct error *write_files(struct export_options *options, advice_vec *adv
 	struct optimiser_request request = {
 		profile,
 		options->match,
-		{ output.stream, is_stdout(options->output) ? "FILE" : options->output },
+		{ output.stream, path_means_stdout(options->output) ? "FILE" : options->output },
 		{ symbol_order.stream,
-		  is_stdout(options->symbol_order) ? "ORDER" : options->symbol_order },
+		  path_means_stdout(options->symbol_order) ? "ORDER" : options->symbol_order },
 	};
 
 	TRY(optimiser_export(options->format, &request, advice));

@@ -1,3 +1,4 @@
+/* tracer live: records a program, and shows the trace at once. */
 #include <errno.h>
 #include <signal.h>
 #include <sys/wait.h>

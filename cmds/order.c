@@ -90,7 +90,7 @@ static struct error *load_profile(struct order_options *options, struct profile 
 
 static void log_usage(const struct order_format *format, const char *path)
 {
-	AUTO_FREE char *word = text_for_shell(path && strcmp(path, "-") != 0 ? path : "FILE");
+	AUTO_FREE char *word = text_for_shell(path_means_stdout(path) ? "FILE" : path);
 	AUTO_VEC byte_vec text = { 0 };
 	const char *rest = format->usage;
 

@@ -49,9 +49,7 @@ const struct option_spec uftrace_option_rows[] = {
 	{ "num-thread", 0, "N", option_ignore, 0, NULL },
 	{ "rt-prio", 0, "PRIORITY", option_ignore, 0, NULL },
 
-	/*
-	 * Aliases and scripts pass these to every command. One that has a use for them has its own.
-	 */
+	/* Aliases and scripts pass these to every command. One that uses them has its own. */
 	{ "demangle", 0, "MODE", option_ignore, 0, NULL },
 	{ "event-full", 0, NULL, option_ignore, 0, NULL },
 	{ "no-event", 0, NULL, option_ignore, 0, NULL },

@@ -41,9 +41,7 @@ static const struct option_spec *find_option(const struct line *line, const char
 		       find_in(general_groups, name, length, letter);
 }
 
-/*
- * The option in `word` that takes a value, if any. `value` is NULL unless that is in the word too.
- */
+/* The option in `word` that takes a value, if any. `value` is NULL unless it is there too. */
 static const struct option_spec *option_with_value(const struct line *line, const char *word,
 						   const char **value)
 {

@@ -1,3 +1,4 @@
+/* Manual pages in roff, made from the tables that parse the options. */
 #include <ctype.h>
 
 #include "cmds/cli/general.h"

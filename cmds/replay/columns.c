@@ -1,3 +1,4 @@
+/* The columns that -f puts in front of a line. */
 #include <inttypes.h>
 
 #include "cmds/options/fields.h"

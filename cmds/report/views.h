@@ -41,9 +41,7 @@ struct error *totals_load(struct totals *totals, const struct report *report,
 void totals_free(struct totals *totals);
 #define AUTO_TOTALS __attribute__((cleanup(totals_free)))
 
-/*
- * Opens a trace to be summed. The caller closes input->selection, which it may be after an error.
- */
+/* Opens a trace to be summed. The caller closes input->selection, even after an error. */
 struct error *open_summary_input(const struct report *report, const struct profile_input *source,
 				 const char *purpose, struct summary_input *input);
 

@@ -148,7 +148,7 @@ static char *describe_status(const struct browser *self)
 	if (label)
 		return format_string(
 			"tracer %s: %s in %s", view->name, label->name,
-			self->summary->labels.modules.entries.items[label->module].key);
+			labels_module(view->labels, view_label_at(view, view->cursor)));
 	return format_string("tracer %s: press h for help", view->name);
 }
 

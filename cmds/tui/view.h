@@ -45,9 +45,7 @@ DEFINE_AUTO(view_free, struct view *)
 uint32_t view_label_at(const struct view *view, size_t row);
 /* Moves the cursor to `row`, or past fillers from there in the direction of travel. */
 void view_move(struct view *view, ptrdiff_t row);
-/*
- * Moves to the nearest row from `row` on, going round, whose function's name or text holds `text`.
- */
+/* Moves to the first row from `row` on, going round, whose name or text holds `text`. */
 bool view_find(struct view *view, const char *text, size_t row, bool backwards);
 
 void append_text(byte_vec *bytes, const char *text);

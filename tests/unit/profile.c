@@ -2,6 +2,7 @@
 
 #include "utils/profile/builder.h"
 #include "utils/profile/match.h"
+#include "utils/profile/stem.h"
 #include "utils/profile/store.h"
 
 enum { FUNCTIONS = 40 };

@@ -109,12 +109,17 @@ void text_file_close(struct text_file *file)
 	VEC_FREE(&file->bytes);
 }
 
+bool path_means_stdout(const char *path)
+{
+	return !path || !strcmp(path, "-");
+}
+
 struct error *output_open(const char *path, struct output *output)
 {
 	struct stat status;
 
 	*output = (struct output){ .stream = stdout };
-	if (!path || !strcmp(path, "-"))
+	if (path_means_stdout(path))
 		return NULL;
 	bool exists = !stat(path, &status);
 

@@ -34,7 +34,8 @@ struct output {
 	char *temporary_path;
 };
 
-/* NULL and "-" mean stdout. */
+/* NULL and "-" do. */
+bool path_means_stdout(const char *path);
 struct error *output_open(const char *path, struct output *output);
 struct error *output_commit(struct output *output);
 /* Throws away what was not committed. */

@@ -1,102 +1,23 @@
 #include "utils/profile/match.h"
 
-#include <ctype.h>
 #include <inttypes.h>
 #include <xxhash.h>
 
 #include "utils/base/text.h"
-#include "utils/elf/demangle.h"
 #include "utils/profile/count.h"
+#include "utils/profile/stem.h"
 
-#define RUST_HASH_LENGTH (sizeof("17h0123456789abcdefE") - 1)
-#define HEX_DIGITS "0123456789abcdef"
 /* How far to look among equally named candidates for one that is still free. */
 #define SEARCH_LIMIT 256
-
-static bool is_build_suffix(const char *word, size_t length)
-{
-	static const char *const words[] = { "llvm",	"__uniq",   "constprop",   "isra",
-					     "part",	"lto_priv", "specialized", "localalias",
-					     "argprom", "argelim" };
-
-	if (length && strspn(word, "0123456789") >= length)
-		return true;
-	for (size_t i = 0; i < COUNT_OF(words); i++)
-		if (strlen(words[i]) == length && memcmp(words[i], word, length) == 0)
-			return true;
-	return false;
-}
-
-static void strip_build_suffixes(char *name)
-{
-	for (char *dot; (dot = strrchr(name, '.')) && dot != name;) {
-		if (!is_build_suffix(dot + 1, strlen(dot + 1)))
-			break;
-		*dot = '\0';
-	}
-}
-
-/* Rust's v0 scheme hashes each crate's name, and back references shift with the hashes' lengths. */
-static char *rust_v0_stem(const char *name)
-{
-	char *text = demangle(name, DEMANGLE_FULL);
-	char *end = text;
-
-	for (const char *next = text; *next;) {
-		size_t digits = *next == '[' ? strspn(next + 1, HEX_DIGITS) : 0;
-
-		if (digits >= 8 && next[digits + 1] == ']')
-			next += digits + 2;
-		else
-			*end++ = *next++;
-	}
-	*end = '\0';
-	return text;
-}
-
-char *symbol_stem(const char *name)
-{
-	AUTO_FREE char *stem = copy_string(name);
-
-	strip_build_suffixes(stem);
-	if (text_starts_with(stem, "_R"))
-		return rust_v0_stem(stem);
-
-	size_t length = strlen(stem);
-
-	if (text_starts_with(stem, "_ZN") && length > RUST_HASH_LENGTH) {
-		char *hash = stem + length - RUST_HASH_LENGTH;
-
-		if (text_starts_with(hash, "17h") && strspn(hash + 3, HEX_DIGITS) == 16)
-			*hash = '\0';
-	}
-	return TAKE(stem);
-}
-
-/*
- * Unique internal names are mangled even in C, so "_ZL4utili.__uniq.7" may be plain "util"
- * elsewhere.
- */
-static char *c_stem(const char *name)
-{
-	if (!text_starts_with(name, "_ZL") || !strstr(name, ".__uniq.") ||
-	    !isdigit((unsigned char)name[3]))
-		return symbol_stem(name);
-
-	char *identifier;
-	unsigned long length = strtoul(name + 3, &identifier, 10);
-
-	return copy_prefix(identifier, strnlen(identifier, length));
-}
 
 static const struct pass {
 	char *(*key_of)(const char *name);
 	bool needs_same_file;
 	enum match_kind kind;
 } passes[] = {
-	{ copy_string, true, MATCH_BY_NAME }, { copy_string, false, MATCH_BY_NAME },
-	{ symbol_stem, true, MATCH_BY_STEM }, { symbol_stem, false, MATCH_BY_STEM },
-	{ c_stem, false, MATCH_BY_STEM },
+	{ copy_string, true, MATCH_BY_NAME },	 { copy_string, false, MATCH_BY_NAME },
+	{ symbol_stem, true, MATCH_BY_STEM },	 { symbol_stem, false, MATCH_BY_STEM },
+	{ symbol_c_stem, false, MATCH_BY_STEM },
 };
 
 struct candidate {
@@ -235,9 +156,7 @@ static void match_by_names(struct matcher *matcher)
 	const struct elf_symbols *symbols = matcher->match->build->symbols;
 
 	matcher->is_taken = NEW_ARRAY(bool, symbols->functions.count);
-	/*
-	 * The linker lists the globals that it made local under the last file, which is not theirs.
-	 */
+	/* The linker lists globals that it made local under the last file, not their own. */
 	VEC_FOR_EACH (symbol, &symbols->symbols)
 		if (*symbol->file && symbol->visibility == STV_DEFAULT)
 			string_map_at(&matcher->files, text_base_name(symbol->file));

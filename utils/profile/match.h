@@ -61,9 +61,3 @@ char *profile_match_describe(const struct profile_match *match);
 
 /* Fails, naming both builds, if less than `min_percent` of the calls matched. */
 struct error *profile_match_require(const struct profile_match *match, double min_percent);
-
-/*
- * What is left of a symbol's name without the parts that change from build to build: the suffixes
- * of clones and of link-time optimisation, and Rust's hashes. The caller frees it.
- */
-char *symbol_stem(const char *name);

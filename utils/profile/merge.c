@@ -98,9 +98,7 @@ static int compare_keys(const void *left, const void *right, void *context)
 	return profile_key_compare(keys[*(const uint32_t *)left], keys[*(const uint32_t *)right]);
 }
 
-/*
- * Declares `order`, the positions in `vec` by the key that each item has once it is carried over.
- */
+/* Declares `order`: the positions in `vec`, by the keys of the items once carried over. */
 #define ORDER_BY_KEY(order, merge, vec, carry, key_of) \
 	AUTO_FREE struct profile_key *keys = NEW_ARRAY(struct profile_key, (vec)->count); \
 	for (size_t i = 0; i < (vec)->count; i++) { \

@@ -252,9 +252,7 @@ void profile_add_sequence(struct profile *profile, const uint32_t *functions, si
 	*position = profile->sequences.count;
 	profile->sequence_entries += count + SEQUENCE_OVERHEAD;
 
-	/*
-	 * Limits fall in steps of a sixteenth, so that the sample is not redrawn for each process.
-	 */
+	/* Limits fall by a sixteenth, so that the sample is not redrawn for each process. */
 	while (profile->sequence_entries > SEQUENCE_BUDGET && profile->sequence_hash_limit >= 16)
 		profile_limit_sequences(profile, profile->sequence_hash_limit / 16 * 15);
 }

@@ -59,8 +59,7 @@ struct call_observer {
 struct summary_input {
 	struct selection *selection; /* opened with SELECT_PLACEHOLDERS */
 	uint64_t weight;
-	uint64_t hook_cost_ps; /* to be taken off self times, half in the callee and half in its
-				  caller */
+	uint64_t hook_cost_ps; /* taken off self times: half the callee's, half its caller's */
 };
 
 /* `observer` may be NULL. */

@@ -1,5 +1,4 @@
 #include <errno.h>
-#include <fcntl.h>
 #include <inttypes.h>
 #include <unistd.h>
 
@@ -10,7 +9,6 @@
 #include "utils/trace/format/reader.h"
 #include "utils/trace/uftrace/data.h"
 
-#define OPEN_DIRECTORY (O_RDONLY | O_DIRECTORY | O_CLOEXEC)
 #define EXIT_NO_TRACE 255 /* as uftrace */
 #define NOTE_SIZE_LIMIT (16 * MIB)
 

@@ -1,6 +1,5 @@
 #include "utils/trace/writer.h"
 
-#include <fcntl.h>
 #include <inttypes.h>
 #include <stdio.h>
 #include <sys/queue.h>
@@ -114,9 +113,7 @@ static void consume(struct event_sink *sink, const struct event_batch *batch)
 	}
 }
 
-/*
- * A window may have dropped the last chunk of an idle thread, but where that waits is of interest.
- */
+/* A window may have dropped an idle thread's last chunk, but where it waits is of interest. */
 static bool has_news(const struct task_writer *task)
 {
 	return task->encoder.chunk.events || (task->writer->window && task->encoder.stack.count);
@@ -251,7 +248,7 @@ static struct error *write_snapshot(struct trace_writer *writer, const char *nam
 	int fd = -1;
 
 	if (!mkdirat(parent->directory, name, S_IRWXU))
-		fd = openat(parent->directory, name, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+		fd = openat(parent->directory, name, OPEN_DIRECTORY);
 	if (fd < 0)
 		return error_errno("cannot create %s", path);
 	files_open_copy(&snapshot, path, fd, parent);

@@ -31,9 +31,7 @@ void trace_writer_section(struct trace_writer *writer, const char *name, const v
 void trace_writer_flush(struct trace_writer *writer);
 /* Makes this a flight recording, before any events: only the newest `size` bytes are held. */
 void trace_writer_keep(struct trace_writer *writer, uint64_t size);
-/*
- * Writes what is held as a trace of its own, and gives its path to free. A failure does not last.
- */
+/* Writes what is held as a trace of its own, and gives its path to free. It may be retried. */
 struct error *trace_writer_snapshot(struct trace_writer *writer, const char *reason, char **path);
 const struct error *trace_writer_error(const struct trace_writer *writer);
 /* Marks the trace as whole and frees the writer. Finish every sink first. */

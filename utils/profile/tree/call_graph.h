@@ -31,9 +31,7 @@ DEFINE_AUTO(call_graph_free, struct call_graph *)
 /* Finds the edge, or adds it. Valid until the next is added. */
 struct call_edge *call_graph_edge(struct call_graph *graph, uint32_t caller, uint32_t callee);
 
-/*
- * The indices of the edges, grouped by caller: those of label L run from starts[L] to starts[L+1].
- */
+/* The indices of the edges by caller: label L's run from starts[L] to starts[L + 1]. */
 void call_graph_group_edges(const struct call_graph *graph, u32_vec *edges, u32_vec *starts);
 
 /*

@@ -86,9 +86,7 @@ static void fire_switch(struct stack_filter *self, uint32_t flags, uint64_t time
 	follow_cursor(self);
 }
 
-/*
- * Applies a function's actions to the scope that it inherited. Returns the flags that took effect.
- */
+/* Applies a function's actions to the scope that it inherited: the flags that took effect. */
 static uint32_t apply_actions(struct stack_filter *self, struct scope *scope, struct event event,
 			      struct payload payload, uint32_t size)
 {

@@ -121,8 +121,6 @@ bool stream_take(struct cursor *in, struct codec *codec, byte_vec *out)
 
 	if (in->failed || size > BLOCK_SIZE_LIMIT || size > stored * ZSTD_BEST_RATIO)
 		return false;
-	if (!out)
-		return true;
 	out->count = 0;
 	if (stored == size) {
 		VEC_APPEND(out, bytes, (size_t)size);

@@ -4,15 +4,11 @@
  */
 #pragma once
 
-#include <fcntl.h>
 #include <zstd.h>
 
 #include "utils/base/bytes.h"
 
 #define BLOCK_HEADER_SIZE 12
-
-/* Not blocking, in case something that is no file has taken the name. */
-#define OPEN_TO_READ (O_RDONLY | O_NONBLOCK | O_CLOEXEC)
 
 /* 0 if it cannot be told. */
 uint64_t size_of_file(int fd);
@@ -45,5 +41,5 @@ void codec_free(struct codec *codec);
 
 void stream_put(byte_vec *out, struct codec *codec, enum stream_coding coding, const void *bytes,
 		size_t size);
-/* Replaces the contents of `out`, or skips the stream if that is NULL. False if it is damaged. */
+/* Replaces the contents of `out`. False if the stream is damaged. */
 bool stream_take(struct cursor *in, struct codec *codec, byte_vec *out);

@@ -2,7 +2,6 @@
 
 #include <dirent.h>
 #include <errno.h>
-#include <fcntl.h>
 #include <fnmatch.h>
 #include <stdio.h>
 #include <string.h>
@@ -14,7 +13,6 @@
 #include "utils/trace/format/format.h"
 #include "utils/trace/trace.h"
 
-#define OPEN_DIRECTORY (O_RDONLY | O_DIRECTORY | O_CLOEXEC)
 #define CHOOSE_ANOTHER "move it away, or name another directory with -d"
 
 static const char *const our_files[] = {
@@ -33,7 +31,7 @@ DEFINE_AUTO(closedir, DIR *)
 static bool file_begins_with(int directory, const char *name, const char *magic, size_t at_least)
 {
 	char start[TRACE_MAGIC_SIZE];
-	int fd = openat(directory, name, O_RDONLY | O_NONBLOCK | O_CLOEXEC);
+	int fd = openat(directory, name, OPEN_TO_READ);
 
 	if (fd < 0)
 		return false;
@@ -58,6 +56,11 @@ bool meta_is_being_written(int meta)
 		return errno == EWOULDBLOCK;
 	flock(meta, LOCK_UN);
 	return false;
+}
+
+char *section_file_name(size_t index)
+{
+	return format_string(SECTION_PREFIX "%zu", index);
 }
 
 static DIR *open_listing(const char *path)
@@ -98,7 +101,7 @@ static bool is_trace_file(int directory, enum directory_kind kind, const char *n
 
 static bool is_being_recorded(int directory)
 {
-	int meta = openat(directory, META_FILE, O_RDONLY | O_CLOEXEC);
+	int meta = openat(directory, META_FILE, OPEN_TO_READ);
 
 	if (meta < 0)
 		return false;

@@ -1,7 +1,13 @@
-/* Makes room for a new trace without ever deleting anything but an older one. */
+/* The directory that holds a trace: telling what it is, and making room for a new one. */
 #pragma once
 
+#include <fcntl.h>
+
 #include "utils/base/memory.h"
+
+#define OPEN_DIRECTORY (O_RDONLY | O_DIRECTORY | O_CLOEXEC)
+/* Not blocking, in case something that is no file has taken the name. */
+#define OPEN_TO_READ (O_RDONLY | O_NONBLOCK | O_CLOEXEC)
 
 #define UFTRACE_INFO_FILE "info"
 #define UFTRACE_MAGIC "Ftrace!"
@@ -13,5 +19,11 @@ enum directory_kind directory_kind(int directory);
 /* Whether a recorder is writing the trace whose meta file this is. */
 bool meta_is_being_written(int meta);
 
-/* Leaves `path` an empty directory, and opens it. A trace that was there becomes `path`.old. */
+/* The caller frees it. */
+char *section_file_name(size_t index);
+
+/*
+ * Leaves `path` an empty directory, and opens it. A trace that was there becomes `path`.old, and
+ * nothing is ever deleted but an older trace.
+ */
 struct error *directory_prepare(const char *path, int *out);

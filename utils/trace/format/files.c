@@ -10,6 +10,7 @@
 #include <unistd.h>
 
 #include "utils/base/file.h"
+#include "utils/trace/format/directory.h"
 
 /* Each is small enough to be done with before a ring fills. */
 #define RECORDS_PER_BLOCK (16 * KIB)
@@ -91,11 +92,6 @@ void files_open(struct trace_files *files, const char *path, int directory)
 	write_pending(files, &files->meta);
 }
 
-static char *section_name(size_t index)
-{
-	return format_string(SECTION_PREFIX "%zu", index);
-}
-
 void files_open_copy(struct trace_files *files, const char *path, int directory,
 		     struct trace_files *source)
 {
@@ -110,7 +106,7 @@ void files_open_copy(struct trace_files *files, const char *path, int directory,
 	}
 	/* A section is replaced by a new file, never rewritten, so a link is as good as a copy. */
 	for (size_t i = 0; i < source->section_sizes.count; i++) {
-		AUTO_FREE char *name = section_name(i);
+		AUTO_FREE char *name = section_file_name(i);
 
 		if (linkat(source->directory, name, directory, name, 0))
 			fail(files, name);
@@ -163,7 +159,7 @@ void files_put_section(struct trace_files *files, size_t index, const void *byte
 {
 	if (files->error)
 		return;
-	AUTO_FREE char *name = section_name(index);
+	AUTO_FREE char *name = section_file_name(index);
 	AUTO_FREE char *unfinished = format_string("%s" UNFINISHED_SUFFIX, name);
 	struct trace_file file = create_file(files, unfinished);
 

@@ -1,8 +1,9 @@
 #include "utils/trace/format/index.h"
 
 #include <endian.h>
-#include <fcntl.h>
 #include <unistd.h>
+
+#include "utils/trace/format/directory.h"
 
 struct index_writer_task {
 	struct chunk_list list; /* emptied of each page that is written */

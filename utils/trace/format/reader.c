@@ -2,7 +2,6 @@
 
 #include <endian.h>
 #include <errno.h>
-#include <fcntl.h>
 #include <unistd.h>
 
 #include "utils/base/log.h"
@@ -311,7 +310,7 @@ struct error *reader_load(struct trace *trace)
 struct error *reader_read_section(const struct trace *trace, size_t index, byte_vec *out)
 {
 	struct reader *reader = CONTAINER_OF(trace->source, struct reader, source);
-	AUTO_FREE char *name = format_string(SECTION_PREFIX "%zu", index);
+	AUTO_FREE char *name = section_file_name(index);
 	AUTO_VEC byte_vec block = { 0 };
 	int fd = openat(trace->directory, name, OPEN_TO_READ);
 

@@ -5,13 +5,13 @@
  */
 #include <endian.h>
 #include <errno.h>
-#include <fcntl.h>
 #include <inttypes.h>
 #include <unistd.h>
 
 #include "utils/base/bytes.h"
 #include "utils/base/text.h"
 #include "utils/trace/event_buffer.h"
+#include "utils/trace/format/directory.h"
 #include "utils/trace/uftrace/data.h"
 
 #define RECORD_SIZE 16
@@ -69,7 +69,7 @@ static void read_more(struct thread_cursor *cursor)
 {
 	struct trace *trace = cursor->data->trace;
 	uint64_t position = position_of(cursor);
-	int fd = openat(trace->directory, cursor->file_name, O_RDONLY | O_NONBLOCK | O_CLOEXEC);
+	int fd = openat(trace->directory, cursor->file_name, OPEN_TO_READ);
 
 	VEC_RESERVE(&cursor->bytes, READ_SIZE);
 	ssize_t size = fd < 0 ? 0 : pread(fd, cursor->bytes.items, READ_SIZE, (off_t)position);
