@@ -46,11 +46,10 @@ static struct error *write_files(struct export_options *options, advice_vec *adv
 	AUTO_OUTPUT struct output output = { 0 }, symbol_order = { 0 };
 	AUTO(profile_free) struct profile *profile = NULL;
 
-	TRY(reading_settle_inputs(&options->reading));
 	TRY(output_open(options->output, &output));
 	if (options->symbol_order)
 		TRY(output_open(options->symbol_order, &symbol_order));
-	TRY(profile_load(&options->reading.inputs, &loading, &profile));
+	TRY(reading_load_profile(&options->reading, loading, &profile));
 
 	struct optimiser_request request = {
 		profile,

@@ -50,16 +50,15 @@ static struct error *write_recording(const char *path, const struct profile *pro
 static struct error *run_merge(struct invocation *invocation)
 {
 	struct merge_options *options = invocation->options;
-	const profile_input_vec *inputs = &options->reading.inputs;
 	AUTO_STRING_MAP struct string_map gaps = { 0 };
 	AUTO(profile_free) struct profile *profile = NULL;
 	uint64_t size;
 
-	if (!inputs->count || !options->output)
+	if (!options->reading.inputs.count || !options->output)
 		return error_new(
 			"merge needs its inputs and a directory for the result; write `tracer merge A B -o C`");
-	TRY(reading_settle_inputs(&options->reading));
-	TRY(profile_load(inputs, &(struct profile_load_options){ .gaps = &gaps }, &profile));
+	TRY(reading_load_profile(&options->reading, (struct profile_load_options){ .gaps = &gaps },
+				 &profile));
 	TRY(write_recording(options->output, profile, &gaps, &size));
 
 	AUTO_FREE char *word = text_for_shell(options->output);

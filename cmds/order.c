@@ -84,8 +84,7 @@ static void print_share(FILE *stream, const char *what, struct match_share share
 
 static struct error *load_profile(struct order_options *options, struct profile **out)
 {
-	TRY(reading_settle_inputs(&options->reading));
-	return profile_load(&options->reading.inputs, &(struct profile_load_options){ 0 }, out);
+	return reading_load_profile(&options->reading, (struct profile_load_options){ 0 }, out);
 }
 
 static void log_usage(const struct order_format *format, const char *path)

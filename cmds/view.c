@@ -27,7 +27,7 @@ static struct error *map_pages(struct view_options *options, struct html_pages *
 	AUTO(profile_free) struct profile *profile = NULL;
 	AUTO(subject_close) struct subject *subject = NULL;
 	AUTO(order_file_free) struct order_file *file = NULL;
-	TRY(profile_load(&options->reading.inputs, &(struct profile_load_options){ 0 }, &profile));
+	TRY(reading_load_profile(&options->reading, (struct profile_load_options){ 0 }, &profile));
 	TRY(subject_open(profile, &options->match, true, &subject));
 	TRY(order_file_read(options->order, subject->build, &file));
 	AUTO_VEC placement listed = order_file_placement(file, subject->build);

@@ -117,6 +117,14 @@ struct error *reading_settle_single_input(struct reading_options *options, const
 	return NULL;
 }
 
+struct error *reading_load_profile(struct reading_options *options,
+				   struct profile_load_options loading, struct profile **out)
+{
+	TRY(reading_settle_inputs(options));
+	loading.symbol_directory = options->selection.symbol_directory;
+	return profile_load(&options->inputs, &loading, out);
+}
+
 struct error *reading_open(struct reading_options *options, unsigned selection_flags,
 			   const char *command, struct selection **out)
 {

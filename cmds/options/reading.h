@@ -36,6 +36,9 @@ struct error *reading_settle_inputs(struct reading_options *options);
 /* The same, and refuses a second input. */
 struct error *reading_settle_single_input(struct reading_options *options, const char *command);
 
+/* For a command that needs only sums: settles the inputs and merges them. */
+struct error *reading_load_profile(struct reading_options *options,
+				   struct profile_load_options loading, struct profile **out);
 /* For a command that needs a single trace with calls: settles the input and opens it. */
 struct error *reading_open(struct reading_options *options, unsigned selection_flags,
 			   const char *command, struct selection **out);

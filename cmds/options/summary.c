@@ -8,12 +8,12 @@ struct error *require_times(const struct selection *selection, const char *purpo
 			 purpose);
 }
 
-static struct error *summarise_profiles(const struct reading_options *options,
+static struct error *summarise_profiles(struct reading_options *options,
 					const struct summary_request *request,
 					struct call_summary **out)
 {
 	AUTO(profile_free) struct profile *profile = NULL;
-	TRY(profile_load(&options->inputs, &(struct profile_load_options){ 0 }, &profile));
+	TRY(reading_load_profile(options, (struct profile_load_options){ 0 }, &profile));
 	TRY(profile_require(profile, request->needs, request->purpose));
 	const char *option = selection_options_needing_events(&options->selection);
 	if (option)
@@ -32,7 +32,7 @@ struct error *reading_summarise(struct reading_options *options,
 	if (options->inputs.count > 1 && !request->merges_inputs)
 		return error_new("%s reads a single trace; give -d once", request->purpose);
 	VEC_FOR_EACH (input, &options->inputs)
-		if (!request->needs_paths && !profile_input_has_events(input->path))
+		if (!request->needs_paths && !trace_holds_calls(input->path))
 			return summarise_profiles(options, request, out);
 
 	bool merges = options->inputs.count > 1;

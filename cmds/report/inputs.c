@@ -48,8 +48,10 @@ static struct error *add_profile(struct totals *totals, const struct report *rep
 {
 	const struct report_options *options = report->options;
 	AUTO(profile_free) struct profile *profile = NULL;
-	TRY(profile_load(&(profile_input_vec){ &source, 1, 1 }, &(struct profile_load_options){ 0 },
-			 &profile));
+	struct profile_load_options loading = {
+		.symbol_directory = report->reading->selection.symbol_directory
+	};
+	TRY(profile_load(&(profile_input_vec){ &source, 1, 1 }, &loading, &profile));
 	const char *needs_calls =
 		totals->needs_calls ?:
 				      selection_options_needing_events(&report->reading->selection);
@@ -91,7 +93,7 @@ struct error *totals_load(struct totals *totals, const struct report *report,
 		totals->percentiles ? percentile_search_observer(totals->percentiles) : NULL;
 	__attribute__((cleanup(close_inputs))) summary_input_vec traces = { 0 };
 	VEC_FOR_EACH (source, inputs) {
-		if (!profile_input_has_events(source->path)) {
+		if (!trace_holds_calls(source->path)) {
 			TRY(add_profile(totals, report, *source));
 			continue;
 		}

@@ -183,6 +183,21 @@ def test_symbols_from_another_directory(flags):
     assert "missing" in refusal("replay", "--with-syms", "missing")
 
 
+@pytest.mark.parametrize("mode", ["trace", "profile"])
+def test_readers_of_sums_take_symbols_from_another_directory_too(mode):
+    Path("copies").mkdir()
+    build("scripted.c", "-pg", output="copies/prog")
+    run("strip", "-o", "prog", "copies/prog")
+    tracer("record", f"--mode={mode}", "--no-libcall", "./prog", "ab..")
+    assert "bee" not in tracer("report").stdout
+    for command in ("report", "graph"):
+        assert "bee" in tracer(command, "--with-syms", "copies").stdout
+    tracer("merge", "--with-syms", "copies", "tracer.data", "-o", "named")
+    assert "bee" in tracer("report", "-d", "named").stdout
+    for command in (["order"], ["export", "--format", "fdata"]):
+        assert "cannot look for symbols in missing" in refusal(*command, "--with-syms", "missing")
+
+
 def test_output_file_and_bad_options(scripted):
     tracer("record", scripted, "a")
     assert tracer("replay", "-o", "out").stdout == ""

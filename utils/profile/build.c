@@ -44,8 +44,9 @@ struct error *build_require_symbols(const struct build *build)
 {
 	if (build->symbols->has_symtab)
 		return NULL;
-	return error_new("%s has no symbol table; use the binary as it was before it was stripped",
-			 build->file->path);
+	return error_new(
+		"%s has no symbol table; give --binary the file as it was before it was stripped",
+		build->file->path);
 }
 
 bool build_name_is_shared(const struct build *build, const struct elf_symbol *symbol)

@@ -4,6 +4,7 @@
 #include "utils/profile/builder.h"
 #include "utils/profile/files/files.h"
 #include "utils/profile/store.h"
+#include "utils/trace/symbol_directory.h"
 #include "utils/trace/walk.h"
 
 struct trace_profiler {
@@ -75,14 +76,11 @@ struct error *profile_load(const profile_input_vec *inputs,
 		profile_merge(sum, profile, input->weight);
 	}
 	log_progress_end();
+	if (options->symbol_directory)
+		TRY(catalog_take_symbols_from(sum->catalog, options->symbol_directory));
 	/* The first merge, into an empty profile, has sorted it. */
 	if (inputs->count > 1)
 		profile_sort(&sum);
 	*out = TAKE(sum);
 	return NULL;
-}
-
-bool profile_input_has_events(const char *path)
-{
-	return trace_holds_calls(path);
 }

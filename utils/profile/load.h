@@ -12,12 +12,10 @@ struct profile_input {
 typedef VEC(struct profile_input) profile_input_vec;
 
 struct profile_load_options {
+	const char *symbol_directory; /* see symbol_directory.h; may be NULL */
 	bool with_contexts; /* only a full trace can give them */
 	struct string_map *gaps; /* if given, gains a description of whatever the inputs lack */
 };
 
 struct error *profile_load(const profile_input_vec *inputs,
 			   const struct profile_load_options *options, struct profile **out);
-
-/* Whether `path` holds events. If not, profile_load() is the only way to read it. */
-bool profile_input_has_events(const char *path);

@@ -5,6 +5,7 @@
 #include "utils/base/log.h"
 #include "utils/base/units.h"
 #include "utils/trace/longjmp.h"
+#include "utils/trace/source.h"
 #include "utils/trace/symbol_directory.h"
 
 static uint64_t bound_ns(const struct trace *trace, struct time_bound bound)
@@ -105,7 +106,8 @@ struct error *selection_open(const char *directory, const struct selection_optio
 				    trace_open(directory, &selection->trace));
 	TRY(trace_require_calls(selection->trace, command));
 	if (options->symbol_directory)
-		TRY(trace_take_symbols_from(selection->trace, options->symbol_directory));
+		TRY(catalog_take_symbols_from(selection->trace->catalog,
+					      options->symbol_directory));
 	if (flags & SELECT_SCHEDULE_AS_CALLS)
 		trace_schedule_as_calls(selection->trace);
 	selection->catalog = trace_catalog(selection->trace);
@@ -215,9 +217,7 @@ static struct error *walk_within(struct selection *selection, struct walk_limits
 {
 	struct adapter adapter = { { wrap_task }, { .open_task = open_scout }, selection };
 	bool follow = selection->flags & SELECT_FOLLOW;
-	/*
-	 * A lone task needs no news of the others' switches, unless it is to skip some of its own.
-	 */
+	/* A lone task needs no news of switches, unless it is to skip some of its own. */
 	if (!selection->is_scouted && filter_needs_scouts(selection->filter) &&
 	    (selection->catalog->tasks.count > 1 || selection->limits.from_ns)) {
 		struct walk_options scouting = { .limits = selection->limits };
@@ -273,7 +273,5 @@ const char *selection_options_needing_events(const struct selection_options *opt
 		return "--trace=off";
 	if (options->from.is_set || options->to.is_set)
 		return "-r";
-	if (options->symbol_directory)
-		return "--with-syms";
 	return options->tids.count ? "--tid" : NULL;
 }

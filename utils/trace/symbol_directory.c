@@ -80,12 +80,11 @@ static bool name_from_sym_file(struct naming *naming, const char *path)
 	return is_usable;
 }
 
-struct error *trace_take_symbols_from(struct trace *trace, const char *directory)
+struct error *catalog_take_symbols_from(struct catalog *catalog, const char *directory)
 {
 	if (access(directory, X_OK))
 		return error_hint(error_errno("cannot look for symbols in %s", directory),
 				  "give --with-syms a directory");
-	struct catalog *catalog = trace->catalog;
 	for (uint32_t module = 0; module < catalog->modules.count; module++) {
 		struct naming naming = { catalog, &catalog->modules.items[module], { 0 } };
 		for (uint32_t i = 0; i < catalog->functions.count; i++)
