@@ -33,6 +33,8 @@ def made(tmp_path_factory):
 
 
 def unnamed(text):
+    """In Chrome's format, uftrace's time of recording can be a second off the one that it stored."""
+    text = re.sub(r'("recorded_time":"\w+ \w+ +\d+) [\d:]+', r"\1", text)
     return re.sub(r"\b(uftrace|tracer)\b|session: [0-9a-f]{16}", "NAME", text)
 
 
@@ -84,6 +86,25 @@ def test_dump_lists_each_thread_and_then_each_processor(made):
     require_events(made / "events.data")
     ours, theirs = (re.sub(r"\([0-9a-f]{12}\)", "", text) for text in both("dump", made / "events.data"))
     assert ours == theirs and "linux:task-new(200004)" in ours
+
+
+@pytest.mark.parametrize("options", [[], ["-F", "work"]])
+def test_dump_keeps_a_thread_together_across_exec(options):
+    program = build_text("""
+        #include <pthread.h>
+        #include <unistd.h>
+        void *work(void *unused) { return unused; }
+        int main(int argc, char **argv) {
+            pthread_t thread;
+            if (argc > 1) return 0;
+            pthread_create(&thread, 0, work, 0);
+            pthread_join(thread, 0);
+            execl(argv[0], argv[0], "again", NULL);
+        }""", "-pg")
+    ours, theirs = (text.split("\n\n")[1] for text in both_runs(program, read=["dump", *options]))
+    assert ours == theirs and ours.count("reading") == 2
+    ours, theirs = (masked(text) for text in both("dump", "uftrace.data", *options))
+    assert ours == theirs
 
 
 def test_a_child_shown_alone_is_not_indented(made):

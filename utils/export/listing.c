@@ -20,6 +20,7 @@ struct listing {
 	uint8_t word_size;
 	struct printer out;
 	int32_t tid;
+	size_t started_tasks; /* those whose thread has had its line */
 	struct recorded_depths recorded;
 	u32_vec depths; /* of the open frames */
 	byte_vec text;
@@ -126,20 +127,53 @@ static void finish(struct event_sink *sink)
 	printer_flush(&CONTAINER_OF(sink, struct listing, sink)->out);
 }
 
-static struct event_sink *open_task(struct walk_visitor *visitor, uint32_t task)
+static void start_thread(struct listing *self, int32_t tid)
 {
-	(void)task;
-	return &CONTAINER_OF(visitor, struct listing, visitor)->sink;
+	self->tid = tid;
+	fprintf(self->out.stream, "reading %" PRId32 ".dat\n", tid);
 }
 
+/* Even a thread with nothing to show gets its line. */
+static void start_threads_before(struct listing *self, size_t end)
+{
+	const struct task *tasks = self->selection->catalog->tasks.items;
+	for (; self->started_tasks < end; self->started_tasks++)
+		if (!self->started_tasks || tasks[self->started_tasks].tid != self->tid)
+			start_thread(self, tasks[self->started_tasks].tid);
+}
+
+static struct event_sink *open_task(struct walk_visitor *visitor, uint32_t task)
+{
+	struct listing *self = CONTAINER_OF(visitor, struct listing, visitor);
+	start_threads_before(self, task + (size_t)1);
+	return &self->sink;
+}
+
+/* Whether other threads' tasks lie between those of one that called exec. */
+static bool has_scattered_thread(const struct catalog *catalog)
+{
+	AUTO_MAP struct map seen = { 0 };
+	VEC_FOR_EACH (task, &catalog->tasks)
+		if ((*map_at(&seen, (uint32_t)task->tid))++ && task[-1].tid != task->tid)
+			return true;
+	return false;
+}
+
+/* A walk for each thread looks over all tasks each time, so it is the last resort. */
 static struct error *write_threads(struct listing *self)
 {
+	const struct catalog *catalog = self->selection->catalog;
+	if (!has_scattered_thread(catalog)) {
+		TRY(selection_walk(self->selection, WALK_BY_TASK, &self->visitor));
+		start_threads_before(self, catalog->tasks.count);
+		return NULL;
+	}
 	AUTO_MAP struct map written = { 0 };
-	VEC_FOR_EACH (task, &self->selection->catalog->tasks) {
+	self->started_tasks = catalog->tasks.count;
+	VEC_FOR_EACH (task, &catalog->tasks) {
 		if ((*map_at(&written, (uint32_t)task->tid))++)
 			continue;
-		self->tid = task->tid;
-		fprintf(self->out.stream, "reading %" PRId32 ".dat\n", task->tid);
+		start_thread(self, task->tid);
 		TRY(selection_walk_thread(self->selection, task->tid, &self->visitor));
 	}
 	return NULL;
