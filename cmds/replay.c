@@ -74,7 +74,7 @@ struct error *replay_run(const struct replay_options *options, struct reading_op
 	AUTO(line_printer_free)
 	struct line_printer *printer =
 		line_printer_new(options, selection, columns, output.stream, has_color);
-	TRY(replay_tasks(options, selection, printer));
+	replay_tasks(options, selection, printer);
 	return output_commit(&output);
 }
 

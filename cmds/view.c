@@ -88,8 +88,8 @@ static struct error *run(struct invocation *invocation)
 	__attribute__((cleanup(free_pages))) struct html_pages pages = { 0 };
 	if (options->order)
 		TRY(map_pages(options, &pages));
-	AUTO(json_decref) json_t *data = NULL;
-	TRY(html_data_new(summary, selection, options->order ? &pages : NULL, &data));
+	AUTO(json_decref)
+	json_t *data = html_data_new(summary, selection, options->order ? &pages : NULL);
 	html_write(data, output.stream);
 
 	bool is_file = output.temporary_path;

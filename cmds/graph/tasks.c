@@ -149,22 +149,18 @@ static void print_threads(const struct task_graph *self, uint64_t fields, bool i
 	}
 }
 
-struct error *print_task_graph(struct selection *selection, uint64_t fields, bool in_color,
-			       FILE *out)
+void print_task_graph(struct selection *selection, uint64_t fields, bool in_color, FILE *out)
 {
 	AUTO(call_tree_free) struct call_tree *tree = call_tree_new(DETAIL_FIRST);
 	struct task_graph graph = { .visitor.open_task = open_task,
 				    .sink = { add_off_cpu_time, finish },
 				    .selection = selection,
 				    .tree = tree };
-	struct error *error = selection_walk(selection, WALK_BY_TASK, &graph.visitor);
-	if (!error) {
-		call_tree_finish(tree);
-		print_heading(fields, out);
-		print_threads(&graph, fields, in_color, out);
-		putc('\n', out);
-	}
+	selection_walk(selection, WALK_BY_TASK, &graph.visitor);
+	call_tree_finish(tree);
+	print_heading(fields, out);
+	print_threads(&graph, fields, in_color, out);
+	putc('\n', out);
 	VEC_FREE(&graph.threads);
 	map_free(&graph.by_tid);
-	return error;
 }

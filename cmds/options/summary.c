@@ -49,7 +49,7 @@ struct error *reading_summarise(struct reading_options *options,
 				   request->purpose, selection));
 		if (request->needs & PROFILE_TIMES)
 			TRY(require_times(*selection, request->purpose));
-		TRY(call_summary_add_trace(summary, *selection, input->weight));
+		call_summary_add_trace(summary, *selection, input->weight);
 	}
 	call_summary_finish(summary);
 	*out = TAKE(summary);

@@ -34,8 +34,8 @@ struct line {
 
 /* tasks.c */
 struct line_printer;
-struct error *replay_tasks(const struct replay_options *options, struct selection *selection,
-			   struct line_printer *printer);
+void replay_tasks(const struct replay_options *options, struct selection *selection,
+		  struct line_printer *printer);
 
 /* fold.c: takes one task's lines, and prints like calls in a row as one. */
 struct folder;

@@ -206,18 +206,17 @@ static void print_unfinished(struct replay *replay, FILE *stream)
 	}
 }
 
-struct error *replay_tasks(const struct replay_options *options, struct selection *selection,
-			   struct line_printer *printer)
+void replay_tasks(const struct replay_options *options, struct selection *selection,
+		  struct line_printer *printer)
 {
 	struct replay replay = { .visitor = { .open_task = open_task, .idle = idle },
 				 .options = options,
 				 .selection = selection,
 				 .printer = printer };
 	enum walk_order order = options->fold && !options->follow ? WALK_BY_TASK : WALK_BY_TIME;
-	struct error *error = selection_walk(selection, order, &replay.visitor);
+	selection_walk(selection, order, &replay.visitor);
 	print_unfinished(&replay, line_printer_flush(printer, true));
 	VEC_FOR_EACH (calls, &replay.unfinished)
 		VEC_FREE(&calls->functions);
 	VEC_FREE(&replay.unfinished);
-	return error;
 }

@@ -103,13 +103,13 @@ struct error *totals_load(struct totals *totals, const struct report *report,
 		VEC_PUSH(&traces, { 0 });
 		TRY(open_summary_input(report, source, "report", &VEC_LAST(&traces)));
 		take_facts(totals, VEC_LAST(&traces).selection->trace);
-		TRY(summary_add_trace(&totals->summary, &VEC_LAST(&traces), observer));
+		summary_add_trace(&totals->summary, &VEC_LAST(&traces), observer);
 		if (totals->wants_cpus)
 			TRY(cpu_usage_add(&totals->cpus, &totals->summary, &VEC_LAST(&traces)));
 	}
 	while (observer && percentile_search_continues(totals->percentiles))
 		VEC_FOR_EACH (input, &traces)
-			TRY(summary_observe_again(&totals->summary, input, observer));
+			summary_observe_again(&totals->summary, input, observer);
 	return NULL;
 }
 

@@ -112,7 +112,7 @@ static struct error *print_slowest(const struct report *report, const struct sum
 		.observer = { observe }, .limit = report->options->top ?: DEFAULT_CALLS
 	};
 	TRY(find_names(report->options->slowest, selection, &search.wanted_names));
-	TRY(summary_add_trace(&search.summary, input, &search.observer));
+	summary_add_trace(&search.summary, input, &search.observer);
 	keep_longest(&search);
 
 	AUTO_TABLE struct table table = { .fields = fields,

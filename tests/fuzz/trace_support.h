@@ -114,9 +114,9 @@ static void read_and_remove(char *directory, uint32_t choices)
 				    .to_ns = to ? first + step * to : 0 },
 		};
 
-		error_free(trace_walk(trace, &(struct walk_options){ 0 }, &checker.visitor));
+		trace_walk(trace, &(struct walk_options){ 0 }, &checker.visitor);
 		trace_schedule_as_calls(trace);
-		error_free(trace_walk(trace, &limited, &checker.visitor));
+		trace_walk(trace, &limited, &checker.visitor);
 	}
 	error_free(file_remove_tree(directory));
 	free(directory);

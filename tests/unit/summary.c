@@ -31,7 +31,7 @@ static void add_trace(struct summary *summary, struct selection_options options,
 				      SELECT_PLACEHOLDERS | SELECT_SCHEDULE_AS_CALLS, "test",
 				      &input.selection));
 	input.weight = input.weight ?: 1;
-	cr_assert_null(summary_add_trace(summary, &input, NULL));
+	summary_add_trace(summary, &input, NULL);
 	selection_close(input.selection);
 }
 

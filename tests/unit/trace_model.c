@@ -205,7 +205,7 @@ void task_events_walk(struct task_events *out, struct trace *trace,
 					       options->order == WALK_BY_TIME && !options->follow };
 
 	*out = (struct task_events){ 0 };
-	cr_assert_null(trace_walk(trace, options, &collector.visitor));
+	trace_walk(trace, options, &collector.visitor);
 }
 
 void task_events_read(struct task_events *out, const char *directory)

@@ -431,8 +431,7 @@ Test(trace_round_trip, enough_events_to_read_ahead_and_to_stop_early)
 		struct stopper stopper = { .visitor = { .open_task = decline_the_first },
 					   .sink = { stop_at_once, count_finish } };
 
-		cr_assert_null(trace_walk(trace, &(struct walk_options){ .order = order },
-					  &stopper.visitor));
+		trace_walk(trace, &(struct walk_options){ .order = order }, &stopper.visitor);
 		cr_assert(stopper.batches == 1 && stopper.finished == 1);
 	}
 }

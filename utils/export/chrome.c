@@ -183,13 +183,12 @@ struct error *chrome_write(struct selection *selection, const struct event_forma
 					.names = NEW_ARRAY(struct quoted, function_count) };
 	fputs("{\"traceEvents\":[", out);
 	write_task_names(&writer);
-	struct error *error = selection_walk(selection, WALK_BY_TIME, &writer.visitor);
+	selection_walk(selection, WALK_BY_TIME, &writer.visitor);
 	printer_free(&writer.out);
 	for (size_t function = 0; function < function_count; function++)
 		free(writer.names[function].text);
 	free(writer.names);
 	VEC_FREE(&writer.text);
-	TRY(error);
 
 	fputs("\n], \"displayTimeUnit\": \"ns\", \"metadata\": {\n", out);
 	AUTO_FREE char *version = trace_recorder_version(selection->trace);

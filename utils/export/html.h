@@ -20,8 +20,8 @@ struct html_pages {
  * `summary` has one root. `selection` is its trace, for the timeline, and `pages` the map of text
  * pages; either may be NULL.
  */
-struct error *html_data_new(struct call_summary *summary, struct selection *selection,
-			    const struct html_pages *pages, json_t **out);
+json_t *html_data_new(struct call_summary *summary, struct selection *selection,
+		      const struct html_pages *pages);
 void html_write(const json_t *data, FILE *out);
 
 DEFINE_AUTO(json_decref, json_t *)

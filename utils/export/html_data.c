@@ -250,10 +250,10 @@ static uint64_t shortest_thread_ns(const struct page *page, const struct selecti
 	return cutoff_ns(page, durations, MOST_THREADS);
 }
 
-static struct error *add_timeline(struct page *page, struct selection *selection)
+static void add_timeline(struct page *page, struct selection *selection)
 {
 	AUTO_FREE struct durations *durations = NEW(struct durations);
-	TRY(durations_add_frames(durations, selection));
+	durations_add_frames(durations, selection);
 	uint64_t shortest_ns = shortest_thread_ns(page, selection);
 	shortest_ns = MAX(shortest_ns, cutoff_ns(page, durations, MOST_TIMELINE_CALLS));
 	struct timeline timeline = { .visitor.open_task = open_task,
@@ -261,10 +261,9 @@ static struct error *add_timeline(struct page *page, struct selection *selection
 				     .page = page,
 				     .selection = selection,
 				     .threads = ADD_COLUMN(page->data, "threads") };
-	TRY(walk_long_frames(selection, shortest_ns, &timeline.visitor));
+	walk_long_frames(selection, shortest_ns, &timeline.visitor);
 	note_dropped(page, "timeline", timeline.shown, durations_at_least(durations, 0), "calls",
 		     shortest_ns);
-	return NULL;
 }
 
 static void add_layout(json_t *layouts, const char *title, const u32_vec *pages)
@@ -297,10 +296,10 @@ static void add_warnings(json_t *warnings, const struct trace *trace)
 		json_array_append_new(warnings, json_string("The recording is incomplete."));
 }
 
-struct error *html_data_new(struct call_summary *summary, struct selection *selection,
-			    const struct html_pages *pages, json_t **out)
+json_t *html_data_new(struct call_summary *summary, struct selection *selection,
+		      const struct html_pages *pages)
 {
-	AUTO(json_decref) json_t *data = json_object();
+	json_t *data = json_object();
 	AUTO_FREE int32_t *row_of_label = NEW_ARRAY(int32_t, summary->labels.all.count);
 	struct page page = { summary, data, ADD_COLUMN(data, "notes"), row_of_label, 0 };
 	add_member(data, "title", json_string(call_summary_title(summary)));
@@ -317,7 +316,7 @@ struct error *html_data_new(struct call_summary *summary, struct selection *sele
 	add_edges(&page);
 	if (selection && summary->has_times) {
 		add_flame_graph(&page);
-		TRY(add_timeline(&page, selection));
+		add_timeline(&page, selection);
 	}
 	if (json_array_size(page.notes))
 		json_array_append_new(page.notes, json_string("Every figure counts all calls."));
@@ -327,6 +326,5 @@ struct error *html_data_new(struct call_summary *summary, struct selection *sele
 						  "recording with --mode=trace and a clock."));
 	if (pages)
 		add_pages(data, pages);
-	*out = TAKE(data);
-	return NULL;
+	return data;
 }

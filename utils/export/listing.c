@@ -160,13 +160,13 @@ static bool has_scattered_thread(const struct catalog *catalog)
 }
 
 /* A walk for each thread looks over all tasks each time, so it is the last resort. */
-static struct error *write_threads(struct listing *self)
+static void write_threads(struct listing *self)
 {
 	const struct catalog *catalog = self->selection->catalog;
 	if (!has_scattered_thread(catalog)) {
-		TRY(selection_walk(self->selection, WALK_BY_TASK, &self->visitor));
+		selection_walk(self->selection, WALK_BY_TASK, &self->visitor);
 		start_threads_before(self, catalog->tasks.count);
-		return NULL;
+		return;
 	}
 	AUTO_MAP struct map written = { 0 };
 	self->started_tasks = catalog->tasks.count;
@@ -174,9 +174,8 @@ static struct error *write_threads(struct listing *self)
 		if ((*map_at(&written, (uint32_t)task->tid))++)
 			continue;
 		start_thread(self, task->tid);
-		TRY(selection_walk_thread(self->selection, task->tid, &self->visitor));
+		selection_walk_thread(self->selection, task->tid, &self->visitor);
 	}
-	return NULL;
 }
 
 static int by_cpu_and_time(const void *left, const void *right)
@@ -269,7 +268,7 @@ struct error *listing_write(struct selection *selection, const struct event_form
 			    FILE *out)
 {
 	AUTO_VEC scheduler_record_vec records = { 0 };
-	TRY(trace_scheduler_records(selection->trace, &records));
+	trace_scheduler_records(selection->trace, &records);
 	write_header(selection->trace, records.count, out);
 
 	struct listing listing = { .visitor.open_task = open_task,
@@ -280,13 +279,13 @@ struct error *listing_write(struct selection *selection, const struct event_form
 				   .out.stream = out };
 	recorded_depths_init(&listing.recorded);
 	selection->before_filter = &listing.recorded.tap;
-	struct error *error = write_threads(&listing);
+	write_threads(&listing);
 	selection->before_filter = NULL;
-	if (!error && !selection->rules->options.no_event)
+	if (!selection->rules->options.no_event)
 		write_processors(&listing, &records);
 	printer_free(&listing.out);
 	recorded_depths_free(&listing.recorded);
 	VEC_FREE(&listing.depths);
 	VEC_FREE(&listing.text);
-	return error;
+	return NULL;
 }

@@ -36,8 +36,8 @@ static struct event_sink *open_filtered_task(struct walk_visitor *visitor, uint3
 	return &self->sink;
 }
 
-struct error *walk_long_frames(struct selection *selection, uint64_t shortest_ns,
-			       struct walk_visitor *visitor)
+void walk_long_frames(struct selection *selection, uint64_t shortest_ns,
+		      struct walk_visitor *visitor)
 {
 	AUTO(filter_rules_free) struct filter_rules *rules = NULL;
 	TRY(filter_rules_new(&(struct filter_options){ .min_time_ns = shortest_ns }, &rules));
@@ -46,5 +46,5 @@ struct error *walk_long_frames(struct selection *selection, uint64_t shortest_ns
 				      .sink = { drop_placeholders, finish_task },
 				      .next_visitor = visitor,
 				      .filter = filter };
-	return selection_walk(selection, WALK_BY_TASK, &frames.visitor);
+	selection_walk(selection, WALK_BY_TASK, &frames.visitor);
 }

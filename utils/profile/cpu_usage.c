@@ -85,7 +85,7 @@ struct error *cpu_usage_add(struct cpu_usage *usage, struct summary *summary,
 					 .usage = usage,
 					 .catalog = input->selection->catalog };
 
-	TRY(trace_scheduler_records(trace, &records));
+	trace_scheduler_records(trace, &records);
 	VEC_FOR_EACH (record, &records)
 		take_record(&observer, record);
 	if (!observer.threads.count)
@@ -93,13 +93,13 @@ struct error *cpu_usage_add(struct cpu_usage *usage, struct summary *summary,
 				 "record without --no-event, where perf_event_open is allowed",
 				 trace_directory(trace));
 	VEC_RESIZE(&usage->rows, summary->rows.count);
-	struct error *error = summary_observe_again(summary, input, &observer.observer);
+	summary_observe_again(summary, input, &observer.observer);
 
 	VEC_FOR_EACH (thread, &observer.threads)
 		VEC_FREE(&thread->stays);
 	VEC_FREE(&observer.threads);
 	map_free(&observer.by_tid);
-	return error;
+	return NULL;
 }
 
 uint64_t cpu_set_count(const cpu_set *cpus)

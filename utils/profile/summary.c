@@ -233,8 +233,8 @@ static void add_tally(struct summary_row *row, const struct tally *tally,
 	count_add(&row->outermost_total, count_times(tally->outermost_total, weight));
 }
 
-static struct error *tally_input(struct summary *summary, const struct summary_input *input,
-				 struct call_observer *observer, bool adds)
+static void tally_input(struct summary *summary, const struct summary_input *input,
+			struct call_observer *observer, bool adds)
 {
 	AUTO_FREE uint32_t *slot_of_arc = find_slots(summary, input->selection);
 	size_t slots = summary->rows.count + 1;
@@ -259,25 +259,24 @@ static struct error *tally_input(struct summary *summary, const struct summary_i
 		.rests = rests,
 	};
 	VEC_RESIZE(&tallier.stack, 1);
-	struct error *error = selection_walk(input->selection, WALK_BY_TASK, &tallier.visitor);
+	selection_walk(input->selection, WALK_BY_TASK, &tallier.visitor);
 	VEC_FREE(&tallier.stack);
 	for (size_t slot = 1; adds && slot < slots; slot++)
 		add_tally(&summary->rows.items[slot - 1], &tallies[slot], &rests[slot],
 			  input->weight, has_times);
 	summary->has_times |= has_times;
-	return error;
 }
 
-struct error *summary_add_trace(struct summary *summary, const struct summary_input *input,
-				struct call_observer *observer)
+void summary_add_trace(struct summary *summary, const struct summary_input *input,
+		       struct call_observer *observer)
 {
-	return tally_input(summary, input, observer, true);
+	tally_input(summary, input, observer, true);
 }
 
-struct error *summary_observe_again(struct summary *summary, const struct summary_input *input,
-				    struct call_observer *observer)
+void summary_observe_again(struct summary *summary, const struct summary_input *input,
+			   struct call_observer *observer)
 {
-	return tally_input(summary, input, observer, false);
+	tally_input(summary, input, observer, false);
 }
 
 static void add_function_stats(struct summary_row *row, const struct function_stats *stats,

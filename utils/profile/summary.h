@@ -63,11 +63,11 @@ struct summary_input {
 };
 
 /* `observer` may be NULL. */
-struct error *summary_add_trace(struct summary *summary, const struct summary_input *input,
-				struct call_observer *observer);
+void summary_add_trace(struct summary *summary, const struct summary_input *input,
+		       struct call_observer *observer);
 /* Shows the calls of an input that has been added to another observer, and adds nothing. */
-struct error *summary_observe_again(struct summary *summary, const struct summary_input *input,
-				    struct call_observer *observer);
+void summary_observe_again(struct summary *summary, const struct summary_input *input,
+			   struct call_observer *observer);
 
 /* Leaves out the functions that `rules` hide, and warns of its patterns that match none. */
 void summary_add_profile(struct summary *summary, const struct profile *profile,

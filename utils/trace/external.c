@@ -115,7 +115,7 @@ struct error *external_messages_load(struct trace *trace, const struct walk_limi
 	struct walk_options options = { .order = WALK_BY_TIME, .limits = *limits };
 
 	options.limits.depth = 0;
-	TRY(trace_walk(trace, &options, &assigner.visitor));
+	trace_walk(trace, &options, &assigner.visitor);
 	while (assigner.next < assigner.end)
 		assigner.next++->task = assigner.last_task;
 	*out = TAKE(messages);

@@ -53,7 +53,7 @@ static struct event_sink *open_task(struct walk_visitor *visitor, uint32_t task)
 	return &self->sink;
 }
 
-static struct error *gather_notes(struct trace *trace, scheduler_record_vec *out)
+static void gather_notes(struct trace *trace, scheduler_record_vec *out)
 {
 	struct gatherer gatherer = { .visitor.open_task = open_task,
 				     .sink = { consume, finish },
@@ -62,18 +62,16 @@ static struct error *gather_notes(struct trace *trace, scheduler_record_vec *out
 	bool schedule_as_calls = trace->schedule_as_calls;
 
 	trace->schedule_as_calls = false;
-	struct error *error = trace_walk(trace, &(struct walk_options){ 0 }, &gatherer.visitor);
+	trace_walk(trace, &(struct walk_options){ 0 }, &gatherer.visitor);
 
 	trace->schedule_as_calls = schedule_as_calls;
-	return error;
 }
 
-struct error *trace_scheduler_records(struct trace *trace, scheduler_record_vec *out)
+void trace_scheduler_records(struct trace *trace, scheduler_record_vec *out)
 {
 	if (trace->source->list_scheduler_records)
 		trace->source->list_scheduler_records(trace->source, out);
 	else if (trace->has_notes)
-		TRY(gather_notes(trace, out));
+		gather_notes(trace, out);
 	SORT_BY_ADDRESS(out); /* which here is the time */
-	return NULL;
 }

@@ -15,4 +15,4 @@ struct scheduler_record {
 typedef VEC(struct scheduler_record) scheduler_record_vec;
 
 /* Fills an empty `out`, by time. It may walk the trace, so not from within a walk. */
-struct error *trace_scheduler_records(struct trace *trace, scheduler_record_vec *out);
+void trace_scheduler_records(struct trace *trace, scheduler_record_vec *out);

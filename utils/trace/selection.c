@@ -212,8 +212,8 @@ static struct event_sink *open_scout(struct walk_visitor *scouts, uint32_t task)
 	return filter_scout(CONTAINER_OF(scouts, struct adapter, scouts)->selection->filter);
 }
 
-static struct error *walk_within(struct selection *selection, struct walk_limits limits,
-				 enum walk_order order, struct walk_visitor *visitor)
+static void walk_within(struct selection *selection, struct walk_limits limits,
+			enum walk_order order, struct walk_visitor *visitor)
 {
 	struct adapter adapter = { { wrap_task }, { .open_task = open_scout }, selection };
 	bool follow = selection->flags & SELECT_FOLLOW;
@@ -222,31 +222,29 @@ static struct error *walk_within(struct selection *selection, struct walk_limits
 	    (selection->catalog->tasks.count > 1 || selection->limits.from_ns)) {
 		struct walk_options scouting = { .limits = selection->limits };
 		scouting.limits.from_ns = 0;
-		TRY(trace_walk(selection->trace, &scouting, &adapter.scouts));
+		trace_walk(selection->trace, &scouting, &adapter.scouts);
 		selection->is_scouted = true;
 	}
 	struct walk_options options = { order, limits, &adapter.wrapper, follow };
-	TRY(trace_walk(selection->trace, &options, visitor));
+	trace_walk(selection->trace, &options, visitor);
 	if (follow)
 		warn_unmatched(selection);
-	return NULL;
 }
 
-struct error *selection_walk(struct selection *selection, enum walk_order order,
-			     struct walk_visitor *visitor)
+void selection_walk(struct selection *selection, enum walk_order order,
+		    struct walk_visitor *visitor)
 {
-	return walk_within(selection, selection->limits, order, visitor);
+	walk_within(selection, selection->limits, order, visitor);
 }
 
-struct error *selection_walk_thread(struct selection *selection, int32_t tid,
-				    struct walk_visitor *visitor)
+void selection_walk_thread(struct selection *selection, int32_t tid, struct walk_visitor *visitor)
 {
 	struct walk_limits limits = selection->limits;
 	if (!walk_limits_have_thread(&limits, tid))
-		return NULL;
+		return;
 	limits.tids = &tid;
 	limits.tid_count = 1;
-	return walk_within(selection, limits, WALK_BY_TASK, visitor);
+	walk_within(selection, limits, WALK_BY_TASK, visitor);
 }
 
 const char *selection_options_needing_events(const struct selection_options *options)

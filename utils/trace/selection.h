@@ -60,11 +60,10 @@ void selection_close(struct selection *selection);
 DEFINE_AUTO(selection_close, struct selection *)
 
 /* May be called any number of times. */
-struct error *selection_walk(struct selection *selection, enum walk_order order,
-			     struct walk_visitor *visitor);
+void selection_walk(struct selection *selection, enum walk_order order,
+		    struct walk_visitor *visitor);
 /* The same by task, for one thread through all its images. Nothing if it is not selected. */
-struct error *selection_walk_thread(struct selection *selection, int32_t tid,
-				    struct walk_visitor *visitor);
+void selection_walk_thread(struct selection *selection, int32_t tid, struct walk_visitor *visitor);
 
 /*
  * The first option given that needs events, such as "-F", or NULL. The others (-H, -L, -Z and

@@ -4,8 +4,8 @@
 /* Fewer take less time to decode than a thread takes to start and to fill its buffers. */
 #define EVENTS_WORTH_A_THREAD 500000
 
-struct error *trace_walk(struct trace *trace, const struct walk_options *options,
-			 struct walk_visitor *visitor)
+void trace_walk(struct trace *trace, const struct walk_options *options,
+		struct walk_visitor *visitor)
 {
 	size_t tasks = 0;
 	uint64_t events = 0;
@@ -22,5 +22,4 @@ struct error *trace_walk(struct trace *trace, const struct walk_options *options
 	else if (events < EVENTS_WORTH_A_THREAD || usable_cpus() < 2 ||
 		 !walk_by_task_ahead(trace, options, visitor))
 		walk_by_task(trace, options, visitor);
-	return NULL;
 }

@@ -75,5 +75,5 @@ struct walk_visitor {
  * May be called any number of times, but not from within a walk of the same trace, and with
  * `follow` only once, and last. The filter and the visitor run on the calling thread.
  */
-struct error *trace_walk(struct trace *trace, const struct walk_options *options,
-			 struct walk_visitor *visitor);
+void trace_walk(struct trace *trace, const struct walk_options *options,
+		struct walk_visitor *visitor);

@@ -80,8 +80,8 @@ static struct event_sink *open_task(struct walk_visitor *visitor, uint32_t task)
 			      self->weight);
 }
 
-struct error *call_summary_add_trace(struct call_summary *summary, struct selection *selection,
-				     uint64_t weight)
+void call_summary_add_trace(struct call_summary *summary, struct selection *selection,
+			    uint64_t weight)
 {
 	const struct trace *trace = selection->trace;
 	if (!summary->command) {
@@ -99,9 +99,8 @@ struct error *call_summary_add_trace(struct call_summary *summary, struct select
 				     .weight = weight,
 				     .root_of_task = root_of_task };
 	arc_labels_init(&adder.arcs, &summary->labels, selection->catalog, selection->names);
-	struct error *error = selection_walk(selection, WALK_BY_TASK, &adder.visitor);
+	selection_walk(selection, WALK_BY_TASK, &adder.visitor);
 	arc_labels_free(&adder.arcs);
-	return error;
 }
 
 static void forget_times(struct call_summary *summary)
