@@ -40,7 +40,9 @@ void walk_long_frames(struct selection *selection, uint64_t shortest_ns,
 		      struct walk_visitor *visitor)
 {
 	AUTO(filter_rules_free) struct filter_rules *rules = NULL;
-	TRY(filter_rules_new(&(struct filter_options){ .min_time_ns = shortest_ns }, &rules));
+	/* Only a pattern can be refused, and there is none. */
+	error_free(
+		filter_rules_new(&(struct filter_options){ .min_time_ns = shortest_ns }, &rules));
 	AUTO(filter_free) struct filter *filter = filter_new(rules, selection->catalog);
 	struct long_frames frames = { .visitor.open_task = open_filtered_task,
 				      .sink = { drop_placeholders, finish_task },
