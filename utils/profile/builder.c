@@ -11,8 +11,7 @@
 #include "utils/base/sort.h"
 
 struct edge {
-	uint64_t count;
-	uint64_t timed_calls;
+	uint64_t calls;
 	uint64_t total;
 	uint64_t nested_total;
 	uint64_t self;
@@ -199,7 +198,7 @@ static void note_first_call(struct task_builder *task, uint32_t function, uint64
 	struct first_call *call = &process->first_calls.items[*position - 1];
 
 	call->time = MIN(call->time, time);
-	task->activations.items[function] = 1;
+	task->activations.items[function]++;
 }
 
 static void fill_arc_cache(struct profile_builder *builder, uint32_t arc, uint32_t caller)
@@ -220,52 +219,25 @@ static void fill_arc_cache(struct profile_builder *builder, uint32_t arc, uint32
 	};
 }
 
-static inline void open_frame(struct task_builder *task, struct event event)
-{
-	struct profile_builder *builder = task->builder;
-	struct frame *parent = &VEC_LAST(&task->frames);
-	const struct arc_cache *arc = &builder->arcs.items[event.arc];
-	struct frame *frame = parent + 1;
-
-	if (UNLIKELY(arc->caller != parent->function || !arc->edge_number))
-		fill_arc_cache(builder, event.arc, parent->function);
-	*frame = (struct frame){
-		.start = event.time,
-		.edge = arc->edge_number - 1,
-		.function = arc->callee,
-		.is_call = event.kind == EVENT_ENTER,
-	};
-	task->frames.count++;
-	builder->edges.items[frame->edge].count += frame->is_call;
-	if (UNLIKELY(!task->activations.items[frame->function]))
-		note_first_call(task, frame->function, event.time);
-	task->activations.items[frame->function]++;
-
-	if (UNLIKELY(builder->contents & PROFILE_CONTEXTS))
-		frame->context = profile_add_context(
-			builder->tree,
-			&(struct profile_context){ parent->context, frame->edge, frame->is_call });
-}
-
 static inline void widen(struct time_range *range, uint64_t time)
 {
 	range->min = MIN(range->min, time);
 	range->max = MAX(range->max, time);
 }
 
-static inline void close_frame(struct task_builder *task, struct edge *edges, uint64_t time)
+static inline void close_frame(struct frame *frame, struct edge *edges, uint32_t *activations,
+			       uint64_t time)
 {
-	struct frame *frame = &VEC_POP(&task->frames);
 	struct edge *edge = &edges[frame->edge];
 	uint64_t total = time - frame->start;
 	uint64_t self = total - frame->children;
 
 	frame[-1].children += total;
-	edge->total += --task->activations.items[frame->function] == 1 ? total : 0;
+	edge->total += --activations[frame->function] == 1 ? total : 0;
 	edge->nested_total += total;
 	edge->self += self;
 	if (LIKELY(frame->is_call)) {
-		edge->timed_calls++;
+		edge->calls++;
 		widen(&edge->total_range, total);
 		widen(&edge->self_range, self);
 	}
@@ -279,22 +251,51 @@ static void consume(struct event_sink *sink, const struct event_batch *batch)
 	VEC_RESIZE(&builder->arcs, builder->catalog->arcs.count);
 	VEC_RESIZE(&task->activations, builder->catalog->functions.count);
 	VEC_RESERVE(&task->frames, task->frames.count + batch->count);
-	for (size_t i = 0; i < batch->count; i++) {
-		struct event event = batch->events[i];
 
-		if (event_opens(event))
-			open_frame(task, event);
-		else if (event_closes(event) && LIKELY(task->frames.count > 1))
-			close_frame(task, builder->edges.items, event.time);
+	/* In locals, since the compiler must assume that any store changes the originals. */
+	const struct event *event = batch->events, *end = event + batch->count;
+	const struct arc_cache *arcs = builder->arcs.items;
+	struct edge *edges = builder->edges.items;
+	uint32_t *activations = task->activations.items;
+	struct frame *top = &VEC_LAST(&task->frames);
+
+	for (; event < end; event++) {
+		if (!event_opens(*event)) {
+			if (LIKELY(event_closes(*event) && top->function != NO_INDEX))
+				close_frame(top--, edges, activations, event->time);
+			continue;
+		}
+		const struct arc_cache *arc = &arcs[event->arc];
+
+		if (UNLIKELY(arc->caller != top->function || !arc->edge_number)) {
+			fill_arc_cache(builder, event->arc, top->function);
+			edges = builder->edges.items;
+		}
+		top++;
+		top->start = event->time;
+		top->children = 0;
+		top->edge = arc->edge_number - 1;
+		top->function = arc->callee;
+		top->is_call = event->kind == EVENT_ENTER;
+		__builtin_prefetch(&edges[top->edge]);
+		__builtin_prefetch(&edges[top->edge].self_range.max);
+		if (UNLIKELY(!activations[top->function]++))
+			note_first_call(task, top->function, event->time);
+		if (UNLIKELY(builder->contents & PROFILE_CONTEXTS))
+			top->context = profile_add_context(
+				builder->tree, &(struct profile_context){
+						       top[-1].context, top->edge, top->is_call });
 	}
+	task->frames.count = (size_t)(top - task->frames.items) + 1;
 	if (batch->count)
-		task->last_time = batch->events[batch->count - 1].time;
+		task->last_time = end[-1].time;
 }
 
 static void close_and_free_stack(struct task_builder *task, struct edge *edges)
 {
 	while (task->frames.count > 1)
-		close_frame(task, edges, task->last_time);
+		close_frame(&VEC_POP(&task->frames), edges, task->activations.items,
+			    task->last_time);
 	VEC_FREE(&task->frames);
 	VEC_FREE(&task->activations);
 }
@@ -343,15 +344,15 @@ static uint64_t to_ns(uint64_t ticks, double ns_per_tick)
 static struct function_stats edge_stats(const struct edge *edge, unsigned contents,
 					double ns_per_tick)
 {
-	struct function_stats stats = { .calls = edge->count };
+	struct function_stats stats = { .calls = edge->calls };
 
 	if (!(contents & PROFILE_TIMES))
 		return stats;
 	stats.total = to_ns(edge->total, ns_per_tick);
 	stats.nested_total = to_ns(edge->nested_total, ns_per_tick);
 	stats.self = to_ns(edge->self, ns_per_tick);
-	stats.timed_calls = edge->timed_calls;
-	if (edge->timed_calls) {
+	stats.timed_calls = edge->calls;
+	if (edge->calls) {
 		stats.total_range.min = to_ns(edge->total_range.min, ns_per_tick);
 		stats.total_range.max = to_ns(edge->total_range.max, ns_per_tick);
 		stats.self_range.min = to_ns(edge->self_range.min, ns_per_tick);

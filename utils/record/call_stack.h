@@ -11,11 +11,12 @@
 #include "utils/trace/catalog.h"
 #include "utils/trace/event_buffer.h"
 
-/* What the recorder knows of a link. */
+/* What the recorder knows of a link: the last fields of each frame that it opens. */
 struct link_meaning {
 	uint32_t arc;
 	uint8_t kind; /* LINK_NONE until it is defined */
-	uint8_t flags; /* for its frames */
+	uint8_t flags;
+	uint16_t tail_calls; /* 0 */
 };
 
 /* A process's links. They are numbered from two starting points, so each has an array. */

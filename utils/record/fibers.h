@@ -14,9 +14,9 @@ enum frame_flag {
 };
 
 struct frame {
+	uint32_t link; /* the code of its entry */
 	uint32_t slot;
 	uint32_t arc;
-	uint32_t link; /* the code of its entry */
 	uint8_t kind; /* an enum link_kind */
 	uint8_t flags;
 	uint16_t tail_calls; /* in the chain that leads to it */

@@ -1,5 +1,7 @@
 #include "utils/record/namer.h"
 
+#include <xxhash.h>
+
 #include "utils/elf/addresses.h"
 
 /* From a file of its own, since the planner's is the broker's to use. */
@@ -19,12 +21,8 @@ void namer_free(struct namer *namer)
 		map_free(&symbols->names);
 	}
 	map_free(&namer->symbols);
-	MAP_FOR_EACH (entry, &namer->arcs) {
-		AUTO_FREE struct map *arcs = (struct map *)(uintptr_t)entry->value;
-
-		map_free(arcs);
-	}
-	map_free(&namer->arcs);
+	VEC_FREE(&namer->links);
+	map_free(&namer->link_places);
 	map_free(&namer->capture_ids);
 	map_free(&namer->modules);
 }
@@ -79,24 +77,34 @@ static uint32_t look_up_arc(struct namer *namer, const struct ring_link *link)
 	return catalog_add_arc(namer->catalog, &arc);
 }
 
-/*
- * Each process of a build defines much the same links, and a look-up misses the cache many times.
- */
-uint32_t namer_arc(struct namer *namer, const struct ring_link *link)
+static bool holds(const struct namer *namer, size_t place, const struct ring_link *key)
 {
-	if (!link->site_is_thunk || link->site > INT32_MAX || link->return_address > UINT32_MAX)
+	return place < namer->links.count &&
+	       !memcmp(&namer->links.items[place].key, key, sizeof(*key));
+}
+
+/*
+ * The processes of a build define much the same links in much the same order. A look-up misses the
+ * cache many times, and even a hash table once, so the link after the last is tried first.
+ */
+uint32_t namer_arc(struct namer *namer, const struct ring_link *link, size_t *next_place)
+{
+	struct ring_link key = *link;
+
+	key.number = 0;
+	if (holds(namer, *next_place, &key))
+		return namer->links.items[(*next_place)++].arc;
+	/* Such addresses are absolute, and differ in each process. */
+	if (link->site_module == NO_MODULE || link->caller_module == NO_MODULE)
 		return look_up_arc(namer, link);
-	uint64_t *arcs = map_at(&namer->arcs, map_pair(link->site_module, link->caller_module));
+	uint64_t *place = map_at(&namer->link_places, XXH3_64bits(&key, sizeof(key)));
 
-	if (!*arcs)
-		*arcs = (uintptr_t)NEW(struct map);
-	uint64_t *arc = map_at((struct map *)(uintptr_t)*arcs,
-			       map_pair((uint32_t)link->site * 2 + (link->kind == LINK_TAIL),
-					(uint32_t)link->return_address));
-
-	if (!*arc)
-		*arc = look_up_arc(namer, link) + 1;
-	return (uint32_t)*arc - 1;
+	if (!holds(namer, *place, &key)) {
+		*place = namer->links.count;
+		VEC_PUSH(&namer->links, { key, look_up_arc(namer, link) });
+	}
+	*next_place = *place + 1;
+	return namer->links.items[*place].arc;
 }
 
 const struct capture *namer_capture(const struct namer *namer, uint32_t id)

@@ -3,12 +3,18 @@
 
 #include "utils/record/broker.h"
 
+struct named_link {
+	struct ring_link key; /* with no number */
+	uint32_t arc;
+};
+
 /* Set the first two fields, and zero the rest. */
 struct namer {
 	struct broker *broker; /* with none, every module is unknown */
 	struct catalog *catalog;
 	struct map modules; /* handle -> index */
-	struct map arcs; /* the two handles -> a map from the two addresses to the arc + 1 */
+	VEC(struct named_link) links; /* in the order first seen */
+	struct map link_places; /* the hash of a key -> its index there */
 	struct map capture_ids; /* by function, from its last call */
 	struct map symbols; /* handle -> struct module_symbols */
 };
@@ -16,7 +22,8 @@ struct namer {
 void namer_free(struct namer *namer);
 /* NO_INDEX for a handle that was never given out. */
 uint32_t namer_module(struct namer *namer, uint32_t handle, bool is_executable);
-uint32_t namer_arc(struct namer *namer, const struct ring_link *link);
+/* Each process keeps a `next_place` of its own, which starts at 0. */
+uint32_t namer_arc(struct namer *namer, const struct ring_link *link, size_t *next_place);
 /* These two give NULL for what is not known. */
 const struct capture *namer_capture(const struct namer *namer, uint32_t id);
 const char *namer_symbol(struct namer *namer, uint32_t handle, uint64_t address);

@@ -7,6 +7,7 @@ struct process {
 	uint32_t index; /* as tasks give it */
 	size_t stream_count;
 	struct link_table links;
+	size_t next_place; /* see namer_arc() */
 	struct fibers fibers;
 };
 
@@ -246,7 +247,8 @@ static bool define_link(struct stream *stream, const void *body, size_t size)
 	if (link.number >= LINK_COUNT || link.kind == LINK_NONE || link.kind >= LINK_KIND_COUNT)
 		return false;
 	__auto_type half = &stream->process->links.halves[link.number >= STUB_COUNT];
-	uint32_t place = link.number % STUB_COUNT, arc = namer_arc(namer, &link);
+	uint32_t place = link.number % STUB_COUNT,
+		 arc = namer_arc(namer, &link, &stream->process->next_place);
 	uint32_t function = namer->catalog->arcs.items[arc].function;
 
 	VEC_RESIZE(half, MAX(half->count, place + 1));
