@@ -10,6 +10,8 @@
 #define LINK_SITE 0
 #define LINK_RETURN_ADDRESS __SIZEOF_POINTER__
 #define LINK_NEXT (2 * __SIZEOF_POINTER__)
+#define LINK_AFTER_ENTRY (LINK_NEXT + 4)
+#define LINK_AFTER_EXIT (LINK_NEXT + 8)
 #define STUB_LINKS_SIZE (STUB_COUNT * LINK_SIZE)
 
 /*
@@ -21,12 +23,14 @@
 /* struct tables: what a fork wipes, and then the links. */
 #define TABLES_GENERATION 0
 #define TABLES_CYCLE_GENERATION 4
+#define TABLES_GUESS_MASK 8
 #define TABLES_BUCKETS 0x10000
 #define TABLES_LINKS (TABLES_BUCKETS + (4 << BUCKET_BITS))
 
 /* struct thread */
 #define THREAD_GENERATION 0
 #define THREAD_RING __SIZEOF_POINTER__
+#define THREAD_NEXT_GUESS (2 * __SIZEOF_POINTER__)
 
 /* What a hook does about the return address. */
 #define HOOK_HIJACK 0 /* replaces it with a stub */

@@ -7,15 +7,20 @@
 #include "libmcount/thread.h"
 
 _Static_assert(sizeof(struct link) == LINK_SIZE && offsetof(struct link, next) == LINK_NEXT &&
-		       offsetof(struct link, return_address) == LINK_RETURN_ADDRESS,
+		       offsetof(struct link, return_address) == LINK_RETURN_ADDRESS &&
+		       offsetof(struct link, after_entry) == LINK_AFTER_ENTRY &&
+		       offsetof(struct link, after_exit) == LINK_AFTER_EXIT,
 	       "layout.h is out of date");
 _Static_assert(offsetof(struct tables, cycle_generation) == TABLES_CYCLE_GENERATION &&
+		       offsetof(struct tables, guess_mask) == TABLES_GUESS_MASK &&
 		       offsetof(struct tables, buckets) == TABLES_BUCKETS &&
 		       offsetof(struct tables, links) == TABLES_LINKS,
 	       "layout.h is out of date");
 
 /* The last links are kept for one per site, so that calls are counted when the rest are gone. */
 #define SITE_ONLY_LINKS 0x40000
+/* Making a link takes about as long as clearing the guesses of this many. */
+#define CLEARED_PER_NEW_LINK 16
 
 struct tables tables;
 static _Atomic uint32_t next_with_stub = 1, next_with_result = PLAIN_STUB_COUNT,
@@ -54,6 +59,29 @@ static uint32_t take_number(_Atomic uint32_t *next, uint32_t end)
 	return number < end ? number : 0;
 }
 
+static void clear_guesses(uint32_t first, uint32_t end)
+{
+	for (struct link *link = &tables.links[first]; link < &tables.links[end]; link++) {
+		atomic_store_explicit(&link->after_entry, 0, memory_order_relaxed);
+		atomic_store_explicit(&link->after_exit, 0, memory_order_relaxed);
+	}
+}
+
+/* A child does without until it has shown that it will not just exec, which would waste the work.
+ */
+static void start_guessing_if_worthwhile(void)
+{
+	uint32_t total = next_with_stub + (next_with_result - PLAIN_STUB_COUNT) +
+			 (next_without_stub - STUB_COUNT);
+
+	if (tables.guess_mask || ++tables.unguessed_links < total / CLEARED_PER_NEW_LINK)
+		return;
+	clear_guesses(0, next_with_stub);
+	clear_guesses(PLAIN_STUB_COUNT, next_with_result);
+	clear_guesses(STUB_COUNT, next_without_stub);
+	tables.guess_mask = UINT32_MAX;
+}
+
 static uint32_t define(uint32_t number, uintptr_t site, uintptr_t return_address,
 		       enum link_kind kind)
 {
@@ -81,6 +109,7 @@ static uint32_t define(uint32_t number, uintptr_t site, uintptr_t return_address
 	do
 		link->next = first;
 	while (!atomic_compare_exchange_weak(bucket, &first, number * LINK_SIZE));
+	start_guessing_if_worthwhile();
 	return number * LINK_SIZE;
 }
 

@@ -12,6 +12,12 @@ struct link {
 		uintptr_t site; /* a thunk's continuation, or an address in the function */
 	uintptr_t return_address;
 	uint32_t next; /* the code of the next link in the bucket, or 0 */
+	/*
+	 * Guesses: the code of the link first entered after this one's entry, and after its exit.
+	 * In a large program six in seven are right, and each of those saves a cache miss for a
+	 * bucket. They are written once, so threads do not fight over them. Only x86-64 uses them.
+	 */
+	_Atomic uint32_t after_entry, after_exit;
 	_Atomic uint8_t capture_flags; /* what to capture at the exit */
 };
 
@@ -19,6 +25,9 @@ struct tables {
 	/* Nonzero and new for each process. A thread whose own differs has no ring. */
 	_Alignas(TABLES_BUCKETS) _Atomic uint32_t generation;
 	uint32_t cycle_generation; /* the same if the clock is the cycle counter, else 0 */
+	/* All ones, or 0 while guesses could lead to the links of a parent process. */
+	_Atomic uint32_t guess_mask;
+	_Atomic uint32_t unguessed_links; /* made while it was 0 */
 	_Atomic int32_t fork_gate; /* see process.c; here so that even a raw fork clears it */
 	_Alignas(TABLES_BUCKETS) _Atomic uint32_t buckets[1 << BUCKET_BITS];
 	struct link links[LINK_COUNT];

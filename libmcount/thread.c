@@ -11,6 +11,7 @@
 
 _Static_assert(offsetof(struct thread, generation) == THREAD_GENERATION &&
 		       offsetof(struct thread, ring) == THREAD_RING &&
+		       offsetof(struct thread, next_guess) == THREAD_NEXT_GUESS &&
 		       offsetof(struct ring, head) == RING_HEAD &&
 		       offsetof(struct ring, limit) == RING_LIMIT,
 	       "layout.h or ring.h is out of date");
@@ -29,7 +30,9 @@ static union {
 } wastebasket;
 
 /* It always has some ring, so that a trampoline may read that before it checks the generation. */
-__thread struct thread this_thread = { .generation = UINT32_MAX, .ring = &wastebasket.ring };
+__thread struct thread this_thread = { .generation = UINT32_MAX,
+				       .ring = &wastebasket.ring,
+				       .next_guess = LINK_AFTER_EXIT };
 
 static struct ring *attach_ring(size_t number)
 {

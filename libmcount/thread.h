@@ -6,6 +6,7 @@
 struct thread {
 	uint32_t generation; /* see struct tables */
 	struct ring *ring;
+	uint32_t next_guess; /* where in the links the guess that follows its last event is */
 	uint32_t fork_token; /* of the fork that this thread last began */
 };
 

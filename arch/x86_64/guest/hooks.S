@@ -23,6 +23,7 @@ FUNCTION commit_with_any_clock
 	jne .Lread_clock
 .Lretry:
 	ARM_SEQUENCE .Lcommitted, .Labort
+	FIND_THREAD %rdi
 	FIND_RING TABLES_GENERATION, .Lsend
 	WRITE_CELL %rbx, .Lsend
 .Lcommitted:
@@ -51,6 +52,7 @@ FUNCTION machine_try_send
 	mov %rdi, %r8
 .Lsend_again:
 	ARM_SEQUENCE .Lsent, .Lsend_aborted
+	FIND_THREAD %rdi
 	FIND_RING TABLES_GENERATION, .Lnot_sent
 	mov RING_HEAD(%rdi), %edx
 	mov RING_LIMIT(%rdi), %eax
@@ -116,15 +118,16 @@ THUNK_ENTRY thunk_enter_only, HOOK_KEEP
 /* A stub jumps here with its exit's code in the slot, which is on top of the stack. */
 FUNCTION stub_exit
 	.cfi_undefined rip
-	SAVE rax, rcx
-	mov 16(%rsp), %ecx
+	SAVE rax, rcx, rdx
+	mov 24(%rsp), %ecx
 	lea tables(%rip), %rax
+	PREFETCH_GUESS LINK_AFTER_EXIT-RING_EXIT, %rax
 	mov TABLES_LINKS+LINK_RETURN_ADDRESS-RING_EXIT(%rax,%rcx), %rax
-	mov %rax, 16(%rsp)
+	mov %rax, 24(%rsp)
 	.cfi_offset rip, -8
-	SAVE rdx, rsi, rdi
+	SAVE rsi, rdi
 	lea 40(%rsp), %rsi
-	COMMIT exit
+	COMMIT exit, LINK_AFTER_EXIT-RING_EXIT
 	.cfi_remember_state
 	RESTORE rdi, rsi, rdx, rcx, rax
 	ret
@@ -159,17 +162,17 @@ UNPLANNED_HOOK __fentry__, 48(%rsp)
 	.set _mcount, mcount
 
 /* -finstrument-functions: ordinary calls, with the function and its return address. */
-.macro PAIRED_HOOK name, type, hook
+.macro PAIRED_HOOK name, type, hook, after
 FUNCTION \name, default
 	mov %rdi, %rax
 	mov %rsi, %rdx
 	mov %rsp, %rsi
-	RECORD \name, \type
+	RECORD \name, \type, \after
 .L\name\()_return:
 	ret
-	RECORD_SLOWLY \name, \hook, .L\name\()_return
+	RECORD_SLOWLY \name, \hook, .L\name\()_return, \after
 END \name
 .endm
 
-PAIRED_HOOK __cyg_profile_func_enter, RING_ENTER, HOOK_PAIRED_ENTER
-PAIRED_HOOK __cyg_profile_func_exit, RING_PAIRED_EXIT, HOOK_PAIRED_EXIT
+PAIRED_HOOK __cyg_profile_func_enter, RING_ENTER, HOOK_PAIRED_ENTER, LINK_AFTER_ENTRY
+PAIRED_HOOK __cyg_profile_func_exit, RING_PAIRED_EXIT, HOOK_PAIRED_EXIT, LINK_AFTER_EXIT

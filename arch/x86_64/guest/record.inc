@@ -73,9 +73,15 @@
 	jmp \retry
 .endm
 
-/* Puts the ring in rdi if the thread's generation is the one at `generation`. Clobbers rax. */
+.macro FIND_THREAD register
+	mov this_thread@gottpoff(%rip), \register
+.endm
+
+/*
+ * Replaces the thread in rdi with its ring, if its generation is the one at `generation`. Clobbers
+ * rax.
+ */
 .macro FIND_RING generation, missing
-	mov this_thread@gottpoff(%rip), %rdi
 	mov %fs:THREAD_GENERATION(%rdi), %eax
 	cmp tables+\generation(%rip), %eax
 	jne \missing
@@ -96,12 +102,26 @@
 	mov %edx, RING_HEAD(%rdi)
 .endm
 
+/* Tells the thread in rdi that its next guess is `guess` bytes past the code in ecx. Clobbers rax. */
+.macro NOTE_GUESS guess
+	lea \guess(%rcx), %eax
+	mov %eax, %fs:THREAD_NEXT_GUESS(%rdi)
+.endm
+
+/* Starts to load the link that is guessed there, with the tables in `tables`. */
+.macro PREFETCH_GUESS guess, tables
+	mov TABLES_LINKS+\guess(\tables,%rcx), %edx
+	prefetcht0 TABLES_LINKS(\tables,%rdx)
+.endm
+
 /*
  * Records the code in ecx with the slot in rsi. Clobbers rax, rdx and rdi. COMMIT_SLOWLY with the
  * same name has to follow somewhere out of the way, with the same stack.
  */
-.macro COMMIT name
+.macro COMMIT name, guess
 .L\name\()_retry:
+	FIND_THREAD %rdi
+	NOTE_GUESS \guess
 	ARM_SEQUENCE .L\name\()_done, .L\name\()_abort
 	FIND_RING TABLES_CYCLE_GENERATION, .L\name\()_other
 	rdtsc
@@ -118,30 +138,56 @@
 	jmp .L\name\()_done
 .endm
 
+/* Goes to `other` unless the link in ecx is for the site in rax and the return address in rdx. */
+.macro CHECK_LINK other
+	cmp %rax, TABLES_LINKS+LINK_SITE(%rdi,%rcx)
+	jne \other
+	cmp %rdx, TABLES_LINKS+LINK_RETURN_ADDRESS(%rdi,%rcx)
+	jne \other
+.endm
+
 /*
  * Records an event for the site in rax, the return address in rdx and the slot in rsi, and leaves
  * the link's code in ecx. Clobbers rax, rdx and rdi. RECORD_SLOWLY has to follow likewise.
  */
-.macro RECORD name, type=RING_ENTER
-	lea (%rdx,%rax,8), %ecx
-	imul $BUCKET_MULTIPLIER, %ecx, %ecx
-	shr $32 - BUCKET_BITS, %ecx
+.macro RECORD name, type=RING_ENTER, after=LINK_AFTER_ENTRY
+	FIND_THREAD %rcx
+	mov %fs:THREAD_NEXT_GUESS(%rcx), %ecx
 	lea tables(%rip), %rdi
-	mov TABLES_BUCKETS(%rdi,%rcx,4), %ecx
-.L\name\()_compare:
-	cmp %rax, TABLES_LINKS+LINK_SITE(%rdi,%rcx)
-	jne .L\name\()_next
-	cmp %rdx, TABLES_LINKS+LINK_RETURN_ADDRESS(%rdi,%rcx)
-	jne .L\name\()_next
+	mov TABLES_LINKS(%rdi,%rcx), %ecx
+	and TABLES_GUESS_MASK(%rdi), %ecx
+	CHECK_LINK .L\name\()_hash
+.L\name\()_found:
+	PREFETCH_GUESS \after, %rdi
 	.if \type
 	add $\type, %ecx
 	.endif
-	COMMIT \name
+	COMMIT \name, \after-\type
+.endm
+
+/* Makes the link in ecx the thread's guess if it had none. Clobbers rax. */
+.macro LEARN_GUESS learnt
+	FIND_THREAD %rax
+	mov %fs:THREAD_NEXT_GUESS(%rax), %eax
+	cmpl $0, TABLES_LINKS(%rdi,%rax)
+	jne \learnt
+	cmpl $0, TABLES_GUESS_MASK(%rdi)
+	je \learnt
+	mov %ecx, TABLES_LINKS(%rdi,%rax)
 .endm
 
 /* Goes to `unrecorded`, with rax as it was, if there is no link to be had. */
-.macro RECORD_SLOWLY name, hook, unrecorded
+.macro RECORD_SLOWLY name, hook, unrecorded, after=LINK_AFTER_ENTRY
 	COMMIT_SLOWLY \name
+.L\name\()_hash:
+	lea (%rdx,%rax,8), %ecx
+	imul $BUCKET_MULTIPLIER, %ecx, %ecx
+	shr $32 - BUCKET_BITS, %ecx
+	mov TABLES_BUCKETS(%rdi,%rcx,4), %ecx
+.L\name\()_compare:
+	CHECK_LINK .L\name\()_next
+	LEARN_GUESS .L\name\()_found
+	jmp .L\name\()_found
 .L\name\()_next:
 	mov TABLES_LINKS+LINK_NEXT(%rdi,%rcx), %ecx
 	test %ecx, %ecx
@@ -149,8 +195,12 @@
 	mov $\hook, %ecx
 	call record_with_new_link
 	test %ecx, %ecx
-	jnz .L\name\()_done
-	jmp \unrecorded
+	jz \unrecorded
+	lea tables(%rip), %rdi
+	LEARN_GUESS 1f
+1:	FIND_THREAD %rdi
+	NOTE_GUESS \after
+	jmp .L\name\()_done
 .endm
 
 	.section .note.GNU-stack, "", @progbits
