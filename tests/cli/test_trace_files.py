@@ -124,3 +124,16 @@ def test_a_stored_trace_of_version_1_still_reads():
     assert "5.000000000 | main() { /* example.c:1 */" in replay
     assert 'app::parse("text", -7) = 1;' in replay and "puts@libc.so.6()" in replay
     assert "100(example), 101(worker)" in tracer("info", *stored).stdout
+
+
+def test_a_stored_index_of_version_1_is_still_used():
+    """Call N of step starts N us into main, takes N ns and has a chunk to itself. Never remake it."""
+    trace = Path(shutil.copytree(TOP / "tests/traces/version-1-indexed", "tracer.data"))
+    # With the list of chunks damaged, only the index leads to the later ones.
+    flip(trace / "meta", (trace / "meta").stat().st_size // 2)
+    report = tracer("report", "--format", "csv")
+    assert report.stderr == ""
+    assert report.stdout.splitlines()[1:] == ["71000,68515,1,main", "2485,2485,70,step"]
+    assert "133,133,2,step" in tracer("report", "--format", "csv", "-r", "65500ns~67500ns").stdout
+    (trace / "index").unlink()
+    assert "tracer.data/meta is damaged" in tracer("report").stderr
