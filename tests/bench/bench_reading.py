@@ -100,19 +100,23 @@ def record_calls(**arguments_by_directory: list[int]) -> None:
         sh(*RECORD, "-d", directory, "./calls", *arguments)
 
 
-def read_each(command: str, *directories: str) -> list[Cost]:
-    return compare(*([TRACER, *command.split(), "-d", name] for name in directories), runs=3)
+def read_each(command: str, *directories: str, runs: int = 3) -> list[Cost]:
+    return compare(*([TRACER, *command.split(), "-d", name] for name in directories), runs=runs)
 
 
 def bench_growth() -> None:
     record_calls(short=[250_000], long=[2_500_000])
     figure("trace of calls.c, 20M calls", disk_bytes("long") / 20e6, "B/call", at_most=2)
     for command in ("report", "report -f p99", "graph", "replay", "replay --fold", "replay -D 2",
-                    "replay -r 10ms~11ms", "dump --chrome", "dump --flame-graph", "order", "info"):
+                    "dump --chrome", "dump --flame-graph", "order", "info"):
         short, long = read_each(command, "short", "long")
         work = f"{command} at ten times the calls"
-        figure(f"{work}, time", long.wall / short.wall, at_most=1.5 if "-r" in command.split() else 11)
+        figure(f"{work}, time", long.wall / short.wall, at_most=11)
         figure(f"{work}, memory", long.rss / short.rss, at_most=1.2)
+    # A range this narrow times the search for it. The calls in a whole millisecond vary between runs.
+    short, long = read_each("replay -r 20ms~20.01ms", "short", "long", runs=41)
+    figure("replay -r at ten times the calls, time", long.wall / short.wall, at_most=1.1)
+    figure("replay -r at ten times the calls, memory", long.rss / short.rss, at_most=1.2)
 
 
 def bench_threads() -> None:
