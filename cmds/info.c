@@ -1,6 +1,7 @@
 /* tracer info: what a trace says of its machine, program and threads. */
 #include "cmds/cli/command.h"
 #include "cmds/info/print.h"
+#include "cmds/options/filter.h"
 #include "cmds/options/output.h"
 #include "cmds/options/reading.h"
 
@@ -15,15 +16,6 @@ struct info_options {
 	const char *output;
 };
 
-static struct error *parse_demangle(void *field, const char *value)
-{
-	int mode;
-
-	TRY(option_choice(value, "simple|full|no", &mode));
-	*(enum demangle_mode *)field = (enum demangle_mode)mode;
-	return NULL;
-}
-
 #define AT(member) offsetof(struct info_options, member)
 
 static const struct option_spec view_rows[] = {
@@ -31,11 +23,10 @@ static const struct option_spec view_rows[] = {
 	  "list the functions, variables and library calls of the traced program, or of PROGRAM" },
 	{ "task", 0, NULL, option_set, AT(tasks), "list the threads and processes" },
 	{ "system", 0, NULL, option_set, AT(system), "describe only the machine" },
-	{ "contents", 0, NULL, option_set, AT(contents),
-	  "add the trace's mode, size and calls, and the share that was patched" },
+	{ "contents", 0, NULL, option_set, AT(contents), "add the trace's mode, size and calls" },
 	{ "unpatched", 0, NULL, option_set, AT(unpatched),
 	  "list the functions that could not be patched, with the reasons" },
-	{ "demangle", 0, "simple|full|no", parse_demangle, AT(demangle),
+	{ "demangle", 0, DEMANGLE_CHOICES, option_demangle, AT(demangle),
 	  "how the lists show C++ and Rust names (default: simple)" },
 	OUTPUT_ROW(AT(output)),
 	{ 0 },

@@ -168,10 +168,14 @@ static void print_note(const char *note, FILE *out)
 	}
 }
 
+/* Then uftrace's lines say all that matters. */
 static bool is_ordinary(const struct trace *trace)
 {
-	return trace_mode(trace) == TRACE_MODE_TRACE && trace_state(trace) == TRACE_WHOLE &&
-	       !trace_fact(trace, FACT_SNAPSHOT) && !trace_gaps(trace)->count;
+	AUTO_FREE char *patched = info_patched_share(trace);
+
+	return !patched && trace_mode(trace) == TRACE_MODE_TRACE &&
+	       trace_state(trace) == TRACE_WHOLE && !trace_fact(trace, FACT_SNAPSHOT) &&
+	       !trace_gaps(trace)->count;
 }
 
 void info_print(const struct trace *trace, bool with_contents, FILE *out)

@@ -57,10 +57,10 @@ static struct error *parse_trace(void *field, const char *value)
 	return NULL;
 }
 
-static struct error *parse_demangle(void *field, const char *value)
+struct error *option_demangle(void *field, const char *value)
 {
 	if (!demangle_mode_from_name(value, field))
-		return error_new("'%s' is not known; choose one of simple|full|no", value);
+		return error_new("'%s' is not known; choose one of " DEMANGLE_CHOICES, value);
 	return NULL;
 }
 
@@ -86,7 +86,7 @@ const struct option_spec filter_option_rows[] = {
 	{ "disable", 0, NULL, option_set, AT(starts_off), "the same as --trace=off" },
 	{ "match", 0, SYNTAX_CHOICES, parse_syntax, AT(style.syntax),
 	  "how to read a pattern with special characters (default: regex)" },
-	{ "demangle", 0, "simple|full|no", parse_demangle, AT(style.demangle),
+	{ "demangle", 0, DEMANGLE_CHOICES, option_demangle, AT(style.demangle),
 	  "how C++ and Rust names are shown and matched (default: simple)" },
 	{ "no-libcall", 0, NULL, option_set, AT(no_libcall), "leave out library calls" },
 	{ "no-event", 0, NULL, option_set, AT(no_event), "leave out events; implies --no-sched" },

@@ -4,6 +4,10 @@
 #include "cmds/cli/options.h"
 #include "utils/trace/rules.h"
 
+#define DEMANGLE_CHOICES "simple|full|no"
+/* For an enum demangle_mode. */
+struct error *option_demangle(void *field, const char *value);
+
 /* For a struct filter_options. */
 extern const struct option_spec filter_option_rows[];
 #define FILTER_GROUP(offset) \

@@ -28,7 +28,7 @@ def bench_start():
     [peer] = compare([*UFTRACE_RECORD, "-P", ".", *compile_command("hello.c", "peer.o")], runs=1)
     [cold] = compare(traced, runs=3, before=lambda: shutil.rmtree(os.environ["XDG_CACHE_HOME"], ignore_errors=True))
     warm, _ = compare(traced, compile_command("hello.c", "plain.o"), runs=9)
-    patched, total = re.search(r"([\d,]+) of ([\d,]+) functions", sh(TRACER, "info", "--contents")).groups()
+    patched, total = re.search(r"([\d,]+) of ([\d,]+) functions", sh(TRACER, "info")).groups()
     figure("clang: functions patched", 100 * int(patched.replace(",", "")) / int(total.replace(",", "")),
            "%", at_least=99, detail=f"{patched} of {total}")
     for name, cost, goal in [("empty cache", cold, 10), ("cache warm", warm, 100)]:

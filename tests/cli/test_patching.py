@@ -102,7 +102,7 @@ def test_program_and_its_own_libraries_are_patched_unasked(cc, flags):
     assert "prog has no hooks: patched 3 of 3 functions (100.0%)" in messages
     assert "libshapes.so has no hooks: patched 2 of 2" in messages
     assert "libc.so" not in messages
-    assert "5 of 5 functions (100.0%)" in tracer("info", "--contents").stdout
+    assert "5 of 5 functions (100.0%)" in tracer("info").stdout
 
 
 @pytest.mark.parametrize("options, names", [
