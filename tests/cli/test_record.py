@@ -1,6 +1,7 @@
 """record and live mode, as their users meet them."""
 
 import os
+import platform
 import re
 import shutil
 import signal
@@ -160,6 +161,12 @@ def test_signals_inside_hooks_lose_no_call_with_any_clock(clock, setting):
     tracer("record", "--clock", clock, "./prog", env={**os.environ, **setting})
     counts = call_counts()
     assert (counts["mix"], counts["on_tick"], counts["count_tick"]) == (100000, 300, 300)
+
+
+@pytest.mark.skipif(platform.machine() != "x86_64", reason="only x86-64 guesses links")
+def test_signal_at_any_step_of_a_childs_hook_loses_no_call():
+    tracer("record", "--no-libcall", build("interrupted_guess.c", "-O0", "-pg"))
+    assert call_counts() == {"main": 1, "split": 61, "target": 121, "interruption": 60}
 
 
 def test_estimated_returns_leave_the_return_address_alone():

@@ -154,8 +154,9 @@
 	FIND_THREAD %rcx
 	mov %fs:THREAD_NEXT_GUESS(%rcx), %ecx
 	lea tables(%rip), %rdi
-	mov TABLES_LINKS(%rdi,%rcx), %ecx
+	/* The mask first, or a guess could predate its clearing. Link 0 begins with a zero. */
 	and TABLES_GUESS_MASK(%rdi), %ecx
+	mov TABLES_LINKS(%rdi,%rcx), %ecx
 	CHECK_LINK .L\name\()_hash
 .L\name\()_found:
 	PREFETCH_GUESS \after, %rdi
