@@ -2,6 +2,7 @@
 
 #include <inttypes.h>
 
+#include "utils/base/file.h"
 #include "utils/base/printer.h"
 #include "utils/base/text.h"
 #include "utils/base/units.h"
@@ -159,12 +160,15 @@ static void print_trace(const struct trace *trace, FILE *out)
 static void print_note(const char *note, FILE *out)
 {
 	AUTO_FREE char *copy = copy_string(note);
+	struct text_file lines = { .next = copy };
 
 	print_heading("extra note information", out);
-	for (char *rest = copy, *line; (line = strsep(&rest, "\n"));) {
-		AUTO_FREE char *shown = text_for_terminal(line);
+	for (char *line; (line = text_file_line(&lines));) {
+		while (line) {
+			AUTO_FREE char *shown = text_for_terminal(strsep(&line, "\t"));
 
-		fprintf(out, "%s\n", shown);
+			fprintf(out, "%s%c", shown, line ? '\t' : '\n');
+		}
 	}
 }
 

@@ -6,7 +6,7 @@ import shutil
 from pathlib import Path
 
 import pytest
-from support import build, build_text, call_counts, refusal, run, tracer
+from support import TRACER, build, build_text, call_counts, refusal, run, tracer
 
 RECORDINGS = {
     "paths": "--no-event --srcline call_paths",
@@ -225,6 +225,20 @@ def test_notes_and_messages_are_part_of_our_own_trace(made):
     assert "external-data: \\x1b[31m" in result.stdout and "extern.dat:2" in result.stderr
     tracer("record", made / "jumps")
     assert Path("tracer.data.old/note.txt").exists()
+
+
+@pytest.mark.parametrize("start, ending", [("", "\n"), ("\ufeff", "\r\n"), ("", "\r")])
+def test_notes_and_messages_as_editors_save_them(made, start, ending):
+    def save(name, *lines):
+        Path("tracer.data", name).write_bytes((start + ending.join(lines)).encode())
+
+    tracer("record", made / "jumps")
+    save("note.txt", "why", "", "\tcaf\u00e9\t\x1b")
+    assert run(TRACER, "info", text=False).stdout.endswith("=\nwhy\n\n\tcaf\u00e9\t\\x1b\n\n".encode())
+    save("extern.dat", "1.5 first", "5m is no timestamp", "2\tlast")
+    result = tracer("replay", "--event-full")
+    assert re.findall(r"external-data: (.*) \*/", result.stdout) == ["first", "last"]
+    assert "extern.dat:2" in result.stderr
 
 
 @pytest.mark.parametrize("flags, options", [

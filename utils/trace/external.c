@@ -36,7 +36,8 @@ static void read_lines(struct external_messages *messages, const char *path,
 		line = text_trim(line);
 		if (!*line || *line == '#')
 			continue;
-		AUTO_FREE char *seconds = format_string("%ss", strsep(&line, " \t"));
+		/* Not "s", which would make a time of "5m". */
+		AUTO_FREE char *seconds = format_string("%s sec", strsep(&line, " \t"));
 		uint64_t time;
 		AUTO(error_free) struct error *error = parse_duration(seconds, &time);
 
