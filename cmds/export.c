@@ -2,8 +2,8 @@
 #include "cmds/cli/command.h"
 #include "cmds/options/matching.h"
 #include "cmds/options/reading.h"
-#include "utils/base/file.h"
 #include "utils/base/log.h"
+#include "utils/base/output.h"
 #include "utils/export/optimisers.h"
 
 struct export_options {

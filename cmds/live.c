@@ -1,6 +1,7 @@
 /* tracer live: records a program, and shows the trace at once. */
 #include <errno.h>
 #include <signal.h>
+#include <stdio.h>
 #include <sys/wait.h>
 #include <unistd.h>
 

@@ -1,6 +1,6 @@
 #include "cmds/cli/option_file.h"
 
-#include "utils/base/file.h"
+#include "utils/base/text_file.h"
 
 #define SIZE_LIMIT (16 * MIB)
 

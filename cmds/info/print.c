@@ -2,9 +2,9 @@
 
 #include <inttypes.h>
 
-#include "utils/base/file.h"
 #include "utils/base/printer.h"
 #include "utils/base/text.h"
+#include "utils/base/text_file.h"
 #include "utils/base/units.h"
 
 static const char *const system_facts[] = {

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "cmds/cli/options.h"
-#include "utils/base/file.h"
+#include "utils/base/output.h"
 #include "utils/trace/catalog.h"
 
 /* -o, for a const char *. */

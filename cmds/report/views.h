@@ -3,7 +3,7 @@
 
 #include "cmds/report.h"
 #include "cmds/report/table.h"
-#include "utils/base/file.h"
+#include "utils/base/output.h"
 #include "utils/profile/cpu_usage.h"
 #include "utils/profile/percentile.h"
 

@@ -1,6 +1,8 @@
 /*
  * The reader of uftrace.data. Each step of the input adds to one file of a small, valid recording.
  */
+#include <stdio.h>
+
 #include "tests/fuzz/trace_support.h"
 
 #define CONTENT(literal) literal, sizeof(literal) - 1

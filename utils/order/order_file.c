@@ -3,8 +3,8 @@
 #include <ctype.h>
 #include <fnmatch.h>
 
-#include "utils/base/file.h"
 #include "utils/base/text.h"
+#include "utils/base/text_file.h"
 #include "utils/order/sections.h"
 
 #define FILE_SIZE_LIMIT (1 * GIB)

@@ -4,6 +4,7 @@
 #include <unistd.h>
 #include <xxhash.h>
 
+#include "utils/base/file.h"
 #include "utils/base/log.h"
 #include "utils/base/text.h"
 #include "utils/elf/frames.h"

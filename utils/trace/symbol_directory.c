@@ -2,9 +2,9 @@
 
 #include <unistd.h>
 
-#include "utils/base/file.h"
 #include "utils/base/log.h"
 #include "utils/base/text.h"
+#include "utils/base/text_file.h"
 #include "utils/elf/symbols.h"
 #include "utils/trace/uftrace/data.h"
 

@@ -71,8 +71,7 @@ static uint32_t descriptor_of(const struct probe_source *probes, const struct el
 
 	if (named)
 		return named - table->descriptors.items;
-	FOR_EACH_PROBE(probe, table, code->address, code->size)
-	{
+	FOR_EACH_PROBE (probe, table, code->address, code->size) {
 		const struct probe_frame *frame = &table->frames.items[probe->frame];
 
 		if (frame->parent == NO_PROBE_FRAME)
@@ -96,8 +95,7 @@ static void add_blocks(struct sample_source *source, struct sample_tree *tree, u
 	struct probe_source *probes = probes_of(source);
 	const struct probe *probe;
 
-	FOR_EACH_PROBE(probe, &probes->table, function->code->address, function->code->size)
-	{
+	FOR_EACH_PROBE (probe, &probes->table, function->code->address, function->code->size) {
 		const struct block_count *block = function_counts_block_at(
 			function, probe->address - function->code->address);
 		bool is_entry = probe->index == ENTRY_PROBE &&
@@ -120,9 +118,9 @@ static bool find_call(struct sample_source *source, uint64_t address)
 	struct probe_source *probes = probes_of(source);
 	const struct probe *probe;
 
-	FOR_EACH_PROBE(probe, &probes->table, address, 1)
-	if (probe->is_call)
-		return set_path(probes, probe);
+	FOR_EACH_PROBE (probe, &probes->table, address, 1)
+		if (probe->is_call)
+			return set_path(probes, probe);
 	return false;
 }
 

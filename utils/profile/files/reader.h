@@ -1,7 +1,7 @@
 /* What the readers of fdata and YAML share. */
 #pragma once
 
-#include "utils/base/file.h"
+#include "utils/base/text_file.h"
 #include "utils/profile/facts.h"
 #include "utils/profile/files/files.h"
 

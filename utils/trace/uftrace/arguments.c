@@ -3,6 +3,7 @@
  * when recording: from the user's specs, else from DWARF (the .dbg files) or its table for libc.
  */
 #include <inttypes.h>
+#include <stdio.h>
 
 #include "utils/base/bytes.h"
 #include "utils/base/text.h"

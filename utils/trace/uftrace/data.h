@@ -9,7 +9,7 @@
 #pragma once
 
 #include "utils/base/bytes.h"
-#include "utils/base/file.h"
+#include "utils/base/text_file.h"
 #include "utils/trace/pattern.h"
 #include "utils/trace/payload.h"
 #include "utils/trace/source.h"

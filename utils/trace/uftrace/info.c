@@ -1,5 +1,6 @@
 /* The info file: a binary header, then lines of "key:value" and "group:key=value". */
 #include "utils/base/bytes.h"
+#include "utils/base/file.h"
 #include "utils/base/text.h"
 #include "utils/trace/format/directory.h"
 #include "utils/trace/uftrace/data.h"

@@ -4,6 +4,7 @@
 #include <linux/perf_event.h>
 
 #include "utils/base/bytes.h"
+#include "utils/base/file.h"
 #include "utils/base/log.h"
 #include "utils/elf/by_address.h"
 #include "utils/trace/uftrace/data.h"
