@@ -8,6 +8,16 @@ struct value_place {
 	uint32_t offset; /* in bytes, with the words at their own size */
 };
 
+#define PIECE_LIMIT 4
+
+/* Where the bytes of an aggregate lie: in pieces of one size, the last perhaps not full. */
+struct aggregate_place {
+	bool is_indirect; /* the first piece holds only their address */
+	uint32_t piece_size;
+	uint32_t piece_count; /* 0 if they cannot be found */
+	struct value_place pieces[PIECE_LIMIT];
+};
+
 /* What a call's earlier arguments have used up. Zeroed to begin with. */
 struct argument_cursor {
 	uint32_t words; /* registers */
@@ -29,7 +39,20 @@ struct calling_convention {
 					   const struct type_summary *type);
 	struct value_place (*place_argument)(struct argument_cursor *cursor,
 					     const struct type_summary *type);
+	/* `before` is the cursor that place_argument() was given, or NULL for a result. */
+	struct aggregate_place (*place_aggregate)(const struct argument_cursor *before,
+						  const struct type_summary *type);
 };
+
+static inline struct aggregate_place in_one_piece(struct value_place place, uint32_t size)
+{
+	return (struct aggregate_place){ false, size, 1, { place } };
+}
+
+static inline struct aggregate_place behind_pointer(struct value_place place, uint32_t word_size)
+{
+	return (struct aggregate_place){ true, word_size, 1, { place } };
+}
 
 static inline struct value_place take_word_registers(const struct calling_convention *convention,
 						     struct argument_cursor *cursor, uint32_t count)

@@ -20,7 +20,7 @@ _Static_assert(offsetof(struct captured_registers, words) == CAPTURED_WORDS &&
 #define PROBE_LIMIT 32
 #define RETIRED_SITE 1
 #define RESULT_WORDS 2
-#define RESULT_FLOAT_BYTES 32
+#define RESULT_FLOAT_BYTES 64
 
 /* What the recorder has answered. A site that finds no place here asks each time. */
 static struct known_site {
@@ -149,6 +149,15 @@ static void put_string(struct message *message, uintptr_t address, bool is_std_s
 		*length = CAPTURE_UNREADABLE;
 }
 
+static void put_block(struct message *message, uintptr_t address)
+{
+	_Static_assert(CAPTURE_BLOCK_SIZE <= CAPTURE_STRING_SIZE, "a block takes a string's room");
+	uint8_t *length = &message->bytes[message->size++];
+
+	*length = (uint8_t)peek(length + 1, address, CAPTURE_BLOCK_SIZE);
+	message->size += *length;
+}
+
 static void put_symbol(struct message *message, uintptr_t address)
 {
 	struct place place = modules_place(address);
@@ -177,6 +186,8 @@ static void compose(struct message *message, const struct capture_request *reque
 		if ((is_std_string || (request->string_words >> i & 1)) &&
 		    strings++ < CAPTURE_STRING_LIMIT)
 			put_string(message, words[i], is_std_string);
+		else if ((request->block_words >> i & 1) && strings++ < CAPTURE_STRING_LIMIT)
+			put_block(message, words[i]);
 		if (request->symbol_words >> i & 1)
 			put_symbol(message, words[i]);
 	}
@@ -238,6 +249,7 @@ void capture_exit(uint32_t code, uintptr_t slot, const struct captured_registers
 		.float_bytes = RESULT_FLOAT_BYTES,
 		.string_words = (flags & CAPTURE_RESULT_STRING) != 0,
 		.std_string_words = (flags & CAPTURE_RESULT_STD_STRING) != 0,
+		.block_words = (flags & CAPTURE_RESULT_BLOCK) != 0,
 		.symbol_words = (flags & CAPTURE_RESULT_SYMBOL) != 0,
 	};
 	struct message message;

@@ -33,6 +33,22 @@ static struct value_place place_argument(struct argument_cursor *cursor,
 	return take_stack(&aarch64_calling, cursor, size, alignment);
 }
 
+static struct aggregate_place place_aggregate(const struct argument_cursor *before,
+					      const struct type_summary *type)
+{
+	struct argument_cursor cursor = before ? *before : (struct argument_cursor){ 0 };
+	struct value_place place = place_argument(&cursor, type);
+	struct aggregate_place split = { .piece_size = type->float_size };
+
+	if (!is_homogeneous(type) && (type->goes_by_reference || type->size > 16))
+		return before ? behind_pointer(place, 8) : split; /* x8 is lost by the return */
+	if (!place.is_in_floats)
+		return in_one_piece(place, type->size);
+	for (; split.piece_count < type->float_count; place.offset += STRIDE)
+		split.pieces[split.piece_count++] = place;
+	return split;
+}
+
 const struct calling_convention aarch64_calling = {
 	.word_size = 8,
 	.word_register_count = REGISTERS,
@@ -41,4 +57,5 @@ const struct calling_convention aarch64_calling = {
 	.float_strides = { STRIDE, STRIDE },
 	.place_result = place_result,
 	.place_argument = place_argument,
+	.place_aggregate = place_aggregate,
 };

@@ -51,6 +51,20 @@ static struct value_place place_argument(struct argument_cursor *cursor,
 	return take_stack(&arm_calling, cursor, count * 4, alignment);
 }
 
+static struct aggregate_place place_aggregate(const struct argument_cursor *before,
+					      const struct type_summary *type)
+{
+	struct argument_cursor cursor = before ? *before : (struct argument_cursor){ 0 };
+
+	if (!before)
+		place_result(&cursor, type);
+	if (!before && cursor.words)
+		return (struct aggregate_place){ 0 }; /* its address is lost by the return */
+	struct value_place place = place_argument(&cursor, type);
+
+	return type->goes_by_reference ? behind_pointer(place, 4) : in_one_piece(place, type->size);
+}
+
 const struct calling_convention arm_calling = {
 	.word_size = 4,
 	.word_register_count = WORD_REGISTERS,
@@ -59,4 +73,5 @@ const struct calling_convention arm_calling = {
 	.float_strides = { 8, 4 },
 	.place_result = place_result,
 	.place_argument = place_argument,
+	.place_aggregate = place_aggregate,
 };

@@ -38,6 +38,29 @@ static struct value_place place_argument(struct argument_cursor *cursor,
 	return take_word_registers(&x86_64_calling, cursor, words);
 }
 
+static struct aggregate_place place_aggregate(const struct argument_cursor *before,
+					      const struct type_summary *type)
+{
+	struct argument_cursor cursor = before ? *before : (struct argument_cursor){ 0 };
+	struct argument_cursor next = cursor;
+	struct value_place place =
+		before ? place_argument(&cursor, type) : place_result(&cursor, type);
+	struct aggregate_place split = { .piece_size = 8 };
+
+	if (type->goes_by_reference || (!before && cursor.words))
+		return behind_pointer(place, 8);
+	if (cursor.stack_bytes != next.stack_bytes || place.is_in_floats)
+		return in_one_piece(place, type->size);
+	if (type->is_vector)
+		return in_one_piece((struct value_place){ true, next.floats * STRIDE }, STRIDE);
+	for (uint32_t eighth = 0; eighth < 2 && eighth * 8 < type->size; eighth++)
+		split.pieces[split.piece_count++] =
+			type->integer_eighths >> eighth & 1 ?
+				take_word_registers(&x86_64_calling, &next, 1) :
+				(struct value_place){ true, next.floats++ * STRIDE };
+	return split;
+}
+
 const struct calling_convention x86_64_calling = {
 	.word_size = 8,
 	.word_register_count = WORD_REGISTERS,
@@ -48,4 +71,5 @@ const struct calling_convention x86_64_calling = {
 	.returns_result_address = true,
 	.place_result = place_result,
 	.place_argument = place_argument,
+	.place_aggregate = place_aggregate,
 };

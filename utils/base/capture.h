@@ -18,8 +18,9 @@
 
 #define CAPTURE_WORD_LIMIT 32
 #define CAPTURE_FLOAT_BYTES CAPTURED_WORDS
-#define CAPTURE_STRING_LIMIT 8 /* for one call */
+#define CAPTURE_STRING_LIMIT 8 /* for one call, blocks included */
 #define CAPTURE_STRING_SIZE 99 /* one more than is shown, so that a cut can be told */
+#define CAPTURE_BLOCK_SIZE 96 /* of a struct that is passed by its address */
 #define CAPTURE_UNREADABLE 0xff /* in the place of a string's length */
 
 enum capture_flag {
@@ -31,6 +32,7 @@ enum capture_flag {
 	CAPTURE_RESULT_STRING = 1 << 4,
 	CAPTURE_RESULT_STD_STRING = 1 << 5,
 	CAPTURE_RESULT_SYMBOL = 1 << 6,
+	CAPTURE_RESULT_BLOCK = 1 << 7,
 };
 
 struct capture_request {
@@ -40,6 +42,7 @@ struct capture_request {
 	uint16_t float_bytes;
 	uint32_t string_words; /* a bit for each word */
 	uint32_t std_string_words;
+	uint32_t block_words;
 	uint32_t symbol_words;
 	uint32_t native_stack; /* in a message: the recorder's number for the stack that it took */
 };
@@ -48,7 +51,7 @@ struct capture_request {
  * The body of RING_ARGUMENTS and RING_RESULT is the request, and then:
  *  - the words, each as 8 bytes, and the floats;
  *  - 3 counters of 8 bytes for CAPTURE_STATM, and 2 for CAPTURE_PAGE_FAULTS;
- *  - for each word in turn: if it is a string, a byte of length and the text; if it may point at a
- *    symbol, 4 bytes of module handle and 8 of ELF address.
+ *  - for each word in turn: if it is a string or a block, a byte of length and the bytes; if it may
+ *    point at a symbol, 4 bytes of module handle and 8 of ELF address.
  */
 #endif

@@ -72,6 +72,20 @@ static char *printable_prefix(const char *text, size_t length)
 	return text_for_terminal(raw);
 }
 
+/* In rows of 16 bytes. Dots stand for those that were not recorded. */
+static void write_struct(const struct value *value, FILE *out)
+{
+	size_t name_length = value_name_length(value);
+	size_t count = value->text_length - MIN(name_length + 1, value->text_length);
+	AUTO_FREE char *type = printable_prefix(value->text, name_length);
+
+	fprintf(out, " struct %s:", type);
+	for (size_t i = 0; i < count; i++)
+		fprintf(out, "%s%02x %s", i % 16 ? "" : "\n\t",
+			(uint8_t)value->text[name_length + 1 + i], i % 8 == 7 ? " " : "");
+	fputs(value->size && count < value->number ? "\n\t...\n" : "\n", out);
+}
+
 static void write_value(const struct value *value, bool is_result, FILE *out)
 {
 	static const char letters[] = {
@@ -87,15 +101,13 @@ static void write_value(const struct value *value, bool is_result, FILE *out)
 		fprintf(out, " %s: %s\n", value->type == VALUE_STD_STRING ? "std::string" : "str",
 			text);
 	} else if (value->type == VALUE_ENUM && !is_result) {
-		size_t start = MIN(enum_names_length(value) + 1, value->text_length);
+		size_t start = MIN(value_name_length(value) + 1, value->text_length);
 		AUTO_FREE char *type =
 			printable_prefix(value->text + start, value->text_length - start);
 
 		fprintf(out, " enum %s: %s (%" PRIu64 ")\n", type, text, number);
 	} else if (value->type == VALUE_STRUCT) {
-		AUTO_FREE char *type = printable_prefix(value->text, value->text_length);
-
-		fprintf(out, " struct %s:\n", type);
+		write_struct(value, out);
 	} else if (value->type == VALUE_POINTER && value->text_length) {
 		fprintf(out, " p: %" PRIx64 " (%s)\n", number, text);
 	} else if (value->type == VALUE_POINTER) {

@@ -55,9 +55,12 @@ static bool take_apart(const void *body, size_t size, struct captured *out)
 			out->counters[i] = cursor_fixed(&cursor, 8);
 	}
 	for (size_t i = 0; i < request->word_count; i++) {
-		bool is_string = (request->string_words | request->std_string_words) >> i & 1;
+		bool is_followed = (request->string_words | request->std_string_words |
+				    request->block_words) >>
+					   i &
+				   1;
 		bool has_symbol = request->symbol_words >> i & 1;
-		size_t length = is_string ? (size_t)cursor_fixed(&cursor, 1) : CAPTURE_UNREADABLE;
+		size_t length = is_followed ? (size_t)cursor_fixed(&cursor, 1) : CAPTURE_UNREADABLE;
 
 		out->targets[i].length = length;
 		if (length != CAPTURE_UNREADABLE)
@@ -69,18 +72,29 @@ static bool take_apart(const void *body, size_t size, struct captured *out)
 	return !cursor.failed;
 }
 
+/* Gives how many of the bytes were captured. */
+static size_t copy_bytes(const struct captured *captured, struct value_place place,
+			 uint32_t word_size, uint8_t *bytes, size_t size)
+{
+	size_t end = place.is_in_floats ? captured->request.float_bytes :
+					  captured->request.word_count * word_size;
+	size_t count = 0;
+
+	for (size_t at = place.offset; count < size && at < end; at++)
+		bytes[count++] =
+			place.is_in_floats ?
+				captured->floats[at] :
+				(uint8_t)(captured->words[at / word_size] >> at % word_size * 8);
+	return count;
+}
+
 static uint64_t number_at(const struct captured *captured, const struct capture_item *item,
 			  uint32_t word_size)
 {
 	uint8_t bytes[16] = { 0 };
 	uint64_t number;
 
-	for (size_t i = 0, at = item->place.offset; i < MIN(item->size, sizeof(bytes)); i++, at++) {
-		if (item->place.is_in_floats)
-			bytes[i] = at < CAPTURE_FLOAT_BYTES ? captured->floats[at] : 0;
-		else if (at / word_size < CAPTURE_WORD_LIMIT)
-			bytes[i] = (uint8_t)(captured->words[at / word_size] >> at % word_size * 8);
-	}
+	copy_bytes(captured, item->place, word_size, bytes, MIN(item->size, sizeof(bytes)));
 	memcpy(&number, bytes, sizeof(number));
 	return item->size > sizeof(number) ? long_double_as_number(bytes, item->size) : number;
 }
@@ -111,6 +125,29 @@ static char *name_in_enumeration(const struct capture_item *item, uint64_t numbe
 	return names;
 }
 
+/* With its bytes up to the first that was not captured. */
+static void put_struct(byte_vec *payload, struct value value, const struct captured *captured,
+		       const struct capture_item *item, uint32_t word_size)
+{
+	const struct aggregate_place *place = &item->aggregate;
+	uint8_t bytes[CAPTURE_WORD_LIMIT * 8];
+	size_t size = MIN(item->type_size, sizeof(bytes)), word = item->place.offset / word_size;
+	struct payload known = { bytes, 0 };
+
+	if (place->is_indirect && word < CAPTURE_WORD_LIMIT && captured->targets[word].text)
+		known = (struct payload){ (const uint8_t *)captured->targets[word].text,
+					  MIN(size, captured->targets[word].length) };
+	for (size_t i = 0;
+	     !place->is_indirect && i < place->piece_count && known.size == i * place->piece_size;
+	     i++)
+		known.size += copy_bytes(captured, place->pieces[i], word_size, bytes + known.size,
+					 MIN(place->piece_size, size - known.size));
+	value.text = item->type_name;
+	value.text_length = item->type_name_length;
+	value.number = item->type_size;
+	payload_put_struct(payload, value, known);
+}
+
 static void put_item(byte_vec *payload, struct namer *namer, const struct captured *captured,
 		     const struct capture *capture, const struct capture_item *item)
 {
@@ -129,8 +166,8 @@ static void put_item(byte_vec *payload, struct namer *namer, const struct captur
 		return;
 	}
 	if (item->type == VALUE_STRUCT) {
-		value.text = item->type_name;
-		value.number = item->type_size;
+		put_struct(payload, value, captured, item, word_size);
+		return;
 	}
 	if (item->type == VALUE_POINTER && word < captured->request.word_count) {
 		const char *symbol = namer_symbol(namer, captured->targets[word].module,

@@ -52,6 +52,18 @@ void payload_put_enum(byte_vec *bytes, struct value value, const char *names, co
 	payload_put_value(bytes, &value);
 }
 
+void payload_put_struct(byte_vec *bytes, struct value value, struct payload contents)
+{
+	AUTO_VEC byte_vec text = { 0 };
+
+	VEC_APPEND(&text, value.text, value.text_length);
+	VEC_PUSH(&text, '\0');
+	VEC_APPEND(&text, contents.bytes, contents.size);
+	value.text = (const char *)text.items;
+	value.text_length = text.count;
+	payload_put_value(bytes, &value);
+}
+
 void payload_put_number(byte_vec *bytes, int64_t number)
 {
 	payload_put_value(bytes, &(struct value){ .type = VALUE_SIGNED,

@@ -23,7 +23,10 @@ enum value_type {
 	VALUE_POINTER, /* `text` names the symbol at `number`, if there is one */
 	/* `text` names `number`, if anything does; a NUL and the type's name may follow. */
 	VALUE_ENUM,
-	/* `text` is the type's name, `number` its bytes; `size` is 0 for an empty one. */
+	/*
+	 * `text` is the type's name; a NUL and its first bytes may follow. `number` is how many it
+	 * has in all, and `size` is 0 for an empty one.
+	 */
 	VALUE_STRUCT,
 	VALUE_DECLARED, /* as VALUE_AUTO, but `size` is that of its type and not of a spec */
 };
@@ -77,8 +80,8 @@ static inline bool note_has_counters(enum note_kind kind)
 	return kind >= NOTE_READ_STATM && kind <= NOTE_DIFF_PAGE_FAULT;
 }
 
-/* The part of a VALUE_ENUM's text that names its number. */
-static inline size_t enum_names_length(const struct value *value)
+/* The part of a VALUE_ENUM's text that names its number, or of a VALUE_STRUCT's its type. */
+static inline size_t value_name_length(const struct value *value)
 {
 	return value->text_length ? strnlen(value->text, value->text_length) : 0;
 }
@@ -91,6 +94,8 @@ void payload_put_note(byte_vec *bytes, enum note_kind kind);
 void payload_put_value(byte_vec *bytes, const struct value *value);
 /* `value` but for its text. Either name may be NULL. */
 void payload_put_enum(byte_vec *bytes, struct value value, const char *names, const char *type);
+/* The text of `value` is the type's name. */
+void payload_put_struct(byte_vec *bytes, struct value value, struct payload contents);
 void payload_put_number(byte_vec *bytes, int64_t number);
 void payload_put_string(byte_vec *bytes, const char *text);
 

@@ -196,13 +196,13 @@ void value_format(const struct value *value, byte_vec *text)
 		}
 		break;
 	case VALUE_ENUM:
-		if (enum_names_length(value))
-			put_printable(text, value->text, enum_names_length(value));
+		if (value_name_length(value))
+			put_printable(text, value->text, value_name_length(value));
 		else
 			put_auto(text, value);
 		break;
 	case VALUE_STRUCT:
-		put_printable(text, value->text ? value->text : "", value->text_length);
+		put_printable(text, value->text ? value->text : "", value_name_length(value));
 		put(text, value->size ? "{...}" : "{}");
 		break;
 	case VALUE_HEX:

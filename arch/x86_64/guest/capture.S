@@ -49,7 +49,7 @@ CAPTURING_ENTRY thunk_capture_only, HOOK_KEEP, thunk_enter_only
 #define X87_CLASS 0x4500
 #define X87_EMPTY 0x4100
 
-/* As stub_exit. The second 16 bytes of the floats are st0, which holds a long double result. */
+/* As stub_exit. The second 16 bytes of the floats are st0 if it holds a long double, else xmm1. */
 FUNCTION stub_exit_capture
 	.cfi_undefined rip
 	SAVE rsi
@@ -58,6 +58,7 @@ FUNCTION stub_exit_capture
 	mov %rax, CAPTURED_WORDS(%rsp)
 	mov %rdx, CAPTURED_WORDS+8(%rsp)
 	movups %xmm0, CAPTURED_FLOATS(%rsp)
+	movups %xmm1, CAPTURED_FLOATS+16(%rsp)
 	fxam
 	fnstsw %ax
 	and $X87_CLASS, %eax

@@ -97,8 +97,9 @@ static bool is_gnu_string(const struct type_summary *type, uint32_t word_size)
 	       type->size != 3 * word_size;
 }
 
+/* `before` is as for place_aggregate(). */
 static struct capture_item item_of(const struct capture *capture, const struct type_summary *type,
-				   struct value_place place, enum spec_role role)
+				   struct value_place place, const struct argument_cursor *before)
 {
 	static const enum value_type shown_as[] = {
 		[TYPE_INTEGER] = VALUE_DECLARED, [TYPE_CHARACTER] = VALUE_CHAR,
@@ -110,14 +111,17 @@ static struct capture_item item_of(const struct capture *capture, const struct t
 				     .size = (uint8_t)MIN(type->size, 8),
 				     .place = place,
 				     .type_name = type->name,
+				     .type_name_length = (uint32_t)strlen(type->name ?: ""),
 				     .type_size = type->size };
 
 	if (type->class == TYPE_FLOAT && type->has_long_double)
 		item.size = capture->convention->has_x87 ? 10 : 16;
 	if (type->class == TYPE_AGGREGATE)
 		item.size = type->integer_eighths || type->float_size || type->goes_by_reference;
+	if (type->class == TYPE_AGGREGATE && item.size)
+		item.aggregate = capture->convention->place_aggregate(before, type);
 	if (is_gnu_string(type, capture->convention->word_size) &&
-	    (role != SPEC_RESULT || capture->convention->returns_result_address)) {
+	    (before || capture->convention->returns_result_address)) {
 		item.type = VALUE_STD_STRING;
 		item.size = (uint8_t)capture->convention->word_size;
 	}
@@ -137,16 +141,16 @@ static void add_signature(struct capture *capture, const struct signature *signa
 	uint8_t integers = 0;
 
 	if (wanted.result && signature->result.class != TYPE_VOID)
-		add_item(capture, SPEC_RESULT,
-			 item_of(capture, &signature->result, place, SPEC_RESULT));
+		add_item(capture, SPEC_RESULT, item_of(capture, &signature->result, place, NULL));
 	for (size_t i = 0; wanted.arguments && i < signature->parameters.count; i++) {
 		const struct type_summary *type = &signature->parameters.items[i];
+		struct argument_cursor before = cursor;
 
 		place = convention->place_argument(&cursor, type);
 		if (!place.is_in_floats &&
 		    place.offset + 16 > CAPTURE_WORD_LIMIT * convention->word_size)
 			return;
-		VEC_PUSH(&capture->arguments, item_of(capture, type, place, SPEC_ARGUMENT));
+		VEC_PUSH(&capture->arguments, item_of(capture, type, place, &before));
 		if (type->class != TYPE_FLOAT)
 			VEC_LAST(&capture->arguments).argument = ++integers;
 	}
@@ -206,36 +210,54 @@ static void add_for_condition(struct capture *capture, uint32_t argument)
 	add_spec(capture, spec, (struct wishes){ true, false });
 }
 
+/* As many of them as the limits allow. */
+static void request_bytes(struct capture *capture, struct value_place place, uint32_t size)
+{
+	struct capture_request *request = &capture->request;
+	uint32_t word_size = capture->convention->word_size, end = place.offset + size;
+	uint32_t words = MIN((end + word_size - 1) / word_size, CAPTURE_WORD_LIMIT);
+
+	end = MIN(end, CAPTURE_FLOAT_BYTES);
+	if (place.is_in_floats)
+		request->float_bytes = (uint16_t)MAX(request->float_bytes, end);
+	else
+		request->word_count = (uint8_t)MAX(request->word_count, words);
+}
+
 static void request_argument(struct capture *capture, const struct capture_item *item)
 {
 	struct capture_request *request = &capture->request;
-	uint32_t word_size = capture->convention->word_size, end = item->place.offset + item->size;
+	const struct aggregate_place *aggregate = &item->aggregate;
 
-	if (item->type == VALUE_STRUCT)
-		return;
-	if (item->place.is_in_floats) {
-		request->float_bytes = (uint16_t)MAX(request->float_bytes, end);
+	if (item->type == VALUE_STRUCT && !aggregate->is_indirect) {
+		for (uint32_t i = 0; i < aggregate->piece_count; i++)
+			request_bytes(capture, aggregate->pieces[i], aggregate->piece_size);
 		return;
 	}
-	uint32_t word = 1U << item->place.offset / word_size;
+	request_bytes(capture, item->place, item->size);
+	if (item->place.is_in_floats)
+		return;
+	uint32_t word = 1U << item->place.offset / capture->convention->word_size;
 
-	request->word_count = (uint8_t)MAX(request->word_count, (end + word_size - 1) / word_size);
 	if (item->type == VALUE_POINTER)
 		request->symbol_words |= word;
-	else if (__builtin_popcount(request->string_words | request->std_string_words) ==
-		 CAPTURE_STRING_LIMIT)
+	else if (__builtin_popcount(request->string_words | request->std_string_words |
+				    request->block_words) == CAPTURE_STRING_LIMIT)
 		return;
 	if (item->type == VALUE_STRING)
 		request->string_words |= word;
 	if (item->type == VALUE_STD_STRING)
 		request->std_string_words |= word;
+	if (item->type == VALUE_STRUCT)
+		request->block_words |= word;
 }
 
 static void request_result(struct capture *capture)
 {
 	enum value_type type = capture->result.type;
+	bool is_block = type == VALUE_STRUCT && capture->result.aggregate.is_indirect;
 
-	capture->request.flags |= CAPTURE_RESULT |
+	capture->request.flags |= CAPTURE_RESULT | (is_block ? CAPTURE_RESULT_BLOCK : 0) |
 				  (type == VALUE_STRING ? CAPTURE_RESULT_STRING : 0) |
 				  (type == VALUE_STD_STRING ? CAPTURE_RESULT_STD_STRING : 0) |
 				  (type == VALUE_POINTER ? CAPTURE_RESULT_SYMBOL : 0);

@@ -12,7 +12,9 @@ struct capture_item {
 	uint8_t argument; /* the N of an integer argN, else 0 */
 	struct value_place place;
 	const char *type_name; /* of a struct or an enum; may be NULL */
+	uint32_t type_name_length; /* of a struct, whose name may have no terminator */
 	uint32_t type_size;
+	struct aggregate_place aggregate; /* of a struct */
 	enumerator_vec enumerators;
 };
 

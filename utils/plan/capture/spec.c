@@ -42,11 +42,19 @@ static struct error *parse_format(const char **text, struct capture_item *item)
 		item->type_name = libc_enumerators(name, &item->enumerators);
 		return NULL;
 	}
+	if (take(text, "t")) {
+		item->type = VALUE_STRUCT;
+		item->type_size = take_number(text);
+		item->type_name = take(text, ":") ? *text : "";
+		item->type_name_length = (uint32_t)strcspn(item->type_name, "%");
+		*text += item->type_name_length;
+		return NULL;
+	}
 	if (letter) {
 		item->type = types[letter - letters];
 		++*text;
 	} else if (!isdigit((unsigned char)**text)) {
-		return error_new("there is no format '%.1s'; use one of d i u x o c f s S p",
+		return error_new("there is no format '%.1s'; use one of d i u x o c f s S p t",
 				 *text);
 	}
 	uint32_t bits = take_number(text);
@@ -120,6 +128,39 @@ static struct value_place place_by_index(const struct calling_convention *conven
 	return place;
 }
 
+/* `text` is empty, or a place, or registers that hold a word each: "%xmm0+rdi". */
+static struct error *place_struct(const char *text, const struct calling_convention *convention,
+				  enum spec_role role, struct capture_item *item)
+{
+	struct aggregate_place *aggregate = &item->aggregate;
+	struct type_summary type = { .class = TYPE_AGGREGATE,
+				     .size = item->type_size,
+				     .integer_eighths = item->type_size > 8 ? 3 : 1 };
+
+	item->size = item->type_size != 0;
+	*aggregate = role == SPEC_RESULT ? convention->place_aggregate(NULL, &type) :
+					   in_one_piece(item->place, item->type_size);
+	if (!*text)
+		return NULL;
+	if (role == SPEC_RESULT || !take(&text, "%"))
+		return error_new("'%s' is left over; write a spec like arg1/t16:pair", text);
+	AUTO_FREE char *places = copy_string(text);
+	const char *separator = take(&text, "stack") ? "" : "+";
+
+	aggregate->piece_count = 0;
+	for (char *rest = places; rest;) {
+		if (aggregate->piece_count == PIECE_LIMIT)
+			return error_new("a struct takes up to %d registers; name fewer",
+					 PIECE_LIMIT);
+		TRY(parse_location(strsep(&rest, separator), convention,
+				   &aggregate->pieces[aggregate->piece_count++]));
+	}
+	if (aggregate->piece_count > 1)
+		aggregate->piece_size = convention->word_size;
+	item->place = aggregate->pieces[0];
+	return NULL;
+}
+
 struct error *spec_parse(const char *text, const struct calling_convention *convention,
 			 enum spec_role *role, struct capture_item *item)
 {
@@ -140,7 +181,9 @@ struct error *spec_parse(const char *text, const struct calling_convention *conv
 	item->argument =
 		(uint8_t)(*role == SPEC_ARGUMENT && item->type != VALUE_FLOAT ? number : 0);
 	item->place = place_by_index(convention, item, *role, number - 1);
-	if (*role == SPEC_ARGUMENT && take(&text, "%"))
+	if (item->type == VALUE_STRUCT)
+		TRY(place_struct(text, convention, *role, item));
+	else if (*role == SPEC_ARGUMENT && take(&text, "%"))
 		TRY(parse_location(text, convention, &item->place));
 	else if (*text)
 		return error_new("'%s' is left over; write a spec like arg1/x32 or retval/s", text);

@@ -314,6 +314,8 @@ static void put_value(struct uf_data *data, const struct uf_place *place, const 
 		value.text = spec->type_name;
 		value.text_length = spec->type_name_length;
 		value.number = spec->size;
+		payload_put_struct(out, value, raw);
+		return;
 	} else if (spec->type == VALUE_FLOAT && raw.size == X87_SIZE) {
 		value.number = long_double_as_number(raw.bytes, raw.size);
 	} else if (value.size) {

@@ -1,0 +1,58 @@
+/* Structs by value, of each kind that a calling convention treats in its own way. */
+struct pair {
+	int x, y;
+};
+struct mixed {
+	double real;
+	long long whole;
+};
+struct point {
+	float x, y, z;
+};
+struct block {
+	long long items[5];
+};
+struct odd {
+	char text[3];
+};
+struct huge {
+	int items[100];
+};
+
+static volatile long long sink;
+
+struct point take(struct pair pair, struct mixed mixed, struct point point, struct block block)
+{
+	sink = pair.x + mixed.whole + block.items[0];
+	return point;
+}
+
+struct odd echo(struct odd odd)
+{
+	return odd;
+}
+
+/* The integer registers have run out, except on AArch64, but not those for floats. */
+struct mixed late(int a, int b, int c, int d, int e, int f, struct mixed mixed, struct point point)
+{
+	sink = a + b + c + d + e + f + (int)point.x;
+	return mixed;
+}
+
+struct block large(struct huge huge)
+{
+	sink = huge.items[0];
+	return (struct block){ { 1, 2, 3, 4, 5 } };
+}
+
+int main(void)
+{
+	struct mixed mixed = { 1.5, 7 };
+	struct point point = { 1, 2, 3 };
+
+	take((struct pair){ 1, 2 }, mixed, point, (struct block){ { 1, 2, 3, 4, 5 } });
+	echo((struct odd){ "ab" });
+	late(1, 2, 3, 4, 5, 6, mixed, point);
+	large((struct huge){ { 1, 2 } });
+	return 0;
+}
