@@ -89,7 +89,7 @@ static thread_rows gather_threads(const struct trace *trace)
 		struct thread_row *row = &rows.items[*position - 1];
 
 		row->task = task;
-		row->first_ns = row->first_ns ? row->first_ns : summary.first_ns;
+		row->first_ns = row->first_ns ?: summary.born_ns ?: summary.first_ns;
 		row->bytes += summary.bytes;
 	}
 	return rows;

@@ -330,3 +330,14 @@ def test_cpu_fields_follow_a_thread_that_moves(made, recorder):
         ["1", hex(1 << first), str(first), "here"]]
     assert "--no-event" in refusal("report", "-d", made / "paths.data", "-f", "cpu-list")
     assert "cpu-count" in refusal("report", "-d", "trace", "--diff", "trace", "-f", "cpu-mask")
+
+
+def test_tasks_begin_when_the_scheduler_first_saw_them(made):
+    require_events(made / "events.data")
+    data = ("-d", made / "events.data")
+    ours, theirs = (re.findall(r"^ +(\d+\.\d{9}) ", result.stdout, re.M)
+                    for result in (tracer("info", "--task", *data), run("uftrace", "info", "--task", *data)))
+    assert ours == theirs and len(ours) > 1
+    replay = tracer("replay", "--event-full", "--no-merge", "-f", "time", *data).stdout
+    times = [float(time) for time in re.findall(r"^ +(\d+\.\d{9}) ", replay, re.M)]
+    assert "linux:task-new" in replay and times and times == sorted(times)

@@ -23,6 +23,7 @@ enum trace_state {
 struct task_summary {
 	uint64_t first_ns; /* of its first and last events; 0 if it has none */
 	uint64_t last_ns;
+	uint64_t born_ns; /* of a scheduler event before first_ns, if the trace keeps any; else 0 */
 	uint64_t events;
 	uint64_t calls;
 	uint64_t bytes; /* that its events take on disk */

@@ -411,6 +411,10 @@ void uf_survey_task(struct uf_data *data, uint32_t task, struct task_summary *su
 	uf_frame_vec *inherited = &cursor->task->inherited;
 	struct event_batch batch;
 
+	for (size_t i = 0; i < cursor->perf_left && !summary->born_ns; i++) {
+		if (cursor->perf[i].time >= cursor->task->since_ns)
+			summary->born_ns = cursor->perf[i].time;
+	}
 	cursor->is_survey = true;
 	while (next(&cursor->cursor, &batch)) {
 		summary->events += batch.count;
@@ -419,6 +423,8 @@ void uf_survey_task(struct uf_data *data, uint32_t task, struct task_summary *su
 	}
 	summary->events += cursor->outer_frames.count;
 	summary->first_ns = cursor->first_ns;
+	if (summary->born_ns >= summary->first_ns)
+		summary->born_ns = 0;
 	summary->last_ns = cursor->cursor.end_ns;
 	summary->bytes = position_of(cursor) - cursor->task->offset;
 	/* Frames that returned without having been entered were open from the start. */
