@@ -35,6 +35,8 @@ static struct error *run(struct invocation *invocation)
 			      &browser->graph_fields));
 	TRY(call_fields_parse(in_report ? options->fields : NULL, REPORT_FIELDS,
 			      &browser->report_fields));
+	if (in_report && options->fields && strcmp(options->fields, "all") == 0)
+		browser->report_fields = REPORT_USUAL_FIELDS;
 	if (!isatty(STDIN_FILENO) || !isatty(STDOUT_FILENO))
 		return error_new("tui needs a terminal; for a pipe or a file, use graph or report");
 
@@ -45,13 +47,14 @@ static struct error *run(struct invocation *invocation)
 	AUTO(selection_close) struct selection *selection = NULL;
 	AUTO(call_summary_free) struct call_summary *summary = NULL;
 	TRY(reading_summarise(&options->reading, &request, &summary, &selection));
+	browser->input = options->reading.inputs.items[0].path;
 	if (selection)
 		return browse(summary, browser, describe_trace(selection->trace));
 
 	/* Another tool's profile is no trace, and has no facts. */
 	AUTO(trace_close) struct trace *trace = NULL;
 	AUTO(error_free)
-	struct error *error = trace_open(options->reading.inputs.items[0].path, &trace);
+	struct error *error = trace_open(browser->input, &trace);
 	return browse(summary, browser, error ? NULL : describe_trace(trace));
 }
 

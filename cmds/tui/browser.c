@@ -1,34 +1,16 @@
 #include "cmds/tui/browser.h"
 
 #include <inttypes.h>
-#include <limits.h>
-#include <wctype.h>
 
-#include "cmds/tui/screen.h"
+#include "cmds/cli/usage.h"
+#include "cmds/tui/dialogs.h"
+#include "utils/base/text.h"
 
 #define SIDEWAYS_STEP 12
 
-static const char key_help[] = "Up Down, k j    Move\n"
-			       "PgUp PgDn       Move by a page\n"
-			       "Home End        Move to the first or last row\n"
-			       "Left Right      Scroll sideways\n"
-			       "z               Centre the current row\n"
-			       "G               Graph of the session\n"
-			       "g               Back-trace and graph of this function\n"
-			       "R, r            Report; report at this function\n"
-			       "I, S            Info; sessions\n"
-			       "Enter           Fold or unfold; pick a session or function\n"
-			       "c e             Collapse or expand the children\n"
-			       "C E             Collapse or expand all below\n"
-			       "n p u l         Next or previous sibling, parent, longest child\n"
-			       "s               Sort the report by its next column\n"
-			       "f               Choose the columns\n"
-			       "/               Search\n"
-			       "N >, P <        Next match, previous match\n"
-			       "O               Open this function in $EDITOR\n"
-			       "v               Show or hide the row number\n"
-			       "h ?             This help\n"
-			       "q               Quit\n";
+/* The rows of the session list after the sessions, each after the key that it stands for. */
+static const char *const menu[] = { " R  Report functions", " I  tracer Info", " h  Help message",
+				    " q  quit" };
 
 struct browser {
 	struct call_summary *summary;
@@ -36,23 +18,11 @@ struct browser {
 	struct view *current;
 	struct view *graph, *function, *report, *info, *sessions; /* NULL until needed */
 	size_t session;
-	byte_vec search; /* terminated */
+	char *search; /* NULL if there is none */
 	char *message; /* shown until the next key */
 	bool shows_row_number;
 	bool has_quit;
 };
-
-static const char *search_text(const struct browser *self)
-{
-	return (const char *)self->search.items;
-}
-
-static int read_key(struct browser *self)
-{
-	int key = screen_read_key();
-	self->has_quit |= key == PRESSED_HANG_UP;
-	return key;
-}
 
 static uint32_t session_root(const struct browser *self, size_t session)
 {
@@ -85,18 +55,23 @@ static void show_session(struct browser *self, size_t session)
 
 static void show_sessions(struct browser *self)
 {
+	size_t cursor = self->sessions ? self->sessions->cursor : 0;
 	byte_vec text = { 0 };
 	for (size_t session = 0; session < self->summary->roots.count; session++) {
-		AUTO_FREE char *line = format_string("  call Graph for session #%zu: %s\n",
-						     session + 1, session_program(self, session));
+		AUTO_FREE char *line =
+			format_string(" %c  call Graph for session #%zu: %s\n",
+				      session == self->session ? 'G' : ' ', session + 1,
+				      text_base_name(session_program(self, session)));
 		append_text(&text, line);
+	}
+	for (size_t at = 0; at < COUNT_OF(menu); at++) {
+		append_text(&text, menu[at]);
+		append_text(&text, "\n");
 	}
 	VEC_PUSH(&text, '\0');
 	replace_view(self, &self->sessions,
-		     text_view_new("sessions",
-				   "Enter picks a session; R report, I info, h help, q quit",
-				   (char *)text.items));
-	self->sessions->cursor = self->session;
+		     text_view_new("sessions", "Key tracer command", (char *)text.items));
+	self->sessions->cursor = cursor;
 }
 
 /* From the report, the function may belong to another session than the current one. */
@@ -133,6 +108,14 @@ static const struct label *current_label(const struct browser *self)
 	return label == NO_INDEX ? NULL : &self->summary->labels.all.items[label];
 }
 
+static char *describe_session_row(const struct browser *self, size_t row)
+{
+	if (row >= self->summary->roots.count)
+		return format_string("tracer: %zu session(s)", self->summary->roots.count);
+	return format_string("session %016" PRIx64 ":  exe image: %s",
+			     self->summary->roots.items[row].session, session_program(self, row));
+}
+
 static char *describe_status(const struct browser *self)
 {
 	const struct view *view = self->current;
@@ -140,16 +123,30 @@ static char *describe_status(const struct browser *self)
 	if (self->message)
 		return copy_string(self->message);
 	if (self->shows_row_number)
-		return format_string("tracer %s: row %zu of %zu", view->name, view->cursor + 1,
-				     view->row_count);
-	if (label && label->source_file)
-		return format_string("tracer %s: %s at %s [line:%" PRIu32 "]", view->name,
-				     label->name, label->source_file, label->source_line);
-	if (label)
+		return format_string("tracer %s: top: %zu, curr: %zu", view->name, view->top,
+				     view->cursor);
+	if (self->search)
 		return format_string(
-			"tracer %s: %s in %s", view->name, label->name,
-			labels_module(view->labels, view_label_at(view, view->cursor)));
-	return format_string("tracer %s: press h for help", view->name);
+			"tracer %s: searching \"%s\"  (%zu match, use '<' and '>' keys to navigate)",
+			view->name, self->search, view_count_matches(view, self->search));
+	if (view == self->info)
+		return format_string("tracer version: %s", tracer_version);
+	if (view == self->sessions)
+		return describe_session_row(self, view->cursor);
+	if (label && label->source_file)
+		return format_string("tracer %s: %s [line:%" PRIu32 "]", view->name,
+				     label->source_file, label->source_line);
+	if (view == self->report)
+		return format_string("tracer report: %s (%zu sessions, %zu functions)",
+				     self->options->input, self->summary->roots.count,
+				     view->row_count);
+	if (label && !label->is_root)
+		return format_string("tracer graph: source location is not available [at %#" PRIx64
+				     "]",
+				     label->address);
+	return format_string("tracer graph: session %016" PRIx64 " (%s)",
+			     self->summary->roots.items[self->session].session,
+			     session_program(self, self->session));
 }
 
 /* Returns whether the key is one that moves in any view. */
@@ -175,78 +172,21 @@ static bool move_by_key(struct view *view, int key)
 	return true;
 }
 
-static void show_help(struct browser *self)
-{
-	AUTO(view_free) struct view *help = text_view_new("help", "Keys", copy_string(key_help));
-	do
-		screen_draw(help, "tracer help: any other key goes back", "");
-	while (move_by_key(help, read_key(self)));
-}
-
-static struct view *list_fields(uint64_t fields, size_t cursor)
-{
-	byte_vec text = { 0 };
-	for (unsigned field = 0; field < CALL_FIELD_COUNT; field++) {
-		append_text(&text, fields & FIELD_BIT(field) ? "  [x] " : "  [ ] ");
-		append_text(&text, call_field_name(field));
-		append_text(&text, "\n");
-	}
-	VEC_PUSH(&text, '\0');
-	struct view *list = text_view_new("fields", "Columns", (char *)text.items);
-	list->cursor = cursor;
-	return list;
-}
-
-static void choose_fields(struct browser *self, uint64_t *fields)
-{
-	for (size_t cursor = 0;;) {
-		AUTO(view_free) struct view *list = list_fields(*fields, cursor);
-		screen_draw(list, "tracer fields: Space picks; any other key goes back", "");
-		int key = read_key(self);
-		if (key == ' ')
-			*fields ^= FIELD_BIT(cursor);
-		else if (!move_by_key(list, key))
-			return;
-		cursor = list->cursor;
-	}
-}
-
-/* Returns whether the user finished with Enter. */
-static bool read_search(struct browser *self)
-{
-	byte_vec *search = &self->search;
-	for (search->count = 0;;) {
-		VEC_RESERVE(search, search->count + MB_LEN_MAX + 1);
-		search->items[search->count] = '\0';
-		AUTO_FREE char *prompt = format_string("Search function: %s_", search_text(self));
-		screen_draw(self->current, prompt, search_text(self));
-		int key = read_key(self);
-		if (key == '\n')
-			return true;
-		if (key == PRESSED_ESCAPE || key == PRESSED_HANG_UP) {
-			search->items[0] = '\0';
-			return false;
-		}
-		if (key == PRESSED_BACKSPACE) {
-			while (search->count && (search->items[--search->count] & 0xc0) == 0x80)
-				continue;
-		} else if (key > 0 && iswprint(key)) {
-			int length = wctomb((char *)search->items + search->count, key);
-			search->count += MAX(length, 0);
-		}
-	}
-}
-
-/* Looks from the cursor's row plus `step`. */
-static void find_match(struct browser *self, int step)
+/* Goes to the next match. If there is none, it looks behind the cursor and then inside folds. */
+static void start_search(struct browser *self, const struct scene *scene)
 {
 	struct view *view = self->current;
-	if (!*search_text(self))
+	char *text = dialog_search(scene);
+	free(self->search);
+	self->search = text;
+	if (text && !*text)
+		free(TAKE(self->search));
+	if (!self->search)
 		return;
-	if (view->kind->uncover)
-		view->kind->uncover(view, search_text(self));
-	if (!view_find(view, search_text(self), view->cursor + view->row_count + step, step < 0))
-		self->message = format_string("nothing here matches '%s'", search_text(self));
+	if (view->kind->uncover && !view_count_matches(view, text))
+		view->kind->uncover(view, text);
+	if (!view_find(view, text, false))
+		view_find(view, text, true);
 }
 
 static void open_editor(struct browser *self)
@@ -262,17 +202,22 @@ static void open_editor(struct browser *self)
 		self->message = copy_string(error->message);
 }
 
-static void press(struct browser *self, int key)
+static void press(struct browser *self, const struct scene *scene, int key)
 {
 	struct view *view = self->current;
+	size_t session_count = self->summary->roots.count;
+	if (key == '\n' && view == self->sessions && view->cursor >= session_count)
+		key = (unsigned char)menu[view->cursor - session_count][1];
 	if (key == '\n' && view == self->sessions)
 		show_session(self, view->cursor);
 	else if (key == 'g' || (key == '\n' && view == self->report))
 		show_function(self);
 	else if (key == 'G')
 		show_session(self, self->session);
-	else if (key == 'R' || key == 'r')
-		show_report(self, key == 'r' ? view_label_at(view, view->cursor) : NO_INDEX);
+	else if (key == 'R')
+		show_report(self, NO_INDEX);
+	else if (key == 'r' && current_label(self))
+		show_report(self, view_label_at(view, view->cursor));
 	else if (key == 'I')
 		self->current = self->info;
 	else if (key == 'S')
@@ -280,16 +225,18 @@ static void press(struct browser *self, int key)
 	else if (key == 'O')
 		open_editor(self);
 	else if (key == 'f' && view->fields)
-		choose_fields(self, view->fields);
-	else if (key == '/' && read_search(self))
-		find_match(self, 0);
-	else if (key == 'N' || key == '>' || key == 'P' || key == '<')
-		find_match(self, key == 'N' || key == '>' ? 1 : -1);
+		dialog_fields(scene);
+	else if (key == '/')
+		start_search(self, scene);
+	else if (self->search && (key == 'N' || key == '>' || key == 'P' || key == '<'))
+		view_find(view, self->search, key == 'P' || key == '<');
+	else if (key == PRESSED_ESCAPE)
+		free(TAKE(self->search));
 	else if (key == 'v')
 		self->shows_row_number ^= true;
 	else if (key == 'h' || key == '?')
-		show_help(self);
-	else if (key == 'q')
+		dialog_help(scene);
+	else if (key == 'q' || key == PRESSED_HANG_UP)
 		self->has_quit = true;
 	else if (!move_by_key(view, key) && view->kind->press)
 		view->kind->press(view, key);
@@ -300,7 +247,6 @@ struct error *browse(struct call_summary *summary, struct browser_options *optio
 	AUTO(view_free) struct view *info_view = text_view_new("info", "tracer info", info);
 	TRY(screen_open());
 	struct browser self = { .summary = summary, .options = options, .info = info_view };
-	VEC_PUSH(&self.search, '\0');
 	if (options->starts_in_report)
 		show_report(&self, NO_INDEX);
 	else if (summary->roots.count > 1)
@@ -309,16 +255,18 @@ struct error *browse(struct call_summary *summary, struct browser_options *optio
 		show_session(&self, 0);
 
 	while (!self.has_quit) {
+		screen_scroll_to_cursor(self.current);
 		AUTO_FREE char *status = describe_status(&self);
-		screen_draw(self.current, status, search_text(&self));
+		struct scene scene = { self.current, status, self.search ?: "" };
+		screen_draw(&scene);
 		free(TAKE(self.message));
-		press(&self, read_key(&self));
+		press(&self, &scene, screen_read_key());
 	}
 	screen_close();
 
 	struct view **views[] = { &self.graph, &self.function, &self.report, &self.sessions };
 	for (size_t at = 0; at < COUNT_OF(views); at++)
 		replace_view(&self, views[at], NULL);
-	VEC_FREE(&self.search);
+	free(self.search);
 	return NULL;
 }

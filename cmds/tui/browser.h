@@ -8,6 +8,7 @@ struct browser_options {
 	uint64_t report_fields;
 	u32_vec sort_keys; /* see report_view_new() */
 	bool starts_in_report;
+	const char *input; /* its path, for the status line */
 };
 
 /* Runs until the user quits. It takes over `info`, the text of the info view. */

@@ -34,7 +34,8 @@ static void sort_rows(struct report_view *self)
 static void describe_heading(const struct view *view, struct line *line)
 {
 	unsigned sort_key = ((const struct report_view *)view)->sort_keys.items[0];
-	for (unsigned field = 0; field <= SORT_BY_NAME; field++) {
+	for (size_t at = 0; at <= CALL_FIELD_COUNT; at++) {
+		unsigned field = at < CALL_FIELD_COUNT ? column_order[at] : SORT_BY_NAME;
 		size_t start = line->cells.count;
 		if (field == SORT_BY_NAME)
 			append_text(&line->cells, "  FUNCTION");
@@ -65,12 +66,15 @@ static void describe_row(const struct view *view, size_t row, struct line *line)
 static void press(struct view *view, int key)
 {
 	struct report_view *self = (struct report_view *)view;
-	if (key != 's')
+	if (key != 's' || !*view->fields)
 		return;
 	uint32_t *sort_key = &self->sort_keys.items[0];
+	size_t at = 0;
+	while (at + 1 < CALL_FIELD_COUNT && column_order[at] != *sort_key)
+		at++;
 	do
-		*sort_key = (*sort_key + 1) % (SORT_BY_NAME + 1);
-	while (*sort_key != SORT_BY_NAME && !(*view->fields & FIELD_BIT(*sort_key)));
+		*sort_key = column_order[++at % CALL_FIELD_COUNT];
+	while (!(*view->fields & FIELD_BIT(*sort_key)));
 	sort_rows(self);
 	view_move(view, 0);
 }
@@ -125,6 +129,7 @@ struct view *report_view_new(struct call_summary *summary, uint64_t *fields,
 		.kind = &kind, .name = "report", .labels = labels, .row_count = self->rows.count
 	};
 	self->view.fields = fields;
+	self->view.usual_fields = REPORT_USUAL_FIELDS;
 	sort_rows(self);
 	return &self->view;
 }

@@ -39,8 +39,13 @@ size_t screen_rows(void)
 	return MAX(LINES - 2, 1);
 }
 
-/* Draws from `column` of the current row to the edge, after skipping `shift` columns. */
-static int draw_text(int column, byte_vec *bytes, size_t shift, const char *highlight)
+size_t screen_columns(void)
+{
+	return COLS;
+}
+
+/* Draws from `column` of the current row up to `edge`, after skipping `shift` columns. */
+static int draw_text(int column, int edge, byte_vec *bytes, size_t shift, const char *highlight)
 {
 	VEC_PUSH(bytes, '\0');
 	const char *at = (const char *)bytes->items, *marked = NULL;
@@ -58,8 +63,8 @@ static int draw_text(int column, byte_vec *bytes, size_t shift, const char *high
 		if (shift) {
 			shift -= MIN(shift, (size_t)width);
 		} else {
-			if (column + width > COLS)
-				return COLS;
+			if (column + width > edge)
+				return edge;
 			if (marked && at >= marked && at < marked + marked_length)
 				attron(A_BOLD | A_UNDERLINE);
 			addnwstr(&letter, 1);
@@ -76,12 +81,12 @@ static void draw_line(int y, struct line *line, attr_t style, size_t shift, cons
 {
 	attrset(style);
 	mvhline(y, 0, ' ' | style, COLS);
-	int column = draw_text(0, &line->cells, 0, "");
-	draw_text(column, &line->text, shift, highlight);
+	int column = draw_text(0, COLS, &line->cells, 0, "");
+	draw_text(column, COLS, &line->text, shift, highlight);
 	line->cells.count = line->text.count = 0;
 }
 
-static void scroll_to_cursor(struct view *view)
+void screen_scroll_to_cursor(struct view *view)
 {
 	size_t rows = screen_rows();
 	view->top = MIN(view->top, view->row_count - MIN(view->row_count, rows));
@@ -90,25 +95,67 @@ static void scroll_to_cursor(struct view *view)
 		view->top = view->cursor + 1 - rows;
 }
 
-void screen_draw(struct view *view, const char *status, const char *highlight)
+static void draw_scene(const struct scene *scene)
 {
+	struct view *view = scene->view;
 	struct line line = { 0 };
-	scroll_to_cursor(view);
+	screen_scroll_to_cursor(view);
 	erase();
 	view->kind->describe_heading(view, &line);
 	draw_line(0, &line, A_REVERSE, 0, "");
 	for (size_t row = view->top; row < MIN(view->row_count, view->top + screen_rows()); row++) {
 		view->kind->describe_row(view, row, &line);
 		draw_line(1 + (int)(row - view->top), &line,
-			  row == view->cursor ? A_REVERSE : A_NORMAL, view->shift, highlight);
+			  row == view->cursor ? A_REVERSE : A_NORMAL, view->shift,
+			  scene->highlight);
 	}
-	append_text(&line.cells, status);
+	append_text(&line.cells, scene->status);
 	draw_line(LINES - 1, &line, A_REVERSE, 0, "");
 	uint64_t percent = view->row_count > 1 ? 100ULL * view->cursor / (view->row_count - 1) : 0;
 	mvprintw(LINES - 1, COLS - 6, " %3" PRIu64 "%%", percent);
-	refresh();
 	VEC_FREE(&line.cells);
 	VEC_FREE(&line.text);
+}
+
+void screen_draw(const struct scene *scene)
+{
+	draw_scene(scene);
+	refresh();
+}
+
+static void draw_frame_row(int y, int left, int width, chtype first, chtype middle, chtype last)
+{
+	attrset(A_NORMAL);
+	mvhline(y, left, middle, width);
+	mvaddch(y, left, first);
+	mvaddch(y, left + width - 1, last);
+}
+
+bool screen_draw_box(const struct scene *scene, struct box *box)
+{
+	AUTO_FREE char *text = copy_string(box->text);
+	AUTO_VEC string_vec lines = { 0 };
+	for (char *rest = text; rest && *rest;)
+		VEC_PUSH(&lines, strsep(&rest, "\n"));
+	int rows = (int)MIN(lines.count, screen_rows()), width = MIN((int)box->width, COLS);
+	int top = MAX(LINES - rows - 2, 0) / 2, left = (COLS - width) / 2;
+	box->top = MIN(box->top, lines.count - rows);
+	if (box->cursor >= box->top + rows)
+		box->top = box->cursor + 1 - rows;
+
+	draw_scene(scene);
+	draw_frame_row(top, left, width, ACS_ULCORNER, ACS_HLINE, ACS_URCORNER);
+	for (int row = 0; row < rows; row++) {
+		AUTO_VEC byte_vec line = { 0 };
+		append_text(&line, lines.items[box->top + row]);
+		draw_frame_row(top + 1 + row, left, width, ACS_VLINE, ' ', ACS_VLINE);
+		attrset(box->cursor && box->cursor == box->top + row ? A_REVERSE : A_NORMAL);
+		move(top + 1 + row, left + 1);
+		draw_text(left + 1, left + width - 1, &line, 0, "");
+	}
+	draw_frame_row(top + 1 + rows, left, width, ACS_LLCORNER, ACS_HLINE, ACS_LRCORNER);
+	refresh();
+	return (size_t)rows == lines.count;
 }
 
 int screen_read_key(void)

@@ -2,17 +2,19 @@
 #include <inttypes.h>
 #include <langinfo.h>
 
+#include "cmds/tui/backtraces.h"
 #include "cmds/tui/view.h"
 
 struct section {
-	const char *title; /* NULL if it is the only one */
+	const char *title; /* NULL if it is the only one; else its row stands for NO_NODE */
 	const struct call_tree *tree;
 	struct call_tree *own_tree;
-	uint32_t root;
-	bool *is_folded; /* by node */
+	struct backtraces *backtraces; /* if the tree is theirs */
+	uint32_t root; /* NO_NODE below a title */
+	VEC(bool) is_folded; /* by node */
 };
 
-enum row_kind { ROW_NODE, ROW_SPACER, ROW_TITLE, ROW_BLANK };
+enum row_kind { ROW_NODE, ROW_SPACER, ROW_TITLE, ROW_BLANK, ROW_CAPTION };
 
 struct row {
 	uint32_t node; /* a spacer has the node below it */
@@ -24,18 +26,19 @@ struct tree_view {
 	struct view view;
 	struct section sections[2];
 	uint8_t section_count;
+	char *caption; /* above titled sections */
 	VEC(struct row) rows;
 };
 
-/* Each is two columns, for a node that has siblings. */
+/* Two columns for a node that has siblings, and one to mark any other as folded. */
 struct branches {
 	const char *passing, *middle, *last, *middle_folded, *last_folded, *folded;
 };
 
 static const struct branches *branches(void)
 {
-	static const struct branches drawn = { "│ ", "├─", "└─", "├▶", "└▶", " ▶" };
-	static const struct branches plain = { "| ", "+-", "`-", "+>", "`>", " >" };
+	static const struct branches drawn = { "│ ", "├─", "└─", "├▶", "└▶", "▶" };
+	static const struct branches plain = { "| ", "+-", "`-", "+>", "`>", ">" };
 	return strcmp(nl_langinfo(CODESET), "UTF-8") == 0 ? &drawn : &plain;
 }
 
@@ -47,21 +50,24 @@ static void list_section(struct tree_view *self, uint8_t index)
 		VEC_PUSH(&self->rows, { .kind = ROW_BLANK });
 	if (section->title)
 		VEC_PUSH(&self->rows, { .section = index, .kind = ROW_TITLE });
-	for (struct call_walk at = call_walk_from(section->tree, section->root); at.node;) {
+	struct call_walk at = section->root ? call_walk_from(section->tree, section->root) :
+					      call_walk_below(section->tree, NO_NODE);
+	while (at.node) {
 		if (at.depth && nodes[nodes[at.node].parent].first_child != at.node)
 			VEC_PUSH(&self->rows, { at.node, index, ROW_SPACER });
 		VEC_PUSH(&self->rows, { at.node, index, ROW_NODE });
-		if (section->is_folded[at.node])
+		if (section->is_folded.items[at.node])
 			call_walk_skip(&at);
 		else
 			call_walk_next(&at);
 	}
 }
 
-static void move_to_node(struct tree_view *self, uint8_t section, uint32_t node)
+static void move_to_row(struct tree_view *self, struct row wanted)
 {
 	VEC_FOR_EACH (row, &self->rows)
-		if (row->node == node && row->section == section && row->kind == ROW_NODE)
+		if (row->node == wanted.node && row->section == wanted.section &&
+		    row->kind == wanted.kind)
 			self->view.cursor = row - self->rows.items;
 }
 
@@ -69,57 +75,62 @@ static void move_to_node(struct tree_view *self, uint8_t section, uint32_t node)
 static void list_rows(struct tree_view *self)
 {
 	struct row current = self->rows.count ? self->rows.items[self->view.cursor] :
-						(struct row){ .node = self->sections[0].root };
+						(struct row){ .kind = ROW_CAPTION };
 	self->rows.count = 0;
+	if (self->caption)
+		VEC_PUSH(&self->rows, { .kind = ROW_CAPTION });
 	for (uint8_t section = 0; section < self->section_count; section++)
 		list_section(self, section);
 	self->view.row_count = self->rows.count;
-	move_to_node(self, current.section, current.node);
+	move_to_row(self, current);
 }
 
 static void describe_heading(const struct view *view, struct line *line)
 {
 	append_headings(*view->fields, &line->cells);
-	append_text(&line->cells, *view->fields ? " : FUNCTION" : "FUNCTION");
+	append_text(&line->cells, *view->fields ? " : FUNCTION" : "tracer graph TUI");
 }
 
-static bool has_siblings(const struct call_node *nodes, uint32_t node)
+static bool has_siblings(const struct section *section, uint32_t node)
 {
-	uint32_t parent = nodes[node].parent;
-	return parent && nodes[nodes[parent].first_child].next_sibling;
+	const struct call_node *nodes = section->tree->nodes.items;
+	return node != section->root && nodes[nodes[nodes[node].parent].first_child].next_sibling;
 }
 
-static void describe_indent(const struct call_node *nodes, uint32_t node, byte_vec *text)
+static void describe_indent(const struct section *section, uint32_t node, byte_vec *text)
 {
+	const struct call_node *nodes = section->tree->nodes.items;
 	AUTO_VEC u32_vec forks = { 0 };
 	for (uint32_t above = nodes[node].parent; above; above = nodes[above].parent)
-		if (has_siblings(nodes, above))
+		if (has_siblings(section, above))
 			VEC_PUSH(&forks, above);
 	const char *passing = branches()->passing;
+	append_text(text, " ");
 	while (forks.count) {
 		append_text(text, " ");
 		append_text(text, nodes[VEC_POP(&forks)].next_sibling ? passing : "  ");
 	}
 }
 
-static void describe_node(const struct view *view, const struct section *section, uint32_t node,
-			  byte_vec *text)
+/* `text` holds the indent, which ends in a space. */
+static void describe_node(const struct section *section, uint32_t node,
+			  const struct call_figures *figures, byte_vec *text)
 {
 	const struct branches *style = branches();
-	const struct call_node *nodes = section->tree->nodes.items;
-	bool is_folded = section->is_folded[node];
-	if (has_siblings(nodes, node)) {
+	bool is_folded = section->is_folded.items[node];
+	if (has_siblings(section, node)) {
 		append_text(text, " ");
-		if (nodes[node].next_sibling)
+		if (section->tree->nodes.items[node].next_sibling)
 			append_text(text, is_folded ? style->middle_folded : style->middle);
 		else
 			append_text(text, is_folded ? style->last_folded : style->last);
-	}
-	AUTO_FREE char *caption = format_string("(%" PRIu64 ") %s", nodes[node].calls,
-						labels_name(view->labels, nodes[node].label));
-	append_text(text, caption);
-	if (is_folded && !has_siblings(nodes, node))
+	} else if (is_folded) {
+		text->count--;
 		append_text(text, style->folded);
+	}
+	AUTO_FREE char *name =
+		format_string("(%" PRIu64 ") %s", figures->calls, figures->label->name);
+	append_text(text, name);
 }
 
 static void describe_row(const struct view *view, size_t index, struct line *line)
@@ -127,29 +138,32 @@ static void describe_row(const struct view *view, size_t index, struct line *lin
 	const struct tree_view *self = (const struct tree_view *)view;
 	struct row row = self->rows.items[index];
 	const struct section *section = &self->sections[row.section];
+	if (row.node)
+		describe_indent(section, row.node, &line->text);
 	if (row.kind == ROW_NODE) {
 		struct call_figures figures =
-			call_node_figures(section->tree, row.node, view->labels);
+			section->backtraces ?
+				backtraces_figures(section->backtraces, row.node) :
+				call_node_figures(section->tree, row.node, view->labels);
 		append_cells(*view->fields, &figures, &line->cells);
+		describe_node(section, row.node, &figures, &line->text);
 	} else {
 		append_cells(*view->fields, NULL, &line->cells);
 	}
-	append_text(&line->cells, *view->fields ? " : " : "");
+	append_text(&line->cells, *view->fields ? " :" : "");
 
-	describe_indent(section->tree->nodes.items, row.node, &line->text);
-	if (row.kind == ROW_NODE) {
-		describe_node(view, section, row.node, &line->text);
-	} else if (row.kind == ROW_SPACER) {
+	if (row.kind == ROW_SPACER) {
 		append_text(&line->text, " ");
 		append_text(&line->text, branches()->passing);
-	} else if (row.kind == ROW_TITLE) {
-		append_text(&line->text, section->title);
+	} else if (row.kind == ROW_TITLE || row.kind == ROW_CAPTION) {
+		append_text(&line->text, row.kind == ROW_TITLE ? section->title : self->caption);
 	}
 }
 
 static bool is_filler(const struct view *view, size_t row)
 {
-	return ((const struct tree_view *)view)->rows.items[row].kind != ROW_NODE;
+	enum row_kind kind = ((const struct tree_view *)view)->rows.items[row].kind;
+	return kind == ROW_SPACER || kind == ROW_BLANK;
 }
 
 static uint32_t label_at(const struct view *view, size_t index)
@@ -161,6 +175,15 @@ static uint32_t label_at(const struct view *view, size_t index)
 		       NO_INDEX;
 }
 
+/* Makes all the nodes below `node` exist. */
+static void complete(struct section *section, uint32_t node)
+{
+	if (section->backtraces)
+		backtraces_complete(section->backtraces, node);
+	while (section->is_folded.count < section->tree->nodes.count)
+		VEC_PUSH(&section->is_folded, false);
+}
+
 static void uncover(struct view *view, const char *text)
 {
 	struct tree_view *self = (struct tree_view *)view;
@@ -169,10 +192,11 @@ static void uncover(struct view *view, const char *text)
 		matches[label] = strstr(labels_name(view->labels, label), text);
 	for (uint8_t index = 0; index < self->section_count; index++) {
 		struct section *section = &self->sections[index];
+		complete(section, NO_NODE);
 		const struct call_node *nodes = section->tree->nodes.items;
 		AUTO_FREE bool *leads_to_match = NEW_ARRAY(bool, section->tree->nodes.count);
 		for (uint32_t node = section->tree->nodes.count - 1; node; node--) {
-			section->is_folded[node] &= !leads_to_match[node];
+			section->is_folded.items[node] &= !leads_to_match[node];
 			leads_to_match[nodes[node].parent] |=
 				leads_to_match[node] || matches[nodes[node].label];
 		}
@@ -183,10 +207,10 @@ static void uncover(struct view *view, const char *text)
 /* Folds or unfolds the children of `top`, or all below it. */
 static void fold_below(struct section *section, uint32_t top, bool fold, bool all)
 {
-	section->is_folded[top] = false;
+	section->is_folded.items[top] = false;
 	for (struct call_walk at = call_walk_below(section->tree, top); at.node;
 	     all ? call_walk_next(&at) : call_walk_skip(&at))
-		section->is_folded[at.node] = fold && at.nodes[at.node].first_child;
+		section->is_folded.items[at.node] = fold && at.nodes[at.node].first_child;
 }
 
 static uint32_t previous_sibling(const struct call_node *nodes, uint32_t node)
@@ -211,11 +235,14 @@ static void press(struct view *view, int key)
 	struct tree_view *self = (struct tree_view *)view;
 	struct row row = self->rows.items[view->cursor];
 	struct section *section = &self->sections[row.section];
+	if (row.node || key == 'E')
+		complete(section, row.node);
 	const struct call_node *nodes = section->tree->nodes.items;
 	uint32_t target = NO_NODE;
 	switch (key) {
 	case '\n':
-		section->is_folded[row.node] ^= nodes[row.node].first_child != NO_NODE;
+		if (row.node != section->root && nodes[row.node].first_child)
+			section->is_folded.items[row.node] ^= true;
 		break;
 	case 'c':
 	case 'C':
@@ -224,58 +251,71 @@ static void press(struct view *view, int key)
 		fold_below(section, row.node, key == 'c' || key == 'C', key == 'C' || key == 'E');
 		break;
 	case 'n':
-		target = nodes[row.node].next_sibling;
-		break;
 	case 'p':
-		target = previous_sibling(nodes, row.node);
+		target = key == 'n' ? nodes[row.node].next_sibling :
+				      previous_sibling(nodes, row.node);
+		if (target && has_siblings(section, row.node)) {
+			section->is_folded.items[row.node] = nodes[row.node].first_child;
+			section->is_folded.items[target] = false;
+		}
 		break;
 	case 'u':
 		target = nodes[row.node].parent;
+		if (target)
+			fold_below(section, target, true, false);
 		break;
 	case 'l':
-		section->is_folded[row.node] = false;
 		target = longest_child(nodes, row.node);
+		section->is_folded.items[row.node] = section->is_folded.items[target] = false;
 		break;
 	default:
 		return;
 	}
+	if (target)
+		complete(section, target);
 	list_rows(self);
-	move_to_node(self, row.section, target);
+	move_to_row(self, (struct row){ target, row.section, ROW_NODE });
 }
 
 static void release(struct view *view)
 {
 	struct tree_view *self = (struct tree_view *)view;
 	for (uint8_t index = 0; index < self->section_count; index++) {
-		free(self->sections[index].is_folded);
+		VEC_FREE(&self->sections[index].is_folded);
+		if (self->sections[index].backtraces)
+			backtraces_free(self->sections[index].backtraces);
 		if (self->sections[index].own_tree)
 			call_tree_free(self->sections[index].own_tree);
 	}
+	free(self->caption);
 	VEC_FREE(&self->rows);
 }
 
-static struct view *view_of_sections(const struct section *sections, uint8_t count,
-				     const struct labels *labels, uint64_t *fields)
+static struct tree_view *empty_view(const struct labels *labels, uint64_t *fields)
 {
 	static const struct view_kind kind = { describe_heading, describe_row, label_at, is_filler,
 					       uncover,		 press,	       release };
 	struct tree_view *self = NEW(struct tree_view);
 	self->view = (struct view){ .kind = &kind, .name = "graph", .labels = labels };
 	self->view.fields = fields;
-	for (uint8_t index = 0; index < count; index++) {
-		self->sections[index] = sections[index];
-		self->sections[index].is_folded =
-			NEW_ARRAY(bool, sections[index].tree->nodes.count);
-	}
-	self->section_count = count;
-	list_rows(self);
-	return &self->view;
+	self->view.usual_fields = GRAPH_USUAL_FIELDS;
+	return self;
+}
+
+static struct section *add_section(struct tree_view *self, struct section section)
+{
+	while (section.is_folded.count < section.tree->nodes.count)
+		VEC_PUSH(&section.is_folded, false);
+	self->sections[self->section_count] = section;
+	return &self->sections[self->section_count++];
 }
 
 struct view *tree_view_new(const struct call_summary *summary, uint32_t root, uint64_t *fields)
 {
-	struct section whole = { .tree = summary->tree, .root = root };
-	return view_of_sections(&whole, 1, &summary->labels, fields);
+	struct tree_view *self = empty_view(&summary->labels, fields);
+	add_section(self, (struct section){ .tree = summary->tree, .root = root });
+	list_rows(self);
+	return &self->view;
 }
 
 struct view *function_view_new(const struct call_summary *summary, uint32_t root, uint32_t label,
@@ -285,13 +325,21 @@ struct view *function_view_new(const struct call_summary *summary, uint32_t root
 	call_summary_find_calls(summary, root, label, &calls);
 	if (!calls.count)
 		return NULL;
-	struct call_tree *callers = call_summary_callers(summary, &calls);
+	struct backtraces *backtraces = backtraces_new(summary, &calls);
 	struct call_tree *callees = call_summary_callees(summary, &calls);
-	const struct section sections[] = {
-		{ "========== Back-trace ==========", callers, callers, call_tree_root(callers),
-		  NULL },
-		{ "========== Call Graph ==========", callees, callees, call_tree_root(callees),
-		  NULL },
-	};
-	return view_of_sections(sections, COUNT_OF(sections), &summary->labels, fields);
+	struct tree_view *self = empty_view(&summary->labels, fields);
+	self->caption = format_string("=== Function Call Graph for '%s' ===",
+				      labels_name(&summary->labels, label));
+	struct section *chains =
+		add_section(self, (struct section){ .title = "========== Back-trace ==========",
+						    .tree = &backtraces->tree,
+						    .backtraces = backtraces });
+	for (struct call_walk at = call_walk_below(chains->tree, NO_NODE); at.node;
+	     call_walk_skip(&at))
+		fold_below(chains, at.node, true, false);
+	add_section(self, (struct section){ .title = "========== Call Graph ==========",
+					    .tree = callees,
+					    .own_tree = callees });
+	list_rows(self);
+	return &self->view;
 }

@@ -1,5 +1,11 @@
 #include "cmds/tui/view.h"
 
+const uint8_t column_order[CALL_FIELD_COUNT] = {
+	CALL_FIELD_TOTAL, CALL_FIELD_TOTAL_AVG, CALL_FIELD_TOTAL_MIN, CALL_FIELD_TOTAL_MAX,
+	CALL_FIELD_SELF,  CALL_FIELD_SELF_AVG,	CALL_FIELD_SELF_MIN,  CALL_FIELD_SELF_MAX,
+	CALL_FIELD_CALLS, CALL_FIELD_SIZE,	CALL_FIELD_ADDRESS,
+};
+
 void append_text(byte_vec *bytes, const char *text)
 {
 	VEC_APPEND(bytes, text, strlen(text));
@@ -8,13 +14,19 @@ void append_text(byte_vec *bytes, const char *text)
 void append_headings(uint64_t fields, byte_vec *cells)
 {
 	char text[CALL_FIELDS_ROOM];
-	VEC_APPEND(cells, text, put_field_headings(text, fields) - text);
+	char *end = text;
+	for (size_t at = 0; at < CALL_FIELD_COUNT; at++)
+		end = put_field_headings(end, fields & FIELD_BIT(column_order[at]));
+	VEC_APPEND(cells, text, end - text);
 }
 
 void append_cells(uint64_t fields, const struct call_figures *figures, byte_vec *cells)
 {
 	char text[CALL_FIELDS_ROOM];
-	VEC_APPEND(cells, text, put_field_cells(text, fields, figures, false) - text);
+	char *end = text;
+	for (size_t at = 0; at < CALL_FIELD_COUNT; at++)
+		end = put_field_cells(end, fields & FIELD_BIT(column_order[at]), figures, false);
+	VEC_APPEND(cells, text, end - text);
 }
 
 void view_free(struct view *view)
@@ -50,30 +62,37 @@ void view_move(struct view *view, ptrdiff_t row)
 	view->cursor = target;
 }
 
-static bool row_holds(const struct view *view, size_t row, const char *text, struct line *line)
+static bool row_holds(const struct view *view, size_t row, const char *text)
 {
 	if (view->kind->label_at) {
 		uint32_t label = view_label_at(view, row);
 		return label != NO_INDEX && strstr(labels_name(view->labels, label), text);
 	}
-	line->cells.count = line->text.count = 0;
-	view->kind->describe_row(view, row, line);
-	VEC_PUSH(&line->text, '\0');
-	return strstr((const char *)line->text.items, text);
-}
-
-bool view_find(struct view *view, const char *text, size_t row, bool backwards)
-{
 	struct line line = { 0 };
-	bool found = false;
-	for (size_t step = 0; step < view->row_count && !found; step++) {
-		size_t next =
-			(backwards ? row + view->row_count - step : row + step) % view->row_count;
-		found = row_holds(view, next, text, &line);
-		if (found)
-			view->cursor = next;
-	}
+	view->kind->describe_row(view, row, &line);
+	VEC_PUSH(&line.text, '\0');
+	bool holds = strstr((const char *)line.text.items, text);
 	VEC_FREE(&line.cells);
 	VEC_FREE(&line.text);
-	return found;
+	return holds;
+}
+
+bool view_find(struct view *view, const char *text, bool backwards)
+{
+	size_t step = backwards ? SIZE_MAX : 1;
+	for (size_t row = view->cursor + step; row < view->row_count; row += step) {
+		if (row_holds(view, row, text)) {
+			view->cursor = row;
+			return true;
+		}
+	}
+	return false;
+}
+
+size_t view_count_matches(const struct view *view, const char *text)
+{
+	size_t count = 0;
+	for (size_t row = 0; row < view->row_count; row++)
+		count += row_holds(view, row, text);
+	return count;
 }

@@ -34,6 +34,7 @@ struct view {
 	const char *name; /* for the status line */
 	const struct labels *labels;
 	uint64_t *fields; /* its columns, as a set of enum call_field; NULL if it has no choice */
+	uint64_t usual_fields; /* those that are offered even while they are not shown */
 	size_t row_count;
 	size_t cursor;
 	size_t top; /* the first row on the screen */
@@ -45,8 +46,12 @@ DEFINE_AUTO(view_free, struct view *)
 uint32_t view_label_at(const struct view *view, size_t row);
 /* Moves the cursor to `row`, or past fillers from there in the direction of travel. */
 void view_move(struct view *view, ptrdiff_t row);
-/* Moves to the first row from `row` on, going round, whose name or text holds `text`. */
-bool view_find(struct view *view, const char *text, size_t row, bool backwards);
+/* Moves to the next or the previous row whose name or text holds `text`, if there is one. */
+bool view_find(struct view *view, const char *text, bool backwards);
+size_t view_count_matches(const struct view *view, const char *text);
+
+/* From left to right, as enum call_field. */
+extern const uint8_t column_order[CALL_FIELD_COUNT];
 
 void append_text(byte_vec *bytes, const char *text);
 void append_headings(uint64_t fields, byte_vec *cells);
@@ -58,6 +63,10 @@ struct view *tree_view_new(const struct call_summary *summary, uint32_t root, ui
 /* The callers and callees of one function below `root`; NULL if it is not there. */
 struct view *function_view_new(const struct call_summary *summary, uint32_t root, uint32_t label,
 			       uint64_t *fields);
+
+#define GRAPH_USUAL_FIELDS \
+	(FIELD_BIT(CALL_FIELD_TOTAL) | FIELD_BIT(CALL_FIELD_SELF) | FIELD_BIT(CALL_FIELD_ADDRESS))
+#define REPORT_USUAL_FIELDS (FIELD_BIT(CALL_FIELD_COUNT) - 1 - FIELD_BIT(CALL_FIELD_ADDRESS))
 
 /* Keys are enum call_field, or SORT_BY_NAME. */
 #define SORT_BY_NAME CALL_FIELD_COUNT

@@ -3,6 +3,7 @@
 import re
 from pathlib import Path
 
+import pytest
 from support import TRACER, build, refusal, run, wait_for
 from viewing import ODD_NAMES, record_odd_names, record_paths, record_recursion, terminal
 
@@ -11,65 +12,110 @@ def names(screen):
     return re.findall(r"\(\d+\) (\w+)", screen)
 
 
+def comparable(session):
+    """Without the tool's name, the session's id, and a box's last corner, which uftrace omits."""
+    screen = re.sub(r"uftrace(?!\.data)", "tracer", session.screen()).replace("┘", "")
+    screen = re.sub(r"session [0-9a-f]{16}", "session", screen)
+    return re.sub(r"^(.*(?:tracer|session).*?) +(│|\d+%)$", r"\1 \2", screen, flags=re.M)
+
+
+# Each step is some keys, and a text that uftrace shows only once it has taken them all.
+TOURS = {
+    "folding": ([], [("j j Enter", "├▶(1) top"), ("e", "(1) slow"), ("c", "└▶(1) mid"), ("n C", "└▶(1) rec"),
+                     ("p", "└▶(1) side"),
+                     ("Home E End", "100%"), ("u", "▶(1) rec"), ("Home C l", "├▶(1) top"),
+                     ("l l", "├▶(1) deep"), ("p", "└▶(1) mid")]),
+    "function": ([], [("End g", "for 'leaf'"), ("j j j Enter", "(1) main"), ("Home j E", "(1) mid"),
+                      ("R j g", "for 'top'"), ("End r", "report:")]),
+    "report": ([], [("R", "*TOTAL TIME"), ("s", "*SELF TIME"), ("s", "*CALL"), ("s", "*TOTAL TIME"),
+                    ("f j Space j Space j Space", "[ x ] TOTAL MAX"), ("Enter s", "*TOTAL AVG"),
+                    ("f Space q s", "*TOTAL MIN")]),
+    "boxes": ([], [("h", "Help:"), ("x f", "graph mode"), ("f / d x BSpace e", "  de "),
+                   ("Enter", "3 match"), ("> > > >", " 54%"), ("<", " 50%"), ("Escape k", "[line:")]),
+    "bare": (["-f", "none"], [("j j g", "for 'top'")]),
+    "all columns": (["--report", "-f", "total,total-min,total-max,self,self-avg,call", "-s", "total"],
+                    [("j s", "*TOTAL MIN")]),
+}
+
+
+def follow(options, steps):
+    with (terminal("uftrace", "tui", *options, columns=200) as theirs,
+          terminal(TRACER, "tui", *options, columns=200) as ours):
+        theirs.wait("0%")
+        ours.wait("0%")
+        for keys, sign in [("", "0%"), *steps]:
+            for session in (theirs, ours) if keys else ():
+                session.press(*keys.split())
+            theirs.wait(sign)
+            try:
+                wait_for(lambda: comparable(ours) == comparable(theirs))
+            except AssertionError:
+                assert comparable(ours) == comparable(theirs), keys
+
+
+@pytest.mark.parametrize("tour", TOURS)
+def test_screens_are_uftraces(tour):
+    run("uftrace", "record", "--no-libcall", "--no-event", "--srcline", build("call_paths.c", "-pg"))
+    follow(*TOURS[tour])
+
+
+def test_session_list_is_uftraces():
+    run("uftrace", "record", "--no-event", "--srcline", build("call_paths.c", "-pg"), "spawn")
+    follow([], [("j Enter", "FUNCTION"), ("S", "Key "), ("j", "session(s)"), ("j j Enter", "Help:")])
+
+
 def test_graph_folds_and_moves():
     record_paths()
     with terminal(TRACER, "tui") as session:
-        screen = session.wait("TOTAL TIME : FUNCTION", "tracer graph")
+        screen = session.wait("TOTAL TIME : FUNCTION", "tracer graph: session")
         assert " :  ├─(1) top\n" in screen and " :  │  └─(1) mid\n" in screen
         session.press("Down", "j", "Enter")
-        assert names(session.wait("├▶(1) top", without="slow"))[:4] == ["prog", "main", "top", "side"]
-        session.press("Down")
-        session.wait("tracer graph: side")
-        session.press("p", "l", "l")
-        session.wait("tracer graph: slow")
-        session.press("u", "u", "n", "c")
-        session.wait("tracer graph: side", "├▶(1) deep", "└▶(1) rec")
+        screen = session.wait("├▶(1) top", "source location is not available", without="slow")
+        assert names(screen)[:4] == ["prog", "main", "top", "side"]
         session.press("Home", "C")
-        session.wait("(1) main ▶", without="top")
+        session.wait(":▶(1) main", without="top")
         session.press("E", "End")
-        assert len(names(session.wait("100%", "tracer graph: leaf"))) == 17
+        assert len(names(session.wait("100%", "slow"))) == 17
         session.press("q")
         session.wait("status 0")
 
 
-def test_search_opens_folds_and_goes_round():
+def test_search_looks_behind_and_in_folds_when_it_must():
     record_paths()
     with terminal(TRACER, "tui") as session:
         session.wait("tracer graph")
-        session.press("C", "v", "/", "d", "x", "BSpace", "e", "Enter")
-        session.wait("row 7 of")
-        session.press("N")
-        session.wait("(1) side", without="row 7 of")
-        session.press("P")
-        session.wait("row 7 of")
-        session.press("/", "z", "Enter")
-        session.wait("nothing here matches 'z'")
+        session.press("C", "/", "d", "e", "e", "Enter")
+        session.wait('searching "dee"  (2 match', "(1) side")
+        session.press("End", "/", "m", "a", "Enter", "v")
+        session.wait("curr: 1 ")
+        session.press("v", "/", "z", "Enter")
+        session.wait("(0 match")
 
 
-def test_report_function_and_info_views():
+def test_function_and_info_views():
     record_paths()
     with terminal(TRACER, "tui") as session:
         session.wait("tracer graph")
-        session.press("R")
-        session.wait("*TOTAL TIME   SELF TIME        CALL  FUNCTION", "tracer report: main")
-        session.press("s")
-        session.wait("*SELF TIME")
-        session.press("s")
-        assert re.search(r" 6  leaf\n.* 3  rec\n", session.wait("*CALL", "tracer report: leaf"))
-        session.press("Down", "Down", "g")
-        callers, callees = session.wait("Back-trace", "(2) leaf").split("Call Graph")
-        assert names(callers) == ["deep", "mid", "top", "main", "side", "main"]
+        session.press("R", "/", "d", "e", "e", "Enter", "Enter", "j", "E")
+        callers, callees = session.wait("Back-trace", "(1) top").split("= Call Graph")
+        assert names(callers) == ["deep", "mid", "top", "main", "deep", "side", "main"]
         assert names(callees) == ["deep", "leaf"]
-        session.press("Down", "r")
-        session.wait("tracer report: mid")
-        session.press("f", "Down", "Space", "Down", "Down", "Down", "Space", "Enter")
-        session.wait("TOTAL MAX       *CALL", without="SELF TIME")
+        session.press("Escape")
+        session.wait(without="searching")
         session.press("I")
-        session.wait("# system information", "exe image")
-        session.press("h")
-        session.wait("Fold or unfold")
-        session.press("x", "G")
+        session.wait("# system information", "exe image", "tracer version: v")
+        session.press("G")
         session.wait("(1) prog")
+
+
+def test_boxes_scroll_in_a_low_window():
+    record_paths()
+    with terminal(TRACER, "tui", "--report", rows=10) as session:
+        session.wait("tracer report")
+        session.press("h", *["Down"] * 25)
+        session.wait("Quit", without="Help:")
+        session.press("x", "f", *["j"] * 12, "Space")
+        session.wait("[ x ] SIZE")
 
 
 def test_options_choose_the_first_view():
@@ -104,7 +150,7 @@ def test_editor_opens_at_the_function(monkeypatch):
         wait_for(Path("opened").exists)
         line, path = Path("opened").read_text().strip().split(" ", 1)
         assert "int main(" in Path(path).read_text().splitlines()[int(line) - 1]
-        session.wait("tracer graph: main")
+        session.wait("call_paths.c [line:")
 
 
 def test_odd_names_and_a_changing_window():
@@ -117,7 +163,9 @@ def test_odd_names_and_a_changing_window():
         session.press("Left", "/")
         session.type("関")
         session.press("Enter")
-        session.wait("tracer graph: naïve 関数")
+        session.wait('searching "関"  (1 match')
+        session.press("g")
+        session.wait("for 'naïve 関数'")
 
 
 def test_deep_tree():
@@ -126,6 +174,8 @@ def test_deep_tree():
         session.wait("tracer graph")
         session.press("End", "g")
         session.wait("Back-trace", "(1) bottom")
+        session.press("j", "E", "End", "k", "k", "g")
+        session.wait("for 'start'")
 
 
 def test_needs_a_terminal():

@@ -150,7 +150,7 @@ Test(call_tree, one_threads_tree_is_the_same_without_its_details)
 	sample_free(&full);
 }
 
-Test(call_tree, callers_and_callees_of_a_function_add_up_to_its_total)
+Test(call_tree, callees_of_a_function_add_up_to_its_total)
 {
 	struct sample sample;
 	sample_build(&sample, 8, 10);
@@ -159,13 +159,10 @@ Test(call_tree, callers_and_callees_of_a_function_add_up_to_its_total)
 		call_tree_find(sample.tree, call_tree_root(sample.tree), label, &tops);
 		AUTO(call_tree_free)
 		struct call_tree *below = call_tree_overlay(sample.tree, &tops);
-		AUTO(call_tree_free)
-		struct call_tree *above = call_tree_invert(sample.tree, &tops, UINT32_MAX);
 		uint64_t self_ns = 0;
 		VEC_FOR_EACH (ns, &below->self_ns)
 			self_ns += *ns;
 		cr_assert_eq(self_ns, sample.expected[label].total_ns);
-		cr_assert_eq(above->nodes.items[call_tree_root(above)].total_ns, self_ns);
 	}
 	sample_free(&sample);
 }

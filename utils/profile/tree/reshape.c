@@ -1,10 +1,10 @@
 #include "utils/profile/tree/reshape.h"
 
 /* Adds the figures of a node of `from` to a child of `parent`, and returns that child. */
-static uint32_t merge_as(struct call_tree *into, uint32_t parent, uint32_t label,
-			 const struct call_tree *from, uint32_t node)
+static uint32_t merge_node(struct call_tree *into, uint32_t parent, const struct call_tree *from,
+			   uint32_t node)
 {
-	uint32_t child = call_tree_child(into, parent, label);
+	uint32_t child = call_tree_child(into, parent, from->nodes.items[node].label);
 	into->nodes.items[child].calls += from->nodes.items[node].calls;
 	into->nodes.items[child].total_ns += from->nodes.items[node].total_ns;
 	into->first_ns.items[child] = MIN(into->first_ns.items[child], call_tree_rank(from, node));
@@ -13,29 +13,6 @@ static uint32_t merge_as(struct call_tree *into, uint32_t parent, uint32_t label
 	if (into->details & DETAIL_EXTREMES)
 		call_extremes_merge(&into->extremes.items[child], &from->extremes.items[node]);
 	return child;
-}
-
-static uint32_t merge_node(struct call_tree *into, uint32_t parent, const struct call_tree *from,
-			   uint32_t node)
-{
-	return merge_as(into, parent, from->nodes.items[node].label, from, node);
-}
-
-struct call_tree *call_tree_invert(const struct call_tree *tree, const u32_vec *tops,
-				   uint32_t levels)
-{
-	const struct call_node *nodes = tree->nodes.items;
-	struct call_tree *inverted = call_tree_new(tree->details | DETAIL_FIRST);
-	VEC_FOR_EACH (top, tops) {
-		uint32_t below = merge_node(inverted, NO_NODE, tree, *top);
-		uint32_t caller = nodes[*top].parent;
-		for (uint32_t level = 0; level < levels && nodes[caller].parent; level++) {
-			below = merge_as(inverted, below, nodes[caller].label, tree, *top);
-			caller = nodes[caller].parent;
-		}
-	}
-	call_tree_finish(inverted);
-	return inverted;
 }
 
 struct call_tree *call_tree_overlay(const struct call_tree *tree, const u32_vec *tops)

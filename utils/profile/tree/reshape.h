@@ -5,9 +5,6 @@
 
 /* A tree of one root: the subtrees of `tops`, which share a label, laid over each other. */
 struct call_tree *call_tree_overlay(const struct call_tree *tree, const u32_vec *tops);
-/* The same nodes as one root, with their callers as its children, up to `levels` of them. */
-struct call_tree *call_tree_invert(const struct call_tree *tree, const u32_vec *tops,
-				   uint32_t levels);
 
 /*
  * Formats that spell out each stack grow with the square of its depth. In the tree that this

@@ -151,11 +151,6 @@ void call_summary_find_calls(const struct call_summary *summary, uint32_t root, 
 			VEC_PUSH(calls, node - tree->nodes.items);
 }
 
-struct call_tree *call_summary_callers(const struct call_summary *summary, const u32_vec *calls)
-{
-	return call_tree_invert(summary->tree, calls, summary->has_paths ? UINT32_MAX : 1);
-}
-
 struct call_tree *call_summary_callees(const struct call_summary *summary, const u32_vec *calls)
 {
 	if (summary->has_paths)

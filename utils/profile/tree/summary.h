@@ -56,8 +56,7 @@ const struct call_graph *call_summary_graph(struct call_summary *summary);
 /* Appends the nodes below `root` through which a function is called. */
 void call_summary_find_calls(const struct call_summary *summary, uint32_t root, uint32_t label,
 			     u32_vec *calls);
-/* New trees with that function as their root. `calls` is not empty. */
-struct call_tree *call_summary_callers(const struct call_summary *summary, const u32_vec *calls);
+/* A new tree with that function as its root. `calls` is not empty. */
 struct call_tree *call_summary_callees(const struct call_summary *summary, const u32_vec *calls);
 
 /* The name of the first root. */
