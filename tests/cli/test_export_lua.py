@@ -31,9 +31,10 @@ def without_sites(counts):
 
 @pytest.mark.parametrize("cc", ["gcc", "clang-19"])
 def test_bolt_holds_what_its_instrumentation_counts(cc):
-    lua = build_lua("lua", "-Wl,-q", cc=cc)
+    # A name as long as "./instrumented": it is on Lua's heap, whose size decides when the collector runs.
+    lua = build_lua("plain_binary", "-Wl,-q", cc=cc)
     reference = bolt_counts(lua, instrumented_profile(lua, SCRIPT, 50))
-    tracer("record", "--mode=blocks", lua, SCRIPT, 50)
+    tracer("record", "--mode=blocks", "./plain_binary", SCRIPT, 50)
     for format_name, flags in ("fdata", []), ("bolt-yaml", ["-profile-ignore-hash"]):
         export(format_name)
         assert stale_functions(bolt(lua, "out", *flags)) < len(only("exec", reference)) / 100
