@@ -100,7 +100,7 @@ def record_calls(**arguments_by_directory: list[int]) -> None:
         sh(*RECORD, "-d", directory, "./calls", *arguments)
 
 
-def read_each(command: str, *directories: str, runs: int = 3) -> list[Cost]:
+def read_each(command: str, *directories: str, runs: int = 7) -> list[Cost]:
     return compare(*([TRACER, *command.split(), "-d", name] for name in directories), runs=runs)
 
 
