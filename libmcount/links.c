@@ -67,14 +67,15 @@ static void clear_guesses(uint32_t first, uint32_t end)
 	}
 }
 
-/* A child does without until it has shown that it will not just exec, which would waste the work.
- */
+/* A child does without until it has shown that it will not just exec, and so waste the work. */
 static void start_guessing_if_worthwhile(void)
 {
+	if (tables.guess_mask)
+		return;
 	uint32_t total = next_with_stub + (next_with_result - PLAIN_STUB_COUNT) +
 			 (next_without_stub - STUB_COUNT);
 
-	if (tables.guess_mask || ++tables.unguessed_links < total / CLEARED_PER_NEW_LINK)
+	if (++tables.unguessed_links < total / CLEARED_PER_NEW_LINK)
 		return;
 	clear_guesses(0, next_with_stub);
 	clear_guesses(PLAIN_STUB_COUNT, next_with_result);

@@ -35,8 +35,7 @@ struct error *call_field_find(const char *name, const char *what, size_t *field)
 struct error *call_fields_parse(const char *text, uint64_t defaults, uint64_t *fields)
 {
 	struct field_names names = FIELD_NAMES(columns);
-	names.all = FIELD_BIT(CALL_FIELD_TOTAL) | FIELD_BIT(CALL_FIELD_SELF) |
-		    FIELD_BIT(CALL_FIELD_ADDRESS);
+	names.all = GRAPH_USUAL_FIELDS;
 	return fields_parse(names, text, defaults, fields);
 }
 

@@ -20,6 +20,9 @@ enum call_field {
 };
 
 #define FIELD_BIT(field) (1ULL << (field))
+/* Those of uftrace's graph, which are what "all" means. */
+#define GRAPH_USUAL_FIELDS \
+	(FIELD_BIT(CALL_FIELD_TOTAL) | FIELD_BIT(CALL_FIELD_SELF) | FIELD_BIT(CALL_FIELD_ADDRESS))
 
 const char *call_field_name(enum call_field field);
 struct error *call_field_find(const char *name, const char *what, size_t *field);

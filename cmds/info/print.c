@@ -137,14 +137,13 @@ static void print_totals(const struct trace *trace, FILE *out)
 	print_line("size of events", size_text(total.bytes).text, out);
 }
 
-static void print_trace(const struct trace *trace, FILE *out)
+static void print_trace(const struct trace *trace, const char *patched, FILE *out)
 {
 	static const char *const states[] = {
 		[TRACE_WHOLE] = "whole",
 		[TRACE_GROWING] = "still being recorded",
 		[TRACE_CUT] = "cut short or damaged",
 	};
-	AUTO_FREE char *patched = info_patched_share(trace);
 
 	print_heading("trace information", out);
 	print_line(FACT_MODE, trace_mode_name(trace_mode(trace)), out);
@@ -172,24 +171,22 @@ static void print_note(const char *note, FILE *out)
 	}
 }
 
-/* Then uftrace's lines say all that matters. */
 static bool is_ordinary(const struct trace *trace)
 {
-	AUTO_FREE char *patched = info_patched_share(trace);
-
-	return !patched && trace_mode(trace) == TRACE_MODE_TRACE &&
-	       trace_state(trace) == TRACE_WHOLE && !trace_fact(trace, FACT_SNAPSHOT) &&
-	       !trace_gaps(trace)->count;
+	return trace_mode(trace) == TRACE_MODE_TRACE && trace_state(trace) == TRACE_WHOLE &&
+	       !trace_fact(trace, FACT_SNAPSHOT) && !trace_gaps(trace)->count;
 }
 
 void info_print(const struct trace *trace, bool with_contents, FILE *out)
 {
+	AUTO_FREE char *patched = info_patched_share(trace);
+
 	print_system(trace, out);
 	fputs("#\n", out);
 	print_process(trace, out);
-	if (with_contents || !is_ordinary(trace)) {
+	if (with_contents || patched || !is_ordinary(trace)) {
 		fputs("#\n", out);
-		print_trace(trace, out);
+		print_trace(trace, patched, out);
 	}
 	if (trace_fact(trace, FACT_NOTE)) {
 		fputs("#\n", out);

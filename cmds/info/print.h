@@ -8,7 +8,7 @@
 
 /*
  * The machine and the run. The section on the trace itself, which uftrace lacks, comes only
- * `with_contents`, or if it is anything but a whole trace of calls.
+ * `with_contents`, for a patched program, or if it is anything but a whole trace of calls.
  */
 void info_print(const struct trace *trace, bool with_contents, FILE *out);
 void info_print_system(const struct trace *trace, FILE *out);

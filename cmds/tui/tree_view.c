@@ -180,8 +180,7 @@ static void complete(struct section *section, uint32_t node)
 {
 	if (section->backtraces)
 		backtraces_complete(section->backtraces, node);
-	while (section->is_folded.count < section->tree->nodes.count)
-		VEC_PUSH(&section->is_folded, false);
+	VEC_RESIZE(&section->is_folded, section->tree->nodes.count);
 }
 
 static void uncover(struct view *view, const char *text)
@@ -304,8 +303,7 @@ static struct tree_view *empty_view(const struct labels *labels, uint64_t *field
 
 static struct section *add_section(struct tree_view *self, struct section section)
 {
-	while (section.is_folded.count < section.tree->nodes.count)
-		VEC_PUSH(&section.is_folded, false);
+	VEC_RESIZE(&section.is_folded, section.tree->nodes.count);
 	self->sections[self->section_count] = section;
 	return &self->sections[self->section_count++];
 }

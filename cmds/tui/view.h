@@ -64,8 +64,6 @@ struct view *tree_view_new(const struct call_summary *summary, uint32_t root, ui
 struct view *function_view_new(const struct call_summary *summary, uint32_t root, uint32_t label,
 			       uint64_t *fields);
 
-#define GRAPH_USUAL_FIELDS \
-	(FIELD_BIT(CALL_FIELD_TOTAL) | FIELD_BIT(CALL_FIELD_SELF) | FIELD_BIT(CALL_FIELD_ADDRESS))
 #define REPORT_USUAL_FIELDS (FIELD_BIT(CALL_FIELD_COUNT) - 1 - FIELD_BIT(CALL_FIELD_ADDRESS))
 
 /* Keys are enum call_field, or SORT_BY_NAME. */

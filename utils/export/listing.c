@@ -188,8 +188,8 @@ static bool is_selected(const struct selection *selection, const struct schedule
 {
 	const struct filter_options *options = &selection->rules->options;
 	const struct walk_limits *limits = &selection->limits;
-	return walk_limits_have_thread(limits, record->tid) && record->time >= limits->from_ns &&
-	       (!limits->to_ns || record->time <= limits->to_ns) &&
+	return walk_limits_have_thread(limits, record->tid) &&
+	       walk_limits_have_time(limits, record->time) &&
 	       !(options->no_sched && note_is_switch(record->kind)) &&
 	       !(options->no_sched_preempt && record->kind == NOTE_SCHED_PREEMPTED);
 }

@@ -46,7 +46,7 @@ static void read_lines(struct external_messages *messages, const char *path,
 				    "'12.000345678 text'; such lines are left out",
 				    path, messages->file.line_number);
 		has_warned |= error != NULL;
-		if (!error && time >= limits->from_ns && (!limits->to_ns || time <= limits->to_ns))
+		if (!error && walk_limits_have_time(limits, time))
 			VEC_PUSH(&messages->all, { time, line ? text_trim(line) : "", NO_INDEX });
 	}
 	SORT_BY_ADDRESS(&messages->all); /* which here is the time */

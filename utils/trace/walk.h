@@ -36,6 +36,7 @@ struct walk_limits {
 };
 
 bool walk_limits_have_thread(const struct walk_limits *limits, int32_t tid);
+bool walk_limits_have_time(const struct walk_limits *limits, uint64_t ns);
 
 /*
  * Embed it in the filter's own state. It sees each task's events in order, but tasks in no useful

@@ -10,6 +10,11 @@ bool walk_limits_have_thread(const struct walk_limits *limits, int32_t tid)
 	return is_listed;
 }
 
+bool walk_limits_have_time(const struct walk_limits *limits, uint64_t ns)
+{
+	return ns >= limits->from_ns && (!limits->to_ns || ns <= limits->to_ns);
+}
+
 bool task_is_within(const struct trace *trace, uint32_t task, const struct walk_limits *limits)
 {
 	const struct task_summary *summary = &trace->summaries.items[task];
