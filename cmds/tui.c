@@ -21,7 +21,7 @@ static char *describe_trace(const struct trace *trace)
 	char *text = NULL;
 	size_t size = 0;
 	FILE *stream = open_memstream(&text, &size);
-	info_print(trace, true, stream);
+	info_print(trace, false, stream);
 	fclose(stream);
 	return text;
 }
@@ -78,7 +78,7 @@ static const struct option_spec rows[] = {
 	  "the first view's columns, as for graph" },
 	{ "report", 0, NULL, option_set, AT(browser.starts_in_report), "start in the report" },
 	{ "sort", 's', "KEY,...", parse_sort_keys, AT(browser.sort_keys),
-	  "sort the report by these fields, or func (default: total)" },
+	  "sort the report by these fields, or func (default: the first column)" },
 	{ 0 },
 };
 

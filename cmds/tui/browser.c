@@ -79,7 +79,7 @@ static void show_function(struct browser *self)
 {
 	uint32_t label = view_label_at(self->current, self->current->cursor);
 	size_t count = self->summary->roots.count;
-	for (size_t step = 0; step < count && label != NO_INDEX; step++) {
+	for (size_t step = 0; step < count; step++) {
 		size_t session = (self->session + step) % count;
 		struct view *view = function_view_new(self->summary, session_root(self, session),
 						      label, &self->options->graph_fields);
@@ -97,15 +97,20 @@ static void show_report(struct browser *self, uint32_t label)
 		self->report = report_view_new(self->summary, &self->options->report_fields,
 					       &self->options->sort_keys);
 	self->current = self->report;
+	self->report->top = self->report->cursor = 0;
 	for (size_t row = 0; row < self->report->row_count; row++)
 		if (view_label_at(self->report, row) == label)
 			self->report->cursor = row;
+	view_centre(self->report, screen_rows());
 }
 
+/* NULL on a row that has no function, as the root has not. */
 static const struct label *current_label(const struct browser *self)
 {
-	uint32_t label = view_label_at(self->current, self->current->cursor);
-	return label == NO_INDEX ? NULL : &self->summary->labels.all.items[label];
+	uint32_t index = view_label_at(self->current, self->current->cursor);
+	const struct label *label =
+		index == NO_INDEX ? NULL : &self->summary->labels.all.items[index];
+	return label && !label->is_root ? label : NULL;
 }
 
 static char *describe_session_row(const struct browser *self, size_t row)
@@ -116,23 +121,33 @@ static char *describe_session_row(const struct browser *self, size_t row)
 			     self->summary->roots.items[row].session, session_program(self, row));
 }
 
+/* uftrace keeps no depth for the current row, and shows 0. */
+static char *describe_position(const struct view *view)
+{
+	if (!view->kind->depth_at)
+		return format_string("tracer %s: top: %zu, curr: %zu", view->name, view->top,
+				     view->cursor);
+	return format_string("tracer %s: top: %zu depth: %zu, curr: %zu depth: 0 last: %zu",
+			     view->name, view->top, view->kind->depth_at(view, view->top),
+			     view->cursor, view->row_count - 1);
+}
+
 static char *describe_status(const struct browser *self)
 {
-	const struct view *view = self->current;
+	struct view *view = self->current;
 	const struct label *label = current_label(self);
 	if (self->message)
 		return copy_string(self->message);
-	if (self->shows_row_number)
-		return format_string("tracer %s: top: %zu, curr: %zu", view->name, view->top,
-				     view->cursor);
-	if (self->search)
-		return format_string(
-			"tracer %s: searching \"%s\"  (%zu match, use '<' and '>' keys to navigate)",
-			view->name, self->search, view_count_matches(view, self->search));
 	if (view == self->info)
 		return format_string("tracer version: %s", tracer_version);
 	if (view == self->sessions)
 		return describe_session_row(self, view->cursor);
+	if (self->shows_row_number)
+		return describe_position(view);
+	if (self->search)
+		return format_string(
+			"tracer %s: searching \"%s\"  (%zu match, use '<' and '>' keys to navigate)",
+			view->name, self->search, view_count_matches(view, self->search));
 	if (label && label->source_file)
 		return format_string("tracer %s: %s [line:%" PRIu32 "]", view->name,
 				     label->source_file, label->source_line);
@@ -140,7 +155,7 @@ static char *describe_status(const struct browser *self)
 		return format_string("tracer report: %s (%zu sessions, %zu functions)",
 				     self->options->input, self->summary->roots.count,
 				     view->row_count);
-	if (label && !label->is_root)
+	if (label && !text_starts_with(label->name, "linux:schedule"))
 		return format_string("tracer graph: source location is not available [at %#" PRIx64
 				     "]",
 				     label->address);
@@ -149,26 +164,42 @@ static char *describe_status(const struct browser *self)
 			     session_program(self, self->session));
 }
 
-/* Returns whether the key is one that moves in any view. */
+/* Returns whether the key is one that moves up or down in any view. */
 static bool move_by_key(struct view *view, int key)
 {
-	ptrdiff_t cursor = (ptrdiff_t)view->cursor, page = (ptrdiff_t)screen_rows();
 	if (key == PRESSED_UP || key == 'k')
-		view_move(view, cursor - 1);
+		view_move(view, (ptrdiff_t)view->cursor - 1);
 	else if (key == PRESSED_DOWN || key == 'j')
-		view_move(view, cursor + 1);
+		view_move(view, (ptrdiff_t)view->cursor + 1);
 	else if (key == PRESSED_PAGE_UP || key == PRESSED_PAGE_DOWN)
-		view_move(view, key == PRESSED_PAGE_UP ? cursor - page : cursor + page);
+		view_page(view, screen_rows(), key == PRESSED_PAGE_UP);
 	else if (key == PRESSED_HOME || key == PRESSED_END)
 		view_move(view, key == PRESSED_HOME ? 0 : PTRDIFF_MAX);
-	else if (key == PRESSED_LEFT)
+	else
+		return false;
+	return true;
+}
+
+static void press_in_view(struct view *view, int key)
+{
+	size_t middle = view->top + screen_rows() / 2;
+	if (key == PRESSED_LEFT)
 		view->shift -= MIN(view->shift, SIDEWAYS_STEP);
 	else if (key == PRESSED_RIGHT)
 		view->shift += SIDEWAYS_STEP;
-	else if (key == 'z')
-		view->top = MAX(cursor - page / 2, 0);
-	else
-		return key == PRESSED_NOTHING;
+	else if (key == 'z' && (view->cursor + 1 < middle || view->cursor > middle + 2))
+		view_centre(view, screen_rows());
+	else if ((key == 'n' || key == 'p') && !view->kind->depth_at) /* all rows are siblings */
+		move_by_key(view, key == 'n' ? PRESSED_DOWN : PRESSED_UP);
+	else if (view->kind->press)
+		view->kind->press(view, key);
+}
+
+static bool find_match(struct browser *self, bool backwards)
+{
+	if (!view_find(self->current, self->search, backwards))
+		return false;
+	view_centre(self->current, screen_rows());
 	return true;
 }
 
@@ -179,19 +210,22 @@ static void start_search(struct browser *self, const struct scene *scene)
 	char *text = dialog_search(scene);
 	free(self->search);
 	self->search = text;
-	if (text && !*text)
-		free(TAKE(self->search));
-	if (!self->search)
+	if (!text)
 		return;
+	struct view *searched[] = { self->graph, self->function, self->report };
+	for (size_t at = 0; at < COUNT_OF(searched); at++)
+		if (searched[at])
+			searched[at]->is_counted = false;
 	if (view->kind->uncover && !view_count_matches(view, text))
 		view->kind->uncover(view, text);
-	if (!view_find(view, text, false))
-		view_find(view, text, true);
+	if (!find_match(self, false))
+		find_match(self, true);
 }
 
 static void open_editor(struct browser *self)
 {
 	const struct label *label = current_label(self);
+	free(TAKE(self->search));
 	AUTO(error_free)
 	struct error *error =
 		label && label->source_file ?
@@ -210,13 +244,13 @@ static void press(struct browser *self, const struct scene *scene, int key)
 		key = (unsigned char)menu[view->cursor - session_count][1];
 	if (key == '\n' && view == self->sessions)
 		show_session(self, view->cursor);
-	else if (key == 'g' || (key == '\n' && view == self->report))
+	else if ((key == 'g' || (key == '\n' && view == self->report)) && current_label(self))
 		show_function(self);
 	else if (key == 'G')
 		show_session(self, self->session);
-	else if (key == 'R')
+	else if (key == 'R' && view != self->report)
 		show_report(self, NO_INDEX);
-	else if (key == 'r' && current_label(self))
+	else if (key == 'r' && view != self->report && current_label(self))
 		show_report(self, view_label_at(view, view->cursor));
 	else if (key == 'I')
 		self->current = self->info;
@@ -226,11 +260,11 @@ static void press(struct browser *self, const struct scene *scene, int key)
 		open_editor(self);
 	else if (key == 'f' && view->fields)
 		dialog_fields(scene);
-	else if (key == '/')
+	else if (key == '/' && view->kind->label_at)
 		start_search(self, scene);
 	else if (self->search && (key == 'N' || key == '>' || key == 'P' || key == '<'))
-		view_find(view, self->search, key == 'P' || key == '<');
-	else if (key == PRESSED_ESCAPE)
+		find_match(self, key == 'P' || key == '<');
+	else if (key == PRESSED_ESCAPE || move_by_key(view, key))
 		free(TAKE(self->search));
 	else if (key == 'v')
 		self->shows_row_number ^= true;
@@ -238,8 +272,8 @@ static void press(struct browser *self, const struct scene *scene, int key)
 		dialog_help(scene);
 	else if (key == 'q' || key == PRESSED_HANG_UP)
 		self->has_quit = true;
-	else if (!move_by_key(view, key) && view->kind->press)
-		view->kind->press(view, key);
+	else
+		press_in_view(view, key);
 }
 
 struct error *browse(struct call_summary *summary, struct browser_options *options, char *info)

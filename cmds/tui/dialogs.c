@@ -77,7 +77,7 @@ static char *describe_fields(const struct view *view, const u32_vec *offered, ui
 
 void dialog_fields(const struct scene *scene)
 {
-	const struct view *view = scene->view;
+	struct view *view = scene->view;
 	uint64_t chosen = *view->fields;
 	AUTO_VEC u32_vec offered = { 0 };
 	for (size_t at = 0; at < CALL_FIELD_COUNT; at++)
@@ -98,6 +98,8 @@ void dialog_fields(const struct scene *scene)
 			chosen ^= FIELD_BIT(offered.items[cursor]);
 		else if (key == '\n')
 			*view->fields = chosen;
+		if (key == '\n' && view->kind->refresh)
+			view->kind->refresh(view);
 		if (key == '\n' || key == 'f' || key == 'q' || key == PRESSED_HANG_UP)
 			return;
 	}

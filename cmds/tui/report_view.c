@@ -7,6 +7,7 @@ struct report_view {
 	struct call_extremes *extremes; /* likewise */
 	u32_vec rows; /* labels */
 	u32_vec sort_keys;
+	size_t starred; /* counts the shown columns: the one sorted by, or else the first */
 };
 
 static int compare_rows(const void *left, const void *right, void *context)
@@ -30,23 +31,32 @@ static void sort_rows(struct report_view *self)
 		qsort_r(self->rows.items, self->rows.count, sizeof(uint32_t), compare_rows, self);
 }
 
-/* A star marks the column sorted by. */
+/* The field in that column. After the last comes SORT_BY_NAME. */
+static uint32_t shown_column(uint64_t fields, size_t column)
+{
+	for (size_t at = 0; at < CALL_FIELD_COUNT; at++)
+		if (fields & FIELD_BIT(column_order[at]) && !column--)
+			return column_order[at];
+	return SORT_BY_NAME;
+}
+
 static void describe_heading(const struct view *view, struct line *line)
 {
-	unsigned sort_key = ((const struct report_view *)view)->sort_keys.items[0];
-	for (size_t at = 0; at <= CALL_FIELD_COUNT; at++) {
-		unsigned field = at < CALL_FIELD_COUNT ? column_order[at] : SORT_BY_NAME;
+	if (!*view->fields) {
+		append_text(&line->cells, "tracer report TUI");
+		return;
+	}
+	uint32_t starred = shown_column(*view->fields, ((const struct report_view *)view)->starred);
+	for (size_t at = 0; at < CALL_FIELD_COUNT; at++) {
 		size_t start = line->cells.count;
-		if (field == SORT_BY_NAME)
-			append_text(&line->cells, "  FUNCTION");
-		else
-			append_headings(*view->fields & FIELD_BIT(field), &line->cells);
-		if (field == sort_key && start < line->cells.count) {
+		append_headings(*view->fields & FIELD_BIT(column_order[at]), &line->cells);
+		if (column_order[at] == starred) {
 			while (line->cells.items[start + 1] == ' ')
 				start++;
 			line->cells.items[start] = '*';
 		}
 	}
+	append_text(&line->cells, "  FUNCTION");
 }
 
 static uint32_t label_at(const struct view *view, size_t row)
@@ -63,20 +73,23 @@ static void describe_row(const struct view *view, size_t row, struct line *line)
 	append_text(&line->text, labels_name(view->labels, label));
 }
 
-static void press(struct view *view, int key)
+static void sort_by_star(struct view *view)
 {
 	struct report_view *self = (struct report_view *)view;
-	if (key != 's' || !*view->fields)
-		return;
-	uint32_t *sort_key = &self->sort_keys.items[0];
-	size_t at = 0;
-	while (at + 1 < CALL_FIELD_COUNT && column_order[at] != *sort_key)
-		at++;
-	do
-		*sort_key = column_order[++at % CALL_FIELD_COUNT];
-	while (!(*view->fields & FIELD_BIT(*sort_key)));
+	if (shown_column(*view->fields, self->starred) == SORT_BY_NAME)
+		self->starred = 0;
+	self->sort_keys.count = 0;
+	VEC_PUSH(&self->sort_keys, shown_column(*view->fields, self->starred));
 	sort_rows(self);
 	view_move(view, 0);
+}
+
+static void press(struct view *view, int key)
+{
+	if (key != 's' || !*view->fields)
+		return;
+	((struct report_view *)view)->starred++;
+	sort_by_star(view);
 }
 
 static void release(struct view *view)
@@ -115,8 +128,10 @@ static void gather_figures(struct report_view *self, struct call_summary *summar
 struct view *report_view_new(struct call_summary *summary, uint64_t *fields,
 			     const u32_vec *sort_keys)
 {
-	static const struct view_kind kind = { describe_heading, describe_row, label_at,
-					       .press = press, .release = release };
+	static const struct view_kind kind = {
+		describe_heading,	 describe_row,	    label_at, .press = press,
+		.refresh = sort_by_star, .release = release
+	};
 	const struct labels *labels = &summary->labels;
 	struct report_view *self = NEW(struct report_view);
 	gather_figures(self, summary);
@@ -124,7 +139,11 @@ struct view *report_view_new(struct call_summary *summary, uint64_t *fields,
 		if (!labels->all.items[label].is_root)
 			VEC_PUSH(&self->rows, label);
 	VEC_APPEND(&self->sort_keys, sort_keys->items, sort_keys->count);
-	VEC_PUSH(&self->sort_keys, CALL_FIELD_TOTAL);
+	if (!sort_keys->count)
+		VEC_PUSH(&self->sort_keys, shown_column(*fields, 0));
+	for (size_t column = 0; shown_column(*fields, column) != SORT_BY_NAME; column++)
+		if (shown_column(*fields, column) == self->sort_keys.items[0])
+			self->starred = column;
 	self->view = (struct view){
 		.kind = &kind, .name = "report", .labels = labels, .row_count = self->rows.count
 	};

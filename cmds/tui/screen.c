@@ -11,7 +11,26 @@
 
 #define ESCAPE_DELAY_MS 50
 
+#define BAR_STYLE (has_colors() ? A_BOLD | COLOR_PAIR(PAIR_BAR) : A_REVERSE)
+
+enum { PAIR_BAR = 1, PAIR_FIRST_UNIT };
+
+static const struct {
+	const char *unit;
+	short color;
+} unit_colors[] = {
+	{ "ms", COLOR_GREEN }, { " s", COLOR_YELLOW }, { " m", COLOR_RED }, { " h", COLOR_RED }
+};
+
 static SCREEN *terminal;
+
+static void choose_colors(void)
+{
+	start_color();
+	init_pair(PAIR_BAR, COLOR_WHITE, COLOR_BLUE);
+	for (size_t at = 0; at < COUNT_OF(unit_colors); at++)
+		init_pair((short)(PAIR_FIRST_UNIT + at), unit_colors[at].color, COLOR_BLACK);
+}
 
 struct error *screen_open(void)
 {
@@ -20,6 +39,7 @@ struct error *screen_open(void)
 	if (!terminal)
 		return error_new(
 			"cannot use this kind of terminal; set TERM, for example to xterm");
+	choose_colors();
 	cbreak();
 	noecho();
 	keypad(stdscr, true);
@@ -65,10 +85,12 @@ static int draw_text(int column, int edge, byte_vec *bytes, size_t shift, const 
 		} else {
 			if (column + width > edge)
 				return edge;
-			if (marked && at >= marked && at < marked + marked_length)
+			bool is_marked = marked && at >= marked && at < marked + marked_length;
+			if (is_marked)
 				attron(A_BOLD | A_UNDERLINE);
 			addnwstr(&letter, 1);
-			attroff(A_BOLD | A_UNDERLINE);
+			if (is_marked)
+				attroff(A_BOLD | A_UNDERLINE);
 			column += width;
 		}
 		at += MAX(length, 1);
@@ -76,7 +98,7 @@ static int draw_text(int column, int edge, byte_vec *bytes, size_t shift, const 
 	return column;
 }
 
-/* Empties the line for its next use. */
+/* Empties the line for its next use, but leaves its cells as a string. */
 static void draw_line(int y, struct line *line, attr_t style, size_t shift, const char *highlight)
 {
 	attrset(style);
@@ -86,13 +108,22 @@ static void draw_line(int y, struct line *line, attr_t style, size_t shift, cons
 	line->cells.count = line->text.count = 0;
 }
 
+/* In a row's cells, only a duration has a dot. Three digits and a space lead to its unit. */
+static void color_units(int y, const char *cells, attr_t style)
+{
+	for (const char *dot = cells; (dot = strchr(dot, '.')); dot++) {
+		const char *unit = dot + strlen(".000 ");
+		for (size_t at = 0; at < COUNT_OF(unit_colors); at++)
+			if (strncmp(unit, unit_colors[at].unit, 2) == 0)
+				mvchgat(y, (int)(unit - cells), 2, style,
+					(short)(PAIR_FIRST_UNIT + at), NULL);
+	}
+}
+
 void screen_scroll_to_cursor(struct view *view)
 {
-	size_t rows = screen_rows();
-	view->top = MIN(view->top, view->row_count - MIN(view->row_count, rows));
-	view->top = MIN(view->top, view->cursor);
-	if (view->cursor >= view->top + rows)
-		view->top = view->cursor + 1 - rows;
+	ptrdiff_t cursor = (ptrdiff_t)view->cursor, rows = (ptrdiff_t)screen_rows();
+	view_scroll(view, MAX(MIN((ptrdiff_t)view->top, cursor), cursor + 1 - rows));
 }
 
 static void draw_scene(const struct scene *scene)
@@ -102,15 +133,16 @@ static void draw_scene(const struct scene *scene)
 	screen_scroll_to_cursor(view);
 	erase();
 	view->kind->describe_heading(view, &line);
-	draw_line(0, &line, A_REVERSE, 0, "");
+	draw_line(0, &line, BAR_STYLE, 0, "");
 	for (size_t row = view->top; row < MIN(view->row_count, view->top + screen_rows()); row++) {
 		view->kind->describe_row(view, row, &line);
-		draw_line(1 + (int)(row - view->top), &line,
-			  row == view->cursor ? A_REVERSE : A_NORMAL, view->shift,
-			  scene->highlight);
+		int y = 1 + (int)(row - view->top);
+		attr_t style = row == view->cursor ? A_REVERSE : A_NORMAL;
+		draw_line(y, &line, style, view->shift, scene->highlight);
+		color_units(y, (const char *)line.cells.items, style);
 	}
 	append_text(&line.cells, scene->status);
-	draw_line(LINES - 1, &line, A_REVERSE, 0, "");
+	draw_line(LINES - 1, &line, BAR_STYLE, 0, "");
 	uint64_t percent = view->row_count > 1 ? 100ULL * view->cursor / (view->row_count - 1) : 0;
 	mvprintw(LINES - 1, COLS - 6, " %3" PRIu64 "%%", percent);
 	VEC_FREE(&line.cells);
@@ -152,6 +184,7 @@ bool screen_draw_box(const struct scene *scene, struct box *box)
 		attrset(box->cursor && box->cursor == box->top + row ? A_REVERSE : A_NORMAL);
 		move(top + 1 + row, left + 1);
 		draw_text(left + 1, left + width - 1, &line, 0, "");
+		mvchgat(top + 1 + row, left + 1, 1, A_NORMAL, 0, NULL); /* the line's margin */
 	}
 	draw_frame_row(top + 1 + rows, left, width, ACS_LLCORNER, ACS_HLINE, ACS_LRCORNER);
 	refresh();

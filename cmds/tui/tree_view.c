@@ -50,6 +50,8 @@ static void list_section(struct tree_view *self, uint8_t index)
 		VEC_PUSH(&self->rows, { .kind = ROW_BLANK });
 	if (section->title)
 		VEC_PUSH(&self->rows, { .section = index, .kind = ROW_TITLE });
+	if (section->is_folded.items[NO_NODE])
+		return;
 	struct call_walk at = section->root ? call_walk_from(section->tree, section->root) :
 					      call_walk_below(section->tree, NO_NODE);
 	while (at.node) {
@@ -63,11 +65,15 @@ static void list_section(struct tree_view *self, uint8_t index)
 	}
 }
 
+static bool is_same_row(struct row a, struct row b)
+{
+	return a.node == b.node && a.section == b.section && a.kind == b.kind;
+}
+
 static void move_to_row(struct tree_view *self, struct row wanted)
 {
 	VEC_FOR_EACH (row, &self->rows)
-		if (row->node == wanted.node && row->section == wanted.section &&
-		    row->kind == wanted.kind)
+		if (is_same_row(*row, wanted))
 			self->view.cursor = row - self->rows.items;
 }
 
@@ -82,6 +88,7 @@ static void list_rows(struct tree_view *self)
 	for (uint8_t section = 0; section < self->section_count; section++)
 		list_section(self, section);
 	self->view.row_count = self->rows.count;
+	self->view.is_counted = false;
 	move_to_row(self, current);
 }
 
@@ -112,6 +119,17 @@ static void describe_indent(const struct section *section, uint32_t node, byte_v
 	}
 }
 
+static size_t depth_at(const struct view *view, size_t index)
+{
+	const struct tree_view *self = (const struct tree_view *)view;
+	struct row row = self->rows.items[index];
+	const struct section *section = &self->sections[row.section];
+	size_t depth = 0;
+	for (uint32_t node = row.node; node; node = section->tree->nodes.items[node].parent)
+		depth += has_siblings(section, node);
+	return depth;
+}
+
 /* `text` holds the indent, which ends in a space. */
 static void describe_node(const struct section *section, uint32_t node,
 			  const struct call_figures *figures, byte_vec *text)
@@ -133,6 +151,19 @@ static void describe_node(const struct section *section, uint32_t node,
 	append_text(text, name);
 }
 
+static struct call_figures figures_of(const struct section *section, uint32_t node,
+				      const struct labels *labels)
+{
+	return section->backtraces ? backtraces_figures(section->backtraces, node) :
+				     call_node_figures(section->tree, node, labels);
+}
+
+static bool is_filler(const struct view *view, size_t row)
+{
+	enum row_kind kind = ((const struct tree_view *)view)->rows.items[row].kind;
+	return kind == ROW_SPACER || kind == ROW_BLANK;
+}
+
 static void describe_row(const struct view *view, size_t index, struct line *line)
 {
 	const struct tree_view *self = (const struct tree_view *)view;
@@ -141,15 +172,16 @@ static void describe_row(const struct view *view, size_t index, struct line *lin
 	if (row.node)
 		describe_indent(section, row.node, &line->text);
 	if (row.kind == ROW_NODE) {
-		struct call_figures figures =
-			section->backtraces ?
-				backtraces_figures(section->backtraces, row.node) :
-				call_node_figures(section->tree, row.node, view->labels);
+		struct call_figures figures = figures_of(section, row.node, view->labels);
 		append_cells(*view->fields, &figures, &line->cells);
 		describe_node(section, row.node, &figures, &line->text);
 	} else {
 		append_cells(*view->fields, NULL, &line->cells);
 	}
+	/* ADDRESS is the last column, and is blank only between the rows. */
+	if (*view->fields & FIELD_BIT(CALL_FIELD_ADDRESS) && !is_filler(view, index) &&
+	    VEC_LAST(&line->cells) == ' ')
+		VEC_LAST(&line->cells) = '0';
 	append_text(&line->cells, *view->fields ? " :" : "");
 
 	if (row.kind == ROW_SPACER) {
@@ -158,12 +190,6 @@ static void describe_row(const struct view *view, size_t index, struct line *lin
 	} else if (row.kind == ROW_TITLE || row.kind == ROW_CAPTION) {
 		append_text(&line->text, row.kind == ROW_TITLE ? section->title : self->caption);
 	}
-}
-
-static bool is_filler(const struct view *view, size_t row)
-{
-	enum row_kind kind = ((const struct tree_view *)view)->rows.items[row].kind;
-	return kind == ROW_SPACER || kind == ROW_BLANK;
 }
 
 static uint32_t label_at(const struct view *view, size_t index)
@@ -199,6 +225,7 @@ static void uncover(struct view *view, const char *text)
 			leads_to_match[nodes[node].parent] |=
 				leads_to_match[node] || matches[nodes[node].label];
 		}
+		section->is_folded.items[NO_NODE] &= !leads_to_match[NO_NODE];
 	}
 	list_rows(self);
 }
@@ -212,68 +239,102 @@ static void fold_below(struct section *section, uint32_t top, bool fold, bool al
 		section->is_folded.items[at.node] = fold && at.nodes[at.node].first_child;
 }
 
-static uint32_t previous_sibling(const struct call_node *nodes, uint32_t node)
+/* The same for any row. The titles are the children of the caption. */
+static void fold_below_row(struct tree_view *self, struct row row, bool fold, bool all)
 {
-	uint32_t sibling = nodes[nodes[node].parent].first_child;
-	while (sibling && nodes[sibling].next_sibling != node)
-		sibling = nodes[sibling].next_sibling;
-	return sibling;
+	for (uint8_t index = 0; index < self->section_count; index++) {
+		struct section *section = &self->sections[index];
+		if (row.kind != ROW_CAPTION && index != row.section)
+			continue;
+		if (row.node || all)
+			complete(section, row.node);
+		if (row.kind != ROW_CAPTION || all)
+			fold_below(section, row.node, fold, all);
+		if (row.kind == ROW_CAPTION)
+			section->is_folded.items[NO_NODE] = fold;
+	}
 }
 
-static uint32_t longest_child(const struct call_node *nodes, uint32_t node)
+static void set_folded(struct tree_view *self, struct row row, bool fold)
 {
-	uint32_t longest = nodes[node].first_child;
+	struct section *section = &self->sections[row.section];
+	if (row.node)
+		complete(section, row.node);
+	if (row.kind == ROW_TITLE || row.node != section->root)
+		section->is_folded.items[row.node] =
+			fold && section->tree->nodes.items[row.node].first_child;
+}
+
+/* These three give the row itself if it has no such relative. */
+
+static struct row sibling_of(const struct tree_view *self, struct row row, bool backwards)
+{
+	const struct section *section = &self->sections[row.section];
+	const struct call_node *nodes = section->tree->nodes.items;
+	if (row.kind == ROW_TITLE)
+		row.section = backwards ? 0 : self->section_count - 1;
+	if (row.kind != ROW_NODE || row.node == section->root)
+		return row;
+	uint32_t sibling = backwards ? nodes[nodes[row.node].parent].first_child :
+				       nodes[row.node].next_sibling;
+	while (backwards && sibling && nodes[sibling].next_sibling != row.node)
+		sibling = nodes[sibling].next_sibling;
+	row.node = sibling ?: row.node;
+	return row;
+}
+
+static struct row parent_of(const struct tree_view *self, struct row row)
+{
+	const struct section *section = &self->sections[row.section];
+	if (row.kind != ROW_NODE)
+		return (struct row){ .kind = ROW_CAPTION };
+	if (row.node == section->root)
+		return row;
+	uint32_t parent = section->tree->nodes.items[row.node].parent;
+	return (struct row){ parent, row.section, parent ? ROW_NODE : ROW_TITLE };
+}
+
+static struct row longest_child_of(struct tree_view *self, struct row row)
+{
+	struct section *section = &self->sections[row.section];
+	if (row.node)
+		complete(section, row.node);
+	const struct call_node *nodes = section->tree->nodes.items;
+	const struct labels *labels = self->view.labels;
+	uint32_t longest = row.kind == ROW_CAPTION ? NO_NODE : nodes[row.node].first_child;
 	for (uint32_t child = longest; child; child = nodes[child].next_sibling)
-		if (nodes[child].total_ns > nodes[longest].total_ns)
+		if (figures_of(section, child, labels).total_ns >
+		    figures_of(section, longest, labels).total_ns)
 			longest = child;
-	return longest;
+	return longest ? (struct row){ longest, row.section, ROW_NODE } : row;
 }
 
 static void press(struct view *view, int key)
 {
 	struct tree_view *self = (struct tree_view *)view;
-	struct row row = self->rows.items[view->cursor];
-	struct section *section = &self->sections[row.section];
-	if (row.node || key == 'E')
-		complete(section, row.node);
-	const struct call_node *nodes = section->tree->nodes.items;
-	uint32_t target = NO_NODE;
-	switch (key) {
-	case '\n':
-		if (row.node != section->root && nodes[row.node].first_child)
-			section->is_folded.items[row.node] ^= true;
-		break;
-	case 'c':
-	case 'C':
-	case 'e':
-	case 'E':
-		fold_below(section, row.node, key == 'c' || key == 'C', key == 'C' || key == 'E');
-		break;
-	case 'n':
-	case 'p':
-		target = key == 'n' ? nodes[row.node].next_sibling :
-				      previous_sibling(nodes, row.node);
-		if (target && has_siblings(section, row.node)) {
-			section->is_folded.items[row.node] = nodes[row.node].first_child;
-			section->is_folded.items[target] = false;
-		}
-		break;
-	case 'u':
-		target = nodes[row.node].parent;
-		if (target)
-			fold_below(section, target, true, false);
-		break;
-	case 'l':
-		target = longest_child(nodes, row.node);
-		section->is_folded.items[row.node] = section->is_folded.items[target] = false;
-		break;
-	default:
+	struct row row = self->rows.items[view->cursor], target = row;
+	if (key == 'n' || key == 'p')
+		target = sibling_of(self, row, key == 'p');
+	else if (key == 'u')
+		target = parent_of(self, row);
+	else if (key == 'l')
+		target = longest_child_of(self, row);
+
+	if (key == '\n') {
+		set_folded(self, row, !self->sections[row.section].is_folded.items[row.node]);
+	} else if (key == 'c' || key == 'C' || key == 'e' || key == 'E') {
+		fold_below_row(self, row, key == 'c' || key == 'C', key == 'C' || key == 'E');
+	} else if (is_same_row(target, row)) {
 		return;
+	} else if (key == 'l') {
+		fold_below_row(self, row, true, false);
+		set_folded(self, target, false);
+	} else {
+		set_folded(self, row, true);
+		fold_below_row(self, target, true, false);
 	}
-	if (target)
-		complete(section, target);
 	list_rows(self);
-	move_to_row(self, (struct row){ target, row.section, ROW_NODE });
+	move_to_row(self, target);
 }
 
 static void release(struct view *view)
@@ -292,8 +353,10 @@ static void release(struct view *view)
 
 static struct tree_view *empty_view(const struct labels *labels, uint64_t *fields)
 {
-	static const struct view_kind kind = { describe_heading, describe_row, label_at, is_filler,
-					       uncover,		 press,	       release };
+	static const struct view_kind kind = {
+		describe_heading,     describe_row,	 label_at, is_filler, uncover, press,
+		.depth_at = depth_at, .release = release
+	};
 	struct tree_view *self = NEW(struct tree_view);
 	self->view = (struct view){ .kind = &kind, .name = "graph", .labels = labels };
 	self->view.fields = fields;

@@ -62,19 +62,54 @@ void view_move(struct view *view, ptrdiff_t row)
 	view->cursor = target;
 }
 
+void view_scroll(struct view *view, ptrdiff_t row)
+{
+	view->top = MAX(row, 0);
+	while (view->top < view->row_count && is_filler(view, view->top))
+		view->top++;
+}
+
+/* The last row that is no filler on a screen that starts with `top`. */
+static size_t bottom_row(const struct view *view, size_t top, size_t rows)
+{
+	size_t bottom = MIN(top + rows, view->row_count) - 1;
+	while (bottom > top && is_filler(view, bottom))
+		bottom--;
+	return bottom;
+}
+
+void view_page(struct view *view, size_t rows, bool backwards)
+{
+	if (!view->row_count)
+		return;
+	size_t edge = backwards ? view->top : bottom_row(view, view->top, rows);
+	if (view->cursor != edge) {
+		view->cursor = edge;
+	} else if (backwards) {
+		view_move(view, (ptrdiff_t)edge - (ptrdiff_t)rows);
+	} else {
+		view_move(view, (ptrdiff_t)edge + 1);
+		view->cursor = bottom_row(view, view->cursor, rows);
+	}
+}
+
+void view_centre(struct view *view, size_t rows)
+{
+	size_t half = rows / 2 + 1;
+	if (view->cursor >= view->top + half) {
+		size_t lowest = view->row_count - MIN(rows, view->row_count);
+		lowest -= view->top + 1 < lowest && is_filler(view, lowest);
+		view_scroll(view, (ptrdiff_t)MAX(MIN(view->cursor + 1 - half, lowest), view->top));
+	} else {
+		view->top = view->cursor - MIN(half, view->cursor);
+		view->top -= is_filler(view, view->top);
+	}
+}
+
 static bool row_holds(const struct view *view, size_t row, const char *text)
 {
-	if (view->kind->label_at) {
-		uint32_t label = view_label_at(view, row);
-		return label != NO_INDEX && strstr(labels_name(view->labels, label), text);
-	}
-	struct line line = { 0 };
-	view->kind->describe_row(view, row, &line);
-	VEC_PUSH(&line.text, '\0');
-	bool holds = strstr((const char *)line.text.items, text);
-	VEC_FREE(&line.cells);
-	VEC_FREE(&line.text);
-	return holds;
+	uint32_t label = view_label_at(view, row);
+	return label != NO_INDEX && strstr(labels_name(view->labels, label), text);
 }
 
 bool view_find(struct view *view, const char *text, bool backwards)
@@ -89,10 +124,13 @@ bool view_find(struct view *view, const char *text, bool backwards)
 	return false;
 }
 
-size_t view_count_matches(const struct view *view, const char *text)
+size_t view_count_matches(struct view *view, const char *text)
 {
-	size_t count = 0;
-	for (size_t row = 0; row < view->row_count; row++)
-		count += row_holds(view, row, text);
-	return count;
+	if (!view->is_counted) {
+		view->match_count = 0;
+		for (size_t row = 0; row < view->row_count; row++)
+			view->match_count += row_holds(view, row, text);
+		view->is_counted = true;
+	}
+	return view->match_count;
 }

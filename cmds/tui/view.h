@@ -26,6 +26,10 @@ struct view_kind {
 	void (*uncover)(struct view *view, const char *text);
 	/* A key that means nothing to views in general. */
 	void (*press)(struct view *view, int key);
+	/* The user has chosen other columns. */
+	void (*refresh)(struct view *view);
+	/* In a tree, the levels by which the row is indented. */
+	size_t (*depth_at)(const struct view *view, size_t row);
 	void (*release)(struct view *view);
 };
 
@@ -39,16 +43,25 @@ struct view {
 	size_t cursor;
 	size_t top; /* the first row on the screen */
 	size_t shift; /* columns scrolled sideways */
+	size_t match_count; /* of the search; whoever changes the rows clears `is_counted` */
+	bool is_counted;
 };
 
 void view_free(struct view *view);
 DEFINE_AUTO(view_free, struct view *)
 uint32_t view_label_at(const struct view *view, size_t row);
+/* Makes `row` the top one, or the next if it is a filler. */
+void view_scroll(struct view *view, ptrdiff_t row);
+/* Moves to the edge of a screen of `rows`, or from there to the edge of the next. */
+void view_page(struct view *view, size_t rows, bool backwards);
+/* Scrolls the cursor to the middle of a screen of `rows`. */
+void view_centre(struct view *view, size_t rows);
 /* Moves the cursor to `row`, or past fillers from there in the direction of travel. */
 void view_move(struct view *view, ptrdiff_t row);
-/* Moves to the next or the previous row whose name or text holds `text`, if there is one. */
+/* Moves to the next or the previous row whose name holds `text`, if there is one. */
 bool view_find(struct view *view, const char *text, bool backwards);
-size_t view_count_matches(const struct view *view, const char *text);
+/* Counts them only if `is_counted` is clear. */
+size_t view_count_matches(struct view *view, const char *text);
 
 /* From left to right, as enum call_field. */
 extern const uint8_t column_order[CALL_FIELD_COUNT];

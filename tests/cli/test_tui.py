@@ -12,10 +12,10 @@ def names(screen):
     return re.findall(r"\(\d+\) (\w+)", screen)
 
 
-def comparable(session):
-    """Without the tool's name, the session's id, and a box's last corner, which uftrace omits."""
-    screen = re.sub(r"uftrace(?!\.data)", "tracer", session.screen()).replace("┘", "")
-    screen = re.sub(r"session [0-9a-f]{16}", "session", screen)
+def comparable(session, flags):
+    """Without the tool's name and a box's last corner, which uftrace omits."""
+    screen = re.sub(r"uftrace(?!\.data)", "tracer", session.tmux("capture-pane", flags)).replace("┘", "")
+    screen = re.sub(r"(tracer version: ).*\)", r"\1", screen)
     return re.sub(r"^(.*(?:tracer|session).*?) +(│|\d+%)$", r"\1 \2", screen, flags=re.M)
 
 
@@ -32,31 +32,47 @@ TOURS = {
                     ("f Space q s", "*TOTAL MIN")]),
     "boxes": ([], [("h", "Help:"), ("x f", "graph mode"), ("f / d x BSpace e", "  de "),
                    ("Enter", "3 match"), ("> > > >", " 54%"), ("<", " 50%"), ("Escape k", "[line:")]),
+    "siblings": ([], [("v j j j n", "curr: 5 "), ("u u E l l", "last: 11 "), ("E l", "├▶(1) deep"), ("r", "report:"),
+                      ("n n", "curr: 5 "), ("G R", "curr: 0 ")]),
+    "titles": (["-f", "all"], [("v g r End g j n", "curr: 3 "), ("p", "├▶(1) leaf"), ("Enter", "last: 3 "),
+                               ("u e", "last: 15 "), ("C", "last: 3 ")]),
+    "info": ([], [("I", "system information"), ("End", "100%")]),
+    "star": (["--report", "-s", "func"], [("s", "*SELF TIME"), ("f Space Enter", "*CALL")]),
+    "no columns": (["--report", "-f", "none"], [("End", "100%")]),
     "bare": (["-f", "none"], [("j j g", "for 'top'")]),
     "all columns": (["--report", "-f", "total,total-min,total-max,self,self-avg,call", "-s", "total"],
                     [("j s", "*TOTAL MIN")]),
 }
 
 
-def follow(options, steps):
-    with (terminal("uftrace", "tui", *options, columns=200) as theirs,
-          terminal(TRACER, "tui", *options, columns=200) as ours):
+def follow(options, steps, rows=40):
+    with (terminal("uftrace", "tui", *options, columns=200, rows=rows) as theirs,
+          terminal(TRACER, "tui", *options, columns=200, rows=rows) as ours):
         theirs.wait("0%")
         ours.wait("0%")
+        flags = "-pe"
         for keys, sign in [("", "0%"), *steps]:
+            flags = "-p" if "/" in keys else flags  # colours count until ours underlines a match
             for session in (theirs, ours) if keys else ():
                 session.press(*keys.split())
             theirs.wait(sign)
             try:
-                wait_for(lambda: comparable(ours) == comparable(theirs))
+                wait_for(lambda: comparable(ours, flags) == comparable(theirs, flags))
             except AssertionError:
-                assert comparable(ours) == comparable(theirs), keys
+                assert comparable(ours, flags) == comparable(theirs, flags), keys
 
 
 @pytest.mark.parametrize("tour", TOURS)
 def test_screens_are_uftraces(tour):
     run("uftrace", "record", "--no-libcall", "--no-event", "--srcline", build("call_paths.c", "-pg"))
     follow(*TOURS[tour])
+
+
+def test_scrolling_is_uftraces():
+    run("uftrace", "record", "--no-event", "--srcline", build("call_paths.c", "-pg"))
+    follow([], [("v NPage", "curr: 7 "), ("NPage", "curr: 16 "), ("z", "top: 13 "), ("End PPage", "curr: 20 "),
+                ("PPage", "curr: 11 "), ("z", "top: 6 "), ("Home / l e a f Enter", "curr: 7 "), ("> v", "6 match"),
+                ("k", "[line:")], rows=10)
 
 
 def test_session_list_is_uftraces():
@@ -92,6 +108,15 @@ def test_search_looks_behind_and_in_folds_when_it_must():
         session.wait("(0 match")
 
 
+def test_the_count_of_matches_follows_the_search_and_the_view():
+    record_paths()
+    with terminal(TRACER, "tui") as session:
+        session.wait("tracer graph")
+        for keys, count in [("/ l e a f Enter", 6), ("u", 5), ("R", 1), ("/ e Enter", 4), ("G u E", 12)]:
+            session.press(*keys.split())
+            session.wait(f"({count} match")
+
+
 def test_function_and_info_views():
     record_paths()
     with terminal(TRACER, "tui") as session:
@@ -121,7 +146,7 @@ def test_boxes_scroll_in_a_low_window():
 def test_options_choose_the_first_view():
     record_paths("--mode=profile")
     with terminal(TRACER, "tui", "--report", "-f", "call", "-s", "func") as session:
-        screen = session.wait("CALL *FUNCTION", "tracer report")
+        screen = session.wait("*CALL  FUNCTION", "tracer report")
         assert re.findall(r"\d  (\w+)$", screen, re.M) == [
             "deep", "leaf", "main", "mid", "rec", "side", "slow", "top"]
         session.press("I")

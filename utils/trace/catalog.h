@@ -48,6 +48,7 @@ struct task {
 	uint32_t executable; /* a module */
 	bool is_forked; /* runs on in its parent's image */
 	const char *name;
+	uint64_t session; /* in uftrace's traces: the id that it gave the image */
 };
 
 enum catalog_table { CATALOG_MODULES, CATALOG_FUNCTIONS, CATALOG_ARCS, CATALOG_TASKS };

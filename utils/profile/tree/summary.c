@@ -51,6 +51,13 @@ static uint32_t root_for(struct call_summary *summary, const char *program, uint
 	return summary->roots.items[*position - 1].node;
 }
 
+static uint64_t session_of(const struct trace *trace, const struct task *task)
+{
+	return task->session ?:
+			       XXH3_64bits_withSeed(&task->process, sizeof(task->process),
+						    trace_first_ns(trace));
+}
+
 static uint32_t *assign_roots(struct call_summary *summary, const struct trace *trace)
 {
 	const struct catalog *catalog = trace_catalog(trace);
@@ -64,8 +71,7 @@ static uint32_t *assign_roots(struct call_summary *summary, const struct trace *
 			*root = *map_at(&by_image, map_pair(task->parent_pid, task->executable));
 		if (!*root)
 			*root = root_for(summary, catalog->modules.items[task->executable].path,
-					 XXH3_64bits_withSeed(&task->process, sizeof(task->process),
-							      trace_first_ns(trace)));
+					 session_of(trace, task));
 		*map_at(&by_image, map_pair(task->pid, task->executable)) = *root;
 		root_of_task[index] = *root;
 	}

@@ -54,6 +54,7 @@ struct uf_mapping {
 
 /* A process image, which forked children share. */
 struct uf_session {
+	uint64_t id;
 	const char *name; /* of its tasks, until they choose another */
 	uint32_t executable; /* its module in the catalog, or NO_INDEX */
 	VEC(struct uf_mapping) mappings; /* libraries opened later come last */

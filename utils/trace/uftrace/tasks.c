@@ -86,6 +86,7 @@ static struct uf_session *load_session(struct uf_data *data, uint64_t id, const 
 		trace_note_damage(data->trace, name, 0);
 	for (char *line; !error && (line = text_file_line(&file));)
 		take_mapping(data, session, line);
+	session->id = id;
 	session->first_opened = session->mappings.count;
 	session->executable = NO_INDEX;
 	VEC_FOR_EACH (mapping, &session->mappings) {
@@ -210,6 +211,7 @@ static void add_tasks(const struct family *family, const struct thread *thread)
 						.executable = image->session->executable,
 						.is_forked = image->is_forked,
 						.name = name ?: image->session->name,
+						.session = image->session->id,
 					});
 
 		VEC_PUSH(&data->tasks, { .tid = thread->tid,
