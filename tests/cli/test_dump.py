@@ -8,7 +8,7 @@ from pathlib import Path
 from xml.etree import ElementTree
 
 import pytest
-from support import TRACER, build, refusal, run, tracer
+from support import TRACER, build, build_text, refusal, run, tracer
 from viewing import (ODD_NAMES, Row, record_many_calls, record_odd_names, record_paths,
                      record_recursion, report, terminal)
 
@@ -190,9 +190,19 @@ def test_layouts_are_uftraces():
     assert ours == theirs
     ours, theirs = (text.split('"version"')[0] for text in both("--chrome"))
     assert ours == theirs
-    ours, theirs = (re.findall(r"^ +\d+_\d+\[.*", text, re.M)
-                    for text in both("--mermaid", "--no-libcall"))
-    assert ours == theirs and len(ours) == 16
+
+
+def test_mermaid_lines_are_uftraces():
+    program = build_text("""
+        #include <pthread.h>
+        struct Box { bool operator<(Box) { return true; } int operator*() { return 0; } ~Box() {} };
+        void *__work__(void *unused) { return Box() < Box() ? unused : 0; }
+        int main() { pthread_t t; pthread_create(&t, 0, __work__, 0); pthread_join(t, 0); return *Box(); }
+        """, "-pg", name="prog.cc")
+    run("uftrace", "record", "--no-event", program)
+    ours, theirs = (re.findall(r"^ +\d+_\d+\[.*", text, re.M) for text in
+                    (dump("mermaid", "-d", "uftrace.data"), run("uftrace", "dump", "--mermaid").stdout))
+    assert ours == theirs and any("Box::operator<" in line for line in ours)
 
 
 def test_arguments_stay_text():
@@ -255,7 +265,8 @@ def test_names_stay_text_in_pictures():
     for _, time, width in frames:
         assert width == pytest.approx(full_width * int(time) / int(whole), abs=0.01)
 
-    labels = re.findall(r'\| 2_\d+\["((?:[\w ]|#\d+;)*)"\];', dump("mermaid"))
+    labels = re.findall(r'\| 2_\d+\["([^"]*)"\];', dump("mermaid"))
+    assert not re.search(r"<[a-z/!]|&\w", "\n".join(labels))
     assert sorted(re.sub(r"#(\d+);", lambda code: chr(int(code[1])), label)
                   for label in labels) == shown
 

@@ -219,3 +219,26 @@ def test_opens_a_browser_only_for_a_file(monkeypatch):
     wait_for(lambda: Path("opened").exists() and Path("opened").read_text())
     assert Path("opened").read_text() == f"{Path('a $b.html').resolve()}\n"
     assert "--order" in refusal("view", "--binary", "prog")
+
+
+# Debian has no Mermaid. This makes what it does of a node: an element of that class and id.
+MERMAID = """window.mermaid = { initialize() {}, render: async (id, text) => ({ svg: Array.from(
+    new Map(Array.from(text.matchAll(/(\\w+)\\["(.*?)"\\]/g), match => [match[1], match[2]])),
+    ([id, name]) => `<p class="node" id="flowchart-${id}-0">${name}</p>`).join("") }) };"""
+
+
+def test_mermaid_page_narrows_the_graph(driver):
+    record_paths(quiet=["--no-event"])
+    Path("mermaid.js").write_text(MERMAID)
+    page = tracer("dump", "--mermaid").stdout
+    Path("page.html").write_text(re.sub(r'src="https:[^"]*"', 'src="mermaid.js"', page))
+
+    def shows(*names):
+        wait_for(lambda: driver.find_element("id", "chart").text.split() == list(names))
+    driver.get(Path("page.html").resolve().as_uri())
+    driver.find_element("xpath", "//p[.='mid']").click()
+    shows("mid", "deep", "leaf", "slow", "usleep")
+    driver.find_element("id", "depth").send_keys("1")
+    shows("mid", "deep", "slow")
+    driver.find_element("id", "whole").click()
+    shows("prog", "#95;#95;monstartup", "#95;#95;cxa#95;atexit", "main")

@@ -1,10 +1,7 @@
 /* Puts the page together from the files in page/, which the assembler includes in the tool. */
 #include "utils/export/html.h"
 
-#define PAGE_FILE(name) ".incbin \"utils/export/page/" name "\"\n.byte 10\n"
-#define EMBED(symbol, files) \
-	extern const char symbol[]; \
-	__asm__(".pushsection .rodata\n" #symbol ":\n" files ".byte 0\n.popsection")
+#include "utils/export/embed.h"
 
 /* clang-format off */
 EMBED(page_style, PAGE_FILE("page.css"));
