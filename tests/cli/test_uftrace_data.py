@@ -6,6 +6,7 @@ import shutil
 from pathlib import Path
 
 import pytest
+from ports import ARM, THUMB
 from support import TOP, build, build_text, call_counts, refusal, run, tracer
 
 
@@ -58,10 +59,11 @@ def test_long_doubles_that_are_no_numbers():
     assert re.findall(r"same\(\) = (.*);", assert_same("replay")) == ["nan", "-inf"]
 
 
-# Debian's uftrace 0.13 for i386 and arm64 recorded `uftrace_data.c arguments`; each `info` has the command.
+# Debian's uftrace 0.13 for i386 and arm64, and 0.17 for armhf, recorded `uftrace_data.c arguments`;
+# each `info` has the command.
 # The libraries' files and uftrace's table of libc were taken out, and the paths shortened. The values are
-# those of uftrace's own replay, which on AArch64 gets lost at a long double. There it has also recorded
-# something else for the first argument.
+# those of uftrace's own replay, which on both ARMs gets lost at a long double. On AArch64 it has also
+# recorded something else for the first argument. The armhf program is Thumb code.
 @pytest.mark.parametrize("arch, calls", [
     ("i386", ["mixed(-1, \"a\\n\tb\", 2, '\\n', &global) = 15;",
               f"mixed(0x30d40, \"{'x' * 95}...\", 6, 'q', 0) = 0x30dba;",
@@ -71,14 +73,48 @@ def test_long_doubles_that_are_no_numbers():
                  f"mixed(0x5500000f10, \"{'x' * 95}...\", BLUE|GREEN, pair{{...}}, 'q', 0) = 0x30dba;",
                  "mixed(0x5500000f40, \"NULL\", BLUE|GREEN|RED+0x3, pair{...}, '\\0', 0x10) = 0xfffcf2cc;",
                  "real() = 0.750000;"]),
-], ids=["i386", "aarch64"])
+    ("arm", ["memset();",
+             "mixed(-1, \"a\\n\tb\", 0x2) = 15;",
+             f"mixed(0x30d40, \"{'x' * 95}...\", 0x6) = 0x30dba;",
+             "mixed(0xfffcf2c0, \"NULL\", 0x9) = 0xfffcf2cc;",
+             "real(-3.250000) = 0.750000;"]),
+], ids=["i386", "aarch64", "arm"])
 def test_directories_from_other_architectures(arch, calls):
     stored = ["-d", TOP / f"tests/traces/uftrace-{arch}"]
     replay = tracer("replay", "-f", "none", "-F", "arguments", *stored)
-    assert [line.strip() for line in replay.stdout.splitlines()[:9]] == [
+    assert [line.strip() for line in replay.stdout.splitlines()[:len(calls) + 5]] == [
         "arguments() {", "memset();", *calls, "open();", "close();", "} /* arguments */"]
     assert replay.stderr == ""
     assert tracer("order", *stored).stdout.split() == ["main", "arguments", "mixed", "real", "leaf"]
+
+
+def test_thumb_functions_start_at_even_addresses():
+    stored = ["-d", TOP / "tests/traces/uftrace-arm"]
+    assert "uftrace_data.c:45 */" in tracer("replay", "--srcline", "-F", "leaf", *stored).stdout
+    assert "0x9d8: leaf (size: 18)" in tracer("info", "--symbols", *stored).stdout
+
+
+@pytest.mark.parametrize("port", [ARM, THUMB], ids=str)
+def test_recording_on_arm_with_a_sym_file(port):
+    Path("syms").mkdir()
+
+    def write_symbols(mask):
+        """In the layout of tests/traces/uftrace-arm/prog.sym."""
+        rows = re.findall(r": (\w+) +([1-9]\d*) FUNC +\w+ +\w+ +\d+ (\w+)$", listing, re.M)
+        Path("syms/prog.sym").write_text(f"# build-id: {re.search(r'Build ID: (.*)', listing)[1]}\n" + "".join(
+            f"{int(address, 16) & mask:016x} {int(size):08x} t {name}\n" for address, size, name in rows))
+
+    for flags in ["-pg"], ["-O1", "-fno-inline"]:
+        listing = run("readelf", "-snW", port.build("uftrace_data.c", *flags)).stdout
+        port.record("./prog", "arguments")
+        unstripped = call_counts()
+        run(f"{port.triplet}-strip", "prog")
+        write_symbols(~0)
+        port.record("--with-syms", "syms", "./prog", "arguments")
+        assert call_counts() == unstripped and unstripped["main"] == unstripped["arguments"] == 1
+    write_symbols(~1)
+    warnings = port.record("--with-syms", "syms", "./prog", "arguments").stderr
+    assert ("does not tell Thumb code from ARM" in warnings) == (port is THUMB)
 
 
 def test_threads_fork_and_exec(program):

@@ -10,6 +10,8 @@
 #include "utils/elf/frames.h"
 #include "utils/trace/uftrace/data.h"
 
+#define ARM_CONDITION_ALWAYS 0xe
+
 enum { TEXT_SECTION = 1, SYMBOL_SECTION, NAME_SECTION, SECTION_COUNT };
 
 struct symbol_tables {
@@ -47,6 +49,32 @@ static void add_functions(struct symbol_tables *tables, const struct elf_file *f
 					     .st_size = symbol->size });
 		bytes_put_string(&tables->names, symbol->name);
 	}
+}
+
+/* A function has no flags to test yet, so its first instruction is unconditional. */
+static bool starts_as_arm_code(const struct elf_file *file, uint64_t address)
+{
+	const uint8_t *code = elf_file_code(file, address, sizeof(uint32_t));
+
+	return code && address % sizeof(uint32_t) == 0 && code[3] >> 4 >= ARM_CONDITION_ALWAYS;
+}
+
+/*
+ * uftrace lists a Thumb function at an odd address, as ELF does. A list with none is believed only
+ * if the code agrees, since a wrong guess would corrupt the program.
+ */
+static bool tells_thumb_from_arm(const struct elf_file *file, const struct symbol_tables *tables)
+{
+	bool is_all_arm = true;
+
+	for (size_t i = 1; i < tables->symbols.count; i++) {
+		uint64_t address = tables->symbols.items[i].st_value;
+
+		if (address & 1)
+			return true;
+		is_all_arm &= starts_as_arm_code(file, address);
+	}
+	return is_all_arm;
 }
 
 static bool write_elf(int descriptor, const struct elf_file *file,
@@ -108,8 +136,6 @@ static struct error *convert(const struct elf_file *file, const char *path, stru
 	AUTO_FREE char *build_id = elf_file_build_id(file);
 	const char *listed_id = NULL;
 
-	if (file->machine == EM_ARM)
-		return error_new("it does not tell Thumb code from ARM; give an unstripped copy");
 	TRY(text_file_open(path, GIB, &text));
 	struct uf_module listed = { 0 };
 	struct symbol_tables tables = { 0 };
@@ -126,6 +152,8 @@ static struct error *convert(const struct elf_file *file, const char *path, stru
 		error = error_new("it is of another build; give that of this one");
 	else if (tables.symbols.count == 1)
 		error = error_new("it lists none of its functions; give one from uftrace.data");
+	else if (file->machine == EM_ARM && !tells_thumb_from_arm(file, &tables))
+		error = error_new("it does not tell Thumb code from ARM; give an unstripped copy");
 	else
 		error = open_in_memory(file, &tables, out);
 	VEC_FREE(&listed.symbols);

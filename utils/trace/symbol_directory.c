@@ -67,7 +67,7 @@ static bool name_from_sym_file(struct naming *naming, const char *path)
 			is_usable = is_same_build(naming, path, line + strlen(UF_BUILD_ID_LINE));
 		else
 			uf_take_symbol(&table, line);
-	uf_settle_symbols(&table);
+	uf_settle_symbols(&table, naming->module->machine);
 	uint64_t start = first_address(naming->module);
 	for (size_t i = 0; is_usable && i < naming->functions.count; i++) {
 		struct function *function =

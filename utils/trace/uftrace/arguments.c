@@ -2,6 +2,7 @@
  * A payload of uftrace's has no length and no types. Its layout is worked out again as uftrace did
  * when recording: from the user's specs, else from DWARF (the .dbg files) or its table for libc.
  */
+#include <elf.h>
 #include <inttypes.h>
 #include <stdio.h>
 
@@ -184,16 +185,6 @@ static void take_format(struct spec *spec, const char *format)
 	}
 }
 
-/* The directory does not name its machine, and under an emulator describes the host's. */
-static bool is_from_aarch64(const struct uf_data *data)
-{
-	VEC_FOR_EACH (module, &data->modules) {
-		if (text_starts_with(text_base_name((*module)->path), "ld-linux-aarch64"))
-			return true;
-	}
-	return false;
-}
-
 /* `word` is "argN[/FORMAT][%PLACE]" or the like, up to a comma or its end. */
 static void add_spec(const struct uf_data *data, spec_vec *specs, const char *word, bool is_exact)
 {
@@ -208,7 +199,7 @@ static void add_spec(const struct uf_data *data, spec_vec *specs, const char *wo
 		take_format(&spec, "f");
 	if (*format == '/')
 		take_format(&spec, format + 1);
-	if (spec.type == VALUE_FLOAT && spec.size == X87_SIZE && is_from_aarch64(data))
+	if (spec.type == VALUE_FLOAT && spec.size == X87_SIZE && uf_machine(data) != EM_NONE)
 		spec.size = sizeof(double);
 	if (*word == 'a' && spec.type != VALUE_FLOAT)
 		spec.argument = (uint8_t)strtoul(word + strlen("arg"), NULL, 10);

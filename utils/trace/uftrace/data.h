@@ -135,13 +135,15 @@ void uf_list_scheduler_records(struct trace_source *source, scheduler_record_vec
 const uf_perf_vec *uf_perf_of(const struct uf_data *data, int32_t tid);
 
 struct uf_module *uf_module_named(struct uf_data *data, const char *path, const char *build_id);
+/* EM_ARM, EM_AARCH64, or EM_NONE for any other. */
+uint16_t uf_machine(const struct uf_data *data);
 /* Its index in the catalog. */
 uint32_t uf_module_index(struct uf_data *data, const struct uf_mapping *mapping);
 void uf_module_free(struct uf_module *module);
 /* A .sym file: take its lines, which have to last, and settle them before looking any up. */
 #define UF_BUILD_ID_LINE "# build-id: "
 bool uf_take_symbol(struct uf_module *module, char *line);
-void uf_settle_symbols(struct uf_module *module);
+void uf_settle_symbols(struct uf_module *module, uint16_t machine);
 const struct uf_symbol *uf_symbol_at(const struct uf_module *module, uint64_t offset);
 /* The name of the symbol that covers `address`, or NULL. */
 const char *uf_symbol_name(struct uf_data *data, const struct uf_session *session, uint64_t address,

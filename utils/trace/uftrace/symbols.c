@@ -24,6 +24,26 @@ struct uf_module *uf_module_named(struct uf_data *data, const char *path, const 
 	return VEC_PUSH(&data->modules, module);
 }
 
+/* The directory does not name its machine, and under an emulator describes the host's. */
+uint16_t uf_machine(const struct uf_data *data)
+{
+	VEC_FOR_EACH (module, &data->modules) {
+		const char *name = text_base_name((*module)->path);
+
+		if (text_starts_with(name, "ld-linux-aarch64"))
+			return EM_AARCH64;
+		if (text_starts_with(name, "ld-linux-armhf") || !strcmp(name, "ld-linux.so.3"))
+			return EM_ARM;
+	}
+	return EM_NONE;
+}
+
+/* The address of a Thumb function is listed as a pointer to it would be, with bit 0 set. */
+static uint64_t code_address(uint64_t address, uint16_t machine)
+{
+	return machine == EM_ARM ? address & ~UINT64_C(1) : address;
+}
+
 void uf_module_free(struct uf_module *module)
 {
 	text_file_close(&module->symbol_file);
@@ -51,10 +71,14 @@ bool uf_take_symbol(struct uf_module *module, char *line)
 }
 
 /* Of several names for one address, the first stands. One with no size runs up to the next. */
-void uf_settle_symbols(struct uf_module *module)
+void uf_settle_symbols(struct uf_module *module, uint16_t machine)
 {
 	size_t kept = 0;
 
+	VEC_FOR_EACH (symbol, &module->symbols) {
+		if (strchr("TtWw", symbol->type))
+			symbol->address = code_address(symbol->address, machine);
+	}
 	SORT_BY_ADDRESS(&module->symbols);
 	VEC_FOR_EACH (symbol, &module->symbols) {
 		struct uf_symbol *previous = kept ? &module->symbols.items[kept - 1] : NULL;
@@ -109,6 +133,7 @@ static void read_debug_file(struct uf_data *data, struct uf_module *module, cons
 {
 	AUTO_FREE char *name = format_string("%s.dbg", stem);
 	AUTO(error_free) struct error *error = uf_open_text(data, name, &module->debug_file);
+	uint16_t machine = uf_machine(data);
 
 	for (char *line; !error && (line = text_file_line(&module->debug_file));) {
 		if (strlen(line) < strlen("F: ") || line[1] != ':')
@@ -118,7 +143,8 @@ static void read_debug_file(struct uf_data *data, struct uf_module *module, cons
 		if (*line == 'E')
 			uf_define_enum(data->arguments, value);
 		if (*line == 'F')
-			VEC_PUSH(&module->debug, { .address = strtoull(value, NULL, 16) });
+			VEC_PUSH(&module->debug,
+				 { .address = code_address(strtoull(value, NULL, 16), machine) });
 		if (!module->debug.count)
 			continue;
 		struct uf_debug *function = &VEC_LAST(&module->debug);
@@ -145,7 +171,7 @@ static void load_module(struct uf_data *data, struct uf_module *module)
 		stem = other_stem;
 		module->lacks_symbols = !read_symbol_file(data, module, stem);
 	}
-	uf_settle_symbols(module);
+	uf_settle_symbols(module, uf_machine(data));
 	read_debug_file(data, module, stem);
 }
 
