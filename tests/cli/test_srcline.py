@@ -1,6 +1,7 @@
 """Source lines, from recording to reading."""
 
 import re
+from pathlib import Path
 
 import pytest
 from support import PROGRAMS, build, run, tracer
@@ -28,3 +29,21 @@ def test_live_shows_what_uftrace_does():
     words = ["--srcline", "--no-event", build("waiting.c", "-pg"), "wn"]
     assert places(tracer(*words).stdout) == places(run("uftrace", *words).stdout) != []
     assert f"waiting.c:{WORK_LINE}]" in tracer("--report", *words).stdout
+
+
+@pytest.mark.parametrize("cc", ["gcc", "clang"])
+@pytest.mark.parametrize("directories", ["a", "b a", "a b b", "a/s a", "a/s/t a/s a b b", "a b+"])
+def test_paths_are_relative_to_where_most_was_compiled(cc, directories):
+    """Each word is a unit that is compiled in that directory, and + gives it more functions."""
+    units = directories.split()
+    for number, unit in enumerate(units):
+        source = Path(unit.strip("+"), f"f{number}.c").resolve()
+        source.parent.mkdir(parents=True, exist_ok=True)
+        source.write_text(f"void f{number}(void) {{}}" + "void g(void) {} void h(void) {}" * unit.count("+"))
+        run(cc, "-g", "-pg", "-c", source, cwd=source.parent)
+    calls = "".join(f"void f{number}(void); f{number}();" for number in range(len(units)))
+    Path("main.c").write_text(f"int main() {{ {calls} }}")
+    run(cc, "-pg", "main.c", *sorted(Path().rglob("*.o")), "-o", "prog")
+    words = ["--srcline", "--no-event", "--no-libcall", "-f", "none", "./prog"]
+    ours = tracer(*words).stdout
+    assert ours == run("uftrace", *words).stdout and re.search(r"/\* f\d.c:1", ours)

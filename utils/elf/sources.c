@@ -3,6 +3,7 @@
 
 #include <dwarf.h>
 
+#include "utils/base/map.h"
 #include "utils/elf/by_address.h"
 
 struct subprogram {
@@ -14,6 +15,7 @@ struct elf_sources {
 	Dwarf *dwarf;
 	uint64_t address_mask; /* takes off the Thumb bit */
 	VEC(struct subprogram) subprograms;
+	char *base; /* the directory that paths are relative to; NULL if there is none */
 };
 
 static int add_subprogram(Dwarf_Die *entry, void *context)
@@ -28,6 +30,43 @@ static int add_subprogram(Dwarf_Die *entry, void *context)
 	return DWARF_CB_OK;
 }
 
+/* What follows `directory` in `path`, or NULL if the path is not inside it. */
+static const char *path_below(const char *path, const char *directory)
+{
+	size_t length = strlen(directory);
+
+	return !strncmp(path, directory, length) && path[length] == '/' ? path + length + 1 : NULL;
+}
+
+/*
+ * As uftrace does, takes the directory in or below which most units were compiled, or at a tie most
+ * functions. `weights` has those two counts for each directory.
+ */
+static char *choose_base(struct string_map *weights)
+{
+	const struct string_map_entry *best = NULL;
+
+	VEC_FOR_EACH (entry, &weights->entries) {
+		AUTO_FREE char *outer = copy_string(entry->key);
+
+		for (char *slash = outer; *slash && (slash = strchr(slash + 1, '/'));
+		     *slash = '/') {
+			*slash = '\0';
+			if (string_map_find(weights, outer)) {
+				string_map_at(weights, outer)->value += entry->value;
+				entry->value = 0;
+				break;
+			}
+		}
+	}
+	VEC_FOR_EACH (entry, &weights->entries) {
+		if (!best ||
+		    (COMPARE(entry->value, best->value) ?: strcmp(best->key, entry->key)) > 0)
+			best = entry;
+	}
+	return best ? copy_string(best->key) : NULL;
+}
+
 struct elf_sources *elf_sources_load(const struct elf_file *file)
 {
 	struct elf_sources *sources = NEW(struct elf_sources);
@@ -35,13 +74,25 @@ struct elf_sources *elf_sources_load(const struct elf_file *file)
 	Dwarf_Die root;
 	Dwarf_Die split_root;
 	uint8_t type;
+	struct string_map weights = { 0 };
 
 	sources->dwarf = dwarf_begin_elf(file->elf, DWARF_C_READ, NULL);
 	sources->address_mask = file->machine == EM_ARM ? ~1ULL : ~0ULL;
 	while (sources->dwarf &&
-	       dwarf_get_units(sources->dwarf, unit, &unit, NULL, &type, &root, &split_root) == 0)
+	       dwarf_get_units(sources->dwarf, unit, &unit, NULL, &type, &root, &split_root) == 0) {
+		size_t known = sources->subprograms.count;
+		Dwarf_Attribute attribute;
+		const char *directory =
+			dwarf_formstring(dwarf_attr(&root, DW_AT_comp_dir, &attribute));
+
 		dwarf_getfuncs(type == DW_UT_skeleton && split_root.addr ? &split_root : &root,
 			       add_subprogram, sources, 0);
+		if (directory)
+			string_map_at(&weights, directory)->value +=
+				(1ULL << 32) + sources->subprograms.count - known;
+	}
+	sources->base = choose_base(&weights);
+	string_map_free(&weights);
 	SORT_BY_ADDRESS(&sources->subprograms);
 	return sources;
 }
@@ -52,6 +103,7 @@ void elf_sources_free(struct elf_sources *sources)
 		return;
 	dwarf_end(sources->dwarf);
 	VEC_FREE(&sources->subprograms);
+	free(sources->base);
 	free(sources);
 }
 
@@ -60,6 +112,13 @@ Dwarf_Die *elf_sources_entry(const struct elf_sources *sources, uint64_t address
 	struct subprogram *found = LAST_UP_TO(&sources->subprograms, address);
 
 	return found && found->address == address ? &found->entry : NULL;
+}
+
+static struct source_place place_at(const struct elf_sources *sources, const char *path, int line)
+{
+	const char *relative = path && sources->base ? path_below(path, sources->base) : NULL;
+
+	return (struct source_place){ relative ?: path, (uint32_t)line };
 }
 
 struct source_place elf_sources_place(const struct elf_sources *sources, uint64_t address)
@@ -79,7 +138,7 @@ struct source_place elf_sources_place(const struct elf_sources *sources, uint64_
 	    dwarf_getsrcfiles(&unit, &files, NULL) != 0)
 		return (struct source_place){ 0 };
 	dwarf_decl_line(entry, &line);
-	return (struct source_place){ dwarf_filesrc(files, index, NULL, NULL), (uint32_t)line };
+	return place_at(sources, dwarf_filesrc(files, index, NULL, NULL), line);
 }
 
 struct source_place elf_sources_code_place(const struct elf_sources *sources, uint64_t function,
@@ -94,5 +153,5 @@ struct source_place elf_sources_code_place(const struct elf_sources *sources, ui
 
 	if (!row || dwarf_lineno(row, &line) != 0)
 		return (struct source_place){ 0 };
-	return (struct source_place){ dwarf_linesrc(row, NULL, NULL), (uint32_t)line };
+	return place_at(sources, dwarf_linesrc(row, NULL, NULL), line);
 }
