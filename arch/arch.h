@@ -168,6 +168,7 @@ struct arch {
 	const char *name; /* of its folder */
 	const char *triplet; /* of Debian's cross compiler */
 	uint16_t machine; /* EM_* */
+	uint8_t call_size; /* of a direct call instruction */
 	bool states_cycle_rate; /* its guest has a machine_cycles_per_second() that is not 0 */
 	/* How far a thunk may lie from its site, in either direction. */
 	uint64_t reach;

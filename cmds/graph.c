@@ -56,7 +56,8 @@ static void print_whole(struct call_summary *summary, const struct call_root *ro
 	struct label *labels = summary->labels.all.items;
 	if (!top->first_child)
 		return;
-	labels[top->label].address = labels[nodes[top->first_child].label].address;
+	labels[top->label].address =
+		call_node_label(summary->tree, top->first_child, &summary->labels)->address;
 	print_title(summary, top->label, root, style->out);
 	print_call_tree(summary->tree, root->node, &summary->labels, style);
 }
@@ -79,6 +80,8 @@ static struct error *run_calls(struct graph_options *options, const char *functi
 	struct graph_style style = { .shows_source = options->shows_source };
 	TRY(call_fields_parse(options->fields, FIELD_BIT(CALL_FIELD_TOTAL), &style.fields));
 	unsigned details = call_fields_details(style.fields);
+	if (function || options->shows_source)
+		details |= DETAIL_VARIANT;
 	bool needs_extremes = details & DETAIL_EXTREMES;
 	struct summary_request request = { .purpose = needs_extremes ?
 							      "graph with a min or max field" :

@@ -80,6 +80,10 @@ static struct error *record_and_show(struct live_options *options, struct invoca
 
 	options->record.recorder.keeps_stdout = true;
 	TRY(record_run(&options->record, invocation, &result));
+	if (!result.calls && options->record.recorder.recording.mode == TRACE_MODE_TRACE) {
+		log_warning("no calls were recorded; " HOW_TO_GET_CALLS);
+		return NULL;
+	}
 	return scratch ? show_in_child(options, invocation) : show(options);
 }
 

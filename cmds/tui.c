@@ -42,7 +42,8 @@ static struct error *run(struct invocation *invocation)
 
 	struct summary_request request = { .purpose = "tui",
 					   .grouping = GROUP_BY_IMAGE,
-					   .details = DETAIL_SELF | DETAIL_EXTREMES,
+					   .details =
+						   DETAIL_SELF | DETAIL_EXTREMES | DETAIL_VARIANT,
 					   .needs = PROFILE_CALLS };
 	AUTO(selection_close) struct selection *selection = NULL;
 	AUTO(call_summary_free) struct call_summary *summary = NULL;

@@ -16,6 +16,7 @@ const struct arch aarch64_arch = {
 	.triplet = "aarch64-linux-gnu",
 	.machine = EM_AARCH64,
 	.states_cycle_rate = true,
+	.call_size = 4,
 	.reach = A64_BRANCH_REACH - MIB,
 	.calling = &aarch64_calling,
 	.unwinding = &aarch64_unwinding,

@@ -9,6 +9,7 @@ const struct arch arm_arch = {
 	.name = "arm",
 	.triplet = "arm-linux-gnueabihf",
 	.machine = EM_ARM,
+	.call_size = 4,
 	.reach = ARM_JUMP_REACH - 64 * KIB,
 	.calling = &arm_calling,
 	.unwinding = &arm_unwinding,

@@ -8,6 +8,7 @@ const struct arch x86_64_arch = {
 	.name = "x86_64",
 	.triplet = "x86_64-linux-gnu",
 	.machine = EM_X86_64,
+	.call_size = 5,
 	.reach = X86_THUNK_REACH,
 	.calling = &x86_64_calling,
 	.hook_names = hook_names,

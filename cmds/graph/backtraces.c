@@ -15,9 +15,10 @@ void print_backtraces(const struct call_summary *summary, const u32_vec *calls,
 		fprintf(style->out, " backtrace #%zu: hit %" PRIu64 ", time %s\n", index,
 			call->calls, duration_text(call->total_ns, style->in_color).text);
 		for (; call->parent && stack.count < most_frames; call = &nodes[call->parent])
-			VEC_PUSH(&stack, call->label);
+			VEC_PUSH(&stack, call - nodes);
 		for (size_t level = 0; stack.count; level++) {
-			const struct label *label = &summary->labels.all.items[VEC_POP(&stack)];
+			const struct label *label =
+				call_node_label(summary->tree, VEC_POP(&stack), &summary->labels);
 			fprintf(style->out, "   [%zu] %s (%#" PRIx64 ")\n", level, label->name,
 				label->address);
 		}

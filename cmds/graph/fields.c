@@ -11,7 +11,7 @@ static const struct {
 } columns[CALL_FIELD_COUNT] = {
 	[CALL_FIELD_TOTAL] = { "total", "TOTAL TIME", 0 },
 	[CALL_FIELD_SELF] = { "self", " SELF TIME", DETAIL_SELF },
-	[CALL_FIELD_ADDRESS] = { "addr", "   ADDRESS  ", 0 },
+	[CALL_FIELD_ADDRESS] = { "addr", "   ADDRESS  ", DETAIL_VARIANT },
 	[CALL_FIELD_TOTAL_AVG] = { "total-avg", " TOTAL AVG", 0 },
 	[CALL_FIELD_TOTAL_MAX] = { "total-max", " TOTAL MAX", DETAIL_SELF | DETAIL_EXTREMES },
 	[CALL_FIELD_TOTAL_MIN] = { "total-min", " TOTAL MIN", DETAIL_SELF | DETAIL_EXTREMES },
@@ -19,7 +19,7 @@ static const struct {
 	[CALL_FIELD_SELF_MAX] = { "self-max", "  SELF MAX", DETAIL_SELF | DETAIL_EXTREMES },
 	[CALL_FIELD_SELF_MIN] = { "self-min", "  SELF MIN", DETAIL_SELF | DETAIL_EXTREMES },
 	[CALL_FIELD_CALLS] = { "call", "      CALL", 0 },
-	[CALL_FIELD_SIZE] = { "size", "      SIZE", 0 },
+	[CALL_FIELD_SIZE] = { "size", "      SIZE", DETAIL_VARIANT },
 };
 
 const char *call_field_name(enum call_field field)

@@ -45,7 +45,7 @@ static inline struct call_figures call_node_figures(const struct call_tree *tree
 						    const struct labels *labels)
 {
 	const struct call_node *node = &tree->nodes.items[index];
-	return (struct call_figures){ &labels->all.items[node->label],
+	return (struct call_figures){ call_node_label(tree, index, labels),
 				      node->calls,
 				      node->total_ns,
 				      node->total_ns,

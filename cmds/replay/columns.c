@@ -159,7 +159,9 @@ static char *put_address(const struct columns *columns, char *at, const struct l
 	size_t width = strlen(column_table[ADDRESS].title);
 	*at++ = ' ';
 	if (line->function != NO_INDEX)
-		return put_hex(at, catalog_shown_address(columns->catalog, line->function), width);
+		return put_hex(at,
+			       catalog_shown_address(columns->catalog, line->function, line->task),
+			       width);
 	return line->wait_number ? put_hex(at, line->wait_number, width) : put_spaces(at, width);
 }
 

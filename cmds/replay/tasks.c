@@ -20,6 +20,7 @@ struct replay {
 	struct selection *selection;
 	struct line_printer *printer;
 	VEC(struct open_calls) unfinished;
+	struct map running; /* tid -> struct task_replay */
 	bool has_news; /* since the walk was last idle */
 	uint64_t last_news_ns;
 };
@@ -32,6 +33,7 @@ struct task_replay {
 	u64_vec starts; /* of the open frames */
 	size_t unindented; /* of those, the outermost that add no indentation */
 	bool parent_is_left_out;
+	size_t fork_depth; /* its parent's, until it has frames of its own */
 	uint64_t first_time; /* of its first line */
 	uint64_t wait_start;
 	uint32_t wait_number; /* 0 while it runs */
@@ -45,6 +47,7 @@ static inline bool open_frame(struct task_replay *self, struct event event, stru
 	VEC_PUSH(&self->starts, event.time);
 	if (UNLIKELY(event.kind == EVENT_INHERIT) && self->parent_is_left_out && !self->first_time)
 		self->unindented = self->starts.count;
+	self->fork_depth = 0;
 	self->entered_arc = event.arc;
 	line->kind = event.kind == EVENT_ENTER ? LINE_ENTRY : LINE_RESUME;
 	bool is_shown = event.kind != EVENT_INHERIT &&
@@ -80,11 +83,28 @@ static inline bool close_frame(struct task_replay *self, struct event event, str
 	}
 }
 
+/* The kernel notes a child while its parent is inside fork(). */
+static size_t depth_of_parent(const struct task_replay *self)
+{
+	const struct task *task =
+		&self->replay->selection->catalog->tasks.items[self->open_calls.task];
+	const uint64_t *found = map_find(&self->replay->running, (uint32_t)task->parent_pid);
+
+	if (!task->is_forked || task->tid != task->pid || !found)
+		return 0;
+	const struct task_replay *parent = (const struct task_replay *)(uintptr_t)*found;
+
+	return parent->starts.count - parent->unindented;
+}
+
 static bool take_note(struct task_replay *self, struct event event, struct line *line)
 {
 	enum note_kind kind = note_kind_of(line->payload);
 	bool is_event = kind != NOTE_GAP && kind != NOTE_BACKTRACE;
 	line->kind = LINE_NOTE;
+	line->depth += self->fork_depth;
+	if (kind == NOTE_TASK_NEW)
+		self->fork_depth = depth_of_parent(self);
 	if (kind == NOTE_CALL_SITE)
 		return self->just_entered && !self->replay->options->no_callsite;
 	if (kind == NOTE_SCHED_IN && self->wait_number) {
@@ -141,6 +161,10 @@ static void finish(struct event_sink *sink)
 	}
 	if (self->open_calls.functions.count)
 		VEC_PUSH(&self->replay->unfinished, self->open_calls);
+	int32_t tid = self->replay->selection->catalog->tasks.items[self->open_calls.task].tid;
+	const uint64_t *latest = map_find(&self->replay->running, (uint32_t)tid);
+	if (latest && *latest == (uintptr_t)self)
+		map_remove(&self->replay->running, (uint32_t)tid);
 	VEC_FREE(&self->starts);
 	free(self);
 }
@@ -156,6 +180,7 @@ static struct event_sink *open_task(struct walk_visitor *visitor, uint32_t task)
 	self->parent_is_left_out =
 		facts->is_forked &&
 		!walk_limits_have_thread(&replay->selection->limits, facts->parent_pid);
+	*map_at(&replay->running, (uint32_t)facts->tid) = (uintptr_t)self;
 	self->folder = replay->options->fold ? folder_new(replay->printer) : NULL;
 	return &self->sink;
 }
@@ -219,4 +244,5 @@ void replay_tasks(const struct replay_options *options, struct selection *select
 	VEC_FOR_EACH (calls, &replay.unfinished)
 		VEC_FREE(&calls->functions);
 	VEC_FREE(&replay.unfinished);
+	map_free(&replay.running);
 }

@@ -68,6 +68,7 @@ struct call_figures backtraces_figures(const struct backtraces *self, uint32_t n
 	const struct labels *labels = &self->summary->labels;
 	struct call_figures figures =
 		call_node_figures(self->summary->tree, self->origins.items[node].call, labels);
-	figures.label = &labels->all.items[self->tree.nodes.items[node].label];
+	figures.label =
+		call_node_label(self->summary->tree, self->origins.items[node].frame, labels);
 	return figures;
 }

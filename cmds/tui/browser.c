@@ -107,10 +107,12 @@ static void show_report(struct browser *self, uint32_t label)
 /* NULL on a row that has no function, as the root has not. */
 static const struct label *current_label(const struct browser *self)
 {
-	uint32_t index = view_label_at(self->current, self->current->cursor);
-	const struct label *label =
-		index == NO_INDEX ? NULL : &self->summary->labels.all.items[index];
-	return label && !label->is_root ? label : NULL;
+	const struct view *view = self->current;
+	uint32_t index = view_label_at(view, view->cursor);
+	if (index == NO_INDEX || view->labels->all.items[index].is_root)
+		return NULL;
+	return view->kind->variant_at ? view->kind->variant_at(view, view->cursor) :
+					&view->labels->all.items[index];
 }
 
 static char *describe_session_row(const struct browser *self, size_t row)

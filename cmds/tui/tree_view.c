@@ -192,6 +192,13 @@ static void describe_row(const struct view *view, size_t index, struct line *lin
 	}
 }
 
+static const struct label *variant_at(const struct view *view, size_t index)
+{
+	const struct tree_view *self = (const struct tree_view *)view;
+	struct row row = self->rows.items[index];
+	return figures_of(&self->sections[row.section], row.node, view->labels).label;
+}
+
 static uint32_t label_at(const struct view *view, size_t index)
 {
 	const struct tree_view *self = (const struct tree_view *)view;
@@ -353,10 +360,15 @@ static void release(struct view *view)
 
 static struct tree_view *empty_view(const struct labels *labels, uint64_t *fields)
 {
-	static const struct view_kind kind = {
-		describe_heading,     describe_row,	 label_at, is_filler, uncover, press,
-		.depth_at = depth_at, .release = release
-	};
+	static const struct view_kind kind = { describe_heading,
+					       describe_row,
+					       label_at,
+					       is_filler,
+					       uncover,
+					       press,
+					       .variant_at = variant_at,
+					       .depth_at = depth_at,
+					       .release = release };
 	struct tree_view *self = NEW(struct tree_view);
 	self->view = (struct view){ .kind = &kind, .name = "graph", .labels = labels };
 	self->view.fields = fields;

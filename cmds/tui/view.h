@@ -28,6 +28,8 @@ struct view_kind {
 	void (*press)(struct view *view, int key);
 	/* The user has chosen other columns. */
 	void (*refresh)(struct view *view);
+	/* For a row that has a function, which of those with its name. */
+	const struct label *(*variant_at)(const struct view *view, size_t row);
 	/* In a tree, the levels by which the row is indented. */
 	size_t (*depth_at)(const struct view *view, size_t row);
 	void (*release)(struct view *view);

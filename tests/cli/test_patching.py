@@ -123,7 +123,7 @@ def test_selection(options, names):
 
 @pytest.mark.parametrize("option", ["-H leaf", "-Z 16", "-L nothing.c"])
 def test_hidden_functions_are_not_hooked_at_all(option):
-    _, messages = record(build_app(), "--no-libcall", *option.split())
+    messages = tracer("record", "--no-libcall", *option.split(), build_app()).stderr
     patched = int(re.search(r"prog has no hooks: patched (\d)", messages + "prog has no hooks: patched 0")[1])
     assert patched == (0 if option.startswith("-L") else 2)
 
@@ -181,8 +181,8 @@ def test_rust(flags):
 def test_go_runtime_is_left_alone():
     program = build_text('__attribute__((section(".go.buildinfo"), used)) char mark[4] = "Go";\n'
                          "int main(void) { return 0; }")
-    counts, messages = record(program)
-    assert "main" not in counts and "runtime of Go" in messages
+    assert "runtime of Go" in tracer("record", "--no-libcall", program).stderr
+    assert "holds no calls" in refusal("report")
     assert "walks its own stack" in unpatched()["main"]
 
 

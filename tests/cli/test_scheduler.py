@@ -63,6 +63,36 @@ def test_threads_children_and_execs_are_followed(program):
     assert places_of(["linux:task-exit"]) == ["exit"]
 
 
+@pytest.mark.parametrize("options", ["", "--clock=mono", "-t 1ms"])
+def test_each_thread_s_events_begin_with_its_birth(program, options):
+    record(*options.split(), program, "tfx")
+    first = {}
+    for tid, time, text in re.findall(r"^ *\[ *(\d+)\] +([\d.]+) \| (.*)$",
+                                      tracer("replay", "--event-full", "-f", "tid,time").stdout, re.M):
+        first.setdefault(tid, (time, text))
+    assert [text for _, text in first.values()] == ['/* linux:task-name (comm="waiting") */',
+                                                    "/* linux:task-new */", "/* linux:task-new */"]
+    born = re.findall(r"^ +([\d.]+) .*\[ *(\d+)\]", tracer("info", "--task").stdout, re.M)
+    assert born == [(time, tid) for tid, (time, _) in first.items()]
+    assert tracer("dump").stdout.count("linux:task-new") == 2
+    assert "linux:task-new" not in tracer("replay").stdout
+
+
+@pytest.mark.parametrize("naps, kept", [(300, range(300, 513)), (1500, range(1, 513))])
+def test_waits_long_before_a_thread_s_first_call_are_kept_up_to_a_limit(program, naps, kept):
+    late = build_text(f"""
+        #include <unistd.h>
+        void work(void) {{}}
+        __attribute__((no_instrument_function)) int main() {{
+            for (int i = 0; i < {naps}; i++) usleep(700000 / {naps});
+            work();
+        }}""", "-pg")
+    record("--no-libcall", "--no-sched-preempt", late)
+    before, _ = tracer("replay", "--event-full", "-f", "none").stdout.split("work()")
+    assert before.count(WAIT) in kept
+    assert "work()" in tracer("replay", "-r", "~1ms").stdout  # time still counts from the first call
+
+
 def test_the_program_that_keeps_the_pid_is_followed(program):
     run(TRACER, "record", "--keep-pid", program, "n")
     wait_for(lambda: not tracer("replay").stderr)

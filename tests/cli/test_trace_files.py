@@ -137,3 +137,15 @@ def test_a_stored_index_of_version_1_is_still_used():
     assert "133,133,2,step" in tracer("report", "--format", "csv", "-r", "65500ns~67500ns").stdout
     (trace / "index").unlink()
     assert "tracer.data/meta is damaged" in tracer("report").stderr
+
+
+@pytest.mark.parametrize("name, rows", [
+    ("profile", ["9674,9125,1,main", "549,549,9,step"]),
+    ("blocks", ["9,step", "1,__do_global_dtors_aux", "1,_fini", "1,_init", "1,_start", "1,deregister_tm_clones",
+                "1,frame_dummy", "1,main", "1,register_tm_clones"]),
+])
+def test_a_stored_profile_of_version_1_still_reads(name, rows):
+    """Their tables have only the columns that every profile has. Never remake them."""
+    report = tracer("report", "-d", TOP / f"tests/traces/version-1-{name}", "--format", "csv")
+    assert report.stderr == ""
+    assert report.stdout.splitlines()[1:] == rows

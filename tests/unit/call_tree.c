@@ -75,7 +75,7 @@ static void sample_build_with(struct sample *sample, unsigned seed, size_t depth
 	for (int thread = 0; thread < threads; thread++) {
 		AUTO_VEC event_vec events = { 0 };
 		add_events(sample, &seed, depth, &events);
-		struct event_sink *sink = call_tree_sink(sample->tree, root, &arcs, 1);
+		struct event_sink *sink = call_tree_sink(sample->tree, root, 0, &arcs, 1);
 		for (size_t at = 0, count = 0; at < events.count; at += count) {
 			count = 1 + rand_r(&seed) % 300;
 			count = MIN(count, events.count - at);

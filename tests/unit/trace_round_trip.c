@@ -164,7 +164,7 @@ Test(trace_round_trip, catalog_facts_and_sections)
 	catalog_add_function(catalog,
 			     &(struct function){ .address = 32, .name = "puts", .library = "" });
 	catalog_add_arc(catalog, &(struct arc){ 1, NO_INDEX, 0, true });
-	catalog_add_task(catalog, &(struct task){ 7, 6, 5, 0, 0, true, "before" });
+	catalog_add_task(catalog, &(struct task){ 7, 6, 5, 0, 0, true, "before", 0 });
 	trace_writer_fact(writer, "key", "old");
 	trace_writer_section(writer, "counts", "longer at first", 15);
 	trace_writer_flush(writer);

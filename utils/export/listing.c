@@ -19,6 +19,7 @@ struct listing {
 	bool no_args;
 	uint8_t word_size;
 	struct printer out;
+	uint32_t task;
 	int32_t tid;
 	size_t started_tasks; /* those whose thread has had its line */
 	struct recorded_depths recorded;
@@ -65,7 +66,7 @@ static void write_frame(struct listing *self, struct event event, struct payload
 	const struct catalog *catalog = self->selection->catalog;
 	uint32_t function = catalog->arcs.items[event.arc].function;
 	write_record(self, event, names_function(self->selection->names, function),
-		     catalog_shown_address(catalog, function), depth);
+		     catalog_shown_address(catalog, function, self->task), depth);
 	if (!values.size || self->no_args)
 		return;
 	if (event_opens(event))
@@ -146,6 +147,7 @@ static struct event_sink *open_task(struct walk_visitor *visitor, uint32_t task)
 {
 	struct listing *self = CONTAINER_OF(visitor, struct listing, visitor);
 	start_threads_before(self, task + (size_t)1);
+	self->task = task;
 	return &self->sink;
 }
 

@@ -247,6 +247,15 @@ const struct planned_site *module_site_at(const struct module_plan *plan, uint64
 	return found ? &plan->survey.sites.items[found - continuations->items] : NULL;
 }
 
+/* uftrace knows a function by the return address of the call that is, or would be, its hook. */
+static uint32_t hook_offset(const struct module_plan *plan, const struct site *site, bool is_named)
+{
+	if (site->kind == SITE_HOOK_CALL && plan->hooks.calls_profiler)
+		return (uint32_t)(site->address + site->size - site->function);
+	/* A patched function with no symbol keeps the name that -P and -U know it by. */
+	return is_named ? (uint32_t)(site->address + plan->arch->call_size - site->function) : 0;
+}
+
 bool module_plan_site_function(const struct module_plan *plan, uint64_t continuation,
 			       struct function *out)
 {
@@ -261,6 +270,7 @@ bool module_plan_site_function(const struct module_plan *plan, uint64_t continua
 		struct elf_function function = function_by_index(plan, planned->function);
 
 		describe_function(plan, &function, out);
+		out->hook_offset = hook_offset(plan, site, *function.name);
 		return true;
 	}
 

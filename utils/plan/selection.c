@@ -151,12 +151,36 @@ static bool matches_alias(const struct patch_selection *selection, const struct 
 	return false;
 }
 
-static uint8_t choose_function(const struct patch_selection *selection,
-			       const struct module_plan *plan, const struct elf_function *function,
-			       uint8_t choice)
+/* The names that readers will show. With no symbol, a -pg function is named after its hook. */
+struct shown_names {
+	const struct module_plan *plan;
+	enum demangle_mode mode;
+	bool has_sought_hooks;
+	struct map hook_ends; /* by function */
+};
+
+static char *shown_name(struct shown_names *names, const struct elf_function *function)
 {
-	AUTO_FREE char *name =
-		function_name_to_show(function->name, function->address, selection->style.demangle);
+	if (!*function->name && names->plan->hooks.calls_profiler && !names->has_sought_hooks) {
+		struct site_list calls = { 0 };
+
+		module_find_hook_calls(names->plan, false, &calls);
+		VEC_FOR_EACH (site, &calls.sites)
+			*map_at(&names->hook_ends, site->function) = site->address + site->size;
+		site_list_free(&calls);
+		names->has_sought_hooks = true;
+	}
+	const uint64_t *hook_end = map_find(&names->hook_ends, function->address);
+
+	return function_name_to_show(function->name, hook_end ? *hook_end : function->address,
+				     names->mode);
+}
+
+static uint8_t choose_function(const struct patch_selection *selection, struct shown_names *names,
+			       const struct elf_function *function, uint8_t choice)
+{
+	const struct module_plan *plan = names->plan;
+	AUTO_FREE char *name = shown_name(names, function);
 	struct pattern_subject subject = { .name = name,
 					   .module_path = plan->module.path,
 					   .source_file =
@@ -222,8 +246,11 @@ struct choices patch_selection_choose(const struct patch_selection *selection,
 
 	const struct elf_symbols *symbols = module_code(plan).symbols;
 
+	struct shown_names names = { .plan = plan, .mode = selection->style.demangle };
+
 	VEC_FOR_EACH (function, &symbols->functions)
-		VEC_PUSH(&choices.functions, choose_function(selection, plan, function, initial));
+		VEC_PUSH(&choices.functions, choose_function(selection, &names, function, initial));
+	map_free(&names.hook_ends);
 	return choices;
 }
 
@@ -255,10 +282,11 @@ static void warn_of_rule(const struct patch_selection *selection, const struct p
 			continue;
 
 		const struct elf_symbols *symbols = module_code(plan).symbols;
+		struct shown_names shown = { .plan = plan, .mode = selection->style.demangle };
 
 		VEC_FOR_EACH (function, &symbols->functions)
-			VEC_PUSH(&names, function_name_to_show(function->name, function->address,
-							       selection->style.demangle));
+			VEC_PUSH(&names, shown_name(&shown, function));
+		map_free(&shown.hook_ends);
 	}
 	pattern_warn_unmatched(rule->pattern, rule->unpatches ? "-U" : "-P", &names);
 	VEC_FOR_EACH (name, &names)

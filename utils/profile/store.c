@@ -56,6 +56,7 @@ static const struct column function_columns[] = {
 	COLUMN(OPTIONAL_STRING, function, library),
 	COLUMN(OPTIONAL_STRING, function, source_file),
 	COLUMN(NUMBER, function, source_line),
+	COLUMN(NUMBER, function, hook_offset),
 };
 
 static const struct column stats_columns[] = {
@@ -108,24 +109,25 @@ static const struct column fact_columns[] = {
 /* The order is part of the format: add to the end. The sequences come before all of these. */
 enum table_id { HEADER, MODULES, FUNCTIONS, STATS, CALLS, BLOCKS, BRANCHES, FACTS, TABLE_COUNT };
 
-#define TABLE(type, columns) \
+#define TABLE(type, columns, optional_count) \
 	{ \
-		sizeof(struct type), columns, COUNT_OF(columns) \
+		sizeof(struct type), columns, COUNT_OF(columns), optional_count \
 	}
 
 static const struct table {
 	size_t row_size;
 	const struct column *columns;
 	size_t column_count;
+	size_t optional_count; /* numbers at the end, which read as 0 if a profile lacks them */
 } tables[TABLE_COUNT] = {
-	[HEADER] = TABLE(header, header_columns),
-	[MODULES] = TABLE(module, module_columns),
-	[FUNCTIONS] = TABLE(function, function_columns),
-	[STATS] = TABLE(function_stats, stats_columns),
-	[CALLS] = TABLE(profile_call, call_columns),
-	[BLOCKS] = TABLE(profile_block, block_columns),
-	[BRANCHES] = TABLE(profile_branch, branch_columns),
-	[FACTS] = TABLE(profile_fact, fact_columns),
+	[HEADER] = TABLE(header, header_columns, 0),
+	[MODULES] = TABLE(module, module_columns, 0),
+	[FUNCTIONS] = TABLE(function, function_columns, 1),
+	[STATS] = TABLE(function_stats, stats_columns, 0),
+	[CALLS] = TABLE(profile_call, call_columns, 0),
+	[BLOCKS] = TABLE(profile_block, block_columns, 0),
+	[BRANCHES] = TABLE(profile_branch, branch_columns, 0),
+	[FACTS] = TABLE(profile_fact, fact_columns, 0),
 };
 
 static void put_part(byte_vec *out, byte_vec *part)
@@ -308,8 +310,12 @@ static bool take_table(struct profile *profile, struct cursor *input, enum table
 		if (i < table->column_count)
 			columns[i] = part;
 	}
+	size_t taken_count =
+		(size_t)MIN(MAX(column_count, table->column_count - table->optional_count),
+			    table->column_count);
+
 	for (uint64_t index = 0; index < row_count; index++) {
-		for (size_t i = 0; i < table->column_count; i++)
+		for (size_t i = 0; i < taken_count; i++)
 			if (!take_cell(profile, &columns[i], &table->columns[i],
 				       row + table->columns[i].offset, &values[i]))
 				return false;

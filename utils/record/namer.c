@@ -58,6 +58,8 @@ static uint32_t function_of(struct namer *namer, const struct ring_link *link)
 
 	if (!is_named)
 		function = (struct function){ .address = link->site, .name = "", .file = "" };
+	else if (!link->site_is_thunk)
+		function.hook_offset = (uint32_t)(link->site - function.address);
 	function.module = namer_module(namer, link->site_module, false);
 	return catalog_add_function(namer->catalog, &function);
 }

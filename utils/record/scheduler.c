@@ -43,7 +43,6 @@ struct merger {
 	size_t taken; /* from the front of its queue */
 	uint64_t time; /* of the last that was passed on */
 	bool has_started;
-	bool follows_exec;
 	bool is_off_cpu;
 	bool is_excused;
 };
@@ -212,7 +211,7 @@ static void add_note(struct merger *merger, const struct switch_record *record)
 		catalog_rename_task(merger->catalog, merger->task, record->name);
 	} else {
 		merger->is_off_cpu =
-			record->kind == NOTE_SCHED_OUT || record->kind == NOTE_SCHED_PREEMPTED;
+			record->kind != NOTE_SCHED_IN && record->kind != NOTE_TASK_EXIT;
 	}
 	payload_put_number(note, record->cpu);
 	add(merger, (struct event){ .time = record->time, .kind = EVENT_NOTE },
@@ -236,15 +235,17 @@ static void pass_on(struct merger *merger)
 	event_buffer_clear(out);
 }
 
-/* A task begins with its first event. Of what came before, only an exec's new name matters. */
-static void start(struct merger *merger, uint64_t time)
+/* What came before an exit is of an earlier thread with the same tid. */
+static void add_early_notes(struct merger *merger, uint64_t time)
 {
-	merger->has_started = true;
-	merger->time = time;
+	size_t first = 0;
+
 	for (; has_record_before(merger, time); merger->taken++) {
-		if (merger->follows_exec && next_record(merger)->kind == NOTE_TASK_NAME)
-			add_note(merger, next_record(merger));
+		if (next_record(merger)->kind == NOTE_TASK_EXIT)
+			first = merger->taken + 1;
 	}
+	merger->taken -= MIN(merger->taken - first, EARLY_NOTE_LIMIT);
+	add_notes_before(merger, time);
 }
 
 /* Nearly every batch has no note among its events, and is passed on with no copy. */
@@ -259,7 +260,8 @@ static void consume(struct event_sink *sink, const struct event_batch *batch)
 	if (last > merger->scheduler->known_until)
 		collect(merger->scheduler);
 	if (!merger->has_started) {
-		start(merger, first);
+		merger->has_started = true;
+		add_early_notes(merger, first);
 		pass_on(merger);
 	}
 	if (first >= merger->time && !has_record_before(merger, last)) {
@@ -306,12 +308,18 @@ struct event_sink *scheduler_sink(struct scheduler *scheduler, struct catalog *c
 				   .scheduler = scheduler,
 				   .catalog = catalog,
 				   .task = task,
-				   .thread = thread,
-				   .follows_exec = thread->merger };
+				   .thread = thread };
 	if (thread->merger)
 		thread->merger->thread = NULL;
 	thread->merger = merger;
 	return &merger->sink;
+}
+
+/* Whether its records are worth keeping for a first event that has yet to come. */
+static bool may_yet_start(const struct thread_notes *thread)
+{
+	return thread->queue.count && thread->queue.count <= EARLY_NOTE_LIMIT &&
+	       VEC_LAST(&thread->queue).kind != NOTE_TASK_EXIT;
 }
 
 /* Threads that make no events would otherwise pile up notes. */
@@ -328,6 +336,8 @@ static void sweep(struct scheduler *scheduler, uint64_t before)
 			pass_on(thread->merger);
 			continue;
 		}
+		if (may_yet_start(thread))
+			continue;
 		while (has_record_before(&discarder, before))
 			discarder.taken++;
 		forget_taken(&discarder);

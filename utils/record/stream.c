@@ -132,7 +132,21 @@ static frame_vec *take_fork_stack(struct streams *streams, uint32_t token)
 	return frames;
 }
 
-static bool start_own_task(struct stream *stream, bool gives_up)
+/* A child's return from fork() takes no time: until then it ran only libmcount's code. */
+static uint64_t start_time(const struct ring_owner *owner, const struct ring_cell *cells,
+			   size_t count)
+{
+	for (size_t at = 0; owner->fork_token && at < count;) {
+		struct ring_cell cell = *(const volatile struct ring_cell *)&cells[at];
+
+		if (cell.code % RING_CODE_UNIT <= RING_PAIRED_EXIT)
+			return cell.time;
+		at += 1 + cell.code / RING_CODE_UNIT;
+	}
+	return owner->start_time;
+}
+
+static bool start_own_task(struct stream *stream, uint64_t time, bool gives_up)
 {
 	const struct ring_owner *owner = &stream->owner;
 	frame_vec *inherited = take_fork_stack(stream->streams, owner->fork_token);
@@ -145,7 +159,7 @@ static bool start_own_task(struct stream *stream, bool gives_up)
 				  .parent_pid = owner->parent_pid,
 				  .process = stream->process->index,
 				  .is_forked = owner->is_forked },
-		   owner->start_time, inherited);
+		   time, inherited);
 	free_frames(inherited);
 	return true;
 }
@@ -249,14 +263,14 @@ static bool define_link(struct stream *stream, const void *body, size_t size)
 	__auto_type half = &stream->process->links.halves[link.number >= STUB_COUNT];
 	uint32_t place = link.number % STUB_COUNT,
 		 arc = namer_arc(namer, &link, &stream->process->next_place);
-	uint32_t function = namer->catalog->arcs.items[arc].function;
+	const struct function *function =
+		&namer->catalog->functions.items[namer->catalog->arcs.items[arc].function];
 
 	VEC_RESIZE(half, MAX(half->count, place + 1));
 	half->items[place] = (struct link_meaning){
 		.arc = arc,
 		.kind = (uint8_t)link.kind,
-		.flags = namer->catalog->functions.items[function].library ? FRAME_IS_LIBRARY_CALL :
-									     0,
+		.flags = function->library ? FRAME_IS_LIBRARY_CALL : 0,
 	};
 	return true;
 }
@@ -293,9 +307,11 @@ static bool obey(struct stream *stream, struct ring_cell cell, const void *body,
 		break;
 	case RING_BORROWED:
 		lend(stream, cell.time, (int32_t)cell.slot);
+		call_stack_vfork_returned(&stream->current->stack, cell.time);
 		break;
 	case RING_GIVEN_BACK:
 		give_back(stream);
+		call_stack_vfork_returned(&stream->current->stack, cell.time);
 		break;
 	case RING_ARGUMENTS:
 	case RING_RESULT:
@@ -349,7 +365,8 @@ size_t stream_feed(struct stream *stream, const struct ring_cell *cells, size_t 
 	const size_t batch_size = 512;
 	size_t taken = 0;
 
-	if (!stream->own.sink && !start_own_task(stream, gives_up))
+	if (!stream->own.sink &&
+	    !start_own_task(stream, start_time(&stream->owner, cells, count), gives_up))
 		return 0;
 	take_up_held(stream);
 	while (taken < MIN(count, enough)) {

@@ -39,6 +39,9 @@ union raw_record {
 				char name[TASK_NAME_SIZE];
 			} comm;
 			struct {
+				int32_t pid, parent_pid, tid;
+			} fork;
+			struct {
 				uint64_t id, count;
 			} lost;
 		};
@@ -148,6 +151,10 @@ static void take_record(struct switch_log *log, const union raw_record *raw, uin
 		record.kind = NOTE_TASK_NAME;
 		record.tid = raw->comm.tid; /* one thread may name another */
 		memcpy(record.name, raw->comm.name, sizeof(record.name) - 1);
+		break;
+	case PERF_RECORD_FORK:
+		record.kind = NOTE_TASK_NEW;
+		record.tid = raw->fork.tid; /* the trailer has its parent's */
 		break;
 	case PERF_RECORD_EXIT:
 		record.kind = NOTE_TASK_EXIT;

@@ -14,7 +14,7 @@ struct switch_record {
 	uint64_t time; /* in nanoseconds */
 	int32_t tid;
 	uint16_t cpu;
-	uint8_t kind; /* an enum note_kind, from NOTE_SCHED_OUT to NOTE_TASK_EXIT */
+	uint8_t kind; /* an enum note_kind, for which note_is_from_scheduler() */
 	char name[TASK_NAME_SIZE]; /* for NOTE_TASK_NAME */
 };
 
@@ -24,7 +24,8 @@ struct switch_log;
 
 /*
  * Follows `pid`, or for 0 the children that this thread starts, from their next exec on. Without
- * `wants_switches` it logs only names and exits. NULL, with errno set, if the system forbids it.
+ * `wants_switches` it logs only starts, names and exits. NULL, with errno set, if the system
+ * forbids it.
  */
 struct switch_log *switch_log_open(pid_t pid, int posix_clock, bool wants_switches);
 void switch_log_close(struct switch_log *log);

@@ -10,6 +10,7 @@ struct catalog_state {
 	struct string_map modules; /* identity -> index + 1 */
 	struct map functions; /* hash, or the next free number after it -> index */
 	struct map arcs;
+	struct map placements; /* process and module -> load bias */
 	size_t indexed_modules;
 	VEC(char *) pools;
 	char *pool_next;
@@ -36,10 +37,12 @@ void catalog_free(struct catalog *catalog)
 	VEC_FREE(&catalog->functions);
 	VEC_FREE(&catalog->arcs);
 	VEC_FREE(&catalog->tasks);
+	VEC_FREE(&catalog->placements);
 	VEC_FREE(&catalog->changes);
 	string_map_free(&state->modules);
 	map_free(&state->functions);
 	map_free(&state->arcs);
+	map_free(&state->placements);
 	VEC_FOR_EACH (pool, &state->pools)
 		free(*pool);
 	VEC_FREE(&state->pools);
@@ -198,6 +201,30 @@ uint32_t catalog_add_task(struct catalog *catalog, const struct task *task)
 	copy.name = keep_or_empty(catalog, task->name);
 	VEC_PUSH(&catalog->tasks, copy);
 	return (uint32_t)catalog->tasks.count - 1;
+}
+
+void catalog_place_module(struct catalog *catalog, struct placement placement)
+{
+	struct map *known = &state_of(catalog)->placements;
+	uint64_t key = map_pair(placement.process, placement.module);
+
+	if (placement.load_bias == catalog->modules.items[placement.module].load_bias ||
+	    map_find(known, key))
+		return;
+	*map_at(known, key) = placement.load_bias;
+	VEC_PUSH(&catalog->placements, placement);
+}
+
+uint64_t catalog_shown_address(const struct catalog *catalog, uint32_t function, uint32_t task)
+{
+	const struct function *item = &catalog->functions.items[function];
+	const uint64_t *load_bias = NULL;
+
+	if (task != NO_INDEX)
+		load_bias = map_find(&state_of((struct catalog *)catalog)->placements,
+				     map_pair(catalog->tasks.items[task].process, item->module));
+	return (load_bias ? *load_bias : catalog->modules.items[item->module].load_bias) +
+	       item->address + item->hook_offset;
 }
 
 void catalog_set_source(struct catalog *catalog, uint32_t function, const char *file, uint32_t line)

@@ -28,7 +28,7 @@ struct function {
 	const char *library;
 	const char *source_file; /* where it is defined; NULL if unknown */
 	uint32_t source_line;
-	uint32_t hook_offset; /* in uftrace's traces: of the address that its records have */
+	uint32_t hook_offset; /* to the end of its hook, which is the address that is shown */
 };
 
 /* A function together with the place that called it. */
@@ -51,6 +51,13 @@ struct task {
 	uint64_t session; /* in uftrace's traces: the id that it gave the image */
 };
 
+/* Where a process has a module, if that is not where it was first seen. */
+struct placement {
+	uint32_t process;
+	uint32_t module;
+	uint64_t load_bias;
+};
+
 enum catalog_table { CATALOG_MODULES, CATALOG_FUNCTIONS, CATALOG_ARCS, CATALOG_TASKS };
 
 struct catalog_change {
@@ -63,6 +70,8 @@ struct catalog {
 	VEC(struct function) functions;
 	VEC(struct arc) arcs;
 	VEC(struct task) tasks;
+	VEC(struct placement) placements;
+	bool names_by_loaded_address; /* for functions with no symbol, as uftrace does */
 	VEC(struct catalog_change) changes; /* items altered after they were added */
 };
 
@@ -83,14 +92,11 @@ void catalog_set_source(struct catalog *catalog, uint32_t function, const char *
 			uint32_t line);
 void catalog_rename_task(struct catalog *catalog, uint32_t task, const char *name);
 
-/* Its address in the process where its module was first seen. */
-static inline uint64_t catalog_shown_address(const struct catalog *catalog, uint32_t index)
-{
-	const struct function *function = &catalog->functions.items[index];
+/* Only the first for each process and module counts. */
+void catalog_place_module(struct catalog *catalog, struct placement placement);
 
-	return catalog->modules.items[function->module].load_bias + function->address +
-	       function->hook_offset;
-}
+/* Its address in that task's process, or for NO_INDEX where its module was first seen. */
+uint64_t catalog_shown_address(const struct catalog *catalog, uint32_t function, uint32_t task);
 
 /* A copy that lives as long as the catalog; NULL for NULL. */
 const char *catalog_keep_string(struct catalog *catalog, const char *text);

@@ -37,9 +37,13 @@ void names_free(struct names *names)
 	free(names);
 }
 
-static struct cached_name make_name(const struct function *function, enum demangle_mode mode)
+static struct cached_name make_name(const struct names *names, uint32_t index)
 {
-	char *unescaped = function_name_to_show(function->name, function->address, mode);
+	const struct function *function = &names->catalog->functions.items[index];
+	uint64_t address = names->catalog->names_by_loaded_address ?
+				   catalog_shown_address(names->catalog, index, NO_INDEX) :
+				   function->address + function->hook_offset;
+	char *unescaped = function_name_to_show(function->name, address, names->mode);
 	AUTO_FREE char *shown = text_for_terminal(unescaped);
 
 	return (struct cached_name){ unescaped,
@@ -53,7 +57,7 @@ static const struct cached_name *cached(struct names *names, uint32_t function)
 	struct cached_name *name = &names->cache.items[function];
 
 	if (UNLIKELY(!name->shown))
-		*name = make_name(&names->catalog->functions.items[function], names->mode);
+		*name = make_name(names, function);
 	return name;
 }
 

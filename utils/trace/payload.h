@@ -75,6 +75,9 @@ static inline bool note_is_from_scheduler(enum note_kind kind)
 	       kind == NOTE_TASK_NEW;
 }
 
+/* A trace keeps up to this many of the scheduler's notes from before a task's first event. */
+#define EARLY_NOTE_LIMIT 1024
+
 static inline bool note_has_counters(enum note_kind kind)
 {
 	return kind >= NOTE_READ_STATM && kind <= NOTE_DIFF_PAGE_FAULT;

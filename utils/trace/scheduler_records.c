@@ -60,10 +60,12 @@ static void gather_notes(struct trace *trace, scheduler_record_vec *out)
 				     .catalog = trace->catalog,
 				     .records = out };
 	bool schedule_as_calls = trace->schedule_as_calls;
+	bool wants_outer_notes = trace->wants_outer_notes;
 
 	trace->schedule_as_calls = false;
+	trace->wants_outer_notes = true;
 	trace_walk(trace, &(struct walk_options){ 0 }, &gatherer.visitor);
-
+	trace->wants_outer_notes = wants_outer_notes;
 	trace->schedule_as_calls = schedule_as_calls;
 }
 

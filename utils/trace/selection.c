@@ -105,6 +105,7 @@ struct error *selection_open(const char *directory, const struct selection_optio
 	TRY(flags & SELECT_FOLLOW ? trace_open_to_follow(directory, &selection->trace) :
 				    trace_open(directory, &selection->trace));
 	TRY(trace_require_calls(selection->trace, command));
+	TRY(trace_refuse_empty(selection->trace));
 	if (options->symbol_directory)
 		TRY(catalog_take_symbols_from(selection->trace->catalog,
 					      options->symbol_directory));

@@ -199,6 +199,16 @@ struct error *trace_require_calls(const struct trace *trace, const char *command
 		command, trace->path, trace_mode_name(trace->mode));
 }
 
+struct error *trace_refuse_empty(const struct trace *trace)
+{
+	if (trace->catalog->functions.count || trace->state != TRACE_WHOLE)
+		return NULL;
+	struct error *error = error_new("%s holds no calls; " HOW_TO_GET_CALLS, trace->path);
+
+	error->exit_status = EXIT_NO_TRACE;
+	return error;
+}
+
 bool trace_is_from_uftrace(const struct trace *trace)
 {
 	return trace->is_from_uftrace;

@@ -14,6 +14,8 @@
 #define NOTE_FILE "note.txt"
 #define EXTERNAL_FILE "extern.dat"
 
+#define HOW_TO_GET_CALLS "record with looser filters, or with -P . to patch the program"
+
 enum trace_state {
 	TRACE_WHOLE,
 	TRACE_GROWING, /* its recorder is still running */
@@ -23,7 +25,7 @@ enum trace_state {
 struct task_summary {
 	uint64_t first_ns; /* of its first and last events; 0 if it has none */
 	uint64_t last_ns;
-	uint64_t born_ns; /* of a scheduler event before first_ns, if the trace keeps any; else 0 */
+	uint64_t born_ns; /* of its first scheduler event, if that is before first_ns; else 0 */
 	uint64_t events;
 	uint64_t calls;
 	uint64_t bytes; /* that its events take on disk */
@@ -50,6 +52,8 @@ enum trace_state trace_state(const struct trace *trace);
 enum trace_mode trace_mode(const struct trace *trace);
 /* Fails, naming the mode to record with, unless the mode is TRACE_MODE_TRACE. */
 struct error *trace_require_calls(const struct trace *trace, const char *command);
+/* Fails, as uftrace does, if the program ended with no traced call. Filtered calls count. */
+struct error *trace_refuse_empty(const struct trace *trace);
 bool trace_is_from_uftrace(const struct trace *trace);
 /* If not, the times of events only put them in order. */
 bool trace_has_times(const struct trace *trace);
@@ -67,8 +71,8 @@ bool trace_has_section(const struct trace *trace, const char *name);
 struct error *trace_read_section(const struct trace *trace, const char *name, byte_vec *out);
 
 /*
- * Makes later walks of uftrace's trace give the scheduler's notes from outside any call too. They
- * may lie outside their task's summary.
+ * Makes later walks give all the scheduler's notes from outside any call, even those that lie
+ * outside their task's summary.
  */
 void trace_keep_outer_notes(struct trace *trace);
 

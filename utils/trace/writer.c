@@ -10,6 +10,7 @@
 #include "utils/trace/format/directory.h"
 #include "utils/trace/format/encoder.h"
 #include "utils/trace/format/window.h"
+#include "utils/trace/payload.h"
 
 /* Longer chunks compress better. With many tasks alive, shorter ones keep memory in bounds. */
 #define CHUNK_EVENTS (32 * KIB)
@@ -23,6 +24,7 @@ struct task_writer {
 	struct trace_writer *writer;
 	LIST_ENTRY(task_writer) link;
 	uint32_t task;
+	uint32_t early_room; /* for more early notes; 0 after any other event */
 	bool was_busy; /* since the last flush */
 	struct encoder encoder;
 };
@@ -32,6 +34,7 @@ struct trace_writer {
 	const struct catalog *catalog;
 	size_t items_written[CATALOG_TASKS + 1];
 	size_t changes_written;
+	size_t placements_written;
 	LIST_HEAD(, task_writer) tasks;
 	size_t task_count;
 	struct string_map sections; /* in the order of their files */
@@ -82,6 +85,11 @@ static void write_catalog(struct trace_writer *writer)
 		record_put_item(&files->records, catalog, change.table, change.index, false);
 		files_records_added(files);
 	}
+	while (writer->placements_written < catalog->placements.count) {
+		record_put_placement(&files->records,
+				     &catalog->placements.items[writer->placements_written++]);
+		files_records_added(files);
+	}
 }
 
 static void seal_chunk(struct task_writer *task)
@@ -98,6 +106,40 @@ static void seal_chunk(struct task_writer *task)
 		files_add_chunk(&writer->files, entry, writer->body.items, writer->body.count);
 }
 
+static bool is_early_note(const struct event_batch *batch, struct event event)
+{
+	if (event.kind != EVENT_NOTE)
+		return false;
+	enum note_kind kind = note_kind_of(event_payload(batch, event));
+
+	return note_is_from_scheduler(kind) && kind != NOTE_TASK_EXIT;
+}
+
+/* They stay out of the chunks, so that a task's time begins with its first call. Gives how many. */
+static size_t write_early_notes(struct task_writer *task, const struct event_batch *batch)
+{
+	struct trace_files *files = &task->writer->files;
+	size_t done = 0;
+
+	for (; done < batch->count && task->early_room && is_early_note(batch, batch->events[done]);
+	     done++, task->early_room--) {
+		struct payload note = event_payload(batch, batch->events[done]);
+
+		write_catalog(task->writer);
+		size_t record = record_begin(&files->records, RECORD_EARLY_NOTE);
+
+		bytes_put_uleb(&files->records, task->task);
+		bytes_put_uleb(&files->records, batch->events[done].time);
+		bytes_put_uleb(&files->records, note.size);
+		VEC_APPEND(&files->records, note.bytes, note.size);
+		record_end(&files->records, record);
+		files_records_added(files);
+	}
+	if (done < batch->count)
+		task->early_room = 0;
+	return done;
+}
+
 static void consume(struct event_sink *sink, const struct event_batch *batch)
 {
 	struct task_writer *task = CONTAINER_OF(sink, struct task_writer, sink);
@@ -106,7 +148,8 @@ static void consume(struct event_sink *sink, const struct event_batch *batch)
 			   writer->window_events);
 
 	task->was_busy = true;
-	for (size_t done = 0; done < batch->count && !writer->files.error;) {
+	for (size_t done = write_early_notes(task, batch);
+	     done < batch->count && !writer->files.error;) {
 		done += encoder_add(&task->encoder, batch, done, limit);
 		if (encoder_is_full(&task->encoder, limit))
 			seal_chunk(task);
@@ -137,8 +180,10 @@ struct event_sink *trace_writer_task_sink(struct trace_writer *writer, uint32_t 
 {
 	struct task_writer *added = NEW(struct task_writer);
 
-	*added =
-		(struct task_writer){ .sink = { consume, finish }, .writer = writer, .task = task };
+	*added = (struct task_writer){ .sink = { consume, finish },
+				       .writer = writer,
+				       .task = task,
+				       .early_room = EARLY_NOTE_LIMIT };
 	LIST_INSERT_HEAD(&writer->tasks, added, link);
 	writer->task_count++;
 	return &added->sink;

@@ -20,6 +20,7 @@ struct tree_sink {
 	struct event_sink sink;
 	struct call_tree *tree;
 	struct arc_labels *arcs;
+	uint32_t task;
 	uint64_t weight;
 	u32_vec stack; /* of nodes, from the root; a hidden frame has its caller's */
 	VEC(struct frame_times) times; /* room for one beside each of those */
@@ -28,8 +29,10 @@ struct tree_sink {
 void arc_labels_init(struct arc_labels *arcs, struct labels *labels, const struct catalog *catalog,
 		     struct names *names)
 {
-	*arcs = (struct arc_labels){ labels, catalog, names,
-				     NEW_ARRAY(uint32_t, catalog->arcs.count) };
+	*arcs = (struct arc_labels){ .labels = labels,
+				     .catalog = catalog,
+				     .names = names,
+				     .by_arc = NEW_ARRAY(uint32_t, catalog->arcs.count) };
 	for (size_t arc = 0; arc < catalog->arcs.count; arc++)
 		arcs->by_arc[arc] = NO_INDEX;
 }
@@ -37,6 +40,7 @@ void arc_labels_init(struct arc_labels *arcs, struct labels *labels, const struc
 void arc_labels_free(struct arc_labels *arcs)
 {
 	free(arcs->by_arc);
+	map_free(&arcs->variants);
 }
 
 static __attribute__((noinline)) void label_arc(struct arc_labels *arcs, uint32_t arc)
@@ -64,6 +68,21 @@ static uint32_t search(struct tree_sink *self, uint32_t caller, const uint32_t *
 	uint32_t node = call_tree_child(tree, caller, label);
 	tree->nodes.items[previous].successor = node;
 	return node;
+}
+
+static __attribute__((noinline)) uint32_t variant_of(const struct tree_sink *self, uint32_t arc)
+{
+	struct arc_labels *arcs = self->arcs;
+	const struct catalog *catalog = arcs->catalog;
+	uint32_t function = catalog->arcs.items[arc].function;
+	uint64_t *variant = map_at(&arcs->variants,
+				   map_pair(catalog->tasks.items[self->task].process, function));
+	if (!*variant)
+		*variant = 1 +
+			   labels_add_variant(arcs->labels, arcs->by_arc[arc],
+					      &catalog->functions.items[function],
+					      catalog_shown_address(catalog, function, self->task));
+	return *variant;
 }
 
 static inline void close_times(struct tree_sink *self, struct frame_times *frame, uint32_t node,
@@ -107,6 +126,9 @@ add_events(struct tree_sink *self, const struct event_batch *batch, unsigned det
 			if (UNLIKELY(nodes[node].label != by_arc[event->arc])) {
 				node = search(self, *top, guess, event->arc);
 				nodes = self->tree->nodes.items;
+				if (details & DETAIL_VARIANT && !self->tree->variants.items[node])
+					self->tree->variants.items[node] =
+						variant_of(self, event->arc);
 			}
 			*++top = node;
 			nodes[node].total_ns -= event->time * weight;
@@ -152,13 +174,15 @@ static void finish(struct event_sink *sink)
 	free(self);
 }
 
-struct event_sink *call_tree_sink(struct call_tree *tree, uint32_t root, struct arc_labels *arcs,
-				  uint64_t weight)
+struct event_sink *call_tree_sink(struct call_tree *tree, uint32_t root, uint32_t task,
+				  struct arc_labels *arcs, uint64_t weight)
 {
 	struct tree_sink *self = NEW(struct tree_sink);
-	*self = (struct tree_sink){
-		.sink = { consume, finish }, .tree = tree, .arcs = arcs, .weight = weight
-	};
+	*self = (struct tree_sink){ .sink = { consume, finish },
+				    .tree = tree,
+				    .arcs = arcs,
+				    .task = task,
+				    .weight = weight };
 	VEC_PUSH(&self->stack, root);
 	VEC_PUSH(&self->times, { 0 });
 	return &self->sink;

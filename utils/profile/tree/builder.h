@@ -12,6 +12,7 @@ struct arc_labels {
 	const struct catalog *catalog;
 	struct names *names;
 	uint32_t *by_arc; /* NO_INDEX until asked */
+	struct map variants; /* process and function -> variant + 1 */
 };
 
 void arc_labels_init(struct arc_labels *arcs, struct labels *labels, const struct catalog *catalog,
@@ -23,5 +24,5 @@ uint32_t arc_label(struct arc_labels *arcs, uint32_t arc);
  * A sink that adds a task's calls below `root`, as if they had happened `weight` times. The time of
  * a frame of HIDDEN_ARC is nobody's self time.
  */
-struct event_sink *call_tree_sink(struct call_tree *tree, uint32_t root, struct arc_labels *arcs,
-				  uint64_t weight);
+struct event_sink *call_tree_sink(struct call_tree *tree, uint32_t root, uint32_t task,
+				  struct arc_labels *arcs, uint64_t weight);

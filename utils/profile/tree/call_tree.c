@@ -20,6 +20,8 @@ static void extend_details(struct call_tree *tree)
 		VEC_PUSH(&tree->extremes, NO_EXTREMES);
 	while (tree->details & DETAIL_FIRST && tree->first_ns.count < count)
 		VEC_PUSH(&tree->first_ns, UINT64_MAX);
+	while (tree->details & DETAIL_VARIANT && tree->variants.count < count)
+		VEC_PUSH(&tree->variants, 0);
 }
 
 static inline uint32_t add_node(struct call_tree *tree, uint32_t label)
@@ -56,6 +58,7 @@ void call_tree_free(struct call_tree *tree)
 	VEC_FREE(&tree->self_ns);
 	VEC_FREE(&tree->extremes);
 	VEC_FREE(&tree->first_ns);
+	VEC_FREE(&tree->variants);
 	map_free(&tree->wide_children);
 	free(tree);
 }

@@ -39,14 +39,16 @@ enum call_detail {
 	DETAIL_EXTREMES = 2, /* needs DETAIL_SELF */
 	/* Needed unless nodes are added in the order of their first calls, as one thread's are. */
 	DETAIL_FIRST = 4,
+	DETAIL_VARIANT = 8, /* which of the functions that share its label: see labels.h */
 };
 
 struct call_tree {
 	VEC(struct call_node) nodes; /* from reallocate_pages() */
-	unsigned details; /* which of the next three arrays are kept, each by node */
+	unsigned details; /* which of the next four arrays are kept, each by node */
 	u64_vec self_ns;
 	VEC(struct call_extremes) extremes;
 	u64_vec first_ns; /* when it was first entered */
+	u32_vec variants; /* that of its first call, + 1 */
 	struct map wide_children; /* parent and label -> child, where a list would be slow */
 };
 

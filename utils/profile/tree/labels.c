@@ -26,11 +26,24 @@ uint32_t labels_add_function(struct labels *labels, const char *name, const stru
 		.source_file = first->source_file ? text_for_terminal(first->source_file) : NULL,
 		.source_line = first->source_line,
 		.size = first->size,
-		.address = catalog_shown_address(catalog, function),
+		.address = catalog_shown_address(catalog, function, NO_INDEX),
 		.in_program = module->is_executable && !first->library,
 	};
 	entry->value = 1 + add_label(labels, label, module->path);
 	return entry->value - 1;
+}
+
+uint32_t labels_add_variant(struct labels *labels, uint32_t label, const struct function *function,
+			    uint64_t address)
+{
+	struct label variant = labels->all.items[label];
+	variant.source_file =
+		function->source_file ? text_for_terminal(function->source_file) : NULL;
+	variant.source_line = function->source_line;
+	variant.size = function->size;
+	variant.address = address;
+	VEC_PUSH(&labels->variants, variant);
+	return labels->variants.count - 1;
 }
 
 uint32_t labels_add_program(struct labels *labels, const char *path)
@@ -55,6 +68,9 @@ void labels_free(struct labels *labels)
 		free(label->source_file);
 	}
 	VEC_FREE(&labels->all);
+	VEC_FOR_EACH (variant, &labels->variants)
+		free(variant->source_file);
+	VEC_FREE(&labels->variants);
 	string_map_free(&labels->by_name);
 	string_map_free(&labels->modules);
 }

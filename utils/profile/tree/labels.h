@@ -22,6 +22,8 @@ struct label {
 
 struct labels {
 	VEC(struct label) all;
+	/* Labels of single functions at single addresses. They borrow the shared label's name. */
+	VEC(struct label) variants;
 	struct string_map by_name; /* -> label + 1 */
 	struct string_map modules; /* the keys are their paths */
 };
@@ -29,6 +31,9 @@ struct labels {
 /* `name` is the function's displayed name, from names_function(). */
 uint32_t labels_add_function(struct labels *labels, const char *name, const struct catalog *catalog,
 			     uint32_t function);
+/* `label` is the one that the function shares. Gives an index into `variants`. */
+uint32_t labels_add_variant(struct labels *labels, uint32_t label, const struct function *function,
+			    uint64_t address);
 /* A label of its own for the root of a tree, named after the program's file. */
 uint32_t labels_add_program(struct labels *labels, const char *path);
 /* The function with that displayed name, or NO_INDEX. */

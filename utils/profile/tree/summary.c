@@ -66,8 +66,8 @@ static uint32_t *assign_roots(struct call_summary *summary, const struct trace *
 	AUTO_MAP struct map by_image = { 0 }; /* pid and executable -> the latest such root */
 	for (size_t index = 0; index < catalog->tasks.count; index++) {
 		const struct task *task = &catalog->tasks.items[index];
-		uint64_t *root = map_at(&by_process, task->process);
-		if (!*root && task->is_forked)
+		uint64_t *root = map_at(&by_process, task->session ?: task->process);
+		if (!*root && task->is_forked && !task->session)
 			*root = *map_at(&by_image, map_pair(task->parent_pid, task->executable));
 		if (!*root)
 			*root = root_for(summary, catalog->modules.items[task->executable].path,
@@ -82,7 +82,7 @@ static struct event_sink *open_task(struct walk_visitor *visitor, uint32_t task)
 {
 	struct trace_adder *self = CONTAINER_OF(visitor, struct trace_adder, visitor);
 	self->summary->thread_count++;
-	return call_tree_sink(self->summary->tree, self->root_of_task[task], &self->arcs,
+	return call_tree_sink(self->summary->tree, self->root_of_task[task], task, &self->arcs,
 			      self->weight);
 }
 

@@ -59,6 +59,15 @@ void call_summary_find_calls(const struct call_summary *summary, uint32_t root, 
 /* A new tree with that function as its root. `calls` is not empty. */
 struct call_tree *call_summary_callees(const struct call_summary *summary, const u32_vec *calls);
 
+/* That of the very function that was called, if the tree keeps it. */
+static inline const struct label *call_node_label(const struct call_tree *tree, uint32_t node,
+						  const struct labels *labels)
+{
+	uint32_t variant = tree->details & DETAIL_VARIANT ? tree->variants.items[node] : 0;
+	return variant ? &labels->variants.items[variant - 1] :
+			 &labels->all.items[tree->nodes.items[node].label];
+}
+
 /* The name of the first root. */
 static inline const char *call_summary_title(const struct call_summary *summary)
 {

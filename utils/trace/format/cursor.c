@@ -19,6 +19,7 @@ struct chunk_cursor {
 	struct walk_limits limits;
 	struct list_position position;
 	struct chunk_page page;
+	bool owes_early_notes;
 	bool has_started;
 	uint64_t last_ns; /* of the events given */
 	bool is_in_gap; /* damaged chunks in a row make one gap */
@@ -192,11 +193,24 @@ static bool start_next_chunk(struct chunk_cursor *cursor)
 	return true;
 }
 
+static void give_early_notes(struct chunk_cursor *cursor)
+{
+	struct event_batch notes =
+		event_buffer_batch(&cursor->reader->early_notes.items[cursor->task]);
+
+	event_buffer_add_batch(&cursor->made_up, &notes);
+	VEC_FOR_EACH (note, &cursor->made_up.events)
+		note->time = cursor->last_ns = MAX(ns_at(cursor, note->time), cursor->last_ns);
+	cursor->owes_early_notes = false;
+}
+
 static bool read_batch(struct event_cursor *base, struct event_batch *batch)
 {
 	struct chunk_cursor *cursor = CONTAINER_OF(base, struct chunk_cursor, cursor);
 
 	event_buffer_clear(&cursor->made_up);
+	if (UNLIKELY(cursor->owes_early_notes))
+		give_early_notes(cursor);
 	while (!cursor->made_up.events.count) {
 		*batch =
 			decoder_next(&cursor->decoder, &cursor->stack, cursor->last_ns, base->lent);
@@ -244,6 +258,7 @@ struct event_cursor *reader_open_cursor(struct trace_source *source, uint32_t ta
 	cursor->reader = CONTAINER_OF(source, struct reader, source);
 	cursor->task = task;
 	cursor->limits = *limits;
+	cursor->owes_early_notes = cursor->reader->trace->wants_outer_notes;
 	if (limits->from_ns)
 		cursor->position.next = find_start(cursor);
 	VEC_PUSH(&cursor->stack, NO_INDEX);

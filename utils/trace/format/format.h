@@ -36,6 +36,8 @@ enum record_type {
 	RECORD_SECTION,
 	RECORD_SNAPSHOTS,
 	RECORD_END,
+	RECORD_PLACEMENT,
+	RECORD_EARLY_NOTE,
 };
 
 /* The same moment on the recorder's counter and on CLOCK_MONOTONIC. */

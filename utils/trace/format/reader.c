@@ -7,6 +7,7 @@
 #include "utils/base/log.h"
 #include "utils/trace/format/directory.h"
 #include "utils/trace/format/records.h"
+#include "utils/trace/payload.h"
 
 /* Which of a block's records to take. */
 enum { TAKE_CHUNKS = 1, TAKE_OTHERS = 2 };
@@ -34,7 +35,24 @@ static bool take_item(struct reader *reader, enum catalog_table table, struct cu
 	if (!record_take_item(fields, table, trace->catalog))
 		return false;
 	VEC_RESIZE(&reader->lists, trace->catalog->tasks.count);
+	VEC_RESIZE(&reader->early_notes, trace->catalog->tasks.count);
 	VEC_RESIZE(&trace->summaries, trace->catalog->tasks.count);
+	return true;
+}
+
+static bool take_early_note(struct reader *reader, struct cursor *fields)
+{
+	uint64_t task = cursor_uleb(fields), ticks = cursor_uleb(fields),
+		 size = cursor_uleb(fields);
+	const uint8_t *note = cursor_bytes(fields, size);
+
+	if (fields->failed || !size || task >= reader->early_notes.count ||
+	    reader->early_notes.items[task].events.count == EARLY_NOTE_LIMIT)
+		return false;
+	event_buffer_add(&reader->early_notes.items[task],
+			 (struct event){ .time = ticks, .kind = EVENT_NOTE },
+			 (struct payload){ note, (size_t)size });
+	reader->trace->has_notes = true;
 	return true;
 }
 
@@ -67,6 +85,10 @@ static bool take_record(struct reader *reader, uint64_t type, struct cursor *fie
 		return take_item(reader, (enum catalog_table)(type - RECORD_MODULE), fields);
 	case RECORD_CHUNK:
 		return take_chunk_entry(reader, fields);
+	case RECORD_PLACEMENT:
+		return record_take_placement(fields, trace->catalog);
+	case RECORD_EARLY_NOTE:
+		return take_early_note(reader, fields);
 	case RECORD_FACT:
 	case RECORD_GAP:
 	case RECORD_SECTION:
@@ -193,13 +215,18 @@ static void summarize_tasks(struct reader *reader)
 	trace->has_times = reader->clock.count;
 	for (uint32_t task = 0; task < reader->lists.count; task++) {
 		struct chunk_totals totals = totals_of(reader, task);
+		const struct event_buffer *early = &reader->early_notes.items[task];
 
+		if (early->events.count)
+			trace->summaries.items[task].born_ns =
+				clock_ns(&reader->clock, early->events.items[0].time);
 		if (!totals.chunks)
 			continue;
 		trace->has_notes |= totals.flags & CHUNK_HAS_NOTES;
 		trace->summaries.items[task] = (struct task_summary){
 			.first_ns = clock_ns(&reader->clock, totals.first_ticks),
 			.last_ns = clock_ns(&reader->clock, totals.last_ticks),
+			.born_ns = trace->summaries.items[task].born_ns,
 			.events = totals.events,
 			.calls = totals.calls,
 			.bytes = totals.bytes,
@@ -243,6 +270,9 @@ static void close_reader(struct trace_source *source)
 	VEC_FOR_EACH (list, &reader->lists)
 		chunk_list_free(list);
 	VEC_FREE(&reader->lists);
+	VEC_FOR_EACH (notes, &reader->early_notes)
+		event_buffer_free(notes);
+	VEC_FREE(&reader->early_notes);
 	VEC_FREE(&reader->clock);
 	VEC_FREE(&reader->block);
 	codec_free(&reader->codec);

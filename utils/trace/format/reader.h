@@ -1,6 +1,7 @@
 /* Reads a trace of our own format: reader.c loads the meta file, and cursor.c reads chunks. */
 #pragma once
 
+#include "utils/trace/event_buffer.h"
 #include "utils/trace/format/clock.h"
 #include "utils/trace/format/index.h"
 #include "utils/trace/source.h"
@@ -15,6 +16,7 @@ struct reader {
 	clock_points clock;
 	struct index *index; /* NULL if the chunks are listed in memory instead */
 	VEC(struct chunk_list) lists; /* by task */
+	VEC(struct event_buffer) early_notes; /* likewise, with times in ticks */
 	struct codec codec;
 	byte_vec block;
 };

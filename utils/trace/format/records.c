@@ -1,7 +1,7 @@
 #include "utils/trace/format/records.h"
 
 enum { MODULE_HAS_BUILD_ID = 1, MODULE_IS_EXECUTABLE = 2 };
-enum { FUNCTION_IS_LIBRARY_CALL = 1, FUNCTION_HAS_SOURCE = 2 };
+enum { FUNCTION_IS_LIBRARY_CALL = 1, FUNCTION_HAS_SOURCE = 2, FUNCTION_HAS_HOOK_OFFSET = 4 };
 enum { ARC_IS_TAIL_CALL = 1 };
 enum { TASK_IS_FORKED = 1 };
 
@@ -52,7 +52,8 @@ static void put_module(byte_vec *out, const struct module *module)
 static void put_function(byte_vec *out, const struct function *function)
 {
 	bytes_put_uleb(out, (function->library ? FUNCTION_IS_LIBRARY_CALL : 0) |
-				    (function->source_file ? FUNCTION_HAS_SOURCE : 0));
+				    (function->source_file ? FUNCTION_HAS_SOURCE : 0) |
+				    (function->hook_offset ? FUNCTION_HAS_HOOK_OFFSET : 0));
 	bytes_put_uleb(out, function->module);
 	bytes_put_uleb(out, function->address);
 	bytes_put_uleb(out, function->size);
@@ -64,6 +65,8 @@ static void put_function(byte_vec *out, const struct function *function)
 		bytes_put_string(out, function->source_file);
 		bytes_put_uleb(out, function->source_line);
 	}
+	if (function->hook_offset)
+		bytes_put_uleb(out, function->hook_offset);
 }
 
 static void put_arc(byte_vec *out, const struct arc *arc)
@@ -154,6 +157,8 @@ static struct function take_function(struct cursor *in, struct catalog *catalog)
 		function.source_file = take_string(in, catalog);
 		function.source_line = take_u32(in);
 	}
+	if (flags & FUNCTION_HAS_HOOK_OFFSET)
+		function.hook_offset = take_u32(in);
 	return function;
 }
 
@@ -205,6 +210,27 @@ bool record_take_item(struct cursor *fields, enum catalog_table table, struct ca
 		TAKE_ITEM(fields, &catalog->tasks, take_task(fields, catalog));
 		break;
 	}
+	return !fields->failed;
+}
+
+void record_put_placement(byte_vec *out, const struct placement *placement)
+{
+	size_t start = record_begin(out, RECORD_PLACEMENT);
+
+	bytes_put_uleb(out, placement->process);
+	bytes_put_uleb(out, placement->module);
+	bytes_put_uleb(out, placement->load_bias);
+	record_end(out, start);
+}
+
+bool record_take_placement(struct cursor *fields, struct catalog *catalog)
+{
+	struct placement placement = { .process = take_u32(fields) };
+
+	placement.module = take_below(fields, catalog->modules.count);
+	placement.load_bias = cursor_uleb(fields);
+	if (!fields->failed)
+		catalog_place_module(catalog, placement);
 	return !fields->failed;
 }
 

@@ -20,6 +20,9 @@ void record_put_item(byte_vec *out, const struct catalog *catalog, enum catalog_
 /* Adds or replaces the item. False if it is malformed or refers to one that does not exist. */
 bool record_take_item(struct cursor *fields, enum catalog_table table, struct catalog *catalog);
 
+void record_put_placement(byte_vec *out, const struct placement *placement);
+bool record_take_placement(struct cursor *fields, struct catalog *catalog);
+
 /* Offset and time are stored as distances from `previous`, which may be zeroed. */
 void chunk_entry_put(byte_vec *out, const struct chunk_entry *entry,
 		     const struct chunk_entry *previous);

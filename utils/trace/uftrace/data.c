@@ -49,6 +49,7 @@ struct error *uftrace_load(struct trace *trace)
 	data->trace = trace;
 	trace->source = &data->source;
 	trace->is_from_uftrace = trace->has_times = true;
+	trace->catalog->names_by_loaded_address = true;
 	TRY(uf_load_info(data));
 	data->arguments = uf_arguments_new(data);
 	uf_load_perf(data);

@@ -227,6 +227,25 @@ static void add_tasks(const struct family *family, const struct thread *thread)
 	}
 }
 
+/* Last, since a module enters the catalog only with its first call. */
+static void place_modules(struct uf_data *data)
+{
+	struct catalog *catalog = data->trace->catalog;
+
+	for (size_t task = 0; task < data->tasks.count; task++) {
+		VEC_FOR_EACH (mapping, &data->tasks.items[task].session->mappings) {
+			const struct uf_module *module = mapping->module;
+
+			if (module->index != NO_INDEX)
+				catalog_place_module(
+					catalog,
+					(struct placement){ catalog->tasks.items[task].process,
+							    module->index,
+							    mapping->start - module->elf_start });
+		}
+	}
+}
+
 struct error *uf_load_tasks(struct uf_data *data)
 {
 	AUTO_TEXT_FILE struct text_file file = { 0 };
@@ -240,6 +259,7 @@ struct error *uf_load_tasks(struct uf_data *data)
 	}
 	VEC_FOR_EACH (thread, &family.threads)
 		add_tasks(&family, thread);
+	place_modules(data);
 	VEC_FREE(&family.images);
 	VEC_FREE(&family.threads);
 	map_free(&family.first_image);

@@ -167,13 +167,6 @@ static void take_turn(struct merge *merge)
 	sift_down(merge, last);
 }
 
-static uint64_t first_turn_ns(const struct trace *trace, uint32_t task)
-{
-	const struct task_summary *summary = &trace->summaries.items[task];
-
-	return trace->wants_outer_notes && summary->born_ns ? summary->born_ns : summary->first_ns;
-}
-
 /* Merges all that the trace holds by now. */
 static void merge_instalment(struct merge *merge)
 {
@@ -183,7 +176,7 @@ static void merge_instalment(struct merge *merge)
 	for (uint32_t task = 0; task < merge->slots.count; task++) {
 		if (!merge->slots.items[task].is_over &&
 		    task_is_within(trace, task, &merge->options->limits))
-			VEC_PUSH(&merge->heap, { first_turn_ns(trace, task), task });
+			VEC_PUSH(&merge->heap, { task_start_ns(trace, task), task });
 	}
 	/* A sorted array is a heap. */
 	VEC_SORT(&merge->heap, compare_turns);

@@ -11,6 +11,8 @@ struct task_reader {
 	bool is_plain; /* the next batch will reach the last sink as it is, if it has no payloads */
 };
 
+/* When its first event is, of those that walks give. */
+uint64_t task_start_ns(const struct trace *trace, uint32_t task);
 /* Whether the task may have events within the limits. */
 bool task_is_within(const struct trace *trace, uint32_t task, const struct walk_limits *limits);
 /* The reader must stay where it is until it is closed. */

@@ -15,6 +15,13 @@ bool walk_limits_have_time(const struct walk_limits *limits, uint64_t ns)
 	return ns >= limits->from_ns && (!limits->to_ns || ns <= limits->to_ns);
 }
 
+uint64_t task_start_ns(const struct trace *trace, uint32_t task)
+{
+	const struct task_summary *summary = &trace->summaries.items[task];
+
+	return trace->wants_outer_notes && summary->born_ns ? summary->born_ns : summary->first_ns;
+}
+
 bool task_is_within(const struct trace *trace, uint32_t task, const struct walk_limits *limits)
 {
 	const struct task_summary *summary = &trace->summaries.items[task];
@@ -22,7 +29,7 @@ bool task_is_within(const struct trace *trace, uint32_t task, const struct walk_
 	return walk_limits_have_thread(limits, trace->catalog->tasks.items[task].tid) &&
 	       summary->events && summary->last_ns >= limits->from_ns &&
 	       (!limits->to_ns ||
-		(summary->first_ns <= limits->to_ns && limits->from_ns <= limits->to_ns));
+		(task_start_ns(trace, task) <= limits->to_ns && limits->from_ns <= limits->to_ns));
 }
 
 void task_reader_open(struct task_reader *reader, struct trace *trace, uint32_t task,

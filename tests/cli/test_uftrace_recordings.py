@@ -1,0 +1,69 @@
+"""Each tool records the same run, and replays what it recorded."""
+
+import re
+
+import pytest
+from support import build_text, refusal, run, tracer
+
+
+def shape(replay):
+    """Which lines have a duration, and their text."""
+    return [(bool(time.strip()), text) for time, text in re.findall(r"^(.{11}) \[ *\d+\] \| (.*)", replay, re.M)]
+
+
+def both_replays(program):
+    tracer("record", program)
+    run("uftrace", "record", "--no-event", program)
+    return shape(tracer("replay").stdout), shape(run("uftrace", "replay").stdout)
+
+
+def test_a_child_s_return_from_fork_takes_no_time():
+    ours, theirs = both_replays(build_text("""
+        #include <sys/wait.h>
+        #include <unistd.h>
+        int main() { if (fork()) wait(0); }""", "-pg"))
+    assert ours.count((False, "  } /* fork */")) == theirs.count((False, "  } /* fork */")) == 1
+
+
+def test_vfork_lasts_until_the_child_is_done():
+    ours, theirs = both_replays(build_text("""
+        #include <unistd.h>
+        void work(void) {}
+        int main() { if (!vfork()) { work(); _exit(0); } }""", "-pg"))
+    ours.remove((False, "  _exit() {"))  # uftrace loses it
+    assert ours == theirs and (True, "  work();") in ours
+
+
+@pytest.mark.parametrize("command", ["replay", "report", "graph", "dump"])
+def test_a_run_with_no_calls_is_no_data(command):
+    program = build_text("int main() {}")
+    tracer("record", "--force", program)
+    run("uftrace", "record", "--force", program)
+    status = run("uftrace", command, status=255).returncode
+    for trace in ("tracer.data", "uftrace.data"):
+        assert tracer(command, "-d", trace, status=status).stdout == ""
+        assert "holds no calls" in refusal(command, "-d", trace)
+
+
+def test_live_mode_warns_of_a_run_with_no_calls_and_passes_on_its_status():
+    result = tracer("live", "--force", build_text("int main() { return 3; }"), status=3)
+    assert result.stdout == "" and "no calls were recorded" in result.stderr
+
+
+def test_calls_that_uftrace_loses_are_there():
+    build_text("__attribute__((constructor)) void early(void) {} __attribute__((destructor)) void late(void) {}",
+               "-pg", "-shared", "-fPIC", name="library.c", output="library.so")
+    program = build_text("#include <unistd.h>\nint main() { getpid(); }", "-pg", "-fno-plt", "-Wl,--no-as-needed",
+                         "./library.so")
+    for replay, has_them in zip(both_replays(program), (True, False)):
+        calls = {text.strip() for _, text in replay}
+        assert {name in calls for name in ("early();", "late();", "getpid();")} == {has_them}
+
+
+def test_the_calls_that_pthread_exit_leaves_have_times():
+    ours, theirs = both_replays(build_text("""
+        #include <pthread.h>
+        void leave(void) { pthread_exit(0); }
+        void *work(void *unused) { leave(); return unused; }
+        int main() { pthread_t thread; pthread_create(&thread, 0, work, 0); pthread_join(thread, 0); }""", "-pg"))
+    assert (True, "  } /* leave */") in set(ours) - set(theirs)
