@@ -125,9 +125,10 @@ static void print_time(uint64_t elapsed_ns)
 	struct rusage usage;
 
 	getrusage(RUSAGE_CHILDREN, &usage);
-	fprintf(stderr, "elapsed time: %16s sec\n system time: %16s sec\n   user time: %16s sec\n",
+	printf("elapsed time: %16s sec\n system time: %16s sec\n   user time: %16s sec\n",
 		timestamp_text(elapsed_ns).text, timestamp_text(ns_of(usage.ru_stime)).text,
 		timestamp_text(ns_of(usage.ru_utime)).text);
+	fflush(stdout); /* live mode forks next */
 }
 
 int exit_status_of(int wait_status)
@@ -148,6 +149,7 @@ struct error *record_run(struct record_options *options, struct invocation *invo
 	recorder->launch.libmcount_directory = general.libmcount_path;
 	recorder->version = tracer_version;
 	recorder->own_arguments = invocation->command_line;
+	recorder->keeps_stdout |= options->shows_time;
 	if (options->keeps_pid)
 		TRY(pid_keeper_split(&recorder->launch.keeper));
 	struct error *error = recorder_run(recorder, result);

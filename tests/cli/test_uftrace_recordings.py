@@ -67,3 +67,10 @@ def test_the_calls_that_pthread_exit_leaves_have_times():
         void *work(void *unused) { leave(); return unused; }
         int main() { pthread_t thread; pthread_create(&thread, 0, work, 0); pthread_join(thread, 0); }""", "-pg"))
     assert (True, "  } /* leave */") in set(ours) - set(theirs)
+
+
+@pytest.mark.parametrize("command", ["record", "live"])
+def test_the_run_time_goes_to_stdout(command):
+    words = (command, "--time", "--no-event", build_text("int main() {}", "-pg"))
+    ours, theirs = (re.findall(r"\w+ time:", result.stdout) for result in (tracer(*words), run("uftrace", *words)))
+    assert ours == theirs and len(ours) == 3
