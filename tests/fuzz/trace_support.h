@@ -116,6 +116,8 @@ static void read_and_remove(char *directory, uint32_t choices)
 
 		trace_walk(trace, &(struct walk_options){ 0 }, &checker.visitor);
 		trace_schedule_as_calls(trace);
+		if (choices & 8)
+			trace_keep_outer_notes(trace);
 		trace_walk(trace, &limited, &checker.visitor);
 	}
 	error_free(file_remove_tree(directory));
