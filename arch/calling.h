@@ -1,6 +1,7 @@
 /* Where a calling convention puts values, in the terms of utils/base/capture.h. */
 #pragma once
 
+#include "utils/base/capture.h"
 #include "utils/elf/signature.h"
 
 struct value_place {
@@ -33,7 +34,7 @@ struct calling_convention {
 	const char *float_names[2];
 	uint32_t float_strides[2]; /* for a double and a float */
 	bool has_x87;
-	bool returns_result_address; /* of a result in memory, in the first word */
+	struct enumerator open_flags[5]; /* those whose values differ between ports, and a NULL */
 	/* Comes first, since a large result may take a register for its address. */
 	struct value_place (*place_result)(struct argument_cursor *cursor,
 					   const struct type_summary *type);
@@ -52,6 +53,12 @@ static inline struct aggregate_place in_one_piece(struct value_place place, uint
 static inline struct aggregate_place behind_pointer(struct value_place place, uint32_t word_size)
 {
 	return (struct aggregate_place){ true, word_size, 1, { place } };
+}
+
+/* For a result in memory whose address the function does not return. The guest keeps that. */
+static inline struct value_place kept_result_address(const struct calling_convention *convention)
+{
+	return (struct value_place){ false, RESULT_ADDRESS_WORD * convention->word_size };
 }
 
 static inline struct value_place take_word_registers(const struct calling_convention *convention,

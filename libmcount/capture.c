@@ -8,54 +8,83 @@
 #include "libmcount/native_stack.h"
 #include "libmcount/peek.h"
 #include "libmcount/recorder.h"
+#include "libmcount/result_addresses.h"
 #include "libmcount/start.h"
 #include "libmcount/thread.h"
 
 _Static_assert(offsetof(struct captured_registers, words) == CAPTURED_WORDS &&
 		       offsetof(struct captured_registers, site) == CAPTURED_SITE &&
+		       offsetof(struct captured_registers, result_address) ==
+			       CAPTURED_RESULT_ADDRESS &&
 		       sizeof(struct captured_registers) <= CAPTURED_SIZE,
 	       "capture.h is out of date");
 
 #define KNOWN_SITE_BITS 16
 #define PROBE_LIMIT 32
 #define RETIRED_SITE 1
-#define RESULT_WORDS 2
+#define KEPT_TARGET_LIMIT 0x40000
 #define RESULT_FLOAT_BYTES 64
+#define COUNTER_BYTES (5 * sizeof(uint64_t))
+
+struct answer {
+	uintptr_t address;
+	struct capture_request request;
+	const struct capture_target *targets;
+};
 
 /* What the recorder has answered. A site that finds no place here asks each time. */
 static struct known_site {
 	_Atomic uintptr_t site;
 	_Atomic bool is_ready;
-	uintptr_t address;
-	struct capture_request request;
+	struct answer answer;
 } known_sites[1 << KNOWN_SITE_BITS];
 static _Atomic bool has_known_sites;
+static struct capture_target kept_targets[KEPT_TARGET_LIMIT];
+static _Atomic size_t kept_target_count;
 
+/* It is written straight into the ring, since a thread's stack may be small. */
 struct message {
+	uint8_t *bytes;
 	size_t size;
-	uint8_t bytes[sizeof(struct capture_request) + CAPTURE_WORD_LIMIT * (8 + 12) +
-		      CAPTURE_FLOAT_BYTES + 5 * 8 +
-		      CAPTURE_STRING_LIMIT * (1 + CAPTURE_STRING_SIZE)];
 };
 
-static bool ask(uintptr_t site, struct known_site *answer)
+/* `targets` has room for CAPTURE_TARGET_LIMIT. The request's id is 0 if no answer came. */
+static struct answer ask(uintptr_t site, struct capture_target *targets)
 {
 	struct place place = modules_place(machine_code_address(site));
 	struct request *request = request_begin();
+	struct answer answer = { .targets = targets };
 
 	if (!request)
-		return false;
+		return answer;
 	request->module = place.module;
 	request->area = place.address;
-	bool is_answered = request_send(request, REQUEST_CAPTURE);
-
-	memcpy(&answer->request, request->path, sizeof(answer->request));
-	answer->address = place.bias + (uintptr_t)request->area;
+	if (request_send(request, REQUEST_CAPTURE)) {
+		memcpy(&answer.request, request->path, sizeof(answer.request));
+		answer.request.target_count =
+			MIN(answer.request.target_count, CAPTURE_TARGET_LIMIT);
+		memcpy(targets, request->path + offsetof(struct capture_order, targets),
+		       answer.request.target_count * sizeof(*targets));
+		answer.address = place.bias + (uintptr_t)request->area;
+	}
 	request_end(request);
-	return is_answered;
+	return answer;
 }
 
-static bool learn(uintptr_t site, struct known_site *answer)
+static bool keep_targets(struct answer *answer)
+{
+	size_t count = answer->request.target_count, first = kept_target_count;
+
+	do {
+		if (first + count > KEPT_TARGET_LIMIT)
+			return false;
+	} while (!atomic_compare_exchange_weak(&kept_target_count, &first, first + count));
+	answer->targets =
+		memcpy(&kept_targets[first], answer->targets, count * sizeof(*kept_targets));
+	return true;
+}
+
+static struct answer learn(uintptr_t site, struct capture_target *targets)
 {
 	uint32_t home = (uint32_t)site * BUCKET_MULTIPLIER >> (32 - KNOWN_SITE_BITS);
 	struct known_site *place = NULL;
@@ -63,25 +92,22 @@ static bool learn(uintptr_t site, struct known_site *answer)
 	for (uint32_t i = 0; i < PROBE_LIMIT && !place; i++) {
 		struct known_site *known = &known_sites[(home + i) % COUNT_OF(known_sites)];
 
-		if (known->site == site && known->is_ready) {
-			*answer = *known;
-			return true;
-		}
+		if (known->site == site && known->is_ready)
+			return known->answer;
 		if (!known->site &&
 		    atomic_compare_exchange_strong(&known->site, &(uintptr_t){ 0 }, site))
 			place = known;
 	}
 	has_known_sites = true;
-	bool is_answered = ask(site, answer);
+	struct answer answer = ask(site, targets);
 
-	if (!is_answered)
-		answer->request = (struct capture_request){ 0 };
-	if (place) {
-		place->request = answer->request;
-		place->address = answer->address;
+	if (place && keep_targets(&answer)) {
+		place->answer = answer;
 		place->is_ready = true;
+	} else if (place) {
+		place->site = 0;
 	}
-	return is_answered;
+	return answer;
 }
 
 void captures_retire(uintptr_t start, size_t size)
@@ -133,68 +159,98 @@ static void put_page_faults(struct message *message)
 	put_number(message, usage[MINOR]);
 }
 
-/* libstdc++'s string starts with a pointer to its text. */
-static void put_string(struct message *message, uintptr_t address, bool is_std_string)
+/* These give the length, or CAPTURE_UNREADABLE. */
+static uint16_t read_string(uint8_t *to, uintptr_t address, size_t size)
 {
-	uint8_t *length = &message->bytes[message->size++];
+	size_t readable = peek(to, address, size);
+	uint16_t length = 0;
 
-	if (is_std_string && peek(&address, address, sizeof(address)) != sizeof(address))
-		address = 0;
-	size_t readable = peek(length + 1, address, CAPTURE_STRING_SIZE);
-
-	for (*length = 0; *length < readable && length[1 + *length];)
-		++*length;
-	message->size += *length;
-	if (!readable)
-		*length = CAPTURE_UNREADABLE;
+	while (length < readable && to[length])
+		length++;
+	return readable ? length : CAPTURE_UNREADABLE;
 }
 
-static void put_block(struct message *message, uintptr_t address)
-{
-	_Static_assert(CAPTURE_BLOCK_SIZE <= CAPTURE_STRING_SIZE, "a block takes a string's room");
-	uint8_t *length = &message->bytes[message->size++];
-
-	*length = (uint8_t)peek(length + 1, address, CAPTURE_BLOCK_SIZE);
-	message->size += *length;
-}
-
-static void put_symbol(struct message *message, uintptr_t address)
+static uint16_t read_symbol(uint8_t *to, uintptr_t address)
 {
 	struct place place = modules_place(address);
 
-	put(message, place.is_thunk ? &(uint32_t){ NO_MODULE } : &place.module, sizeof(uint32_t));
-	put_number(message, place.address);
+	memcpy(to, place.is_thunk ? &(uint32_t){ NO_MODULE } : &place.module, sizeof(uint32_t));
+	memcpy(to + sizeof(uint32_t), &(uint64_t){ place.address }, sizeof(uint64_t));
+	return TARGET_SYMBOL_SIZE;
 }
 
-static void compose(struct message *message, const struct capture_request *request,
-		    const uintptr_t *words, const uint8_t *floats)
+static uint16_t read_target(uint8_t *to, struct capture_target target, uintptr_t address)
 {
-	size_t count = MIN(request->word_count, CAPTURE_WORD_LIMIT), strings = 0;
-
-	message->size = 0;
-	put(message, request, sizeof(*request));
-	for (size_t i = 0; i < count; i++)
-		put_number(message, words[i]);
-	put(message, floats, MIN(request->float_bytes, CAPTURE_FLOAT_BYTES));
-	if (request->flags & CAPTURE_STATM)
-		put_statm(message);
-	if (request->flags & CAPTURE_PAGE_FAULTS)
-		put_page_faults(message);
-	for (size_t i = 0; i < count; i++) {
-		bool is_std_string = request->std_string_words >> i & 1;
-
-		if ((is_std_string || (request->string_words >> i & 1)) &&
-		    strings++ < CAPTURE_STRING_LIMIT)
-			put_string(message, words[i], is_std_string);
-		else if ((request->block_words >> i & 1) && strings++ < CAPTURE_STRING_LIMIT)
-			put_block(message, words[i]);
-		if (request->symbol_words >> i & 1)
-			put_symbol(message, words[i]);
+	switch (target.kind) {
+	case TARGET_SYMBOL:
+		return read_symbol(to, address);
+	case TARGET_STRUCT:
+		return (uint16_t)peek(to, address, target.size);
+	case TARGET_STD_STRING: /* libstdc++'s starts with a pointer to its text */
+		if (peek(&address, address, sizeof(address)) != sizeof(address))
+			return CAPTURE_UNREADABLE;
+		/* fall through */
+	default:
+		return read_string(to, address, target.size);
 	}
 }
 
+static void put_target(struct message *message, struct capture_target target, uintptr_t address)
+{
+	put(message, &target, sizeof(target));
+	uint16_t length =
+		read_target(message->bytes + message->size + sizeof(length), target, address);
+
+	put(message, &length, sizeof(length));
+	message->size += length == CAPTURE_UNREADABLE ? 0 : length;
+}
+
+static size_t largest_size(const struct answer *what)
+{
+	size_t size = sizeof(what->request) + what->request.word_count * sizeof(uintptr_t) +
+		      what->request.float_bytes + COUNTER_BYTES;
+
+	for (size_t i = 0; i < what->request.target_count; i++)
+		size += sizeof(*what->targets) + sizeof(uint16_t) + what->targets[i].size;
+	return size;
+}
+
+/* The first `register_count` words are in `registers`, and the others on the stack after `slot`. */
+static void send(enum ring_message kind, uintptr_t slot, struct answer *what,
+		 const struct captured_registers *registers, size_t register_count)
+{
+	struct capture_request *request = &what->request;
+	struct message message = { thread_reserve(largest_size(what)), 0 };
+	size_t word_bytes = request->word_count * sizeof(uintptr_t);
+	size_t known = MIN(word_bytes, register_count * sizeof(uintptr_t));
+
+	if (!message.bytes)
+		return;
+	request->word_size = sizeof(uintptr_t);
+	put(&message, request, sizeof(*request));
+	uint8_t *words = message.bytes + message.size;
+
+	memcpy(words, registers->words, known);
+	known += peek(words + known, slot + sizeof(uintptr_t), word_bytes - known);
+	memset(words + known, 0, word_bytes - known);
+	message.size += word_bytes;
+	put(&message, registers->floats, request->float_bytes);
+	if (request->flags & CAPTURE_STATM)
+		put_statm(&message);
+	if (request->flags & CAPTURE_PAGE_FAULTS)
+		put_page_faults(&message);
+	for (size_t i = 0; i < request->target_count; i++) {
+		uintptr_t address;
+
+		memcpy(&address, words + what->targets[i].word * sizeof(address), sizeof(address));
+		put_target(&message, what->targets[i], address);
+	}
+	thread_commit(kind, slot, message.size);
+}
+
 /* The usual hook then finds the link. A tail call takes its caller's return through such a stub. */
-static void arrange_for_exit(uintptr_t site, uintptr_t *slot, uint8_t flags)
+static void arrange_for_exit(uintptr_t site, uintptr_t *slot, const struct capture_request *request,
+			     uintptr_t result_address)
 {
 	struct link *earlier = is_stub(*slot) ? link_of_stub(*slot) : NULL;
 	struct link *link = earlier && earlier->capture_flags ?
@@ -203,7 +259,16 @@ static void arrange_for_exit(uintptr_t site, uintptr_t *slot, uint8_t flags)
 
 	if (!link)
 		return;
-	link->capture_flags |= flags;
+	if (request->flags & CAPTURE_RESULT_ADDRESS) {
+		/* A tail call may make just a part of its caller's result. Then neither is read. */
+		uintptr_t callers = link == earlier ? result_address_take((uintptr_t)slot) : 0;
+
+		result_address_keep((uintptr_t)slot,
+				    callers && callers != result_address ? 0 : result_address);
+	}
+	link->capture_flags |= request->flags & ~CAPTURE_NATIVE_STACK;
+	if (request->result_size > link->result_size)
+		link->result_size = request->result_size;
 	if (earlier)
 		*slot += (uintptr_t)(link - earlier) * STUB_SIZE;
 }
@@ -211,53 +276,68 @@ static void arrange_for_exit(uintptr_t site, uintptr_t *slot, uint8_t flags)
 void capture_entry(uintptr_t site, uintptr_t *slot, struct captured_registers *registers,
 		   unsigned hook)
 {
-	const uint8_t exit_flags = CAPTURE_STATM | CAPTURE_PAGE_FAULTS | CAPTURE_RESULT;
-	uintptr_t words[CAPTURE_WORD_LIMIT] = { 0 };
-	struct known_site known;
-	struct capture_request *request = &known.request;
-	struct message message;
+	const uint16_t exit_flags = CAPTURE_STATM | CAPTURE_PAGE_FAULTS | CAPTURE_RESULT;
+	struct capture_target targets[CAPTURE_TARGET_LIMIT];
 	signal_mask mask;
 
 	registers->site = 0;
 	if (!thread_begin(&mask))
 		return;
-	if (learn(site, &known) && request->id) {
-		size_t count = MIN(request->word_count, CAPTURE_WORD_LIMIT);
+	struct answer answer = learn(site, targets);
+	struct capture_request *request = &answer.request;
 
-		memcpy(words, registers->words, MACHINE_ARGUMENT_REGISTERS * sizeof(*words));
-		if (count > MACHINE_ARGUMENT_REGISTERS)
-			peek(words + MACHINE_ARGUMENT_REGISTERS, (uintptr_t)(slot + 1),
-			     (count - MACHINE_ARGUMENT_REGISTERS) * sizeof(*words));
+	if (request->id) {
 		/* An unwinder looks up the address before a return address. */
-		registers->site = known.address + 1;
+		registers->site = answer.address + 1;
 		if (request->flags & CAPTURE_NATIVE_STACK)
-			request->native_stack = native_stack_of_call(known.address, slot);
+			request->native_stack = native_stack_of_call(answer.address, slot);
 		if (hook == HOOK_HIJACK && (request->flags & exit_flags))
-			arrange_for_exit(site, slot, request->flags & ~CAPTURE_NATIVE_STACK);
-		compose(&message, request, words, registers->floats);
-		thread_send(RING_ARGUMENTS, (uintptr_t)slot, message.bytes, message.size);
+			arrange_for_exit(site, slot, request, registers->result_address);
+		send(RING_ARGUMENTS, (uintptr_t)slot, &answer, registers,
+		     MACHINE_ARGUMENT_REGISTERS);
 	}
 	thread_end(&mask);
 }
 
-void capture_exit(uint32_t code, uintptr_t slot, const struct captured_registers *registers)
+/* The calls of a chain of tail calls may each have their own view of the one result. */
+static uint16_t list_result_targets(uint16_t flags, uint16_t struct_size,
+				    struct capture_target *targets)
 {
-	uint8_t flags = tables.links[code / LINK_SIZE].capture_flags;
-	const struct capture_request request = {
-		.flags = flags,
-		.word_count = RESULT_WORDS,
-		.float_bytes = RESULT_FLOAT_BYTES,
-		.string_words = (flags & CAPTURE_RESULT_STRING) != 0,
-		.std_string_words = (flags & CAPTURE_RESULT_STD_STRING) != 0,
-		.block_words = (flags & CAPTURE_RESULT_BLOCK) != 0,
-		.symbol_words = (flags & CAPTURE_RESULT_SYMBOL) != 0,
-	};
-	struct message message;
+	uint16_t in_memory = flags & CAPTURE_RESULT_ADDRESS ? RESULT_ADDRESS_WORD : 0, count = 0;
+
+	if (flags & CAPTURE_RESULT_STRING)
+		targets[count++] = (struct capture_target){ 0, TARGET_STRING, CAPTURE_STRING_SIZE };
+	if (flags & CAPTURE_RESULT_SYMBOL)
+		targets[count++] = (struct capture_target){ 0, TARGET_SYMBOL, TARGET_SYMBOL_SIZE };
+	if (flags & CAPTURE_RESULT_STD_STRING)
+		targets[count++] = (struct capture_target){ in_memory, TARGET_STD_STRING,
+							    CAPTURE_STRING_SIZE };
+	if (struct_size)
+		targets[count++] = (struct capture_target){ in_memory, TARGET_STRUCT, struct_size };
+	return count;
+}
+
+void capture_exit(uint32_t code, uintptr_t slot, struct captured_registers *registers)
+{
+	const struct link *link = &tables.links[code / LINK_SIZE];
+	uint16_t flags = link->capture_flags;
+	struct capture_target targets[TARGET_KINDS];
 	signal_mask mask;
 
-	if (!thread_begin(&mask))
+	/* There are no flags where the stub stands in for a plain one. */
+	if (!flags || !thread_begin(&mask))
 		return;
-	compose(&message, &request, registers->words, registers->floats);
-	thread_send(RING_RESULT, slot, message.bytes, message.size);
+	struct answer answer = {
+		.request = { .flags = flags,
+			     .word_count = RESULT_ADDRESS_WORD + 1,
+			     .float_bytes = RESULT_FLOAT_BYTES,
+			     .target_count =
+				     list_result_targets(flags, link->result_size, targets) },
+		.targets = targets,
+	};
+
+	registers->words[RESULT_ADDRESS_WORD] =
+		flags & CAPTURE_RESULT_ADDRESS ? result_address_take(slot) : 0;
+	send(RING_RESULT, slot, &answer, registers, answer.request.word_count);
 	thread_end(&mask);
 }

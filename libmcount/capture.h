@@ -8,12 +8,13 @@ struct captured_registers {
 	uint8_t floats[CAPTURE_FLOAT_BYTES];
 	uintptr_t words[8]; /* MACHINE_ARGUMENT_REGISTERS of them */
 	uintptr_t site; /* where an unwinder is to go on, on a port whose trampoline says so */
+	uintptr_t result_address; /* at an entry, on a port that does not return it */
 };
 
 /* The trampolines call these just before they record the event as usual. */
 void capture_entry(uintptr_t site, uintptr_t *slot, struct captured_registers *registers,
 		   unsigned hook);
-void capture_exit(uint32_t code, uintptr_t slot, const struct captured_registers *registers);
+void capture_exit(uint32_t code, uintptr_t slot, struct captured_registers *registers);
 
 /* Forgets the sites in an area that is no longer mapped. */
 void captures_retire(uintptr_t start, size_t size);

@@ -121,7 +121,8 @@ uint32_t link_get(uintptr_t site, uintptr_t return_address, enum link_kind kind)
 	if (code)
 		return code;
 	if (kind == LINK_HIJACKED) {
-		number = take_number(&next_with_stub, PLAIN_STUB_COUNT);
+		number = take_number(&next_with_stub, PLAIN_STUB_COUNT) ?:
+				 take_number(&next_with_result, STUB_COUNT);
 		if (number)
 			return define(number, site, return_address, kind);
 		recorder_count_loss(LOST_NO_STUB);

@@ -18,7 +18,7 @@ struct link {
 	 * bucket. They are written once, so threads do not fight over them. Only x86-64 uses them.
 	 */
 	_Atomic uint32_t after_entry, after_exit;
-	_Atomic uint8_t capture_flags; /* what to capture at the exit */
+	_Atomic uint16_t capture_flags, result_size; /* what to capture at the exit */
 };
 
 struct tables {

@@ -218,22 +218,41 @@ static void grant(struct ring *ring, uint32_t head, uint32_t end)
 		recorder_ring_bell(&session->drain_bell);
 }
 
+static uint32_t cells_for(size_t size)
+{
+	return (uint32_t)(size + RING_CELL_SIZE - 1) / RING_CELL_SIZE;
+}
+
+void *thread_reserve(size_t largest_size)
+{
+	struct ring *ring = this_thread.ring;
+	uint32_t total = (1 + cells_for(largest_size)) * RING_CELL_SIZE;
+
+	this_thread.room_end = ring == &wastebasket.ring ? 0 : make_room(ring, total);
+	if (this_thread.room_end)
+		return cell_at(ring, ring->head) + 1;
+	thread_discard_events();
+	return NULL;
+}
+
+void thread_commit(uint32_t code, uintptr_t slot, size_t size)
+{
+	struct ring *ring = this_thread.ring;
+	uint32_t head = ring->head, next = head + (1 + cells_for(size)) * RING_CELL_SIZE;
+
+	write_cells(cell_at(ring, head), code + cells_for(size) * RING_CODE_UNIT, slot, NULL, 0);
+	publish(ring, next);
+	grant(ring, next, this_thread.room_end);
+}
+
 void thread_send(uint32_t code, uintptr_t slot, const void *body, size_t size)
 {
-	uint32_t body_cells = (uint32_t)(size + RING_CELL_SIZE - 1) / RING_CELL_SIZE;
-	uint32_t total = (1 + body_cells) * RING_CELL_SIZE;
-	struct ring *ring = this_thread.ring;
-	uint32_t end = ring == &wastebasket.ring ? 0 : make_room(ring, total);
+	void *room = thread_reserve(size);
 
-	if (!end) {
-		thread_discard_events();
+	if (!room)
 		return;
-	}
-	uint32_t head = ring->head;
-
-	write_cells(cell_at(ring, head), code + body_cells * RING_CODE_UNIT, slot, body, size);
-	publish(ring, head + total);
-	grant(ring, head + total, end);
+	memcpy(room, body, size);
+	thread_commit(code, slot, size);
 }
 
 /*
@@ -241,7 +260,7 @@ void thread_send(uint32_t code, uintptr_t slot, const void *body, size_t size)
  */
 static bool try_to_send_quickly(uint32_t code, uintptr_t slot, const void *body, size_t size)
 {
-	uint32_t body_cells = (uint32_t)(size + RING_CELL_SIZE - 1) / RING_CELL_SIZE;
+	uint32_t body_cells = cells_for(size);
 	struct ring_cell cells[1 + sizeof(struct ring_link) / RING_CELL_SIZE];
 
 	if (!thread_has_ring() || body_cells >= COUNT_OF(cells))

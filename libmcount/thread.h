@@ -8,6 +8,7 @@ struct thread {
 	struct ring *ring;
 	uint32_t next_guess; /* where in the links the guess that follows its last event is */
 	uint32_t fork_token; /* of the fork that this thread last began */
+	uint32_t room_end; /* of the free run that thread_reserve() found */
 };
 
 extern HIDDEN __thread struct thread this_thread;
@@ -27,7 +28,10 @@ bool thread_is_traced(void);
 
 /* Writes a cell, and `body` in the cells after it. Waits while the ring is full. */
 void thread_send(uint32_t code, uintptr_t slot, const void *body, size_t size);
-/* The same, for a caller that has not called thread_begin(). */
+/* In two steps, for a body that is made in place. NULL if no one will read it. */
+void *thread_reserve(size_t largest_size);
+void thread_commit(uint32_t code, uintptr_t slot, size_t size);
+/* As thread_send(), for a caller that has not called thread_begin(). */
 void thread_send_alone(uint32_t code, uintptr_t slot, const void *body, size_t size);
 
 /* Lets the trampolines run at full speed with no one to read. */

@@ -41,7 +41,7 @@ static struct aggregate_place place_aggregate(const struct argument_cursor *befo
 	struct aggregate_place split = { .piece_size = type->float_size };
 
 	if (!is_homogeneous(type) && (type->goes_by_reference || type->size > 16))
-		return before ? behind_pointer(place, 8) : split; /* x8 is lost by the return */
+		return behind_pointer(before ? place : kept_result_address(&aarch64_calling), 8);
 	if (!place.is_in_floats)
 		return in_one_piece(place, type->size);
 	for (; split.piece_count < type->float_count; place.offset += STRIDE)
@@ -55,6 +55,10 @@ const struct calling_convention aarch64_calling = {
 	.word_registers = (const char *const[]){ "x0", "x1", "x2", "x3", "x4", "x5", "x6", "x7" },
 	.float_names = { "d", "s" },
 	.float_strides = { STRIDE, STRIDE },
+	.open_flags = { { "O_DIRECT", 0200000 },
+			{ "O_LARGEFILE", 0400000 },
+			{ "O_DIRECTORY", 040000 },
+			{ "O_NOFOLLOW", 0100000 } },
 	.place_result = place_result,
 	.place_argument = place_argument,
 	.place_aggregate = place_aggregate,

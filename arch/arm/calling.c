@@ -59,7 +59,7 @@ static struct aggregate_place place_aggregate(const struct argument_cursor *befo
 	if (!before)
 		place_result(&cursor, type);
 	if (!before && cursor.words)
-		return (struct aggregate_place){ 0 }; /* its address is lost by the return */
+		return behind_pointer(kept_result_address(&arm_calling), 4);
 	struct value_place place = place_argument(&cursor, type);
 
 	return type->goes_by_reference ? behind_pointer(place, 4) : in_one_piece(place, type->size);
@@ -71,6 +71,10 @@ const struct calling_convention arm_calling = {
 	.word_registers = (const char *const[]){ "r0", "r1", "r2", "r3" },
 	.float_names = { "d", "s" },
 	.float_strides = { 8, 4 },
+	.open_flags = { { "O_DIRECT", 0200000 },
+			{ "O_LARGEFILE", 0400000 },
+			{ "O_DIRECTORY", 040000 },
+			{ "O_NOFOLLOW", 0100000 } },
 	.place_result = place_result,
 	.place_argument = place_argument,
 	.place_aggregate = place_aggregate,

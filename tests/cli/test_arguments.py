@@ -59,10 +59,12 @@ def test_types_on_the_other_architectures(port):
     ("scalars", ["-A", "scalars@arg1/c,arg2/u8,arg3/i16,arg4/x32,arg5", "-R", "scalars@retval/d32"]),
     ("scalars", ["-A", "scalars@arg4/u32,arg1,arg1/x8"]),
     ("many", ["-A", "many@arg7/d32,arg10,arg1/d32%stack+2,arg2%rdx", "-R", "many@retval"]),
+    ("scalars", ["-A", "scalars@arg1/i8,arg2/c%rdi,arg3/x8%RDI"]),
     ("pointers", ["-A", "pointers@arg1/p,arg2/p", "-R", "pointers"]),
     ("scalars", ["-A", "scalars"]),
     ("paint", ["-R", "paint"]),
     ("paint", ["-A", "paint@arg1/e:color"]),
+    ("paint", ["-a", "-A", "paint@arg2/e:color,arg1/e:other"]),
     ("outer", ["-T", "inner@arg1,retval"]),
 ])
 def test_specs_mean_what_they_do_to_uftrace(function, options):
@@ -105,6 +107,67 @@ def test_strings_by_value_and_cpp_symbols_read_as_in_uftrace(cc):
     assert recorded("^echo@depth=1", "-a").replace("::cxx11", "") == 'echo("val"s, &hooks::done) = "val"s;\n'
 
 
+CPP_SAME = """same::references(&number, "word", &box) = &number;
+same::pointers(&numbers, &word, &stdout, &abort, 0);
+same::enums(BOTH, ALSO_FOUR, ALSO_FOUR|BOTH, MINUS, on) = BOTH;
+same::narrow(1, 'q', 200, 60000, 119) = 1;
+same::text("by value"s, basic_string_view{...}, 3) = "by value"s;
+same::classes(Box{...}, {...}, 3) = vector{...};
+same::variadic("format", 1) = 1;
+same::floats(1.500000, 2.500000, 3) = 3;
+same::Box::add(&box, 4) = 5;
+"""
+CPP_DIFFERS = r"""differs::integers\(-5, -70000, far\) = -5;
+differs::wide\(basic_string\{...\}, 0x\w+, &environ\);
+differs::after\(complex[ \w]*\{...\}, 3.500000, 4\);
+differs::pack\(1, 2.500000\);
+"""
+
+
+def check_cpp():
+    assert replay("-F", "^same::", "-D", "1").replace("::cxx11", "") == CPP_SAME
+    assert re.fullmatch(CPP_DIFFERS, replay("-F", "^differs::", "-D", "1"))
+
+
+@pytest.mark.parametrize("cc, flags", [("gcc", "-O0"), ("gcc", "-O2 -fno-pie -no-pie"), ("clang-19", "-O2")])
+def test_cpp_parameters_read_as_in_uftrace(cc, flags):
+    build("cpp_values.cc", "-pg", *flags.split(), cc=cc)
+    tracer("record", "--no-libcall", "-a", "./prog")
+    check_cpp()
+    theirs = run("uftrace", "--no-event", "--no-libcall", "-f", "none", "-a", "-F", "^same::", "-D", "1", "./prog")
+    assert theirs.stdout == replay("-F", "^same::", "-D", "1")
+
+
+@pytest.mark.parametrize("port", [PORTS[0], PORTS[2]], ids=str)
+def test_cpp_parameters_on_the_other_architectures(port):
+    port.record("--no-libcall", "-a", port.build("cpp_values.cc", "-pg"))
+    check_cpp()
+
+
+def test_hundreds_of_arguments_and_dozens_of_strings():
+    numbers, words = list(range(200)), [f'"{"w" * 90}{i}"' for i in range(40)]
+    parameters = [f"long n{i}" for i in numbers] + [f"char *s{i}" for i in range(len(words))]
+    call = f"f({', '.join(map(str, numbers + words))});"
+    build_text(f"void f({', '.join(parameters)}) {{}} int main(void) {{ {call} }}", "-pg")
+    assert recorded("f", "-a") == call + "\n"
+    assert recorded("f", "-A", "f@arg100,arg1%stack+100,arg240/s") == f"f(99, 105, {words[-1]});\n"
+
+
+def test_strings_are_cut_and_spelt_as_by_uftrace():
+    calls = "".join(f'f("{text}");' for text in ("a" * 97, "b" * 98, r"\b\t\n"))
+    build_text(f"void f(char *text) {{}} int main(void) {{ {calls} }}", "-pg")
+    theirs = run("uftrace", "--no-event", "-f", "none", "-a", "-F", "f", "./prog").stdout
+    assert recorded("f", "-a") == theirs == f'f("{"a" * 97}");\nf("{"b" * 95}...");\nf("\\b\t\\n");\n'
+
+
+def test_results_from_fifty_thousand_call_sites():
+    functions = "".join(f"int f{i}(void) {{ return {i}; }}\n" for i in range(250))
+    table = ",".join(f"f{i}" for i in range(250))
+    build_text(f"{functions}int (*all[])(void) = {{{table}}};\n"
+               f"int main(void) {{ for (int i = 0; i < 250; i++) {{ {'all[i]();' * 200} }} }}", "-pg")
+    assert recorded("^f[0-9]", "-a") == "".join(f"f{i}() = {i};\n" * 200 for i in range(250))
+
+
 def test_condition_on_an_argument():
     build("values.c", "-O0", "-pg")
     assert recorded("outer@if:arg1==2") == "outer(2) {\n  inner();\n} /* outer */\n"
@@ -138,6 +201,6 @@ def test_values_stay_with_their_calls_under_signals():
 
 @pytest.mark.parametrize("spec, message", [
     ("f@arg0", "count from 1"), ("f@arg1/z", "no format"), ("f@arg1/x7", "7 bits"),
-    ("f@arg1%rax", "no argument register"), ("f@arg99", "limit")])
+    ("f@arg1%rax", "no argument register"), ("f@arg9999", "limit")])
 def test_bad_specs(scenario, spec, message):
     assert message in refusal("record", "-A", spec, scenario)

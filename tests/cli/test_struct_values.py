@@ -11,6 +11,8 @@ PAIR = struct.pack("<ii", 1, 2)
 MIXED = struct.pack("<dq", 1.5, 7)
 POINT = struct.pack("<3f", 1, 2, 3)
 BLOCK = struct.pack("<5q", 1, 2, 3, 4, 5)
+HUGE = struct.pack("<250i", 1, 2, *[0] * 247, 3)
+NESTED = [struct.pack("<250i", *[0] * 248, *last) for last in ((0, 1), (2, 1))]
 CUT = b"(cut)"
 
 
@@ -22,36 +24,57 @@ def structs(text):
     return found["args"], found["retval"]
 
 
-def check_bytes(last_results):
-    (*whole, huge), results = structs(tracer("dump").stdout)
-    assert whole == [PAIR, MIXED, POINT, BLOCK, b"ab\0", MIXED, POINT]
-    assert huge.endswith(CUT) and huge.startswith(struct.pack("<24i", 1, 2, *[0] * 22))
-    assert results == [POINT, b"ab\0", *last_results]
+def check_bytes():
+    arguments, results = structs(tracer("dump").stdout)
+    first_kilobyte = struct.pack("<256i", 1, *[0] * 254, 2)
+    assert arguments == [PAIR, MIXED, POINT, BLOCK, b"ab\0", MIXED, POINT, HUGE, first_kilobyte + CUT]
+    assert results == [POINT, b"ab\0", MIXED, BLOCK, *NESTED]
+    assert 'behind(1, 2, 3, 4, 5, 6, vast{...}, 7, "text");' in tracer("replay").stdout
 
 
 @pytest.mark.parametrize("cc", ["gcc", "clang-19"])
 def test_bytes_come_from_registers_and_memory(cc):
     tracer("record", "--no-libcall", "-a", build("struct_values.c", "-pg", cc=cc))
-    check_bytes([MIXED, BLOCK])
+    check_bytes()
 
 
 @pytest.mark.parametrize("port", PORTS, ids=str)
 def test_bytes_on_the_other_architectures(port):
     port.build("struct_values.c", "-pg")
     port.record("--no-libcall", "-a", "./prog")
-    check_bytes([MIXED if "aarch64" in str(port) else CUT, CUT])
+    check_bytes()
+    port.record("--no-libcall", "-R", "large@retval/t40", "./prog")
+    assert structs(tracer("dump").stdout) == ([], [BLOCK])
+
+
+@pytest.mark.parametrize("port", PORTS[:2], ids=str)
+def test_results_in_memory_after_calls_that_never_returned(port, tmp_path):
+    source = tmp_path / "jumps.c"
+    source.write_text("""#include <setjmp.h>
+        struct block { long long items[5]; };
+        jmp_buf landing;
+        struct block dive(int level, int jumps) {
+            struct block block = { { level } };
+            if (level) block.items[1] = dive(level - 1, jumps).items[0];
+            else if (jumps) longjmp(landing, 1);
+            return block;
+        }
+        int main(void) { if (!setjmp(landing)) dive(3000, 1); dive(2000, 0); }""")
+    port.record("--no-libcall", "-R", "dive", port.build(source, "-pg"))
+    assert structs(tracer("dump").stdout)[1] == [struct.pack("<5q", n, max(n - 1, 0), 0, 0, 0) for n in range(2001)]
 
 
 def test_rows_are_laid_out_as_by_uftrace():
     def values(text):
         return re.findall(r"^(?:  args|\t).*", text, re.M)
 
-    options = ["--no-libcall", "--no-event", "-A", "take@arg1/t8:pair,arg2/t40:block%stack+1",
+    options = ["--no-libcall", "--no-event", "-A", "take@arg1/t8:pair,arg2/t40:block%stack+1", "-A", "large",
+              
                build("struct_values.c", "-pg")]
     run("uftrace", "record", *options)
     tracer("record", *options)
     theirs = run("uftrace", "dump").stdout
-    assert structs(theirs)[0] == [PAIR, BLOCK]
+    assert structs(theirs)[0] == [PAIR, BLOCK, HUGE]
     assert values(tracer("dump").stdout) == values(theirs)
     assert values(tracer("dump", "-d", "uftrace.data").stdout) == values(theirs)
 

@@ -16,7 +16,10 @@ struct odd {
 	char text[3];
 };
 struct huge {
-	int items[100];
+	int items[250];
+};
+struct vast {
+	int items[2000];
 };
 
 static volatile long long sink;
@@ -45,6 +48,20 @@ struct block large(struct huge huge)
 	return (struct block){ { 1, 2, 3, 4, 5 } };
 }
 
+/* Each level has a result of its own. */
+struct huge nested(int level)
+{
+	struct huge huge = level ? nested(level - 1) : (struct huge){ { 0 } };
+
+	huge.items[249 - level] = level + 1;
+	return huge;
+}
+
+void behind(int a, int b, int c, int d, int e, int f, struct vast vast, int g, const char *text)
+{
+	sink = a + b + c + d + e + f + vast.items[0] + g + *text;
+}
+
 int main(void)
 {
 	struct mixed mixed = { 1.5, 7 };
@@ -53,6 +70,8 @@ int main(void)
 	take((struct pair){ 1, 2 }, mixed, point, (struct block){ { 1, 2, 3, 4, 5 } });
 	echo((struct odd){ "ab" });
 	late(1, 2, 3, 4, 5, 6, mixed, point);
-	large((struct huge){ { 1, 2 } });
+	large((struct huge){ { 1, 2, [249] = 3 } });
+	nested(1);
+	behind(1, 2, 3, 4, 5, 6, (struct vast){ { 1, [255] = 2, 3 } }, 7, "text");
 	return 0;
 }

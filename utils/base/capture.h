@@ -11,47 +11,68 @@
 #define CAPTURED_FLOATS 0
 #define CAPTURED_WORDS 128
 #define CAPTURED_SITE (CAPTURED_WORDS + 8 * __SIZEOF_POINTER__)
+#define CAPTURED_RESULT_ADDRESS (CAPTURED_SITE + __SIZEOF_POINTER__)
 #define CAPTURED_SIZE 208
 
 #ifndef __ASSEMBLER__
 #include <stdint.h>
 
-#define CAPTURE_WORD_LIMIT 32
+#define CAPTURE_WORD_LIMIT 4096
 #define CAPTURE_FLOAT_BYTES CAPTURED_WORDS
-#define CAPTURE_STRING_LIMIT 8 /* for one call, blocks included */
-#define CAPTURE_STRING_SIZE 99 /* one more than is shown, so that a cut can be told */
-#define CAPTURE_BLOCK_SIZE 96 /* of a struct that is passed by its address */
-#define CAPTURE_UNREADABLE 0xff /* in the place of a string's length */
+#define CAPTURE_TARGET_LIMIT 256
+#define CAPTURE_STRING_SIZE 98 /* a string that fills it is shown as cut */
+#define CAPTURE_STRUCT_SIZE 1024
+/* What all the targets of a call may take. With the words, that leaves most of a ring free. */
+#define CAPTURE_TARGET_BYTES 0x10000
+#define CAPTURE_UNREADABLE 0xffff /* in the place of a target's length */
+/* The word of a result that holds where the caller asked for it, if CAPTURE_RESULT_ADDRESS. */
+#define RESULT_ADDRESS_WORD 2
 
 enum capture_flag {
 	CAPTURE_STATM = 1 << 0,
 	CAPTURE_PAGE_FAULTS = 1 << 1,
 	CAPTURE_NATIVE_STACK = 1 << 2,
 	CAPTURE_RESULT = 1 << 3,
-	/* What the first word of the result points at. */
+	/* What the result points at. */
 	CAPTURE_RESULT_STRING = 1 << 4,
 	CAPTURE_RESULT_STD_STRING = 1 << 5,
 	CAPTURE_RESULT_SYMBOL = 1 << 6,
-	CAPTURE_RESULT_BLOCK = 1 << 7,
+	/* The result is in memory whose address is known only at the entry. */
+	CAPTURE_RESULT_ADDRESS = 1 << 7,
 };
+
+enum target_kind { TARGET_STRING, TARGET_STD_STRING, TARGET_STRUCT, TARGET_SYMBOL, TARGET_KINDS };
+
+/* What a word points at. */
+struct capture_target {
+	uint16_t word;
+	uint16_t kind : 2;
+	uint16_t size : 14; /* the most bytes that it may give */
+};
+
+#define TARGET_SYMBOL_SIZE 12 /* 4 bytes of module handle and 8 of ELF address */
 
 struct capture_request {
 	uint32_t id; /* from 1; 0 for a result */
-	uint8_t flags;
-	uint8_t word_count;
+	uint16_t flags;
+	uint16_t word_count;
 	uint16_t float_bytes;
-	uint32_t string_words; /* a bit for each word */
-	uint32_t std_string_words;
-	uint32_t block_words;
-	uint32_t symbol_words;
+	uint16_t target_count;
+	uint16_t result_size; /* of a struct that is returned in memory */
+	uint16_t word_size; /* in a message */
 	uint32_t native_stack; /* in a message: the recorder's number for the stack that it took */
+};
+
+/* The answer to REQUEST_CAPTURE. */
+struct capture_order {
+	struct capture_request request;
+	struct capture_target targets[CAPTURE_TARGET_LIMIT];
 };
 
 /*
  * The body of RING_ARGUMENTS and RING_RESULT is the request, and then:
- *  - the words, each as 8 bytes, and the floats;
+ *  - the words and the floats;
  *  - 3 counters of 8 bytes for CAPTURE_STATM, and 2 for CAPTURE_PAGE_FAULTS;
- *  - for each word in turn: if it is a string or a block, a byte of length and the bytes; if it may
- *    point at a symbol, 4 bytes of module handle and 8 of ELF address.
+ *  - for each target: itself, 2 bytes of length, and that many bytes.
  */
 #endif

@@ -25,7 +25,7 @@
 
 /* A process numbers its links from 1. The first STUB_COUNT have a return stub. */
 #define STUB_COUNT 0x80000
-#define PLAIN_STUB_COUNT 0x78000 /* the others capture the result */
+#define PLAIN_STUB_COUNT 0x40000 /* the others can capture the result, and are slower */
 #define LINK_COUNT 0x100000
 
 #ifndef __ASSEMBLER__

@@ -41,7 +41,7 @@ enum request_kind {
 	REQUEST_PLAN, /* for the module at `path`; the answer is `module` and the area's fields */
 	REQUEST_LINK, /* `module` for `area`; the answer is the plan's `path` */
 	REQUEST_REPORT_FAILURE, /* the module at `path` stays unhooked, for the errno in `number` */
-	/* For the site at `area` of `module`; `path` gets a struct capture_request. */
+	/* For the site at `area` of `module`; `path` gets a struct capture_order. */
 	REQUEST_CAPTURE,
 	REQUEST_CALL_STACK, /* the thread is in capture_entry(); the answer is `number` */
 	REQUEST_CRASH_STACK, /* the thread is in its handler for a fatal signal */

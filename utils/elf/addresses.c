@@ -1,25 +1,7 @@
 #include "utils/elf/addresses.h"
 
+#include "utils/elf/by_address.h"
 #include "utils/elf/table.h"
-
-void elf_name_addresses(const struct elf_file *file, struct map *names)
-{
-	static const uint32_t types[] = { SHT_SYMTAB, SHT_DYNSYM };
-
-	for (size_t i = 0; i < COUNT_OF(types); i++) {
-		struct symbol_table table = symbol_table_of_type(file, types[i]);
-		GElf_Sym symbol;
-
-		for (size_t index = 0; symbol_at(&table, index, &symbol); index++) {
-			int type = GELF_ST_TYPE(symbol.st_info);
-
-			if ((type == STT_FUNC || type == STT_OBJECT) && symbol.st_value &&
-			    !map_find(names, symbol.st_value))
-				*map_at(names, symbol.st_value) =
-					(uintptr_t)string_at(&table.names, symbol.st_name);
-		}
-	}
-}
 
 void elf_list_sized_symbols(const struct elf_file *file, elf_sized_symbol_vec *out)
 {
@@ -37,4 +19,35 @@ void elf_list_sized_symbols(const struct elf_file *file, elf_sized_symbol_vec *o
 			VEC_PUSH(out, { symbol.st_value - is_thumb, symbol.st_size,
 					string_at(&table.names, symbol.st_name) });
 	}
+}
+
+void elf_name_addresses(const struct elf_file *file, elf_sized_symbol_vec *out)
+{
+	struct symbol_table table = symbol_table_of_type(file, SHT_DYNSYM);
+	GElf_Sym symbol;
+
+	elf_list_sized_symbols(file, out);
+	/* To a program that is not position-independent, a library's function is its PLT entry. */
+	for (size_t index = 0; symbol_at(&table, index, &symbol); index++) {
+		if (symbol.st_shndx == SHN_UNDEF && symbol.st_value)
+			VEC_PUSH(out,
+				 { symbol.st_value, 1, string_at(&table.names, symbol.st_name) });
+	}
+	SORT_BY_ADDRESS(out);
+}
+
+const char *elf_name_of_address(const elf_sized_symbol_vec *symbols, uint64_t address)
+{
+	const struct elf_sized_symbol *last = LAST_UP_TO(symbols, address), *best = NULL;
+
+	for (size_t i = last ? (size_t)(last - symbols->items) + 1 : 0;
+	     i-- && symbols->items[i].address == last->address;) {
+		const struct elf_sized_symbol *alias = &symbols->items[i];
+
+		/* `environ` is plainer than `__environ`. */
+		if (address - alias->address < alias->size &&
+		    (!best || strspn(alias->name, "_") <= strspn(best->name, "_")))
+			best = alias;
+	}
+	return best ? best->name : NULL;
 }

@@ -1,12 +1,10 @@
-/* The names of a file's functions and variables, with their exact addresses. */
+/* A file's functions and variables, with the addresses that they cover. */
 #pragma once
 
-#include "utils/base/map.h"
+#include "utils/base/vec.h"
 #include "utils/elf/file.h"
 
-/* The values are pointers to names, which last as long as the file. */
-void elf_name_addresses(const struct elf_file *file, struct map *names);
-
+/* Its name lasts as long as the file. */
 struct elf_sized_symbol {
 	uint64_t address;
 	uint64_t size;
@@ -17,3 +15,7 @@ typedef VEC(struct elf_sized_symbol) elf_sized_symbol_vec;
 
 /* Appends those that have a size, from .symtab or else .dynsym, in the table's order. */
 void elf_list_sized_symbols(const struct elf_file *file, elf_sized_symbol_vec *out);
+
+/* The second looks among those of the first for what covers the address. It may give NULL. */
+void elf_name_addresses(const struct elf_file *file, elf_sized_symbol_vec *out);
+const char *elf_name_of_address(const elf_sized_symbol_vec *symbols, uint64_t address);

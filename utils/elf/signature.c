@@ -20,6 +20,13 @@ static uint64_t number_of(Dwarf_Die *entry, unsigned name)
 	return number;
 }
 
+static bool is_class(Dwarf_Die *type)
+{
+	int tag = dwarf_tag(type);
+
+	return tag == DW_TAG_structure_type || tag == DW_TAG_class_type || tag == DW_TAG_union_type;
+}
+
 /* Through typedefs and qualifiers. False for void. */
 static bool type_of(Dwarf_Die *entry, Dwarf_Die *type, const char **name)
 {
@@ -30,7 +37,9 @@ static bool type_of(Dwarf_Die *entry, Dwarf_Die *type, const char **name)
 	    dwarf_peel_type(&named, type) != 0)
 		return false;
 	if (name)
-		*name = dwarf_diename(type) ?: dwarf_diename(&named) ?: "";
+		*name = dwarf_diename(type)					?:
+				(is_class(type) ? NULL : dwarf_diename(&named)) ?:
+										  "";
 	return true;
 }
 
@@ -43,13 +52,6 @@ static uint32_t size_of(Dwarf_Die *type, uint32_t word_size)
 		return word_size << (type_of(type, &target, NULL) &&
 				     dwarf_tag(&target) == DW_TAG_subroutine_type);
 	return dwarf_aggregate_size(type, &size) ? word_size : (uint32_t)MIN(size, UINT16_MAX);
-}
-
-static bool is_class(Dwarf_Die *type)
-{
-	int tag = dwarf_tag(type);
-
-	return tag == DW_TAG_structure_type || tag == DW_TAG_class_type || tag == DW_TAG_union_type;
 }
 
 static bool is_reference(Dwarf_Die *type)
@@ -158,14 +160,25 @@ static bool is_plain_character(Dwarf_Die *type)
 	return dwarf_tag(type) == DW_TAG_base_type && !strcmp(dwarf_diename(type) ?: "", "char");
 }
 
+static bool points_at_text(Dwarf_Die *type)
+{
+	Dwarf_Die target;
+
+	if (!type_of(type, &target, NULL))
+		return false;
+	if (dwarf_tag(&target) == DW_TAG_array_type && !type_of(&target, &target, NULL))
+		return false;
+	return is_plain_character(&target);
+}
+
 static enum type_class class_of(Dwarf_Die *type)
 {
 	uint64_t encoding = number_of(type, DW_AT_encoding);
-	Dwarf_Die target;
 
-	if (dwarf_tag(type) == DW_TAG_pointer_type)
-		return type_of(type, &target, NULL) && is_plain_character(&target) ? TYPE_STRING :
-										     TYPE_POINTER;
+	if (dwarf_tag(type) == DW_TAG_pointer_type || is_reference(type))
+		return points_at_text(type) ? TYPE_STRING : TYPE_POINTER;
+	if (dwarf_tag(type) == DW_TAG_ptr_to_member_type)
+		return TYPE_POINTER;
 	if (dwarf_tag(type) == DW_TAG_enumeration_type)
 		return TYPE_ENUMERATION;
 	if (is_class(type) || dwarf_tag(type) == DW_TAG_array_type ||
@@ -230,4 +243,31 @@ void signature_free(struct signature *signature)
 		VEC_FREE(&parameter->enumerators);
 	VEC_FREE(&signature->parameters);
 	VEC_FREE(&signature->result.enumerators);
+}
+
+static bool find_enumeration(Dwarf_Die *scope, const char *name, enumerator_vec *out, int depth)
+{
+	FOR_EACH_CHILD (child, scope) {
+		if (dwarf_tag(child) == DW_TAG_enumeration_type &&
+		    !strcmp(dwarf_diename(child) ?: "", name))
+			read_enumerators(child, out);
+		if (out->count || (depth < NESTING_LIMIT &&
+				   (is_class(child) || dwarf_tag(child) == DW_TAG_namespace) &&
+				   find_enumeration(child, name, out, depth + 1)))
+			return true;
+	}
+	return false;
+}
+
+void enumeration_read(Dwarf_Die *function, const char *name, enumerator_vec *out)
+{
+	Dwarf *dwarf = dwarf_cu_getdwarf(function->cu);
+	Dwarf_CU *unit = NULL;
+	Dwarf_Die top;
+
+	if (!dwarf_diecu(function, &top, NULL, NULL))
+		return;
+	while (!find_enumeration(&top, name, out, 0) &&
+	       !dwarf_get_units(dwarf, unit, &unit, NULL, NULL, &top, NULL))
+		;
 }

@@ -7,10 +7,10 @@
 
 enum type_class {
 	TYPE_VOID,
-	TYPE_INTEGER, /* references too */
+	TYPE_INTEGER,
 	TYPE_CHARACTER,
 	TYPE_ENUMERATION,
-	TYPE_POINTER,
+	TYPE_POINTER, /* references too */
 	TYPE_STRING,
 	TYPE_FLOAT,
 	TYPE_AGGREGATE,
@@ -48,3 +48,6 @@ struct signature {
 /* False where the compiler says that the function does not follow the calling convention. */
 bool signature_read(Dwarf_Die *function, uint32_t word_size, struct signature *out);
 void signature_free(struct signature *signature);
+
+/* The values of the enum of that name, from the function's unit or else another. */
+void enumeration_read(Dwarf_Die *function, const char *name, enumerator_vec *out);

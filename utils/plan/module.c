@@ -120,6 +120,16 @@ bool module_signature(const struct module_plan *plan, uint64_t function, struct 
 	return is_known;
 }
 
+void module_enumerators(const struct module_plan *plan, uint64_t function, const char *name,
+			enumerator_vec *out)
+{
+	Dwarf_Die *entry = elf_sources_entry(lock_sources(plan), function);
+
+	if (entry)
+		enumeration_read(entry, name, out);
+	pthread_mutex_unlock(&plan->lazy->lock);
+}
+
 struct source_place module_source(const struct module_plan *plan, uint64_t function)
 {
 	const struct plan_options *options = &plan->planner->options;

@@ -126,6 +126,9 @@ struct source_place module_source(const struct module_plan *plan, uint64_t funct
 
 /* False if the module's DWARF does not give it. */
 bool module_signature(const struct module_plan *plan, uint64_t function, struct signature *out);
+/* Those of the enum of that name, as the function knows it. */
+void module_enumerators(const struct module_plan *plan, uint64_t function, const char *name,
+			enumerator_vec *out);
 const struct planned_site *module_site_at(const struct module_plan *plan, uint64_t continuation);
 
 /* hooks.c */

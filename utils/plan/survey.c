@@ -7,7 +7,7 @@
 #include "utils/base/log.h"
 #include "utils/base/text.h"
 #include "utils/elf/by_address.h"
-#include "utils/plan/capture/spec.h"
+#include "utils/plan/capture/libc.h"
 #include "utils/plan/special.h"
 
 /* More than a site's thunk and data take, on average, in any port. */
@@ -67,7 +67,7 @@ static bool has_known_types(const struct module_plan *plan, const struct site *s
 {
 	if (!site_is_library_call(site) && module_source(plan, site->function).file)
 		return true;
-	return libc_specs(name);
+	return libc_prototype(name);
 }
 
 static void add_site(struct surveyor *surveyor, const struct site *site, size_t function,

@@ -111,9 +111,15 @@ static void answer_capture(struct broker *broker, struct request *request)
 		pthread_mutex_unlock(&broker->lock);
 	}
 	const struct capture *capture = broker_capture(broker, (uint32_t)*id);
+	struct capture_order order = { 0 };
 
-	memcpy(request->path, capture ? &capture->request : &(struct capture_request){ 0 },
-	       sizeof(capture->request));
+	_Static_assert(sizeof(order) <= sizeof(request->path), "an order takes a path's room");
+	if (capture) {
+		order.request = capture->request;
+		for (size_t i = 0; i < capture->targets.count; i++)
+			order.targets[i] = capture->targets.items[i];
+	}
+	memcpy(request->path, &order, sizeof(order));
 	request->area = capture ? capture->site : 0;
 }
 

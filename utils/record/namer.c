@@ -7,7 +7,7 @@
 /* From a file of its own, since the planner's is the broker's to use. */
 struct module_symbols {
 	struct elf_file *file;
-	struct map names;
+	elf_sized_symbol_vec names;
 };
 
 void namer_free(struct namer *namer)
@@ -18,7 +18,7 @@ void namer_free(struct namer *namer)
 
 		if (symbols->file)
 			elf_file_close(symbols->file);
-		map_free(&symbols->names);
+		VEC_FREE(&symbols->names);
 	}
 	map_free(&namer->symbols);
 	VEC_FREE(&namer->links);
@@ -130,7 +130,5 @@ const char *namer_symbol(struct namer *namer, uint32_t handle, uint64_t address)
 			elf_name_addresses(symbols->file, &symbols->names);
 		*kept = (uintptr_t)symbols;
 	}
-	const uint64_t *name = map_find(&symbols->names, address);
-
-	return name ? (const char *)(uintptr_t)*name : NULL;
+	return elf_name_of_address(&symbols->names, address);
 }

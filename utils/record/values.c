@@ -6,18 +6,11 @@
 /* More than signal handlers can nest. */
 #define WAITING_LIMIT 64
 
-/* A message, taken apart. */
+/* A message, taken apart. It points into the message. */
 struct captured {
 	struct capture_request request;
-	uint64_t words[CAPTURE_WORD_LIMIT];
-	uint8_t floats[CAPTURE_FLOAT_BYTES];
+	struct payload words, floats, targets;
 	uint64_t counters[COUNTER_COUNT];
-	struct {
-		const char *text; /* NULL if it was not read */
-		size_t length;
-		uint32_t module;
-		uint64_t address;
-	} targets[CAPTURE_WORD_LIMIT];
 };
 
 static const struct counter_group {
@@ -34,130 +27,169 @@ static const struct counter_group {
 	     group < counter_groups + COUNT_OF(counter_groups); group++) \
 		if (group->flag & (flags))
 
+static struct payload take_bytes(struct cursor *cursor, size_t size)
+{
+	const uint8_t *bytes = cursor_bytes(cursor, size);
+
+	return (struct payload){ bytes, bytes ? size : 0 };
+}
+
+/* Gives its bytes, which are NULL if they could not be read. */
+static struct payload take_target(struct cursor *cursor, struct capture_target *target)
+{
+	const uint8_t *head = cursor_bytes(cursor, sizeof(*target));
+	size_t length = (size_t)cursor_fixed(cursor, sizeof(uint16_t));
+
+	*target = (struct capture_target){ 0 };
+	if (head)
+		memcpy(target, head, sizeof(*target));
+	return length == CAPTURE_UNREADABLE ? (struct payload){ 0 } : take_bytes(cursor, length);
+}
+
 static bool take_apart(const void *body, size_t size, struct captured *out)
 {
 	struct cursor cursor = cursor_of(body, size);
 	const struct capture_request *request = &out->request;
 	const uint8_t *bytes = cursor_bytes(&cursor, sizeof(*request));
+	struct capture_target target;
 
 	memset(out, 0, sizeof(*out));
 	if (!bytes)
 		return false;
 	memcpy(&out->request, bytes, sizeof(*request));
-	if (request->word_count > CAPTURE_WORD_LIMIT || request->float_bytes > CAPTURE_FLOAT_BYTES)
-		return false;
-	for (size_t i = 0; i < request->word_count; i++)
-		out->words[i] = cursor_fixed(&cursor, 8);
-	for (size_t i = 0; i < request->float_bytes; i++)
-		out->floats[i] = (uint8_t)cursor_fixed(&cursor, 1);
+	out->words = take_bytes(&cursor, (size_t)request->word_count * request->word_size);
+	out->floats = take_bytes(&cursor, request->float_bytes);
 	FOR_EACH_GROUP (group, request->flags) {
 		for (size_t i = group->first; i < group->end; i++)
 			out->counters[i] = cursor_fixed(&cursor, 8);
 	}
-	for (size_t i = 0; i < request->word_count; i++) {
-		bool is_followed = (request->string_words | request->std_string_words |
-				    request->block_words) >>
-					   i &
-				   1;
-		bool has_symbol = request->symbol_words >> i & 1;
-		size_t length = is_followed ? (size_t)cursor_fixed(&cursor, 1) : CAPTURE_UNREADABLE;
-
-		out->targets[i].length = length;
-		if (length != CAPTURE_UNREADABLE)
-			out->targets[i].text = (const char *)cursor_bytes(&cursor, length);
-		out->targets[i].module =
-			has_symbol ? (uint32_t)cursor_fixed(&cursor, 4) : NO_MODULE;
-		out->targets[i].address = has_symbol ? cursor_fixed(&cursor, 8) : 0;
-	}
+	out->targets.bytes = cursor.at;
+	for (size_t i = 0; i < request->target_count && !cursor.failed; i++)
+		take_target(&cursor, &target);
+	out->targets.size = (size_t)(cursor.at - out->targets.bytes);
 	return !cursor.failed;
 }
 
-/* Gives how many of the bytes were captured. */
-static size_t copy_bytes(const struct captured *captured, struct value_place place,
-			 uint32_t word_size, uint8_t *bytes, size_t size)
+/* What the word at `place` points at. Its bytes are NULL if that was not read. */
+static struct payload find_target(const struct captured *captured, struct value_place place,
+				  enum target_kind kind)
 {
-	size_t end = place.is_in_floats ? captured->request.float_bytes :
-					  captured->request.word_count * word_size;
-	size_t count = 0;
+	struct cursor cursor = cursor_of(captured->targets.bytes, captured->targets.size);
+	struct capture_target target;
 
-	for (size_t at = place.offset; count < size && at < end; at++)
-		bytes[count++] =
-			place.is_in_floats ?
-				captured->floats[at] :
-				(uint8_t)(captured->words[at / word_size] >> at % word_size * 8);
-	return count;
+	while (!place.is_in_floats && cursor_left(&cursor)) {
+		struct payload found = take_target(&cursor, &target);
+
+		if (target.kind == kind &&
+		    (uint32_t)target.word * captured->request.word_size == place.offset)
+			return found;
+	}
+	return (struct payload){ 0 };
 }
 
-static uint64_t number_at(const struct captured *captured, const struct capture_item *item,
-			  uint32_t word_size)
+/* Gives how many of the bytes were captured. */
+static size_t copy_bytes(const struct captured *captured, struct value_place place, uint8_t *bytes,
+			 size_t size)
+{
+	struct payload from = place.is_in_floats ? captured->floats : captured->words;
+
+	if (place.offset >= from.size)
+		return 0;
+	size = MIN(size, from.size - place.offset);
+	memcpy(bytes, from.bytes + place.offset, size);
+	return size;
+}
+
+static uint64_t number_at(const struct captured *captured, const struct capture_item *item)
 {
 	uint8_t bytes[16] = { 0 };
 	uint64_t number;
 
-	copy_bytes(captured, item->place, word_size, bytes, MIN(item->size, sizeof(bytes)));
+	copy_bytes(captured, item->place, bytes, MIN(item->size, sizeof(bytes)));
 	memcpy(&number, bytes, sizeof(number));
+	if (item->is_signed && item->size && item->size < sizeof(int32_t) &&
+	    bytes[item->size - 1] > INT8_MAX)
+		number |= (uint32_t)(UINT32_MAX << item->size * 8);
 	return item->size > sizeof(number) ? long_double_as_number(bytes, item->size) : number;
+}
+
+/* The highest that is wholly among the bits, and of its names the last. */
+static const struct enumerator *highest_within(const struct capture_item *item, uint64_t bits,
+					       uint64_t mask)
+{
+	const struct enumerator *best = NULL;
+
+	VEC_FOR_EACH (known, &item->enumerators) {
+		uint64_t value = (uint64_t)known->value & mask;
+
+		if (!(value & ~bits) && (!best || value >= ((uint64_t)best->value & mask)))
+			best = known;
+	}
+	return best;
 }
 
 /* One name, or flags from the highest down. NULL if the number is neither. */
 static char *name_in_enumeration(const struct capture_item *item, uint64_t number)
 {
 	uint64_t mask = item->size < 8 ? (UINT64_C(1) << item->size * 8) - 1 : UINT64_MAX;
-	char *names = NULL;
+	AUTO_FREE char *names = NULL;
 
-	VEC_FOR_EACH (known, &item->enumerators) {
-		if (((uint64_t)known->value & mask) == number)
-			return copy_string(known->name);
-	}
-	for (size_t i = item->enumerators.count; i--;) {
-		const struct enumerator *known = &item->enumerators.items[i];
-		uint64_t flag = (uint64_t)known->value & mask;
+	do {
+		const struct enumerator *known = highest_within(item, number, mask);
+		uint64_t flags = known ? (uint64_t)known->value & mask : 0;
 
-		if (!(number & flag) || (flag & (flag - 1)))
-			continue;
+		if (!known || (flags != number && (!flags || item->is_one_choice)))
+			return NULL;
 		AUTO_FREE char *earlier = names;
 
 		names = format_string("%s%s%s", earlier ?: "", earlier ? "|" : "", known->name);
-		number &= ~flag;
-	}
-	if (number)
-		free(TAKE(names));
-	return names;
+		number &= ~flags;
+	} while (number);
+	return TAKE(names);
 }
 
 /* With its bytes up to the first that was not captured. */
 static void put_struct(byte_vec *payload, struct value value, const struct captured *captured,
-		       const struct capture_item *item, uint32_t word_size)
+		       const struct capture_item *item)
 {
 	const struct aggregate_place *place = &item->aggregate;
-	uint8_t bytes[CAPTURE_WORD_LIMIT * 8];
-	size_t size = MIN(item->type_size, sizeof(bytes)), word = item->place.offset / word_size;
+	uint8_t bytes[CAPTURE_STRUCT_SIZE];
+	size_t size = MIN(item->type_size, sizeof(bytes));
 	struct payload known = { bytes, 0 };
 
-	if (place->is_indirect && word < CAPTURE_WORD_LIMIT && captured->targets[word].text)
-		known = (struct payload){ (const uint8_t *)captured->targets[word].text,
-					  MIN(size, captured->targets[word].length) };
+	if (place->is_indirect)
+		known = find_target(captured, item->place, TARGET_STRUCT);
 	for (size_t i = 0;
 	     !place->is_indirect && i < place->piece_count && known.size == i * place->piece_size;
 	     i++)
-		known.size += copy_bytes(captured, place->pieces[i], word_size, bytes + known.size,
+		known.size += copy_bytes(captured, place->pieces[i], bytes + known.size,
 					 MIN(place->piece_size, size - known.size));
+	known.size = MIN(known.size, size);
 	value.text = item->type_name;
-	value.text_length = item->type_name_length;
+	value.text_length = strlen(item->type_name);
 	value.number = item->type_size;
 	payload_put_struct(payload, value, known);
 }
 
-static void put_item(byte_vec *payload, struct namer *namer, const struct captured *captured,
-		     const struct capture *capture, const struct capture_item *item)
+/* To free. NULL if the pointer is to no symbol. */
+static char *name_of_target(struct namer *namer, struct payload target)
 {
-	uint32_t word_size = capture->convention->word_size;
-	size_t word =
-		item->place.is_in_floats ? CAPTURE_WORD_LIMIT : item->place.offset / word_size;
+	struct cursor cursor = cursor_of(target.bytes, target.size);
+	uint32_t module = (uint32_t)cursor_fixed(&cursor, sizeof(module));
+	uint64_t address = cursor_fixed(&cursor, sizeof(address));
+	const char *symbol = cursor.failed ? NULL : namer_symbol(namer, module, address);
+	AUTO_FREE char *unversioned = symbol ? copy_prefix(symbol, strcspn(symbol, "@")) : NULL;
+
+	return symbol ? demangle(unversioned, DEMANGLE_SIMPLE) : NULL;
+}
+
+static void put_item(byte_vec *payload, struct namer *namer, const struct captured *captured,
+		     const struct capture_item *item)
+{
 	struct value value = { .type = item->type,
 			       .size = (uint8_t)MIN(item->size, 8),
 			       .argument = item->argument,
-			       .number = number_at(captured, item, word_size) };
+			       .number = number_at(captured, item) };
 	AUTO_FREE char *names =
 		item->type == VALUE_ENUM ? name_in_enumeration(item, value.number) : NULL;
 
@@ -166,19 +198,22 @@ static void put_item(byte_vec *payload, struct namer *namer, const struct captur
 		return;
 	}
 	if (item->type == VALUE_STRUCT) {
-		put_struct(payload, value, captured, item, word_size);
+		put_struct(payload, value, captured, item);
 		return;
 	}
-	if (item->type == VALUE_POINTER && word < captured->request.word_count) {
-		const char *symbol = namer_symbol(namer, captured->targets[word].module,
-						  captured->targets[word].address);
-
-		value.text = names = symbol ? demangle(symbol, DEMANGLE_SIMPLE) : NULL;
-	}
+	if (item->type == VALUE_DECLARED) /* as C promotes it */
+		value.size = MAX(value.size, sizeof(int32_t));
+	if (item->type == VALUE_POINTER)
+		value.text = names =
+			name_of_target(namer, find_target(captured, item->place, TARGET_SYMBOL));
 	value.text_length = value.text ? strlen(value.text) : 0;
 	if (item->type == VALUE_STRING || item->type == VALUE_STD_STRING) {
-		value.text = word < CAPTURE_WORD_LIMIT ? captured->targets[word].text : NULL;
-		value.text_length = value.text ? captured->targets[word].length : 0;
+		struct payload text =
+			find_target(captured, item->place,
+				    item->type == VALUE_STRING ? TARGET_STRING : TARGET_STD_STRING);
+
+		value.text = (const char *)text.bytes;
+		value.text_length = text.size;
 		value.type = value.text ? value.type : VALUE_BAD_STRING;
 	}
 	payload_put_value(payload, &value);
@@ -256,7 +291,7 @@ static void attach_arguments(struct task_values *values, struct namer *namer,
 
 	*map_at(&namer->capture_ids, function) = captured->request.id;
 	VEC_FOR_EACH (item, &capture->arguments)
-		put_item(&payload, namer, captured, capture, item);
+		put_item(&payload, namer, captured, item);
 	if (payload.count)
 		add_event(stack, VEC_POP(&stack->out->events), &payload);
 	if (captured->request.flags & (CAPTURE_STATM | CAPTURE_PAGE_FAULTS)) {
@@ -292,7 +327,7 @@ static void attach_result(struct namer *namer, struct call_stack *stack, size_t 
 		AUTO_VEC byte_vec payload = { 0 };
 
 		if (capture && capture->has_result)
-			put_item(&payload, namer, captured, capture, &capture->result);
+			put_item(&payload, namer, captured, &capture->result);
 		add_event(stack, *event, &payload);
 	}
 }

@@ -17,7 +17,7 @@ enum value_type {
 	VALUE_OCTAL,
 	VALUE_CHAR,
 	VALUE_FLOAT, /* `number` is the bits of a float if `size` is 4, else of a double */
-	VALUE_STRING, /* `text`, which is cut when shown if it is over VALUE_STRING_LIMIT bytes */
+	VALUE_STRING, /* `text`, which is cut when shown if it has VALUE_STRING_LIMIT bytes */
 	VALUE_STD_STRING,
 	VALUE_BAD_STRING, /* `number` is a pointer that was null or unreadable */
 	VALUE_POINTER, /* `text` names the symbol at `number`, if there is one */

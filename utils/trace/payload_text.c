@@ -74,13 +74,14 @@ static void put_printable(byte_vec *text, const char *raw, size_t length)
 	put(text, printable);
 }
 
-/* A tab stays as it is, and a newline is spelt as in C. */
+/* A tab stays as it is, and a newline or backspace is spelt as in C. */
 static void put_escaped(byte_vec *text, const char *raw, size_t length)
 {
 	size_t start = 0;
 
 	for (size_t i = 0; i < length; i++) {
 		const char *spelling = raw[i] == '\n' ? "\\n" :
+				       raw[i] == '\b' ? "\\b" :
 				       raw[i] == '\t' ? "\t" :
 				       raw[i] == '\0' ? "\\0" :
 							NULL;
@@ -96,7 +97,7 @@ static void put_escaped(byte_vec *text, const char *raw, size_t length)
 
 static void put_quoted(byte_vec *text, const struct value *value)
 {
-	bool is_cut = value->text_length > VALUE_STRING_LIMIT;
+	bool is_cut = value->text_length >= VALUE_STRING_LIMIT;
 	size_t length = is_cut ? VALUE_STRING_LIMIT - strlen(ELLIPSIS) : value->text_length;
 
 	/* Not in the middle of a UTF-8 character. */
@@ -199,7 +200,7 @@ void value_format(const struct value *value, byte_vec *text)
 		if (value_name_length(value))
 			put_printable(text, value->text, value_name_length(value));
 		else
-			put_auto(text, value);
+			put_format(text, "%" PRId64, as_signed(value));
 		break;
 	case VALUE_STRUCT:
 		put_printable(text, value->text ? value->text : "", value_name_length(value));

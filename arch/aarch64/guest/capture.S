@@ -15,6 +15,7 @@
 	stp x2, x3, [sp, #CAPTURED_WORDS + 16]
 	stp x4, x5, [sp, #CAPTURED_WORDS + 32]
 	stp x6, x7, [sp, #CAPTURED_WORDS + 48]
+	str x8, [sp, #CAPTURED_RESULT_ADDRESS]
 	mov x13, sp
 .endm
 

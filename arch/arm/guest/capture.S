@@ -11,6 +11,7 @@
 	vstm sp, {d0-d7}
 	add ip, sp, #CAPTURED_WORDS
 	stm ip, {r0-r3}
+	str r0, [sp, #CAPTURED_RESULT_ADDRESS]
 	add r1, sp, #CAPTURED_SIZE + SLOT_OFFSET
 	mov r2, sp
 .endm

@@ -1,12 +1,19 @@
 #include "utils/plan/capture/capture.h"
 
 #include "utils/base/text.h"
+#include "utils/plan/capture/libc.h"
 #include "utils/plan/capture/spec.h"
 #include "utils/plan/module.h"
 #include "utils/trace/names.h"
 
 #define AUTO_WORD "auto-args"
 #define GUEST_ACTIONS (ACTION_ARGUMENTS | ACTION_READ_STATM | ACTION_READ_PAGE_FAULT | ACTION_STACK)
+
+void capture_item_free(struct capture_item *item)
+{
+	VEC_FREE(&item->enumerators);
+	free(item->type_name);
+}
 
 static bool captures(const struct trigger *trigger)
 {
@@ -42,7 +49,7 @@ struct error *capture_check_rules(const struct filter_rules *rules,
 						      spec_parse(*spec, convention, &role, &item) :
 						      NULL;
 
-			VEC_FREE(&item.enumerators);
+			capture_item_free(&item);
 			TRY(error_wrap(error, "%s", *spec));
 		}
 	}
@@ -57,10 +64,11 @@ struct wishes {
 
 static bool is_same_place(const struct capture_item *a, const struct capture_item *b)
 {
-	return a->place.is_in_floats == b->place.is_in_floats && a->place.offset == b->place.offset;
+	return a->names_place == b->names_place && a->place.is_in_floats == b->place.is_in_floats &&
+	       a->place.offset == b->place.offset;
 }
 
-/* A later item for the same place replaces the earlier one. */
+/* A later item for the same argument, or the same named place, replaces the earlier one. */
 static void add_item(struct capture *capture, enum spec_role role, struct capture_item item)
 {
 	struct capture_item *target = role == SPEC_RESULT ? &capture->result : NULL;
@@ -74,7 +82,7 @@ static void add_item(struct capture *capture, enum spec_role role, struct captur
 		VEC_PUSH(&capture->arguments, item);
 		return;
 	}
-	VEC_FREE(&target->enumerators);
+	capture_item_free(target);
 	*target = item;
 }
 
@@ -87,7 +95,7 @@ static void add_spec(struct capture *capture, const char *text, struct wishes wa
 	if (!error && (role == SPEC_RESULT ? wanted.result : wanted.arguments))
 		add_item(capture, role, item);
 	else
-		VEC_FREE(&item.enumerators);
+		capture_item_free(&item);
 }
 
 /* libc++'s has the same name, but is three words in another layout. */
@@ -110,8 +118,8 @@ static struct capture_item item_of(const struct capture *capture, const struct t
 	struct capture_item item = { .type = shown_as[type->class],
 				     .size = (uint8_t)MIN(type->size, 8),
 				     .place = place,
-				     .type_name = type->name,
-				     .type_name_length = (uint32_t)strlen(type->name ?: ""),
+				     .is_signed = type->class == TYPE_INTEGER && type->is_signed,
+				     .type_name = copy_prefix(type->name, strcspn(type->name, "<")),
 				     .type_size = type->size };
 
 	if (type->class == TYPE_FLOAT && type->has_long_double)
@@ -120,15 +128,15 @@ static struct capture_item item_of(const struct capture *capture, const struct t
 		item.size = type->integer_eighths || type->float_size || type->goes_by_reference;
 	if (type->class == TYPE_AGGREGATE && item.size)
 		item.aggregate = capture->convention->place_aggregate(before, type);
-	if (is_gnu_string(type, capture->convention->word_size) &&
-	    (before || capture->convention->returns_result_address)) {
+	if (is_gnu_string(type, capture->convention->word_size)) {
 		item.type = VALUE_STD_STRING;
 		item.size = (uint8_t)capture->convention->word_size;
 	}
+	if (item.aggregate.is_indirect)
+		item.place = item.aggregate.pieces[0];
 	VEC_APPEND(&item.enumerators, type->enumerators.items, type->enumerators.count);
-	/* The default format takes a wide number for signed, a narrow one only if told. */
-	if (type->class == TYPE_INTEGER && type->size < sizeof(int32_t))
-		item.type = type->is_signed ? VALUE_SIGNED : VALUE_UNSIGNED;
+	if (type->class == TYPE_POINTER) /* to a member function, it has a second word */
+		item.size = (uint8_t)capture->convention->word_size;
 	return item;
 }
 
@@ -138,7 +146,7 @@ static void add_signature(struct capture *capture, const struct signature *signa
 	const struct calling_convention *convention = capture->convention;
 	struct argument_cursor cursor = { 0 };
 	struct value_place place = convention->place_result(&cursor, &signature->result);
-	uint8_t integers = 0;
+	uint32_t integers = 0;
 
 	if (wanted.result && signature->result.class != TYPE_VOID)
 		add_item(capture, SPEC_RESULT, item_of(capture, &signature->result, place, NULL));
@@ -151,8 +159,8 @@ static void add_signature(struct capture *capture, const struct signature *signa
 		    place.offset + 16 > CAPTURE_WORD_LIMIT * convention->word_size)
 			return;
 		VEC_PUSH(&capture->arguments, item_of(capture, type, place, &before));
-		if (type->class != TYPE_FLOAT)
-			VEC_LAST(&capture->arguments).argument = ++integers;
+		if (type->class != TYPE_FLOAT && integers < UINT8_MAX)
+			VEC_LAST(&capture->arguments).argument = (uint8_t)++integers;
 	}
 }
 
@@ -160,6 +168,34 @@ static void add_signature(struct capture *capture, const struct signature *signa
 static bool is_clone(const char *name)
 {
 	return strstr(name, ".isra.") || strstr(name, ".constprop.") || strstr(name, ".part.");
+}
+
+static void add_prototype(struct capture *capture, const struct libc_prototype *prototype,
+			  struct wishes wanted)
+{
+	struct argument_cursor cursor = { 0 };
+
+	if (prototype->result) {
+		AUTO_FREE char *spec = format_string("retval/%s", prototype->result);
+
+		add_spec(capture, spec, wanted);
+	}
+	for (size_t i = 0; wanted.arguments && prototype->parameters[i]; i++) {
+		AUTO_FREE char *spec = format_string("arg%zu/%s", i + 1, prototype->parameters[i]);
+		struct capture_item item;
+		enum spec_role role;
+
+		error_free(spec_parse(spec, capture->convention, &role, &item));
+		/* A spec counts words, and on a 32-bit port a file offset takes two. */
+		struct type_summary type = { .class = TYPE_INTEGER,
+					     .size = item.size,
+					     .alignment = item.size,
+					     .integer_eighths = 1 };
+
+		if (item.type != VALUE_FLOAT)
+			item.place = capture->convention->place_argument(&cursor, &type);
+		VEC_PUSH(&capture->arguments, item);
+	}
 }
 
 static void add_from_types(struct capture *capture, const struct module_plan *plan,
@@ -173,10 +209,18 @@ static void add_from_types(struct capture *capture, const struct module_plan *pl
 		signature_free(&signature);
 		return;
 	}
-	AUTO_FREE char *specs = copy_string(libc_specs(function->name) ?: "");
+	const struct libc_prototype *prototype = libc_prototype(function->name);
 
-	for (char *rest = *specs ? specs : NULL; rest;)
-		add_spec(capture, strsep(&rest, ","), wanted);
+	if (prototype)
+		add_prototype(capture, prototype, wanted);
+}
+
+/* For a spec like arg1/e:color. */
+static void find_enumerators(struct capture_item *item, const struct module_plan *plan,
+			     const struct function *function)
+{
+	if (item->type == VALUE_ENUM && !item->enumerators.count && !function->library)
+		module_enumerators(plan, function->address, item->type_name, &item->enumerators);
 }
 
 /* Gives what the trigger leaves to the types. */
@@ -221,43 +265,56 @@ static void request_bytes(struct capture *capture, struct value_place place, uin
 	if (place.is_in_floats)
 		request->float_bytes = (uint16_t)MAX(request->float_bytes, end);
 	else
-		request->word_count = (uint8_t)MAX(request->word_count, words);
+		request->word_count = (uint16_t)MAX(request->word_count, words);
+}
+
+static void request_target(struct capture *capture, struct value_place place, enum target_kind kind,
+			   uint32_t size)
+{
+	if (place.is_in_floats || capture->targets.count == CAPTURE_TARGET_LIMIT ||
+	    capture->target_bytes + size > CAPTURE_TARGET_BYTES)
+		return;
+	VEC_PUSH(&capture->targets,
+		 { (uint16_t)(place.offset / capture->convention->word_size), kind, size });
+	capture->target_bytes += size;
+	capture->request.target_count++;
+	request_bytes(capture, place, capture->convention->word_size);
 }
 
 static void request_argument(struct capture *capture, const struct capture_item *item)
 {
-	struct capture_request *request = &capture->request;
 	const struct aggregate_place *aggregate = &item->aggregate;
 
 	if (item->type == VALUE_STRUCT && !aggregate->is_indirect) {
 		for (uint32_t i = 0; i < aggregate->piece_count; i++)
-			request_bytes(capture, aggregate->pieces[i], aggregate->piece_size);
+			request_bytes(capture, aggregate->pieces[i],
+				      MIN(aggregate->piece_size, CAPTURE_STRUCT_SIZE));
 		return;
 	}
 	request_bytes(capture, item->place, item->size);
-	if (item->place.is_in_floats)
-		return;
-	uint32_t word = 1U << item->place.offset / capture->convention->word_size;
-
 	if (item->type == VALUE_POINTER)
-		request->symbol_words |= word;
-	else if (__builtin_popcount(request->string_words | request->std_string_words |
-				    request->block_words) == CAPTURE_STRING_LIMIT)
-		return;
+		request_target(capture, item->place, TARGET_SYMBOL, TARGET_SYMBOL_SIZE);
 	if (item->type == VALUE_STRING)
-		request->string_words |= word;
+		request_target(capture, item->place, TARGET_STRING, CAPTURE_STRING_SIZE);
 	if (item->type == VALUE_STD_STRING)
-		request->std_string_words |= word;
+		request_target(capture, item->place, TARGET_STD_STRING, CAPTURE_STRING_SIZE);
 	if (item->type == VALUE_STRUCT)
-		request->block_words |= word;
+		request_target(capture, item->place, TARGET_STRUCT,
+			       MIN(item->type_size, CAPTURE_STRUCT_SIZE));
 }
 
 static void request_result(struct capture *capture)
 {
-	enum value_type type = capture->result.type;
-	bool is_block = type == VALUE_STRUCT && capture->result.aggregate.is_indirect;
+	const struct capture_item *result = &capture->result;
+	enum value_type type = result->type;
+	bool is_in_memory = result->aggregate.is_indirect;
 
-	capture->request.flags |= CAPTURE_RESULT | (is_block ? CAPTURE_RESULT_BLOCK : 0) |
+	if (type == VALUE_STRUCT && is_in_memory)
+		capture->request.result_size =
+			(uint16_t)MIN(result->type_size, CAPTURE_STRUCT_SIZE);
+	if (is_in_memory && result->place.offset == kept_result_address(capture->convention).offset)
+		capture->request.flags |= CAPTURE_RESULT_ADDRESS;
+	capture->request.flags |= CAPTURE_RESULT |
 				  (type == VALUE_STRING ? CAPTURE_RESULT_STRING : 0) |
 				  (type == VALUE_STD_STRING ? CAPTURE_RESULT_STD_STRING : 0) |
 				  (type == VALUE_POINTER ? CAPTURE_RESULT_SYMBOL : 0);
@@ -284,6 +341,11 @@ static void fill_in(struct capture *capture, const struct module_plan *plan,
 					  wanted.result || more.result };
 		if (trigger->condition.argument)
 			VEC_PUSH(&tested, trigger->condition.argument);
+	}
+	if (options->auto_args) {
+		VEC_FOR_EACH (item, &capture->arguments)
+			find_enumerators(item, plan, function);
+		find_enumerators(&capture->result, plan, function);
 	}
 	wanted.arguments &= !capture->arguments.count;
 	wanted.result &= !capture->has_result;
@@ -317,8 +379,9 @@ struct capture *module_plan_capture(const struct module_plan *plan, uint64_t con
 void capture_free(struct capture *capture)
 {
 	VEC_FOR_EACH (item, &capture->arguments)
-		VEC_FREE(&item->enumerators);
+		capture_item_free(item);
 	VEC_FREE(&capture->arguments);
-	VEC_FREE(&capture->result.enumerators);
+	VEC_FREE(&capture->targets);
+	capture_item_free(&capture->result);
 	free(capture);
 }

@@ -11,16 +11,22 @@ struct capture_item {
 	uint8_t size; /* in bytes; a long double has 10 or 16 */
 	uint8_t argument; /* the N of an integer argN, else 0 */
 	struct value_place place;
-	const char *type_name; /* of a struct or an enum; may be NULL */
-	uint32_t type_name_length; /* of a struct, whose name may have no terminator */
+	bool names_place; /* its spec has a %PLACE */
+	bool is_signed; /* of a VALUE_DECLARED */
+	bool is_one_choice; /* of an enum, whose values are then never taken for flags */
+	char *type_name; /* of a struct or an enum, else NULL */
 	uint32_t type_size;
 	struct aggregate_place aggregate; /* of a struct */
 	enumerator_vec enumerators;
 };
 
-/* Its strings last as long as the planner. */
+void capture_item_free(struct capture_item *item);
+
+/* The names of its enumerators last as long as the planner. */
 struct capture {
 	struct capture_request request; /* but for its id */
+	VEC(struct capture_target) targets;
+	uint32_t target_bytes;
 	const struct calling_convention *convention;
 	uint64_t site; /* its ELF address */
 	VEC(struct capture_item) arguments;

@@ -1,145 +1,197 @@
-/* The types of libc's common functions, for -a. The constants are those that all ports share. */
-#include "utils/plan/capture/spec.h"
+/* The prototypes of libc's common functions, for -a. */
+#include "utils/plan/capture/libc.h"
 
-#include <fcntl.h>
-#include <signal.h>
-#include <sys/mman.h>
-#include <unistd.h>
+#include "utils/base/text.h"
 
-/* Names with spaces around them, and their specs. */
-static const struct {
-	const char *names;
-	const char *specs;
-} functions[] = {
-	{ " malloc valloc sbrk _Znwm _Znam _Znwj _Znaj __cxa_allocate_exception ",
-	  "arg1/u,retval/p" },
-	{ " calloc aligned_alloc memalign ", "arg1/u,arg2/u,retval/p" },
-	{ " realloc ", "arg1/p,arg2/u,retval/p" },
-	{ " free _ZdlPv _ZdaPv _ZdlPvm _ZdaPvm rewind ", "arg1/p" },
-	{ " posix_memalign ", "arg1/p,arg2/u,arg3/u,retval/d32" },
-	{ " mmap mmap64 ",
-	  "arg1/p,arg2/u,arg3/e:uft_mmap_prot,arg4/e:uft_mmap_flag,arg5/d32,arg6,retval/p" },
-	{ " munmap ", "arg1/p,arg2/u,retval/d32" },
-	{ " mprotect ", "arg1/p,arg2/u,arg3/e:uft_mmap_prot,retval/d32" },
-	{ " memcpy memmove mempcpy __memcpy_chk ", "arg1/p,arg2/p,arg3/u" },
-	{ " memset __memset_chk ", "arg1/p,arg2/d32,arg3/u" },
-	{ " memcmp bcmp ", "arg1/p,arg2/p,arg3/u,retval/d32" },
-	{ " memchr memrchr ", "arg1/p,arg2/c,arg3/u,retval/p" },
-	{ " strlen ", "arg1/s,retval/u" },
-	{ " strnlen ", "arg1/s,arg2/u,retval/u" },
-	{ " strcmp strcasecmp strcoll rename link symlink ", "arg1/s,arg2/s,retval/d32" },
-	{ " strncmp strncasecmp ", "arg1/s,arg2/s,arg3/u,retval/d32" },
-	{ " strcpy stpcpy __strcpy_chk ", "arg1/p,arg2/s" },
-	{ " strncpy ", "arg1/p,arg2/s,arg3/u" },
-	{ " strcat ", "arg1/s,arg2/s" },
-	{ " strncat ", "arg1/s,arg2/s,arg3/u" },
-	{ " strchr strrchr strchrnul ", "arg1/s,arg2/c,retval/s" },
-	{ " strstr strcasestr strpbrk strtok strtok_r ", "arg1/s,arg2/s,retval/s" },
-	{ " strspn strcspn ", "arg1/s,arg2/s,retval/u" },
-	{ " strdup getenv secure_getenv basename dirname realpath gettext ", "arg1/s,retval/s" },
-	{ " strndup ", "arg1/s,arg2/u,retval/s" },
-	{ " strerror strsignal ", "arg1/d32,retval/s" },
-	{ " atoi puts printf vprintf scanf system unlink remove rmdir chdir unsetenv putenv ",
-	  "arg1/s,retval/d32" },
-	{ " atol ", "arg1/s,retval" },
-	{ " atof ", "arg1/s,retval/f" },
-	{ " strtol strtoul ", "arg1/s,arg2/p,arg3/d32,retval" },
-	{ " strtoll strtoull ", "arg1/s,arg2/p,arg3/d32,retval/d64" },
-	{ " strtod ", "arg1/s,arg2/p,retval/f" },
-	{ " perror execv execvp execve execl execlp ", "arg1/s" },
-	{ " fprintf vfprintf sprintf asprintf fscanf ", "arg1/p,arg2/s,retval/d32" },
-	{ " snprintf vsnprintf ", "arg1/p,arg2/u,arg3/s,retval/d32" },
-	{ " dprintf __printf_chk ", "arg1/d32,arg2/s,retval/d32" },
-	{ " __fprintf_chk ", "arg1/p,arg2/d32,arg3/s,retval/d32" },
-	{ " sscanf __isoc99_sscanf setenv ", "arg1/s,arg2/s,retval/d32" },
-	{ " putchar toupper tolower ", "arg1/c,retval/d32" },
-	{ " putc fputc ", "arg1/c,arg2/p,retval/d32" },
-	{ " fputs stat stat64 lstat lstat64 ", "arg1/s,arg2/p,retval/d32" },
-	{ " fgets ", "arg1/p,arg2/d32,arg3/p,retval/s" },
-	{ " fopen fopen64 popen ", "arg1/s,arg2/s,retval/p" },
-	{ " fdopen ", "arg1/d32,arg2/s,retval/p" },
-	{ " fread fwrite ", "arg1/p,arg2/u,arg3/u,arg4/p,retval/u" },
-	{ " fseek ", "arg1/p,arg2,arg3/e:uft_seek_whence,retval/d32" },
-	{ " fclose pclose fflush getc fgetc feof ferror fileno closedir dlclose pipe wait sem_wait sem_post"
-	  " pthread_mutex_lock pthread_mutex_trylock pthread_mutex_unlock pthread_cond_signal"
-	  " pthread_cond_broadcast pthread_detach ",
-	  "arg1/p,retval/d32" },
-	{ " pthread_join pthread_cond_wait pthread_mutex_init nanosleep gettimeofday ",
-	  "arg1/p,arg2/p,retval/d32" },
-	{ " pthread_create ", "arg1/p,arg2/p,arg3/p,arg4/p,retval/d32" },
-	{ " qsort ", "arg1/p,arg2/u,arg3/u,arg4/p" },
-	{ " open open64 ", "arg1/s,arg2/e:uft_open_flag,retval/d32" },
-	{ " openat openat64 ", "arg1/d32,arg2/s,arg3/e:uft_open_flag,retval/d32" },
-	{ " mkdir chmod creat ", "arg1/s,arg2/o32,retval/d32" },
-	{ " access ", "arg1/s,arg2/e:uft_access_flag,retval/d32" },
-	{ " opendir dlopen ", "arg1/s,retval/p" },
-	{ " dlsym ", "arg1/p,arg2/s,retval/p" },
-	{ " read write recv send ", "arg1/d32,arg2/p,arg3/u,retval" },
-	{ " lseek ", "arg1/d32,arg2,arg3/e:uft_seek_whence,retval" },
-	{ " close dup fsync isatty sleep usleep alarm abs ", "arg1/d32,retval/d32" },
-	{ " dup2 listen shutdown fcntl ", "arg1/d32,arg2/d32,retval/d32" },
-	{ " fstat fstat64 clock_gettime bind connect accept waitpid ",
-	  "arg1/d32,arg2/p,retval/d32" },
-	{ " ioctl ", "arg1/d32,arg2/x,retval/d32" },
-	{ " socket ", "arg1/d32,arg2/d32,arg3/d32,retval/d32" },
-	{ " poll ", "arg1/p,arg2/u,arg3/d32,retval/d32" },
-	{ " fork getpid getppid gettid getuid geteuid getchar rand ", "retval/d32" },
-	{ " exit _exit srand ", "arg1/d32" },
-	{ " signal ", "arg1/e:uft_signal,arg2/p,retval/p" },
-	{ " sigaction ", "arg1/e:uft_signal,arg2/p,arg3/p,retval/d32" },
-	{ " raise ", "arg1/e:uft_signal,retval/d32" },
-	{ " kill ", "arg1/d32,arg2/e:uft_signal,retval/d32" },
-	{ " sqrt sin cos tan exp log log2 log10 floor ceil ", "fparg1,retval/f" },
-	{ " pow fmod atan2 ", "fparg1,fparg2,retval/f" },
+#define INT "d32"
+#define LONG "d"
+#define SIZE "u"
+#define ID "i32" /* of a process, user or group, which is decimal however large */
+#define OFF64 "d64"
+#define CHAR "c"
+#define STR "s"
+#define PTR "p"
+#define DOUBLE "f"
+#define ENUM(name) ("e:uft_" #name)
+
+/* The names have spaces around them. Those of C++'s operators stand for all their overloads. */
+static const struct libc_prototype prototypes[] = {
+	/* Memory */
+	{ " malloc valloc pvalloc __cxa_allocate_exception ", PTR, { SIZE } },
+	{ " calloc aligned_alloc memalign ", PTR, { SIZE, SIZE } },
+	{ " realloc ", PTR, { PTR, SIZE } },
+	{ " posix_memalign ", INT, { PTR, SIZE, SIZE } },
+	{ " free freeaddrinfo rewind pthread_exit ", NULL, { PTR } },
+	{ " _Znw _Zna ", "x", { SIZE } },
+	{ " _Zdl _Zda ", NULL, { "x" } },
+	{ " sbrk ", PTR, { LONG } },
+	{ " mmap ", PTR, { PTR, SIZE, ENUM(mmap_prot), ENUM(mmap_flag), INT, LONG } },
+	{ " mmap64 ", PTR, { PTR, SIZE, ENUM(mmap_prot), ENUM(mmap_flag), INT, OFF64 } },
+	{ " munmap ", INT, { PTR, SIZE } },
+	{ " mprotect ", INT, { PTR, SIZE, ENUM(mmap_prot) } },
+	{ " madvise ", INT, { PTR, SIZE, ENUM(madvise) } },
+	{ " posix_madvise ", INT, { PTR, SIZE, ENUM(posix_madvise) } },
+
+	/* Strings */
+	{ " memcpy memmove mempcpy __memcpy_chk ", NULL, { PTR, PTR, SIZE } },
+	{ " memset __memset_chk ", NULL, { PTR, INT, SIZE } },
+	{ " memcmp bcmp ", INT, { PTR, PTR, SIZE } },
+	{ " memchr memrchr ", PTR, { PTR, INT, SIZE } },
+	{ " rawmemchr ", PTR, { PTR, INT } },
+	{ " strlen ", SIZE, { STR } },
+	{ " strnlen ", SIZE, { STR, SIZE } },
+	{ " strcmp strcasecmp strcoll rename link symlink sscanf __isoc99_sscanf execl execle execlp ",
+	  INT,
+	  { STR, STR } },
+	{ " strncmp strncasecmp ", INT, { STR, STR, SIZE } },
+	{ " strcpy stpcpy __strcpy_chk ", NULL, { PTR, STR } },
+	{ " strncpy ", NULL, { PTR, STR, SIZE } },
+	{ " strcat strstr strcasestr strpbrk strtok dgettext ", STR, { STR, STR } },
+	{ " strncat ", STR, { STR, STR, SIZE } },
+	{ " strtok_r ", STR, { STR, STR, PTR } },
+	{ " strsep ", STR, { PTR, STR } },
+	{ " strchr strrchr strchrnul ", STR, { STR, CHAR } },
+	{ " strspn strcspn ", SIZE, { STR, STR } },
+	{ " strdup getenv secure_getenv basename dirname realpath gettext ", STR, { STR } },
+	{ " strndup ", STR, { STR, SIZE } },
+	{ " strerror strsignal ", STR, { INT } },
+	{ " atoi puts printf vprintf scanf system unlink remove mkdir rmdir chdir unsetenv putenv"
+	  " execv execve execvp execvpe ",
+	  INT,
+	  { STR } },
+	{ " atol inet_addr inet_network ", LONG, { STR } },
+	{ " atof ", DOUBLE, { STR } },
+	{ " strtol ", LONG, { STR, PTR, INT } },
+	{ " strtoul ", SIZE, { STR, PTR, INT } },
+	{ " strtoll strtoull ", "d64", { STR, PTR, INT } },
+	{ " strtod ", DOUBLE, { STR, PTR } },
+	{ " strtof ", "f32", { STR, PTR } },
+	{ " setlocale ", STR, { ENUM(locale), STR } },
+	{ " dcgettext ", STR, { STR, STR, INT } },
+	{ " perror textdomain ", NULL, { STR } },
+	{ " bindtextdomain ", NULL, { STR, STR } },
+
+	/* Streams */
+	{ " fprintf vfprintf sprintf asprintf fscanf ", INT, { PTR, STR } },
+	{ " snprintf vsnprintf ", INT, { PTR, SIZE, STR } },
+	{ " dprintf __printf_chk ", INT, { INT, STR } },
+	{ " __fprintf_chk ", INT, { PTR, INT, STR } },
+	{ " putchar toupper tolower ", INT, { CHAR } },
+	{ " putc fputc ", INT, { CHAR, PTR } },
+	{ " getchar ", CHAR, { NULL } },
+	{ " getc fgetc ", CHAR, { PTR } },
+	{ " ungetc ", CHAR, { CHAR, PTR } },
+	{ " fputs stat stat64 lstat lstat64 inet_aton ", INT, { STR, PTR } },
+	{ " fgets ", STR, { PTR, INT, PTR } },
+	{ " fopen fopen64 popen ", PTR, { STR, STR } },
+	{ " freopen ", PTR, { STR, STR, PTR } },
+	{ " fdopen ", PTR, { INT, STR } },
+	{ " fread fwrite ", SIZE, { PTR, SIZE, SIZE, PTR } },
+	{ " fseek ", INT, { PTR, LONG, INT } },
+	{ " ftell ", LONG, { PTR } },
+	{ " fclose pclose fflush feof ferror fileno closedir dlclose pipe brk sem_wait sem_post"
+	  " sigemptyset sigfillset pthread_mutex_lock pthread_mutex_trylock pthread_mutex_unlock"
+	  " pthread_mutex_destroy pthread_cond_signal pthread_cond_broadcast ",
+	  INT,
+	  { PTR } },
+
+	/* Files */
+	{ " open open64 ", INT, { STR, ENUM(open_flag) } },
+	{ " openat openat64 ", INT, { INT, STR, ENUM(open_flag) } },
+	{ " chmod creat creat64 ", INT, { STR, ENUM(mode) } },
+	{ " fchmod ", INT, { INT, ENUM(mode) } },
+	{ " umask ", NULL, { ENUM(mode) } },
+	{ " chown lchown ", INT, { STR, ID, ID } },
+	{ " fchown ", INT, { INT, ID, ID } },
+	{ " access ", INT, { STR, ENUM(access_flag) } },
+	{ " unlinkat ", INT, { INT, STR, INT } },
+	{ " getcwd ", STR, { PTR, SIZE } },
+	{ " opendir gethostbyname ", PTR, { STR } },
+	{ " read write recv send ", LONG, { INT, PTR, SIZE } },
+	{ " lseek ", LONG, { INT, LONG, ENUM(seek_whence) } },
+	{ " lseek64 ", OFF64, { INT, OFF64, ENUM(seek_whence) } },
+	{ " close dup fsync fdatasync isatty epoll_create epoll_create1 alarm abs ", INT, { INT } },
+	{ " dup2 listen shutdown ", INT, { INT, INT } },
+	{ " fcntl fcntl64 ", INT, { INT, ENUM(fcntl_cmd) } },
+	{ " ioctl ", INT, { INT, SIZE, LONG } },
+	{ " fstat fstat64 ", INT, { INT, PTR } },
+	{ " fallocate ", INT, { INT, ENUM(falloc_mode), LONG, LONG } },
+	{ " posix_fadvise ", INT, { INT, LONG, LONG, ENUM(posix_fadvise) } },
+	{ " poll ", INT, { PTR, LONG, INT } },
+	{ " ppoll ", INT, { PTR, LONG, PTR, PTR } },
+	{ " select ", INT, { INT, PTR, PTR, PTR, PTR } },
+	{ " pselect ", INT, { INT, PTR, PTR, PTR, PTR, PTR } },
+	{ " epoll_ctl ", INT, { INT, ENUM(epoll_op), INT, PTR } },
+	{ " epoll_wait ", INT, { INT, PTR, INT, INT } },
+	{ " epoll_pwait ", INT, { INT, PTR, INT, INT, PTR } },
+
+	/* Sockets */
+	{ " socket ", INT, { ENUM(socket_domain), ENUM(socket_type), INT } },
+	{ " bind connect ", INT, { INT, PTR, LONG } },
+	{ " accept ", INT, { INT, PTR, PTR } },
+	{ " accept4 ", INT, { INT, PTR, PTR, ENUM(socket_flag) } },
+	{ " getaddrinfo ", INT, { STR, STR, PTR, PTR } },
+	{ " gethostbyaddr ", PTR, { PTR, LONG, ENUM(socket_domain) } },
+	{ " inet_ntoa ", STR, { LONG } },
+	{ " inet_ntop ", STR, { ENUM(socket_domain), PTR, PTR, LONG } },
+	{ " inet_pton ", INT, { ENUM(socket_domain), STR, PTR } },
+
+	/* Processes */
+	{ " fork vfork getpid getppid gettid getuid geteuid getgid getegid ", ID, { NULL } },
+	{ " setuid seteuid setgid setegid ", INT, { ID } },
+	{ " setreuid setregid ", INT, { ID, ID } },
+	{ " setresuid setresgid ", INT, { ID, ID, ID } },
+	{ " wait ", ID, { PTR } },
+	{ " waitpid ", ID, { ID, PTR, INT } },
+	{ " exit _exit srand ", NULL, { INT } },
+	{ " setenv ", INT, { STR, STR, INT } },
+	{ " getopt getopt_long getopt_long_only ", INT, { INT, PTR, STR } },
+	{ " prctl ", INT, { ENUM(prctl_op), SIZE, SIZE, SIZE, SIZE } },
+	{ " syscall ", LONG, { LONG } },
+	{ " dlopen ", PTR, { STR, ENUM(dlopen_flag) } },
+	{ " dlmopen ", PTR, { LONG, STR, INT } },
+	{ " dlsym ", PTR, { PTR, STR } },
+	{ " dlvsym ", PTR, { PTR, STR, STR } },
+	{ " dlerror ", STR, { NULL } },
+
+	/* Signals */
+	{ " signal ", LONG, { ENUM(signal), PTR } },
+	{ " sigaction ", INT, { ENUM(signal), PTR, PTR } },
+	{ " sigaddset sigdelset sigismember ", INT, { PTR, ENUM(signal) } },
+	{ " sigprocmask pthread_sigmask ", INT, { ENUM(sigmask), PTR, PTR } },
+	{ " raise ", INT, { ENUM(signal) } },
+	{ " kill ", INT, { ID, ENUM(signal) } },
+
+	/* Threads and time */
+	{ " pthread_create ", INT, { PTR, PTR, PTR, PTR } },
+	{ " pthread_join ", INT, { LONG, PTR } },
+	{ " pthread_detach pthread_cancel ", INT, { LONG } },
+	{ " pthread_kill ", INT, { LONG, INT } },
+	{ " pthread_once pthread_cond_wait pthread_mutex_init nanosleep gettimeofday ",
+	  INT,
+	  { PTR, PTR } },
+	{ " pthread_cond_timedwait ", INT, { PTR, PTR, PTR } },
+	{ " clock_gettime clock_settime clock_getres ", INT, { ENUM(clockid_t), PTR } },
+	{ " sleep ", SIZE, { SIZE } },
+	{ " usleep ", INT, { SIZE } },
+
+	/* Searching and arithmetic */
+	{ " qsort ", NULL, { PTR, SIZE, SIZE, PTR } },
+	{ " qsort_r ", NULL, { PTR, SIZE, SIZE, PTR, PTR } },
+	{ " bsearch ", PTR, { PTR, PTR, SIZE, SIZE, PTR } },
+	{ " rand ", INT, { NULL } },
+	{ " sqrt sin cos tan exp log log2 log10 floor ceil ", DOUBLE, { DOUBLE } },
+	{ " pow fmod atan2 ", DOUBLE, { DOUBLE, DOUBLE } },
 };
 
-const char *libc_specs(const char *function)
+const struct libc_prototype *libc_prototype(const char *function)
 {
-	AUTO_FREE char *word = format_string(" %s ", function);
+	int length = (int)(text_starts_with(function, "_Z") ? strlen("_Znw") : strlen(function));
+	AUTO_FREE char *word = format_string(" %.*s ", length, function);
 
-	for (size_t i = 0; i < COUNT_OF(functions); i++) {
-		if (strstr(functions[i].names, word))
-			return functions[i].specs;
-	}
-	return NULL;
-}
-
-#define NAMED(constant) \
-	{ \
-#constant, constant \
-	}
-
-static const struct {
-	const char *name;
-	struct enumerator values[24];
-} enumerations[] = {
-	{ "uft_mmap_prot",
-	  { NAMED(PROT_NONE), NAMED(PROT_READ), NAMED(PROT_WRITE), NAMED(PROT_EXEC) } },
-	{ "uft_mmap_flag",
-	  { NAMED(MAP_SHARED), NAMED(MAP_PRIVATE), NAMED(MAP_FIXED), NAMED(MAP_ANON),
-	    NAMED(MAP_NORESERVE), NAMED(MAP_POPULATE), NAMED(MAP_STACK) } },
-	{ "uft_seek_whence", { NAMED(SEEK_SET), NAMED(SEEK_CUR), NAMED(SEEK_END) } },
-	{ "uft_access_flag", { NAMED(F_OK), NAMED(X_OK), NAMED(W_OK), NAMED(R_OK) } },
-	{ "uft_open_flag",
-	  { NAMED(O_RDONLY), NAMED(O_WRONLY), NAMED(O_RDWR), NAMED(O_CREAT), NAMED(O_EXCL),
-	    NAMED(O_NOCTTY), NAMED(O_TRUNC), NAMED(O_APPEND), NAMED(O_NONBLOCK),
-	    NAMED(O_CLOEXEC) } },
-	{ "uft_signal",
-	  { NAMED(SIGHUP),   NAMED(SIGINT),  NAMED(SIGQUIT), NAMED(SIGILL),  NAMED(SIGTRAP),
-	    NAMED(SIGABRT),  NAMED(SIGBUS),  NAMED(SIGFPE),  NAMED(SIGKILL), NAMED(SIGUSR1),
-	    NAMED(SIGSEGV),  NAMED(SIGUSR2), NAMED(SIGPIPE), NAMED(SIGALRM), NAMED(SIGTERM),
-	    NAMED(SIGCHLD),  NAMED(SIGCONT), NAMED(SIGSTOP), NAMED(SIGTSTP), NAMED(SIGPROF),
-	    NAMED(SIGWINCH), NAMED(SIGSYS) } },
-};
-
-const char *libc_enumerators(const char *name, enumerator_vec *out)
-{
-	for (size_t i = 0; i < COUNT_OF(enumerations); i++) {
-		if (strcmp(name, enumerations[i].name) != 0)
-			continue;
-		for (const struct enumerator *value = enumerations[i].values; value->name; value++)
-			VEC_PUSH(out, *value);
-		return enumerations[i].name;
+	for (size_t i = 0; i < COUNT_OF(prototypes); i++) {
+		if (strstr(prototypes[i].names, word))
+			return &prototypes[i];
 	}
 	return NULL;
 }

@@ -3,6 +3,7 @@
 #include <ctype.h>
 
 #include "utils/base/text.h"
+#include "utils/plan/capture/libc.h"
 
 #define X87_SIZE 10
 
@@ -24,7 +25,17 @@ static uint32_t take_number(const char **text)
 	return (uint32_t)MIN(number, UINT16_MAX);
 }
 
-static struct error *parse_format(const char **text, struct capture_item *item)
+/* Up to its place. To free. */
+static char *take_name(const char **text)
+{
+	char *name = copy_prefix(*text, strcspn(*text, "%"));
+
+	*text += strlen(name);
+	return name;
+}
+
+static struct error *parse_format(const char **text, const struct calling_convention *convention,
+				  struct capture_item *item)
 {
 	static const char letters[] = "diuxocfsSp";
 	static const enum value_type types[] = { VALUE_AUTO,   VALUE_SIGNED, VALUE_UNSIGNED,
@@ -34,20 +45,16 @@ static struct error *parse_format(const char **text, struct capture_item *item)
 	const char *letter = **text ? strchr(letters, **text) : NULL;
 
 	if (take(text, "e:")) {
-		AUTO_FREE char *name = copy_prefix(*text, strcspn(*text, "%"));
-
-		*text += strlen(name);
 		item->type = VALUE_ENUM;
 		item->size = sizeof(int32_t);
-		item->type_name = libc_enumerators(name, &item->enumerators);
+		item->type_name = take_name(text);
+		libc_enumeration(item->type_name, convention, item);
 		return NULL;
 	}
 	if (take(text, "t")) {
 		item->type = VALUE_STRUCT;
 		item->type_size = take_number(text);
-		item->type_name = take(text, ":") ? *text : "";
-		item->type_name_length = (uint32_t)strcspn(item->type_name, "%");
-		*text += item->type_name_length;
+		item->type_name = take(text, ":") ? take_name(text) : copy_string("");
 		return NULL;
 	}
 	if (letter) {
@@ -140,6 +147,8 @@ static struct error *place_struct(const char *text, const struct calling_convent
 	item->size = item->type_size != 0;
 	*aggregate = role == SPEC_RESULT ? convention->place_aggregate(NULL, &type) :
 					   in_one_piece(item->place, item->type_size);
+	if (aggregate->is_indirect)
+		item->place = aggregate->pieces[0];
 	if (!*text)
 		return NULL;
 	if (role == SPEC_RESULT || !take(&text, "%"))
@@ -172,14 +181,15 @@ struct error *spec_parse(const char *text, const struct calling_convention *conv
 	if (!number)
 		return error_new("arguments count from 1; write arg1 for the first");
 	if (take(&text, "/"))
-		TRY(parse_format(&text, item));
+		TRY(parse_format(&text, convention, item));
 	if (item->size == X87_SIZE && !convention->has_x87)
 		item->size = (uint8_t)(2 * convention->word_size); /* what long double is there */
 	item->size = item->size			       ?:
 			     item->type == VALUE_FLOAT ? sizeof(double) :
 							 convention->word_size;
-	item->argument =
-		(uint8_t)(*role == SPEC_ARGUMENT && item->type != VALUE_FLOAT ? number : 0);
+	if (*role == SPEC_ARGUMENT && item->type != VALUE_FLOAT && number <= UINT8_MAX)
+		item->argument = (uint8_t)number;
+	item->names_place = *text == '%';
 	item->place = place_by_index(convention, item, *role, number - 1);
 	if (item->type == VALUE_STRUCT)
 		TRY(place_struct(text, convention, *role, item));

@@ -1,0 +1,153 @@
+/* The constants that libc's functions take. Those that differ between ports come from the port. */
+#include "utils/plan/capture/libc.h"
+
+#include <dlfcn.h>
+#include <fcntl.h>
+#include <locale.h>
+#include <signal.h>
+#include <sys/epoll.h>
+#include <sys/mman.h>
+#include <sys/prctl.h>
+#include <sys/socket.h>
+#include <time.h>
+#include <unistd.h>
+
+/* clang-format off */
+#define NAMED(constant) { #constant, constant }
+#define LIST(...) (const struct enumerator[]){ __VA_ARGS__, { NULL, 0 } }
+#define MODE(user, group, other) { "mod_" #user #group #other, 0##user##group##other }
+#define MODES_WITH(user, group) MODE(user, group, 0), MODE(user, group, 1), MODE(user, group, 2), \
+	MODE(user, group, 3), MODE(user, group, 4), MODE(user, group, 5), MODE(user, group, 6), \
+	MODE(user, group, 7)
+#define GROUP_MODES(user) MODES_WITH(user, 1), MODES_WITH(user, 2), MODES_WITH(user, 3), \
+	MODES_WITH(user, 4), MODES_WITH(user, 5), MODES_WITH(user, 6), MODES_WITH(user, 7)
+#define MODES(user) MODES_WITH(user, 0), GROUP_MODES(user)
+/* clang-format on */
+
+/* Those given by number are the kernel's, which libc's headers rename or lack. */
+static const struct enumeration {
+	const char *name;
+	enum { FLAGS, CHOICES } use;
+	const struct enumerator *values;
+} enumerations[] = {
+	{ "uft_mmap_prot", FLAGS,
+	  LIST(NAMED(PROT_NONE), NAMED(PROT_READ), NAMED(PROT_WRITE), NAMED(PROT_EXEC)) },
+	{ "uft_mmap_flag", FLAGS,
+	  LIST(NAMED(MAP_SHARED), NAMED(MAP_PRIVATE), NAMED(MAP_FIXED), NAMED(MAP_ANON),
+	       NAMED(MAP_GROWSDOWN), NAMED(MAP_DENYWRITE), NAMED(MAP_EXECUTABLE), NAMED(MAP_LOCKED),
+	       NAMED(MAP_NORESERVE), NAMED(MAP_POPULATE), NAMED(MAP_NONBLOCK), NAMED(MAP_STACK),
+	       NAMED(MAP_HUGETLB), NAMED(MAP_FIXED_NOREPLACE)) },
+	{ "uft_madvise", CHOICES,
+	  LIST(NAMED(MADV_NORMAL), NAMED(MADV_RANDOM), NAMED(MADV_SEQUENTIAL), NAMED(MADV_WILLNEED),
+	       NAMED(MADV_DONTNEED), NAMED(MADV_FREE), NAMED(MADV_REMOVE), NAMED(MADV_DONTFORK),
+	       NAMED(MADV_DOFORK), NAMED(MADV_MERGEABLE), NAMED(MADV_UNMERGEABLE),
+	       NAMED(MADV_HUGEPAGE), NAMED(MADV_NOHUGEPAGE), NAMED(MADV_DONTDUMP),
+	       NAMED(MADV_DODUMP), NAMED(MADV_WIPEONFORK), NAMED(MADV_KEEPONFORK),
+	       NAMED(MADV_HWPOISON)) },
+	{ "uft_posix_madvise", CHOICES,
+	  LIST(NAMED(POSIX_MADV_NORMAL), NAMED(POSIX_MADV_RANDOM), NAMED(POSIX_MADV_SEQUENTIAL),
+	       NAMED(POSIX_MADV_WILLNEED), NAMED(POSIX_MADV_DONTNEED)) },
+	{ "uft_posix_fadvise", CHOICES,
+	  LIST(NAMED(POSIX_FADV_NORMAL), NAMED(POSIX_FADV_RANDOM), NAMED(POSIX_FADV_SEQUENTIAL),
+	       NAMED(POSIX_FADV_WILLNEED), NAMED(POSIX_FADV_DONTNEED), NAMED(POSIX_FADV_NOREUSE)) },
+	{ "uft_falloc_mode", FLAGS,
+	  LIST(NAMED(FALLOC_FL_KEEP_SIZE), NAMED(FALLOC_FL_PUNCH_HOLE),
+	       NAMED(FALLOC_FL_COLLAPSE_RANGE), NAMED(FALLOC_FL_ZERO_RANGE),
+	       NAMED(FALLOC_FL_INSERT_RANGE)) },
+	{ "uft_seek_whence", CHOICES,
+	  LIST(NAMED(SEEK_SET), NAMED(SEEK_CUR), NAMED(SEEK_END), NAMED(SEEK_DATA),
+	       NAMED(SEEK_HOLE)) },
+	{ "uft_access_flag", FLAGS, LIST(NAMED(F_OK), NAMED(X_OK), NAMED(W_OK), NAMED(R_OK)) },
+	{ "uft_open_flag", FLAGS,
+	  LIST(NAMED(O_RDONLY), NAMED(O_WRONLY), NAMED(O_RDWR), NAMED(O_CREAT), NAMED(O_EXCL),
+	       NAMED(O_NOCTTY), NAMED(O_TRUNC), NAMED(O_APPEND), NAMED(O_NONBLOCK), NAMED(O_DSYNC),
+	       NAMED(O_ASYNC), NAMED(O_NOATIME), NAMED(O_CLOEXEC), NAMED(O_SYNC), NAMED(O_PATH)) },
+	{ "uft_fcntl_cmd", CHOICES,
+	  LIST(NAMED(F_DUPFD), NAMED(F_GETFD), NAMED(F_SETFD), NAMED(F_GETFL), NAMED(F_SETFL),
+	       { "F_GETLK", 5 }, { "F_SETLK", 6 }, { "F_SETLKW", 7 }, { "F_GETLK64", 12 },
+	       { "F_SETLK64", 13 }, { "F_SETLKW64", 14 }, NAMED(F_SETOWN), NAMED(F_GETOWN),
+	       NAMED(F_SETSIG), NAMED(F_GETSIG), NAMED(F_SETOWN_EX), NAMED(F_GETOWN_EX),
+	       NAMED(F_OFD_GETLK), NAMED(F_OFD_SETLK), NAMED(F_OFD_SETLKW), NAMED(F_DUPFD_CLOEXEC),
+	       NAMED(F_SETPIPE_SZ), NAMED(F_GETPIPE_SZ)) },
+	{ "uft_epoll_op", CHOICES,
+	  LIST(NAMED(EPOLL_CTL_ADD), NAMED(EPOLL_CTL_DEL), NAMED(EPOLL_CTL_MOD)) },
+	{ "uft_socket_domain", CHOICES,
+	  LIST(NAMED(AF_UNSPEC), NAMED(AF_UNIX), NAMED(AF_INET), NAMED(AF_AX25), NAMED(AF_IPX),
+	       NAMED(AF_APPLETALK), NAMED(AF_NETROM), NAMED(AF_BRIDGE), NAMED(AF_ATMPVC),
+	       NAMED(AF_X25), NAMED(AF_INET6), NAMED(AF_ROSE), NAMED(AF_DECnet), NAMED(AF_NETBEUI),
+	       NAMED(AF_SECURITY), NAMED(AF_KEY), NAMED(AF_NETLINK), NAMED(AF_PACKET),
+	       NAMED(AF_ASH), NAMED(AF_ECONET), NAMED(AF_ATMSVC), NAMED(AF_RDS), NAMED(AF_SNA),
+	       NAMED(AF_IRDA), NAMED(AF_PPPOX), NAMED(AF_WANPIPE), NAMED(AF_LLC), NAMED(AF_IB),
+	       NAMED(AF_MPLS), NAMED(AF_CAN), NAMED(AF_TIPC), NAMED(AF_BLUETOOTH), NAMED(AF_IUCV),
+	       NAMED(AF_RXRPC), NAMED(AF_ISDN), NAMED(AF_PHONET), NAMED(AF_IEEE802154),
+	       NAMED(AF_CAIF), NAMED(AF_ALG), NAMED(AF_NFC), NAMED(AF_VSOCK), NAMED(AF_KCM),
+	       NAMED(AF_QIPCRTR), NAMED(AF_SMC)) },
+	{ "uft_socket_type", FLAGS,
+	  LIST(NAMED(SOCK_STREAM), NAMED(SOCK_DGRAM), NAMED(SOCK_RAW), NAMED(SOCK_RDM),
+	       NAMED(SOCK_SEQPACKET), NAMED(SOCK_DCCP), NAMED(SOCK_PACKET), NAMED(SOCK_NONBLOCK),
+	       NAMED(SOCK_CLOEXEC)) },
+	{ "uft_socket_flag", FLAGS, LIST(NAMED(SOCK_NONBLOCK), NAMED(SOCK_CLOEXEC)) },
+	{ "uft_dlopen_flag", FLAGS,
+	  LIST(NAMED(RTLD_LOCAL), NAMED(RTLD_LAZY), NAMED(RTLD_NOW), NAMED(RTLD_NOLOAD),
+	       NAMED(RTLD_DEEPBIND), NAMED(RTLD_GLOBAL), NAMED(RTLD_NODELETE)) },
+	{ "uft_signal", CHOICES,
+	  LIST({ "SIGNULL", 0 }, NAMED(SIGHUP), NAMED(SIGINT), NAMED(SIGQUIT), NAMED(SIGILL),
+	       NAMED(SIGTRAP), NAMED(SIGABRT), NAMED(SIGBUS), NAMED(SIGFPE), NAMED(SIGKILL),
+	       NAMED(SIGUSR1), NAMED(SIGSEGV), NAMED(SIGUSR2), NAMED(SIGPIPE), NAMED(SIGALRM),
+	       NAMED(SIGTERM), NAMED(SIGSTKFLT), NAMED(SIGCHLD), NAMED(SIGCONT), NAMED(SIGSTOP),
+	       NAMED(SIGTSTP), NAMED(SIGTTIN), NAMED(SIGTTOU), NAMED(SIGURG), NAMED(SIGXCPU),
+	       NAMED(SIGXFSZ), NAMED(SIGVTALRM), NAMED(SIGPROF), NAMED(SIGWINCH), NAMED(SIGPOLL),
+	       NAMED(SIGPWR), NAMED(SIGSYS), { "SIGRTMIN", 32 }, { "SIGRTMAX", 64 }) },
+	{ "uft_sigmask", CHOICES, LIST(NAMED(SIG_BLOCK), NAMED(SIG_UNBLOCK), NAMED(SIG_SETMASK)) },
+	{ "uft_clockid_t", CHOICES,
+	  LIST(NAMED(CLOCK_REALTIME), NAMED(CLOCK_MONOTONIC), NAMED(CLOCK_PROCESS_CPUTIME_ID),
+	       NAMED(CLOCK_THREAD_CPUTIME_ID), NAMED(CLOCK_MONOTONIC_RAW),
+	       NAMED(CLOCK_REALTIME_COARSE), NAMED(CLOCK_MONOTONIC_COARSE), NAMED(CLOCK_BOOTTIME),
+	       NAMED(CLOCK_REALTIME_ALARM), NAMED(CLOCK_BOOTTIME_ALARM), NAMED(CLOCK_TAI)) },
+	{ "uft_locale", CHOICES,
+	  LIST(NAMED(LC_CTYPE), NAMED(LC_NUMERIC), NAMED(LC_TIME), NAMED(LC_COLLATE),
+	       NAMED(LC_MONETARY), NAMED(LC_MESSAGES), NAMED(LC_ALL), NAMED(LC_PAPER),
+	       NAMED(LC_NAME), NAMED(LC_ADDRESS), NAMED(LC_TELEPHONE), NAMED(LC_MEASUREMENT),
+	       NAMED(LC_IDENTIFICATION)) },
+	{ "uft_prctl_op", CHOICES,
+	  LIST(NAMED(PR_SET_PDEATHSIG), NAMED(PR_GET_PDEATHSIG), NAMED(PR_GET_DUMPABLE),
+	       NAMED(PR_SET_DUMPABLE), NAMED(PR_GET_UNALIGN), NAMED(PR_SET_UNALIGN),
+	       NAMED(PR_GET_KEEPCAPS), NAMED(PR_SET_KEEPCAPS), NAMED(PR_GET_FPEMU),
+	       NAMED(PR_SET_FPEMU), NAMED(PR_GET_FPEXC), NAMED(PR_SET_FPEXC), NAMED(PR_GET_TIMING),
+	       NAMED(PR_SET_TIMING), NAMED(PR_SET_NAME), NAMED(PR_GET_NAME), NAMED(PR_GET_ENDIAN),
+	       NAMED(PR_SET_ENDIAN), NAMED(PR_GET_SECCOMP), NAMED(PR_SET_SECCOMP),
+	       NAMED(PR_CAPBSET_READ), NAMED(PR_CAPBSET_DROP), NAMED(PR_GET_TSC), NAMED(PR_SET_TSC),
+	       NAMED(PR_GET_SECUREBITS), NAMED(PR_SET_SECUREBITS), NAMED(PR_SET_TIMERSLACK),
+	       NAMED(PR_GET_TIMERSLACK), NAMED(PR_TASK_PERF_EVENTS_DISABLE),
+	       NAMED(PR_TASK_PERF_EVENTS_ENABLE), NAMED(PR_MCE_KILL), NAMED(PR_MCE_KILL_GET),
+	       NAMED(PR_SET_MM), NAMED(PR_SET_CHILD_SUBREAPER), NAMED(PR_GET_CHILD_SUBREAPER),
+	       NAMED(PR_SET_NO_NEW_PRIVS), NAMED(PR_GET_NO_NEW_PRIVS), NAMED(PR_GET_TID_ADDRESS),
+	       NAMED(PR_SET_THP_DISABLE), NAMED(PR_GET_THP_DISABLE),
+	       NAMED(PR_MPX_ENABLE_MANAGEMENT), NAMED(PR_MPX_DISABLE_MANAGEMENT),
+	       NAMED(PR_SET_FP_MODE), NAMED(PR_GET_FP_MODE), NAMED(PR_CAP_AMBIENT)) },
+	/* A mode below 010 reads the same as a number. */
+	{ "uft_mode", CHOICES,
+	  LIST(GROUP_MODES(0), MODES(1), MODES(2), MODES(3), MODES(4), MODES(5), MODES(6),
+	       MODES(7)) },
+};
+
+static void add_values(enumerator_vec *out, const struct enumerator *values)
+{
+	for (; values->name; values++)
+		VEC_PUSH(out, *values);
+}
+
+bool libc_enumeration(const char *name, const struct calling_convention *convention,
+		      struct capture_item *item)
+{
+	for (size_t i = 0; i < COUNT_OF(enumerations); i++) {
+		if (strcmp(name, enumerations[i].name) != 0)
+			continue;
+		item->is_one_choice = enumerations[i].use == CHOICES;
+		add_values(&item->enumerators, enumerations[i].values);
+		if (!strcmp(name, "uft_open_flag"))
+			add_values(&item->enumerators, convention->open_flags);
+		return true;
+	}
+	return false;
+}
