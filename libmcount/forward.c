@@ -3,10 +3,12 @@
  * for each of FORWARDED_FUNCTIONS calls forward_NAME(), and then jumps to the address that it
  * gives.
  */
+#include <dlfcn.h>
 #include <signal.h>
 #include <ucontext.h>
 
 #include "libmcount/hooks.h"
+#include "libmcount/links.h"
 #include "libmcount/lookup.h"
 #include "libmcount/modules.h"
 #include "libmcount/process.h"
@@ -16,30 +18,65 @@
 struct forwarded_call {
 	uintptr_t first_argument;
 	uintptr_t *slot;
+	uintptr_t second_argument;
 };
 
-#define DECLARE(name) void *forward_##name(uintptr_t first_argument, uintptr_t *slot);
+#define DECLARE(name) void *forward_##name(uintptr_t first, uintptr_t *slot, uintptr_t second);
 FORWARDED_FUNCTIONS(DECLARE)
 
 #define FORWARD(name, action) \
-	void *forward_##name(uintptr_t first_argument, uintptr_t *slot) \
+	void *forward_##name(uintptr_t first, uintptr_t *slot, uintptr_t second) \
 	{ \
 		static void *next; \
-		action((struct forwarded_call){ first_argument, slot }); \
+		action((struct forwarded_call){ first, slot, second }); \
 		return lookup_next(&next, #name); \
 	}
 
-/* The loader takes RUNPATH, $ORIGIN and RTLD_NEXT from the module of the return address. */
-static void show_real_caller(struct forwarded_call call)
+static bool is_from_executable(struct forwarded_call call)
 {
-	hook_release(call.slot);
+	struct place caller = modules_place(machine_code_address(real_return_address(*call.slot)));
+
+	return !caller.is_thunk && caller.module == process_identity.executable;
+}
+
+static bool wants_result(struct forwarded_call call)
+{
+	return is_stub(*call.slot) && link_of_stub(*call.slot)->capture_flags;
+}
+
+/*
+ * The loader takes RUNPATH, $ORIGIN and RTLD_NEXT from the module of the return address. A stub may
+ * stay only where libmcount gets the same answer, as it does with the executable's scope and RPATH.
+ */
+static void show_caller_of_open(struct forwarded_call call, const char *name)
+{
+	bool is_plain = !name || !text_contains(name, "$");
+	bool is_path = !name || text_contains(name, "/");
+
+	if (!wants_result(call) || !is_plain ||
+	    !(is_path || (is_from_executable(call) && !lookup_has_own_search(_r_debug.r_map))))
+		hook_release(call.slot);
+}
+
+static void open_first(struct forwarded_call call)
+{
+	show_caller_of_open(call, (const char *)call.first_argument);
+}
+
+static void open_second(struct forwarded_call call)
+{
+	show_caller_of_open(call, (const char *)call.second_argument);
 }
 
 /* A library with no _init() does not announce itself, but its symbols have to be looked up. */
 static void survey_and_show_caller(struct forwarded_call call)
 {
+	void *handle = (void *)call.first_argument;
+
 	modules_survey();
-	show_real_caller(call);
+	if (!wants_result(call) || handle == RTLD_NEXT ||
+	    (handle == RTLD_DEFAULT && !is_from_executable(call)))
+		hook_release(call.slot);
 }
 
 static void note_jump(struct forwarded_call call)
@@ -75,8 +112,8 @@ static void note_fiber(struct forwarded_call call)
 	note_stack(&((const ucontext_t *)call.first_argument)->uc_stack, 0);
 }
 
-FORWARD(dlopen, show_real_caller)
-FORWARD(dlmopen, show_real_caller)
+FORWARD(dlopen, open_first)
+FORWARD(dlmopen, open_second)
 FORWARD(dlsym, survey_and_show_caller)
 FORWARD(dlvsym, survey_and_show_caller)
 FORWARD(longjmp, note_jump)
@@ -87,11 +124,11 @@ FORWARD(makecontext, note_fiber)
 FORWARD(swapcontext, note_switch)
 FORWARD(setcontext, note_switch)
 
-void *forward_vfork(uintptr_t first_argument, uintptr_t *slot)
+void *forward_vfork(uintptr_t first, uintptr_t *slot, uintptr_t second)
 {
 	static void *next_vfork, *next_fork;
 
-	(void)first_argument, (void)slot;
+	(void)first, (void)slot, (void)second;
 	/* qemu gives a vfork child memory of its own and lets the parent run on. */
 	if (session && session->is_emulated)
 		return lookup_next(&next_fork, "fork");

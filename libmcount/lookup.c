@@ -21,6 +21,16 @@ static void *dynamic_pointer(const struct link_map *module, long tag)
 	return NULL;
 }
 
+bool lookup_has_own_search(const struct link_map *module)
+{
+	for (const ElfW(Dyn) *entry = module->l_ld; entry && entry->d_tag != DT_NULL; entry++) {
+		if (entry->d_tag == DT_RUNPATH ||
+		    (entry->d_tag == DT_FLAGS_1 && (entry->d_un.d_val & DF_1_NODEFLIB)))
+			return true;
+	}
+	return false;
+}
+
 static bool defines(const struct symbol_table *table, uint32_t index, const char *name)
 {
 	const ElfW(Sym) *symbol = &table->symbols[index];

@@ -12,6 +12,8 @@
 
 /* The default version of the symbol, if the module defines it. */
 ElfW(Sym) *lookup_symbol(const struct link_map *module, const char *name);
+/* Whether it has a RUNPATH, or keeps dlopen() from the default directories. */
+bool lookup_has_own_search(const struct link_map *module);
 /* In the first module whose path contains `module_name`. */
 void *lookup_in(const char *module_name, const char *name);
 /* What the name would have meant without libmcount. `cache` starts as NULL. */

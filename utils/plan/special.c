@@ -63,7 +63,6 @@ bool name_needs_return_address(const char *name)
 		"sigsetjmp",
 		"__sigsetjmp",
 		"getcontext",
-		"vfork",
 		"__vfork",
 		"_ITM_beginTransaction",
 		/* They start a walk of the stack at their caller. */

@@ -504,12 +504,16 @@ void call_stack_jumped(struct call_stack *stack, uint64_t time, uint32_t stack_p
 	settle(stack, time, stack_pointer - 1, EVENT_UNWIND);
 }
 
-void call_stack_vfork_returned(struct call_stack *stack, uint64_t time)
+bool call_stack_vfork_returned(struct call_stack *stack, uint64_t time)
 {
 	const struct frame *top = top_of(stack);
 
-	if (top->kind == LINK_ENTRY_ONLY && strstr(function_of(stack, top)->name, "vfork"))
-		pop(stack, time, EVENT_EXIT);
+	if (top->kind == LINK_NONE || !strstr(function_of(stack, top)->name, "vfork"))
+		return false;
+	if (top->kind != LINK_ENTRY_ONLY)
+		return true;
+	pop(stack, time, EVENT_EXIT);
+	return false;
 }
 
 void call_stack_close_estimated(struct call_stack *stack)

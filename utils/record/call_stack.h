@@ -61,8 +61,8 @@ size_t call_stack_take(struct call_stack *stack, const struct link_table *links,
 void call_stack_unwound(struct call_stack *stack, uint64_t time);
 void call_stack_released(struct call_stack *stack, uint32_t slot);
 void call_stack_jumped(struct call_stack *stack, uint64_t time, uint32_t stack_pointer);
-/* vfork() must keep its return address, but libmcount reports both of its returns. */
-void call_stack_vfork_returned(struct call_stack *stack, uint64_t time);
+/* libmcount reports both returns of vfork(). True if its stub will report this one too. */
+bool call_stack_vfork_returned(struct call_stack *stack, uint64_t time);
 
 /* At an orderly end, the innermost calls whose returns cannot be seen are taken to be over. */
 void call_stack_close_estimated(struct call_stack *stack);

@@ -17,6 +17,7 @@ struct task_state {
 	struct event_sink *sink; /* NULL until the task has started */
 	struct call_stack stack;
 	struct task_values values;
+	bool is_leaving_vfork; /* a child whose first event is yet to come */
 	struct event_buffer held; /* see call_stack_ends_in_library_call() */
 };
 
@@ -307,7 +308,8 @@ static bool obey(struct stream *stream, struct ring_cell cell, const void *body,
 		break;
 	case RING_BORROWED:
 		lend(stream, cell.time, (int32_t)cell.slot);
-		call_stack_vfork_returned(&stream->current->stack, cell.time);
+		stream->current->is_leaving_vfork =
+			call_stack_vfork_returned(&stream->current->stack, cell.time);
 		break;
 	case RING_GIVEN_BACK:
 		give_back(stream);
@@ -358,6 +360,16 @@ static size_t take_other(struct stream *stream, const struct ring_cell *cells, s
 	return 1;
 }
 
+/* As from fork(), a child's return takes no time. `start` is when the child began. */
+static void leave_vfork(struct stream *stream, size_t first_event, uint64_t start)
+{
+	struct event_buffer *out = &stream->streams->out;
+
+	stream->current->is_leaving_vfork = false;
+	if (first_event < out->events.count && out->events.items[first_event].kind == EVENT_EXIT)
+		out->events.items[first_event].time = start;
+}
+
 size_t stream_feed(struct stream *stream, const struct ring_cell *cells, size_t count,
 		   size_t enough, bool gives_up)
 {
@@ -373,9 +385,12 @@ size_t stream_feed(struct stream *stream, const struct ring_cell *cells, size_t 
 		struct task_values *values = &stream->current->values;
 		size_t wanted = values->waiting.count ? 1 : MIN(count - taken, batch_size);
 		size_t first_event = stream->streams->out.events.count;
+		uint64_t time_before = stream->current->stack.time;
 		size_t step = call_stack_take(&stream->current->stack, &stream->process->links,
 					      cells + taken, wanted);
 
+		if (step && stream->current->is_leaving_vfork)
+			leave_vfork(stream, first_event, time_before);
 		if (step && values->waiting.count)
 			task_values_attach(values, &stream->streams->namer, &stream->current->stack,
 					   cells[taken], first_event);

@@ -7,6 +7,7 @@
 	SAVE_WITH_RETURN xzr
 	mov x11, x0
 	add x12, sp, #8
+	mov x13, x1
 	CALL_C forward_\name
 	mov x16, x11 /* the one register through which a jump may reach `bti c` */
 	RESTORE_WITH_RETURN xzr

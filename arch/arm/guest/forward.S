@@ -9,6 +9,7 @@
 .macro FORWARDER name
 FUNCTION \name, default
 	push {r0-r4, lr}
+	mov r2, r1
 	add r1, sp, #20
 	bl forward_\name
 	mov ip, r0

@@ -6,6 +6,7 @@
 .macro FORWARDER name
 FUNCTION \name, default
 	SAVE rax, rdi, rsi, rdx, rcx, r8, r9
+	mov %rsi, %rdx
 	lea 56(%rsp), %rsi
 	call forward_\name
 	mov %rax, %r11
