@@ -9,7 +9,8 @@
 _Static_assert(sizeof(struct link) == LINK_SIZE && offsetof(struct link, next) == LINK_NEXT &&
 		       offsetof(struct link, return_address) == LINK_RETURN_ADDRESS &&
 		       offsetof(struct link, after_entry) == LINK_AFTER_ENTRY &&
-		       offsetof(struct link, after_exit) == LINK_AFTER_EXIT,
+		       offsetof(struct link, after_exit) == LINK_AFTER_EXIT &&
+		       offsetof(struct link, capture_flags) == LINK_CAPTURE_FLAGS,
 	       "layout.h is out of date");
 _Static_assert(offsetof(struct tables, cycle_generation) == TABLES_CYCLE_GENERATION &&
 		       offsetof(struct tables, guess_mask) == TABLES_GUESS_MASK &&
@@ -102,6 +103,7 @@ static uint32_t define(uint32_t number, uintptr_t site, uintptr_t return_address
 	struct link *link = &tables.links[number];
 	uint32_t first = *bucket;
 
+	modules_announce(callee.loaded);
 	/* First, so that the recorder can always find a link that another thread has used. */
 	thread_send_alone(RING_LINK, 0, &message, sizeof(message));
 	link->site = site;

@@ -9,6 +9,7 @@
 #include "libmcount/patch.h"
 #include "libmcount/process.h"
 #include "libmcount/recorder.h"
+#include "libmcount/thread.h"
 
 typedef int module_visitor(struct dl_phdr_info *info, size_t size, void *data);
 
@@ -27,12 +28,22 @@ struct place modules_place(uintptr_t address)
 	FOR_EACH_LOADED (module) {
 		if (module->handle != NO_MODULE && address - module->start < module->size)
 			return (struct place){ module->handle, false, address - module->bias,
-					       module->bias };
+					       module->bias, module };
 		if (address - module->area < module->area_size)
 			return (struct place){ module->handle, true, address - module->area,
-					       module->bias };
+					       module->bias, module };
 	}
-	return (struct place){ NO_MODULE, false, address, 0 };
+	return (struct place){ NO_MODULE, false, address, 0, NULL };
+}
+
+void modules_announce(struct module *module)
+{
+	if (!module || module->announcer == process_identity.process + 1)
+		return;
+	uint64_t bias = module->bias;
+
+	module->announcer = process_identity.process + 1;
+	thread_send_alone(RING_MODULE, module->handle, &bias, sizeof(bias));
 }
 
 struct module *modules_with_thunk(uintptr_t address)

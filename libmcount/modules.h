@@ -19,6 +19,7 @@ struct module {
 	size_t header_count;
 	uint32_t name_hash;
 	uint32_t last_seen; /* the number of a survey */
+	_Atomic uint32_t announcer; /* the number of the last process that announced it, + 1 */
 	/* A word of patched code, which a module loaded anew at the same place would not have. */
 	const uint32_t *witness;
 	uint32_t witness_value;
@@ -30,6 +31,7 @@ struct place {
 	bool is_thunk;
 	uintptr_t address; /* an offset into the area, or as in the ELF file */
 	uintptr_t bias;
+	struct module *loaded; /* NULL with NO_MODULE */
 };
 
 /* Hooks the modules that the process starts with, and arranges to hear of later ones. */
@@ -38,5 +40,7 @@ void modules_start(void);
 void modules_survey(void);
 /* Safe in a hook. */
 struct place modules_place(uintptr_t address);
+/* Tells the recorder where this process has it, unless that is done. Takes NULL. Safe in a hook. */
+void modules_announce(struct module *module);
 /* The module whose area holds `address`, or NULL. Safe in a hook. */
 struct module *modules_with_thunk(uintptr_t address);

@@ -149,3 +149,18 @@ def test_a_stored_profile_of_version_1_still_reads(name, rows):
     report = tracer("report", "-d", TOP / f"tests/traces/version-1-{name}", "--format", "csv")
     assert report.stderr == ""
     assert report.stdout.splitlines()[1:] == rows
+
+
+def test_stored_early_notes_and_placements_of_version_1_still_read():
+    """A program that forks, and runs itself again at another address. Never remake it."""
+    replay = tracer("replay", "-d", TOP / "tests/traces/version-1-processes", "--event-full", "-f", "addr,time")
+    assert replay.stderr == ""
+    assert [" ".join(line.split()) for line in replay.stdout.splitlines()[1:8]] == [
+        '14478.909538012 | /* linux:task-name (comm="example") */',
+        "55e9f9755204 14478.916198892 | main() {",
+        "55e9f97551f3 14478.916205813 | leaf();",
+        "14478.916387606 | /* linux:task-new */",
+        '14478.916898694 | /* linux:task-name (comm="example") */',
+        "55d7281d8204 14478.919232154 | main() {",
+        "55d7281d81f3 14478.919243675 | leaf();",
+    ]

@@ -276,6 +276,18 @@ static bool define_link(struct stream *stream, const void *body, size_t size)
 	return true;
 }
 
+static bool place_module(struct stream *stream, uint32_t handle, const void *body, size_t size)
+{
+	struct namer *namer = &stream->streams->namer;
+	uint32_t module = namer_module(namer, handle, false);
+
+	if (!size || module == NO_INDEX)
+		return false;
+	catalog_place_module(namer->catalog, (struct placement){ stream->process->index, module,
+								 *(const uint64_t *)body });
+	return true;
+}
+
 /* False if it makes no sense. */
 static bool obey(struct stream *stream, struct ring_cell cell, const void *body, size_t size)
 {
@@ -286,6 +298,8 @@ static bool obey(struct stream *stream, struct ring_cell cell, const void *body,
 		break;
 	case RING_LINK:
 		return define_link(stream, body, size);
+	case RING_MODULE:
+		return place_module(stream, cell.slot, body, size);
 	case RING_UNWOUND:
 		call_stack_unwound(stack, cell.time);
 		break;

@@ -52,6 +52,13 @@ CAPTURING_ENTRY thunk_capture_only, HOOK_KEEP, thunk_enter_only
 /* As stub_exit. The second 16 bytes of the floats are st0 if it holds a long double, else xmm1. */
 FUNCTION stub_exit_capture
 	.cfi_undefined rip
+	/* In a large program these stubs stand in for plain ones too. */
+	SAVE rax, rcx
+	mov 16(%rsp), %ecx
+	lea tables(%rip), %rax
+	cmpw $0, TABLES_LINKS+LINK_CAPTURE_FLAGS-RING_EXIT(%rax,%rcx)
+	RESTORE rcx, rax
+	je stub_exit
 	SAVE rsi
 	lea 8(%rsp), %rsi
 	MAKE_ROOM

@@ -324,8 +324,9 @@ static void fill_in(struct capture *capture, const struct module_plan *plan,
 		    const struct function *function)
 {
 	const struct plan_options *options = &plan->planner->options;
-	AUTO_FREE char *name = function_name_to_show(function->name, function->address,
-						     options->rules->options.style.demangle);
+	AUTO_FREE char *name =
+		function_name_to_show(function->name, function->address + function->hook_offset,
+				      options->rules->options.style.demangle);
 	struct pattern_subject subject = { .name = name,
 					   .module_path = plan->module.path,
 					   .is_library_call = function->library };
