@@ -218,6 +218,8 @@ struct arch {
 /* NULL if there is no port for that ELF machine. */
 const struct arch *arch_for_machine(uint16_t machine);
 const struct arch *arch_of_host(void);
+/* Happens by itself when first needed, but takes milliseconds that an idle thread can spare. */
+void arch_load_decoder(void);
 const char *skip_reason_text(enum skip_reason reason);
 
 void site_list_skip(struct site_list *list, const struct elf_function *function,

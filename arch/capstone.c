@@ -6,6 +6,7 @@
 #include <dlfcn.h>
 #include <pthread.h>
 
+#include "arch/arch.h"
 #include "utils/base/log.h"
 
 #define QUOTED(number) #number
@@ -30,11 +31,16 @@ static void load(void)
 	FOR_EACH_FUNCTION(LOOK_UP)
 }
 
-cs_err cs_open(cs_arch arch, cs_mode mode, csh *handle)
+void arch_load_decoder(void)
 {
 	static pthread_once_t once = PTHREAD_ONCE_INIT;
 
 	pthread_once(&once, load);
+}
+
+cs_err cs_open(cs_arch arch, cs_mode mode, csh *handle)
+{
+	arch_load_decoder();
 	return real_cs_open ? real_cs_open(arch, mode, handle) : CS_ERR_VERSION;
 }
 

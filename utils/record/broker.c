@@ -236,6 +236,7 @@ static void *run(void *argument)
 	struct broker *broker = argument;
 	struct session *session = broker->session;
 
+	arch_load_decoder(); /* while the program is being launched */
 	for (;;) {
 		uint32_t seen = session->request_bell.rings;
 
