@@ -122,7 +122,8 @@ static struct error *run(struct invocation *invocation)
 static struct error *parse_format(void *field, const char *value)
 {
 	TRY(refuse_html_format(value));
-	return option_choice(value, FORMAT_CHOICES, field);
+	/* uftrace's word for text that is not HTML, which chooses no format. */
+	return strcmp(value, "normal") ? option_choice(value, FORMAT_CHOICES, field) : NULL;
 }
 
 static struct error *parse_max_size(void *field, const char *value)
@@ -132,11 +133,12 @@ static struct error *parse_max_size(void *field, const char *value)
 				    error_new("nothing fits in 0 bytes; give a size such as 100M");
 }
 
+/* As in uftrace, of two flags the one that is first in enum format wins. */
 #define FORMAT_FLAG(parser, format) \
 	static struct error *parser(void *field, const char *value) \
 	{ \
 		(void)value; \
-		*(int *)field = format; \
+		*(int *)field = MIN(*(int *)field ?: format, format); \
 		return NULL; \
 	}
 

@@ -25,6 +25,15 @@ static uint32_t find_function(const struct labels *labels, const char *typed,
 	return labels_find(labels, name);
 }
 
+/* Whether uftrace would blame the filters for a missing graph. */
+static bool deserves_hint(const struct filter_options *filter)
+{
+	VEC_FOR_EACH (argument, &filter->arguments)
+		if (strchr("FNT", argument->option))
+			return true;
+	return filter->depth || filter->min_time_ns;
+}
+
 /* To uftrace this is an answer and no failure, so scripts expect it on stdout. */
 static void print_no_graph(const struct labels *labels, const char *typed, bool is_filtered,
 			   FILE *out)
@@ -93,6 +102,7 @@ static struct error *run_calls(struct graph_options *options, const char *functi
 					   .needs = PROFILE_CALLS };
 	AUTO(call_summary_free) struct call_summary *summary = NULL;
 	AUTO(selection_close) struct selection *selection = NULL;
+	options->reading.selection.filter.focus = function;
 	TRY(reading_summarise(&options->reading, &request, &summary, &selection));
 	if (selection && options->shows_source)
 		warn_without_sources(selection->catalog);
@@ -109,7 +119,7 @@ static struct error *run_calls(struct graph_options *options, const char *functi
 	style.out = output.stream;
 	if (function ? label == NO_INDEX : !summary->labels.by_name.entries.count) {
 		print_no_graph(&summary->labels, function ?: "_start",
-			       selection_options_needing_events(selected), style.out);
+			       deserves_hint(&selected->filter), style.out);
 		return output_commit(&output);
 	}
 	/* The newest image comes first, as with uftrace. */

@@ -17,12 +17,14 @@ struct live_options {
 	struct replay_options replay;
 	struct report_options report;
 	bool wants_report;
+	bool keeps_trace;
 };
 
 #define FIELD(name) offsetof(struct live_options, name)
 
 static const struct option_spec live_option_rows[] = {
 	{ "report", 0, NULL, option_set, FIELD(wants_report), "print a report before the replay" },
+	{ "record", 0, NULL, option_set, FIELD(keeps_trace), "keep the trace, as record does" },
 	{ 0 },
 };
 
@@ -107,8 +109,15 @@ static struct error *run(struct invocation *invocation)
 		TRY(check_program(invocation->operands.items[0]));
 	options->replay.srcline = options->report.srcline =
 		options->record.recorder.plan.wants_sources;
+	/* -f is replay's, but these two words mean something to both. */
+	const char *fields = options->replay.fields ?: "";
+
+	if (!strcmp(fields, "none") || !strcmp(fields, "all"))
+		options->report.fields = fields;
 	TRY(replay_check_options(&options->replay));
 	TRY(report_check_options(&options->report));
+	if (options->keeps_trace && !recording->directory)
+		recording->directory = DEFAULT_TRACE_DIRECTORY;
 	if (recording->directory)
 		return record_and_show(options, invocation);
 	scratch = format_string("%s/tracer-live-XXXXXX", getenv("TMPDIR") ?: "/tmp");
@@ -132,7 +141,7 @@ const struct command live_command = {
 	.summary = "record a program and replay it at once (the default)",
 	.description =
 		"Records PROGRAM and replays its calls when it has ended, whether or not it\n"
-		"succeeded. The trace is then thrown away, unless -d names a place for it. The\n"
+		"succeeded. The trace is then thrown away, unless --record or -d is given. The\n"
 		"exit status is the program's.",
 	.examples =
 		(const struct command_example[]){

@@ -16,7 +16,11 @@ struct general_options general;
 
 static struct error *parse_color(void *field, const char *value)
 {
-	return option_choice(value, COLOR_CHOICES, field);
+	int position;
+	AUTO(error_free)
+	struct error *error = option_choice(value, "y|n|true|false|on|off|1|0", &position);
+
+	return option_choice(error ? value : position % 2 ? "no" : "yes", COLOR_CHOICES, field);
 }
 
 static struct error *set_logfile(void *field, const char *value)

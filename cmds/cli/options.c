@@ -2,6 +2,7 @@
 
 #include <getopt.h>
 
+#include "cmds/cli/uftrace.h"
 #include "utils/base/log.h"
 #include "utils/base/text.h"
 #include "utils/base/units.h"
@@ -118,6 +119,23 @@ static void start_getopt(struct getopt_tables *tables, const struct option_group
 	opterr = 0;
 }
 
+/* getopt_long(), but an abbreviation that is clear to uftrace is written out in `argv`. */
+static int next_option(const struct getopt_tables *tables, int argc, char **argv)
+{
+	int code = getopt_long(argc, argv, tables->letters.items, tables->names.items, NULL);
+
+	if (code != '?' || optopt)
+		return code;
+	const char *word = argv[optind - 1] + 2, *value = strchrnul(word, '=');
+	AUTO_FREE char *typed = copy_prefix(word, value - word);
+	const char *name = uftrace_expand_option(typed);
+
+	if (!name)
+		return code;
+	argv[--optind] = format_string("--%s%s", name, value);
+	return getopt_long(argc, argv, tables->letters.items, tables->names.items, NULL);
+}
+
 static const struct row *row_of(const struct getopt_tables *tables, int code)
 {
 	if (code >= FIRST_ROW_CODE)
@@ -182,8 +200,7 @@ struct error *options_parse(const struct option_group *groups, void *options, in
 	int code;
 
 	start_getopt(&tables, groups, stop_at_operand);
-	while ((code = getopt_long(argc, argv, tables.letters.items, tables.names.items, NULL)) >=
-	       0) {
+	while ((code = next_option(&tables, argc, argv)) >= 0) {
 		const struct row *row = row_of(&tables, code);
 
 		if (code == OPERAND_CODE)
@@ -209,7 +226,7 @@ int options_first_operand(const struct option_group *groups, int argc, char **ar
 	int end = 1;
 
 	start_getopt(&tables, groups, true);
-	while (getopt_long(argc, argv, tables.letters.items, tables.names.items, NULL) >= 0)
+	while (next_option(&tables, argc, argv) >= 0)
 		end = optind;
 	return end;
 }
@@ -221,8 +238,7 @@ void options_collect(const struct option_group *groups, int argc, char **argv, b
 	int code;
 
 	start_getopt(&tables, groups, stop_at_operand);
-	while ((code = getopt_long(argc, argv, tables.letters.items, tables.names.items, NULL)) >=
-	       0) {
+	while ((code = next_option(&tables, argc, argv)) >= 0) {
 		const struct row *row = row_of(&tables, code);
 
 		if (row && !strcmp(row->spec->name, name))

@@ -1,5 +1,8 @@
 #include "cmds/cli/uftrace.h"
 
+#include "cmds/cli/command.h"
+#include "utils/base/text.h"
+
 #define NO_KERNEL "kernel tracing is not supported; use trace-cmd or perf for it"
 #define NO_SCRIPTS "scripts are not supported; pipe `tracer dump` into yours"
 #define NO_NETWORK \
@@ -28,7 +31,6 @@ const struct option_spec uftrace_option_rows[] = {
 	{ "kernel-full", 0, NULL, refuse_kernel, 0, NULL },
 	{ "kernel-only", 0, NULL, refuse_kernel, 0, NULL },
 	{ "script", 'S', "FILE", refuse_scripts, 0, NULL },
-	{ "record", 0, NULL, refuse_scripts, 0, NULL },
 	{ "host", 0, "HOST", refuse_network, 0, NULL },
 	{ "port", 0, "PORT", refuse_network, 0, NULL },
 	{ "run-cmd", 0, "COMMAND", refuse_network, 0, NULL },
@@ -58,79 +60,60 @@ const struct option_spec uftrace_option_rows[] = {
 	{ 0 },
 };
 
-#define IDLE(name, letter, operand) \
-	{ \
-		name, letter, operand, option_without_effect, 0, NULL \
-	}
+static const char commands_of_uftrace[] = " record replay report live graph dump info tui ";
 
-static const struct option_spec idle_rows[] = {
-	IDLE("argument", 'A', "FUNC"),
-	IDLE("auto-args", 'a', NULL),
-	IDLE("avg-self", 0, NULL),
-	IDLE("avg-total", 0, NULL),
-	IDLE("caller-filter", 'C', "FUNC"),
-	IDLE("chrome", 0, NULL),
-	IDLE("clock", 0, "CLOCK"),
-	IDLE("column-offset", 0, "N"),
-	IDLE("column-view", 0, NULL),
-	IDLE("depth", 'D', "N"),
-	IDLE("diff", 0, "DIR"),
-	IDLE("diff-policy", 0, "POLICY"),
-	IDLE("disable", 0, NULL),
-	IDLE("estimate-return", 'e', NULL),
-	IDLE("filter", 'F', "FUNC"),
-	IDLE("flame-graph", 0, NULL),
-	IDLE("flat", 0, NULL),
-	IDLE("force", 0, NULL),
-	IDLE("format", 0, "FORMAT"),
-	IDLE("graphviz", 0, NULL),
-	IDLE("hide", 'H', "FUNC"),
-	IDLE("keep-pid", 0, NULL),
-	IDLE("libname", 0, NULL),
-	IDLE("loc-filter", 'L', "FILE"),
-	IDLE("match", 0, "TYPE"),
-	IDLE("max-stack", 0, "N"),
-	IDLE("mermaid", 0, NULL),
-	IDLE("nest-libcall", 'l', NULL),
-	IDLE("no-args", 0, NULL),
-	IDLE("no-callsite", 0, NULL),
-	IDLE("no-comment", 0, NULL),
-	IDLE("no-libcall", 0, NULL),
-	IDLE("no-merge", 0, NULL),
-	IDLE("no-randomize-addr", 0, NULL),
-	IDLE("notrace", 'N', "FUNC"),
-	IDLE("output-fields", 'f', "FIELD"),
-	IDLE("patch", 'P', "FUNC"),
-	IDLE("report", 0, NULL),
-	IDLE("retval", 'R', "FUNC"),
-	IDLE("sample-time", 0, "TIME"),
-	IDLE("signal", 0, "SIG"),
-	IDLE("size-filter", 'Z', "SIZE"),
-	IDLE("sort", 's', "KEY"),
-	IDLE("sort-column", 0, "N"),
-	IDLE("srcline", 0, NULL),
-	IDLE("symbols", 0, NULL),
-	IDLE("system", 0, NULL),
-	IDLE("task", 0, NULL),
-	IDLE("task-newline", 0, NULL),
-	IDLE("tid", 0, "TID"),
-	IDLE("time", 0, NULL),
-	IDLE("time-filter", 't', "TIME"),
-	IDLE("time-range", 'r', "RANGE"),
-	IDLE("trace", 0, "STATE"),
-	IDLE("trigger", 'T', "FUNC"),
-	IDLE("unpatch", 'U', "FUNC"),
-	{ 0 },
-};
+/* Those that only some of these commands use. Their tables have the letters and operands. */
+static const char options_of_uftrace[] =
+	" argument auto-args avg-self avg-total caller-filter chrome clock column-offset "
+	"column-view depth diff diff-policy disable estimate-return filter flame-graph flat force "
+	"format graphviz hide keep-pid libname loc-filter match max-stack mermaid nest-libcall "
+	"no-args no-callsite no-comment no-libcall no-merge no-randomize-addr notrace "
+	"output-fields patch record report retval sample-time signal size-filter sort sort-column "
+	"srcline symbols system task task-newline tid time time-filter time-range trace trigger "
+	"unpatch ";
 
-const struct option_spec *uftrace_idle_options(const char *command)
+static bool is_listed(const char *list, const char *name)
 {
-	static const char *const commands[] = { "record", "replay", "report", "live",
-						"graph",  "dump",   "info",   "tui" };
+	AUTO_FREE char *word = format_string(" %s ", name);
 
-	for (size_t i = 0; i < COUNT_OF(commands); i++) {
-		if (!strcmp(command, commands[i]))
-			return idle_rows;
+	return strstr(list, word);
+}
+
+static VEC(struct option_spec) idle_rows;
+
+static void add_idle_rows(const struct option_group *group)
+{
+	for (; group->options; group++)
+		for (const struct option_spec *row = group->options; row->name; row++)
+			if (is_listed(options_of_uftrace, row->name))
+				VEC_PUSH(&idle_rows, { row->name, row->letter, row->operand,
+						       option_without_effect, 0, NULL });
+}
+
+const struct option_spec *uftrace_idle_options(const char *name)
+{
+	if (!idle_rows.count) {
+		for (const struct command *const *command = commands; *command; command++)
+			if (is_listed(commands_of_uftrace, (*command)->name))
+				add_idle_rows((*command)->groups);
+		VEC_PUSH(&idle_rows, { 0 });
+	}
+	return is_listed(commands_of_uftrace, name) ? idle_rows.items : NULL;
+}
+
+const char *uftrace_expand_option(const char *typed)
+{
+	/* The shortest that uftrace takes, where one of tracer's own options starts alike. */
+	static const char *const shortest[][2] = {
+		{ "ca", "caller-filter" }, { "kee", "keep-pid" },     { "max", "max-stack" },
+		{ "no-c", "no-comment" },  { "ou", "output-fields" }, { "sy", "symbols" },
+		{ "un", "unpatch" }
+	};
+
+	for (size_t i = 0; i < COUNT_OF(shortest); i++) {
+		if (text_starts_with(typed, shortest[i][0]) &&
+		    text_starts_with(shortest[i][1], typed))
+			return shortest[i][1];
 	}
 	return NULL;
 }

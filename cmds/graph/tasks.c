@@ -66,23 +66,30 @@ static struct thread *find_thread(const struct task_graph *self, int32_t tid)
 	return position ? &self->threads.items[*position - 1] : NULL;
 }
 
-static struct event_sink *open_task(struct walk_visitor *visitor, uint32_t index)
+/* Those that --tid leaves out are listed too, with no times. */
+static void add_thread(struct task_graph *self, uint32_t index)
 {
-	struct task_graph *self = CONTAINER_OF(visitor, struct task_graph, visitor);
 	const struct task *task = &self->selection->catalog->tasks.items[index];
-	struct task_summary span = trace_task_summary(self->selection->trace, index);
+	uint64_t first_ns = trace_task_summary(self->selection->trace, index).first_ns;
 	if (!find_thread(self, task->tid)) {
 		const struct thread *parent =
 			find_thread(self, task->tid == task->pid ? task->parent_pid : task->pid);
 		uint32_t node = call_tree_child(self->tree, parent ? parent->node : NO_NODE,
 						self->threads.count);
-		self->tree->first_ns.items[node] = span.first_ns;
-		VEC_PUSH(&self->threads, { .first_ns = span.first_ns, .node = node });
+		self->tree->first_ns.items[node] = first_ns;
+		VEC_PUSH(&self->threads,
+			 { .first_ns = first_ns, .last_ns = first_ns, .node = node });
 		*map_at(&self->by_tid, task->tid) = self->threads.count;
 	}
-	self->current = find_thread(self, task->tid);
-	self->current->task = task;
-	self->current->last_ns = MAX(self->current->last_ns, span.last_ns);
+	find_thread(self, task->tid)->task = task;
+}
+
+static struct event_sink *open_task(struct walk_visitor *visitor, uint32_t index)
+{
+	struct task_graph *self = CONTAINER_OF(visitor, struct task_graph, visitor);
+	uint64_t last_ns = trace_task_summary(self->selection->trace, index).last_ns;
+	self->current = find_thread(self, self->selection->catalog->tasks.items[index].tid);
+	self->current->last_ns = MAX(self->current->last_ns, last_ns);
 	return &self->sink;
 }
 
@@ -156,6 +163,8 @@ void print_task_graph(struct selection *selection, uint64_t fields, bool in_colo
 				    .sink = { add_off_cpu_time, finish },
 				    .selection = selection,
 				    .tree = tree };
+	for (uint32_t task = 0; task < selection->catalog->tasks.count; task++)
+		add_thread(&graph, task);
 	selection_walk(selection, WALK_BY_TASK, &graph.visitor);
 	call_tree_finish(tree);
 	print_heading(fields, out);

@@ -205,8 +205,9 @@ void info_print_tasks(const struct trace *trace, FILE *out)
 		AUTO_FREE char *name = text_for_terminal(task->name);
 		const char *flags = task->tid != task->pid ? "" : task->is_forked ? "F" : "FS";
 
-		fprintf(out, "%24s  %-5s  [%6d]  %-16s  %9.3f MB\n",
+		/* As in uftrace, the digits after the dot are KiB. */
+		fprintf(out, "%24s  %-5s  [%6d]  %-16s  %5llu.%03llu MB\n",
 			timestamp_text(trace_has_times(trace) ? row->first_ns : 0).text, flags,
-			task->tid, name, (double)row->bytes / MIB);
+			task->tid, name, row->bytes / MIB, MIN(row->bytes % MIB / KIB, 999));
 	}
 }

@@ -29,9 +29,13 @@ struct error *columns_choose(const char *fields, const struct selection_options 
 	TRY(error_wrap(
 		fields_parse(FIELD_NAMES(column_table), fields, 1 << DURATION | 1 << TID, chosen),
 		"--output-fields"));
-	if (!fields && (selection->from.is_set || selection->to.is_set))
-		*chosen |= selection->from.is_elapsed || selection->to.is_elapsed ? ELAPSED_LEADS :
-										    TIME_LEADS;
+	if (!selection->from.is_set && !selection->to.is_set)
+		return NULL;
+	bool is_elapsed = selection->from.is_elapsed || selection->to.is_elapsed;
+	if (!fields)
+		*chosen |= is_elapsed ? ELAPSED_LEADS : TIME_LEADS;
+	else if (*fields == '+')
+		*chosen |= 1 << (is_elapsed ? ELAPSED : TIME);
 	return NULL;
 }
 

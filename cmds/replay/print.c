@@ -65,7 +65,8 @@ static void make_function_text(struct line_printer *self, uint32_t index,
 	const struct function *function = &self->selection->catalog->functions.items[index];
 	const struct actions *actions = filter_actions(self->selection->filter, index);
 	bool is_colored = self->columns.has_color && actions->flags & ACTION_COLOR;
-	bool has_library = self->options->libname && function->library && *function->library;
+	bool has_library = self->options->libname && !self->options->flat && function->library &&
+			   *function->library;
 	AUTO_FREE char *library = text_for_terminal(has_library ? function->library : "");
 	const char *name = names_function(self->selection->names, index);
 	text->has_parentheses = text_ends_with(name, ")");
@@ -73,9 +74,10 @@ static void make_function_text(struct line_printer *self, uint32_t index,
 		format_string("%s%s%s", name, has_library ? "@" : "", text_base_name(library)));
 	text->callee = span_of(format_string("%s%s%s", is_colored ? colors[actions->color] : "",
 					     text->name.text, is_colored ? COLOR_RESET : ""));
-	AUTO_FREE char *file = self->options->srcline && function->source_file ?
-				       text_for_terminal(function->source_file) :
-				       NULL;
+	AUTO_FREE char *file =
+		self->options->srcline && !self->options->no_comment && function->source_file ?
+			text_for_terminal(function->source_file) :
+			NULL;
 	text->source = span_of(
 		file ? format_string("%s /* %s:%" PRIu32 " */%s", color_if(self, COLOR_GRAY), file,
 				     function->source_line, color_if(self, COLOR_RESET)) :
@@ -107,9 +109,23 @@ static inline void end_line(struct line_printer *self, char *at)
 	printer_commit(&self->out, at);
 }
 
+static void print_header(struct line_printer *self, bool with_columns)
+{
+	char *at = printer_reserve(&self->out, COLUMNS_ROOM + TRIMMINGS_ROOM);
+	if (with_columns)
+		at = columns_put_header(&self->columns, at);
+	if (self->options->srcline)
+		at += sprintf(at, "%s [SOURCE]%s", color_if(self, COLOR_GRAY),
+			      color_if(self, COLOR_RESET));
+	end_line(self, at);
+}
+
+/* The first line is such a change too. */
 static void change_thread(struct line_printer *self, int32_t tid)
 {
 	const struct replay_options *options = self->options;
+	if (self->columns.chosen && !self->column_of_tid.count)
+		print_header(self, true);
 	if (options->task_newline && self->column_of_tid.count)
 		end_line(self, columns_put_blank(&self->columns,
 						 printer_reserve(&self->out, COLUMNS_ROOM)));
@@ -377,17 +393,19 @@ struct line_printer *line_printer_new(const struct replay_options *options,
 	self->out.stream = stream;
 	self->last_tid = INT32_MIN;
 	columns_init(&self->columns, columns, selection, !options->follow, has_color);
-	char *at = printer_reserve(&self->out, COLUMNS_ROOM);
 	if (options->flat)
-		end_line(self, at);
-	else if (columns)
-		end_line(self, put_string(columns_put_header(&self->columns, at),
-					  options->srcline ? " [SOURCE]" : ""));
+		print_header(self, false);
 	return self;
 }
 
 void line_printer_free(struct line_printer *self)
 {
+	/* Where -t, -r or --tid leaves it no record to filter, uftrace's header has no columns. */
+	const struct filter_rules *rules = self->selection->rules;
+	bool has_filters = rules->all_flags || rules->locations.count || rules->options.min_size ||
+			   rules->options.starts_off;
+	if (self->columns.chosen && !self->column_of_tid.count && !self->options->flat)
+		print_header(self, has_filters);
 	printer_free(&self->out);
 	VEC_FOR_EACH (text, &self->functions) {
 		free((void *)text->name.text);

@@ -60,7 +60,8 @@ static inline bool close_frame(struct task_replay *self, struct event event, str
 {
 	uint64_t start = VEC_POP(&self->starts);
 	/* As in uftrace, a call that began before -r counts from the first line in range. */
-	if (UNLIKELY(start < self->replay->selection->limits.from_ns))
+	bool began_before = start < self->replay->selection->limits.from_ns;
+	if (UNLIKELY(began_before))
 		start = self->first_time ?: event.time;
 	line->duration = event.time - start;
 	self->unindented = MIN(self->unindented, self->starts.count);
@@ -69,7 +70,8 @@ static inline bool close_frame(struct task_replay *self, struct event event, str
 	self->just_entered = false;
 	switch (event.kind) {
 	case EVENT_LEFT_OPEN:
-		VEC_PUSH(&self->open_calls.functions, line->function);
+		if (!began_before)
+			VEC_PUSH(&self->open_calls.functions, line->function);
 		return false;
 	case EVENT_SUSPEND:
 		/* With a payload, tracing had been switched off. */
@@ -105,6 +107,8 @@ static bool take_note(struct task_replay *self, struct event event, struct line 
 	line->depth += self->fork_depth;
 	if (kind == NOTE_TASK_NEW)
 		self->fork_depth = depth_of_parent(self);
+	if (kind == NOTE_BACKTRACE && event.time < self->replay->selection->limits.from_ns)
+		return false;
 	if (kind == NOTE_CALL_SITE)
 		return self->just_entered && !self->replay->options->no_callsite;
 	if (kind == NOTE_SCHED_IN && self->wait_number) {

@@ -73,7 +73,7 @@ static double sort_value(const struct diff *diff, const struct row_pair *pair, s
 	double change = change_of(base, other);
 	if (is_in_percent(diff, field))
 		change = base ? change / (double)base : 0;
-	return diff->policy.is_signed ? change : fabs(change);
+	return change;
 }
 
 static int compare_pairs(const void *left, const void *right, void *context)
@@ -83,6 +83,8 @@ static int compare_pairs(const void *left, const void *right, void *context)
 	for (size_t i = 0; i < diff->keys.count && diff->keys.keys[i] != SORT_BY_NAME; i++) {
 		double a_value = sort_value(diff, a, diff->keys.keys[i]);
 		double b_value = sort_value(diff, b, diff->keys.keys[i]);
+		if (!diff->policy.is_signed && fabs(a_value) != fabs(b_value))
+			return COMPARE(fabs(b_value), fabs(a_value));
 		if (a_value != b_value)
 			return COMPARE(b_value, a_value);
 	}

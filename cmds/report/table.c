@@ -54,12 +54,15 @@ struct error *sort_keys_parse(const struct table *table, const char *text, const
 				!strcmp(word, "max") || !strcmp(word, "stdv");
 		AUTO_FREE char *name =
 			format_string("%s%s", is_short && prefix ? prefix : "", word);
+		for (char *at = name; (at = strchr(at, '_'));)
+			*at = '-';
 		size_t key = SORT_BY_NAME;
 		struct error *error =
 			strcmp(name, name_key) ? field_find(names, name, "sort key", &key) : NULL;
 		if (error) {
 			struct error *fuller = error_new("--sort: %s %s", error->message, name_key);
 			error_free(error);
+			fuller->exit_status = 255; /* as uftrace's */
 			return fuller;
 		}
 		if (!memchr(keys->keys, (int)key, keys->count))
@@ -166,7 +169,9 @@ void table_print_name(const struct table_row *row, const struct table_style *sty
 	} else {
 		fprintf(style->stream, "%s%-*s", gap, (int)style->name_width, row->name);
 		if (style->with_source && row->source)
-			fprintf(style->stream, " [%s]", row->source);
+			fprintf(style->stream,
+				style->has_color ? COLOR_GRAY " [%s]" COLOR_RESET : " [%s]",
+				row->source);
 	}
 	fputc('\n', style->stream);
 }
@@ -174,7 +179,9 @@ void table_print_name(const struct table_row *row, const struct table_style *sty
 void table_print_name_title(const struct table *table, const struct table_style *style,
 			    const char *gap)
 {
-	const char *source = style->is_csv ? ",Source" : " [Source]";
+	const char *source = style->is_csv    ? ",Source" :
+			     style->has_color ? COLOR_GRAY " [Source]" COLOR_RESET :
+						" [Source]";
 	fprintf(style->stream, "%s%s%s\n", style->is_csv ? "" : gap, table->name_title,
 		style->with_source ? source : "");
 }

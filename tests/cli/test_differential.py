@@ -7,10 +7,7 @@ import pytest
 from support import run, tracer
 
 NAMES = ["ant", "bee", "cat", "dog", "eel", "fox", "gnu", "hen"]
-HEADERS = {
-    "replay": "# DURATION     TID     FUNCTION\n",
-    "report": "   Self time       Calls  Function\n  ==========  ==========  ====================\n",
-}
+HEADER = "# DURATION     TID     FUNCTION\n"
 TIME = r"(?: {10}|[ \d]{3}\.\d{3} (?:us|ms| s))"
 
 
@@ -55,9 +52,13 @@ def random_options(rng, timed):
 
 
 def uftrace(*arguments):
-    """Its report has a row <0> for some filtered calls, and no call means no header."""
-    text = re.sub(r".*<0>\n", "", run("uftrace", *arguments, "--no-pager").stdout)
-    return text if text.strip() else HEADERS[arguments[0]]
+    """Its report has a row <0> for some filtered calls."""
+    return with_header(re.sub(r".*<0>\n", "", run("uftrace", *arguments, "--no-pager").stdout))
+
+
+def with_header(text):
+    """Whether a replay of no calls has one depends on which filter dropped the last."""
+    return text if text.strip() else HEADER
 
 
 def masked(replay):
@@ -72,7 +73,7 @@ def test_one_trace_reads_the_same_to_the_nanosecond(scripted, seed):
         options = ["-d", "uftrace.data", *random_options(rng, timed=True)]
         # Its totals are wrong where a filter hides the outer call of a recursion.
         for command in (["replay"], ["report", "-f", "self,call", "-s", "func"]):
-            assert tracer(*command, *options).stdout == uftrace(*command, *options), options
+            assert with_header(tracer(*command, *options).stdout) == uftrace(*command, *options), options
 
 
 @pytest.mark.parametrize("seed", range(100, 104))
@@ -86,4 +87,4 @@ def test_filters_mean_at_record_time_what_they_mean_to_uftrace_replay(scripted, 
         wanted = masked(uftrace("replay", *options))
         assert masked(tracer("replay", "-d", "whole", *options).stdout) == wanted, options
         tracer("record", "--no-event", *options, scripted, script)
-        assert masked(tracer("replay").stdout) == wanted, options
+        assert masked(with_header(tracer("replay").stdout)) == wanted, options

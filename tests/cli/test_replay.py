@@ -70,7 +70,7 @@ def test_a_range_keeps_the_indentation(scripted):
     times = re.findall(r"(\d+\.\d{9}) \| +(?:dog|eel)", tracer("replay", "-f", "time").stdout)
     shown = tracer("replay", "-f", "none", "-r", "~".join(times)).stdout
     assert shown.startswith("      dog();\n    } /* cat */\n    eel() {\n")
-    assert shown.endswith("[2] eel\n[1] ant\n[0] main\n\n")
+    assert shown.endswith("\n[0] eel\n\n")
     assert "outside the trace" in tracer("replay", "-r", "1h~").stderr
     assert "ends before" in refusal("replay", "-r", "2ms~1ms")
 

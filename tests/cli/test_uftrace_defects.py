@@ -87,15 +87,50 @@ def test_a_hidden_event_leaves_a_call_on_one_line():
     assert ["usleep();" in text for text in both("replay", "--no-event")] == [True, False]
 
 
-def test_time_counts_only_while_tracing_is_on():
-    program, options = build("call_paths.c", "-pg"), ("--disable", "-T", "side@trace_on")
-    run("uftrace", "record", "--no-event", program)
-    recorded = run("uftrace", "live", "--no-event", *options, program).stdout
+def test_samples_add_up_to_the_run():
+    program = build_text("void tiny() {} int main() { for (int i = 0; i < 100000; i++) tiny(); }", "-pg")
+    run("uftrace", "record", "--no-event", "--no-libcall", program)
+    total_us = int(tracer("report", "--format", "csv").stdout.splitlines()[1].split(",")[0]) / 1000
+    ours, theirs = (sum(map(int, re.findall(r" (\d+)$", text, re.M))) for text in both("dump", "--flame-graph", "--sample-time", "1us"))
+    assert total_us - 2 <= ours <= total_us and abs(theirs - total_us) > 2
 
-    def main_includes_the_sleep(replay):
-        return bool(re.search(r" \d{2,}\.\d+ ms .*/\* main", replay))
-    assert not main_includes_the_sleep(recorded)
-    assert [main_includes_the_sleep(text) for text in both("replay", *options)] == [False, True]
+
+def test_a_childs_calls_stay_below_their_callers():
+    program = build_text("#include <unistd.h>\nvoid work() {} int main() { if (!fork()) work(); }", "-pg")
+    run("uftrace", "record", "--no-event", program)
+    callers = [re.search(r'"(\w+)" -> "work"', text)[1] for text in both("dump", "--graphviz")]
+    assert callers == ["main", "prog"]
+
+
+def test_overloads_inside_each_other_and_inline_functions():
+    program = build_text("#include <unistd.h>\ninline void nap(int us) { usleep(us); } void nap() { nap(50000); }\n"
+                         "int main() { nap(); }", "-pg", name="prog.cc")
+    run("uftrace", "record", "--no-event", "--srcline", program)
+    first_rows = [text.splitlines()[2].split()[-1] for text in both("report")]
+    assert first_rows == ["main", "nap"]
+    assert ["prog.cc:2" in text.splitlines()[-5] for text in both("replay", "--srcline", "-F", "main")] == [True, False]
+
+
+def test_filters_reach_opened_libraries_and_the_task_report():
+    library = build_text("void plugin_run(void) {}", "-pg", "-shared", "-fPIC", name="lib.c", output="lib.so")
+    run("uftrace", "record", "--no-event", build("uftrace_data.c", "-pg"), "plugin", library)
+    assert ["plugin_run()" in text for text in both("replay", "-N", "plugin_run")] == [False, True]
+    whole, filtered = both("report", "--task"), both("report", "--task", "-N", "plugin")
+    assert whole[0] != filtered[0] and whole[1] == filtered[1]
+
+
+def test_a_diff_sorts_by_the_column_asked_for():
+    for name, calls in (("uftrace.data", "one(); one(); two();"), ("other", "one(); two(); two();")):
+        program = build_text(f"void one() {{}} void two() {{}} int main() {{ {calls} }}", "-pg")
+        run("uftrace", "record", "--no-event", "-d", name, program)
+    texts = both("report", "--diff", "other", "-s", "call", "--sort-column", "1")
+    assert [text.index("two") < text.index("one") for text in texts] == [True, False]
+
+
+def test_calls_that_end_while_tracing_is_off():
+    run("uftrace", "record", "--no-event", build("call_paths.c", "-pg"))
+    assert ["main" in text for text in both("report", "-T", "slow@trace_off")] == [True, False]
+    assert "retval" not in both("dump", "--chrome", "-T", "slow@trace_off")[0]
 
 
 def test_an_empty_struct_is_an_argument():

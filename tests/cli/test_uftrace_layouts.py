@@ -11,6 +11,7 @@ from support import TRACER, build, build_text, call_counts, refusal, run, tracer
 RECORDINGS = {
     "paths": "--no-event --srcline call_paths",
     "again": "--no-event -N rec call_paths",
+    "sources": "--srcline call_paths",
     "waits": "call_paths",
     "tasks": "--no-event uftrace_data tasks",
     "events": "uftrace_data tasks",
@@ -35,11 +36,12 @@ def made(tmp_path_factory):
 def unnamed(text):
     """In Chrome's format, uftrace's time of recording can be a second off the one that it stored."""
     text = re.sub(r'("recorded_time":"\w+ \w+ +\d+) [\d:]+', r"\1", text)
-    return re.sub(r"\b(uftrace|tracer)\b|session: [0-9a-f]{16}", "NAME", text)
+    return re.sub(r"\b(uftrace|tracer)\b", "NAME", text)
 
 
 def masked(text):
     text = re.sub(r"[ \d]{3}\.\d{3} (us|ms| s)|\d+\.\d{9}| *\d+\.\d{3}(?=,)", "TIME", unnamed(text))
+    text = re.sub(r"session: [0-9a-f]{16}", "session", text)
     return re.sub(r"(?<!args)\[ *\d+\]|(0x)?[0-9a-f]{12}\b|(?<=TIME) +\d+:|\d+\.dat|\"pid\":\d+", "ID", text)
 
 
@@ -74,6 +76,14 @@ def require_events(trace):
     "tasks graph --task -f tid", "tasks graph --task -f none", "tasks graph --task -f total-time",
     "waits graph --no-sched -f +self", "waits report --no-sched -s func",
     "waits report --no-event -s func", "waits report --task -f total,tid,func",
+    "paths graph -D 1 mid", "paths graph -D 2 rec", "paths graph -F top deep", "paths graph -H mid -N side deep",
+    "paths graph --srcline --color=yes mid", "paths graph -C top rec", "tasks graph --task --tid 1",
+    "paths replay -t 10s", "paths replay -N main --no-libcall", "paths replay -r 5ms~10ms",
+    "paths replay -r 1ms~ -f +tid", "paths replay -r 1ms~ -T main@backtrace", "paths replay --flat --libname --srcline",
+    "paths replay --srcline --no-comment", "paths replay --srcline --color=on", "paths replay --color 0 -Z 0x1 -D 0x2",
+    "paths replay --disable -T side@trace_on", "sources report -L call_paths.c@hide -s func",
+    "paths report --srcline --color=true -s total_avg", "paths dump -T leaf@backtrace --format normal",
+    "paths dump --chrome --flame-graph -T leaf@backtrace",
     "paths info", "paths info --symbols",
 ])
 def test_one_trace_reads_the_same(made, case):
@@ -105,6 +115,46 @@ def test_dump_keeps_a_thread_together_across_exec(options):
     assert ours == theirs and ours.count("reading") == 2
     ours, theirs = (masked(text) for text in both("dump", "uftrace.data", *options))
     assert ours == theirs
+
+
+def test_threads_are_listed_as_they_were_made():
+    program = build_text("""
+        #include <pthread.h>
+        #include <unistd.h>
+        void work(void) {}
+        __attribute__((no_instrument_function)) void *start(void *wait) { usleep((long)wait); work(); return 0; }
+        int main(void) {
+            pthread_t late, early;
+            pthread_create(&late, 0, start, (void *)50000), pthread_create(&early, 0, start, 0);
+            for (int i = 0; i < 40000; i++) work();
+            return pthread_join(late, 0) || pthread_join(early, 0);
+        }""", "-pg")
+    run("uftrace", "record", "--no-event", "--no-libcall", program)
+    for command in (["info"], ["dump", "-D", "1"], ["info", "--task"]):
+        ours, theirs = both(command[0], "uftrace.data", *command[1:])
+        assert ours == theirs
+
+
+def test_the_default_sample_time_follows_the_whole_run(made):
+    shutil.copytree(made / "paths.data", "copy")
+    info = Path("copy/info")
+    info.write_bytes(re.sub(rb"elapsed_time:[\d.]+", b"elapsed_time:11.0", info.read_bytes()))
+    ours, theirs = both("dump", "copy", "--flame-graph")
+    assert ours == theirs == both("dump", "copy", "--flame-graph", "--sample-time", "100us")[0]
+
+
+def test_live_keeps_its_trace_with_record(made):
+    words = ("live", "--no-event", "--record", "--report", "-f", "none", "-s", "func", made / "call_paths")
+    assert unnamed(tracer(*words).stdout) == unnamed(run("uftrace", *words).stdout)
+    assert call_counts() == call_counts("-d", "uftrace.data")
+
+
+def test_of_two_equal_changes_the_gain_comes_first():
+    for name, calls in (("a", "one(); one(); two();"), ("b", "one(); two(); two();")):
+        program = build_text(f"void one() {{}} void two() {{}} int main() {{ {calls} }}", "-pg")
+        run("uftrace", "record", "--no-event", "-d", name, program)
+    ours, theirs = both("report", "a", "--diff", "b", "-f", "call", "-s", "call")
+    assert ours == theirs and ours.index("two") < ours.index("one")
 
 
 def test_a_child_shown_alone_is_not_indented(made):

@@ -7,7 +7,7 @@ import pytest
 from support import build, call_counts, refusal, run, tracer
 
 REFUSED = {"Event", "agent", "host", "kernel", "kernel-depth", "kernel-full", "kernel-only",
-           "list-event", "pid", "port", "record", "run-cmd", "script", "watch"}
+           "list-event", "pid", "port", "run-cmd", "script", "watch"}
 COMMANDS = ["live", "record", "replay", "report", "graph", "dump", "info", "tui"]
 
 
@@ -30,6 +30,25 @@ def test_general_options_go_before_or_after_any_command(command):
     general = ["--no-pager", "--no-event", "--libmcount-path=.", "--color", "no", "--demangle", "no"]
     for words in ([*general, command], [command, *general]):
         assert tracer(*words, "--help").stdout.startswith(f"Usage: tracer {command} ")
+
+
+def test_abbreviations_that_are_clear_to_uftrace():
+    usage = run("uftrace", "--help", "--no-pager").stdout
+    options = dict(re.findall(r"^  (?:-\w,? +|    )--([\w-]+)(=?)", usage, re.M))
+    options |= {"clock": "=", "loc-filter": "=", "loc-filter-warning": "", "library-path": "="}
+    values = {"color": "no", "clock": "mono", "demangle": "no", "diff-policy": "abs", "format": "normal",
+              "match": "glob", "opt-file": "/dev/null", "signal": "SIGUSR1@finish", "sort": "self",
+              "time-range": "1ms~", "with-syms": "."}
+    words = []
+    for name in sorted(options.keys() - REFUSED - {"loc-filter-warning", "version"}):
+        prefixes = (name[:length] for length in range(1, len(name)))
+        clear = [prefix for prefix in prefixes if sum(other.startswith(prefix) for other in options) == 1]
+        # --tr is unclear to 0.19 too, and the others are whole options here.
+        words += [f"--{prefix}{options[name] and '=' + values.get(name, '1')}" for prefix in clear
+                  if prefix not in ("tr", "keep", "output")]
+    assert {"--ou=1", "--sy", "--no-c", "--max=1"} < set(words)
+    for command in COMMANDS:
+        assert tracer(command, *words, "--help").stdout.startswith("Usage")
 
 
 def test_commands_that_only_uftrace_has():

@@ -247,7 +247,7 @@ Test(filter, placeholders_keep_hidden_time_out_of_the_caller)
 	expect_by(READER, EXAMPLE, "-p -D 2", "main{top{? ?} side{?}}");
 	expect_by(READER, EXAMPLE, "-p -F top -H mid -D 2", "top{leaf ?{deep{?} slow{?}}}");
 	expect_by(READER, EXAMPLE, "-p -N top -t 1000000", "main{?}");
-	expect_by(READER, "a{b{c d}}", "-p -T b@trace_off -T d@trace_on", "a{? +b{d}}");
+	expect_by(READER, "a{b{c d}}", "-p -T b@trace_off -T d@trace_on", "a{? +b{? d}}");
 }
 
 Test(filter, no_rules_means_no_sink)

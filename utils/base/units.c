@@ -4,7 +4,8 @@
 #include <inttypes.h>
 #include <stdbool.h>
 #include <stdio.h>
-#include <strings.h>
+#include <stdlib.h>
+#include <string.h>
 #include <time.h>
 
 #include "utils/base/macros.h"
@@ -14,6 +15,14 @@ struct unit {
 	uint64_t scale;
 };
 
+static bool parse_hex(const char *digits, uint64_t *out)
+{
+	size_t count = strspn(digits, "0123456789abcdefABCDEF");
+
+	*out = strtoull(digits, NULL, 16);
+	return count && count <= 2 * sizeof(*out) && !digits[count];
+}
+
 /* Exact, since a timestamp in seconds has more digits than a double keeps. */
 static bool parse_scaled(const char *text, const struct unit *units, size_t unit_count,
 			 uint64_t *out)
@@ -21,6 +30,8 @@ static bool parse_scaled(const char *text, const struct unit *units, size_t unit
 	uint64_t whole = 0;
 	const char *fraction = "";
 
+	if (!strncasecmp(text, "0x", 2) && units->scale == 1)
+		return parse_hex(text + 2, out);
 	if (!isdigit((unsigned char)text[*text == '.']))
 		return false;
 	for (; isdigit((unsigned char)*text); text++) {

@@ -2,7 +2,7 @@
 
 const char *event_text(const struct event_batch *batch, struct event event, byte_vec *buffer)
 {
-	if (!event.payload)
+	if (!event.payload || event.kind == EVENT_SUSPEND)
 		return NULL;
 	struct payload payload = event_payload(batch, event);
 	buffer->count = 0;
@@ -13,7 +13,8 @@ const char *event_text(const struct event_batch *batch, struct event event, byte
 	} else if (event_closes(event)) {
 		payload_format_values(payload, buffer);
 	} else if (note_kind_of(payload) == NOTE_TASK_NAME ||
-		   note_kind_of(payload) == NOTE_TASK_EXIT) {
+		   note_kind_of(payload) == NOTE_TASK_EXIT ||
+		   note_kind_of(payload) == NOTE_BACKTRACE) {
 		return NULL;
 	} else {
 		payload_format_note(payload, buffer);

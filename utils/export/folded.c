@@ -10,7 +10,7 @@ uint64_t folded_default_period_ns(const struct call_summary *summary)
 	if (!summary->has_times)
 		return 0;
 	uint64_t period_ns = NS_PER_US;
-	while (period_ns < NS_PER_S && summary->duration_ns / period_ns > MOST_SAMPLES)
+	while (period_ns < NS_PER_S && summary->elapsed_ns / period_ns > MOST_SAMPLES)
 		period_ns *= 10;
 	return period_ns;
 }

@@ -81,7 +81,7 @@ static void write_note(struct listing *self, struct event event, struct payload 
 {
 	struct payload values = note;
 	enum note_kind kind = payload_take_note(&values);
-	if (note_is_from_scheduler(kind))
+	if (note_is_from_scheduler(kind) || kind == NOTE_BACKTRACE)
 		return;
 	if (note_has_counters(kind)) {
 		write_record(self, event, note_name(kind), note_number(kind), 0);

@@ -271,6 +271,16 @@ static struct error *add_argument(struct filter_rules *rules,
 	return NULL;
 }
 
+static void add_focus(struct filter_rules *rules)
+{
+	const struct filter_options *options = &rules->options;
+	struct actions actions = { .flags = ACTION_FOCUS | (options->depth ? ACTION_DEPTH : 0),
+				   .depth = options->depth };
+	VEC_PUSH(&rules->triggers, { .pattern = pattern_new(options->focus, NULL, &options->style),
+				     .actions = actions });
+	rules->all_flags |= actions.flags;
+}
+
 struct error *filter_rules_new(const struct filter_options *options, struct filter_rules **out)
 {
 	AUTO(filter_rules_free) struct filter_rules *rules = NEW(struct filter_rules);
@@ -279,6 +289,9 @@ struct error *filter_rules_new(const struct filter_options *options, struct filt
 	VEC_FOR_EACH (argument, &options->arguments)
 		TRY(error_wrap(add_argument(rules, argument), "-%c %s", argument->option,
 			       argument->text));
+	/* With nothing to hide, it would only slow the walk. */
+	if (options->focus && (options->arguments.count || options->depth))
+		add_focus(rules);
 	*out = TAKE(rules);
 	return NULL;
 }

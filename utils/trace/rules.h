@@ -17,6 +17,9 @@ struct filter_argument {
 struct filter_options {
 	VEC(struct filter_argument) arguments; /* in order, since the later of two wins */
 	struct pattern_style style;
+	/* `graph FUNC`: -D counts from this name, and all callers of its selected calls are kept.
+	 */
+	const char *focus;
 	uint32_t depth; /* -D; 0 for no limit */
 	uint32_t max_stack; /* like -D, but it counts every frame and nothing restarts it */
 	uint32_t min_size; /* -Z */
@@ -52,6 +55,7 @@ enum action_flag {
 	ACTION_STACK = 1 << 16,
 	ACTION_RECOVER = 1 << 17, /* the function must see its real return address */
 	ACTION_ARGUMENTS = 1 << 18, /* see trigger.argument_specs */
+	ACTION_FOCUS = 1 << 19, /* see filter_options.focus */
 };
 
 enum action_color {
@@ -92,7 +96,7 @@ struct condition {
 };
 
 struct trigger {
-	char option; /* the one that it came from */
+	char option; /* the one that it came from; 0 for the focus */
 	struct pattern *pattern;
 	struct actions actions;
 	struct condition condition;

@@ -84,7 +84,7 @@ static void hide_waits(struct selection *selection, const struct filter_options 
 {
 	for (uint32_t i = 0; i < selection->catalog->functions.count; i++)
 		if (trace_is_schedule(selection->trace, i) &&
-		    (options->no_event || options->no_sched ||
+		    (options->no_event || options->no_sched || selection->rules->locations.count ||
 		     (options->no_sched_preempt &&
 		      strstr(selection->catalog->functions.items[i].name, "pre-empted"))))
 			filter_hide_function(selection->filter, i);

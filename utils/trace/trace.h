@@ -25,7 +25,7 @@ enum trace_state {
 struct task_summary {
 	uint64_t first_ns; /* of its first and last events; 0 if it has none */
 	uint64_t last_ns;
-	uint64_t born_ns; /* of its first scheduler event, if that is before first_ns; else 0 */
+	uint64_t born_ns; /* when it was first seen, if that is before first_ns; else 0 */
 	uint64_t events;
 	uint64_t calls;
 	uint64_t bytes; /* that its events take on disk */

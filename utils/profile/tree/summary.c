@@ -3,6 +3,7 @@
 #include <xxhash.h>
 
 #include "utils/base/text.h"
+#include "utils/base/units.h"
 #include "utils/profile/tree/builder.h"
 #include "utils/profile/tree/reshape.h"
 #include "utils/trace/header.h"
@@ -86,6 +87,15 @@ static struct event_sink *open_task(struct walk_visitor *visitor, uint32_t task)
 			      self->weight);
 }
 
+/* A recording that has not ended does not say. */
+static uint64_t elapsed_ns_of(const struct trace *trace)
+{
+	uint64_t elapsed_ns;
+	AUTO(error_free)
+	struct error *error = parse_duration(trace_fact(trace, FACT_ELAPSED) ?: "", &elapsed_ns);
+	return error ? trace_last_ns(trace) - trace_first_ns(trace) : elapsed_ns;
+}
+
 void call_summary_add_trace(struct call_summary *summary, struct selection *selection,
 			    uint64_t weight)
 {
@@ -96,6 +106,7 @@ void call_summary_add_trace(struct call_summary *summary, struct selection *sele
 	}
 	summary->has_times &= trace_has_times(trace);
 	summary->duration_ns += trace_last_ns(trace) - trace_first_ns(trace);
+	summary->elapsed_ns += elapsed_ns_of(trace);
 
 	if (selection->catalog->tasks.count > 1)
 		call_tree_keep(summary->tree, DETAIL_FIRST);

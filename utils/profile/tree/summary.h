@@ -29,6 +29,7 @@ struct call_summary {
 	char *command; /* of the first input, safe for a terminal; "" if unknown */
 	char *recorder; /* its name and version, likewise */
 	uint64_t duration_ns;
+	uint64_t elapsed_ns; /* of the whole runs, traced or not */
 	uint64_t thread_count;
 	struct string_map root_by_program; /* -> position in `roots` + 1 */
 };

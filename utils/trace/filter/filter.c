@@ -127,7 +127,7 @@ void filter_warn_unmatched(struct filter *filter)
 			VEC_PUSH(&sources, filter->catalog->functions.items[i].source_file);
 	}
 	VEC_FOR_EACH (trigger, &rules->triggers)
-		if (!pattern_has_matched(trigger->pattern))
+		if (trigger->option && !pattern_has_matched(trigger->pattern))
 			pattern_warn_unmatched(trigger->pattern,
 					       (char[]){ '-', trigger->option, 0 }, &names);
 	VEC_FOR_EACH (location, &rules->locations)

@@ -59,7 +59,7 @@ static bool note_is_wanted(const struct stack_filter *self, enum note_kind kind)
 			return false;
 		/* fall through */
 	case NOTE_SCHED_OUT:
-		if (options->no_sched)
+		if (options->no_sched || self->filter->rules->locations.count)
 			return false;
 		/* fall through */
 	default:
@@ -79,6 +79,8 @@ void stack_filter_take_note(struct stack_filter *self, struct event event, struc
 							.queued_before = queued_count(self),
 							.role = ROLE_WAIT,
 							.is_candidate = true });
+	if (kind == NOTE_GAP)
+		self->last_gap_time = event.time;
 	enqueue(self, event, payload);
 	if (kind == NOTE_GAP || self->kept_frames == self->frames.count)
 		keep_all(self);

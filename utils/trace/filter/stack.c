@@ -26,6 +26,23 @@ static void enqueue_new(struct stack_filter *self, enum event_kind kind, uint32_
 	enqueue(self, (struct event){ .time = time, .arc = arc, .kind = kind }, payload);
 }
 
+/* As in uftrace, a dormant frame starts `now` in a recording, and for a reader at its call. */
+static uint64_t waking_time(const struct stack_filter *self, size_t index, uint64_t now)
+{
+	if (self->filter->is_recording || index == self->frames.count)
+		return now;
+	return MAX(self->frames.items[index].time, self->last_gap_time);
+}
+
+/* The time from there to the next dormant frame is not its own. */
+static void enqueue_missed_time(struct stack_filter *self, size_t index, uint64_t now)
+{
+	enqueue_new(self, EVENT_ENTER, HIDDEN_ARC, waking_time(self, index, now), no_payload);
+	while (++index < self->frames.count && !self->frames.items[index].is_dormant)
+		continue;
+	enqueue_new(self, EVENT_EXIT, HIDDEN_ARC, waking_time(self, index, now), no_payload);
+}
+
 /* Dormant frames are the innermost of the visible ones, so they can be opened late. */
 static void wake_frames(struct stack_filter *self, uint64_t time)
 {
@@ -35,12 +52,15 @@ static void wake_frames(struct stack_filter *self, uint64_t time)
 			first = i;
 	for (size_t i = first; i < self->frames.count; i++) {
 		struct frame *frame = &self->frames.items[i];
+		uint64_t start = waking_time(self, i, time);
 		if (frame->role == ROLE_PLACEHOLDER)
-			enqueue_new(self, EVENT_EXIT, HIDDEN_ARC, time, no_payload);
+			enqueue_new(self, EVENT_EXIT, HIDDEN_ARC, start, no_payload);
 		else
 			frame->queued_before = queued_count(self);
 		if (frame->is_dormant) {
-			enqueue_new(self, EVENT_INHERIT, frame->arc, time, no_payload);
+			enqueue_new(self, EVENT_INHERIT, frame->arc, start, no_payload);
+			if (self->filter->keeps_placeholders)
+				enqueue_missed_time(self, i, time);
 			frame->role = ROLE_SHOWN;
 			frame->scope.flags |= SCOPE_SHOWN;
 			frame->is_dormant = false;
@@ -171,6 +191,12 @@ static inline void open_frame(struct stack_filter *self, struct event event, str
 				stack_filter_add_call_site(self, event);
 			role = ROLE_SHOWN;
 			scope.levels_left--;
+			scope.flags |= flags & ACTION_FOCUS ? SCOPE_IN_FOCUS : 0;
+		} else if (UNLIKELY(self->all_flags & ACTION_FOCUS) && !is_dormant &&
+			   !(flags & ACTION_FOCUS) &&
+			   !(scope.flags & (SCOPE_IN_FOCUS | SCOPE_PRUNED))) {
+			enqueue(self, event, payload);
+			role = ROLE_SHOWN;
 		} else if (scope.flags & SCOPE_SHOWN && self->filter->keeps_placeholders) {
 			enqueue_new(self, event.kind, HIDDEN_ARC, event.time, no_payload);
 			role = ROLE_PLACEHOLDER;
@@ -319,7 +345,7 @@ struct event_sink *stack_filter_new(struct filter *filter, struct event_sink *ne
 	if (rules->options.has_outside_switches)
 		self->all_flags |= ACTION_TRACE_ON | ACTION_TRACE_OFF;
 	bool needs_every_frame = self->all_flags & ACTION_BACKTRACE || rules->options.max_stack;
-	self->may_skip = !needs_every_frame && !(self->all_flags & ACTION_TIME);
+	self->may_skip = !needs_every_frame && !(self->all_flags & (ACTION_TIME | ACTION_FOCUS));
 	self->may_pass =
 		!needs_every_frame && !(self->all_flags & (ACTION_CALLER | SWITCH_ACTIONS));
 	self->cursor = timeline_start(&filter->timeline);

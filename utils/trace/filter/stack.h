@@ -30,6 +30,7 @@ enum scope_flag {
 	SCOPE_OUTSIDE_FILTER = 1 << 0,
 	SCOPE_PRUNED = 1 << 1,
 	SCOPE_SHOWN = 1 << 2, /* the nearest frame that is not erased is shown */
+	SCOPE_IN_FOCUS = 1 << 3,
 };
 
 /* What a frame hands down to its callees. */
@@ -65,6 +66,7 @@ struct stack_filter {
 	struct timeline_cursor cursor;
 	enum tracing tracing; /* trails the cursor until the next event */
 	uint64_t last_time;
+	uint64_t last_gap_time; /* a gap is passed on even while tracing is off */
 	uint32_t all_flags;
 	bool may_pass, may_skip; /* plain calls, as far as the rules go */
 };

@@ -221,6 +221,9 @@ static void add_tasks(const struct family *family, const struct thread *thread)
 					 .until_ns = until_ns });
 		VEC_RESIZE(&trace->summaries, task + 1);
 		uf_survey_task(data, task, &trace->summaries.items[task]);
+		/* With no scheduler event to go by, a thread is as old as its line. */
+		if (!offset && !trace->summaries.items[task].born_ns)
+			trace->summaries.items[task].born_ns = thread->since_ns;
 		offset += trace->summaries.items[task].bytes;
 		since_ns = MAX(since_ns, trace->summaries.items[task].last_ns);
 		image = next;
@@ -246,6 +249,15 @@ static void place_modules(struct uf_data *data)
 	}
 }
 
+/* Ids rise from the first thread's, until the kernel starts them again from below it. */
+static int compare_creation(const void *left, const void *right, void *first_tid)
+{
+	uint32_t first = *(const uint32_t *)first_tid;
+
+	return COMPARE((uint32_t)((const struct thread *)left)->tid - first,
+		       (uint32_t)((const struct thread *)right)->tid - first);
+}
+
 struct error *uf_load_tasks(struct uf_data *data)
 {
 	AUTO_TEXT_FILE struct text_file file = { 0 };
@@ -257,6 +269,9 @@ struct error *uf_load_tasks(struct uf_data *data)
 			trace_note_damage(data->trace, TASK_FILE,
 					  (uint64_t)(line - (char *)file.bytes.items));
 	}
+	if (family.threads.count)
+		qsort_r(family.threads.items, family.threads.count, sizeof(struct thread),
+			compare_creation, &(int32_t){ family.threads.items[0].tid });
 	VEC_FOR_EACH (thread, &family.threads)
 		add_tasks(&family, thread);
 	place_modules(data);
