@@ -127,6 +127,12 @@ def test_a_diff_sorts_by_the_column_asked_for():
     assert [text.index("two") < text.index("one") for text in texts] == [True, False]
 
 
+def test_deltas_add_up_to_the_timestamps():
+    run("uftrace", "record", "--no-event", build("call_paths.c", "-pg"))
+    texts = both("replay", "-f", "delta", "-N", "mid")
+    assert [bool(re.search(r" \d\d+\.\d+ ms \| +} /\* top", text)) for text in texts] == [True, False]
+
+
 def test_calls_that_end_while_tracing_is_off():
     run("uftrace", "record", "--no-event", build("call_paths.c", "-pg"))
     assert ["main" in text for text in both("report", "-T", "slow@trace_off")] == [True, False]

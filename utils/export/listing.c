@@ -190,9 +190,11 @@ static bool is_selected(const struct selection *selection, const struct schedule
 {
 	const struct filter_options *options = &selection->rules->options;
 	const struct walk_limits *limits = &selection->limits;
+	bool hides_waits = options->no_sched || selection->rules->locations.count ||
+			   selection->rules->all_flags & ACTION_CALLER;
 	return walk_limits_have_thread(limits, record->tid) &&
 	       walk_limits_have_time(limits, record->time) &&
-	       !(options->no_sched && note_is_switch(record->kind)) &&
+	       !(hides_waits && note_is_switch(record->kind)) &&
 	       !(options->no_sched_preempt && record->kind == NOTE_SCHED_PREEMPTED);
 }
 
