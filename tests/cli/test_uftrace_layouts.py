@@ -144,6 +144,19 @@ def test_the_default_sample_time_follows_the_whole_run(made):
     assert ours == theirs == both("dump", "copy", "--flame-graph", "--sample-time", "100us")[0]
 
 
+@pytest.mark.parametrize("options", ["--no-libcall compare", "-D 1 Box::operator[]", "-H main Box::operator()"])
+def test_backtraces_name_hidden_callers(options):
+    program = build_text("""
+        #include <stdlib.h>
+        struct Box { int operator[](int) { return 0; } int operator()() { return (*this)[0]; } };
+        int compare(const void *, const void *) { return Box()(); }
+        int main() { int pair[2] = {}; qsort(pair, 2, sizeof(int), compare); }""", "-pg", name="prog.cc")
+    run("uftrace", "record", "--no-event", program)
+    ours = tracer("graph", "-d", "uftrace.data", *options.split())
+    assert re.findall(r"\[\d\] (\w+)", ours.stdout)[:3] == ["main", "qsort", "compare"] and not ours.stderr
+    assert ours.stdout == run("uftrace", "graph", *options.split()).stdout
+
+
 def test_live_keeps_its_trace_with_record(made):
     words = ("live", "--no-event", "--record", "--report", "-f", "none", "-s", "func", made / "call_paths")
     assert unnamed(tracer(*words).stdout) == unnamed(run("uftrace", *words).stdout)

@@ -64,12 +64,20 @@ static enum pattern_kind compile(struct pattern *pattern, enum pattern_syntax sy
 	return KIND_EXACT;
 }
 
-struct pattern *pattern_new(const char *text, const char *module, const struct pattern_style *style)
+struct pattern *pattern_of_name(const char *text, enum demangle_mode mode)
 {
 	struct pattern *pattern = NEW(struct pattern);
-	pattern->text = demangle(text, style->demangle);
+	pattern->text = demangle(text, mode);
+	pattern->kind = KIND_EXACT;
+	return pattern;
+}
+
+struct pattern *pattern_new(const char *text, const char *module, const struct pattern_style *style)
+{
+	struct pattern *pattern = pattern_of_name(text, style->demangle);
 	pattern->module = module ? copy_string(module) : NULL;
-	pattern->kind = strcmp(text, pattern->text) ? KIND_EXACT : compile(pattern, style->syntax);
+	if (!strcmp(text, pattern->text))
+		pattern->kind = compile(pattern, style->syntax);
 	return pattern;
 }
 

@@ -35,6 +35,8 @@ struct pattern;
 /* `module` may be NULL. An invalid regex gets a warning and is taken literally. */
 struct pattern *pattern_new(const char *text, const char *module,
 			    const struct pattern_style *style);
+/* Matches only that name, or the one that this symbol is shown as. */
+struct pattern *pattern_of_name(const char *text, enum demangle_mode mode);
 void pattern_free(struct pattern *pattern);
 bool pattern_matches(struct pattern *pattern, const struct pattern_subject *subject);
 /* Matches the source file instead: by its path, its name or one of its directories. */

@@ -276,8 +276,9 @@ static void add_focus(struct filter_rules *rules)
 	const struct filter_options *options = &rules->options;
 	struct actions actions = { .flags = ACTION_FOCUS | (options->depth ? ACTION_DEPTH : 0),
 				   .depth = options->depth };
-	VEC_PUSH(&rules->triggers, { .pattern = pattern_new(options->focus, NULL, &options->style),
-				     .actions = actions });
+	VEC_PUSH(&rules->triggers,
+		 { .pattern = pattern_of_name(options->focus, options->style.demangle),
+		   .actions = actions });
 	rules->all_flags |= actions.flags;
 }
 
@@ -290,7 +291,7 @@ struct error *filter_rules_new(const struct filter_options *options, struct filt
 		TRY(error_wrap(add_argument(rules, argument), "-%c %s", argument->option,
 			       argument->text));
 	/* With nothing to hide, it would only slow the walk. */
-	if (options->focus && (options->arguments.count || options->depth))
+	if (options->focus && (options->arguments.count || options->depth || options->no_libcall))
 		add_focus(rules);
 	*out = TAKE(rules);
 	return NULL;
