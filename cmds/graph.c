@@ -90,7 +90,7 @@ static struct error *run_calls(struct graph_options *options, const char *functi
 	TRY(call_fields_parse(options->fields, FIELD_BIT(CALL_FIELD_TOTAL), &style.fields));
 	unsigned details = call_fields_details(style.fields);
 	if (function || options->shows_source)
-		details |= DETAIL_VARIANT;
+		details |= DETAIL_VARIANT | (function ? DETAIL_OVERLOADS : 0);
 	bool needs_extremes = details & DETAIL_EXTREMES;
 	struct summary_request request = { .purpose = needs_extremes ?
 							      "graph with a min or max field" :

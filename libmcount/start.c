@@ -77,6 +77,13 @@ __attribute__((constructor)) static void start(int argc, char **argv, char **env
 		session->hook_cost = hooks_measure_cost();
 }
 
+/* A call with no exit hook would otherwise end at the last event, however long it ran after it. */
+__attribute__((destructor)) static void finish(void)
+{
+	if (thread_has_ring())
+		thread_send_alone(RING_EXITING, 0, NULL, 0);
+}
+
 /* With these empty, -pg starts no SIGPROF timer and writes no gmon.out. */
 EXPORT void __monstartup(unsigned long low, unsigned long high);
 void __monstartup(unsigned long low, unsigned long high)

@@ -40,8 +40,9 @@ struct error *reading_summarise(struct reading_options *options,
 					      GROUP_BY_PROGRAM :
 					      request->grouping;
 	AUTO(call_summary_free)
-	struct call_summary *summary =
-		call_summary_new(grouping, request->details | (merges ? DETAIL_FIRST : 0));
+	struct call_summary *summary = call_summary_new(
+		grouping,
+		merges ? (request->details & ~DETAIL_OVERLOADS) | DETAIL_FIRST : request->details);
 	VEC_FOR_EACH (input, &options->inputs) {
 		if (*selection)
 			selection_close(TAKE(*selection));

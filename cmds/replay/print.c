@@ -254,6 +254,9 @@ static void print_frames(struct line_printer *self, struct line line, struct pay
 			demangle(raw, self->selection->rules->options.style.demangle);
 		AUTO_FREE char *name = text_for_terminal(shown);
 		AUTO_FREE char *text = format_string("[%2zu] %s", level, name);
+		bool is_traced = frame.type == VALUE_STRING &&
+				 frame.number <= self->selection->catalog->functions.count;
+		line.function = is_traced ? (uint32_t)frame.number - 1 : NO_INDEX;
 		print_remark(self, &line, label, COLOR_GRAY, span_of(text));
 	}
 }

@@ -82,3 +82,19 @@ def test_a_function_with_no_symbol_keeps_one_name():
         assert re.search(rf"{name}\(-?\w+\)", tracer("replay").stdout)
     tracer("record", "--no-libcall", "--mode=profile", program)
     assert set(re.findall(r"<\w+>", tracer("report").stdout)) == {name for _, name in rows}
+
+
+@pytest.mark.parametrize("command", [
+    "graph add", "graph -f +addr,self add", "graph leaf", "report -C leaf", "report -C add -f self -s func", "report -C usleep",
+    "report -C nap -t 1ms", "graph -C leaf -f +self", "replay -T leaf@backtrace -F top -f addr,module"])
+def test_overloads_and_waits_read_as_in_uftrace(command):
+    run("uftrace", "record", "--no-sched-preempt", build_text("""
+        #include <unistd.h>
+        void leaf() {}
+        void nap() { usleep(3000); }
+        void add(int) { leaf(); }
+        void add(double) { leaf(); nap(); leaf(); }
+        void top(int) { add(1); }
+        void top(char) { add(1); }
+        int main() { add(1); add(1.0); add(2); top(1); top('c'); nap(); usleep(2000); }""", "-pg", name="prog.cc"))
+    assert tracer(*command.split()).stdout == run("uftrace", *command.split()).stdout != ""

@@ -60,6 +60,23 @@ def test_calls_that_uftrace_loses_are_there():
         assert {name in calls for name in ("early();", "late();", "getpid();")} == {has_them}
 
 
+@pytest.mark.parametrize("place, events", [("main", False), ("main", True), ("thread", True)])
+def test_an_estimated_last_call_lasts_until_the_end(place, events):
+    program = build_text("""
+        #include <pthread.h>
+        #include <unistd.h>
+        void *nap(void *unused) { usleep(50000); return unused; }
+        int main(int argc, char **argv) {
+            pthread_t thread;
+            if (*argv[1] == 'm') return nap(0) != 0;
+            pthread_create(&thread, 0, nap, 0);
+            pthread_join(thread, 0);
+        }""", "-pg")
+    if "no scheduler events" in tracer("record", "-v", "-e", program, place, events=events).stderr:
+        pytest.skip("perf_event_open is not allowed here")
+    assert int(re.search(r"(\d+),usleep", tracer("report", "--format=csv", "-f", "total").stdout)[1]) >= 50e6
+
+
 def test_the_calls_that_pthread_exit_leaves_have_times():
     ours, theirs = both_replays(build_text("""
         #include <pthread.h>

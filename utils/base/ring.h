@@ -46,6 +46,7 @@ enum ring_message {
 	RING_CRASHED, /* by signal `slot` */
 	RING_ARGUMENTS, /* for the next entry at `slot`: see capture.h */
 	RING_RESULT, /* likewise for the next exit */
+	RING_EXITING, /* the thread is ending the process */
 	RING_MODULE, /* `slot` is its handle, and its uint64_t load bias in this process follows */
 };
 

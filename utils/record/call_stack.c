@@ -516,10 +516,10 @@ bool call_stack_vfork_returned(struct call_stack *stack, uint64_t time)
 	return false;
 }
 
-void call_stack_close_estimated(struct call_stack *stack)
+void call_stack_close_estimated(struct call_stack *stack, uint64_t time)
 {
 	while (top_of(stack)->kind == LINK_ENTRY_ONLY)
-		pop(stack, stack->time, EVENT_EXIT_ESTIMATED);
+		pop(stack, time, EVENT_EXIT_ESTIMATED);
 }
 
 void call_stack_start(struct call_stack *stack, uint64_t time, const frame_vec *inherited)

@@ -64,8 +64,9 @@ void call_stack_jumped(struct call_stack *stack, uint64_t time, uint32_t stack_p
 /* libmcount reports both returns of vfork(). True if its stub will report this one too. */
 bool call_stack_vfork_returned(struct call_stack *stack, uint64_t time);
 
-/* At an orderly end, the innermost calls whose returns cannot be seen are taken to be over. */
-void call_stack_close_estimated(struct call_stack *stack);
+/* At an orderly end, the innermost calls whose returns cannot be seen are taken to be over: at
+ * `time`, or at the last event if that is later. */
+void call_stack_close_estimated(struct call_stack *stack, uint64_t time);
 
 /* Whether the last event is the entry of a library call, which the next may still replace. */
 bool call_stack_ends_in_library_call(const struct call_stack *stack);

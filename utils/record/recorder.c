@@ -145,6 +145,7 @@ static struct error *start(struct recorder *recorder)
 		.namer = { .broker = recorder->broker, .catalog = recorder->recording.catalog },
 		.sink_for_task = recording_sink,
 		.context = &recorder->recording,
+		.scheduler = recorder->recording.scheduler,
 		.estimates_returns = recorder->options->plan.estimate_return,
 		.watched_pid = recorder->program,
 	};

@@ -366,6 +366,16 @@ double scheduler_advance(struct scheduler *scheduler, uint64_t ticks)
 	return fullest;
 }
 
+uint64_t scheduler_exit_time(struct scheduler *scheduler, int32_t tid)
+{
+	collect(scheduler);
+	VEC_FOR_EACH (record, &thread_of(scheduler, tid)->queue) {
+		if (record->kind == NOTE_TASK_EXIT)
+			return record->time;
+	}
+	return 0;
+}
+
 uint64_t scheduler_lost_records(const struct scheduler *scheduler)
 {
 	return switch_log_lost(scheduler->log);

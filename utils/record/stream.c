@@ -1,5 +1,6 @@
 #include "utils/record/stream.h"
 
+#include "utils/record/scheduler.h"
 #include "utils/record/values.h"
 
 struct process {
@@ -27,6 +28,7 @@ struct stream {
 	struct process *process;
 	struct task_state own, vfork_child;
 	struct task_state *current;
+	uint64_t exit_time; /* or 0 */
 	bool has_crashed;
 	bool is_damaged; /* so nothing is worth waiting for */
 	bool is_in_gap;
@@ -298,6 +300,9 @@ static bool obey(struct stream *stream, struct ring_cell cell, const void *body,
 		break;
 	case RING_LINK:
 		return define_link(stream, body, size);
+	case RING_EXITING:
+		stream->exit_time = cell.time;
+		break;
 	case RING_MODULE:
 		return place_module(stream, cell.slot, body, size);
 	case RING_UNWOUND:
@@ -442,6 +447,13 @@ void stream_note_damage(struct stream *stream)
 	pass_on(stream, false);
 }
 
+static uint64_t end_time(const struct stream *stream)
+{
+	struct scheduler *scheduler = stream->streams->scheduler;
+
+	return stream->exit_time ?: scheduler ? scheduler_exit_time(scheduler, stream->own.tid) : 0;
+}
+
 void stream_close(struct stream *stream, bool was_killed)
 {
 	if (stream->own.sink) {
@@ -451,7 +463,7 @@ void stream_close(struct stream *stream, bool was_killed)
 		    stream->own.stack.frames.count > 1)
 			keep_last_stack(stream, 0);
 		if (!was_killed && !stream->has_crashed)
-			call_stack_close_estimated(&stream->own.stack);
+			call_stack_close_estimated(&stream->own.stack, end_time(stream));
 		finish_task(stream);
 	}
 	stream->process->stream_count--;

@@ -13,11 +13,12 @@ struct last_stack {
 	uint32_t arcs[CRASH_FRAME_LIMIT]; /* innermost first */
 };
 
-/* What all the streams share. Set the first four fields, and zero the rest. */
+/* What all the streams share. Set the first five fields, and zero the rest. */
 struct streams {
 	struct namer namer;
 	struct event_sink *(*sink_for_task)(void *context, uint32_t task);
 	void *context;
+	struct scheduler *scheduler; /* or NULL */
 	bool estimates_returns; /* -e */
 
 	int32_t watched_pid; /* a stack of this process is kept in case it is killed */

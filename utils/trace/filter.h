@@ -52,8 +52,11 @@ bool filter_has_finished(const struct filter *filter);
 
 /* For readers. */
 
-/* Hides a function as -H does, whatever the rules say of it. Call it before making any sink. */
-void filter_hide_function(struct filter *filter, uint32_t function);
+/*
+ * Marks a function that stands for time off the CPU, and perhaps hides it as -H does, whatever the
+ * rules say of it. Call it before making any sink.
+ */
+void filter_note_wait(struct filter *filter, uint32_t function, bool is_hidden);
 /*
  * A switch in one task acts on all. If this is true, feed each task to a scout before feeding any
  * to its sink.

@@ -56,7 +56,8 @@ enum note_kind {
 	NOTE_DIFF_PAGE_FAULT,
 	NOTE_NATIVE_STACK, /* a VALUE_POINTER per frame, innermost first */
 	NOTE_COMMENT, /* a string */
-	NOTE_BACKTRACE, /* a string per traced caller, outermost first */
+	NOTE_BACKTRACE, /* a string per traced caller, outermost first; its number is the function +
+			   1 */
 	NOTE_CALL_SITE, /* a string: where the call that was just entered came from */
 	NOTE_TASK_NEW,
 	NOTE_EXTERNAL, /* a string: see external.h */

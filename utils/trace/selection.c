@@ -80,14 +80,17 @@ static struct error *make_rules(struct selection *selection, struct filter_optio
 }
 
 /* As with -H, the time of a wait that is left out does not become its caller's own. */
-static void hide_waits(struct selection *selection, const struct filter_options *options)
+static void note_waits(struct selection *selection, const struct filter_options *options)
 {
 	for (uint32_t i = 0; i < selection->catalog->functions.count; i++)
-		if (trace_is_schedule(selection->trace, i) &&
-		    (options->no_event || options->no_sched || selection->rules->locations.count ||
-		     (options->no_sched_preempt &&
-		      strstr(selection->catalog->functions.items[i].name, "pre-empted"))))
-			filter_hide_function(selection->filter, i);
+		if (trace_is_schedule(selection->trace, i))
+			filter_note_wait(
+				selection->filter, i,
+				options->no_event || options->no_sched ||
+					selection->rules->locations.count ||
+					(options->no_sched_preempt &&
+					 strstr(selection->catalog->functions.items[i].name,
+						"pre-empted")));
 }
 
 static void warn_unmatched(const struct selection *selection)
@@ -120,7 +123,7 @@ struct error *selection_open(const char *directory, const struct selection_optio
 	selection->filter = filter_new(selection->rules, selection->catalog);
 	if (flags & SELECT_PLACEHOLDERS)
 		filter_keep_placeholders(selection->filter);
-	hide_waits(selection, filter);
+	note_waits(selection, filter);
 	selection->limits.depth = filter_depth_needed(selection->filter);
 	selection->limits.tids = options->tids.items;
 	selection->limits.tid_count = options->tids.count;

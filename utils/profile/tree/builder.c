@@ -43,11 +43,16 @@ void arc_labels_free(struct arc_labels *arcs)
 	map_free(&arcs->variants);
 }
 
+static uint32_t shared_label(struct arc_labels *arcs, uint32_t function)
+{
+	return labels_add_function(arcs->labels, names_function(arcs->names, function),
+				   arcs->catalog, function);
+}
+
 static __attribute__((noinline)) void label_arc(struct arc_labels *arcs, uint32_t arc)
 {
 	uint32_t function = arcs->catalog->arcs.items[arc].function;
-	arcs->by_arc[arc] = labels_add_function(arcs->labels, names_function(arcs->names, function),
-						arcs->catalog, function);
+	arcs->by_arc[arc] = arcs->keeps_overloads ? function : shared_label(arcs, function);
 }
 
 uint32_t arc_label(struct arc_labels *arcs, uint32_t arc)
@@ -79,7 +84,7 @@ static __attribute__((noinline)) uint32_t variant_of(const struct tree_sink *sel
 				   map_pair(catalog->tasks.items[self->task].process, function));
 	if (!*variant)
 		*variant = 1 +
-			   labels_add_variant(arcs->labels, arcs->by_arc[arc],
+			   labels_add_variant(arcs->labels, shared_label(arcs, function),
 					      &catalog->functions.items[function],
 					      catalog_shown_address(catalog, function, self->task));
 	return *variant;

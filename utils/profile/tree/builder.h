@@ -12,6 +12,7 @@ struct arc_labels {
 	const struct catalog *catalog;
 	struct names *names;
 	uint32_t *by_arc; /* NO_INDEX until asked */
+	bool keeps_overloads; /* by_arc then holds functions, and the nodes need relabelling */
 	struct map variants; /* process and function -> variant + 1 */
 };
 

@@ -40,6 +40,9 @@ enum call_detail {
 	/* Needed unless nodes are added in the order of their first calls, as one thread's are. */
 	DETAIL_FIRST = 4,
 	DETAIL_VARIANT = 8, /* which of the functions that share its label: see labels.h */
+	/* Functions that share a label get nodes of their own. Needs DETAIL_VARIANT and one trace.
+	 */
+	DETAIL_OVERLOADS = 16,
 };
 
 struct call_tree {

@@ -42,6 +42,7 @@ uint32_t labels_add_variant(struct labels *labels, uint32_t label, const struct 
 	variant.source_line = function->source_line;
 	variant.size = function->size;
 	variant.address = address;
+	variant.shared = label;
 	VEC_PUSH(&labels->variants, variant);
 	return labels->variants.count - 1;
 }

@@ -16,6 +16,7 @@ struct label {
 	uint32_t source_line;
 	uint32_t size;
 	uint64_t address; /* at run time */
+	uint32_t shared; /* of a variant: the label that its function shares */
 	bool is_root; /* a program, not a function */
 	bool in_program; /* not a library's, nor time off the CPU */
 };

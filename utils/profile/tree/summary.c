@@ -96,6 +96,15 @@ static uint64_t elapsed_ns_of(const struct trace *trace)
 	return error ? trace_last_ns(trace) - trace_first_ns(trace) : elapsed_ns;
 }
 
+static void share_labels(struct call_summary *summary)
+{
+	struct call_tree *tree = summary->tree;
+	for (size_t node = 0; node < tree->nodes.count; node++)
+		if (tree->variants.items[node])
+			tree->nodes.items[node].label =
+				call_node_label(tree, node, &summary->labels)->shared;
+}
+
 void call_summary_add_trace(struct call_summary *summary, struct selection *selection,
 			    uint64_t weight)
 {
@@ -116,7 +125,10 @@ void call_summary_add_trace(struct call_summary *summary, struct selection *sele
 				     .weight = weight,
 				     .root_of_task = root_of_task };
 	arc_labels_init(&adder.arcs, &summary->labels, selection->catalog, selection->names);
+	adder.arcs.keeps_overloads = summary->tree->details & DETAIL_OVERLOADS;
 	selection_walk(selection, WALK_BY_TASK, &adder.visitor);
+	if (adder.arcs.keeps_overloads)
+		share_labels(summary);
 	arc_labels_free(&adder.arcs);
 }
 

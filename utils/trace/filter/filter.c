@@ -58,10 +58,16 @@ const struct actions *filter_actions(struct filter *filter, uint32_t function)
 	return &function_rule(filter, function)->actions;
 }
 
-void filter_hide_function(struct filter *filter, uint32_t function)
+void filter_note_wait(struct filter *filter, uint32_t function, bool is_hidden)
 {
-	function_slot(filter, function)->is_hidden = true;
-	filter->has_hidden_functions = true;
+	function_slot(filter, function)->is_wait = true;
+	function_slot(filter, function)->is_hidden = is_hidden;
+	filter->has_hidden_functions |= is_hidden;
+}
+
+bool filter_is_wait(struct filter *filter, uint32_t arc)
+{
+	return function_slot(filter, filter->catalog->arcs.items[arc].function)->is_wait;
 }
 
 struct arc_rule filter_learn_arc(struct filter *filter, uint32_t arc)

@@ -18,7 +18,12 @@ void stack_filter_add_backtrace(struct stack_filter *self, struct event entry)
 	payload_put_note(&note, NOTE_BACKTRACE);
 	for (size_t i = 1; i < self->frames.count; i++) {
 		uint32_t function = arcs[self->frames.items[i].arc].function;
-		payload_put_string(&note, names_function_unescaped(self->filter->names, function));
+		const char *name = names_function_unescaped(self->filter->names, function);
+		payload_put_value(&note, &(struct value){ .type = VALUE_STRING,
+							  .size = sizeof(function),
+							  .number = function + 1,
+							  .text = name,
+							  .text_length = strlen(name) });
 	}
 	enqueue_note(self, entry, &note);
 }

@@ -208,6 +208,7 @@ static inline void open_frame(struct stack_filter *self, struct event event, str
 	struct frame *frame = &self->frames.items[self->frames.count++];
 	frame->scope = scope;
 	frame->time = event.time;
+	frame->waited = 0;
 	frame->queued_before = queued_before;
 	frame->plain_frames = 0;
 	frame->arc = event.arc;
@@ -228,12 +229,32 @@ static void enqueue_cut(struct stack_filter *self, uint32_t arc, uint64_t time)
 	enqueue_new(self, EVENT_SUSPEND, arc, time, (struct payload){ reason.items, reason.count });
 }
 
+/* The time of a call that -C takes back becomes its caller's own, but for the waiting. */
+static void keep_waiting_apart(struct stack_filter *self, uint64_t end)
+{
+	const struct frame *frame = &self->frames.items[self->frames.count];
+	bool is_wait = filter_is_wait(self->filter, frame->arc) && lasted(self, frame, end);
+	uint64_t waited = is_wait ? end - frame->time : frame->waited;
+	if (!waited)
+		return;
+	VEC_LAST(&self->frames).waited += waited;
+	if (!(VEC_LAST(&self->frames).scope.flags & SCOPE_SHOWN))
+		return;
+	enqueue_new(self, EVENT_ENTER, HIDDEN_ARC, end - waited, no_payload);
+	enqueue_new(self, EVENT_EXIT, HIDDEN_ARC, end, no_payload);
+	if (self->kept_frames == self->frames.count)
+		keep_all(self);
+}
+
 static inline void close_frame(struct stack_filter *self, struct event event,
 			       struct payload payload)
 {
 	const struct frame *frame = pop_frame(self, event.time, event.kind == EVENT_LEFT_OPEN);
-	if (!frame)
+	if (!frame) {
+		if (UNLIKELY(self->all_flags & ACTION_CALLER) && self->filter->keeps_placeholders)
+			keep_waiting_apart(self, event.time);
 		return;
+	}
 	if (frame->role == ROLE_PLACEHOLDER)
 		enqueue_new(self, event.kind, HIDDEN_ARC, event.time, no_payload);
 	else if (frame->role == ROLE_SHOWN && LIKELY(self->tracing == TRACING_ON))

@@ -44,6 +44,7 @@ struct scope {
 struct frame {
 	struct scope scope;
 	uint64_t time;
+	uint64_t waited; /* in the callees that -C has taken back */
 	size_t queued_before; /* counts delivered events too */
 	size_t plain_frames; /* open below it, and only counted */
 	uint32_t arc;

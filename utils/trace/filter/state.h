@@ -16,6 +16,7 @@ struct function_rule {
 	struct actions actions; /* all zero until it is known */
 	u32_vec conditional; /* the triggers with a condition that match it */
 	bool is_hidden;
+	bool is_wait;
 };
 
 /* As much of a function's rule as most calls need. */
@@ -78,6 +79,8 @@ static inline struct arc_rule filter_arc_rule(struct filter *filter, uint32_t ar
 		return filter->arcs.items[arc];
 	return filter_learn_arc(filter, arc);
 }
+
+bool filter_is_wait(struct filter *filter, uint32_t arc);
 
 /* The actions for one call, given its arguments. */
 struct actions filter_call_actions(struct filter *filter, uint32_t arc, struct payload arguments);
