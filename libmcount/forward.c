@@ -69,14 +69,33 @@ static void open_second(struct forwarded_call call)
 }
 
 /* A library with no _init() does not announce itself, but its symbols have to be looked up. */
-static void survey_and_show_caller(struct forwarded_call call)
+static void survey_and_show_caller(struct forwarded_call call, bool depends_on_caller)
+{
+	modules_survey();
+	if (!wants_result(call) || depends_on_caller)
+		hook_release(call.slot);
+}
+
+static bool has_pseudo_handle(struct forwarded_call call)
 {
 	void *handle = (void *)call.first_argument;
 
-	modules_survey();
-	if (!wants_result(call) || handle == RTLD_NEXT ||
-	    (handle == RTLD_DEFAULT && !is_from_executable(call)))
-		hook_release(call.slot);
+	return handle == RTLD_NEXT || handle == RTLD_DEFAULT;
+}
+
+/* If RTLD_DEFAULT finds nothing, dlerror() names the caller. */
+static void find_symbol(struct forwarded_call call)
+{
+	bool is_sure = wants_result(call) && (void *)call.first_argument == RTLD_DEFAULT &&
+		       is_from_executable(call) &&
+		       lookup_is_global((const char *)call.second_argument);
+
+	survey_and_show_caller(call, has_pseudo_handle(call) && !is_sure);
+}
+
+static void find_version(struct forwarded_call call)
+{
+	survey_and_show_caller(call, has_pseudo_handle(call));
 }
 
 static void note_jump(struct forwarded_call call)
@@ -114,8 +133,8 @@ static void note_fiber(struct forwarded_call call)
 
 FORWARD(dlopen, open_first)
 FORWARD(dlmopen, open_second)
-FORWARD(dlsym, survey_and_show_caller)
-FORWARD(dlvsym, survey_and_show_caller)
+FORWARD(dlsym, find_symbol)
+FORWARD(dlvsym, find_version)
 FORWARD(longjmp, note_jump)
 FORWARD(_longjmp, note_jump)
 FORWARD(siglongjmp, note_jump)

@@ -105,6 +105,19 @@ void *lookup_in(const char *module_name, const char *name)
 	return NULL;
 }
 
+/* The modules before the loader were there at the start, so they are global and stay loaded. */
+bool lookup_is_global(const char *name)
+{
+	for (const struct link_map *module = _r_debug.r_map;
+	     module && module->l_addr != _r_debug.r_ldbase; module = module->l_next) {
+		bool is_vdso = *module->l_name && !text_contains(module->l_name, "/");
+
+		if (!is_vdso && lookup_symbol(module, name))
+			return true;
+	}
+	return false;
+}
+
 void *lookup_next(void **cache, const char *name)
 {
 	void *address = __atomic_load_n(cache, __ATOMIC_RELAXED);

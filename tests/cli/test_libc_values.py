@@ -156,3 +156,22 @@ def test_results_of_the_loader_unless_it_needs_to_see_its_caller(port, name, lin
                  f'dlsym({handle}, "plugin") = &plugin;', 'dlsym(0, "abort") = &abort;']:
         assert line in shown
     assert sorted(re.findall(r"(?:vfork\(\)|}) = (\d+);(?: /\* vfork|\n)", shown)) == ["0", child]
+
+
+def test_the_loader_s_errors_name_the_same_files_as_untraced():
+    program = build_text(r"""
+        #define _GNU_SOURCE
+        #include <dlfcn.h>
+        #include <stdio.h>
+        #define FAILS(call) puts(call ? "found" : dlerror())
+        int main(void) {
+            FAILS(dlsym(RTLD_DEFAULT, "absent"));
+            FAILS(dlsym(RTLD_DEFAULT, "__vdso_clock_gettime"));
+            FAILS(dlsym(RTLD_NEXT, "absent"));
+            FAILS(dlvsym(RTLD_DEFAULT, "abort", "ABSENT"));
+            FAILS(dlsym(dlopen("libm.so.6", RTLD_NOW), "absent"));
+            FAILS(dlsym(RTLD_DEFAULT, "cbrt"));
+            FAILS(dlopen("absent.so", RTLD_NOW));
+        }""", "-pg")
+    untraced = run(program).stdout
+    assert tracer("record", "-a", "-R", "^dl@retval", program).stdout == untraced and "found\n" not in untraced
