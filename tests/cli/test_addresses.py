@@ -18,7 +18,7 @@ IMAGES = """
     PADDING
     void leaf(void) { printf("%p\\n", (void *)leaf); fflush(stdout); }
     int main(int argc, char **argv) {
-        if (!fork()) { leaf(); _exit(0); }
+        if (!FORK()) { leaf(); _exit(0); }
         wait(0);
         if (argc > 1) execv(argv[1], argv + 1);
     }"""
@@ -49,9 +49,10 @@ def test_a_port_s_address_follows_the_call_of_the_hook(port):
     assert f"{after_hook} |   leaf();" in tracer("replay", "-f", "addr").stdout
 
 
-@pytest.mark.parametrize("recorder", ["tracer", "uftrace"])
-def test_each_process_image_has_its_own_addresses(recorder):
-    first, other = (build_text(IMAGES.replace("PADDING", padding), "-pg", "-mfentry", name=f"{name}.c", output=name)
+@pytest.mark.parametrize("recorder, fork", [("tracer", "fork"), ("tracer", "vfork"), ("uftrace", "fork")])
+def test_each_process_image_has_its_own_addresses(recorder, fork):
+    first, other = (build_text(IMAGES.replace("PADDING", padding), "-pg", "-mfentry", f"-DFORK={fork}",
+                               name=f"{name}.c", output=name)
                     for name, padding in (("first", ""), ("other", 'asm(".text; .skip 4096");')))
     words = ["record", "--no-event", "--srcline", "-d", "trace", first, first, other]
     printed = (tracer(*words) if recorder == "tracer" else run("uftrace", *words)).stdout
@@ -70,7 +71,7 @@ def test_each_process_image_has_its_own_addresses(recorder):
 
 def test_a_function_with_no_symbol_keeps_one_name():
     """uftrace names it by an address that differs in each process."""
-    program = build_text(IMAGES.replace("PADDING", ""), "-pg", "-s")
+    program = build_text(IMAGES.replace("PADDING", ""), "-pg", "-s", "-DFORK=fork")
     run("uftrace", "record", "--no-event", "--no-libcall", program)
     assert tracer("replay", "-f", "none").stdout == run("uftrace", "replay", "-f", "none").stdout
 

@@ -34,6 +34,15 @@ def test_vfork_lasts_until_the_child_is_done():
     assert ours == theirs and (True, "  work();") in ours
 
 
+def test_a_function_named_after_vfork_is_not_taken_for_it():
+    tracer("record", "-e", "--no-libcall", build_text("""
+        #include <unistd.h>
+        void work(void) {}
+        void run_vforked(void) { if (!vfork()) _exit(0); work(); }
+        int main() { run_vforked(); }""", "-pg"))
+    assert "  run_vforked() {\n    work();\n" in tracer("replay", "-f", "none").stdout
+
+
 @pytest.mark.parametrize("command", ["replay", "report", "graph", "dump"])
 def test_a_run_with_no_calls_is_no_data(command):
     program = build_text("int main() {}")
@@ -75,6 +84,16 @@ def test_an_estimated_last_call_lasts_until_the_end(place, events):
     if "no scheduler events" in tracer("record", "-v", "-e", program, place, events=events).stderr:
         pytest.skip("perf_event_open is not allowed here")
     assert int(re.search(r"(\d+),usleep", tracer("report", "--format=csv", "-f", "total").stdout)[1]) >= 50e6
+
+
+def test_estimated_calls_do_not_outlast_an_exec():
+    tracer("record", "-e", build_text("""
+        #include <unistd.h>
+        void after(void) {}
+        int main(int argc, char **argv) { argc > 1 ? after() : execl(argv[0], argv[0], "again", NULL); }""", "-pg"),
+           events=True)
+    replay = tracer("replay", "--no-event", "-f", "none", "-F", "main").stdout
+    assert replay == "main() {\n  execl();\n} /* main */\nmain() {\n  after();\n} /* main */\n"
 
 
 def test_the_calls_that_pthread_exit_leaves_have_times():

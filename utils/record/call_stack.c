@@ -508,7 +508,7 @@ bool call_stack_vfork_returned(struct call_stack *stack, uint64_t time)
 {
 	const struct frame *top = top_of(stack);
 
-	if (top->kind == LINK_NONE || !strstr(function_of(stack, top)->name, "vfork"))
+	if (top->kind == LINK_NONE || strcmp(function_of(stack, top)->name, "vfork") != 0)
 		return false;
 	if (top->kind != LINK_ENTRY_ONLY)
 		return true;

@@ -366,10 +366,14 @@ double scheduler_advance(struct scheduler *scheduler, uint64_t ticks)
 	return fullest;
 }
 
-uint64_t scheduler_exit_time(struct scheduler *scheduler, int32_t tid)
+uint64_t scheduler_exit_time(struct scheduler *scheduler, int32_t tid, uint32_t task)
 {
+	const struct thread_notes *thread = thread_of(scheduler, tid);
+
+	if (!thread->merger || thread->merger->task != task)
+		return 0;
 	collect(scheduler);
-	VEC_FOR_EACH (record, &thread_of(scheduler, tid)->queue) {
+	VEC_FOR_EACH (record, &thread->queue) {
 		if (record->kind == NOTE_TASK_EXIT)
 			return record->time;
 	}

@@ -37,7 +37,7 @@ double scheduler_advance(struct scheduler *scheduler, uint64_t ticks);
 uint64_t scheduler_now(const struct scheduler *scheduler);
 void scheduler_excuse_wait(struct scheduler *scheduler, int32_t tid, uint64_t since);
 
-/* When a thread whose sink is not finished yet ended, in ticks; 0 if that is not known. */
-uint64_t scheduler_exit_time(struct scheduler *scheduler, int32_t tid);
+/* When a task whose sink is not finished yet exited, in ticks; 0 after an exec, or if unknown. */
+uint64_t scheduler_exit_time(struct scheduler *scheduler, int32_t tid, uint32_t task);
 
 uint64_t scheduler_lost_records(const struct scheduler *scheduler);

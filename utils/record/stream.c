@@ -10,6 +10,7 @@ struct process {
 	struct link_table links;
 	size_t next_place; /* see namer_arc() */
 	struct fibers fibers;
+	struct map load_biases; /* by module, for its vfork children */
 };
 
 struct task_state {
@@ -39,6 +40,7 @@ static void process_free(struct process *process)
 	VEC_FREE(&process->links.halves[0]);
 	VEC_FREE(&process->links.halves[1]);
 	fibers_free(&process->fibers);
+	map_free(&process->load_biases);
 	free(process);
 }
 
@@ -215,6 +217,15 @@ static void give_back(struct stream *stream)
 	stream->current = &stream->own;
 }
 
+/* Shows the current task, which may be a vfork child, where its process has the module. */
+static void place_for_task(struct stream *stream, uint32_t module, uint64_t load_bias)
+{
+	struct catalog *catalog = stream->streams->namer.catalog;
+	uint32_t process = catalog->tasks.items[stream->current->task].process;
+
+	catalog_place_module(catalog, (struct placement){ process, module, load_bias });
+}
+
 static void lend(struct stream *stream, uint64_t time, int32_t child)
 {
 	give_back(stream);
@@ -227,6 +238,8 @@ static void lend(struct stream *stream, uint64_t time, int32_t child)
 				  .process = stream->streams->process_count++,
 				  .is_forked = true },
 		   time, &stream->own.stack.frames);
+	MAP_FOR_EACH (entry, &stream->process->load_biases)
+		place_for_task(stream, (uint32_t)entry->key, entry->value);
 }
 
 static void keep_last_stack(struct stream *stream, int signal)
@@ -285,8 +298,12 @@ static bool place_module(struct stream *stream, uint32_t handle, const void *bod
 
 	if (!size || module == NO_INDEX)
 		return false;
-	catalog_place_module(namer->catalog, (struct placement){ stream->process->index, module,
-								 *(const uint64_t *)body });
+	uint64_t load_bias = *(const volatile uint64_t *)body;
+
+	*map_at(&stream->process->load_biases, module) = load_bias;
+	catalog_place_module(namer->catalog,
+			     (struct placement){ stream->process->index, module, load_bias });
+	place_for_task(stream, module, load_bias);
 	return true;
 }
 
@@ -451,7 +468,9 @@ static uint64_t end_time(const struct stream *stream)
 {
 	struct scheduler *scheduler = stream->streams->scheduler;
 
-	return stream->exit_time ?: scheduler ? scheduler_exit_time(scheduler, stream->own.tid) : 0;
+	if (stream->exit_time || !scheduler)
+		return stream->exit_time;
+	return scheduler_exit_time(scheduler, stream->own.tid, stream->own.task);
 }
 
 void stream_close(struct stream *stream, bool was_killed)
