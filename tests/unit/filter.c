@@ -15,12 +15,16 @@ struct bench {
 	struct filter *filter;
 };
 
-/* `text` is like a command line, with -t in nanoseconds. -p asks for placeholders. */
+/*
+ * `text` is like a command line, with -t in nanoseconds. -p asks for placeholders, --focus is
+ * graph's FUNC, and --wait names a function that stands for time off the CPU.
+ */
 static void bench_start(struct bench *bench, const char *text)
 {
 	*bench = (struct bench){ .words = copy_string(text), .catalog = catalog_new() };
 	struct filter_options *options = &bench->options;
 	bool keeps_placeholders = false;
+	const char *wait = NULL;
 	for (char *rest = bench->words, *word; (word = strsep(&rest, " ")) && *word;) {
 		if (strchr("FNCHTL", word[1]))
 			VEC_PUSH(&options->arguments, { word[1], strsep(&rest, " ") });
@@ -32,6 +36,10 @@ static void bench_start(struct bench *bench, const char *text)
 			options->min_time_ns = strtoul(strsep(&rest, " "), NULL, 10);
 		else if (!strcmp(word, "--max-stack"))
 			options->max_stack = strtoul(strsep(&rest, " "), NULL, 10);
+		else if (!strcmp(word, "--focus"))
+			options->focus = strsep(&rest, " ");
+		else if (!strcmp(word, "--wait"))
+			wait = strsep(&rest, " ");
 		keeps_placeholders |= !strcmp(word, "-p");
 		options->starts_off |= !strcmp(word, "--disable");
 		options->no_libcall |= !strcmp(word, "--no-libcall");
@@ -44,6 +52,12 @@ static void bench_start(struct bench *bench, const char *text)
 	bench->filter = filter_new(bench->rules, bench->catalog);
 	if (keeps_placeholders)
 		filter_keep_placeholders(bench->filter);
+	if (wait) {
+		struct event_buffer call = { 0 };
+		call_text_parse(wait, 0, bench->catalog, &call);
+		event_buffer_free(&call);
+		filter_note_wait(bench->filter, 0, false);
+	}
 }
 
 static void bench_free(struct bench *bench)
@@ -247,6 +261,9 @@ Test(filter, placeholders_keep_hidden_time_out_of_the_caller)
 	expect_by(READER, EXAMPLE, "-p -D 2", "main{top{? ?} side{?}}");
 	expect_by(READER, EXAMPLE, "-p -F top -H mid -D 2", "top{leaf ?{deep{?} slow{?}}}");
 	expect_by(READER, EXAMPLE, "-p -N top -t 1000000", "main{?}");
+	expect_by(READER, "a{b{c} b{c} d}", "-p --wait c -C d -N b", "a{? ? d}");
+	expect_by(READER, "a{b{c d{leaf}}}", "-p --focus b --disable -T d@trace_on -H a -H leaf",
+		  "+a{? +b{? d{?}}}");
 	expect_by(READER, "a{b{c d}}", "-p -T b@trace_off -T d@trace_on", "a{? +b{? d}}");
 }
 
@@ -374,7 +391,10 @@ Test(filter, recording_and_reading_agree)
 					       driver, got, wanted);
 		}
 		/* --max-stack makes the engine look at every call, where it would count some. */
-		AUTO_FREE char *quick = format_string("%s%s", seed % 2 ? "-p " : "", options);
+		static const char *const extras[] = { "", "-p ", "-p --focus b ",
+						      "-p --wait leaf -C a " };
+		AUTO_FREE char *quick =
+			format_string("%s%s", extras[seed % COUNT_OF(extras)], options);
 		AUTO_FREE char *thorough = format_string("--max-stack 99 %s", quick);
 		AUTO_FREE char *examined = select_calls(calls, thorough, READER);
 		expect_by(READER, calls, quick, examined);

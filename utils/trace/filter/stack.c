@@ -182,7 +182,11 @@ static inline void open_frame(struct stack_filter *self, struct event event, str
 	if (LIKELY(!(flags & RULE_ERASED)) && rule.size >= scope.min_size) {
 		bool is_wanted = is_visible(&scope) && !(flags & ACTION_HIDE);
 		is_candidate = flags & ACTION_CALLER || !(self->all_flags & ACTION_CALLER);
-		is_dormant = is_wanted && self->tracing != TRACING_ON;
+		bool may_lead_to_focus = UNLIKELY(self->all_flags & ACTION_FOCUS) &&
+					 !(flags & ACTION_FOCUS) &&
+					 !(scope.flags & (SCOPE_IN_FOCUS | SCOPE_PRUNED));
+		is_dormant = (is_wanted || may_lead_to_focus) && self->tracing != TRACING_ON;
+		scope.flags |= is_wanted && flags & ACTION_FOCUS ? SCOPE_IN_FOCUS : 0;
 		if (is_wanted && !is_dormant) {
 			if (UNLIKELY(flags & ACTION_BACKTRACE))
 				stack_filter_add_backtrace(self, event);
@@ -191,10 +195,7 @@ static inline void open_frame(struct stack_filter *self, struct event event, str
 				stack_filter_add_call_site(self, event);
 			role = ROLE_SHOWN;
 			scope.levels_left--;
-			scope.flags |= flags & ACTION_FOCUS ? SCOPE_IN_FOCUS : 0;
-		} else if (UNLIKELY(self->all_flags & ACTION_FOCUS) && !is_dormant &&
-			   !(flags & ACTION_FOCUS) &&
-			   !(scope.flags & (SCOPE_IN_FOCUS | SCOPE_PRUNED))) {
+		} else if (may_lead_to_focus && !is_dormant) {
 			enqueue(self, event, payload);
 			role = ROLE_SHOWN;
 		} else if (scope.flags & SCOPE_SHOWN && self->filter->keeps_placeholders) {
@@ -366,7 +367,9 @@ struct event_sink *stack_filter_new(struct filter *filter, struct event_sink *ne
 	if (rules->options.has_outside_switches)
 		self->all_flags |= ACTION_TRACE_ON | ACTION_TRACE_OFF;
 	bool needs_every_frame = self->all_flags & ACTION_BACKTRACE || rules->options.max_stack;
-	self->may_skip = !needs_every_frame && !(self->all_flags & (ACTION_TIME | ACTION_FOCUS));
+	bool needs_every_wait = self->all_flags & ACTION_CALLER && filter->keeps_placeholders;
+	self->may_skip = !needs_every_frame && !needs_every_wait &&
+			 !(self->all_flags & (ACTION_TIME | ACTION_FOCUS));
 	self->may_pass =
 		!needs_every_frame && !(self->all_flags & (ACTION_CALLER | SWITCH_ACTIONS));
 	self->cursor = timeline_start(&filter->timeline);
