@@ -76,7 +76,7 @@ static void make_function_text(struct line_printer *self, uint32_t index,
 					     text->name.text, is_colored ? COLOR_RESET : ""));
 	AUTO_FREE char *file =
 		self->options->srcline && !self->options->no_comment && function->source_file ?
-			text_for_terminal(function->source_file) :
+			text_for_terminal(function_shown_source(function)) :
 			NULL;
 	text->source = span_of(
 		file ? format_string("%s /* %s:%" PRIu32 " */%s", color_if(self, COLOR_GRAY), file,

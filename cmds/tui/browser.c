@@ -231,7 +231,7 @@ static void open_editor(struct browser *self)
 	AUTO(error_free)
 	struct error *error =
 		label && label->source_file ?
-			screen_run_editor(label->source_file, label->source_line) :
+			screen_run_editor(label->source_path, label->source_line) :
 			error_new(
 				"this row has no source line; build with -g and record with --srcline");
 	if (error)

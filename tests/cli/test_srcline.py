@@ -4,7 +4,7 @@ import re
 from pathlib import Path
 
 import pytest
-from support import PROGRAMS, build, run, tracer
+from support import PROGRAMS, build, build_text, call_counts, run, tracer
 
 WORK_LINE = (PROGRAMS / "waiting.c").read_text().splitlines().index("static void work(void)") + 1
 
@@ -47,3 +47,13 @@ def test_paths_are_relative_to_where_most_was_compiled(cc, directories):
     words = ["--srcline", "--no-event", "--no-libcall", "-f", "none", "./prog"]
     ours = tracer(*words).stdout
     assert ours == run("uftrace", *words).stdout and re.search(r"/\* f\d.c:1", ours)
+
+
+@pytest.mark.parametrize("mode", ["trace", "profile"])
+def test_filters_and_other_programs_still_get_the_whole_path(mode):
+    program, source = build_text("int main() {}", "-pg"), Path("prog.c").resolve()
+    tracer("record", f"--mode={mode}", "-L", source, program)
+    assert "[prog.c:1]" in tracer("report", "--srcline").stdout
+    for location in (source, source.parent, source.parent.name, "^prog.c$"):
+        assert call_counts("-L", location) == {"main": 1}
+    assert f") {source}\n" in tracer("dump", "--format", "callgrind").stdout

@@ -172,7 +172,10 @@ Test(trace_round_trip, catalog_facts_and_sections)
 	cr_assert_eq(catalog_add_module(catalog, &module), 0);
 	cr_assert_eq(catalog_add_function(catalog, &(struct function){ .address = 16 }), 0);
 	cr_assert_eq(catalog_add_arc(catalog, &(struct arc){ 1, NO_INDEX, 0, true }), 0);
-	catalog_set_source(catalog, 0, "src/f.c", 12);
+	catalog_set_source(catalog, 0,
+			   &(struct function){ .source_file = "src/f.c",
+					       .source_line = 12,
+					       .source_base_length = 4 });
 	catalog_rename_task(catalog, 0, "after");
 	trace_writer_fact(writer, "key", "new");
 	trace_writer_fact(writer, FACT_MODE, "profile");
@@ -189,6 +192,7 @@ Test(trace_round_trip, catalog_facts_and_sections)
 	cr_assert(read->modules.items[0].is_executable && read->modules.items[0].has_build_id);
 	cr_assert_eq(read->modules.items[0].load_bias, module.load_bias);
 	cr_assert_str_eq(read->functions.items[0].source_file, "src/f.c");
+	cr_assert_str_eq(function_shown_source(&read->functions.items[0]), "f.c");
 	cr_assert(read->functions.items[0].source_line == 12 && !read->functions.items[0].library);
 	cr_assert_str_eq(read->functions.items[1].library, "");
 	cr_assert(read->arcs.items[0].caller_module == NO_INDEX &&

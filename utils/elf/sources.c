@@ -15,7 +15,7 @@ struct elf_sources {
 	Dwarf *dwarf;
 	uint64_t address_mask; /* takes off the Thumb bit */
 	VEC(struct subprogram) subprograms;
-	char *base; /* the directory that paths are relative to; NULL if there is none */
+	char *base; /* the directory that paths are shown relative to; NULL if there is none */
 };
 
 static int add_subprogram(Dwarf_Die *entry, void *context)
@@ -28,14 +28,6 @@ static int add_subprogram(Dwarf_Die *entry, void *context)
 	for (ptrdiff_t next = 0; (next = dwarf_ranges(entry, next, &base, &start, &end)) > 0;)
 		VEC_PUSH(&sources->subprograms, { start & sources->address_mask, *entry });
 	return DWARF_CB_OK;
-}
-
-/* What follows `directory` in `path`, or NULL if the path is not inside it. */
-static const char *path_below(const char *path, const char *directory)
-{
-	size_t length = strlen(directory);
-
-	return !strncmp(path, directory, length) && path[length] == '/' ? path + length + 1 : NULL;
 }
 
 /*
@@ -116,9 +108,10 @@ Dwarf_Die *elf_sources_entry(const struct elf_sources *sources, uint64_t address
 
 static struct source_place place_at(const struct elf_sources *sources, const char *path, int line)
 {
-	const char *relative = path && sources->base ? path_below(path, sources->base) : NULL;
+	size_t length = path && sources->base ? strlen(sources->base) : 0;
+	bool is_inside = length && !strncmp(path, sources->base, length) && path[length] == '/';
 
-	return (struct source_place){ relative ?: path, (uint32_t)line };
+	return (struct source_place){ path, (uint32_t)line, is_inside ? (uint32_t)length + 1 : 0 };
 }
 
 struct source_place elf_sources_place(const struct elf_sources *sources, uint64_t address)

@@ -19,6 +19,7 @@ Dwarf_Die *elf_sources_entry(const struct elf_sources *sources, uint64_t address
 struct source_place {
 	const char *file; /* NULL if unknown */
 	uint32_t line;
+	uint32_t base_length; /* of the start of `file` that names where most units were compiled */
 };
 
 struct source_place elf_sources_place(const struct elf_sources *sources, uint64_t address);

@@ -34,7 +34,7 @@ static uint32_t write_function(struct callgrind_writer *writer, uint32_t label, 
 	write_path(writer, is_callee ? "cob" : "ob", &writer->modules,
 		   labels_module(writer->labels, label));
 	write_path(writer, is_callee ? "cfi" : "fl", &writer->files,
-		   function->source_file ?: "???");
+		   function->source_path ?: "???");
 	fprintf(writer->out, "%s=(%" PRIu32 ")", is_callee ? "cfn" : "fn", label + 1);
 	if (!writer->is_named[label])
 		fprintf(writer->out, function->is_root ? " [%s]" : " %s", function->name);

@@ -79,7 +79,7 @@ static void add_function(struct pprof_writer *writer, uint64_t id, const struct 
 	/* pprof would demangle or simplify a name that equals its system name. */
 	if (strcmp(label->name, label->symbol) != 0)
 		protobuf_add_number(outer, FUNCTION_SYSTEM_NAME, intern(writer, label->symbol));
-	protobuf_add_number(outer, FUNCTION_FILENAME, intern(writer, label->source_file ?: ""));
+	protobuf_add_number(outer, FUNCTION_FILENAME, intern(writer, label->source_path ?: ""));
 	protobuf_add_number(outer, FUNCTION_START_LINE, label->source_line);
 	protobuf_move(&writer->profile, PROFILE_FUNCTION, outer);
 

@@ -237,7 +237,8 @@ static void describe_function(const struct module_plan *plan, const struct elf_f
 				  .name = function->name,
 				  .file = function->file,
 				  .source_file = source.file,
-				  .source_line = source.line };
+				  .source_line = source.line,
+				  .source_base_length = source.base_length };
 }
 
 static int compare_continuation(const void *key, const void *item)

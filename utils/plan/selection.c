@@ -181,10 +181,11 @@ static uint8_t choose_function(const struct patch_selection *selection, struct s
 {
 	const struct module_plan *plan = names->plan;
 	AUTO_FREE char *name = shown_name(names, function);
+	struct source_place source = module_source(plan, function->address);
 	struct pattern_subject subject = { .name = name,
 					   .module_path = plan->module.path,
-					   .source_file =
-						   module_source(plan, function->address).file,
+					   .source_file = source.file,
+					   .source_base_length = source.base_length,
 					   .size = function->size };
 	uint8_t filtered = filter_choice(selection, &subject);
 

@@ -71,8 +71,7 @@ static uint32_t merge_function(struct profile *into, const struct function *func
 		kept->file = catalog_keep_string(into->catalog, function->file);
 	}
 	if (function->source_file && !kept->source_file)
-		catalog_set_source(into->catalog, index, function->source_file,
-				   function->source_line);
+		catalog_set_source(into->catalog, index, function);
 	return index;
 }
 

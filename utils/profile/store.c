@@ -57,6 +57,7 @@ static const struct column function_columns[] = {
 	COLUMN(OPTIONAL_STRING, function, source_file),
 	COLUMN(NUMBER, function, source_line),
 	COLUMN(NUMBER, function, hook_offset),
+	COLUMN(NUMBER, function, source_base_length),
 };
 
 static const struct column stats_columns[] = {
@@ -122,7 +123,7 @@ static const struct table {
 } tables[TABLE_COUNT] = {
 	[HEADER] = TABLE(header, header_columns, 0),
 	[MODULES] = TABLE(module, module_columns, 0),
-	[FUNCTIONS] = TABLE(function, function_columns, 1),
+	[FUNCTIONS] = TABLE(function, function_columns, 2),
 	[STATS] = TABLE(function_stats, stats_columns, 0),
 	[CALLS] = TABLE(profile_call, call_columns, 0),
 	[BLOCKS] = TABLE(profile_block, block_columns, 0),
@@ -275,7 +276,8 @@ static bool add_row(struct profile *profile, enum table_id id, const void *row, 
 	case MODULES:
 		return profile_add_module(profile, row) == index;
 	case FUNCTIONS:
-		return profile_add_function(profile, row) == index;
+		return function_has_valid_source(row) &&
+		       profile_add_function(profile, row) == index;
 	case STATS:
 		if (index >= profile->stats.count)
 			return false;

@@ -22,7 +22,8 @@ static uint32_t row_for(struct summary *summary, const char *name, const struct 
 	struct summary_row *row = &summary->rows.items[entry->value - 1];
 	row->size = MAX(row->size, function->size);
 	if (!row->source && function->source_file)
-		row->source = format_string("%s:%u", function->source_file, function->source_line);
+		row->source = format_string("%s:%u", function_shown_source(function),
+					    function->source_line);
 	return entry->value - 1;
 }
 

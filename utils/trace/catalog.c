@@ -227,10 +227,13 @@ uint64_t catalog_shown_address(const struct catalog *catalog, uint32_t function,
 	       item->address + item->hook_offset;
 }
 
-void catalog_set_source(struct catalog *catalog, uint32_t function, const char *file, uint32_t line)
+void catalog_set_source(struct catalog *catalog, uint32_t function, const struct function *from)
 {
-	catalog->functions.items[function].source_file = catalog_keep_string(catalog, file);
-	catalog->functions.items[function].source_line = line;
+	struct function *item = &catalog->functions.items[function];
+
+	item->source_file = catalog_keep_string(catalog, from->source_file);
+	item->source_line = from->source_line;
+	item->source_base_length = from->source_base_length;
 	note_change(catalog, CATALOG_FUNCTIONS, function);
 }
 

@@ -5,6 +5,8 @@
  */
 #pragma once
 
+#include <string.h>
+
 #include "utils/base/map.h"
 
 #define NO_INDEX UINT32_MAX
@@ -28,8 +30,21 @@ struct function {
 	const char *library;
 	const char *source_file; /* where it is defined; NULL if unknown */
 	uint32_t source_line;
+	uint32_t source_base_length; /* of the start of source_file that listings leave out */
 	uint32_t hook_offset; /* to the end of its hook, which is the address that is shown */
 };
+
+/* Relative to where most of its module was compiled, if it lies there. NULL if unknown. */
+static inline const char *function_shown_source(const struct function *function)
+{
+	return function->source_file ? function->source_file + function->source_base_length : NULL;
+}
+
+/* Whether function_shown_source() may be called on one that was read from a file. */
+static inline bool function_has_valid_source(const struct function *function)
+{
+	return function->source_base_length <= strlen(function->source_file ?: "");
+}
 
 /* A function together with the place that called it. */
 struct arc {
@@ -88,8 +103,7 @@ uint32_t catalog_add_function(struct catalog *catalog, const struct function *fu
 uint32_t catalog_add_arc(struct catalog *catalog, const struct arc *arc);
 uint32_t catalog_add_task(struct catalog *catalog, const struct task *task);
 
-void catalog_set_source(struct catalog *catalog, uint32_t function, const char *file,
-			uint32_t line);
+void catalog_set_source(struct catalog *catalog, uint32_t function, const struct function *from);
 void catalog_rename_task(struct catalog *catalog, uint32_t task, const char *name);
 
 /* Only the first for each process and module counts. */

@@ -26,6 +26,7 @@ struct pattern_subject pattern_subject_of(const struct catalog *catalog, uint32_
 	return (struct pattern_subject){ .name = shown_name,
 					 .module_path = catalog->modules.items[item->module].path,
 					 .source_file = item->source_file,
+					 .source_base_length = item->source_base_length,
 					 .size = item->size,
 					 .is_library_call = item->library != NULL };
 }
@@ -137,7 +138,9 @@ bool pattern_matches_source(struct pattern *pattern, const struct pattern_subjec
 	const char *path = subject->source_file;
 	if (!path || !module_matches(pattern, subject))
 		return false;
-	bool matches = text_matches(pattern, path) || starts_path(pattern, path);
+	bool matches = text_matches(pattern, path) ||
+		       text_matches(pattern, path + subject->source_base_length) ||
+		       starts_path(pattern, path);
 	while (!matches && (path = strchr(path, '/')))
 		matches = starts_path(pattern, ++path);
 	return note_match(pattern, matches);

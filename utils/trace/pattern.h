@@ -21,6 +21,7 @@ struct pattern_subject {
 	const char *name; /* as shown under the style's demangle mode */
 	const char *module_path;
 	const char *source_file; /* NULL if unknown */
+	uint32_t source_base_length; /* as in struct function */
 	uint32_t size;
 	bool is_library_call;
 };

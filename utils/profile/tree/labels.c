@@ -11,6 +11,14 @@ static uint32_t add_label(struct labels *labels, struct label label, const char 
 	return labels->all.count - 1;
 }
 
+static void set_source(struct label *label, const struct function *function)
+{
+	bool is_known = function->source_file;
+	label->source_file = is_known ? text_for_terminal(function_shown_source(function)) : NULL;
+	label->source_path = is_known ? text_for_terminal(function->source_file) : NULL;
+	label->source_line = function->source_line;
+}
+
 uint32_t labels_add_function(struct labels *labels, const char *name, const struct catalog *catalog,
 			     uint32_t function)
 {
@@ -23,12 +31,11 @@ uint32_t labels_add_function(struct labels *labels, const char *name, const stru
 	struct label label = {
 		.name = copy_string(name),
 		.symbol = text_for_terminal(first->name),
-		.source_file = first->source_file ? text_for_terminal(first->source_file) : NULL,
-		.source_line = first->source_line,
 		.size = first->size,
 		.address = catalog_shown_address(catalog, function, NO_INDEX),
 		.in_program = module->is_executable && !first->library,
 	};
+	set_source(&label, first);
 	entry->value = 1 + add_label(labels, label, module->path);
 	return entry->value - 1;
 }
@@ -37,9 +44,7 @@ uint32_t labels_add_variant(struct labels *labels, uint32_t label, const struct 
 			    uint64_t address)
 {
 	struct label variant = labels->all.items[label];
-	variant.source_file =
-		function->source_file ? text_for_terminal(function->source_file) : NULL;
-	variant.source_line = function->source_line;
+	set_source(&variant, function);
 	variant.size = function->size;
 	variant.address = address;
 	variant.shared = label;
@@ -67,10 +72,13 @@ void labels_free(struct labels *labels)
 		free(label->name);
 		free(label->symbol);
 		free(label->source_file);
+		free(label->source_path);
 	}
 	VEC_FREE(&labels->all);
-	VEC_FOR_EACH (variant, &labels->variants)
+	VEC_FOR_EACH (variant, &labels->variants) {
 		free(variant->source_file);
+		free(variant->source_path);
+	}
 	VEC_FREE(&labels->variants);
 	string_map_free(&labels->by_name);
 	string_map_free(&labels->modules);

@@ -1,7 +1,12 @@
 #include "utils/trace/format/records.h"
 
 enum { MODULE_HAS_BUILD_ID = 1, MODULE_IS_EXECUTABLE = 2 };
-enum { FUNCTION_IS_LIBRARY_CALL = 1, FUNCTION_HAS_SOURCE = 2, FUNCTION_HAS_HOOK_OFFSET = 4 };
+enum {
+	FUNCTION_IS_LIBRARY_CALL = 1,
+	FUNCTION_HAS_SOURCE = 2,
+	FUNCTION_HAS_HOOK_OFFSET = 4,
+	FUNCTION_HAS_SOURCE_BASE = 8,
+};
 enum { ARC_IS_TAIL_CALL = 1 };
 enum { TASK_IS_FORKED = 1 };
 
@@ -53,7 +58,8 @@ static void put_function(byte_vec *out, const struct function *function)
 {
 	bytes_put_uleb(out, (function->library ? FUNCTION_IS_LIBRARY_CALL : 0) |
 				    (function->source_file ? FUNCTION_HAS_SOURCE : 0) |
-				    (function->hook_offset ? FUNCTION_HAS_HOOK_OFFSET : 0));
+				    (function->hook_offset ? FUNCTION_HAS_HOOK_OFFSET : 0) |
+				    (function->source_base_length ? FUNCTION_HAS_SOURCE_BASE : 0));
 	bytes_put_uleb(out, function->module);
 	bytes_put_uleb(out, function->address);
 	bytes_put_uleb(out, function->size);
@@ -67,6 +73,8 @@ static void put_function(byte_vec *out, const struct function *function)
 	}
 	if (function->hook_offset)
 		bytes_put_uleb(out, function->hook_offset);
+	if (function->source_base_length)
+		bytes_put_uleb(out, function->source_base_length);
 }
 
 static void put_arc(byte_vec *out, const struct arc *arc)
@@ -159,6 +167,9 @@ static struct function take_function(struct cursor *in, struct catalog *catalog)
 	}
 	if (flags & FUNCTION_HAS_HOOK_OFFSET)
 		function.hook_offset = take_u32(in);
+	if (flags & FUNCTION_HAS_SOURCE_BASE)
+		function.source_base_length = take_u32(in);
+	in->failed |= !function_has_valid_source(&function);
 	return function;
 }
 
