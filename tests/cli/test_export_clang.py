@@ -205,8 +205,9 @@ def test_recursion_does_not_multiply_contexts():
 
 
 def test_probes_are_compared_by_checksum():
-    tracer("record", "--mode=blocks", build_layout(*PROBES, "-O1"))
+    tracer("record", "--mode=blocks", build_layout(*PROBES, "-Os"))
     assert "100.0% of calls" in export("probe", "--binary", build_layout(*PROBES, output="release"))
+    assert len(set(re.findall(r"\.text +(\d+)", run("size", "-A", "prog", "release").stdout))) == 2
 
     assert "functions changed: 1" in export("probe", "--binary", build_layout(*PROBES, "-DREVISED", output="revised"))
     used = Annotated("out", *PROBES, "-DREVISED", "-mllvm", "-report-profile-staleness")
