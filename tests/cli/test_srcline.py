@@ -57,3 +57,15 @@ def test_filters_and_other_programs_still_get_the_whole_path(mode):
     for location in (source, source.parent, source.parent.name, "^prog.c$"):
         assert call_counts("-L", location) == {"main": 1}
     assert f") {source}\n" in tracer("dump", "--format", "callgrind").stdout
+
+
+@pytest.mark.parametrize("cc", ["gcc", "clang"])
+def test_lambdas_and_local_methods_have_lines_and_types(cc):
+    Path("local.cc").write_text("""int main() {
+        auto twice = [](int number) { return 2 * number; };
+        union Word { int whole; int same(int number) { return number; } } word;
+        return twice(3) - word.same(6);
+    }""")
+    replay = tracer("-a", "--srcline", build(Path("local.cc").resolve(), "-pg", cc=cc)).stdout
+    assert re.search(r"operator\(\)\(0x\w+, 3\) = 6; /\* local.cc:2 \*/", replay)
+    assert re.search(r"Word::same\(0x\w+, 6\) = 6; /\* local.cc:3 \*/", replay)

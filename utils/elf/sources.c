@@ -6,6 +6,9 @@
 #include "utils/base/map.h"
 #include "utils/elf/by_address.h"
 
+/* Bounds the recursion on a damaged file. */
+#define DEEPEST_NESTING 256
+
 struct subprogram {
 	uint64_t address;
 	Dwarf_Die entry;
@@ -18,16 +21,40 @@ struct elf_sources {
 	char *base; /* the directory that paths are shown relative to; NULL if there is none */
 };
 
-static int add_subprogram(Dwarf_Die *entry, void *context)
+static void add_subprogram(struct elf_sources *sources, Dwarf_Die *entry)
 {
-	struct elf_sources *sources = context;
 	Dwarf_Addr base;
 	Dwarf_Addr start;
 	Dwarf_Addr end;
 
 	for (ptrdiff_t next = 0; (next = dwarf_ranges(entry, next, &base, &start, &end)) > 0;)
 		VEC_PUSH(&sources->subprograms, { start & sources->address_mask, *entry });
-	return DWARF_CB_OK;
+}
+
+/* Not dwarf_getfuncs(), which misses gcc's lambdas and the methods of local unions. */
+static void add_subprograms_in(struct elf_sources *sources, Dwarf_Die *scope, unsigned depth)
+{
+	Dwarf_Die child;
+
+	if (depth > DEEPEST_NESTING || dwarf_child(scope, &child) != 0)
+		return;
+	do {
+		switch (dwarf_tag(&child)) {
+		case DW_TAG_subprogram:
+			if (dwarf_hasattr(&child, DW_AT_declaration))
+				break;
+			add_subprogram(sources, &child);
+			/* fall through */
+		case DW_TAG_module:
+		case DW_TAG_namespace:
+		case DW_TAG_class_type:
+		case DW_TAG_structure_type:
+		case DW_TAG_union_type:
+		case DW_TAG_enumeration_type:
+		case DW_TAG_lexical_block:
+			add_subprograms_in(sources, &child, depth + 1);
+		}
+	} while (dwarf_siblingof(&child, &child) == 0);
 }
 
 /*
@@ -77,8 +104,9 @@ struct elf_sources *elf_sources_load(const struct elf_file *file)
 		const char *directory =
 			dwarf_formstring(dwarf_attr(&root, DW_AT_comp_dir, &attribute));
 
-		dwarf_getfuncs(type == DW_UT_skeleton && split_root.addr ? &split_root : &root,
-			       add_subprogram, sources, 0);
+		add_subprograms_in(sources,
+				   type == DW_UT_skeleton && split_root.addr ? &split_root : &root,
+				   0);
 		if (directory)
 			string_map_at(&weights, directory)->value +=
 				(1ULL << 32) + sources->subprograms.count - known;
@@ -129,7 +157,7 @@ struct source_place elf_sources_place(const struct elf_sources *sources, uint64_
 		    0 ||
 	    !dwarf_cu_die(attribute.cu, &unit, NULL, NULL, NULL, NULL, NULL, NULL) ||
 	    dwarf_getsrcfiles(&unit, &files, NULL) != 0)
-		return (struct source_place){ 0 };
+		return elf_sources_code_place(sources, address, address); /* as for gcc's lambdas */
 	dwarf_decl_line(entry, &line);
 	return place_at(sources, dwarf_filesrc(files, index, NULL, NULL), line);
 }
