@@ -171,6 +171,12 @@ void links_retire(uintptr_t start, size_t size)
 	retire_among(STUB_COUNT, next_without_stub, start, size);
 }
 
+void links_prepare(void)
+{
+	/* Kernels before 5.14 refuse, and then the hooks take the faults. */
+	SYSCALL(madvise, tables.buckets, sizeof(tables.buckets), MADV_POPULATE_WRITE);
+}
+
 void links_wipe_at_fork(void)
 {
 	SYSCALL(madvise, &tables, TABLES_LINKS, MADV_WIPEONFORK);

@@ -60,6 +60,8 @@ struct link *link_get_with_result(uintptr_t site, uintptr_t return_address);
 /* Stops using the links with either address in a range that is no longer mapped. */
 void links_retire(uintptr_t start, size_t size);
 
+/* Maps the buckets now, or nearly each of the first links would add two page faults to a caller. */
+void links_prepare(void);
 /* Has the kernel empty the buckets and the generations in any child that gets its own memory. */
 void links_wipe_at_fork(void);
 /* The same by hand, where the kernel or an emulator has not. */

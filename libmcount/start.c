@@ -6,6 +6,7 @@
 #include "libmcount/clock.h"
 #include "libmcount/crash.h"
 #include "libmcount/hooks.h"
+#include "libmcount/links.h"
 #include "libmcount/modules.h"
 #include "libmcount/process.h"
 #include "libmcount/recorder.h"
@@ -73,7 +74,10 @@ __attribute__((constructor)) static void start(int argc, char **argv, char **env
 	if (process_is_left_out)
 		return;
 	crash_watch();
-	if (!session->hook_cost && clock_kind != SESSION_CLOCK_NONE)
+	if (clock_kind == SESSION_CLOCK_NONE)
+		return;
+	links_prepare();
+	if (!session->hook_cost)
 		session->hook_cost = hooks_measure_cost();
 }
 
