@@ -81,3 +81,11 @@ def test_a_log_file_takes_warnings_but_not_the_failure():
     assert tracer("replay", "--logfile", "log", "-F", "nothing").stderr == ""
     assert "matches no function" in Path("log").read_text()
     refusal("replay", "--logfile", "log", "-d", "missing")
+
+
+def test_a_program_in_the_current_directory_comes_before_one_on_the_path():
+    build("waiting.c", "-pg", output="test")
+    words = ["--no-event", "-f", "none", "-F", "work", "-D", "1", "test", "w"]
+    assert tracer(*words).stdout == run("uftrace", *words).stdout == "work();\n"
+    Path("true").mkdir()
+    tracer("record", "true")

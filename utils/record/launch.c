@@ -23,7 +23,7 @@ static bool is_runnable(const char *path)
 
 struct error *launch_find_program(const char *name, char **path)
 {
-	AUTO_FREE char *search = format_string("%s:.", getenv("PATH") ?: "/bin:/usr/bin");
+	AUTO_FREE char *search = format_string(".:%s", getenv("PATH") ?: "/bin:/usr/bin");
 
 	for (char *rest = strchr(name, '/') ? NULL : search; rest;) {
 		const char *directory = strsep(&rest, ":");

@@ -24,7 +24,7 @@ struct launch {
 	char *library; /* as it is to stand in LD_PRELOAD */
 };
 
-/* Searches PATH and then the current directory, unless the name has a slash. A string to free. */
+/* Searches the current directory and then PATH, unless the name has a slash. A string to free. */
 struct error *launch_find_program(const char *name, char **path);
 
 /* Makes every check that needs no process, so that a mistake costs no earlier trace. */
