@@ -25,6 +25,8 @@ _Static_assert(offsetof(struct captured_registers, words) == CAPTURED_WORDS &&
 #define KEPT_TARGET_LIMIT 0x40000
 #define RESULT_FLOAT_BYTES 64
 #define COUNTER_BYTES (5 * sizeof(uint64_t))
+/* A message up to this size is made on the stack, which saves blocking signals. */
+#define SMALL_MESSAGE_SIZE 496
 
 struct answer {
 	uintptr_t address;
@@ -42,7 +44,6 @@ static _Atomic bool has_known_sites;
 static struct capture_target kept_targets[KEPT_TARGET_LIMIT];
 static _Atomic size_t kept_target_count;
 
-/* It is written straight into the ring, since a thread's stack may be small. */
 struct message {
 	uint8_t *bytes;
 	size_t size;
@@ -84,16 +85,34 @@ static bool keep_targets(struct answer *answer)
 	return true;
 }
 
-static struct answer learn(uintptr_t site, struct capture_target *targets)
+static struct known_site *place_for(uintptr_t site, uint32_t probe)
 {
 	uint32_t home = (uint32_t)site * BUCKET_MULTIPLIER >> (32 - KNOWN_SITE_BITS);
-	struct known_site *place = NULL;
 
-	for (uint32_t i = 0; i < PROBE_LIMIT && !place; i++) {
-		struct known_site *known = &known_sites[(home + i) % COUNT_OF(known_sites)];
+	return &known_sites[(home + probe) % COUNT_OF(known_sites)];
+}
+
+static const struct answer *recall(uintptr_t site)
+{
+	for (uint32_t i = 0; i < PROBE_LIMIT && place_for(site, i)->site; i++) {
+		struct known_site *known = place_for(site, i);
 
 		if (known->site == site && known->is_ready)
-			return known->answer;
+			return &known->answer;
+	}
+	return NULL;
+}
+
+static struct answer learn(uintptr_t site, struct capture_target *targets)
+{
+	const struct answer *answered = recall(site);
+	struct known_site *place = NULL;
+
+	if (answered)
+		return *answered;
+	for (uint32_t i = 0; i < PROBE_LIMIT && !place; i++) {
+		struct known_site *known = place_for(site, i);
+
 		if (!known->site &&
 		    atomic_compare_exchange_strong(&known->site, &(uintptr_t){ 0 }, site))
 			place = known;
@@ -216,16 +235,14 @@ static size_t largest_size(const struct answer *what)
 }
 
 /* The first `register_count` words are in `registers`, and the others on the stack after `slot`. */
-static void send(enum ring_message kind, uintptr_t slot, struct answer *what,
-		 const struct captured_registers *registers, size_t register_count)
+static size_t write_message(void *room, uintptr_t slot, struct answer *what,
+			    const struct captured_registers *registers, size_t register_count)
 {
 	struct capture_request *request = &what->request;
-	struct message message = { thread_reserve(largest_size(what)), 0 };
+	struct message message = { room, 0 };
 	size_t word_bytes = request->word_count * sizeof(uintptr_t);
 	size_t known = MIN(word_bytes, register_count * sizeof(uintptr_t));
 
-	if (!message.bytes)
-		return;
 	request->word_size = sizeof(uintptr_t);
 	put(&message, request, sizeof(*request));
 	uint8_t *words = message.bytes + message.size;
@@ -245,7 +262,38 @@ static void send(enum ring_message kind, uintptr_t slot, struct answer *what,
 		memcpy(&address, words + what->targets[i].word * sizeof(address), sizeof(address));
 		put_target(&message, what->targets[i], address);
 	}
-	thread_commit(kind, slot, message.size);
+	return message.size;
+}
+
+/* Under an emulator, peek() needs signals blocked. So does a native stack, and statm's descriptor.
+ */
+static bool is_simple(const struct answer *what)
+{
+	return thread_has_ring() && !session->is_emulated &&
+	       !(what->request.flags & (CAPTURE_NATIVE_STACK | CAPTURE_STATM)) &&
+	       largest_size(what) <= SMALL_MESSAGE_SIZE;
+}
+
+__attribute__((noinline)) static void send_simple(enum ring_message kind, uintptr_t slot,
+						  struct answer *what,
+						  const struct captured_registers *registers,
+						  size_t register_count)
+{
+	struct ring_cell cells[1 + SMALL_MESSAGE_SIZE / RING_CELL_SIZE];
+
+	thread_send_cells(kind, slot, cells,
+			  write_message(cells + 1, slot, what, registers, register_count));
+}
+
+/* After thread_begin(). It writes straight into the ring, since a thread's stack may be small. */
+static void send_any(enum ring_message kind, uintptr_t slot, struct answer *what,
+		     const struct captured_registers *registers, size_t register_count)
+{
+	void *room = thread_reserve(largest_size(what));
+
+	if (room)
+		thread_commit(kind, slot,
+			      write_message(room, slot, what, registers, register_count));
 }
 
 /* The usual hook then finds the link. A tail call takes its caller's return through such a stub. */
@@ -273,30 +321,56 @@ static void arrange_for_exit(uintptr_t site, uintptr_t *slot, const struct captu
 		*slot += (uintptr_t)(link - earlier) * STUB_SIZE;
 }
 
-void capture_entry(uintptr_t site, uintptr_t *slot, struct captured_registers *registers,
-		   unsigned hook)
+static void begin_call(uintptr_t site, uintptr_t *slot, struct captured_registers *registers,
+		       unsigned hook, struct answer *answer)
 {
 	const uint16_t exit_flags = CAPTURE_STATM | CAPTURE_PAGE_FAULTS | CAPTURE_RESULT;
+	struct capture_request *request = &answer->request;
+
+	/* An unwinder looks up the address before a return address. */
+	registers->site = answer->address + 1;
+	if (request->flags & CAPTURE_NATIVE_STACK)
+		request->native_stack = native_stack_of_call(answer->address, slot);
+	if (hook == HOOK_HIJACK && (request->flags & exit_flags))
+		arrange_for_exit(site, slot, request, registers->result_address);
+}
+
+__attribute__((noinline)) static void capture_any_entry(uintptr_t site, uintptr_t *slot,
+							struct captured_registers *registers,
+							unsigned hook)
+{
 	struct capture_target targets[CAPTURE_TARGET_LIMIT];
 	signal_mask mask;
 
-	registers->site = 0;
 	if (!thread_begin(&mask))
 		return;
 	struct answer answer = learn(site, targets);
-	struct capture_request *request = &answer.request;
 
-	if (request->id) {
-		/* An unwinder looks up the address before a return address. */
-		registers->site = answer.address + 1;
-		if (request->flags & CAPTURE_NATIVE_STACK)
-			request->native_stack = native_stack_of_call(answer.address, slot);
-		if (hook == HOOK_HIJACK && (request->flags & exit_flags))
-			arrange_for_exit(site, slot, request, registers->result_address);
-		send(RING_ARGUMENTS, (uintptr_t)slot, &answer, registers,
-		     MACHINE_ARGUMENT_REGISTERS);
+	if (answer.request.id) {
+		begin_call(site, slot, registers, hook, &answer);
+		send_any(RING_ARGUMENTS, (uintptr_t)slot, &answer, registers,
+			 MACHINE_ARGUMENT_REGISTERS);
 	}
 	thread_end(&mask);
+}
+
+void capture_entry(uintptr_t site, uintptr_t *slot, struct captured_registers *registers,
+		   unsigned hook)
+{
+	const struct answer *known = recall(site);
+
+	registers->site = 0;
+	if (known && !known->request.id)
+		return;
+	if (!known || !is_simple(known)) {
+		capture_any_entry(site, slot, registers, hook);
+		return;
+	}
+	struct answer answer = *known;
+
+	begin_call(site, slot, registers, hook, &answer);
+	send_simple(RING_ARGUMENTS, (uintptr_t)slot, &answer, registers,
+		    MACHINE_ARGUMENT_REGISTERS);
 }
 
 /* The calls of a chain of tail calls may each have their own view of the one result. */
@@ -325,7 +399,7 @@ void capture_exit(uint32_t code, uintptr_t slot, struct captured_registers *regi
 	signal_mask mask;
 
 	/* There are no flags where the stub stands in for a plain one. */
-	if (!flags || !thread_begin(&mask))
+	if (!flags)
 		return;
 	struct answer answer = {
 		.request = { .flags = flags,
@@ -338,6 +412,10 @@ void capture_exit(uint32_t code, uintptr_t slot, struct captured_registers *regi
 
 	registers->words[RESULT_ADDRESS_WORD] =
 		flags & CAPTURE_RESULT_ADDRESS ? result_address_take(slot) : 0;
-	send(RING_RESULT, slot, &answer, registers, answer.request.word_count);
-	thread_end(&mask);
+	if (is_simple(&answer)) {
+		send_simple(RING_RESULT, slot, &answer, registers, answer.request.word_count);
+	} else if (thread_begin(&mask)) {
+		send_any(RING_RESULT, slot, &answer, registers, answer.request.word_count);
+		thread_end(&mask);
+	}
 }

@@ -5,11 +5,12 @@
 
 #include "libmcount/recorder.h"
 #include "libmcount/start.h"
+#include "libmcount/thread.h"
 
 static bool peek_in_page(void *to, uintptr_t address, size_t size)
 {
 	struct iovec local = { to, size }, remote = { (void *)address, size };
-	long self = SYSCALL(gettid);
+	long self = thread_id();
 
 	if (!session->is_emulated)
 		return SYSCALL(process_vm_readv, self, &local, 1, &remote, 1, 0) == (long)size;

@@ -1,9 +1,15 @@
 /* The guest's own string functions: see guest.h. */
 #include "libmcount/guest.h"
 
+typedef uintptr_t __attribute__((aligned(1), may_alias)) any_word;
+
 void *memcpy(void *to, const void *from, size_t size)
 {
-	for (size_t i = 0; i < size; i++)
+	size_t i = 0;
+
+	for (; size - i >= sizeof(any_word); i += sizeof(any_word))
+		*(any_word *)((char *)to + i) = *(const any_word *)((const char *)from + i);
+	for (; i < size; i++)
 		((char *)to)[i] = ((const char *)from)[i];
 	return to;
 }

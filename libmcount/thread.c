@@ -111,6 +111,11 @@ bool thread_has_ring(void)
 	return tables.generation && this_thread.generation == tables.generation;
 }
 
+int32_t thread_id(void)
+{
+	return (thread_has_ring() ? this_thread.ring->owner.tid : 0) ?: (int32_t)SYSCALL(gettid);
+}
+
 /* A stack overflow has to strike while the program's handler can still run. */
 __attribute__((noinline)) static void probe_stack(void)
 {
@@ -255,26 +260,30 @@ void thread_send(uint32_t code, uintptr_t slot, const void *body, size_t size)
 	thread_commit(code, slot, size);
 }
 
-/*
- * Blocking signals costs several times as much as making a link, and a large program makes 100,000.
- */
-static bool try_to_send_quickly(uint32_t code, uintptr_t slot, const void *body, size_t size)
+void thread_send_cells(uint32_t code, uintptr_t slot, struct ring_cell *cells, size_t size)
 {
 	uint32_t body_cells = cells_for(size);
-	struct ring_cell cells[1 + sizeof(struct ring_link) / RING_CELL_SIZE];
+	signal_mask mask;
 
-	if (!thread_has_ring() || body_cells >= COUNT_OF(cells))
-		return false;
-	write_cells(cells, code + body_cells * RING_CODE_UNIT, slot, body, size);
-	return machine_try_send(cells, (1 + body_cells) * RING_CELL_SIZE);
+	/* Blocking signals costs several times as much as making a link or capturing values. */
+	write_cells(cells, code + body_cells * RING_CODE_UNIT, slot, NULL, 0);
+	if ((thread_has_ring() && machine_try_send(cells, (1 + body_cells) * RING_CELL_SIZE)) ||
+	    !thread_begin(&mask))
+		return;
+	thread_send(code, slot, cells + 1, size);
+	thread_end(&mask);
 }
 
 void thread_send_alone(uint32_t code, uintptr_t slot, const void *body, size_t size)
 {
+	struct ring_cell cells[1 + sizeof(struct ring_link) / RING_CELL_SIZE];
 	signal_mask mask;
 
-	if (try_to_send_quickly(code, slot, body, size) || !thread_begin(&mask))
-		return;
-	thread_send(code, slot, body, size);
-	thread_end(&mask);
+	if (cells_for(size) < COUNT_OF(cells)) {
+		memcpy(cells + 1, body, size);
+		thread_send_cells(code, slot, cells, size);
+	} else if (thread_begin(&mask)) {
+		thread_send(code, slot, body, size);
+		thread_end(&mask);
+	}
 }

@@ -33,10 +33,14 @@ void *thread_reserve(size_t largest_size);
 void thread_commit(uint32_t code, uintptr_t slot, size_t size);
 /* As thread_send(), for a caller that has not called thread_begin(). */
 void thread_send_alone(uint32_t code, uintptr_t slot, const void *body, size_t size);
+/* Likewise, for a body that already follows the first of `cells`, which this fills in. */
+void thread_send_cells(uint32_t code, uintptr_t slot, struct ring_cell *cells, size_t size);
 
 /* Lets the trampolines run at full speed with no one to read. */
 void thread_discard_events(void);
 /* Whether the thread has sent anything in this process. */
 bool thread_has_ring(void);
+/* With no system call once it has a ring. A child of vfork gets its parent's. */
+int32_t thread_id(void);
 /* Done at start-up, so that a process that later gives up its privileges still has rings. */
 void thread_attach_first_bank(void);

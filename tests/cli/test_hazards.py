@@ -27,7 +27,7 @@ def test_exceptions_with_other_unwinders(unwinder):
 
 
 @pytest.mark.stress
-@pytest.mark.parametrize("record", ["--nest-libcall", "--clock=mono"])
+@pytest.mark.parametrize("record", ["--nest-libcall", "--clock=mono", "--auto-args"])
 def test_hazards_with_other_options(record):
     check_hazards("--libcall", f"--record={record}")
 

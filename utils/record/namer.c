@@ -24,6 +24,7 @@ void namer_free(struct namer *namer)
 	VEC_FREE(&namer->links);
 	map_free(&namer->link_places);
 	map_free(&namer->capture_ids);
+	VEC_FREE(&namer->captures);
 	map_free(&namer->modules);
 }
 
@@ -109,9 +110,17 @@ uint32_t namer_arc(struct namer *namer, const struct ring_link *link, size_t *ne
 	return namer->links.items[*place].arc;
 }
 
-const struct capture *namer_capture(const struct namer *namer, uint32_t id)
+const struct capture *namer_capture(struct namer *namer, uint32_t id)
 {
-	return namer->broker ? broker_capture(namer->broker, id) : NULL;
+	if (id < namer->captures.count && namer->captures.items[id])
+		return namer->captures.items[id];
+	const struct capture *capture = namer->broker ? broker_capture(namer->broker, id) : NULL;
+
+	if (capture) {
+		VEC_RESIZE(&namer->captures, MAX(namer->captures.count, id + 1));
+		namer->captures.items[id] = capture;
+	}
+	return capture;
 }
 
 const char *namer_symbol(struct namer *namer, uint32_t handle, uint64_t address)

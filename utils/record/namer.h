@@ -16,6 +16,7 @@ struct namer {
 	VEC(struct named_link) links; /* in the order first seen */
 	struct map link_places; /* the hash of a key -> its index there */
 	struct map capture_ids; /* by function, from its last call */
+	VEC(const struct capture *) captures; /* by id; spares the broker's lock */
 	struct map symbols; /* handle -> struct module_symbols */
 };
 
@@ -25,5 +26,5 @@ uint32_t namer_module(struct namer *namer, uint32_t handle, bool is_executable);
 /* Each process keeps a `next_place` of its own, which starts at 0. */
 uint32_t namer_arc(struct namer *namer, const struct ring_link *link, size_t *next_place);
 /* These two give NULL for what is not known. */
-const struct capture *namer_capture(const struct namer *namer, uint32_t id);
+const struct capture *namer_capture(struct namer *namer, uint32_t id);
 const char *namer_symbol(struct namer *namer, uint32_t handle, uint64_t address);

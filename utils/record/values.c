@@ -53,7 +53,7 @@ static bool take_apart(const void *body, size_t size, struct captured *out)
 	const uint8_t *bytes = cursor_bytes(&cursor, sizeof(*request));
 	struct capture_target target;
 
-	memset(out, 0, sizeof(*out));
+	*out = (struct captured){ 0 };
 	if (!bytes)
 		return false;
 	memcpy(&out->request, bytes, sizeof(*request));
@@ -273,6 +273,9 @@ bool task_values_receive(struct task_values *values, struct call_stack *stack,
 	}
 	if (values->waiting.count == WAITING_LIMIT)
 		task_values_drop_waiting(values);
+	waiting.message = values->spare_message;
+	waiting.message.count = 0;
+	values->spare_message = (byte_vec){ 0 };
 	VEC_APPEND(&waiting.message, body, size);
 	VEC_PUSH(&values->waiting, waiting);
 	return true;
@@ -283,17 +286,18 @@ static void attach_arguments(struct task_values *values, struct namer *namer,
 			     const struct captured *captured)
 {
 	const struct capture *capture = namer_capture(namer, captured->request.id);
-	AUTO_VEC byte_vec payload = { 0 };
+	byte_vec *payload = &values->payload;
 
 	if (!capture || !stack->out->events.count || !event_opens(VEC_LAST(&stack->out->events)))
 		return;
 	uint32_t function = stack->catalog->arcs.items[VEC_LAST(&stack->out->events).arc].function;
 
 	*map_at(&namer->capture_ids, function) = captured->request.id;
+	payload->count = 0;
 	VEC_FOR_EACH (item, &capture->arguments)
-		put_item(&payload, namer, captured, item);
-	if (payload.count)
-		add_event(stack, VEC_POP(&stack->out->events), &payload);
+		put_item(payload, namer, captured, item);
+	if (payload->count)
+		add_event(stack, VEC_POP(&stack->out->events), payload);
 	if (captured->request.flags & (CAPTURE_STATM | CAPTURE_PAGE_FAULTS)) {
 		take_reading(values, slot);
 		VEC_PUSH(&values->readings, { .slot = slot });
@@ -301,6 +305,8 @@ static void attach_arguments(struct task_values *values, struct namer *namer,
 		       sizeof(captured->counters));
 		note_counters(stack, captured, NULL);
 	}
+	if (!(captured->request.flags & CAPTURE_NATIVE_STACK))
+		return;
 	AUTO_VEC byte_vec native_stack =
 		broker_take_stack_note(namer->broker, captured->request.native_stack);
 
@@ -309,26 +315,25 @@ static void attach_arguments(struct task_values *values, struct namer *namer,
 }
 
 /* Each call of a chain of tail calls shows the one result in its own way. */
-static void attach_result(struct namer *namer, struct call_stack *stack, size_t first_event,
-			  const struct captured *captured)
+static void attach_result(struct task_values *values, struct namer *namer, struct call_stack *stack,
+			  size_t first_event, const struct captured *captured)
 {
-	AUTO_VEC VEC(struct event) events = { 0 };
-
-	VEC_APPEND(&events, stack->out->events.items + first_event,
+	values->exits.count = 0;
+	VEC_APPEND(&values->exits, stack->out->events.items + first_event,
 		   stack->out->events.count - first_event);
 	stack->out->events.count = first_event;
-	VEC_FOR_EACH (event, &events) {
+	VEC_FOR_EACH (event, &values->exits) {
 		const uint64_t *id =
 			event->kind == EVENT_EXIT ?
 				map_find(&namer->capture_ids,
 					 stack->catalog->arcs.items[event->arc].function) :
 				NULL;
 		const struct capture *capture = id ? namer_capture(namer, (uint32_t)*id) : NULL;
-		AUTO_VEC byte_vec payload = { 0 };
 
+		values->payload.count = 0;
 		if (capture && capture->has_result)
-			put_item(&payload, namer, captured, &capture->result);
-		add_event(stack, *event, &payload);
+			put_item(&values->payload, namer, captured, &capture->result);
+		add_event(stack, *event, &values->payload);
 	}
 }
 
@@ -344,10 +349,11 @@ void task_values_attach(struct task_values *values, struct namer *namer, struct 
 	bool is_whole = take_apart(waiting->message.items, waiting->message.count, &captured);
 
 	if (is_whole && waiting->is_result)
-		attach_result(namer, stack, first_event, &captured);
+		attach_result(values, namer, stack, first_event, &captured);
 	else if (is_whole)
 		attach_arguments(values, namer, stack, cell.slot, &captured);
-	VEC_FREE(&waiting->message);
+	VEC_FREE(&values->spare_message);
+	values->spare_message = waiting->message;
 	values->waiting.count--;
 }
 
@@ -363,4 +369,7 @@ void task_values_free(struct task_values *values)
 	task_values_drop_waiting(values);
 	VEC_FREE(&values->waiting);
 	VEC_FREE(&values->readings);
+	VEC_FREE(&values->spare_message);
+	VEC_FREE(&values->payload);
+	VEC_FREE(&values->exits);
 }

@@ -24,6 +24,9 @@ struct entry_counters {
 struct task_values {
 	VEC(struct waiting_values) waiting;
 	VEC(struct entry_counters) readings; /* of the open calls */
+	/* Kept from call to call, since allocating them costs more than filling them. */
+	byte_vec spare_message, payload;
+	VEC(struct event) exits;
 };
 
 void task_values_free(struct task_values *values);

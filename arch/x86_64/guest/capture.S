@@ -46,6 +46,7 @@ END \name
 CAPTURING_ENTRY thunk_capture, HOOK_HIJACK, thunk_enter
 CAPTURING_ENTRY thunk_capture_only, HOOK_KEEP, thunk_enter_only
 
+#define X87_TOP 0x3800
 #define X87_CLASS 0x4500
 #define X87_EMPTY 0x4100
 
@@ -66,6 +67,10 @@ FUNCTION stub_exit_capture
 	mov %rdx, CAPTURED_WORDS+8(%rsp)
 	movups %xmm0, CAPTURED_FLOATS(%rsp)
 	movups %xmm1, CAPTURED_FLOATS+16(%rsp)
+	/* fxam is slow on an empty register, and a result has moved the top of the stack. */
+	fnstsw %ax
+	test $X87_TOP, %eax
+	jz .Lno_x87_result
 	fxam
 	fnstsw %ax
 	and $X87_CLASS, %eax
