@@ -70,26 +70,27 @@ static struct thread *find_thread(const struct task_graph *self, int32_t tid)
 static void add_thread(struct task_graph *self, uint32_t index)
 {
 	const struct task *task = &self->selection->catalog->tasks.items[index];
-	uint64_t first_ns = trace_task_summary(self->selection->trace, index).first_ns;
+	struct task_summary span = trace_task_summary(self->selection->trace, index);
 	if (!find_thread(self, task->tid)) {
 		const struct thread *parent =
 			find_thread(self, task->tid == task->pid ? task->parent_pid : task->pid);
 		uint32_t node = call_tree_child(self->tree, parent ? parent->node : NO_NODE,
 						self->threads.count);
-		self->tree->first_ns.items[node] = first_ns;
+		self->tree->first_ns.items[node] = span.first_ns;
 		VEC_PUSH(&self->threads,
-			 { .first_ns = first_ns, .last_ns = first_ns, .node = node });
+			 { .first_ns = span.first_ns, .last_ns = span.first_ns, .node = node });
 		*map_at(&self->by_tid, task->tid) = self->threads.count;
 	}
-	find_thread(self, task->tid)->task = task;
+	struct thread *thread = find_thread(self, task->tid);
+	thread->task = task;
+	if (walk_limits_have_thread(&self->selection->limits, task->tid))
+		thread->last_ns = MAX(thread->last_ns, span.last_ns);
 }
 
 static struct event_sink *open_task(struct walk_visitor *visitor, uint32_t index)
 {
 	struct task_graph *self = CONTAINER_OF(visitor, struct task_graph, visitor);
-	uint64_t last_ns = trace_task_summary(self->selection->trace, index).last_ns;
 	self->current = find_thread(self, self->selection->catalog->tasks.items[index].tid);
-	self->current->last_ns = MAX(self->current->last_ns, last_ns);
 	return &self->sink;
 }
 
