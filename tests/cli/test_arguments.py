@@ -144,6 +144,16 @@ def test_cpp_parameters_on_the_other_architectures(port):
     check_cpp()
 
 
+def test_uftrace_gets_each_of_the_cpp_differences_wrong():
+    theirs = run("uftrace", "--no-event", "--no-libcall", "-f", "none", "-a", "-F", "^differs::", "-D", "1",
+                 build("cpp_values.cc", "-pg")).stdout
+    assert re.fullmatch(r"""differs::integers\(-5, 0xfffeee90, 0\) = 65531;
+differs::wide\("w"s, &\w+, &environ\);
+differs::after\(4, 1.000000, .*\);
+differs::pack\(\);
+""", theirs)
+
+
 def test_hundreds_of_arguments_and_dozens_of_strings():
     numbers, words = list(range(200)), [f'"{"w" * 90}{i}"' for i in range(40)]
     parameters = [f"long n{i}" for i in numbers] + [f"char *s{i}" for i in range(len(words))]
@@ -151,6 +161,8 @@ def test_hundreds_of_arguments_and_dozens_of_strings():
     build_text(f"void f({', '.join(parameters)}) {{}} int main(void) {{ {call} }}", "-pg")
     assert recorded("f", "-a") == call + "\n"
     assert recorded("f", "-A", "f@arg100,arg1%stack+100,arg240/s") == f"f(99, 105, {words[-1]});\n"
+    for options, wrong in (["-a"], "f();\n"), (["-A", "f@arg1,arg200"], "f(0, 0);\n"):
+        assert run("uftrace", "--no-event", "-f", "none", "-F", "f", *options, "./prog").stdout.endswith(wrong)
 
 
 def test_strings_are_cut_and_spelt_as_by_uftrace():

@@ -117,6 +117,13 @@ def test_real_calls_where_uftrace_is_wrong(port):
     assert re.sub(r"0x(?!100000000\))\w+", "ADDRESS", shown) == CALLS_SHOWN
 
 
+def test_uftrace_is_wrong_about_those():
+    theirs = run("uftrace", "--no-event", "-a", "-f", "none", build_text(CALLS, "-pg")).stdout
+    values = dict(re.findall(r"^ *(\w+)\((.*)\)", theirs, re.M))
+    assert len(values["prctl"].split(", ")) == 9 and values["inet_ntop"].endswith('"prog", 16')
+    assert "|" in values["chmod"] and "|" in values["sigaction"]
+
+
 LOADS = r"""
 #define _GNU_SOURCE
 #include <dlfcn.h>

@@ -69,7 +69,6 @@ def test_rows_are_laid_out_as_by_uftrace():
         return re.findall(r"^(?:  args|\t).*", text, re.M)
 
     options = ["--no-libcall", "--no-event", "-A", "take@arg1/t8:pair,arg2/t40:block%stack+1", "-A", "large",
-              
                build("struct_values.c", "-pg")]
     run("uftrace", "record", *options)
     tracer("record", *options)

@@ -6,7 +6,8 @@ from collections import Counter
 from pathlib import Path
 
 import pytest
-from support import build, build_text, run, tracer
+from support import TRACER, build, build_text, refusal, run, tracer
+from viewing import terminal
 
 EXECUTES = """
     #include <unistd.h>
@@ -17,6 +18,12 @@ EXECUTES = """
 
 def both(*words):
     return tracer(*words, "-d", "uftrace.data").stdout, run("uftrace", *words).stdout
+
+
+def record_with_events(*words):
+    run("uftrace", "record", *words)
+    if not list(Path("uftrace.data").glob("perf-cpu*.dat")):
+        pytest.skip("perf events are not allowed here")
 
 
 def test_stacks_after_exec():
@@ -41,7 +48,8 @@ def test_totals_after_longjmp():
 
 
 @pytest.mark.parametrize("source, argument, options", [
-    ("jumps.c", "", []), ("uftrace_data.c", "tasks", []), ("call_paths.c", "", ["-r", "1ms~"])])
+    ("jumps.c", "", []), ("uftrace_data.c", "tasks", []), ("call_paths.c", "", ["-r", "1ms~"]),
+    ("call_paths.c", "", ["-T", "slow@trace_off"])])
 def test_chrome_events_pair_up(source, argument, options):
     run("uftrace", "record", "--no-event", build(source, "-pg"), *argument.split())
 
@@ -54,7 +62,7 @@ def test_chrome_events_pair_up(source, argument, options):
 
 def test_plain_dump_takes_every_filter_and_value():
     run("uftrace", "record", "--no-event", build("call_paths.c", "-pg"))
-    for options in (["-t", "10ms"], ["-C", "slow"]):
+    for options in (["-t", "10ms"], ["-C", "slow"], ["-Z", "1000"]):
         ours, theirs = both("dump", *options)
         assert "leaf" not in ours + both("replay", *options)[1] and "leaf" in theirs
     run("uftrace", "record", "--no-event", "-a", build("uftrace_data.c", "-pg"), "arguments")
@@ -70,9 +78,7 @@ def test_a_diff_filters_both_sides():
 
 
 def test_elapsed_times_suit_the_time_range():
-    run("uftrace", "record", build("call_paths.c", "-pg"))
-    if not list(Path("uftrace.data").glob("perf-cpu*.dat")):
-        pytest.skip("perf events are not allowed here")
+    record_with_events(build("call_paths.c", "-pg"))
 
     def ends(*options):
         return [text.splitlines()[-1] for text in both("replay", "-f", "elapsed", *options)]
@@ -137,6 +143,118 @@ def test_calls_that_end_while_tracing_is_off():
     run("uftrace", "record", "--no-event", build("call_paths.c", "-pg"))
     assert ["main" in text for text in both("report", "-T", "slow@trace_off")] == [True, False]
     assert "retval" not in both("dump", "--chrome", "-T", "slow@trace_off")[0]
+
+
+def test_calls_that_are_open_at_a_switch_or_at_the_start_of_a_range():
+    run("uftrace", "record", "--no-event", build("call_paths.c", "-pg"))
+    inside = re.search(r"([\d.]+) \| +usleep", both("replay", "-f", "time")[1])[1]
+    switch, later = ("--disable", "-T", "slow@trace_on"), ("-r", f"{inside}~")
+    for options in (switch, later):
+        assert ["/* mid */" in text for text in both("replay", *options, "-H", "mid")] == [False, True]
+    assert [" side\n" in text for text in both("graph", *switch)] == [True, False]
+    assert [bool(re.search(r"s +1  mid", text)) and not re.search(r"^ {12}.* mid", text, re.M)
+            for text in both("report", *later)] == [True, False]
+
+
+@pytest.mark.parametrize("words", ["replay -D x", "replay stray", "report --task --avg-self", "graph --task main"])
+def test_a_mistake_on_the_command_line_is_an_error(words):
+    run("uftrace", "record", "--no-event", build_text("int main() {}", "-pg"))
+    assert run("uftrace", *words.split()).stdout and refusal(*words.split(), "-d", "uftrace.data")
+
+
+@pytest.mark.parametrize("options", ["-F leaf", "-t 1s", "-r 1ms~"])
+def test_filters_leave_a_thread_s_lifetime_alone(options):
+    run("uftrace", "record", "--no-event", build("call_paths.c", "-pg"))
+    whole, filtered = (both("graph", "--task", "-f", "total-time", *words) for words in ([], options.split()))
+    assert whole[0] == filtered[0] and whole[1] != filtered[1]
+
+
+def test_chrome_s_json_is_valid_with_no_calls():
+    run("uftrace", "record", "--no-event", build_text("int main() {}", "-pg"))
+    ours, theirs = both("dump", "--chrome", "-t", "100s")
+    assert {event["ph"] for event in json.loads(ours)["traceEvents"]} <= {"M"}
+    with pytest.raises(json.JSONDecodeError):
+        json.loads(theirs)
+
+
+def test_another_thread_s_hidden_call_leaves_a_call_on_one_line():
+    run("uftrace", "record", "--no-event", "--no-libcall", build_text("""
+        #include <pthread.h>
+        void *hidden(void *unused) { return unused; }
+        void shown(void) { pthread_t thread; pthread_create(&thread, 0, hidden, 0); pthread_join(thread, 0); }
+        int main() { shown(); }""", "-pg"))
+    assert ["shown();" in text for text in both("replay", "-T", "hidden@depth=0")] == [True, False]
+
+
+def test_the_task_report_counts_calls_that_never_return():
+    run("uftrace", "record", "--no-event", build_text(
+        "#include <stdlib.h>\nvoid last() {} void quit() { last(); exit(0); } int main() { quit(); }", "-pg"))
+    ours, theirs = (int(text.splitlines()[2].split()[0]) for text in both("report", "--task", "-f", "func"))
+    assert ours == both("replay")[1].count("()") != theirs
+
+
+def test_sources_and_modules_that_uftrace_lacks():
+    library = build_text("void plugin_run(void) {}", "-pg", "-shared", "-fPIC", name="lib.c", output="lib.so")
+    run("uftrace", "record", "--no-event", "--srcline", build_text(f"""#include <dlfcn.h>
+        #include <unistd.h>
+        template <class T> T twice(T x) {{ return x + x; }}
+        int main() {{ twice(1); ((void (*)())dlsym(dlopen("{library}", RTLD_NOW), "plugin_run"))(); fork(); }}""",
+                                                                   "-pg", name="prog.cc"))
+    ours, theirs = both("replay", "--srcline", "-f", "module")
+    assert "twice(); /* prog.cc:3 */" in ours and "twice();\n" in theirs
+    assert "lib.so |   plugin_run" in ours and "[unknown]" not in ours
+    assert "[unknown] |   plugin_run" in theirs and "[unknown] | } /* main" in theirs
+
+
+def test_a_full_diff_heads_its_columns_rightly():
+    for directory in ("uftrace.data", "other"):
+        run("uftrace", "record", "--no-event", "-d", directory, build_text("int main() {}", "-pg"))
+    texts = both("report", "--diff", "other", "--diff-policy", "full", "-f", "self-max")
+    assert [re.search(r"Self m..", text)[0] for text in texts] == ["Self max", "Self min"]
+
+
+def test_a_pre_emption_moves_no_call():
+    record_with_events("--no-libcall", build_text("""
+        #define _GNU_SOURCE
+        #include <pthread.h>
+        #include <sched.h>
+        volatile int turn;
+        __attribute__((no_instrument_function)) void *rival(void *unused) {
+            while (turn != 1);
+            turn = 2;
+            return unused;
+        }
+        void leaf(void) {}
+        void spin(void) { for (turn = 1; turn != 2;); leaf(); }
+        int main() {
+            cpu_set_t one = {};
+            pthread_t thread;
+            CPU_SET(sched_getcpu(), &one);
+            sched_setaffinity(0, sizeof(one), &one);
+            pthread_create(&thread, 0, rival, 0);
+            spin();
+        }""", "-pg"))
+    assert ['"spin" -> "leaf"' in text for text in both("dump", "--graphviz")] == [True, False]
+
+
+def test_a_wait_has_no_size():
+    record_with_events(build("call_paths.c", "-pg"))
+    sizes = [re.search(r"(\d+)  linux:schedule\n", text)[1] for text in both("report", "-f", "size")]
+    assert sizes[0] == "0" != sizes[1]
+
+
+def test_tui_counts_recursion_once_and_keeps_a_back_trace_s_time():
+    run("uftrace", "record", "--no-event", "--no-libcall", build_text(
+        "void rec(int n) { if (n) rec(n - 1); } int main() { rec(2); }", "-pg"))
+    calls, has_time = [], []
+    for tool in (TRACER, "uftrace"):
+        with terminal(tool, "tui", "-d", "uftrace.data") as session:
+            session.wait("(1) rec")
+            session.press("j", "j", "g")
+            calls.append(re.search(r"= Call Graph =.*\n.*\((\d)\) rec", session.wait("for 'rec'", " graph: "))[1])
+            session.press("G", "Home", "j", "g", "l", "v")
+            has_time.append(bool(re.search(r"Back-trace.*\n.*s : .*main", session.wait("for 'main'", "curr:"))))
+    assert calls == ["1", "3"] and has_time == [True, False]
 
 
 def test_an_empty_struct_is_an_argument():

@@ -3,7 +3,7 @@
 import re
 
 import pytest
-from support import build_text, refusal, run, tracer
+from support import build, build_text, refusal, run, tracer
 
 
 def shape(replay):
@@ -67,6 +67,21 @@ def test_calls_that_uftrace_loses_are_there():
     for replay, has_them in zip(both_replays(program), (True, False)):
         calls = {text.strip() for _, text in replay}
         assert {name in calls for name in ("early();", "late();", "getpid();")} == {has_them}
+
+
+def test_the_last_call_before_a_fatal_signal_is_there():
+    program = build_text("#include <signal.h>\nint main() { raise(SIGTERM); }", "-pg")
+    tracer("record", program, status=128 + 15)
+    run("uftrace", "record", "--no-event", program, status=None)
+    assert "raise() {" in tracer("replay").stdout and "raise" not in run("uftrace", "replay", status=None).stdout
+
+
+def test_calls_out_of_an_opened_library_are_there():
+    library = build_text("#include <unistd.h>\nvoid plugin_run(void) { getppid(); }", "-pg", "-shared", "-fPIC",
+                         name="lib.c", output="lib.so")
+    words = ("live", "--no-event", "--nest-libcall", "-F", "main", build("uftrace_data.c", "-pg"), "plugin", library)
+    ours, theirs = tracer(*words).stdout, run("uftrace", *words).stdout
+    assert "getppid();" in ours and "plugin_run" in theirs and "getppid" not in theirs
 
 
 @pytest.mark.parametrize("place, events", [("main", False), ("main", True), ("thread", True)])
