@@ -405,3 +405,10 @@ def test_tasks_begin_when_the_scheduler_first_saw_them(made):
     replay = tracer("replay", "--event-full", "--no-merge", "-f", "time", *data).stdout
     times = [float(time) for time in re.findall(r"^ +(\d+\.\d{9}) ", replay, re.M)]
     assert "linux:task-new" in replay and times and times == sorted(times)
+
+
+def test_full_names_keep_the_standard_abbreviations():
+    program = build_text("#include <iostream>\nint main() { std::cout << 1 << std::endl; }", "-pg", name="prog.cc")
+    words = ["--no-event", "--demangle", "full", "-f", "none", "-F", "main", program]
+    ours = tracer(*words).stdout
+    assert ours == run("uftrace", *words).stdout and "  std::ostream::operator<<(int);" in ours

@@ -242,7 +242,7 @@ static char *try_demangle(const char *symbol, enum demangle_mode mode)
 	if (!is_cxx)
 		return NULL;
 	if (mode == DEMANGLE_FULL)
-		return cplus_demangle_v3(symbol, OPTIONS | DMGL_PARAMS | DMGL_VERBOSE);
+		return cplus_demangle_v3(symbol, OPTIONS | DMGL_PARAMS);
 	return simple_cxx(symbol);
 }
 

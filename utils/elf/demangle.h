@@ -5,7 +5,7 @@
 
 enum demangle_mode {
 	DEMANGLE_SIMPLE, /* scopes and name only, as uftrace: overloads and instances look alike */
-	DEMANGLE_FULL, /* as c++filt */
+	DEMANGLE_FULL, /* as c++filt, but with short forms such as std::ostream, as in uftrace */
 	DEMANGLE_NO,
 };
 
