@@ -277,3 +277,50 @@ def test_an_enum_that_has_no_name():
     words = ("live", "--no-event", "-A", "mixed", program, "arguments")
     assert '"NULL", BLUE|GREEN|RED+0x3,' in run("uftrace", *words).stdout
     assert '"NULL", 9,' in tracer(*words).stdout
+
+
+def test_a_range_that_starts_in_a_wait_keeps_its_nesting():
+    program = build_text("#include <unistd.h>\nvoid nap(void) { usleep(300000); }\nint main() { nap(); }", "-pg")
+    run("uftrace", "record", program)
+    words = ["replay", "-d", "uftrace.data", "-f", "none", "-r", "200ms~"]
+    assert re.search(r"^} /\* usleep", run("uftrace", *words).stdout, re.M)
+    replay = tracer(*words).stdout
+    assert re.search(r"^    } /\* usleep \*/\n(.*linux:.*\n)*  } /\* nap \*/$", replay, re.M)
+
+
+def test_a_child_s_calls_before_exec_and_its_inherited_frames_stay():
+    program = build_text("""
+        #include <stdlib.h>
+        #include <sys/wait.h>
+        #include <unistd.h>
+        void work(void) {}
+        void spawn(int runs) {
+            if (fork()) { wait(0); return; }
+            work();
+            if (runs) execl("/proc/self/exe", "again", "again", NULL);
+            exit(0);
+        }
+        int main(int argc, char **argv) { if (argc == 1) { spawn(0); spawn(1); } }""", "-pg")
+    tracer("record", program)
+    run("uftrace", "record", "--no-event", program)
+    assert "(1) work" in run("uftrace", "graph").stdout and "[0] exit" in run("uftrace", "replay").stdout
+    assert "(2) work" in tracer("graph").stdout
+    assert "[2] exit\n[1] spawn\n[0] main\n" in tracer("replay").stdout
+
+
+def test_a_thread_that_waits_at_exit_and_a_function_with_a_cold_part_are_whole():
+    program = build_text("""
+        #include <pthread.h>
+        #include <stdlib.h>
+        #include <unistd.h>
+        void *idle(void *unused) { pause(); return unused; }
+        int main(int argc, char **argv) {
+            pthread_t thread;
+            if (pthread_create(&thread, NULL, idle, NULL)) abort();
+            usleep(200000);
+        }""", "-pg", "-O2")
+    assert "main.cold" in run("nm", program).stdout
+    theirs = run("uftrace", "-a", "--no-event", program).stdout
+    assert "main() {" in theirs and "pause" not in theirs
+    replay = tracer("live", "-a", program).stdout
+    assert "main(1, 0x" in replay and "[1] pause\n[0] idle\n" in replay
