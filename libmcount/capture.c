@@ -3,6 +3,7 @@
 #include <fcntl.h>
 #include <sys/resource.h>
 
+#include "libmcount/clock.h"
 #include "libmcount/links.h"
 #include "libmcount/modules.h"
 #include "libmcount/native_stack.h"
@@ -137,9 +138,10 @@ void captures_retire(uintptr_t start, size_t size)
 	}
 }
 
-static void put(struct message *message, const void *bytes, size_t size)
+/* Inlined, so that a constant size makes it a store. */
+static inline void put(struct message *message, const void *bytes, size_t size)
 {
-	memcpy(message->bytes + message->size, bytes, size);
+	__builtin_memcpy(message->bytes + message->size, bytes, size);
 	message->size += size;
 }
 
@@ -189,20 +191,9 @@ static uint16_t read_string(uint8_t *to, uintptr_t address, size_t size)
 	return readable ? length : CAPTURE_UNREADABLE;
 }
 
-static uint16_t read_symbol(uint8_t *to, uintptr_t address)
-{
-	struct place place = modules_place(address);
-
-	memcpy(to, place.is_thunk ? &(uint32_t){ NO_MODULE } : &place.module, sizeof(uint32_t));
-	memcpy(to + sizeof(uint32_t), &(uint64_t){ place.address }, sizeof(uint64_t));
-	return TARGET_SYMBOL_SIZE;
-}
-
 static uint16_t read_target(uint8_t *to, struct capture_target target, uintptr_t address)
 {
 	switch (target.kind) {
-	case TARGET_SYMBOL:
-		return read_symbol(to, address);
 	case TARGET_STRUCT:
 		return (uint16_t)peek(to, address, target.size);
 	case TARGET_STD_STRING: /* libstdc++'s starts with a pointer to its text */
@@ -222,6 +213,20 @@ static void put_target(struct message *message, struct capture_target target, ui
 
 	put(message, &length, sizeof(length));
 	message->size += length == CAPTURE_UNREADABLE ? 0 : length;
+}
+
+/* Most pointers are to the heap or a stack, and get no target. */
+static bool put_symbol(struct message *message, struct capture_target target, uintptr_t address)
+{
+	struct place place = modules_place(address);
+
+	if (place.module == NO_MODULE || place.is_thunk)
+		return false;
+	put(message, &target, sizeof(target));
+	put(message, &(uint16_t){ TARGET_SYMBOL_SIZE }, sizeof(uint16_t));
+	put(message, &place.module, sizeof(place.module));
+	put_number(message, place.address);
+	return true;
 }
 
 static size_t largest_size(const struct answer *what)
@@ -247,11 +252,15 @@ static size_t write_message(void *room, uintptr_t slot, struct answer *what,
 	put(&message, request, sizeof(*request));
 	uint8_t *words = message.bytes + message.size;
 
-	memcpy(words, registers->words, known);
-	known += peek(words + known, slot + sizeof(uintptr_t), word_bytes - known);
-	memset(words + known, 0, word_bytes - known);
+	for (size_t i = 0; i < known; i += sizeof(uintptr_t))
+		__builtin_memcpy(words + i, (const char *)registers->words + i, sizeof(uintptr_t));
+	if (known < word_bytes) {
+		known += peek(words + known, slot + sizeof(uintptr_t), word_bytes - known);
+		memset(words + known, 0, word_bytes - known);
+	}
 	message.size += word_bytes;
-	put(&message, registers->floats, request->float_bytes);
+	if (request->float_bytes)
+		put(&message, registers->floats, request->float_bytes);
 	if (request->flags & CAPTURE_STATM)
 		put_statm(&message);
 	if (request->flags & CAPTURE_PAGE_FAULTS)
@@ -259,8 +268,12 @@ static size_t write_message(void *room, uintptr_t slot, struct answer *what,
 	for (size_t i = 0; i < request->target_count; i++) {
 		uintptr_t address;
 
-		memcpy(&address, words + what->targets[i].word * sizeof(address), sizeof(address));
-		put_target(&message, what->targets[i], address);
+		__builtin_memcpy(&address, words + what->targets[i].word * sizeof(address),
+				 sizeof(address));
+		if (what->targets[i].kind != TARGET_SYMBOL)
+			put_target(&message, what->targets[i], address);
+		else if (!put_symbol(&message, what->targets[i], address))
+			((struct capture_request *)room)->target_count--;
 	}
 	return message.size;
 }
@@ -280,9 +293,11 @@ __attribute__((noinline)) static void send_simple(enum ring_message kind, uintpt
 						  size_t register_count)
 {
 	struct ring_cell cells[1 + SMALL_MESSAGE_SIZE / RING_CELL_SIZE];
+	size_t size = write_message(cells + 1, slot, what, registers, register_count);
 
-	thread_send_cells(kind, slot, cells,
-			  write_message(cells + 1, slot, what, registers, register_count));
+	/* Values take the time of their event. Only counters make a note of their own. */
+	thread_send_cells(what->request.flags & CAPTURE_PAGE_FAULTS ? clock_read() : 0, kind, slot,
+			  cells, size);
 }
 
 /* After thread_begin(). It writes straight into the ring, since a thread's stack may be small. */
@@ -404,7 +419,7 @@ void capture_exit(uint32_t code, uintptr_t slot, struct captured_registers *regi
 	struct answer answer = {
 		.request = { .flags = flags,
 			     .word_count = RESULT_ADDRESS_WORD + 1,
-			     .float_bytes = RESULT_FLOAT_BYTES,
+			     .float_bytes = flags & CAPTURE_RESULT_FLOATS ? RESULT_FLOAT_BYTES : 0,
 			     .target_count =
 				     list_result_targets(flags, link->result_size, targets) },
 		.targets = targets,

@@ -260,13 +260,14 @@ void thread_send(uint32_t code, uintptr_t slot, const void *body, size_t size)
 	thread_commit(code, slot, size);
 }
 
-void thread_send_cells(uint32_t code, uintptr_t slot, struct ring_cell *cells, size_t size)
+void thread_send_cells(uint64_t time, uint32_t code, uintptr_t slot, struct ring_cell *cells,
+		       size_t size)
 {
 	uint32_t body_cells = cells_for(size);
 	signal_mask mask;
 
 	/* Blocking signals costs several times as much as making a link or capturing values. */
-	write_cells(cells, code + body_cells * RING_CODE_UNIT, slot, NULL, 0);
+	cells[0] = (struct ring_cell){ time, code + body_cells * RING_CODE_UNIT, (uint32_t)slot };
 	if ((thread_has_ring() && machine_try_send(cells, (1 + body_cells) * RING_CELL_SIZE)) ||
 	    !thread_begin(&mask))
 		return;
@@ -281,7 +282,7 @@ void thread_send_alone(uint32_t code, uintptr_t slot, const void *body, size_t s
 
 	if (cells_for(size) < COUNT_OF(cells)) {
 		memcpy(cells + 1, body, size);
-		thread_send_cells(code, slot, cells, size);
+		thread_send_cells(clock_read(), code, slot, cells, size);
 	} else if (thread_begin(&mask)) {
 		thread_send(code, slot, body, size);
 		thread_end(&mask);

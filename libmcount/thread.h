@@ -34,7 +34,8 @@ void thread_commit(uint32_t code, uintptr_t slot, size_t size);
 /* As thread_send(), for a caller that has not called thread_begin(). */
 void thread_send_alone(uint32_t code, uintptr_t slot, const void *body, size_t size);
 /* Likewise, for a body that already follows the first of `cells`, which this fills in. */
-void thread_send_cells(uint32_t code, uintptr_t slot, struct ring_cell *cells, size_t size);
+void thread_send_cells(uint64_t time, uint32_t code, uintptr_t slot, struct ring_cell *cells,
+		       size_t size);
 
 /* Lets the trampolines run at full speed with no one to read. */
 void thread_discard_events(void);

@@ -71,6 +71,16 @@ def bench_excluded():
                (cost.wall - plain.wall) / (5 * CALLS) * 1e9, "ns", at_most=1)
 
 
+def bench_values():
+    sh("gcc", "-O2", "-g", "-pg", HERE / "values.c", "-o", "values")
+    calls = 2_000_000
+    for kind in ("numbers", "strings"):
+        uftrace, ours = compare(*([*record, "-a", "./values", kind, calls] for record in (UFTRACE_RECORD, RECORD)),
+                                before=remove_traces)
+        figure(f"values.c, -a of {kind}: faster than uftrace", uftrace.wall / ours.wall, at_least=1,
+               detail=f"{ours.wall / calls * 1e9:.0f} ns a call; uftrace {uftrace.wall / calls * 1e9:.0f}")
+
+
 def bench_start():
     Path("empty.c").write_text("int main(void) { return 0; }\n")
     sh("gcc", "-O2", "-pg", "empty.c", "-o", "empty")

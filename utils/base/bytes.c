@@ -2,30 +2,6 @@
 
 #include <endian.h>
 
-const uint8_t *cursor_bytes(struct cursor *cursor, uint64_t size)
-{
-	const uint8_t *start = cursor->at;
-
-	if (cursor->failed || size > cursor_left(cursor)) {
-		cursor->failed = true;
-		cursor->at = cursor->end;
-		return NULL;
-	}
-	if (size)
-		cursor->at += size;
-	return start;
-}
-
-uint64_t cursor_fixed(struct cursor *cursor, size_t size)
-{
-	const uint8_t *bytes = cursor_bytes(cursor, size);
-	uint64_t value = 0;
-
-	if (bytes)
-		memcpy(&value, bytes, size);
-	return le64toh(value);
-}
-
 static uint64_t read_leb(struct cursor *cursor, bool is_signed)
 {
 	uint64_t value = 0;
@@ -71,9 +47,7 @@ void bytes_put_fixed(byte_vec *bytes, uint64_t value, size_t size)
 
 void bytes_put_uleb(byte_vec *bytes, uint64_t value)
 {
-	for (; value >= 0x80; value >>= 7)
-		VEC_PUSH(bytes, (uint8_t)(value | 0x80));
-	VEC_PUSH(bytes, (uint8_t)value);
+	bytes_commit(bytes, put_uleb(bytes_reserve(bytes, ULEB_ROOM), value));
 }
 
 void bytes_put_sleb(byte_vec *bytes, int64_t value)

@@ -39,6 +39,7 @@ enum capture_flag {
 	CAPTURE_RESULT_SYMBOL = 1 << 6,
 	/* The result is in memory whose address is known only at the entry. */
 	CAPTURE_RESULT_ADDRESS = 1 << 7,
+	CAPTURE_RESULT_FLOATS = 1 << 8, /* some of it may be in floating-point registers */
 };
 
 enum target_kind { TARGET_STRING, TARGET_STD_STRING, TARGET_STRUCT, TARGET_SYMBOL, TARGET_KINDS };
@@ -73,6 +74,7 @@ struct capture_order {
  * The body of RING_ARGUMENTS and RING_RESULT is the request, and then:
  *  - the words and the floats;
  *  - 3 counters of 8 bytes for CAPTURE_STATM, and 2 for CAPTURE_PAGE_FAULTS;
- *  - for each target: itself, 2 bytes of length, and that many bytes.
+ *  - for each target: itself, 2 bytes of length, and that many bytes. A TARGET_SYMBOL that
+ *    lies in no module is left out.
  */
 #endif

@@ -3,6 +3,7 @@
 #include <xxhash.h>
 
 #include "utils/elf/addresses.h"
+#include "utils/elf/demangle.h"
 
 /* From a file of its own, since the planner's is the broker's to use. */
 struct module_symbols {
@@ -21,10 +22,11 @@ void namer_free(struct namer *namer)
 		VEC_FREE(&symbols->names);
 	}
 	map_free(&namer->symbols);
+	map_free(&namer->shown_symbols);
 	VEC_FREE(&namer->links);
 	map_free(&namer->link_places);
-	map_free(&namer->capture_ids);
 	VEC_FREE(&namer->captures);
+	VEC_FREE(&namer->capture_ids);
 	map_free(&namer->modules);
 }
 
@@ -123,21 +125,38 @@ const struct capture *namer_capture(struct namer *namer, uint32_t id)
 	return capture;
 }
 
-const char *namer_symbol(struct namer *namer, uint32_t handle, uint64_t address)
+static const struct module_symbols *symbols_of(struct namer *namer, uint32_t handle)
 {
+	const uint64_t *kept = map_find(&namer->symbols, handle);
 	struct known_module known;
 
+	if (kept)
+		return (const struct module_symbols *)(uintptr_t)*kept;
 	if (!look_up(namer, handle, &known))
 		return NULL;
-	uint64_t *kept = map_at(&namer->symbols, handle);
-	struct module_symbols *symbols =
-		*kept ? (struct module_symbols *)(uintptr_t)*kept : NEW(struct module_symbols);
+	struct module_symbols *symbols = NEW(struct module_symbols);
 
-	if (!*kept) {
-		error_free(elf_file_open(module_plan_module(known.plan)->path, &symbols->file));
-		if (symbols->file)
-			elf_name_addresses(symbols->file, &symbols->names);
-		*kept = (uintptr_t)symbols;
+	error_free(elf_file_open(module_plan_module(known.plan)->path, &symbols->file));
+	if (symbols->file)
+		elf_name_addresses(symbols->file, &symbols->names);
+	*map_at(&namer->symbols, handle) = (uintptr_t)symbols;
+	return symbols;
+}
+
+const char *namer_symbol(struct namer *namer, uint32_t handle, uint64_t address)
+{
+	const struct module_symbols *symbols = symbols_of(namer, handle);
+	const char *symbol = symbols ? elf_name_of_address(&symbols->names, address) : NULL;
+
+	if (!symbol)
+		return NULL;
+	uint64_t *shown = map_at(&namer->shown_symbols, (uintptr_t)symbol);
+
+	if (!*shown) {
+		AUTO_FREE char *unversioned = copy_prefix(symbol, strcspn(symbol, "@"));
+		AUTO_FREE char *demangled = demangle(unversioned, DEMANGLE_SIMPLE);
+
+		*shown = (uintptr_t)catalog_keep_string(namer->catalog, demangled);
 	}
-	return elf_name_of_address(&symbols->names, address);
+	return (const char *)(uintptr_t)*shown;
 }

@@ -15,9 +15,10 @@ struct namer {
 	struct map modules; /* handle -> index */
 	VEC(struct named_link) links; /* in the order first seen */
 	struct map link_places; /* the hash of a key -> its index there */
-	struct map capture_ids; /* by function, from its last call */
+	u32_vec capture_ids; /* by function, from its last call */
 	VEC(const struct capture *) captures; /* by id; spares the broker's lock */
 	struct map symbols; /* handle -> struct module_symbols */
+	struct map shown_symbols; /* the address of a symbol's name -> its simple form */
 };
 
 void namer_free(struct namer *namer);

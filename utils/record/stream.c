@@ -3,6 +3,9 @@
 #include "utils/record/scheduler.h"
 #include "utils/record/values.h"
 
+/* Small enough for the events to stay in the first-level cache on their way to the sink. */
+#define BATCH_SIZE ((size_t)512)
+
 struct process {
 	struct ring_owner identity;
 	uint32_t index; /* as tasks give it */
@@ -384,6 +387,17 @@ static size_t take_other(struct stream *stream, const struct ring_cell *cells, s
 	uint32_t type = cell.code % RING_CODE_UNIT, body_cells = cell.code / RING_CODE_UNIT;
 
 	if (type > RING_PAIRED_EXIT) {
+		struct task_state *state = stream->current;
+		size_t taken =
+			state->values.waiting.count || state->is_leaving_vfork ?
+				0 :
+				task_values_take_calls(&state->values, &stream->streams->namer,
+						       &state->stack, &stream->process->links,
+						       cells, count, BATCH_SIZE);
+
+		stream->is_in_gap &= !taken;
+		if (taken)
+			return taken;
 		if (body_cells < count &&
 		    obey(stream, cell, cells + 1, body_cells * RING_CELL_SIZE))
 			return 1 + body_cells;
@@ -409,8 +423,6 @@ static void leave_vfork(struct stream *stream, size_t first_event, uint64_t star
 size_t stream_feed(struct stream *stream, const struct ring_cell *cells, size_t count,
 		   size_t enough, bool gives_up)
 {
-	/* Small enough for the events to stay in the first-level cache on their way to the sink. */
-	const size_t batch_size = 512;
 	size_t taken = 0;
 
 	if (!stream->own.sink &&
@@ -419,7 +431,7 @@ size_t stream_feed(struct stream *stream, const struct ring_cell *cells, size_t 
 	take_up_held(stream);
 	while (taken < MIN(count, enough)) {
 		struct task_values *values = &stream->current->values;
-		size_t wanted = values->waiting.count ? 1 : MIN(count - taken, batch_size);
+		size_t wanted = values->waiting.count ? 1 : MIN(count - taken, BATCH_SIZE);
 		size_t first_event = stream->streams->out.events.count;
 		uint64_t time_before = stream->current->stack.time;
 		size_t step = call_stack_take(&stream->current->stack, &stream->process->links,
@@ -438,7 +450,7 @@ size_t stream_feed(struct stream *stream, const struct ring_cell *cells, size_t 
 			if (!step)
 				break;
 		}
-		if (stream->streams->out.events.count >= batch_size) {
+		if (stream->streams->out.events.count >= BATCH_SIZE) {
 			pass_on(stream, true);
 			take_up_held(stream);
 		}

@@ -1,10 +1,10 @@
 #include "utils/record/values.h"
 
 #include "utils/base/bytes.h"
-#include "utils/elf/demangle.h"
 
 /* More than signal handlers can nest. */
 #define WAITING_LIMIT 64
+#define PREFETCH_CELLS 64
 
 /* A message, taken apart. It points into the message. */
 struct captured {
@@ -53,12 +53,12 @@ static bool take_apart(const void *body, size_t size, struct captured *out)
 	const uint8_t *bytes = cursor_bytes(&cursor, sizeof(*request));
 	struct capture_target target;
 
-	*out = (struct captured){ 0 };
 	if (!bytes)
 		return false;
 	memcpy(&out->request, bytes, sizeof(*request));
 	out->words = take_bytes(&cursor, (size_t)request->word_count * request->word_size);
 	out->floats = take_bytes(&cursor, request->float_bytes);
+	memset(out->counters, 0, sizeof(out->counters));
 	FOR_EACH_GROUP (group, request->flags) {
 		for (size_t i = group->first; i < group->end; i++)
 			out->counters[i] = cursor_fixed(&cursor, 8);
@@ -102,15 +102,26 @@ static size_t copy_bytes(const struct captured *captured, struct value_place pla
 
 static uint64_t number_at(const struct captured *captured, const struct capture_item *item)
 {
-	uint8_t bytes[16] = { 0 };
+	struct payload from = item->place.is_in_floats ? captured->floats : captured->words;
 	uint64_t number;
 
-	copy_bytes(captured, item->place, bytes, MIN(item->size, sizeof(bytes)));
-	memcpy(&number, bytes, sizeof(number));
+	/* A load of bytes that were just copied in pieces would stall. */
+	if (item->size && item->size <= sizeof(number) &&
+	    item->place.offset + sizeof(number) <= from.size) {
+		memcpy(&number, from.bytes + item->place.offset, sizeof(number));
+		number &= UINT64_MAX >> (64 - item->size * 8);
+	} else {
+		uint8_t bytes[16] = { 0 };
+
+		copy_bytes(captured, item->place, bytes, MIN(item->size, sizeof(bytes)));
+		if (item->size > sizeof(number))
+			return long_double_as_number(bytes, item->size);
+		memcpy(&number, bytes, sizeof(number));
+	}
 	if (item->is_signed && item->size && item->size < sizeof(int32_t) &&
-	    bytes[item->size - 1] > INT8_MAX)
+	    number >> (item->size * 8 - 1))
 		number |= (uint32_t)(UINT32_MAX << item->size * 8);
-	return item->size > sizeof(number) ? long_double_as_number(bytes, item->size) : number;
+	return number;
 }
 
 /* The highest that is wholly among the bits, and of its names the last. */
@@ -171,16 +182,14 @@ static void put_struct(byte_vec *payload, struct value value, const struct captu
 	payload_put_struct(payload, value, known);
 }
 
-/* To free. NULL if the pointer is to no symbol. */
-static char *name_of_target(struct namer *namer, struct payload target)
+/* NULL if the pointer is to no symbol. */
+static const char *name_of_target(struct namer *namer, struct payload target)
 {
 	struct cursor cursor = cursor_of(target.bytes, target.size);
 	uint32_t module = (uint32_t)cursor_fixed(&cursor, sizeof(module));
 	uint64_t address = cursor_fixed(&cursor, sizeof(address));
-	const char *symbol = cursor.failed ? NULL : namer_symbol(namer, module, address);
-	AUTO_FREE char *unversioned = symbol ? copy_prefix(symbol, strcspn(symbol, "@")) : NULL;
 
-	return symbol ? demangle(unversioned, DEMANGLE_SIMPLE) : NULL;
+	return cursor.failed ? NULL : namer_symbol(namer, module, address);
 }
 
 static void put_item(byte_vec *payload, struct namer *namer, const struct captured *captured,
@@ -190,10 +199,10 @@ static void put_item(byte_vec *payload, struct namer *namer, const struct captur
 			       .size = (uint8_t)MIN(item->size, 8),
 			       .argument = item->argument,
 			       .number = number_at(captured, item) };
-	AUTO_FREE char *names =
-		item->type == VALUE_ENUM ? name_in_enumeration(item, value.number) : NULL;
 
 	if (item->type == VALUE_ENUM) {
+		AUTO_FREE char *names = name_in_enumeration(item, value.number);
+
 		payload_put_enum(payload, value, names, item->type_name);
 		return;
 	}
@@ -203,8 +212,8 @@ static void put_item(byte_vec *payload, struct namer *namer, const struct captur
 	}
 	if (item->type == VALUE_DECLARED) /* as C promotes it */
 		value.size = MAX(value.size, sizeof(int32_t));
-	if (item->type == VALUE_POINTER)
-		value.text = names =
+	if (item->type == VALUE_POINTER && captured->targets.size)
+		value.text =
 			name_of_target(namer, find_target(captured, item->place, TARGET_SYMBOL));
 	value.text_length = value.text ? strlen(value.text) : 0;
 	if (item->type == VALUE_STRING || item->type == VALUE_STD_STRING) {
@@ -292,7 +301,9 @@ static void attach_arguments(struct task_values *values, struct namer *namer,
 		return;
 	uint32_t function = stack->catalog->arcs.items[VEC_LAST(&stack->out->events).arc].function;
 
-	*map_at(&namer->capture_ids, function) = captured->request.id;
+	if (function >= namer->capture_ids.count)
+		VEC_RESIZE(&namer->capture_ids, function + 1);
+	namer->capture_ids.items[function] = captured->request.id;
 	payload->count = 0;
 	VEC_FOR_EACH (item, &capture->arguments)
 		put_item(payload, namer, captured, item);
@@ -318,23 +329,58 @@ static void attach_arguments(struct task_values *values, struct namer *namer,
 static void attach_result(struct task_values *values, struct namer *namer, struct call_stack *stack,
 			  size_t first_event, const struct captured *captured)
 {
-	values->exits.count = 0;
-	VEC_APPEND(&values->exits, stack->out->events.items + first_event,
-		   stack->out->events.count - first_event);
-	stack->out->events.count = first_event;
-	VEC_FOR_EACH (event, &values->exits) {
-		const uint64_t *id =
-			event->kind == EVENT_EXIT ?
-				map_find(&namer->capture_ids,
-					 stack->catalog->arcs.items[event->arc].function) :
-				NULL;
-		const struct capture *capture = id ? namer_capture(namer, (uint32_t)*id) : NULL;
+	for (size_t i = first_event; i < stack->out->events.count; i++) {
+		struct event *event = &stack->out->events.items[i];
 
+		if (event->kind != EVENT_EXIT)
+			continue;
+		uint32_t function = stack->catalog->arcs.items[event->arc].function;
+		const struct capture *capture =
+			function < namer->capture_ids.count ?
+				namer_capture(namer, namer->capture_ids.items[function]) :
+				NULL;
+
+		if (!capture || !capture->has_result)
+			continue;
 		values->payload.count = 0;
-		if (capture && capture->has_result)
-			put_item(&values->payload, namer, captured, &capture->result);
-		add_event(stack, *event, &values->payload);
+		put_item(&values->payload, namer, captured, &capture->result);
+		event->payload = event_buffer_keep_payload(
+			stack->out,
+			(struct payload){ values->payload.items, values->payload.count });
 	}
+}
+
+static bool is_event_of(struct ring_cell cell, uint32_t slot, bool is_result)
+{
+	return cell.slot == slot &&
+	       cell.code % RING_CODE_UNIT == (is_result ? RING_EXIT : RING_ENTER);
+}
+
+size_t task_values_take_calls(struct task_values *values, struct namer *namer,
+			      struct call_stack *stack, const struct link_table *links,
+			      const struct ring_cell *cells, size_t count, size_t event_limit)
+{
+	size_t taken = 0;
+
+	while (taken < count && stack->out->events.count < event_limit) {
+		struct ring_cell cell = *(const volatile struct ring_cell *)&cells[taken];
+		uint32_t type = cell.code % RING_CODE_UNIT, body_cells = cell.code / RING_CODE_UNIT;
+		size_t event = taken + 1 + body_cells, first_event = stack->out->events.count;
+		struct captured captured;
+
+		__builtin_prefetch(&cells[taken + PREFETCH_CELLS]);
+		if ((type != RING_ARGUMENTS && type != RING_RESULT) || event >= count ||
+		    !is_event_of(cells[event], cell.slot, type == RING_RESULT) ||
+		    !take_apart(&cells[taken + 1], body_cells * RING_CELL_SIZE, &captured) ||
+		    values->readings.count || !call_stack_take(stack, links, &cells[event], 1))
+			break;
+		if (type == RING_RESULT)
+			attach_result(values, namer, stack, first_event, &captured);
+		else
+			attach_arguments(values, namer, stack, cell.slot, &captured);
+		taken = event + 1;
+	}
+	return taken;
 }
 
 void task_values_attach(struct task_values *values, struct namer *namer, struct call_stack *stack,
@@ -343,8 +389,7 @@ void task_values_attach(struct task_values *values, struct namer *namer, struct 
 	struct waiting_values *waiting = &VEC_LAST(&values->waiting);
 	struct captured captured;
 
-	if (waiting->slot != cell.slot ||
-	    cell.code % RING_CODE_UNIT != (waiting->is_result ? RING_EXIT : RING_ENTER))
+	if (!is_event_of(cell, waiting->slot, waiting->is_result))
 		return;
 	bool is_whole = take_apart(waiting->message.items, waiting->message.count, &captured);
 
@@ -371,5 +416,4 @@ void task_values_free(struct task_values *values)
 	VEC_FREE(&values->readings);
 	VEC_FREE(&values->spare_message);
 	VEC_FREE(&values->payload);
-	VEC_FREE(&values->exits);
 }

@@ -26,13 +26,19 @@ struct task_values {
 	VEC(struct entry_counters) readings; /* of the open calls */
 	/* Kept from call to call, since allocating them costs more than filling them. */
 	byte_vec spare_message, payload;
-	VEC(struct event) exits;
 };
 
 void task_values_free(struct task_values *values);
 /* Their events will never come, as after a longjmp. */
 void task_values_drop_waiting(struct task_values *values);
 
+/*
+ * The quick way, for when no values wait: takes messages for as long as each is followed by its own
+ * event, and `stack->out` has fewer events than the limit. Gives the number of cells taken.
+ */
+size_t task_values_take_calls(struct task_values *values, struct namer *namer,
+			      struct call_stack *stack, const struct link_table *links,
+			      const struct ring_cell *cells, size_t count, size_t event_limit);
 /* Takes a RING_ARGUMENTS or RING_RESULT. False if it is malformed. */
 bool task_values_receive(struct task_values *values, struct call_stack *stack,
 			 struct ring_cell cell, const void *body, size_t size);

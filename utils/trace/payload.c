@@ -33,12 +33,13 @@ void payload_put_note(byte_vec *bytes, enum note_kind kind)
 /* Every type has the same fields, so a reader can step over one that it does not know. */
 void payload_put_value(byte_vec *bytes, const struct value *value)
 {
-	const uint8_t head[] = { (uint8_t)value->type, value->size, value->argument };
+	uint8_t *at = bytes_reserve(bytes, 3 + 2 * ULEB_ROOM + value->text_length);
 
-	VEC_APPEND(bytes, head, sizeof(head));
-	bytes_put_uleb(bytes, value->number);
-	bytes_put_uleb(bytes, value->text_length);
-	VEC_APPEND(bytes, value->text, value->text_length);
+	*at++ = (uint8_t)value->type;
+	*at++ = value->size;
+	*at++ = value->argument;
+	at = put_uleb(put_uleb(at, value->number), value->text_length);
+	bytes_commit(bytes, value->text_length ? mempcpy(at, value->text, value->text_length) : at);
 }
 
 void payload_put_enum(byte_vec *bytes, struct value value, const char *names, const char *type)

@@ -314,6 +314,8 @@ static void request_result(struct capture *capture)
 			(uint16_t)MIN(result->type_size, CAPTURE_STRUCT_SIZE);
 	if (is_in_memory && result->place.offset == kept_result_address(capture->convention).offset)
 		capture->request.flags |= CAPTURE_RESULT_ADDRESS;
+	if (result->place.is_in_floats || type == VALUE_STRUCT)
+		capture->request.flags |= CAPTURE_RESULT_FLOATS;
 	capture->request.flags |= CAPTURE_RESULT |
 				  (type == VALUE_STRING ? CAPTURE_RESULT_STRING : 0) |
 				  (type == VALUE_STD_STRING ? CAPTURE_RESULT_STD_STRING : 0) |

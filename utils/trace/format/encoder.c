@@ -3,6 +3,8 @@
 #include <assert.h>
 #include <endian.h>
 
+#include "utils/trace/payload.h"
+
 /* Room is made for this many events at a time, so that the loops need no checks. */
 #define SLICE 1024
 #define EXTRAS_LIMIT (32 * KIB)
@@ -11,16 +13,15 @@ static void put_extra(struct encoder *encoder, const struct event_batch *batch, 
 		      uint32_t position)
 {
 	byte_vec *extras = &encoder->chunk.streams[CHUNK_EXTRAS];
+	struct payload payload = event_payload(batch, event);
+	uint8_t *at = bytes_reserve(extras, 3 * ULEB_ROOM + payload.size);
 
-	bytes_put_uleb(extras, position - encoder->last_extra);
-	bytes_put_uleb(extras, event.kind | (event.payload ? EXTRA_HAS_PAYLOAD : 0));
+	at = put_uleb(at, position - encoder->last_extra);
+	at = put_uleb(at, event.kind | (event.payload ? EXTRA_HAS_PAYLOAD : 0));
+	if (event.payload)
+		at = put_uleb(at, payload.size);
+	bytes_commit(extras, payload.size ? mempcpy(at, payload.bytes, payload.size) : at);
 	encoder->last_extra = position;
-	if (event.payload) {
-		struct payload payload = batch->payloads[event.payload - 1];
-
-		bytes_put_uleb(extras, payload.size);
-		VEC_APPEND(extras, payload.bytes, payload.size);
-	}
 }
 
 static uint32_t *token_end(struct encoder *encoder)
@@ -143,12 +144,14 @@ size_t encoder_add(struct encoder *encoder, const struct event_batch *batch, siz
 	}
 	while (next < batch->count && !encoder_is_full(encoder, limit)) {
 		size_t count = MIN(MIN(batch->count - next, limit - encoder->chunk.events), SLICE);
+		size_t end = next + count;
 
 		make_room(encoder, count);
-		size_t added = add_plain_events(encoder, batch->events + next, count);
-
-		next += added;
-		if (added < count)
+		next += add_plain_events(encoder, batch->events + next, count);
+		if (next < end)
+			add_any_event(encoder, batch, batch->events[next++]);
+		while (next < end && batch->events[next].payload &&
+		       !encoder_is_full(encoder, limit))
 			add_any_event(encoder, batch, batch->events[next++]);
 	}
 	return next - first;

@@ -1,0 +1,29 @@
+/* Calls with values: `values numbers N` or `values strings N` makes N of them. */
+#include <stdlib.h>
+#include <string.h>
+
+__attribute__((noipa)) static int add(int left, int right)
+{
+	return left + right;
+}
+
+__attribute__((noipa)) static int letter(const char *text, int position)
+{
+	return text[position];
+}
+
+int main(int argc, char **argv)
+{
+	if (argc != 3)
+		return 2;
+	char on_stack[] = "on the stack", *on_heap = strdup("on the heap");
+	const char *texts[] = { "a literal", on_stack, on_heap };
+	long count = strtol(argv[2], NULL, 10);
+	int has_strings = !strcmp(argv[1], "strings"), sum = 0;
+
+	for (long i = 0; i < count; i++)
+		sum = has_strings ? letter(texts[i % 3], sum % 8) :
+				    add(sum % 1000, (int)(i % 1000));
+	free(on_heap);
+	return sum < 0;
+}
