@@ -71,7 +71,9 @@ static void consume(struct event_sink *sink, const struct event_batch *batch)
 			}
 			if (self->is_schedule[event->arc])
 				self->wait_start = event->time;
-			self->calls += event->kind == EVENT_ENTER;
+			self->calls += event_counts_as_call(
+				*event,
+				self->selection->catalog->tasks.items[self->task].is_forked);
 		} else if (event_closes(*event)) {
 			if (!--self->depth)
 				self->total +=

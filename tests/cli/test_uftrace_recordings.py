@@ -125,3 +125,15 @@ def test_the_run_time_goes_to_stdout(command):
     words = (command, "--time", "--no-event", build_text("int main() {}", "-pg"))
     ours, theirs = (re.findall(r"\w+ time:", result.stdout) for result in (tracer(*words), run("uftrace", *words)))
     assert ours == theirs and len(ours) == 3
+
+
+def test_calls_that_are_open_at_trace_on_count():
+    program = build_text("void on() {} void leaf() {} void mid() { on(); leaf(); } int main() { leaf(); mid(); mid(); }", "-pg")
+    switches, report = ["--disable", "-T", "on@trace_on"], ["report", "-f", "call", "-s", "func"]
+    run("uftrace", "record", "--no-event", *switches, program)
+    wanted = run("uftrace", *report).stdout
+    assert "1  main" in wanted and tracer(*report, "-d", "uftrace.data").stdout == wanted
+    for recording, reading in ((switches, []), ([], switches), (["--mode=profile", *switches], [])):
+        tracer("record", *recording, program)
+        assert tracer(*report, *reading).stdout == wanted
+        assert re.findall(r"\((\d)\) (main|mid)", tracer("graph", *reading).stdout) == [("1", "main"), ("2", "mid")]

@@ -64,6 +64,7 @@ static void sample_build_with(struct sample *sample, unsigned seed, size_t depth
 									sample->catalog, &function),
 								.caller_module = NO_INDEX });
 	}
+	catalog_add_task(sample->catalog, &(struct task){ .executable = NO_INDEX });
 	AUTO(names_free) struct names *names = names_new(sample->catalog, DEMANGLE_NO);
 	struct arc_labels arcs;
 	arc_labels_init(&arcs, &sample->labels, sample->catalog, names);

@@ -13,7 +13,8 @@ static void write_trace(const char *calls)
 	AUTO(catalog_free) struct catalog *catalog = catalog_new();
 	struct event_buffer events = { 0 };
 	call_text_parse(calls, 1000, catalog, &events);
-	catalog_add_task(catalog, &(struct task){ .tid = 1, .pid = 1, .name = "prog" });
+	catalog_add_task(catalog,
+			 &(struct task){ .tid = 1, .pid = 1, .is_forked = true, .name = "prog" });
 	struct trace_writer *writer =
 		model_open_writer(&(struct model){ .catalog = catalog }, "trace");
 	struct event_sink *sink = trace_writer_task_sink(writer, 0);

@@ -34,7 +34,7 @@ struct frame {
 	uint32_t edge;
 	uint32_t function;
 	uint32_t context;
-	bool is_call; /* not resumed or inherited */
+	bool is_call; /* see event_counts_as_call() */
 };
 
 struct first_call {
@@ -74,6 +74,7 @@ struct task_builder {
 	struct profile_builder *builder;
 	LIST_ENTRY(task_builder) link;
 	uint32_t process;
+	bool is_forked;
 	VEC(struct frame) frames;
 	u32_vec activations; /* for each function: 0 if it never ran, else 1 + its open frames */
 	uint64_t last_time;
@@ -276,7 +277,7 @@ static void consume(struct event_sink *sink, const struct event_batch *batch)
 		top->children = 0;
 		top->edge = arc->edge_number - 1;
 		top->function = arc->callee;
-		top->is_call = event->kind == EVENT_ENTER;
+		top->is_call = event_counts_as_call(*event, task->is_forked);
 		__builtin_prefetch(&edges[top->edge]);
 		__builtin_prefetch(&edges[top->edge].self_range.max);
 		if (UNLIKELY(!activations[top->function]++))
@@ -329,6 +330,7 @@ struct event_sink *profile_builder_task_sink(struct profile_builder *builder, ui
 	LIST_INSERT_HEAD(&builder->live_tasks, task, link);
 	count_new_tasks(builder);
 	task->process = builder->task_processes.items[task_index];
+	task->is_forked = builder->catalog->tasks.items[task_index].is_forked;
 	/* A frame below the outermost, so that every real one has a parent. */
 	VEC_PUSH(&task->frames, (struct frame){ .function = NO_INDEX, .context = NO_INDEX });
 	return &task->sink;

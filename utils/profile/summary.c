@@ -91,6 +91,7 @@ struct tallier {
 	const struct summary_input *input;
 	struct call_observer *observer;
 	bool wants_deviation;
+	bool is_forked;
 	uint32_t task;
 	uint32_t *slot_of_arc; /* indexed by arc + 1, so that HIDDEN_ARC wraps to 0 */
 	uint32_t *open_in_slot;
@@ -159,7 +160,7 @@ static void consume(struct event_sink *sink, const struct event_batch *batch)
 			uint32_t slot = slot_of_arc[(uint32_t)(event.arc + 1)];
 			*++top = (struct open_call){ .start = event.time, .slot = slot };
 			open_in_slot[slot]++;
-			if (UNLIKELY(event.kind != EVENT_ENTER))
+			if (!event_counts_as_call(event, tallier->is_forked))
 				tallier->rests[slot].stretches++;
 		} else if (LIKELY(event.kind != EVENT_NOTE)) {
 			uint64_t total = event.time - top->start;
@@ -189,6 +190,7 @@ static struct event_sink *open_task(struct walk_visitor *visitor, uint32_t task)
 {
 	struct tallier *tallier = CONTAINER_OF(visitor, struct tallier, visitor);
 	tallier->task = task;
+	tallier->is_forked = tallier->input->selection->catalog->tasks.items[task].is_forked;
 	return &tallier->sink;
 }
 

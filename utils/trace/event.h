@@ -9,11 +9,13 @@
 #include <stddef.h>
 #include <stdint.h>
 
+#include "utils/base/macros.h"
+
 enum event_kind {
 	/* These open a frame. Only the first is a call. */
 	EVENT_ENTER,
 	EVENT_RESUME, /* a fiber's frame runs again, perhaps on another thread */
-	EVENT_INHERIT, /* a frame that a forked child starts with */
+	EVENT_INHERIT, /* a frame that a forked child starts with, or that is open at trace_on */
 	/* These close one. */
 	EVENT_EXIT,
 	EVENT_EXIT_ESTIMATED, /* the return was not seen, so the time is a guess */
@@ -34,6 +36,12 @@ struct event {
 static inline bool event_opens(struct event event)
 {
 	return event.kind <= EVENT_INHERIT;
+}
+
+/* Of an event that opens a frame. What a forked child inherits has counted in its parent. */
+static inline bool event_counts_as_call(struct event event, bool is_forked)
+{
+	return LIKELY(event.kind == EVENT_ENTER) || (event.kind == EVENT_INHERIT && !is_forked);
 }
 
 static inline bool event_closes(struct event event)

@@ -21,6 +21,7 @@ struct tree_sink {
 	struct call_tree *tree;
 	struct arc_labels *arcs;
 	uint32_t task;
+	bool is_forked;
 	uint64_t weight;
 	u32_vec stack; /* of nodes, from the root; a hidden frame has its caller's */
 	VEC(struct frame_times) times; /* room for one beside each of those */
@@ -137,7 +138,7 @@ add_events(struct tree_sink *self, const struct event_batch *batch, unsigned det
 			}
 			*++top = node;
 			nodes[node].total_ns -= event->time * weight;
-			if (LIKELY(event->kind == EVENT_ENTER))
+			if (event_counts_as_call(*event, self->is_forked))
 				nodes[node].calls += weight;
 			if (details & DETAIL_FIRST) {
 				uint64_t *first_ns = &self->tree->first_ns.items[node];
@@ -188,6 +189,7 @@ struct event_sink *call_tree_sink(struct call_tree *tree, uint32_t root, uint32_
 				    .arcs = arcs,
 				    .task = task,
 				    .weight = weight };
+	self->is_forked = arcs->catalog->tasks.items[task].is_forked;
 	VEC_PUSH(&self->stack, root);
 	VEC_PUSH(&self->times, { 0 });
 	return &self->sink;
