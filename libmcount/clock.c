@@ -21,10 +21,19 @@ static uint64_t read_posix_clock(void)
 
 static void report_counter(struct counter_reading *reading)
 {
-	/* Twice, since the first time includes the emulator's translation of this code. */
-	for (int i = 0; i < 2; i++) {
-		reading->ns = read_posix_clock();
-		reading->ticks = machine_cycles();
+	uint64_t narrowest = UINT64_MAX;
+
+	/* The tightest of a few tries, since translation or a pre-emption may fall between the
+	 * reads. */
+	for (int i = 0; i < 5; i++) {
+		uint64_t before = read_posix_clock(), ticks = machine_cycles();
+		uint64_t width = read_posix_clock() - before;
+
+		if (width < narrowest) {
+			narrowest = width;
+			reading->ns = before + width / 2;
+			reading->ticks = ticks;
+		}
 	}
 	/* Releases the reading to the recorder. */
 	reading->ticks_per_second = machine_cycles_per_second();

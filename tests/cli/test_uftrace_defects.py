@@ -78,7 +78,12 @@ def test_a_diff_filters_both_sides():
 
 
 def test_elapsed_times_suit_the_time_range():
-    record_with_events(build("call_paths.c", "-pg"))
+    """The program sleeps before its first call, so that there is sure to be an event by then."""
+    record_with_events("--no-libcall", build_text("""
+        #include <unistd.h>
+        __attribute__((constructor, no_instrument_function)) void early(void) { usleep(5000); }
+        void nap(void) { usleep(1000); }
+        int main() { for (volatile int i = 0; i < 100000; i++); nap(); }""", "-pg"))
 
     def ends(*options):
         return [text.splitlines()[-1] for text in both("replay", "-f", "elapsed", *options)]
