@@ -126,8 +126,8 @@ static void print_time(uint64_t elapsed_ns)
 
 	getrusage(RUSAGE_CHILDREN, &usage);
 	printf("elapsed time: %16s sec\n system time: %16s sec\n   user time: %16s sec\n",
-		timestamp_text(elapsed_ns).text, timestamp_text(ns_of(usage.ru_stime)).text,
-		timestamp_text(ns_of(usage.ru_utime)).text);
+	       timestamp_text(elapsed_ns).text, timestamp_text(ns_of(usage.ru_stime)).text,
+	       timestamp_text(ns_of(usage.ru_utime)).text);
 	fflush(stdout); /* live mode forks next */
 }
 
