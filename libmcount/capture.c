@@ -3,6 +3,7 @@
 #include <fcntl.h>
 #include <sys/resource.h>
 
+#include "libmcount/answers.h"
 #include "libmcount/clock.h"
 #include "libmcount/links.h"
 #include "libmcount/modules.h"
@@ -20,123 +21,15 @@ _Static_assert(offsetof(struct captured_registers, words) == CAPTURED_WORDS &&
 		       sizeof(struct captured_registers) <= CAPTURED_SIZE,
 	       "capture.h is out of date");
 
-#define KNOWN_SITE_BITS 16
-#define PROBE_LIMIT 32
-#define RETIRED_SITE 1
-#define KEPT_TARGET_LIMIT 0x40000
 #define RESULT_FLOAT_BYTES 64
-#define COUNTER_BYTES (5 * sizeof(uint64_t))
 /* A message up to this size is made on the stack, which saves blocking signals. */
 #define SMALL_MESSAGE_SIZE 496
-
-struct answer {
-	uintptr_t address;
-	struct capture_request request;
-	const struct capture_target *targets;
-};
-
-/* What the recorder has answered. A site that finds no place here asks each time. */
-static struct known_site {
-	_Atomic uintptr_t site;
-	_Atomic bool is_ready;
-	struct answer answer;
-} known_sites[1 << KNOWN_SITE_BITS];
-static _Atomic bool has_known_sites;
-static struct capture_target kept_targets[KEPT_TARGET_LIMIT];
-static _Atomic size_t kept_target_count;
 
 struct message {
 	uint8_t *bytes;
 	size_t size;
+	uintptr_t slot;
 };
-
-/* `targets` has room for CAPTURE_TARGET_LIMIT. The request's id is 0 if no answer came. */
-static struct answer ask(uintptr_t site, struct capture_target *targets)
-{
-	struct place place = modules_place(machine_code_address(site));
-	struct request *request = request_begin();
-	struct answer answer = { .targets = targets };
-
-	if (!request)
-		return answer;
-	request->module = place.module;
-	request->area = place.address;
-	if (request_send(request, REQUEST_CAPTURE)) {
-		memcpy(&answer.request, request->path, sizeof(answer.request));
-		answer.request.target_count =
-			MIN(answer.request.target_count, CAPTURE_TARGET_LIMIT);
-		memcpy(targets, request->path + offsetof(struct capture_order, targets),
-		       answer.request.target_count * sizeof(*targets));
-		answer.address = place.bias + (uintptr_t)request->area;
-	}
-	request_end(request);
-	return answer;
-}
-
-static bool keep_targets(struct answer *answer)
-{
-	size_t count = answer->request.target_count, first = kept_target_count;
-
-	do {
-		if (first + count > KEPT_TARGET_LIMIT)
-			return false;
-	} while (!atomic_compare_exchange_weak(&kept_target_count, &first, first + count));
-	answer->targets =
-		memcpy(&kept_targets[first], answer->targets, count * sizeof(*kept_targets));
-	return true;
-}
-
-static struct known_site *place_for(uintptr_t site, uint32_t probe)
-{
-	uint32_t home = (uint32_t)site * BUCKET_MULTIPLIER >> (32 - KNOWN_SITE_BITS);
-
-	return &known_sites[(home + probe) % COUNT_OF(known_sites)];
-}
-
-static const struct answer *recall(uintptr_t site)
-{
-	for (uint32_t i = 0; i < PROBE_LIMIT && place_for(site, i)->site; i++) {
-		struct known_site *known = place_for(site, i);
-
-		if (known->site == site && known->is_ready)
-			return &known->answer;
-	}
-	return NULL;
-}
-
-static struct answer learn(uintptr_t site, struct capture_target *targets)
-{
-	const struct answer *answered = recall(site);
-	struct known_site *place = NULL;
-
-	if (answered)
-		return *answered;
-	for (uint32_t i = 0; i < PROBE_LIMIT && !place; i++) {
-		struct known_site *known = place_for(site, i);
-
-		if (!known->site &&
-		    atomic_compare_exchange_strong(&known->site, &(uintptr_t){ 0 }, site))
-			place = known;
-	}
-	has_known_sites = true;
-	struct answer answer = ask(site, targets);
-
-	if (place && keep_targets(&answer)) {
-		place->answer = answer;
-		place->is_ready = true;
-	} else if (place) {
-		place->site = 0;
-	}
-	return answer;
-}
-
-void captures_retire(uintptr_t start, size_t size)
-{
-	for (size_t i = 0; has_known_sites && i < COUNT_OF(known_sites); i++) {
-		if (known_sites[i].site - start < size)
-			known_sites[i].site = RETIRED_SITE;
-	}
-}
 
 /* Inlined, so that a constant size makes it a store. */
 static inline void put(struct message *message, const void *bytes, size_t size)
@@ -181,35 +74,33 @@ static void put_page_faults(struct message *message)
 }
 
 /* These give the length, or CAPTURE_UNREADABLE. */
-static uint16_t read_string(uint8_t *to, uintptr_t address, size_t size)
+static uint16_t read_string(uintptr_t slot, uint8_t *to, uintptr_t address, size_t size)
 {
-	size_t readable = peek(to, address, size);
-	uint16_t length = 0;
+	size_t readable = peek_text(slot, to, address, size);
 
-	while (length < readable && to[length])
-		length++;
-	return readable ? length : CAPTURE_UNREADABLE;
+	return readable ? (uint16_t)(readable - !to[readable - 1]) : CAPTURE_UNREADABLE;
 }
 
-static uint16_t read_target(uint8_t *to, struct capture_target target, uintptr_t address)
+static uint16_t read_target(uintptr_t slot, uint8_t *to, struct capture_target target,
+			    uintptr_t address)
 {
 	switch (target.kind) {
 	case TARGET_STRUCT:
-		return (uint16_t)peek(to, address, target.size);
+		return (uint16_t)peek(slot, to, address, target.size);
 	case TARGET_STD_STRING: /* libstdc++'s starts with a pointer to its text */
-		if (peek(&address, address, sizeof(address)) != sizeof(address))
+		if (peek(slot, &address, address, sizeof(address)) != sizeof(address))
 			return CAPTURE_UNREADABLE;
 		/* fall through */
 	default:
-		return read_string(to, address, target.size);
+		return read_string(slot, to, address, target.size);
 	}
 }
 
 static void put_target(struct message *message, struct capture_target target, uintptr_t address)
 {
 	put(message, &target, sizeof(target));
-	uint16_t length =
-		read_target(message->bytes + message->size + sizeof(length), target, address);
+	uint16_t length = read_target(
+		message->slot, message->bytes + message->size + sizeof(length), target, address);
 
 	put(message, &length, sizeof(length));
 	message->size += length == CAPTURE_UNREADABLE ? 0 : length;
@@ -218,6 +109,8 @@ static void put_target(struct message *message, struct capture_target target, ui
 /* Most pointers are to the heap or a stack, and get no target. */
 static bool put_symbol(struct message *message, struct capture_target target, uintptr_t address)
 {
+	if (!modules_may_hold(address))
+		return false;
 	struct place place = modules_place(address);
 
 	if (place.module == NO_MODULE || place.is_thunk)
@@ -229,71 +122,79 @@ static bool put_symbol(struct message *message, struct capture_target target, ui
 	return true;
 }
 
-static size_t largest_size(const struct answer *what)
+/* Its first `register_count` words are in `registers`, and the others follow the slot. */
+struct call {
+	uintptr_t slot;
+	const struct captured_registers *registers;
+	size_t register_count;
+};
+
+/* What most calls lack: counters, and what their words point at. Gives the message's size. */
+__attribute__((noinline)) static size_t put_extras(struct message *message,
+						   const struct answer *what)
 {
-	size_t size = sizeof(what->request) + what->request.word_count * sizeof(uintptr_t) +
-		      what->request.float_bytes + COUNTER_BYTES;
+	struct capture_request *request = (struct capture_request *)message->bytes;
+	const uint8_t *words = (const uint8_t *)(request + 1);
 
-	for (size_t i = 0; i < what->request.target_count; i++)
-		size += sizeof(*what->targets) + sizeof(uint16_t) + what->targets[i].size;
-	return size;
-}
-
-/* The first `register_count` words are in `registers`, and the others on the stack after `slot`. */
-static size_t write_message(void *room, uintptr_t slot, struct answer *what,
-			    const struct captured_registers *registers, size_t register_count)
-{
-	struct capture_request *request = &what->request;
-	struct message message = { room, 0 };
-	size_t word_bytes = request->word_count * sizeof(uintptr_t);
-	size_t known = MIN(word_bytes, register_count * sizeof(uintptr_t));
-
-	request->word_size = sizeof(uintptr_t);
-	put(&message, request, sizeof(*request));
-	uint8_t *words = message.bytes + message.size;
-
-	for (size_t i = 0; i < known; i += sizeof(uintptr_t))
-		__builtin_memcpy(words + i, (const char *)registers->words + i, sizeof(uintptr_t));
-	if (known < word_bytes) {
-		known += peek(words + known, slot + sizeof(uintptr_t), word_bytes - known);
-		memset(words + known, 0, word_bytes - known);
-	}
-	message.size += word_bytes;
-	if (request->float_bytes)
-		put(&message, registers->floats, request->float_bytes);
 	if (request->flags & CAPTURE_STATM)
-		put_statm(&message);
+		put_statm(message);
 	if (request->flags & CAPTURE_PAGE_FAULTS)
-		put_page_faults(&message);
-	for (size_t i = 0; i < request->target_count; i++) {
+		put_page_faults(message);
+	for (size_t i = 0; i < what->request.target_count; i++) {
 		uintptr_t address;
 
 		__builtin_memcpy(&address, words + what->targets[i].word * sizeof(address),
 				 sizeof(address));
 		if (what->targets[i].kind != TARGET_SYMBOL)
-			put_target(&message, what->targets[i], address);
-		else if (!put_symbol(&message, what->targets[i], address))
-			((struct capture_request *)room)->target_count--;
+			put_target(message, what->targets[i], address);
+		else if (!put_symbol(message, what->targets[i], address))
+			request->target_count--;
 	}
+	return message->size;
+}
+
+__attribute__((always_inline)) static inline size_t
+write_message(void *room, const struct answer *what, struct call call)
+{
+	const struct capture_request *request = &what->request;
+	struct message message = { room, 0, call.slot };
+	size_t word_bytes = request->word_count * sizeof(uintptr_t);
+	size_t known = MIN(word_bytes, call.register_count * sizeof(uintptr_t));
+
+	put(&message, request, sizeof(*request));
+	uint8_t *words = message.bytes + message.size;
+
+	/* More than is wanted, which costs less than a mispredicted end. */
+	__builtin_memcpy(words, call.registers->words, REGISTER_BYTES);
+	if (UNLIKELY(known < word_bytes)) {
+		known += peek(call.slot, words + known, call.slot + sizeof(uintptr_t),
+			      word_bytes - known);
+		memset(words + known, 0, word_bytes - known);
+	}
+	message.size += word_bytes;
+	if (request->float_bytes)
+		put(&message, call.registers->floats, request->float_bytes);
+	if (request->target_count || (request->flags & (CAPTURE_STATM | CAPTURE_PAGE_FAULTS)))
+		return put_extras(&message, what);
 	return message.size;
 }
 
-/* Under an emulator, peek() needs signals blocked. So does a native stack, and statm's descriptor.
- */
+/* An emulator's peek(), a native stack and statm's descriptor each need signals blocked. */
 static bool is_simple(const struct answer *what)
 {
 	return thread_has_ring() && !session->is_emulated &&
 	       !(what->request.flags & (CAPTURE_NATIVE_STACK | CAPTURE_STATM)) &&
-	       largest_size(what) <= SMALL_MESSAGE_SIZE;
+	       what->largest_size <= SMALL_MESSAGE_SIZE;
 }
 
-__attribute__((noinline)) static void send_simple(enum ring_message kind, uintptr_t slot,
-						  struct answer *what,
+__attribute__((noinline)) static void send_simple(enum ring_message kind, const struct answer *what,
+						  uintptr_t slot,
 						  const struct captured_registers *registers,
 						  size_t register_count)
 {
 	struct ring_cell cells[1 + SMALL_MESSAGE_SIZE / RING_CELL_SIZE];
-	size_t size = write_message(cells + 1, slot, what, registers, register_count);
+	size_t size =
+		write_message(cells + 1, what, (struct call){ slot, registers, register_count });
 
 	/* Values take the time of their event. Only counters make a note of their own. */
 	thread_send_cells(what->request.flags & CAPTURE_PAGE_FAULTS ? clock_read() : 0, kind, slot,
@@ -301,14 +202,12 @@ __attribute__((noinline)) static void send_simple(enum ring_message kind, uintpt
 }
 
 /* After thread_begin(). It writes straight into the ring, since a thread's stack may be small. */
-static void send_any(enum ring_message kind, uintptr_t slot, struct answer *what,
-		     const struct captured_registers *registers, size_t register_count)
+static void send_any(enum ring_message kind, const struct answer *what, struct call call)
 {
-	void *room = thread_reserve(largest_size(what));
+	void *room = thread_reserve(what->largest_size);
 
 	if (room)
-		thread_commit(kind, slot,
-			      write_message(room, slot, what, registers, register_count));
+		thread_commit(kind, call.slot, write_message(room, what, call));
 }
 
 /* The usual hook then finds the link. A tail call takes its caller's return through such a stub. */
@@ -329,25 +228,27 @@ static void arrange_for_exit(uintptr_t site, uintptr_t *slot, const struct captu
 		result_address_keep((uintptr_t)slot,
 				    callers && callers != result_address ? 0 : result_address);
 	}
-	link->capture_flags |= request->flags & ~CAPTURE_NATIVE_STACK;
+	uint16_t flags = request->flags & ~CAPTURE_NATIVE_STACK;
+
+	/* A needless store would make threads fight over the link. */
+	if (flags & ~link->capture_flags)
+		link->capture_flags |= flags;
 	if (request->result_size > link->result_size)
-		link->result_size = request->result_size;
+		link->result_size = (uint16_t)request->result_size;
 	if (earlier)
 		*slot += (uintptr_t)(link - earlier) * STUB_SIZE;
 }
 
-static void begin_call(uintptr_t site, uintptr_t *slot, struct captured_registers *registers,
-		       unsigned hook, struct answer *answer)
+static bool needs_exit(const struct answer *answer, unsigned hook)
 {
-	const uint16_t exit_flags = CAPTURE_STATM | CAPTURE_PAGE_FAULTS | CAPTURE_RESULT;
-	struct capture_request *request = &answer->request;
+	return hook == HOOK_HIJACK &&
+	       (answer->request.flags & (CAPTURE_STATM | CAPTURE_PAGE_FAULTS | CAPTURE_RESULT));
+}
 
-	/* An unwinder looks up the address before a return address. */
-	registers->site = answer->address + 1;
-	if (request->flags & CAPTURE_NATIVE_STACK)
-		request->native_stack = native_stack_of_call(answer->address, slot);
-	if (hook == HOOK_HIJACK && (request->flags & exit_flags))
-		arrange_for_exit(site, slot, request, registers->result_address);
+/* An unwinder looks up the address before a return address. */
+static uintptr_t site_for_unwinder(const struct answer *answer)
+{
+	return answer->address + 1;
 }
 
 __attribute__((noinline)) static void capture_any_entry(uintptr_t site, uintptr_t *slot,
@@ -359,12 +260,19 @@ __attribute__((noinline)) static void capture_any_entry(uintptr_t site, uintptr_
 
 	if (!thread_begin(&mask))
 		return;
-	struct answer answer = learn(site, targets);
+	struct answer answer = answer_learn(site, targets);
 
 	if (answer.request.id) {
-		begin_call(site, slot, registers, hook, &answer);
-		send_any(RING_ARGUMENTS, (uintptr_t)slot, &answer, registers,
-			 MACHINE_ARGUMENT_REGISTERS);
+		registers->site = site_for_unwinder(&answer);
+		uint32_t native_stack = answer.request.flags & CAPTURE_NATIVE_STACK ?
+						native_stack_of_call(answer.address, slot) :
+						0;
+
+		if (needs_exit(&answer, hook))
+			arrange_for_exit(site, slot, &answer.request, registers->result_address);
+		answer.request.native_stack = native_stack;
+		send_any(RING_ARGUMENTS, &answer,
+			 (struct call){ (uintptr_t)slot, registers, MACHINE_ARGUMENT_REGISTERS });
 	}
 	thread_end(&mask);
 }
@@ -372,7 +280,7 @@ __attribute__((noinline)) static void capture_any_entry(uintptr_t site, uintptr_
 void capture_entry(uintptr_t site, uintptr_t *slot, struct captured_registers *registers,
 		   unsigned hook)
 {
-	const struct answer *known = recall(site);
+	const struct answer *known = answer_recall(site);
 
 	registers->site = 0;
 	if (known && !known->request.id)
@@ -381,11 +289,10 @@ void capture_entry(uintptr_t site, uintptr_t *slot, struct captured_registers *r
 		capture_any_entry(site, slot, registers, hook);
 		return;
 	}
-	struct answer answer = *known;
-
-	begin_call(site, slot, registers, hook, &answer);
-	send_simple(RING_ARGUMENTS, (uintptr_t)slot, &answer, registers,
-		    MACHINE_ARGUMENT_REGISTERS);
+	registers->site = site_for_unwinder(known);
+	if (needs_exit(known, hook))
+		arrange_for_exit(site, slot, &known->request, registers->result_address);
+	send_simple(RING_ARGUMENTS, known, (uintptr_t)slot, registers, MACHINE_ARGUMENT_REGISTERS);
 }
 
 /* The calls of a chain of tail calls may each have their own view of the one result. */
@@ -418,19 +325,22 @@ void capture_exit(uint32_t code, uintptr_t slot, struct captured_registers *regi
 		return;
 	struct answer answer = {
 		.request = { .flags = flags,
-			     .word_count = RESULT_ADDRESS_WORD + 1,
+			     .word_count = RESULT_ADDRESS_WORD + !!(flags & CAPTURE_RESULT_ADDRESS),
+			     .word_size = sizeof(uintptr_t),
 			     .float_bytes = flags & CAPTURE_RESULT_FLOATS ? RESULT_FLOAT_BYTES : 0,
 			     .target_count =
 				     list_result_targets(flags, link->result_size, targets) },
 		.targets = targets,
 	};
 
-	registers->words[RESULT_ADDRESS_WORD] =
-		flags & CAPTURE_RESULT_ADDRESS ? result_address_take(slot) : 0;
+	answer.largest_size = answer_largest_size(&answer);
+	if (flags & CAPTURE_RESULT_ADDRESS)
+		registers->words[RESULT_ADDRESS_WORD] = result_address_take(slot);
 	if (is_simple(&answer)) {
-		send_simple(RING_RESULT, slot, &answer, registers, answer.request.word_count);
+		send_simple(RING_RESULT, &answer, slot, registers, answer.request.word_count);
 	} else if (thread_begin(&mask)) {
-		send_any(RING_RESULT, slot, &answer, registers, answer.request.word_count);
+		send_any(RING_RESULT, &answer,
+			 (struct call){ slot, registers, answer.request.word_count });
 		thread_end(&mask);
 	}
 }

@@ -16,8 +16,5 @@ void capture_entry(uintptr_t site, uintptr_t *slot, struct captured_registers *r
 		   unsigned hook);
 void capture_exit(uint32_t code, uintptr_t slot, struct captured_registers *registers);
 
-/* Forgets the sites in an area that is no longer mapped. */
-void captures_retire(uintptr_t start, size_t size);
-
 HIDDEN void thunk_capture(void);
 HIDDEN void thunk_capture_only(void);

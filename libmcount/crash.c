@@ -6,11 +6,14 @@
 #include "libmcount/hooks.h"
 #include "libmcount/lookup.h"
 #include "libmcount/native_stack.h"
+#include "libmcount/peek.h"
 #include "libmcount/recorder.h"
 
 static const int faults[] = { SIGSEGV, SIGBUS, SIGILL, SIGFPE, SIGABRT };
 /* libc's own, so that a sanitizer's wrapper does not take the handler for the program's. */
 static __typeof__(&sigaction) libc_sigaction;
+
+static _Atomic bool is_watched[NSIG], has_interruptions;
 
 /* The program's own handlers, where on_handled_fault() stands in for them. */
 static void (*handlers[NSIG])(int number, siginfo_t *info, void *context);
@@ -19,6 +22,9 @@ static void on_fault(int number, siginfo_t *info, void *context)
 {
 	static const struct sigaction default_action;
 
+	/* A signal that someone sent has no positive code. */
+	if (info->si_code > 0 && peek_recover(context))
+		return;
 	if (blocks_are_counted)
 		blocks_show_original(context);
 	hook_send(RING_CRASHED, (uintptr_t)number);
@@ -60,6 +66,7 @@ static void stand_in(int number)
 		is_fault |= faults[i] == number;
 	if (!is_fault || !libc_sigaction || libc_sigaction(number, NULL, &action))
 		return;
+	is_watched[number] = action.sa_handler == SIG_DFL || action.sa_sigaction == on_fault;
 	if (action.sa_handler != SIG_DFL) {
 		stand_in_for_handler(number, &action);
 		return;
@@ -77,8 +84,26 @@ void crash_watch(void)
 		stand_in(faults[i]);
 }
 
+bool crash_sees_bad_reads(void)
+{
+	return is_watched[SIGSEGV] && is_watched[SIGBUS];
+}
+
+bool crash_knows_of_interruptions(void)
+{
+	return has_interruptions;
+}
+
+static void follow_change(int number, sighandler_t handler)
+{
+	if (number != SIGSEGV && number != SIGBUS && handler != SIG_DFL && handler != SIG_IGN)
+		has_interruptions = true;
+	stand_in(number);
+}
+
 EXPORT int sigaction(int sig, const struct sigaction *restrict act, struct sigaction *restrict oact)
 {
+	sighandler_t handler = act ? act->sa_handler : SIG_DFL; /* some pass one struct as both */
 	int result = NEXT(sigaction)(sig, act, oact);
 
 	if (!result && oact && oact->sa_sigaction == on_fault)
@@ -86,7 +111,7 @@ EXPORT int sigaction(int sig, const struct sigaction *restrict act, struct sigac
 	if (!result && oact && oact->sa_sigaction == on_handled_fault)
 		oact->sa_sigaction = handlers[sig];
 	if (!result && act)
-		stand_in(sig);
+		follow_change(sig, handler);
 	return result;
 }
 
@@ -96,7 +121,7 @@ static sighandler_t set_handler(void **next, const char *name, int number, sigha
 
 	if ((void *)old == (void *)on_handled_fault)
 		old = (sighandler_t)(void *)handlers[number];
-	stand_in(number);
+	follow_change(number, handler);
 	return (void *)old == (void *)on_fault ? SIG_DFL : old;
 }
 

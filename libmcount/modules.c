@@ -3,7 +3,7 @@
 #include <dlfcn.h>
 #include <sys/mman.h>
 
-#include "libmcount/capture.h"
+#include "libmcount/answers.h"
 #include "libmcount/links.h"
 #include "libmcount/lookup.h"
 #include "libmcount/patch.h"
@@ -13,8 +13,10 @@
 
 typedef int module_visitor(struct dl_phdr_info *info, size_t size, void *data);
 
+_Atomic bool module_regions[REGION_COUNT];
 static struct module modules[MODULE_LIMIT];
 static _Atomic size_t module_count;
+static size_t lasting_count; /* those that the process starts with, which are never unloaded */
 static uint32_t survey_number;
 /* libc's own, since a sanitizer's wrapper would not be ready at start-up. */
 static int (*visit_modules)(module_visitor *visitor, void *data);
@@ -34,6 +36,21 @@ struct place modules_place(uintptr_t address)
 					       module->bias, module };
 	}
 	return (struct place){ NO_MODULE, false, address, 0, NULL };
+}
+
+bool modules_hold_constant(uintptr_t address)
+{
+	for (const struct module *module = modules; module < modules + lasting_count; module++) {
+		if (address - module->start >= module->size)
+			continue;
+		for (const ElfW(Phdr) *header = module->headers;
+		     header < module->headers + module->header_count; header++) {
+			if (header->p_type == PT_LOAD &&
+			    address - module->bias - header->p_vaddr < header->p_filesz)
+				return (header->p_flags & (PF_R | PF_W)) == PF_R;
+		}
+	}
+	return false;
 }
 
 void modules_announce(struct module *module)
@@ -91,7 +108,7 @@ static void forget(struct module *module)
 	links_retire(module->start, module->size);
 	if (module->area_size) {
 		links_retire(module->area, module->area_size);
-		captures_retire(module->area, module->area_size);
+		answers_retire(module->area, module->area_size);
 		SYSCALL(munmap, module->area, module->area_size);
 	}
 }
@@ -119,6 +136,16 @@ static void describe(struct module *module, const struct dl_phdr_info *info)
 	};
 }
 
+static void mark_regions(const struct module *module)
+{
+	uintptr_t first = module->start >> REGION_BITS,
+		  last = (module->start + module->size - 1) >> REGION_BITS;
+
+	for (uintptr_t region = first; region <= last && region - first < REGION_COUNT; region++)
+		atomic_store_explicit(&module_regions[region % REGION_COUNT], true,
+				      memory_order_relaxed);
+}
+
 static int add_if_new(struct dl_phdr_info *info, size_t size, void *unused)
 {
 	struct module *module = modules;
@@ -133,6 +160,7 @@ static int add_if_new(struct dl_phdr_info *info, size_t size, void *unused)
 		return 0;
 	}
 	describe(module, info);
+	mark_regions(module);
 	if (!module_count) {
 		patch_module(module, "/proc/self/exe", NO_MODULE);
 		process_identity.executable = module->handle;
@@ -198,6 +226,7 @@ void modules_start(void)
 {
 	visit_modules = lookup_in(LIBC_NAME, "dl_iterate_phdr");
 	modules_survey();
+	lasting_count = module_count;
 	hide_executables_gmon_start();
 }
 

@@ -34,12 +34,26 @@ struct place {
 	struct module *loaded; /* NULL with NO_MODULE */
 };
 
+#define REGION_BITS 16
+#define REGION_COUNT 0x4000
+
+/* By address, modulo their number: whether a module has ever been there. */
+extern HIDDEN _Atomic bool module_regions[REGION_COUNT];
+
+/* A quick test that most addresses outside the modules fail. */
+static inline bool modules_may_hold(uintptr_t address)
+{
+	return module_regions[(address >> REGION_BITS) % REGION_COUNT];
+}
+
 /* Hooks the modules that the process starts with, and arranges to hear of later ones. */
 void modules_start(void);
 /* Hooks the new modules and forgets the unloaded ones. Calls libc. */
 void modules_survey(void);
 /* Safe in a hook. */
 struct place modules_place(uintptr_t address);
+/* Whether it lies in a read-only segment of a module that is never unloaded. Safe in a hook. */
+bool modules_hold_constant(uintptr_t address);
 /* Tells the recorder where this process has it, unless that is done. Takes NULL. Safe in a hook. */
 void modules_announce(struct module *module);
 /* The module whose area holds `address`, or NULL. Safe in a hook. */

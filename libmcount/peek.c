@@ -1,40 +1,142 @@
+/*
+ * The kernel can read any address without a fault, but that costs as much as ten calls with values.
+ * So a page is read directly if it is readable, and nothing can be taking it away.
+ */
 #include "libmcount/peek.h"
 
+#include <errno.h>
 #include <signal.h>
+#include <sys/single_threaded.h>
 #include <sys/uio.h>
 
+#include "libmcount/crash.h"
+#include "libmcount/modules.h"
 #include "libmcount/recorder.h"
 #include "libmcount/start.h"
 #include "libmcount/thread.h"
 
-static bool peek_in_page(void *to, uintptr_t address, size_t size)
-{
-	struct iovec local = { to, size }, remote = { (void *)address, size };
-	long self = thread_id();
+/* Weak, for a glibc before 2.32. */
+#pragma weak __libc_single_threaded
 
-	if (!session->is_emulated)
-		return SYSCALL(process_vm_readv, self, &local, 1, &remote, 1, 0) == (long)size;
-	/*
-	 * qemu lacks that call. This one fails on an unreadable page, and has nothing left to
-	 * block.
-	 */
-	if (address < page_size || SYSCALL(rt_sigprocmask, SIG_BLOCK,
-					   ALIGN_DOWN(address, page_size), NULL, sizeof(uint64_t)))
-		return false;
-	memcpy(to, (const void *)address, size);
-	return true;
+/* A part of one page. */
+struct piece {
+	uint8_t *to;
+	uintptr_t address;
+	size_t size;
+	bool is_text;
+};
+
+static uintptr_t page_of(uintptr_t address)
+{
+	return ALIGN_DOWN(address, page_size);
 }
 
-size_t peek(void *to, uintptr_t address, size_t size)
+static size_t size_when_copied(struct piece piece)
+{
+	for (size_t i = 0; piece.is_text && i < piece.size; i++) {
+		if (!piece.to[i])
+			return i + 1;
+	}
+	return piece.size;
+}
+
+static size_t copy_through_kernel(struct piece piece)
+{
+	struct iovec local = { piece.to, piece.size },
+		     remote = { (void *)piece.address, piece.size };
+	long self = thread_id();
+
+	if (SYSCALL(process_vm_readv, self, &local, 1, &remote, 1, 0) != (long)piece.size)
+		return 0;
+	return size_when_copied(piece);
+}
+
+/* qemu lacks that call. This one fails on an unreadable page, and has nothing left to block. */
+static size_t copy_under_emulator(struct piece piece)
+{
+	if (SYSCALL(rt_sigprocmask, SIG_BLOCK, page_of(piece.address), NULL, sizeof(signal_mask)))
+		return 0;
+	memcpy(piece.to, (const void *)piece.address, piece.size);
+	return size_when_copied(piece);
+}
+
+#ifdef MACHINE_GUARDS_COPIES
+/* The cheapest question there is: the kernel reads the set before it refuses the way to apply it.
+ */
+static bool is_readable(uintptr_t address)
+{
+	const int no_such_way = -1;
+
+	return SYSCALL(rt_sigprocmask, no_such_way, page_of(address), NULL, sizeof(signal_mask)) ==
+	       -EINVAL;
+}
+
+/* What a signal handler takes away is caught by peek_recover(), if faults come to libmcount. */
+static bool stays_as_it_is(uintptr_t address)
+{
+	bool is_alone = &__libc_single_threaded && __libc_single_threaded;
+
+	return (is_alone && (crash_sees_bad_reads() || !crash_knows_of_interruptions())) ||
+	       (modules_may_hold(address) && modules_hold_constant(address));
+}
+
+static bool may_copy_directly(uintptr_t slot, uintptr_t address)
+{
+	if (page_of(address) == page_of(slot))
+		return true;
+	/* As under valgrind, which would complain of the question. Such hooks are slow anyway. */
+	if (!machine_commits_safely())
+		return false;
+	return stays_as_it_is(address) && is_readable(address);
+}
+#endif
+
+bool peek_recover(void *context)
+{
+#ifdef MACHINE_GUARDS_COPIES
+	return machine_abandon_copy(context);
+#else
+	(void)context;
+	return false;
+#endif
+}
+
+static size_t copy_piece(uintptr_t slot, struct piece piece)
+{
+	if (session->is_emulated)
+		return copy_under_emulator(piece);
+#ifdef MACHINE_GUARDS_COPIES
+	if (may_copy_directly(slot, piece.address))
+		return machine_copy(piece.to, piece.address, piece.size, piece.is_text ? 0 : -1);
+#endif
+	(void)slot;
+	return copy_through_kernel(piece);
+}
+
+static size_t copy(uintptr_t slot, uint8_t *to, uintptr_t address, size_t size, bool is_text)
 {
 	size_t done = 0;
 
-	while (done < size) {
-		size_t step = MIN(size - done, page_size - (address + done) % page_size);
+	/* A null pointer is the most common bad one, and its page is never mapped. */
+	while (done < size && page_of(address + done)) {
+		size_t wanted =
+			MIN(size - done, page_of(address + done) + page_size - (address + done));
+		size_t copied = copy_piece(
+			slot, (struct piece){ to + done, address + done, wanted, is_text });
 
-		if (!peek_in_page((char *)to + done, address + done, step))
+		done += copied;
+		if (copied < wanted || (is_text && !to[done - 1]))
 			break;
-		done += step;
 	}
 	return done;
+}
+
+size_t peek(uintptr_t slot, void *to, uintptr_t address, size_t size)
+{
+	return copy(slot, to, address, size, false);
+}
+
+size_t peek_text(uintptr_t slot, void *to, uintptr_t address, size_t size)
+{
+	return copy(slot, to, address, size, true);
 }

@@ -3,5 +3,13 @@
 
 #include "libmcount/guest.h"
 
-/* Gives how many bytes could be read before the first that could not. Signals must be blocked. */
-size_t peek(void *to, uintptr_t address, size_t size);
+/*
+ * Gives how many bytes could be read before the first that could not. `slot` is that of the call,
+ * and so is readable. Under an emulator, signals must be blocked.
+ */
+size_t peek(uintptr_t slot, void *to, uintptr_t address, size_t size);
+/* Likewise, but a NUL is the last. */
+size_t peek_text(uintptr_t slot, void *to, uintptr_t address, size_t size);
+
+/* For the handler of a fault. If it struck in these, this makes them give up, and says so. */
+bool peek_recover(void *context);

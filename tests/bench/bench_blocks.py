@@ -1,12 +1,9 @@
 """record --mode=blocks: the way from a binary to its fdata, and how true the counts are."""
 
 import shlex
-import sys
 
 from bench_order import HELLO, compilation, relink
 from harness import HERE, TRACER, clang, compare, figure, run_once, sh
-
-sys.path.append(str(HERE.parent / "cli"))
 from lua import SCRIPTS, build_lua
 from optimisers import bolt_counts, instrumented_profile, only, overlap
 

@@ -3,13 +3,10 @@ can exhaust the machine."""
 
 import re
 import statistics
-import sys
 from pathlib import Path
 
 from bench_order import HELLO, TRAINING, UNSEEN, compilation, compile_times, paired, relink
 from harness import CLANG_DIR, HERE, TRACER, clang, clang_make, compare, figure, sh
-
-sys.path.append(str(HERE.parent / "cli"))
 from lua import SCRIPTS, build_lua
 from optimisers import LAYOUT_FLAGS, LLVM, block_ranges, bolt, clusters, stale_functions, symbols
 

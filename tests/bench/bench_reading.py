@@ -3,7 +3,6 @@
 import os
 import pty
 import subprocess
-import sys
 import time
 from pathlib import Path
 
@@ -75,7 +74,6 @@ def bench_stock_clang() -> None:
 
 
 def bench_view() -> None:
-    sys.path.append(str(HERE.parent / "cli"))
     from browser import start_browser
 
     sh(*RECORD, clang(), "-O2", "-c", WORDS)

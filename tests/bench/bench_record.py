@@ -6,6 +6,7 @@ from collections import Counter
 from pathlib import Path
 
 from harness import HERE, TRACER, UFTRACE_RECORD, clang, compare, disk_bytes, figure, run_once, sh
+from lua import SCRIPTS, build_lua
 
 RECORD = [TRACER, "record", "--no-libcall", "--no-event"]
 ROUNDS = 5_000_000
@@ -72,13 +73,18 @@ def bench_excluded():
 
 
 def bench_values():
-    sh("gcc", "-O2", "-g", "-pg", HERE / "values.c", "-o", "values")
-    calls = 2_000_000
-    for kind in ("numbers", "strings"):
-        uftrace, ours = compare(*([*record, "-a", "./values", kind, calls] for record in (UFTRACE_RECORD, RECORD)),
-                                before=remove_traces)
-        figure(f"values.c, -a of {kind}: faster than uftrace", uftrace.wall / ours.wall, at_least=1,
-               detail=f"{ours.wall / calls * 1e9:.0f} ns a call; uftrace {uftrace.wall / calls * 1e9:.0f}")
+    sh("gcc", "-O2", "-g", "-pg", "-pthread", HERE / "values.c", "-o", "values")
+    commands = {f"values.c, {kind}": ["./values", kind, 2_000_000]
+                for kind in ("numbers", "strings", "strings in a thread")}
+    commands["Lua"] = [build_lua("lua", "-g", "-pg", cc="gcc"), SCRIPTS / "training.lua", 1000]
+    for work, command in commands.items():
+        uftrace, ours = compare(*([*record, "-a", *command] for record in (UFTRACE_RECORD, RECORD)),
+                                runs=7, before=remove_traces)
+        calls, size = sum(counts(TRACER).values()), disk_bytes("tracer.data")
+        sh(*UFTRACE_RECORD, "-a", *command)
+        figure(f"{work}, with -a: faster than uftrace", uftrace.wall / ours.wall, at_least=1,
+               detail=f"{ours.wall / calls * 1e9:.0f} ns a call; uftrace {uftrace.wall / calls * 1e9:.0f}, "
+                      f"with a trace {disk_bytes('uftrace.data') / size:.0f}x the size")
 
 
 def bench_start():

@@ -8,6 +8,9 @@ import traceback
 
 import harness
 
+# The benchmarks share helpers with the end-to-end tests.
+sys.path.append(str(harness.HERE.parent / "cli"))
+
 
 def benchmarks(wanted):
     for path in sorted(harness.HERE.glob("bench_*.py")):

@@ -53,15 +53,19 @@ struct capture_target {
 
 #define TARGET_SYMBOL_SIZE 12 /* 4 bytes of module handle and 8 of ELF address */
 
+/* It fills just one cell of a ring. */
 struct capture_request {
 	uint32_t id; /* from 1; 0 for a result */
 	uint16_t flags;
 	uint16_t word_count;
-	uint16_t float_bytes;
 	uint16_t target_count;
-	uint16_t result_size; /* of a struct that is returned in memory */
-	uint16_t word_size; /* in a message */
-	uint32_t native_stack; /* in a message: the recorder's number for the stack that it took */
+	uint8_t float_bytes;
+	uint8_t word_size; /* in a message */
+	union {
+		uint32_t result_size; /* of a struct that is returned in memory */
+		uint32_t native_stack; /* in a message: the recorder's number for the one that it
+					  took */
+	};
 };
 
 /* The answer to REQUEST_CAPTURE. */

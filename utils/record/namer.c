@@ -112,10 +112,8 @@ uint32_t namer_arc(struct namer *namer, const struct ring_link *link, size_t *ne
 	return namer->links.items[*place].arc;
 }
 
-const struct capture *namer_capture(struct namer *namer, uint32_t id)
+const struct capture *namer_fetch_capture(struct namer *namer, uint32_t id)
 {
-	if (id < namer->captures.count && namer->captures.items[id])
-		return namer->captures.items[id];
 	const struct capture *capture = namer->broker ? broker_capture(namer->broker, id) : NULL;
 
 	if (capture) {

@@ -26,6 +26,12 @@ void namer_free(struct namer *namer);
 uint32_t namer_module(struct namer *namer, uint32_t handle, bool is_executable);
 /* Each process keeps a `next_place` of its own, which starts at 0. */
 uint32_t namer_arc(struct namer *namer, const struct ring_link *link, size_t *next_place);
-/* These two give NULL for what is not known. */
-const struct capture *namer_capture(struct namer *namer, uint32_t id);
+/* These give NULL for what is not known. */
 const char *namer_symbol(struct namer *namer, uint32_t handle, uint64_t address);
+const struct capture *namer_fetch_capture(struct namer *namer, uint32_t id);
+
+static inline const struct capture *namer_capture(struct namer *namer, uint32_t id)
+{
+	return (id < namer->captures.count ? namer->captures.items[id] : NULL) ?:
+		       namer_fetch_capture(namer, id);
+}

@@ -5,9 +5,9 @@
 #pragma once
 
 #include "utils/record/call_stack.h"
-#include "utils/record/namer.h"
+#include "utils/record/captured.h"
 
-#define COUNTER_COUNT 5
+#define COUNTER_COUNT (STATM_COUNTERS + PAGE_FAULT_COUNTERS)
 
 struct waiting_values {
 	uint32_t slot;
@@ -24,8 +24,8 @@ struct entry_counters {
 struct task_values {
 	VEC(struct waiting_values) waiting;
 	VEC(struct entry_counters) readings; /* of the open calls */
-	/* Kept from call to call, since allocating them costs more than filling them. */
-	byte_vec spare_message, payload;
+	/* Kept from call to call, since allocating it costs more than filling it. */
+	byte_vec spare_message;
 };
 
 void task_values_free(struct task_values *values);

@@ -14,6 +14,16 @@ struct event_buffer {
 /* For the event about to be added: gives the value of its `payload`. */
 uint32_t event_buffer_keep_payload(struct event_buffer *buffer, struct payload payload);
 
+/* Likewise, for one that was appended to `bytes` from `start` on. An empty one is none. */
+static inline uint32_t event_buffer_end_payload(struct event_buffer *buffer, size_t start)
+{
+	if (buffer->bytes.count == start)
+		return 0;
+	VEC_RESERVE(&buffer->payloads, buffer->payloads.count + 1);
+	buffer->payloads.items[buffer->payloads.count].size = buffer->bytes.count - start;
+	return (uint32_t)++buffer->payloads.count;
+}
+
 /* An empty payload is none. That of `event` is ignored. */
 static inline void event_buffer_add(struct event_buffer *buffer, struct event event,
 				    struct payload payload)

@@ -2,8 +2,6 @@
 
 #include <math.h>
 
-#include "utils/base/bytes.h"
-
 /* x87's and IEEE's quadruple format share the exponent. x87 stores the leading one. */
 uint64_t long_double_as_number(const uint8_t *bytes, size_t size)
 {
@@ -30,15 +28,11 @@ void payload_put_note(byte_vec *bytes, enum note_kind kind)
 	VEC_PUSH(bytes, (uint8_t)kind);
 }
 
-/* Every type has the same fields, so a reader can step over one that it does not know. */
 void payload_put_value(byte_vec *bytes, const struct value *value)
 {
-	uint8_t *at = bytes_reserve(bytes, 3 + 2 * ULEB_ROOM + value->text_length);
+	uint8_t *at =
+		put_value_head(bytes_reserve(bytes, VALUE_HEAD_ROOM + value->text_length), *value);
 
-	*at++ = (uint8_t)value->type;
-	*at++ = value->size;
-	*at++ = value->argument;
-	at = put_uleb(put_uleb(at, value->number), value->text_length);
 	bytes_commit(bytes, value->text_length ? mempcpy(at, value->text, value->text_length) : at);
 }
 

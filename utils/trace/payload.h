@@ -5,7 +5,7 @@
  */
 #pragma once
 
-#include "utils/base/vec.h"
+#include "utils/base/bytes.h"
 #include "utils/trace/event.h"
 
 /* The numbers of both enums are part of the trace format: add to the end. */
@@ -102,6 +102,19 @@ void payload_put_enum(byte_vec *bytes, struct value value, const char *names, co
 void payload_put_struct(byte_vec *bytes, struct value value, struct payload contents);
 void payload_put_number(byte_vec *bytes, int64_t number);
 void payload_put_string(byte_vec *bytes, const char *text);
+
+#define VALUE_HEAD_ROOM (3 + 2 * ULEB_ROOM)
+
+/* All but the text. Every type has the same fields, so a reader can step over one that it does not
+ * know. */
+static inline __attribute__((always_inline)) uint8_t *put_value_head(uint8_t *at,
+								     struct value value)
+{
+	at[0] = (uint8_t)value.type;
+	at[1] = value.size;
+	at[2] = value.argument;
+	return put_uleb(put_uleb(at + 3, value.number), value.text_length);
+}
 
 /* Empty if the event has none. */
 static inline struct payload event_payload(const struct event_batch *batch, struct event event)

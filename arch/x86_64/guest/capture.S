@@ -84,3 +84,20 @@ FUNCTION stub_exit_capture
 	RESTORE rsi
 	jmp stub_exit
 END stub_exit_capture
+
+/* size_t machine_copy(void *to, uintptr_t from, size_t size, int last) */
+FUNCTION machine_copy
+	.globl machine_copy_read, machine_copy_end
+	.hidden machine_copy_read, machine_copy_end
+	xor %eax, %eax
+machine_copy_read:
+	movzbl (%rsi,%rax), %r8d
+	mov %r8b, (%rdi,%rax)
+	inc %rax
+	cmp %ecx, %r8d
+	je machine_copy_end
+	cmp %rdx, %rax
+	jb machine_copy_read
+machine_copy_end:
+	ret
+END machine_copy

@@ -62,9 +62,12 @@ FUNCTION machine_try_send
 	mov %r8, %rcx
 .Lcopy:
 	mov (%rcx), %rax
+	mov 8(%rcx), %r10
 	mov %rax, (%rdi,%rdx)
-	add $8, %rcx
-	add $8, %rdx
+	mov %r10, 8(%rdi,%rdx)
+	prefetchw PREFETCH_DISTANCE(%rdi,%rdx)
+	add $RING_CELL_SIZE, %rcx
+	add $RING_CELL_SIZE, %rdx
 	cmp %r9, %rdx
 	jb .Lcopy
 	mov %edx, RING_HEAD(%rdi)

@@ -1,4 +1,5 @@
 #include <sys/rseq.h>
+#include <ucontext.h>
 #include <unwind.h>
 
 #include "libmcount/hooks.h"
@@ -30,6 +31,19 @@ bool machine_commits_safely(void)
 			       offsetof(struct rseq, rseq_cs));
 
 	return (int32_t)area->cpu_id >= 0;
+}
+
+extern HIDDEN const char machine_copy_read[], machine_copy_end[];
+
+bool machine_abandon_copy(void *context)
+{
+	greg_t *registers = ((ucontext_t *)context)->uc_mcontext.gregs;
+
+	if (registers[REG_RIP] != (greg_t)machine_copy_read)
+		return false;
+	registers[REG_RIP] = (greg_t)machine_copy_end;
+	registers[REG_RAX] = 0;
+	return true;
 }
 
 /* glibc keeps it in the seventh word, mixed with the thread's pointer guard and rotated. */

@@ -8,6 +8,7 @@
 #define MACHINE_SYS_MMAP SYS_mmap
 #define MACHINE_MMAP_OFFSET_UNIT 1
 #define MACHINE_CYCLE_CLOCKSOURCE "tsc" /* the kernel's name for what machine_cycles() reads */
+#define MACHINE_GUARDS_COPIES /* it has machine_copy() and machine_abandon_copy() */
 #define MACHINE_VDSO_CLOCK_GETTIME "__vdso_clock_gettime"
 
 #ifndef __ASSEMBLER__
@@ -20,6 +21,11 @@ void machine_start(void);
 bool machine_commits_safely(void);
 /* Writes whole cells as a trampoline would, with no system call. May decline. */
 bool machine_try_send(const void *cells, size_t size);
+/* Copies a size above 0, but no further than a byte that equals `last`. Gives how many it copied.
+ */
+size_t machine_copy(void *to, uintptr_t from, size_t size, int last);
+/* If the signal context is of a read in machine_copy(), makes that give 0, and says so. */
+bool machine_abandon_copy(void *context);
 /* The stack pointer that longjmp() would restore from this buffer. */
 uintptr_t machine_jump_target(const void *jump_buffer);
 

@@ -263,7 +263,7 @@ static void request_bytes(struct capture *capture, struct value_place place, uin
 
 	end = MIN(end, CAPTURE_FLOAT_BYTES);
 	if (place.is_in_floats)
-		request->float_bytes = (uint16_t)MAX(request->float_bytes, end);
+		request->float_bytes = (uint8_t)MAX(request->float_bytes, end);
 	else
 		request->word_count = (uint16_t)MAX(request->word_count, words);
 }

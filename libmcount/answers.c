@@ -1,0 +1,108 @@
+#include "libmcount/answers.h"
+
+#include "libmcount/modules.h"
+#include "libmcount/recorder.h"
+
+#define KNOWN_SITE_BITS 16
+#define PROBE_LIMIT 32
+#define RETIRED_SITE 1
+#define KEPT_TARGET_LIMIT 0x40000
+
+/* A site that finds no place here asks each time. */
+static struct known_site {
+	_Atomic uintptr_t site;
+	_Atomic bool is_ready;
+	struct answer answer;
+} known_sites[1 << KNOWN_SITE_BITS];
+static _Atomic bool has_known_sites;
+static struct capture_target kept_targets[KEPT_TARGET_LIMIT];
+static _Atomic size_t kept_target_count;
+
+static struct answer ask(uintptr_t site, struct capture_target *targets)
+{
+	struct place place = modules_place(machine_code_address(site));
+	struct request *request = request_begin();
+	struct answer answer = { .targets = targets };
+
+	if (!request)
+		return answer;
+	request->module = place.module;
+	request->area = place.address;
+	if (request_send(request, REQUEST_CAPTURE)) {
+		memcpy(&answer.request, request->path, sizeof(answer.request));
+		answer.request.word_size = sizeof(uintptr_t);
+		answer.request.target_count =
+			MIN(answer.request.target_count, CAPTURE_TARGET_LIMIT);
+		memcpy(targets, request->path + offsetof(struct capture_order, targets),
+		       answer.request.target_count * sizeof(*targets));
+		answer.largest_size = answer_largest_size(&answer);
+		answer.address = place.bias + (uintptr_t)request->area;
+	}
+	request_end(request);
+	return answer;
+}
+
+static bool keep_targets(struct answer *answer)
+{
+	size_t count = answer->request.target_count, first = kept_target_count;
+
+	do {
+		if (first + count > KEPT_TARGET_LIMIT)
+			return false;
+	} while (!atomic_compare_exchange_weak(&kept_target_count, &first, first + count));
+	answer->targets =
+		memcpy(&kept_targets[first], answer->targets, count * sizeof(*kept_targets));
+	return true;
+}
+
+static struct known_site *place_for(uintptr_t site, uint32_t probe)
+{
+	uint32_t home = (uint32_t)site * BUCKET_MULTIPLIER >> (32 - KNOWN_SITE_BITS);
+
+	return &known_sites[(home + probe) % COUNT_OF(known_sites)];
+}
+
+const struct answer *answer_recall(uintptr_t site)
+{
+	for (uint32_t i = 0; i < PROBE_LIMIT && place_for(site, i)->site; i++) {
+		struct known_site *known = place_for(site, i);
+
+		if (known->site == site && known->is_ready)
+			return &known->answer;
+	}
+	return NULL;
+}
+
+struct answer answer_learn(uintptr_t site, struct capture_target *targets)
+{
+	const struct answer *answered = answer_recall(site);
+	struct known_site *place = NULL;
+
+	if (answered)
+		return *answered;
+	for (uint32_t i = 0; i < PROBE_LIMIT && !place; i++) {
+		struct known_site *known = place_for(site, i);
+
+		if (!known->site &&
+		    atomic_compare_exchange_strong(&known->site, &(uintptr_t){ 0 }, site))
+			place = known;
+	}
+	has_known_sites = true;
+	struct answer answer = ask(site, targets);
+
+	if (place && keep_targets(&answer)) {
+		place->answer = answer;
+		place->is_ready = true;
+	} else if (place) {
+		place->site = 0;
+	}
+	return answer;
+}
+
+void answers_retire(uintptr_t start, size_t size)
+{
+	for (size_t i = 0; has_known_sites && i < COUNT_OF(known_sites); i++) {
+		if (known_sites[i].site - start < size)
+			known_sites[i].site = RETIRED_SITE;
+	}
+}

@@ -1,0 +1,55 @@
+"""Reading a string never faults, however it is lost and whatever a fault would do."""
+
+import re
+
+import pytest
+from support import build, build_text, tracer
+
+FAULTS = ["default", "handled", "blocked"]
+
+
+def texts_taken(*arguments):
+    tracer("record", "--no-libcall", "-A", "take@arg1/s", "./prog", *arguments)
+    texts = re.findall(r'take\("(.*)"\)', tracer("replay", "-f", "none").stdout)
+    return [re.sub(r"<0x\w+>", "unreadable", text) for text in texts]
+
+
+@pytest.mark.parametrize("faults", FAULTS)
+@pytest.mark.parametrize("way", ["mapping", "constant", "file"])
+def test_string_that_was_readable(way, faults):
+    build("vanishing_text.c", "-O2", "-pg")
+    assert texts_taken(way, faults) == ["text", "text", "unreadable"]
+
+
+@pytest.mark.parametrize("way, faults", [*(("thread", faults) for faults in FAULTS),
+                                         ("handler", "default"), ("handler", "handled")])
+def test_string_that_is_taken_away_meanwhile(way, faults):
+    build("vanishing_text.c", "-O2", "-pg")
+    assert set(texts_taken(way, faults)) == {"text", "unreadable"}
+
+
+@pytest.mark.parametrize("start", ["", "pthread_t t; pthread_create(&t, 0, idle, 0); pthread_join(t, 0);"],
+                         ids=["one thread", "threads"])
+def test_strings_of_every_length_across_and_up_to_the_edges_of_pages(start):
+    build_text("""
+        #include <pthread.h>
+        #include <string.h>
+        #include <sys/mman.h>
+        void take(const char *text) {}
+        void *idle(void *unused) { return unused; }
+        int main(void) {
+            char *pages = mmap(0, 3 * 4096, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+            char *seam = pages + 4096, *end = seam + 4096, stack[100];
+            """ + start + """
+            munmap(end, 4096);
+            for (int length = 1; length < 98; length++) {
+                char *places[] = { seam - length, seam - length - 1, seam - length / 2, end - length - 1, stack };
+                for (int i = 0; i < 5; i++) {
+                    memset(places[i], 'a' + i, length);
+                    places[i][length] = 0;
+                    take(places[i]);
+                }
+                take(memset(end - length, 'f', length));
+            }
+        }""", "-pg")
+    assert texts_taken() == [letter * length for length in range(1, 98) for letter in "abcdef"]
