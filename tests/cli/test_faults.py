@@ -237,7 +237,7 @@ def test_growing_trace_can_be_read(scenario):
 def test_scribbling_on_the_ring_cannot_crash_the_recorder(scenario, seed, offset):
     result = tracer("record", scenario, "scribble", seed, offset)
     assert result.stdout == "done\n" and "next: tracer replay" in result.stderr
-    tracer("report")
+    assert call_counts()["step"] >= 80000
     tracer("replay", "-D", 3)
 
 

@@ -160,6 +160,8 @@ TRACED void scribble(void)
 	char line[512];
 
 	srandom((unsigned)numbers[0]);
+	/* Several times what a ring holds, so that most are read before any can be damaged. */
+	steps(100000);
 	while (fgets(line, sizeof(line), maps)) {
 		char *dash;
 		unsigned long start = strtoul(line, &dash, 16), end = strtoul(dash + 1, NULL, 16);
