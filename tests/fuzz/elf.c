@@ -1,8 +1,9 @@
-/* A file of any bytes is refused, or can be read, planned with every kind of site, and linked. */
+/* A file of any bytes is refused, or can be planned with every kind of site, linked and unwound. */
 #include <stdio.h>
 #include <sys/mman.h>
 #include <unistd.h>
 
+#include "arch/arm/unwind_table.h"
 #include "utils/base/file.h"
 #include "utils/plan/planner.h"
 
@@ -33,6 +34,20 @@ static void plan_and_link(const char *path, bool first_only)
 	planner_free(planner);
 }
 
+/* The file stands in for the stack too. */
+static void unwind(const char *path, int descriptor)
+{
+	const struct elf_segment *table;
+	struct elf_file *file = NULL;
+
+	error_free(elf_file_open(path, &file));
+	table = file ? elf_file_segment_of_type(file, PT_ARM_EXIDX) : NULL;
+	for (uint64_t step = 0; table && step < 64; step++)
+		arm_unwind_by_table(file, table->address / 64 * step,
+				    &(struct live_frame){ .word_size = 4, .memory = descriptor });
+	elf_file_close(file);
+}
+
 int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t size)
 {
 	int descriptor = memfd_create("input", MFD_CLOEXEC);
@@ -42,6 +57,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t size)
 		abort();
 	plan_and_link(path, false);
 	plan_and_link(path, true);
+	unwind(path, descriptor);
 	close(descriptor);
 	return 0;
 }

@@ -32,10 +32,12 @@ build/fuzz/objects/%.o: $(srcdir)/%.c config.mk
 ELF_SEED_FLAGS_plain := -O2
 ELF_SEED_FLAGS_profiled := -O2 -pg -fno-plt -fexceptions
 ELF_SEED_FLAGS_padded := -Os -fpatchable-function-entry=5 -fno-pie -no-pie -s
-fuzz-elf: $(addprefix build/fuzz/elf.corpus/,plain profiled padded)
+ELF_SEED_FLAGS_aarch64 := -O2 -pg -Wl,-z,max-page-size=4096
+ELF_SEED_FLAGS_arm := -O2 -funwind-tables -Wl,-z,max-page-size=4096
+fuzz-elf: $(addprefix build/fuzz/elf.corpus/,plain profiled padded aarch64 arm)
 build/fuzz/elf.corpus/%: $(srcdir)/tests/programs/patching/app.c $(srcdir)/tests/programs/patching/shapes.c
 	@mkdir -p $(@D)
-	$(call quiet,CC) $(CC) $(ELF_SEED_FLAGS_$*) -Wl,-z,noseparate-code,-z,norelro $^ -o $@
+	$(call quiet,CC) $(or $(CROSS_CC_$*),$(CC)) $(ELF_SEED_FLAGS_$*) -Wl,-z,noseparate-code,-z,norelro $^ -o $@
 
 # The decoders of LLVM's sections start from those of a real program.
 build/fuzz/layout: $(srcdir)/tests/programs/export/layout.c $(srcdir)/tests/programs/export/other.c

@@ -6,24 +6,6 @@
 
 #include "tests/fuzz/trace_support.h"
 #include "utils/trace/format/encoder.h"
-#include "utils/trace/format/files.h"
-
-#define TASKS 2
-
-static void write_catalog(struct trace_files *files)
-{
-	AUTO(catalog_free) struct catalog *catalog = catalog_new();
-
-	catalog_add_function(catalog, &(struct function){ .module = NO_INDEX, .name = "f" });
-	record_put_item(&files->records, catalog, CATALOG_MODULES, 0, true);
-	record_put_item(&files->records, catalog, CATALOG_FUNCTIONS, 0, true);
-	for (uint32_t i = 0; i < TASKS; i++) {
-		catalog_add_arc(catalog, &(struct arc){ .return_address = i });
-		catalog_add_task(catalog, &(struct task){ .tid = (int32_t)i });
-		record_put_item(&files->records, catalog, CATALOG_ARCS, i, true);
-		record_put_item(&files->records, catalog, CATALOG_TASKS, i, true);
-	}
-}
 
 static void add_events(struct encoder *encoder, struct cursor piece)
 {

@@ -6,6 +6,7 @@
 
 #include "utils/base/bytes.h"
 #include "utils/base/file.h"
+#include "utils/trace/format/files.h"
 #include "utils/trace/names.h"
 #include "utils/trace/payload.h"
 #include "utils/trace/walk.h"
@@ -20,6 +21,23 @@ static char *new_directory(void)
 	if (!mkdtemp(path))
 		abort();
 	return path;
+}
+
+#define TASKS 2
+
+static inline void write_catalog(struct trace_files *files)
+{
+	AUTO(catalog_free) struct catalog *catalog = catalog_new();
+
+	catalog_add_function(catalog, &(struct function){ .module = NO_INDEX, .name = "f" });
+	record_put_item(&files->records, catalog, CATALOG_MODULES, 0, true);
+	record_put_item(&files->records, catalog, CATALOG_FUNCTIONS, 0, true);
+	for (uint32_t i = 0; i < TASKS; i++) {
+		catalog_add_arc(catalog, &(struct arc){ .return_address = i });
+		catalog_add_task(catalog, &(struct task){ .tid = (int32_t)i });
+		record_put_item(&files->records, catalog, CATALOG_ARCS, i, true);
+		record_put_item(&files->records, catalog, CATALOG_TASKS, i, true);
+	}
 }
 
 /* The next bytes of the input, as many as the first of them says. */
