@@ -282,7 +282,7 @@ struct drain_progress drain_round(struct drain *drain)
 	if (is_sweep_due || drain->activations_seen != session->activation_count)
 		tap_new_rings(drain);
 	if (is_sweep_due)
-		streams_forget_processes(drain->streams, process_has_ended, drain);
+		processes_forget(&drain->streams->processes, process_has_ended, drain);
 	struct drain_progress progress = read_rings(drain);
 
 	if (has_seekers)

@@ -6,16 +6,6 @@
 /* Small enough for the events to stay in the first-level cache on their way to the sink. */
 #define BATCH_SIZE ((size_t)512)
 
-struct process {
-	struct ring_owner identity;
-	uint32_t index; /* as tasks give it */
-	size_t stream_count;
-	struct link_table links;
-	size_t next_place; /* see namer_arc() */
-	struct fibers fibers;
-	struct map load_biases; /* by module, for its vfork children */
-};
-
 struct task_state {
 	uint32_t task;
 	int32_t tid;
@@ -38,34 +28,6 @@ struct stream {
 	bool is_in_gap;
 };
 
-static void process_free(struct process *process)
-{
-	VEC_FREE(&process->links.halves[0]);
-	VEC_FREE(&process->links.halves[1]);
-	fibers_free(&process->fibers);
-	map_free(&process->load_biases);
-	free(process);
-}
-
-void streams_forget_processes(struct streams *streams,
-			      bool (*has_ended)(void *context, const struct ring_owner *process),
-			      void *context)
-{
-	AUTO_VEC u64_vec ended = { 0 };
-
-	MAP_FOR_EACH (entry, &streams->processes) {
-		struct process *process = (struct process *)(uintptr_t)entry->value;
-
-		if (!process->stream_count &&
-		    (!has_ended || has_ended(context, &process->identity))) {
-			VEC_PUSH(&ended, entry->key);
-			process_free(process);
-		}
-	}
-	VEC_FOR_EACH (key, &ended)
-		map_remove(&streams->processes, *key);
-}
-
 static void free_frames(frame_vec *frames)
 {
 	if (frames)
@@ -75,8 +37,7 @@ static void free_frames(frame_vec *frames)
 
 void streams_free(struct streams *streams)
 {
-	streams_forget_processes(streams, NULL, NULL);
-	map_free(&streams->processes);
+	processes_free(&streams->processes);
 	MAP_FOR_EACH (entry, &streams->fork_stacks)
 		free_frames((frame_vec *)(uintptr_t)entry->value);
 	map_free(&streams->fork_stacks);
@@ -86,20 +47,12 @@ void streams_free(struct streams *streams)
 
 struct stream *stream_open(struct streams *streams, const struct ring_owner *owner)
 {
-	uint64_t *known = map_at(&streams->processes, owner->process);
 	struct stream *stream = NEW(struct stream);
 
-	if (!*known) {
-		struct process *process = NEW(struct process);
-
-		process->identity = *owner;
-		process->index = streams->process_count++;
-		*known = (uintptr_t)process;
-	}
 	stream->streams = streams;
 	stream->owner = *owner;
 	stream->owner.name[sizeof(owner->name) - 1] = '\0';
-	stream->process = (struct process *)(uintptr_t)*known;
+	stream->process = processes_get(&streams->processes, owner);
 	stream->process->stream_count++;
 	stream->current = &stream->own;
 	stream->own.task = NO_INDEX;
@@ -238,7 +191,7 @@ static void lend(struct stream *stream, uint64_t time, int32_t child)
 		   (struct task){ .tid = child,
 				  .pid = child,
 				  .parent_pid = stream->owner.pid,
-				  .process = stream->streams->process_count++,
+				  .process = stream->streams->processes.count++,
 				  .is_forked = true },
 		   time, &stream->own.stack.frames);
 	MAP_FOR_EACH (entry, &stream->process->load_biases)
@@ -269,31 +222,6 @@ static void keep_fork_stack(struct stream *stream, uint32_t token)
 	*map_at(&stream->streams->fork_stacks, token) = (uintptr_t)copy;
 }
 
-static bool define_link(struct stream *stream, const void *body, size_t size)
-{
-	struct namer *namer = &stream->streams->namer;
-	struct ring_link link;
-
-	if (size != sizeof(link))
-		return false;
-	memcpy(&link, body, size);
-	if (link.number >= LINK_COUNT || link.kind == LINK_NONE || link.kind >= LINK_KIND_COUNT)
-		return false;
-	__auto_type half = &stream->process->links.halves[link.number >= STUB_COUNT];
-	uint32_t place = link.number % STUB_COUNT,
-		 arc = namer_arc(namer, &link, &stream->process->next_place);
-	const struct function *function =
-		&namer->catalog->functions.items[namer->catalog->arcs.items[arc].function];
-
-	VEC_RESIZE(half, MAX(half->count, place + 1));
-	half->items[place] = (struct link_meaning){
-		.arc = arc,
-		.kind = (uint8_t)link.kind,
-		.flags = function->library ? FRAME_IS_LIBRARY_CALL : 0,
-	};
-	return true;
-}
-
 static bool place_module(struct stream *stream, uint32_t handle, const void *body, size_t size)
 {
 	struct namer *namer = &stream->streams->namer;
@@ -319,7 +247,7 @@ static bool obey(struct stream *stream, struct ring_cell cell, const void *body,
 	case RING_PADDING:
 		break;
 	case RING_LINK:
-		return define_link(stream, body, size);
+		return process_define_link(stream->process, &stream->streams->namer, body, size);
 	case RING_EXITING:
 		stream->exit_time = cell.time;
 		break;

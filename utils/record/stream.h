@@ -1,8 +1,7 @@
 /* Turns the cells of the rings into tasks and their events. Any cells are safe to give it. */
 #pragma once
 
-#include "utils/record/call_stack.h"
-#include "utils/record/namer.h"
+#include "utils/record/process.h"
 
 /* The innermost frames of a thread that did not end well. */
 struct last_stack {
@@ -28,17 +27,12 @@ struct streams {
 	uint64_t calls; /* of the tasks that have ended */
 	uint64_t damaged_cells;
 
-	struct map processes; /* the guest's number -> struct process */
-	uint32_t process_count;
+	struct processes processes;
 	struct map fork_stacks; /* token -> frame_vec */
 	struct event_buffer out;
 };
 
 void streams_free(struct streams *streams);
-/* Frees what is known of the processes that have no stream, where `has_ended` says so. */
-void streams_forget_processes(struct streams *streams,
-			      bool (*has_ended)(void *context, const struct ring_owner *process),
-			      void *context);
 
 struct stream;
 

@@ -1,0 +1,33 @@
+/* What the threads of one traced process image share in the recorder. */
+#pragma once
+
+#include "utils/record/call_stack.h"
+#include "utils/record/namer.h"
+
+struct process {
+	struct ring_owner identity;
+	uint32_t index; /* as tasks give it */
+	size_t stream_count;
+	struct link_table links;
+	size_t next_place; /* see namer_arc() */
+	struct fibers fibers;
+	struct map load_biases; /* by module, for its vfork children */
+};
+
+/* Zeroed to begin with. */
+struct processes {
+	struct map by_number; /* the guest's -> struct process */
+	uint32_t count; /* of the indexes given out */
+};
+
+/* Adds it if it is new. */
+struct process *processes_get(struct processes *processes, const struct ring_owner *owner);
+/* Frees those that have no stream, where `has_ended` says so. */
+void processes_forget(struct processes *processes,
+		      bool (*has_ended)(void *context, const struct ring_owner *process),
+		      void *context);
+void processes_free(struct processes *processes);
+
+/* Takes the body of a RING_LINK. False if it makes no sense. */
+bool process_define_link(struct process *process, struct namer *namer, const void *body,
+			 size_t size);
