@@ -8,12 +8,14 @@
 #include "libmcount/native_stack.h"
 #include "libmcount/peek.h"
 #include "libmcount/recorder.h"
+#include "libmcount/thread.h"
 
 static const int faults[] = { SIGSEGV, SIGBUS, SIGILL, SIGFPE, SIGABRT };
 /* libc's own, so that a sanitizer's wrapper does not take the handler for the program's. */
 static __typeof__(&sigaction) libc_sigaction;
 
-static _Atomic bool is_watched[NSIG], has_interruptions;
+/* Never cleared, since a vfork child shares them but has handlers of its own. */
+static _Atomic bool misses_bad_reads, has_interruptions;
 
 /* The program's own handlers, where on_handled_fault() stands in for them. */
 static void (*handlers[NSIG])(int number, siginfo_t *info, void *context);
@@ -66,7 +68,6 @@ static void stand_in(int number)
 		is_fault |= faults[i] == number;
 	if (!is_fault || !libc_sigaction || libc_sigaction(number, NULL, &action))
 		return;
-	is_watched[number] = action.sa_handler == SIG_DFL || action.sa_sigaction == on_fault;
 	if (action.sa_handler != SIG_DFL) {
 		stand_in_for_handler(number, &action);
 		return;
@@ -84,9 +85,30 @@ void crash_watch(void)
 		stand_in(faults[i]);
 }
 
+static bool is_watched(int number)
+{
+	struct {
+		void *handler;
+		unsigned long flags;
+		void *restorer;
+		signal_mask mask;
+	} kernel_action = { 0 };
+
+	SYSCALL(rt_sigaction, number, NULL, &kernel_action, sizeof(signal_mask));
+	return kernel_action.handler == (void *)on_fault;
+}
+
 bool crash_sees_bad_reads(void)
 {
-	return is_watched[SIGSEGV] && is_watched[SIGBUS];
+	static _Atomic bool has_asked;
+
+	/* A sanitizer's runtime starts after libmcount, and goes past its wrappers. */
+	if (UNLIKELY(!has_asked)) {
+		if (!is_watched(SIGSEGV) || !is_watched(SIGBUS))
+			misses_bad_reads = true;
+		has_asked = true;
+	}
+	return !misses_bad_reads;
 }
 
 bool crash_knows_of_interruptions(void)
@@ -96,8 +118,12 @@ bool crash_knows_of_interruptions(void)
 
 static void follow_change(int number, sighandler_t handler)
 {
-	if (number != SIGSEGV && number != SIGBUS && handler != SIG_DFL && handler != SIG_IGN)
+	if (number == SIGSEGV || number == SIGBUS) {
+		if (handler != SIG_DFL)
+			misses_bad_reads = true;
+	} else if (handler != SIG_DFL && handler != SIG_IGN) {
 		has_interruptions = true;
+	}
 	stand_in(number);
 }
 

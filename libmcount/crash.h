@@ -8,8 +8,8 @@
 
 void crash_watch(void);
 
-/* These two go by the calls to libc's sigaction() and its kin. */
-/* Whether that handler has SIGSEGV and SIGBUS. */
+/* These two go by the calls to libc's sigaction() and its kin. Safe in a hook. */
+/* Whether that handler has always had SIGSEGV and SIGBUS. */
 bool crash_sees_bad_reads(void);
 /* Whether the program has ever had a handler for any other signal. */
 bool crash_knows_of_interruptions(void);

@@ -38,7 +38,7 @@ struct place modules_place(uintptr_t address)
 	return (struct place){ NO_MODULE, false, address, 0, NULL };
 }
 
-bool modules_hold_constant(uintptr_t address)
+const ElfW(Phdr) *modules_lasting_segment(uintptr_t address)
 {
 	for (const struct module *module = modules; module < modules + lasting_count; module++) {
 		if (address - module->start >= module->size)
@@ -46,11 +46,11 @@ bool modules_hold_constant(uintptr_t address)
 		for (const ElfW(Phdr) *header = module->headers;
 		     header < module->headers + module->header_count; header++) {
 			if (header->p_type == PT_LOAD &&
-			    address - module->bias - header->p_vaddr < header->p_filesz)
-				return (header->p_flags & (PF_R | PF_W)) == PF_R;
+			    address - module->bias - header->p_vaddr < header->p_memsz)
+				return header;
 		}
 	}
-	return false;
+	return NULL;
 }
 
 void modules_announce(struct module *module)

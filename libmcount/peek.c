@@ -1,6 +1,6 @@
 /*
  * The kernel can read any address without a fault, but that costs as much as ten calls with values.
- * So a page is read directly if it is readable, and nothing can be taking it away.
+ * So a page is read directly if it is readable, and will stay so or its loss would be caught.
  */
 #include "libmcount/peek.h"
 
@@ -17,6 +17,11 @@
 
 /* Weak, for a glibc before 2.32. */
 #pragma weak __libc_single_threaded
+
+/* The kernel leaves twice as much free below the first stack. */
+#define FIRST_STACK_ROOM (64 * MIB)
+
+extern void *__curbrk;
 
 /* A part of one page. */
 struct piece {
@@ -61,8 +66,7 @@ static size_t copy_under_emulator(struct piece piece)
 }
 
 #ifdef MACHINE_GUARDS_COPIES
-/* The cheapest question there is: the kernel reads the set before it refuses the way to apply it.
- */
+/* The cheapest question there is: the kernel reads the set before it checks the way. */
 static bool is_readable(uintptr_t address)
 {
 	const int no_such_way = -1;
@@ -71,23 +75,47 @@ static bool is_readable(uintptr_t address)
 	       -EINVAL;
 }
 
-/* What a signal handler takes away is caught by peek_recover(), if faults come to libmcount. */
-static bool stays_as_it_is(uintptr_t address)
+static bool faults_are_blocked(void)
+{
+	signal_mask mask = UINT64_MAX;
+
+	SYSCALL(rt_sigprocmask, SIG_BLOCK, NULL, &mask, sizeof(mask));
+	return mask & (1U << (SIGSEGV - 1) | 1U << (SIGBUS - 1));
+}
+
+static bool is_first_stack_or_heap(uintptr_t address)
+{
+	return address >= first_stack - FIRST_STACK_ROOM ||
+	       (address >= first_break && address < (uintptr_t)__curbrk);
+}
+
+static bool is_safe_from_handlers(void)
+{
+	return !crash_knows_of_interruptions() || crash_sees_bad_reads();
+}
+
+static bool is_safe_from_loss(uintptr_t address)
 {
 	bool is_alone = &__libc_single_threaded && __libc_single_threaded;
 
-	return (is_alone && (crash_sees_bad_reads() || !crash_knows_of_interruptions())) ||
-	       (modules_may_hold(address) && modules_hold_constant(address));
+	if (is_alone && is_first_stack_or_heap(address))
+		return is_safe_from_handlers();
+	const ElfW(Phdr) *segment =
+		modules_may_hold(address) ? modules_lasting_segment(address) : NULL;
+
+	if (segment)
+		return !(segment->p_flags & PF_W) || (is_alone && is_safe_from_handlers());
+	/* It may be a file, which any process can cut short. */
+	return is_alone && crash_sees_bad_reads() && !faults_are_blocked();
 }
 
 static bool may_copy_directly(uintptr_t slot, uintptr_t address)
 {
-	if (page_of(address) == page_of(slot))
-		return true;
-	/* As under valgrind, which would complain of the question. Such hooks are slow anyway. */
+	/* As under valgrind, which would complain of unset bytes. Such hooks are slow anyway. */
 	if (!machine_commits_safely())
 		return false;
-	return stays_as_it_is(address) && is_readable(address);
+	return page_of(address) == page_of(slot) ||
+	       (is_safe_from_loss(address) && is_readable(address));
 }
 #endif
 

@@ -14,6 +14,7 @@
 #include "libmcount/thread.h"
 
 uintptr_t page_size = 4096;
+uintptr_t first_stack, first_break;
 char name_as_run[SESSION_NAME_SIZE];
 
 static void read_name(const char *path)
@@ -62,6 +63,8 @@ __attribute__((constructor)) static void start(int argc, char **argv, char **env
 	if (session->is_emulated)
 		stop_preloading(environment);
 	read_page_size(environment);
+	first_stack = (uintptr_t)argv;
+	first_break = (uintptr_t)SYSCALL(brk, 0);
 	read_name(argc ? argv[0] : "");
 	machine_start();
 	clock_start();

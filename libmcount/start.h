@@ -4,4 +4,5 @@
 #include "libmcount/guest.h"
 
 extern uintptr_t page_size;
+extern uintptr_t first_stack, first_break; /* where the stack and the heap began to grow */
 extern char name_as_run[SESSION_NAME_SIZE];

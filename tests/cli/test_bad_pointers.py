@@ -5,12 +5,12 @@ import re
 import pytest
 from support import build, build_text, tracer
 
-FAULTS = ["default", "handled", "blocked"]
+FAULTS = ["default", "handled", "blocked", "handled-in-parent"]
 
 
-def texts_taken(*arguments):
-    tracer("record", "--no-libcall", "-A", "take@arg1/s", "./prog", *arguments)
-    texts = re.findall(r'take\("(.*)"\)', tracer("replay", "-f", "none").stdout)
+def texts_taken(*arguments, specs="arg1/s"):
+    tracer("record", "--no-libcall", "-A", f"take@{specs}", "./prog", *arguments)
+    texts = re.findall(r'take\("(.*?)"', tracer("replay", "-f", "none").stdout)
     return [re.sub(r"<0x\w+>", "unreadable", text) for text in texts]
 
 
@@ -21,11 +21,31 @@ def test_string_that_was_readable(way, faults):
     assert texts_taken(way, faults) == ["text", "text", "unreadable"]
 
 
-@pytest.mark.parametrize("way, faults", [*(("thread", faults) for faults in FAULTS),
-                                         ("handler", "default"), ("handler", "handled")])
+@pytest.mark.parametrize("way, faults", [
+    (way, faults) for way in ("thread", "process", "handler", "handler-of-variable") for faults in FAULTS
+    if (way, faults) != ("handler-of-variable", "blocked")])  # a limit in doc/arguments.md
 def test_string_that_is_taken_away_meanwhile(way, faults):
     build("vanishing_text.c", "-O2", "-pg")
     assert set(texts_taken(way, faults)) == {"text", "unreadable"}
+
+
+def test_string_that_is_taken_away_while_a_long_message_blocks_signals():
+    build("vanishing_text.c", "-O2", "-pg")
+    assert set(texts_taken("process", "default", specs="arg1/s,arg100")) == {"text", "unreadable"}
+
+
+@pytest.mark.parametrize("way", ["process", "handler", "handler-of-variable"])
+def test_string_that_is_taken_away_where_a_sanitizer_has_the_faults(way):
+    build("vanishing_text.c", "-O2", "-pg", "-fsanitize=address")
+    assert set(texts_taken(way, "default")) == {"text", "unreadable"}
+
+
+def test_valgrind_has_no_complaint_of_a_buffer_that_is_yet_to_be_filled():
+    build_text("""
+        void fill(char *text) { text[0] = 0; }
+        int main(void) { char text[40]; fill(text); return text[0]; }""", "-pg")
+    tracer("record", "--force", "--exe", "prog", "-A", "fill", "valgrind", "-q", "--error-exitcode=9", "./prog")
+    assert 'fill("' in tracer("replay").stdout
 
 
 @pytest.mark.parametrize("start", ["", "pthread_t t; pthread_create(&t, 0, idle, 0); pthread_join(t, 0);"],

@@ -6,14 +6,18 @@
 #include <string.h>
 #include <sys/mman.h>
 #include <sys/time.h>
+#include <sys/wait.h>
 #include <unistd.h>
 
 #define PAGE 4096
 #define UNTRACED __attribute__((no_instrument_function))
 
 static const char constant[PAGE] __attribute__((aligned(PAGE))) = "text";
-static char *mapped;
-static atomic_int flips, is_done;
+static char variable[PAGE] __attribute__((aligned(PAGE)));
+static char *target;
+static struct progress {
+	atomic_int flips, is_done;
+} * progress; /* shared with a child */
 
 __attribute__((noipa)) static void take(const char *text)
 {
@@ -23,12 +27,12 @@ __attribute__((noipa)) static void take(const char *text)
 UNTRACED static void flip(int unused)
 {
 	(void)unused;
-	mprotect(mapped, PAGE, flips++ % 2 ? PROT_READ : PROT_NONE);
+	mprotect(target, PAGE, progress->flips++ % 2 ? PROT_READ : PROT_NONE);
 }
 
 UNTRACED static void *keep_flipping(void *unused)
 {
-	while (!is_done)
+	while (!progress->is_done)
 		flip(0);
 	return unused;
 }
@@ -40,29 +44,62 @@ UNTRACED static void give_up(int number)
 
 static void take_through_flips(int count)
 {
-	take(mapped);
-	for (int first = flips, calls = 0; flips - first < count || calls < count; calls++)
-		take(mapped);
+	for (int first = progress->flips, calls = 0;
+	     progress->flips - first < count || calls < count; calls++)
+		take(target);
+	progress->is_done = 1;
 }
 
 static void race_thread(void)
 {
 	pthread_t thread;
 
-	take(mapped);
+	take(target);
 	pthread_create(&thread, NULL, keep_flipping, NULL);
 	take_through_flips(20000);
-	is_done = 1;
 	pthread_join(thread, NULL);
 }
 
-static void race_handler(void)
+static void race_handler(char *page)
 {
-	take(mapped);
+	target = memcpy(page, "text", sizeof("text"));
+	take(target);
 	sigaction(SIGALRM, &(struct sigaction){ .sa_handler = flip }, NULL);
 	setitimer(ITIMER_REAL, &(struct itimerval){ { 0, 100 }, { 0, 100 } }, NULL);
 	take_through_flips(1000);
 	signal(SIGALRM, SIG_IGN);
+	mprotect(page, PAGE, PROT_READ | PROT_WRITE);
+}
+
+static int map_file(void)
+{
+	int file = memfd_create("text", 0);
+
+	if (write(file, "text", sizeof("text")) < 0)
+		_exit(1);
+	target = mmap(NULL, PAGE, PROT_READ, MAP_SHARED, file, 0);
+	return file;
+}
+
+static void race_process(void)
+{
+	int file = map_file();
+	pid_t parent = getpid();
+
+	take(target);
+	if (fork()) {
+		take_through_flips(20000);
+		wait(NULL);
+		if (!ftruncate(file, 0))
+			take(target);
+		return;
+	}
+	while (!progress->is_done && getppid() == parent) {
+		if (progress->flips++ % 2 ? pwrite(file, "text", sizeof("text"), 0) < 0 :
+					    ftruncate(file, 0))
+			break;
+	}
+	_exit(0);
 }
 
 static void hide(const char *text)
@@ -76,43 +113,58 @@ static void hide(const char *text)
 
 static void cut_file(void)
 {
-	int file = memfd_create("text", 0);
+	int file = map_file();
 
-	if (write(file, "text", sizeof("text")) < 0)
-		return;
-	const char *text = mmap(NULL, PAGE, PROT_READ, MAP_SHARED, file, 0);
-
-	take(text);
-	take(text);
+	take(target);
+	take(target);
 	if (!ftruncate(file, 0))
-		take(text);
+		take(target);
 }
 
-/* Takes a way for the string to go, and what a fault would meet: default, handled or blocked. */
-int main(int argc, char **argv)
+static void set_fault_handler(sighandler_t handler)
+{
+	signal(SIGSEGV, handler);
+	signal(SIGBUS, handler);
+}
+
+static void prepare_for_faults(const char *fate)
 {
 	sigset_t faults;
 
-	if (argc != 3)
-		return 2;
-	mapped = mmap(NULL, PAGE, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
-	memcpy(mapped, "text", sizeof("text"));
 	sigemptyset(&faults);
 	sigaddset(&faults, SIGSEGV);
 	sigaddset(&faults, SIGBUS);
-	if (!strcmp(argv[2], "blocked"))
+	if (!strcmp(fate, "blocked"))
 		sigprocmask(SIG_BLOCK, &faults, NULL);
-	if (!strcmp(argv[2], "handled")) {
-		signal(SIGSEGV, give_up);
-		signal(SIGBUS, give_up);
+	if (strstr(fate, "handled"))
+		set_fault_handler(give_up);
+	if (!strcmp(fate, "handled-in-parent") && !vfork()) {
+		set_fault_handler(SIG_DFL);
+		_exit(0);
 	}
+	wait(NULL);
+}
+
+/* Takes a way for the string to go, and what a fault would meet. */
+int main(int argc, char **argv)
+{
+	if (argc != 3)
+		return 2;
+	progress = mmap(NULL, PAGE, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
+	target = mmap(NULL, PAGE, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+	memcpy(target, "text", sizeof("text"));
+	prepare_for_faults(argv[2]);
 	if (!strcmp(argv[1], "thread"))
 		race_thread();
+	else if (!strcmp(argv[1], "process"))
+		race_process();
 	else if (!strcmp(argv[1], "handler"))
-		race_handler();
+		race_handler(target);
+	else if (!strcmp(argv[1], "handler-of-variable"))
+		race_handler(variable);
 	else if (!strcmp(argv[1], "file"))
 		cut_file();
 	else
-		hide(!strcmp(argv[1], "constant") ? constant : mapped);
+		hide(!strcmp(argv[1], "constant") ? constant : target);
 	return 0;
 }

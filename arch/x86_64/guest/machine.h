@@ -21,8 +21,7 @@ void machine_start(void);
 bool machine_commits_safely(void);
 /* Writes whole cells as a trampoline would, with no system call. May decline. */
 bool machine_try_send(const void *cells, size_t size);
-/* Copies a size above 0, but no further than a byte that equals `last`. Gives how many it copied.
- */
+/* Copies a size above 0, but stops after a byte that equals `last`. Gives how many it copied. */
 size_t machine_copy(void *to, uintptr_t from, size_t size, int last);
 /* If the signal context is of a read in machine_copy(), makes that give 0, and says so. */
 bool machine_abandon_copy(void *context);
