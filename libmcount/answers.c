@@ -5,7 +5,7 @@
 
 #define KNOWN_SITE_BITS 16
 #define PROBE_LIMIT 32
-#define RETIRED_SITE 1
+#define RETIRED_SITE 1 /* its place is free, but does not end a search as 0 does */
 #define KEPT_TARGET_LIMIT 0x40000
 
 /* A site that finds no place here asks each time. */
@@ -42,10 +42,16 @@ static struct answer ask(uintptr_t site, struct capture_target *targets)
 	return answer;
 }
 
-static bool keep_targets(struct answer *answer)
+/* `retired` had the place before. A library that is loaded again has the same targets. */
+static bool keep_targets(struct answer *answer, const struct answer *retired)
 {
 	size_t count = answer->request.target_count, first = kept_target_count;
 
+	if (count <= retired->request.target_count &&
+	    !memcmp(answer->targets, retired->targets, count * sizeof(*kept_targets))) {
+		answer->targets = retired->targets;
+		return true;
+	}
 	do {
 		if (first + count > KEPT_TARGET_LIMIT)
 			return false;
@@ -82,19 +88,20 @@ struct answer answer_learn(uintptr_t site, struct capture_target *targets)
 		return *answered;
 	for (uint32_t i = 0; i < PROBE_LIMIT && !place; i++) {
 		struct known_site *known = place_for(site, i);
+		uintptr_t holder = known->site;
 
-		if (!known->site &&
-		    atomic_compare_exchange_strong(&known->site, &(uintptr_t){ 0 }, site))
+		if (holder <= RETIRED_SITE &&
+		    atomic_compare_exchange_strong(&known->site, &holder, site))
 			place = known;
 	}
 	has_known_sites = true;
 	struct answer answer = ask(site, targets);
 
-	if (place && keep_targets(&answer)) {
+	if (place && keep_targets(&answer, &place->answer)) {
 		place->answer = answer;
 		place->is_ready = true;
 	} else if (place) {
-		place->site = 0;
+		place->site = RETIRED_SITE;
 	}
 	return answer;
 }
@@ -102,7 +109,9 @@ struct answer answer_learn(uintptr_t site, struct capture_target *targets)
 void answers_retire(uintptr_t start, size_t size)
 {
 	for (size_t i = 0; has_known_sites && i < COUNT_OF(known_sites); i++) {
-		if (known_sites[i].site - start < size)
+		if (known_sites[i].site - start < size) {
+			known_sites[i].is_ready = false;
 			known_sites[i].site = RETIRED_SITE;
+		}
 	}
 }

@@ -180,6 +180,17 @@ def test_results_from_fifty_thousand_call_sites():
     assert recorded("^f[0-9]", "-a") == "".join(f"f{i}() = {i};\n" * 200 for i in range(250))
 
 
+def test_library_that_is_loaded_many_times_waits_only_at_its_first_call():
+    pointers = range(250)  # so that the loads together have more than a process keeps
+    parameters, nulls = ", ".join(f"void *p{i}" for i in pointers), ", ".join("0" for _ in pointers)
+    build_text(f"void take({parameters}) {{}} void call(void) {{ take({nulls}); }}", "-pg", "-shared", "-fPIC",
+               "-Wl,-Bsymbolic", name="library.c", output="library.so")
+    build("reloading.c", "-pg")
+    tracer("record", "--no-libcall", "-A", "take", "./prog", 1100, 1)
+    assert replay().count(f"take({nulls});") == 1100 + 1 + 1
+    assert tracer("record", "--no-libcall", "-A", "take", "./prog", 0, 0, status=None).returncode != 0
+
+
 def test_condition_on_an_argument():
     build("values.c", "-O0", "-pg")
     assert recorded("outer@if:arg1==2") == "outer(2) {\n  inner();\n} /* outer */\n"
