@@ -10,6 +10,8 @@ from support import build, refusal, run, tracer
 PAIR = struct.pack("<ii", 1, 2)
 MIXED = struct.pack("<dq", 1.5, 7)
 POINT = struct.pack("<3f", 1, 2, 3)
+REALS = struct.pack("<2fd", 1, 2, 3)
+REALS_FIRST = struct.pack("<2dq", 1, 2, 3)
 BLOCK = struct.pack("<5q", 1, 2, 3, 4, 5)
 HUGE = struct.pack("<250i", 1, 2, *[0] * 247, 3)
 NESTED = [struct.pack("<250i", *[0] * 248, *last) for last in ((0, 1), (2, 1))]
@@ -27,8 +29,10 @@ def structs(text):
 def check_bytes():
     arguments, results = structs(tracer("dump").stdout)
     first_kilobyte = struct.pack("<256i", 1, *[0] * 254, 2)
-    assert arguments == [PAIR, MIXED, POINT, BLOCK, b"ab\0", MIXED, POINT, HUGE, first_kilobyte + CUT]
-    assert results == [POINT, b"ab\0", MIXED, BLOCK, *NESTED]
+    assert arguments == [PAIR, MIXED, POINT, BLOCK, b"ab\0", MIXED, POINT, HUGE, first_kilobyte + CUT,
+                         REALS, REALS_FIRST]
+    assert results == [POINT, b"ab\0", MIXED, BLOCK, *NESTED, REALS]
+    assert "unequal(reals{...}, reals_first{...}, 4.000000) = reals{...};" in tracer("replay").stdout
     assert 'behind(1, 2, 3, 4, 5, 6, vast{...}, 7, "text");' in tracer("replay").stdout
 
 

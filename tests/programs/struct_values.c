@@ -9,6 +9,14 @@ struct mixed {
 struct point {
 	float x, y, z;
 };
+struct reals {
+	float narrow[2];
+	double wide;
+};
+struct reals_first {
+	double x, y;
+	long long count;
+};
 struct block {
 	long long items[5];
 };
@@ -62,6 +70,12 @@ void behind(int a, int b, int c, int d, int e, int f, struct vast vast, int g, c
 	sink = a + b + c + d + e + f + vast.items[0] + g + *text;
 }
 
+struct reals unequal(struct reals reals, struct reals_first reals_first, double after)
+{
+	sink = reals_first.count + (long long)after;
+	return reals;
+}
+
 int main(void)
 {
 	struct mixed mixed = { 1.5, 7 };
@@ -73,5 +87,6 @@ int main(void)
 	large((struct huge){ { 1, 2, [249] = 3 } });
 	nested(1);
 	behind(1, 2, 3, 4, 5, 6, (struct vast){ { 1, [255] = 2, 3 } }, 7, "text");
+	unequal((struct reals){ { 1, 2 }, 3 }, (struct reals_first){ 1, 2, 3 }, 4);
 	return 0;
 }

@@ -214,9 +214,7 @@ static struct type_summary summarise(Dwarf_Die *entry, uint32_t word_size)
 	examine(&state, &type, 0, 0);
 	if (summary.class == TYPE_ENUMERATION)
 		read_enumerators(&type, &summary.enumerators);
-	if (state.is_mixed)
-		summary.float_size = 0;
-	if (summary.float_size)
+	if (summary.float_size && !state.is_mixed)
 		summary.float_count = summary.size / summary.float_size;
 	return summary;
 }

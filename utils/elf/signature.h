@@ -34,8 +34,8 @@ struct type_summary {
 	bool is_vector;
 	bool is_signed;
 	/* Of the scalars inside it, or of itself. */
-	uint32_t float_count;
-	uint32_t float_size; /* 0 unless all are floats of one size */
+	uint32_t float_count; /* 0 unless all are floats of one size */
+	uint32_t float_size; /* of any one float */
 	uint8_t integer_eighths; /* which of the first 8-byte parts hold something else */
 	bool has_long_double;
 };
