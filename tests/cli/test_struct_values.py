@@ -2,6 +2,7 @@
 
 import re
 import struct
+from pathlib import Path
 
 import pytest
 from ports import PORTS
@@ -66,6 +67,28 @@ def test_results_in_memory_after_calls_that_never_returned(port, tmp_path):
         int main(void) { if (!setjmp(landing)) dive(3000, 1); dive(2000, 0); }""")
     port.record("--no-libcall", "-R", "dive", port.build(source, "-pg"))
     assert structs(tracer("dump").stdout)[1] == [struct.pack("<5q", n, max(n - 1, 0), 0, 0, 0) for n in range(2001)]
+
+
+def test_rust_passes_large_values_by_address_and_may_split_small_ones():
+    Path("prog.rs").write_text("""
+        #![allow(unused)]
+        #[repr(C)] #[derive(Clone, Copy)] pub struct Block([i64; 5]);
+        fn take_block(block: Block, after: i32) {}
+        fn take_option(option: Option<i64>, after: i32) {}
+        fn take_slice(text: &str, after: i32) {}
+        fn take_small(before: i32, option: Option<i32>, after: i32) {}
+        #[no_mangle] pub extern "C" fn take_as_in_c(block: Block, after: i32) {}
+        fn main() {
+            let block = Block([1, 2, 3, 4, 5]);
+            take_block(block, 7); take_option(Some(2), 7); take_slice("text", 7); take_small(7, Some(2), 8);
+            take_as_in_c(block, 7);
+        }""")
+    run("rustc", "-g", "prog.rs")
+    tracer("record", "--no-libcall", "-A", "take_.*", "./prog")
+    assert re.findall(r"take_\w+(.*);", tracer("replay").stdout) == [
+        "(Block{...}, 7)", "(Option{...}, 7)", "(&str{...}, 7)", "(7, Option{...})", "(Block{...}, 7)"]
+    arguments = structs(tracer("dump").stdout)[0]
+    assert arguments[:2] == [BLOCK, struct.pack("<2q", 1, 2)] and arguments[-1] == BLOCK
 
 
 def test_rows_are_laid_out_as_by_uftrace():

@@ -119,6 +119,9 @@ static void examine_class(struct examination *state, Dwarf_Die *class, uint32_t 
 
 		if (tag == DW_TAG_subprogram && !convention)
 			*goes_by_reference |= prevents_copying(child, class);
+		else if ((tag == DW_TAG_variant_part || tag == DW_TAG_variant) &&
+			 depth < NESTING_LIMIT)
+			examine_class(state, child, offset, depth + 1);
 		else if ((tag == DW_TAG_member || tag == DW_TAG_inheritance) &&
 			 !dwarf_hasattr(child, DW_AT_declaration) && type_of(child, &type, NULL))
 			examine(state, &type,
@@ -219,6 +222,36 @@ static struct type_summary summarise(Dwarf_Die *entry, uint32_t word_size)
 	return summary;
 }
 
+/* A function that is exported to C has no mangled name. */
+static bool has_rust_convention(Dwarf_Die *function)
+{
+	Dwarf_Die unit;
+
+	return dwarf_diecu(function, &unit, NULL, NULL) && dwarf_srclang(&unit) == DW_LANG_Rust &&
+	       dwarf_hasattr_integrate(function, DW_AT_linkage_name);
+}
+
+/*
+ * rustc passes what is over two words by its address. Small fields may share a register or not,
+ * which DWARF does not tell, so the parameters after them cannot be found.
+ */
+static void follow_rust_convention(struct signature *signature, uint32_t word_size)
+{
+	for (size_t i = 0; i < signature->parameters.count; i++) {
+		struct type_summary *type = &signature->parameters.items[i];
+
+		if (type->class != TYPE_AGGREGATE)
+			continue;
+		type->goes_by_reference = type->size > 2 * word_size;
+		if (type->goes_by_reference || type->alignment >= MIN(type->size, word_size))
+			continue;
+		while (signature->parameters.count > i + 1) {
+			VEC_FREE(&VEC_LAST(&signature->parameters).enumerators);
+			signature->parameters.count--;
+		}
+	}
+}
+
 bool signature_read(Dwarf_Die *function, uint32_t word_size, struct signature *out)
 {
 	if (number_of(function, DW_AT_calling_convention) == DW_CC_nocall)
@@ -232,6 +265,8 @@ bool signature_read(Dwarf_Die *function, uint32_t word_size, struct signature *o
 		FOR_EACH_CHILD (packed, child)
 			VEC_PUSH(&out->parameters, summarise(packed, word_size));
 	}
+	if (has_rust_convention(function))
+		follow_rust_convention(out, word_size);
 	return true;
 }
 
