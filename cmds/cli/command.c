@@ -48,8 +48,10 @@ static group_vec groups_of(const struct command *chosen)
 			add_groups(&groups, (*command)->groups);
 	}
 	add_groups(&groups, general_groups);
-	if (chosen && uftrace_idle_options(chosen->name))
-		VEC_PUSH(&groups, { .options = uftrace_idle_options(chosen->name) });
+	const struct option_spec *idle = uftrace_idle_options(chosen ? chosen->name : "live");
+
+	if (idle)
+		VEC_PUSH(&groups, { .options = idle });
 	VEC_PUSH(&groups, { 0 });
 	return groups;
 }

@@ -78,6 +78,7 @@ struct getopt_tables {
 	VEC(struct row) rows;
 	VEC(struct option) names;
 	VEC(char) letters;
+	bool follows_uftrace; /* only its commands take each other's options without effect */
 };
 
 static void getopt_tables_free(struct getopt_tables *tables)
@@ -92,6 +93,7 @@ static void add_row(struct getopt_tables *tables, const struct option_spec *spec
 	int code = FIRST_ROW_CODE + (int)tables->rows.count;
 
 	VEC_PUSH(&tables->rows, { spec, offset + spec->offset });
+	tables->follows_uftrace |= spec->parse == option_without_effect;
 	if (!strcmp(spec->name, OPTION_FOR_OPERANDS))
 		return;
 	if (spec->letter) {
@@ -124,11 +126,11 @@ static int next_option(const struct getopt_tables *tables, int argc, char **argv
 {
 	int code = getopt_long(argc, argv, tables->letters.items, tables->names.items, NULL);
 
-	if (code != '?' || optopt)
+	if (code != '?' || optopt || !tables->follows_uftrace)
 		return code;
 	const char *word = argv[optind - 1] + 2, *value = strchrnul(word, '=');
 	AUTO_FREE char *typed = copy_prefix(word, value - word);
-	const char *name = uftrace_expand_option(typed);
+	AUTO_FREE char *name = uftrace_expand_option(typed);
 
 	if (!name)
 		return code;

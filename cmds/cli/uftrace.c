@@ -62,15 +62,22 @@ const struct option_spec uftrace_option_rows[] = {
 
 static const char commands_of_uftrace[] = " record replay report live graph dump info tui ";
 
-/* Those that only some of these commands use. Their tables have the letters and operands. */
+/* The long options of uftrace 0.13, which decide what an abbreviation means. */
 static const char options_of_uftrace[] =
-	" argument auto-args avg-self avg-total caller-filter chrome clock column-offset "
-	"column-view depth diff diff-policy disable estimate-return filter flame-graph flat force "
-	"format graphviz hide keep-pid libname loc-filter match max-stack mermaid nest-libcall "
-	"no-args no-callsite no-comment no-libcall no-merge no-randomize-addr notrace "
-	"output-fields patch record report retval sample-time signal size-filter sort sort-column "
-	"srcline symbols system task task-newline tid time time-filter time-range trace trigger "
-	"unpatch ";
+	" Event agent argument auto-args avg-self avg-total buffer caller-filter chrome clock "
+	"color column-offset column-view data debug debug-domain demangle depth diff diff-policy "
+	"disable estimate-return event-full filter flame-graph flat force format graphviz help "
+	"hide host keep-pid kernel kernel-buffer kernel-depth kernel-full kernel-only "
+	"kernel-skip-out libmcount-path libmcount-single libname library-path list-event "
+	"loc-filter logfile match max-stack mermaid nest-libcall no-args no-comment no-event "
+	"no-libcall no-merge no-pager no-pltbind no-randomize-addr no-sched no-sched-preempt nop "
+	"notrace num-thread opt-file output-fields patch pid port record report retval rt-prio "
+	"run-cmd sample-time script signal size-filter sort sort-column srcline symbols task "
+	"task-newline tid time time-filter time-range unpatch usage verbose version watch "
+	"with-syms ";
+
+/* Those of later versions, and an alias that is to leave --loc clear. */
+static const char further_options[] = " loc-filter-warning no-callsite system trace trigger ";
 
 static bool is_listed(const char *list, const char *name)
 {
@@ -85,7 +92,8 @@ static void add_idle_rows(const struct option_group *group)
 {
 	for (; group->options; group++)
 		for (const struct option_spec *row = group->options; row->name; row++)
-			if (is_listed(options_of_uftrace, row->name))
+			if (is_listed(options_of_uftrace, row->name) ||
+ is_listed(further_options, row->name))
 				VEC_PUSH(&idle_rows, { row->name, row->letter, row->operand,
 						       option_without_effect, 0, NULL });
 }
@@ -101,21 +109,14 @@ const struct option_spec *uftrace_idle_options(const char *name)
 	return is_listed(commands_of_uftrace, name) ? idle_rows.items : NULL;
 }
 
-const char *uftrace_expand_option(const char *typed)
+char *uftrace_expand_option(const char *typed)
 {
-	/* The shortest that uftrace takes, where one of tracer's own options starts alike. */
-	static const char *const shortest[][2] = {
-		{ "ca", "caller-filter" }, { "kee", "keep-pid" },     { "max", "max-stack" },
-		{ "no-c", "no-comment" },  { "ou", "output-fields" }, { "sy", "symbols" },
-		{ "un", "unpatch" }
-	};
+	AUTO_FREE char *start = format_string(" %s", typed);
+	const char *found = strstr(options_of_uftrace, start);
 
-	for (size_t i = 0; i < COUNT_OF(shortest); i++) {
-		if (text_starts_with(typed, shortest[i][0]) &&
-		    text_starts_with(shortest[i][1], typed))
-			return shortest[i][1];
-	}
-	return NULL;
+	if (!found || strchr(typed, ' ') || strstr(found + 1, start))
+		return NULL;
+	return copy_prefix(found + 1, strcspn(found + 1, " "));
 }
 
 struct error *uftrace_refuse_command(const char *word)

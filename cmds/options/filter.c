@@ -79,6 +79,7 @@ const struct option_spec filter_option_rows[] = {
 	  "hide functions smaller than SIZE bytes" },
 	{ "loc-filter", 'L', "PATH[@hide]", add_location, 0,
 	  "keep, or hide, the functions of a source file or directory" },
+	{ "loc-filter-warning", 0, "PATH[@hide]", add_location, 0, NULL },
 	{ "trigger", 'T', "FUNC@ACTION,...", add_trigger, 0,
 	  "act at FUNC: depth=N, time=T, trace_on, trace_off, finish, backtrace..." },
 	{ "trace", 0, TRACE_CHOICES, parse_trace, AT(starts_off),

@@ -32,23 +32,47 @@ def test_general_options_go_before_or_after_any_command(command):
         assert tracer(*words, "--help").stdout.startswith(f"Usage: tracer {command} ")
 
 
-def test_abbreviations_that_are_clear_to_uftrace():
-    usage = run("uftrace", "--help", "--no-pager").stdout
-    options = dict(re.findall(r"^  (?:-\w,? +|    )--([\w-]+)(=?)", usage, re.M))
-    options |= {"clock": "=", "loc-filter": "=", "loc-filter-warning": "", "library-path": "="}
+@pytest.fixture(scope="module")
+def abbreviations():
+    """Each word that uftrace takes for an option: (word, the option, whether it has a value)."""
+    def complaint(word):
+        return run("uftrace", "info", word, status=None).stderr
+
+    # An empty name is a prefix of all, so getopt lists them, but for an alias.
+    names = [*re.findall(r"'--([\w-]+)'", complaint("--=")), "library-path"]
+    assert len(names) > 90
+    found = []
+    for name in names:
+        has_value = "requires an argument" in complaint(f"--{name}")
+        for prefix in (name[:length] for length in range(1, len(name) + 1)):
+            if prefix == name or sum(other.startswith(prefix) for other in names) == 1:
+                found.append((prefix, name, has_value))
+    assert {("ou", "output-fields", True), ("sy", "symbols", False), ("b", "buffer", True)} < set(found)
+    return found
+
+
+@pytest.mark.parametrize("command", COMMANDS)
+def test_abbreviations_mean_what_they_mean_to_uftrace(abbreviations, command):
+    own = set(re.findall(r"--([\w-]+)", tracer(command, "--help").stdout)) & {"keep", "output"}
+    for prefix, name, has_value in abbreviations:
+        # The complaint about a missing or a surplus value names the option in full.
+        message = refusal(command, f"--{prefix}" if has_value else f"--{prefix}=1")
+        assert f" --{prefix if prefix in own else name} " in message.replace(f"option --{prefix} needs", "")
+
+
+def test_abbreviations_may_precede_the_command(abbreviations):
     values = {"color": "no", "clock": "mono", "demangle": "no", "diff-policy": "abs", "format": "normal",
               "match": "glob", "opt-file": "/dev/null", "signal": "SIGUSR1@finish", "sort": "self",
               "time-range": "1ms~", "with-syms": "."}
-    words = []
-    for name in sorted(options.keys() - REFUSED - {"loc-filter-warning", "version"}):
-        prefixes = (name[:length] for length in range(1, len(name)))
-        clear = [prefix for prefix in prefixes if sum(other.startswith(prefix) for other in options) == 1]
-        # --tr is unclear to 0.19 too, and the others are whole options here.
-        words += [f"--{prefix}{options[name] and '=' + values.get(name, '1')}" for prefix in clear
-                  if prefix not in ("tr", "keep", "output")]
-    assert {"--ou=1", "--sy", "--no-c", "--max=1"} < set(words)
+    words = [word for prefix, name, has_value in abbreviations
+             if name not in REFUSED | {"version"} and prefix != "keep"
+             for word in [f"--{prefix}", values.get(name, "1")][: 1 + has_value]]
     for command in COMMANDS:
-        assert tracer(command, *words, "--help").stdout.startswith("Usage")
+        assert tracer(*words, command).stdout.startswith(f"Usage: tracer {command} ")
+
+
+def test_uftrace_settles_no_abbreviation_of_a_command_that_it_lacks():
+    assert "ambiguous" in refusal("order", "--b", "prog")
 
 
 def test_commands_that_only_uftrace_has():
