@@ -40,7 +40,6 @@ const struct option_spec replay_option_rows[] = {
 	  "leave a line empty where the thread changes" },
 	{ "event-full", 0, NULL, option_set, AT(event_full), "show events outside any call too" },
 	{ "flat", 0, NULL, option_set, AT(flat), "print numbered records, with no nesting" },
-	TEXT_FORMAT_ROW,
 	{ 0 },
 };
 
@@ -87,6 +86,7 @@ static const struct option_spec destination_rows[] = {
 	{ "follow", 0, NULL, option_set, AT(follow),
 	  "keep printing while the program is being recorded" },
 	OUTPUT_ROW(AT(output)),
+	TEXT_FORMAT_ROW,
 	{ 0 },
 };
 

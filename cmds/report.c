@@ -10,14 +10,14 @@
 static struct error *choose_total(void *field, const char *value)
 {
 	(void)value;
-	*(enum report_average *)field = AVERAGE_TOTAL;
+	*(enum report_average *)field |= AVERAGE_TOTAL;
 	return NULL;
 }
 
 static struct error *choose_self(void *field, const char *value)
 {
 	(void)value;
-	*(enum report_average *)field = AVERAGE_SELF;
+	*(enum report_average *)field |= AVERAGE_SELF;
 	return NULL;
 }
 
@@ -96,6 +96,10 @@ struct error *report_check_options(const struct report_options *options)
 	if (options->by_task + options->advise + !!options->diff + !!options->slowest > 1)
 		return error_new(
 			"--task, --diff, --slowest and --advise are different reports; choose one");
+	if (options->average == AVERAGE_BOTH)
+		return error_new(
+			"--avg-total and --avg-self do not go together; choose one, or use "
+			"-f total-avg,self-avg");
 	if ((options->advise || options->slowest) &&
 	    (options->fields || options->sort || options->average))
 		return error_new(

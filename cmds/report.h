@@ -3,7 +3,7 @@
 
 #include "cmds/options/reading.h"
 
-enum report_average { AVERAGE_NONE, AVERAGE_TOTAL, AVERAGE_SELF };
+enum report_average { AVERAGE_NONE, AVERAGE_TOTAL, AVERAGE_SELF, AVERAGE_BOTH };
 
 /* --diff-policy and --sort-column. */
 struct diff_policy {

@@ -4,6 +4,7 @@ import csv
 import re
 import shlex
 
+import pytest
 from support import build_text, call_counts, refusal, run, tracer
 
 
@@ -119,3 +120,18 @@ def test_bad_options():
     assert "func" in refusal("report", "-s", "bad")
     assert "choose one" in refusal("report", "--task", "--advise")
     assert "compact" in refusal("report", "--diff-policy", "bad")
+
+
+@pytest.mark.parametrize("options", [["--avg-total", "--avg-self"], ["--avg-self", "--avg-total"]])
+def test_the_two_averages_do_not_go_together(scripted, options):
+    run("uftrace", "record", "--no-event", scripted)
+    assert "should not be used together" in run("uftrace", "report", *options, status=None).stdout
+    assert "do not go together" in refusal("report", "-d", "uftrace.data", *options)
+    assert "Self avg" in tracer("report", "--avg-self", "--avg-self").stdout
+
+
+def test_live_mode_reports_in_csv(scripted):
+    shown = tracer("live", "--record", "--report", "--format", "csv", scripted, "a.a.").stdout
+    report, replay = tracer("report", "--format", "csv").stdout, tracer("replay").stdout
+    assert shown == f"#\n# tracer report\n#\n{report}\n#\n# tracer replay\n#\n{replay}"
+    assert ",2,ant\n" in report
