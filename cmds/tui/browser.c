@@ -16,7 +16,8 @@ struct browser {
 	struct call_summary *summary;
 	struct browser_options *options;
 	struct view *current;
-	struct view *graph, *function, *report, *info, *sessions; /* NULL until needed */
+	struct view **graphs; /* by session, so that each keeps its folds; NULL until needed */
+	struct view *function, *report, *info, *sessions; /* likewise */
 	size_t session;
 	char *search; /* NULL if there is none */
 	char *message; /* shown until the next key */
@@ -45,12 +46,17 @@ static void replace_view(struct browser *self, struct view **slot, struct view *
 
 static void show_session(struct browser *self, size_t session)
 {
-	if (!self->graph || session != self->session)
-		replace_view(self, &self->graph,
-			     tree_view_new(self->summary, session_root(self, session),
-					   &self->options->graph_fields));
+	if (!self->graphs[session])
+		self->graphs[session] = tree_view_new(self->summary, session_root(self, session),
+						      &self->options->graph_fields);
 	self->session = session;
-	self->current = self->graph;
+	self->current = self->graphs[session];
+}
+
+static void enter_session(struct browser *self, size_t session)
+{
+	show_session(self, session);
+	view_move(self->current, 0);
 }
 
 static void show_sessions(struct browser *self)
@@ -205,6 +211,12 @@ static bool find_match(struct browser *self, bool backwards)
 	return true;
 }
 
+static void forget_count(struct view *view)
+{
+	if (view)
+		view->is_counted = false;
+}
+
 /* Goes to the next match. If there is none, it looks behind the cursor and then inside folds. */
 static void start_search(struct browser *self, const struct scene *scene)
 {
@@ -214,10 +226,10 @@ static void start_search(struct browser *self, const struct scene *scene)
 	self->search = text;
 	if (!text)
 		return;
-	struct view *searched[] = { self->graph, self->function, self->report };
-	for (size_t at = 0; at < COUNT_OF(searched); at++)
-		if (searched[at])
-			searched[at]->is_counted = false;
+	forget_count(self->function);
+	forget_count(self->report);
+	for (size_t session = 0; session < self->summary->roots.count; session++)
+		forget_count(self->graphs[session]);
 	if (view->kind->uncover && !view_count_matches(view, text))
 		view->kind->uncover(view, text);
 	if (!find_match(self, false))
@@ -245,7 +257,7 @@ static void press(struct browser *self, const struct scene *scene, int key)
 	if (key == '\n' && view == self->sessions && view->cursor >= session_count)
 		key = (unsigned char)menu[view->cursor - session_count][1];
 	if (key == '\n' && view == self->sessions)
-		show_session(self, view->cursor);
+		enter_session(self, view->cursor);
 	else if ((key == 'g' || (key == '\n' && view == self->report)) && current_label(self))
 		show_function(self);
 	else if (key == 'G')
@@ -283,6 +295,7 @@ struct error *browse(struct call_summary *summary, struct browser_options *optio
 	AUTO(view_free) struct view *info_view = text_view_new("info", "tracer info", info);
 	TRY(screen_open());
 	struct browser self = { .summary = summary, .options = options, .info = info_view };
+	self.graphs = NEW_ARRAY(struct view *, summary->roots.count);
 	if (options->starts_in_report)
 		show_report(&self, NO_INDEX);
 	else if (summary->roots.count > 1)
@@ -300,9 +313,12 @@ struct error *browse(struct call_summary *summary, struct browser_options *optio
 	}
 	screen_close();
 
-	struct view **views[] = { &self.graph, &self.function, &self.report, &self.sessions };
+	struct view **views[] = { &self.function, &self.report, &self.sessions };
 	for (size_t at = 0; at < COUNT_OF(views); at++)
 		replace_view(&self, views[at], NULL);
+	for (size_t session = 0; session < summary->roots.count; session++)
+		replace_view(&self, &self.graphs[session], NULL);
+	free(self.graphs);
 	free(self.search);
 	return NULL;
 }

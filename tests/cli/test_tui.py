@@ -80,6 +80,12 @@ def test_session_list_is_uftraces():
     follow([], [("j Enter", "FUNCTION"), ("S", "Key "), ("j", "session(s)"), ("j j Enter", "Help:")])
 
 
+def test_a_session_is_entered_at_the_top_with_its_folds():
+    run("uftrace", "record", "--no-event", "--srcline", build("call_paths.c", "-pg"), "spawn")
+    follow([], [("v j Enter j j j j Enter", "├▶(1) top"), ("S", "Key "), ("Enter", "curr: 0 "), ("j j", "curr: 3 "),
+                ("S k Enter S", "Key "), ("j Enter", "├▶(1) top")])
+
+
 def test_graph_folds_and_moves():
     record_paths()
     with terminal(TRACER, "tui") as session:
