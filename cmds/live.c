@@ -33,7 +33,7 @@ static void keep_what_shows(const struct filter_options *recorded, struct filter
 {
 	*shown = (struct filter_options){ .arguments = recorded->arguments,
 					  .style = recorded->style,
-					  .colors_only = true };
+					  .ignored_actions = ~(uint32_t)ACTION_COLOR };
 }
 
 static struct error *show(struct live_options *options)

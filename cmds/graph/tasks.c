@@ -50,7 +50,7 @@ static void add_off_cpu_time(struct event_sink *sink, const struct event_batch *
 	for (size_t at = 0; at < batch->count; at++) {
 		struct event event = batch->events[at];
 		if (event.kind != EVENT_NOTE &&
-		    trace_is_schedule(self->selection->trace, arcs[event.arc].function))
+		    selection_counts_wait(self->selection, arcs[event.arc].function))
 			self->current->off_cpu_ns += event_opens(event) ? -event.time : event.time;
 	}
 }
@@ -166,7 +166,10 @@ void print_task_graph(struct selection *selection, uint64_t fields, bool in_colo
 				    .tree = tree };
 	for (uint32_t task = 0; task < selection->catalog->tasks.count; task++)
 		add_thread(&graph, task);
-	selection_walk(selection, WALK_BY_TASK, &graph.visitor);
+	/* A lifetime is whole whatever calls are selected, so the waits in it must be too. */
+	struct walk_options unfiltered = { .limits = { .tids = selection->limits.tids,
+						       .tid_count = selection->limits.tid_count } };
+	trace_walk(selection->trace, &unfiltered, &graph.visitor);
 	call_tree_finish(tree);
 	print_heading(fields, out);
 	print_threads(&graph, fields, in_color, out);

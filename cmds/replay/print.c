@@ -403,12 +403,10 @@ struct line_printer *line_printer_new(const struct replay_options *options,
 
 void line_printer_free(struct line_printer *self)
 {
-	/* Where -t, -r or --tid leaves it no record to filter, uftrace's header has no columns. */
-	const struct filter_rules *rules = self->selection->rules;
-	bool has_filters = rules->all_flags || rules->locations.count || rules->options.min_size ||
-			   rules->options.starts_off;
+	/* Where it is left no record to filter, uftrace's header has no columns. */
 	if (self->columns.chosen && !self->column_of_tid.count && !self->options->flat)
-		print_header(self, has_filters);
+		print_header(self,
+			     self->options->follow || selection_leaves_events(self->selection));
 	printer_free(&self->out);
 	VEC_FOR_EACH (text, &self->functions) {
 		free((void *)text->name.text);

@@ -53,12 +53,7 @@ def random_options(rng, timed):
 
 def uftrace(*arguments):
     """Its report has a row <0> for some filtered calls."""
-    return with_header(re.sub(r".*<0>\n", "", run("uftrace", *arguments, "--no-pager").stdout))
-
-
-def with_header(text):
-    """Whether a replay of no calls has one depends on which filter dropped the last."""
-    return text if text.strip() else HEADER
+    return re.sub(r".*<0>\n", "", run("uftrace", *arguments, "--no-pager").stdout)
 
 
 def masked(replay):
@@ -73,7 +68,7 @@ def test_one_trace_reads_the_same_to_the_nanosecond(scripted, seed):
         options = ["-d", "uftrace.data", *random_options(rng, timed=True)]
         # Its totals are wrong where a filter hides the outer call of a recursion.
         for command in (["replay"], ["report", "-f", "self,call", "-s", "func"]):
-            assert with_header(tracer(*command, *options).stdout) == uftrace(*command, *options), options
+            assert tracer(*command, *options).stdout == uftrace(*command, *options), options
 
 
 @pytest.mark.parametrize("seed", range(100, 104))
@@ -87,4 +82,17 @@ def test_filters_mean_at_record_time_what_they_mean_to_uftrace_replay(scripted, 
         wanted = masked(uftrace("replay", *options))
         assert masked(tracer("replay", "-d", "whole", *options).stdout) == wanted, options
         tracer("record", "--no-event", *options, scripted, script)
-        assert masked(with_header(tracer("replay").stdout)) == wanted, options
+        # A trace with no calls has nothing for a filter to hide, which is what earns a lone header.
+        assert masked(tracer("replay").stdout) == ("\n" if wanted == HEADER else wanted), options
+
+
+@pytest.mark.parametrize("events", [[], ["--no-event"]])
+def test_a_replay_of_no_calls_has_uftraces_header(scripted, events):
+    run("uftrace", "record", *events, scripted, "ab.c..d.pz")
+    shown = set()
+    for dropping in ("", "-t 100s", "-C dog", "-C dog -t 100s", "-T .*@time=100s", "-Z 70000", "-r 100s~", "--tid 1"):
+        for hiding in ("-N main --no-libcall", "-F bee -N ant", "-H .*", "--disable"):
+            options = ["-d", "uftrace.data", "--no-event", *dropping.split(), *hiding.split()]
+            shown.add(wanted := uftrace("replay", *options))
+            assert tracer("replay", *options).stdout == wanted, options
+    assert shown == {HEADER, "\n"}

@@ -174,6 +174,25 @@ def test_filters_leave_a_thread_s_lifetime_alone(options):
     assert whole[0] == filtered[0] and whole[1] != filtered[1]
 
 
+@pytest.mark.parametrize("options", ["-F leaf", "-N slow", "-D 1", "-C leaf", "-r ~5ms", "-t 1s"])
+def test_a_hidden_wait_is_not_a_thread_s_own_time(options):
+    record_with_events(build("call_paths.c", "-pg"))
+    whole, filtered = (both("graph", "--task", *words) for words in ([], options.split()))
+    assert filtered[0] == whole[0] == whole[1] != filtered[1]
+    ours, theirs = both("graph", "--task", "--no-sched")
+    assert ours == theirs != whole[0]
+
+
+def test_the_count_of_matches_is_of_those_that_can_be_reached():
+    run("uftrace", "record", "--no-event", build("call_paths.c", "-pg"))
+    for tool, count in ((TRACER, 5), ("uftrace", 6)):
+        with terminal(tool, "tui") as session:
+            session.wait("0%")
+            session.press(*"/ l e a f Enter u".split())
+            screen = session.wait("▶(1) mid", f"({count} match")
+            assert screen.count(") leaf") == 5
+
+
 def test_chrome_s_json_is_valid_with_no_calls():
     run("uftrace", "record", "--no-event", build_text("int main() {}", "-pg"))
     ours, theirs = both("dump", "--chrome", "-t", "100s")

@@ -237,7 +237,7 @@ static struct error *add_trigger(struct filter_rules *rules, char option,
 		return module ? unknown_action(module) :
 				error_new("the trigger has no action; write one like %s@depth=2",
 					  clause->name);
-	if (rules->options.colors_only && !(trigger->actions.flags &= ACTION_COLOR)) {
+	if (!(trigger->actions.flags &= ~rules->options.ignored_actions)) {
 		free_trigger(&VEC_POP(&rules->triggers));
 		return NULL;
 	}
@@ -266,7 +266,7 @@ static struct error *add_argument(struct filter_rules *rules,
 	VEC_FOR_EACH (clause, &clauses)
 		if (argument->option != 'L')
 			TRY(add_trigger(rules, argument->option, clause));
-		else if (!rules->options.colors_only)
+		else if (!(rules->options.ignored_actions & ACTION_HIDE))
 			TRY(add_location(rules, clause));
 	return NULL;
 }

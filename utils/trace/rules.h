@@ -20,6 +20,7 @@ struct filter_options {
 	/* `graph FUNC`: -D counts from this name, and all callers of its selected calls are kept.
 	 */
 	const char *focus;
+	uint32_t ignored_actions; /* of the arguments, as enum action_flag; -L is ACTION_HIDE */
 	uint32_t depth; /* -D; 0 for no limit */
 	uint32_t max_stack; /* like -D, but it counts every frame and nothing restarts it */
 	uint32_t min_size; /* -Z */
@@ -27,7 +28,6 @@ struct filter_options {
 	bool has_min_time; /* -t was given, even if as 0 */
 	bool starts_off; /* --disable, --trace=off */
 	bool has_outside_switches; /* filter_switch() will be called, as for --signal */
-	bool colors_only; /* the arguments were applied when recording, all but their color= */
 	bool no_libcall;
 	bool no_event;
 	bool no_sched;

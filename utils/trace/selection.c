@@ -79,18 +79,23 @@ static struct error *make_rules(struct selection *selection, struct filter_optio
 	return filter_rules_new(&options, &selection->rules);
 }
 
+bool selection_counts_wait(const struct selection *selection, uint32_t function)
+{
+	const struct filter_options *options = &selection->rules->options;
+	return trace_is_schedule(selection->trace, function) && !options->no_event &&
+	       !options->no_sched &&
+	       !(options->no_sched_preempt &&
+		 strstr(selection->catalog->functions.items[function].name, "pre-empted"));
+}
+
 /* As with -H, the time of a wait that is left out does not become its caller's own. */
-static void note_waits(struct selection *selection, const struct filter_options *options)
+static void note_waits(struct selection *selection)
 {
 	for (uint32_t i = 0; i < selection->catalog->functions.count; i++)
 		if (trace_is_schedule(selection->trace, i))
-			filter_note_wait(
-				selection->filter, i,
-				options->no_event || options->no_sched ||
-					selection->rules->locations.count ||
-					(options->no_sched_preempt &&
-					 strstr(selection->catalog->functions.items[i].name,
-						"pre-empted")));
+			filter_note_wait(selection->filter, i,
+					 !selection_counts_wait(selection, i) ||
+						 selection->rules->locations.count);
 }
 
 static void warn_unmatched(const struct selection *selection)
@@ -104,6 +109,7 @@ struct error *selection_open(const char *directory, const struct selection_optio
 {
 	AUTO(selection_close) struct selection *selection = NEW(struct selection);
 	const struct filter_options *filter = &options->filter;
+	selection->options = options;
 	selection->flags = flags;
 	TRY(flags & SELECT_FOLLOW ? trace_open_to_follow(directory, &selection->trace) :
 				    trace_open(directory, &selection->trace));
@@ -123,7 +129,7 @@ struct error *selection_open(const char *directory, const struct selection_optio
 	selection->filter = filter_new(selection->rules, selection->catalog);
 	if (flags & SELECT_PLACEHOLDERS)
 		filter_keep_placeholders(selection->filter);
-	note_waits(selection, filter);
+	note_waits(selection);
 	selection->limits.depth = filter_depth_needed(selection->filter);
 	selection->limits.tids = options->tids.items;
 	selection->limits.tid_count = options->tids.count;
@@ -249,6 +255,71 @@ void selection_walk_thread(struct selection *selection, int32_t tid, struct walk
 	limits.tids = &tid;
 	limits.tid_count = 1;
 	walk_within(selection, limits, WALK_BY_TASK, visitor);
+}
+
+struct event_finder {
+	struct walk_visitor visitor; /* stops at the first */
+	struct event_sink sink;
+	uint64_t from_ns;
+};
+
+/* What only stands for a call that is open at an end of the range does not count. */
+static void find_event(struct event_sink *sink, const struct event_batch *batch)
+{
+	struct event_finder *finder = CONTAINER_OF(sink, struct event_finder, sink);
+	for (size_t i = 0; i < batch->count; i++)
+		finder->visitor.stop |= batch->events[i].time >= finder->from_ns &&
+					batch->events[i].kind != EVENT_LEFT_OPEN;
+}
+
+static void finish_finding(struct event_sink *sink)
+{
+	(void)sink;
+}
+
+static struct event_sink *open_finder(struct walk_visitor *visitor, uint32_t task)
+{
+	(void)task;
+	return &CONTAINER_OF(visitor, struct event_finder, visitor)->sink;
+}
+
+/* No filter drops the records of a thread's birth, name and exit. */
+static bool has_thread_records(const struct selection *selection)
+{
+	AUTO_VEC scheduler_record_vec records = { 0 };
+	trace_scheduler_records(selection->trace, &records);
+	VEC_FOR_EACH (record, &records)
+		if (!note_is_switch(record->kind) &&
+		    walk_limits_have_thread(&selection->limits, record->tid) &&
+		    walk_limits_have_time(&selection->limits, record->time))
+			return true;
+	return false;
+}
+
+bool selection_leaves_events(const struct selection *selection)
+{
+	const struct filter_options *all = &selection->rules->options;
+	uint32_t keeping = ACTION_CALLER | ACTION_TIME | ACTION_SIZE | ACTION_TRACE;
+	struct filter_options options = { .arguments = selection->options->filter.arguments,
+					  .style = all->style,
+					  .ignored_actions = all->ignored_actions | ~keeping,
+					  .min_size = all->min_size,
+					  .min_time_ns = all->min_time_ns };
+	AUTO(filter_rules_free) struct filter_rules *rules = NULL;
+	log_and_free(filter_rules_new(&options, &rules));
+	if (!rules)
+		return false;
+	AUTO(filter_free) struct filter *filter = filter_new(rules, selection->catalog);
+	struct selection lenient = { .trace = selection->trace,
+				     .catalog = selection->catalog,
+				     .filter = filter,
+				     .limits = selection->limits };
+	struct event_finder finder = { { .open_task = open_finder },
+				       { find_event, finish_finding },
+				       selection->limits.from_ns };
+	lenient.limits.depth = 0;
+	selection_walk(&lenient, WALK_BY_TASK, &finder.visitor);
+	return finder.visitor.stop || has_thread_records(selection);
 }
 
 const char *selection_options_needing_events(const struct selection_options *options)

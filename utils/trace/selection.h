@@ -37,6 +37,7 @@ enum selection_flag {
 
 /* Read the members freely. */
 struct selection {
+	const struct selection_options *options;
 	struct trace *trace;
 	const struct catalog *catalog;
 	struct names *names; /* under the chosen --demangle */
@@ -59,11 +60,19 @@ struct error *selection_open(const char *directory, const struct selection_optio
 void selection_close(struct selection *selection);
 DEFINE_AUTO(selection_close, struct selection *)
 
+/* Whether the function stands for a wait of a kind that no --no-sched or the like leaves out. */
+bool selection_counts_wait(const struct selection *selection, uint32_t function);
+
 /* May be called any number of times. */
 void selection_walk(struct selection *selection, enum walk_order order,
 		    struct walk_visitor *visitor);
 /* The same by task, for one thread through all its images. Nothing if it is not selected. */
 void selection_walk_thread(struct selection *selection, int32_t tid, struct walk_visitor *visitor);
+/*
+ * Whether -t, -C, -Z, -r and --tid leave any event, even if the other options then hide it. It may
+ * walk the trace, so not from within a walk.
+ */
+bool selection_leaves_events(const struct selection *selection);
 
 /*
  * The first option given that needs events, such as "-F", or NULL. The others (-H, -L, -Z and
