@@ -97,9 +97,11 @@ void view_centre(struct view *view, size_t rows)
 {
 	size_t half = rows / 2 + 1;
 	if (view->cursor >= view->top + half) {
-		size_t lowest = view->row_count - MIN(rows, view->row_count);
-		lowest -= view->top + 1 < lowest && is_filler(view, lowest);
-		view_scroll(view, (ptrdiff_t)MAX(MIN(view->cursor + 1 - half, lowest), view->top));
+		/* As in uftrace, a function leaves at the top for each that is left below. */
+		for (size_t below = bottom_row(view, view->top, rows) + 1;
+		     below < view->row_count && view->cursor >= view->top + half; below++)
+			if (!is_filler(view, below))
+				view_scroll(view, (ptrdiff_t)view->top + 1);
 	} else {
 		view->top = view->cursor - MIN(half, view->cursor);
 		view->top -= is_filler(view, view->top);

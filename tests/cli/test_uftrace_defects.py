@@ -186,7 +186,7 @@ def test_a_hidden_wait_is_not_a_thread_s_own_time(options):
 def test_the_count_of_matches_is_of_those_that_can_be_reached():
     run("uftrace", "record", "--no-event", build("call_paths.c", "-pg"))
     for tool, count in ((TRACER, 5), ("uftrace", 6)):
-        with terminal(tool, "tui") as session:
+        with terminal(tool, "tui", columns=200) as session:
             session.wait("0%")
             session.press(*"/ l e a f Enter u".split())
             screen = session.wait("▶(1) mid", f"({count} match")
