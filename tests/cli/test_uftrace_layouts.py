@@ -3,6 +3,7 @@
 import os
 import re
 import shutil
+import struct
 from pathlib import Path
 
 import pytest
@@ -13,6 +14,7 @@ RECORDINGS = {
     "again": "--no-event -N rec call_paths",
     "sources": "--srcline call_paths",
     "waits": "call_paths",
+    "spawn": "call_paths spawn",
     "tasks": "--no-event uftrace_data tasks",
     "events": "uftrace_data tasks",
     "jumps": "--no-event jumps",
@@ -91,6 +93,26 @@ def test_one_trace_reads_the_same(made, case):
     name, command, *options = case.split()
     ours, theirs = both(command, made / f"{name}.data", *options)
     assert ours == theirs and theirs
+
+
+@pytest.mark.parametrize("case", ["paths", "paths -F mid", "counters", "values --no-args", "spawn"])
+def test_dump_shows_the_bytes_with_v(made, case):
+    name, *options = case.split()
+    ours, theirs = both("dump", made / f"{name}.data", "-v", *options)
+    assert ours == theirs and " <0000000000000020>: " in ours and " tasks found\n" in ours
+
+
+def test_the_bytes_of_tracer_s_own_records_are_laid_out_as_uftraces(made):
+    tracer("record", "-F", "top", "-D", "1", "-A", "top@arg1/i16,arg2/s", made / "call_paths")
+    listing = tracer("dump", "--debug").stdout
+    seconds, tid, address, rest = re.search(r"([\d.]+) +(\d+): \[entry\] top\((\w+)\) depth: 0\n(.*?)\[exit",
+                                            listing, re.S).groups()
+    shown = bytes.fromhex("".join(re.findall(r"^ <\w+>:(.*)", rest, re.M)))
+    assert shown == struct.pack("<QHIHiH22s", int(seconds.replace(".", "")), 0b101100, int(address, 16) % 2**32,
+                                int(address, 16) >> 32, 1, 19, b'back\\slash "quoted"') + bytes(4)
+    session = re.search(r"session: (\w+)", tracer("graph").stdout)[1]
+    assert f"session of task {tid}: {session} ({made / 'call_paths'})\n" in listing
+    assert f"task tid {tid} (pid {tid})\n" in listing and "\n1 tasks found\n" in listing
 
 
 def test_dump_lists_each_thread_and_then_each_processor(made):

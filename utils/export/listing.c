@@ -2,12 +2,15 @@
 #include <inttypes.h>
 
 #include "utils/base/printer.h"
+#include "utils/base/text.h"
+#include "utils/export/listing_bytes.h"
 #include "utils/export/listing_values.h"
 #include "utils/export/viewers.h"
 #include "utils/trace/header.h"
 #include "utils/trace/longjmp.h"
 #include "utils/trace/recorded_depths.h"
 #include "utils/trace/scheduler_records.h"
+#include "utils/trace/task_records.h"
 
 #define TID_WIDTH 6
 
@@ -17,8 +20,10 @@ struct listing {
 	struct event_sink sink;
 	struct selection *selection;
 	bool no_args;
+	bool shows_bytes;
 	uint8_t word_size;
 	struct printer out;
+	struct hex_lines hex;
 	uint32_t task;
 	int32_t tid;
 	size_t started_tasks; /* those whose thread has had its line */
@@ -48,6 +53,13 @@ static void write_record(struct listing *self, struct event event, const char *n
 	at = put_hex(put_string(at, "("), address, 0);
 	at = put_decimal(put_string(at, ") depth: "), depth, 0);
 	printer_commit(&self->out, put_string(at, "\n"));
+	if (!self->shows_bytes)
+		return;
+	enum record_type type = event_opens(event)  ? RECORD_ENTRY :
+				event_closes(event) ? RECORD_EXIT :
+						      RECORD_EVENT;
+	hex_lines_record(&self->hex, (struct listed_record){ event.time, type, event.payload != 0,
+							     depth, address });
 }
 
 /* Returns the stream, for the values to follow. */
@@ -75,6 +87,8 @@ static void write_frame(struct listing *self, struct event event, struct payload
 	else
 		listing_write_result(values, self->word_size,
 				     write_length(self, event.time, "retval", values));
+	if (self->shows_bytes)
+		hex_lines_values(&self->hex, values, self->word_size);
 }
 
 static void write_note(struct listing *self, struct event event, struct payload note)
@@ -86,6 +100,8 @@ static void write_note(struct listing *self, struct event event, struct payload 
 	if (note_has_counters(kind)) {
 		write_record(self, event, note_name(kind), note_number(kind), 0);
 		listing_write_counters(note, write_length(self, event.time, "data ", values));
+		if (self->shows_bytes)
+			hex_lines_values(&self->hex, values, self->word_size);
 		return;
 	}
 	self->text.count = 0;
@@ -131,6 +147,7 @@ static void finish(struct event_sink *sink)
 static void start_thread(struct listing *self, int32_t tid)
 {
 	self->tid = tid;
+	self->hex.offset = 0;
 	fprintf(self->out.stream, "reading %" PRId32 ".dat\n", tid);
 }
 
@@ -205,10 +222,12 @@ static void write_processors(struct listing *self, scheduler_record_vec *records
 	VEC_SORT(records, by_cpu_and_time);
 	VEC_FOR_EACH (record, records) {
 		char *at = printer_reserve(&self->out, 2 * NUMBER_ROOM);
-		if (record == records->items || record->cpu != record[-1].cpu)
+		if (record == records->items || record->cpu != record[-1].cpu) {
 			printer_commit(&self->out,
 				       at + sprintf(at, "%sreading perf-cpu%" PRIu32 ".dat\n",
 						    record->cpu ? "" : "\n", record->cpu));
+			self->hex.offset = 0;
+		}
 		if (!is_selected(self->selection, record))
 			continue;
 		const char *name = note_name(record->kind);
@@ -216,6 +235,8 @@ static void write_processors(struct listing *self, scheduler_record_vec *records
 		at = start_record(self, record->time, tags[EVENT_NOTE], strlen(name));
 		printer_commit(&self->out, at + sprintf(at, "%s(%" PRIu32 ")\n", name,
 							note_number(record->kind)));
+		if (self->shows_bytes)
+			hex_lines_scheduler_record(&self->hex, record);
 	}
 }
 
@@ -240,9 +261,12 @@ static void write_bits(uint64_t bits, const char *names, FILE *out)
 	fputs(")\n", out);
 }
 
-static void write_header(const struct trace *trace, bool has_scheduler_records, FILE *out)
+static void write_header(struct listing *self, bool has_scheduler_records)
 {
+	const struct trace *trace = self->selection->trace;
+	FILE *out = self->out.stream;
 	struct trace_header header = trace_header(trace);
+	header.features |= has_scheduler_records ? FEATURE_PERF_EVENT : 0;
 	write_label(trace, "magic", out);
 	for (size_t at = 0; at < HEADER_MAGIC_SIZE; at++)
 		fprintf(out, "%02x", (uint8_t)header.magic[at]);
@@ -256,7 +280,7 @@ static void write_header(const struct trace *trace, bool has_scheduler_records, 
 	write_label(trace, "class", out);
 	fprintf(out, "%d (%d bit)\n", header.word_size / 4, header.word_size * 8);
 	write_label(trace, "features", out);
-	write_bits(header.features | (has_scheduler_records ? FEATURE_PERF_EVENT : 0),
+	write_bits(header.features,
 		   "PLTHOOK TASK_SESSION KERNEL ARGUMENT RETVAL SYM_REL_ADDR MAX_STACK EVENT "
 		   "PERF_EVENT AUTO_ARGS DEBUG_INFO ESTIMATE_RETURN",
 		   out);
@@ -265,6 +289,33 @@ static void write_header(const struct trace *trace, bool has_scheduler_records, 
 		   "EXE_NAME EXE_BUILD_ID EXIT_STATUS CMDLINE CPUINFO MEMINFO OSINFO TASKINFO "
 		   "USAGEINFO LOADINFO ARG_SPEC RECORD_DATE PATTERN_TYPE VERSION",
 		   out);
+	if (self->shows_bytes)
+		hex_lines_header(&self->hex, &header);
+	printer_flush(&self->out);
+	putc('\n', out);
+}
+
+static void write_task_records(const struct trace *trace, FILE *out)
+{
+	AUTO_VEC task_record_vec records = { 0 };
+	AUTO_MAP struct map tids = { 0 };
+	trace_task_records(trace, &records);
+	VEC_FOR_EACH (record, &records)
+		map_at(&tids, (uint32_t)record->id);
+	fprintf(out, "%zu tasks found\n", (size_t)tids.count);
+	VEC_FOR_EACH (record, &records) {
+		AUTO_FREE char *program = text_for_terminal(record->program ?: "");
+		fprintf(out, "%s  ", timestamp_text(record->time).text);
+		if (record->kind == TASK_RECORD_SESSION)
+			fprintf(out, "session of task %" PRId32 ": %016" PRIx64 " (%s)\n",
+				record->id, record->session, program);
+		else if (record->kind == TASK_RECORD_THREAD)
+			fprintf(out, "task tid %" PRId32 " (pid %" PRId32 ")\n", record->id,
+				record->owner);
+		else
+			fprintf(out, "fork pid %" PRId32 " (ppid %" PRId32 ")\n", record->id,
+				record->owner);
+	}
 	putc('\n', out);
 }
 
@@ -273,14 +324,17 @@ struct error *listing_write(struct selection *selection, const struct event_form
 {
 	AUTO_VEC scheduler_record_vec records = { 0 };
 	trace_scheduler_records(selection->trace, &records);
-	write_header(selection->trace, records.count, out);
-
 	struct listing listing = { .visitor.open_task = open_task,
 				   .sink = { consume, finish },
 				   .selection = selection,
 				   .no_args = options->no_args,
 				   .word_size = trace_header(selection->trace).word_size,
-				   .out.stream = out };
+				   .shows_bytes = options->shows_bytes,
+				   .out.stream = out,
+				   .hex.out = &listing.out };
+	write_header(&listing, records.count);
+	if (options->shows_bytes)
+		write_task_records(selection->trace, out);
 	recorded_depths_init(&listing.recorded);
 	selection->before_filter = &listing.recorded.tap;
 	write_threads(&listing);
@@ -291,5 +345,6 @@ struct error *listing_write(struct selection *selection, const struct event_form
 	recorded_depths_free(&listing.recorded);
 	VEC_FREE(&listing.depths);
 	VEC_FREE(&listing.text);
+	VEC_FREE(&listing.hex.bytes);
 	return NULL;
 }

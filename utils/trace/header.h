@@ -43,6 +43,7 @@ struct trace_header {
 	uint8_t word_size; /* of the traced program */
 	uint64_t features;
 	uint64_t info;
+	uint16_t max_stack; /* 0 in ours */
 };
 
 /* uftrace's is as stored. For one of ours the bits say what the trace holds. */

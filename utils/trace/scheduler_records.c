@@ -8,18 +8,25 @@ struct gatherer {
 	struct walk_visitor visitor;
 	struct event_sink sink;
 	struct catalog *catalog;
-	int32_t tid;
+	const struct task *task;
 	scheduler_record_vec *records;
 };
 
 static void take_note(struct gatherer *self, uint64_t time, struct payload note)
 {
-	struct scheduler_record record = { time, self->tid, NO_INDEX, payload_take_note(&note),
-					   NULL };
+	const struct task *task = self->task;
+	struct scheduler_record record = { .time = time,
+					   .tid = task->tid,
+					   .cpu = NO_INDEX,
+					   .kind = payload_take_note(&note),
+					   .pid = task->pid,
+					   .parent_pid = task->parent_pid };
 	struct value value = { .text = "" };
 
 	if (!note_is_from_scheduler(record.kind))
 		return;
+	if (record.kind == NOTE_TASK_NEW && task->tid != task->pid)
+		record.parent_pid = task->pid;
 	if (record.kind == NOTE_TASK_NAME) {
 		payload_take_value(&note, &value);
 		AUTO_FREE char *name = copy_prefix(value.text, value.text_length);
@@ -49,7 +56,7 @@ static struct event_sink *open_task(struct walk_visitor *visitor, uint32_t task)
 {
 	struct gatherer *self = CONTAINER_OF(visitor, struct gatherer, visitor);
 
-	self->tid = self->catalog->tasks.items[task].tid;
+	self->task = &self->catalog->tasks.items[task];
 	return &self->sink;
 }
 

@@ -10,6 +10,9 @@ struct scheduler_record {
 	uint32_t cpu; /* NO_INDEX if the trace does not say */
 	enum note_kind kind;
 	const char *name; /* for NOTE_TASK_NAME; lasts as long as the trace */
+	int32_t pid;
+	int32_t parent_pid; /* for NOTE_TASK_NEW and NOTE_TASK_EXIT */
+	bool is_exec; /* the name came with one; ours do not say */
 };
 
 typedef VEC(struct scheduler_record) scheduler_record_vec;

@@ -6,6 +6,7 @@
 
 #include "utils/trace/header.h"
 #include "utils/trace/scheduler_records.h"
+#include "utils/trace/task_records.h"
 #include "utils/trace/walk.h"
 
 #define HOW_TO_GET_A_TRACE "make a trace with 'tracer record PROGRAM', or name another with -d"
@@ -47,6 +48,7 @@ struct trace {
 	bool is_open; /* and no longer being loaded */
 	bool is_from_uftrace;
 	struct trace_header uftrace_header;
+	task_record_vec uftrace_tasks;
 	bool wants_outer_notes; /* see trace_keep_outer_notes() */
 	bool has_times;
 	bool has_notes;

@@ -149,6 +149,7 @@ void trace_close(struct trace *trace)
 		close(trace->directory);
 	catalog_free(trace->catalog);
 	VEC_FREE(&trace->summaries);
+	VEC_FREE(&trace->uftrace_tasks);
 	string_map_free(&trace->facts);
 	VEC_FREE(&trace->fact_values);
 	VEC_FREE(&trace->gaps);

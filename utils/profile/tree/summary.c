@@ -1,12 +1,11 @@
 #include "utils/profile/tree/summary.h"
 
-#include <xxhash.h>
-
 #include "utils/base/text.h"
 #include "utils/base/units.h"
 #include "utils/profile/tree/builder.h"
 #include "utils/profile/tree/reshape.h"
 #include "utils/trace/header.h"
+#include "utils/trace/task_records.h"
 
 struct trace_adder {
 	struct walk_visitor visitor;
@@ -52,13 +51,6 @@ static uint32_t root_for(struct call_summary *summary, const char *program, uint
 	return summary->roots.items[*position - 1].node;
 }
 
-static uint64_t session_of(const struct trace *trace, const struct task *task)
-{
-	return task->session ?:
-			       XXH3_64bits_withSeed(&task->process, sizeof(task->process),
-						    trace_first_ns(trace));
-}
-
 static uint32_t *assign_roots(struct call_summary *summary, const struct trace *trace)
 {
 	const struct catalog *catalog = trace_catalog(trace);
@@ -72,7 +64,7 @@ static uint32_t *assign_roots(struct call_summary *summary, const struct trace *
 			*root = *map_at(&by_image, map_pair(task->parent_pid, task->executable));
 		if (!*root)
 			*root = root_for(summary, catalog->modules.items[task->executable].path,
-					 session_of(trace, task));
+					 trace_session_of(trace, task));
 		*map_at(&by_image, map_pair(task->pid, task->executable)) = *root;
 		root_of_task[index] = *root;
 	}

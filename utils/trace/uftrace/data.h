@@ -93,6 +93,7 @@ struct uf_perf_event {
 	uint64_t time;
 	enum note_kind kind;
 	uint32_t cpu;
+	int32_t pid, parent_pid; /* as in struct scheduler_record */
 	const char *name; /* for NOTE_TASK_NAME */
 	bool is_exec; /* names the task, but is not shown */
 };

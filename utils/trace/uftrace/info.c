@@ -142,6 +142,7 @@ struct error *uf_load_info(struct uf_data *data)
 							     .word_size = data->word_size,
 							     .features = features,
 							     .info = cursor_fixed(&in, 8) };
+	data->trace->uftrace_header.max_stack = (uint16_t)cursor_fixed(&in, 2);
 	data->has_relative_symbols = features & FEATURE_RELATIVE_SYMBOLS;
 	if (features & FEATURE_KERNEL)
 		trace_add_gap(data->trace, "its calls in the kernel are left out");
