@@ -70,10 +70,14 @@ static inline bool note_is_switch(enum note_kind kind)
 	return kind == NOTE_SCHED_OUT || kind == NOTE_SCHED_PREEMPTED || kind == NOTE_SCHED_IN;
 }
 
+static inline bool note_is_about_thread(enum note_kind kind)
+{
+	return kind == NOTE_TASK_NAME || kind == NOTE_TASK_EXIT || kind == NOTE_TASK_NEW;
+}
+
 static inline bool note_is_from_scheduler(enum note_kind kind)
 {
-	return note_is_switch(kind) || kind == NOTE_TASK_NAME || kind == NOTE_TASK_EXIT ||
-	       kind == NOTE_TASK_NEW;
+	return note_is_switch(kind) || note_is_about_thread(kind);
 }
 
 /* A trace keeps up to this many of the scheduler's notes from before a task's first event. */

@@ -289,7 +289,7 @@ static bool has_thread_records(const struct selection *selection)
 	AUTO_VEC scheduler_record_vec records = { 0 };
 	trace_scheduler_records(selection->trace, &records);
 	VEC_FOR_EACH (record, &records)
-		if (!note_is_switch(record->kind) &&
+		if (note_is_about_thread(record->kind) &&
 		    walk_limits_have_thread(&selection->limits, record->tid) &&
 		    walk_limits_have_time(&selection->limits, record->time))
 			return true;

@@ -1,6 +1,6 @@
 /*
  * The notes that triggers add, and which of a task's own are kept: those about a call go with it,
- * and the others count as its callees.
+ * those about the thread outlast -t and -C, and the others count as its callees.
  */
 #include "utils/trace/filter/stack.h"
 #include "utils/trace/payload.h"
@@ -36,6 +36,16 @@ void stack_filter_add_call_site(struct stack_filter *self, struct event entry)
 	enqueue_note(self, entry, &note);
 }
 
+static bool switch_is_wanted(const struct stack_filter *self, enum note_kind kind)
+{
+	const struct filter_rules *rules = self->filter->rules;
+	/* Unless it starts the thread, one that comes here ends a wait that was left out. */
+	if (kind == NOTE_SCHED_IN && !self->is_newborn)
+		return false;
+	return !rules->options.no_sched && !rules->locations.count &&
+	       !(kind == NOTE_SCHED_PREEMPTED && rules->options.no_sched_preempt);
+}
+
 static bool note_is_wanted(const struct stack_filter *self, enum note_kind kind)
 {
 	const struct filter_options *options = &self->filter->rules->options;
@@ -57,14 +67,14 @@ static bool note_is_wanted(const struct stack_filter *self, enum note_kind kind)
 	case NOTE_DIFF_PAGE_FAULT:
 		/* When recording, --no-event is only about the events that nobody asked for. */
 		return is_in_shown_call && (!options->no_event || self->filter->is_recording);
-	case NOTE_SCHED_IN: /* one that ends no wait */
-		return false;
+	case NOTE_TASK_NAME:
+	case NOTE_TASK_NEW:
+	case NOTE_TASK_EXIT:
+		return !options->no_event && is_visible(scope);
+	case NOTE_SCHED_IN:
 	case NOTE_SCHED_PREEMPTED:
-		if (options->no_sched_preempt)
-			return false;
-		/* fall through */
 	case NOTE_SCHED_OUT:
-		if (options->no_sched || self->filter->rules->locations.count)
+		if (!switch_is_wanted(self, kind))
 			return false;
 		/* fall through */
 	default:
@@ -76,7 +86,9 @@ static bool note_is_wanted(const struct stack_filter *self, enum note_kind kind)
 void stack_filter_take_note(struct stack_filter *self, struct event event, struct payload payload)
 {
 	enum note_kind kind = note_kind_of(payload);
-	if (kind != NOTE_GAP && !note_is_wanted(self, kind))
+	bool is_wanted = kind == NOTE_GAP || note_is_wanted(self, kind);
+	self->is_newborn = kind == NOTE_TASK_NEW;
+	if (!is_wanted)
 		return;
 	if (kind == NOTE_SCHED_OUT || kind == NOTE_SCHED_PREEMPTED)
 		VEC_PUSH(&self->frames, (struct frame){ .scope = VEC_LAST(&self->frames).scope,
@@ -87,7 +99,29 @@ void stack_filter_take_note(struct stack_filter *self, struct event event, struc
 	if (kind == NOTE_GAP)
 		self->last_gap_time = event.time;
 	enqueue(self, event, payload);
+	if (note_is_about_thread(kind))
+		self->thread_notes_end = queued_count(self);
 	if (kind == NOTE_GAP || self->kept_frames == self->frames.count)
+		keep_all(self);
+}
+
+void stack_filter_take_back_calls(struct stack_filter *self, size_t queued_before)
+{
+	struct event_batch queued = event_buffer_batch(&self->queue);
+	struct event_buffer spared = { 0 };
+	size_t first = queued_before - self->delivered_events;
+	for (size_t i = first; i < queued.count; i++) {
+		struct payload payload = event_payload(&queued, queued.events[i]);
+		if (queued.events[i].kind == EVENT_NOTE &&
+		    note_is_about_thread(note_kind_of(payload)))
+			event_buffer_add(&spared, queued.events[i], payload);
+	}
+	struct event_batch notes = event_buffer_batch(&spared);
+	event_buffer_truncate(&self->queue, first);
+	event_buffer_add_batch(&self->queue, &notes);
+	event_buffer_free(&spared);
+	self->thread_notes_end = queued_count(self);
+	if (self->kept_frames == self->frames.count)
 		keep_all(self);
 }
 

@@ -64,11 +64,14 @@ struct stack_filter {
 	struct event_buffer queue;
 	size_t ready_events;
 	size_t delivered_events;
+	size_t thread_notes_end; /* the queued_count() after the last note about the thread itself
+				  */
 	struct timeline_cursor cursor;
 	enum tracing tracing; /* trails the cursor until the next event */
 	uint64_t last_time;
 	uint64_t last_gap_time; /* a gap is passed on even while tracing is off */
 	uint32_t all_flags;
+	bool is_newborn; /* its last note was of its birth */
 	bool may_pass, may_skip; /* plain calls, as far as the rules go */
 };
 
@@ -105,6 +108,9 @@ static inline bool lasted(const struct stack_filter *self, const struct frame *f
 	       (double)frame->scope.min_time_ns * self->filter->ticks_per_ns;
 }
 
+/* notes.c: takes back the events after so many, but for the notes about the thread itself. */
+void stack_filter_take_back_calls(struct stack_filter *self, size_t queued_before);
+
 /* Takes the innermost frame off. Returns it if it is worth keeping, and takes it back if not. */
 static inline const struct frame *pop_frame(struct stack_filter *self, uint64_t time,
 					    bool is_left_open)
@@ -113,7 +119,10 @@ static inline const struct frame *pop_frame(struct stack_filter *self, uint64_t 
 	if (self->kept_frames > self->frames.count || is_left_open ||
 	    (frame->is_candidate && lasted(self, frame, time)))
 		return frame;
-	event_buffer_truncate(&self->queue, frame->queued_before - self->delivered_events);
+	if (UNLIKELY(frame->queued_before < self->thread_notes_end))
+		stack_filter_take_back_calls(self, frame->queued_before);
+	else
+		event_buffer_truncate(&self->queue, frame->queued_before - self->delivered_events);
 	return NULL;
 }
 
