@@ -30,7 +30,9 @@ static void print_rows(symbol_rows *rows, enum demangle_mode mode, FILE *out)
 		VEC_FOR_EACH (row, rows) {
 			if (row->is_dynamic != is_dynamic)
 				continue;
-			AUTO_FREE char *name = demangle(row->name, mode);
+			AUTO_FREE char *unversioned =
+				copy_prefix(row->name, strcspn(row->name, "@"));
+			AUTO_FREE char *name = demangle(unversioned, mode);
 			AUTO_FREE char *shown = text_for_terminal(name);
 
 			fprintf(out, "[%2td] %#" PRIx64 ": %s (size: %" PRIu64 ")\n",

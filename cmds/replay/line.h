@@ -29,6 +29,7 @@ struct line {
 	uint64_t duration; /* of the call or the wait that it ends */
 	uint64_t repeats; /* for an entry, how many more calls it stands for */
 	struct payload payload;
+	bool hides_values; /* --no-args has taken its payload */
 	bool follows_own_start; /* the task's last line began that call or wait */
 };
 

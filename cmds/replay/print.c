@@ -187,7 +187,7 @@ static inline void print_entry(struct line_printer *self, struct line *entry,
 	at = put_span(at, text->callee);
 	if (UNLIKELY(arguments.length))
 		at = put_string(put_span(put_string(at, "("), arguments), ")");
-	else if (!text->has_parentheses)
+	else if (!text->has_parentheses || entry->hides_values)
 		at = put_string(at, "()");
 	if (UNLIKELY(result.length))
 		at = put_span(put_string(at, " = "), result);

@@ -136,9 +136,11 @@ static void consume(struct event_sink *sink, const struct event_batch *batch)
 				     .function = NO_INDEX,
 				     .depth = self->starts.count - self->unindented,
 				     .time = event.time };
-		if (UNLIKELY(event.payload) &&
-		    (event.kind == EVENT_NOTE || !replay->options->no_args))
-			line.payload = event_payload(batch, event);
+		if (UNLIKELY(event.payload)) {
+			line.hides_values = event.kind != EVENT_NOTE && replay->options->no_args;
+			if (!line.hides_values)
+				line.payload = event_payload(batch, event);
+		}
 		if (LIKELY(event.kind != EVENT_NOTE && event.arc != JUMPED_OVER_ARC))
 			line.function = arcs[event.arc].function;
 		bool has_line = event_opens(event)  ? open_frame(self, event, &line) :

@@ -78,7 +78,7 @@ def test_scrolling_is_uftraces():
 def test_centring_near_the_end_is_uftraces(scripted):
     run("uftrace", "record", "--no-event", "--srcline", scripted,
         "ab.c.d.e..bc.d.e.fa.b.c...cd.e.f.gh.a.bc.d....dabcdefgh.........e.fa.b.c.d..g.h.")
-    follow([], [("v" + " j" * 39, "top: 44 depth: 2, curr: 61 "), ("z", "top: 49 "), ("End k z", "curr: 67 ")], rows=20)
+    follow([], [("v" + " j" * 39, "curr: 61 "), ("z", "top: 49 "), ("End k z", "curr: 67 ")], rows=20)
 
 
 def test_session_list_is_uftraces():

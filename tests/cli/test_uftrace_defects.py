@@ -193,6 +193,21 @@ def test_the_count_of_matches_is_of_those_that_can_be_reached():
             assert screen.count(") leaf") == 5
 
 
+def test_what_a_shared_name_says_of_its_size_and_library():
+    run("uftrace", "record", "--no-event", build_text("""
+        #include <new>
+        void *operator new(std::size_t size, char) { return operator new(size); }
+        void *operator new(std::size_t size, int) { return operator new(size); }
+        int scale(double x) { return x * x * x + 2; }
+        int scale(int x) { return x; }
+        int main() { char room[8]; new (room) int; delete new int(scale(1.0)); return scale(0); }
+        """, "-pg", name="prog.cc"))
+    sizes = sorted(int(size, 16) for size in re.findall(r" (\w+) T _Z5scale", run("nm", "-S", "prog").stdout))
+    assert [int(re.search(r"(\d+)  scale", text)[1]) for text in both("report", "-f", "size")] == sizes[::-1]
+    ours, theirs = both("replay", "--libname")
+    assert "operator new@libstdc++.so" in ours and "operator new@prog" in theirs
+
+
 def test_chrome_s_json_is_valid_with_no_calls():
     run("uftrace", "record", "--no-event", build_text("int main() {}", "-pg"))
     ours, theirs = both("dump", "--chrome", "-t", "100s")

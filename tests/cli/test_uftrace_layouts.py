@@ -115,6 +115,37 @@ def test_the_bytes_of_tracer_s_own_records_are_laid_out_as_uftraces(made):
     assert f"task tid {tid} (pid {tid})\n" in listing and "\n1 tasks found\n" in listing
 
 
+@pytest.mark.parametrize("options", ["-t 100s", "-C usleep", "-t 1ms -C usleep"])
+def test_a_thread_s_own_events_outlast_the_calls_around_them(options):
+    program = build_text("""
+        #include <pthread.h>
+        #include <sys/prctl.h>
+        #include <unistd.h>
+        void rename_thread(void) { prctl(PR_SET_NAME, "worker"); }
+        void *work(void *unused) { rename_thread(); usleep(2000); return unused; }
+        int main(void) { pthread_t t; pthread_create(&t, 0, work, 0); return pthread_join(t, 0); }""", "-pg")
+    run("uftrace", "record", program)
+    require_events(Path("uftrace.data"))
+    ours, theirs = both("replay", "uftrace.data", "--event-full", "--no-merge", *options.split())
+    assert ours == theirs and '(comm="worker")' in ours and "rename_thread" not in ours
+    tracer("record", *options.split(), program, events=True)
+    assert '(comm="worker")' in tracer("replay", "--event-full").stdout
+
+
+def test_details_of_a_c_plus_plus_program():
+    program = build_text("""
+        #include <cstdio>
+        #include <iostream>
+        struct Box { void *operator()(void *pointer) { return pointer; } };
+        int main() { return Box()(nullptr) || !stdin; }""", "-pg", name="prog.cc")
+    run("uftrace", "record", "--no-event", "-a", program)
+    for words, sign in [("replay --no-args", "Box::operator()();"), ("dump", "retval p: (nil)"),
+                        ("replay --libname", "Init::Init@libstdc++.so"), ("info --symbols", ": stdin (size: 8)")]:
+        command, *options = words.split()
+        ours, theirs = both(command, "uftrace.data", *options)
+        assert ours == theirs and sign in ours
+
+
 def test_dump_lists_each_thread_and_then_each_processor(made):
     require_events(made / "events.data")
     ours, theirs = (re.sub(r"\([0-9a-f]{12}\)", "", text) for text in both("dump", made / "events.data"))

@@ -142,7 +142,7 @@ static void write_value(const struct value *value, bool is_result, FILE *out)
 	} else if (value->type == VALUE_POINTER && value->text_length) {
 		fprintf(out, " p: %" PRIx64 " (%s)\n", number, text);
 	} else if (value->type == VALUE_POINTER) {
-		fprintf(out, " p: %s\n", text);
+		fprintf(out, " p: %s\n", is_result && !number ? "(nil)" : text);
 	} else {
 		fprintf(out, " %c%u: 0x%0*" PRIx64 "\n",
 			value->type < COUNT_OF(letters) ? letters[value->type] : 'x', bits,

@@ -254,12 +254,30 @@ static bool exports(struct uf_data *data, struct uf_module *module, const char *
 	return string_map_find(&module->exported, name);
 }
 
+/* A constructor or destructor often has two names for one address, and a .sym file lists one. */
+static char *twin_of(const char *name)
+{
+	static const char *const marks[] = { "C1E", "C2E", "D1E", "D2E" };
+	char *twin = copy_string(name);
+
+	for (size_t i = 0; text_starts_with(name, "_ZN") && i < COUNT_OF(marks); i++) {
+		const char *mark = strstr(name, marks[i]);
+
+		if (mark)
+			twin[mark - name + 1] = marks[i ^ 1][1];
+	}
+	return twin;
+}
+
 /* uftrace does not record where a library call led, so this is its guess too: the first match. */
 static const char *library_defining(struct uf_data *data, const struct uf_session *session,
 				    const char *name)
 {
+	AUTO_FREE char *twin = twin_of(name);
+
 	VEC_FOR_EACH (mapping, &session->mappings) {
-		if (!mapping->module->is_executable && exports(data, mapping->module, name))
+		if (!mapping->module->is_executable &&
+		    (exports(data, mapping->module, name) || exports(data, mapping->module, twin)))
 			return text_base_name(mapping->module->path);
 	}
 	return "";
