@@ -96,3 +96,13 @@ def test_a_replay_of_no_calls_has_uftraces_header(scripted, events):
             shown.add(wanted := uftrace("replay", *options))
             assert tracer("replay", *options).stdout == wanted, options
     assert shown == {HEADER, "\n"}
+
+
+@pytest.mark.parametrize("options", ["-T ant@filter -N ant", "-T ant@notrace -F ant -F dog",
+                                     "-T ant@depth=1 -F ant@depth=2"])
+def test_a_trigger_wins_over_a_later_filter(scripted, options):
+    run("uftrace", "record", "--no-event", scripted, "ab.c..d.")
+    wanted = uftrace("replay", *options.split())
+    assert tracer("replay", "-d", "uftrace.data", *options.split()).stdout == wanted != HEADER
+    tracer("record", *options.split(), scripted, "ab.c..d.")
+    assert masked(tracer("replay").stdout) == masked(wanted)

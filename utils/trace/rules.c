@@ -287,9 +287,12 @@ struct error *filter_rules_new(const struct filter_options *options, struct filt
 	AUTO(filter_rules_free) struct filter_rules *rules = NEW(struct filter_rules);
 	rules->options = *options;
 	memset(&rules->options.arguments, 0, sizeof(rules->options.arguments));
-	VEC_FOR_EACH (argument, &options->arguments)
-		TRY(error_wrap(add_argument(rules, argument), "-%c %s", argument->option,
-			       argument->text));
+	/* As in uftrace, -T has the last word wherever it stands. */
+	for (int takes_triggers = 0; takes_triggers <= 1; takes_triggers++)
+		VEC_FOR_EACH (argument, &options->arguments)
+			if ((argument->option == 'T') == takes_triggers)
+				TRY(error_wrap(add_argument(rules, argument), "-%c %s",
+					       argument->option, argument->text));
 	/* With nothing to hide, it would only slow the walk. */
 	if (options->focus && (options->arguments.count || options->depth || options->no_libcall))
 		add_focus(rules);
