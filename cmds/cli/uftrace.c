@@ -93,7 +93,7 @@ static void add_idle_rows(const struct option_group *group)
 	for (; group->options; group++)
 		for (const struct option_spec *row = group->options; row->name; row++)
 			if (is_listed(options_of_uftrace, row->name) ||
- is_listed(further_options, row->name))
+			    is_listed(further_options, row->name))
 				VEC_PUSH(&idle_rows, { row->name, row->letter, row->operand,
 						       option_without_effect, 0, NULL });
 }
