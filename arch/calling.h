@@ -83,7 +83,8 @@ static inline struct value_place take_stack(const struct calling_convention *con
 /* A float, or an aggregate of up to four alike, which the ARM conventions pass in registers. */
 static inline bool is_homogeneous(const struct type_summary *type)
 {
-	return !type->goes_by_reference && type->float_count >= 1 && type->float_count <= 4;
+	return !type->goes_by_reference && type->float_count >= 1 && type->float_count <= 4 &&
+	       type->float_size <= 16;
 }
 
 extern const struct calling_convention x86_64_calling, aarch64_calling, arm_calling;

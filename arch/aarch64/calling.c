@@ -23,7 +23,8 @@ static struct value_place place_argument(struct argument_cursor *cursor,
 		return take_stack(&aarch64_calling, cursor, type->size, type->alignment);
 	}
 	bool is_pointer = type->goes_by_reference || type->size > 16;
-	uint32_t size = is_pointer ? 8 : type->size, alignment = is_pointer ? 8 : type->alignment;
+	uint32_t size = is_pointer ? 8 : type->size,
+		 alignment = is_pointer ? 8 : MIN(type->alignment, 16);
 
 	if (alignment == 16)
 		cursor->words = ALIGN_UP(cursor->words, 2);

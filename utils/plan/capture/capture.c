@@ -122,8 +122,8 @@ static struct capture_item item_of(const struct capture *capture, const struct t
 				     .type_name = copy_prefix(type->name, strcspn(type->name, "<")),
 				     .type_size = type->size };
 
-	if (type->class == TYPE_FLOAT && type->has_long_double)
-		item.size = capture->convention->has_x87 ? 10 : 16;
+	if (type->class == TYPE_FLOAT && type->size > sizeof(double))
+		item.size = type->has_long_double && capture->convention->has_x87 ? 10 : 16;
 	if (type->class == TYPE_AGGREGATE)
 		item.size = type->integer_eighths || type->float_size || type->goes_by_reference;
 	if (type->class == TYPE_AGGREGATE && item.size)

@@ -127,6 +127,7 @@ static struct value_place place_by_index(const struct calling_convention *conven
 	if (item->type != VALUE_FLOAT)
 		return place;
 	type.has_long_double = item->size > sizeof(double);
+	type.float_eighths = !type.has_long_double;
 	type.size = type.alignment = type.float_size = type.has_long_double ? 16 : item->size;
 	if (role == SPEC_RESULT)
 		return convention->place_result(&cursor, &type);

@@ -1,0 +1,49 @@
+/* A type from DWARF, as far as passing and showing a value of it goes. */
+#pragma once
+
+#include <elfutils/libdw.h>
+
+#include "utils/base/vec.h"
+
+enum type_class {
+	TYPE_VOID,
+	TYPE_INTEGER,
+	TYPE_CHARACTER,
+	TYPE_ENUMERATION,
+	TYPE_POINTER, /* references too */
+	TYPE_STRING,
+	TYPE_FLOAT,
+	TYPE_AGGREGATE,
+};
+
+struct enumerator {
+	const char *name;
+	int64_t value;
+};
+
+typedef VEC(struct enumerator) enumerator_vec;
+
+/* Its strings last as long as the DWARF does. */
+struct type_summary {
+	enum type_class class;
+	uint32_t size;
+	uint32_t alignment; /* by its members */
+	uint32_t declared_alignment; /* by its own attribute too */
+	const char *name; /* "" if it has none */
+	enumerator_vec enumerators;
+	bool goes_by_reference; /* a class that cannot be copied bit by bit */
+	bool is_complex;
+	bool is_signed;
+	/* Of the scalars inside it, or of itself. */
+	uint32_t float_count; /* 0 unless all are floats or vectors of one kind, with no padding */
+	uint32_t float_size; /* of any one float */
+	uint8_t integer_eighths; /* which of the first two 8-byte parts hold an integer */
+	uint8_t float_eighths; /* and which a float or vector of up to 8 bytes */
+	uint32_t wide_float_size; /* of the largest other vector or IEEE float */
+	bool has_long_double; /* which is x87's on x86-64 */
+	bool is_misaligned; /* one is, as in a packed struct */
+};
+
+/* The type of a parameter, or of a function's result. */
+struct type_summary type_summarise(Dwarf_Die *entry, uint32_t word_size);
+void type_read_enumerators(Dwarf_Die *type, enumerator_vec *out);
