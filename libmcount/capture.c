@@ -81,26 +81,38 @@ static uint16_t read_string(uintptr_t slot, uint8_t *to, uintptr_t address, size
 	return readable ? (uint16_t)(readable - !to[readable - 1]) : CAPTURE_UNREADABLE;
 }
 
+/* libstdc++'s starts with a pointer to its text. If that is the bad one, it replaces the word. */
+static uint16_t read_std_string(uintptr_t slot, uint8_t *to, uintptr_t *word, size_t size)
+{
+	uintptr_t text;
+
+	if (peek(slot, &text, *word, sizeof(text)) != sizeof(text))
+		return CAPTURE_UNREADABLE;
+	uint16_t length = read_string(slot, to, text, size);
+
+	if (length == CAPTURE_UNREADABLE)
+		*word = text;
+	return length;
+}
+
 static uint16_t read_target(uintptr_t slot, uint8_t *to, struct capture_target target,
-			    uintptr_t address)
+			    uintptr_t *word)
 {
 	switch (target.kind) {
 	case TARGET_STRUCT:
-		return (uint16_t)peek(slot, to, address, target.size);
-	case TARGET_STD_STRING: /* libstdc++'s starts with a pointer to its text */
-		if (peek(slot, &address, address, sizeof(address)) != sizeof(address))
-			return CAPTURE_UNREADABLE;
-		/* fall through */
+		return (uint16_t)peek(slot, to, *word, target.size);
+	case TARGET_STD_STRING:
+		return read_std_string(slot, to, word, target.size);
 	default:
-		return read_string(slot, to, address, target.size);
+		return read_string(slot, to, *word, target.size);
 	}
 }
 
-static void put_target(struct message *message, struct capture_target target, uintptr_t address)
+static void put_target(struct message *message, struct capture_target target, uintptr_t *word)
 {
 	put(message, &target, sizeof(target));
 	uint16_t length = read_target(
-		message->slot, message->bytes + message->size + sizeof(length), target, address);
+		message->slot, message->bytes + message->size + sizeof(length), target, word);
 
 	put(message, &length, sizeof(length));
 	message->size += length == CAPTURE_UNREADABLE ? 0 : length;
@@ -134,20 +146,18 @@ __attribute__((noinline)) static size_t put_extras(struct message *message,
 						   const struct answer *what)
 {
 	struct capture_request *request = (struct capture_request *)message->bytes;
-	const uint8_t *words = (const uint8_t *)(request + 1);
+	uintptr_t *words = (uintptr_t *)(request + 1);
 
 	if (request->flags & CAPTURE_STATM)
 		put_statm(message);
 	if (request->flags & CAPTURE_PAGE_FAULTS)
 		put_page_faults(message);
 	for (size_t i = 0; i < what->request.target_count; i++) {
-		uintptr_t address;
+		uintptr_t *word = &words[what->targets[i].word];
 
-		__builtin_memcpy(&address, words + what->targets[i].word * sizeof(address),
-				 sizeof(address));
 		if (what->targets[i].kind != TARGET_SYMBOL)
-			put_target(message, what->targets[i], address);
-		else if (!put_symbol(message, what->targets[i], address))
+			put_target(message, what->targets[i], word);
+		else if (!put_symbol(message, what->targets[i], *word))
 			request->target_count--;
 	}
 	return message->size;

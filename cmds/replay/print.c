@@ -94,12 +94,13 @@ static inline const struct function_text *function_text(struct line_printer *sel
 	return text;
 }
 
-static inline struct span values_text(struct payload payload, byte_vec *scratch)
+static inline struct span values_text(const struct line_printer *self, struct payload payload,
+				      byte_vec *scratch)
 {
 	if (LIKELY(!payload.size))
 		return (struct span){ "", 0 };
 	scratch->count = 0;
-	payload_format_values(payload, scratch);
+	payload_format_values(payload, self->selection->names, scratch);
 	return (struct span){ scratch->count ? (const char *)scratch->items : "", scratch->count };
 }
 
@@ -176,9 +177,9 @@ static inline void print_entry(struct line_printer *self, struct line *entry,
 			       const struct line *exit)
 {
 	const struct function_text *text = function_text(self, entry->function);
-	struct span arguments = values_text(entry->payload, &self->arguments);
+	struct span arguments = values_text(self, entry->payload, &self->arguments);
 	struct span result =
-		values_text(exit ? exit->payload : (struct payload){ 0 }, &self->result);
+		values_text(self, exit ? exit->payload : (struct payload){ 0 }, &self->result);
 	entry->duration = exit ? exit->duration : 0;
 	char *at = start_line(self, entry,
 			      text->callee.length + text->source.length + self->call_site.count +
@@ -209,7 +210,7 @@ static inline void print_entry(struct line_printer *self, struct line *entry,
 static inline void print_exit(struct line_printer *self, const struct line *line)
 {
 	const struct function_text *text = function_text(self, line->function);
-	struct span result = values_text(line->payload, &self->result);
+	struct span result = values_text(self, line->payload, &self->result);
 	char *at = start_line(self, line, text->name.length + result.length, NULL);
 	*at++ = '}';
 	if (UNLIKELY(result.length))

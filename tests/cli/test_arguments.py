@@ -107,6 +107,33 @@ def test_strings_by_value_and_cpp_symbols_read_as_in_uftrace(cc):
     assert recorded("^echo@depth=1", "-a").replace("::cxx11", "") == 'echo("val"s, &hooks::done) = "val"s;\n'
 
 
+@pytest.mark.parametrize("demangle", ["no", "simple"])
+def test_empty_classes_bad_strings_and_symbols_read_as_in_uftrace(demangle):
+    build_text("""#include <functional>
+        #include <string>
+        struct empty {}; struct derived : empty {}; struct holder { empty field; }; struct counted { static int n; };
+        namespace hooks { int number; }
+        template <class T> void take_empty(T, int) {}
+        void take_symbol(int *) {}
+        extern "C" void take_string(void *) {}
+        int main() {
+            long no_text[4] = {}, bad_text[4] = { 32 };
+            take_empty(empty(), 7), take_empty(derived(), 7), take_empty(counted(), 7);
+            take_empty(holder(), 7), take_empty(std::less<int>(), 7);
+            take_symbol(&hooks::number);
+            take_string(0), take_string((void *)16), take_string(no_text), take_string(bad_text);
+        }""", "-pg", name="prog.cc")
+    options = ["--no-event", "--no-libcall", "-a", "-A", "take_string@arg1/S", "./prog"]
+    run("uftrace", "record", *options)
+    tracer("record", *options)
+    theirs = run("uftrace", "replay", "-f", "none", "--demangle", demangle).stdout
+    assert all(text in theirs for text in ("(derived{}, 7)", "(less{...}, 7)", '("<0x20>"s)'))
+    for trace in ("tracer.data", "uftrace.data"):
+        assert tracer("replay", "-d", trace, "-f", "none", "--demangle", demangle).stdout == theirs
+    assert ("&hooks::number" if demangle == "simple" else "&_ZN5hooks6numberE") in tracer(
+        "dump", "--chrome", "--demangle", demangle).stdout
+
+
 CPP_SAME = """same::references(&number, "word", &box) = &number;
 same::pointers(&numbers, &word, &stdout, &abort, 0);
 same::enums(BOTH, ALSO_FOUR, ALSO_FOUR|BOTH, MINUS, on) = BOTH;

@@ -1,10 +1,11 @@
 """Every kind of hook that a compiler leaves, and library calls through every kind of PLT."""
 
 import platform
+from pathlib import Path
 
 import pytest
 from shapes_app import LIBRARY_CALLS, OWN_CALLS, build_app, record
-from support import build, run, tracer
+from support import build, build_text, run, tracer
 
 pytestmark = pytest.mark.skipif(platform.machine() != "x86_64", reason="x86-64 compiler flags")
 
@@ -53,6 +54,13 @@ def test_library_names_come_from_versions_or_from_the_defining_library():
     record(build_app(), "--force")
     text = tracer("replay", "--libname").stdout
     assert "printf@libc.so.6" in text and "area@libshapes.so" in text
+
+
+def test_a_library_is_named_by_its_file_and_not_its_soname():
+    build_text("#include <new>\nint main() { operator delete(operator new(1)); }", "-pg", name="prog.cc")
+    tracer("record", "./prog")
+    file = Path(run("g++", "-print-file-name=libstdc++.so.6").stdout.strip()).resolve()
+    assert file.name != "libstdc++.so.6" and f"operator new@{file.name}()" in tracer("replay", "--libname").stdout
 
 
 def test_nested_library_calls():

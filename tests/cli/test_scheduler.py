@@ -24,23 +24,32 @@ def record(*arguments):
     assert "warning" not in tracer("record", *arguments, events=True).stderr
 
 
-def places_of(event, *options):
-    """The innermost function at each of these events, in each thread's own order."""
+def calls_at(event, *options):
+    """The innermost call at each of these events, as its function and its line in the replay."""
     stacks, places = {}, []
-    for tid, text in re.findall(r"^ *\[ *(\d+)\] \| *(.*)$", tracer(
-            "replay", "-f", "tid", "--no-merge", *options).stdout, re.M):
+    for line, (tid, text) in enumerate(re.findall(r"^ *\[ *(\d+)\] \| *(.*)$", tracer(
+            "replay", "-f", "tid", "--no-merge", *options).stdout, re.M)):
         stack = stacks.setdefault(tid, [])
         if text.endswith("{"):
-            stack.append(text.split("(")[0])
+            stack.append((text.split("(")[0], line))
         elif text.startswith("}"):
             del stack[-1:]
         elif text in (f"/* {name} */" for name in event):
-            places.append(stack[-1] if stack else None)
+            places.append(stack[-1] if stack else (None, None))
     return places
+
+
+def places_of(event, *options):
+    return [function for function, _ in calls_at(event, *options)]
 
 
 def places_of_waits():
     return places_of([WAIT, "linux:sched-out"])
+
+
+def sleeps_that_waited():
+    """On a busy machine one call may wait more than once, as for a page or for a lock of qemu's."""
+    return len({line for function, line in calls_at([WAIT, "linux:sched-out"]) if function == "usleep"})
 
 
 def self_times():
@@ -58,7 +67,7 @@ def test_a_sleep_is_not_self_time(program, options):
 
 def test_threads_children_and_execs_are_followed(program):
     record(program, "tfnxn")
-    assert places_of_waits().count("usleep") == 4
+    assert sleeps_that_waited() == 4
     assert places_of(['linux:task-name (comm="sleeper")']) == ["pthread_setname_np"]
     assert places_of(["linux:task-exit"]) == ["exit"]
 
@@ -153,6 +162,6 @@ def test_where_perf_events_are_forbidden_nothing_is_said(program):
 @pytest.mark.parametrize("options", ["", "--clock=mono"])
 def test_an_emulated_program_s_waits_are_seen_from_outside(program, port, options):
     record("--emulator", port.emulator, *options.split(), port.build("waiting.c", "-pg"), "wntf")
-    assert places_of_waits().count("usleep") == 3
+    assert sleeps_that_waited() == 3
     assert places_of(['linux:task-name (comm="sleeper")']) == ["pthread_setname_np"]
     assert self_times()[WAIT] > 3 * 30e6 > self_times()["usleep"]

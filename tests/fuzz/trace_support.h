@@ -84,7 +84,7 @@ static void check_events(struct event_sink *sink, const struct event_batch *batc
 		if (event.kind == EVENT_NOTE)
 			payload_format_note(event_payload(batch, event), &text);
 		else
-			payload_format_values(event_payload(batch, event), &text);
+			payload_format_values(event_payload(batch, event), task->all->names, &text);
 	}
 	VEC_FOR_EACH (byte, &text)
 		assert(*byte >= ' ' || *byte == '\t');

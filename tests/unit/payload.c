@@ -14,6 +14,11 @@ static void check_text(const byte_vec *bytes, void (*format)(struct payload, byt
 	cr_expect_str_eq((char *)text.items, expected, "%s is not %s", text.items, expected);
 }
 
+static void format_values(struct payload values, byte_vec *text)
+{
+	payload_format_values(values, NULL, text);
+}
+
 Test(payload, values_look_as_in_uftrace)
 {
 	static const struct {
@@ -47,7 +52,7 @@ Test(payload, values_look_as_in_uftrace)
 		AUTO_VEC byte_vec bytes = { 0 };
 
 		payload_put_value(&bytes, &cases[i].value);
-		check_text(&bytes, payload_format_values, cases[i].shown);
+		check_text(&bytes, format_values, cases[i].shown);
 	}
 }
 
@@ -59,7 +64,7 @@ Test(payload, a_long_string_is_cut_between_characters)
 
 	payload_put_string(&bytes, text);
 	payload_put_number(&bytes, 7);
-	check_text(&bytes, payload_format_values, shown);
+	check_text(&bytes, format_values, shown);
 }
 
 Test(payload, notes_look_as_in_uftrace)

@@ -264,6 +264,16 @@ static struct shape examine(struct examination *state, Dwarf_Die *type, uint32_t
 	return shape;
 }
 
+static bool has_members(Dwarf_Die *class)
+{
+	FOR_EACH_CHILD (child, class) {
+		if (dwarf_tag(child) == DW_TAG_subprogram ||
+		    (dwarf_tag(child) == DW_TAG_member && !dwarf_hasattr(child, DW_AT_declaration)))
+			return true;
+	}
+	return false;
+}
+
 static bool is_plain_character(Dwarf_Die *type)
 {
 	return dwarf_tag(type) == DW_TAG_base_type && !strcmp(dwarf_diename(type) ?: "", "char");
@@ -320,6 +330,7 @@ struct type_summary type_summarise(Dwarf_Die *entry, uint32_t word_size)
 	summary.size = size_of(&type, word_size);
 	summary.is_signed = number_of(&type, DW_AT_encoding) == DW_ATE_signed ||
 			    number_of(&type, DW_AT_encoding) == DW_ATE_signed_char;
+	summary.has_members = is_class(&type) && has_members(&type);
 	summary.is_complex = is_complex(number_of(&type, DW_AT_encoding));
 	struct shape shape = examine(&state, &type, 0, 0);
 

@@ -96,7 +96,7 @@ static void write_note(const struct task_writer *self, const struct event_batch 
 {
 	struct payload values = event_payload(batch, event);
 	enum note_kind kind = payload_take_note(&values);
-	const char *text = event_text(batch, event, &self->writer->text);
+	const char *text = event_text(batch, event, NULL, &self->writer->text);
 	struct value name;
 	if (kind == NOTE_TASK_NAME && payload_take_value(&values, &name)) {
 		AUTO_FREE char *terminated = copy_prefix(name.text, name.text_length);
@@ -123,7 +123,9 @@ static void consume(struct event_sink *sink, const struct event_batch *batch)
 		bool opens = event_opens(event);
 		write_event(task, event.time, opens ? 'B' : 'E', self->names[function],
 			    opens ? "arguments" : "retval",
-			    self->no_args ? NULL : event_text(batch, event, &self->text));
+			    self->no_args ?
+				    NULL :
+				    event_text(batch, event, self->selection->names, &self->text));
 	}
 }
 

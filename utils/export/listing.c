@@ -82,10 +82,10 @@ static void write_frame(struct listing *self, struct event event, struct payload
 	if (!values.size || self->no_args)
 		return;
 	if (event_opens(event))
-		listing_write_arguments(values, self->word_size,
+		listing_write_arguments(values, self->word_size, self->selection->names,
 					write_length(self, event.time, "args ", values));
 	else
-		listing_write_result(values, self->word_size,
+		listing_write_result(values, self->word_size, self->selection->names,
 				     write_length(self, event.time, "retval", values));
 	if (self->shows_bytes)
 		hex_lines_values(&self->hex, values, self->word_size);

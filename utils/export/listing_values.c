@@ -14,11 +14,11 @@ static bool is_string(const struct value *value)
 }
 
 /* As `replay` shows it. To free. */
-static char *text_of(const struct value *value)
+static char *text_of(const struct value *value, struct names *names)
 {
 	byte_vec text = { 0 };
 
-	value_format(value, &text);
+	value_format(value, names, &text);
 	VEC_PUSH(&text, '\0');
 	return (char *)text.items;
 }
@@ -28,7 +28,7 @@ static char *unquoted(const struct value *value)
 	struct value plain = *value;
 
 	plain.type = value->type == VALUE_STD_STRING ? VALUE_STRING : value->type;
-	AUTO_FREE char *quoted = text_of(&plain);
+	AUTO_FREE char *quoted = text_of(&plain, NULL);
 
 	return copy_prefix(quoted + 1, strlen(quoted) - 2);
 }
@@ -117,7 +117,7 @@ static void write_struct(const struct value *value, FILE *out)
 	fputs(value->size && count < value->number ? "\n\t...\n" : "\n", out);
 }
 
-static void write_value(const struct value *value, bool is_result, FILE *out)
+static void write_value(const struct value *value, bool is_result, struct names *names, FILE *out)
 {
 	static const char letters[] = {
 		[VALUE_AUTO] = 'd',  [VALUE_SIGNED] = 'i', [VALUE_UNSIGNED] = 'u',
@@ -126,7 +126,7 @@ static void write_value(const struct value *value, bool is_result, FILE *out)
 	};
 	unsigned bits = MIN(value->size, 8) * 8;
 	uint64_t number = bits && bits < 64 ? value->number % (1ULL << bits) : value->number;
-	AUTO_FREE char *text = is_string(value) ? unquoted(value) : text_of(value);
+	AUTO_FREE char *text = is_string(value) ? unquoted(value) : text_of(value, names);
 
 	if (is_string(value)) {
 		fprintf(out, " %s: %s\n", value->type == VALUE_STD_STRING ? "std::string" : "str",
@@ -150,21 +150,22 @@ static void write_value(const struct value *value, bool is_result, FILE *out)
 	}
 }
 
-void listing_write_arguments(struct payload values, uint8_t word_size, FILE *out)
+void listing_write_arguments(struct payload values, uint8_t word_size, struct names *names,
+			     FILE *out)
 {
 	struct value value;
 
 	for (unsigned index = 0; take_value(&values, word_size, &value); index++) {
 		fprintf(out, "  args[%u]", index);
-		write_value(&value, false, out);
+		write_value(&value, false, names, out);
 	}
 }
 
-void listing_write_result(struct payload values, uint8_t word_size, FILE *out)
+void listing_write_result(struct payload values, uint8_t word_size, struct names *names, FILE *out)
 {
 	for (struct value value; take_value(&values, word_size, &value);) {
 		fputs("  retval", out);
-		write_value(&value, true, out);
+		write_value(&value, true, names, out);
 	}
 }
 

@@ -138,7 +138,7 @@ static void consume(struct event_sink *sink, const struct event_batch *batch)
 	struct perfetto_writer *self = CONTAINER_OF(sink, struct perfetto_writer, sink);
 	for (size_t at = 0; at < batch->count; at++) {
 		struct event event = batch->events[at];
-		const char *text = event_text(batch, event, &self->text);
+		const char *text = event_text(batch, event, self->selection->names, &self->text);
 		if (event.kind != EVENT_NOTE) {
 			describe_frame(self, event, self->no_args ? NULL : text);
 		} else if (text) {

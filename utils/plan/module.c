@@ -181,24 +181,27 @@ const char *module_library_name(const struct module_plan *plan)
 	return plan->dynamic->soname ? plan->dynamic->soname : text_base_name(plan->module.path);
 }
 
-/* The loader has found the needed libraries already, and each has been planned. */
+/* The name of its file. The loader has found the needed libraries already, and each has been
+ * planned. */
 static const char *library_of(const struct module_plan *plan, const struct elf_import *import)
 {
 	struct planner *planner = plan->planner;
-	const char *library = import->is_defined ? module_library_name(plan) : import->library;
+	const struct module_plan *found = import->is_defined ? plan : NULL;
 
 	pthread_mutex_lock(&planner->lock);
 	VEC_FOR_EACH (needed, &plan->dynamic->needed) {
-		for (size_t i = 0; i < planner->plans.count && !library; i++) {
+		for (size_t i = 0; i < planner->plans.count && !found; i++) {
 			const struct module_plan *other = planner->plans.items[i];
+			const char *name = module_library_name(other);
 
-			if (strcmp(module_library_name(other), text_base_name(*needed)) == 0 &&
-			    exports(other, import->name))
-				library = module_library_name(other);
+			if (strcmp(name, text_base_name(*needed)) == 0 &&
+			    (import->library ? !strcmp(name, import->library) :
+					       exports(other, import->name)))
+				found = other;
 		}
 	}
 	pthread_mutex_unlock(&planner->lock);
-	return library ? library : "";
+	return found ? text_base_name(found->module.path) : import->library ?: "";
 }
 
 static const char *stored_name(const struct elf_file *file, uint64_t offset)

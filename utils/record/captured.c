@@ -1,5 +1,8 @@
 #include "utils/record/captured.h"
 
+#include <inttypes.h>
+#include <stdio.h>
+
 /* Gives its bytes, which are NULL if they could not be read. */
 static struct payload take_target(struct cursor *cursor, struct capture_target *target)
 {
@@ -126,6 +129,25 @@ static void put_struct(byte_vec *payload, struct value value, const struct captu
 	payload_put_struct(payload, value, known);
 }
 
+static void put_string_value(byte_vec *payload, struct value value, const struct captured *captured,
+			     const struct capture_item *item)
+{
+	bool is_plain = item->type == VALUE_STRING;
+	struct payload text =
+		find_target(captured, item->place, is_plain ? TARGET_STRING : TARGET_STD_STRING);
+	char reason[sizeof("<0xffffffffffffffff>")] = "NULL";
+
+	if (!text.bytes && !is_plain) {
+		if (value.number)
+			snprintf(reason, sizeof(reason), "<%#" PRIx64 ">", value.number);
+		text = (struct payload){ (const uint8_t *)reason, strlen(reason) };
+	}
+	value.text = (const char *)text.bytes;
+	value.text_length = text.size;
+	value.type = value.text ? value.type : VALUE_BAD_STRING;
+	payload_put_value(payload, &value);
+}
+
 /* NULL if the pointer is to no symbol. */
 static const char *name_of_target(struct namer *namer, struct payload target)
 {
@@ -155,21 +177,16 @@ __attribute__((noinline)) static void put_any_item(byte_vec *payload, struct nam
 		put_struct(payload, value, captured, item);
 		return;
 	}
+	if (item->type == VALUE_STRING || item->type == VALUE_STD_STRING) {
+		put_string_value(payload, value, captured, item);
+		return;
+	}
 	if (item->type == VALUE_DECLARED) /* as C promotes it */
 		value.size = MAX(value.size, sizeof(int32_t));
 	if (item->type == VALUE_POINTER && captured->request.target_count)
 		value.text =
 			name_of_target(namer, find_target(captured, item->place, TARGET_SYMBOL));
-	value.text_length = value.text ? strlen(value.text) : 0;
-	if (item->type == VALUE_STRING || item->type == VALUE_STD_STRING) {
-		struct payload text =
-			find_target(captured, item->place,
-				    item->type == VALUE_STRING ? TARGET_STRING : TARGET_STD_STRING);
-
-		value.text = (const char *)text.bytes;
-		value.text_length = text.size;
-		value.type = value.text ? value.type : VALUE_BAD_STRING;
-	}
+	value.text_length = value.text ? strcspn(value.text, "@") : 0; /* without a version */
 	payload_put_value(payload, &value);
 }
 

@@ -3,7 +3,6 @@
 #include <xxhash.h>
 
 #include "utils/elf/addresses.h"
-#include "utils/elf/demangle.h"
 
 /* From a file of its own, since the planner's is the broker's to use. */
 struct module_symbols {
@@ -22,7 +21,6 @@ void namer_free(struct namer *namer)
 		VEC_FREE(&symbols->names);
 	}
 	map_free(&namer->symbols);
-	map_free(&namer->shown_symbols);
 	VEC_FREE(&namer->links);
 	map_free(&namer->link_places);
 	VEC_FREE(&namer->captures);
@@ -144,17 +142,6 @@ static const struct module_symbols *symbols_of(struct namer *namer, uint32_t han
 const char *namer_symbol(struct namer *namer, uint32_t handle, uint64_t address)
 {
 	const struct module_symbols *symbols = symbols_of(namer, handle);
-	const char *symbol = symbols ? elf_name_of_address(&symbols->names, address) : NULL;
 
-	if (!symbol)
-		return NULL;
-	uint64_t *shown = map_at(&namer->shown_symbols, (uintptr_t)symbol);
-
-	if (!*shown) {
-		AUTO_FREE char *unversioned = copy_prefix(symbol, strcspn(symbol, "@"));
-		AUTO_FREE char *demangled = demangle(unversioned, DEMANGLE_SIMPLE);
-
-		*shown = (uintptr_t)catalog_keep_string(namer->catalog, demangled);
-	}
-	return (const char *)(uintptr_t)*shown;
+	return symbols ? elf_name_of_address(&symbols->names, address) : NULL;
 }

@@ -18,7 +18,6 @@ struct namer {
 	u32_vec capture_ids; /* by function, from its last call */
 	VEC(const struct capture *) captures; /* by id; spares the broker's lock */
 	struct map symbols; /* handle -> struct module_symbols */
-	struct map shown_symbols; /* the address of a symbol's name -> its simple form */
 };
 
 void namer_free(struct namer *namer);

@@ -2,6 +2,7 @@
 
 #include <inttypes.h>
 
+#include "utils/base/map.h"
 #include "utils/base/text.h"
 
 struct cached_name {
@@ -13,6 +14,7 @@ struct names {
 	const struct catalog *catalog;
 	enum demangle_mode mode;
 	VEC(struct cached_name) cache;
+	struct string_map symbols; /* -> its name to show */
 };
 
 struct names *names_new(const struct catalog *catalog, enum demangle_mode mode)
@@ -34,6 +36,9 @@ void names_free(struct names *names)
 		free(name->unescaped);
 	}
 	VEC_FREE(&names->cache);
+	VEC_FOR_EACH (entry, &names->symbols.entries)
+		free((char *)(uintptr_t)entry->value);
+	string_map_free(&names->symbols);
 	free(names);
 }
 
@@ -69,6 +74,16 @@ const char *names_function(struct names *names, uint32_t function)
 const char *names_function_unescaped(struct names *names, uint32_t function)
 {
 	return cached(names, function)->unescaped;
+}
+
+const char *names_symbol(struct names *names, const char *symbol, size_t length)
+{
+	AUTO_FREE char *key = copy_prefix(symbol, length);
+	struct string_map_entry *entry = string_map_at(&names->symbols, key);
+
+	if (!entry->value)
+		entry->value = (uintptr_t)demangle(key, names->mode);
+	return (const char *)(uintptr_t)entry->value;
 }
 
 char *function_name_to_show(const char *symbol, uint64_t address, enum demangle_mode mode)

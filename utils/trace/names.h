@@ -18,5 +18,8 @@ const char *names_function(struct names *names, uint32_t function);
 /* With control characters as they are, for matching and for formats that escape text themselves. */
 const char *names_function_unescaped(struct names *names, uint32_t function);
 
-/* The same for a function that is in no catalog. The caller frees it. */
+/* For the symbol that a value names. Control characters are as they are. */
+const char *names_symbol(struct names *names, const char *symbol, size_t length);
+
+/* As names_function_unescaped(), for a function that is in no catalog. The caller frees it. */
 char *function_name_to_show(const char *symbol, uint64_t address, enum demangle_mode mode);

@@ -20,7 +20,7 @@ enum value_type {
 	VALUE_STRING, /* `text`, which is cut when shown if it has VALUE_STRING_LIMIT bytes */
 	VALUE_STD_STRING,
 	VALUE_BAD_STRING, /* `number` is a pointer that was null or unreadable */
-	VALUE_POINTER, /* `text` names the symbol at `number`, if there is one */
+	VALUE_POINTER, /* `text` is the symbol at `number`, if there is one */
 	/* `text` names `number`, if anything does; a NUL and the type's name may follow. */
 	VALUE_ENUM,
 	/*
@@ -142,10 +142,13 @@ uint32_t note_number(enum note_kind kind);
 
 /*
  * Showing: these append text as uftrace prints it, with no terminator and safe for a terminal.
- * Values look like `1, "x"`, and a note like `linux:task-name (comm="x")`.
+ * Values look like `1, "x"`, and a note like `linux:task-name (comm="x")`. With no `names`, symbols
+ * stay mangled.
  */
-void value_format(const struct value *value, byte_vec *text);
-void payload_format_values(struct payload values, byte_vec *text);
+struct names;
+
+void value_format(const struct value *value, struct names *names, byte_vec *text);
+void payload_format_values(struct payload values, struct names *names, byte_vec *text);
 void payload_format_note(struct payload note, byte_vec *text);
 /* Only the values of a note that has counters: `major=0 minor=12`. */
 void payload_format_counters(struct payload note, byte_vec *text);

@@ -3,6 +3,7 @@
 #include <stdio.h>
 
 #include "utils/base/text.h"
+#include "utils/trace/names.h"
 #include "utils/trace/payload.h"
 
 #define LARGEST_DECIMAL 100000
@@ -150,7 +151,15 @@ static void put_float(byte_vec *text, const struct value *value)
 	put_format(text, "%f", value->size == sizeof(float) ? narrow.number : wide.number);
 }
 
-void value_format(const struct value *value, byte_vec *text)
+static void put_symbol(byte_vec *text, const struct value *value, struct names *names)
+{
+	const char *name = names ? names_symbol(names, value->text, value->text_length) : NULL;
+
+	put(text, "&");
+	put_printable(text, name ?: value->text, name ? strlen(name) : value->text_length);
+}
+
+void value_format(const struct value *value, struct names *names, byte_vec *text)
 {
 	uint64_t number = as_unsigned(value);
 	char character = (char)number;
@@ -189,12 +198,10 @@ void value_format(const struct value *value, byte_vec *text)
 			put(text, "\"NULL\"");
 		break;
 	case VALUE_POINTER:
-		if (value->text_length) {
-			put(text, "&");
-			put_printable(text, value->text, value->text_length);
-		} else {
+		if (value->text_length)
+			put_symbol(text, value, names);
+		else
 			put_format(text, "%#" PRIx64, number);
-		}
 		break;
 	case VALUE_ENUM:
 		if (value_name_length(value))
@@ -212,13 +219,13 @@ void value_format(const struct value *value, byte_vec *text)
 	}
 }
 
-void payload_format_values(struct payload values, byte_vec *text)
+void payload_format_values(struct payload values, struct names *names, byte_vec *text)
 {
 	struct value value;
 
 	for (const char *separator = ""; payload_take_value(&values, &value); separator = ", ") {
 		put(text, separator);
-		value_format(&value, text);
+		value_format(&value, names, text);
 	}
 }
 
@@ -238,7 +245,7 @@ static void put_fields(byte_vec *text, const struct note_layout *layout, struct 
 					    "",
 			   layout->fields[shown]);
 		put(text, is_beside_call && layout->is_change && as_signed(&value) >= 0 ? "+" : "");
-		value_format(&value, text);
+		value_format(&value, NULL, text);
 		put(text, layout->unit ? layout->unit : "");
 	}
 	put(text, shown && is_beside_call ? ")" : "");

@@ -125,7 +125,8 @@ static struct capture_item item_of(const struct capture *capture, const struct t
 	if (type->class == TYPE_FLOAT && type->size > sizeof(double))
 		item.size = type->has_long_double && capture->convention->has_x87 ? 10 : 16;
 	if (type->class == TYPE_AGGREGATE)
-		item.size = type->integer_eighths || type->float_size || type->goes_by_reference;
+		item.size = type->integer_eighths || type->float_size || type->goes_by_reference ||
+			    type->has_members;
 	if (type->class == TYPE_AGGREGATE && item.size)
 		item.aggregate = capture->convention->place_aggregate(before, type);
 	if (is_gnu_string(type, capture->convention->word_size)) {

@@ -294,7 +294,6 @@ static void put_value(struct uf_data *data, const struct uf_place *place, const 
 		spec->type, (uint8_t)MIN(spec->size, 8), spec->argument, 0, NULL, 0
 	};
 	struct cursor in = cursor_of(raw.bytes, raw.size);
-	AUTO_FREE char *name = NULL;
 
 	if (spec->type == VALUE_STRING || spec->type == VALUE_STD_STRING) {
 		value.text = (const char *)raw.bytes;
@@ -314,20 +313,14 @@ static void put_value(struct uf_data *data, const struct uf_place *place, const 
 	}
 	if (spec->type == VALUE_ENUM) {
 		AUTO_FREE char *type = copy_prefix(spec->type_name ?: "", spec->type_name_length);
+		AUTO_FREE char *name = enum_text(data->arguments, type, (int32_t)value.number);
 
-		name = enum_text(data->arguments, type, (int32_t)value.number);
 		payload_put_enum(out, value, name, type);
 		return;
 	}
 	if (spec->type == VALUE_POINTER) {
-		const char *symbol =
-			uf_symbol_name(data, place->session, value.number, place->time);
-
-		name = symbol ? demangle(symbol, DEMANGLE_SIMPLE) : NULL;
-	}
-	if (name) {
-		value.text = name;
-		value.text_length = strlen(name);
+		value.text = uf_symbol_name(data, place->session, value.number, place->time);
+		value.text_length = value.text ? strlen(value.text) : 0;
 	}
 	payload_put_value(out, &value);
 }
