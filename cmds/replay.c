@@ -57,6 +57,7 @@ struct error *replay_run(const struct replay_options *options, struct reading_op
 	TRY(columns_choose(options->fields, &reading->selection, &columns));
 	/* The scheduler would make no two subtrees alike. */
 	reading->selection.filter.no_sched |= options->fold;
+	reading->selection.filter.no_outer_sched = !options->event_full;
 	AUTO(selection_close) struct selection *selection = NULL;
 	TRY(reading_open(reading,
 			 SELECT_LONGJMP_AS_RETURN |

@@ -237,7 +237,11 @@ static void print_resume(struct line_printer *self, const struct line *line)
 static void print_remark(struct line_printer *self, const struct line *line, const char *label,
 			 const char *color, struct span text)
 {
-	char *at = put_string(start_line(self, line, text.length, label), color_if(self, color));
+	char *at = start_line(self, line, text.length, label);
+	/* uftrace leaves a space for the label of a backtrace, even with no columns. */
+	if (label && !self->columns.chosen && !strcmp(label, "backtrace"))
+		*at++ = ' ';
+	at = put_string(at, color_if(self, color));
 	at = put_string(put_span(put_string(at, "/* "), text), " */");
 	end_line(self, put_string(at, color_if(self, COLOR_RESET)));
 }

@@ -102,7 +102,10 @@ static size_t depth_of_parent(const struct task_replay *self)
 static bool take_note(struct task_replay *self, struct event event, struct line *line)
 {
 	enum note_kind kind = note_kind_of(line->payload);
-	bool is_event = kind != NOTE_GAP && kind != NOTE_BACKTRACE;
+	/* The filter passes only the waits inside calls, though it may hide those. */
+	bool is_in_hidden_call =
+		note_is_switch(kind) && self->replay->selection->rules->all_flags & ACTION_HIDE;
+	bool needs_call = kind != NOTE_GAP && kind != NOTE_BACKTRACE && !is_in_hidden_call;
 	line->kind = LINE_NOTE;
 	line->depth += self->fork_depth;
 	if (kind == NOTE_TASK_NEW)
@@ -122,7 +125,7 @@ static bool take_note(struct task_replay *self, struct event event, struct line 
 		self->wait_start = event.time;
 	}
 	self->just_entered = false;
-	return !is_event || self->starts.count || self->replay->options->event_full;
+	return !needs_call || self->starts.count || self->replay->options->event_full;
 }
 
 static void consume(struct event_sink *sink, const struct event_batch *batch)

@@ -104,7 +104,7 @@ def test_finish_ends_the_trace_but_not_the_program(scripted):
 
 def test_live_mode_applies_each_trigger_once(scripted):
     shown = tracer("--no-event", "--color=yes", "-f", "none", "-T", "bee@filter,backtrace,color=red", scripted, "ab..").stdout
-    assert shown == "\033[90m/* [ 0] main */\033[0m\n\033[90m/* [ 1] ant */\033[0m\n\033[91mbee\033[0m();\n"
+    assert shown == " \033[90m/* [ 0] main */\033[0m\n \033[90m/* [ 1] ant */\033[0m\n\033[91mbee\033[0m();\n"
 
 
 @pytest.mark.parametrize("cc", ["gcc", "clang-19"])

@@ -65,6 +65,17 @@ def test_a_sleep_is_not_self_time(program, options):
     assert self_times()[WAIT] > self_times()["usleep"]
 
 
+@pytest.mark.parametrize("options, waits", [("", 2), ("-H nap", 2), ("-H nap -t 1us", 2), ("-H nap --event-full", 4)])
+def test_replay_shows_the_waits_of_hidden_calls_but_not_those_between_calls(program, options, waits):
+    build_text("""#include <unistd.h>
+        void nap(void) { usleep(30000); }
+        __attribute__((no_instrument_function))
+        int main(void) { nap(); usleep(30000); nap(); usleep(30000); }""", "-pg")
+    record("--no-libcall", "./prog")
+    shown = tracer("replay", "--no-sched-preempt", *options.split()).stdout
+    assert sum(float(ms) >= 29 for ms in re.findall(rf"([\d.]+) ms .* {WAIT} ", shown)) == waits
+
+
 def test_threads_children_and_execs_are_followed(program):
     record(program, "tfnxn")
     assert sleeps_that_waited() == 4

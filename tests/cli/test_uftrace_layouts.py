@@ -86,7 +86,8 @@ def require_events(trace):
     "paths replay --disable -T side@trace_on", "sources report -L call_paths.c@hide -s func",
     "paths report --srcline --color=true -s total_avg", "paths dump -T leaf@backtrace --format normal",
     "paths dump --chrome --flame-graph -T leaf@backtrace",
-    "sources dump -L call_paths.c@hide",
+    "sources dump -L call_paths.c@hide", "paths replay -T leaf@backtrace -f none",
+    "waits replay -H .", "waits replay -F slow -H slow -H usleep --no-merge",
     "paths info", "paths info --symbols",
 ])
 def test_one_trace_reads_the_same(made, case):

@@ -32,6 +32,7 @@ struct filter_options {
 	bool no_event;
 	bool no_sched;
 	bool no_sched_preempt;
+	bool no_outer_sched; /* none outside every call, hidden ones included */
 };
 
 enum action_flag {

@@ -42,6 +42,9 @@ static bool switch_is_wanted(const struct stack_filter *self, enum note_kind kin
 	/* Unless it starts the thread, one that comes here ends a wait that was left out. */
 	if (kind == NOTE_SCHED_IN && !self->is_newborn)
 		return false;
+	if (rules->options.no_outer_sched && self->frames.count == 1 &&
+	    !self->frames.items[0].plain_frames)
+		return false;
 	return !rules->options.no_sched && !rules->locations.count &&
 	       !(kind == NOTE_SCHED_PREEMPTED && rules->options.no_sched_preempt);
 }
