@@ -103,10 +103,12 @@ static bool is_safe_from_loss(uintptr_t address)
 	const ElfW(Phdr) *segment =
 		modules_may_hold(address) ? modules_lasting_segment(address) : NULL;
 
-	if (segment)
-		return !(segment->p_flags & PF_W) || (is_alone && is_safe_from_handlers());
-	/* It may be a file, which any process can cut short. */
-	return is_alone && crash_sees_bad_reads() && !faults_are_blocked();
+	if (segment && !(segment->p_flags & PF_W))
+		return true;
+	if (segment && is_alone)
+		return is_safe_from_handlers();
+	/* Another thread may unmap it, and any process may cut a file short. */
+	return crash_sees_bad_reads() && !faults_are_blocked();
 }
 
 static bool may_copy_directly(uintptr_t slot, uintptr_t address)

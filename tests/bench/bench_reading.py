@@ -2,6 +2,7 @@
 
 import os
 import pty
+import re
 import subprocess
 import time
 from pathlib import Path
@@ -12,7 +13,7 @@ from harness import (HERE, TRACER, UFTRACE_RECORD, Cost, clang, compare, disk_by
 MIB = 1 << 20
 RECORD = [TRACER, "record", "--no-libcall", "--no-event"]
 WORDS = HERE / "words.cpp"
-GOALS = {"report": 30, "graph": 30, "replay -D 3": 50, "replay -r 500ms~501ms": 50}
+GOALS = {"report": 30, "graph": 30, "replay -D 3": 50, "replay -r": 50}
 
 
 def speedup(work: str, ours: Cost, theirs: Cost, goal: float) -> None:
@@ -21,12 +22,25 @@ def speedup(work: str, ours: Cost, theirs: Cost, goal: float) -> None:
                   f"{theirs.cpu / ours.cpu:.0f}x in CPU time")
 
 
+def words_of(tool: str, command: str) -> list[str]:
+    """A range is a millisecond from the middle of main() in the tool's own trace."""
+    words = [tool, *command.split(), "--no-pager"]
+    if "-r" not in words:
+        return words
+    outermost = sh(tool, "replay", "-D", 1, "-f", "duration")
+    [(length, unit)] = re.findall(r"([\d.]+) +(m?s) \| main\(\);", outermost)
+    middle = round(float(length) * (1 if unit == "ms" else 1000) / 2)
+    words.insert(words.index("-r") + 1, f"{middle / 1000:.3f}s~{(middle + 1) / 1000:.3f}s")
+    assert sh(*words).count("\n") > 1, "the range holds no calls"
+    return words
+
+
 def against_uftrace(trace: str, goals: dict[str, float]) -> dict[str, Cost]:
     """Gives uftrace's costs. Its commands take seconds, so each runs once."""
     theirs = {}
     for command, goal in goals.items():
-        [ours] = compare([TRACER, *command.split()], runs=3)
-        theirs[command] = run_once(["uftrace", *command.split(), "--no-pager"])
+        [ours] = compare(words_of(TRACER, command), runs=3)
+        theirs[command] = run_once(words_of("uftrace", command))
         speedup(f"{trace}: {command}", ours, theirs[command], goal)
         figure(f"{trace}: {command}, memory", ours.rss / MIB, "MiB", at_most=200)
     return theirs
