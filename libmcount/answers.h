@@ -4,7 +4,7 @@
 #include "libmcount/guest.h"
 #include "utils/base/capture.h"
 
-#define COUNTER_BYTES (5 * sizeof(uint64_t))
+#define COUNTER_BYTES (COUNTER_COUNT * sizeof(uint64_t))
 #define REGISTER_BYTES (MACHINE_ARGUMENT_REGISTERS * sizeof(uintptr_t))
 
 struct answer {

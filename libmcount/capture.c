@@ -53,7 +53,7 @@ static void put_statm(struct message *message)
 		SYSCALL(read, descriptor, text, sizeof(text) - 1);
 		SYSCALL(close, descriptor);
 	}
-	for (int field = 0; field < 3; field++) {
+	for (int field = 0; field < STATM_COUNTERS; field++) {
 		uint64_t pages = 0;
 
 		for (; *digit >= '0'; digit++)

@@ -40,6 +40,8 @@ struct place modules_place(uintptr_t address)
 
 const ElfW(Phdr) *modules_lasting_segment(uintptr_t address)
 {
+	if (!modules_may_hold(address))
+		return NULL;
 	for (const struct module *module = modules; module < modules + lasting_count; module++) {
 		if (address - module->start >= module->size)
 			continue;

@@ -100,8 +100,7 @@ static bool is_safe_from_loss(uintptr_t address)
 
 	if (is_alone && is_first_stack_or_heap(address))
 		return is_safe_from_handlers();
-	const ElfW(Phdr) *segment =
-		modules_may_hold(address) ? modules_lasting_segment(address) : NULL;
+	const ElfW(Phdr) *segment = modules_lasting_segment(address);
 
 	if (segment && !(segment->p_flags & PF_W))
 		return true;

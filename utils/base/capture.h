@@ -28,6 +28,10 @@
 /* The word of a result that holds where the caller asked for it, if CAPTURE_RESULT_ADDRESS. */
 #define RESULT_ADDRESS_WORD 2
 
+#define STATM_COUNTERS 3
+#define PAGE_FAULT_COUNTERS 2
+#define COUNTER_COUNT (STATM_COUNTERS + PAGE_FAULT_COUNTERS)
+
 enum capture_flag {
 	CAPTURE_STATM = 1 << 0,
 	CAPTURE_PAGE_FAULTS = 1 << 1,
@@ -63,8 +67,7 @@ struct capture_request {
 	uint8_t word_size; /* in a message */
 	union {
 		uint32_t result_size; /* of a struct that is returned in memory */
-		uint32_t native_stack; /* in a message: the recorder's number for the one that it
-					  took */
+		uint32_t native_stack; /* in a message: the recorder's number for it */
 	};
 };
 
@@ -77,7 +80,7 @@ struct capture_order {
 /*
  * The body of RING_ARGUMENTS and RING_RESULT is the request, and then:
  *  - the words and the floats;
- *  - 3 counters of 8 bytes for CAPTURE_STATM, and 2 for CAPTURE_PAGE_FAULTS;
+ *  - the counters of CAPTURE_STATM and of CAPTURE_PAGE_FAULTS, 8 bytes each;
  *  - for each target: itself, 2 bytes of length, and that many bytes. A TARGET_SYMBOL that
  *    lies in no module is left out.
  */

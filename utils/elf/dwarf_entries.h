@@ -1,4 +1,4 @@
-/* What the readers of DWARF's types share. */
+/* What the readers of DWARF share. */
 #pragma once
 
 #include <dwarf.h>

@@ -4,10 +4,10 @@
  */
 #include "utils/elf/inline_frames.h"
 
-#include <dwarf.h>
 #include <elfutils/libdw.h>
 
 #include "utils/elf/by_address.h"
+#include "utils/elf/dwarf_entries.h"
 
 #define ATTRIBUTE_GNU_DISCRIMINATOR 0x2136 /* which dwarf.h lacks */
 #define NONE UINT32_MAX
@@ -93,14 +93,6 @@ void inline_index_free(struct inline_index *index)
 	free(index);
 }
 
-static uint32_t number_of(Dwarf_Die *die, unsigned name)
-{
-	Dwarf_Attribute attribute;
-	Dwarf_Word value;
-
-	return dwarf_formudata(dwarf_attr_integrate(die, name, &attribute), &value) ? 0 : value;
-}
-
 static const char *function_name(Dwarf_Die *die)
 {
 	static const unsigned names[] = { DW_AT_linkage_name, DW_AT_MIPS_linkage_name, DW_AT_name };
@@ -118,26 +110,25 @@ static const char *function_name(Dwarf_Die *die)
 
 static void index_children(struct unit *unit, Dwarf_Die *parent, uint32_t scope, unsigned depth)
 {
-	Dwarf_Die die;
-
-	if (depth > DEEPEST_NESTING || dwarf_child(parent, &die) != 0)
+	if (depth > DEEPEST_NESTING)
 		return;
-	do {
-		int tag = dwarf_tag(&die);
+	FOR_EACH_CHILD (die, parent) {
+		int tag = dwarf_tag(die);
 		uint32_t inner = scope;
 
 		if ((tag == DW_TAG_subprogram || tag == DW_TAG_inlined_subroutine) &&
-		    add_ranges(&die, unit->scopes.count, &unit->ranges)) {
+		    add_ranges(die, unit->scopes.count, &unit->ranges)) {
 			inner = unit->scopes.count;
 			VEC_PUSH(&unit->scopes,
-				 (struct scope){ function_name(&die),
-						 tag == DW_TAG_subprogram ? NONE : scope,
-						 number_of(&die, DW_AT_decl_line),
-						 number_of(&die, DW_AT_call_line),
-						 number_of(&die, ATTRIBUTE_GNU_DISCRIMINATOR) });
+				 (struct scope){
+					 function_name(die),
+					 tag == DW_TAG_subprogram ? NONE : scope,
+					 (uint32_t)number_of(die, DW_AT_decl_line),
+					 (uint32_t)number_of(die, DW_AT_call_line),
+					 (uint32_t)number_of(die, ATTRIBUTE_GNU_DISCRIMINATOR) });
 		}
-		index_children(unit, &die, inner, depth + 1);
-	} while (dwarf_siblingof(&die, &die) == 0);
+		index_children(unit, die, inner, depth + 1);
+	}
 }
 
 static void index_unit(struct unit *unit)

@@ -1,10 +1,9 @@
 /* Lists the subprograms of all units, since clang writes no .debug_aranges to search by. */
 #include "utils/elf/sources.h"
 
-#include <dwarf.h>
-
 #include "utils/base/map.h"
 #include "utils/elf/by_address.h"
+#include "utils/elf/dwarf_entries.h"
 
 /* Bounds the recursion on a damaged file. */
 #define DEEPEST_NESTING 256
@@ -34,16 +33,14 @@ static void add_subprogram(struct elf_sources *sources, Dwarf_Die *entry)
 /* Not dwarf_getfuncs(), which misses gcc's lambdas and the methods of local unions. */
 static void add_subprograms_in(struct elf_sources *sources, Dwarf_Die *scope, unsigned depth)
 {
-	Dwarf_Die child;
-
-	if (depth > DEEPEST_NESTING || dwarf_child(scope, &child) != 0)
+	if (depth > DEEPEST_NESTING)
 		return;
-	do {
-		switch (dwarf_tag(&child)) {
+	FOR_EACH_CHILD (child, scope) {
+		switch (dwarf_tag(child)) {
 		case DW_TAG_subprogram:
-			if (dwarf_hasattr(&child, DW_AT_declaration))
+			if (dwarf_hasattr(child, DW_AT_declaration))
 				break;
-			add_subprogram(sources, &child);
+			add_subprogram(sources, child);
 			/* fall through */
 		case DW_TAG_module:
 		case DW_TAG_namespace:
@@ -52,9 +49,9 @@ static void add_subprograms_in(struct elf_sources *sources, Dwarf_Die *scope, un
 		case DW_TAG_union_type:
 		case DW_TAG_enumeration_type:
 		case DW_TAG_lexical_block:
-			add_subprograms_in(sources, &child, depth + 1);
+			add_subprograms_in(sources, child, depth + 1);
 		}
-	} while (dwarf_siblingof(&child, &child) == 0);
+	}
 }
 
 /*

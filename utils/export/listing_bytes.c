@@ -10,12 +10,6 @@
 #define DEPTH_MASK 0x3ff
 #define THREAD_NAME_SIZE 16
 
-static void pad_to(byte_vec *bytes, size_t alignment)
-{
-	while (bytes->count % alignment)
-		VEC_PUSH(bytes, 0);
-}
-
 /* Shows the bytes, and empties them. */
 static void write_rows(struct hex_lines *lines)
 {
@@ -65,7 +59,7 @@ void hex_lines_record(struct hex_lines *lines, struct listed_record record)
 void hex_lines_values(struct hex_lines *lines, struct payload values, uint8_t word_size)
 {
 	listing_store_values(values, word_size, &lines->bytes);
-	pad_to(&lines->bytes, 8);
+	VEC_RESIZE(&lines->bytes, ALIGN_UP(lines->bytes.count, 8));
 	write_rows(lines);
 }
 
@@ -82,7 +76,7 @@ void hex_lines_scheduler_record(struct hex_lines *lines, const struct scheduler_
 		bytes_put_fixed(bytes, record->is_exec, 1);
 		for (size_t i = 0; i < THREAD_NAME_SIZE; i++)
 			VEC_PUSH(bytes, i < length ? (uint8_t)record->name[i] : 0);
-		pad_to(bytes, 4);
+		VEC_RESIZE(bytes, ALIGN_UP(bytes->count, 4));
 	} else if (record->kind != NOTE_SCHED_PREEMPTED) {
 		bytes_put_fixed(bytes, (uint32_t)record->pid, 4);
 		bytes_put_fixed(bytes, (uint32_t)record->parent_pid, 4);

@@ -91,8 +91,7 @@ void listing_store_values(struct payload values, uint8_t word_size, byte_vec *by
 {
 	for (struct value value; take_value(&values, word_size, &value);) {
 		store_value(&value, bytes);
-		while (bytes->count % VALUE_ALIGNMENT)
-			VEC_PUSH(bytes, 0);
+		VEC_RESIZE(bytes, ALIGN_UP(bytes->count, VALUE_ALIGNMENT));
 	}
 }
 

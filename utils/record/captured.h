@@ -10,9 +10,6 @@ struct captured {
 	struct payload words, floats, counters, targets;
 };
 
-#define STATM_COUNTERS 3
-#define PAGE_FAULT_COUNTERS 2
-
 static inline struct payload take_captured_bytes(struct cursor *cursor, size_t size)
 {
 	const uint8_t *bytes = cursor_bytes(cursor, size);

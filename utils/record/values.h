@@ -7,8 +7,6 @@
 #include "utils/record/call_stack.h"
 #include "utils/record/captured.h"
 
-#define COUNTER_COUNT (STATM_COUNTERS + PAGE_FAULT_COUNTERS)
-
 struct waiting_values {
 	uint32_t slot;
 	bool is_result;
