@@ -38,21 +38,15 @@ struct place modules_place(uintptr_t address)
 	return (struct place){ NO_MODULE, false, address, 0, NULL };
 }
 
-const ElfW(Phdr) *modules_lasting_segment(uintptr_t address)
+bool modules_hold_for_good(uintptr_t address)
 {
 	if (!modules_may_hold(address))
-		return NULL;
+		return false;
 	for (const struct module *module = modules; module < modules + lasting_count; module++) {
-		if (address - module->start >= module->size)
-			continue;
-		for (const ElfW(Phdr) *header = module->headers;
-		     header < module->headers + module->header_count; header++) {
-			if (header->p_type == PT_LOAD &&
-			    address - module->bias - header->p_vaddr < header->p_memsz)
-				return header;
-		}
+		if (address - module->start < module->size)
+			return true;
 	}
-	return NULL;
+	return false;
 }
 
 void modules_announce(struct module *module)

@@ -52,8 +52,8 @@ void modules_start(void);
 void modules_survey(void);
 /* Safe in a hook. */
 struct place modules_place(uintptr_t address);
-/* NULL unless the address is in a module that is never unloaded. Safe in a hook. */
-const ElfW(Phdr) *modules_lasting_segment(uintptr_t address);
+/* Whether the address is in a module that is never unloaded. Safe in a hook. */
+bool modules_hold_for_good(uintptr_t address);
 /* Tells the recorder where this process has it, unless that is done. Takes NULL. Safe in a hook. */
 void modules_announce(struct module *module);
 /* The module whose area holds `address`, or NULL. Safe in a hook. */

@@ -83,30 +83,21 @@ static bool faults_are_blocked(void)
 	return mask & (1U << (SIGSEGV - 1) | 1U << (SIGBUS - 1));
 }
 
-static bool is_first_stack_or_heap(uintptr_t address)
+/* Not a mapped file of data, which any process may cut short. */
+static bool is_own_memory(uintptr_t address)
 {
 	return address >= first_stack - FIRST_STACK_ROOM ||
-	       (address >= first_break && address < (uintptr_t)__curbrk);
-}
-
-static bool is_safe_from_handlers(void)
-{
-	return !crash_knows_of_interruptions() || crash_sees_bad_reads();
+	       (address >= first_break && address < (uintptr_t)__curbrk) ||
+	       modules_hold_for_good(address);
 }
 
 static bool is_safe_from_loss(uintptr_t address)
 {
 	bool is_alone = &__libc_single_threaded && __libc_single_threaded;
 
-	if (is_alone && is_first_stack_or_heap(address))
-		return is_safe_from_handlers();
-	const ElfW(Phdr) *segment = modules_lasting_segment(address);
-
-	if (segment && !(segment->p_flags & PF_W))
+	if (is_alone && !crash_knows_of_interruptions() && is_own_memory(address))
 		return true;
-	if (segment && is_alone)
-		return is_safe_from_handlers();
-	/* Another thread may unmap it, and any process may cut a file short. */
+	/* Another thread or a signal handler may take any page away. */
 	return crash_sees_bad_reads() && !faults_are_blocked();
 }
 

@@ -21,9 +21,9 @@ def test_string_that_was_readable(way, faults):
     assert texts_taken(way, faults) == ["text", "text", "unreadable"]
 
 
-@pytest.mark.parametrize("way, faults", [
-    (way, faults) for way in ("thread", "process", "handler", "handler-of-variable") for faults in FAULTS
-    if (way, faults) != ("handler-of-variable", "blocked")])  # a limit in doc/arguments.md
+@pytest.mark.parametrize("faults", FAULTS)
+@pytest.mark.parametrize("way", ["process", *(taker + place for taker in ("thread", "handler")
+                                              for place in ("", "-of-variable", "-of-constant"))])
 def test_string_that_is_taken_away_meanwhile(way, faults):
     build("vanishing_text.c", "-O2", "-pg")
     assert set(texts_taken(way, faults)) == {"text", "unreadable"}

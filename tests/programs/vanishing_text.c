@@ -13,7 +13,7 @@
 #define UNTRACED __attribute__((no_instrument_function))
 
 static const char constant[PAGE] __attribute__((aligned(PAGE))) = "text";
-static char variable[PAGE] __attribute__((aligned(PAGE)));
+static char variable[PAGE] __attribute__((aligned(PAGE))) = "text";
 static char *target;
 static struct progress {
 	atomic_int flips, is_done;
@@ -60,15 +60,13 @@ static void race_thread(void)
 	pthread_join(thread, NULL);
 }
 
-static void race_handler(char *page)
+static void race_handler(void)
 {
-	target = memcpy(page, "text", sizeof("text"));
 	take(target);
 	sigaction(SIGALRM, &(struct sigaction){ .sa_handler = flip }, NULL);
 	setitimer(ITIMER_REAL, &(struct itimerval){ { 0, 100 }, { 0, 100 } }, NULL);
 	take_through_flips(1000);
 	signal(SIGALRM, SIG_IGN);
-	mprotect(page, PAGE, PROT_READ | PROT_WRITE);
 }
 
 static int map_file(void)
@@ -154,17 +152,20 @@ int main(int argc, char **argv)
 	target = mmap(NULL, PAGE, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
 	memcpy(target, "text", sizeof("text"));
 	prepare_for_faults(argv[2]);
-	if (!strcmp(argv[1], "thread"))
+	if (strstr(argv[1], "variable"))
+		target = variable;
+	if (strstr(argv[1], "constant"))
+		target = (char *)constant;
+	if (strstr(argv[1], "thread"))
 		race_thread();
 	else if (!strcmp(argv[1], "process"))
 		race_process();
-	else if (!strcmp(argv[1], "handler"))
-		race_handler(target);
-	else if (!strcmp(argv[1], "handler-of-variable"))
-		race_handler(variable);
+	else if (strstr(argv[1], "handler"))
+		race_handler();
 	else if (!strcmp(argv[1], "file"))
 		cut_file();
 	else
-		hide(!strcmp(argv[1], "constant") ? constant : target);
+		hide(target);
+	mprotect(target, PAGE, PROT_READ);
 	return 0;
 }
