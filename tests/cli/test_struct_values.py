@@ -6,7 +6,7 @@ from pathlib import Path
 
 import pytest
 from ports import PORTS
-from support import build, refusal, run, tracer
+from support import build, build_text, refusal, run, tracer
 
 PAIR = struct.pack("<ii", 1, 2)
 MIXED = struct.pack("<dq", 1.5, 7)
@@ -110,3 +110,27 @@ def test_specs_name_registers_and_may_be_wrong():
     tracer("record", "-A", "take@arg2/t16:mixed%xmm0+rsi", "-R", "main@retval/t40", program)
     assert structs(tracer("dump").stdout) == ([MIXED], [CUT])
     assert "up to 4 registers" in refusal("record", "-A", "take@arg1/t40%rdi+rsi+rdx+rcx+r8", program)
+
+
+def check_numbers_beside(types, prelude, *flags, cc):
+    """A class that is taken to travel the wrong way moves the parameters after it."""
+    functions = "".join(f"void take{i}({name}, int, double) {{}} {name} give{i}(int, double) {{ return {{}}; }}\n"
+                        for i, name in enumerate(types))
+    calls = "".join(f"take{i}({{}}, 7, 2.5); give{i}(7, 2.5);" for i in range(len(types)))
+    build_text(f"{prelude}\n{functions} int main() {{ {calls} }}", "-std=c++17", "-pg", "-mfentry", *flags,
+               name="prog.cc", cc=cc)
+    tracer("record", "--no-libcall", "-A", "^take|^give", "./prog")
+    lines = re.findall(r"(?:take|give)\d\(.*", tracer("replay").stdout)
+    assert len(lines) == 2 * len(types) and [line for line in lines if "7, 2.500000)" not in line] == []
+
+
+@pytest.mark.parametrize("cc", ["gcc", "clang-19"])
+def test_constructors_decide_whether_a_class_goes_by_reference(cc):
+    check_numbers_beside(["std::optional<double>", "std::atomic<long>", "Extended", "Pinned", "Assigned", "Moved"], """
+        #include <atomic>
+        #include <optional>
+        struct Extended { long a, b; Extended() = default; Extended(const Extended &, int) {} };
+        struct Pinned { long a, b; Pinned() = default; Pinned(const Pinned &) = delete; };
+        struct Assigned { long a, b; Assigned &operator=(Assigned &&) { return *this; } };
+        struct Moved { long a, b; Moved() = default; Moved(const Moved &) = delete; Moved(Moved &&) = default; };
+        """, cc=cc)

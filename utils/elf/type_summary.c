@@ -43,28 +43,55 @@ static bool is_reference(Dwarf_Die *type)
 	       dwarf_tag(type) == DW_TAG_rvalue_reference_type;
 }
 
-/* A destructor or a copying constructor of the class's own. gcc does not state the consequence. */
-static bool prevents_copying(Dwarf_Die *method, Dwarf_Die *class)
+/* The tag of the method's only parameter if that is a reference to the class, or else 0. */
+static int reference_taken(Dwarf_Die *method, Dwarf_Die *class)
 {
-	const char *name = dwarf_diename(method) ?: "", *class_name = dwarf_diename(class) ?: "";
-	size_t length = strcspn(class_name, "<");
+	int tag = 0;
 
-	if (number_of(method, DW_AT_defaulted) == DW_DEFAULTED_in_class ||
-	    dwarf_hasattr(method, DW_AT_deleted) || dwarf_hasattr(method, DW_AT_artificial))
-		return false;
-	if (*name == '~')
-		return true;
-	if (strlen(name) != length || strncmp(name, class_name, length) != 0)
-		return false;
 	FOR_EACH_CHILD (parameter, method) {
 		Dwarf_Die type, target;
 
-		if (type_of(parameter, &type, NULL) && is_reference(&type) &&
-		    type_of(&type, &target, NULL) &&
-		    dwarf_dieoffset(&target) == dwarf_dieoffset(class))
-			return true;
+		if (dwarf_hasattr(parameter, DW_AT_artificial))
+			continue;
+		if (tag || dwarf_tag(parameter) != DW_TAG_formal_parameter ||
+		    !type_of(parameter, &type, NULL) || !is_reference(&type) ||
+		    !type_of(&type, &target, NULL) ||
+		    dwarf_dieoffset(&target) != dwarf_dieoffset(class))
+			return 0;
+		tag = dwarf_tag(&type);
 	}
-	return false;
+	return tag;
+}
+
+/*
+ * By a destructor or a copying or moving constructor of the class's own, or by having no such
+ * constructor left. gcc does not state the consequence.
+ */
+static bool prevents_copying(Dwarf_Die *class)
+{
+	const char *class_name = dwarf_diename(class) ?: "";
+	size_t length = strcspn(class_name, "<");
+	bool lost_constructor = false, has_constructor = false;
+
+	FOR_EACH_CHILD (method, class) {
+		if (dwarf_tag(method) != DW_TAG_subprogram ||
+		    dwarf_hasattr(method, DW_AT_artificial))
+			continue;
+		const char *name = dwarf_diename(method) ?: "";
+		bool is_deleted = dwarf_hasattr(method, DW_AT_deleted);
+		bool copies = strlen(name) == length && !strncmp(name, class_name, length) &&
+			      reference_taken(method, class);
+
+		if ((copies || *name == '~') && !is_deleted &&
+		    number_of(method, DW_AT_defaulted) != DW_DEFAULTED_in_class)
+			return true;
+		has_constructor |= copies && !is_deleted;
+		/* Declaring a moving assignment deletes the implicit ones. */
+		lost_constructor |=
+			copies || (!strcmp(name, "operator=") &&
+				   reference_taken(method, class) == DW_TAG_rvalue_reference_type);
+	}
+	return lost_constructor && !has_constructor;
 }
 
 static bool is_complex(uint64_t encoding)
@@ -214,14 +241,13 @@ static struct shape examine_class(struct examination *state, Dwarf_Die *class, u
 
 	*goes_by_reference |= convention == DW_CC_pass_by_reference ||
 			      dwarf_hasattr(class, DW_AT_declaration) ||
-			      dwarf_hasattr(class, DW_AT_containing_type);
+			      dwarf_hasattr(class, DW_AT_containing_type) ||
+			      (!convention && prevents_copying(class));
 	FOR_EACH_CHILD (child, class) {
 		int tag = dwarf_tag(child);
 		uint32_t start = offset + (uint32_t)number_of(child, DW_AT_data_member_location);
 		struct shape member;
 
-		if (tag == DW_TAG_subprogram && !convention)
-			*goes_by_reference |= prevents_copying(child, class);
 		if ((tag == DW_TAG_variant_part || tag == DW_TAG_variant) && depth < NESTING_LIMIT)
 			member = examine_class(state, child, offset, depth + 1);
 		else if ((tag != DW_TAG_member && tag != DW_TAG_inheritance) ||
