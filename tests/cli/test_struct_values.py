@@ -134,3 +134,16 @@ def test_constructors_decide_whether_a_class_goes_by_reference(cc):
         struct Assigned { long a, b; Assigned &operator=(Assigned &&) { return *this; } };
         struct Moved { long a, b; Moved() = default; Moved(const Moved &) = delete; Moved(Moved &&) = default; };
         """, cc=cc)
+
+
+@pytest.mark.parametrize("flag", ["-g", "-gsplit-dwarf", "-fdebug-types-section"])
+@pytest.mark.parametrize("cc", ["gcc", "clang-19"])
+def test_classes_that_another_unit_describes(cc, flag):
+    """clang describes a class only beside its constructor."""
+    classes = """
+        namespace flat { struct Point { Point(); double x, y; }; }
+        namespace kept { struct Point { Point(); ~Point() {} double x, y; }; }
+        struct Outer { struct Inner { Inner(); long a, b; } inner; };
+        """
+    Path("other.cc").write_text(classes + "flat::Point::Point() {} kept::Point::Point() {} Outer::Inner::Inner() {}")
+    check_numbers_beside(["flat::Point", "kept::Point", "Outer", "Outer::Inner"], classes, flag, "other.cc", cc=cc)

@@ -32,18 +32,19 @@ static void follow_rust_convention(struct signature *signature, uint32_t word_si
 	}
 }
 
-bool signature_read(Dwarf_Die *function, uint32_t word_size, struct signature *out)
+bool signature_read(struct class_index *classes, Dwarf_Die *function, uint32_t word_size,
+		    struct signature *out)
 {
 	if (number_of(function, DW_AT_calling_convention) == DW_CC_nocall)
 		return false;
-	*out = (struct signature){ .result = type_summarise(function, word_size) };
+	*out = (struct signature){ .result = type_summarise(classes, function, word_size) };
 	FOR_EACH_CHILD (child, function) {
 		if (dwarf_tag(child) == DW_TAG_formal_parameter)
-			VEC_PUSH(&out->parameters, type_summarise(child, word_size));
+			VEC_PUSH(&out->parameters, type_summarise(classes, child, word_size));
 		if (dwarf_tag(child) != DW_TAG_GNU_formal_parameter_pack)
 			continue;
 		FOR_EACH_CHILD (packed, child)
-			VEC_PUSH(&out->parameters, type_summarise(packed, word_size));
+			VEC_PUSH(&out->parameters, type_summarise(classes, packed, word_size));
 	}
 	if (has_rust_convention(function))
 		follow_rust_convention(out, word_size);

@@ -9,7 +9,8 @@ struct signature {
 };
 
 /* False where the compiler says that the function does not follow the calling convention. */
-bool signature_read(Dwarf_Die *function, uint32_t word_size, struct signature *out);
+bool signature_read(struct class_index *classes, Dwarf_Die *function, uint32_t word_size,
+		    struct signature *out);
 void signature_free(struct signature *signature);
 
 /* The values of the enum of that name, from the function's unit or else another. */

@@ -17,6 +17,7 @@ struct elf_sources {
 	Dwarf *dwarf;
 	uint64_t address_mask; /* takes off the Thumb bit */
 	VEC(struct subprogram) subprograms;
+	struct class_index classes;
 	char *base; /* the directory that paths are shown relative to; NULL if there is none */
 };
 
@@ -93,6 +94,7 @@ struct elf_sources *elf_sources_load(const struct elf_file *file)
 	struct string_map weights = { 0 };
 
 	sources->dwarf = dwarf_begin_elf(file->elf, DWARF_C_READ, NULL);
+	sources->classes.dwarf = sources->dwarf;
 	sources->address_mask = file->machine == EM_ARM ? ~1ULL : ~0ULL;
 	while (sources->dwarf &&
 	       dwarf_get_units(sources->dwarf, unit, &unit, NULL, &type, &root, &split_root) == 0) {
@@ -120,6 +122,7 @@ void elf_sources_free(struct elf_sources *sources)
 		return;
 	dwarf_end(sources->dwarf);
 	VEC_FREE(&sources->subprograms);
+	class_index_free(&sources->classes);
 	free(sources->base);
 	free(sources);
 }
@@ -129,6 +132,11 @@ Dwarf_Die *elf_sources_entry(const struct elf_sources *sources, uint64_t address
 	struct subprogram *found = LAST_UP_TO(&sources->subprograms, address);
 
 	return found && found->address == address ? &found->entry : NULL;
+}
+
+struct class_index *elf_sources_classes(struct elf_sources *sources)
+{
+	return &sources->classes;
 }
 
 static struct source_place place_at(const struct elf_sources *sources, const char *path, int line)

@@ -3,6 +3,7 @@
 
 #include <elfutils/libdw.h>
 
+#include "utils/elf/class_index.h"
 #include "utils/elf/file.h"
 
 /* One thread at a time may use it. What it gives lasts as long as it does. */
@@ -15,6 +16,7 @@ DEFINE_AUTO(elf_sources_free, struct elf_sources *)
 
 /* The subprogram that starts at `address`, or has a cold part that does; or NULL. */
 Dwarf_Die *elf_sources_entry(const struct elf_sources *sources, uint64_t address);
+struct class_index *elf_sources_classes(struct elf_sources *sources);
 
 struct source_place {
 	const char *file; /* NULL if unknown */

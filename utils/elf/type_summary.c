@@ -111,6 +111,7 @@ enum scalar_kind { SCALAR_INTEGER, SCALAR_FLOAT, SCALAR_LONG_DOUBLE, SCALAR_VECT
 
 struct examination {
 	struct type_summary *summary;
+	struct class_index *classes;
 	uint32_t word_size;
 	enum scalar_kind float_kind; /* of the last float */
 	bool is_mixed;
@@ -266,6 +267,7 @@ static struct shape examine_class(struct examination *state, Dwarf_Die *class, u
 
 static struct shape examine(struct examination *state, Dwarf_Die *type, uint32_t offset, int depth)
 {
+	class_index_complete(state->classes, type);
 	uint32_t size = size_of(type, state->word_size);
 	struct shape shape = { 1, 1, 0 };
 	Dwarf_Die element;
@@ -342,16 +344,20 @@ void type_read_enumerators(Dwarf_Die *type, enumerator_vec *out)
 	}
 }
 
-struct type_summary type_summarise(Dwarf_Die *entry, uint32_t word_size)
+struct type_summary type_summarise(struct class_index *classes, Dwarf_Die *entry,
+				   uint32_t word_size)
 {
 	struct type_summary summary = { .class = TYPE_VOID, .alignment = 1, .name = "" };
 	struct examination state = { .summary = &summary,
+				     .classes = classes,
 				     .word_size = word_size,
 				     .budget = TYPE_BUDGET };
 	Dwarf_Die type;
 
 	if (!type_of(entry, &type, &summary.name))
 		return summary;
+	class_index_complete(classes, &type);
+	summary.name = dwarf_diename(&type) ?: summary.name;
 	summary.class = class_of(&type);
 	summary.size = size_of(&type, word_size);
 	summary.is_signed = number_of(&type, DW_AT_encoding) == DW_ATE_signed ||

@@ -4,6 +4,7 @@
 #include <elfutils/libdw.h>
 
 #include "utils/base/vec.h"
+#include "utils/elf/class_index.h"
 
 enum type_class {
 	TYPE_VOID,
@@ -46,5 +47,6 @@ struct type_summary {
 };
 
 /* The type of a parameter, or of a function's result. */
-struct type_summary type_summarise(Dwarf_Die *entry, uint32_t word_size);
+struct type_summary type_summarise(struct class_index *classes, Dwarf_Die *entry,
+				   uint32_t word_size);
 void type_read_enumerators(Dwarf_Die *type, enumerator_vec *out);

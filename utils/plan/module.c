@@ -100,7 +100,7 @@ struct module_code module_code(const struct module_plan *plan)
 }
 
 /* Takes the lock of the lazy tables, for the caller to release. */
-static const struct elf_sources *lock_sources(const struct module_plan *plan)
+static struct elf_sources *lock_sources(const struct module_plan *plan)
 {
 	const struct elf_file *debug = module_debug_file(plan);
 	struct lazy_tables *lazy = plan->lazy;
@@ -113,8 +113,10 @@ static const struct elf_sources *lock_sources(const struct module_plan *plan)
 
 bool module_signature(const struct module_plan *plan, uint64_t function, struct signature *out)
 {
-	Dwarf_Die *entry = elf_sources_entry(lock_sources(plan), function);
-	bool is_known = entry && signature_read(entry, plan->file->word_size, out);
+	struct elf_sources *sources = lock_sources(plan);
+	Dwarf_Die *entry = elf_sources_entry(sources, function);
+	bool is_known = entry && signature_read(elf_sources_classes(sources), entry,
+						plan->file->word_size, out);
 
 	pthread_mutex_unlock(&plan->lazy->lock);
 	return is_known;
