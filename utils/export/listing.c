@@ -55,11 +55,11 @@ static void write_record(struct listing *self, struct event event, const char *n
 	printer_commit(&self->out, put_string(at, "\n"));
 	if (!self->shows_bytes)
 		return;
-	enum record_type type = event_opens(event)  ? RECORD_ENTRY :
-				event_closes(event) ? RECORD_EXIT :
-						      RECORD_EVENT;
-	hex_lines_record(&self->hex, (struct listed_record){ event.time, type, event.payload != 0,
-							     depth, address });
+	enum uf_record_kind kind = event_opens(event)  ? UF_ENTRY :
+				   event_closes(event) ? UF_EXIT :
+							 UF_EVENT;
+	hex_lines_record(&self->hex, (struct uf_record){ event.time, address, depth, kind,
+							 event.payload != 0 });
 }
 
 /* Returns the stream, for the values to follow. */

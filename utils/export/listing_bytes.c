@@ -6,8 +6,6 @@
 
 #define ROW_BYTES 16
 #define ROW_ROOM 80
-#define RECORD_MAGIC 5
-#define DEPTH_MASK 0x3ff
 #define THREAD_NAME_SIZE 16
 
 /* Shows the bytes, and empties them. */
@@ -46,13 +44,9 @@ void hex_lines_header(struct hex_lines *lines, const struct trace_header *header
 	write_rows(lines);
 }
 
-void hex_lines_record(struct hex_lines *lines, struct listed_record record)
+void hex_lines_record(struct hex_lines *lines, struct uf_record record)
 {
-	bytes_put_fixed(&lines->bytes, record.time, 8);
-	bytes_put_fixed(&lines->bytes,
-			record.type | record.has_values << 2 | RECORD_MAGIC << 3 |
-				(record.depth & DEPTH_MASK) << 6 | record.address << 16,
-			8);
+	uf_put_record(&lines->bytes, record);
 	write_rows(lines);
 }
 

@@ -4,16 +4,7 @@
 #include "utils/base/printer.h"
 #include "utils/trace/header.h"
 #include "utils/trace/scheduler_records.h"
-
-enum record_type { RECORD_ENTRY, RECORD_EXIT, RECORD_EVENT = 3 };
-
-struct listed_record {
-	uint64_t time;
-	enum record_type type;
-	bool has_values;
-	uint32_t depth;
-	uint64_t address; /* or the event's number */
-};
+#include "utils/trace/uftrace/record.h"
 
 /* Set `out`, and zero the rest. */
 struct hex_lines {
@@ -23,6 +14,6 @@ struct hex_lines {
 };
 
 void hex_lines_header(struct hex_lines *lines, const struct trace_header *header);
-void hex_lines_record(struct hex_lines *lines, struct listed_record record);
+void hex_lines_record(struct hex_lines *lines, struct uf_record record);
 void hex_lines_values(struct hex_lines *lines, struct payload values, uint8_t word_size);
 void hex_lines_scheduler_record(struct hex_lines *lines, const struct scheduler_record *record);

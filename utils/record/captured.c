@@ -1,8 +1,5 @@
 #include "utils/record/captured.h"
 
-#include <inttypes.h>
-#include <stdio.h>
-
 /* Gives its bytes, which are NULL if they could not be read. */
 static struct payload take_target(struct cursor *cursor, struct capture_target *target)
 {
@@ -135,11 +132,11 @@ static void put_string_value(byte_vec *payload, struct value value, const struct
 	bool is_plain = item->type == VALUE_STRING;
 	struct payload text =
 		find_target(captured, item->place, is_plain ? TARGET_STRING : TARGET_STD_STRING);
-	char reason[sizeof("<0xffffffffffffffff>")] = "NULL";
+	char room[BAD_POINTER_ROOM];
 
 	if (!text.bytes && !is_plain) {
-		if (value.number)
-			snprintf(reason, sizeof(reason), "<%#" PRIx64 ">", value.number);
+		const char *reason = bad_pointer_text(value.number, room);
+
 		text = (struct payload){ (const uint8_t *)reason, strlen(reason) };
 	}
 	value.text = (const char *)text.bytes;

@@ -147,6 +147,10 @@ uint32_t note_number(enum note_kind kind);
  */
 struct names;
 
+#define BAD_POINTER_ROOM sizeof("<0xffffffffffffffff>")
+
+/* What stands for the text at a null or unreadable address. It may lie in `room`. */
+const char *bad_pointer_text(uint64_t address, char room[BAD_POINTER_ROOM]);
 void value_format(const struct value *value, struct names *names, byte_vec *text);
 void payload_format_values(struct payload values, struct names *names, byte_vec *text);
 void payload_format_note(struct payload note, byte_vec *text);

@@ -159,10 +159,17 @@ static void put_symbol(byte_vec *text, const struct value *value, struct names *
 	put_printable(text, name ?: value->text, name ? strlen(name) : value->text_length);
 }
 
+const char *bad_pointer_text(uint64_t address, char room[BAD_POINTER_ROOM])
+{
+	snprintf(room, BAD_POINTER_ROOM, "<%#" PRIx64 ">", address);
+	return address ? room : "NULL";
+}
+
 void value_format(const struct value *value, struct names *names, byte_vec *text)
 {
 	uint64_t number = as_unsigned(value);
 	char character = (char)number;
+	char room[BAD_POINTER_ROOM];
 
 	switch (value->type) {
 	case VALUE_AUTO:
@@ -192,10 +199,7 @@ void value_format(const struct value *value, struct names *names, byte_vec *text
 		put(text, value->type == VALUE_STD_STRING ? "s" : "");
 		break;
 	case VALUE_BAD_STRING:
-		if (number)
-			put_format(text, "\"<%#" PRIx64 ">\"", number);
-		else
-			put(text, "\"NULL\"");
+		put_format(text, "\"%s\"", bad_pointer_text(number, room));
 		break;
 	case VALUE_POINTER:
 		if (value->text_length)

@@ -3,7 +3,6 @@
  * leaves frames with none, and a library call into traced code has two. The depth in each record
  * says how to make properly nested events of them.
  */
-#include <endian.h>
 #include <errno.h>
 #include <inttypes.h>
 #include <unistd.h>
@@ -13,26 +12,14 @@
 #include "utils/trace/event_buffer.h"
 #include "utils/trace/format/directory.h"
 #include "utils/trace/uftrace/data.h"
+#include "utils/trace/uftrace/record.h"
 
-#define RECORD_SIZE 16
-#define RECORD_MARK 5
-#define DEPTH_RANGE 1024
 #define READ_SIZE (32 * KIB)
 /* A record with the longest payload that uftrace writes, and the one after it. */
 #define LOOKAHEAD (4 * KIB)
 #define BATCH_EVENTS 1024
 #define FIRST_BUILT_IN_EVENT 100001
 #define EVENT_WATCH_CPU 100011
-
-enum record_kind { UF_ENTRY, UF_EXIT, UF_LOST, UF_EVENT };
-
-struct record {
-	uint64_t time;
-	uint64_t address;
-	uint32_t depth;
-	enum record_kind kind;
-	bool has_payload;
-};
 
 struct thread_cursor {
 	struct event_cursor cursor;
@@ -83,23 +70,6 @@ static void read_more(struct thread_cursor *cursor)
 	cursor->is_at_end_of_file = size < (ssize_t)READ_SIZE;
 }
 
-static bool peek_record(const struct cursor *in, struct record *record)
-{
-	uint64_t words[2];
-
-	if (cursor_left(in) < RECORD_SIZE)
-		return false;
-	memcpy(words, in->at, sizeof(words));
-	uint64_t word = le64toh(words[1]);
-
-	*record = (struct record){ .time = le64toh(words[0]),
-				   .address = word >> 16,
-				   .depth = (word >> 6) % DEPTH_RANGE,
-				   .kind = (enum record_kind)(word & 3),
-				   .has_payload = word & 4 };
-	return (word >> 3 & 7) == RECORD_MARK;
-}
-
 static uint64_t advance_time(struct thread_cursor *cursor, uint64_t time)
 {
 	return cursor->cursor.end_ns = MAX(cursor->cursor.end_ns, time);
@@ -136,10 +106,10 @@ static void unwind_to(struct thread_cursor *cursor, int64_t depth, uint64_t time
 }
 
 /* A record keeps only the low bits of its depth. */
-static int64_t full_depth(const struct thread_cursor *cursor, const struct record *record)
+static int64_t full_depth(const struct thread_cursor *cursor, const struct uf_record *record)
 {
 	int64_t above_top = cursor->frames.count ? VEC_LAST(&cursor->frames).depth + 1 : 0;
-	int64_t depth = above_top - ((above_top - record->depth) & (DEPTH_RANGE - 1));
+	int64_t depth = above_top - ((above_top - record->depth) & (UF_DEPTH_RANGE - 1));
 
 	return depth < 0 ? record->depth : depth;
 }
@@ -151,12 +121,12 @@ static const struct function *function_of(const struct thread_cursor *cursor, ui
 	return &catalog->functions.items[catalog->arcs.items[arc].function];
 }
 
-static uint32_t arc_of(const struct thread_cursor *cursor, const struct record *record)
+static uint32_t arc_of(const struct thread_cursor *cursor, const struct uf_record *record)
 {
 	return uf_arc_at(cursor->data, cursor->task->session, record->address, record->time);
 }
 
-static bool take_values(struct thread_cursor *cursor, const struct record *record, uint32_t arc)
+static bool take_values(struct thread_cursor *cursor, const struct uf_record *record, uint32_t arc)
 {
 	if (!record->has_payload)
 		return true;
@@ -171,9 +141,9 @@ static bool take_values(struct thread_cursor *cursor, const struct record *recor
 /* Whether the next record enters the very function that this library call is to. */
 static bool is_doubled(const struct thread_cursor *cursor, uint32_t arc)
 {
-	struct record next;
+	struct uf_record next;
 
-	if (!function_of(cursor, arc)->library || !peek_record(&cursor->in, &next) ||
+	if (!function_of(cursor, arc)->library || !uf_peek_record(&cursor->in, &next) ||
 	    next.kind != UF_ENTRY)
 		return false;
 	const struct function *callee = function_of(cursor, arc_of(cursor, &next));
@@ -187,7 +157,7 @@ static bool is_fork(const struct function *function)
 	       (text_ends_with(function->name, "fork") || !strcmp(function->name, "daemon"));
 }
 
-static bool take_entry(struct thread_cursor *cursor, const struct record *record)
+static bool take_entry(struct thread_cursor *cursor, const struct uf_record *record)
 {
 	struct uf_frame frame = { record->address, full_depth(cursor, record),
 				  arc_of(cursor, record), false };
@@ -208,7 +178,7 @@ static bool take_entry(struct thread_cursor *cursor, const struct record *record
 	return true;
 }
 
-static bool take_exit(struct thread_cursor *cursor, const struct record *record)
+static bool take_exit(struct thread_cursor *cursor, const struct uf_record *record)
 {
 	int64_t depth = full_depth(cursor, record);
 
@@ -232,7 +202,7 @@ static bool take_exit(struct thread_cursor *cursor, const struct record *record)
 	return take_values(cursor, record, frame.arc);
 }
 
-static bool take_event(struct thread_cursor *cursor, const struct record *record)
+static bool take_event(struct thread_cursor *cursor, const struct uf_record *record)
 {
 	static const enum note_kind counters[] = { NOTE_READ_STATM, NOTE_READ_PAGE_FAULT,
 						   NOTE_DIFF_STATM, NOTE_DIFF_PAGE_FAULT };
@@ -281,7 +251,7 @@ static void merge_perf_events(struct thread_cursor *cursor, uint64_t before_ns)
 }
 
 /* A child that starts by returning from fork() has the stack that its parent called that with. */
-static void inherit_from_parent(struct thread_cursor *cursor, const struct record *first)
+static void inherit_from_parent(struct thread_cursor *cursor, const struct uf_record *first)
 {
 	const struct uf_data *data = cursor->data;
 	const struct task *task = &data->trace->catalog->tasks.items[cursor->index];
@@ -290,7 +260,7 @@ static void inherit_from_parent(struct thread_cursor *cursor, const struct recor
 	VEC_FOR_EACH (fork, &data->forks) {
 		if (fork->pid == task->parent_pid && fork->time <= first->time &&
 		    VEC_LAST(&fork->stack).address == first->address &&
-		    VEC_LAST(&fork->stack).depth % DEPTH_RANGE == first->depth &&
+		    VEC_LAST(&fork->stack).depth % UF_DEPTH_RANGE == first->depth &&
 		    (!latest || fork->time > latest->time))
 			latest = fork;
 	}
@@ -298,7 +268,7 @@ static void inherit_from_parent(struct thread_cursor *cursor, const struct recor
 		VEC_APPEND(&cursor->task->inherited, latest->stack.items, latest->stack.count);
 }
 
-static void start(struct thread_cursor *cursor, const struct record *first)
+static void start(struct thread_cursor *cursor, const struct uf_record *first)
 {
 	if (cursor->is_survey && first->kind == UF_EXIT)
 		inherit_from_parent(cursor, first);
@@ -311,13 +281,13 @@ static void start(struct thread_cursor *cursor, const struct record *first)
 	cursor->has_started = true;
 }
 
-static bool take_record(struct thread_cursor *cursor, const struct record *record)
+static bool take_record(struct thread_cursor *cursor, const struct uf_record *record)
 {
 	if (!cursor->has_started && record->kind != UF_LOST)
 		start(cursor, record);
 	cursor->payload.count = 0;
 	merge_perf_events(cursor, record->time);
-	cursor->in.at += RECORD_SIZE;
+	cursor->in.at += UF_RECORD_SIZE;
 	switch (record->kind) {
 	case UF_ENTRY:
 		return take_entry(cursor, record);
@@ -337,14 +307,14 @@ static bool take_record(struct thread_cursor *cursor, const struct record *recor
 static bool next(struct event_cursor *base, struct event_batch *batch)
 {
 	struct thread_cursor *cursor = CONTAINER_OF(base, struct thread_cursor, cursor);
-	struct record record;
+	struct uf_record record;
 
 	event_buffer_clear(&cursor->out);
 	while (!cursor->is_done && cursor->out.events.count < BATCH_EVENTS) {
 		if (cursor_left(&cursor->in) < LOOKAHEAD && !cursor->is_at_end_of_file)
 			read_more(cursor);
 		uint64_t position = position_of(cursor);
-		bool is_record = peek_record(&cursor->in, &record);
+		bool is_record = uf_peek_record(&cursor->in, &record);
 
 		if (!cursor_left(&cursor->in) ||
 		    (is_record && record.time >= cursor->task->until_ns)) {
