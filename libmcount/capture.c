@@ -81,34 +81,36 @@ static uint16_t read_string(uintptr_t slot, uint8_t *to, uintptr_t address, size
 	return readable ? (uint16_t)(readable - !to[readable - 1]) : CAPTURE_UNREADABLE;
 }
 
-/* libstdc++'s starts with a pointer to its text. If that is the bad one, it replaces the word. */
-static uint16_t read_std_string(uintptr_t slot, uint8_t *to, uintptr_t *word, size_t size)
+/* libstdc++'s starts with a pointer to its text. */
+static uint16_t read_std_string(uintptr_t slot, uint8_t *to, uintptr_t address, size_t size)
 {
 	uintptr_t text;
 
-	if (peek(slot, &text, *word, sizeof(text)) != sizeof(text))
+	if (peek(slot, &text, address, sizeof(text)) != sizeof(text))
 		return CAPTURE_UNREADABLE;
 	uint16_t length = read_string(slot, to, text, size);
 
-	if (length == CAPTURE_UNREADABLE)
-		*word = text;
-	return length;
+	if (length != CAPTURE_UNREADABLE)
+		return length;
+	*to = '\0';
+	__builtin_memcpy(to + 1, &text, sizeof(text));
+	return 1 + sizeof(text);
 }
 
 static uint16_t read_target(uintptr_t slot, uint8_t *to, struct capture_target target,
-			    uintptr_t *word)
+			    uintptr_t word)
 {
 	switch (target.kind) {
 	case TARGET_STRUCT:
-		return (uint16_t)peek(slot, to, *word, target.size);
+		return (uint16_t)peek(slot, to, word, target.size);
 	case TARGET_STD_STRING:
 		return read_std_string(slot, to, word, target.size);
 	default:
-		return read_string(slot, to, *word, target.size);
+		return read_string(slot, to, word, target.size);
 	}
 }
 
-static void put_target(struct message *message, struct capture_target target, uintptr_t *word)
+static void put_target(struct message *message, struct capture_target target, uintptr_t word)
 {
 	put(message, &target, sizeof(target));
 	uint16_t length = read_target(
@@ -146,18 +148,18 @@ __attribute__((noinline)) static size_t put_extras(struct message *message,
 						   const struct answer *what)
 {
 	struct capture_request *request = (struct capture_request *)message->bytes;
-	uintptr_t *words = (uintptr_t *)(request + 1);
+	const uintptr_t *words = (uintptr_t *)(request + 1);
 
 	if (request->flags & CAPTURE_STATM)
 		put_statm(message);
 	if (request->flags & CAPTURE_PAGE_FAULTS)
 		put_page_faults(message);
 	for (size_t i = 0; i < what->request.target_count; i++) {
-		uintptr_t *word = &words[what->targets[i].word];
+		uintptr_t word = words[what->targets[i].word];
 
 		if (what->targets[i].kind != TARGET_SYMBOL)
 			put_target(message, what->targets[i], word);
-		else if (!put_symbol(message, what->targets[i], *word))
+		else if (!put_symbol(message, what->targets[i], word))
 			request->target_count--;
 	}
 	return message->size;

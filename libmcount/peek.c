@@ -5,6 +5,7 @@
 #include "libmcount/peek.h"
 
 #include <errno.h>
+#include <fcntl.h>
 #include <signal.h>
 #include <sys/single_threaded.h>
 #include <sys/uio.h>
@@ -56,13 +57,26 @@ static size_t copy_through_kernel(struct piece piece)
 	return size_when_copied(piece);
 }
 
-/* qemu lacks that call. This one fails on an unreadable page, and has nothing left to block. */
-static size_t copy_under_emulator(struct piece piece)
+/*
+ * qemu lacks that call, and faults itself on what it reads for most others. It hands the bytes for
+ * a pipe to the kernel untouched. Signals are blocked, so no handler meets the descriptors.
+ */
+static size_t copy_under_emulator(uintptr_t slot, struct piece piece)
 {
-	if (SYSCALL(rt_sigprocmask, SIG_BLOCK, page_of(piece.address), NULL, sizeof(signal_mask)))
+	int ends[2];
+
+	if (page_of(piece.address) == page_of(slot)) {
+		memcpy(piece.to, (const void *)piece.address, piece.size);
+		return size_when_copied(piece);
+	}
+	if (SYSCALL(pipe2, ends, O_CLOEXEC | O_NONBLOCK))
 		return 0;
-	memcpy(piece.to, (const void *)piece.address, piece.size);
-	return size_when_copied(piece);
+	bool is_copied = SYSCALL(write, ends[1], piece.address, piece.size) == (long)piece.size &&
+			 SYSCALL(read, ends[0], piece.to, piece.size) == (long)piece.size;
+
+	SYSCALL(close, ends[0]);
+	SYSCALL(close, ends[1]);
+	return is_copied ? size_when_copied(piece) : 0;
 }
 
 #ifdef MACHINE_GUARDS_COPIES
@@ -124,12 +138,11 @@ bool peek_recover(void *context)
 static size_t copy_piece(uintptr_t slot, struct piece piece)
 {
 	if (session->is_emulated)
-		return copy_under_emulator(piece);
+		return copy_under_emulator(slot, piece);
 #ifdef MACHINE_GUARDS_COPIES
 	if (may_copy_directly(slot, piece.address))
 		return machine_copy(piece.to, piece.address, piece.size, piece.is_text ? 0 : -1);
 #endif
-	(void)slot;
 	return copy_through_kernel(piece);
 }
 

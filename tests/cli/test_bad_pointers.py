@@ -3,13 +3,15 @@
 import re
 
 import pytest
+from ports import PORTS
 from support import build, build_text, tracer
 
 FAULTS = ["default", "handled", "blocked", "handled-in-parent"]
 
 
-def texts_taken(*arguments, specs="arg1/s"):
-    tracer("record", "--no-libcall", "-A", f"take@{specs}", "./prog", *arguments)
+def texts_taken(*arguments, specs="arg1/s", port=None):
+    emulator = ["--emulator", port.emulator] if port else []
+    tracer("record", *emulator, "--no-libcall", "-A", f"take@{specs}", "./prog", *arguments)
     texts = re.findall(r'take\("(.*?)"', tracer("replay", "-f", "none").stdout)
     return [re.sub(r"<0x\w+>", "unreadable", text) for text in texts]
 
@@ -27,6 +29,39 @@ def test_string_that_was_readable(way, faults):
 def test_string_that_is_taken_away_meanwhile(way, faults):
     build("vanishing_text.c", "-O2", "-pg")
     assert set(texts_taken(way, faults)) == {"text", "unreadable"}
+
+
+@pytest.mark.parametrize("port", PORTS[:2], ids=str)
+@pytest.mark.parametrize("way, faults", [("file", "default"), ("thread", "default"), ("process", "handled")])
+def test_string_that_is_taken_away_under_an_emulator(port, way, faults):
+    port.build("vanishing_text.c", "-O2", "-pg")
+    assert set(texts_taken(way, faults, port=port)) == {"text", "unreadable"}
+
+
+@pytest.mark.parametrize("port", PORTS[:2], ids=str)
+def test_strings_under_an_emulator_leave_the_descriptors_as_they_were(port):
+    build_text("""
+        #include <sys/resource.h>
+        #include <unistd.h>
+        void take(const char *text) {}
+        int main(void) {
+            int first = dup(0);
+            take("text"), take((char *)0x10000);
+            if (dup(0) != first + 1 || dup(0) != first + 2)
+                return 1;
+            setrlimit(RLIMIT_NOFILE, &(struct rlimit){ first + 3, first + 3 });
+            take("with none to spare");
+        }""", *port.flags, "-pg", cc=port.cc)
+    assert texts_taken(port=port) == ["text", "unreadable", "unreadable"]
+
+
+def test_bad_std_string_leaves_other_views_of_its_register_alone():
+    build_text("""
+        long bad_text[4] = { 32 };
+        void take(void *string) {}
+        int main(void) { take(bad_text); }""", "-pg")
+    tracer("record", "--no-libcall", "-A", "take@arg1/S,arg2/p%rdi", "./prog")
+    assert 'take("<0x20>"s, &bad_text);' in tracer("replay").stdout
 
 
 def test_string_that_is_taken_away_while_a_long_message_blocks_signals():

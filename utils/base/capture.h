@@ -82,6 +82,7 @@ struct capture_order {
  *  - the words and the floats;
  *  - the counters of CAPTURE_STATM and of CAPTURE_PAGE_FAULTS, 8 bytes each;
  *  - for each target: itself, 2 bytes of length, and that many bytes. A TARGET_SYMBOL that
- *    lies in no module is left out.
+ *    lies in no module is left out. A TARGET_STD_STRING whose text is unreadable gives a NUL,
+ *    which no text holds, and then the word that points there.
  */
 #endif

@@ -133,9 +133,17 @@ static void put_string_value(byte_vec *payload, struct value value, const struct
 	struct payload text =
 		find_target(captured, item->place, is_plain ? TARGET_STRING : TARGET_STD_STRING);
 	char room[BAD_POINTER_ROOM];
+	bool lacks_text = text.bytes && text.size && !text.bytes[0];
 
-	if (!text.bytes && !is_plain) {
-		const char *reason = bad_pointer_text(value.number, room);
+	if (!is_plain && (!text.bytes || lacks_text)) {
+		uint64_t address = value.number;
+
+		if (lacks_text) {
+			struct cursor word = cursor_of(text.bytes + 1, text.size - 1);
+
+			address = cursor_fixed(&word, captured->request.word_size);
+		}
+		const char *reason = bad_pointer_text(address, room);
 
 		text = (struct payload){ (const uint8_t *)reason, strlen(reason) };
 	}
