@@ -100,7 +100,10 @@ static inline struct span values_text(const struct line_printer *self, struct pa
 	if (LIKELY(!payload.size))
 		return (struct span){ "", 0 };
 	scratch->count = 0;
-	payload_format_values(payload, self->selection->names, scratch);
+	if (self->columns.has_color)
+		payload_paint_values(payload, self->selection->names, scratch);
+	else
+		payload_format_values(payload, self->selection->names, scratch);
 	return (struct span){ scratch->count ? (const char *)scratch->items : "", scratch->count };
 }
 

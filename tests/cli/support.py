@@ -99,3 +99,10 @@ def shared_segments(creator):
     header, *rows = (line.split() for line in Path("/proc/sysvipc/shm").read_text().splitlines())
     segments = (dict(zip(header, row)) for row in rows)
     return [(s["perms"][-3:], int(s["rss"])) for s in segments if int(s["cpid"]) == creator]
+
+
+def painted(text):
+    """Each visible character with its colour."""
+    parts = re.split(r"\033\[(\d+)m", "\033[0m" + text)
+    return [(color, glyph) for color, part in zip(parts[1::2], parts[2::2]) for glyph in part
+            if not glyph.isspace()]

@@ -4,7 +4,7 @@ import re
 
 import pytest
 from ports import PORTS
-from support import TOP, build, build_text, call_counts, refusal, run, tracer
+from support import TOP, build, build_text, call_counts, painted, refusal, run, tracer
 
 FROM_TYPES = r"""scalars('q', 200, -2, 0xee6b2800, 1) = 315;
 paint(GREEN, BLUE|GREEN, 9) = RED;
@@ -53,6 +53,28 @@ def test_types_on_the_other_architectures(port):
     check_types()
     port.record("-A", "floats@fparg1/32,arg1/d32", "-R", "floats@retval/f32", "-F", "floats", "./prog")
     assert replay() == "floats(1.500000, 4) = 22.750000;\n"
+
+
+def test_values_have_uftraces_colours():
+    build_text("""#include <string>
+        enum color { RED = 1, GREEN = 2, BLUE = 4 }; struct pair { int a, b; }; int counter;
+        const char *texts(const char *, const char *, const char *, char) { return "a|b\\n"; }
+        color paint(color, color) { return RED; }
+        void others(int *, void *, pair, double) {}
+        extern "C" void given(std::string *, int) {}
+        int main() {
+            std::string text = "text";
+            texts("one", 0, (char *)16, '|'), paint(GREEN, color(6));
+            others(&counter, (void *)16, pair(), 1.5), given(&text, 7);
+        }""", "-pg", name="prog.cc")
+    options = ["--no-event", "--no-libcall", "-F", "^(texts|paint|others|given)$", "-a",
+               "-A", "given@arg1/S,arg2/e:unknown", "./prog"]
+    run("uftrace", "record", *options)
+    tracer("record", *options)
+    theirs = painted(run("uftrace", "replay", "-f", "none", "--color=yes").stdout)
+    assert len({color for color, _ in theirs}) == 5
+    for trace in ("tracer.data", "uftrace.data"):
+        assert painted(tracer("replay", "-d", trace, "-f", "none", "--color=yes").stdout) == theirs
 
 
 @pytest.mark.parametrize("function, options", [

@@ -7,7 +7,7 @@ import struct
 from pathlib import Path
 
 import pytest
-from support import TRACER, build, build_text, call_counts, refusal, run, tracer
+from support import TRACER, build, build_text, call_counts, painted, refusal, run, tracer
 
 RECORDINGS = {
     "paths": "--no-event --srcline call_paths",
@@ -405,11 +405,6 @@ def test_a_threads_time_includes_its_exec(made):
 
 @pytest.mark.parametrize("policy", ["compact", "percent", "full"])
 def test_colours_of_a_diff(made, policy):
-    def painted(text):
-        """Each visible character with its colour."""
-        parts = re.split(r"\033\[(\d+)m", "\033[0m" + text)
-        return [(color, glyph) for color, part in zip(parts[1::2], parts[2::2]) for glyph in part
-                if not glyph.isspace()]
     for base, other in (("paths", "again"), ("again", "paths")):
         ours, theirs = both("report", made / f"{base}.data", "--diff", made / f"{other}.data", "-s", "func",
                             "--color=yes", "--diff-policy", policy)

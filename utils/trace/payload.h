@@ -153,6 +153,7 @@ struct names;
 const char *bad_pointer_text(uint64_t address, char room[BAD_POINTER_ROOM]);
 void value_format(const struct value *value, struct names *names, byte_vec *text);
 void payload_format_values(struct payload values, struct names *names, byte_vec *text);
+void payload_paint_values(struct payload values, struct names *names, byte_vec *text);
 void payload_format_note(struct payload note, byte_vec *text);
 /* Only the values of a note that has counters: `major=0 minor=12`. */
 void payload_format_counters(struct payload note, byte_vec *text);

@@ -2,6 +2,7 @@
 #include <inttypes.h>
 #include <stdio.h>
 
+#include "utils/base/printer.h"
 #include "utils/base/text.h"
 #include "utils/trace/names.h"
 #include "utils/trace/payload.h"
@@ -159,6 +160,11 @@ static void put_symbol(byte_vec *text, const struct value *value, struct names *
 	put_printable(text, name ?: value->text, name ? strlen(name) : value->text_length);
 }
 
+static const char *braces_of(const struct value *value)
+{
+	return value->size ? "{...}" : "{}";
+}
+
 const char *bad_pointer_text(uint64_t address, char room[BAD_POINTER_ROOM])
 {
 	snprintf(room, BAD_POINTER_ROOM, "<%#" PRIx64 ">", address);
@@ -215,7 +221,7 @@ void value_format(const struct value *value, struct names *names, byte_vec *text
 		break;
 	case VALUE_STRUCT:
 		put_printable(text, value->text ? value->text : "", value_name_length(value));
-		put(text, value->size ? "{...}" : "{}");
+		put(text, braces_of(value));
 		break;
 	case VALUE_HEX:
 	default:
@@ -230,6 +236,66 @@ void payload_format_values(struct payload values, struct names *names, byte_vec 
 	for (const char *separator = ""; payload_take_value(&values, &value); separator = ", ") {
 		put(text, separator);
 		value_format(&value, names, text);
+	}
+}
+
+static void put_painted(byte_vec *text, const char *color, const uint8_t *bytes, size_t length)
+{
+	put(text, color);
+	VEC_APPEND(text, bytes, length);
+	put(text, COLOR_RESET);
+}
+
+static void paint_flags(byte_vec *text, const byte_vec *plain)
+{
+	const uint8_t *name = plain->items, *end = name + plain->count;
+
+	for (const uint8_t *bar; (bar = memchr(name, '|', (size_t)(end - name))); name = bar + 1) {
+		put_painted(text, COLOR_BLUE, name, (size_t)(bar - name));
+		put_painted(text, COLOR_BOLD, bar, 1);
+	}
+	put_painted(text, COLOR_BLUE, name, (size_t)(end - name));
+}
+
+static void paint_value(byte_vec *text, const struct value *value, const byte_vec *plain)
+{
+	size_t painted = plain->count;
+
+	switch (value->type) {
+	case VALUE_ENUM:
+		paint_flags(text, plain);
+		return;
+	case VALUE_STD_STRING:
+		painted -= strlen("s");
+		__attribute__((fallthrough));
+	case VALUE_STRING:
+	case VALUE_BAD_STRING:
+	case VALUE_CHAR:
+		put_painted(text, COLOR_MAGENTA, plain->items, painted);
+		break;
+	case VALUE_STRUCT:
+		painted -= strlen(braces_of(value));
+		put_painted(text, COLOR_CYAN, plain->items, painted);
+		break;
+	default:
+		if (value->type == VALUE_POINTER && value->text_length)
+			put_painted(text, COLOR_CYAN, plain->items, painted);
+		else
+			painted = 0;
+	}
+	VEC_APPEND(text, plain->items + painted, plain->count - painted);
+}
+
+void payload_paint_values(struct payload values, struct names *names, byte_vec *text)
+{
+	AUTO_VEC byte_vec plain = { 0 };
+	struct value value;
+
+	for (const char *separator = ""; payload_take_value(&values, &value); separator = ", ") {
+		put(text, separator);
+		plain.count = 0;
+		value_format(&value, names, &plain);
+		paint_value(text, &value, &plain);
 	}
 }
 
