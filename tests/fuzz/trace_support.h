@@ -67,6 +67,7 @@ static void check_events(struct event_sink *sink, const struct event_batch *batc
 	struct task_checker *task = CONTAINER_OF(sink, struct task_checker, sink);
 	const struct catalog *catalog = task->all->catalog;
 	AUTO_VEC byte_vec text = { 0 };
+	AUTO_VEC byte_vec painted = { 0 };
 
 	for (size_t i = 0; i < batch->count; i++) {
 		struct event event = batch->events[i];
@@ -81,10 +82,12 @@ static void check_events(struct event_sink *sink, const struct event_batch *batc
 			assert(task->stack.count && VEC_LAST(&task->stack) == event.arc);
 			task->stack.count--;
 		}
-		if (event.kind == EVENT_NOTE)
+		if (event.kind == EVENT_NOTE) {
 			payload_format_note(event_payload(batch, event), &text);
-		else
-			payload_format_values(event_payload(batch, event), task->all->names, &text);
+			continue;
+		}
+		payload_format_values(event_payload(batch, event), task->all->names, &text);
+		payload_paint_values(event_payload(batch, event), task->all->names, &painted);
 	}
 	VEC_FOR_EACH (byte, &text)
 		assert(*byte >= ' ' || *byte == '\t');
