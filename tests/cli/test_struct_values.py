@@ -136,6 +136,21 @@ def test_constructors_decide_whether_a_class_goes_by_reference(cc):
         """, cc=cc)
 
 
+@pytest.mark.parametrize("cc", ["gcc", "clang-19"])
+@pytest.mark.parametrize("port", PORTS[:2], ids=str)
+def test_empty_classes_on_the_other_architectures(port, cc):
+    Path("prog.cc").write_text("""
+        struct Empty {}; struct Derived : Empty {}; struct Holder { Empty field; };
+        struct Pinned { Pinned() {} Pinned(const Pinned &) {} };
+        template <class T> void take(int, T, int, int, int, T, int) {}
+        template <class T> void pass(T value) { take(1, value, 2, 3, 4, value, 5); }
+        int main() { pass(Empty()), pass(Derived()), pass(Holder()), pass(Pinned()), pass([] {}); }""")
+    port.build(Path("prog.cc").resolve(), compiler=cc)
+    port.record("--no-libcall", "-A", "^take", "./prog")
+    calls = re.findall(r"take\((.*)\)", tracer("replay").stdout)
+    assert [re.findall(r"(?:^|, )(\d+)(?=,|$)", call) for call in calls] == [list("12345")] * 5
+
+
 @pytest.mark.parametrize("flag", ["-g", "-gsplit-dwarf", "-fdebug-types-section"])
 @pytest.mark.parametrize("cc", ["gcc", "clang-19"])
 def test_classes_that_another_unit_describes(cc, flag):

@@ -1,5 +1,7 @@
 #include "utils/elf/signature.h"
 
+#include <stdlib.h>
+
 #include "utils/elf/dwarf_entries.h"
 
 /* A function that is exported to C has no mangled name. */
@@ -32,6 +34,30 @@ static void follow_rust_convention(struct signature *signature, uint32_t word_si
 	}
 }
 
+static bool is_from_clang_before(Dwarf_Die *function, long version)
+{
+	static const char mark[] = "clang version ";
+	Dwarf_Attribute attribute;
+	Dwarf_Die unit;
+
+	if (!dwarf_diecu(function, &unit, NULL, NULL))
+		return false;
+	const char *found =
+		strstr(dwarf_formstring(dwarf_attr(&unit, DW_AT_producer, &attribute)) ?: "", mark);
+
+	return found && strtol(found + strlen(mark), NULL, 10) < version;
+}
+
+static void leave_out_empty_classes(struct signature *signature)
+{
+	VEC_FOR_EACH (type, &signature->parameters) {
+		if (type->is_empty && !type->goes_by_reference) {
+			type->size = 0;
+			type->alignment = 1;
+		}
+	}
+}
+
 bool signature_read(struct class_index *classes, Dwarf_Die *function, uint32_t word_size,
 		    struct signature *out)
 {
@@ -48,6 +74,9 @@ bool signature_read(struct class_index *classes, Dwarf_Die *function, uint32_t w
 	}
 	if (has_rust_convention(function))
 		follow_rust_convention(out, word_size);
+	/* On ARM, which is the 32-bit machine, clang gave them no register, against the ABI. */
+	if (word_size == 4 && is_from_clang_before(function, 20))
+		leave_out_empty_classes(out);
 	return true;
 }
 

@@ -115,6 +115,7 @@ struct examination {
 	uint32_t word_size;
 	enum scalar_kind float_kind; /* of the last float */
 	bool is_mixed;
+	bool has_fields;
 	unsigned budget; /* of types to look at */
 };
 
@@ -258,6 +259,7 @@ static struct shape examine_class(struct examination *state, Dwarf_Die *class, u
 			member = examine_bit_field(state, child, &type, start);
 		else
 			member = examine(state, &type, start, depth + 1);
+		state->has_fields |= tag == DW_TAG_member;
 		add_alignments(&alignments, child, member);
 		floats = dwarf_tag(class) == DW_TAG_union_type ? MAX(floats, member.floats) :
 								 floats + member.floats;
@@ -366,6 +368,7 @@ struct type_summary type_summarise(struct class_index *classes, Dwarf_Die *entry
 	summary.is_complex = is_complex(number_of(&type, DW_AT_encoding));
 	struct shape shape = examine(&state, &type, 0, 0);
 
+	summary.is_empty = is_class(&type) && !state.has_fields;
 	summary.alignment = shape.alignment;
 	summary.declared_alignment = shape.declared_alignment;
 	summary.float_count = state.is_mixed ? 0 : shape.floats;

@@ -35,6 +35,7 @@ struct type_summary {
 	bool goes_by_reference; /* a class that cannot be copied bit by bit */
 	bool is_complex;
 	bool has_members; /* fields or methods of its own, though they may take no room */
+	bool is_empty; /* a class with no field, and none in its bases */
 	bool is_signed;
 	/* Of the scalars inside it, or of itself. */
 	uint32_t float_count; /* 0 unless all are floats or vectors of one kind, with no padding */
