@@ -5,6 +5,7 @@
 #include "utils/base/file.h"
 #include "utils/base/log.h"
 #include "utils/base/units.h"
+#include "utils/record/eviction.h"
 
 /* Asking whether a thread lives takes a system call, so it is done for all this often. */
 #define SWEEP_INTERVAL_NS (25 * NS_PER_MS)
@@ -135,13 +136,14 @@ static size_t read_ring(struct drain *drain, struct tap *tap)
 			continue;
 		}
 		size_t count = ((head > tap->tail ? head : RING_SIZE) - tap->tail) / RING_CELL_SIZE;
-		size_t size = RING_CELL_SIZE * stream_feed(tap->stream,
-							   (void *)((char *)tap->ring + tap->tail),
-							   count, SLICE_CELLS, gives_up && !total);
+		const struct ring_cell *cells = (void *)((char *)tap->ring + tap->tail);
+		size_t size = RING_CELL_SIZE * stream_feed(tap->stream, cells, count, SLICE_CELLS,
+							   gives_up && !total);
 
 		if (!size)
 			break;
 		total += size;
+		evict_cells(cells, size);
 		move_tail(tap, tap->tail + (uint32_t)size);
 	}
 	if (tap->ring->tail != tap->tail)
