@@ -44,7 +44,7 @@ def bench_overhead():
     sh(*traced)
     sh(*first)
     plain, every_call, first_calls = compare(compile_command("words.cpp", "plain.o"), traced, first)
-    for name, cost, goal in [("every call", every_call, 4), ("--mode=first", first_calls, 1.15)]:
+    for name, cost, goal in [("every call", every_call, 2.8), ("--mode=first", first_calls, 1.15)]:
         figure(f"clang words.cpp, {name}: time against untraced", cost.wall / plain.wall, at_most=goal,
                detail=f"{cost.wall:.2f} s against {plain.wall:.2f} s")
     figure("clang words.cpp: objects that differ from the untraced one",
