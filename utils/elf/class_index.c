@@ -38,14 +38,8 @@ static void add_classes_in(struct class_index *index, Dwarf_Die *scope, uint64_t
 
 static void read_units(struct class_index *index)
 {
-	Dwarf_CU *unit = NULL;
-	Dwarf_Die root, split_root;
-	uint8_t type;
-
-	while (dwarf_get_units(index->dwarf, unit, &unit, NULL, &type, &root, &split_root) == 0)
-		add_classes_in(index,
-			       type == DW_UT_skeleton && split_root.addr ? &split_root : &root, 0,
-			       0);
+	for (struct unit_walk walk = { 0 }; next_unit(index->dwarf, &walk);)
+		add_classes_in(index, &walk.tree, 0, 0);
 	index->is_read = true;
 }
 

@@ -66,14 +66,11 @@ struct inline_index *inline_index_new(const struct elf_file *file)
 		return NULL;
 
 	AUTO(inline_index_free) struct inline_index *index = NEW(struct inline_index);
-	struct unit unit = { 0 };
-	uint8_t type;
 
 	index->dwarf = dwarf;
-	for (Dwarf_CU *next = NULL;
-	     dwarf_get_units(dwarf, next, &next, NULL, &type, &unit.lines, &unit.tree) == 0;) {
-		if (type != DW_UT_skeleton || !unit.tree.addr)
-			unit.tree = unit.lines;
+	for (struct unit_walk walk = { 0 }; next_unit(dwarf, &walk);) {
+		struct unit unit = { .lines = walk.root, .tree = walk.tree };
+
 		if (unit.lines.addr && add_ranges(&unit.lines, index->units.count, &index->ranges))
 			VEC_PUSH(&index->units, unit);
 	}

@@ -87,25 +87,18 @@ static char *choose_base(struct string_map *weights)
 struct elf_sources *elf_sources_load(const struct elf_file *file)
 {
 	struct elf_sources *sources = NEW(struct elf_sources);
-	Dwarf_CU *unit = NULL;
-	Dwarf_Die root;
-	Dwarf_Die split_root;
-	uint8_t type;
 	struct string_map weights = { 0 };
 
 	sources->dwarf = dwarf_begin_elf(file->elf, DWARF_C_READ, NULL);
 	sources->classes.dwarf = sources->dwarf;
 	sources->address_mask = file->machine == EM_ARM ? ~1ULL : ~0ULL;
-	while (sources->dwarf &&
-	       dwarf_get_units(sources->dwarf, unit, &unit, NULL, &type, &root, &split_root) == 0) {
+	for (struct unit_walk walk = { 0 }; sources->dwarf && next_unit(sources->dwarf, &walk);) {
 		size_t known = sources->subprograms.count;
 		Dwarf_Attribute attribute;
 		const char *directory =
-			dwarf_formstring(dwarf_attr(&root, DW_AT_comp_dir, &attribute));
+			dwarf_formstring(dwarf_attr(&walk.root, DW_AT_comp_dir, &attribute));
 
-		add_subprograms_in(sources,
-				   type == DW_UT_skeleton && split_root.addr ? &split_root : &root,
-				   0);
+		add_subprograms_in(sources, &walk.tree, 0);
 		if (directory)
 			string_map_at(&weights, directory)->value +=
 				(1ULL << 32) + sources->subprograms.count - known;
