@@ -1,6 +1,7 @@
 """Arguments, results, counters and native stacks."""
 
 import re
+from pathlib import Path
 
 import pytest
 from ports import PORTS
@@ -94,6 +95,14 @@ def test_specs_mean_what_they_do_to_uftrace(function, options):
     theirs = run("uftrace", "--no-event", "--no-libcall", "-f", "none", "-F", function, *options, "./prog",
                  status=None).stdout
     assert recorded(function, *options) == theirs != ""
+
+
+@pytest.mark.parametrize("flags", ["-g", "-gsplit-dwarf", "-fdebug-types-section"])
+def test_a_named_enum_is_found_in_any_unit(flags):
+    Path("other.c").write_text("enum shape { ROUND = 1, FLAT } shape; enum color { BLUE = 1 } sky;")
+    build_text("enum color { RED = 1 } color; void paint(int a, int b) {} int main() { paint(1, 2); }",
+               "-pg", "other.c", *flags.split())
+    assert recorded("paint", "-a", "-A", "paint@arg1/e:color,arg2/e:shape") == "paint(RED, FLAT);\n"
 
 
 def test_floating_and_octal_specs():

@@ -102,15 +102,22 @@ static bool find_enumeration(Dwarf_Die *scope, const char *name, enumerator_vec 
 	return false;
 }
 
-void enumeration_read(Dwarf_Die *function, const char *name, enumerator_vec *out)
+static bool find_in_units(Dwarf *dwarf, const char *name, enumerator_vec *out)
 {
-	Dwarf *dwarf = dwarf_cu_getdwarf(function->cu);
-	Dwarf_CU *unit = NULL;
-	Dwarf_Die top;
+	for (struct unit_walk walk = { 0 }; next_unit(dwarf, &walk);)
+		if (find_enumeration(&walk.tree, name, out, 0))
+			return true;
+	return false;
+}
 
-	if (!dwarf_diecu(function, &top, NULL, NULL))
+void enumeration_read(Dwarf *dwarf, Dwarf_Die *function, const char *name, enumerator_vec *out)
+{
+	/* Under -gsplit-dwarf this is another file, with type units that `dwarf` does not list. */
+	Dwarf *own_file = dwarf_cu_getdwarf(function->cu);
+	Dwarf_Die unit;
+
+	if (!dwarf_diecu(function, &unit, NULL, NULL) || find_enumeration(&unit, name, out, 0))
 		return;
-	while (!find_enumeration(&top, name, out, 0) &&
-	       !dwarf_get_units(dwarf, unit, &unit, NULL, NULL, &top, NULL))
-		;
+	if (!find_in_units(own_file, name, out) && own_file != dwarf)
+		find_in_units(dwarf, name, out);
 }

@@ -13,5 +13,5 @@ bool signature_read(struct class_index *classes, Dwarf_Die *function, uint32_t w
 		    struct signature *out);
 void signature_free(struct signature *signature);
 
-/* The values of the enum of that name, from the function's unit or else another. */
-void enumeration_read(Dwarf_Die *function, const char *name, enumerator_vec *out);
+/* The values of the enum of that name, from the function's unit or else another of `dwarf`. */
+void enumeration_read(Dwarf *dwarf, Dwarf_Die *function, const char *name, enumerator_vec *out);

@@ -132,6 +132,11 @@ struct class_index *elf_sources_classes(struct elf_sources *sources)
 	return &sources->classes;
 }
 
+Dwarf *elf_sources_dwarf(const struct elf_sources *sources)
+{
+	return sources->dwarf;
+}
+
 static struct source_place place_at(const struct elf_sources *sources, const char *path, int line)
 {
 	size_t length = path && sources->base ? strlen(sources->base) : 0;

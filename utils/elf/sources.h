@@ -17,6 +17,7 @@ DEFINE_AUTO(elf_sources_free, struct elf_sources *)
 /* The subprogram that starts at `address`, or has a cold part that does; or NULL. */
 Dwarf_Die *elf_sources_entry(const struct elf_sources *sources, uint64_t address);
 struct class_index *elf_sources_classes(struct elf_sources *sources);
+Dwarf *elf_sources_dwarf(const struct elf_sources *sources);
 
 struct source_place {
 	const char *file; /* NULL if unknown */

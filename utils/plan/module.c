@@ -125,10 +125,11 @@ bool module_signature(const struct module_plan *plan, uint64_t function, struct 
 void module_enumerators(const struct module_plan *plan, uint64_t function, const char *name,
 			enumerator_vec *out)
 {
-	Dwarf_Die *entry = elf_sources_entry(lock_sources(plan), function);
+	struct elf_sources *sources = lock_sources(plan);
+	Dwarf_Die *entry = elf_sources_entry(sources, function);
 
 	if (entry)
-		enumeration_read(entry, name, out);
+		enumeration_read(elf_sources_dwarf(sources), entry, name, out);
 	pthread_mutex_unlock(&plan->lazy->lock);
 }
 
