@@ -4,6 +4,7 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <libgen.h>
+#include <paths.h>
 #include <spawn.h>
 #include <sys/personality.h>
 #include <sys/stat.h>
@@ -11,6 +12,7 @@
 #include <unistd.h>
 
 #include "arch/arch.h"
+#include "utils/base/log.h"
 #include "utils/base/session.h"
 #include "utils/base/text.h"
 
@@ -23,7 +25,7 @@ static bool is_runnable(const char *path)
 
 struct error *launch_find_program(const char *name, char **path)
 {
-	AUTO_FREE char *search = format_string(".:%s", getenv("PATH") ?: "/bin:/usr/bin");
+	AUTO_FREE char *search = format_string("%s:.", getenv("PATH") ?: _PATH_STDPATH);
 
 	for (char *rest = strchr(name, '/') ? NULL : search; rest;) {
 		const char *directory = strsep(&rest, ":");
@@ -42,6 +44,16 @@ struct error *launch_find_program(const char *name, char **path)
 			name);
 	return error_hint(error_errno("cannot find the program %s", name),
 			  "check its name and PATH");
+}
+
+/* A program that was just built as `test` or `sort` is easily mistaken for the system's. */
+static void mention_namesake(const char *name, const char *path)
+{
+	struct stat here, found;
+
+	if (!strchr(name, '/') && is_runnable(name) && !stat(name, &here) && !stat(path, &found) &&
+	    (here.st_dev != found.st_dev || here.st_ino != found.st_ino))
+		log_notice("running %s; write ./%s for the one in this directory", path, name);
 }
 
 /* The loader ignores LD_PRELOAD in a program that gains privileges. */
@@ -82,7 +94,6 @@ static char *find_library(const char *directory, const char *arch)
 static struct error *read_emulator(struct launch *launch)
 {
 	const char *command = launch->options->emulator;
-	AUTO_FREE char *path = NULL;
 
 	if (!launch->arch)
 		return error_new(
@@ -94,7 +105,7 @@ static struct error *read_emulator(struct launch *launch)
 			launch->arch->name, launch->arch->triplet);
 
 	const char *name = launch->emulator.we_wordv[0];
-	AUTO(error_free) struct error *missing = launch_find_program(name, &path);
+	AUTO(error_free) struct error *missing = launch_find_program(name, &launch->emulator_path);
 
 	if (missing)
 		return error_new(
@@ -133,6 +144,7 @@ struct error *launch_prepare(const struct launch_options *options, struct planne
 
 	*launch = (struct launch){ .options = options };
 	TRY(launch_find_program(options->command[0], &launch->program));
+	mention_namesake(options->command[0], launch->program);
 	TRY(refuse_privileged(launch->program));
 	TRY(planner_check_program(planner, launch->program, &machine));
 	launch->arch = arch_for_machine(machine);
@@ -159,6 +171,33 @@ static char *other_preloads(const struct launch *launch)
 					   strcspn(setting, ",") - strlen(NATIVE_PRELOAD));
 	}
 	return copy_string(getenv("LD_PRELOAD") ?: "");
+}
+
+static bool is_text(const char *path)
+{
+	char start[128];
+	int fd = open(path, O_RDONLY | O_CLOEXEC);
+
+	if (fd < 0)
+		return false;
+	ssize_t size = read(fd, start, sizeof(start));
+
+	close(fd);
+	return size >= 0 && !memchr(start, 0, (size_t)size);
+}
+
+/* As in a shell, a text file with no #! line is a shell script. */
+static int spawn(const char *path, const string_vec *words, char **environment, pid_t *pid)
+{
+	int failure = posix_spawn(pid, path, NULL, NULL, (char **)words->items, environment);
+	AUTO_VEC string_vec script = { 0 };
+
+	if (failure != ENOEXEC || !is_text(path))
+		return failure;
+	VEC_PUSH(&script, _PATH_BSHELL);
+	VEC_PUSH(&script, path);
+	append_until_null(&script, words->items + 1);
+	return posix_spawn(pid, _PATH_BSHELL, NULL, NULL, (char **)script.items, environment);
 }
 
 struct error *launch_start(const struct launch *launch, const char *session_assignment, pid_t *pid)
@@ -191,14 +230,13 @@ struct error *launch_start(const struct launch *launch, const char *session_assi
 	VEC_PUSH(&environment, NULL);
 	if (options->no_randomize_address)
 		personality((unsigned)personality(0xffffffff) | ADDR_NO_RANDOMIZE);
-	const char *path = is_emulated ? words.items[0] : launch->program;
+	const char *path = launch->emulator_path ?: launch->program;
 
 	if (options->keeper.pid) {
 		*pid = options->keeper.pid;
 		return pid_keeper_exec(&options->keeper, path, words.items, environment.items);
 	}
-	errno = posix_spawnp(pid, path, NULL, NULL, (char **)words.items,
-			     (char **)environment.items);
+	errno = spawn(path, &words, (char **)environment.items, pid);
 	if (errno)
 		return error_hint(error_errno("cannot run %s", path),
 				  "check that it runs without tracer");
@@ -209,5 +247,6 @@ void launch_free(struct launch *launch)
 {
 	free(launch->program);
 	free(launch->library);
+	free(launch->emulator_path);
 	wordfree(&launch->emulator);
 }

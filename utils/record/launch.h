@@ -20,11 +20,12 @@ struct launch {
 	const struct launch_options *options;
 	const struct arch *arch; /* the program's; NULL for a script */
 	wordexp_t emulator; /* no words if there is none */
+	char *emulator_path; /* or NULL */
 	char *program;
 	char *library; /* as it is to stand in LD_PRELOAD */
 };
 
-/* Searches the current directory and then PATH, unless the name has a slash. A string to free. */
+/* Searches PATH and then the current directory, unless the name has a slash. A string to free. */
 struct error *launch_find_program(const char *name, char **path);
 
 /* Makes every check that needs no process, so that a mistake costs no earlier trace. */
