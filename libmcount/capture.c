@@ -5,12 +5,12 @@
 
 #include "libmcount/answers.h"
 #include "libmcount/clock.h"
+#include "libmcount/kept_words.h"
 #include "libmcount/links.h"
 #include "libmcount/modules.h"
 #include "libmcount/native_stack.h"
 #include "libmcount/peek.h"
 #include "libmcount/recorder.h"
-#include "libmcount/result_addresses.h"
 #include "libmcount/start.h"
 #include "libmcount/thread.h"
 
@@ -136,6 +136,18 @@ static bool put_symbol(struct message *message, struct capture_target target, ui
 	return true;
 }
 
+static void put_outputs(struct message *message, const struct answer *what)
+{
+	for (size_t i = 0; i < what->output_count; i++) {
+		const struct kept_output *output = &what->outputs[i];
+
+		put(message, &output->id, sizeof(output->id));
+		put(message, &output->word, sizeof(output->word));
+		put_target(message, output->target, output->word);
+	}
+	put(message, &(uint32_t){ 0 }, sizeof(uint32_t));
+}
+
 /* Its first `register_count` words are in `registers`, and the others follow the slot. */
 struct call {
 	uintptr_t slot;
@@ -155,13 +167,21 @@ __attribute__((noinline)) static size_t put_extras(struct message *message,
 	if (request->flags & CAPTURE_PAGE_FAULTS)
 		put_page_faults(message);
 	for (size_t i = 0; i < what->request.target_count; i++) {
-		uintptr_t word = words[what->targets[i].word];
+		struct capture_target target = what->targets[i];
+		uintptr_t word = words[target.word];
 
-		if (what->targets[i].kind != TARGET_SYMBOL)
-			put_target(message, what->targets[i], word);
-		else if (!put_symbol(message, what->targets[i], word))
+		if (target.is_output) {
+			output_keep(message->slot,
+				    (struct kept_output){ what->request.id, target, word });
 			request->target_count--;
+		} else if (target.kind != TARGET_SYMBOL) {
+			put_target(message, target, word);
+		} else if (!put_symbol(message, target, word)) {
+			request->target_count--;
+		}
 	}
+	if (what->outputs)
+		put_outputs(message, what);
 	return message->size;
 }
 
@@ -186,7 +206,8 @@ write_message(void *room, const struct answer *what, struct call call)
 	message.size += word_bytes;
 	if (request->float_bytes)
 		put(&message, call.registers->floats, request->float_bytes);
-	if (request->target_count || (request->flags & (CAPTURE_STATM | CAPTURE_PAGE_FAULTS)))
+	if (request->target_count ||
+	    (request->flags & (CAPTURE_STATM | CAPTURE_PAGE_FAULTS | CAPTURE_OUTPUTS)))
 		return put_extras(&message, what);
 	return message.size;
 }
@@ -314,14 +335,17 @@ static uint16_t list_result_targets(uint16_t flags, uint16_t struct_size,
 	uint16_t in_memory = flags & CAPTURE_RESULT_ADDRESS ? RESULT_ADDRESS_WORD : 0, count = 0;
 
 	if (flags & CAPTURE_RESULT_STRING)
-		targets[count++] = (struct capture_target){ 0, TARGET_STRING, CAPTURE_STRING_SIZE };
+		targets[count++] =
+			(struct capture_target){ 0, false, TARGET_STRING, CAPTURE_STRING_SIZE };
 	if (flags & CAPTURE_RESULT_SYMBOL)
-		targets[count++] = (struct capture_target){ 0, TARGET_SYMBOL, TARGET_SYMBOL_SIZE };
+		targets[count++] =
+			(struct capture_target){ 0, false, TARGET_SYMBOL, TARGET_SYMBOL_SIZE };
 	if (flags & CAPTURE_RESULT_STD_STRING)
-		targets[count++] = (struct capture_target){ in_memory, TARGET_STD_STRING,
+		targets[count++] = (struct capture_target){ in_memory, false, TARGET_STD_STRING,
 							    CAPTURE_STRING_SIZE };
 	if (struct_size)
-		targets[count++] = (struct capture_target){ in_memory, TARGET_STRUCT, struct_size };
+		targets[count++] =
+			(struct capture_target){ in_memory, false, TARGET_STRUCT, struct_size };
 	return count;
 }
 
@@ -330,6 +354,7 @@ void capture_exit(uint32_t code, uintptr_t slot, struct captured_registers *regi
 	const struct link *link = &tables.links[code / LINK_SIZE];
 	uint16_t flags = link->capture_flags;
 	struct capture_target targets[TARGET_KINDS];
+	struct kept_output outputs[KEPT_OUTPUT_LIMIT];
 	signal_mask mask;
 
 	/* There are no flags where the stub stands in for a plain one. */
@@ -345,6 +370,10 @@ void capture_exit(uint32_t code, uintptr_t slot, struct captured_registers *regi
 		.targets = targets,
 	};
 
+	if (flags & CAPTURE_OUTPUTS) {
+		answer.outputs = outputs;
+		answer.output_count = outputs_take(slot, outputs);
+	}
 	answer.largest_size = answer_largest_size(&answer);
 	if (flags & CAPTURE_RESULT_ADDRESS)
 		registers->words[RESULT_ADDRESS_WORD] = result_address_take(slot);

@@ -285,3 +285,44 @@ def test_values_stay_with_their_calls_under_signals():
     ("f@arg1%rax", "no argument register"), ("f@arg9999", "limit")])
 def test_bad_specs(scenario, spec, message):
     assert message in refusal("record", "-A", spec, scenario)
+
+
+OUTPUT_SPECS = ("fill@retval/d32,arg1/s;append@arg1/S;on_stack@arg10/s,arg9/s;nest@arg1/s;"
+                "jump@arg1/s,arg2/s;may_throw@arg1/s;ignore@arg1/s")
+
+
+@pytest.mark.parametrize("port", [None, *PORTS], ids=str)
+def test_arguments_of_retval_are_read_at_the_return(port):
+    (port.build if port else build)("outputs.cc", "-O2", "-pg")
+    options = "--no-libcall", "-A", "fill@arg1/s", "-R", OUTPUT_SPECS, "./prog"
+    port.record(*options) if port else tracer("record", *options)
+    assert replay("-H", "main") == """on_stack() = "Second", "First";
+append() = "short and enough to move it to the heap"s;
+nest() {
+  nest() {
+    nest() = "0";
+  } = "1"; /* nest */
+} = "2"; /* nest */
+fill("2") = 103, "n42";
+jump() {
+  fill("Second") = 102, "n7";
+} = "J42", "n7"; /* jump */
+may_throw();
+may_throw() = "T7";
+ignore() = "NULL";
+"""
+
+
+def test_retval_refuses_arguments_that_a_call_cannot_change():
+    build("values.c")
+    assert "use -A" in refusal("record", "-R", "inner@arg1", "./prog")
+    assert "up to 4" in refusal("record", "-R", "inner@arg1/s,arg2/s,arg3/s,arg4/s,arg5/s", "./prog")
+
+
+def test_a_functions_own_name_beats_a_pattern():
+    build("values.c", "-pg")
+    pattern = "-A", "^inne.@arg1/x", "-R", "^inne.@retval/x"
+    for name in ("-A", "inner@arg1/i", "-R", "inner@retval/i"), ("-A", "inner", "-R", "inner"):
+        assert recorded("inner", *name, *pattern).startswith("inner(2) = 4;")
+        assert recorded("inner", *pattern, *name).startswith("inner(2) = 4;")
+    assert recorded("inner", "-A", "^inn..@arg1/i", *pattern).startswith("inner(0x2) = 0x4;")

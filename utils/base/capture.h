@@ -20,6 +20,7 @@
 #define CAPTURE_WORD_LIMIT 4096
 #define CAPTURE_FLOAT_BYTES CAPTURED_WORDS
 #define CAPTURE_TARGET_LIMIT 256
+#define CAPTURE_OUTPUT_LIMIT 4
 #define CAPTURE_STRING_SIZE 98 /* a string that fills it is shown as cut */
 #define CAPTURE_STRUCT_SIZE 1024
 /* What all the targets of a call may take. With the words, that leaves most of a ring free. */
@@ -44,13 +45,15 @@ enum capture_flag {
 	/* The result is in memory whose address is known only at the entry. */
 	CAPTURE_RESULT_ADDRESS = 1 << 7,
 	CAPTURE_RESULT_FLOATS = 1 << 8, /* some of it may be in floating-point registers */
+	CAPTURE_OUTPUTS = 1 << 9, /* some targets are outputs */
 };
 
 enum target_kind { TARGET_STRING, TARGET_STD_STRING, TARGET_STRUCT, TARGET_SYMBOL, TARGET_KINDS };
 
 /* What a word points at. */
 struct capture_target {
-	uint16_t word;
+	uint16_t word : 15;
+	uint16_t is_output : 1; /* the word is taken at the entry, and followed at the exit */
 	uint16_t kind : 2;
 	uint16_t size : 14; /* the most bytes that it may give */
 };
@@ -83,6 +86,8 @@ struct capture_order {
  *  - the counters of CAPTURE_STATM and of CAPTURE_PAGE_FAULTS, 8 bytes each;
  *  - for each target: itself, 2 bytes of length, and that many bytes. A TARGET_SYMBOL that
  *    lies in no module is left out. A TARGET_STD_STRING whose text is unreadable gives a NUL,
- *    which no text holds, and then the word that points there.
+ *    which no text holds, and then the word that points there. Outputs are left out too;
+ *  - in a result with CAPTURE_OUTPUTS, for each output: 4 bytes of its request's id, its word,
+ *    and its target as above. An id of 0 ends them.
  */
 #endif

@@ -126,12 +126,15 @@ static void put_struct(byte_vec *payload, struct value value, const struct captu
 	payload_put_struct(payload, value, known);
 }
 
-static void put_string_value(byte_vec *payload, struct value value, const struct captured *captured,
-			     const struct capture_item *item)
+static enum target_kind string_kind(const struct capture_item *item)
 {
-	bool is_plain = item->type == VALUE_STRING;
-	struct payload text =
-		find_target(captured, item->place, is_plain ? TARGET_STRING : TARGET_STD_STRING);
+	return item->type == VALUE_STRING ? TARGET_STRING : TARGET_STD_STRING;
+}
+
+static void put_string_value(byte_vec *payload, struct value value, const struct captured *captured,
+			     struct payload text)
+{
+	bool is_plain = value.type == VALUE_STRING;
 	char room[BAD_POINTER_ROOM];
 	bool lacks_text = text.bytes && text.size && !text.bytes[0];
 
@@ -151,6 +154,44 @@ static void put_string_value(byte_vec *payload, struct value value, const struct
 	value.text_length = text.size;
 	value.type = value.text ? value.type : VALUE_BAD_STRING;
 	payload_put_value(payload, &value);
+}
+
+static bool put_output(byte_vec *payload, const struct captured *captured, uint32_t id,
+		       const struct capture_item *item, uint32_t *used)
+{
+	struct cursor cursor = cursor_of(captured->targets.bytes, captured->targets.size);
+	uint8_t word_size = MIN(captured->request.word_size, sizeof(uint64_t));
+	struct capture_target target;
+
+	for (size_t i = 0; i < captured->request.target_count; i++)
+		take_target(&cursor, &target);
+	for (uint32_t bit = 1, owner; bit && (owner = cursor_fixed(&cursor, sizeof(id)));
+	     bit <<= 1) {
+		struct value value = { .type = item->type,
+				       .size = word_size,
+				       .argument = item->argument,
+				       .number = cursor_fixed(&cursor, word_size) };
+		struct payload text = take_target(&cursor, &target);
+
+		if (owner == id && !(*used & bit) && target.kind == string_kind(item) &&
+		    (uint32_t)target.word * word_size == item->place.offset) {
+			*used |= bit;
+			put_string_value(payload, value, captured, text);
+			return true;
+		}
+	}
+	return false;
+}
+
+void captured_put_outputs(byte_vec *payload, const struct captured *captured, uint32_t id,
+			  const struct capture *capture, uint32_t *used)
+{
+	if (!(captured->request.flags & CAPTURE_OUTPUTS))
+		return;
+	VEC_FOR_EACH (item, &capture->outputs) {
+		if (!put_output(payload, captured, id, item, used))
+			return;
+	}
 }
 
 /* NULL if the pointer is to no symbol. */
@@ -183,7 +224,8 @@ __attribute__((noinline)) static void put_any_item(byte_vec *payload, struct nam
 		return;
 	}
 	if (item->type == VALUE_STRING || item->type == VALUE_STD_STRING) {
-		put_string_value(payload, value, captured, item);
+		put_string_value(payload, value, captured,
+				 find_target(captured, item->place, string_kind(item)));
 		return;
 	}
 	if (item->type == VALUE_DECLARED) /* as C promotes it */

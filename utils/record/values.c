@@ -103,16 +103,6 @@ static __attribute__((noinline)) void note_readings(struct task_values *values, 
 		add_note(stack, &native_stack);
 }
 
-static inline void give_values(struct event_buffer *out, struct event *event, struct namer *namer,
-			       const struct captured *captured, const struct capture_item *items,
-			       size_t count)
-{
-	size_t start = out->bytes.count;
-
-	captured_put_values(&out->bytes, namer, captured, items, count);
-	event->payload = event_buffer_end_payload(out, start) ?: event->payload;
-}
-
 static inline void attach_arguments(struct task_values *values, struct namer *namer,
 				    struct call_stack *stack, uint32_t slot,
 				    const struct captured *captured)
@@ -127,8 +117,11 @@ static inline void attach_arguments(struct task_values *values, struct namer *na
 	if (function >= namer->capture_ids.count)
 		VEC_RESIZE(&namer->capture_ids, function + 1);
 	namer->capture_ids.items[function] = captured->request.id;
-	give_values(stack->out, entry, namer, captured, capture->arguments.items,
-		    capture->arguments.count);
+	size_t start = stack->out->bytes.count;
+
+	captured_put_values(&stack->out->bytes, namer, captured, capture->arguments.items,
+			    capture->arguments.count);
+	entry->payload = event_buffer_end_payload(stack->out, start) ?: entry->payload;
 	if (captured->request.flags & (CAPTURE_STATM | CAPTURE_PAGE_FAULTS | CAPTURE_NATIVE_STACK))
 		note_readings(values, namer, stack, slot, captured);
 }
@@ -137,19 +130,28 @@ static inline void attach_arguments(struct task_values *values, struct namer *na
 static inline void attach_result(struct namer *namer, struct call_stack *stack, size_t first_event,
 				 const struct captured *captured)
 {
+	uint32_t used_outputs = 0;
+
 	for (size_t i = first_event; i < stack->out->events.count; i++) {
 		struct event *event = &stack->out->events.items[i];
 
 		if (event->kind != EVENT_EXIT)
 			continue;
 		uint32_t function = stack->catalog->arcs.items[event->arc].function;
-		const struct capture *capture =
-			function < namer->capture_ids.count ?
-				namer_capture(namer, namer->capture_ids.items[function]) :
-				NULL;
+		uint32_t id = function < namer->capture_ids.count ?
+				      namer->capture_ids.items[function] :
+				      0;
+		const struct capture *capture = id ? namer_capture(namer, id) : NULL;
+		byte_vec *bytes = &stack->out->bytes;
+		size_t start = bytes->count;
 
-		if (capture && capture->has_result)
-			give_values(stack->out, event, namer, captured, &capture->result, 1);
+		if (!capture)
+			continue;
+		if (capture->has_result)
+			captured_put_values(bytes, namer, captured, &capture->result, 1);
+		if (capture->outputs.count)
+			captured_put_outputs(bytes, captured, id, capture, &used_outputs);
+		event->payload = event_buffer_end_payload(stack->out, start) ?: event->payload;
 	}
 }
 

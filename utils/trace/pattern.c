@@ -94,7 +94,7 @@ void pattern_free(struct pattern *pattern)
 static bool text_matches(const struct pattern *pattern, const char *text)
 {
 	/* A name copied from the output, such as "add(int, int)", always selects its function. */
-	if (!strcmp(pattern->text, text))
+	if (pattern_is_name(pattern, text))
 		return true;
 	if (pattern->kind == KIND_REGEX)
 		return !regexec(&pattern->regex, text, 0, NULL, 0);
@@ -149,6 +149,11 @@ bool pattern_matches_source(struct pattern *pattern, const struct pattern_subjec
 const char *pattern_exact_name(const struct pattern *pattern)
 {
 	return pattern->kind == KIND_EXACT ? pattern->text : NULL;
+}
+
+bool pattern_is_name(const struct pattern *pattern, const char *name)
+{
+	return !strcmp(pattern->text, name);
 }
 
 bool pattern_has_matched(const struct pattern *pattern)

@@ -44,6 +44,8 @@ bool pattern_matches(struct pattern *pattern, const struct pattern_subject *subj
 bool pattern_matches_source(struct pattern *pattern, const struct pattern_subject *subject);
 /* The one name that the pattern can match, or NULL if it is a regex or a glob. */
 const char *pattern_exact_name(const struct pattern *pattern);
+/* Whether it spells out this name, even one such as "add(int, int)" that is also a regex. */
+bool pattern_is_name(const struct pattern *pattern, const char *name);
 /* Whether either test above has ever held. */
 bool pattern_has_matched(const struct pattern *pattern);
 /* Warns that `option` (such as "-F") matches nothing, and offers the nearest of `names`. */

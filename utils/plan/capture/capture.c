@@ -38,19 +38,40 @@ bool capture_rules_match(const struct filter_rules *rules, const struct pattern_
 	return false;
 }
 
+static bool is_output(const struct trigger *trigger, enum spec_role role)
+{
+	return trigger->option == 'R' && role == SPEC_ARGUMENT;
+}
+
+static struct error *check_spec(const struct trigger *trigger, const char *spec,
+				const struct calling_convention *convention, size_t *output_count)
+{
+	__attribute__((cleanup(capture_item_free))) struct capture_item item = { 0 };
+	enum spec_role role;
+
+	TRY(spec_parse(spec, convention, &role, &item));
+	if (!is_output(trigger, role))
+		return NULL;
+	if ((item.type != VALUE_STRING && item.type != VALUE_STD_STRING) || item.place.is_in_floats)
+		return error_new(
+			"a call cannot change this argument, so -R has nothing to show; use -A, or /s or /S for a string that the call fills in");
+	if (++*output_count > CAPTURE_OUTPUT_LIMIT)
+		return error_new("-R shows up to %d arguments of a call; name fewer",
+				 CAPTURE_OUTPUT_LIMIT);
+	return NULL;
+}
+
 struct error *capture_check_rules(const struct filter_rules *rules,
 				  const struct calling_convention *convention)
 {
 	VEC_FOR_EACH (trigger, &rules->triggers) {
-		VEC_FOR_EACH (spec, &trigger->argument_specs) {
-			struct capture_item item = { 0 };
-			enum spec_role role;
-			struct error *error = strcmp(*spec, AUTO_WORD) != 0 ?
-						      spec_parse(*spec, convention, &role, &item) :
-						      NULL;
+		size_t output_count = 0;
 
-			capture_item_free(&item);
-			TRY(error_wrap(error, "%s", *spec));
+		VEC_FOR_EACH (spec, &trigger->argument_specs) {
+			if (strcmp(*spec, AUTO_WORD) != 0)
+				TRY(error_wrap(
+					check_spec(trigger, *spec, convention, &output_count), "%s",
+					*spec));
 		}
 	}
 	return NULL;
@@ -62,40 +83,61 @@ struct wishes {
 	bool result;
 };
 
+static struct wishes either(struct wishes a, struct wishes b)
+{
+	return (struct wishes){ a.arguments || b.arguments, a.result || b.result };
+}
+
 static bool is_same_place(const struct capture_item *a, const struct capture_item *b)
 {
 	return a->names_place == b->names_place && a->place.is_in_floats == b->place.is_in_floats &&
 	       a->place.offset == b->place.offset;
 }
 
-/* A later item for the same argument, or the same named place, replaces the earlier one. */
-static void add_item(struct capture *capture, enum spec_role role, struct capture_item item)
+/* The later wins, but a pattern's never beats that of the function's own name. */
+static void replace_item(struct capture_item *earlier, struct capture_item later)
 {
-	struct capture_item *target = role == SPEC_RESULT ? &capture->result : NULL;
-
-	capture->has_result |= role == SPEC_RESULT;
-	VEC_FOR_EACH (earlier, &capture->arguments) {
-		if (!target && earlier->type != VALUE_STRUCT && is_same_place(earlier, &item))
-			target = earlier;
-	}
-	if (!target) {
-		VEC_PUSH(&capture->arguments, item);
+	if (earlier->is_by_name && !later.is_by_name) {
+		capture_item_free(&later);
 		return;
 	}
-	capture_item_free(target);
-	*target = item;
+	capture_item_free(earlier);
+	*earlier = later;
 }
 
-static void add_spec(struct capture *capture, const char *text, struct wishes wanted)
+static void set_result(struct capture *capture, struct capture_item item)
+{
+	capture->has_result = true;
+	replace_item(&capture->result, item);
+}
+
+/* There is one item for an argument, or for a named place. */
+static void add_item(capture_item_vec *items, struct capture_item item)
+{
+	VEC_FOR_EACH (earlier, items) {
+		if (earlier->type != VALUE_STRUCT && is_same_place(earlier, &item)) {
+			replace_item(earlier, item);
+			return;
+		}
+	}
+	VEC_PUSH(items, item);
+}
+
+static void free_items(capture_item_vec *items)
+{
+	VEC_FOR_EACH (item, items)
+		capture_item_free(item);
+	VEC_FREE(items);
+}
+
+/* For a spec that is known to be right. */
+static struct capture_item item_of_spec(const struct capture *capture, const char *spec,
+					enum spec_role *role)
 {
 	struct capture_item item;
-	enum spec_role role;
-	AUTO(error_free) struct error *error = spec_parse(text, capture->convention, &role, &item);
 
-	if (!error && (role == SPEC_RESULT ? wanted.result : wanted.arguments))
-		add_item(capture, role, item);
-	else
-		capture_item_free(&item);
+	error_free(spec_parse(spec, capture->convention, role, &item));
+	return item;
 }
 
 /* libc++'s has the same name, but is three words in another layout. */
@@ -150,7 +192,7 @@ static void add_signature(struct capture *capture, const struct signature *signa
 	uint32_t integers = 0;
 
 	if (wanted.result && signature->result.class != TYPE_VOID)
-		add_item(capture, SPEC_RESULT, item_of(capture, &signature->result, place, NULL));
+		set_result(capture, item_of(capture, &signature->result, place, NULL));
 	for (size_t i = 0; wanted.arguments && i < signature->parameters.count; i++) {
 		const struct type_summary *type = &signature->parameters.items[i];
 		struct argument_cursor before = cursor;
@@ -175,18 +217,16 @@ static void add_prototype(struct capture *capture, const struct libc_prototype *
 			  struct wishes wanted)
 {
 	struct argument_cursor cursor = { 0 };
+	enum spec_role role;
 
-	if (prototype->result) {
+	if (wanted.result && prototype->result) {
 		AUTO_FREE char *spec = format_string("retval/%s", prototype->result);
 
-		add_spec(capture, spec, wanted);
+		set_result(capture, item_of_spec(capture, spec, &role));
 	}
 	for (size_t i = 0; wanted.arguments && prototype->parameters[i]; i++) {
 		AUTO_FREE char *spec = format_string("arg%zu/%s", i + 1, prototype->parameters[i]);
-		struct capture_item item;
-		enum spec_role role;
-
-		error_free(spec_parse(spec, capture->convention, &role, &item));
+		struct capture_item item = item_of_spec(capture, spec, &role);
 		/* A spec counts words, and on a 32-bit port a file offset takes two. */
 		struct type_summary type = { .class = TYPE_INTEGER,
 					     .size = item.size,
@@ -224,8 +264,35 @@ static void find_enumerators(struct capture_item *item, const struct module_plan
 		module_enumerators(plan, function->address, item->type_name, &item->enumerators);
 }
 
+static void add_spec(struct capture *capture, const struct trigger *trigger, const char *spec,
+		     bool is_by_name)
+{
+	enum spec_role role;
+	struct capture_item item = item_of_spec(capture, spec, &role);
+
+	item.is_by_name = is_by_name;
+	if (role == SPEC_RESULT)
+		set_result(capture, item);
+	else
+		add_item(is_output(trigger, role) ? &capture->outputs : &capture->arguments, item);
+}
+
+/* Where the function's own name asks for its types, the specs of patterns give way. */
+static void drop_pattern_specs(struct capture *capture, struct wishes by_name)
+{
+	VEC_FOR_EACH (item, &capture->arguments)
+		by_name.arguments &= !item->is_by_name;
+	if (by_name.arguments)
+		free_items(&capture->arguments);
+	if (by_name.result && !capture->result.is_by_name) {
+		replace_item(&capture->result, (struct capture_item){ 0 });
+		capture->has_result = false;
+	}
+}
+
 /* Gives what the trigger leaves to the types. */
-static struct wishes add_trigger(struct capture *capture, const struct trigger *trigger)
+static struct wishes add_trigger(struct capture *capture, const struct trigger *trigger,
+				 bool is_by_name)
 {
 	struct wishes wanted = { 0 };
 	uint32_t flags = trigger->actions.flags;
@@ -236,7 +303,7 @@ static struct wishes add_trigger(struct capture *capture, const struct trigger *
 		if (!strcmp(*spec, AUTO_WORD))
 			wanted = (struct wishes){ true, true };
 		else
-			add_spec(capture, *spec, (struct wishes){ true, true });
+			add_spec(capture, trigger, *spec, is_by_name);
 	}
 	capture->request.flags |= (flags & ACTION_READ_STATM ? CAPTURE_STATM : 0) |
 				  (flags & ACTION_READ_PAGE_FAULT ? CAPTURE_PAGE_FAULTS : 0) |
@@ -251,8 +318,9 @@ static void add_for_condition(struct capture *capture, uint32_t argument)
 			return;
 	}
 	AUTO_FREE char *spec = format_string("arg%u", argument);
+	enum spec_role role;
 
-	add_spec(capture, spec, (struct wishes){ true, false });
+	add_item(&capture->arguments, item_of_spec(capture, spec, &role));
 }
 
 /* As many of them as the limits allow. */
@@ -276,7 +344,7 @@ static void request_target(struct capture *capture, struct value_place place, en
 	    capture->target_bytes + size > CAPTURE_TARGET_BYTES)
 		return;
 	VEC_PUSH(&capture->targets,
-		 { (uint16_t)(place.offset / capture->convention->word_size), kind, size });
+		 { (uint16_t)(place.offset / capture->convention->word_size), false, kind, size });
 	capture->target_bytes += size;
 	capture->request.target_count++;
 	request_bytes(capture, place, capture->convention->word_size);
@@ -302,6 +370,15 @@ static void request_argument(struct capture *capture, const struct capture_item 
 	if (item->type == VALUE_STRUCT)
 		request_target(capture, item->place, TARGET_STRUCT,
 			       MIN(item->type_size, CAPTURE_STRUCT_SIZE));
+}
+
+static void request_outputs(struct capture *capture)
+{
+	for (size_t i = 0; i < MIN(capture->outputs.count, CAPTURE_OUTPUT_LIMIT); i++) {
+		request_argument(capture, &capture->outputs.items[i]);
+		VEC_LAST(&capture->targets).is_output = true;
+		capture->request.flags |= CAPTURE_RESULT | CAPTURE_OUTPUTS;
+	}
 }
 
 static void request_result(struct capture *capture)
@@ -333,19 +410,22 @@ static void fill_in(struct capture *capture, const struct module_plan *plan,
 	struct pattern_subject subject = { .name = name,
 					   .module_path = plan->module.path,
 					   .is_library_call = function->library };
-	struct wishes wanted = { options->auto_args, options->auto_args };
+	struct wishes wanted = { options->auto_args, options->auto_args }, by_name = { 0 };
 	AUTO_VEC u32_vec tested = { 0 };
 
 	VEC_FOR_EACH (trigger, &options->rules->triggers) {
 		if (!captures(trigger) || !pattern_matches(trigger->pattern, &subject))
 			continue;
-		struct wishes more = add_trigger(capture, trigger);
+		bool is_by_name = pattern_is_name(trigger->pattern, name);
+		struct wishes more = add_trigger(capture, trigger, is_by_name);
 
-		wanted = (struct wishes){ wanted.arguments || more.arguments,
-					  wanted.result || more.result };
+		wanted = either(wanted, more);
+		if (is_by_name)
+			by_name = either(by_name, more);
 		if (trigger->condition.argument)
 			VEC_PUSH(&tested, trigger->condition.argument);
 	}
+	drop_pattern_specs(capture, by_name);
 	if (options->auto_args) {
 		VEC_FOR_EACH (item, &capture->arguments)
 			find_enumerators(item, plan, function);
@@ -371,6 +451,7 @@ struct capture *module_plan_capture(const struct module_plan *plan, uint64_t con
 	capture->convention = plan->arch->calling;
 	capture->site = planned->site.address;
 	fill_in(capture, plan, &function);
+	request_outputs(capture); /* first, so that the limits leave room for each */
 	VEC_FOR_EACH (item, &capture->arguments)
 		request_argument(capture, item);
 	if (capture->has_result)
@@ -382,9 +463,8 @@ struct capture *module_plan_capture(const struct module_plan *plan, uint64_t con
 
 void capture_free(struct capture *capture)
 {
-	VEC_FOR_EACH (item, &capture->arguments)
-		capture_item_free(item);
-	VEC_FREE(&capture->arguments);
+	free_items(&capture->arguments);
+	free_items(&capture->outputs);
 	VEC_FREE(&capture->targets);
 	capture_item_free(&capture->result);
 	free(capture);

@@ -12,6 +12,7 @@ struct capture_item {
 	uint8_t argument; /* the N of an integer argN, else 0 */
 	struct value_place place;
 	bool names_place; /* its spec has a %PLACE */
+	bool is_by_name; /* its spec came with the function's name, and not with a pattern */
 	bool is_signed; /* of a VALUE_DECLARED */
 	bool is_one_choice; /* of an enum, whose values are then never taken for flags */
 	char *type_name; /* of a struct or an enum, else NULL */
@@ -19,6 +20,8 @@ struct capture_item {
 	struct aggregate_place aggregate; /* of a struct */
 	enumerator_vec enumerators;
 };
+
+typedef VEC(struct capture_item) capture_item_vec;
 
 void capture_item_free(struct capture_item *item);
 
@@ -29,7 +32,8 @@ struct capture {
 	uint32_t target_bytes;
 	const struct calling_convention *convention;
 	uint64_t site; /* its ELF address */
-	VEC(struct capture_item) arguments;
+	capture_item_vec arguments;
+	capture_item_vec outputs; /* the arguments of -R: strings, which are read at the exit */
 	bool has_result;
 	struct capture_item result;
 };
