@@ -15,6 +15,8 @@ PURPOSE_bench := test
 PURPOSE_cross := cross
 PURPOSE_demo := demo
 PURPOSE_lint := lint
+PURPOSE_deb := package
+PURPOSE_newest := newest
 PURPOSES := $(sort $(foreach goal,$(MAKECMDGOALS),$(PURPOSE_$(goal))))
 INSTALL_DEPS = $(if $(PURPOSES),--install-deps='$(PURPOSES)')
 
@@ -33,8 +35,9 @@ find_files = $(sort $(patsubst $(srcdir)/%,%,$(shell \
 objects_of = $(patsubst %,$(1)/%.o,$(basename $(2)))
 quiet = $(if $(V),,@echo '  $(1) $@';)
 
-BASE_CFLAGS := -std=gnu11 -Wall -Wextra -Werror -Wshadow -Wmissing-prototypes -I$(srcdir) \
-	-D_GNU_SOURCE -D_FILE_OFFSET_BITS=64
+# Warnings are errors only with WERROR=1, since each new compiler brings new ones.
+BASE_CFLAGS := -std=gnu11 -Wall -Wextra $(if $(WERROR),-Werror) -Wshadow -Wmissing-prototypes \
+	-I$(srcdir) -D_GNU_SOURCE -D_FILE_OFFSET_BITS=64
 TOOL_CFLAGS = $(BASE_CFLAGS) -pthread -Ibuild $(LIBRARY_CFLAGS) \
 	-DTRACER_VERSION='"$(VERSION)"' -DTRACER_ARCH='"$(ARCH)"' \
 	-DTRACER_MACHINE_HEADER='"arch/$(ARCH)/guest/machine.h"'

@@ -9,6 +9,7 @@ PYTEST = TRACER='$(CURDIR)/tracer' $(PYTHON) -B -m pytest -c $(srcdir)/tests/pyt
 UNIT_SOURCES := $(call find_files,tests/unit,*.c)
 UNIT_OBJECTS := $(call objects_of,build/tool,$(UNIT_SOURCES) $(ENGINE_SOURCES))
 SANITIZED_OBJECTS := $(call objects_of,build/sanitized,$(UNIT_SOURCES) $(ENGINE_SOURCES))
+CRITERION_LIBS = $(shell pkg-config --libs criterion)
 SANITIZERS := -O1 -g -fsanitize=address,undefined -fno-sanitize-recover=all
 
 test: deps
@@ -32,17 +33,17 @@ bench: deps cross
 	TRACER='$(CURDIR)/tracer' $(PYTHON) -B $(srcdir)/tests/bench/run.py $(ARGS)
 
 build/unit-tests: $(UNIT_OBJECTS)
-	$(call quiet,LINK) $(CC) $(CFLAGS) $(LDFLAGS) $(UNIT_OBJECTS) $(TOOL_LIBS) -lcriterion -o $@
+	$(call quiet,LINK) $(CC) $(CFLAGS) $(LDFLAGS) $(UNIT_OBJECTS) $(TOOL_LIBS) $(CRITERION_LIBS) -o $@
 
 build/unit-tests-sanitized: $(SANITIZED_OBJECTS)
-	$(call quiet,LINK) $(CC) $(SANITIZERS) $(LDFLAGS) $(SANITIZED_OBJECTS) $(TOOL_LIBS) -lcriterion -o $@
+	$(call quiet,LINK) $(CC) $(SANITIZERS) $(LDFLAGS) $(SANITIZED_OBJECTS) $(TOOL_LIBS) $(CRITERION_LIBS) -o $@
 
 build/sanitized/%.o: $(srcdir)/%.c config.mk
 	@mkdir -p $(@D)
 	$(call quiet,CC) $(CC) $(TOOL_CFLAGS) $(CPPFLAGS) $(SANITIZERS) -MMD -MP -c $< -o $@
 
 lint: deps
-	JOBS=$(JOBS) TOOL_CFLAGS='$(subst ','\'',$(TOOL_CFLAGS))' $(srcdir)/tests/lint.sh $(FILES)
+	JOBS=$(JOBS) TOOL_CFLAGS='$(subst ','\'',$(TOOL_CFLAGS)) -Werror' $(srcdir)/tests/lint.sh $(FILES)
 
 format:
 	$(srcdir)/tests/lint.sh --format $(FILES)

@@ -7,6 +7,10 @@
 #define NOTRACK_PREFIX 0x3e
 #define OPCODE_LEA 0x8d
 
+#if CS_API_MAJOR < 5
+#define X86_INS_UD1 X86_INS_UD2B
+#endif
+
 static enum control control_of(const cs_insn *decoded)
 {
 	switch (decoded->id) {
@@ -19,7 +23,7 @@ static enum control control_of(const cs_insn *decoded)
 	case X86_INS_IRETQ:
 		return CONTROL_RETURN;
 	case X86_INS_UD2:
-	case X86_INS_UD2B:
+	case X86_INS_UD1:
 	case X86_INS_HLT:
 		return CONTROL_TRAP;
 	case X86_INS_LOOP:

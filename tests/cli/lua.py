@@ -1,6 +1,7 @@
 """Lua from Debian's source package: a mid-sized real program for the optimisers."""
 
 import os
+import platform
 import subprocess
 import tempfile
 from concurrent.futures import ThreadPoolExecutor
@@ -12,6 +13,15 @@ SCRIPTS = Path(__file__).resolve().parents[1] / "programs" / "export"
 FLAGS = ["-O2", "-w", "-DLUA_USE_POSIX", "-DLUA_USE_JUMPTABLE=0", "-Dluai_makeseed(L)=1"]
 
 
+def source_lines():
+    """The source repositories that go with this system's Debian ones, however apt lists those."""
+    line = "deb-src [signed-by=/usr/share/keyrings/debian-archive-keyring.gpg] $(REPO_URI) $(RELEASE) main"
+    lines = subprocess.check_output(["apt-get", "indextargets", "--no-release-info", "--format", line,
+                                     "Identifier: Packages", "Component: main"], text=True)
+    codename = platform.freedesktop_os_release()["VERSION_CODENAME"]
+    return next(line for line in lines.splitlines() if line.endswith(f" {codename} main"))
+
+
 def download():
     """With package lists of its own, so that it needs no root and leaves apt's settings alone."""
     CACHE.parent.mkdir(parents=True, exist_ok=True)
@@ -19,8 +29,7 @@ def download():
         work = Path(name)
         for folder in ("sources", "lists/partial", "lua"):
             (work / folder).mkdir(parents=True)
-        debian = Path("/etc/apt/sources.list.d/debian.sources").read_text()
-        (work / "sources/src.sources").write_text(debian.replace("Types: deb\n", "Types: deb-src\n"))
+        (work / "sources/src.list").write_text(source_lines())
         apt = ["apt-get", "-qq", "-oDir::Etc::SourceList=/dev/null", f"-oDir::Etc::SourceParts={work}/sources",
                f"-oDir::State::Lists={work}/lists", f"-oDir::Cache={work}"]
         subprocess.run([*apt, "update"], check=True, capture_output=True)

@@ -62,7 +62,7 @@ def test_hazards_with_other_hooks(port, hook):
 def test_exceptions_with_llvms_unwinder():
     root = SYSROOTS / f"{AARCH64.triplet}-llvm-unwinder"
     if not root.exists():
-        run("sh", TOP / "arch/sysroot.sh", AARCH64.triplet, root, "libunwind-14")
+        run("sh", TOP / "arch/sysroot.sh", AARCH64.triplet, root, "libunwind-19")
     library = next(root.rglob("libunwind.so.1.0")).resolve()
     hazards(AARCH64, "O2", f"-pg -Wl,--no-as-needed {library} -Wl,-rpath,{library.parent}",
             "--libcall", "exc_cleanup", "exc_threads")

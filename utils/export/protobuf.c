@@ -1,6 +1,10 @@
 #include "utils/export/protobuf.h"
 
+#if __has_include(<nanopb/pb_encode.h>)
+#include <nanopb/pb_encode.h>
+#else
 #include <pb_encode.h>
+#endif
 
 /* A tag and a 64-bit varint. */
 #define LONGEST_FIELD_HEAD 15

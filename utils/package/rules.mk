@@ -2,7 +2,6 @@
 # looks for libmcount in ../lib/tracer/ beside itself.
 .PHONY: install uninstall dist deb
 
-PURPOSE_deb := package
 PACKAGE_FILES := $(srcdir)/utils/package
 # Prints the manual pages. For a cross build, name a native tracer or put an emulator in front.
 NATIVE_TRACER ?= ./tracer
