@@ -1,14 +1,17 @@
 """Runs BOLT, clang and LLVM's tools, and reads back what they made of a profile."""
 
+import os
 import re
 import shlex
+import shutil
 from collections import Counter
 from pathlib import Path
 
 from support import PROGRAMS, run, tracer
 
-LLVM = Path("/usr/lib/llvm-19/bin")
-CLANG = "clang-19"
+# Any clang that has BOLT, lld and LLVM's tools beside it.
+CLANG = os.environ.get("CLANG", "clang-19")
+LLVM = Path(shutil.which(CLANG)).resolve().parent
 SOURCES = PROGRAMS / "export"
 LAYOUT_FLAGS = ("-reorder-blocks=ext-tsp", "-reorder-functions=cdsort", "-split-functions", "-split-all-cold", "-split-eh")
 

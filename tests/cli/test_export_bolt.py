@@ -114,7 +114,7 @@ def test_block_counts_equal_those_of_bolts_instrumentation(cc, format_name):
 
 
 def test_landing_pads_and_jump_tables_are_counted():
-    run("clang++-19", "-O2", "-Wl,-q", SOURCES / "throws.cc", "-o", "prog")
+    run(LLVM / "clang++", "-O2", "-Wl,-q", SOURCES / "throws.cc", "-o", "prog")
     record_blocks("./prog")
     export("fdata")
     held = bolt_counts("prog", "out", "-stale-threshold=0")

@@ -48,6 +48,15 @@ def test_a_split_binary_gives_the_clusters_again():
     assert set(clusters("again")["work"][0]) == set(clusters("direct")["work"][0]) != set(clusters("first")["work"][0])
 
 
+def test_the_compilers_own_analysis_in_the_map_changes_nothing():
+    tracer("record", "--mode=blocks", build_layout("-g", *ADDRESS_MAP))
+    export("propeller", output="plain")
+    analysis = ("-mllvm", "-pgo-analysis-map=func-entry-count,bb-freq,br-prob")
+    tracer("record", "--mode=blocks", build_layout("-g", *ADDRESS_MAP, *analysis))
+    export("propeller")
+    assert clusters("out") == clusters("plain") and "work" in clusters("out")
+
+
 def test_namesakes_without_debug_information_get_no_clusters():
     tracer("record", "--mode=blocks", build_layout(*ADDRESS_MAP))
     assert "-funique-internal-linkage-names" in export("propeller")
@@ -228,8 +237,9 @@ def test_lines_of_another_revision(flags, fate):
 
 
 def test_probes_of_another_llvm_are_refused():
-    older = build_layout(*PROBES, cc="clang-16", output="older")
-    newer = build_layout(*PROBES)
+    newer, older = build_layout(*PROBES), "./older"
+    Path("comment").write_text("clang version 16.0.6\0")
+    run("objcopy", "--update-section", ".comment=comment", newer, older)
     tracer("record", newer)
     assert "clang 16" in refusal("export", "--format", "probe", "--binary", older)
     tracer("record", "--mode=blocks", older)

@@ -39,8 +39,40 @@ Test(address_map, damage_and_unknown_features_are_refused)
 
 	for (size_t size = 1; size < sizeof(split_function); size++)
 		assert_refused(address_map_decode(split_function, size, 8, &blocks), "damaged");
-	assert_refused(address_map_decode((uint8_t[]){ 2, 1 }, 2, 8, &blocks), "features 0x1");
-	assert_refused(address_map_decode((uint8_t[]){ 3, 0 }, 2, 8, &blocks), "version 3");
+	assert_refused(address_map_decode((uint8_t[]){ 5, 0, 1 }, 3, 8, &blocks), "features 0x100");
+	assert_refused(address_map_decode((uint8_t[]){ 2, 0x11 }, 2, 8, &blocks), "no blocks");
+	assert_refused(address_map_decode((uint8_t[]){ 6, 0, 0 }, 3, 8, &blocks), "version 6");
+}
+
+Test(address_map, versions_mix_in_one_section)
+{
+	/* clang-format off */
+	static const uint8_t functions[] = {
+		/* Calls end 5 and 9 bytes into the first block, and 2 more bytes follow. */
+		3, 0x20, QUAD(0, 0x10), 2,  0, 0, 2, 5, 4, 2, 8,  1, 3, 0, 6, 1,
+		/* A hash, then an entry count, a frequency and a successor, with post-link counts. */
+		5, 0xe7, 0, QUAD(0, 0x20), 1,  0, 0, 1, 5, 1, 1, QUAD(0xaa, 0xbb),  9, 7, 7, 1, 0, 4, 4,
+		4, 0x40, QUAD(0, 0x30), 1,  0, 0, 3, 1, QUAD(0xcc, 0xdd),
+	};
+	/* clang-format on */
+	static const struct mapped_block wanted[] = {
+		{ 0x1000, 0x1000, 11, 0, MAPPED_FALLS_THROUGH },
+		{ 0x100e, 0x1000, 6, 1, MAPPED_RETURNS },
+		{ 0x2000, 0x2000, 6, 0, MAPPED_RETURNS },
+		{ 0x3000, 0x3000, 3, 0, MAPPED_RETURNS },
+	};
+	AUTO_VEC mapped_block_vec blocks = { 0 };
+
+	cr_assert_null(address_map_decode(functions, sizeof(functions), 8, &blocks));
+	cr_assert_eq(blocks.count, COUNT_OF(wanted));
+	for (size_t i = 0; i < blocks.count; i++) {
+		const struct mapped_block *block = &blocks.items[i];
+
+		cr_assert(block->address == wanted[i].address && block->size == wanted[i].size &&
+				  block->function == wanted[i].function &&
+				  block->id == wanted[i].id && block->flags == wanted[i].flags,
+			  "block %zu", i);
+	}
 }
 
 static byte_vec bat_note(uint32_t type, size_t extra_bytes)

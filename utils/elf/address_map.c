@@ -4,33 +4,92 @@
 #include "utils/elf/by_address.h"
 
 #define NAME ".llvm_bb_addr_map"
-#define KNOWN_VERSION 2
-#define FEATURE_RANGES 8
+#define OLDEST_VERSION 2
+#define NEWEST_VERSION 5
+#define WIDE_FEATURES_VERSION 5
 /* Before version 1 the section had another type, and no version byte. */
 #define SECTION_ADDRESS_MAP_V0 0x6fff4c08
 
+/* Bits. */
+enum feature {
+	FEATURE_ENTRY_COUNT = 1 << 0,
+	FEATURE_FREQUENCIES = 1 << 1,
+	FEATURE_PROBABILITIES = 1 << 2,
+	FEATURE_RANGES = 1 << 3,
+	FEATURE_NO_BLOCKS = 1 << 4,
+	FEATURE_CALL_SITES = 1 << 5,
+	FEATURE_HASHES = 1 << 6,
+	FEATURE_POST_LINK_COUNTS = 1 << 7,
+	KNOWN_FEATURES = (1 << 8) - 1,
+};
+
 static struct error *unknown_version(unsigned version)
 {
-	return error_new(
-		NAME " has version %u, and only version %u is known; build with clang 17, 18 or 19",
-		version, KNOWN_VERSION);
+	return error_new(NAME
+			 " has version %u, and only %u to %u are known; build with clang 17 to 23",
+			 version, OLDEST_VERSION, NEWEST_VERSION);
 }
 
-static void decode_range(struct cursor *cursor, uint64_t address, uint64_t function,
-			 mapped_block_vec *blocks)
+static uint32_t read_u32(struct cursor *cursor)
 {
-	for (uint64_t left = cursor_uleb(cursor); left && !cursor->failed; left--) {
-		uint64_t id = cursor_uleb(cursor);
-		uint64_t gap = cursor_uleb(cursor);
-		uint64_t size = cursor_uleb(cursor);
-		uint64_t flags = cursor_uleb(cursor);
+	uint64_t value = cursor_uleb(cursor);
 
-		cursor->failed |= (id | gap | size | flags) > UINT32_MAX;
+	cursor->failed |= value > UINT32_MAX;
+	return value;
+}
+
+/* Each call site is a step from the one before, and the size is one more step. */
+static uint32_t read_block_size(struct cursor *cursor, unsigned features)
+{
+	uint32_t calls = features & FEATURE_CALL_SITES ? read_u32(cursor) : 0;
+	uint64_t size = read_u32(cursor);
+
+	for (; calls && !cursor->failed; calls--)
+		size += read_u32(cursor);
+	cursor->failed |= size > UINT32_MAX;
+	return size;
+}
+
+/* Gives the number of blocks. */
+static uint32_t decode_range(struct cursor *cursor, unsigned features, uint64_t address,
+			     uint64_t function, mapped_block_vec *blocks)
+{
+	uint32_t count = read_u32(cursor);
+
+	for (uint32_t i = 0; i < count && !cursor->failed; i++) {
+		uint32_t id = read_u32(cursor);
+		uint64_t start = address + read_u32(cursor);
+		uint32_t size = read_block_size(cursor, features);
+		uint32_t flags = read_u32(cursor);
+
+		if (features & FEATURE_HASHES)
+			cursor_bytes(cursor, sizeof(uint64_t));
 		/* The linker gives a function that it discarded the address 0. */
 		if (function)
-			VEC_PUSH(blocks,
-				 (struct mapped_block){ address + gap, function, size, id, flags });
-		address += gap + size;
+			VEC_PUSH(blocks, (struct mapped_block){ start, function, size, id, flags });
+		address = start + size;
+	}
+	return count;
+}
+
+static void skip_numbers(struct cursor *cursor, uint64_t count)
+{
+	for (; count && !cursor->failed; count--)
+		cursor_uleb(cursor);
+}
+
+/* The profile that the compiler had, which -pgo-analysis-map appends. */
+static void skip_analysis(struct cursor *cursor, unsigned features, uint64_t block_count)
+{
+	uint64_t post_link = !!(features & FEATURE_POST_LINK_COUNTS);
+
+	skip_numbers(cursor, !!(features & FEATURE_ENTRY_COUNT));
+	if (!(features & (FEATURE_FREQUENCIES | FEATURE_PROBABILITIES)))
+		return;
+	for (; block_count && !cursor->failed; block_count--) {
+		skip_numbers(cursor, !!(features & FEATURE_FREQUENCIES) + post_link);
+		if (features & FEATURE_PROBABILITIES)
+			skip_numbers(cursor, read_u32(cursor) * (2 + post_link));
 	}
 }
 
@@ -38,27 +97,28 @@ static struct error *decode_function(struct cursor *cursor, unsigned word_size,
 				     mapped_block_vec *blocks)
 {
 	unsigned version = cursor_fixed(cursor, 1);
-	unsigned features = cursor_fixed(cursor, 1);
+	unsigned features = cursor_fixed(cursor, version < WIDE_FEATURES_VERSION ? 1 : 2);
 
-	if (cursor->failed)
-		return NULL;
-	if (version != KNOWN_VERSION)
+	if (version < OLDEST_VERSION || version > NEWEST_VERSION)
 		return unknown_version(version);
-	if (features & ~FEATURE_RANGES)
+	if (features & ~KNOWN_FEATURES)
+		return error_new(NAME " has the unknown features %#x; build with clang 17 to 23",
+				 features & ~KNOWN_FEATURES);
+	if (features & FEATURE_NO_BLOCKS)
 		return error_new(
 			NAME
-			" has the unknown features %#x; build without -mllvm -pgo-analysis-map",
-			features & ~FEATURE_RANGES);
+			" lists no blocks; build without -mllvm -basic-block-address-map-skip-bb-entries");
 
 	uint64_t range_count = features & FEATURE_RANGES ? cursor_uleb(cursor) : 1;
-	uint64_t function = 0;
+	uint64_t function = 0, block_count = 0;
 
 	for (uint64_t i = 0; i < range_count && !cursor->failed; i++) {
 		uint64_t address = cursor_fixed(cursor, word_size);
 
 		function = i ? function : address;
-		decode_range(cursor, address, function, blocks);
+		block_count += decode_range(cursor, features, address, function, blocks);
 	}
+	skip_analysis(cursor, features, block_count);
 	return NULL;
 }
 

@@ -40,8 +40,9 @@ uint64_t probe_guid(const char *name)
 
 static struct error *damaged(const char *section, size_t offset)
 {
-	return error_new("%s is damaged or of an unknown version at byte %zu; build with clang %d",
-			 section, offset, PROBE_LLVM_MAJOR);
+	return error_new(
+		"%s is damaged or of an unknown version at byte %zu; build with clang 19 to 23",
+		section, offset);
 }
 
 struct error *probe_decode_descriptors(const uint8_t *bytes, size_t size, struct probe_table *table)

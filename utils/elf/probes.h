@@ -9,8 +9,8 @@
 
 #define PROBE_SECTION ".pseudo_probe"
 #define PROBE_DESCRIPTOR_SECTION ".pseudo_probe_desc"
-/* The sections have no version. This is the LLVM release whose encoding and numbering are known. */
-#define PROBE_LLVM_MAJOR 19
+/* The sections have no version. Their encoding and numbering are the same from this release on. */
+#define PROBE_OLDEST_LLVM 19
 
 #define NO_PROBE_FRAME UINT32_MAX
 #define ENTRY_PROBE 1

@@ -127,8 +127,8 @@ static bool find_call(struct sample_source *source, uint64_t address)
 static struct error *lacks_probes(const struct binary *binary)
 {
 	return error_new(
-		"%s has no pseudo-probes in the functions that ran, so the profile would be empty; compile it with clang-%d -g " BUILD_FLAG,
-		binary->path, PROBE_LLVM_MAJOR);
+		"%s has no pseudo-probes in the functions that ran, so the profile would be empty; compile it with clang -g " BUILD_FLAG,
+		binary->path);
 }
 
 static struct error *is_empty(const struct sample_source *source)
@@ -167,15 +167,15 @@ static void release(struct sample_source *source)
 
 static struct error *require_known_compiler(const char *path, uint64_t major)
 {
-	if (major == PROBE_LLVM_MAJOR)
+	if (major >= PROBE_OLDEST_LLVM)
 		return NULL;
 	if (!major)
 		return error_new(
-			".comment in %s names no clang, so the version of its pseudo-probes is unknown; compile it with clang-%d and keep that section",
-			path, PROBE_LLVM_MAJOR);
+			".comment in %s names no clang, so the version of its pseudo-probes is unknown; compile it with clang %d or later and keep that section",
+			path, PROBE_OLDEST_LLVM);
 	return error_new(
-		"%s was compiled by clang %u, whose pseudo-probes differ from those of clang %d; compile it with clang-%d, or use --format sample",
-		path, (unsigned)major, PROBE_LLVM_MAJOR, PROBE_LLVM_MAJOR);
+		"%s was compiled by clang %u, whose pseudo-probes differ from those of later releases; compile it with clang %d or later, or use --format sample",
+		path, (unsigned)major, PROBE_OLDEST_LLVM);
 }
 
 static struct error *load_table(const struct binary *binary, struct probe_table *table)
