@@ -1,4 +1,5 @@
 /* main() and the table of commands. */
+#include <signal.h>
 #include <stdio.h>
 
 #include "cmds/cli/command.h"
@@ -19,9 +20,23 @@ const struct command *const commands[] = {
 	&help_command,	 NULL,
 };
 
+static void do_nothing(int number)
+{
+	(void)number;
+}
+
+/* Past `ulimit -f`, a write then fails as on a full disk. A program would inherit SIG_IGN. */
+static void survive_size_limit(void)
+{
+	if (signal(SIGXFSZ, do_nothing) == SIG_IGN)
+		signal(SIGXFSZ, SIG_IGN);
+}
+
 int main(int argc, char **argv)
 {
 	int status = EXIT_SUCCESS;
+
+	survive_size_limit();
 	struct error *error = command_dispatch(argc, argv, &status);
 
 	if (!error && (fflush(stdout) || ferror(stdout)))

@@ -1,10 +1,16 @@
 /* tracer export: writes a profile for BOLT, Propeller or clang. */
+#include <libgen.h>
+
 #include "cmds/cli/command.h"
 #include "cmds/options/matching.h"
 #include "cmds/options/reading.h"
 #include "utils/base/log.h"
 #include "utils/base/output.h"
+#include "utils/base/text.h"
 #include "utils/export/optimisers.h"
+
+#define ONE_PLACE \
+	"the clusters and the symbol order would go to one place; give -o and --symorder different files"
 
 struct export_options {
 	struct reading_options reading;
@@ -35,9 +41,18 @@ static struct error *check_options(const struct export_options *options)
 			"--format %s has no symbol order; drop --symorder, or use `tracer order`",
 			options->format->name);
 	if (strcmp(options->symbol_order, options->output ?: "-") == 0)
-		return error_new(
-			"the clusters and the symbol order would go to one place; give -o and --symorder different files");
+		return error_new(ONE_PLACE);
 	return NULL;
+}
+
+static bool is_same_place(const char *one, const char *other)
+{
+	AUTO_FREE char *one_copy = copy_string(one), *other_copy = copy_string(other);
+	AUTO_FREE char *here = realpath(dirname(one_copy), NULL);
+	AUTO_FREE char *there = realpath(dirname(other_copy), NULL);
+
+	return here && there && !strcmp(here, there) &&
+	       !strcmp(text_base_name(one), text_base_name(other));
 }
 
 static struct error *write_files(struct export_options *options, advice_vec *advice)
@@ -49,6 +64,9 @@ static struct error *write_files(struct export_options *options, advice_vec *adv
 	TRY(output_open(options->output, &output));
 	if (options->symbol_order)
 		TRY(output_open(options->symbol_order, &symbol_order));
+	if (output.path && symbol_order.path && is_same_place(output.path, symbol_order.path))
+		return error_new(ONE_PLACE);
+	output.is_public = symbol_order.is_public = true;
 	TRY(reading_load_profile(&options->reading, loading, &profile));
 
 	struct optimiser_request request = {
@@ -60,6 +78,7 @@ static struct error *write_files(struct export_options *options, advice_vec *adv
 	};
 
 	TRY(optimiser_export(options->format, &request, advice));
+	TRY(output_check(&output));
 	if (options->symbol_order)
 		TRY(output_commit(&symbol_order));
 	return output_commit(&output);

@@ -1,14 +1,13 @@
 /* tracer live: records a program, and shows the trace at once. */
 #include <errno.h>
-#include <signal.h>
 #include <stdio.h>
-#include <sys/wait.h>
 #include <unistd.h>
 
 #include "cmds/record.h"
 #include "cmds/replay.h"
 #include "cmds/report.h"
 #include "utils/base/file.h"
+#include "utils/base/leftovers.h"
 #include "utils/base/log.h"
 
 struct live_options {
@@ -18,6 +17,7 @@ struct live_options {
 	struct report_options report;
 	bool wants_report;
 	bool keeps_trace;
+	const char *scratch; /* the temporary directory, if there is one */
 };
 
 #define FIELD(name) offsetof(struct live_options, name)
@@ -53,29 +53,6 @@ static struct error *show(struct live_options *options)
 	return has_calls ? replay_run(&options->replay, &options->reading) : NULL;
 }
 
-static char *scratch; /* the temporary directory, if there is one */
-
-/*
- * Ctrl-C or a reader that leaves early ends the replay by a signal. So the replay is left to a
- * child, which returns from here as this process would have, while this one waits to clean up.
- */
-static struct error *show_in_child(struct live_options *options, struct invocation *invocation)
-{
-	pid_t child = fork();
-	int status;
-
-	if (child <= 0) {
-		if (!child)
-			free(TAKE(scratch));
-		return show(options);
-	}
-	signal(SIGINT, SIG_IGN);
-	signal(SIGHUP, SIG_IGN);
-	TEMP_FAILURE_RETRY(waitpid(child, &status, 0));
-	invocation->status = invocation->status ?: exit_status_of(status);
-	return NULL;
-}
-
 static struct error *record_and_show(struct live_options *options, struct invocation *invocation)
 {
 	struct recorder_result result;
@@ -86,7 +63,10 @@ static struct error *record_and_show(struct live_options *options, struct invoca
 		log_warning("no calls were recorded; " HOW_TO_GET_CALLS);
 		return NULL;
 	}
-	return scratch ? show_in_child(options, invocation) : show(options);
+	/* Under --keep-pid this is no longer the process that made it. */
+	if (options->scratch)
+		leftover_add(options->scratch);
+	return show(options);
 }
 
 static struct error *check_program(const char *name)
@@ -120,18 +100,20 @@ static struct error *run(struct invocation *invocation)
 		recording->directory = DEFAULT_TRACE_DIRECTORY;
 	if (recording->directory)
 		return record_and_show(options, invocation);
-	scratch = format_string("%s/tracer-live-XXXXXX", getenv("TMPDIR") ?: "/tmp");
+	AUTO_FREE char *scratch =
+		format_string("%s/tracer-live-XXXXXX", getenv("TMPDIR") ?: "/tmp");
+
 	if (!mkdtemp(scratch))
 		return error_hint(error_errno("cannot make %s", scratch),
 				  "set TMPDIR, or name a directory with -d");
+	leftover_add(options->scratch = scratch);
 	AUTO_FREE char *directory = format_string("%s/trace", scratch);
 
 	recording->directory = directory;
 	struct error *error = record_and_show(options, invocation);
 
-	if (scratch)
-		log_and_free(file_remove_tree(scratch));
-	free(TAKE(scratch));
+	log_and_free(file_remove_tree(scratch));
+	leftover_forget(scratch);
 	return error;
 }
 

@@ -6,6 +6,7 @@
 #include "utils/base/text.h"
 #include "utils/base/units.h"
 #include "utils/profile/store.h"
+#include "utils/trace/format/rotation.h"
 
 struct merge_options {
 	struct reading_options reading;
@@ -38,13 +39,15 @@ static struct error *write_recording(const char *path, const struct profile *pro
 		VEC_PUSH(&descriptions, gap->key);
 	VEC_SORT(&descriptions, compare_gaps);
 
+	TRY(rotation_spare_inputs(path));
 	TRY(trace_writer_open(path, modules, &writer));
 	trace_writer_fact(writer, FACT_MODE, trace_mode_name(mode_of(profile)));
 	trace_writer_fact(writer, FACT_VERSION, tracer_version);
 	VEC_FOR_EACH (description, &descriptions)
 		trace_writer_gap(writer, *description);
 	profile_save(profile, writer);
-	return trace_writer_close(writer, size);
+	return error_hint(trace_writer_close(writer, size),
+			  "free some space, or choose another place with -o");
 }
 
 static struct error *run_merge(struct invocation *invocation)

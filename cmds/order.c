@@ -217,6 +217,7 @@ static struct error *run_order(struct invocation *invocation)
 		return error_new(
 			"--score and --verify read an order and tell its format by themselves; drop --algorithm and --format");
 	TRY(output_open(options->output, &output));
+	output.is_public = true;
 	if (options->verify)
 		return verify_order(options, &output);
 	return options->score ? score_order(options, &output) : write_order(options, &output);

@@ -128,7 +128,7 @@ static void print_time(uint64_t elapsed_ns)
 	printf("elapsed time: %16s sec\n system time: %16s sec\n   user time: %16s sec\n",
 	       timestamp_text(elapsed_ns).text, timestamp_text(ns_of(usage.ru_stime)).text,
 	       timestamp_text(ns_of(usage.ru_utime)).text);
-	fflush(stdout); /* live mode forks next */
+	fflush(stdout); /* before the summary on stderr */
 }
 
 int exit_status_of(int wait_status)

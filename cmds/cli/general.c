@@ -1,7 +1,11 @@
 #include "cmds/cli/general.h"
 
+#include <libgen.h>
+
 #include "cmds/cli/uftrace.h"
+#include "utils/base/inputs.h"
 #include "utils/base/log.h"
+#include "utils/trace/trace.h"
 
 struct general_options general;
 
@@ -25,7 +29,12 @@ static struct error *parse_color(void *field, const char *value)
 
 static struct error *set_logfile(void *field, const char *value)
 {
+	AUTO_FREE char *copy = realpath(value, NULL) ?: copy_string(value);
+
 	(void)field;
+	TRY(error_hint(inputs_spare(value), "name another file"));
+	if (is_trace_directory(dirname(copy)))
+		return error_new("%s is inside a trace; name another file", value);
 	return log_to_file(value);
 }
 

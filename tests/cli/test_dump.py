@@ -229,6 +229,13 @@ def test_chrome_names_a_thread_within_its_process():
         event.get("tid", event["pid"]) for event in events}
 
 
+def test_chrome_gives_an_instant_of_the_main_thread_a_tid():
+    """Perfetto drops one that has none."""
+    record_paths("-T", "main@stack")
+    instants = [event for event in chrome_events() if event["ph"] == "i"]
+    assert instants and all(event["tid"] == event["pid"] for event in instants)
+
+
 def test_perfetto_is_small_and_fits_a_budget():
     record_many_calls(2000)
     calls = sum(row.calls for row in report().values())

@@ -4,6 +4,7 @@
 #include <string.h>
 #include <sys/mman.h>
 
+#include "utils/base/leftovers.h"
 #include "utils/base/pages.h"
 
 static void *or_give_up(void *block)
@@ -11,6 +12,7 @@ static void *or_give_up(void *block)
 	if (block)
 		return block;
 	fputs("tracer: out of memory; free some, or narrow the work with -F, -D or -t\n", stderr);
+	leftovers_remove();
 	_Exit(EXIT_FAILURE);
 }
 

@@ -1,6 +1,7 @@
 #include "utils/base/text_file.h"
 
 #include "utils/base/file.h"
+#include "utils/base/inputs.h"
 #include "utils/base/text.h"
 
 struct error *text_file_open(const char *path, uint64_t size_limit, struct text_file *file)
@@ -9,6 +10,7 @@ struct error *text_file_open(const char *path, uint64_t size_limit, struct text_
 
 	*file = (struct text_file){ 0 };
 	TRY(file_read(path, size_limit, &file->bytes));
+	inputs_note(path);
 	file->next = (char *)file->bytes.items;
 	if (strlen(file->next) != file->bytes.count)
 		return error_new(

@@ -65,6 +65,9 @@ static void write_event(const struct task_writer *task, uint64_t ns, char phase,
 	*at++ = phase;
 	at = put_bytes(at, task->fields, task->fields_length);
 	at = put_bytes(at, name.text, name.length);
+	/* uftrace leaves it out for a main thread, but Perfetto drops an instant that has none. */
+	if (phase == 'i' && task->task->tid == task->task->pid)
+		at += sprintf(at, ",\"tid\":%" PRId32, task->task->tid);
 	if (value) {
 		at += sprintf(at, ",\"args\":{\"%s\":%s}", key, quoted.text);
 		free(quoted.text);

@@ -261,6 +261,8 @@ static void follow(struct recorder *recorder)
 
 		if (!should_go_on(recorder))
 			return;
+		if (session->process_count)
+			trace_writer_rotate(recorder->recording.writer);
 		take_snapshot_requests(recorder);
 		uint64_t round_start = trace_clock_ticks(&recorder->clock);
 		struct drain_progress progress = drain_round(recorder->drain);
@@ -350,12 +352,15 @@ static struct error *finish(struct recorder *recorder)
 		crash_report_make(&result->crash, &recorder->streams, result->wait_status);
 	write_last_facts(recorder);
 	planner_warn_unmatched(recorder->planner);
+	struct error *withdrawal =
+		recorder->channel.session->process_count ? NULL : recording_withdraw(recording);
+	AUTO(error_free)
 	struct error *error = recording_close(recording, result->wait_status, &result->bytes);
 
 	result->calls = recording->is_filtered || recording->block_planner ?
 				recording->calls :
 				recorder->streams.calls;
-	return error;
+	return withdrawal ?: TAKE(error);
 }
 
 struct error *recorder_run(struct recorder_options *options, struct recorder_result *result)
@@ -369,6 +374,7 @@ struct error *recorder_run(struct recorder_options *options, struct recorder_res
 	struct error *error = start(&recorder);
 
 	if (error) {
+		error_free(recording_withdraw(&recorder.recording));
 		error_free(
 			recording_close(&recorder.recording, W_EXITCODE(127, 0), &result->bytes));
 		return error;

@@ -7,6 +7,7 @@
 #include "utils/profile/facts.h"
 #include "utils/profile/store.h"
 #include "utils/record/blocks.h"
+#include "utils/trace/format/rotation.h"
 
 /* Early flushes come quickly, since they also measure the clock's rate. */
 #define FIRST_FLUSH_INTERVAL_NS NS_PER_MS
@@ -48,6 +49,8 @@ static void save_profile(struct recording *recording, bool is_last)
 	/* They keep counts inside functions usable after a rebuild, but take long to make. */
 	if (is_last && recording->block_planner)
 		profile_add_fingerprints(profile);
+	if (is_last && !profile->catalog->functions.count)
+		trace_writer_fact(recording->writer, FACT_EMPTY_PROFILE, "yes");
 	profile_save(profile, recording->writer);
 
 	uint64_t now_ns = monotonic_ns();
@@ -68,6 +71,7 @@ struct error *recording_open(struct recording *recording, const struct recording
 	recording->filter = filter_new(rules, recording->catalog);
 	TRY(flight_new(&options->flight, options->mode, &rules->options.style, recording->catalog,
 		       clock, &recording->flight));
+	TRY(rotation_spare_inputs(options->directory));
 	TRY(trace_writer_open(options->directory, recording->catalog, &recording->writer));
 	if (recording->flight)
 		flight_start(recording->flight, recording->writer);
@@ -192,6 +196,15 @@ struct error *recording_close(struct recording *recording, int wait_status, uint
 
 	TRY(trace_writer_close(TAKE(recording->writer), bytes_written));
 	return TAKE(snapshot_error);
+}
+
+struct error *recording_withdraw(struct recording *recording)
+{
+	if (!trace_writer_withdraw(recording->writer))
+		return NULL;
+	flight_free(TAKE(recording->flight));
+	return error_new("nothing was recorded; %s still holds the earlier trace",
+			 recording->options->directory);
 }
 
 void recording_free(struct recording *recording)

@@ -48,6 +48,8 @@ struct event_sink *recording_sink(void *recording, uint32_t task);
 double recording_advance(struct recording *recording, uint64_t ticks);
 /* Warns, and has every reader of the trace warn too. */
 PRINTF_LIKE(2) void recording_gap(struct recording *recording, const char *format, ...);
+/* For a program that never started, before closing. Leaves an earlier trace be, and says so. */
+struct error *recording_withdraw(struct recording *recording);
 /* Finish every sink first. The catalog stays. */
 struct error *recording_close(struct recording *recording, int wait_status,
 			      uint64_t *bytes_written);

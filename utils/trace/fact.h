@@ -30,6 +30,7 @@
 #define FACT_DISK_IO "disk iops"
 #define FACT_KEEP "keep" /* the bytes that a flight recording holds, in decimal */
 #define FACT_SNAPSHOT "snapshot" /* why the flight recorder wrote this trace */
+#define FACT_EMPTY_PROFILE "empty profile" /* present if no function ran */
 #define FACT_NOTE "note"
 #define FACT_TIME_FILTER "time filter" /* uftrace's saved `record -t`, as typed */
 #define FACT_HOOK_COST "hook cost" /* picoseconds that the hooks add to a call, in decimal */

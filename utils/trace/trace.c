@@ -1,11 +1,14 @@
 #include <errno.h>
 #include <inttypes.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
+#include "utils/base/inputs.h"
 #include "utils/base/log.h"
 #include "utils/base/text.h"
 #include "utils/base/text_file.h"
 #include "utils/trace/format/directory.h"
+#include "utils/trace/format/format.h"
 #include "utils/trace/format/reader.h"
 #include "utils/trace/uftrace/data.h"
 
@@ -97,6 +100,40 @@ bool trace_holds_calls(const char *directory)
 	return !error && trace->mode == TRACE_MODE_TRACE;
 }
 
+bool trace_holds_nothing(const char *directory)
+{
+	AUTO_FREE char *meta = format_string("%s/" META_FILE, directory);
+	AUTO(trace_close) struct trace *trace = NULL;
+	struct stat status;
+
+	if (stat(meta, &status))
+		return false;
+	log_is_muted = true;
+	AUTO(error_free) struct error *error = open_quietly(directory, &trace);
+
+	log_is_muted = false;
+	if (error)
+		return (size_t)status.st_size < sizeof(struct meta_header);
+	if (trace->mode == TRACE_MODE_PROFILE || trace->mode == TRACE_MODE_BLOCKS)
+		return !trace->sections.count || trace_fact(trace, FACT_EMPTY_PROFILE);
+	VEC_FOR_EACH (summary, &trace->summaries) {
+		if (summary->calls)
+			return false;
+	}
+	/* Merged first calls are in a section, and have no program. */
+	return !trace->snapshots && (!trace->sections.count || trace_fact(trace, FACT_PROGRAM));
+}
+
+/* Its directory may be open to all and its files not. */
+static void note_as_input(const struct trace *trace)
+{
+	AUTO_FREE char *first_file = format_string(
+		"%s/%s", trace->path, trace->is_from_uftrace ? UFTRACE_INFO_FILE : META_FILE);
+
+	inputs_note(trace->path);
+	inputs_note(first_file);
+}
+
 /* A flight recording stands for its newest snapshot. */
 static struct error *open_newest_snapshot(const struct trace *recording, struct trace **out)
 {
@@ -118,6 +155,7 @@ struct error *trace_open_to_follow(const char *directory, struct trace **out)
 	struct trace *trace;
 
 	TRY(open_quietly(directory, &trace));
+	note_as_input(trace);
 	if (trace_fact(trace, FACT_KEEP) && !trace_fact(trace, FACT_SNAPSHOT)) {
 		AUTO(trace_close) struct trace *recording = trace;
 

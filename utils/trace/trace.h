@@ -44,6 +44,8 @@ DEFINE_AUTO(trace_close, struct trace *)
 bool is_trace_directory(const char *directory);
 /* Whether it opens, and in TRACE_MODE_TRACE. Nothing is logged. */
 bool trace_holds_calls(const char *directory);
+/* Whether it is one of ours with no call, count or snapshot in it. Nothing is logged. */
+bool trace_holds_nothing(const char *directory);
 
 const char *trace_directory(const struct trace *trace);
 /* Grows only while a walk follows the trace. */

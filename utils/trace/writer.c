@@ -9,6 +9,7 @@
 #include "utils/base/file.h"
 #include "utils/trace/format/directory.h"
 #include "utils/trace/format/encoder.h"
+#include "utils/trace/format/rotation.h"
 #include "utils/trace/format/window.h"
 #include "utils/trace/payload.h"
 
@@ -31,6 +32,8 @@ struct task_writer {
 
 struct trace_writer {
 	struct trace_files files;
+	struct rotation rotation;
+	struct error *rotation_error;
 	const struct catalog *catalog;
 	size_t items_written[CATALOG_TASKS + 1];
 	size_t changes_written;
@@ -51,11 +54,14 @@ struct trace_writer {
 struct error *trace_writer_open(const char *directory, const struct catalog *catalog,
 				struct trace_writer **out)
 {
+	__attribute__((cleanup(rotation_free))) struct rotation rotation = { 0 };
 	int fd;
 
-	TRY(directory_prepare(directory, &fd));
+	TRY(rotation_begin(directory, &rotation, &fd));
 	struct trace_writer *writer = NEW(struct trace_writer);
 
+	writer->rotation = rotation;
+	rotation = (struct rotation){ 0 };
 	writer->catalog = catalog;
 	writer->window_events = CHUNK_EVENTS;
 	files_open(&writer->files, directory, fd);
@@ -64,6 +70,19 @@ struct error *trace_writer_open(const char *directory, const struct catalog *cat
 				  "name another directory with -d");
 	*out = writer;
 	return NULL;
+}
+
+void trace_writer_rotate(struct trace_writer *writer)
+{
+	writer->rotation_error = writer->rotation_error ?: rotation_finish(&writer->rotation);
+}
+
+bool trace_writer_withdraw(struct trace_writer *writer)
+{
+	bool has_earlier = writer->rotation.staging;
+
+	rotation_free(&writer->rotation);
+	return has_earlier;
 }
 
 static void write_catalog(struct trace_writer *writer)
@@ -354,6 +373,13 @@ struct error *trace_writer_close(struct trace_writer *writer, uint64_t *bytes_wr
 	write_latest_point(writer);
 	struct error *error = files_close(&writer->files, &size);
 
+	if (!error)
+		trace_writer_rotate(writer);
+	rotation_free(&writer->rotation);
+	if (error)
+		error_free(writer->rotation_error);
+	else
+		error = writer->rotation_error;
 	if (bytes_written)
 		*bytes_written = size + writer->snapshot_bytes;
 	window_free(writer->window);

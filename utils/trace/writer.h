@@ -11,11 +11,17 @@
 struct trace_writer;
 
 /*
- * Keeps an earlier trace as `directory`.old and refuses a directory that holds anything else.
+ * Refuses a directory that holds anything but an earlier trace. That stays in place until
+ * trace_writer_rotate(), or until this one is closed without an error.
  * Whatever `catalog` gains is written before the events that use it.
  */
 struct error *trace_writer_open(const char *directory, const struct catalog *catalog,
 				struct trace_writer **out);
+/* Takes the earlier trace's place, as in rotation.h. Another thread may do this while one writes.
+ */
+void trace_writer_rotate(struct trace_writer *writer);
+/* If an earlier trace is still in place, leaves it there for good, and gives true. */
+bool trace_writer_withdraw(struct trace_writer *writer);
 /* The sink for one task's events, which it buffers until a chunk is full or flushed. */
 struct event_sink *trace_writer_task_sink(struct trace_writer *writer, uint32_t task);
 /* Pairs a tick count with CLOCK_MONOTONIC. A trace with no such point has no times. */

@@ -1,4 +1,4 @@
-/* The directory that holds a trace: telling what it is, and making room for a new one. */
+/* The directory that holds a trace, and telling what sort it is. */
 #pragma once
 
 #include <fcntl.h>
@@ -21,9 +21,3 @@ bool meta_is_being_written(int meta);
 
 /* The caller frees it. */
 char *section_file_name(size_t index);
-
-/*
- * Leaves `path` an empty directory, and opens it. A trace that was there becomes `path`.old, and
- * nothing is ever deleted but an older trace.
- */
-struct error *directory_prepare(const char *path, int *out);
