@@ -85,8 +85,9 @@ static void create_files(struct trace_files *files, const char *path, int direct
 void files_open(struct trace_files *files, const char *path, int directory)
 {
 	create_files(files, path, directory, arc4random());
-	struct meta_header header = { TRACE_MAGIC, htole32(TRACE_VERSION), htole32(files->id) };
+	struct meta_header header = { .version = htole32(TRACE_VERSION), .id = htole32(files->id) };
 
+	memcpy(header.magic, TRACE_MAGIC, sizeof(header.magic));
 	VEC_APPEND(&files->meta.pending, &header, sizeof(header));
 	files->meta.size = sizeof(header);
 	write_pending(files, &files->meta);
