@@ -6,6 +6,7 @@
 #include <fcntl.h>
 #include <sys/mman.h>
 
+#include "libmcount/access.h"
 #include "libmcount/modules.h"
 #include "libmcount/process.h"
 #include "utils/base/plan.h"
@@ -36,7 +37,7 @@ static uintptr_t code_address(const struct plan_blocks *plan)
 
 long blocks_map_counters(const struct plan_blocks *plan)
 {
-	long descriptor = SYSCALL(openat, AT_FDCWD, plan->counters_path, O_RDWR | O_CLOEXEC);
+	long descriptor = access_file(plan->counters_path, O_RDWR);
 
 	if (syscall_failed(descriptor))
 		return descriptor;

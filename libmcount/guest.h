@@ -8,6 +8,7 @@
 #include <stdbool.h>
 #include <stddef.h>
 #include <stdint.h>
+#include <sys/stat.h>
 #include <sys/syscall.h>
 
 #include "libmcount/layout.h"
@@ -37,6 +38,16 @@ static inline long map_memory(uintptr_t address, size_t size, int protection, in
 			      offset / MACHINE_MMAP_OFFSET_UNIT, 0);
 }
 
+static inline bool file_status(long descriptor, struct stat64 *status)
+{
+	*status = (struct stat64){ 0 };
+#ifdef SYS_fstat64
+	return SYSCALL(fstat64, descriptor, status) == 0;
+#else
+	return SYSCALL(fstat, descriptor, status) == 0;
+#endif
+}
+
 HIDDEN void *memcpy(void *to, const void *from, size_t size);
 HIDDEN void *memset(void *to, int byte, size_t size);
 HIDDEN int memcmp(const void *a, const void *b, size_t size);
@@ -48,3 +59,5 @@ bool text_contains(const char *text, const char *part);
 /* These give the place of the NUL that they wrote. */
 char *put_text(char *to, const char *text);
 char *put_decimal(char *to, uint32_t number);
+/* Moves past the number, and past a colon after it. */
+uint32_t take_decimal(const char **text);

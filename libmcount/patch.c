@@ -5,6 +5,7 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
+#include "libmcount/access.h"
 #include "libmcount/blocks.h"
 #include "libmcount/capture.h"
 #include "libmcount/first.h"
@@ -226,7 +227,7 @@ static long link_and_apply(struct module *module, struct request *request, bool 
 	request->number = as_images;
 	if (!request_send(request, REQUEST_LINK))
 		return 0; /* the recorder knows why */
-	long descriptor = open_file(request->path);
+	long descriptor = access_file(request->path, O_RDONLY);
 
 	if (syscall_failed(descriptor))
 		return descriptor;
@@ -253,24 +254,21 @@ static bool is_file_of(const struct module *module, int descriptor)
 	return true;
 }
 
-/* A name that holds for the recorder too, whatever this process's directory or emulator. */
-static void name_file(int descriptor, const char *given, char *path)
+/* A name that is likely to hold for the recorder too, and the means to check it. */
+static void name_file(int descriptor, const char *given, struct request *request)
 {
-	char link[sizeof("/proc/4294967295/fd/4294967295")];
+	char link[sizeof("/proc/self/fd/4294967295")];
+	struct stat64 status;
 
 	put_decimal(put_text(link, "/proc/self/fd/"), (uint32_t)descriptor);
-	long length = SYSCALL(readlinkat, AT_FDCWD, link, path, SESSION_PATH_SIZE - 1);
+	long length = SYSCALL(readlinkat, AT_FDCWD, link, request->path, SESSION_PATH_SIZE - 1);
 
-	if (syscall_failed(length)) {
-		put_text(path, given);
-		return;
-	}
-	path[length] = '\0';
-	if (text_contains(path, " (deleted)")) {
-		char *end = put_decimal(put_text(path, "/proc/"), (uint32_t)SYSCALL(getpid));
-
-		put_decimal(put_text(end, "/fd/"), (uint32_t)descriptor);
-	}
+	if (syscall_failed(length))
+		put_text(request->path, given);
+	else
+		request->path[length] = '\0';
+	request->inode = file_status(descriptor, &status) ? status.st_ino : 0;
+	request->descriptor = (uint32_t)descriptor;
 }
 
 static long plan_and_apply(struct module *module, struct request *request, const char *path,
@@ -278,7 +276,7 @@ static long plan_and_apply(struct module *module, struct request *request, const
 {
 	if (!is_file_of(module, descriptor))
 		return -ESTALE;
-	name_file(descriptor, path, request->path);
+	name_file(descriptor, path, request);
 	request->load_bias = module->bias;
 	if (!request_send(request, REQUEST_PLAN))
 		return 0;

@@ -5,49 +5,29 @@
 #include <linux/futex.h>
 #include <sys/stat.h>
 
+#include "libmcount/access.h"
+
+/*
+ * Every change comes with a wake-up, but the recorder's death does not. Thousands of threads may be
+ * waiting, so they look for that seldom.
+ */
+#define LONG_NAP_NS (NS_PER_S - 1)
+
 struct session *session;
-char session_assignment[sizeof(SESSION_VARIABLE "=4294967295:4294967295")];
-
-static uint32_t take_decimal(const char **text)
-{
-	uint32_t number = 0;
-
-	for (; **text >= '0' && **text <= '9'; ++*text)
-		number = number * 10 + (uint32_t)(**text - '0');
-	*text += **text == ':';
-	return number;
-}
-
-static bool attach_segment(const char *value)
-{
-	uint32_t segment = take_decimal(&value), cookie = take_decimal(&value);
-	long address = SYSCALL(shmat, segment, NULL, 0);
-	struct session *found = (struct session *)address;
-
-	if (syscall_failed(address))
-		return false;
-	/* The number may have passed to another segment since the recorder ended. */
-	if (found->magic != SESSION_MAGIC || found->size != sizeof(*found) ||
-	    found->cookie != cookie) {
-		SYSCALL(shmdt, address);
-		return false;
-	}
-	session = found;
-	char *end = put_decimal(put_text(session_assignment, SESSION_VARIABLE "="), segment);
-
-	put_decimal(put_text(end, ":"), cookie);
-	return true;
-}
+char session_assignment[sizeof(SESSION_VARIABLE "=") + 5 * sizeof("4294967295")];
 
 bool recorder_attach(char **environment)
 {
 	for (; environment && *environment; environment++) {
 		const char *value = text_after(*environment, SESSION_VARIABLE "=");
 
-		if (value)
-			return attach_segment(value);
+		if (value && strlen(*environment) < sizeof(session_assignment)) {
+			put_text(session_assignment, *environment);
+			session = access_session(value);
+			break;
+		}
 	}
-	return false;
+	return session;
 }
 
 bool recorder_sees_other_ids(void)
@@ -75,7 +55,7 @@ void recorder_ring_bell(struct bell *bell)
 	 * Sequentially consistent, as in bell_wait(): the sleeper sees the count, or this sees it.
 	 */
 	bell->rings++;
-	if (bell->has_sleeper)
+	if (bell->has_sleeper && atomic_exchange(&bell->has_sleeper, false))
 		SYSCALL(futex, &bell->rings, FUTEX_WAKE, 1);
 }
 
@@ -85,24 +65,34 @@ void recorder_count_loss(enum loss loss)
 		session->losses[loss]++;
 }
 
-static void nap(_Atomic uint32_t *word, uint32_t value, long ns)
+bool recorder_await_briefly(_Atomic uint32_t *word, uint32_t value, long ns)
 {
 	const long timeout[2] = { 0, ns }; /* the kernel's timespec, whatever time_t is */
 
+	if (!recorder_is_listening())
+		return false;
 	SYSCALL(futex, word, FUTEX_WAIT, value, timeout);
+	return true;
 }
 
 bool recorder_await_change(_Atomic uint32_t *word, uint32_t value)
 {
-	if (!recorder_is_listening())
-		return false;
-	nap(word, value, 50 * NS_PER_MS);
-	return true;
+	return recorder_await_briefly(word, value, LONG_NAP_NS);
 }
 
 static struct mailbox *mailbox_of(struct request *request)
 {
 	return CONTAINER_OF(request, struct mailbox, request);
+}
+
+static struct request *claim_mailbox(int32_t owner)
+{
+	for (struct mailbox *box = session->mailboxes; box < session->mailboxes + MAILBOX_COUNT;
+	     box++) {
+		if (atomic_compare_exchange_strong(&box->owner, &(int32_t){ 0 }, owner))
+			return &box->request;
+	}
+	return NULL;
 }
 
 struct request *request_begin(void)
@@ -111,16 +101,16 @@ struct request *request_begin(void)
 	 * The recorder takes back the mailboxes of dead threads, but cannot tell for foreign ids.
 	 */
 	int32_t owner = recorder_sees_other_ids() ? -1 : (int32_t)SYSCALL(gettid);
+	struct request *request = recorder_is_listening() ? claim_mailbox(owner) : NULL;
 
-	while (recorder_is_listening()) {
-		for (struct mailbox *box = session->mailboxes;
-		     box < session->mailboxes + MAILBOX_COUNT; box++) {
-			if (atomic_compare_exchange_strong(&box->owner, &(int32_t){ 0 }, owner))
-				return &box->request;
-		}
-		nap(&session->is_closed, false, NS_PER_MS);
+	/* As with a mutex, a thread that was woken takes it that others still wait. */
+	while (!request && recorder_is_listening()) {
+		session->mailbox_seekers = true;
+		request = claim_mailbox(owner);
+		if (!request)
+			recorder_await_change(&session->mailbox_seekers, true);
 	}
-	return NULL;
+	return request;
 }
 
 bool request_send(struct request *request, enum request_kind kind)
@@ -138,4 +128,6 @@ bool request_send(struct request *request, enum request_kind kind)
 void request_end(struct request *request)
 {
 	mailbox_of(request)->owner = 0;
+	if (session->mailbox_seekers && atomic_exchange(&session->mailbox_seekers, false))
+		SYSCALL(futex, &session->mailbox_seekers, FUTEX_WAKE, MAILBOX_COUNT / 4);
 }

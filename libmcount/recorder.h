@@ -16,8 +16,10 @@ void recorder_count_loss(enum loss loss);
 /* Whether this process's ids mean something else to the recorder. */
 bool recorder_sees_other_ids(void);
 
-/* Sleeps while `word` is `value`, but only briefly. False if the recorder no longer listens. */
+/* Sleeps while `word` is `value`, but not for ever. False if the recorder no longer listens. */
 bool recorder_await_change(_Atomic uint32_t *word, uint32_t value);
+/* For a change that comes with no wake-up. */
+bool recorder_await_briefly(_Atomic uint32_t *word, uint32_t value, long ns);
 
 /* A request to fill in, or NULL. It is this thread's until request_end(). */
 struct request *request_begin(void);

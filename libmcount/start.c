@@ -3,6 +3,7 @@
 
 #include <elf.h>
 
+#include "libmcount/access.h"
 #include "libmcount/clock.h"
 #include "libmcount/crash.h"
 #include "libmcount/hooks.h"
@@ -72,7 +73,7 @@ __attribute__((constructor)) static void start(int argc, char **argv, char **env
 	process_follow_forks();
 	modules_start();
 	/* Only now, or the bank would take the room that areas need beside the libraries. */
-	thread_attach_first_bank();
+	access_ring(0);
 	switches_watch();
 	if (process_is_left_out)
 		return;

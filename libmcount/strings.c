@@ -78,3 +78,13 @@ char *put_decimal(char *to, uint32_t number)
 	while (number /= 10);
 	return put_text(to, first);
 }
+
+uint32_t take_decimal(const char **text)
+{
+	uint32_t number = 0;
+
+	for (; **text >= '0' && **text <= '9'; ++*text)
+		number = number * 10 + (uint32_t)(**text - '0');
+	*text += **text == ':';
+	return number;
+}

@@ -30,7 +30,8 @@ static void on_signal(int number)
 	do
 		recorder_ring_bell(&session->drain_bell);
 	while (!try_to_log(log, number, time) &&
-	       recorder_await_change(&log->caught[0].number, log->caught[0].number));
+	       recorder_await_briefly(&log->caught[0].number, log->caught[0].number,
+				      50 * NS_PER_MS));
 }
 
 void switches_watch(void)

@@ -1,9 +1,9 @@
 #include "libmcount/thread.h"
 
 #include <signal.h>
-#include <sys/mman.h>
 #include <sys/prctl.h>
 
+#include "libmcount/access.h"
 #include "libmcount/clock.h"
 #include "libmcount/links.h"
 #include "libmcount/process.h"
@@ -21,8 +21,6 @@ _Static_assert(offsetof(struct thread, generation) == THREAD_GENERATION &&
 /* More than the slow paths need below thread_begin(). */
 #define STACK_NEEDED 640
 
-static _Atomic uintptr_t banks[BANK_LIMIT];
-
 /* Takes the events of any number of threads that have no reader. Its limit keeps them inside. */
 static union {
 	struct ring ring;
@@ -34,33 +32,12 @@ __thread struct thread this_thread = { .generation = UINT32_MAX,
 				       .ring = &wastebasket.ring,
 				       .next_guess = LINK_AFTER_EXIT };
 
-static struct ring *attach_ring(size_t number)
+static struct ring *activate(size_t bank, unsigned place)
 {
-	_Atomic uintptr_t *bank = &banks[number / RINGS_PER_BANK];
-
-	if (!*bank) {
-		long address = SYSCALL(shmat, session->banks[number / RINGS_PER_BANK], NULL, 0);
-
-		if (syscall_failed(address))
-			return NULL;
-		SYSCALL(madvise, address, BANK_SIZE, MADV_DONTDUMP);
-		if (!atomic_compare_exchange_strong(bank, &(uintptr_t){ 0 }, address))
-			SYSCALL(shmdt, address);
-	}
-	return (struct ring *)(*bank + number % RINGS_PER_BANK * RING_SIZE);
-}
-
-void thread_attach_first_bank(void)
-{
-	attach_ring(0);
-}
-
-static struct ring *activate(size_t number)
-{
-	struct ring *ring = attach_ring(number);
+	struct ring *ring = access_ring(bank * RINGS_PER_BANK + place);
 
 	if (!ring) {
-		session->ring_states[number] = RING_FREE;
+		session->free_rings[bank] |= 1ULL << place;
 		return NULL;
 	}
 	ring->head = ring->tail = RING_START;
@@ -71,7 +48,7 @@ static struct ring *activate(size_t number)
 	ring->owner.start_time = clock_read();
 	SYSCALL(prctl, PR_GET_NAME, ring->owner.name);
 	/* Releases the owner's fields to the recorder. */
-	session->ring_states[number] = RING_ACTIVE;
+	session->new_rings[bank] |= 1ULL << place;
 	session->activation_count++;
 	return ring;
 }
@@ -80,14 +57,14 @@ static struct ring *claim_ring(void)
 {
 	for (bool has_asked = false; recorder_is_listening(); has_asked = true) {
 		uint32_t supply = session->ring_supply;
-		_Atomic uint8_t *states = session->ring_states;
 
-		for (size_t i = 0; i < COUNT_OF(session->ring_states) && states[i] != RING_ABSENT;
-		     i++) {
-			if (states[i] == RING_FREE &&
-			    atomic_compare_exchange_strong(&states[i], &(uint8_t){ RING_FREE },
-							   RING_CLAIMED))
-				return activate(i);
+		for (size_t bank = 0; bank < BANK_LIMIT; bank++) {
+			_Atomic uint64_t *rings = &session->free_rings[bank];
+
+			for (uint64_t seen = *rings; seen;) {
+				if (atomic_compare_exchange_weak(rings, &seen, seen & (seen - 1)))
+					return activate(bank, (unsigned)__builtin_ctzll(seen));
+			}
 		}
 		if (has_asked && session->rings_exhausted)
 			break;

@@ -43,5 +43,3 @@ void thread_discard_events(void);
 bool thread_has_ring(void);
 /* With no system call once it has a ring. A child of vfork gets its parent's. */
 int32_t thread_id(void);
-/* Done at start-up, so that a process that later gives up its privileges still has rings. */
-void thread_attach_first_bank(void);

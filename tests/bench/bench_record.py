@@ -60,6 +60,15 @@ def bench_threads():
                at_most=1.3, detail=f"{per_call(cost.cpu)}; one thread {per_call(one.cpu)}")
 
 
+def bench_live_threads():
+    sh("gcc", "-O2", "-pthread", HERE.parent / "programs/live_threads.c", "-o", "threads")
+    command = ["./threads", 10_000]
+    plain, ours = compare(command, [TRACER, "record", *command], before=remove_traces)
+    assert counts(TRACER)["leaf"] == 10_000
+    figure("10,000 live threads: against untraced", ours.wall / plain.wall, at_most=4,
+           detail=f"untraced {plain.wall:.2f} s")
+
+
 def bench_excluded():
     build_calls("-pg")
     build_calls(output="plain")

@@ -6,7 +6,7 @@ import subprocess
 import sys
 import time
 from collections import Counter
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 TOP = Path(__file__).resolve().parents[2]
@@ -94,11 +94,19 @@ def recording(*arguments, events=False, **options):
             recorder.kill()
 
 
+def shared_memory(recorder):
+    """The permissions of the file that holds a recorder's rings, and its resident bytes."""
+    for link in Path(f"/proc/{recorder.pid}/fd").iterdir():
+        with suppress(FileNotFoundError):
+            if "tracer-session" in os.readlink(link):
+                return link.stat().st_mode & 0o777, link.stat().st_blocks * 512
+
+
 def shared_segments(creator):
-    """The System V segments that a process made: (permissions, resident bytes) for each."""
+    """The permissions of each System V segment that a process made."""
     header, *rows = (line.split() for line in Path("/proc/sysvipc/shm").read_text().splitlines())
     segments = (dict(zip(header, row)) for row in rows)
-    return [(s["perms"][-3:], int(s["rss"])) for s in segments if int(s["cpid"]) == creator]
+    return [segment["perms"][-3:] for segment in segments if int(segment["cpid"]) == creator]
 
 
 def painted(text):

@@ -11,8 +11,8 @@ from pathlib import Path
 import pytest
 from crashes import FATAL, frames, plain_start
 from ordering import LLD
-from support import (TRACER, build_text, call_counts, recording, run, shared_segments, tracer,
-                     wait_for)
+from support import (TRACER, build_text, call_counts, recording, run, shared_memory, shared_segments,
+                     tracer, wait_for)
 
 
 @pytest.mark.parametrize("number", FATAL, ids=lambda number: number.name)
@@ -53,10 +53,17 @@ def children_of(recorder):
     return [int(pid) for pid in Path(f"/proc/{recorder.pid}/task/{recorder.pid}/children").read_text().split()]
 
 
-def test_program_outlives_a_killed_recorder(scenario):
-    with recording(scenario, "pause", 50000, 3000000) as recorder:
+def limit_file_size():
+    """Then the rings are System V segments."""
+    resource.setrlimit(resource.RLIMIT_FSIZE, (1 << 30, 1 << 30))
+
+
+@pytest.mark.parametrize("limit", [None, limit_file_size])
+def test_program_outlives_a_killed_recorder(scenario, limit):
+    with recording(scenario, "pause", 50000, 3000000, preexec_fn=limit) as recorder:
         wait_for(lambda: call_counts()["step"] == 50000)
-        assert {permissions for permissions, _ in shared_segments(recorder.pid)} == {"600"}
+        assert shared_memory(recorder)[0] == 0o600
+        assert shared_segments(recorder.pid) == (["600", "600"] if limit else [])
         recorder.kill()
         assert recorder.communicate("\n")[0] == "done\n"
     wait_for(lambda: not shared_segments(recorder.pid))
@@ -115,7 +122,7 @@ def test_threads_run_on_when_shared_memory_runs_out(scenario):
     if run("unshare", "-ri", "sh", "-c", "echo 2 > /proc/sys/kernel/shmmni", status=None).returncode:
         pytest.skip("needs an IPC namespace")
     result = run("unshare", "-ri", "sh", "-c", 'echo 2 > /proc/sys/kernel/shmmni && exec "$@"', "sh", TRACER,
-                 "record", scenario, "threads", 100, 10)
+                 "record", scenario, "threads", 100, 10, preexec_fn=limit_file_size)
     assert result.stdout == "waiting\nwaiting\n"
     assert "37 threads got no ring" in tracer("report").stderr
     assert call_counts()["step"] == 630

@@ -3,7 +3,7 @@
 from pathlib import Path
 
 import pytest
-from support import build_text, call_counts, recording, shared_segments, tracer, wait_for
+from support import build, build_text, call_counts, recording, shared_memory, tracer, wait_for
 
 MIB = 1 << 20
 
@@ -15,7 +15,7 @@ def sizes(quick, full):
 def memory(recorder):
     status = Path(f"/proc/{recorder.pid}/status").read_text()
     own = int(status.partition("RssAnon:")[2].split()[0]) * 1024
-    return own, sum(resident for _, resident in shared_segments(recorder.pid))
+    return own, shared_memory(recorder)[1]
 
 
 @pytest.mark.parametrize("count", sizes(150, 1000))
@@ -29,6 +29,15 @@ def test_live_threads_cost_a_mebibyte_each_until_they_end(scenario, count):
         wait_for(lambda: memory(recorder)[1] < 2 * MIB and memory(recorder)[0] < 24 * MIB)
         assert recorder.communicate("")[0] == "" and recorder.returncode == 0
     assert call_counts()["worker"] == count
+
+
+@pytest.mark.parametrize("count", sizes(1000, 10000))
+@pytest.mark.parametrize("options", [[], ["-a"]], ids=["plain", "values"])
+def test_threads_that_are_all_alive_at_once(count, options):
+    tracer("record", *options, build("live_threads.c", "-O2"), count, events=True, timeout=60)
+    counts = call_counts()
+    assert (counts["run"], counts["leaf"], counts["pthread_barrier_wait"]) == (count, count, 2 * count)
+    assert tracer("report").stderr == ""
 
 
 @pytest.mark.parametrize("count", sizes(300, 10000))

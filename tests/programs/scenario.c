@@ -166,7 +166,8 @@ TRACED void scribble(void)
 		char *dash;
 		unsigned long start = strtoul(line, &dash, 16), end = strtoul(dash + 1, NULL, 16);
 
-		for (int round = 0; strstr(line, "SYSV") && end - start > (16 << 20) && round < 50;
+		for (int round = 0;
+		     strstr(line, "tracer-session") && end - start > (16 << 20) && round < 50;
 		     round++) {
 			steps(3000);
 			for (int i = 0; i < 20000; i++)

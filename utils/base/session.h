@@ -1,40 +1,47 @@
 /*
  * The shared memory that joins a recorder to all the processes that it traces.
  *
- * The segments are System V ones, marked for removal as soon as they exist. A guest thus reaches
- * them by number, with no descriptor or path, and the kernel frees them however the last user dies.
+ * It is one sparse memfd: the session, and then the banks of rings. A guest opens it through /proc
+ * or gets it at the door (door.h), and the kernel frees it however the last user dies. Where
+ * `ulimit -f` forbids a file of that size, the parts are System V segments, which only the
+ * recorder's user can attach.
  * Fields have fixed widths and places, since a 64-bit recorder may serve a 32-bit guest.
  */
 #pragma once
 
 #include "utils/base/ring.h"
 
-/* Its value is "SEGMENT:COOKIE", in decimal. */
+/* Its value is a struct session_address, in decimal and with colons. */
 #define SESSION_VARIABLE "TRACER_SESSION"
 /* What precedes libmcount's path in the environment. qemu passes the second on to its guest. */
 #define NATIVE_PRELOAD "LD_PRELOAD="
 #define EMULATED_PRELOAD "QEMU_SET_ENV=" NATIVE_PRELOAD
 #define SESSION_MAGIC 0x31535254 /* "TRS1" */
 
-#define RINGS_PER_BANK 64
+#define SESSION_SIZE 0x30000 /* whole pages of any size */
+#define RINGS_PER_BANK 64 /* the bits of a word */
 #define BANK_LIMIT 256
 #define BANK_SIZE (RINGS_PER_BANK * RING_SIZE)
+#define BANK_OFFSET(bank) (SESSION_SIZE + (uint64_t)(bank) * (uint64_t)BANK_SIZE)
 #define HOOK_COST_CALLS 64
 #define MAILBOX_COUNT 32
 #define SESSION_PATH_SIZE 4096
 #define SESSION_NAME_SIZE 256
 
+#define NO_SEGMENT UINT32_MAX
+
+struct session_address {
+	uint32_t pid; /* the recorder's */
+	uint32_t descriptor; /* of the file, which stays empty if there is a segment */
+	uint32_t segment;
+	uint32_t name; /* what follows SESSION_NAME_PREFIX, which anyone can see */
+	uint32_t cookie;
+};
+
 enum session_clock {
 	SESSION_CLOCK_CYCLES,
 	SESSION_CLOCK_NONE,
 	SESSION_CLOCK_POSIX, /* session.posix_clock, in nanoseconds */
-};
-
-enum ring_state {
-	RING_ABSENT, /* its bank does not exist yet */
-	RING_FREE,
-	RING_CLAIMED,
-	RING_ACTIVE, /* its owner is filled in */
 };
 
 enum request_kind {
@@ -69,6 +76,9 @@ struct request {
 	/* Whether the process is left out (a plan), or images are wanted (a link). */
 	uint32_t number;
 	uint64_t load_bias;
+	uint64_t inode; /* of the module, which the guest has open as `descriptor` */
+	uint32_t descriptor;
+	uint32_t padding;
 	uint64_t area; /* these are as in struct module_layout */
 	uint64_t area_size;
 	uint64_t area_min;
@@ -141,6 +151,7 @@ struct session {
 	_Atomic uint32_t process_count;
 	_Atomic uint32_t fork_count;
 	_Atomic uint32_t activation_count; /* of rings */
+	_Atomic uint32_t mailbox_seekers; /* a futex: whether any thread waits for a mailbox */
 	/* Threads that found no free ring since the recorder looked. */
 	_Atomic uint32_t ring_seekers;
 	_Atomic uint32_t ring_supply; /* a futex, raised when the recorder has looked */
@@ -154,6 +165,11 @@ struct session {
 	_Alignas(64) _Atomic uint32_t recorder_lock[16];
 	char library_path[SESSION_PATH_SIZE]; /* as it stands in LD_PRELOAD */
 	int32_t banks[BANK_LIMIT]; /* segment ids */
-	_Atomic uint8_t ring_states[BANK_LIMIT * RINGS_PER_BANK];
+	/* By bank, a bit for each ring that a thread may claim. */
+	_Alignas(8) _Atomic uint64_t free_rings[BANK_LIMIT];
+	/* And for each whose owner is filled in, until the recorder has seen that. */
+	_Atomic uint64_t new_rings[BANK_LIMIT];
 	struct mailbox mailboxes[MAILBOX_COUNT];
 };
+
+_Static_assert(sizeof(struct session) <= SESSION_SIZE, "the banks follow the session");

@@ -232,3 +232,8 @@ uint64_t module_plan_count_blocks(const struct module_plan *plan, struct block_c
 	pthread_mutex_unlock(&blocks->lock);
 	return lost;
 }
+
+int module_plan_counters(const struct module_plan *plan)
+{
+	return plan->blocks ? plan->blocks->counters : -1;
+}

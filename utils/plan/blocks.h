@@ -16,3 +16,5 @@ void planner_counted_modules(struct planner *planner, module_plan_vec *modules);
  * number of indirect branches that found no room to be counted.
  */
 uint64_t module_plan_count_blocks(const struct module_plan *plan, struct block_counts *counts);
+/* The descriptor of the file that the guests count in, or -1 if the module has none. */
+int module_plan_counters(const struct module_plan *plan);

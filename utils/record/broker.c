@@ -3,9 +3,14 @@
 #include <errno.h>
 #include <pthread.h>
 #include <signal.h>
+#include <sys/stat.h>
+
+#include "utils/base/text.h"
+#include "utils/plan/blocks.h"
 
 struct broker {
 	struct session *session;
+	struct door *door;
 	struct planner *planner;
 	struct scheduler *_Atomic scheduler;
 	pthread_t thread;
@@ -49,16 +54,39 @@ static uint32_t handle_of(struct broker *broker, struct module_plan *plan, uint6
 	return (uint32_t)*handle - 1;
 }
 
-static struct error *answer_plan(struct broker *broker, struct request *request)
+static bool has_inode(const char *path, uint64_t inode)
+{
+	struct stat status;
+
+	return !stat(path, &status) && status.st_ino == inode;
+}
+
+/* The guest may have another root directory or other mounts, or the file may have been removed. */
+static char *path_of_module(const struct request *request, int32_t tid)
+{
+	if (has_inode(request->path, request->inode))
+		return copy_string(request->path);
+	char *path = format_string("/proc/%d/fd/%u", tid, request->descriptor);
+
+	if (!has_inode(path, request->inode))
+		free(TAKE(path));
+	return path;
+}
+
+static struct error *answer_plan(struct broker *broker, struct request *request, int32_t tid)
 {
 	struct known_module executable = { 0 };
+	AUTO_FREE char *path = path_of_module(request, tid);
 	struct module_plan *plan;
 
+	if (!path)
+		return error_new(
+			"%s is not traced: the recorder cannot open the file that was loaded",
+			request->path);
 	TRY(error_wrap(
 		broker_module(broker, request->executable, &executable) ?
-			planner_plan(broker->planner, request->path, executable.plan, &plan) :
-			planner_plan_program(broker->planner, request->path, request->name_as_run,
-					     &plan),
+			planner_plan(broker->planner, path, executable.plan, &plan) :
+			planner_plan_program(broker->planner, path, request->name_as_run, &plan),
 		"%s is not traced", request->path));
 	const struct module_layout *layout = module_plan_layout(plan);
 
@@ -80,6 +108,9 @@ static struct error *answer_link(struct broker *broker, struct request *request)
 		return error_new("the program has overwritten the recorder's memory");
 	TRY(error_wrap(module_plan_link(module.plan, request->area, request->number, &path),
 		       "%s is not patched", module_plan_module(module.plan)->path));
+	door_offer(broker->door, (int)strtol(text_base_name(path), NULL, 10), false);
+	if (module_plan_counters(module.plan) >= 0)
+		door_offer(broker->door, module_plan_counters(module.plan), true);
 	*stpncpy(request->path, path, sizeof(request->path) - 1) = '\0';
 	return NULL;
 }
@@ -174,7 +205,7 @@ static struct error *answer(struct broker *broker, struct request *request, int3
 {
 	switch (request->kind) {
 	case REQUEST_PLAN:
-		return answer_plan(broker, request);
+		return answer_plan(broker, request, tid);
 	case REQUEST_LINK:
 		return answer_link(broker, request);
 	case REQUEST_REPORT_FAILURE:
@@ -252,13 +283,14 @@ static void *run(void *argument)
 	}
 }
 
-struct broker *broker_start(struct session *session, struct planner *planner)
+struct broker *broker_start(struct channel *channel, struct planner *planner)
 {
 	struct broker *broker = NEW(struct broker);
 	pthread_attr_t attributes;
 	sigset_t all;
 
-	broker->session = session;
+	broker->session = channel->session;
+	broker->door = channel->door;
 	broker->planner = planner;
 	pthread_mutex_init(&broker->lock, NULL);
 	sigfillset(&all);

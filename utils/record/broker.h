@@ -21,7 +21,7 @@ struct known_module {
 struct broker;
 
 /* NULL, with errno set, if no thread can be started. */
-struct broker *broker_start(struct session *session, struct planner *planner);
+struct broker *broker_start(struct channel *channel, struct planner *planner);
 /* Has the waits for answers left out of its events. Call it before any request. Accepts NULL. */
 void broker_report_to(struct broker *broker, struct scheduler *scheduler);
 /* After this the planner is the caller's again. */

@@ -1,15 +1,23 @@
 #include "utils/record/channel.h"
 
 #include <errno.h>
+#include <fcntl.h>
 #include <linux/futex.h>
 #include <pthread.h>
 #include <signal.h>
+#include <sys/file.h>
 #include <sys/mman.h>
 #include <sys/random.h>
+#include <sys/resource.h>
 #include <sys/shm.h>
 #include <sys/stat.h>
 #include <sys/syscall.h>
 #include <unistd.h>
+
+#include "utils/base/door.h"
+#include "utils/base/log.h"
+
+#define FILE_SIZE BANK_OFFSET(BANK_LIMIT)
 
 _Static_assert(sizeof(pthread_mutex_t) <= sizeof(((struct session *)0)->recorder_lock),
 	       "the mutex must fit");
@@ -24,6 +32,49 @@ static struct error *make_segment(size_t size, int *id, void **address)
 	if (*id >= 0)
 		shmctl(*id, IPC_RMID, NULL);
 	return error_hint(error, "raise the limits that 'ipcs -l' and 'ulimit -v' show");
+}
+
+static bool is_in_file(const struct channel *channel)
+{
+	return channel->address.segment == NO_SEGMENT;
+}
+
+static struct error *map_part(const struct channel *channel, uint64_t offset, size_t size,
+			      void **address)
+{
+	*address = mmap(NULL, size, PROT_READ | PROT_WRITE, MAP_SHARED,
+			(int)channel->address.descriptor, (off_t)offset);
+	return *address != MAP_FAILED ?
+		       NULL :
+		       error_hint(error_errno("cannot get shared memory"), "raise 'ulimit -v'");
+}
+
+static struct error *make_session(struct channel *channel, const char *name, void **address)
+{
+	int made = memfd_create(name, MFD_CLOEXEC | MFD_ALLOW_SEALING);
+	/* In the place of a closed stderr, it would take the messages. */
+	int file = made < 0 ? made : fcntl(made, F_DUPFD_CLOEXEC, STDERR_FILENO + 1);
+	struct rlimit limit;
+
+	if (file < 0)
+		return error_hint(error_errno("cannot get shared memory"), "raise 'ulimit -n'");
+	close(made);
+	channel->address.descriptor = (uint32_t)file;
+	channel->address.segment = NO_SEGMENT;
+	if (!getrlimit(RLIMIT_FSIZE, &limit) && limit.rlim_cur < FILE_SIZE)
+		return make_segment(SESSION_SIZE, (int *)&channel->address.segment, address);
+	/* The seal keeps a guest from taking the recorder's pages away. */
+	if (ftruncate(file, (off_t)FILE_SIZE) ||
+	    fcntl(file, F_ADD_SEALS, F_SEAL_SHRINK | F_SEAL_SEAL))
+		return error_errno("cannot get shared memory");
+	return map_part(channel, 0, SESSION_SIZE, address);
+}
+
+static uint32_t random_number(void)
+{
+	uint32_t number;
+
+	return getrandom(&number, sizeof(number), GRND_INSECURE) < 0 ? (uint32_t)getpid() : number;
 }
 
 static pthread_mutex_t *recorder_lock(struct session *session)
@@ -43,17 +94,21 @@ static void take_recorder_lock(struct session *session)
 	pthread_mutex_lock(recorder_lock(session));
 }
 
-struct error *channel_open(struct channel *channel)
+struct error *channel_open(struct channel *channel, pid_t root)
 {
+	const struct session_address *at = &channel->address;
 	struct stat namespace = { 0 };
-	void *address;
+	void *address = NULL;
 
-	*channel = (struct channel){ 0 };
-	TRY(make_segment(sizeof(struct session), &channel->segment, &address));
+	*channel = (struct channel){ .address = { .pid = (uint32_t)getpid(),
+						  .name = random_number(),
+						  .cookie = random_number() } };
+	AUTO_FREE char *name = format_string(SESSION_NAME_PREFIX "%u", at->name);
+
+	TRY(make_session(channel, name, &address));
 	struct session *session = channel->session = address;
 
-	if (getrandom(&session->cookie, sizeof(session->cookie), GRND_INSECURE) < 0)
-		session->cookie = (uint32_t)getpid();
+	session->cookie = at->cookie;
 	if (stat("/proc/self/ns/pid", &namespace))
 		return error_hint(error_errno("cannot read /proc/self"), "mount /proc");
 	session->magic = SESSION_MAGIC;
@@ -61,8 +116,12 @@ struct error *channel_open(struct channel *channel)
 	session->recorder_pid = getpid();
 	session->pid_namespace = (uint32_t) namespace.st_ino;
 	take_recorder_lock(session);
-	channel->assignment =
-		format_string(SESSION_VARIABLE "=%d:%u", channel->segment, session->cookie);
+	channel->assignment = format_string(SESSION_VARIABLE "=%u:%u:%u:%u:%u", at->pid,
+					    at->descriptor, at->segment, at->name, at->cookie);
+	channel->door = door_open(name, at->cookie, root);
+	if (!channel->door)
+		log_verbose("no socket for other users' processes: %s", strerror(errno));
+	door_offer(channel->door, (int)at->descriptor, true);
 	return channel_add_bank(channel);
 }
 
@@ -72,8 +131,12 @@ void channel_close(struct channel *channel)
 	if (!channel->session)
 		return;
 	channel->session->is_closed = true;
+	channel->session->ring_supply++;
+	futex_wake_all(&channel->session->ring_supply);
+	door_close(TAKE(channel->door));
+	close((int)channel->address.descriptor);
 	VEC_FOR_EACH (bank, &channel->banks)
-		shmdt(*bank);
+		munmap(*bank, BANK_SIZE);
 	VEC_FREE(&channel->banks);
 	free(TAKE(channel->assignment));
 }
@@ -82,7 +145,22 @@ bool channel_has_guests(const struct channel *channel)
 {
 	struct shmid_ds status;
 
-	return !shmctl(channel->segment, IPC_STAT, &status) && status.shm_nattch > 1;
+	if (!is_in_file(channel))
+		return !shmctl((int)channel->address.segment, IPC_STAT, &status) &&
+		       status.shm_nattch > 1;
+	if (flock((int)channel->address.descriptor, LOCK_EX | LOCK_NB))
+		return true;
+	flock((int)channel->address.descriptor, LOCK_UN);
+	return false;
+}
+
+size_t channel_free_ring_count(const struct channel *channel)
+{
+	size_t count = 0;
+
+	for (size_t bank = 0; bank < channel->banks.count; bank++)
+		count += (size_t)__builtin_popcountll(channel->session->free_rings[bank]);
+	return count;
 }
 
 size_t channel_ring_count(const struct channel *channel)
@@ -99,17 +177,17 @@ struct ring *channel_ring(const struct channel *channel, size_t number)
 /* The thread that claims a ring sets its header, so a new ring takes no memory. */
 struct error *channel_add_bank(struct channel *channel)
 {
-	size_t first = channel_ring_count(channel);
+	struct session *session = channel->session;
+	size_t bank = channel->banks.count;
 	void *address;
-	int id;
 
-	if (channel->banks.count == BANK_LIMIT)
-		return error_new("%zu threads are alive, which is the limit", first);
-	TRY(make_segment(BANK_SIZE, &id, &address));
-	channel->session->banks[channel->banks.count] = id;
+	if (bank == BANK_LIMIT)
+		return error_new("%zu threads are alive, which is the limit",
+				 channel_ring_count(channel));
+	TRY(is_in_file(channel) ? map_part(channel, BANK_OFFSET(bank), BANK_SIZE, &address) :
+				  make_segment(BANK_SIZE, &session->banks[bank], &address));
 	VEC_PUSH(&channel->banks, address);
-	for (size_t i = 0; i < RINGS_PER_BANK; i++)
-		channel->session->ring_states[first + i] = RING_FREE;
+	session->free_rings[bank] = UINT64_MAX;
 	return NULL;
 }
 
@@ -120,7 +198,7 @@ void channel_free_ring(struct channel *channel, size_t number, uint64_t bytes_us
 	 */
 	if (number >= RINGS_PER_BANK || bytes_used > 16 * KIB)
 		madvise(channel_ring(channel, number), RING_SIZE, MADV_REMOVE);
-	channel->session->ring_states[number] = RING_FREE;
+	channel->session->free_rings[number / RINGS_PER_BANK] |= 1ULL << number % RINGS_PER_BANK;
 }
 
 void futex_wake_all(_Atomic uint32_t *word)

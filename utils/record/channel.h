@@ -6,16 +6,21 @@
 
 #include "utils/base/session.h"
 #include "utils/base/vec.h"
+#include "utils/record/door.h"
 
 struct channel {
 	struct session *session;
-	int segment;
+	struct session_address address;
+	struct door *door; /* or NULL */
 	char *assignment; /* for the program's environment */
 	VEC(char *) banks;
 };
 
-/* The calling thread must outlast the channel: guests take its end for the recorder's death. */
-struct error *channel_open(struct channel *channel);
+/*
+ * The calling thread must outlast the channel: guests take its end for the recorder's death. They
+ * are `root` and the processes below it.
+ */
+struct error *channel_open(struct channel *channel, pid_t root);
 /* Tells the guests that are still running to go on alone. */
 void channel_close(struct channel *channel);
 
@@ -24,6 +29,7 @@ bool channel_has_guests(const struct channel *channel);
 
 /* Adds RINGS_PER_BANK free rings. */
 struct error *channel_add_bank(struct channel *channel);
+size_t channel_free_ring_count(const struct channel *channel);
 size_t channel_ring_count(const struct channel *channel);
 struct ring *channel_ring(const struct channel *channel, size_t number);
 /* Empties a ring whose thread has ended, returns its memory and offers it again. */

@@ -9,6 +9,10 @@
 
 /* Asking whether a thread lives takes a system call, so it is done for all this often. */
 #define SWEEP_INTERVAL_NS (25 * NS_PER_MS)
+/* Or less often, so that it takes a small share of the time however many there are. */
+#define SWEEP_INTERVAL_PER_TAP_NS (50 * NS_PER_US)
+/* Threads that want a ring bring that forward if it costs no more than this many calls each. */
+#define QUESTIONS_PER_SEEKER 256
 /* A thread that is quiet for this many is taken to be blocked. */
 #define IDLE_SWEEPS 4
 /*
@@ -45,6 +49,7 @@ struct drain {
 	struct map killed; /* pids */
 	uint64_t next_sweep_ns;
 	size_t most_taps; /* since memory was last returned */
+	bool is_out_of_banks;
 	bool was_stuck; /* the last round read nothing */
 };
 
@@ -65,6 +70,17 @@ static int compare_taps(const void *a, const void *b)
 	return COMPARE(left->process, right->process) ?: COMPARE(left->tid, right->tid);
 }
 
+static void tap_ring(struct drain *drain, size_t number)
+{
+	struct ring *ring = channel_ring(drain->channel, number);
+
+	if (drain->is_tapped.items[number])
+		return;
+	drain->is_tapped.items[number] = true;
+	VEC_PUSH(&drain->taps,
+		 { .number = number, .ring = ring, .owner = ring->owner, .tail = RING_START });
+}
+
 static void tap_new_rings(struct drain *drain)
 {
 	struct session *session = drain->channel->session;
@@ -72,16 +88,12 @@ static void tap_new_rings(struct drain *drain)
 
 	drain->activations_seen = session->activation_count;
 	VEC_RESIZE(&drain->is_tapped, channel_ring_count(drain->channel));
-	for (size_t number = 0; number < drain->is_tapped.count; number++) {
-		if (drain->is_tapped.items[number] || session->ring_states[number] != RING_ACTIVE)
-			continue;
-		struct ring *ring = channel_ring(drain->channel, number);
+	for (size_t bank = 0; bank < drain->channel->banks.count; bank++) {
+		_Atomic uint64_t *news = &session->new_rings[bank];
 
-		drain->is_tapped.items[number] = true;
-		VEC_PUSH(&drain->taps, { .number = number,
-					 .ring = ring,
-					 .owner = ring->owner,
-					 .tail = RING_START });
+		for (uint64_t rings = *news ? atomic_exchange(news, 0) : 0; rings;
+		     rings &= rings - 1)
+			tap_ring(drain, bank * RINGS_PER_BANK + (size_t)__builtin_ctzll(rings));
 	}
 	if (first_new == drain->taps.count)
 		return;
@@ -227,20 +239,23 @@ static void close_ended_taps(struct drain *drain)
 	drain->taps.count = kept;
 }
 
-static void supply_rings(struct drain *drain)
+static void supply_rings(struct drain *drain, size_t seekers)
 {
 	struct session *session = drain->channel->session;
-	size_t free_rings = 0;
+	size_t free_rings = channel_free_ring_count(drain->channel);
+	/* Spare ones keep the next threads from waiting, and take no memory. */
+	size_t wanted = seekers + MAX(RINGS_PER_BANK / 4, drain->taps.count / 4);
+	struct error *error = NULL;
 
-	for (size_t number = 0; number < channel_ring_count(drain->channel); number++)
-		free_rings += session->ring_states[number] == RING_FREE;
-	/* A few spare ones keep the next threads from each causing a sweep. */
-	struct error *error =
-		free_rings < RINGS_PER_BANK / 4 ? channel_add_bank(drain->channel) : NULL;
+	while (free_rings < wanted && !(error = channel_add_bank(drain->channel)))
+		free_rings += RINGS_PER_BANK;
+	/* The next round looks for ended threads first. */
+	bool is_exhausted = error && !free_rings && drain->is_out_of_banks;
 
-	if (error && !free_rings && !session->rings_exhausted)
+	if (is_exhausted && !session->rings_exhausted)
 		log_warning("new threads are not traced: %s", error->message);
-	session->rings_exhausted = error && !free_rings;
+	session->rings_exhausted = is_exhausted;
+	drain->is_out_of_banks = error;
 	error_free(error);
 	session->ring_supply++;
 	futex_wake_all(&session->ring_supply);
@@ -261,15 +276,21 @@ static struct drain_progress read_rings(struct drain *drain)
 	return progress;
 }
 
+static bool is_worth_reclaiming(const struct drain *drain, size_t seekers)
+{
+	/* With no new bank to be had, the rings of ended threads are all that is left. */
+	return drain->taps.count / QUESTIONS_PER_SEEKER <= seekers || drain->is_out_of_banks;
+}
+
 /* Ends are noted before the rings are looked for and read, so nothing comes after that. */
 struct drain_progress drain_round(struct drain *drain)
 {
 	struct session *session = drain->channel->session;
-	bool has_seekers = session->ring_seekers && atomic_exchange(&session->ring_seekers, 0);
+	size_t seekers = session->ring_seekers ? atomic_exchange(&session->ring_seekers, 0) : 0;
 	uint64_t now_ns = monotonic_ns();
 	bool is_sweep_due = now_ns >= drain->next_sweep_ns;
 
-	if (has_seekers || is_sweep_due) {
+	if (is_sweep_due || (seekers && is_worth_reclaiming(drain, seekers))) {
 		VEC_FOR_EACH (tap, &drain->taps)
 			tap->has_ended |= has_ended(drain, &tap->owner, tap->owner.tid);
 	}
@@ -279,7 +300,8 @@ struct drain_progress drain_round(struct drain *drain)
 			flush_if_idle(tap);
 		}
 		return_memory(drain);
-		drain->next_sweep_ns = now_ns + SWEEP_INTERVAL_NS;
+		drain->next_sweep_ns = now_ns + MAX(SWEEP_INTERVAL_NS,
+						    drain->taps.count * SWEEP_INTERVAL_PER_TAP_NS);
 	}
 	if (is_sweep_due || drain->activations_seen != session->activation_count)
 		tap_new_rings(drain);
@@ -287,8 +309,8 @@ struct drain_progress drain_round(struct drain *drain)
 		processes_forget(&drain->streams->processes, process_has_ended, drain);
 	struct drain_progress progress = read_rings(drain);
 
-	if (has_seekers)
-		supply_rings(drain);
+	if (seekers)
+		supply_rings(drain, seekers);
 	return progress;
 }
 

@@ -4,6 +4,7 @@
 #include <inttypes.h>
 #include <sys/prctl.h>
 #include <sys/wait.h>
+#include <unistd.h>
 
 #include "arch/arch.h"
 #include "utils/base/log.h"
@@ -89,7 +90,7 @@ static struct error *prepare(struct recorder *recorder)
 				(recorder->launch.arch ?: arch_of_host())->calling));
 	TRY(trace_clock_start(&recorder->clock, options->clock,
 			      is_emulated ? recorder->launch.arch : NULL));
-	TRY(channel_open(&recorder->channel));
+	TRY(channel_open(&recorder->channel, options->launch.keeper.pid ?: getpid()));
 	struct session *session = recorder->channel.session;
 
 	session->clock = recorder->clock.kind;
@@ -97,7 +98,7 @@ static struct error *prepare(struct recorder *recorder)
 	session->is_emulated = is_emulated;
 	session->signal_log.signals = options->signal_triggers.signals;
 	stpncpy(session->library_path, recorder->launch.library, sizeof(session->library_path) - 1);
-	recorder->broker = broker_start(session, recorder->planner);
+	recorder->broker = broker_start(&recorder->channel, recorder->planner);
 	if (!recorder->broker)
 		return error_hint(error_errno("cannot start a thread"), "raise 'ulimit -u'");
 	return recording_open(&recorder->recording, &options->recording, recorder->rules,

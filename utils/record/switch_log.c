@@ -3,15 +3,21 @@
 #include <errno.h>
 #include <linux/perf_event.h>
 #include <sys/mman.h>
+#include <sys/resource.h>
 #include <sys/syscall.h>
 #include <unistd.h>
 
 #include "utils/base/memory.h"
 
-/* Any user may lock 516 KiB a processor. Setting it up takes time, so many get less each. */
-#define LARGEST_BUFFER (512 * KIB)
+/*
+ * Thousands of threads that wake at once make megabytes of records before the recorder's turn
+ * comes. Setting a buffer up takes time, so many processors get less each.
+ */
+#define LARGEST_BUFFER (2 * MIB)
 #define SMALLEST_BUFFER (64 * KIB)
-#define ALL_BUFFERS (2 * MIB)
+#define ALL_BUFFERS (4 * MIB)
+/* Any user may lock this much a processor, beside what `ulimit -l` allows. */
+#define FREE_BUFFER (512 * KIB)
 
 struct cpu_buffer {
 	struct perf_event_mmap_page *control; /* the mapping keeps the event open */
@@ -62,6 +68,18 @@ static struct perf_event_mmap_page *map_buffer(int event, size_t size)
 	return NULL;
 }
 
+static size_t buffer_size(size_t cpu_count)
+{
+	struct rlimit lockable = { 0 };
+
+	getrlimit(RLIMIT_MEMLOCK, &lockable);
+	size_t size = lockable.rlim_cur >= ALL_BUFFERS ? LARGEST_BUFFER : FREE_BUFFER;
+
+	while (size > SMALLEST_BUFFER && size * cpu_count > ALL_BUFFERS)
+		size /= 2;
+	return size;
+}
+
 struct switch_log *switch_log_open(pid_t pid, int posix_clock, bool wants_switches)
 {
 	struct perf_event_attr attributes = {
@@ -82,10 +100,8 @@ struct switch_log *switch_log_open(pid_t pid, int posix_clock, bool wants_switch
 		.clockid = posix_clock,
 	};
 	struct switch_log *log = NEW(struct switch_log);
-	size_t cpu_count = (size_t)sysconf(_SC_NPROCESSORS_CONF), size = LARGEST_BUFFER;
+	size_t cpu_count = (size_t)sysconf(_SC_NPROCESSORS_CONF), size = buffer_size(cpu_count);
 
-	while (size > SMALLEST_BUFFER && size * cpu_count > ALL_BUFFERS)
-		size /= 2;
 	/* The kernel will not map an inherited event that is for every processor. */
 	for (size_t cpu = 0; cpu < cpu_count; cpu++) {
 		int event = (int)syscall(SYS_perf_event_open, &attributes, pid, (int)cpu, -1,

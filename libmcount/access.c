@@ -1,0 +1,177 @@
+#include "libmcount/access.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <sys/file.h>
+#include <sys/mman.h>
+
+#include "libmcount/recorder.h"
+#include "libmcount/start.h"
+#include "utils/base/door.h"
+
+static struct session_address address;
+/* Where each part of the session's file ends: the session, and then the banks. */
+static _Atomic uintptr_t part_ends[1 + BANK_LIMIT];
+
+static char session_path[sizeof("/proc/4294967295/fd/4294967295")];
+static char session_name[sizeof(SESSION_NAME_PREFIX "4294967295")];
+
+/* The /proc of another pid namespace, or of a later time, may have any process at that number. */
+static bool proc_shows_recorder(void)
+{
+	char link[sizeof("/memfd:") + sizeof(session_name)] = "";
+	const char *name = link + strlen("/memfd:");
+
+	SYSCALL(readlinkat, AT_FDCWD, session_path, link, sizeof(link) - 1);
+	return text_after(name, session_name);
+}
+
+static long receive_descriptor(long door, uint32_t number)
+{
+	struct door_answer answer = { 0 };
+	const struct cmsghdr *header = door_answer_prepare(&answer);
+	struct sockaddr_un name = { .sun_family = AF_UNIX };
+	size_t name_size = (size_t)(put_text(name.sun_path + 1, session_name) - (char *)&name);
+	long result;
+	int descriptor;
+
+	while ((result = SYSCALL(connect, door, &name, name_size)) == -EINTR)
+		;
+	if (result || SYSCALL(sendto, door, &number, sizeof(number), MSG_NOSIGNAL) < 0)
+		return -EACCES;
+	while (SYSCALL(recvmsg, door, &answer.message, MSG_CMSG_CLOEXEC) == -EINTR)
+		;
+	if (header->cmsg_type != SCM_RIGHTS)
+		return -EACCES;
+	memcpy(&descriptor, CMSG_DATA(header), sizeof(descriptor));
+	/* Anyone may take the name in another network namespace, or once the recorder has ended. */
+	if (answer.cookie == address.cookie)
+		return descriptor;
+	SYSCALL(close, descriptor);
+	return -EACCES;
+}
+
+static long ask_at_door(uint32_t number)
+{
+	long door = SYSCALL(socket, AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0);
+
+	if (syscall_failed(door))
+		return door;
+	long result = receive_descriptor(door, number);
+
+	SYSCALL(close, door);
+	return result;
+}
+
+long access_file(const char *path, int flags)
+{
+	const char *number = path + strlen(path);
+	long result = proc_shows_recorder() ?
+			      SYSCALL(openat, AT_FDCWD, path, flags | O_CLOEXEC | O_LARGEFILE) :
+			      -ENOENT;
+
+	while (number > path && number[-1] != '/')
+		number--;
+	return syscall_failed(result) ? ask_at_door(take_decimal(&number)) : result;
+}
+
+static long map_part(uint64_t offset, size_t size)
+{
+	long descriptor = access_file(session_path, O_RDWR);
+
+	if (syscall_failed(descriptor))
+		return descriptor;
+	long result =
+		map_memory(0, size, PROT_READ | PROT_WRITE, MAP_SHARED, (int)descriptor, offset);
+
+	/* The lock lasts as long as the mapping, and tells the recorder that it has guests. */
+	SYSCALL(flock, descriptor, LOCK_SH | LOCK_NB);
+	SYSCALL(close, descriptor);
+	return result;
+}
+
+static bool is_in_file(void)
+{
+	return address.segment == NO_SEGMENT;
+}
+
+struct session *access_session(const char *value)
+{
+	address.pid = take_decimal(&value);
+	address.descriptor = take_decimal(&value);
+	address.segment = take_decimal(&value);
+	address.name = take_decimal(&value);
+	address.cookie = take_decimal(&value);
+	put_decimal(put_text(put_decimal(put_text(session_path, "/proc/"), address.pid), "/fd/"),
+		    address.descriptor);
+	put_decimal(put_text(session_name, SESSION_NAME_PREFIX), address.name);
+
+	long start =
+		is_in_file() ? map_part(0, SESSION_SIZE) : SYSCALL(shmat, address.segment, NULL, 0);
+	struct session *found = (struct session *)start;
+
+	if (syscall_failed(start))
+		return NULL;
+	/* A segment's number may have passed to another since the recorder ended. */
+	if (found->magic != SESSION_MAGIC || found->size != sizeof(*found) ||
+	    found->cookie != address.cookie) {
+		if (is_in_file())
+			SYSCALL(munmap, start, SESSION_SIZE);
+		else
+			SYSCALL(shmdt, start);
+		return NULL;
+	}
+	part_ends[0] = (uintptr_t)start + SESSION_SIZE;
+	return found;
+}
+
+/*
+ * Given an old size of 0, mremap() maps the same file again from that place on. So the last page of
+ * one part leads to the next, with no descriptor and no permission.
+ */
+static long map_after_earlier_part(size_t bank)
+{
+	size_t part = bank;
+
+	while (!part_ends[part])
+		part--;
+	for (uintptr_t page = part_ends[part] - page_size, spent = 0;; part++, spent = page) {
+		long next = SYSCALL(mremap, page, 0, page_size + BANK_SIZE, MREMAP_MAYMOVE);
+
+		if (spent)
+			SYSCALL(munmap, spent, page_size);
+		if (syscall_failed(next))
+			return next;
+		SYSCALL(munmap, next, part == bank ? page_size : BANK_SIZE);
+		if (part == bank)
+			return next + (long)page_size;
+		page = (uintptr_t)next + BANK_SIZE;
+	}
+}
+
+static long map_bank(size_t bank)
+{
+	if (!is_in_file())
+		return SYSCALL(shmat, session->banks[bank], NULL, 0);
+	/* qemu aborts at that use of mremap(), and valgrind refuses it. */
+	long start = session->is_emulated ? -ENOSYS : map_after_earlier_part(bank);
+
+	return syscall_failed(start) ? map_part(BANK_OFFSET(bank), BANK_SIZE) : start;
+}
+
+struct ring *access_ring(size_t number)
+{
+	_Atomic uintptr_t *end = &part_ends[1 + number / RINGS_PER_BANK];
+
+	if (!*end) {
+		long start = map_bank(number / RINGS_PER_BANK);
+
+		if (syscall_failed(start))
+			return NULL;
+		SYSCALL(madvise, start, BANK_SIZE, MADV_DONTDUMP);
+		if (!atomic_compare_exchange_strong(end, &(uintptr_t){ 0 },
+						    (uintptr_t)start + BANK_SIZE))
+			SYSCALL(munmap, start, BANK_SIZE);
+	}
+	return (struct ring *)(*end - BANK_SIZE + number % RINGS_PER_BANK * RING_SIZE);
+}

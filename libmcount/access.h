@@ -1,0 +1,11 @@
+/* How a process gets at the recorder's memory and files, whatever it has given up. */
+#pragma once
+
+#include "libmcount/guest.h"
+
+/* Takes the value of SESSION_VARIABLE. NULL if the session is over or out of reach. */
+struct session *access_session(const char *value);
+/* NULL if it cannot be mapped. Safe in a hook. */
+struct ring *access_ring(size_t number);
+/* Opens a "/proc/PID/fd/NUMBER" that the recorder gave. Gives a descriptor or a negated errno. */
+long access_file(const char *path, int flags);

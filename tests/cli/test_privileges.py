@@ -1,0 +1,84 @@
+"""Processes under another user id, root directory or namespace are traced, and no one else gets in."""
+
+import os
+import shutil
+import socket
+import tempfile
+from pathlib import Path
+
+import pytest
+from support import TOP, build, build_text, call_counts, recording, run, tracer
+
+NOBODY = ["setpriv", "--reuid=65534", "--regid=65534", "--clear-groups"]
+LEAF = "void leaf(void) {} int main(void) { leaf(); }"
+SERVE = "static void reply(void) {} void serve(void) { reply(); }"
+
+needs_root = pytest.mark.skipif(os.geteuid() != 0, reason="needs root")
+
+
+@pytest.fixture
+def public(monkeypatch):
+    """Works in a directory that every user can read. Gives the option for a libmcount there."""
+    with tempfile.TemporaryDirectory() as directory:
+        os.chmod(directory, 0o755)
+        monkeypatch.chdir(directory)
+        for library in TOP.glob("build/libmcount-*.so"):
+            shutil.copy(library, ".")
+        mask = os.umask(0o022)
+        yield f"--libmcount-path={directory}"
+        os.umask(mask)
+
+
+def whole_counts():
+    assert tracer("report").stderr == ""
+    return call_counts()
+
+
+@needs_root
+@pytest.mark.parametrize("mode", ["trace", "blocks"])
+def test_server_that_drops_root_keeps_its_threads_and_later_libraries(public, mode):
+    library = build_text(SERVE, "-shared", "-fPIC", output="libserve.so")
+    assert tracer("record", f"--mode={mode}", build("server.c"), 200, library).stdout == "served\n"
+    counts = whole_counts()
+    # Threads count blocks without a lock.
+    assert counts["reply"] == 200 if mode == "trace" else counts["reply"] > 100
+
+
+@needs_root
+def test_library_in_a_chroot_is_not_taken_for_the_one_outside(public):
+    outside = build_text("void decoy(void) {} void serve(void) { decoy(); }", "-shared", "-fPIC",
+                         output="libserve.so")
+    inside = Path(f"jail{outside}")
+    inside.parent.mkdir(parents=True)
+    build_text(SERVE, "-shared", "-fPIC", output=inside)
+    result = tracer("record", build("server.c"), 70, outside, "jail")
+    assert result.stdout == "served\n"
+    # Root may look at another user's descriptors only with CAP_SYS_PTRACE.
+    assert call_counts()["reply"] == 70 or "libserve.so is not traced" in tracer("report").stderr
+    assert (call_counts()["worker"], call_counts()["decoy"]) == (70, 0)
+
+
+@pytest.mark.parametrize("launcher", [pytest.param(NOBODY, marks=needs_root), ["unshare", "-ri"],
+                                      ["unshare", "-rpf", "--mount-proc"],
+                                      pytest.param(["unshare", "-in"], marks=needs_root)], ids=" ".join)
+def test_program_started_under_another_identity_is_traced(public, launcher):
+    build_text(LEAF)
+    if run(*launcher, "./prog", status=None).returncode:
+        pytest.skip("needs namespaces")
+    tracer("record", public, "--", *launcher, "./prog")
+    assert whole_counts()["leaf"] == 1
+
+
+def test_process_outside_the_recording_is_turned_away(scenario):
+    with recording(scenario, "pause", 1, 1) as recorder:
+        files = {int(link.name): os.readlink(link) for link in Path(f"/proc/{recorder.pid}/fd").iterdir()}
+        [(number, link)] = [item for item in files.items() if "tracer-session" in item[1]]
+        with socket.socket(socket.AF_UNIX, socket.SOCK_SEQPACKET) as door:
+            door.connect("\0" + link.removeprefix("/memfd:").split()[0])
+            try:
+                door.send(number.to_bytes(4, "little"))
+                answer = socket.recv_fds(door, 4, 1)[:2]
+            except ConnectionError:
+                answer = (b"", [])
+        assert answer == (b"", [])
+        recorder.communicate("\n")
