@@ -199,6 +199,37 @@ def test_fault_handlers_see_the_original_code():
     assert not unpatched()
 
 
+LIBRARY = """
+    __attribute__((noinline)) int hot(volatile int x) { return x; }
+    __attribute__((noinline)) int replaced(void) { return hot(0); }
+    __attribute__((noinline)) int tail(int x) { return hot(x); }
+    int work(void) { int sum = replaced(); for (int i = 0; i < 1000; i++) sum += hot(0); return sum + tail(0); }"""
+USES_LIBRARY = """
+    int work(void), hot(int), puts(const char *);
+    __attribute__((noinline)) int replaced(void) { return puts("mine") < 0; }
+    int main(void) { for (int i = 0; i < 7; i++) puts(""); return work() + hot(0); }"""
+
+
+def call_edges():
+    edges = re.findall(r'"(\w+)" -> "(\w+)" \[xlabel = "(\d+)"', tracer("dump", "--graphviz").stdout)
+    return {(caller, callee): int(count) for caller, callee, count in edges
+            if callee in ("hot", "replaced", "tail", "work", "puts")}
+
+
+@pytest.mark.parametrize("cc, flags", [("gcc", ""), ("gcc", "-fno-plt"), ("gcc", "-fcf-protection -Wl,-z,ibtplt"),
+                                       (CLANG, "-fsemantic-interposition -fuse-ld=lld")])
+def test_calls_between_modules_have_their_callers(cc, flags):
+    build_text(LIBRARY, "-O2", "-fPIC", "-shared", *flags.split(), name="lib.c", output="libhot.so", cc=cc)
+    program = build_text(USES_LIBRARY, "-O0", *flags.split(), "./libhot.so", cc=cc)
+    record(program)
+    assert call_edges() == {("main", "puts"): 7, ("replaced", "puts"): 1, ("main", "work"): 1, ("main", "hot"): 1,
+                            ("work", "replaced"): 1, ("work", "hot"): 1000, ("work", "tail"): 1, ("tail", "hot"): 1}
+    assert call_counts() >= Counter(puts=8) and call_counts()["hot"] == 1002
+    assert "work hot 1000" in tracer("order", "--module", "libhot", "--format", "lld-callgraph").stdout
+    record("--no-libcall", program)
+    assert "puts" not in call_counts() and call_edges()["work", "hot"] == 1000
+
+
 def test_calls_of_mcount_are_left_out():
     program = build("blocks/threads.c", "-O2", "-pg")
     record(program)

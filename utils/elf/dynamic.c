@@ -206,6 +206,18 @@ void elf_dynamic_names(const struct elf_file *file, bool defined, string_vec *na
 	}
 }
 
+void elf_dynamic_exports(const struct elf_file *file, elf_export_vec *exports)
+{
+	struct symbol_table symbols = symbol_table_of_type(file, SHT_DYNSYM);
+	GElf_Sym symbol;
+
+	for (size_t i = 1; symbol_at(&symbols, i, &symbol); i++) {
+		if (symbol.st_shndx != SHN_UNDEF && GELF_ST_TYPE(symbol.st_info) == STT_FUNC)
+			VEC_PUSH(exports,
+				 { symbol.st_value, string_at(&symbols.names, symbol.st_name) });
+	}
+}
+
 static uint64_t word_at(const struct elf_file *file, const uint8_t *bytes)
 {
 	uint64_t word = 0;

@@ -35,6 +35,16 @@ const struct elf_import *elf_dynamic_import(const struct elf_dynamic *dynamic, u
 /* Appends the names of the dynamic symbols that the file defines, or those that it only uses. */
 void elf_dynamic_names(const struct elf_file *file, bool defined, string_vec *names);
 
+struct elf_export {
+	uint64_t address;
+	const char *name;
+};
+
+typedef VEC(struct elf_export) elf_export_vec;
+
+/* Appends the functions that other modules can call by name, but for the indirect ones. */
+void elf_dynamic_exports(const struct elf_file *file, elf_export_vec *exports);
+
 /*
  * Appends the pointers that a section holds once it is loaded at bias 0. Some linkers leave zeroes
  * in the file and keep the values in the relocations.

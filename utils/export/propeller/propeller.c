@@ -91,11 +91,27 @@ static void add_units(const struct propeller_writer *writer, struct workload *wo
 	SORT_BY_ADDRESS(&workload->units);
 }
 
+/* A library calls its own exported functions through the PLT. */
+static const struct elf_function *definition_of(const struct build *build, const char *import)
+{
+	for (const struct elf_symbol *symbol = NULL;
+	     (symbol = elf_name_index_find(build->names, import, symbol));) {
+		if (symbol->binding != STB_LOCAL)
+			return elf_symbols_at(build->symbols, symbol->address);
+	}
+	return NULL;
+}
+
 static uint32_t unit_of(const struct workload *workload, const struct counts *counts,
 			uint32_t index)
 {
+	if (index == NO_INDEX)
+		return NO_INDEX;
+
+	const struct function_counts *function = counts->functions.items[index];
 	const struct elf_function *code =
-		index == NO_INDEX ? NULL : counts->functions.items[index]->code;
+		function->is_import ? definition_of(counts->binary->build, function->name) :
+				      function->code;
 
 	return code ? workload_unit_at(workload, code->address) : NO_INDEX;
 }
