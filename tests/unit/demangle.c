@@ -54,7 +54,8 @@ Test(demangle, simple_names_are_uftraces)
 		{ "_RINvNtC3std3mem8align_ofjE", "std::mem::align_of" },
 		{ "plain.cold" },
 		{ "_GLOBAL__sub_I_main.cpp" },
-		{ "_ZNW3mod3Foo3runEv" },
+		{ "_ZNW3mod3Foo3runEv", "Foo::run" },
+		{ "_ZGVbN2v_cos" },
 		{ "_Z99short" },
 		{ "_Z" },
 		{ "" },
@@ -62,6 +63,36 @@ Test(demangle, simple_names_are_uftraces)
 
 	for (size_t i = 0; i < COUNT_OF(cases); i++)
 		check(DEMANGLE_SIMPLE, cases[i][0], cases[i][1]);
+}
+
+Test(demangle, simple_names_take_any_template_arguments)
+{
+	static const char *const cases[][2] = {
+		/* clang 18 declares a parameter whose type depends on another. */
+		{ "_ZN4llvm15callDefaultCtorINS_9LocalizerETnNSt9enable_ifIXtlSt24is_default_constructibleIT_EEEbE4typeELb1EEEPNS_4PassEv",
+		  "llvm::callDefaultCtor" },
+		{ "_Z1fITkSt8integraliQgtstT_Li1EES0_S0_", "f" },
+		{ "_ZZ1fIiEvT_QrQS0__Xplfp_Li1ENRSt7same_asIS0_EEENKUlTyT_E_clIiEEDaS1_",
+		  "f::$_0::operator()" },
+		{ "_ZNH3Foo3runES_", "Foo::run" },
+		{ "_ZN1DCI21BEi", "D::D" },
+		/* A scope in an expression, as compilers write it now and as gcc did. */
+		{ "_ZN3BoxIXsr1AE1xEE3getEv", "Box::get" },
+		{ "_ZN3BoxIXsr1A1xEE3getEv", "Box::get" },
+		{ "_ZZ1fIiENSt9enable_ifIXsr3stdE9is_same_vIT_iEEvE4typeEvENKUlvE_clEv",
+		  "f::$_0::operator()" },
+	};
+
+	for (size_t i = 0; i < COUNT_OF(cases); i++) {
+		check(DEMANGLE_SIMPLE, cases[i][0], cases[i][1]);
+		for (size_t length = 0; cases[i][0][length]; length++) {
+			AUTO_FREE char *cut = copy_prefix(cases[i][0], length);
+			AUTO_FREE char *name = demangle(cut, DEMANGLE_SIMPLE);
+
+			cr_expect(!strcmp(name, cut) || !strncmp(name, cases[i][1], strlen(name)),
+				  "%s gives %s", cut, name);
+		}
+	}
 }
 
 Test(demangle, full_names_keep_overloads_apart)

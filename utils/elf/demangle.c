@@ -1,6 +1,6 @@
 /*
- * libiberty parses. The simple form of a C++ name is read off its tree, and that of a Rust name is
- * cut from its text.
+ * libiberty parses. The simple form of a C++ name is read off the tree of its bare name, and that
+ * of a Rust name is cut from its text.
  */
 #include "utils/elf/demangle.h"
 
@@ -8,6 +8,7 @@
 #include <stdio.h>
 
 #include "utils/base/text.h"
+#include "utils/elf/bare_name.h"
 
 /* libiberty takes stack in proportion to a name's length. Its own limit refuses real names. */
 #define LONGEST_SYMBOL (16 * KIB)
@@ -177,9 +178,11 @@ static struct demangle_component *owner_of_data(const struct demangle_component 
 
 static char *simple_cxx(const char *symbol)
 {
+	/* This entry of libiberty also leaves unset the state by which it reads expressions. */
+	AUTO_FREE char *bare = bare_mangled_name(symbol);
 	void *tree_memory = NULL;
 	struct demangle_component *tree =
-		cplus_demangle_v3_components(symbol, OPTIONS, &tree_memory);
+		bare ? cplus_demangle_v3_components(bare, OPTIONS, &tree_memory) : NULL;
 	char_vec name = { 0 };
 	const char *prefix = tree ? data_prefix(tree->type) : NULL;
 	bool parsed = add_component(&name, prefix ? owner_of_data(tree) : tree) && name.count;
