@@ -182,3 +182,12 @@ def test_the_loader_s_errors_name_the_same_files_as_untraced():
         }""", "-pg")
     untraced = run(program).stdout
     assert tracer("record", "-a", "-R", "^dl@retval", program).stdout == untraced and "found\n" not in untraced
+
+
+def test_the_names_that_glibcs_headers_substitute_have_the_values_of_the_plain_ones():
+    plain = {"__isoc23_strtol": "strtol", "__isoc23_strtoull": "strtoull", "__isoc23_sscanf": "sscanf",
+             "__isoc99_fscanf": "fscanf", "__open64_2": "open64", "__read_chk": "read",
+             "fputs_unlocked": "fputs", "__xpg_basename": "basename", "__stat64_time64": "stat64"}
+    tracer("record", "-a", "--no-libcall", stand_ins([*plain, *plain.values()], ["(long)text"]))
+    values = values_by_function(tracer("dump").stdout)
+    assert all(values[name] == values[same] for name, same in plain.items())

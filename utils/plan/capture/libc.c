@@ -40,7 +40,7 @@ static const struct libc_prototype prototypes[] = {
 	{ " rawmemchr ", PTR, { PTR, INT } },
 	{ " strlen ", SIZE, { STR } },
 	{ " strnlen ", SIZE, { STR, SIZE } },
-	{ " strcmp strcasecmp strcoll rename link symlink sscanf __isoc99_sscanf execl execle execlp ",
+	{ " strcmp strcasecmp strcoll rename link symlink sscanf vsscanf execl execle execlp ",
 	  INT,
 	  { STR, STR } },
 	{ " strncmp strncasecmp ", INT, { STR, STR, SIZE } },
@@ -55,7 +55,7 @@ static const struct libc_prototype prototypes[] = {
 	{ " strdup getenv secure_getenv basename dirname realpath gettext ", STR, { STR } },
 	{ " strndup ", STR, { STR, SIZE } },
 	{ " strerror strsignal ", STR, { INT } },
-	{ " atoi puts printf vprintf scanf system unlink remove mkdir rmdir chdir unsetenv putenv"
+	{ " atoi puts printf vprintf scanf vscanf system unlink remove mkdir rmdir chdir unsetenv putenv"
 	  " execv execve execvp execvpe ",
 	  INT,
 	  { STR } },
@@ -63,7 +63,7 @@ static const struct libc_prototype prototypes[] = {
 	{ " atof ", DOUBLE, { STR } },
 	{ " strtol ", LONG, { STR, PTR, INT } },
 	{ " strtoul ", SIZE, { STR, PTR, INT } },
-	{ " strtoll strtoull ", "d64", { STR, PTR, INT } },
+	{ " strtoll strtoull strtoimax strtoumax ", "d64", { STR, PTR, INT } },
 	{ " strtod ", DOUBLE, { STR, PTR } },
 	{ " strtof ", "f32", { STR, PTR } },
 	{ " setlocale ", STR, { ENUM(locale), STR } },
@@ -72,7 +72,7 @@ static const struct libc_prototype prototypes[] = {
 	{ " bindtextdomain ", NULL, { STR, STR } },
 
 	/* Streams */
-	{ " fprintf vfprintf sprintf asprintf fscanf ", INT, { PTR, STR } },
+	{ " fprintf vfprintf sprintf asprintf fscanf vfscanf ", INT, { PTR, STR } },
 	{ " snprintf vsnprintf ", INT, { PTR, SIZE, STR } },
 	{ " dprintf __printf_chk ", INT, { INT, STR } },
 	{ " __fprintf_chk ", INT, { PTR, INT, STR } },
@@ -175,6 +175,24 @@ static const struct libc_prototype prototypes[] = {
 	{ " sleep ", SIZE, { SIZE } },
 	{ " usleep ", INT, { SIZE } },
 
+	/* _FORTIFY_SOURCE's forms, without the sizes that it adds at the end */
+	{ " __memmove_chk __mempcpy_chk ", NULL, { PTR, PTR, SIZE } },
+	{ " __stpcpy_chk ", NULL, { PTR, STR } },
+	{ " __strncpy_chk ", NULL, { PTR, STR, SIZE } },
+	{ " __strcat_chk ", STR, { STR, STR } },
+	{ " __strncat_chk ", STR, { STR, STR, SIZE } },
+	{ " __realpath_chk ", STR, { STR } },
+	{ " __getcwd_chk ", STR, { PTR, SIZE } },
+	{ " __read_chk __recv_chk ", LONG, { INT, PTR, SIZE } },
+	{ " __poll_chk ", INT, { PTR, LONG, INT } },
+	{ " __fgets_chk ", STR, { PTR, SIZE, INT, PTR } },
+	{ " __fread_chk ", SIZE, { PTR, SIZE, SIZE, SIZE, PTR } },
+	{ " __vprintf_chk ", INT, { INT, STR } },
+	{ " __dprintf_chk ", INT, { INT, INT, STR } },
+	{ " __vfprintf_chk __asprintf_chk ", INT, { PTR, INT, STR } },
+	{ " __sprintf_chk ", INT, { PTR, INT, SIZE, STR } },
+	{ " __snprintf_chk __vsnprintf_chk ", INT, { PTR, SIZE, INT, SIZE, STR } },
+
 	/* Searching and arithmetic */
 	{ " qsort ", NULL, { PTR, SIZE, SIZE, PTR } },
 	{ " qsort_r ", NULL, { PTR, SIZE, SIZE, PTR, PTR } },
@@ -184,14 +202,36 @@ static const struct libc_prototype prototypes[] = {
 	{ " pow fmod atan2 ", DOUBLE, { DOUBLE, DOUBLE } },
 };
 
-const struct libc_prototype *libc_prototype(const char *function)
+static const struct libc_prototype *find_prototype(const char *name, size_t length)
 {
-	int length = (int)(text_starts_with(function, "_Z") ? strlen("_Znw") : strlen(function));
-	AUTO_FREE char *word = format_string(" %.*s ", length, function);
+	AUTO_FREE char *word = format_string(" %.*s ", (int)length, name);
 
 	for (size_t i = 0; i < COUNT_OF(prototypes); i++) {
 		if (strstr(prototypes[i].names, word))
 			return &prototypes[i];
 	}
 	return NULL;
+}
+
+const struct libc_prototype *libc_prototype(const char *function)
+{
+	/* glibc's headers put these in the place of the function that the source names. */
+	static const struct {
+		const char *prefix, *suffix;
+	} spellings[] = { { "", "" },	      { "__isoc99_", "" }, { "__isoc23_", "" },
+			  { "__xpg_", "" },   { "__", "_2" },	   { "", "_unlocked" },
+			  { "__", "_time64" } };
+	const struct libc_prototype *found = NULL;
+
+	if (text_starts_with(function, "_Z"))
+		return find_prototype(function, strlen("_Znw"));
+	for (size_t i = 0; i < COUNT_OF(spellings) && !found; i++) {
+		const char *prefix = spellings[i].prefix, *suffix = spellings[i].suffix;
+
+		if (text_starts_with(function, prefix) &&
+		    text_ends_with(function + strlen(prefix), suffix))
+			found = find_prototype(function + strlen(prefix),
+					       strlen(function) - strlen(prefix) - strlen(suffix));
+	}
+	return found;
 }
