@@ -36,7 +36,6 @@ const struct option_spec uftrace_option_rows[] = {
 	{ "run-cmd", 0, "COMMAND", refuse_network, 0, NULL },
 	{ "agent", 'g', NULL, refuse_agent, 0, NULL },
 	{ "pid", 'p', "PID", refuse_agent, 0, NULL },
-	{ "Event", 'E', "EVENT", refuse_events, 0, NULL },
 	{ "list-event", 0, NULL, refuse_events, 0, NULL },
 	{ "watch", 'W', "POINT", refuse_watch, 0, NULL },
 

@@ -64,6 +64,29 @@ struct error *option_demangle(void *field, const char *value)
 	return NULL;
 }
 
+/* As in uftrace, naming any of the kernel's events brings them all. */
+static struct error *ask_for_events(void *field, const char *value)
+{
+	static const char *const known[] = {
+		"linux:schedule",  "linux:sched-in", "linux:sched-out",
+		"linux:task-name", "linux:task-new", "linux:task-exit"
+	};
+	struct filter_options *options = field;
+	__attribute__((cleanup(pattern_list_free))) pattern_list patterns = { 0 };
+
+	TRY(pattern_list_add(&patterns, value, &options->style));
+	for (size_t i = 0; i < COUNT_OF(known); i++)
+		pattern_list_matches(&patterns, &(struct pattern_subject){ .name = known[i],
+									   .module_path = "" });
+	VEC_FOR_EACH (pattern, &patterns) {
+		if (!pattern_has_matched(*pattern))
+			return error_new(
+				"events other than the scheduler's are not supported; use perf for them");
+	}
+	options->no_event = options->no_sched = false;
+	return NULL;
+}
+
 #define AT(member) offsetof(struct filter_options, member)
 
 const struct option_spec filter_option_rows[] = {
@@ -90,6 +113,7 @@ const struct option_spec filter_option_rows[] = {
 	{ "demangle", 0, DEMANGLE_CHOICES, option_demangle, AT(style.demangle),
 	  "how C++ and Rust names are shown and matched (default: simple)" },
 	{ "no-libcall", 0, NULL, option_set, AT(no_libcall), "leave out library calls" },
+	{ "Event", 'E', "EVENT", ask_for_events, 0, NULL },
 	{ "no-event", 0, NULL, option_set, AT(no_event), "leave out events; implies --no-sched" },
 	{ "no-sched", 0, NULL, option_set, AT(no_sched), "leave out scheduler events" },
 	{ "no-sched-preempt", 0, NULL, option_set, AT(no_sched_preempt),

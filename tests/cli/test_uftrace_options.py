@@ -25,6 +25,23 @@ def test_every_option_of_uftrace_is_known():
             assert (f"--{name}: " in message and "not supported" in message) == (name in REFUSED), name
 
 
+def test_the_schedulers_events_may_be_asked_for_by_name():
+    program = build("waiting.c", "-pg")
+    tracer("record", program, "n", events=True)
+    has_events = "linux:schedule" in call_counts()
+    for events in "linux:schedule", "linux:*", "linux:sched-in;linux:task-exit":
+        tracer("record", "--no-event", "-E", events, program, "n")
+        assert ("linux:schedule" in call_counts()) == has_events
+    assert "not supported" in refusal("record", "-E", "linux:schedule;sdt:probe", program)
+
+
+def test_switches_may_be_spelt_with_hyphens(scripted):
+    switches = ["--disable", "-T", "bee@trace-on", "-T", "cat@trace-off", "--no-libcall", "-f", "none"]
+    with_hyphens = tracer("live", *switches, scripted, "a.b.c.a.").stdout
+    assert with_hyphens == tracer("live", *(word.replace("e-o", "e_o") for word in switches), scripted, "a.b.c.a.").stdout
+    assert with_hyphens == "  bee();\n"
+
+
 @pytest.mark.parametrize("command", COMMANDS)
 def test_general_options_go_before_or_after_any_command(command):
     general = ["--no-pager", "--no-event", "--libmcount-path=.", "--color", "no", "--demangle", "no"]
