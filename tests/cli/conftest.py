@@ -1,6 +1,10 @@
+import os
+
 import pytest
 
 pytest.register_assert_rewrite("support")
+# No test may reach a server that the machine names.
+os.environ.pop("DEBUGINFOD_URLS", None)
 
 
 @pytest.fixture(autouse=True)

@@ -49,7 +49,7 @@ Test(elf, functions_have_aliases_files_and_sources)
 	AUTO(elf_file_close) struct elf_file *file = open_checked("/proc/self/exe");
 	AUTO(elf_symbols_free) struct elf_symbols *symbols = elf_symbols_load(file, NULL, NULL);
 	AUTO(elf_name_index_free) struct elf_name_index *names = elf_name_index_new(symbols);
-	AUTO(elf_sources_free) struct elf_sources *sources = elf_sources_load(file);
+	AUTO(elf_sources_free) struct elf_sources *sources = elf_sources_load(file, NULL);
 	uint64_t address = file_address((const void *)elf_test_function);
 	const struct elf_function *function = elf_symbols_at(symbols, address + 1);
 

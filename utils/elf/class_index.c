@@ -38,8 +38,8 @@ static void add_classes_in(struct class_index *index, Dwarf_Die *scope, uint64_t
 
 static void read_units(struct class_index *index)
 {
-	for (struct unit_walk walk = { 0 }; next_unit(index->dwarf, &walk);)
-		add_classes_in(index, &walk.tree, 0, 0);
+	VEC_FOR_EACH (unit, &index->info->units)
+		add_classes_in(index, &unit->tree, 0, 0);
 	index->is_read = true;
 }
 

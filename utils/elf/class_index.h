@@ -1,13 +1,12 @@
 /* Finds what a class is made of where a unit only declares it. */
 #pragma once
 
-#include <elfutils/libdw.h>
-
 #include "utils/base/map.h"
+#include "utils/elf/debug_info.h"
 
-/* Zeroed but for `dwarf`, it is ready. It reads every unit when it is first needed. */
+/* Zeroed but for `info`, it is ready. It reads every unit when it is first needed. */
 struct class_index {
-	Dwarf *dwarf;
+	const struct debug_info *info;
 	bool is_read;
 	struct map names; /* the address of a declaration -> the hash of its qualified name */
 	struct map positions; /* such a hash -> the position in `definitions` */

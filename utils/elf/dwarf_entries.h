@@ -13,23 +13,6 @@
 	     *child = dwarf_child(parent, &child##_entry) ? NULL : &child##_entry; \
 	     child; child = dwarf_siblingof(child, child) ? NULL : child)
 
-struct unit_walk {
-	Dwarf_CU *unit; /* NULL before the first */
-	Dwarf_Die root; /* has the lines and the ranges */
-	Dwarf_Die tree; /* has the entries; under -gsplit-dwarf it lies in another file */
-};
-
-static inline bool next_unit(Dwarf *dwarf, struct unit_walk *walk)
-{
-	uint8_t type;
-
-	if (dwarf_get_units(dwarf, walk->unit, &walk->unit, NULL, &type, &walk->root, &walk->tree))
-		return false;
-	if (type != DW_UT_skeleton || !walk->tree.addr)
-		walk->tree = walk->root;
-	return true;
-}
-
 static inline uint64_t number_of(Dwarf_Die *entry, unsigned name)
 {
 	Dwarf_Attribute attribute;

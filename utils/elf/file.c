@@ -39,6 +39,11 @@ static struct error *read_file(struct elf_file *file, int fd)
 		if (!file->elf)
 			return libelf_error();
 	}
+	return NULL;
+}
+
+static struct error *read_bytes(struct elf_file *file)
+{
 	if (elf_kind(file->elf) != ELF_K_ELF) {
 		struct error *error = error_new("not an ELF file");
 
@@ -46,7 +51,7 @@ static struct error *read_file(struct elf_file *file, int fd)
 		return error;
 	}
 	file->bytes = (const uint8_t *)elf_rawfile(file->elf, &file->size);
-	return file->bytes && elf_cntl(file->elf, ELF_C_FDDONE) == 0 ? NULL : libelf_error();
+	return file->bytes ? NULL : libelf_error();
 }
 
 static struct error *read_header(struct elf_file *file)
@@ -144,9 +149,9 @@ static struct error *read_segments(struct elf_file *file)
 	return NULL;
 }
 
-static struct error *load(struct elf_file *file, int fd)
+static struct error *load(struct elf_file *file)
 {
-	TRY(read_file(file, fd));
+	TRY(read_bytes(file));
 	TRY(read_header(file));
 	TRY(read_sections(file));
 	return read_segments(file);
@@ -161,11 +166,25 @@ struct error *elf_file_open(const char *path, struct elf_file **out)
 		return error_errno("cannot open %s", path);
 
 	AUTO(elf_file_close) struct elf_file *file = NEW(struct elf_file);
-	struct error *error = load(file, fd);
+	struct error *error = read_file(file, fd) ?: load(file);
 
+	elf_cntl(file->elf, ELF_C_FDDONE);
 	close(fd);
 	if (error)
 		return error_wrap(error, "cannot read %s", path);
+	file->path = copy_string(path);
+	*out = TAKE(file);
+	return NULL;
+}
+
+struct error *elf_file_from_bytes(const char *path, byte_vec bytes, struct elf_file **out)
+{
+	AUTO(elf_file_close) struct elf_file *file = NEW(struct elf_file);
+
+	elf_version(EV_CURRENT);
+	file->own_bytes = bytes.items;
+	file->elf = elf_memory((char *)bytes.items, bytes.count);
+	TRY(load(file));
 	file->path = copy_string(path);
 	*out = TAKE(file);
 	return NULL;
@@ -178,6 +197,8 @@ void elf_file_close(struct elf_file *file)
 	elf_end(file->elf);
 	VEC_FREE(&file->sections);
 	VEC_FREE(&file->segments);
+	free(file->own_bytes);
+	free(file->module_path);
 	free(file->path);
 	free(file);
 }
@@ -258,7 +279,7 @@ bool elf_section_is_plt(const struct elf_section *section)
 	       strcmp(section->name, ".iplt") == 0;
 }
 
-static char *to_hex(const uint8_t *bytes, size_t size)
+char *elf_id_in_hex(const uint8_t *bytes, size_t size)
 {
 	char *hex = NEW_ARRAY(char, 2 * size + 1);
 
@@ -272,7 +293,7 @@ char *elf_file_build_id(const struct elf_file *file)
 	const void *id;
 	ssize_t size = dwelf_elf_gnu_build_id(file->elf, &id);
 
-	return size > 0 ? to_hex(id, (size_t)size) : NULL;
+	return size > 0 ? elf_id_in_hex(id, (size_t)size) : NULL;
 }
 
 char *elf_file_code_hash(const struct elf_file *file)
@@ -289,7 +310,7 @@ char *elf_file_code_hash(const struct elf_file *file)
 	if (file->sections.count == 0)
 		hash = XXH3_128bits(file->bytes, file->size);
 	XXH128_canonicalFromHash(&digest, hash);
-	return to_hex(digest.digest, sizeof(digest.digest));
+	return elf_id_in_hex(digest.digest, sizeof(digest.digest));
 }
 
 char *elf_file_identity(const struct elf_file *file, bool *has_build_id)

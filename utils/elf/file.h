@@ -34,8 +34,10 @@ struct elf_segment {
 
 struct elf_file {
 	char *path;
+	char *module_path; /* of a separate debug file, the stripped one's; else NULL */
 	Elf *elf; /* for libelf and libdw */
 	const uint8_t *bytes;
+	uint8_t *own_bytes; /* if it was made in memory */
 	size_t size;
 	uint16_t machine; /* EM_* */
 	uint16_t type; /* ET_* */
@@ -49,6 +51,8 @@ struct elf_file {
 
 /* The error's code is ENOEXEC if the file can be read but is not ELF. */
 struct error *elf_file_open(const char *path, struct elf_file **out);
+/* Takes over `bytes`, even if it fails. */
+struct error *elf_file_from_bytes(const char *path, byte_vec bytes, struct elf_file **out);
 void elf_file_close(struct elf_file *file);
 DEFINE_AUTO(elf_file_close, struct elf_file *)
 
@@ -73,6 +77,8 @@ static inline bool elf_section_is_code(const struct elf_section *section)
 /* Whether it is .plt or one of its kin: .plt.sec, .plt.got, .iplt. */
 bool elf_section_is_plt(const struct elf_section *section);
 
+/* The caller frees it. */
+char *elf_id_in_hex(const uint8_t *bytes, size_t size);
 /* The build id in hex, or NULL. The caller frees it. */
 char *elf_file_build_id(const struct elf_file *file);
 /* A hash of the code, in hex. Stripping does not change it. The caller frees it. */

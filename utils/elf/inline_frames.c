@@ -4,9 +4,8 @@
  */
 #include "utils/elf/inline_frames.h"
 
-#include <elfutils/libdw.h>
-
 #include "utils/elf/by_address.h"
+#include "utils/elf/debug_info.h"
 #include "utils/elf/dwarf_entries.h"
 
 #define ATTRIBUTE_GNU_DISCRIMINATOR 0x2136 /* which dwarf.h lacks */
@@ -33,46 +32,38 @@ struct range {
 typedef VEC(struct range) range_vec;
 
 struct unit {
-	Dwarf_Die lines; /* these differ under -gsplit-dwarf */
-	Dwarf_Die tree;
+	struct debug_unit *dwarf;
 	bool is_indexed;
 	VEC(struct scope) scopes;
 	range_vec ranges; /* by address, the outer of two first */
 };
 
 struct inline_index {
-	Dwarf *dwarf;
+	struct debug_info *info;
 	VEC(struct unit) units;
 	range_vec ranges; /* by address */
 };
 
 /* The linker leaves the ranges of discarded functions at address 0 or 1. */
-static bool add_ranges(Dwarf_Die *die, uint32_t owner, range_vec *ranges)
+static bool add_ranges(const struct debug_unit *unit, Dwarf_Die *die, uint32_t owner,
+		       range_vec *ranges)
 {
 	size_t before = ranges->count;
-	Dwarf_Addr base, start, end;
 
-	for (ptrdiff_t next = 0; (next = dwarf_ranges(die, next, &base, &start, &end)) > 0;)
-		if (start > 1 && start < end)
-			VEC_PUSH(ranges, (struct range){ start, end, owner, NONE });
+	for (struct range_walk walk = { 0 }; debug_unit_next_range(unit, die, &walk);)
+		if (walk.start > 1 && walk.start < walk.end)
+			VEC_PUSH(ranges, (struct range){ walk.start, walk.end, owner, NONE });
 	return ranges->count > before;
 }
 
 struct inline_index *inline_index_new(const struct elf_file *file)
 {
-	Dwarf *dwarf = dwarf_begin_elf(file->elf, DWARF_C_READ, NULL);
-
-	if (!dwarf)
-		return NULL;
-
 	AUTO(inline_index_free) struct inline_index *index = NEW(struct inline_index);
 
-	index->dwarf = dwarf;
-	for (struct unit_walk walk = { 0 }; next_unit(dwarf, &walk);) {
-		struct unit unit = { .lines = walk.root, .tree = walk.tree };
-
-		if (unit.lines.addr && add_ranges(&unit.lines, index->units.count, &index->ranges))
-			VEC_PUSH(&index->units, unit);
+	index->info = debug_info_open(file, NULL);
+	VEC_FOR_EACH (unit, &index->info->units) {
+		if (add_ranges(unit, &unit->root, index->units.count, &index->ranges))
+			VEC_PUSH(&index->units, { .dwarf = unit });
 	}
 	SORT_BY_ADDRESS(&index->ranges);
 	return index->units.count ? TAKE(index) : NULL;
@@ -86,7 +77,7 @@ void inline_index_free(struct inline_index *index)
 	}
 	VEC_FREE(&index->units);
 	VEC_FREE(&index->ranges);
-	dwarf_end(index->dwarf);
+	debug_info_close(index->info);
 	free(index);
 }
 
@@ -114,7 +105,7 @@ static void index_children(struct unit *unit, Dwarf_Die *parent, uint32_t scope,
 		uint32_t inner = scope;
 
 		if ((tag == DW_TAG_subprogram || tag == DW_TAG_inlined_subroutine) &&
-		    add_ranges(die, unit->scopes.count, &unit->ranges)) {
+		    add_ranges(unit->dwarf, die, unit->scopes.count, &unit->ranges)) {
 			inner = unit->scopes.count;
 			VEC_PUSH(&unit->scopes,
 				 (struct scope){
@@ -133,7 +124,7 @@ static void index_unit(struct unit *unit)
 	uint32_t enclosing = NONE;
 
 	unit->is_indexed = true;
-	index_children(unit, &unit->tree, NONE, 0);
+	index_children(unit, &unit->dwarf->tree, NONE, 0);
 	SORT_BY_ADDRESS(&unit->ranges);
 	for (uint32_t i = 0; i < unit->ranges.count; i++) {
 		struct range *ranges = unit->ranges.items;
@@ -164,7 +155,7 @@ static struct unit *unit_at(struct inline_index *index, uint64_t address)
 
 static struct inline_frame position_at(struct unit *unit, uint64_t address)
 {
-	Dwarf_Line *row = dwarf_getsrc_die(&unit->lines, address);
+	Dwarf_Line *row = dwarf_getsrc_die(&unit->dwarf->root, address);
 	unsigned discriminator = 0;
 	int line = 0;
 
@@ -210,5 +201,5 @@ const char *inline_unit_name(struct inline_index *index, uint64_t address)
 {
 	struct unit *unit = unit_at(index, address);
 
-	return unit ? dwarf_diename(&unit->tree) : NULL;
+	return unit ? dwarf_diename(&unit->dwarf->tree) : NULL;
 }

@@ -58,6 +58,15 @@ static void leave_out_empty_classes(struct signature *signature)
 	}
 }
 
+static bool is_readable(const struct signature *signature)
+{
+	VEC_FOR_EACH (type, &signature->parameters) {
+		if (type->is_unreadable || type->class == TYPE_VOID)
+			return false;
+	}
+	return !signature->result.is_unreadable;
+}
+
 bool signature_read(struct class_index *classes, Dwarf_Die *function, uint32_t word_size,
 		    struct signature *out)
 {
@@ -71,6 +80,16 @@ bool signature_read(struct class_index *classes, Dwarf_Die *function, uint32_t w
 			continue;
 		FOR_EACH_CHILD (packed, child)
 			VEC_PUSH(&out->parameters, type_summarise(classes, packed, word_size));
+	}
+	/* The place of each value depends on the types before it. */
+	if (!is_readable(out)) {
+		debug_info_complain(
+			classes->info,
+			error_new("the types of %s are missing; rebuild it with plain -g, or give "
+				  "formats with -A and -R",
+				  dwarf_diename(function) ?: "a function"));
+		signature_free(out);
+		return false;
 	}
 	if (has_rust_convention(function))
 		follow_rust_convention(out, word_size);
@@ -102,22 +121,22 @@ static bool find_enumeration(Dwarf_Die *scope, const char *name, enumerator_vec 
 	return false;
 }
 
-static bool find_in_units(Dwarf *dwarf, const char *name, enumerator_vec *out)
+void enumeration_read(const struct debug_info *info, Dwarf_Die *function, const char *name,
+		      enumerator_vec *out)
 {
-	for (struct unit_walk walk = { 0 }; next_unit(dwarf, &walk);)
-		if (find_enumeration(&walk.tree, name, out, 0))
-			return true;
-	return false;
-}
-
-void enumeration_read(Dwarf *dwarf, Dwarf_Die *function, const char *name, enumerator_vec *out)
-{
-	/* Under -gsplit-dwarf this is another file, with type units that `dwarf` does not list. */
+	/* Under -gsplit-dwarf this is another file, with type units that `info` does not list. */
 	Dwarf *own_file = dwarf_cu_getdwarf(function->cu);
-	Dwarf_Die unit;
+	Dwarf_Die root;
 
-	if (!dwarf_diecu(function, &unit, NULL, NULL) || find_enumeration(&unit, name, out, 0))
+	if (!dwarf_diecu(function, &root, NULL, NULL) || find_enumeration(&root, name, out, 0))
 		return;
-	if (!find_in_units(own_file, name, out) && own_file != dwarf)
-		find_in_units(dwarf, name, out);
+	for (Dwarf_CU *at = NULL; !dwarf_get_units(own_file, at, &at, NULL, NULL, &root, NULL);) {
+		if (root.addr && find_enumeration(&root, name, out, 0))
+			return;
+	}
+	VEC_FOR_EACH (unit, &info->units) {
+		if (dwarf_cu_getdwarf(unit->tree.cu) != own_file &&
+		    find_enumeration(&unit->tree, name, out, 0))
+			return;
+	}
 }

@@ -11,28 +11,27 @@
 struct subprogram {
 	uint64_t address;
 	Dwarf_Die entry;
+	struct debug_unit *unit;
 };
 
 struct elf_sources {
-	Dwarf *dwarf;
+	struct debug_info *info;
 	uint64_t address_mask; /* takes off the Thumb bit */
 	VEC(struct subprogram) subprograms;
 	struct class_index classes;
 	char *base; /* the directory that paths are shown relative to; NULL if there is none */
 };
 
-static void add_subprogram(struct elf_sources *sources, Dwarf_Die *entry)
+static void add_subprogram(struct elf_sources *sources, struct debug_unit *unit, Dwarf_Die *entry)
 {
-	Dwarf_Addr base;
-	Dwarf_Addr start;
-	Dwarf_Addr end;
-
-	for (ptrdiff_t next = 0; (next = dwarf_ranges(entry, next, &base, &start, &end)) > 0;)
-		VEC_PUSH(&sources->subprograms, { start & sources->address_mask, *entry });
+	for (struct range_walk range = { 0 }; debug_unit_next_range(unit, entry, &range);)
+		VEC_PUSH(&sources->subprograms,
+			 { range.start & sources->address_mask, *entry, unit });
 }
 
 /* Not dwarf_getfuncs(), which misses gcc's lambdas and the methods of local unions. */
-static void add_subprograms_in(struct elf_sources *sources, Dwarf_Die *scope, unsigned depth)
+static void add_subprograms_in(struct elf_sources *sources, struct debug_unit *unit,
+			       Dwarf_Die *scope, unsigned depth)
 {
 	if (depth > DEEPEST_NESTING)
 		return;
@@ -41,7 +40,7 @@ static void add_subprograms_in(struct elf_sources *sources, Dwarf_Die *scope, un
 		case DW_TAG_subprogram:
 			if (dwarf_hasattr(child, DW_AT_declaration))
 				break;
-			add_subprogram(sources, child);
+			add_subprogram(sources, unit, child);
 			/* fall through */
 		case DW_TAG_module:
 		case DW_TAG_namespace:
@@ -50,7 +49,7 @@ static void add_subprograms_in(struct elf_sources *sources, Dwarf_Die *scope, un
 		case DW_TAG_union_type:
 		case DW_TAG_enumeration_type:
 		case DW_TAG_lexical_block:
-			add_subprograms_in(sources, child, depth + 1);
+			add_subprograms_in(sources, unit, child, depth + 1);
 		}
 	}
 }
@@ -84,23 +83,23 @@ static char *choose_base(struct string_map *weights)
 	return best ? copy_string(best->key) : NULL;
 }
 
-struct elf_sources *elf_sources_load(const struct elf_file *file)
+struct elf_sources *elf_sources_load(const struct elf_file *file, const char *directory)
 {
 	struct elf_sources *sources = NEW(struct elf_sources);
 	struct string_map weights = { 0 };
 
-	sources->dwarf = dwarf_begin_elf(file->elf, DWARF_C_READ, NULL);
-	sources->classes.dwarf = sources->dwarf;
+	sources->info = debug_info_open(file, directory);
+	sources->classes.info = sources->info;
 	sources->address_mask = file->machine == EM_ARM ? ~1ULL : ~0ULL;
-	for (struct unit_walk walk = { 0 }; sources->dwarf && next_unit(sources->dwarf, &walk);) {
+	VEC_FOR_EACH (unit, &sources->info->units) {
 		size_t known = sources->subprograms.count;
 		Dwarf_Attribute attribute;
-		const char *directory =
-			dwarf_formstring(dwarf_attr(&walk.root, DW_AT_comp_dir, &attribute));
+		const char *compiled_in =
+			dwarf_formstring(dwarf_attr(&unit->root, DW_AT_comp_dir, &attribute));
 
-		add_subprograms_in(sources, &walk.tree, 0);
-		if (directory)
-			string_map_at(&weights, directory)->value +=
+		add_subprograms_in(sources, unit, &unit->tree, 0);
+		if (compiled_in && dwarf_tag(&unit->root) != DW_TAG_partial_unit)
+			string_map_at(&weights, compiled_in)->value +=
 				(1ULL << 32) + sources->subprograms.count - known;
 	}
 	sources->base = choose_base(&weights);
@@ -113,18 +112,25 @@ void elf_sources_free(struct elf_sources *sources)
 {
 	if (!sources)
 		return;
-	dwarf_end(sources->dwarf);
+	debug_info_close(sources->info);
 	VEC_FREE(&sources->subprograms);
 	class_index_free(&sources->classes);
 	free(sources->base);
 	free(sources);
 }
 
-Dwarf_Die *elf_sources_entry(const struct elf_sources *sources, uint64_t address)
+static struct subprogram *subprogram_at(const struct elf_sources *sources, uint64_t address)
 {
 	struct subprogram *found = LAST_UP_TO(&sources->subprograms, address);
 
-	return found && found->address == address ? &found->entry : NULL;
+	return found && found->address == address ? found : NULL;
+}
+
+Dwarf_Die *elf_sources_entry(const struct elf_sources *sources, uint64_t address)
+{
+	struct subprogram *found = subprogram_at(sources, address);
+
+	return found ? &found->entry : NULL;
 }
 
 struct class_index *elf_sources_classes(struct elf_sources *sources)
@@ -132,9 +138,9 @@ struct class_index *elf_sources_classes(struct elf_sources *sources)
 	return &sources->classes;
 }
 
-Dwarf *elf_sources_dwarf(const struct elf_sources *sources)
+const struct debug_info *elf_sources_info(const struct elf_sources *sources)
 {
-	return sources->dwarf;
+	return sources->info;
 }
 
 static struct source_place place_at(const struct elf_sources *sources, const char *path, int line)
@@ -147,7 +153,8 @@ static struct source_place place_at(const struct elf_sources *sources, const cha
 
 struct source_place elf_sources_place(const struct elf_sources *sources, uint64_t address)
 {
-	Dwarf_Die *entry = elf_sources_entry(sources, address);
+	struct subprogram *found = subprogram_at(sources, address);
+	Dwarf_Die *entry = found ? &found->entry : NULL;
 	Dwarf_Attribute attribute;
 	Dwarf_Word index;
 	Dwarf_Die unit;
@@ -159,7 +166,8 @@ struct source_place elf_sources_place(const struct elf_sources *sources, uint64_
 	    dwarf_formudata(dwarf_attr_integrate(entry, DW_AT_decl_file, &attribute), &index) !=
 		    0 ||
 	    !dwarf_cu_die(attribute.cu, &unit, NULL, NULL, NULL, NULL, NULL, NULL) ||
-	    dwarf_getsrcfiles(&unit, &files, NULL) != 0)
+	    dwarf_getsrcfiles(attribute.cu == entry->cu ? &found->unit->root : &unit, &files,
+			      NULL) != 0)
 		return elf_sources_code_place(sources, address, address); /* as for gcc's lambdas */
 	dwarf_decl_line(entry, &line);
 	return place_at(sources, dwarf_filesrc(files, index, NULL, NULL), line);
@@ -168,11 +176,8 @@ struct source_place elf_sources_place(const struct elf_sources *sources, uint64_
 struct source_place elf_sources_code_place(const struct elf_sources *sources, uint64_t function,
 					   uint64_t address)
 {
-	Dwarf_Die *entry = elf_sources_entry(sources, function);
-	Dwarf_Die unit;
-	Dwarf_Line *row = entry && dwarf_diecu(entry, &unit, NULL, NULL) ?
-				  dwarf_getsrc_die(&unit, address) :
-				  NULL;
+	struct subprogram *found = subprogram_at(sources, function);
+	Dwarf_Line *row = found ? dwarf_getsrc_die(&found->unit->root, address) : NULL;
 	int line;
 
 	if (!row || dwarf_lineno(row, &line) != 0)

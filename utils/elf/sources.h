@@ -9,15 +9,15 @@
 /* One thread at a time may use it. What it gives lasts as long as it does. */
 struct elf_sources;
 
-/* Reads every unit once. A file with no DWARF gives an empty result. The file must outlive it. */
-struct elf_sources *elf_sources_load(const struct elf_file *file);
+/* Reads every unit once. The arguments are as for debug_info_open(). */
+struct elf_sources *elf_sources_load(const struct elf_file *file, const char *directory);
 void elf_sources_free(struct elf_sources *sources);
 DEFINE_AUTO(elf_sources_free, struct elf_sources *)
 
 /* The subprogram that starts at `address`, or has a cold part that does; or NULL. */
 Dwarf_Die *elf_sources_entry(const struct elf_sources *sources, uint64_t address);
 struct class_index *elf_sources_classes(struct elf_sources *sources);
-Dwarf *elf_sources_dwarf(const struct elf_sources *sources);
+const struct debug_info *elf_sources_info(const struct elf_sources *sources);
 
 struct source_place {
 	const char *file; /* NULL if unknown */

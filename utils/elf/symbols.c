@@ -5,14 +5,6 @@
 #include "utils/elf/by_address.h"
 #include "utils/elf/table.h"
 
-static bool is_in_code(const struct elf_file *file, const GElf_Sym *symbol)
-{
-	if (symbol->st_shndx == SHN_XINDEX)
-		return true;
-	return symbol->st_shndx < MIN(file->sections.count, SHN_LORESERVE) &&
-	       (file->sections.items[symbol->st_shndx].flags & SHF_EXECINSTR);
-}
-
 /* "$t" or "$t.anything" */
 static bool is_mapping_name(const char *name)
 {
@@ -33,7 +25,7 @@ static bool read_table(struct elf_symbols *symbols, const struct elf_file *file,
 
 		if (kind == STT_FILE)
 			source_file = name;
-		if (!is_in_code(file, &entry) || entry.st_name == 0)
+		if (!symbol_is_in_code(file, &entry) || entry.st_name == 0)
 			continue;
 		if (kind == STT_NOTYPE && is_mapping_name(name))
 			VEC_PUSH(&symbols->mappings, { entry.st_value, name[1] });

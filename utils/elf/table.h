@@ -26,6 +26,14 @@ static inline const char *string_at(const struct string_table *table, uint64_t o
 	return offset < table->size ? table->text + offset : "";
 }
 
+static inline bool symbol_is_in_code(const struct elf_file *file, const GElf_Sym *symbol)
+{
+	if (symbol->st_shndx == SHN_XINDEX)
+		return true;
+	return symbol->st_shndx < MIN(file->sections.count, SHN_LORESERVE) &&
+	       (file->sections.items[symbol->st_shndx].flags & SHF_EXECINSTR);
+}
+
 static inline bool symbol_at(const struct symbol_table *table, size_t index, GElf_Sym *symbol)
 {
 	return index < table->count && gelf_getsym(table->data, (int)index, symbol);

@@ -24,6 +24,16 @@ static bool type_of(Dwarf_Die *entry, Dwarf_Die *type, const char **name)
 	return true;
 }
 
+/* Whether it has a type that type_of() cannot reach, which is not to be taken for void. */
+static bool lacks_type(Dwarf_Die *entry)
+{
+	Dwarf_Attribute attribute;
+	Dwarf_Die type;
+
+	return dwarf_attr_integrate(entry, DW_AT_type, &attribute) &&
+	       (!dwarf_formref_die(&attribute, &type) || dwarf_peel_type(&type, &type) < 0);
+}
+
 static uint32_t size_of(Dwarf_Die *type, uint32_t word_size)
 {
 	Dwarf_Word size;
@@ -250,6 +260,9 @@ static struct shape examine_class(struct examination *state, Dwarf_Die *class, u
 		uint32_t start = offset + (uint32_t)number_of(child, DW_AT_data_member_location);
 		struct shape member;
 
+		if (tag == DW_TAG_member || tag == DW_TAG_inheritance)
+			state->summary->is_unreadable |=
+				!dwarf_hasattr(child, DW_AT_declaration) && lacks_type(child);
 		if ((tag == DW_TAG_variant_part || tag == DW_TAG_variant) && depth < NESTING_LIMIT)
 			member = examine_class(state, child, offset, depth + 1);
 		else if ((tag != DW_TAG_member && tag != DW_TAG_inheritance) ||
@@ -277,6 +290,9 @@ static struct shape examine(struct examination *state, Dwarf_Die *type, uint32_t
 	if (depth > NESTING_LIMIT || !state->budget)
 		return shape;
 	state->budget--;
+	/* A stub that is left stands for a type unit that was not found. */
+	state->summary->is_unreadable |= dwarf_hasattr(type, DW_AT_signature) ||
+					 (dwarf_tag(type) == DW_TAG_array_type && lacks_type(type));
 	if (is_class(type)) {
 		shape = examine_class(state, type, offset, depth);
 	} else if (dwarf_tag(type) == DW_TAG_array_type && !dwarf_hasattr(type, DW_AT_GNU_vector) &&
@@ -356,6 +372,7 @@ struct type_summary type_summarise(struct class_index *classes, Dwarf_Die *entry
 				     .budget = TYPE_BUDGET };
 	Dwarf_Die type;
 
+	summary.is_unreadable = lacks_type(entry);
 	if (!type_of(entry, &type, &summary.name))
 		return summary;
 	class_index_complete(classes, &type);

@@ -33,6 +33,7 @@ struct type_summary {
 	const char *name; /* "" if it has none */
 	enumerator_vec enumerators;
 	bool goes_by_reference; /* a class that cannot be copied bit by bit */
+	bool is_unreadable; /* it, or a part of it, is missing from the DWARF */
 	bool is_complex;
 	bool has_members; /* fields or methods of its own, though they may take no room */
 	bool is_empty; /* a class with no field, and none in its bases */

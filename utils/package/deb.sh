@@ -43,7 +43,7 @@ Maintainer: $maintainer
 Package: tracer
 Architecture: any
 Depends: \${shlibs:Depends}, $capstone
-Suggests: bash-completion, lld, xdg-utils
+Suggests: bash-completion, libdebuginfod1 | libdebuginfod1t64, lld, xdg-utils
 Description: function call tracer and code layout optimiser
  Records every function call of a C, C++ or Rust program, with or without
  instrumentation, and shows the calls as text, in a terminal interface or on a

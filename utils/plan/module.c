@@ -62,13 +62,17 @@ void module_plan_free(struct module_plan *plan)
 	free(plan);
 }
 
-static struct elf_file *open_debug_file(const struct elf_file *file, const char *directory)
+static struct elf_file *open_debug_file(const struct module_plan *plan)
 {
+	const char *directory = plan->planner->options.patching.symbol_directory;
+	const struct elf_file *file = plan->file;
 	/* Even a file with a symbol table may have lost its local symbols. */
 	struct elf_file *debug = elf_debug_file_open(file, directory);
 
 	if (debug || !directory || elf_file_section_of_type(file, SHT_SYMTAB))
 		return debug;
+	if (plan->planner->earlier_trace)
+		return traced_symbols_open(file, &plan->module, plan->planner->earlier_trace);
 	return sym_file_open(file, directory);
 }
 
@@ -78,8 +82,7 @@ const struct elf_file *module_debug_file(const struct module_plan *plan)
 
 	pthread_mutex_lock(&lazy->lock);
 	if (!lazy->has_sought_debug)
-		lazy->debug = open_debug_file(plan->file,
-					      plan->planner->options.patching.symbol_directory);
+		lazy->debug = open_debug_file(plan);
 	lazy->has_sought_debug = true;
 	pthread_mutex_unlock(&lazy->lock);
 	return lazy->debug;
@@ -107,8 +110,17 @@ static struct elf_sources *lock_sources(const struct module_plan *plan)
 
 	pthread_mutex_lock(&lazy->lock);
 	if (!lazy->sources)
-		lazy->sources = elf_sources_load(debug ? debug : plan->file);
+		lazy->sources = elf_sources_load(debug ? debug : plan->file,
+						 plan->planner->options.patching.symbol_directory);
 	return lazy->sources;
+}
+
+uint64_t module_types_stamp(const struct module_plan *plan)
+{
+	uint64_t stamp = elf_sources_info(lock_sources(plan))->stamp;
+
+	pthread_mutex_unlock(&plan->lazy->lock);
+	return stamp;
 }
 
 bool module_signature(const struct module_plan *plan, uint64_t function, struct signature *out)
@@ -129,7 +141,7 @@ void module_enumerators(const struct module_plan *plan, uint64_t function, const
 	Dwarf_Die *entry = elf_sources_entry(sources, function);
 
 	if (entry)
-		enumeration_read(elf_sources_dwarf(sources), entry, name, out);
+		enumeration_read(elf_sources_info(sources), entry, name, out);
 	pthread_mutex_unlock(&plan->lazy->lock);
 }
 

@@ -10,6 +10,7 @@
 #include "utils/plan/cache.h"
 #include "utils/plan/planner.h"
 #include "utils/plan/selection.h"
+#include "utils/trace/trace.h"
 
 #define SMALLEST_PAGE 4096
 
@@ -17,6 +18,7 @@ struct planner {
 	struct plan_options options;
 	struct patch_selection *selection;
 	struct plan_cache *cache; /* opened by the first plan that is worth keeping */
+	struct trace *earlier_trace; /* if --with-syms names one */
 	struct stat launched; /* the program that planner_check_program() saw */
 	bool patches_launched;
 	struct string_map plan_index; /* file and role -> index into `plans` */
@@ -124,6 +126,8 @@ struct module_code module_code(const struct module_plan *plan);
 /* Where the function is defined; unknown unless the options need that. */
 struct source_place module_source(const struct module_plan *plan, uint64_t function);
 
+/* As in struct debug_info. */
+uint64_t module_types_stamp(const struct module_plan *plan);
 /* False if the module's DWARF does not give it. */
 bool module_signature(const struct module_plan *plan, uint64_t function, struct signature *out);
 /* Those of the enum of that name, as the function knows it. */

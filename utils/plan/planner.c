@@ -10,6 +10,7 @@
 #include "utils/plan/coverage.h"
 #include "utils/plan/module.h"
 #include "utils/plan/special.h"
+#include "utils/trace/symbol_directory.h"
 
 /* This much code is worth a notice when left out, and a place in the cache when scanned. */
 #define LARGE_CODE (4 * MIB)
@@ -20,6 +21,10 @@ struct planner *planner_new(const struct plan_options *options)
 
 	planner->options = *options;
 	planner->selection = patch_selection_new(options);
+	/* Now, since this recording may be about to take its place. */
+	if (options->patching.symbol_directory)
+		log_and_free(symbol_trace_open(options->patching.symbol_directory,
+					       &planner->earlier_trace));
 	pthread_mutex_init(&planner->lock, NULL);
 	return planner;
 }
@@ -33,6 +38,8 @@ void planner_free(struct planner *planner)
 	VEC_FREE(&planner->plans);
 	string_map_free(&planner->plan_index);
 	plan_cache_close(planner->cache);
+	if (planner->earlier_trace)
+		trace_close(planner->earlier_trace);
 	patch_selection_free(planner->selection);
 	pthread_mutex_destroy(&planner->lock);
 	free(planner);
@@ -142,6 +149,16 @@ static void announce_system_library(const struct module_plan *plan)
 			   module);
 }
 
+/* With -a, a plan depends on which types can be read, and those may lie in other files. */
+static char *cache_key_for(const struct module_plan *plan, const struct choices *choices)
+{
+	AUTO_FREE char *key = survey_cache_key(plan, choices);
+
+	if (!key || !plan->planner->options.auto_args)
+		return TAKE(key);
+	return format_string("%s-%" PRIx64, key, module_types_stamp(plan));
+}
+
 static void survey_or_recall(struct module_plan *plan, const struct choices *choices)
 {
 	struct planner *planner = plan->planner;
@@ -156,7 +173,7 @@ static void survey_or_recall(struct module_plan *plan, const struct choices *cho
 		planner->cache = plan_cache_open(options->cache_size ? options->cache_size :
 								       DEFAULT_CACHE_SIZE);
 	if (is_slow && planner->cache)
-		plan->cache_key = survey_cache_key(plan, choices);
+		plan->cache_key = cache_key_for(plan, choices);
 	if (plan->cache_key && survey_load(plan)) {
 		log_verbose("%s: plan found in the cache", plan->module.path);
 		return;

@@ -1,23 +1,15 @@
 #include "utils/plan/sym_file.h"
 
-#include <sys/mman.h>
 #include <unistd.h>
-#include <xxhash.h>
 
-#include "utils/base/file.h"
 #include "utils/base/log.h"
 #include "utils/base/text.h"
 #include "utils/elf/frames.h"
+#include "utils/elf/symbol_image.h"
+#include "utils/trace/symbol_directory.h"
 #include "utils/trace/uftrace/data.h"
 
 #define ARM_CONDITION_ALWAYS 0xe
-
-enum { TEXT_SECTION = 1, SYMBOL_SECTION, NAME_SECTION, SECTION_COUNT };
-
-struct symbol_tables {
-	VEC(Elf64_Sym) symbols;
-	byte_vec names;
-};
 
 /* A wrong address would have the program patched in the middle of an instruction. */
 static bool starts_function(const struct elf_frames *frames, uint64_t address)
@@ -27,14 +19,12 @@ static bool starts_function(const struct elf_frames *frames, uint64_t address)
 	return frame && frame->address == address;
 }
 
-static void add_functions(struct symbol_tables *tables, const struct elf_file *file,
+static void add_functions(struct symbol_image *image, const struct elf_file *file,
 			  const struct uf_module *listed, bool is_same_build)
 {
 	AUTO(elf_frames_free)
 	struct elf_frames *frames = is_same_build ? NULL : elf_frames_load(file);
 
-	VEC_RESIZE(&tables->symbols, 1);
-	bytes_put_string(&tables->names, "");
 	VEC_FOR_EACH (symbol, &listed->symbols) {
 		uint64_t address = ALIGN_DOWN(file->start, 4 * KIB) + symbol->address;
 		uint8_t binding = symbol->type == 't' ? STB_LOCAL : STB_GLOBAL;
@@ -42,12 +32,10 @@ static void add_functions(struct symbol_tables *tables, const struct elf_file *f
 		if (!strchr("TtWw", symbol->type) || !elf_file_code(file, address, 1) ||
 		    (frames && !starts_function(frames, address)))
 			continue;
-		VEC_PUSH(&tables->symbols, { .st_name = (uint32_t)tables->names.count,
-					     .st_info = ELF64_ST_INFO(binding, STT_FUNC),
-					     .st_shndx = TEXT_SECTION,
-					     .st_value = address,
-					     .st_size = symbol->size });
-		bytes_put_string(&tables->names, symbol->name);
+		symbol_image_add(image, symbol->name,
+				 (Elf64_Sym){ .st_info = ELF64_ST_INFO(binding, STT_FUNC),
+					      .st_value = address,
+					      .st_size = symbol->size });
 	}
 }
 
@@ -63,71 +51,18 @@ static bool starts_as_arm_code(const struct elf_file *file, uint64_t address)
  * uftrace lists a Thumb function at an odd address, as ELF does. A list with none is believed only
  * if the code agrees, since a wrong guess would corrupt the program.
  */
-static bool tells_thumb_from_arm(const struct elf_file *file, const struct symbol_tables *tables)
+static bool tells_thumb_from_arm(const struct elf_file *file, const struct symbol_image *image)
 {
 	bool is_all_arm = true;
 
-	for (size_t i = 1; i < tables->symbols.count; i++) {
-		uint64_t address = tables->symbols.items[i].st_value;
+	for (size_t i = 1; i < image->symbols.count; i++) {
+		uint64_t address = image->symbols.items[i].st_value;
 
 		if (address & 1)
 			return true;
 		is_all_arm &= starts_as_arm_code(file, address);
 	}
 	return is_all_arm;
-}
-
-static bool write_elf(int descriptor, const struct elf_file *file,
-		      const struct symbol_tables *tables)
-{
-	Elf64_Ehdr header = { .e_ident = { ELFMAG0, ELFMAG1, ELFMAG2, ELFMAG3, ELFCLASS64,
-					   ELFDATA2LSB, EV_CURRENT },
-			      .e_type = file->type,
-			      .e_machine = file->machine,
-			      .e_version = EV_CURRENT,
-			      .e_shoff = sizeof(header),
-			      .e_ehsize = sizeof(header),
-			      .e_shentsize = sizeof(Elf64_Shdr),
-			      .e_shnum = SECTION_COUNT,
-			      .e_shstrndx = NAME_SECTION };
-	size_t start = sizeof(header) + SECTION_COUNT * sizeof(Elf64_Shdr);
-	size_t size = tables->symbols.count * sizeof(Elf64_Sym);
-	/* The cache of plans tells debug files apart by their sections' addresses and sizes. */
-	uint32_t hash = (uint32_t)XXH3_64bits_withSeed(tables->names.items, tables->names.count,
-						       XXH3_64bits(tables->symbols.items, size));
-	Elf64_Shdr sections[SECTION_COUNT] = {
-		[TEXT_SECTION] = { .sh_type = SHT_NOBITS, .sh_flags = SHF_ALLOC | SHF_EXECINSTR },
-		[SYMBOL_SECTION] = { .sh_type = SHT_SYMTAB,
-				     .sh_addr = hash,
-				     .sh_offset = start,
-				     .sh_size = size,
-				     .sh_link = NAME_SECTION,
-				     .sh_entsize = sizeof(Elf64_Sym) },
-		[NAME_SECTION] = { .sh_type = SHT_STRTAB,
-				   .sh_offset = start + size,
-				   .sh_size = tables->names.count },
-	};
-
-	return file_write_all(descriptor, &header, sizeof(header)) &&
-	       file_write_all(descriptor, sections, sizeof(sections)) &&
-	       file_write_all(descriptor, tables->symbols.items, size) &&
-	       file_write_all(descriptor, tables->names.items, tables->names.count);
-}
-
-static struct error *open_in_memory(const struct elf_file *file, const struct symbol_tables *tables,
-				    struct elf_file **out)
-{
-	int descriptor = memfd_create("symbols", MFD_CLOEXEC);
-
-	if (descriptor < 0)
-		return error_errno("cannot hold its symbols");
-	AUTO_FREE char *path = format_string("/proc/self/fd/%d", descriptor);
-	struct error *error = write_elf(descriptor, file, tables) ?
-				      elf_file_open(path, out) :
-				      error_errno("cannot hold its symbols");
-
-	close(descriptor);
-	return error;
 }
 
 static struct error *convert(const struct elf_file *file, const char *path, struct elf_file **out)
@@ -138,7 +73,7 @@ static struct error *convert(const struct elf_file *file, const char *path, stru
 
 	TRY(text_file_open(path, GIB, &text));
 	struct uf_module listed = { 0 };
-	struct symbol_tables tables = { 0 };
+	AUTO_SYMBOL_IMAGE struct symbol_image image = { 0 };
 	struct error *error;
 
 	for (char *line; (line = text_file_line(&text));) {
@@ -147,18 +82,16 @@ static struct error *convert(const struct elf_file *file, const char *path, stru
 		else
 			uf_take_symbol(&listed, line);
 	}
-	add_functions(&tables, file, &listed, build_id && listed_id);
+	add_functions(&image, file, &listed, build_id && listed_id);
 	if (build_id && listed_id && strcmp(build_id, listed_id) != 0)
 		error = error_new("it is of another build; give that of this one");
-	else if (tables.symbols.count == 1)
+	else if (image.symbols.count == 0)
 		error = error_new("it lists none of its functions; give one from uftrace.data");
-	else if (file->machine == EM_ARM && !tells_thumb_from_arm(file, &tables))
+	else if (file->machine == EM_ARM && !tells_thumb_from_arm(file, &image))
 		error = error_new("it does not tell Thumb code from ARM; give an unstripped copy");
 	else
-		error = open_in_memory(file, &tables, out);
+		error = symbol_image_open(&image, file, out);
 	VEC_FREE(&listed.symbols);
-	VEC_FREE(&tables.symbols);
-	VEC_FREE(&tables.names);
 	return error;
 }
 
@@ -169,6 +102,51 @@ struct elf_file *sym_file_open(const struct elf_file *file, const char *director
 
 	if (!access(path, F_OK))
 		log_and_free(error_wrap(convert(file, path, &debug), "cannot use %s for %s", path,
+					file->path));
+	return debug;
+}
+
+/* A trace names only the functions that were called, and this debug file stands in for .dynsym too.
+ */
+static struct error *convert_trace(const struct elf_file *file, const struct catalog *catalog,
+				   uint32_t module, struct elf_file **out)
+{
+	AUTO_SYMBOL_IMAGE struct symbol_image image = { 0 };
+
+	VEC_FOR_EACH (function, &catalog->functions) {
+		uint8_t binding = *function->file ? STB_LOCAL : STB_GLOBAL;
+
+		if (function->module != module || function->library || !*function->name ||
+		    !elf_file_code(file, function->address, 1))
+			continue;
+		if (*function->file)
+			symbol_image_add(
+				&image, function->file,
+				(Elf64_Sym){ .st_info = ELF64_ST_INFO(STB_LOCAL, STT_FILE) });
+		symbol_image_add(&image, function->name,
+				 (Elf64_Sym){ .st_info = ELF64_ST_INFO(binding, STT_FUNC),
+					      .st_value = function->address,
+					      .st_size = function->size });
+	}
+	if (!image.symbols.count)
+		return NULL;
+	if (file->machine == EM_ARM)
+		return error_new(
+			"a trace does not tell Thumb code from ARM; give --with-syms to the "
+			"command that reads this one");
+	symbol_image_add_table(&image, file, SHT_DYNSYM);
+	return symbol_image_open(&image, file, out);
+}
+
+struct elf_file *traced_symbols_open(const struct elf_file *file, const struct module *module,
+				     const struct trace *earlier)
+{
+	uint32_t index = symbol_trace_module(earlier, module);
+	struct elf_file *debug = NULL;
+
+	if (index != NO_INDEX)
+		log_and_free(error_wrap(convert_trace(file, trace_catalog(earlier), index, &debug),
+					"cannot use %s for %s", trace_directory(earlier),
 					file->path));
 	return debug;
 }

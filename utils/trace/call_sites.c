@@ -53,7 +53,7 @@ static void load_code(struct module_code *code, const struct module *module)
 		return;
 	code->debug = elf_debug_file_open(code->file, NULL);
 	code->symbols = elf_symbols_load(code->file, code->debug, NULL);
-	code->sources = elf_sources_load(code->debug ?: code->file);
+	code->sources = elf_sources_load(code->debug ?: code->file, NULL);
 }
 
 static char *describe(struct call_sites *sites, const struct arc *arc)

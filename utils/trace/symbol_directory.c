@@ -6,6 +6,7 @@
 #include "utils/base/text.h"
 #include "utils/base/text_file.h"
 #include "utils/elf/symbols.h"
+#include "utils/trace/format/directory.h"
 #include "utils/trace/uftrace/data.h"
 
 struct naming {
@@ -80,11 +81,68 @@ static bool name_from_sym_file(struct naming *naming, const char *path)
 	return is_usable;
 }
 
+struct error *symbol_trace_open(const char *directory, struct trace **out)
+{
+	int descriptor = open(directory, OPEN_DIRECTORY);
+	if (descriptor < 0)
+		return NULL;
+	enum directory_kind kind = directory_kind(descriptor);
+	close(descriptor);
+	if (kind != DIRECTORY_TRACE)
+		return NULL;
+	/* What its calls lack does not matter here. */
+	bool was_muted = log_is_muted;
+	log_is_muted = true;
+	struct error *error = trace_open(directory, out);
+	log_is_muted = was_muted;
+	return error;
+}
+
+uint32_t symbol_trace_module(const struct trace *earlier, const struct module *module)
+{
+	const struct catalog *catalog = trace_catalog(earlier);
+	bool has_namesake = false;
+	for (uint32_t i = 0; i < catalog->modules.count; i++) {
+		const struct module *other = &catalog->modules.items[i];
+		if (*module->identity && !strcmp(other->identity, module->identity))
+			return i;
+		has_namesake |= !strcmp(text_base_name(other->path), text_base_name(module->path));
+	}
+	if (has_namesake)
+		log_warning("%s holds another build of %s; its symbols are not used",
+			    trace_directory(earlier), text_base_name(module->path));
+	return NO_INDEX;
+}
+
+static bool name_from_trace(struct naming *naming, const struct trace *earlier)
+{
+	const struct catalog *named = trace_catalog(earlier);
+	uint32_t module = symbol_trace_module(earlier, naming->module);
+	AUTO_MAP struct map by_address = { 0 };
+	VEC_FOR_EACH (function, &named->functions)
+		if (function->module == module && !function->library && *function->name)
+			*map_at(&by_address, function->address) = function - named->functions.items;
+	VEC_FOR_EACH (index, &naming->functions) {
+		struct function *function = &naming->catalog->functions.items[*index];
+		const uint64_t *found = map_find(&by_address, function->address);
+		if (!found)
+			continue;
+		const struct function *known = &named->functions.items[*found];
+		name_function(naming, function, known->name, known->size);
+		function->file = catalog_keep_string(naming->catalog, known->file);
+		if (known->source_file)
+			catalog_set_source(naming->catalog, *index, known);
+	}
+	return by_address.count;
+}
+
 struct error *catalog_take_symbols_from(struct catalog *catalog, const char *directory)
 {
 	if (access(directory, X_OK))
 		return error_hint(error_errno("cannot look for symbols in %s", directory),
 				  "give --with-syms a directory");
+	AUTO(trace_close) struct trace *earlier = NULL;
+	TRY(symbol_trace_open(directory, &earlier));
 	for (uint32_t module = 0; module < catalog->modules.count; module++) {
 		struct naming naming = { catalog, &catalog->modules.items[module], { 0 } };
 		for (uint32_t i = 0; i < catalog->functions.count; i++)
@@ -95,8 +153,9 @@ struct error *catalog_take_symbols_from(struct catalog *catalog, const char *dir
 		AUTO_FREE char *copy = format_string("%s/%s", directory, name);
 		AUTO_FREE char *debug = format_string("%s.debug", copy);
 		AUTO_FREE char *table = format_string("%s.sym", copy);
-		if (naming.functions.count && !name_from_elf(&naming, copy) &&
-		    !name_from_elf(&naming, debug) && !name_from_sym_file(&naming, table))
+		if (naming.functions.count && !(earlier && name_from_trace(&naming, earlier)) &&
+		    !name_from_elf(&naming, copy) && !name_from_elf(&naming, debug) &&
+		    !name_from_sym_file(&naming, table))
 			log_warning("%s has no symbols for %s; put an unstripped copy there",
 				    directory, name);
 		VEC_FREE(&naming.functions);
