@@ -202,3 +202,10 @@ def test_unfinished_and_foreign_versions_are_refused(program):
     assert "format version 4" in refusal("replay", "-d", "old")
     Path("old/info").unlink()
     assert "let uftrace finish" in refusal("replay", "-d", "old")
+
+
+def test_a_symbol_file_that_is_cut_at_a_line_end_is_named():
+    run("uftrace", "record", build("uftrace_data.c", "-pg"), "nothing")
+    symbols = Path("uftrace.data/prog.sym")
+    symbols.write_text("".join(symbols.read_text().splitlines(keepends=True)[:8]))
+    assert "prog.sym is damaged or cut short" in tracer("report", "-d", "uftrace.data").stderr

@@ -364,8 +364,16 @@ static struct error *read_documents(struct parser *parser)
 			return NULL;
 		if (parser->stream.event.type != YAML_DOCUMENT_START_EVENT)
 			continue;
+		bool has_start_mark = !parser->stream.event.data.document_start.implicit;
+
 		TRY(yaml_stream_advance(&parser->stream));
 		TRY(yaml_stream_mapping(&parser->stream, keys, &header));
+		TRY(yaml_stream_advance(&parser->stream));
+		/* BOLT writes both marks, and most cuts leave good YAML. */
+		if (has_start_mark && parser->stream.event.data.document_end.implicit)
+			return error_new(
+				"line %zu: the profile is cut short, since it does not end with '...'; write it again, or add that line to use what is there",
+				yaml_stream_line(&parser->stream));
 		TRY(add_profile(parser, &header));
 		forget_functions(parser);
 	}

@@ -2,6 +2,8 @@
  * Reads fdata more leniently than BOLT does: blank lines, any white space, either order of the two
  * markers, no final newline, and files that were simply concatenated.
  */
+#include <ctype.h>
+
 #include "utils/base/log.h"
 #include "utils/base/text.h"
 #include "utils/profile/files/reader.h"
@@ -152,6 +154,8 @@ static struct error *read_line(struct fdata_reader *fdata)
 struct error *read_fdata(struct file_reader *reader)
 {
 	struct fdata_reader fdata = { .reader = reader };
+	const byte_vec *bytes = &reader->text.bytes;
+	bool ends_in_number = bytes->count && isdigit(VEC_LAST(bytes));
 	struct error *error = NULL;
 
 	for (char *line; !error && (line = text_file_line(&reader->text));) {
@@ -159,6 +163,10 @@ struct error *read_fdata(struct file_reader *reader)
 		error = read_line(&fdata);
 	}
 	VEC_FREE(&fdata.fields);
+	/* The format has no end mark, so this is the only sign of a cut. */
+	if (!error && ends_in_number)
+		log_warning("line %zu of the fdata has no newline, so the file may be cut short",
+			    reader->text.line_number);
 	if (!error && fdata.memory_lines)
 		log_warning("left out %zu lines of fdata that count memory accesses",
 			    fdata.memory_lines);

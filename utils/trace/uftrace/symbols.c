@@ -8,6 +8,7 @@
 #include "utils/trace/uftrace/data.h"
 
 #define ADDRESS_BITS 48
+#define COUNT_LINE "# symbols: "
 
 struct uf_module *uf_module_named(struct uf_data *data, const char *path, const char *build_id)
 {
@@ -113,9 +114,12 @@ static bool read_symbol_file(struct uf_data *data, struct uf_module *module, con
 	*file = (struct text_file){ 0 };
 	module->symbols.count = 0;
 	AUTO(error_free) struct error *error = uf_open_text(data, name, file);
+	uint64_t stated = 0;
 
 	for (char *line; !error && (line = text_file_line(file));) {
-		if (text_starts_with(line, UF_BUILD_ID_LINE)) {
+		if (text_starts_with(line, COUNT_LINE)) {
+			stated = strtoull(line + strlen(COUNT_LINE), NULL, 10);
+		} else if (text_starts_with(line, UF_BUILD_ID_LINE)) {
 			const char *id = line + strlen(UF_BUILD_ID_LINE);
 
 			if (*module->build_id && strcmp(id, module->build_id) != 0)
@@ -126,6 +130,8 @@ static bool read_symbol_file(struct uf_data *data, struct uf_module *module, con
 					  (uint64_t)(line - (char *)file->bytes.items));
 		}
 	}
+	if (module->symbols.count < stated)
+		trace_note_damage(data->trace, name, file->bytes.count);
 	return !error;
 }
 
