@@ -5,10 +5,12 @@
 #include "cmds/options/matching.h"
 #include "cmds/options/output.h"
 #include "cmds/options/reading.h"
+#include "cmds/order/verify.h"
 #include "utils/base/log.h"
 #include "utils/base/output.h"
 #include "utils/base/text.h"
 #include "utils/base/units.h"
+#include "utils/elf/comment.h"
 #include "utils/order/algorithms.h"
 #include "utils/order/evidence.h"
 #include "utils/order/formats.h"
@@ -76,29 +78,50 @@ static void print_evidence(FILE *stream, const struct workload *workload, struct
 	print_footprint(stream, "packed minimum", footprint_packed(workload));
 }
 
-static void print_share(FILE *stream, const char *what, struct match_share share)
-{
-	fprintf(stream, "%s: %.1f%% (%s of %s)\n", what, match_percent(share),
-		count_text(share.matched).text, count_text(share.total).text);
-}
-
 static struct error *load_profile(struct order_options *options, struct profile **out)
 {
 	return reading_load_profile(&options->reading, (struct profile_load_options){ 0 }, out);
 }
 
-static void log_usage(const struct order_format *format, const char *path)
+static void log_usage(const char *usage, const char *addition, const char *path)
 {
 	AUTO_FREE char *word = text_for_shell(path_means_stdout(path) ? "FILE" : path);
 	AUTO_VEC byte_vec text = { 0 };
-	const char *rest = format->usage;
+	const char *rest = usage;
 
 	for (const char *mark; (mark = strstr(rest, "FILE")); rest = mark + strlen("FILE")) {
 		VEC_APPEND(&text, rest, mark - rest);
 		VEC_APPEND(&text, word, strlen(word));
 	}
 	VEC_APPEND(&text, rest, strlen(rest) + 1);
-	log_notice("%s", (const char *)text.items);
+	log_notice("%s%s", (const char *)text.items, addition);
+}
+
+/* The first that gcc's LTO built, or NULL. */
+static const char *find_gcc_lto(const subject_vec *subjects)
+{
+	VEC_FOR_EACH (subject, subjects) {
+		if ((*subject)->build && elf_has_gcc_lto((*subject)->build->file))
+			return subject_path(*subject);
+	}
+	return NULL;
+}
+
+static void advise(const struct order_options *options, const struct order_format *format,
+		   const char *gcc_lto, bool has_several)
+{
+	if (gcc_lto && format->needs_lld) {
+		log_warning(
+			"%s was built with gcc's LTO, which lld cannot link; use --format ld or --format gold",
+			gcc_lto);
+		return;
+	}
+	if (gcc_lto && !options->format)
+		log_notice("lld cannot link the gcc LTO objects of %s, so this is --format %s",
+			   gcc_lto, format->name);
+	log_usage(format->usage, has_several ? format->usage_for_several : "", options->output);
+	if (format->other_usage && !gcc_lto)
+		log_usage(format->other_usage, "", options->output);
 }
 
 static struct error *choose_algorithm(const struct order_options *options,
@@ -115,42 +138,84 @@ static struct error *choose_algorithm(const struct order_options *options,
 	return parse_algorithm(out, format->algorithm);
 }
 
+struct ordered_part {
+	const struct subject *subject;
+	size_t functions;
+	struct footprint footprint;
+};
+
+static struct ordered_part write_part(const struct subject *subject,
+				      const struct algorithm *algorithm,
+				      const struct order_format *format,
+				      struct order_output *result)
+{
+	AUTO_VEC u32_vec order = algorithm->order(subject->workload);
+	AUTO_VEC placement moved = order_placement(subject->workload, &order, format);
+	size_t left_out = result->left_out;
+
+	result->workload = subject->workload;
+	result->order = &order;
+	format->write(result);
+	result->order = NULL;
+	return (struct ordered_part){ subject, order.count - (result->left_out - left_out),
+				      footprint_with(subject->workload, &moved) };
+}
+
+static void log_part(const struct ordered_part *part, const struct algorithm *algorithm)
+{
+	log_notice("ordered %s functions of %s by %s", count_text(part->functions).text,
+		   subject_path(part->subject), algorithm->name);
+}
+
+static void print_part_evidence(const struct ordered_part *part)
+{
+	/* Without addresses and sizes, any figure would be made up. */
+	if (part->subject->build || module_has_addresses(part->subject->module))
+		print_evidence(stderr, part->subject->workload, part->footprint);
+}
+
 static struct error *write_order(struct order_options *options, struct output *output)
 {
-	const struct order_format *format = options->format ?: order_formats;
+	const struct order_format *format = options->format ?: order_default_format(true);
 	const struct algorithm *algorithm;
 	AUTO(profile_free) struct profile *profile = NULL;
-	AUTO(subject_close) struct subject *subject = NULL;
+	__attribute__((cleanup(subjects_close))) subject_vec subjects = { 0 };
 
 	TRY(choose_algorithm(options, format, &algorithm));
 	TRY(load_profile(options, &profile));
 
-	AUTO_FREE char *purpose = format->algorithm ?
-					  format_string("--format %s", format->name) :
-					  format_string("--algorithm %s", algorithm->name);
+	AUTO_FREE char *format_option = format_string("--format %s", format->name);
+	AUTO_FREE char *algorithm_option = format_string("--algorithm %s", algorithm->name);
 
-	TRY(profile_require(profile, algorithm->needs, purpose));
-	TRY(subject_open(profile, &options->match, false, &subject));
+	TRY(profile_require(profile, algorithm->needs,
+			    format->algorithm ? format_option : algorithm_option));
+	TRY(subjects_open(profile, &options->match,
+			  format->usage_for_several ? NULL : format_option, &subjects));
 
-	const struct workload *workload = subject->workload;
-	AUTO_VEC u32_vec order = algorithm->order(workload);
-	AUTO_VEC placement moved = order_placement(workload, &order, format);
-	struct order_output result = { workload, &order, output->stream, 0 };
+	const char *gcc_lto = find_gcc_lto(&subjects);
+	AUTO_VEC VEC(struct ordered_part) parts = { 0 };
+	struct order_output result = { .file = output->stream };
 
-	format->write(&result);
+	format = options->format ?: order_default_format(!gcc_lto);
+	fputs(format->head ?: "", output->stream);
+	VEC_FOR_EACH (subject, &subjects) {
+		if (subjects.count > 1)
+			order_write_part_mark(format, subject_path(*subject), output->stream);
+		VEC_PUSH(&parts, write_part(*subject, algorithm, format, &result));
+	}
+	fputs(format->tail ?: "", output->stream);
+	string_map_free(&result.written);
 	TRY(output_commit(output));
 	if (result.left_out)
 		log_warning(
 			"--format %s cannot name %s of the functions, such as statics with one name; they are left out",
 			format->name, count_text(result.left_out).text);
-	log_notice("ordered %s functions of %s by %s",
-		   count_text(order.count - result.left_out).text,
-		   subject->build ? subject->build->file->path : subject->module->path,
-		   algorithm->name);
-	log_usage(format, options->output);
-	/* Without addresses and sizes, any figure would be made up. */
-	if (subject->build || module_has_addresses(subject->module))
-		print_evidence(stderr, workload, footprint_with(workload, &moved));
+	VEC_FOR_EACH (part, &parts) {
+		log_part(part, algorithm);
+		if (part == &VEC_LAST(&parts))
+			advise(options, format, gcc_lto, parts.count > 1);
+		print_part_evidence(part);
+	}
 	return NULL;
 }
 
@@ -161,7 +226,7 @@ static struct error *score_order(struct order_options *options, struct output *o
 	AUTO(order_file_free) struct order_file *file = NULL;
 
 	TRY(load_profile(options, &profile));
-	TRY(subject_open(profile, &options->match, true, &subject));
+	TRY(subject_open(profile, &options->match, "--score", &subject));
 	TRY(order_file_read(options->score, subject->build, &file));
 
 	struct order_score score = order_file_score(file, subject->workload);
@@ -179,32 +244,6 @@ static struct error *score_order(struct order_options *options, struct output *o
 		options->match.min_percent);
 }
 
-static struct error *verify_order(struct order_options *options, struct output *output)
-{
-	AUTO(build_close) struct build *build = NULL;
-	AUTO(order_file_free) struct order_file *file = NULL;
-
-	if (!options->match.binary)
-		return error_new("--verify needs the linked binary; name it with --binary");
-	TRY(build_open(options->match.binary, &build));
-	TRY(build_require_symbols(build));
-	TRY(order_file_read(options->verify, build, &file));
-
-	struct order_verdict verdict = order_file_verify(file, build);
-	double obeyed = match_percent(verdict.obeyed);
-
-	print_share(output->stream, "listed names that the binary has", verdict.names);
-	print_share(output->stream, "listed functions that are in order", verdict.obeyed);
-	if (obeyed < MAX(options->match.min_percent, DEFAULT_MIN_MATCH))
-		fprintf(output->stream, "likely reason: %s\n", verdict.likely_reason);
-	TRY(output_commit(output));
-	if (obeyed >= options->match.min_percent)
-		return NULL;
-	return error_new("%s obeys only %.1f%% of %s, and --min-match is %g%%: probably %s",
-			 options->match.binary, obeyed, options->verify, options->match.min_percent,
-			 verdict.likely_reason);
-}
-
 static struct error *run_order(struct invocation *invocation)
 {
 	struct order_options *options = invocation->options;
@@ -219,7 +258,7 @@ static struct error *run_order(struct invocation *invocation)
 	TRY(output_open(options->output, &output));
 	output.is_public = true;
 	if (options->verify)
-		return verify_order(options, &output);
+		return verify_order(options->verify, &options->reading, &options->match, &output);
 	return options->score ? score_order(options, &output) : write_order(options, &output);
 }
 
@@ -230,7 +269,7 @@ static const struct option_spec order_rows[] = {
 	{ "algorithm", 0, ALGORITHM_CHOICES, parse_algorithm, FIELD(algorithm),
 	  "how to order (auto)" },
 	{ "format", 0, ORDER_FORMAT_CHOICES, parse_format, FIELD(format),
-	  "the tool to write for (lld)" },
+	  "the tool to write for (lld, or ld for gcc's LTO)" },
 	{ "score", 0, "FILE", option_string, FIELD(score),
 	  "predict the pages touched with this order file" },
 	{ "verify", 0, "FILE", option_string, FIELD(verify),
@@ -249,6 +288,8 @@ const struct command order_command = {
 			{ "tracer order -o order.txt", "an order for lld" },
 			{ "tracer order --format ld --binary release/app -o order.ld",
 			  "a script for GNU ld, for another build" },
+			{ "tracer order --module all -o order.txt",
+			  "one file for a program and its libraries" },
 			{ "tracer order --score order.txt", "what an order is worth today" },
 			{ "tracer order --verify order.txt --binary app",
 			  "whether the linker obeyed it" },

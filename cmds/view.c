@@ -28,7 +28,7 @@ static struct error *map_pages(struct view_options *options, struct html_pages *
 	AUTO(subject_close) struct subject *subject = NULL;
 	AUTO(order_file_free) struct order_file *file = NULL;
 	TRY(reading_load_profile(&options->reading, (struct profile_load_options){ 0 }, &profile));
-	TRY(subject_open(profile, &options->match, true, &subject));
+	TRY(subject_open(profile, &options->match, "--order", &subject));
 	TRY(order_file_read(options->order, subject->build, &file));
 	AUTO_VEC placement listed = order_file_placement(file, subject->build);
 	if (!listed.count)
@@ -75,7 +75,7 @@ static void open_in_browser(const char *path)
 static struct error *run(struct invocation *invocation)
 {
 	struct view_options *options = invocation->options;
-	if (!options->order && (options->match.binary || options->match.module))
+	if (!options->order && (options->match.binary || options->match.modules.count))
 		return error_new(
 			"--binary and --module are for the map of text pages; add --order FILE");
 	AUTO_OUTPUT struct output output = { 0 };

@@ -14,8 +14,8 @@ static struct error *parse_percent(void *field, const char *value)
 #define FIELD(member) offsetof(struct match_options, member)
 
 const struct option_spec match_rows[] = {
-	{ "module", 0, "NAME", option_string, FIELD(module),
-	  "use this traced library or program (the busiest program)" },
+	{ "module", 0, "NAME", option_append, FIELD(modules),
+	  "use this traced library or program, several, or all (the busiest)" },
 	{ "binary", 0, "FILE", option_string, FIELD(binary),
 	  "carry the profile to this build (the traced one)" },
 	{ "min-match", 0, "PERCENT", parse_percent, FIELD(min_percent),

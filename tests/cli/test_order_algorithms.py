@@ -116,8 +116,8 @@ def test_module_selects_a_library():
     library = build_text("void early(void) {} void late(void) {} void api(void) { late(); early(); }",
                          "-pg", "-shared", "-fPIC", output="libwork.so.1")
     record(build_text("void api(void); int main(void) { api(); }", "-pg", library))
-    assert tracer("order").stdout.split() == ["main"]
-    for choice in (["--module", "libwork"], ["--module", library], ["--binary", library]):
+    assert tracer("order", "--module", "prog").stdout.split() == ["main"]
+    for choice in ([], ["--module", "libwork"], ["--module", library], ["--binary", library]):
         assert tracer("order", *choice).stdout.split() == ["api", "late", "early"]
 
 

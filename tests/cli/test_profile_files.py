@@ -83,6 +83,27 @@ def test_a_malformed_line_is_reported_by_number(text, line):
     assert f"input: line {line}: " in refusal("report", "-d", "input")
 
 
+def test_no_cut_of_a_yaml_profile_is_read_as_whole():
+    whole = converted(YAML, "bolt-yaml")
+    lines = whole.splitlines(keepends=True)
+    for count in range(1, len(lines)):
+        Path("input").write_text("".join(lines[:count]))
+        message = refusal("report", "-d", "input")
+    assert "cut short" in message
+    Path("input").write_text("".join(lines[:-1]) + whole)
+    assert "cut short" in refusal("report", "-d", "input")
+
+
+def test_fdata_that_stops_in_a_number_is_doubted():
+    Path("input").write_text(FDATA[:FDATA.index("1000") + 2])
+    assert "may be cut short" in tracer("report", "-d", "input").stderr
+
+
+def test_a_cut_linker_script_is_refused():
+    Path("script").write_text("SECTIONS\n{\n  .text.ordered :\n  {\n    *(.text.main)\n")
+    assert "cut short" in refusal("order", "--verify", "script", "--binary", build_layout())
+
+
 def test_control_characters_do_not_pass():
     assert converted("1 main 4 1 a\x1b[2Jb 0 0 5\n") == "1 main 4 0 [unknown] 0 0 5\n"
 

@@ -6,15 +6,17 @@
 #include "utils/base/text.h"
 #include "utils/export/counts/fit.h"
 #include "utils/export/counts/unbolt.h"
+#include "utils/profile/choice.h"
 
 const struct optimiser_format optimiser_formats[] = {
 	{ "fdata", .write = write_fdata },
 	{ "fdata-nolbr", .write = write_fdata_nolbr },
 	{ "bolt-yaml", .write = write_bolt_yaml },
 	{ "propeller", .writes_symbol_order = true, .write = write_propeller },
-	{ "sample", .write = write_sample },
-	{ "sample-cs", .uses_contexts = true, .write = write_sample_cs },
-	{ "probe", .write = write_probe },
+	{ "sample", .write = write_sample, .finish = finish_nested_samples },
+	{ "sample-cs", .uses_contexts = true, .write = write_sample_cs,
+	  .finish = finish_context_samples },
+	{ "probe", .write = write_probe, .finish = finish_nested_samples },
 };
 
 static const struct module *module_of(const struct export_job *job)
@@ -27,8 +29,14 @@ void job_advise(struct export_job *job, const char *format, ...)
 	va_list arguments;
 
 	va_start(arguments, format);
-	VEC_PUSH(job->advice, format_string_v(format, arguments));
+	AUTO_FREE char *line = format_string_v(format, arguments);
+
 	va_end(arguments);
+	VEC_FOR_EACH (earlier, job->advice) {
+		if (!strcmp(*earlier, line))
+			return;
+	}
+	VEC_PUSH(job->advice, TAKE(line));
 }
 
 bool name_is_plain(const char *name)
@@ -125,15 +133,10 @@ struct error *job_carry(struct export_job *job, const struct carry_policy *polic
 	return error_hint(error, "--format bolt-yaml carries a call graph to any build");
 }
 
-static struct error *open_binaries(struct export_job *job)
+/* Takes `build`, which is that of --binary or NULL. */
+static struct error *open_binaries(struct export_job *job, struct build *build)
 {
-	const struct match_options *options = &job->request->match;
-	AUTO(build_close) struct build *named = NULL;
-
-	if (options->binary)
-		TRY(build_open(options->binary, &named));
-	TRY(match_pick_module(job->profile, options, named, &job->module));
-
+	AUTO(build_close) struct build *named = build;
 	const struct module *module = module_of(job);
 
 	if (named && strcmp(named->identity, module->identity) == 0)
@@ -171,26 +174,13 @@ static struct error *check_bolted(const struct export_job *job)
 	return NULL;
 }
 
-static struct error *run(struct export_job *job)
+static struct error *export_module(struct export_job job, uint32_t module, struct build *named)
 {
-	TRY(profile_require(job->profile, PROFILE_COUNTS, "export"));
-	TRY(open_binaries(job));
-	TRY(check_bolted(job));
-	return job->format->write(job);
-}
+	job.module = module;
 
-struct error *optimiser_export(const struct optimiser_format *format,
-			       const struct optimiser_request *request, advice_vec *advice)
-{
-	struct export_job job = {
-		format,
-		request,
-		request->profile,
-		request->output.stream,
-		text_for_shell(request->output.path),
-		.advice = advice,
-	};
-	struct error *error = run(&job);
+	struct error *error = open_binaries(&job, named) ?:
+				      check_bolted(&job) ?:
+							   job.format->write(&job);
 
 	if (job.counts)
 		counts_free(job.counts);
@@ -198,6 +188,58 @@ struct error *optimiser_export(const struct optimiser_format *format,
 		binary_free(job.traced);
 	if (job.target)
 		binary_free(job.target);
-	free(job.out_word);
+	return error;
+}
+
+static struct error *export_several(const struct export_job *job, const u32_vec *modules)
+{
+	AUTO_FREE char *option = format_string("--format %s", job->format->name);
+	const struct match_options *options = &job->request->match;
+
+	if (!job->format->finish || options->binary)
+		return modules_refuse_several(job->profile, modules,
+					      job->format->finish ? "--binary" : option);
+	VEC_FOR_EACH (module, modules) {
+		struct error *error = export_module(*job, *module, NULL);
+
+		if (error && !modules_are_all(options))
+			return error;
+		log_and_free(error_wrap(error, "left out a module"));
+	}
+	return job->samples->flags ?
+		       NULL :
+		       error_new(
+			       "no module could be exported; see the warnings for what each lacks");
+}
+
+static struct error *run(struct export_job *job)
+{
+	const struct match_options *options = &job->request->match;
+	AUTO(build_close) struct build *named = NULL;
+	AUTO_VEC u32_vec modules = { 0 };
+
+	TRY(profile_require(job->profile, PROFILE_COUNTS, "export"));
+	if (options->binary)
+		TRY(build_open(options->binary, &named));
+	TRY(modules_choose(job->profile, options, named, &modules));
+	TRY(modules.count > 1 ? export_several(job, &modules) :
+				export_module(*job, modules.items[0], TAKE(named)));
+	if (job->format->finish)
+		job->format->finish(job);
+	return NULL;
+}
+
+struct error *optimiser_export(const struct optimiser_format *format,
+			       const struct optimiser_request *request, advice_vec *advice)
+{
+	AUTO_FREE char *out_word = text_for_shell(request->output.path);
+	struct sample_sum samples = { 0 };
+	struct export_job job = {
+		format,	  request,	    request->profile,	 request->output.stream,
+		out_word, .advice = advice, .samples = &samples,
+	};
+	struct error *error = run(&job);
+
+	sample_tree_free(&samples.tree);
 	return error;
 }

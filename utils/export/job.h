@@ -3,6 +3,12 @@
 
 #include "utils/export/counts/carry.h"
 #include "utils/export/optimisers.h"
+#include "utils/export/sample/tree.h"
+
+struct sample_sum {
+	struct sample_tree tree;
+	const char *flags; /* that the consuming build needs; NULL until a module is added */
+};
 
 struct export_job {
 	const struct optimiser_format *format;
@@ -15,6 +21,7 @@ struct export_job {
 	struct binary *target; /* NULL unless --binary names another build */
 	struct counts *counts; /* NULL until job_count() */
 	advice_vec *advice;
+	struct sample_sum *samples; /* of the modules so far */
 };
 
 /* Gathers the counts, fits them to the traced binary, and translates them through its BAT note. */
@@ -36,6 +43,7 @@ struct error *job_require_binary(const struct export_job *job);
 /* The error for an export in which nothing would stand. */
 struct error *job_is_empty(const struct export_job *job);
 
+/* What has been said for another module is not repeated. */
 PRINTF_LIKE(2) void job_advise(struct export_job *job, const char *format, ...);
 
 /* Whether a name can stand as a word in a text profile. */
@@ -48,3 +56,5 @@ struct error *write_propeller(struct export_job *job);
 struct error *write_sample(struct export_job *job);
 struct error *write_sample_cs(struct export_job *job);
 struct error *write_probe(struct export_job *job);
+void finish_nested_samples(struct export_job *job);
+void finish_context_samples(struct export_job *job);

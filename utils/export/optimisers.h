@@ -29,6 +29,8 @@ struct optimiser_format {
 	bool uses_contexts;
 	bool writes_symbol_order;
 	struct error *(*write)(struct export_job *job);
+	/* Only for a format that can hold several modules: comes after write() of each. */
+	void (*finish)(struct export_job *job);
 };
 
 /* In the order of the choices. */

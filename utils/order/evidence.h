@@ -1,4 +1,4 @@
-/* What an order file is worth: against the traced runs, and against a binary linked with it. */
+/* What an order file is worth against the traced runs. */
 #pragma once
 
 #include "utils/order/order_file.h"
@@ -6,6 +6,9 @@
 
 /* The functions that the file moves, in the build that it was read against. To free. */
 placement order_file_placement(const struct order_file *file, const struct build *build);
+
+/* The names of the file that the binary has. */
+struct match_share order_file_known_names(const struct order_file *file);
 
 struct order_score {
 	struct match_share names; /* of the file, that the binary has */
@@ -16,15 +19,3 @@ struct order_score {
 
 /* The workload must have the build that the file was read against. */
 struct order_score order_file_score(const struct order_file *file, const struct workload *workload);
-
-struct order_verdict {
-	struct match_share names; /* of the file, that the binary has */
-	struct match_share obeyed; /* aliases of one function count once */
-	const char *likely_reason; /* for what is not obeyed, with its remedy */
-};
-
-/*
- * A function obeys the order if it belongs to the longest run of listed functions whose addresses
- * rise, and no unlisted function parts it from both its neighbours in that run.
- */
-struct order_verdict order_file_verify(const struct order_file *file, const struct build *build);

@@ -3,6 +3,7 @@
 #include <ctype.h>
 #include <inttypes.h>
 
+#include "utils/base/text.h"
 #include "utils/order/sections.h"
 
 /* No format can escape a character, and each takes '#' at the start of a line for a comment. */
@@ -22,8 +23,6 @@ static bool is_new(struct string_map *written, const char *text)
 /* The functions of a folded unit may part in the next link, so all its names are listed. */
 static void write_lld(struct order_output *output)
 {
-	AUTO_STRING_MAP struct string_map written = { 0 };
-
 	VEC_FOR_EACH (index, output->order) {
 		const struct unit *unit = &output->workload->units.items[*index];
 		bool is_listed = false;
@@ -34,7 +33,7 @@ static void write_lld(struct order_output *output)
 			if (!can_spell(name, ""))
 				continue;
 			is_listed = true;
-			if (is_new(&written, name))
+			if (is_new(&output->written, name))
 				fprintf(output->file, "%s\n", name);
 		}
 		output->left_out += !is_listed;
@@ -112,7 +111,6 @@ static void write_temporal(struct order_output *output)
 static void write_bolt(struct order_output *output)
 {
 	const struct build *build = output->workload->build;
-	AUTO_STRING_MAP struct string_map written = { 0 };
 
 	VEC_FOR_EACH (index, output->order) {
 		const struct unit *unit = &output->workload->units.items[*index];
@@ -129,30 +127,47 @@ static void write_bolt(struct order_output *output)
 
 		if (!can_spell(name, ""))
 			output->left_out++;
-		else if (is_new(&written, name))
+		else if (is_new(&output->written, name))
 			fprintf(output->file, "%s\n", name);
 	}
 }
 
+/* Each link is given the names of the other modules too. */
+#define QUIET_LLD " -Wl,--no-warn-symbol-ordering"
+
+/* Under gcc's LTO it is the link that compiles, so that needs -ffunction-sections too. */
 const struct order_format order_formats[] = {
 	{ .name = "lld",
 	  .moves_namesakes = true,
+	  .needs_lld = true,
 	  .usage =
 		  "compile with -ffunction-sections and link with -fuse-ld=lld -Wl,--symbol-ordering-file=FILE",
+	  .usage_for_several = QUIET_LLD,
 	  .write = write_lld },
 	{ .name = "lld-callgraph",
 	  .algorithm = "cdsort",
+	  .needs_lld = true,
 	  .usage =
 		  "compile with -ffunction-sections and link with -fuse-ld=lld -Wl,--call-graph-ordering-file=FILE",
+	  .usage_for_several = QUIET_LLD,
 	  .write = write_lld_call_graph },
 	{ .name = "gold",
 	  .moves_namesakes = true,
 	  .usage =
-		  "compile with -ffunction-sections and link with -fuse-ld=gold -Wl,--section-ordering-file=FILE",
+		  "compile with -ffunction-sections and link with -ffunction-sections -fuse-ld=gold -Wl,--section-ordering-file=FILE",
+	  .usage_for_several = "",
+	  /* Without this, gold puts everything that is not listed first. */
+	  .tail = ".text*\n",
 	  .write = sections_write_list },
 	{ .name = "ld",
 	  .usage =
-		  "compile with -ffunction-sections and link with -Wl,-T,FILE (for mold, pre-link: ld.bfd -r -T FILE *.o -o all.o)",
+		  "compile with -ffunction-sections and link with -ffunction-sections -fuse-ld=bfd -Wl,-T,FILE",
+	  .other_usage =
+		  "lld takes the script too; for mold, pre-link: ld.bfd -r -T FILE *.o -o all.o",
+	  .usage_for_several = "",
+	  .head = "SECTIONS\n{\n  " ORDERED_SECTION " :\n  {\n",
+	  .tail = "  }\n}\nINSERT BEFORE .text;\n",
+	  .is_script = true,
 	  .write = sections_write_script },
 	{ .name = "bolt",
 	  .usage =
@@ -161,10 +176,30 @@ const struct order_format order_formats[] = {
 	{ .name = "temporal",
 	  .algorithm = "bp",
 	  .moves_namesakes = true,
+	  .needs_lld = true,
 	  .usage =
 		  "run: llvm-profdata order FILE -o order.txt, and link with -fuse-ld=lld -Wl,--symbol-ordering-file=order.txt",
 	  .write = write_temporal },
 };
+
+const struct order_format *order_default_format(bool allows_lld)
+{
+	const struct order_format *format = order_formats;
+
+	while (!allows_lld && !format->is_script)
+		format++;
+	return format;
+}
+
+void order_write_part_mark(const struct order_format *format, const char *module, FILE *file)
+{
+	AUTO_FREE char *name = text_for_terminal(text_base_name(module));
+
+	if (format->is_script)
+		fprintf(file, "    /* " ORDER_PART_MARK "%s */\n", name);
+	else
+		fprintf(file, "# " ORDER_PART_MARK "%s\n", name);
+}
 
 static void add_namesakes(placement *list, const struct build *build, const char *name)
 {

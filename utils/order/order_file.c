@@ -10,9 +10,17 @@
 #define FILE_SIZE_LIMIT (1 * GIB)
 #define SPACES " \t\n\f\v"
 
+/* The entries for one module. */
+struct part {
+	size_t start;
+	bool has_builds_name;
+};
+
 struct reader {
+	VEC(struct part) parts; /* none unless the file marks some */
 	struct order_file *file;
 	const struct build *build;
+	long open_braces;
 	struct string_map patterns; /* section_pattern() of a name that it changes -> the symbol */
 };
 
@@ -154,6 +162,7 @@ static void read_script(struct reader *reader, char *text)
 				add_section(reader, object, word);
 			text += length;
 		} else {
+			reader->open_braces += (*text == '{') - (*text == '}');
 			if (*text == '(' || *text == ')') {
 				free(object);
 				object = *text == '(' ? TAKE(word) : NULL;
@@ -190,6 +199,64 @@ static enum order_syntax syntax_of(const char *first_line)
 	return text_starts_with(first_line, ".text") ? ORDER_SECTIONS : ORDER_SYMBOLS;
 }
 
+/* The module whose part the line begins, or NULL. */
+static const char *part_name(char *line)
+{
+	static const char plain[] = "# " ORDER_PART_MARK, in_script[] = "/* " ORDER_PART_MARK;
+
+	line = text_trim(line);
+	if (text_starts_with(line, plain))
+		return line + strlen(plain);
+	if (!text_starts_with(line, in_script) || !text_ends_with(line + strlen(in_script), " */"))
+		return NULL;
+	line[strlen(line) - strlen(" */")] = '\0';
+	return line + strlen(in_script);
+}
+
+static size_t part_end(const struct reader *reader, const struct part *part)
+{
+	return part == &VEC_LAST(&reader->parts) ? reader->file->entries.count : part[1].start;
+}
+
+/* Of a file for several modules: the part with the build's name, or else the one that fits best. */
+static void keep_own_part(struct reader *reader)
+{
+	struct order_file *file = reader->file;
+	size_t start = 0, end = file->entries.count;
+	double best = -1;
+
+	VEC_FOR_EACH (part, &reader->parts) {
+		double known = 0;
+
+		for (size_t i = part->start; i < part_end(reader, part); i++)
+			known += file->entries.items[i].functions.count > 0;
+
+		double fit = part->has_builds_name ?
+				     2 :
+				     known / (double)(part_end(reader, part) - part->start + 1);
+
+		if (fit > best) {
+			best = fit;
+			start = part->start;
+			end = part_end(reader, part);
+		}
+	}
+	for (size_t i = 0; i < file->entries.count; i++) {
+		if (i < start || i >= end)
+			VEC_FREE(&file->entries.items[i].functions);
+		else
+			file->entries.items[i - start] = file->entries.items[i];
+	}
+	file->entries.count = end - start;
+}
+
+static void read_script_so_far(struct reader *reader, byte_vec *script)
+{
+	VEC_PUSH(script, '\0');
+	read_script(reader, (char *)script->items);
+	script->count = 0;
+}
+
 static struct error *read_lines(struct reader *reader, const char *path)
 {
 	AUTO_TEXT_FILE struct text_file text = { 0 };
@@ -198,6 +265,15 @@ static struct error *read_lines(struct reader *reader, const char *path)
 
 	TRY(text_file_open(path, FILE_SIZE_LIMIT, &text));
 	for (char *line; (line = text_file_line(&text));) {
+		const char *module = part_name(line);
+
+		if (module) {
+			read_script_so_far(reader, &script);
+			VEC_PUSH(&reader->parts,
+				 { reader->file->entries.count,
+				   !strcmp(module, text_base_name(reader->build->file->path)) });
+			continue;
+		}
 		line = without_comment(line);
 		if (!*line)
 			continue;
@@ -218,8 +294,12 @@ static struct error *read_lines(struct reader *reader, const char *path)
 			VEC_PUSH(&script, '\n');
 		}
 	}
-	VEC_PUSH(&script, '\0');
-	read_script(reader, (char *)script.items);
+	read_script_so_far(reader, &script);
+	if (reader->open_braces > 0)
+		return error_new(
+			"%s is cut short, since a { is not closed; write it again with `tracer order`",
+			path);
+	keep_own_part(reader);
 	return NULL;
 }
 
@@ -230,6 +310,7 @@ struct error *order_file_read(const char *path, const struct build *build, struc
 	struct error *error = read_lines(&reader, path);
 
 	string_map_free(&reader.patterns);
+	VEC_FREE(&reader.parts);
 	if (error)
 		return error;
 	if (!file->entries.count)

@@ -1,6 +1,7 @@
 /*
  * Reads an order file, ours or anyone's, and finds its functions in a build. It may list symbols
- * (lld, BOLT) or sections (gold), or be a linker script, and it may have been edited by hand.
+ * (lld, BOLT) or sections (gold), or be a linker script, and it may have been edited by hand. Of a
+ * file for several modules, only the build's part is kept.
  */
 #pragma once
 

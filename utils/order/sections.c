@@ -57,9 +57,8 @@ void sections_write_list(struct order_output *output)
 			add_sections(&sections, output->workload->build, unit->names[i].name);
 	}
 	VEC_FOR_EACH (section, &sections.entries)
-		fprintf(output->file, "%s\n", section->key);
-	/* Without this, gold puts everything that is not listed first. */
-	fputs(".text*\n", output->file);
+		if (!string_map_at(&output->written, section->key)->value++)
+			fprintf(output->file, "%s\n", section->key);
 }
 
 static void write_input_sections(FILE *file, const char *object, const struct string_map *sections)
@@ -111,7 +110,6 @@ void sections_write_script(struct order_output *output)
 	const struct build *build = output->workload->build;
 	AUTO_STRING_MAP struct string_map namesakes = { 0 };
 
-	fputs("SECTIONS\n{\n  " ORDERED_SECTION " :\n  {\n", output->file);
 	VEC_FOR_EACH (index, output->order) {
 		const struct unit *unit = &output->workload->units.items[*index];
 		AUTO_STRING_MAP struct string_map sections = { 0 };
@@ -142,5 +140,4 @@ void sections_write_script(struct order_output *output)
 		add_sections(&sections, build, name->key);
 		write_input_sections(output->file, "*", &sections);
 	}
-	fputs("  }\n}\nINSERT BEFORE .text;\n", output->file);
 }

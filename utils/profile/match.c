@@ -167,23 +167,6 @@ static void match_by_names(struct matcher *matcher)
 	VEC_FREE(&matcher->candidates);
 }
 
-struct error *match_pick_module(const struct profile *profile, const struct match_options *options,
-				const struct build *build, uint32_t *module)
-{
-	const char *name = options->module;
-
-	if (!name && build) {
-		VEC_FOR_EACH (traced, &profile->catalog->modules) {
-			if (strcmp(traced->identity, build->identity) == 0)
-				return profile_pick_module(profile, traced->path, module);
-			if (strcmp(text_base_name(traced->path),
-				   text_base_name(build->file->path)) == 0)
-				name = text_base_name(traced->path);
-		}
-	}
-	return profile_pick_module(profile, name, module);
-}
-
 void match_share_add(struct match_share *share, uint64_t amount, bool is_matched)
 {
 	count_add(&share->total, amount);

@@ -11,7 +11,7 @@
 
 /* What the user asks for: --module, --binary and --min-match. */
 struct match_options {
-	const char *module;
+	string_vec modules;
 	const char *binary;
 	double min_percent;
 };
@@ -38,13 +38,6 @@ struct profile_match {
 	struct match_share call_share;
 	uint64_t matched_by_stem;
 };
-
-/*
- * The module that the options mean: the one that --module names, else the one that has the identity
- * or the file name of `build` (which may be NULL), else as profile_pick_module().
- */
-struct error *match_pick_module(const struct profile *profile, const struct match_options *options,
-				const struct build *build, uint32_t *module);
 
 /* The profile and the build must outlive the result. */
 struct profile_match *profile_match_new(const struct profile *profile, uint32_t module,

@@ -214,5 +214,5 @@ struct error *write_sample_cs(struct export_job *job)
 		job_advise(
 			job,
 			"the input has no call stacks, so the only contexts are those of inlined calls; for the rest, add a --mode=trace recording with another -d");
-	return sample_source_finish(source, sample_tree_write_contexts(&tree, job->out));
+	return sample_source_finish(source, &tree);
 }

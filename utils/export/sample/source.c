@@ -86,20 +86,43 @@ void sample_source_add(struct sample_source *source, struct sample_tree *tree, u
 	}
 }
 
-struct error *sample_source_finish(struct sample_source *source, size_t written)
+struct error *sample_source_finish(struct sample_source *source, struct sample_tree *tree)
 {
 	struct export_job *job = source->job;
+	struct sample_sum *sum = job->samples;
 
-	if (!written)
+	if (sample_tree_is_empty(tree))
 		return source->is_empty(source);
+	if (sum->flags && strcmp(sum->flags, source->flags) != 0)
+		return error_new(
+			"%s and another module differ in having pseudo-probes, and a profile has one sort of location; compile them alike",
+			job->profile->catalog->modules.items[job->module].path);
+	sum->flags = source->flags;
+	sample_tree_absorb(&sum->tree, tree);
 	source->check(source);
 	if (counts_detail(job->counts) < DETAIL_BLOCKS)
 		job_advise(
 			job,
 			"the profile has calls but no block counts: clang will guess at loops and branches without calls, and -fprofile-sample-accurate and -fsplit-machine-functions are not safe with it; for those, record with --mode=blocks");
-	job_advise(job, "use it with: clang -O2 %s -fprofile-sample-use=%s", source->flags,
-		   job->out_word);
 	return NULL;
+}
+
+static void advise_use(struct export_job *job)
+{
+	job_advise(job, "use it with: clang -O2 %s -fprofile-sample-use=%s", job->samples->flags,
+		   job->out_word);
+}
+
+void finish_nested_samples(struct export_job *job)
+{
+	sample_tree_write_nested(&job->samples->tree, job->out);
+	advise_use(job);
+}
+
+void finish_context_samples(struct export_job *job)
+{
+	sample_tree_write_contexts(&job->samples->tree, job->out);
+	advise_use(job);
 }
 
 struct error *sample_source_write(struct sample_source *source)
@@ -112,5 +135,5 @@ struct error *sample_source_write(struct sample_source *source)
 		if (frame != NO_INDEX)
 			sample_source_add(source, &tree, frame, *function);
 	}
-	return sample_source_finish(source, sample_tree_write_nested(&tree, source->job->out));
+	return sample_source_finish(source, &tree);
 }

@@ -48,7 +48,7 @@ uint32_t sample_source_call_line(struct sample_source *source, struct sample_tre
 void sample_source_add(struct sample_source *source, struct sample_tree *tree, uint32_t frame,
 		       const struct function_counts *function);
 
-/* Fails if no profile was written, and else advises the command that reads the file. */
-struct error *sample_source_finish(struct sample_source *source, size_t written);
-/* All of a profile in the nested form. */
+/* Fails if the module's tree is empty, and else moves it into the job's sum. */
+struct error *sample_source_finish(struct sample_source *source, struct sample_tree *tree);
+/* All of a module, for the nested form. */
 struct error *sample_source_write(struct sample_source *source);

@@ -96,6 +96,57 @@ void sample_tree_add_target(struct sample_tree *tree, uint32_t line, const char 
 	count_add(&caller->targets.items[*position - 1].count, count);
 }
 
+bool sample_tree_is_empty(const struct sample_tree *tree)
+{
+	VEC_FOR_EACH (frame, &tree->frames)
+		if (frame->weight)
+			return false;
+	return true;
+}
+
+static void add_frames(struct sample_tree *tree, const struct sample_tree *from)
+{
+	/* For each line of `from`, 1 more than its index in `tree`; 0 if it was dropped. */
+	AUTO_FREE uint32_t *places = NEW_ARRAY(uint32_t, from->lines.count);
+
+	VEC_FOR_EACH (frame, &from->frames) {
+		if (frame->line != NO_INDEX && !places[frame->line])
+			continue;
+
+		uint32_t index = sample_tree_frame(
+			tree, frame->line == NO_INDEX ? NO_INDEX : places[frame->line] - 1,
+			(struct sample_step){ name_of(from, frame->name),
+					      .checksum = frame->checksum });
+
+		if (tree->frames.items[index].checksum != frame->checksum)
+			continue;
+		count_add(&tree->frames.items[index].entries, frame->entries);
+		count_add(&tree->frames.items[index].weight, frame->weight);
+		VEC_FOR_EACH (number, &frame->lines) {
+			const struct sample_line *line = &from->lines.items[*number];
+			uint32_t place = line_at(tree, index, line->location);
+
+			places[*number] = place + 1;
+			count_add(&tree->lines.items[place].count, line->count);
+			tree->lines.items[place].has_count |= line->has_count;
+			VEC_FOR_EACH (target, &line->targets)
+				sample_tree_add_target(tree, place, name_of(from, target->name),
+						       target->count);
+		}
+	}
+}
+
+void sample_tree_absorb(struct sample_tree *tree, struct sample_tree *from)
+{
+	if (tree->frames.count) {
+		add_frames(tree, from);
+		sample_tree_free(from);
+	} else {
+		*tree = *from;
+	}
+	*from = (struct sample_tree){ 0 };
+}
+
 static int compare_lines(const void *a, const void *b, void *tree)
 {
 	const struct sample_line *lines = ((const struct sample_tree *)tree)->lines.items;
@@ -167,10 +218,9 @@ static void write_nested(struct sample_tree *tree, const struct sample_frame *fr
 	write_checksum(frame, depth, out);
 }
 
-size_t sample_tree_write_nested(struct sample_tree *tree, FILE *out)
+void sample_tree_write_nested(struct sample_tree *tree, FILE *out)
 {
 	struct sample_frame *frames = tree->frames.items;
-	size_t written = 0;
 
 	sort_lines(tree);
 	for (size_t i = tree->frames.count; i-- > 0;)
@@ -183,9 +233,7 @@ size_t sample_tree_write_nested(struct sample_tree *tree, FILE *out)
 		fprintf(out, "%s:%" PRIu64 ":%" PRIu64 "\n", name_of(tree, frame->name),
 			frame->weight, frame->entries);
 		write_nested(tree, frame, 1, out);
-		written++;
 	}
-	return written;
 }
 
 /*
@@ -222,10 +270,8 @@ static void write_context(const struct sample_tree *tree, const struct sample_fr
 	fputs(name_of(tree, frame->name), out);
 }
 
-size_t sample_tree_write_contexts(struct sample_tree *tree, FILE *out)
+void sample_tree_write_contexts(struct sample_tree *tree, FILE *out)
 {
-	size_t written = 0;
-
 	sort_lines(tree);
 	add_inlined_calls(tree);
 	VEC_FOR_EACH (frame, &tree->frames) {
@@ -236,7 +282,5 @@ size_t sample_tree_write_contexts(struct sample_tree *tree, FILE *out)
 		fprintf(out, "]:%" PRIu64 ":%" PRIu64 "\n", frame->weight, frame->entries);
 		write_body(tree, frame, 1, out);
 		write_checksum(frame, 1, out);
-		written++;
 	}
-	return written;
 }

@@ -64,6 +64,10 @@ void sample_tree_raise(struct sample_tree *tree, uint32_t line, uint64_t count, 
 void sample_tree_add_target(struct sample_tree *tree, uint32_t line, const char *name,
 			    uint64_t count);
 
-/* These give the number of profiles written. Frames are nested, or each stands with its context. */
-size_t sample_tree_write_nested(struct sample_tree *tree, FILE *out);
-size_t sample_tree_write_contexts(struct sample_tree *tree, FILE *out);
+bool sample_tree_is_empty(const struct sample_tree *tree);
+/* Adds `from`, and leaves it empty. A frame whose namesake has another checksum is dropped. */
+void sample_tree_absorb(struct sample_tree *tree, struct sample_tree *from);
+
+/* Frames are nested, or each stands with its context. */
+void sample_tree_write_nested(struct sample_tree *tree, FILE *out);
+void sample_tree_write_contexts(struct sample_tree *tree, FILE *out);
