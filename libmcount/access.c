@@ -4,6 +4,7 @@
 #include <fcntl.h>
 #include <sys/file.h>
 #include <sys/mman.h>
+#include <unistd.h>
 
 #include "libmcount/recorder.h"
 #include "libmcount/start.h"
@@ -95,17 +96,20 @@ static bool is_in_file(void)
 	return address.segment == NO_SEGMENT;
 }
 
-struct session *access_session(const char *value)
+void access_prepare(const char **text)
 {
-	address.pid = take_decimal(&value);
-	address.descriptor = take_decimal(&value);
-	address.segment = take_decimal(&value);
-	address.name = take_decimal(&value);
-	address.cookie = take_decimal(&value);
+	address.pid = take_decimal(text);
+	address.descriptor = take_decimal(text);
+	address.segment = take_decimal(text);
+	address.name = take_decimal(text);
+	address.cookie = take_decimal(text);
 	put_decimal(put_text(put_decimal(put_text(session_path, "/proc/"), address.pid), "/fd/"),
 		    address.descriptor);
 	put_decimal(put_text(session_name, SESSION_NAME_PREFIX), address.name);
+}
 
+struct session *access_session(void)
+{
 	long start =
 		is_in_file() ? map_part(0, SESSION_SIZE) : SYSCALL(shmat, address.segment, NULL, 0);
 	struct session *found = (struct session *)start;
@@ -123,6 +127,23 @@ struct session *access_session(const char *value)
 	}
 	part_ends[0] = (uintptr_t)start + SESSION_SIZE;
 	return found;
+}
+
+bool access_outlasts_exec(void)
+{
+	/* faccessat() judges by the real ids and drops capabilities, as exec will. */
+	bool is_open = proc_shows_recorder() && !SYSCALL(faccessat, AT_FDCWD, session_path, W_OK);
+
+	if (!is_in_file()) {
+		long start = is_open ? SYSCALL(shmat, address.segment, NULL, 0) : -EACCES;
+
+		return !syscall_failed(start) && !SYSCALL(shmdt, start);
+	}
+	if (is_open)
+		return true;
+	long descriptor = ask_at_door(address.descriptor);
+
+	return !syscall_failed(descriptor) && !SYSCALL(close, descriptor);
 }
 
 /*

@@ -3,8 +3,12 @@
 
 #include "libmcount/guest.h"
 
-/* Takes the value of SESSION_VARIABLE. NULL if the session is over or out of reach. */
-struct session *access_session(const char *value);
+/* Takes the session's address off the front of the text. */
+void access_prepare(const char **text);
+/* NULL if the session is over or out of reach. */
+struct session *access_session(void);
+/* Whether a program that this process starts will reach it too. */
+bool access_outlasts_exec(void);
 /* NULL if it cannot be mapped. Safe in a hook. */
 struct ring *access_ring(size_t number);
 /* Opens a "/proc/PID/fd/NUMBER" that the recorder gave. Gives a descriptor or a negated errno. */

@@ -1,5 +1,6 @@
 #include "libmcount/clock.h"
 
+#include "libmcount/links.h"
 #include "libmcount/lookup.h"
 #include "libmcount/recorder.h"
 
@@ -47,6 +48,12 @@ void clock_start(void)
 		vdso_clock_gettime = lookup_in("linux-vdso", MACHINE_VDSO_CLOCK_GETTIME);
 	if (clock_kind == SESSION_CLOCK_CYCLES && session->is_emulated && !session->process_count)
 		report_counter(&session->guest_counter);
+}
+
+void clock_stop(void)
+{
+	clock_kind = SESSION_CLOCK_NONE;
+	tables.cycle_generation = 0;
 }
 
 uint64_t clock_read(void)

@@ -15,7 +15,7 @@ static const int faults[] = { SIGSEGV, SIGBUS, SIGILL, SIGFPE, SIGABRT };
 static __typeof__(&sigaction) libc_sigaction;
 
 /* Never cleared, since a vfork child shares them but has handlers of its own. */
-static _Atomic bool misses_bad_reads, has_interruptions;
+static _Atomic bool misses_bad_reads, has_interruptions, is_stopped;
 
 /* The program's own handlers, where on_handled_fault() stands in for them. */
 static void (*handlers[NSIG])(int number, siginfo_t *info, void *context);
@@ -66,7 +66,7 @@ static void stand_in(int number)
 
 	for (size_t i = 0; i < COUNT_OF(faults); i++)
 		is_fault |= faults[i] == number;
-	if (!is_fault || !libc_sigaction || libc_sigaction(number, NULL, &action))
+	if (!is_fault || !libc_sigaction || is_stopped || libc_sigaction(number, NULL, &action))
 		return;
 	if (action.sa_handler != SIG_DFL) {
 		stand_in_for_handler(number, &action);
@@ -81,6 +81,8 @@ static void stand_in(int number)
 void crash_watch(void)
 {
 	libc_sigaction = lookup_in(LIBC_NAME, "sigaction");
+	is_stopped =
+		syscall_is_forbidden(SYS_rt_sigaction) || syscall_is_forbidden(SYS_rt_sigreturn);
 	for (size_t i = 0; i < COUNT_OF(faults); i++)
 		stand_in(faults[i]);
 }
@@ -96,6 +98,17 @@ static bool is_watched(int number)
 
 	SYSCALL(rt_sigaction, number, NULL, &kernel_action, sizeof(signal_mask));
 	return kernel_action.handler == (void *)on_fault;
+}
+
+void crash_stop_watching(void)
+{
+	static const struct sigaction default_action;
+
+	is_stopped = misses_bad_reads = true;
+	for (size_t i = 0; i < COUNT_OF(faults); i++) {
+		if (is_watched(faults[i]))
+			libc_sigaction(faults[i], &default_action, NULL);
+	}
 }
 
 bool crash_sees_bad_reads(void)

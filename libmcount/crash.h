@@ -7,6 +7,8 @@
 #include <stdbool.h>
 
 void crash_watch(void);
+/* Gives the default actions back, for a process that is about to lose the means to. */
+void crash_stop_watching(void);
 
 /* These two go by the calls to libc's sigaction() and its kin. Safe in a hook. */
 /* Whether that handler has always had SIGSEGV and SIGBUS. */

@@ -1,87 +1,142 @@
 /*
- * Keeps a new program traced even if its parent gives it an environment of its own. The copies are
- * on the stack, since the caller may be a vfork child.
+ * Keeps a new program traced even if its parent gives it an environment of its own, keeps libmcount
+ * from one that cannot take it, and reports those that will run untraced. The copies are on the
+ * stack, since the caller may be a vfork child.
  */
+#include <fcntl.h>
 #include <spawn.h>
 #include <stdarg.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <unistd.h>
 
+#include "libmcount/confinement.h"
 #include "libmcount/lookup.h"
+#include "libmcount/program.h"
 #include "libmcount/recorder.h"
 
 #define PRELOAD (session && session->is_emulated ? EMULATED_PRELOAD : NATIVE_PRELOAD)
 
-/* What an environment has, and so what room a repaired copy needs. */
+#define SHELL "/bin/sh"
+
+enum repair { REPAIR_NONE, REPAIR_ADD_LIBRARY, REPAIR_REMOVE_LIBRARY };
+
+/* What an environment has and needs, and so what room a repaired copy takes. */
 struct survey {
 	char *const *variables;
 	size_t count;
 	const char *preloads;
-	bool has_session;
-	bool is_traced;
+	enum repair repair;
+	struct forecast forecast;
+	char assignment[SESSION_ASSIGNMENT_SIZE + CONFINEMENT_TEXT_SIZE];
 };
 
-static struct survey survey_environment(char *const *variables)
+static void survey_start(struct survey *found, struct program program, char *const *variables)
 {
-	struct survey found = { .variables = variables, .preloads = "" };
-	bool has_other_session = false;
+	const char *given = NULL;
 
-	for (; variables && variables[found.count]; found.count++) {
-		const char *variable = variables[found.count];
+	*found = (struct survey){ .variables = variables, .preloads = "" };
+	for (; variables && variables[found->count]; found->count++) {
+		const char *variable = variables[found->count];
 
-		found.preloads = text_after(variable, PRELOAD) ?: found.preloads;
-		if (text_after(variable, SESSION_VARIABLE "=")) {
-			found.has_session = true;
-			has_other_session = !text_equals(variable, session_assignment);
-		}
+		found->preloads = text_after(variable, PRELOAD) ?: found->preloads;
+		if (text_after(variable, SESSION_VARIABLE "="))
+			given = variable;
 	}
-	found.is_traced =
-		!recorder_is_listening() || has_other_session ||
-		(found.has_session && text_contains(found.preloads, session->library_path));
-	return found;
+	/* Then another recorder is starting its program. */
+	if (given && !text_after(given, session_assignment))
+		return;
+	/* An emulator's own loader never sees the library. */
+	if (!session || !session->is_emulated)
+		program_foresee(program, &found->forecast);
+	confinement_put(put_text(found->assignment, session_assignment));
+	bool has_library = text_contains(found->preloads, program_own_library());
+
+	if (found->forecast.rejects_library)
+		found->repair = has_library ? REPAIR_REMOVE_LIBRARY : REPAIR_NONE;
+	else if (recorder_is_listening() &&
+		 !(has_library && given && text_equals(given, found->assignment)))
+		found->repair = REPAIR_ADD_LIBRARY;
 }
 
-static char **repair(const struct survey *found, char **copy, char *preload)
+static void report_obstacle(const struct forecast *forecast)
 {
-	char *end = put_text(preload, PRELOAD);
+	if (forecast->obstacle)
+		recorder_report_obstacle(forecast->obstacle, forecast->name);
+}
+
+/* Shells try each directory of PATH in turn. */
+static void report_before_exec(const struct forecast *forecast)
+{
+	if (forecast->is_found)
+		report_obstacle(forecast);
+}
+
+/* `to` may be `preloads`. */
+static void put_other_preloads(char *to, const char *preloads)
+{
+	for (const char *start = to; *preloads;) {
+		const char *rest = text_after(preloads, program_own_library());
+
+		if (!rest)
+			*to++ = *preloads++;
+		else if (*rest)
+			preloads = rest + 1;
+		else
+			preloads = rest, to -= to > start;
+	}
+	*to = '\0';
+}
+
+static char **repair(struct survey *found, char **copy, char *preload)
+{
+	char *list = put_text(preload, PRELOAD), *end = list;
 	size_t count = 0;
 
-	if (!text_contains(found->preloads, session->library_path))
-		end = put_text(put_text(end, session->library_path), *found->preloads ? ":" : "");
-	put_text(end, found->preloads);
+	if (found->repair == REPAIR_REMOVE_LIBRARY) {
+		put_other_preloads(list, found->preloads);
+	} else {
+		if (!text_contains(found->preloads, program_own_library()))
+			end = put_text(put_text(end, program_own_library()),
+				       *found->preloads ? ":" : "");
+		put_text(end, found->preloads);
+	}
 	for (size_t i = 0; i < found->count; i++) {
-		if (!text_after(found->variables[i], PRELOAD))
+		if (!text_after(found->variables[i], PRELOAD) &&
+		    !text_after(found->variables[i], SESSION_VARIABLE "="))
 			copy[count++] = found->variables[i];
 	}
-	copy[count++] = preload;
-	if (!found->has_session)
-		copy[count++] = session_assignment;
+	if (*list)
+		copy[count++] = preload;
+	if (found->repair == REPAIR_ADD_LIBRARY)
+		copy[count++] = found->assignment;
 	copy[count] = NULL;
 	return copy;
 }
 
-/* Declares `traced`, the environment to pass in the place of `given`. */
-#define TRACED_ENVIRONMENT(traced, given) \
-	struct survey found = survey_environment(given); \
-	char *copy[found.is_traced ? 1 : found.count + 3]; \
-	char preload[found.is_traced ? \
-			     1 : \
-			     sizeof(EMULATED_PRELOAD ":") + strlen(session->library_path) + \
-				     strlen(found.preloads)]; \
-	char **traced = found.is_traced ? (char **)(given) : repair(&found, copy, preload)
+/* Declares `found`, and `traced`, the environment to pass in the place of `given`. */
+#define TRACED_ENVIRONMENT(traced, given, ...) \
+	struct survey found; \
+	survey_start(&found, (struct program){ __VA_ARGS__ }, given); \
+	char *copy[found.repair ? found.count + 3 : 1]; \
+	char preload[found.repair ? sizeof(EMULATED_PRELOAD ":") + strlen(program_own_library()) + \
+					    strlen(found.preloads) : \
+				    1]; \
+	char **traced = found.repair ? repair(&found, copy, preload) : (char **)(given)
 
 static int traced_execve(const char *path, char *const argv[], char *const envp[])
 {
-	TRACED_ENVIRONMENT(traced, envp);
+	TRACED_ENVIRONMENT(traced, envp, AT_FDCWD, path, false);
 
+	report_before_exec(&found.forecast);
 	return NEXT(execve)(path, argv, traced);
 }
 
 static int traced_execvpe(const char *file, char *const argv[], char *const envp[])
 {
-	TRACED_ENVIRONMENT(traced, envp);
+	TRACED_ENVIRONMENT(traced, envp, AT_FDCWD, file, true);
 
+	report_before_exec(&found.forecast);
 	return NEXT(execvpe)(file, argv, traced);
 }
 
@@ -107,15 +162,17 @@ EXPORT int execvp(const char *file, char *const argv[])
 
 EXPORT int fexecve(int fd, char *const argv[], char *const envp[])
 {
-	TRACED_ENVIRONMENT(traced, envp);
+	TRACED_ENVIRONMENT(traced, envp, fd, "", false);
 
+	report_before_exec(&found.forecast);
 	return NEXT(fexecve)(fd, argv, traced);
 }
 
 EXPORT int execveat(int fd, const char *path, char *const argv[], char *const envp[], int flags)
 {
-	TRACED_ENVIRONMENT(traced, envp);
+	TRACED_ENVIRONMENT(traced, envp, fd, path, false);
 
+	report_before_exec(&found.forecast);
 	return NEXT(execveat)(fd, path, argv, traced, flags);
 }
 
@@ -151,30 +208,53 @@ WRAP_EXEC_LIST(execl, path, traced_execve, false)
 WRAP_EXEC_LIST(execle, path, traced_execve, true)
 WRAP_EXEC_LIST(execlp, file, traced_execvpe, false)
 
-#define WRAP_SPAWN(name) \
-	EXPORT int name(pid_t *pid, const char *path, const posix_spawn_file_actions_t *actions, \
-			const posix_spawnattr_t *attributes, char *const argv[], \
-			char *const envp[]) \
+/* pidfd_spawn() has the same type, but gives a descriptor in the place of the pid. */
+typedef __typeof__(posix_spawn) spawner;
+
+#define WRAP_SPAWN(name, is_searched) \
+	EXPORT spawner wrapped_##name __asm__(#name); \
+	int wrapped_##name( \
+		pid_t *child, const char *path, const posix_spawn_file_actions_t *actions, \
+		const posix_spawnattr_t *attributes, char *const argv[], char *const envp[]) \
 	{ \
-		TRACED_ENVIRONMENT(traced, envp); \
-		return NEXT(name)(pid, path, actions, attributes, argv, traced); \
+		static void *next; \
+		spawner *spawn = lookup_next(&next, #name); \
+		TRACED_ENVIRONMENT(traced, envp, AT_FDCWD, path, is_searched); \
+		int error = \
+			spawn ? spawn(child, path, actions, attributes, argv, traced) : ENOSYS; \
+		if (!error) \
+			report_obstacle(&found.forecast); \
+		return error; \
 	}
 
-WRAP_SPAWN(posix_spawn)
-WRAP_SPAWN(posix_spawnp)
+WRAP_SPAWN(posix_spawn, false)
+WRAP_SPAWN(posix_spawnp, true)
+/* glibc has these from 2.39. A program that looks for them expects ENOSYS from an old kernel. */
+WRAP_SPAWN(pidfd_spawn, false)
+WRAP_SPAWN(pidfd_spawnp, true)
 
 /*
- * system() and popen() take no environment, and changing `environ` would show in other threads. So
+ * system() and popen() take no environment, and replacing `environ` would show in other threads. So
  * the shell that they start is told to start another.
  */
+static void survey_for_shell(struct survey *found)
+{
+	survey_start(found, (struct program){ AT_FDCWD, SHELL, false }, environ);
+	report_before_exec(&found->forecast);
+	/* The first shell must not get a library that would harm it. Wrappers put it back. */
+	if (*found->preloads && (found->repair == REPAIR_REMOVE_LIBRARY ||
+				 (found->repair && confinement_forbids_any())))
+		put_other_preloads((char *)found->preloads, found->preloads);
+}
+
 static size_t command_size(const char *command, const struct survey *found)
 {
 	const size_t per_quoted_byte = sizeof("'\\''") - 1, fixed_words = 96;
 
-	if (!command || found->is_traced)
+	if (!command || found->repair != REPAIR_ADD_LIBRARY)
 		return 1;
-	return per_quoted_byte * (strlen(command) + strlen(session->library_path)) +
-	       strlen(session_assignment) + fixed_words;
+	return per_quoted_byte * (strlen(command) + strlen(program_own_library())) +
+	       strlen(found->assignment) + fixed_words;
 }
 
 static char *put_quoted(char *to, const char *text)
@@ -190,18 +270,20 @@ static char *put_quoted(char *to, const char *text)
 
 static const char *traced_command(const char *command, const struct survey *found, char *line)
 {
-	if (!command || found->is_traced)
+	if (!command || found->repair != REPAIR_ADD_LIBRARY)
 		return command;
-	char *end = put_text(put_text(put_text(line, "export "), session_assignment), " ");
+	char *end = put_text(put_text(put_text(line, "export "), found->assignment), " ");
 
-	end = put_quoted(put_text(end, PRELOAD), session->library_path);
-	put_quoted(put_text(end, "\"${LD_PRELOAD:+:$LD_PRELOAD}\"; exec /bin/sh -c "), command);
+	end = put_quoted(put_text(end, PRELOAD), program_own_library());
+	put_quoted(put_text(end, "\"${LD_PRELOAD:+:$LD_PRELOAD}\"; exec " SHELL " -c "), command);
 	return line;
 }
 
 EXPORT int system(const char *command)
 {
-	struct survey found = survey_environment(environ);
+	struct survey found;
+
+	survey_for_shell(&found);
 	char line[command_size(command, &found)];
 
 	return NEXT(system)(traced_command(command, &found, line));
@@ -209,7 +291,9 @@ EXPORT int system(const char *command)
 
 EXPORT FILE *popen(const char *command, const char *modes)
 {
-	struct survey found = survey_environment(environ);
+	struct survey found;
+
+	survey_for_shell(&found);
 	char line[command_size(command, &found)];
 
 	return NEXT(popen)(traced_command(command, &found, line), modes);

@@ -5,6 +5,7 @@
  */
 #pragma once
 
+#include <errno.h>
 #include <stdbool.h>
 #include <stddef.h>
 #include <stdint.h>
@@ -20,10 +21,25 @@
 
 #include "machine.h" /* from arch/NAME/guest */
 
+#define SYSCALL_LIMIT 512
+
+/* A bit for each that the program's seccomp filters may punish: see confinement.h. */
+extern HIDDEN _Atomic uint32_t forbidden_syscalls[SYSCALL_LIMIT / 32];
+
+static inline bool syscall_is_forbidden(unsigned long number)
+{
+	return number < SYSCALL_LIMIT && (forbidden_syscalls[number / 32] & 1U << number % 32);
+}
+
 /* Gives the result, or a negated errno. */
 #define SYSCALL(name, ...) SYSCALL_PADDED(SYS_##name, ##__VA_ARGS__, 0, 0, 0, 0, 0, 0, 0)
 #define SYSCALL_PADDED(number, a, b, c, d, e, f, ...) \
-	machine_syscall(number, (long)(a), (long)(b), (long)(c), (long)(d), (long)(e), (long)(f))
+	({ \
+		syscall_is_forbidden(number) ? \
+			-EPERM : \
+			machine_syscall(number, (long)(a), (long)(b), (long)(c), (long)(d), \
+					(long)(e), (long)(f)); \
+	})
 
 static inline bool syscall_failed(long result)
 {

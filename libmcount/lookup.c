@@ -2,6 +2,9 @@
 
 enum { VERSION_IS_HIDDEN = 0x8000 };
 
+/* What musl has in the place of _r_debug. */
+extern struct r_debug *_dl_debug_addr __attribute__((weak));
+
 struct symbol_table {
 	ElfW(Sym) *symbols;
 	const char *names;
@@ -118,15 +121,40 @@ bool lookup_is_global(const char *name)
 	return false;
 }
 
+const struct link_map *lookup_own_module(void)
+{
+	const struct link_map *module = &_r_debug ? _r_debug.r_map : _dl_debug_addr->r_map;
+
+	while (module->l_ld != _DYNAMIC)
+		module = module->l_next;
+	return module;
+}
+
+const struct r_debug *lookup_next_namespace(const struct r_debug *namespace)
+{
+	/* From version 2, which glibc 2.35 brought, a pointer to the next follows each. */
+	const int chained_version = 2;
+
+	if (namespace)
+		return *(const struct r_debug *const *)(namespace + 1);
+	/* _r_debug may be the executable's copy, which is cut short. */
+	for (const ElfW(Dyn) *entry = _r_debug.r_map->l_ld; entry->d_tag != DT_NULL; entry++) {
+		if (entry->d_tag == DT_DEBUG)
+		namespace = (const struct r_debug *)entry->d_un.d_ptr;
+	}
+	return namespace && namespace->r_version >= chained_version ?
+		       *(const struct r_debug *const *)(namespace + 1) :
+		       NULL;
+}
+
 void *lookup_next(void **cache, const char *name)
 {
 	void *address = __atomic_load_n(cache, __ATOMIC_RELAXED);
-	const struct link_map *module = _r_debug.r_map;
 
 	if (address)
 		return address;
-	while (module->l_ld != _DYNAMIC)
-		module = module->l_next;
+	const struct link_map *module = lookup_own_module();
+
 	/* The search ends at libc, before any module that another thread could be unloading. */
 	while (!address && (module = module->l_next))
 		address = address_in(module, name);

@@ -10,6 +10,20 @@
 
 #define LIBC_NAME "libc.so."
 
+/* Weak, since libmcount has to load into a program with another libc. */
+#pragma weak _r_debug
+
+static inline bool lookup_has_glibc(void)
+{
+	extern const char *gnu_get_libc_version(void) __attribute__((weak));
+
+	return gnu_get_libc_version;
+}
+
+const struct link_map *lookup_own_module(void);
+/* Follows the link-map namespaces that dlmopen() made. Starts and ends with NULL. */
+const struct r_debug *lookup_next_namespace(const struct r_debug *namespace);
+
 /* The default version of the symbol, if the module defines it. */
 ElfW(Sym) *lookup_symbol(const struct link_map *module, const char *name);
 /* Whether it has a RUNPATH, or keeps dlopen() from the default directories. */

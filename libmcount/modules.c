@@ -170,6 +170,16 @@ static int add_if_new(struct dl_phdr_info *info, size_t size, void *unused)
 	return 0;
 }
 
+/* libmcount is not in those, so it hears nothing of their modules in time. */
+static void report_other_namespaces(void)
+{
+	for (const struct r_debug *namespace = NULL;
+	     (namespace = lookup_next_namespace(namespace));) {
+		if (namespace->r_map && !process_is_left_out)
+			recorder_report_obstacle(OBSTACLE_NAMESPACE, namespace->r_map->l_name);
+	}
+}
+
 /* Runs as a visitor itself, so that the loader's recursive lock keeps other threads out. */
 static int survey(struct dl_phdr_info *first, size_t size, void *unused)
 {
@@ -186,6 +196,7 @@ static int survey(struct dl_phdr_info *first, size_t size, void *unused)
 			forget(module);
 	}
 	visit_modules(add_if_new, NULL);
+	report_other_namespaces();
 	return 1;
 }
 
@@ -226,8 +237,16 @@ void modules_start(void)
 	hide_executables_gmon_start();
 }
 
+/* For a library that dlmopen() loaded and in which no symbol was looked up. */
+__attribute__((destructor)) static void survey_other_namespaces(void)
+{
+	if (visit_modules && lookup_next_namespace(NULL))
+		modules_survey();
+}
+
 EXPORT int dlclose(void *handle)
 {
+	survey_other_namespaces();
 	int result = NEXT(dlclose)(handle);
 
 	modules_survey();

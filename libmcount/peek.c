@@ -16,8 +16,9 @@
 #include "libmcount/start.h"
 #include "libmcount/thread.h"
 
-/* Weak, for a glibc before 2.32. */
+/* Weak, for a glibc before 2.32 and for other C libraries. */
 #pragma weak __libc_single_threaded
+#pragma weak __curbrk
 
 /* The kernel leaves twice as much free below the first stack. */
 #define FIRST_STACK_ROOM (64 * MIB)

@@ -4,6 +4,7 @@
 #include <linux/futex.h>
 
 #include "libmcount/clock.h"
+#include "libmcount/confinement.h"
 #include "libmcount/links.h"
 #include "libmcount/lookup.h"
 #include "libmcount/recorder.h"
@@ -93,6 +94,7 @@ static void in_parent(void)
 
 static void in_child(void)
 {
+	confinement_forget_threads();
 	/* A signal handler may have begun the generation already. */
 	if (process_identity.pid != SYSCALL(getpid)) {
 		links_wipe();

@@ -6,6 +6,7 @@
 #include <sys/stat.h>
 
 #include "libmcount/access.h"
+#include "libmcount/confinement.h"
 
 /*
  * Every change comes with a wake-up, but the recorder's death does not. Thousands of threads may be
@@ -14,18 +15,23 @@
 #define LONG_NAP_NS (NS_PER_S - 1)
 
 struct session *session;
-char session_assignment[sizeof(SESSION_VARIABLE "=") + 5 * sizeof("4294967295")];
+char session_assignment[SESSION_ASSIGNMENT_SIZE];
 
 bool recorder_attach(char **environment)
 {
 	for (; environment && *environment; environment++) {
 		const char *value = text_after(*environment, SESSION_VARIABLE "=");
 
-		if (value && strlen(*environment) < sizeof(session_assignment)) {
-			put_text(session_assignment, *environment);
-			session = access_session(value);
-			break;
-		}
+		if (!value)
+			continue;
+		access_prepare(&value);
+		confinement_take(value);
+		size_t length = (size_t)(value - *environment) - (value[-1] == ':');
+
+		memcpy(session_assignment, *environment,
+		       MIN(length, sizeof(session_assignment) - 1));
+		session = access_session();
+		break;
 	}
 	return session;
 }
@@ -71,7 +77,8 @@ bool recorder_await_briefly(_Atomic uint32_t *word, uint32_t value, long ns)
 
 	if (!recorder_is_listening())
 		return false;
-	SYSCALL(futex, word, FUTEX_WAIT, value, timeout);
+	if (SYSCALL(futex, word, FUTEX_WAIT, value, timeout) == -EPERM)
+		SYSCALL(sched_yield);
 	return true;
 }
 
@@ -123,6 +130,19 @@ bool request_send(struct request *request, enum request_kind kind)
 	while (box->state == MAILBOX_ASKED && recorder_await_change(&box->state, MAILBOX_ASKED))
 		;
 	return box->state == MAILBOX_ANSWERED;
+}
+
+void recorder_report_obstacle(enum obstacle obstacle, const char *name)
+{
+	struct request *request = strlen(name) < SESSION_PATH_SIZE ? request_begin() : NULL;
+
+	if (!request)
+		return;
+	request->kind = REQUEST_REPORT_OBSTACLE;
+	request->number = obstacle;
+	put_text(request->path, name);
+	mailbox_of(request)->state = MAILBOX_TOLD;
+	recorder_ring_bell(&session->request_bell);
 }
 
 void request_end(struct request *request)

@@ -3,16 +3,20 @@
 
 #include "libmcount/guest.h"
 
+#define SESSION_ASSIGNMENT_SIZE (sizeof(SESSION_VARIABLE "=") + 5 * sizeof("4294967295"))
+
 /* NULL in a process that has no recorder. */
 extern struct session *session;
-/* The whole "NAME=VALUE" by which this process found it. */
-extern char session_assignment[];
+/* "NAME=VALUE", up to the end of the session's address. */
+extern char session_assignment[SESSION_ASSIGNMENT_SIZE];
 
 bool recorder_attach(char **environment);
 /* False once the recorder has died or closed the session. Makes system calls. */
 bool recorder_is_listening(void);
 void recorder_ring_bell(struct bell *bell);
 void recorder_count_loss(enum loss loss);
+/* Waits for no answer, and needs no system call. */
+void recorder_report_obstacle(enum obstacle obstacle, const char *name);
 /* Whether this process's ids mean something else to the recorder. */
 bool recorder_sees_other_ids(void);
 

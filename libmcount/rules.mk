@@ -2,7 +2,8 @@
 GUEST_CFLAGS = $(BASE_CFLAGS) -O2 -g -fPIC -fvisibility=hidden -ftls-model=initial-exec \
 	-fno-builtin -ffreestanding -fno-stack-protector -fcf-protection=none -U_FORTIFY_SOURCE \
 	-fasynchronous-unwind-tables -mgeneral-regs-only
-GUEST_LDFLAGS := -shared -nostartfiles -Wl,-Bsymbolic-functions,-z,initfirst,-z,now,-z,defs,-z,noexecstack
+# It names no library and no symbol version, so that it loads whatever libc a program has.
+GUEST_LDFLAGS := -shared -nostartfiles -nolibc -Wl,-Bsymbolic-functions,-z,initfirst,-z,now,-z,noexecstack
 
 # Outlined atomics bring a constructor that calls libc. The trampolines reach `tables` by a load that
 # spans 1 MiB, so that has to come first in .bss.

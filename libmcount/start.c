@@ -2,12 +2,15 @@
 #include "libmcount/start.h"
 
 #include <elf.h>
+#include <fcntl.h>
+#include <unistd.h>
 
 #include "libmcount/access.h"
 #include "libmcount/clock.h"
 #include "libmcount/crash.h"
 #include "libmcount/hooks.h"
 #include "libmcount/links.h"
+#include "libmcount/lookup.h"
 #include "libmcount/modules.h"
 #include "libmcount/process.h"
 #include "libmcount/recorder.h"
@@ -56,9 +59,29 @@ static void stop_preloading(char **environment)
 	}
 }
 
+/* The process stays as it is, but the programs that it starts are still followed. */
+static void start_without_glibc(void)
+{
+	char path[SESSION_NAME_SIZE] = "a program";
+
+	process_is_left_out = true;
+	if (!recorder_attach(environ))
+		return;
+	long length = SYSCALL(readlinkat, AT_FDCWD, "/proc/self/exe", path, sizeof(path) - 1);
+
+	if (length > 0)
+		path[length] = '\0';
+	recorder_report_obstacle(OBSTACLE_LIBC, path);
+}
+
 /* Runs before any other constructor, libc's included, because of -z initfirst. */
 __attribute__((constructor)) static void start(int argc, char **argv, char **environment)
 {
+	/* Only glibc gives a constructor arguments. */
+	if (!lookup_has_glibc()) {
+		start_without_glibc();
+		return;
+	}
 	if (!recorder_attach(environment))
 		return;
 	if (session->is_emulated)

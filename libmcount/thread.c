@@ -1,13 +1,14 @@
 #include "libmcount/thread.h"
 
-#include <signal.h>
 #include <sys/prctl.h>
 
 #include "libmcount/access.h"
 #include "libmcount/clock.h"
+#include "libmcount/confinement.h"
 #include "libmcount/links.h"
 #include "libmcount/process.h"
 #include "libmcount/recorder.h"
+#include "libmcount/start.h"
 
 _Static_assert(offsetof(struct thread, generation) == THREAD_GENERATION &&
 		       offsetof(struct thread, ring) == THREAD_RING &&
@@ -32,7 +33,7 @@ __thread struct thread this_thread = { .generation = UINT32_MAX,
 				       .ring = &wastebasket.ring,
 				       .next_guess = LINK_AFTER_EXIT };
 
-static struct ring *activate(size_t bank, unsigned place)
+static struct ring *activate(size_t bank, unsigned place, int32_t tid)
 {
 	struct ring *ring = access_ring(bank * RINGS_PER_BANK + place);
 
@@ -43,7 +44,7 @@ static struct ring *activate(size_t bank, unsigned place)
 	ring->head = ring->tail = RING_START;
 	ring->limit = 0;
 	ring->owner = process_identity;
-	ring->owner.tid = (int32_t)SYSCALL(gettid);
+	ring->owner.tid = tid;
 	ring->owner.fork_token = ring->owner.tid == ring->owner.pid ? this_thread.fork_token : 0;
 	ring->owner.start_time = clock_read();
 	SYSCALL(prctl, PR_GET_NAME, ring->owner.name);
@@ -53,8 +54,24 @@ static struct ring *activate(size_t bank, unsigned place)
 	return ring;
 }
 
+void thread_stop_for_seccomp(void)
+{
+	static _Atomic bool is_reported;
+
+	if (!atomic_exchange(&is_reported, true))
+		recorder_report_obstacle(OBSTACLE_SECCOMP, name_as_run);
+	thread_discard_events();
+}
+
 static struct ring *claim_ring(void)
 {
+	int32_t tid = (int32_t)SYSCALL(gettid);
+
+	/* The recorder would take a thread with no id for one that has ended. */
+	if (tid < 0 || process_identity.pid < 0) {
+		thread_stop_for_seccomp();
+		return NULL;
+	}
 	for (bool has_asked = false; recorder_is_listening(); has_asked = true) {
 		uint32_t supply = session->ring_supply;
 
@@ -63,7 +80,7 @@ static struct ring *claim_ring(void)
 
 			for (uint64_t seen = *rings; seen;) {
 				if (atomic_compare_exchange_weak(rings, &seen, seen & (seen - 1)))
-					return activate(bank, (unsigned)__builtin_ctzll(seen));
+					return activate(bank, (unsigned)__builtin_ctzll(seen), tid);
 			}
 		}
 		if (has_asked && session->rings_exhausted)
@@ -104,12 +121,13 @@ __attribute__((noinline)) static void probe_stack(void)
 
 bool thread_begin(signal_mask *mask)
 {
-	static const signal_mask all = UINT64_MAX;
-
 	if (!session || process_is_left_out)
 		return false;
 	probe_stack();
-	SYSCALL(rt_sigprocmask, SIG_SETMASK, &all, mask, sizeof(all));
+	if (!confinement_block_signals(mask)) {
+		thread_stop_for_seccomp();
+		return false;
+	}
 	if (!tables.generation)
 		process_begin();
 	if (!thread_has_ring()) {
@@ -137,7 +155,7 @@ bool thread_is_traced(void)
 
 void thread_end(const signal_mask *mask)
 {
-	SYSCALL(rt_sigprocmask, SIG_SETMASK, mask, NULL, sizeof(*mask));
+	confinement_restore_signals(mask);
 }
 
 static struct ring_cell *cell_at(struct ring *ring, uint32_t offset)

@@ -39,6 +39,8 @@ void thread_send_cells(uint64_t time, uint32_t code, uintptr_t slot, struct ring
 
 /* Lets the trampolines run at full speed with no one to read. */
 void thread_discard_events(void);
+/* The same, and tells the recorder why. */
+void thread_stop_for_seccomp(void);
 /* Whether the thread has sent anything in this process. */
 bool thread_has_ring(void);
 /* With no system call once it has a ring. A child of vfork gets its parent's. */

@@ -144,10 +144,11 @@ static void print_trace(const struct trace *trace, const char *patched, FILE *ou
 		[TRACE_GROWING] = "still being recorded",
 		[TRACE_CUT] = "cut short or damaged",
 	};
+	bool has_only_gaps = trace_state(trace) == TRACE_WHOLE && trace_gaps(trace)->count;
 
 	print_heading("trace information", out);
 	print_line(FACT_MODE, trace_mode_name(trace_mode(trace)), out);
-	print_line("state", states[trace_state(trace)], out);
+	print_line("state", has_only_gaps ? "has gaps" : states[trace_state(trace)], out);
 	print_line(FACT_SNAPSHOT, trace_fact(trace, FACT_SNAPSHOT), out);
 	if (trace_mode(trace) == TRACE_MODE_TRACE)
 		print_totals(trace, out);

@@ -1,6 +1,7 @@
 """Processes under another user id, root directory or namespace are traced, and no one else gets in."""
 
 import os
+import re
 import shutil
 import socket
 import tempfile
@@ -67,6 +68,44 @@ def test_program_started_under_another_identity_is_traced(public, launcher):
         pytest.skip("needs namespaces")
     tracer("record", public, "--", *launcher, "./prog")
     assert whole_counts()["leaf"] == 1
+
+
+def assert_is_named(result, name, reason):
+    assert "preloaded" not in result.stderr
+    for text in result.stderr, tracer("report").stderr:
+        assert re.search(f"{name} is not traced.*{reason}", text), text
+
+
+@needs_root
+@pytest.mark.parametrize("start", ['execl("/bin/echo", "echo", "ran", NULL)', 'system("echo ran")'],
+                         ids=["exec", "system"])
+@pytest.mark.parametrize("change", ["setuid(65534)", 'chroot("jail")'], ids=["user", "chroot"])
+def test_program_that_cannot_read_libmcount_runs_quietly_and_is_named(public, change, start):
+    os.mkdir("private", 0o700)
+    for library in Path().glob("libmcount-*.so"):
+        library.rename("private" / library)
+    for path in ["/bin/sh", "/bin/echo", *re.findall(r"/\S+", run("ldd", "/bin/echo").stdout)]:
+        Path(f"jail{path}").parent.mkdir(parents=True, exist_ok=True)
+        shutil.copy(path, f"jail{path}")
+    build_text(f"#include <stdlib.h>\n#include <unistd.h>\nint main(void) {{ return {change} || {start}; }}")
+    result = tracer("record", f"{public}/private", "./prog")
+    assert result.stdout == "ran\n"
+    assert_is_named(result, "/bin/(sh|echo)", "cannot read libmcount")
+
+
+@needs_root
+def test_setuid_child_is_named(public):
+    build_text(LEAF)
+    os.chown("prog", 65534, -1)
+    os.chmod("prog", 0o4755)
+    assert_is_named(tracer("record", public, "--force", "env", "./prog"), "prog", "gains privileges")
+
+
+def test_program_cut_off_by_its_namespaces_is_named():
+    build_text(LEAF)
+    if run("unshare", "-rn", "./prog", status=None).returncode:
+        pytest.skip("needs namespaces")
+    assert_is_named(tracer("record", "--force", "unshare", "-rn", "./prog"), "prog", "namespaces")
 
 
 def test_process_outside_the_recording_is_turned_away(scenario):

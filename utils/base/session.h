@@ -11,7 +11,7 @@
 
 #include "utils/base/ring.h"
 
-/* Its value is a struct session_address, in decimal and with colons. */
+/* Its value is a struct session_address, in decimal and with colons. Guests may append more. */
 #define SESSION_VARIABLE "TRACER_SESSION"
 /* What precedes libmcount's path in the environment. qemu passes the second on to its guest. */
 #define NATIVE_PRELOAD "LD_PRELOAD="
@@ -51,10 +51,32 @@ enum request_kind {
 	/* For the site at `area` of `module`; `path` gets a struct capture_order. */
 	REQUEST_CAPTURE,
 	REQUEST_CALL_STACK, /* the thread is in capture_entry(); the answer is `number` */
+	REQUEST_REPORT_OBSTACLE, /* the one in `number` is in the way of what `path` names */
 	REQUEST_CRASH_STACK, /* the thread is in its handler for a fatal signal */
 };
 
-enum mailbox_state { MAILBOX_IDLE, MAILBOX_ASKED, MAILBOX_ANSWERED, MAILBOX_REFUSED };
+/* Why a program or a library is not traced. */
+enum obstacle {
+	OBSTACLE_NONE,
+	OBSTACLE_STATIC,
+	OBSTACLE_LIBC,
+	OBSTACLE_MACHINE,
+	OBSTACLE_PRIVILEGES,
+	OBSTACLE_UNREADABLE_LIBRARY,
+	OBSTACLE_OUT_OF_REACH,
+	OBSTACLE_SECCOMP_AT_START,
+	OBSTACLE_SECCOMP,
+	OBSTACLE_NAMESPACE, /* dlmopen()'s kind */
+	OBSTACLE_COUNT
+};
+
+enum mailbox_state {
+	MAILBOX_IDLE,
+	MAILBOX_ASKED,
+	MAILBOX_TOLD, /* no one waits for an answer, and the recorder frees the mailbox */
+	MAILBOX_ANSWERED,
+	MAILBOX_REFUSED,
+};
 
 /* What it takes to walk a thread's native stack from outside. Addresses are the thread's own. */
 struct stack_origin {

@@ -7,6 +7,7 @@
 
 #include "utils/base/text.h"
 #include "utils/plan/blocks.h"
+#include "utils/record/obstacles.h"
 
 struct broker {
 	struct session *session;
@@ -215,6 +216,8 @@ static struct error *answer(struct broker *broker, struct request *request, int3
 				"%s is not traced: the file is not the one that was loaded",
 				request->path);
 		return error_errno("%s is not patched", request->path);
+	case REQUEST_REPORT_OBSTACLE:
+		return obstacle_describe(broker->planner, request->number, request->path);
 	case REQUEST_CAPTURE:
 		answer_capture(broker, request);
 		return NULL;
@@ -232,6 +235,13 @@ static struct error *answer(struct broker *broker, struct request *request, int3
 	}
 }
 
+static void free_mailbox(struct session *session, struct mailbox *box, int32_t owner)
+{
+	atomic_compare_exchange_strong(&box->owner, &owner, 0);
+	if (atomic_exchange(&session->mailbox_seekers, false))
+		futex_wake_all(&session->mailbox_seekers);
+}
+
 static void serve(struct broker *broker, struct mailbox *box)
 {
 	struct request request = box->request;
@@ -247,6 +257,11 @@ static void serve(struct broker *broker, struct mailbox *box)
 		string_map_at(&broker->failures, error->message);
 		pthread_mutex_unlock(&broker->lock);
 	}
+	if (box->state == MAILBOX_TOLD) {
+		box->state = MAILBOX_IDLE;
+		free_mailbox(broker->session, box, box->owner);
+		return;
+	}
 	box->request = request;
 	if (scheduler)
 		scheduler_excuse_wait(scheduler, box->owner, since);
@@ -254,12 +269,19 @@ static void serve(struct broker *broker, struct mailbox *box)
 	futex_wake_all(&box->state);
 }
 
-static void take_back_if_abandoned(struct mailbox *box)
+static bool has_mail(const struct mailbox *box)
+{
+	uint32_t state = box->state;
+
+	return state == MAILBOX_ASKED || state == MAILBOX_TOLD;
+}
+
+static void take_back_if_abandoned(struct session *session, struct mailbox *box)
 {
 	int32_t owner = box->owner;
 
-	if (owner > 0 && thread_is_gone(owner) && box->state != MAILBOX_ASKED)
-		atomic_compare_exchange_strong(&box->owner, &owner, 0);
+	if (owner > 0 && thread_is_gone(owner) && !has_mail(box))
+		free_mailbox(session, box, owner);
 }
 
 static void *run(void *argument)
@@ -270,15 +292,17 @@ static void *run(void *argument)
 	arch_load_decoder(); /* while the program is being launched */
 	for (;;) {
 		uint32_t seen = session->request_bell.rings;
+		/* The last round takes what the last process told. */
+		bool is_last = broker->is_stopping;
 
-		if (broker->is_stopping)
-			return NULL;
 		for (size_t i = 0; i < MAILBOX_COUNT; i++) {
-			if (session->mailboxes[i].state == MAILBOX_ASKED)
+			if (has_mail(&session->mailboxes[i]))
 				serve(broker, &session->mailboxes[i]);
 			else
-				take_back_if_abandoned(&session->mailboxes[i]);
+				take_back_if_abandoned(session, &session->mailboxes[i]);
 		}
+		if (is_last)
+			return NULL;
 		bell_wait(&session->request_bell, seen, NS_PER_S / 4);
 	}
 }

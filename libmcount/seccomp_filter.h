@@ -1,0 +1,9 @@
+/* Reads a seccomp filter, which is a classic BPF program over a struct seccomp_data. */
+#pragma once
+
+#include <linux/filter.h>
+
+#include "libmcount/guest.h"
+
+/* Whether, for some arguments, it does more to that system call than let it pass or fail. */
+bool seccomp_filter_may_punish(const struct sock_fprog *filter, uint32_t number);
