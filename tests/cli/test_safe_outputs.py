@@ -75,6 +75,11 @@ def test_every_sort_of_trace_is_worth_keeping(app, mode, is_merged):
     assert Path("tracer.data.old/meta").read_bytes() == meta
 
 
+def test_the_new_trace_is_in_place_when_the_program_starts(app):
+    tracer("record", "--force", "sh", "-c", "echo mine >tracer.data/note.txt")
+    assert Path("tracer.data/note.txt").exists() and steps("tracer.data.old") == 2
+
+
 @pytest.mark.parametrize("name", ["note.txt", "extern.dat"])
 def test_notes_outlive_their_traces_turn(app, name):
     Path("tracer.data", name).write_text("1.5 mine\n")

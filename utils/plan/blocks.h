@@ -19,7 +19,6 @@ uint64_t module_plan_count_blocks(const struct module_plan *plan, struct block_c
 /* The descriptor of the file that the guests count in, or -1 if the module has none. */
 int module_plan_counters(const struct module_plan *plan);
 
-
 /* A call or jump through the PLT or the GOT. Its counter cannot tell where that led. */
 struct import_call {
 	struct counted_branch branch;

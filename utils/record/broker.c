@@ -14,6 +14,8 @@ struct broker {
 	struct door *door;
 	struct planner *planner;
 	struct scheduler *_Atomic scheduler;
+	void (*_Atomic first_action)(void *); /* NULL once it has run */
+	void *first_argument;
 	pthread_t thread;
 	_Atomic bool is_stopping;
 	struct map handles; /* plan -> handle + 1 */
@@ -206,6 +208,8 @@ static struct error *answer(struct broker *broker, struct request *request, int3
 {
 	switch (request->kind) {
 	case REQUEST_PLAN:
+		if (broker->first_action)
+			atomic_exchange(&broker->first_action, NULL)(broker->first_argument);
 		return answer_plan(broker, request, tid);
 	case REQUEST_LINK:
 		return answer_link(broker, request);
@@ -330,6 +334,12 @@ struct broker *broker_start(struct channel *channel, struct planner *planner)
 void broker_report_to(struct broker *broker, struct scheduler *scheduler)
 {
 	broker->scheduler = scheduler;
+}
+
+void broker_before_first_plan(struct broker *broker, void (*action)(void *), void *argument)
+{
+	broker->first_argument = argument;
+	broker->first_action = action;
 }
 
 void broker_stop(struct broker *broker)

@@ -24,6 +24,8 @@ struct broker;
 struct broker *broker_start(struct channel *channel, struct planner *planner);
 /* Has the waits for answers left out of its events. Call it before any request. Accepts NULL. */
 void broker_report_to(struct broker *broker, struct scheduler *scheduler);
+/* Has `action` run while the first guest waits for its first plan. Call it before any request. */
+void broker_before_first_plan(struct broker *broker, void (*action)(void *), void *argument);
 /* After this the planner is the caller's again. */
 void broker_stop(struct broker *broker);
 void broker_free(struct broker *broker);

@@ -124,6 +124,12 @@ static void await_guest_clock(struct recorder *recorder)
 	recording_note_clock(&recorder->recording);
 }
 
+/* The program has loaded, but has run no code that could be held up or could look for the trace. */
+static void rotate(void *writer)
+{
+	trace_writer_rotate(writer);
+}
+
 static struct error *start(struct recorder *recorder)
 {
 	AUTO_VEC u32_vec inherited = { 0 };
@@ -134,6 +140,7 @@ static struct error *start(struct recorder *recorder)
 	recording_follow_scheduler(&recorder->recording, recorder->options->launch.keeper.pid,
 				   &recorder->options->filter);
 	broker_report_to(recorder->broker, recorder->recording.scheduler);
+	broker_before_first_plan(recorder->broker, rotate, recorder->recording.writer);
 	signals_catch(&recorder->channel.session->drain_bell);
 	recorder->start_ns = monotonic_ns();
 	TRY(launch_start(&recorder->launch, recorder->channel.assignment, &recorder->program));
@@ -262,8 +269,6 @@ static void follow(struct recorder *recorder)
 
 		if (!should_go_on(recorder))
 			return;
-		if (session->process_count)
-			trace_writer_rotate(recorder->recording.writer);
 		take_snapshot_requests(recorder);
 		uint64_t round_start = trace_clock_ticks(&recorder->clock);
 		struct drain_progress progress = drain_round(recorder->drain);
