@@ -187,7 +187,7 @@ def test_go_runtime_is_left_alone():
 
 
 def test_large_system_library_is_named_with_its_option():
-    messages = tracer("record", "clang-19", "--version").stderr
+    messages = tracer("record", build_text("int main(void) {}", "-Wl,--no-as-needed", "-lLLVM-19")).stderr
     assert re.search(r"libLLVM\S* is a system library and is not patched; -P \. -P \.@libLLVM adds it", messages)
 
 

@@ -20,7 +20,7 @@ struct planner {
 	struct plan_cache *cache; /* opened by the first plan that is worth keeping */
 	struct trace *earlier_trace; /* if --with-syms names one */
 	struct stat launched; /* the program that planner_check_program() saw */
-	bool patches_launched;
+	const struct module_plan *patched_launched; /* its plan, if it is patched unasked */
 	struct string_map plan_index; /* file and role -> index into `plans` */
 	pthread_mutex_t lock; /* for `plans`, which the second thread reads */
 	VEC(struct module_plan *) plans;
@@ -31,6 +31,7 @@ struct module_role {
 	bool is_executable;
 	bool is_ignored;
 	bool is_in_patched_program; /* one with no hooks, that is patched unasked */
+	bool is_in_system_program; /* such a one, that is the system's */
 };
 
 /* The hooks that a compiler gave the module. */

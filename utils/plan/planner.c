@@ -9,6 +9,7 @@
 #include "utils/base/text.h"
 #include "utils/plan/coverage.h"
 #include "utils/plan/module.h"
+#include "utils/plan/scope.h"
 #include "utils/plan/special.h"
 #include "utils/trace/symbol_directory.h"
 
@@ -45,11 +46,6 @@ void planner_free(struct planner *planner)
 	free(planner);
 }
 
-static bool may_patch_unasked(const struct planner *planner)
-{
-	return !planner->options.force && !patch_selection_has_patches(planner->selection);
-}
-
 struct error *planner_check_program(struct planner *planner, const char *path, uint16_t *machine)
 {
 	AUTO(elf_file_close) struct elf_file *file = NULL;
@@ -59,7 +55,7 @@ struct error *planner_check_program(struct planner *planner, const char *path, u
 	if (error && error->code != ENOEXEC)
 		return error_hint(TAKE(error), "tracer has to read the program to trace it");
 	bool needs_elf =
-		may_patch_unasked(planner) && planner->options.patching.programs.count == 0;
+		scope_may_patch_unasked(planner) && planner->options.patching.programs.count == 0;
 
 	if (error && needs_elf && text_ends_with(path, ".py"))
 		return error_new(
@@ -129,6 +125,9 @@ static void announce_patching(const struct module_plan *plan, bool is_unasked)
 		log_warning("%s has no hooks, and no function was found to patch; for a stripped "
 			    "program, give its symbols with --with-syms",
 			    name);
+	} else if (plan->role.is_in_system_program && !plan->role.is_executable &&
+		   code_size(plan->file) < LARGE_CODE) {
+		log_verbose("%s: patched %s", name, share); /* there may be hundreds */
 	} else if (plan->blocks) {
 		log_notice("%s: counting the blocks of %s", name, share);
 	} else if (is_unasked) {
@@ -136,17 +135,6 @@ static void announce_patching(const struct module_plan *plan, bool is_unasked)
 	} else if (total) {
 		log_verbose("%s: patched %s", name, share);
 	}
-}
-
-static void announce_system_library(const struct module_plan *plan)
-{
-	const char *name = text_base_name(plan->module.path);
-	const char *suffix = strstr(name, ".so");
-	AUTO_FREE char *module = copy_prefix(name, suffix ? (size_t)(suffix - name) : strlen(name));
-
-	if (code_size(plan->file) >= LARGE_CODE)
-		log_notice("%s is a system library and is not patched; -P . -P .@%s adds it", name,
-			   module);
 }
 
 /* With -a, a plan depends on which types can be read, and those may lie in other files. */
@@ -194,8 +182,7 @@ static void make_plan(struct module_plan *plan)
 		return;
 
 	bool lacks_hooks = plan->role.is_in_patched_program && !module_has_hooks(plan);
-	bool patches_all =
-		lacks_hooks && (is_executable || !library_is_system(name, plan->module.path));
+	bool patches_all = lacks_hooks && (is_executable || scope_takes_library(plan));
 	bool traces_library_calls =
 		!options->no_libcall &&
 		(is_executable || (options->nest_libcall && !library_keeps_its_calls(name)));
@@ -205,27 +192,8 @@ static void make_plan(struct module_plan *plan)
 	survey_or_recall(plan, &choices);
 	module_lay_out(plan);
 	announce_patching(plan, patches_all);
-	if (lacks_hooks && !patches_all)
-		announce_system_library(plan);
-}
-
-/*
- * The program that the user named is patched, by either means. One that it starts is patched only
- * if the first was and it is not the system's: a shell or a linker would drown the trace.
- */
-static bool is_patched_program(struct planner *planner, const struct module_plan *plan,
-			       const struct stat *status)
-{
-	if (plan->role.is_ignored || !may_patch_unasked(planner) || module_has_hooks(plan))
-		return false;
-	if (planner->options.patching.programs.count)
-		return true;
-	if (status->st_dev == planner->launched.st_dev &&
-	    status->st_ino == planner->launched.st_ino) {
-		planner->patches_launched = true;
-		return true;
-	}
-	return planner->patches_launched && !path_is_system(plan->module.path);
+	if (lacks_hooks && !patches_all && code_size(plan->file) >= LARGE_CODE)
+		scope_advise_on_library(plan);
 }
 
 static struct error *find_or_make_plan(struct planner *planner, const char *path,
@@ -240,8 +208,9 @@ static struct error *find_or_make_plan(struct planner *planner, const char *path
 		format_string("%jx-%jx-%jx-%jx-%lx", (uintmax_t)status.st_dev,
 			      (uintmax_t)status.st_ino, (uintmax_t)status.st_size,
 			      (uintmax_t)status.st_ctim.tv_sec, status.st_ctim.tv_nsec);
-	AUTO_FREE char *key = format_string("%s %d%d%d", stamp, role.is_executable, role.is_ignored,
-					    role.is_in_patched_program);
+	AUTO_FREE char *key =
+		format_string("%s %d%d%d%d", stamp, role.is_executable, role.is_ignored,
+			      role.is_in_patched_program, role.is_in_system_program);
 	const uint64_t *index = string_map_find(&planner->plan_index, key);
 
 	if (index) {
@@ -252,7 +221,7 @@ static struct error *find_or_make_plan(struct planner *planner, const char *path
 	(*out)->file_stamp = TAKE(stamp);
 	(*out)->changed_at = status.st_ctime;
 	if (role.is_executable)
-		(*out)->role.is_in_patched_program = is_patched_program(planner, *out, &status);
+		scope_place_program(*out, &status);
 	make_plan(*out);
 	string_map_at(&planner->plan_index, key)->value = planner->plans.count;
 	pthread_mutex_lock(&planner->lock);
@@ -261,26 +230,12 @@ static struct error *find_or_make_plan(struct planner *planner, const char *path
 	return NULL;
 }
 
-static bool is_wanted_program(const struct planner *planner, const char *path,
-			      const char *name_as_run)
-{
-	if (planner->options.patching.programs.count == 0)
-		return true;
-
-	AUTO_FREE char *real_path = realpath(path, NULL);
-	bool matches_as_run =
-		patch_selection_takes_program(planner->selection, text_base_name(name_as_run));
-
-	return patch_selection_takes_program(planner->selection,
-					     text_base_name(real_path ? real_path : path)) ||
-	       matches_as_run;
-}
-
 struct error *planner_plan_program(struct planner *planner, const char *path,
 				   const char *name_as_run, struct module_plan **out)
 {
 	struct module_role role = { .is_executable = true,
-				    .is_ignored = !is_wanted_program(planner, path, name_as_run) };
+				    .is_ignored =
+					    !planner_wants_program(planner, path, name_as_run) };
 
 	return find_or_make_plan(planner, path, role, out);
 }
@@ -297,6 +252,7 @@ struct error *planner_plan(struct planner *planner, const char *path,
 void planner_warn_unmatched(struct planner *planner)
 {
 	patch_selection_warn_unmatched(planner->selection, planner);
+	scope_advise_on_programs(planner);
 }
 
 static void encode_coverage(const struct module_plan *plan, byte_vec *section)

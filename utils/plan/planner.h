@@ -61,7 +61,8 @@ struct error *planner_plan_program(struct planner *planner, const char *path,
 /* Whether --exe leaves out the process that this is a module of. Then nothing is patched. */
 bool module_plan_is_ignored(const struct module_plan *plan);
 
-/* For the end of a recording: warns of each -P, -U and --exe that has matched nothing. */
+/* For the end of a recording: warns of each -P, -U and --exe that matched nothing, or is lacking.
+ */
 void planner_warn_unmatched(struct planner *planner);
 /* Appends what was patched and what was not, as utils/plan/coverage.h describes. */
 void planner_coverage(struct planner *planner, byte_vec *section);
