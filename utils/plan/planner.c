@@ -114,6 +114,9 @@ static void announce_patching(const struct module_plan *plan, bool is_unasked)
 	const char *name = text_base_name(plan->module.path);
 	uint64_t total = patchable_functions(survey);
 	AUTO_FREE char *share = coverage_text(survey->totals.patched_functions, total);
+	/* A system program may have hundreds of libraries. */
+	bool is_minor = plan->role.is_in_system_program && !plan->role.is_executable &&
+			code_size(plan->file) < LARGE_CODE;
 
 	if (survey->skipped.count && survey->skipped.items[0].reason == SKIP_OWN_STACK_WALK) {
 		struct module_code code = module_code(plan);
@@ -125,12 +128,9 @@ static void announce_patching(const struct module_plan *plan, bool is_unasked)
 		log_warning("%s has no hooks, and no function was found to patch; for a stripped "
 			    "program, give its symbols with --with-syms",
 			    name);
-	} else if (plan->role.is_in_system_program && !plan->role.is_executable &&
-		   code_size(plan->file) < LARGE_CODE) {
-		log_verbose("%s: patched %s", name, share); /* there may be hundreds */
-	} else if (plan->blocks) {
+	} else if (plan->blocks && !is_minor) {
 		log_notice("%s: counting the blocks of %s", name, share);
-	} else if (is_unasked) {
+	} else if (is_unasked && !is_minor) {
 		log_notice("%s has no hooks: patched %s", name, share);
 	} else if (total) {
 		log_verbose("%s: patched %s", name, share);
