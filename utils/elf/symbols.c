@@ -1,6 +1,8 @@
 /* Reads a symbol table, groups its symbols into functions and adds those of the unwind table. */
 #include "utils/elf/symbols.h"
 
+#include <fnmatch.h>
+
 #include "utils/base/map.h"
 #include "utils/elf/by_address.h"
 #include "utils/elf/table.h"
@@ -9,6 +11,41 @@
 static bool is_mapping_name(const char *name)
 {
 	return name[0] == '$' && name[1] && strchr("atxd", name[1]) && (!name[2] || name[2] == '.');
+}
+
+/* A linker's PLT entry or range thunk only passes a call on, and has no place in an order. */
+static bool is_linker_stub(const struct elf_file *file, const char *name)
+{
+	static const char *const of_mold[] = { "$plt", "$pltgot", "$thunk" };
+	static const char *const veneers[] = {
+		/* GNU ld */
+		"__*_veneer",
+		"__*_veneer_[0-9a-f]*",
+		"__*_from_arm",
+		"__*_from_thumb",
+		"__bx_r[0-9]*",
+		"e843419@*",
+		/* lld */
+		"__AArch64*Thunk_*",
+		"__ARM[vV]*Thunk_*",
+		"__Thumb[vV]*Thunk_*",
+		"__CortexA[58]*",
+	};
+	const char *suffix = strrchr(name, '$');
+	bool has_veneers = file->machine == EM_ARM || file->machine == EM_AARCH64;
+
+	for (size_t i = 0; suffix && i < COUNT_OF(of_mold); i++) {
+		size_t length = strlen(of_mold[i]);
+
+		if (!strncmp(suffix, of_mold[i], length) &&
+		    !suffix[length + strspn(suffix + length, "0123456789")])
+			return true;
+	}
+	for (size_t i = 0; has_veneers && i < COUNT_OF(veneers); i++) {
+		if (!strncmp(name, veneers[i], 2) && !fnmatch(veneers[i], name, 0))
+			return true;
+	}
+	return false;
 }
 
 static bool read_table(struct elf_symbols *symbols, const struct elf_file *file, uint32_t type)
@@ -27,13 +64,18 @@ static bool read_table(struct elf_symbols *symbols, const struct elf_file *file,
 			source_file = name;
 		if (!symbol_is_in_code(file, &entry) || entry.st_name == 0)
 			continue;
-		if (kind == STT_NOTYPE && is_mapping_name(name))
+		/* mold gives those in its thunks the type of a function. */
+		if (is_mapping_name(name) && (kind == STT_NOTYPE || file->machine == EM_ARM)) {
 			VEC_PUSH(&symbols->mappings, { entry.st_value, name[1] });
+			continue;
+		}
 
 		/* clang's -fbasic-block-sections gives a function's parts a size but no type. */
 		bool is_part = kind == STT_NOTYPE && entry.st_size && elf_name_is_fragment(name);
 
 		if (kind != STT_FUNC && kind != STT_GNU_IFUNC && !is_part)
+			continue;
+		if (binding == STB_LOCAL && is_linker_stub(file, name))
 			continue;
 		VEC_PUSH(&symbols->symbols, { .address = entry.st_value - is_thumb,
 					      .name = name,
