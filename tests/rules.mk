@@ -4,6 +4,8 @@
 # Debian's own Python is the one that sees Debian's pytest.
 PYTHON ?= /usr/bin/python3
 JOBS ?= $(shell nproc)
+# No test may reach a server that the machine names.
+unexport DEBUGINFOD_URLS
 PYTEST = TRACER='$(CURDIR)/tracer' $(PYTHON) -B -m pytest -c $(srcdir)/tests/pytest.ini
 
 UNIT_SOURCES := $(call find_files,tests/unit,*.c)

@@ -1,11 +1,34 @@
 #include "cmds/options/summary.h"
 
+#include "cmds/options/nameless.h"
+#include "utils/base/text.h"
+
 struct error *require_times(const struct selection *selection, const char *purpose)
 {
 	if (trace_has_times(selection->trace))
 		return NULL;
 	return error_new("%s needs times, and the trace has none; record without --clock=none",
 			 purpose);
+}
+
+static void advise_on_names(const struct call_summary *summary)
+{
+	const struct labels *labels = &summary->labels;
+	const struct call_tree *tree = summary->tree;
+	AUTO_FREE struct work *by_label = NEW_ARRAY(struct work, labels->all.count);
+	struct nameless_share share = { 0 };
+	for (uint32_t node = NO_NODE + 1; node < tree->nodes.count; node++) {
+		struct work *work = &by_label[tree->nodes.items[node].label];
+		work->calls += tree->nodes.items[node].calls;
+		work->self_ns += call_tree_self_ns(tree, node);
+	}
+	for (uint32_t i = 0; i < labels->all.count; i++) {
+		const struct label *label = &labels->all.items[i];
+		if (!label->is_root && !text_starts_with(label->name, "linux:schedule"))
+			nameless_share_add(&share, *label->symbol ? NULL : labels_module(labels, i),
+					   by_label[i]);
+	}
+	nameless_share_advise(&share);
 }
 
 static struct error *summarise_profiles(struct reading_options *options,
@@ -21,6 +44,7 @@ static struct error *summarise_profiles(struct reading_options *options,
 				 "--mode=trace",
 				 option);
 	*out = call_summary_of_profile(profile, options->selection.filter.style.demangle);
+	advise_on_names(*out);
 	return NULL;
 }
 
@@ -53,6 +77,7 @@ struct error *reading_summarise(struct reading_options *options,
 		call_summary_add_trace(summary, *selection, input->weight);
 	}
 	call_summary_finish(summary);
+	advise_on_names(summary);
 	*out = TAKE(summary);
 	return NULL;
 }

@@ -1,4 +1,5 @@
 /* Reads the inputs of a report, traces and profiles alike, into one summary. */
+#include "cmds/options/nameless.h"
 #include "cmds/options/output.h"
 #include "cmds/report/views.h"
 #include "utils/base/units.h"
@@ -86,12 +87,24 @@ static void close_inputs(summary_input_vec *inputs)
 	VEC_FREE(inputs);
 }
 
+static void advise_on_names(const struct summary *summary)
+{
+	struct nameless_share share = { 0 };
+	VEC_FOR_EACH (row, &summary->rows)
+		if (!row->is_schedule)
+			nameless_share_add(&share, row->nameless_in,
+					   (struct work){ row->calls, row->self.sum });
+	nameless_share_advise(&share);
+}
+
 struct error *totals_load(struct totals *totals, const struct report *report,
 			  const profile_input_vec *inputs)
 {
 	struct call_observer *observer =
 		totals->percentiles ? percentile_search_observer(totals->percentiles) : NULL;
 	__attribute__((cleanup(close_inputs))) summary_input_vec traces = { 0 };
+	/* Lines move between the two builds of a diff. */
+	totals->summary.splits_by_source = report->options->srcline && !report->options->diff;
 	VEC_FOR_EACH (source, inputs) {
 		if (!trace_holds_calls(source->path)) {
 			TRY(add_profile(totals, report, *source));
@@ -110,6 +123,7 @@ struct error *totals_load(struct totals *totals, const struct report *report,
 	while (observer && percentile_search_continues(totals->percentiles))
 		VEC_FOR_EACH (input, &traces)
 			summary_observe_again(&totals->summary, input, observer);
+	advise_on_names(&totals->summary);
 	return NULL;
 }
 

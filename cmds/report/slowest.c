@@ -109,7 +109,9 @@ static struct error *print_slowest(const struct report *report, const struct sum
 		return error_new("%s has no times; record it without --clock=none",
 				 trace_directory(selection->trace));
 	__attribute__((cleanup(search_free))) struct search search = {
-		.observer = { observe }, .limit = report->options->top ?: DEFAULT_CALLS
+		.observer = { observe },
+		.summary.splits_by_source = report->options->srcline,
+		.limit = report->options->top ?: DEFAULT_CALLS
 	};
 	TRY(find_names(report->options->slowest, selection, &search.wanted_names));
 	summary_add_trace(&search.summary, input, &search.observer);

@@ -237,3 +237,14 @@ def test_an_earlier_trace_names_the_stripped_program(flags, mode):
     names, messages = traced_names(program, "--with-syms", "earlier")
     assert not names and "another build" in messages
     assert "another build" in tracer("report", "--with-syms", "earlier").stderr
+
+
+@pytest.mark.parametrize("mode", ["trace", "profile"])
+def test_readers_say_once_how_to_name_the_hottest_functions(mode):
+    program = build()
+    tracer("record", f"--mode={mode}", "--no-libcall", "-d", "named", program)
+    run("strip", program)
+    tracer("record", f"--mode={mode}", "--no-libcall", program)
+    for command in ["report"], ["report", "--diff", "tracer.data"], ["view", "--no-open"]:
+        assert tracer(*command).stderr.count("the hottest functions of prog have no names") == 1
+        assert "no names" not in tracer(*command, "--with-syms", "named").stderr

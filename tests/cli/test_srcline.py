@@ -69,3 +69,23 @@ def test_lambdas_and_local_methods_have_lines_and_types(cc):
     replay = tracer("-a", "--srcline", build(Path("local.cc").resolve(), "-pg", cc=cc)).stdout
     assert re.search(r"operator\(\)\(0x\w+, 3\) = 6; /\* local.cc:2 \*/", replay)
     assert re.search(r"Word::same\(0x\w+, 6\) = 6; /\* local.cc:3 \*/", replay)
+
+
+@pytest.mark.parametrize("mode", ["trace", "profile"])
+def test_statics_of_one_name_have_a_row_each(mode):
+    Path("cheap.c").write_text("static void work(void) {} void one(void) { work(); }")
+    program = build_text("\nstatic void work(void) {} void one(void); int main() { one(); work(); work(); }",
+                         "cheap.c", name="hot.c")
+    tracer("record", f"--mode={mode}", "--srcline", program)
+
+    def rows(*options):
+        return re.findall(r"(\d+) +work(.*)", tracer("report", "-f", "call", "-s", "call", *options).stdout)
+
+    assert rows() == [("3", "")]
+    assert rows("--srcline") == [("2", " [hot.c:2]"), ("1", " [cheap.c:1]")]
+    assert rows("--srcline", "-L", "hot.c") == [("2", " [hot.c:2]")]
+    assert rows("--srcline", "--diff", "tracer.data") == [("0", "")]
+    if mode == "trace":
+        assert re.findall(r"work \[(.*)\]", tracer("graph", "--srcline").stdout) == ["cheap.c:1", "hot.c:2"]
+        slowest = tracer("report", "--srcline", "--slowest", "work").stdout
+        assert (slowest.count("[hot.c:2]"), slowest.count("[cheap.c:1]")) == (2, 1)

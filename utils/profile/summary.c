@@ -6,24 +6,38 @@
 
 void summary_free(struct summary *summary)
 {
-	VEC_FOR_EACH (row, &summary->rows)
+	VEC_FOR_EACH (row, &summary->rows) {
+		free(row->name);
 		free(row->source);
+		free(row->nameless_in);
+	}
 	VEC_FREE(&summary->rows);
 	string_map_free(&summary->row_of_name);
 }
 
-static uint32_t row_for(struct summary *summary, const char *name, const struct function *function)
+static uint32_t row_for(struct summary *summary, const char *name, const struct catalog *catalog,
+			const struct function *function)
 {
-	struct string_map_entry *entry = string_map_at(&summary->row_of_name, name);
+	AUTO_FREE char *source = function->source_file ?
+					 format_string("%s:%u", function_shown_source(function),
+						       function->source_line) :
+					 NULL;
+	AUTO_FREE char *key =
+		source && summary->splits_by_source ? format_string("%s\n%s", name, source) : NULL;
+	struct string_map_entry *entry = string_map_at(&summary->row_of_name, key ?: name);
 	if (!entry->value) {
-		VEC_PUSH(&summary->rows, (struct summary_row){ .name = entry->key });
+		const char *module = catalog->modules.items[function->module].path;
+		VEC_PUSH(&summary->rows,
+			 (struct summary_row){
+				 .name = copy_string(name),
+				 .source = source ? copy_string(source) : NULL,
+				 .nameless_in = *function->name ? NULL : copy_string(module) });
 		entry->value = summary->rows.count;
 	}
 	struct summary_row *row = &summary->rows.items[entry->value - 1];
 	row->size = MAX(row->size, function->size);
-	if (!row->source && function->source_file)
-		row->source = format_string("%s:%u", function_shown_source(function),
-					    function->source_line);
+	if (row->source && source && strcmp(row->source, source) != 0)
+		free(TAKE(row->source));
 	return entry->value - 1;
 }
 
@@ -204,7 +218,7 @@ static uint32_t *find_slots(struct summary *summary, const struct selection *sel
 		if (!slot_of_function[function]) {
 			uint32_t row = row_for(summary,
 					       names_function_unescaped(selection->names, function),
-					       &catalog->functions.items[function]);
+					       catalog, &catalog->functions.items[function]);
 			summary->rows.items[row].is_schedule =
 				trace_is_schedule(selection->trace, function);
 			slot_of_function[function] = row + 1;
@@ -352,7 +366,8 @@ void summary_add_profile(struct summary *summary, const struct profile *profile,
 		    filter_actions(filter, i)->flags & ACTION_HIDE ||
 		    (function->size && function->size < rules->options.min_size))
 			continue;
-		row_of_function[i] = row_for(summary, names_function_unescaped(names, i), function);
+		row_of_function[i] =
+			row_for(summary, names_function_unescaped(names, i), catalog, function);
 		count_add(&calls_made[i], stats->calls);
 		add_function_stats(&summary->rows.items[row_of_function[i]], stats,
 				   less_hooks(stats->self, calls_made[i], hook_cost_ps));

@@ -20,8 +20,9 @@ struct time_spread {
 };
 
 struct summary_row {
-	const char *name; /* not escaped */
-	char *source; /* "file:line" of its first function that has one, or NULL */
+	char *name; /* not escaped */
+	char *source; /* "file:line" if all its functions agree on one, else NULL */
+	char *nameless_in; /* the path of its module if it has no symbol, else NULL */
 	uint32_t size; /* of the largest */
 	bool is_schedule;
 	uint64_t calls;
@@ -34,6 +35,7 @@ struct summary_row {
 struct summary {
 	VEC(struct summary_row) rows; /* some may have neither calls nor timed calls */
 	struct string_map row_of_name;
+	bool splits_by_source; /* functions of one name get a row for each place of definition */
 	bool wants_deviation;
 	bool has_times;
 };

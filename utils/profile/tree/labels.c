@@ -19,14 +19,28 @@ static void set_source(struct label *label, const struct function *function)
 	label->source_line = function->source_line;
 }
 
+/* Statics of one name may lie in several files, and the first's would be wrong for the rest. */
+static void drop_disputed_source(struct label *label, const struct function *function)
+{
+	if (!label->source_file || !function->source_file)
+		return;
+	AUTO_FREE char *file = text_for_terminal(function_shown_source(function));
+	if (strcmp(file, label->source_file) != 0) {
+		free(TAKE(label->source_file));
+		free(TAKE(label->source_path));
+		label->source_line = 0;
+	}
+}
+
 uint32_t labels_add_function(struct labels *labels, const char *name, const struct catalog *catalog,
 			     uint32_t function)
 {
 	struct string_map_entry *entry = string_map_at(&labels->by_name, name);
-	if (entry->value)
-		return entry->value - 1;
-
 	const struct function *first = &catalog->functions.items[function];
+	if (entry->value) {
+		drop_disputed_source(&labels->all.items[entry->value - 1], first);
+		return entry->value - 1;
+	}
 	const struct module *module = &catalog->modules.items[first->module];
 	struct label label = {
 		.name = copy_string(name),

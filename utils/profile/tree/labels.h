@@ -12,7 +12,7 @@ struct label {
 	uint32_t name_length;
 	uint32_t module; /* an index into labels.modules */
 	char *symbol;
-	char *source_file; /* as listings show it; NULL if unknown */
+	char *source_file; /* as listings show it; NULL if unknown, or if its functions differ */
 	char *source_path; /* whole, for other programs to open */
 	uint32_t source_line;
 	uint32_t size;
