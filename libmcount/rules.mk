@@ -9,8 +9,9 @@ GUEST_LDFLAGS := -shared -nostartfiles -nolibc -Wl,-Bsymbolic-functions,-z,initf
 # spans 1 MiB, so that has to come first in .bss.
 GUEST_CFLAGS_aarch64 := -mno-outline-atomics -mbranch-protection=none -fdata-sections
 GUEST_LDFLAGS_aarch64 := -Wl,--sort-section=alignment
-# libc's inline functions include some that return a double, which these flags forbid.
-GUEST_CFLAGS_arm := -marm -funwind-tables -D__NO_INLINE__
+# libc's inline functions include some that return a double, which these flags forbid. With a 64-bit
+# time_t, which is Debian 13's default, struct stat64 is not the kernel's.
+GUEST_CFLAGS_arm := -marm -funwind-tables -D__NO_INLINE__ -U_TIME_BITS
 
 # The rules for the libmcount of architecture $(1), built by compiler $(2).
 define guest_rules
