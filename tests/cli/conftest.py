@@ -1,10 +1,15 @@
 import os
 
 import pytest
+from oracle import replace_a_newer_uftrace
 
 pytest.register_assert_rewrite("support")
 # No test may reach a server that the machine names.
 os.environ.pop("DEBUGINFOD_URLS", None)
+
+
+def pytest_configure():
+    replace_a_newer_uftrace()
 
 
 @pytest.fixture(autouse=True)

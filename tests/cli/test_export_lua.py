@@ -4,7 +4,7 @@ from collections import Counter
 
 import pytest
 from lua import SCRIPTS, build_lua
-from optimisers import (LAYOUT_FLAGS, Steps, bolt, bolt_counts, export, instrumented_profile, only, overlap,
+from optimisers import (CLANG, LAYOUT_FLAGS, Steps, bolt, bolt_counts, export, instrumented_profile, only, overlap,
                         sample_records, stale_functions)
 from support import tracer
 
@@ -29,7 +29,7 @@ def without_sites(counts):
     return summed
 
 
-@pytest.mark.parametrize("cc", ["gcc", "clang-19"])
+@pytest.mark.parametrize("cc", ["gcc", CLANG])
 def test_bolt_holds_what_its_instrumentation_counts(cc):
     # A name as long as "./instrumented": it is on Lua's heap, whose size decides when the collector runs.
     lua = build_lua("plain_binary", "-Wl,-q", cc=cc)
