@@ -41,12 +41,25 @@ def build_order_and_rebuild(command, program, *libraries):
         verify(binary)
 
 
+RULES = ("app: app.o libutil.a libwork.so\n\t$(CC) $(LDFLAGS) $^ -Wl,-rpath,. -o $@\n"
+         "libutil.a: util.o\n\t$(AR) rc $@ $^\n"
+         "libwork.so: work.o\n\t$(CC) -shared $(LDFLAGS) $^ -o $@\n")
+
+
 def test_make():
-    Path("Makefile").write_text("app: app.o libutil.a libwork.so\n\t$(CC) $(LDFLAGS) $^ -Wl,-rpath,. -o $@\n"
-                                "libutil.a: util.o\n\t$(AR) rc $@ $^\n"
-                                "libwork.so: work.o\n\t$(CC) -shared $(LDFLAGS) $^ -o $@\n"
-                                "CFLAGS = -fPIC\n" + snippet("make"))
+    Path("Makefile").write_text(RULES + "CFLAGS = -fPIC\n" + snippet("make"))
     build_order_and_rebuild(["make"], "./app", "libwork.so")
+    assert obeys("app", IN_APP) and obeys("libwork.so", IN_LIBRARY)
+
+
+def test_make_with_gccs_lto():
+    rules = RULES + "CFLAGS = -fPIC -flto\nLDFLAGS = -flto\nAR = gcc-ar\n"
+    Path("Makefile").write_text(rules)
+    run("make")
+    record("./app", mode="profile")
+    tracer("order", "--module", "all", "-o", "order.txt")
+    Path("Makefile").write_text(rules + snippet("make", after="**gcc's LTO**"))
+    run("make")
     assert obeys("app", IN_APP) and obeys("libwork.so", IN_LIBRARY)
 
 
@@ -84,7 +97,8 @@ def link_all(cc, *flags):
 
 
 @pytest.mark.parametrize("cc, flags, format", [
-    ("gcc", "", "gold"), ("gcc", "", "ld"), ("gcc", "-flto", None), ("gcc", "-flto -g", "gold"),
+    ("gcc", "", "gold"), ("gcc", "", "ld"), ("gcc", "-flto", None),
+    pytest.param("gcc", "-flto -g", "gold", marks=pytest.mark.stress),
     ("gcc", "-flto -fuse-ld=gold", None), (CLANG, "-flto=thin -fuse-ld=lld", None)])
 def test_the_printed_flags_order_every_module(cc, flags, format):
     compile_all(cc, "-O1", *(flag for flag in flags.split() if "use-ld" not in flag))
