@@ -124,9 +124,10 @@ def test_a_log_file_takes_warnings_but_not_the_failure():
     refusal("replay", "--logfile", "log", "-d", "missing")
 
 
-def test_a_program_in_the_current_directory_comes_before_one_on_the_path():
+def test_a_program_on_the_path_comes_before_one_in_the_current_directory():
     build("waiting.c", "-pg", output="test")
     words = ["--no-event", "-f", "none", "-F", "work", "-D", "1", "test", "w"]
-    assert tracer(*words).stdout == run("uftrace", *words).stdout == "work();\n"
+    assert "work" not in tracer(*words, status=None).stdout
+    assert tracer(*words[:-2], "./test", "w").stdout == run("uftrace", *words).stdout == "work();\n"
     Path("true").mkdir()
     tracer("record", "true")
