@@ -27,41 +27,58 @@ static bool proc_shows_recorder(void)
 	return text_after(name, session_name);
 }
 
-static long receive_descriptor(long door, uint32_t number)
+static bool send_message(long door, uint32_t number, int descriptor)
 {
-	struct door_answer answer = { 0 };
-	const struct cmsghdr *header = door_answer_prepare(&answer);
+	struct door_message message = { .number = number };
+
+	return SYSCALL(sendmsg, door, door_message_prepare(&message, descriptor), MSG_NOSIGNAL) > 0;
+}
+
+/* Anyone may take the door's name in another network namespace, or once the recorder has ended. */
+static bool receive_from_recorder(long door, int *descriptor)
+{
+	struct door_message message = { 0 };
+	struct msghdr *header = door_message_prepare(&message, -1);
+	long size;
+
+	while ((size = SYSCALL(recvmsg, door, header, MSG_CMSG_CLOEXEC)) == -EINTR)
+		;
+	*descriptor = door_message_descriptor(&message);
+	if (size > 0 && message.number == address.cookie)
+		return true;
+	if (*descriptor >= 0)
+		SYSCALL(close, *descriptor);
+	*descriptor = -1;
+	return false;
+}
+
+/* Gives the descriptor that was asked for, or a negated errno. */
+static long visit_door(uint32_t number, int handed_in)
+{
 	struct sockaddr_un name = { .sun_family = AF_UNIX };
 	size_t name_size = (size_t)(put_text(name.sun_path + 1, session_name) - (char *)&name);
-	long result;
-	int descriptor;
+	long door = SYSCALL(socket, AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0), result;
+	int descriptor = -1;
 
+	if (syscall_failed(door))
+		return door;
 	while ((result = SYSCALL(connect, door, &name, name_size)) == -EINTR)
 		;
-	if (result || SYSCALL(sendto, door, &number, sizeof(number), MSG_NOSIGNAL) < 0)
-		return -EACCES;
-	while (SYSCALL(recvmsg, door, &answer.message, MSG_CMSG_CLOEXEC) == -EINTR)
-		;
-	if (header->cmsg_type != SCM_RIGHTS)
-		return -EACCES;
-	memcpy(&descriptor, CMSG_DATA(header), sizeof(descriptor));
-	/* Anyone may take the name in another network namespace, or once the recorder has ended. */
-	if (answer.cookie == address.cookie)
-		return descriptor;
-	SYSCALL(close, descriptor);
-	return -EACCES;
+	if (!result && send_message(door, number, -1) && receive_from_recorder(door, &descriptor) &&
+	    number == DOOR_HAND_IN && send_message(door, number, handed_in))
+		receive_from_recorder(door, &descriptor);
+	SYSCALL(close, door);
+	return descriptor < 0 ? -EACCES : descriptor;
 }
 
 static long ask_at_door(uint32_t number)
 {
-	long door = SYSCALL(socket, AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0);
+	return visit_door(number, -1);
+}
 
-	if (syscall_failed(door))
-		return door;
-	long result = receive_descriptor(door, number);
-
-	SYSCALL(close, door);
-	return result;
+void access_hand_in(int descriptor)
+{
+	visit_door(DOOR_HAND_IN, descriptor);
 }
 
 long access_file(const char *path, int flags)

@@ -11,5 +11,7 @@ struct session *access_session(void);
 bool access_outlasts_exec(void);
 /* NULL if it cannot be mapped. Safe in a hook. */
 struct ring *access_ring(size_t number);
+/* Gives the recorder a file that it cannot open itself. */
+void access_hand_in(int descriptor);
 /* Opens a "/proc/PID/fd/NUMBER" that the recorder gave. Gives a descriptor or a negated errno. */
 long access_file(const char *path, int flags);

@@ -7,6 +7,7 @@
 
 #include "libmcount/clock.h"
 #include "libmcount/crash.h"
+#include "libmcount/exec.h"
 #include "libmcount/lookup.h"
 #include "libmcount/seccomp_filter.h"
 #include "libmcount/thread.h"
@@ -204,5 +205,7 @@ long wrapped_syscall(long number, long a, long b, long c REST(long))
 {
 	if (number == SYS_seccomp || (number == SYS_prctl && (int)a == PR_SET_SECCOMP))
 		return install_by_syscall(number, a, b, c);
+	if (number == SYS_execve)
+		return traced_execve((const char *)a, (char *const *)b, (char *const *)c);
 	return next_syscall()(number, a, b, c REST());
 }

@@ -3,6 +3,8 @@
  * from one that cannot take it, and reports those that will run untraced. The copies are on the
  * stack, since the caller may be a vfork child.
  */
+#include "libmcount/exec.h"
+
 #include <fcntl.h>
 #include <spawn.h>
 #include <stdarg.h>
@@ -34,6 +36,7 @@ struct survey {
 static void survey_start(struct survey *found, struct program program, char *const *variables)
 {
 	const char *given = NULL;
+	bool only_lists = false;
 
 	*found = (struct survey){ .variables = variables, .preloads = "" };
 	for (; variables && variables[found->count]; found->count++) {
@@ -42,12 +45,16 @@ static void survey_start(struct survey *found, struct program program, char *con
 		found->preloads = text_after(variable, PRELOAD) ?: found->preloads;
 		if (text_after(variable, SESSION_VARIABLE "="))
 			given = variable;
+		if (text_after(variable, "LD_TRACE_LOADED_OBJECTS="))
+			only_lists = true;
 	}
 	/* Then another recorder is starting its program. */
 	if (given && !text_after(given, session_assignment))
 		return;
-	/* An emulator's own loader never sees the library. */
-	if (!session || !session->is_emulated)
+	/* ldd runs nothing, and would list the library. An emulator's own loader never sees it. */
+	if (only_lists)
+		found->forecast.rejects_library = true;
+	else if (!session || !session->is_emulated)
 		program_foresee(program, &found->forecast);
 	confinement_put(put_text(found->assignment, session_assignment));
 	bool has_library = text_contains(found->preloads, program_own_library());
@@ -124,7 +131,7 @@ static char **repair(struct survey *found, char **copy, char *preload)
 				    1]; \
 	char **traced = found.repair ? repair(&found, copy, preload) : (char **)(given)
 
-static int traced_execve(const char *path, char *const argv[], char *const envp[])
+int traced_execve(const char *path, char *const argv[], char *const envp[])
 {
 	TRACED_ENVIRONMENT(traced, envp, AT_FDCWD, path, false);
 

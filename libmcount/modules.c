@@ -9,6 +9,7 @@
 #include "libmcount/patch.h"
 #include "libmcount/process.h"
 #include "libmcount/recorder.h"
+#include "libmcount/start.h"
 #include "libmcount/thread.h"
 
 typedef int module_visitor(struct dl_phdr_info *info, size_t size, void *data);
@@ -158,7 +159,7 @@ static int add_if_new(struct dl_phdr_info *info, size_t size, void *unused)
 	describe(module, info);
 	mark_regions(module);
 	if (!module_count) {
-		patch_module(module, "/proc/self/exe", NO_MODULE);
+		patch_module(module, executable_path, NO_MODULE);
 		process_identity.executable = module->handle;
 	} else if (process_identity.executable != NO_MODULE &&
 		   (uintptr_t)modules - module->start >= module->size &&

@@ -7,6 +7,7 @@
 
 #include "libmcount/access.h"
 #include "libmcount/confinement.h"
+#include "libmcount/process.h"
 
 /*
  * Every change comes with a wake-up, but the recorder's death does not. Thousands of threads may be
@@ -36,6 +37,13 @@ bool recorder_attach(char **environment)
 	return session;
 }
 
+/* For a process with no /proc, as in a chroot. */
+static bool seems_to_have_other_ids(void)
+{
+	return process_identity.has_foreign_ids || SYSCALL(getpid) == 1 ||
+	       SYSCALL(kill, session->recorder_pid, 0) == -ESRCH;
+}
+
 bool recorder_sees_other_ids(void)
 {
 	char link[sizeof("pid:[4294967295]")] = "";
@@ -43,7 +51,7 @@ bool recorder_sees_other_ids(void)
 
 	if (syscall_failed(
 		    SYSCALL(readlinkat, AT_FDCWD, "/proc/self/ns/pid", link, sizeof(link) - 1)))
-		return false;
+		return seems_to_have_other_ids();
 	return take_decimal(&number) != session->pid_namespace;
 }
 
@@ -120,16 +128,27 @@ struct request *request_begin(void)
 	return request;
 }
 
-bool request_send(struct request *request, enum request_kind kind)
+static enum mailbox_state ask(struct mailbox *box)
 {
-	struct mailbox *box = mailbox_of(request);
-
-	request->kind = kind;
 	box->state = MAILBOX_ASKED;
 	recorder_ring_bell(&session->request_bell);
 	while (box->state == MAILBOX_ASKED && recorder_await_change(&box->state, MAILBOX_ASKED))
 		;
-	return box->state == MAILBOX_ANSWERED;
+	return box->state;
+}
+
+bool request_send(struct request *request, enum request_kind kind)
+{
+	request->kind = kind;
+	request->is_second_try = false;
+	enum mailbox_state state = ask(mailbox_of(request));
+
+	if (state == MAILBOX_LACKS_FILE) {
+		access_hand_in((int)request->descriptor);
+		request->is_second_try = true;
+		state = ask(mailbox_of(request));
+	}
+	return state == MAILBOX_ANSWERED;
 }
 
 void recorder_report_obstacle(enum obstacle obstacle, const char *name)

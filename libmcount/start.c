@@ -19,6 +19,7 @@
 
 uintptr_t page_size = 4096;
 uintptr_t first_stack, first_break;
+const char *executable_path = "/proc/self/exe";
 char name_as_run[SESSION_NAME_SIZE];
 
 static void read_name(const char *path)
@@ -34,7 +35,7 @@ static void read_name(const char *path)
 }
 
 /* The auxiliary vector follows the environment. */
-static void read_page_size(char **environment)
+static void read_auxiliary_vector(char **environment)
 {
 	while (*environment++)
 		;
@@ -42,6 +43,9 @@ static void read_page_size(char **environment)
 	     pair += 2) {
 		if (pair[0] == AT_PAGESZ)
 			page_size = pair[1];
+		/* A chroot may have no /proc. */
+		if (pair[0] == AT_EXECFN && SYSCALL(faccessat, AT_FDCWD, executable_path, F_OK))
+			executable_path = (const char *)pair[1];
 	}
 }
 
@@ -86,7 +90,7 @@ __attribute__((constructor)) static void start(int argc, char **argv, char **env
 		return;
 	if (session->is_emulated)
 		stop_preloading(environment);
-	read_page_size(environment);
+	read_auxiliary_vector(environment);
 	first_stack = (uintptr_t)argv;
 	first_break = (uintptr_t)SYSCALL(brk, 0);
 	read_name(argc ? argv[0] : "");

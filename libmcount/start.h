@@ -5,4 +5,5 @@
 
 extern uintptr_t page_size;
 extern uintptr_t first_stack, first_break; /* where the stack and the heap began to grow */
+extern const char *executable_path; /* good until the program's own code runs */
 extern char name_as_run[SESSION_NAME_SIZE];

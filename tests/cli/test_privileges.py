@@ -54,9 +54,8 @@ def test_library_in_a_chroot_is_not_taken_for_the_one_outside(public):
     build_text(SERVE, "-shared", "-fPIC", output=inside)
     result = tracer("record", build("server.c"), 70, outside, "jail")
     assert result.stdout == "served\n"
-    # Root may look at another user's descriptors only with CAP_SYS_PTRACE.
-    assert call_counts()["reply"] == 70 or "libserve.so is not traced" in tracer("report").stderr
-    assert (call_counts()["worker"], call_counts()["decoy"]) == (70, 0)
+    counts = whole_counts()
+    assert (counts["reply"], counts["decoy"]) == (70, 0)
 
 
 @pytest.mark.parametrize("launcher", [pytest.param(NOBODY, marks=needs_root), ["unshare", "-ri"],
@@ -67,6 +66,33 @@ def test_program_started_under_another_identity_is_traced(public, launcher):
     if run(*launcher, "./prog", status=None).returncode:
         pytest.skip("needs namespaces")
     tracer("record", public, "--", *launcher, "./prog")
+    assert whole_counts()["leaf"] == 1
+
+
+def make_jail(*files):
+    for path in [*files, *re.findall(r"/\S+", run("ldd", "/bin/echo").stdout)]:
+        Path(f"jail{path}").parent.mkdir(parents=True, exist_ok=True)
+        shutil.copy(path, f"jail{path}")
+
+
+@needs_root
+@pytest.mark.parametrize("launcher", [[], ["unshare", "-pf"]], ids=["chroot", "and pid namespace"])
+def test_program_in_a_chroot_with_libmcount_is_traced(public, launcher):
+    if run(*launcher, "true", status=None).returncode:
+        pytest.skip("needs namespaces")
+    make_jail(*Path.cwd().glob("libmcount-*.so"))
+    build("live_threads.c", output="jail/inside")
+    tracer("record", public, "--exe", "inside", "--", *launcher, "chroot", "jail", "/inside", 100)
+    assert whole_counts()["leaf"] == 100
+
+
+def test_program_on_a_mount_of_its_own_keeps_its_name():
+    os.mkdir("hidden")
+    build_text(LEAF)
+    command = ["unshare", "-rmpf", "sh", "-c", "mount -t tmpfs none hidden && cp prog hidden/app && hidden/app"]
+    if run(*command, status=None).returncode:
+        pytest.skip("needs namespaces")
+    assert "app has no hooks: patched" in tracer("record", "--", *command).stderr
     assert whole_counts()["leaf"] == 1
 
 
@@ -84,9 +110,7 @@ def test_program_that_cannot_read_libmcount_runs_quietly_and_is_named(public, ch
     os.mkdir("private", 0o700)
     for library in Path().glob("libmcount-*.so"):
         library.rename("private" / library)
-    for path in ["/bin/sh", "/bin/echo", *re.findall(r"/\S+", run("ldd", "/bin/echo").stdout)]:
-        Path(f"jail{path}").parent.mkdir(parents=True, exist_ok=True)
-        shutil.copy(path, f"jail{path}")
+    make_jail("/bin/sh", "/bin/echo")
     build_text(f"#include <stdlib.h>\n#include <unistd.h>\nint main(void) {{ return {change} || {start}; }}")
     result = tracer("record", f"{public}/private", "./prog")
     assert result.stdout == "ran\n"

@@ -86,7 +86,12 @@ def test_programs_that_cannot_be_traced_are_refused(scenario):
     assert "static" in refusal("record", "./static").replace("./static", "")
     shutil.copy(scenario, "privileged")
     os.chmod("privileged", 0o4755)
-    assert "setuid" in refusal("record", "./privileged")
+    tracer("record", "-d", "own", "./privileged", "exit", 0, 3)  # its owner gains nothing
+    assert call_counts("-d", "own")["step"] == 3
+    if os.getuid() == 0:
+        os.chown("privileged", 65534, -1)
+        os.chmod("privileged", 0o4755)
+    assert "setuid" in refusal("record", "./privileged" if os.getuid() == 0 else "/usr/bin/passwd")
     Path("notes").write_text("text")
     assert "chmod +x" in refusal("record", "./notes")
     assert "no program" in refusal("record")

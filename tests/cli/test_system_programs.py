@@ -27,10 +27,10 @@ def test_libraries_are_patched_but_not_the_runtimes():
 
 def test_launcher_has_its_own_server_patched():
     os.mkdir("installed")
-    build_text("void serve(void) {} int main(void) { serve(); }", output="installed/server")
+    build_text("char big[1 << 20] = {1}; void serve(void) {} int main(void) { serve(); }", output="installed/server")
     build_text(f'int system(const char *); int main(void) {{ return system("{HOME}/server"); }}',
                output="installed/control")
-    record_installed(f"{HOME}/control")
+    assert "--exe" not in record_installed(f"{HOME}/control")
     assert call_counts()["serve"] == 1
 
 

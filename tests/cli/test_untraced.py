@@ -91,14 +91,27 @@ def test_library_in_another_namespace_is_named(rest):
 def test_pidfd_spawn_is_followed(name):
     """A library of the test's own has the function, since glibc got it only in 2.39."""
     parameters = "int *child, const char *path, void *actions, void *attributes, char **argv, char **envp"
-    build_text(f"int vfork(void), execve(const char *, char **, char **); int {name}({parameters})"
-               f"{{ long syscall(long, ...); if (!vfork()) syscall(SYS_execve, path, argv, envp); return 0; }}",
-               "-include", "sys/syscall.h", "-shared", "-fPIC", output="libspawn.so")
+    build_text(f'#define _GNU_SOURCE\n#include <dlfcn.h>\nint fork(void); int {name}({parameters})'
+               '{ int (*execve)(const char *, char **, char **) = dlsym(RTLD_NEXT, "execve");'
+               "return fork() ? 0 : execve(path, argv, envp); }", "-shared", "-fPIC", output="libspawn.so")
     build_text(LEAF, "-pg", output="child")
     build_text(f'int {name}({parameters}); int main(int argc, char **argv)'
                f'{{ return {name}(&argc, "./child", 0, 0, argv, (char *[]){{ 0 }}); }}', "./libspawn.so")
     tracer("record", "./prog")
     assert call_counts()["leaf"] == 1
+
+
+def test_execve_by_its_number_is_followed():
+    build_text(LEAF, "-pg", output="child")
+    build_text("#include <sys/syscall.h>\n#include <unistd.h>\n"
+               'int main(int argc, char **argv) { syscall(SYS_execve, "./child", argv, argv + argc); }')
+    tracer("record", "./prog")
+    assert call_counts()["leaf"] == 1
+
+
+def test_ldd_does_not_list_libmcount():
+    listing = tracer("record", "--force", "ldd", "/bin/sh").stdout
+    assert "libc.so" in listing and "libmcount" not in listing
 
 
 def confine(*arguments):

@@ -1,7 +1,8 @@
 /*
  * The door: an abstract socket at which the recorder hands its descriptors to the guests that /proc
  * does not serve, because they have another user id, root directory or namespace. A guest sends a
- * descriptor's number, and gets the descriptor with the session's cookie.
+ * descriptor's number, and gets the descriptor with the session's cookie. It may also hand in the
+ * file of a module that the recorder cannot open.
  */
 #pragma once
 
@@ -13,20 +14,40 @@
 /* With a number that no other recording has, it names both the door and the session's file. */
 #define SESSION_NAME_PREFIX "tracer-session-"
 
-struct door_answer {
-	uint32_t cookie;
+/* In the place of a number: after the cookie, the guest sends a descriptor and awaits a receipt. */
+#define DOOR_HAND_IN UINT32_MAX
+
+/* A number, with room for a descriptor. Zeroed to begin with. */
+struct door_message {
+	uint32_t number;
 	struct iovec data;
-	struct msghdr message;
+	struct msghdr header;
 	_Alignas(struct cmsghdr) char control[CMSG_SPACE(sizeof(int))];
 };
 
-/* Takes a zeroed answer. Gives the header of its descriptor. */
-static inline struct cmsghdr *door_answer_prepare(struct door_answer *answer)
+/* Readies it for sendmsg() or recvmsg(). A negative descriptor is none. */
+static inline struct msghdr *door_message_prepare(struct door_message *message, int descriptor)
 {
-	answer->data = (struct iovec){ &answer->cookie, sizeof(answer->cookie) };
-	answer->message.msg_iov = &answer->data;
-	answer->message.msg_iovlen = 1;
-	answer->message.msg_control = answer->control;
-	answer->message.msg_controllen = sizeof(answer->control);
-	return (struct cmsghdr *)answer->control;
+	struct cmsghdr *control = (struct cmsghdr *)message->control;
+
+	message->data = (struct iovec){ &message->number, sizeof(message->number) };
+	message->header.msg_iov = &message->data;
+	message->header.msg_iovlen = 1;
+	message->header.msg_control = control;
+	message->header.msg_controllen = CMSG_LEN(sizeof(descriptor));
+	control->cmsg_len = CMSG_LEN(descriptor < 0 ? 0 : sizeof(descriptor));
+	control->cmsg_level = SOL_SOCKET;
+	control->cmsg_type = SCM_RIGHTS;
+	__builtin_memcpy(CMSG_DATA(control), &descriptor, sizeof(descriptor));
+	return &message->header;
+}
+
+/* The one that recvmsg() brought, or -1. */
+static inline int door_message_descriptor(const struct door_message *message)
+{
+	int descriptor;
+
+	__builtin_memcpy(&descriptor, CMSG_DATA((struct cmsghdr *)message->control),
+			 sizeof(descriptor));
+	return descriptor;
 }

@@ -76,6 +76,7 @@ enum mailbox_state {
 	MAILBOX_TOLD, /* no one waits for an answer, and the recorder frees the mailbox */
 	MAILBOX_ANSWERED,
 	MAILBOX_REFUSED,
+	MAILBOX_LACKS_FILE, /* the guest is to hand in `descriptor` at the door, and ask again */
 };
 
 /* What it takes to walk a thread's native stack from outside. Addresses are the thread's own. */
@@ -100,7 +101,7 @@ struct request {
 	uint64_t load_bias;
 	uint64_t inode; /* of the module, which the guest has open as `descriptor` */
 	uint32_t descriptor;
-	uint32_t padding;
+	uint32_t is_second_try;
 	uint64_t area; /* these are as in struct module_layout */
 	uint64_t area_size;
 	uint64_t area_min;

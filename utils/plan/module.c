@@ -1,12 +1,25 @@
 /* A module's file, its lazily loaded tables, and the functions behind sites and addresses. */
 #include "utils/plan/module.h"
 
+#include <limits.h>
 #include <unistd.h>
 
 #include "utils/base/text.h"
 #include "utils/elf/by_address.h"
 #include "utils/elf/debug_file.h"
 #include "utils/plan/sym_file.h"
+
+/* What /proc calls an open file that has been removed, or is on another process's mounts. */
+static char *name_behind_link(const char *path)
+{
+	char name[PATH_MAX] = "";
+
+	if (readlink(path, name, sizeof(name) - 1) < 0)
+		return NULL;
+	return copy_prefix(name,
+			   strlen(name) -
+				   (text_ends_with(name, " (deleted)") ? strlen(" (deleted)") : 0));
+}
 
 struct error *module_plan_open(struct planner *planner, const char *path, struct module_role role,
 			       struct module_plan **out)
@@ -16,7 +29,7 @@ struct error *module_plan_open(struct planner *planner, const char *path, struct
 	TRY(elf_file_open(path, &file));
 
 	struct module_plan *plan = NEW(struct module_plan);
-	char *real_path = realpath(path, NULL);
+	char *real_path = realpath(path, NULL) ?: name_behind_link(path);
 
 	plan->planner = planner;
 	plan->role = role;

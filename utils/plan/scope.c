@@ -125,13 +125,13 @@ void scope_advise_on_programs(const struct planner *planner)
 	VEC_FOR_EACH (item, &planner->plans) {
 		const struct module_plan *plan = *item;
 
-		if (plan->role.is_executable && !plan->role.is_in_patched_program &&
-		    !module_has_hooks(plan) && plan->file->size > largest->file->size)
+		if (plan->role.is_executable && plan->file->size > largest->file->size)
 			largest = plan;
 	}
 	const char *name = text_base_name(largest->module.path);
 
-	if (largest != launched && !is_fragile(largest))
+	if (!largest->role.is_in_patched_program && !module_has_hooks(largest) &&
+	    !is_fragile(largest))
 		log_notice(
 			"%s ran too, and as a system program was not patched; --exe %s traces it",
 			name, name);

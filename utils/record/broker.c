@@ -4,6 +4,7 @@
 #include <pthread.h>
 #include <signal.h>
 #include <sys/stat.h>
+#include <unistd.h>
 
 #include "utils/base/text.h"
 #include "utils/plan/blocks.h"
@@ -76,16 +77,11 @@ static char *path_of_module(const struct request *request, int32_t tid)
 	return path;
 }
 
-static struct error *answer_plan(struct broker *broker, struct request *request, int32_t tid)
+static struct error *plan_module(struct broker *broker, struct request *request, const char *path)
 {
 	struct known_module executable = { 0 };
-	AUTO_FREE char *path = path_of_module(request, tid);
 	struct module_plan *plan;
 
-	if (!path)
-		return error_new(
-			"%s is not traced: the recorder cannot open the file that was loaded",
-			request->path);
 	TRY(error_wrap(
 		broker_module(broker, request->executable, &executable) ?
 			planner_plan(broker->planner, path, executable.plan, &plan) :
@@ -100,6 +96,31 @@ static struct error *answer_plan(struct broker *broker, struct request *request,
 	request->area_min = layout->area_min;
 	request->area_max = layout->area_max;
 	return NULL;
+}
+
+static struct error *answer_plan(struct broker *broker, struct request *request, int32_t tid)
+{
+	int handed_in = request->is_second_try ? door_take(broker->door, request->inode) : -1;
+	AUTO_FREE char *path = handed_in < 0 ? path_of_module(request, tid) :
+					       format_string("/proc/self/fd/%d", handed_in);
+	struct error *error =
+		path ? plan_module(broker, request, path) :
+		       error_new(
+			       "%s is not traced: the recorder cannot open the file that was loaded",
+			       request->path);
+
+	if (handed_in >= 0)
+		close(handed_in);
+	return error;
+}
+
+static bool lacks_file(const struct request *request, int32_t tid)
+{
+	if (request->kind != REQUEST_PLAN || request->is_second_try)
+		return false;
+	AUTO_FREE char *path = path_of_module(request, tid);
+
+	return !path;
 }
 
 static struct error *answer_link(struct broker *broker, struct request *request)
@@ -254,6 +275,11 @@ static void serve(struct broker *broker, struct mailbox *box)
 
 	request.path[sizeof(request.path) - 1] = '\0';
 	request.name_as_run[sizeof(request.name_as_run) - 1] = '\0';
+	if (lacks_file(&request, box->owner)) {
+		box->state = MAILBOX_LACKS_FILE;
+		futex_wake_all(&box->state);
+		return;
+	}
 	AUTO(error_free) struct error *error = answer(broker, &request, box->owner);
 
 	if (error) {

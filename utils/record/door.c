@@ -19,6 +19,7 @@ struct door {
 	pthread_t thread;
 	pthread_mutex_t lock; /* for the rest */
 	struct map offers; /* descriptor -> whether it is writable */
+	VEC(int) handed_in;
 };
 
 /* 0 if there is none, or the process is gone. */
@@ -62,26 +63,45 @@ static int open_offered(struct door *door, uint32_t number)
 	return descriptor;
 }
 
+static void answer(const struct door *door, int connection, int descriptor)
+{
+	struct door_message message = { .number = door->cookie };
+
+	sendmsg(connection, door_message_prepare(&message, descriptor), MSG_NOSIGNAL);
+}
+
+static void take_in(struct door *door, int connection)
+{
+	struct door_message message = { 0 };
+
+	answer(door, connection, -1);
+	if (recvmsg(connection, door_message_prepare(&message, -1), MSG_CMSG_CLOEXEC) < 0 ||
+	    door_message_descriptor(&message) < 0)
+		return;
+	pthread_mutex_lock(&door->lock);
+	VEC_PUSH(&door->handed_in, door_message_descriptor(&message));
+	pthread_mutex_unlock(&door->lock);
+	answer(door, connection, -1);
+}
+
 static void serve(struct door *door, int connection)
 {
 	/* A guest that was stopped must not hold up the others for ever. */
 	const struct timeval patience = { .tv_sec = 10 };
-	struct door_answer answer = { .cookie = door->cookie };
-	struct cmsghdr *header = door_answer_prepare(&answer);
 	uint32_t number;
 
 	setsockopt(connection, SOL_SOCKET, SO_RCVTIMEO, &patience, sizeof(patience));
 	if (recv(connection, &number, sizeof(number), 0) != sizeof(number))
 		return;
+	if (number == DOOR_HAND_IN) {
+		take_in(door, connection);
+		return;
+	}
 	int descriptor = open_offered(door, number);
 
 	if (descriptor < 0)
 		return;
-	*header = (struct cmsghdr){ .cmsg_len = CMSG_LEN(sizeof(descriptor)),
-				    .cmsg_level = SOL_SOCKET,
-				    .cmsg_type = SCM_RIGHTS };
-	memcpy(CMSG_DATA(header), &descriptor, sizeof(descriptor));
-	sendmsg(connection, &answer.message, MSG_NOSIGNAL);
+	answer(door, connection, descriptor);
 	close(descriptor);
 }
 
@@ -146,6 +166,25 @@ void door_offer(struct door *door, int descriptor, bool is_writable)
 	pthread_mutex_unlock(&door->lock);
 }
 
+int door_take(struct door *door, uint64_t inode)
+{
+	struct stat status;
+	int found = -1;
+
+	if (!door)
+		return found;
+	pthread_mutex_lock(&door->lock);
+	VEC_FOR_EACH (descriptor, &door->handed_in) {
+		if (!fstat(*descriptor, &status) && status.st_ino == inode) {
+			found = *descriptor;
+			*descriptor = door->handed_in.items[--door->handed_in.count];
+			break;
+		}
+	}
+	pthread_mutex_unlock(&door->lock);
+	return found;
+}
+
 void door_close(struct door *door)
 {
 	if (!door)
@@ -154,5 +193,8 @@ void door_close(struct door *door)
 	pthread_join(door->thread, NULL);
 	close(door->socket);
 	map_free(&door->offers);
+	VEC_FOR_EACH (descriptor, &door->handed_in)
+		close(*descriptor);
+	VEC_FREE(&door->handed_in);
 	free(door);
 }

@@ -11,4 +11,6 @@ struct door;
 struct door *door_open(const char *name, uint32_t cookie, pid_t root);
 /* These take NULL. The descriptor must stay open as long as the door. */
 void door_offer(struct door *door, int descriptor, bool is_writable);
+/* A file with that inode number that was handed in, for the caller to close, or -1. */
+int door_take(struct door *door, uint64_t inode);
 void door_close(struct door *door);

@@ -63,7 +63,8 @@ static struct error *refuse_privileged(const char *path)
 
 	if (stat(path, &status))
 		return error_errno("cannot examine %s", path);
-	if (status.st_mode & (S_ISUID | S_ISGID))
+	if (((status.st_mode & S_ISUID) && status.st_uid != getuid()) ||
+	    ((status.st_mode & S_ISGID) && status.st_gid != getgid()))
 		return error_new(
 			"%s is setuid or setgid, so it would not load libmcount; trace a copy of it",
 			path);
