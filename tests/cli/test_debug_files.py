@@ -248,3 +248,30 @@ def test_readers_say_once_how_to_name_the_hottest_functions(mode):
     for command in ["report"], ["report", "--diff", "tracer.data"], ["view", "--no-open"]:
         assert tracer(*command).stderr.count("the hottest functions of prog have no names") == 1
         assert "no names" not in tracer(*command, "--with-syms", "named").stderr
+
+
+@pytest.mark.parametrize("cc", ["gcc", "clang-19"])
+@pytest.mark.parametrize("flags", ["-gdwarf-4", "-gdwarf-5", "-gdwarf-4 -ffunction-sections", "-gdwarf-5 -ffunction-sections"])
+def test_inlined_code_in_pieces_is_found_in_a_package(cc, flags):
+    """A unit counts its ranges from its start, unless its functions have a section each."""
+    Path("hot.c").write_text("""
+        static inline int step(volatile int *p, int n) {
+            if (__builtin_expect(n % 7 == 0, 0))
+                return *p * *p + n / (*p + 3);
+            return *p + n;
+        }
+        int hot(volatile int *p) { int sum = 0; for (int i = 0; i < *p; i++) sum += step(p, i); return sum; }""")
+    Path("main.c").write_text("int hot(volatile int *); int main(void) { volatile int n = 99; return !hot(&n); }")
+
+    def samples(*more):
+        run(cc, "-O2", "-g", *flags.split(), *more, "-c", "main.c", "hot.c")
+        run(cc, "main.o", "hot.o", "-o", "prog")
+        if more:
+            run("llvm-dwp-19", "main.dwo", "hot.dwo", "-o", "prog.dwp")
+            run("rm", "main.dwo", "hot.dwo")
+        tracer("record", "--mode=blocks", "./prog")
+        tracer("export", "--format", "sample", "-o", "out")
+        return Path("out").read_text()
+
+    plain = samples()
+    assert " step:" in plain and samples("-gsplit-dwarf") == plain
