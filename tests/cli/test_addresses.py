@@ -56,7 +56,8 @@ def test_each_process_image_has_its_own_addresses(recorder, fork):
                     for name, padding in (("first", ""), ("other", 'asm(".text; .skip 4096");')))
     words = ["record", "--no-event", "--srcline", "-d", "trace", first, first, other]
     printed = (tracer(*words) if recorder == "tracer" else run("uftrace", *words)).stdout
-    hooks = [f"{int(address, 16) + 6:x}" for address in printed.split()]  # after call *__fentry__(%rip)
+    call = re.search(r":\t(.*)\tcall .*__fentry__", run("objdump", "--disassemble=leaf", first).stdout)[1]
+    hooks = [f"{int(address, 16) + len(call.split()):x}" for address in printed.split()]
     assert len(set(hooks)) == 3
 
     def shown(pattern, *command):
