@@ -4,9 +4,11 @@
 #include <dlfcn.h>
 #include <fcntl.h>
 
+static volatile int steps;
+
 TRACED void step(void)
 {
-	EFFECT();
+	steps++;
 }
 
 int main(void)
