@@ -73,6 +73,17 @@ def test_dwz(options):
     check_values(program)
 
 
+@pytest.mark.parametrize("compression", ["none", "zlib"])
+def test_dwz_that_shares_strings_alone(compression):
+    program = Path("prog").resolve()
+    run("gcc", "-g", "-x", "c", "-", "-o", program,
+        input='int leaf(const char *text) { return *text; } int main(void) { return leaf("a") != 97; }')
+    share(program, "-m", "common")
+    run("objcopy", f"--compress-debug-sections={compression}", "common")
+    assert ".debug_info" not in run("readelf", "-S", "common").stdout
+    assert record(program)[0].startswith('leaf("a") = 97;')
+
+
 def test_the_standard_form_of_dwz_is_not_misread():
     program = build()
     share(program, "-5", "-m", "common", "-r")

@@ -6,6 +6,7 @@
 #include "utils/base/map.h"
 #include "utils/elf/debug_file.h"
 #include "utils/elf/dwarf_entries.h"
+#include "utils/elf/dwarf_view.h"
 #include "utils/elf/split_dwarf.h"
 
 struct debug_files {
@@ -13,7 +14,7 @@ struct debug_files {
 	struct elf_file *fetched; /* where the module has symbols but no DWARF */
 	struct elf_file *supplement_file;
 	Dwarf *dwarf;
-	Dwarf *supplement;
+	struct dwarf_view supplement;
 	struct split_dwarf *split;
 };
 
@@ -43,6 +44,18 @@ static bool has_dwarf(const struct elf_file *file)
 	return section && section->bytes;
 }
 
+/* dwz may share nothing but strings, and libdw refuses a file with no units, lines or frames. */
+static struct dwarf_view view_of_strings(const struct elf_file *file)
+{
+	static const uint8_t no_frames[sizeof(uint32_t)];
+	struct view_section strings = view_section_of(file, elf_file_section(file, ".debug_str"));
+	struct view_section sections[] = { { ".debug_str", strings.bytes, strings.size },
+					   { ".debug_frame", no_frames, sizeof(no_frames) } };
+
+	return strings.size ? dwarf_view_open(sections, COUNT_OF(sections)) :
+			      (struct dwarf_view){ 0 };
+}
+
 /* libdw would take any file of the right name, and then any entry for a type. */
 static struct error *open_supplement(struct debug_files *files, const struct elf_file *file,
 				     const char *directory)
@@ -53,10 +66,14 @@ static struct error *open_supplement(struct debug_files *files, const struct elf
 	TRY(elf_supplement_open(file, directory, &files->supplement_file));
 	if (!files->supplement_file)
 		return NULL;
-	files->supplement = dwarf_begin_elf(files->supplement_file->elf, DWARF_C_READ, NULL);
-	if (!files->supplement)
-		return libdw_error();
-	dwarf_setalt(files->dwarf, files->supplement);
+	if (has_dwarf(files->supplement_file))
+		files->supplement.dwarf =
+			dwarf_begin_elf(files->supplement_file->elf, DWARF_C_READ, NULL);
+	else
+		files->supplement = view_of_strings(files->supplement_file);
+	if (!files->supplement.dwarf)
+		return error_new("%s is damaged; run dwz again", files->supplement_file->path);
+	dwarf_setalt(files->dwarf, files->supplement.dwarf);
 	return NULL;
 }
 
@@ -88,9 +105,8 @@ static struct error *load(struct debug_info *info, const struct elf_file *file,
 	TRY(open_supplement(files, file, directory));
 	files->split = split_dwarf_new(file, files->module_path, directory);
 	TRY(list_units(info, files->dwarf));
-	/* It may hold strings alone. */
-	if (files->supplement && has_dwarf(files->supplement_file))
-		TRY(list_units(info, files->supplement));
+	if (files->supplement_file && has_dwarf(files->supplement_file))
+		TRY(list_units(info, files->supplement.dwarf));
 	return NULL;
 }
 
@@ -116,7 +132,7 @@ void debug_info_close(struct debug_info *info)
 
 	split_dwarf_free(files->split);
 	dwarf_end(files->dwarf);
-	dwarf_end(files->supplement);
+	dwarf_view_close(&files->supplement);
 	elf_file_close(files->supplement_file);
 	elf_file_close(files->fetched);
 	free(files);

@@ -1,9 +1,25 @@
 /* libelf opens a file of headers alone, and then each section's data is pointed at its bytes. */
 #include "utils/elf/dwarf_view.h"
 
+#include <gelf.h>
+
 #include "utils/base/bytes.h"
 
 enum { NAME_SECTION = 1, FIRST_SECTION };
+
+struct view_section view_section_of(const struct elf_file *file, const struct elf_section *section)
+{
+	Elf_Scn *scn = section && section->bytes ? elf_getscn(file->elf, section->index) : NULL;
+	GElf_Shdr header;
+
+	if (!gelf_getshdr(scn, &header) ||
+	    ((header.sh_flags & SHF_COMPRESSED) && elf_compress(scn, 0, 0) < 0))
+		return (struct view_section){ 0 };
+	Elf_Data *data = elf_getdata(scn, NULL);
+
+	return (struct view_section){ section->name, data ? data->d_buf : NULL,
+				      data ? data->d_size : 0 };
+}
 
 static byte_vec make_headers(const struct view_section *sections, size_t count)
 {

@@ -11,6 +11,9 @@ struct view_section {
 	size_t size;
 };
 
+/* Uncompressed. Empty if `section` is NULL or damaged. */
+struct view_section view_section_of(const struct elf_file *file, const struct elf_section *section);
+
 struct dwarf_view {
 	Dwarf *dwarf; /* NULL if libdw refuses the sections */
 	Elf *elf;

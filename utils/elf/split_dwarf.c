@@ -6,8 +6,6 @@
  */
 #include "utils/elf/split_dwarf.h"
 
-#include <gelf.h>
-
 #include "utils/base/bytes.h"
 #include "utils/base/map.h"
 #include "utils/base/text.h"
@@ -104,21 +102,6 @@ uint64_t split_dwarf_size(const struct split_dwarf *split)
 	return size;
 }
 
-/* Uncompressed. Empty if `section` is NULL or damaged. */
-static struct view_section contents_of(const struct elf_file *file,
-				       const struct elf_section *section)
-{
-	Elf_Scn *scn = section && section->bytes ? elf_getscn(file->elf, section->index) : NULL;
-	GElf_Shdr header;
-
-	if (!gelf_getshdr(scn, &header) ||
-	    ((header.sh_flags & SHF_COMPRESSED) && elf_compress(scn, 0, 0) < 0))
-		return (struct view_section){ 0 };
-	Elf_Data *data = elf_getdata(scn, NULL);
-
-	return (struct view_section){ NULL, data ? data->d_buf : NULL, data ? data->d_size : 0 };
-}
-
 /* As much of it as there is. */
 static void narrow(struct view_section *section, uint64_t offset, uint64_t size)
 {
@@ -154,7 +137,7 @@ static struct split_file *split_file_open(const char *path)
 	VEC_FOR_EACH (section, &file->sections) {
 		for (enum part part = 0; part <= STR; part++) {
 			if (!strcmp(section->name, parts[part].name))
-				add_section(contents, part, contents_of(file, section));
+				add_section(contents, part, view_section_of(file, section));
 		}
 	}
 	return contents;
@@ -169,7 +152,8 @@ static uint32_t word_at(const uint8_t *words, uint64_t index)
 
 static bool read_index(struct package *package, const struct elf_file *file)
 {
-	struct view_section index = contents_of(file, elf_file_section(file, ".debug_cu_index"));
+	struct view_section index =
+		view_section_of(file, elf_file_section(file, ".debug_cu_index"));
 	struct cursor cursor = cursor_of(index.bytes, index.size);
 	uint64_t version = cursor_fixed(&cursor, 4), columns = cursor_fixed(&cursor, 4);
 	uint64_t units = cursor_fixed(&cursor, 4), slots = cursor_fixed(&cursor, 4);
@@ -240,7 +224,8 @@ static uint64_t id_of(Dwarf_CU *unit, uint8_t *type)
 static struct view_section skeleton_part(const struct split_dwarf *split, const char *name,
 					 uint64_t base)
 {
-	struct view_section section = contents_of(split->file, elf_file_section(split->file, name));
+	struct view_section section =
+		view_section_of(split->file, elf_file_section(split->file, name));
 
 	narrow(&section, base, UINT64_MAX);
 	return section;
