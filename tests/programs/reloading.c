@@ -26,9 +26,11 @@ static int forbid_questions(void)
 		BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_ALLOW),
 	};
 	struct sock_fprog program = { sizeof(filter) / sizeof(*filter), filter };
+	/* libmcount's own would learn of the filter, and then ask nothing. */
+	typeof(prctl) *libc_prctl = dlsym(dlopen("libc.so.6", RTLD_NOW), "prctl");
 
 	return prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0) ||
-	       prctl(PR_SET_SECCOMP, SECCOMP_MODE_FILTER, &program);
+	       libc_prctl(PR_SET_SECCOMP, SECCOMP_MODE_FILTER, &program);
 }
 
 int main(int argc, char **argv)
