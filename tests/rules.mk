@@ -44,8 +44,15 @@ build/sanitized/%.o: $(srcdir)/%.c config.mk
 	@mkdir -p $(@D)
 	$(call quiet,CC) $(CC) $(TOOL_CFLAGS) $(CPPFLAGS) $(SANITIZERS) -MMD -MP -c $< -o $@
 
-lint: deps
-	JOBS=$(JOBS) TOOL_CFLAGS='$(subst ','\'',$(TOOL_CFLAGS)) -Werror' $(srcdir)/tests/lint.sh $(FILES)
+# Debian 12 has no ruff, and its ESLint cannot parse the page.
+build/linters/node_modules/.package-lock.json: $(wildcard $(srcdir)/tests/linters/package*.json) | deps
+	@mkdir -p build/linters
+	cp $^ build/linters
+	npm ci --prefix build/linters --ignore-scripts --no-audit --no-fund
+
+lint: deps build/linters/node_modules/.package-lock.json
+	NODE_PATH='$(CURDIR)/build/linters/node_modules' JOBS=$(JOBS) \
+		TOOL_CFLAGS='$(subst ','\'',$(TOOL_CFLAGS)) -Werror' $(srcdir)/tests/lint.sh $(FILES)
 
 format:
 	$(srcdir)/tests/lint.sh --format $(FILES)

@@ -126,7 +126,10 @@ def bench_clang():
     for _ in range(2):
         sh(*UFTRACE_RECORD, *command)
         theirs.append(counts("uftrace"))
-    differing = lambda a, b: sorted(name for name in a.keys() | b.keys() if a[name] != b[name])
+
+    def differing(a, b):
+        return sorted(name for name in a.keys() | b.keys() if a[name] != b[name])
+
     figure("functions whose call count differs from uftrace's", len(differing(own, theirs[0])), "",
            detail=f"of {len(own)}; between two runs of uftrace: {len(differing(*theirs))}")
     for name in differing(own, theirs[0])[:10]:

@@ -10,6 +10,7 @@ from pathlib import Path
 import archive
 
 CACHE = Path(os.environ.get("LUA_DIR", archive.CACHE / "lua"))
+CLANG = os.environ.get("CLANG", "clang-19")
 SCRIPTS = Path(__file__).resolve().parents[1] / "programs" / "export"
 # BOLT cannot rewrite a computed goto in a PIE. A fixed seed makes two runs take the same branches.
 FLAGS = ["-O2", "-w", "-DLUA_USE_POSIX", "-DLUA_USE_JUMPTABLE=0", "-Dluai_makeseed(L)=1"]
@@ -23,7 +24,7 @@ def download():
             shutil.move(work / "lua", CACHE)
 
 
-def build_lua(output, *flags, cc=os.environ.get("CLANG", "clang-19")):
+def build_lua(output, *flags, cc=CLANG):
     if not CACHE.exists():
         download()
     sources = sorted(path for path in (CACHE / "src").glob("*.c") if path.name != "luac.c")

@@ -8,7 +8,7 @@ from pathlib import Path
 from support import PROGRAMS, TOP, run, tracer
 
 sys.path.append(str(TOP / "tests" / "bench"))
-import order_scores as scores  # noqa: E402
+import order_scores as scores  # noqa: E402, F401 (the tests take it from here)
 
 LLVM = Path("/usr/lib/llvm-19/bin")
 LLD = [f"-B{LLVM}", "-fuse-ld=lld"]

@@ -110,7 +110,7 @@ class Annotated:
         """The weight of the way to rare() in work()'s branch."""
         body = re.search(r"^define [^\n]*@work\(.*?^}", self.text, re.M | re.S)[0]
         label = re.findall(r"^(\d+):", body[:body.index("@rare(")], re.M)[-1]
-        first, second, node = re.search(rf"br i1 %\d+, label %(\d+), label %(\d+).*!prof (!\d+)", body).groups()
+        first, second, node = re.search(r"br i1 %\d+, label %(\d+), label %(\d+).*!prof (!\d+)", body).groups()
         weights = dict(zip((first, second), self.numbers(node)))
         return weights[label] / sum(weights.values())
 

@@ -103,8 +103,10 @@ def assert_is_cut_short(result):
 
 
 def test_file_size_limit_cuts_the_trace_but_not_the_program(scenario):
+    def limit():
+        resource.setrlimit(resource.RLIMIT_FSIZE, (200000, 200000))
+
     os.mkdir("full")
-    limit = lambda: resource.setrlimit(resource.RLIMIT_FSIZE, (200000, 200000))
     assert_is_cut_short(tracer("record", "-d", "full/trace", scenario, "exit", 5, 20000000, status=5,
                                preexec_fn=limit))
 

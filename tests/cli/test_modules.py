@@ -53,7 +53,8 @@ def test_several_modules_are_refused_where_a_file_is_for_one():
 
 
 @pytest.mark.parametrize("format, flags", [("sample", LINES), ("sample-cs", LINES),
-                                           ("probe", ["-g", "-fpseudo-probe-for-profiling", "-fno-unique-internal-linkage-names"])])
+                                           ("probe", ["-g", "-fpseudo-probe-for-profiling",
+                                                      "-fno-unique-internal-linkage-names"])])
 def test_a_sample_profile_of_several_modules_is_the_sum_of_theirs(format, flags):
     shared = "static volatile int sink; __attribute__((noinline)) static void twin(void) { sink++; }\n"
     build_text(shared + "void api(void) { twin(); twin(); }", "-O1", *flags, "-shared", "-fPIC", cc=CLANG,

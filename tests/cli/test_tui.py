@@ -57,7 +57,7 @@ def follow(options, steps, rows=40):
                 session.press(*keys.split())
             theirs.wait(sign)
             try:
-                wait_for(lambda: comparable(ours, flags) == comparable(theirs, flags))
+                wait_for(lambda flags=flags: comparable(ours, flags) == comparable(theirs, flags))
             except AssertionError:
                 assert comparable(ours, flags) == comparable(theirs, flags), keys
 

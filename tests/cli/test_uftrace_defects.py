@@ -102,7 +102,8 @@ def test_samples_add_up_to_the_run():
     program = build_text("void tiny() {} int main() { for (int i = 0; i < 100000; i++) tiny(); }", "-pg")
     run("uftrace", "record", "--no-event", "--no-libcall", program)
     total_us = int(tracer("report", "--format", "csv").stdout.splitlines()[1].split(",")[0]) / 1000
-    ours, theirs = (sum(map(int, re.findall(r" (\d+)$", text, re.M))) for text in both("dump", "--flame-graph", "--sample-time", "1us"))
+    ours, theirs = (sum(map(int, re.findall(r" (\d+)$", text, re.M)))
+                    for text in both("dump", "--flame-graph", "--sample-time", "1us"))
     assert total_us - 2 <= ours <= total_us and abs(theirs - total_us) > 2
 
 

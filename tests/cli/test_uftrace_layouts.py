@@ -316,7 +316,10 @@ def write_messages(trace, replay):
     times = [time for time, _ in re.findall(r"(\d+\.\d{9}) \| +(deep|usleep)\(", replay)]
     lines = ["0.000000001 early", "# a comment", "", *(f"{time}  in {n}" for n, time in enumerate(times)),
              "999999999.5 late"]
-    later = lambda match: f"{match[1]}.{int(match[2]) + 1:09}  in"
+
+    def later(match):
+        return f"{match[1]}.{int(match[2]) + 1:09}  in"
+
     Path(trace, "extern.dat").write_text(re.sub(r"(\d+)\.(\d+)  in", later, "\n".join(lines)) + "\n")
 
 
