@@ -36,7 +36,8 @@ def recorded(function, *options):
 
 def check_types():
     assert replay("-H", "main", "-N", "compare;touch", "--no-libcall").startswith(FROM_TYPES)
-    assert all(line in replay() for line in FROM_TABLE)
+    # A 32-bit program calls open64 where the compiler defaults to large files.
+    assert all(line in replay().replace("open64(", "open(") for line in FROM_TABLE)
 
 
 @pytest.mark.parametrize("cc, flags", [("gcc", "-O0 -pg"), ("gcc", "-O2 -pg -mfentry"), ("gcc", "-O2"),
@@ -129,7 +130,7 @@ def test_cpp_classes_and_strings():
     assert recorded("give", "-A", "give@arg4/S") == 'give("val"s);\n'
 
 
-@pytest.mark.parametrize("cc", ["gcc", "clang"])
+@pytest.mark.parametrize("cc", ["gcc", "clang-19"])
 def test_strings_by_value_and_cpp_symbols_read_as_in_uftrace(cc):
     build_text("""#include <string>
         namespace hooks { void done() {} }
@@ -192,6 +193,9 @@ def test_cpp_parameters_read_as_in_uftrace(cc, flags):
     build("cpp_values.cc", "-pg", *flags.split(), cc=cc)
     tracer("record", "--no-libcall", "-a", "./prog")
     check_cpp()
+    if cc == "gcc" and "-O2" in flags:  # uftrace loses the values of a function that has a cold part
+        build("cpp_values.cc", "-pg", *flags.split(), "-fno-reorder-blocks-and-partition")
+        tracer("record", "--no-libcall", "-a", "./prog")
     theirs = run("uftrace", "--no-event", "--no-libcall", "-f", "none", "-a", "-F", "^same::", "-D", "1", "./prog")
     assert theirs.stdout == replay("-F", "^same::", "-D", "1")
 

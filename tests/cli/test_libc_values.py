@@ -113,7 +113,7 @@ def test_real_calls_where_uftrace_is_wrong(port):
         port.record("-a", port.build(source, "-pg"))
     else:
         tracer("record", "-a", build(source, "-pg"))
-    shown = tracer("replay", "-f", "none", "-F", "main", "-H", "main").stdout
+    shown = tracer("replay", "-f", "none", "-F", "main", "-H", "main").stdout.replace("open64(", "open(")
     assert re.sub(r"0x(?!100000000\))\w+", "ADDRESS", shown) == CALLS_SHOWN
 
 

@@ -31,7 +31,7 @@ def test_live_shows_what_uftrace_does():
     assert f"waiting.c:{WORK_LINE}]" in tracer("--report", *words).stdout
 
 
-@pytest.mark.parametrize("cc", ["gcc", "clang"])
+@pytest.mark.parametrize("cc", ["gcc", "clang-19"])
 @pytest.mark.parametrize("directories", ["a", "b a", "a b b", "a/s a", "a/s/t a/s a b b", "a b+"])
 def test_paths_are_relative_to_where_most_was_compiled(cc, directories):
     """Each word is a unit that is compiled in that directory, and + gives it more functions."""
@@ -59,7 +59,7 @@ def test_filters_and_other_programs_still_get_the_whole_path(mode):
     assert f") {source}\n" in tracer("dump", "--format", "callgrind").stdout
 
 
-@pytest.mark.parametrize("cc", ["gcc", "clang"])
+@pytest.mark.parametrize("cc", ["gcc", "clang-19"])
 def test_lambdas_and_local_methods_have_lines_and_types(cc):
     Path("local.cc").write_text("""int main() {
         auto twice = [](int number) { return 2 * number; };
