@@ -31,6 +31,8 @@ private_apt install --download-only --no-install-recommends -y "$@"
 for package in "$work"/archives/*.deb; do
 	dpkg-deb -x "$package" "$work/root"
 done
+# From Debian 13 on, no package has /lib, though libc's linker script still names it.
+[ -e "$work/root/lib" ] || ln -s usr/lib "$work/root/lib"
 # An absolute link would lead out of the directory.
 find "$work/root" -type l -lname '/*' | while read -r link; do
 	ln -sfnr "$work/root$(readlink "$link")" "$link"

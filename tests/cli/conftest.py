@@ -19,6 +19,9 @@ def own_directory(tmp_path, monkeypatch):
     work.mkdir()
     monkeypatch.chdir(work)
     monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path / "cache"))
+    # Python's readline sets these without os.environ's knowledge, and curses would obey them.
+    os.unsetenv("LINES")
+    os.unsetenv("COLUMNS")
 
 
 @pytest.fixture(scope="session")

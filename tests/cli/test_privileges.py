@@ -31,7 +31,8 @@ def public(monkeypatch):
 
 
 def whole_counts():
-    assert tracer("report").stderr == ""
+    # The launchers are the system's, and their libraries may have no symbols.
+    assert [line for line in tracer("report").stderr.splitlines() if "have no names" not in line] == []
     return call_counts()
 
 

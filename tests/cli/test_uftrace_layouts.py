@@ -136,7 +136,8 @@ def test_a_thread_s_own_events_outlast_the_calls_around_them(options):
 def test_details_of_a_c_plus_plus_program():
     program = build_text("""
         #include <cstdio>
-        #include <iostream>
+        #include <ios>
+        static std::ios_base::Init streams;
         struct Box { void *operator()(void *pointer) { return pointer; } };
         int main() { return Box()(nullptr) || !stdin; }""", "-pg", name="prog.cc")
     run("uftrace", "record", "--no-event", "-a", program)
