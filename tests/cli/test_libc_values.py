@@ -113,7 +113,9 @@ def test_real_calls_where_uftrace_is_wrong(port):
         port.record("-a", port.build(source, "-pg"))
     else:
         tracer("record", "-a", build(source, "-pg"))
-    shown = tracer("replay", "-f", "none", "-F", "main", "-H", "main").stdout.replace("open64(", "open(")
+    shown = tracer("replay", "-f", "none", "-F", "main", "-H", "main").stdout
+    # The names under a 64-bit time_t, which is Debian 13's default on ARM.
+    shown = re.sub(r"__(\w+)_time64|(open|fallocate)64", r"\1\2", shown)
     assert re.sub(r"0x(?!100000000\))\w+", "ADDRESS", shown) == CALLS_SHOWN
 
 
