@@ -9,7 +9,7 @@ all:
 
 # A goal that needs more than the compiler installs its packages and configures by itself.
 PURPOSE_test := test
-PURPOSE_stress := test
+PURPOSE_stress := stress
 PURPOSE_fuzz := test
 PURPOSE_bench := test
 PURPOSE_cross := cross

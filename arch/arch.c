@@ -4,6 +4,7 @@
 #include <assert.h>
 
 #include "utils/base/plan_first.h"
+#include "utils/elf/by_address.h"
 
 extern const struct arch x86_64_arch, aarch64_arch, arm_arch;
 
@@ -64,18 +65,44 @@ void site_list_skip(struct site_list *list, const struct elf_function *function,
 	VEC_PUSH(&list->skipped, { function->address, function->size, reason });
 }
 
+const struct redirect *site_list_redirects(const struct site_list *list, uint64_t site,
+					   size_t *count)
+{
+	size_t first = COUNT_BELOW(&list->redirects, site);
+
+	*count = COUNT_UP_TO(&list->redirects, site) - first;
+	return *count ? list->redirects.items + first : NULL;
+}
+
 void site_list_free(struct site_list *list)
 {
 	VEC_FREE(&list->sites);
+	VEC_FREE(&list->unhooked);
+	VEC_FREE(&list->exits);
+	VEC_FREE(&list->windows);
 	VEC_FREE(&list->redirects);
 	VEC_FREE(&list->skipped);
+}
+
+uint64_t emitter_first_state(const struct emitter *emitter, size_t site)
+{
+	return emitter->data_address + sizeof(struct plan_data) +
+	       site * sizeof(struct plan_first_state);
+}
+
+void emitter_finish(struct emitter *emitter)
+{
+	if (!emitter->unwind_offset)
+		emitter->unwind_offset = unwind_table_append(&emitter->unwind_table,
+							     emitter->code_address, &emitter->code);
+	SORT_BY_ADDRESS(&emitter->patches);
 }
 
 void emitter_free(struct emitter *emitter)
 {
 	VEC_FREE(&emitter->code);
 	VEC_FREE(&emitter->patches);
-	map_free(&emitter->thunks);
+	unwind_table_free(&emitter->unwind_table);
 }
 
 void emit_bytes(struct emitter *emitter, const void *bytes, size_t size)
@@ -97,8 +124,8 @@ void emit_patch(struct emitter *emitter, uint64_t address, const void *bytes, si
 	VEC_PUSH(&emitter->patches, patch);
 }
 
-void emit_first_site(struct emitter *emitter, const struct thunk *thunk, uint64_t address,
-		     const void *bytes, size_t size)
+void emit_first_site(struct emitter *emitter, size_t site, uint64_t address, const void *bytes,
+		     size_t size)
 {
 	const struct elf_segment *segment = elf_file_segment_at(emitter->module->file, address);
 
@@ -107,14 +134,15 @@ void emit_first_site(struct emitter *emitter, const struct thunk *thunk, uint64_
 		size = 0;
 	VEC_RESIZE(&emitter->code, ALIGN_UP(emitter->code.count, _Alignof(struct plan_first_site)));
 
-	struct plan_first_site site = {
-		.state_offset = (int32_t)(thunk->first - emitter_here(emitter)),
+	struct plan_first_site first = {
+		.state_offset =
+			(int32_t)(emitter_first_state(emitter, site) - emitter_here(emitter)),
 		.code_offset = (int32_t)(address - emitter_here(emitter)),
 		.size = (uint32_t)size,
 	};
 
-	assert(size <= sizeof(site.bytes));
+	assert(size <= sizeof(first.bytes));
 	if (size)
-		memcpy(site.bytes, bytes, size);
-	emit_bytes(emitter, &site, sizeof(site));
+		memcpy(first.bytes, bytes, size);
+	emit_bytes(emitter, &first, sizeof(first));
 }

@@ -5,20 +5,22 @@
  *
  * Porting checklist
  *  1. Define `const struct arch NAME_arch` in arch/NAME/ and list it in arch/arch.c.
- *  2. emit_shims() and emit_site(), to the registers that arch/NAME/guest/hooks.S expects.
- *  3. find_plt_entries() and reads_return_address(): library calls work, and so does --force.
- *  4. find_hook_calls() and emit_unhooked(): -pg works. Give each site its slot rule, and set
- *     `reads_return_address` where the function does. With no rule to trust, use SLOT_UNKNOWN.
- *  5. plan_prologues(): -P works, and so do -fpatchable-function-entry and XRay, whose tables the
- *     planner reads. A patched entry must preserve every register but the flags.
- *  6. --mode=first: honour `thunk.first` in emit_site(), and give the guest a PLAN_FIRST entry
- *     point.
+ *  2. emit(), to the registers that arch/NAME/guest/hooks.S expects, and find_plt_entries():
+ *     library calls are seen, and --force works.
+ *  3. find_hook_calls(): -pg works. Give each site its slot rule, or SLOT_UNKNOWN.
+ *  4. study() and plan_prologues(): -P works, and so do -fpatchable-function-entry and XRay, whose
+ *     tables the planner reads. A patched entry must preserve every register but the flags.
+ *  5. find_ways_out(), find_taken_addresses() and plan_exits(): exits are exact.
+ *  6. --mode=first: honour PLAN_FIRST in emit(), and give the guest that entry point.
  *  7. `calling`, and the guest's capture.S: arguments and results work.
  *  8. `unwinding`: @stack works, and a crash report has the native stack.
  *  9. Optional: find_got_calls(), find_hook_nops().
+ *
+ * No patch may change a return address, so a call never moves.
  */
 #pragma once
 
+#include "arch/unwind_table.h"
 #include "utils/base/map.h"
 #include "utils/base/plan.h"
 #include "utils/elf/dynamic.h"
@@ -47,12 +49,21 @@ enum slot_rule {
 	SLOT_BELOW_POINTER, /* a word below where the word at that place points */
 };
 
-/* Plain data with no pointers, since the plan cache stores it. */
+/* What the recorder needs to know of the calls that enter at a site. */
+enum site_trait {
+	SITE_HAS_SURE_EXIT = 1 << 0, /* each way out gives an event */
+	SITE_MAKES_TAIL_CALLS = 1 << 1,
+	SITE_ENDS_PROMPTLY =
+		1 << 2, /* its exit is not seen, but it is short and calls nothing back */
+	SITE_WATCHES_TARGETS = 1 << 3, /* all that its indirect jumps can reach in its module */
+	SITE_UNWINDS = 1 << 4, /* it starts to unwind the stack */
+	SITE_IS_SILENT = 1 << 5, /* hooked only to learn of an exception */
+};
+
+/* A place where calls are entered. Plain data with no pointers, since the plan cache stores it. */
 struct site {
 	uint64_t address; /* of the first byte replaced; for SITE_GOT, of the GOT slot */
 	uint64_t function; /* the start of the function or PLT entry; for SITE_GOT, the GOT slot */
-	/* 0, or spare bytes nearby: the site has room only for a short jump to them. */
-	uint64_t hop;
 	uint32_t function_size;
 	uint32_t import; /* for a library call, an index into dynamic->imports */
 	int32_t slot_offset;
@@ -62,7 +73,10 @@ struct site {
 	uint8_t slot_rule;
 	uint8_t slot_register; /* a DWARF number */
 	bool is_thumb;
-	bool reads_return_address; /* so it must not be replaced */
+	/* The planner sets these three. */
+	uint8_t entry_point; /* PLAN_ENTER, PLAN_CAPTURE or PLAN_FIRST */
+	uint8_t traits;
+	uint32_t function_index; /* unless it is a library call */
 };
 
 static inline bool site_is_library_call(const struct site *site)
@@ -70,11 +84,45 @@ static inline bool site_is_library_call(const struct site *site)
 	return site->kind == SITE_PLT || site->kind == SITE_GOT;
 }
 
-/* A branch elsewhere in the module that is rewritten to lead into a site's thunk. */
+enum way_kind {
+	WAY_RETURN,
+	WAY_JUMP, /* to `target`, outside the function or at its very start; it may be conditional
+		   */
+	WAY_INDIRECT_JUMP, /* not through a jump table; `target` is its GOT slot, if it has one */
+	WAY_ONWARD, /* the code runs on past the function's end, to `target` */
+};
+
+/* An instruction by which control leaves a function for good. */
+struct way_out {
+	uint64_t address;
+	uint64_t target;
+	enum way_kind kind;
+};
+
+typedef VEC(struct way_out) way_out_vec;
+
+/* A return, or for PLAN_DEPART a jump. The hook runs only when that is taken. */
+struct exit_site {
+	uint64_t address;
+	uint8_t entry_point;
+	bool is_thumb;
+	bool is_planned; /* set by the port */
+	uint32_t detail; /* the port's own */
+};
+
+/* For a port whose jumps are longer than an instruction: a run of code that moves as a whole. */
+struct window {
+	uint64_t address;
+	uint64_t hop; /* 0, or spare bytes nearby: it has room only for a short jump to them */
+	uint32_t size;
+	uint32_t detail; /* the port's own */
+};
+
+/* A branch elsewhere in the module that is rewritten to lead into a thunk. */
 struct redirect {
-	uint64_t site; /* its address */
+	uint64_t site; /* where it led: a site's address, or one in a window */
 	uint64_t address; /* of the branch */
-	uint64_t hop; /* as in struct site */
+	uint64_t hop; /* as in struct window */
 };
 
 /* Why a function is left alone. Traces hold the text, not the number. */
@@ -106,11 +154,14 @@ struct skipped_function {
 	uint32_t reason;
 };
 
-/* What a port finds. It may append in any order. */
+/* What is to be patched in a module. A port appends in any order, and the planner sorts. */
 struct site_list {
-	VEC(struct site) sites;
-	VEC(struct redirect) redirects;
-	VEC(struct skipped_function) skipped;
+	VEC(struct site) sites; /* every SITE_GOT, and then the others by address */
+	VEC(struct site) unhooked; /* hook calls that are to do nothing, by address */
+	VEC(struct exit_site) exits; /* by address */
+	VEC(struct window) windows; /* by address */
+	VEC(struct redirect) redirects; /* by site */
+	VEC(struct skipped_function) skipped; /* by address */
 };
 
 struct plt_entry {
@@ -130,13 +181,19 @@ struct hook_target {
 
 typedef VEC(struct hook_target) hook_target_vec;
 
-struct prologue_request {
-	VEC(const struct elf_function *) functions; /* by address */
-	/* Sorted. Control may arrive at these unseen: landing pads, pointers in data, symbols. */
-	u64_vec indirect_targets;
+typedef VEC(const struct elf_function *) function_vec;
+typedef VEC(struct elf_function) elf_function_vec;
+
+struct study_request {
+	/* Control may arrive at these unseen. Both are sorted. */
+	u64_vec code_pointers; /* in data */
+	u64_vec landing_pads; /* from .eh_frame, and exported labels */
 	/* Call it now and then with the share of the work that is done, from 0 to 1. */
-	void (*report_progress)(const struct prologue_request *request, double share);
+	void (*report_progress)(const struct study_request *request, double share);
 };
+
+/* A port's own knowledge of a module's code, while its patches are planned. */
+struct code_study;
 
 /* Collects the code of an area and the patches that lead there. */
 struct emitter {
@@ -145,23 +202,9 @@ struct emitter {
 	uint64_t code_address; /* of code.items[0] */
 	byte_vec code;
 	VEC(struct plan_patch) patches; /* in any order */
-	/*
-	 * For a port whose thunks lead to one another: a site's address -> its thunk's. Every
-	 * SITE_GOT is emitted first, and the other sites by address.
-	 */
-	struct map thunks;
-	bool counts_blocks; /* as in struct plan_header */
-	void *port_state; /* made by emit_shims() and freed by emit_end() */
-};
-
-/* How to emit one site. */
-struct thunk {
-	const struct site *site;
-	const struct redirect *redirects;
-	size_t redirect_count;
-	enum plan_entry_point entry_point;
-	/* For PLAN_FIRST, the address of the site's struct plan_first_state in the area's data. */
-	uint64_t first;
+	struct unwind_table unwind_table; /* emitter_finish() appends it to the code */
+	uint64_t unwind_offset; /* a port that writes a table of another kind sets it */
+	bool counts_blocks; /* both as in struct plan_header */
 };
 
 struct arch {
@@ -182,8 +225,8 @@ struct arch {
 	void (*find_plt_entries)(const struct module_code *module, plt_entry_vec *entries);
 	/*
 	 * Calls and jumps straight through the GOT (-fno-plt) to the imports marked in `wanted`:
-	 * one SITE_GOT for each import, and a redirect for each branch. The planner drops the
-	 * redirects of branches that a prologue site displaces. May be NULL.
+	 * one SITE_GOT for each import, and a redirect for each branch, which emit() may
+	 * find displaced. May be NULL.
 	 */
 	void (*find_got_calls)(const struct module_code *module, const bool *wanted,
 			       struct site_list *found);
@@ -192,27 +235,37 @@ struct arch {
 				struct site_list *found);
 	/* A SITE_HOOK_CALL for each NOP that -mnop-mcount left. May be NULL. */
 	void (*find_hook_nops)(const struct module_code *module, struct site_list *found);
-	/* For a function that has no hook call. */
-	bool (*reads_return_address)(const struct module_code *module,
-				     const struct elf_function *function);
-	/* For each function of the request, a SITE_PROLOGUE or a skipped_function. */
-	void (*plan_prologues)(const struct module_code *module,
-			       const struct prologue_request *request, struct site_list *found);
+
+	/* Both arguments outlive the result. The next five take it, plan_exits() last. */
+	struct code_study *(*study)(const struct module_code *module,
+				    const struct study_request *request);
+	/* For each of the functions, which are by address, a SITE_PROLOGUE or a skipped_function.
+	 */
+	void (*plan_prologues)(struct code_study *study, const function_vec *functions,
+			       struct site_list *found);
+	/* The code that neither a symbol nor .eh_frame covers, as nameless functions. May be NULL.
+	 */
+	const elf_function_vec *(*unlisted_functions)(struct code_study *study);
+	/* Appends them, by address. False if there may be others. It must take no data for code. */
+	bool (*find_ways_out)(struct code_study *study, const struct elf_function *function,
+			      way_out_vec *ways);
+	/* Appends the addresses of code that the function takes, as an IFUNC's resolver does. */
+	void (*find_taken_addresses)(struct code_study *study, const struct elf_function *function,
+				     u64_vec *addresses);
+	/*
+	 * Finds room for each of list->exits, whose sites are all there and sorted by now. An exit
+	 * may share its instruction with a site. Frees the study.
+	 */
+	void (*plan_exits)(struct code_study *study, struct site_list *list);
 
 	/*
-	 * The planner emits a module again for each place that its area gets, so the size of what
-	 * these write must not depend on addresses. The shims come first, once.
+	 * Writes the thunks and the patches for a list whose exits are all planned. Gives each
+	 * site's continuation as the guest will report it, less emitter->code_address; those must
+	 * rise. The planner emits a module again for each place that its area gets, so the size of
+	 * the code must not depend on addresses.
 	 */
-	void (*emit_shims)(struct emitter *emitter);
-	/*
-	 * Writes the thunk and the patches. Gives the continuation as the guest will report it,
-	 * less emitter->code_address.
-	 */
-	uint32_t (*emit_site)(struct emitter *emitter, const struct thunk *thunk);
-	/* Turns a SITE_HOOK_CALL into instructions that do nothing. */
-	void (*emit_unhooked)(struct emitter *emitter, const struct site *site);
-	/* Comes last. May be NULL. */
-	void (*emit_end)(struct emitter *emitter);
+	void (*emit)(struct emitter *emitter, const struct site_list *list,
+		     uint32_t *continuations);
 };
 
 /* NULL if there is no port for that ELF machine. */
@@ -224,6 +277,9 @@ const char *skip_reason_text(enum skip_reason reason);
 
 void site_list_skip(struct site_list *list, const struct elf_function *function,
 		    enum skip_reason reason);
+/* The redirects whose `site` is that address. */
+const struct redirect *site_list_redirects(const struct site_list *list, uint64_t site,
+					   size_t *count);
 void site_list_free(struct site_list *list);
 
 /* The address of the next byte to be emitted. */
@@ -240,15 +296,20 @@ static inline uint64_t emitter_entry_point(const struct emitter *emitter,
 	       entry_point * sizeof(uint64_t);
 }
 
+/* The address of the struct plan_first_state of the site with that index, in the area's data. */
+uint64_t emitter_first_state(const struct emitter *emitter, size_t site);
+
+/* Completes the code, and sorts the patches. */
+void emitter_finish(struct emitter *emitter);
 void emitter_free(struct emitter *emitter);
 void emit_bytes(struct emitter *emitter, const void *bytes, size_t size);
 void emit_u32(struct emitter *emitter, uint32_t value);
 /* Overwrites `size` bytes of the module. */
 void emit_patch(struct emitter *emitter, uint64_t address, const void *bytes, size_t size);
 /*
- * For PLAN_FIRST: writes the struct plan_first_site that must end where the continuation starts,
- * at a multiple of 4. Once the function has run, the guest may store `size` bytes (0 to 8; 0 keeps
+ * For PLAN_FIRST: writes the struct plan_first_site of the site with that index, at a multiple
+ * of 4. Once the function has run, the guest may store `size` bytes (0 to 8; 0 keeps
  * the jump) at `address` to take the jump out. They must fit one atomic store.
  */
-void emit_first_site(struct emitter *emitter, const struct thunk *thunk, uint64_t address,
-		     const void *bytes, size_t size);
+void emit_first_site(struct emitter *emitter, size_t site, uint64_t address, const void *bytes,
+		     size_t size);

@@ -17,6 +17,7 @@ struct block_request {
 	u64_vec block_starts; /* that no branch need show, such as an address map's */
 	u64_vec dropped_calls; /* the copy neither makes nor counts these */
 	bool leaves_system_calls; /* the functions that make one run in place */
+	bool has_shadow_stack; /* so do those with a call that cannot be made from its own place */
 };
 
 struct block_copy;

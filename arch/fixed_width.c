@@ -2,8 +2,6 @@
 
 #include "utils/base/text.h"
 
-#define PROGRESS_STEP 8192
-
 uint32_t code_word_at(const struct elf_file *file, uint64_t address)
 {
 	const uint8_t *bytes = elf_file_code(file, address, CODE_WORD_SIZE);
@@ -65,10 +63,4 @@ const struct hook_target *hook_target_at(const hook_target_vec *targets, uint64_
 bool function_is_outlined(const struct elf_function *function)
 {
 	return text_starts_with(function->name, "OUTLINED_FUNCTION_");
-}
-
-void prologue_request_advance(const struct prologue_request *request, size_t index)
-{
-	if (index % PROGRESS_STEP == PROGRESS_STEP - 1)
-		request->report_progress(request, (double)index / (double)request->functions.count);
 }

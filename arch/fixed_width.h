@@ -26,6 +26,3 @@ const struct hook_target *hook_target_at(const hook_target_vec *targets, uint64_
 
 /* Whether clang cut it out of other functions, which may jump there with lr in other use. */
 bool function_is_outlined(const struct elf_function *function);
-
-/* Call it after each function of the request. */
-void prologue_request_advance(const struct prologue_request *request, size_t index);

@@ -85,7 +85,7 @@ const struct option_spec record_option_rows[] = {
 	{ "nest-libcall", 'l', NULL, option_set, FIELD(recorder.plan.nest_libcall),
 	  "also trace the library calls that libraries make" },
 	{ "estimate-return", 'e', NULL, option_set, FIELD(recorder.plan.estimate_return),
-	  "touch no return address, and estimate the exits" },
+	  "hook no exits, and estimate them" },
 	{ "emulator", 0, "COMMAND", option_string, FIELD(recorder.launch.emulator),
 	  "run the program under qemu-user" },
 	{ "no-randomize-addr", 0, NULL, option_set, FIELD(recorder.launch.no_randomize_address),

@@ -63,7 +63,7 @@ static bool keep_targets(struct answer *answer, const struct answer *retired)
 
 static struct known_site *place_for(uintptr_t site, uint32_t probe)
 {
-	uint32_t home = (uint32_t)site * BUCKET_MULTIPLIER >> (32 - KNOWN_SITE_BITS);
+	uint32_t home = (uint32_t)site * HASH_MULTIPLIER >> (32 - KNOWN_SITE_BITS);
 
 	return &known_sites[(home + probe) % COUNT_OF(known_sites)];
 }

@@ -9,20 +9,12 @@
 #include "libmcount/access.h"
 #include "libmcount/modules.h"
 #include "libmcount/process.h"
-#include "utils/base/plan.h"
 
-bool blocks_are_counted;
-static size_t context_pc_offset;
+static bool counts_blocks; /* then every area holds a copy */
 
 static uintptr_t lane_address(const struct plan_blocks *plan)
 {
 	return (uintptr_t)plan - (uintptr_t)plan->lane_size;
-}
-
-/* Where an area's data says which plan it has. */
-static const struct plan_blocks **plan_of_area(uintptr_t area)
-{
-	return (const struct plan_blocks **)(area + sizeof(struct plan_data));
 }
 
 static const struct blocks_run *runs_of(const struct plan_blocks *plan)
@@ -47,13 +39,18 @@ long blocks_map_counters(const struct plan_blocks *plan)
 			   (process_identity.process & (plan->lane_count - 1)) * plan->lane_size);
 
 	SYSCALL(close, descriptor);
-	*plan_of_area(lane_address(plan) - PLAN_ALIGN) = plan;
-	context_pc_offset = (size_t)plan->context_pc_offset;
-	blocks_are_counted = true;
+	counts_blocks = true;
 	return syscall_failed(result) ? result : 0;
 }
 
-/* Gives the copy of `to`, or 0. */
+static uint32_t find_copy(const struct plan_blocks *plan, uint32_t to)
+{
+	const struct blocks_run *run = blocks_run_at(runs_of(plan), plan->run_count, to);
+
+	return blocks_translate(run, to) | (run->has_landing ? BLOCKS_HAS_LANDING : 0);
+}
+
+/* Gives what struct blocks_edge has as `copy`. */
 static uint32_t count_edge(const struct plan_blocks *plan, uint32_t from, uint32_t to)
 {
 	struct blocks_lane *lane = (struct blocks_lane *)lane_address(plan);
@@ -70,8 +67,7 @@ static uint32_t count_edge(const struct plan_blocks *plan, uint32_t from, uint32
 		}
 	}
 
-	uint32_t copy =
-		to == BLOCKS_OUTSIDE ? 0 : blocks_translate(runs_of(plan), plan->run_count, to);
+	uint32_t copy = to == BLOCKS_OUTSIDE ? 0 : find_copy(plan, to);
 	uint64_t index = lane->edges_taken++;
 
 	if (index >= plan->edge_limit)
@@ -89,61 +85,23 @@ static uint32_t count_edge(const struct plan_blocks *plan, uint32_t from, uint32
 	return copy;
 }
 
-uintptr_t blocks_follow(const struct plan_blocks *plan, uint32_t from, uintptr_t target)
+struct blocks_way blocks_follow(const struct plan_blocks *plan, uint32_t from, uintptr_t target)
 {
 	uintptr_t to = target - code_address(plan);
+
+	if (to >= plan->code_size && from == BLOCKS_OUTSIDE)
+		return (struct blocks_way){ target, 0 };
+
 	uint32_t copy =
 		count_edge(plan, from, to < plan->code_size ? (uint32_t)to : BLOCKS_OUTSIDE);
+	uintptr_t address = copy ? (uintptr_t)plan + (copy & ~BLOCKS_HAS_LANDING) : target;
 
-	return copy ? (uintptr_t)plan + copy : target;
+	return (struct blocks_way){ address, copy & BLOCKS_HAS_LANDING ? address - 1 : 0 };
 }
 
-/* Gives BLOCKS_OUTSIDE for code that the copy added. */
-static uint32_t original_of(const struct plan_blocks *plan, uint32_t offset)
+const struct plan_blocks *blocks_plan_at(uintptr_t address)
 {
-	const struct blocks_run *run = runs_of(plan);
+	const struct module *module = counts_blocks ? modules_with_thunk(address) : NULL;
 
-	for (uint32_t count = plan->run_count; count > 1; count -= count / 2)
-		run += run[count / 2].copy <= offset ? count / 2 : 0;
-
-	uint32_t original = run->original + (offset - run->copy);
-
-	/* The last run is in place. */
-	return !run->is_in_place && offset >= run->copy && original < run[1].original ?
-		       original :
-		       BLOCKS_OUTSIDE;
-}
-
-static uintptr_t *program_counter(void *context)
-{
-	return (uintptr_t *)((char *)context + context_pc_offset);
-}
-
-struct blocks_fault blocks_show_original(void *context)
-{
-	uintptr_t *counter = program_counter(context);
-	struct place place = modules_place(*counter);
-	const struct plan_blocks *plan =
-		place.is_thunk ? *plan_of_area(*counter - place.address) : NULL;
-	uint32_t original =
-		plan ? original_of(plan, (uint32_t)(*counter - (uintptr_t)plan)) : BLOCKS_OUTSIDE;
-
-	if (original != BLOCKS_OUTSIDE)
-		*counter = code_address(plan) + original;
-	return (struct blocks_fault){ plan, *counter };
-}
-
-void blocks_resume_copy(struct blocks_fault fault, void *context)
-{
-	const struct plan_blocks *plan = fault.plan;
-	uintptr_t *counter = program_counter(context);
-
-	if (!plan || *counter - code_address(plan) >= plan->code_size)
-		return;
-	if (*counter != fault.shown)
-		*counter = blocks_follow(plan, BLOCKS_OUTSIDE, *counter);
-	else
-		*counter = (uintptr_t)plan +
-			   blocks_translate(runs_of(plan), plan->run_count,
-					    (uint32_t)(*counter - code_address(plan)));
+	return module ? (const void *)module->thunks : NULL;
 }

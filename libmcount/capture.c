@@ -6,16 +6,15 @@
 #include "libmcount/answers.h"
 #include "libmcount/clock.h"
 #include "libmcount/kept_words.h"
-#include "libmcount/links.h"
 #include "libmcount/modules.h"
 #include "libmcount/native_stack.h"
 #include "libmcount/peek.h"
 #include "libmcount/recorder.h"
 #include "libmcount/start.h"
 #include "libmcount/thread.h"
+#include "libmcount/wanted_results.h"
 
 _Static_assert(offsetof(struct captured_registers, words) == CAPTURED_WORDS &&
-		       offsetof(struct captured_registers, site) == CAPTURED_SITE &&
 		       offsetof(struct captured_registers, result_address) ==
 			       CAPTURED_RESULT_ADDRESS &&
 		       sizeof(struct captured_registers) <= CAPTURED_SIZE,
@@ -243,50 +242,27 @@ static void send_any(enum ring_message kind, const struct answer *what, struct c
 		thread_commit(kind, call.slot, write_message(room, what, call));
 }
 
-/* The usual hook then finds the link. A tail call takes its caller's return through such a stub. */
-static void arrange_for_exit(uintptr_t site, uintptr_t *slot, const struct capture_request *request,
-			     uintptr_t result_address)
+static void arrange_for_exit(uintptr_t slot, uintptr_t return_address,
+			     const struct capture_request *request, uintptr_t result_address)
 {
-	struct link *earlier = is_stub(*slot) ? link_of_stub(*slot) : NULL;
-	struct link *link = earlier && earlier->capture_flags ?
-				    earlier :
-				    link_get_with_result(site, real_return_address(*slot));
-
-	if (!link)
+	if (!(request->flags & (CAPTURE_STATM | CAPTURE_PAGE_FAULTS | CAPTURE_RESULT)))
 		return;
+	struct wanted_result wanted = { (uint16_t)(request->flags & ~CAPTURE_NATIVE_STACK),
+					(uint16_t)request->result_size };
+	bool is_tail_call = wanted_result_add(slot, return_address, wanted);
+
 	if (request->flags & CAPTURE_RESULT_ADDRESS) {
 		/* A tail call may make just a part of its caller's result. Then neither is read. */
-		uintptr_t callers = link == earlier ? result_address_take((uintptr_t)slot) : 0;
+		uintptr_t callers = is_tail_call ? result_address_take(slot) : 0;
 
-		result_address_keep((uintptr_t)slot,
+		result_address_keep(slot,
 				    callers && callers != result_address ? 0 : result_address);
 	}
-	uint16_t flags = request->flags & ~CAPTURE_NATIVE_STACK;
-
-	/* A needless store would make threads fight over the link. */
-	if (flags & ~link->capture_flags)
-		link->capture_flags |= flags;
-	if (request->result_size > link->result_size)
-		link->result_size = (uint16_t)request->result_size;
-	if (earlier)
-		*slot += (uintptr_t)(link - earlier) * STUB_SIZE;
-}
-
-static bool needs_exit(const struct answer *answer, unsigned hook)
-{
-	return hook == HOOK_HIJACK &&
-	       (answer->request.flags & (CAPTURE_STATM | CAPTURE_PAGE_FAULTS | CAPTURE_RESULT));
-}
-
-/* An unwinder looks up the address before a return address. */
-static uintptr_t site_for_unwinder(const struct answer *answer)
-{
-	return answer->address + 1;
 }
 
 __attribute__((noinline)) static void capture_any_entry(uintptr_t site, uintptr_t *slot,
 							struct captured_registers *registers,
-							unsigned hook)
+							uintptr_t return_address)
 {
 	struct capture_target targets[CAPTURE_TARGET_LIMIT];
 	signal_mask mask;
@@ -296,13 +272,12 @@ __attribute__((noinline)) static void capture_any_entry(uintptr_t site, uintptr_
 	struct answer answer = answer_learn(site, targets);
 
 	if (answer.request.id) {
-		registers->site = site_for_unwinder(&answer);
 		uint32_t native_stack = answer.request.flags & CAPTURE_NATIVE_STACK ?
 						native_stack_of_call(answer.address, slot) :
 						0;
 
-		if (needs_exit(&answer, hook))
-			arrange_for_exit(site, slot, &answer.request, registers->result_address);
+		arrange_for_exit((uintptr_t)slot, return_address, &answer.request,
+				 registers->result_address);
 		answer.request.native_stack = native_stack;
 		send_any(RING_ARGUMENTS, &answer,
 			 (struct call){ (uintptr_t)slot, registers, MACHINE_ARGUMENT_REGISTERS });
@@ -311,20 +286,18 @@ __attribute__((noinline)) static void capture_any_entry(uintptr_t site, uintptr_
 }
 
 void capture_entry(uintptr_t site, uintptr_t *slot, struct captured_registers *registers,
-		   unsigned hook)
+		   uintptr_t return_address)
 {
 	const struct answer *known = answer_recall(site);
 
-	registers->site = 0;
 	if (known && !known->request.id)
 		return;
 	if (!known || !is_simple(known)) {
-		capture_any_entry(site, slot, registers, hook);
+		capture_any_entry(site, slot, registers, return_address);
 		return;
 	}
-	registers->site = site_for_unwinder(known);
-	if (needs_exit(known, hook))
-		arrange_for_exit(site, slot, &known->request, registers->result_address);
+	arrange_for_exit((uintptr_t)slot, return_address, &known->request,
+			 registers->result_address);
 	send_simple(RING_ARGUMENTS, known, (uintptr_t)slot, registers, MACHINE_ARGUMENT_REGISTERS);
 }
 
@@ -349,24 +322,19 @@ static uint16_t list_result_targets(uint16_t flags, uint16_t struct_size,
 	return count;
 }
 
-void capture_exit(uint32_t code, uintptr_t slot, struct captured_registers *registers)
+__attribute__((noinline)) static void send_result(struct wanted_result wanted, uintptr_t slot,
+						  struct captured_registers *registers)
 {
-	const struct link *link = &tables.links[code / LINK_SIZE];
-	uint16_t flags = link->capture_flags;
+	uint16_t flags = wanted.flags;
 	struct capture_target targets[TARGET_KINDS];
 	struct kept_output outputs[KEPT_OUTPUT_LIMIT];
 	signal_mask mask;
-
-	/* There are no flags where the stub stands in for a plain one. */
-	if (!flags)
-		return;
 	struct answer answer = {
 		.request = { .flags = flags,
 			     .word_count = RESULT_ADDRESS_WORD + !!(flags & CAPTURE_RESULT_ADDRESS),
 			     .word_size = sizeof(uintptr_t),
 			     .float_bytes = flags & CAPTURE_RESULT_FLOATS ? RESULT_FLOAT_BYTES : 0,
-			     .target_count =
-				     list_result_targets(flags, link->result_size, targets) },
+			     .target_count = list_result_targets(flags, wanted.size, targets) },
 		.targets = targets,
 	};
 
@@ -384,4 +352,12 @@ void capture_exit(uint32_t code, uintptr_t slot, struct captured_registers *regi
 			 (struct call){ slot, registers, answer.request.word_count });
 		thread_end(&mask);
 	}
+}
+
+void capture_exit(uintptr_t return_address, uintptr_t slot, struct captured_registers *registers)
+{
+	struct wanted_result wanted = wanted_result_take(slot, return_address);
+
+	if (wanted.flags)
+		send_result(wanted, slot, registers);
 }

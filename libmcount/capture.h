@@ -7,14 +7,14 @@
 struct captured_registers {
 	uint8_t floats[CAPTURE_FLOAT_BYTES];
 	uintptr_t words[8]; /* MACHINE_ARGUMENT_REGISTERS of them */
-	uintptr_t site; /* where an unwinder is to go on, on a port whose trampoline says so */
 	uintptr_t result_address; /* at an entry, on a port that does not return it */
 };
 
 /* The trampolines call these just before they record the event as usual. */
 void capture_entry(uintptr_t site, uintptr_t *slot, struct captured_registers *registers,
-		   unsigned hook);
-void capture_exit(uint32_t code, uintptr_t slot, struct captured_registers *registers);
+		   uintptr_t return_address);
+void capture_exit(uintptr_t return_address, uintptr_t slot, struct captured_registers *registers);
 
 HIDDEN void thunk_capture(void);
-HIDDEN void thunk_capture_only(void);
+HIDDEN void thunk_capture_exit(void);
+HIDDEN void thunk_capture_watched_exit(void);

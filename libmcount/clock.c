@@ -1,6 +1,6 @@
 #include "libmcount/clock.h"
 
-#include "libmcount/links.h"
+#include "libmcount/generations.h"
 #include "libmcount/lookup.h"
 #include "libmcount/recorder.h"
 
@@ -53,7 +53,7 @@ void clock_start(void)
 void clock_stop(void)
 {
 	clock_kind = SESSION_CLOCK_NONE;
-	tables.cycle_generation = 0;
+	generations.cycles = 0;
 }
 
 uint64_t clock_read(void)

@@ -114,16 +114,10 @@ static void conclude(const struct installation *installation, bool has_failed)
 }
 
 /*
- * Both functions are variadic, which on these ABIs changes nothing. The wrappers take only the
- * words in registers and end in a jump, so any others stay on the stack as the caller left them.
+ * Both functions are variadic, which on these ABIs changes nothing. Like libc's own, the wrappers
+ * read as many words as any caller passes.
  */
-#if MACHINE_ARGUMENT_REGISTERS == 4
-#define REST(type)
-#elif MACHINE_ARGUMENT_REGISTERS == 6
-#define REST(type) , type d, type e
-#else
 #define REST(type) , type d, type e, type f
-#endif
 
 typedef long any_call(long, long, long, long REST(long));
 

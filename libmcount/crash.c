@@ -2,9 +2,8 @@
 
 #include <signal.h>
 
-#include "libmcount/blocks.h"
-#include "libmcount/hooks.h"
 #include "libmcount/lookup.h"
+#include "libmcount/moved_fault.h"
 #include "libmcount/native_stack.h"
 #include "libmcount/peek.h"
 #include "libmcount/recorder.h"
@@ -17,9 +16,6 @@ static __typeof__(&sigaction) libc_sigaction;
 /* Never cleared, since a vfork child shares them but has handlers of its own. */
 static _Atomic bool misses_bad_reads, has_interruptions, is_stopped;
 
-/* The program's own handlers, where on_handled_fault() stands in for them. */
-static void (*handlers[NSIG])(int number, siginfo_t *info, void *context);
-
 static void on_fault(int number, siginfo_t *info, void *context)
 {
 	static const struct sigaction default_action;
@@ -27,9 +23,8 @@ static void on_fault(int number, siginfo_t *info, void *context)
 	/* A signal that someone sent has no positive code. */
 	if (info->si_code > 0 && peek_recover(context))
 		return;
-	if (blocks_are_counted)
-		blocks_show_original(context);
-	hook_send(RING_CRASHED, (uintptr_t)number);
+	moved_fault_show(number, info, context);
+	thread_send_alone(RING_CRASHED, (uintptr_t)number, NULL, 0);
 	native_stack_of_crash(context);
 	/* It stays blocked until this returns, so a core dump shows the place of the fault. */
 	libc_sigaction(number, &default_action, NULL);
@@ -38,25 +33,6 @@ static void on_fault(int number, siginfo_t *info, void *context)
 	/* qemu would take a queued fault for one of its own. */
 	if (session->is_emulated || SYSCALL(rt_tgsigqueueinfo, pid, tid, number, info))
 		SYSCALL(tgkill, pid, tid, number);
-}
-
-/* The kernel passes all three arguments even without SA_SIGINFO, where blocks can be counted. */
-static void on_handled_fault(int number, siginfo_t *info, void *context)
-{
-	struct blocks_fault fault = blocks_show_original(context);
-
-	handlers[number](number, info, context);
-	blocks_resume_copy(fault, context);
-}
-
-static void stand_in_for_handler(int number, struct sigaction *action)
-{
-	if (!blocks_are_counted || action->sa_handler == SIG_IGN ||
-	    action->sa_sigaction == on_handled_fault || action->sa_sigaction == on_fault)
-		return;
-	handlers[number] = action->sa_sigaction;
-	action->sa_sigaction = on_handled_fault;
-	libc_sigaction(number, action, NULL);
 }
 
 static void stand_in(int number)
@@ -69,7 +45,9 @@ static void stand_in(int number)
 	if (!is_fault || !libc_sigaction || is_stopped || libc_sigaction(number, NULL, &action))
 		return;
 	if (action.sa_handler != SIG_DFL) {
-		stand_in_for_handler(number, &action);
+		if (action.sa_handler != SIG_IGN && action.sa_sigaction != on_fault &&
+		    moved_fault_wrap(number, &action))
+			libc_sigaction(number, &action, NULL);
 		return;
 	}
 	action =
@@ -147,8 +125,8 @@ EXPORT int sigaction(int sig, const struct sigaction *restrict act, struct sigac
 
 	if (!result && oact && oact->sa_sigaction == on_fault)
 		*oact = (struct sigaction){ .sa_handler = SIG_DFL };
-	if (!result && oact && oact->sa_sigaction == on_handled_fault)
-		oact->sa_sigaction = handlers[sig];
+	if (!result && oact)
+		oact->sa_handler = moved_fault_unwrap(sig, oact->sa_handler);
 	if (!result && act)
 		follow_change(sig, handler);
 	return result;
@@ -158,8 +136,7 @@ static sighandler_t set_handler(void **next, const char *name, int number, sigha
 {
 	sighandler_t old = ((__typeof__(&signal))lookup_next(next, name))(number, handler);
 
-	if ((void *)old == (void *)on_handled_fault)
-		old = (sighandler_t)(void *)handlers[number];
+	old = moved_fault_unwrap(number, old);
 	follow_change(number, handler);
 	return (void *)old == (void *)on_fault ? SIG_DFL : old;
 }

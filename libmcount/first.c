@@ -94,7 +94,9 @@ static void retire(struct module *module, const struct plan_first_site *site,
 bool first_call_note(uintptr_t continuation)
 {
 	const struct plan_first_site *site =
-		(const struct plan_first_site *)machine_code_address(continuation) - 1;
+		(const struct plan_first_site *)(machine_code_address(continuation) -
+						 MACHINE_FIRST_SITE_GAP) -
+		1;
 	struct plan_first_state *state =
 		(struct plan_first_state *)((uintptr_t)site +
 					    (uintptr_t)(intptr_t)site->state_offset);

@@ -19,6 +19,9 @@
 #define EXPORT __attribute__((visibility("default")))
 #define HIDDEN __attribute__((visibility("hidden")))
 
+/* For multiplicative hashing. */
+#define HASH_MULTIPLIER 0x61c88647
+
 #include "machine.h" /* from arch/NAME/guest */
 
 #define SYSCALL_LIMIT 512

@@ -1,51 +1,15 @@
 #include "libmcount/hooks.h"
 
 #include "libmcount/clock.h"
-#include "libmcount/links.h"
 #include "libmcount/thread.h"
 
-static enum link_kind kind_of(unsigned hook, uintptr_t return_address)
+void hook_send(uint32_t code, uintptr_t slot, uintptr_t site, uintptr_t return_address)
 {
-	if (hook == HOOK_PAIRED_ENTER || hook == HOOK_PAIRED_EXIT)
-		return LINK_PAIRED;
-	if (is_stub(return_address))
-		return LINK_TAIL;
-	return hook == HOOK_HIJACK ? LINK_HIJACKED : LINK_ENTRY_ONLY;
-}
+	const struct ring_call call = { machine_code_address(site),
+					machine_code_address(return_address) };
 
-uint32_t hook_new_link(uintptr_t site, uintptr_t *slot, uintptr_t return_address, unsigned hook)
-{
-	if (!thread_is_traced())
-		return 0;
-	/* A tail call into a function that must see its real return address ends the chain. */
-	if (hook == HOOK_KEEP && is_stub(return_address)) {
-		*slot = return_address = real_return_address(return_address);
-		hook_send(RING_RELEASED, (uintptr_t)slot);
-	}
-	uint32_t code = link_get(site, return_address, kind_of(hook, return_address));
-
-	if (code)
-		hook_send(code + (hook == HOOK_PAIRED_EXIT ? RING_PAIRED_EXIT : RING_ENTER),
-			  (uintptr_t)slot);
-	return code;
-}
-
-void hook_send(uint32_t code, uintptr_t slot)
-{
-	thread_send_alone(code, slot, NULL, 0);
-}
-
-void hook_release(uintptr_t *slot)
-{
-	if (!is_stub(*slot))
-		return;
-	*slot = real_return_address(*slot);
-	hook_send(RING_RELEASED, (uintptr_t)slot);
-}
-
-void hook_unwound(void)
-{
-	hook_send(RING_UNWOUND, 0);
+	thread_send_slowly(code % RING_CODE_UNIT, slot, &call,
+			   code / RING_CODE_UNIT * sizeof(call));
 }
 
 void __cyg_profile_func_enter(void *function, void *return_address);

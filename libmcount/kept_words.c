@@ -19,7 +19,7 @@ union packed_target {
 
 static struct kept_word *set_of(uintptr_t slot)
 {
-	return sets[(uint32_t)slot * BUCKET_MULTIPLIER >> (32 - SET_BITS)];
+	return sets[(uint32_t)slot * HASH_MULTIPLIER >> (32 - SET_BITS)];
 }
 
 static struct kept_word *find(struct kept_word *set, uintptr_t slot, uint32_t id, uint32_t target)

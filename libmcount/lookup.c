@@ -24,16 +24,6 @@ static void *dynamic_pointer(const struct link_map *module, long tag)
 	return NULL;
 }
 
-bool lookup_has_own_search(const struct link_map *module)
-{
-	for (const ElfW(Dyn) *entry = module->l_ld; entry && entry->d_tag != DT_NULL; entry++) {
-		if (entry->d_tag == DT_RUNPATH ||
-		    (entry->d_tag == DT_FLAGS_1 && (entry->d_un.d_val & DF_1_NODEFLIB)))
-			return true;
-	}
-	return false;
-}
-
 static bool defines(const struct symbol_table *table, uint32_t index, const char *name)
 {
 	const ElfW(Sym) *symbol = &table->symbols[index];
@@ -106,19 +96,6 @@ void *lookup_in(const char *module_name, const char *name)
 			return address;
 	}
 	return NULL;
-}
-
-/* The modules before the loader were there at the start, so they are global and stay loaded. */
-bool lookup_is_global(const char *name)
-{
-	for (const struct link_map *module = _r_debug.r_map;
-	     module && module->l_addr != _r_debug.r_ldbase; module = module->l_next) {
-		bool is_vdso = *module->l_name && !text_contains(module->l_name, "/");
-
-		if (!is_vdso && lookup_symbol(module, name))
-			return true;
-	}
-	return false;
 }
 
 const struct link_map *lookup_own_module(void)

@@ -26,12 +26,8 @@ const struct r_debug *lookup_next_namespace(const struct r_debug *namespace);
 
 /* The default version of the symbol, if the module defines it. */
 ElfW(Sym) *lookup_symbol(const struct link_map *module, const char *name);
-/* Whether it has a RUNPATH, or keeps dlopen() from the default directories. */
-bool lookup_has_own_search(const struct link_map *module);
 /* In the first module whose path contains `module_name`. */
 void *lookup_in(const char *module_name, const char *name);
-/* Whether the name is sure to be found from the executable. False says nothing. */
-bool lookup_is_global(const char *name);
 /* What the name would have meant without libmcount. `cache` starts as NULL. */
 void *lookup_next(void **cache, const char *name);
 

@@ -4,7 +4,7 @@
 #include <sys/mman.h>
 
 #include "libmcount/answers.h"
-#include "libmcount/links.h"
+#include "libmcount/generations.h"
 #include "libmcount/lookup.h"
 #include "libmcount/patch.h"
 #include "libmcount/process.h"
@@ -19,6 +19,7 @@ static struct module modules[MODULE_LIMIT];
 static _Atomic size_t module_count;
 static size_t lasting_count; /* those that the process starts with, which are never unloaded */
 static uint32_t survey_number;
+static _Atomic uint32_t change_count, unload_count;
 /* libc's own, since a sanitizer's wrapper would not be ready at start-up. */
 static int (*visit_modules)(module_visitor *visitor, void *data);
 
@@ -31,12 +32,12 @@ struct place modules_place(uintptr_t address)
 	FOR_EACH_LOADED (module) {
 		if (module->handle != NO_MODULE && address - module->start < module->size)
 			return (struct place){ module->handle, false, address - module->bias,
-					       module->bias, module };
+					       module->bias };
 		if (address - module->area < module->area_size)
 			return (struct place){ module->handle, true, address - module->area,
-					       module->bias, module };
+					       module->bias };
 	}
-	return (struct place){ NO_MODULE, false, address, 0, NULL };
+	return (struct place){ NO_MODULE, false, address, 0 };
 }
 
 bool modules_hold_for_good(uintptr_t address)
@@ -50,14 +51,41 @@ bool modules_hold_for_good(uintptr_t address)
 	return false;
 }
 
-void modules_announce(struct module *module)
+/* What is read of a module while it changes is put right before any of its code runs. */
+void modules_report(uint32_t *reported)
 {
-	if (!module || module->announcer == process_identity.process + 1)
-		return;
-	uint64_t bias = module->bias;
+	uint32_t latest = change_count;
 
-	module->announcer = process_identity.process + 1;
-	thread_send_alone(RING_MODULE, module->handle, &bias, sizeof(bias));
+	for (const struct module *module = modules; module < modules + module_count; module++) {
+		struct ring_module message = { .handle = module->handle,
+					       .unloads = unload_count,
+					       .bias = module->bias,
+					       .start = module->start,
+					       .size = module->is_loaded ? module->size : 0,
+					       .area = module->area,
+					       .area_size = module->area_size };
+
+		if (module->last_change > *reported)
+			thread_send(RING_MODULE, (uintptr_t)(module - modules), &message,
+				    sizeof(message));
+	}
+	*reported = latest;
+}
+
+static void note_change(struct module *module)
+{
+	module->last_change = change_count + 1;
+	change_count++;
+	generations_advance();
+}
+
+struct module *modules_next(struct module *module)
+{
+	for (module = module ? module + 1 : modules; module < modules + module_count; module++) {
+		if (module->is_loaded)
+			return module;
+	}
+	return NULL;
 }
 
 struct module *modules_with_thunk(uintptr_t address)
@@ -102,9 +130,9 @@ static int mark_if_known(struct dl_phdr_info *info, size_t size, void *unused)
 static void forget(struct module *module)
 {
 	module->is_loaded = false;
-	links_retire(module->start, module->size);
+	unload_count++;
+	note_change(module);
 	if (module->area_size) {
-		links_retire(module->area, module->area_size);
 		answers_retire(module->area, module->area_size);
 		SYSCALL(munmap, module->area, module->area_size);
 	}
@@ -162,12 +190,12 @@ static int add_if_new(struct dl_phdr_info *info, size_t size, void *unused)
 		patch_module(module, executable_path, NO_MODULE);
 		process_identity.executable = module->handle;
 	} else if (process_identity.executable != NO_MODULE &&
-		   (uintptr_t)modules - module->start >= module->size &&
 		   !text_after(info->dlpi_name, "linux-vdso")) {
 		patch_module(module, info->dlpi_name, process_identity.executable);
 	}
 	module->is_loaded = true;
 	module_count = MAX(module_count, (size_t)(module - modules) + 1);
+	note_change(module);
 	return 0;
 }
 
@@ -191,6 +219,8 @@ static int survey(struct dl_phdr_info *first, size_t size, void *unused)
 		return 1;
 	changes_seen = first->dlpi_adds + first->dlpi_subs;
 	survey_number++;
+	if (!generations.process)
+		process_begin(); /* of a raw fork */
 	visit_modules(mark_if_known, NULL);
 	FOR_EACH_LOADED (module) {
 		if (module->last_seen != survey_number)

@@ -5,8 +5,6 @@
 
 #include "libmcount/guest.h"
 
-#define MODULE_LIMIT 8192
-
 struct module {
 	_Atomic bool is_loaded;
 	uint32_t handle;
@@ -15,11 +13,13 @@ struct module {
 	size_t size;
 	uintptr_t area;
 	size_t area_size;
+	uintptr_t thunks; /* where the area's data ends */
 	const ElfW(Phdr) *headers;
 	size_t header_count;
 	uint32_t name_hash;
 	uint32_t last_seen; /* the number of a survey */
-	_Atomic uint32_t announcer; /* the number of the last process that announced it, + 1 */
+	_Atomic uint32_t last_change; /* its number among those of all modules */
+	const void *unwind_table; /* of the area: an .eh_frame_hdr, or NULL */
 	/* A word of patched code, which a module loaded anew at the same place would not have. */
 	const uint32_t *witness;
 	uint32_t witness_value;
@@ -31,7 +31,6 @@ struct place {
 	bool is_thunk;
 	uintptr_t address; /* an offset into the area, or as in the ELF file */
 	uintptr_t bias;
-	struct module *loaded; /* NULL with NO_MODULE */
 };
 
 #define REGION_BITS 16
@@ -54,7 +53,9 @@ void modules_survey(void);
 struct place modules_place(uintptr_t address);
 /* Whether the address is in a module that is never unloaded. Safe in a hook. */
 bool modules_hold_for_good(uintptr_t address);
-/* Tells the recorder where this process has it, unless that is done. Takes NULL. Safe in a hook. */
-void modules_announce(struct module *module);
+/* Sends the changes past the number in `reported`, and updates that. After thread_begin(). */
+void modules_report(uint32_t *reported);
+/* The next one that is loaded, or NULL. Pass NULL for the first. Safe in a hook. */
+struct module *modules_next(struct module *module);
 /* The module whose area holds `address`, or NULL. Safe in a hook. */
 struct module *modules_with_thunk(uintptr_t address);

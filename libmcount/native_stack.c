@@ -1,10 +1,27 @@
 #include "libmcount/native_stack.h"
 
-#include "libmcount/links.h"
+#include "libmcount/modules.h"
 #include "libmcount/recorder.h"
 
 /* The linker's name for this library's first byte. */
 extern HIDDEN const char own_start[] __asm__("__ehdr_start");
+
+/* If there are too many, that of the site is still among them. */
+static void list_tables(struct area_table *tables, uintptr_t site)
+{
+	size_t count = 0;
+
+	memset(tables, 0, SESSION_TABLE_LIMIT * sizeof(*tables));
+	for (struct module *module = NULL; (module = modules_next(module));) {
+		if (!module->unwind_table)
+			continue;
+		if (site - module->start < module->size)
+			count = MIN(count, SESSION_TABLE_LIMIT - 1);
+		if (count < SESSION_TABLE_LIMIT)
+			tables[count++] = (struct area_table){ module->start, module->thunks,
+							       (uintptr_t)module->unwind_table };
+	}
+}
 
 static uint32_t ask(enum request_kind kind, uintptr_t site, const void *slot, const void *context)
 {
@@ -17,12 +34,9 @@ static uint32_t ask(enum request_kind kind, uintptr_t site, const void *slot, co
 		.slot = (uintptr_t)slot,
 		.context = (uintptr_t)context,
 		.libmcount = (uintptr_t)own_start,
-		.stubs = (uintptr_t)stubs,
-		.return_addresses = (uintptr_t)&tables.links[0].return_address,
-		.stub_count = STUB_COUNT,
-		.stub_size = STUB_SIZE,
-		.link_size = LINK_SIZE,
 	};
+	list_tables(request->tables, site);
+
 	uint32_t number = request_send(request, kind) ? request->number : 0;
 
 	request_end(request);

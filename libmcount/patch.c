@@ -21,12 +21,16 @@
 
 static void (*const entry_points[PLAN_ENTRY_POINT_LIMIT])(void) = {
 	[PLAN_ENTER] = thunk_enter,
-	[PLAN_ENTER_ONLY] = thunk_enter_only,
-	[PLAN_FOLLOW] = (void (*)(void))blocks_follow,
-	[PLAN_FIRST] = thunk_first,
+	[PLAN_EXIT] = thunk_exit,
+	[PLAN_WATCHED_EXIT] = thunk_watched_exit,
 	[PLAN_CAPTURE] = thunk_capture,
-	[PLAN_CAPTURE_ONLY] = thunk_capture_only,
-	[PLAN_ENTER_SCRATCH] = thunk_enter_scratch,
+	[PLAN_CAPTURE_EXIT] = thunk_capture_exit,
+	[PLAN_CAPTURE_WATCHED_EXIT] = thunk_capture_watched_exit,
+	[PLAN_DEPART] = thunk_depart,
+	[PLAN_FIRST] = thunk_first,
+	[PLAN_FOLLOW] = (void (*)(void))blocks_follow,
+	[PLAN_ENTER_QUICKLY] = thunk_enter_quickly,
+	[PLAN_EXIT_QUICKLY] = thunk_exit_quickly,
 };
 
 /* The functions below that give a long give 0 or a negated errno. */
@@ -89,11 +93,13 @@ static bool reserve_near(struct module *module, const struct request *plan, uint
 	return true;
 }
 
+/* A common symbol comes last in .bss, and so nearest to what was mapped before libmcount. */
+HIDDEN __attribute__((common)) char spare_area[SPARE_AREA_SIZE + PLAN_ALIGN];
+
 /* For a program that has no room on either side: qemu packs its stack and libraries right below. */
 static bool take_spare_area(struct module *module, const struct request *plan)
 {
-	static char spare[SPARE_AREA_SIZE + PLAN_ALIGN];
-	uintptr_t start = ALIGN_UP((uintptr_t)spare, PLAN_ALIGN);
+	uintptr_t start = ALIGN_UP((uintptr_t)spare_area, PLAN_ALIGN);
 
 	if (plan->executable != NO_MODULE || plan->area_size > SPARE_AREA_SIZE ||
 	    !may_hold_area(module, plan, start))
@@ -207,6 +213,9 @@ static long apply_file(struct module *module, int descriptor)
 		plan->magic == PLAN_MAGIC && plan->data_size + plan->code_size <= module->area_size;
 	long result = fits ? map_area(module, plan, descriptor) : -ENOEXEC;
 
+	module->thunks = module->area + (uintptr_t)plan->data_size;
+	if (!result && plan->unwind_offset)
+		module->unwind_table = (const char *)module->thunks + plan->unwind_offset;
 	if (!result && plan->counts_blocks)
 		result = blocks_map_counters(
 			(const void *)(module->area + (uintptr_t)plan->data_size));
@@ -237,18 +246,17 @@ static long link_and_apply(struct module *module, struct request *request, bool 
 	return result;
 }
 
-/* The path may name another file by now, and /proc/self/exe the loader. */
-static bool is_file_of(const struct module *module, int descriptor)
+bool patch_is_file_of(const ElfW(Phdr) *headers, size_t count, int descriptor)
 {
 	ElfW(Ehdr) file_header = { 0 };
 
 	SYSCALL(read, descriptor, &file_header, sizeof(file_header));
 	SYSCALL(lseek, descriptor, file_header.e_phoff, SEEK_SET);
-	for (size_t i = 0; i < module->header_count; i++) {
+	for (size_t i = 0; i < count; i++) {
 		ElfW(Phdr) header = { 0 };
 
 		SYSCALL(read, descriptor, &header, sizeof(header));
-		if (memcmp(&header, &module->headers[i], sizeof(header)) != 0)
+		if (memcmp(&header, &headers[i], sizeof(header)) != 0)
 			return false;
 	}
 	return true;
@@ -274,7 +282,7 @@ static void name_file(int descriptor, const char *given, struct request *request
 static long plan_and_apply(struct module *module, struct request *request, const char *path,
 			   int descriptor)
 {
-	if (!is_file_of(module, descriptor))
+	if (!patch_is_file_of(module->headers, module->header_count, descriptor))
 		return -ESTALE;
 	name_file(descriptor, path, request);
 	request->load_bias = module->bias;

@@ -3,9 +3,8 @@
 #include <errno.h>
 #include <linux/futex.h>
 
-#include "libmcount/clock.h"
 #include "libmcount/confinement.h"
-#include "libmcount/links.h"
+#include "libmcount/generations.h"
 #include "libmcount/lookup.h"
 #include "libmcount/recorder.h"
 #include "libmcount/thread.h"
@@ -20,9 +19,8 @@ void process_begin(void)
 	process_identity.pid = (int32_t)SYSCALL(getpid);
 	process_identity.process = ++session->process_count;
 	process_identity.has_foreign_ids = recorder_sees_other_ids();
-	if (clock_kind == SESSION_CLOCK_CYCLES)
-		tables.cycle_generation = process_identity.process;
-	tables.generation = process_identity.process;
+	generations.process = process_identity.process;
+	generations_advance();
 }
 
 /*
@@ -40,13 +38,14 @@ static void enter_gate(int32_t side)
 {
 	if (gate_depth++)
 		return;
-	for (int32_t seen = tables.fork_gate;;) {
+	for (int32_t seen = generations.fork_gate;;) {
 		if (seen * side < 0) {
 			gate_has_sleeper = true;
-			SYSCALL(futex, &tables.fork_gate, FUTEX_WAIT_PRIVATE, seen,
+			SYSCALL(futex, &generations.fork_gate, FUTEX_WAIT_PRIVATE, seen,
 				((long[]){ 0, NS_PER_MS }));
-			seen = tables.fork_gate;
-		} else if (atomic_compare_exchange_weak(&tables.fork_gate, &seen, seen + side)) {
+			seen = generations.fork_gate;
+		} else if (atomic_compare_exchange_weak(&generations.fork_gate, &seen,
+							seen + side)) {
 			break;
 		}
 	}
@@ -59,9 +58,9 @@ static void leave_gate(void)
 		int32_t side = gate_side;
 
 		gate_side = 0;
-		if (atomic_fetch_sub(&tables.fork_gate, side) == side &&
+		if (atomic_fetch_sub(&generations.fork_gate, side) == side &&
 		    atomic_exchange(&gate_has_sleeper, false))
-			SYSCALL(futex, &tables.fork_gate, FUTEX_WAKE_PRIVATE, INT32_MAX);
+			SYSCALL(futex, &generations.fork_gate, FUTEX_WAKE_PRIVATE, INT32_MAX);
 	}
 	gate_depth--;
 }
@@ -97,13 +96,13 @@ static void in_child(void)
 	confinement_forget_threads();
 	/* A signal handler may have begun the generation already. */
 	if (process_identity.pid != SYSCALL(getpid)) {
-		links_wipe();
+		generations_wipe();
 		process_begin();
 	}
 	if (this_thread.fork_token)
 		thread_is_traced(); /* so that the recorder can let go of the stack that it kept */
 	this_thread.fork_token = 0;
-	tables.fork_gate = gate_side;
+	generations.fork_gate = gate_side;
 	leave_gate();
 }
 
@@ -113,7 +112,7 @@ void process_follow_forks(void)
 		lookup_in(LIBC_NAME, "__register_atfork");
 
 	/* The wipe also catches _Fork() and raw system calls, which run no handlers. */
-	links_wipe_at_fork();
+	generations_wipe_at_fork();
 	if (register_atfork)
 		register_atfork(before_fork, in_parent, in_child, NULL);
 }
@@ -125,7 +124,7 @@ int process_finish_vfork(long result)
 		return -1;
 	}
 	if (result)
-		thread_send_alone(RING_GIVEN_BACK, 0, NULL, 0);
+		thread_send_alone(RING_GIVEN_BACK, (uintptr_t)result, NULL, 0);
 	else
 		thread_send_alone(RING_BORROWED, (uintptr_t)SYSCALL(getpid), NULL, 0);
 	return (int)result;

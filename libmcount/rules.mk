@@ -1,11 +1,12 @@
 # libmcount takes none of the user's CFLAGS: -pg, a sanitizer or vector code would break a hook.
+# The exits of its wrappers are watched, and a tail call would have those of the hooks' helpers be too.
 GUEST_CFLAGS = $(BASE_CFLAGS) -O2 -g -fPIC -fvisibility=hidden -ftls-model=initial-exec \
-	-fno-builtin -ffreestanding -fno-stack-protector -fcf-protection=none -U_FORTIFY_SOURCE \
-	-fasynchronous-unwind-tables -mgeneral-regs-only
+	-fno-builtin -ffreestanding -fno-stack-protector -fno-stack-clash-protection -fcf-protection=none -U_FORTIFY_SOURCE \
+	-fasynchronous-unwind-tables -mgeneral-regs-only -fno-optimize-sibling-calls
 # It names no library and no symbol version, so that it loads whatever libc a program has.
 GUEST_LDFLAGS := -shared -nostartfiles -nolibc -Wl,-Bsymbolic-functions,-z,initfirst,-z,now,-z,noexecstack
 
-# Outlined atomics bring a constructor that calls libc. The trampolines reach `tables` by a load that
+# Outlined atomics bring a constructor that calls libc. The trampolines reach `generations` by a load that
 # spans 1 MiB, so that has to come first in .bss.
 GUEST_CFLAGS_aarch64 := -mno-outline-atomics -mbranch-protection=none -fdata-sections
 GUEST_LDFLAGS_aarch64 := -Wl,--sort-section=alignment

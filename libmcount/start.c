@@ -9,7 +9,6 @@
 #include "libmcount/clock.h"
 #include "libmcount/crash.h"
 #include "libmcount/hooks.h"
-#include "libmcount/links.h"
 #include "libmcount/lookup.h"
 #include "libmcount/modules.h"
 #include "libmcount/process.h"
@@ -105,10 +104,7 @@ __attribute__((constructor)) static void start(int argc, char **argv, char **env
 	if (process_is_left_out)
 		return;
 	crash_watch();
-	if (clock_kind == SESSION_CLOCK_NONE)
-		return;
-	links_prepare();
-	if (!session->hook_cost)
+	if (clock_kind != SESSION_CLOCK_NONE && !session->hook_cost)
 		session->hook_cost = hooks_measure_cost();
 }
 

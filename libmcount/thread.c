@@ -4,15 +4,19 @@
 
 #include "libmcount/access.h"
 #include "libmcount/clock.h"
+#include "libmcount/clone.h"
 #include "libmcount/confinement.h"
-#include "libmcount/links.h"
+#include "libmcount/generations.h"
+#include "libmcount/modules.h"
 #include "libmcount/process.h"
 #include "libmcount/recorder.h"
 #include "libmcount/start.h"
 
 _Static_assert(offsetof(struct thread, generation) == THREAD_GENERATION &&
 		       offsetof(struct thread, ring) == THREAD_RING &&
-		       offsetof(struct thread, next_guess) == THREAD_NEXT_GUESS &&
+		       offsetof(struct thread, watermark) == THREAD_WATERMARK &&
+		       offsetof(struct generations, current) == GENERATIONS_CURRENT &&
+		       offsetof(struct generations, cycles) == GENERATIONS_CYCLES &&
 		       offsetof(struct ring, head) == RING_HEAD &&
 		       offsetof(struct ring, limit) == RING_LIMIT,
 	       "layout.h or ring.h is out of date");
@@ -21,6 +25,9 @@ _Static_assert(offsetof(struct thread, generation) == THREAD_GENERATION &&
 #define GRANT_SIZE (RING_SIZE / 4)
 /* More than the slow paths need below thread_begin(). */
 #define STACK_NEEDED 640
+/* Likewise for thread_send_slowly(), until it is on the side stack. */
+#define STACK_NEEDED_TO_LEAVE 64
+#define NO_GENERATION UINT32_MAX
 
 /* Takes the events of any number of threads that have no reader. Its limit keeps them inside. */
 static union {
@@ -29,9 +36,35 @@ static union {
 } wastebasket;
 
 /* It always has some ring, so that a trampoline may read that before it checks the generation. */
-__thread struct thread this_thread = { .generation = UINT32_MAX,
-				       .ring = &wastebasket.ring,
-				       .next_guess = LINK_AFTER_EXIT };
+__thread struct thread this_thread = { .generation = NO_GENERATION, .ring = &wastebasket.ring };
+
+static struct thread *current(void)
+{
+	if (LIKELY(!this_thread.is_shared))
+		return &this_thread;
+	struct thread *child = clone_find_child();
+
+	this_thread.is_shared = child || clone_has_children();
+	return child ?: &this_thread;
+}
+
+void thread_share(void)
+{
+	this_thread.is_shared = true;
+	/* Or a signal handler's event could come between and undo the next. */
+	atomic_signal_fence(memory_order_seq_cst);
+	this_thread.generation = NO_GENERATION;
+}
+
+static void set_generation(struct thread *thread, uint32_t generation)
+{
+	thread->generation = thread->is_shared ? NO_GENERATION : generation;
+}
+
+const struct ring_owner *thread_identity(void)
+{
+	return current()->identity ?: &process_identity;
+}
 
 static struct ring *activate(size_t bank, unsigned place, int32_t tid)
 {
@@ -43,7 +76,7 @@ static struct ring *activate(size_t bank, unsigned place, int32_t tid)
 	}
 	ring->head = ring->tail = RING_START;
 	ring->limit = 0;
-	ring->owner = process_identity;
+	ring->owner = *thread_identity();
 	ring->owner.tid = tid;
 	ring->owner.fork_token = ring->owner.tid == ring->owner.pid ? this_thread.fork_token : 0;
 	ring->owner.start_time = clock_read();
@@ -94,50 +127,77 @@ static struct ring *claim_ring(void)
 
 void thread_discard_events(void)
 {
+	struct thread *thread = current();
+
 	wastebasket.ring.head = RING_START;
-	wastebasket.ring.limit = sizeof(wastebasket) - RING_CELL_SIZE;
-	this_thread.ring = &wastebasket.ring;
-	this_thread.generation = tables.generation;
+	wastebasket.ring.limit = sizeof(wastebasket) - 2 * RING_CELL_SIZE;
+	thread->ring = &wastebasket.ring;
+	thread->process = generations.process;
+	set_generation(thread, generations.current);
 }
 
 bool thread_has_ring(void)
 {
-	return tables.generation && this_thread.generation == tables.generation;
+	return generations.process && this_thread.process == generations.process;
 }
 
 int32_t thread_id(void)
 {
-	return (thread_has_ring() ? this_thread.ring->owner.tid : 0) ?: (int32_t)SYSCALL(gettid);
+	return (thread_has_ring() && !this_thread.is_shared ? this_thread.ring->owner.tid : 0) ?:
+		       (int32_t)SYSCALL(gettid);
 }
 
 /* A stack overflow has to strike while the program's handler can still run. */
-__attribute__((noinline)) static void probe_stack(void)
-{
-	volatile char area[STACK_NEEDED];
+#define DEFINE_PROBE(name, size) \
+	__attribute__((noinline)) static void name(void) \
+	{ \
+		volatile char area[size]; \
+\
+		area[0] = 0; \
+		(void)area[0]; \
+	}
 
-	area[0] = 0;
-	(void)area[0];
+DEFINE_PROBE(probe_stack, STACK_NEEDED)
+DEFINE_PROBE(probe_stack_to_leave, STACK_NEEDED_TO_LEAVE)
+
+static inline bool block_signals(signal_mask *mask, void (*probe)(void))
+{
+	if (!session || process_is_left_out)
+		return false;
+	probe();
+	if (confinement_block_signals(mask))
+		return true;
+	thread_stop_for_seccomp();
+	return false;
+}
+
+/* Gets the thread a ring, and tells the recorder of the modules. */
+static void catch_up(struct thread *thread)
+{
+	if (!generations.process)
+		process_begin();
+	if (thread->process != generations.process) {
+		thread->ring = claim_ring();
+		if (!thread->ring) {
+			recorder_count_loss(LOST_NO_RING);
+			thread->ring = &wastebasket.ring;
+		}
+		thread->process = generations.process;
+		thread->module_changes = 0;
+	}
+	/* Read first, so that a module which comes meanwhile brings the thread back. */
+	uint32_t generation = generations.current;
+
+	if (thread->generation != generation)
+		modules_report(&thread->module_changes);
+	set_generation(thread, generation);
 }
 
 bool thread_begin(signal_mask *mask)
 {
-	if (!session || process_is_left_out)
+	if (!block_signals(mask, probe_stack))
 		return false;
-	probe_stack();
-	if (!confinement_block_signals(mask)) {
-		thread_stop_for_seccomp();
-		return false;
-	}
-	if (!tables.generation)
-		process_begin();
-	if (!thread_has_ring()) {
-		this_thread.ring = claim_ring();
-		if (!this_thread.ring) {
-			recorder_count_loss(LOST_NO_RING);
-			this_thread.ring = &wastebasket.ring;
-		}
-		this_thread.generation = tables.generation;
-	}
+	catch_up(current());
 	return true;
 }
 
@@ -213,7 +273,7 @@ static void grant(struct ring *ring, uint32_t head, uint32_t end)
 {
 	uint32_t tail = atomic_load_explicit(&ring->tail, memory_order_relaxed);
 
-	ring->limit = machine_commits_safely() ? MIN(end, head + GRANT_SIZE) : 0;
+	ring->limit = machine_commits_safely() ? MIN(end - RING_CELL_SIZE, head + GRANT_SIZE) : 0;
 	if ((head - tail) % RING_SIZE >= RING_SIZE / 2)
 		recorder_ring_bell(&session->drain_bell);
 }
@@ -223,63 +283,111 @@ static uint32_t cells_for(size_t size)
 	return (uint32_t)(size + RING_CELL_SIZE - 1) / RING_CELL_SIZE;
 }
 
-void *thread_reserve(size_t largest_size)
+static void *reserve(struct thread *thread, size_t largest_size)
 {
-	struct ring *ring = this_thread.ring;
+	struct ring *ring = thread->ring;
 	uint32_t total = (1 + cells_for(largest_size)) * RING_CELL_SIZE;
 
-	this_thread.room_end = ring == &wastebasket.ring ? 0 : make_room(ring, total);
-	if (this_thread.room_end)
+	thread->room_end = ring == &wastebasket.ring ? 0 : make_room(ring, total);
+	if (thread->room_end)
 		return cell_at(ring, ring->head) + 1;
 	thread_discard_events();
 	return NULL;
 }
 
-void thread_commit(uint32_t code, uintptr_t slot, size_t size)
+static void commit(struct thread *thread, uint32_t code, uintptr_t slot, size_t size)
 {
-	struct ring *ring = this_thread.ring;
+	struct ring *ring = thread->ring;
 	uint32_t head = ring->head, next = head + (1 + cells_for(size)) * RING_CELL_SIZE;
 
 	write_cells(cell_at(ring, head), code + cells_for(size) * RING_CODE_UNIT, slot, NULL, 0);
 	publish(ring, next);
-	grant(ring, next, this_thread.room_end);
+	grant(ring, next, thread->room_end);
+}
+
+void *thread_reserve(size_t largest_size)
+{
+	return reserve(current(), largest_size);
+}
+
+void thread_commit(uint32_t code, uintptr_t slot, size_t size)
+{
+	commit(current(), code, slot, size);
+}
+
+struct message {
+	uint32_t code;
+	uint32_t slot;
+	const void *body;
+	size_t size;
+};
+
+static void send(struct thread *thread, const struct message *message)
+{
+	void *room = reserve(thread, message->size);
+
+	if (!room)
+		return;
+	memcpy(room, message->body, message->size);
+	commit(thread, message->code, message->slot, message->size);
 }
 
 void thread_send(uint32_t code, uintptr_t slot, const void *body, size_t size)
 {
-	void *room = thread_reserve(size);
+	send(current(), &(struct message){ code, (uint32_t)slot, body, size });
+}
 
-	if (!room)
+__attribute__((noinline)) static void catch_up_and_send(struct thread *thread,
+							const struct message *message)
+{
+	catch_up(thread);
+	send(thread, message);
+}
+
+/*
+ * alloca() moves the stack pointer by any distance, since that wraps around. So this needs no
+ * assembly, and the compiler's unwind rules hold. Signals have to be blocked.
+ */
+__attribute__((noinline)) static void send_from_side_stack(struct thread *thread,
+							   const struct message *message)
+{
+	uintptr_t top = (uintptr_t)thread->side_stack + sizeof(thread->side_stack);
+	void *gap = __builtin_alloca((uintptr_t)__builtin_frame_address(0) - top);
+
+	__asm__ volatile("" : : "r"(gap) : "memory");
+	catch_up_and_send(thread, message);
+}
+
+void thread_send_slowly(uint32_t code, uintptr_t slot, const void *body, size_t size)
+{
+	const struct message message = { code, (uint32_t)slot, body, size };
+	signal_mask mask;
+
+	if (!block_signals(&mask, probe_stack_to_leave))
 		return;
-	memcpy(room, body, size);
-	thread_commit(code, slot, size);
+	send_from_side_stack(current(), &message);
+	thread_end(&mask);
 }
 
 void thread_send_cells(uint64_t time, uint32_t code, uintptr_t slot, struct ring_cell *cells,
 		       size_t size)
 {
 	uint32_t body_cells = cells_for(size);
-	signal_mask mask;
 
-	/* Blocking signals costs several times as much as making a link or capturing values. */
+	/* Blocking signals costs several times as much as capturing values. */
 	cells[0] = (struct ring_cell){ time, code + body_cells * RING_CODE_UNIT, (uint32_t)slot };
-	if ((thread_has_ring() && machine_try_send(cells, (1 + body_cells) * RING_CELL_SIZE)) ||
-	    !thread_begin(&mask))
-		return;
-	thread_send(code, slot, cells + 1, size);
-	thread_end(&mask);
+	if (!thread_has_ring() || !machine_try_send(cells, (1 + body_cells) * RING_CELL_SIZE))
+		thread_send_slowly(code, slot, cells + 1, size);
 }
 
 void thread_send_alone(uint32_t code, uintptr_t slot, const void *body, size_t size)
 {
-	struct ring_cell cells[1 + sizeof(struct ring_link) / RING_CELL_SIZE];
-	signal_mask mask;
+	struct ring_cell cells[1 + sizeof(struct ring_call) / RING_CELL_SIZE];
 
 	if (cells_for(size) < COUNT_OF(cells)) {
 		memcpy(cells + 1, body, size);
 		thread_send_cells(clock_read(), code, slot, cells, size);
-	} else if (thread_begin(&mask)) {
-		thread_send(code, slot, body, size);
-		thread_end(&mask);
+	} else {
+		thread_send_slowly(code, slot, body, size);
 	}
 }

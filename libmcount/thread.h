@@ -3,15 +3,33 @@
 
 #include "libmcount/guest.h"
 
+/* About twice what sending an event takes at worst, on any port. */
+#define SIDE_STACK_SIZE 1536
+
 struct thread {
-	uint32_t generation; /* see struct tables */
+	uint32_t generation; /* see struct generations */
 	struct ring *ring;
-	uint32_t next_guess; /* where in the links the guess that follows its last event is */
+	/*
+	 * A library call, or a tail call of what is not hooked, ends at the exit of a function that
+	 * others call too. Such an exit is only watched: it is recorded unless it lies deeper in
+	 * the stack than the thread's last event left off, where no traced call can be open. This
+	 * is that place, as the port's trampolines reckon it, or 0 before the first event.
+	 */
+	uintptr_t watermark;
+	uint32_t process; /* that it got its ring in */
+	uint32_t module_changes; /* that it has reported */
 	uint32_t fork_token; /* of the fork that this thread last began */
 	uint32_t room_end; /* of the free run that thread_reserve() found */
+	bool is_shared; /* see clone.h */
+	const struct ring_owner *identity; /* NULL for that of the process */
+	/* The program's stack may be a fiber's of a few hundred bytes. */
+	_Alignas(16) char side_stack[SIDE_STACK_SIZE];
 };
 
 extern HIDDEN __thread struct thread this_thread;
+
+/* Has the next watched exit recorded, wherever it is. */
+#define WATERMARK_ANYWHERE 1
 
 /* The signal mask from before thread_begin(). */
 typedef uint64_t signal_mask;
@@ -31,8 +49,10 @@ void thread_send(uint32_t code, uintptr_t slot, const void *body, size_t size);
 /* In two steps, for a body that is made in place. NULL if no one will read it. */
 void *thread_reserve(size_t largest_size);
 void thread_commit(uint32_t code, uintptr_t slot, size_t size);
-/* As thread_send(), for a caller that has not called thread_begin(). */
+/* As thread_send(), for a caller that has not called thread_begin(). Takes little stack. */
 void thread_send_alone(uint32_t code, uintptr_t slot, const void *body, size_t size);
+/* Likewise, once the trampolines' way has failed. */
+void thread_send_slowly(uint32_t code, uintptr_t slot, const void *body, size_t size);
 /* Likewise, for a body that already follows the first of `cells`, which this fills in. */
 void thread_send_cells(uint64_t time, uint32_t code, uintptr_t slot, struct ring_cell *cells,
 		       size_t size);
@@ -41,6 +61,9 @@ void thread_send_cells(uint64_t time, uint32_t code, uintptr_t slot, struct ring
 void thread_discard_events(void);
 /* The same, and tells the recorder why. */
 void thread_stop_for_seccomp(void);
+/* Says that a child is about to share `this_thread`. */
+void thread_share(void);
+const struct ring_owner *thread_identity(void);
 /* Whether the thread has sent anything in this process. */
 bool thread_has_ring(void);
 /* With no system call once it has a ring. A child of vfork gets its parent's. */

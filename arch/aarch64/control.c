@@ -4,8 +4,6 @@
 
 #define ADD_IMMEDIATE_MASK 0xff800000U
 #define ADD_IMMEDIATE 0x91000000U
-#define LOAD_STORE_UNSIGNED_MASK 0x3b000000U
-#define LOAD_STORE_UNSIGNED 0x39000000U
 #define LOW_12_BITS_FIELD 0x003ffc00U
 #define ADR_OFFSET_FIELDS 0x60ffffe0U
 
@@ -40,8 +38,7 @@ static void describe_word(struct control_state *state, uint32_t word,
 		state->address_registers |= destination;
 		out->shape &= ~ADR_OFFSET_FIELDS;
 	} else if ((state->address_registers & base) &&
-		   ((word & ADD_IMMEDIATE_MASK) == ADD_IMMEDIATE ||
-		    (word & LOAD_STORE_UNSIGNED_MASK) == LOAD_STORE_UNSIGNED)) {
+		   ((word & ADD_IMMEDIATE_MASK) == ADD_IMMEDIATE || a64_accesses_at_offset(word))) {
 		out->shape &= ~LOW_12_BITS_FIELD;
 	}
 }

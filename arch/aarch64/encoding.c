@@ -9,6 +9,7 @@ static const struct a64_branch branches[] = {
 	{ 0xfefff000, 0xd63f0000, CONTROL_CALL, 0, 0, false }, /* blr, blraa */
 	{ 0xfefff000, 0xd61f0000, CONTROL_JUMP, 0, 0, false }, /* br, braa */
 	{ 0xfffff000, 0xd65f0000, CONTROL_RETURN, 0, 0, false }, /* ret, retaa */
+	{ 0xffc0001f, 0x5500001f, CONTROL_RETURN, 0, 0, false }, /* retaasppc */
 	{ 0xffe0001f, 0xd4200000, CONTROL_TRAP, 0, 0, false }, /* brk */
 };
 
@@ -53,4 +54,53 @@ uint64_t a64_reference(uint32_t word, uint64_t address)
 	offset += word >> 29 & 3;
 	return a64_is_adrp(word) ? ALIGN_DOWN(address, A64_PAGE) + offset * A64_PAGE :
 				   address + offset;
+}
+
+bool a64_may_be_instruction(uint32_t word)
+{
+	unsigned group = word >> 25 & 15;
+
+	return group > 3 || group == 2 /* SVE */ || (group == 0 && word >> 31) /* SME */;
+}
+
+bool a64_writes(uint32_t word, unsigned reg)
+{
+	bool is_access = (word & 0x0a000000) == 0x08000000;
+	bool is_pair = (word & 0x3a000000) == 0x28000000;
+
+	if (!is_access)
+		return a64_rd(word) == reg &&
+		       ((word & 0x1c000000) == 0x10000000 || (word & 0x0e000000) == 0x0a000000);
+	if (word >> 26 & 1) /* of vector registers */
+		return false;
+	if (is_pair)
+		return (word >> 22 & 1) && (a64_rd(word) == reg || (word >> 10 & 31) == reg);
+	return a64_rd(word) == reg && (a64_loads_literal(word) || (word >> 22 & 3));
+}
+
+int64_t a64_stack_change(uint32_t word)
+{
+	bool is_vector = word >> 26 & 1;
+
+	if (a64_rn(word) != A64_SP)
+		return 0;
+	if ((word & 0xbf80001f) == 0x9100001f) { /* add, sub */
+		int64_t size = (int64_t)(word >> 10 & 0xfff) << (word >> 22 & 1 ? 12 : 0);
+
+		return word >> 30 & 1 ? -size : size;
+	}
+	if ((word & 0x3a800000) == 0x28800000) /* a pair, with write-back */
+		return (int64_t)signed_field(word, 15, 7) *
+		       (4 << (is_vector ? word >> 30 : word >> 31));
+	if ((word & 0x3b200400) == 0x38000400) /* one register, likewise */
+		return (int64_t)signed_field(word, 12, 9);
+	return 0;
+}
+
+uint32_t a64_page_offset(uint32_t word)
+{
+	bool is_quad = (word & 0x04800000) == 0x04800000;
+	unsigned scale = a64_adds_immediate(word) ? 0 : is_quad ? 4 : word >> 30;
+
+	return (word >> 10 & 0xfff) << scale;
 }

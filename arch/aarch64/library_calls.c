@@ -15,7 +15,7 @@ static void find_entry_at(const struct module_code *module, uint64_t start, plt_
 	const struct elf_import *import =
 		a64_is_adrp(page) && a64_loads_pointer(load) ?
 			elf_dynamic_import(module->dynamic,
-					   a64_reference(page, start) + a64_pointer_offset(load)) :
+					   a64_reference(page, start) + a64_page_offset(load)) :
 			NULL;
 
 	for (uint64_t at = start; import && at < start + (uint64_t)LONGEST_PLT_ENTRY * A64_SIZE;
@@ -76,7 +76,7 @@ static void scan_function(struct got_scan *scan, const struct elf_function *func
 		uint32_t word = a64_word(&code, i);
 		uint64_t address = a64_address(&code, i);
 		struct guess source = guesses[a64_rn(word)], *result = &guesses[a64_rd(word)];
-		uint64_t slot = source.page + a64_pointer_offset(word);
+		uint64_t slot = source.page + a64_page_offset(word);
 
 		if (a64_is_adrp(word))
 			*result = (struct guess){ a64_reference(word, address), NULL };

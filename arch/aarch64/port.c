@@ -5,12 +5,6 @@
 
 static const char *const hook_names[] = { "_mcount", "mcount", NULL };
 
-/* Each thunk loads its entry point by itself. */
-static void emit_no_shims(struct emitter *emitter)
-{
-	(void)emitter;
-}
-
 const struct arch aarch64_arch = {
 	.name = "aarch64",
 	.triplet = "aarch64-linux-gnu",
@@ -24,9 +18,10 @@ const struct arch aarch64_arch = {
 	.find_plt_entries = a64_find_plt_entries,
 	.find_got_calls = a64_find_got_calls,
 	.find_hook_calls = a64_find_hook_calls,
-	.reads_return_address = a64_function_reads_return_address,
+	.study = a64_study,
 	.plan_prologues = a64_plan_prologues,
-	.emit_shims = emit_no_shims,
-	.emit_site = a64_emit_site,
-	.emit_unhooked = a64_emit_unhooked,
+	.find_ways_out = a64_find_ways_out,
+	.find_taken_addresses = a64_find_taken_addresses,
+	.plan_exits = a64_plan_exits,
+	.emit = a64_emit,
 };

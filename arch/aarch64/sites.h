@@ -5,34 +5,13 @@
  */
 #pragma once
 
-#include "arch/aarch64/encoding.h"
-#include "arch/fixed_width.h"
+#include "arch/aarch64/code.h"
 
-/* site.detail[A64_DETAIL_LOSES_SCRATCH]: callers expect x9 to x17 and the flags to be lost. */
+/* site.detail[A64_DETAIL_LOSES_SCRATCH]: callers expect x9 to x17 to be lost. */
 enum { A64_DETAIL_LOSES_SCRATCH };
 
-/* A function's instructions. */
-struct a64_code {
-	const uint8_t *bytes;
-	uint64_t address;
-	size_t count;
-};
-
-/* Empty if the file lacks them. */
-struct a64_code a64_code_of(const struct elf_file *file, const struct elf_function *function);
-
-static inline uint32_t a64_word(const struct a64_code *code, size_t index)
-{
-	uint32_t word;
-
-	memcpy(&word, code->bytes + index * A64_SIZE, sizeof(word));
-	return word;
-}
-
-static inline uint64_t a64_address(const struct a64_code *code, size_t index)
-{
-	return code->address + index * A64_SIZE;
-}
+/* exit_site.detail */
+enum { A64_EXIT_LOSES_SCRATCH = 1 };
 
 /* Where a function's jump goes: at its start, or past `bti`. */
 uint64_t a64_entry_of(const struct elf_file *file, uint64_t function);
@@ -42,9 +21,11 @@ void a64_find_got_calls(const struct module_code *module, const bool *wanted,
 			struct site_list *found);
 void a64_find_hook_calls(const struct module_code *module, const hook_target_vec *targets,
 			 struct site_list *found);
-bool a64_function_reads_return_address(const struct module_code *module,
-				       const struct elf_function *function);
-void a64_plan_prologues(const struct module_code *module, const struct prologue_request *request,
+void a64_plan_prologues(struct code_study *study, const function_vec *functions,
 			struct site_list *found);
-uint32_t a64_emit_site(struct emitter *emitter, const struct thunk *thunk);
-void a64_emit_unhooked(struct emitter *emitter, const struct site *site);
+bool a64_find_ways_out(struct code_study *study, const struct elf_function *function,
+		       way_out_vec *ways);
+void a64_find_taken_addresses(struct code_study *study, const struct elf_function *function,
+			      u64_vec *addresses);
+void a64_plan_exits(struct code_study *study, struct site_list *list);
+void a64_emit(struct emitter *emitter, const struct site_list *list, uint32_t *continuations);

@@ -1,290 +1,294 @@
-/* Emits a site's thunk, as guest/hooks.S describes it, and moves an instruction there. */
+/* Emits the thunks of entries and exits, as guest/hooks.S describes them. */
+#include "arch/aarch64/assemble.h"
 #include "arch/aarch64/sites.h"
-
 #include "utils/base/plan_first.h"
+#include "utils/elf/by_address.h"
 
-#define PUSH_X16_AND_LR 0xa9bf7bf0U
-#define PUSH_X16 0xf81f0ff0U
-#define POP_X16 0xf84107f0U
-#define ADR 0x10000000U
-#define ADRP 0x90000000U
-#define ADD_IMMEDIATE 0x91000000U
+#define BLR_LR 0xd63f03c0U
+#define AUTIASP 0xd50323bfU
+#define AUTIBSP 0xd50323ffU
+#define RETAB 0xd65f0fffU
 #define EOR 0xca000000U
-#define LDR_LITERAL 0x58000000U
-#define LDR 0xf9400000U
-#define LDRB 0x39400000U
-#define BR 0xd61f0000U
-#define CBZ 0xb4000000U
 #define CBNZ 0xb5000000U
-#define LITERAL_REACH MIB
 
-static void emit_adr(struct emitter *emitter, uint32_t opcode, unsigned reg, uint64_t offset)
+struct writer {
+	struct emitter *emitter;
+	const struct site_list *list;
+	bool *is_written; /* by exit: it is part of another thunk */
+	struct map shared_returns; /* an instruction and an entry point -> their thunk */
+};
+
+static uint32_t word_at(const struct writer *writer, uint64_t address)
 {
-	emit_u32(emitter, opcode | (uint32_t)(offset & 3) << 29 |
-				  (uint32_t)(offset >> 2 & 0x7ffff) << 5 | reg);
+	return code_word_at(writer->emitter->module->file, address);
 }
 
-static void emit_page(struct emitter *emitter, unsigned reg, uint64_t address)
+static uint64_t words_ahead(const struct emitter *emitter, unsigned count)
 {
-	emit_adr(emitter, ADRP, reg, address / A64_PAGE - emitter_here(emitter) / A64_PAGE);
+	return emitter_here(emitter) + (uint64_t)count * A64_SIZE;
 }
 
-/* Two instructions: the page, then `opcode` with the rest of the address in units of `scale`. */
-static void emit_paged(struct emitter *emitter, uint32_t opcode, unsigned scale, unsigned reg,
-		       uint64_t address)
+/* Pushes two registers, of which `slot` holds the return address, for a call. Gives its end. */
+static uint32_t emit_hook(struct emitter *emitter, enum plan_entry_point entry_point,
+			  unsigned other, unsigned slot)
 {
-	emit_page(emitter, reg, address);
-	emit_u32(emitter, opcode | (uint32_t)(address % A64_PAGE / scale) << 10 | reg << 5 | reg);
+	unsigned link = slot == A64_ZERO ? other : slot;
+
+	a64_emit_push(emitter, other, slot, link);
+	a64_emit_entry_point(emitter, A64_LR, entry_point);
+	emit_u32(emitter, BLR_LR);
+
+	uint32_t continuation = (uint32_t)emitter->code.count;
+
+	a64_emit_pop(emitter, other, slot, link);
+	return continuation;
 }
 
-static void emit_address(struct emitter *emitter, unsigned reg, uint64_t address)
+static enum plan_entry_point entry_point_of(const struct exit_site *exit, uint32_t word)
 {
-	emit_paged(emitter, ADD_IMMEDIATE, 1, reg, address);
+	return exit->entry_point == PLAN_EXIT && exit->detail == A64_EXIT_LOSES_SCRATCH &&
+			       (word == A64_RET || a64_is_checked_return(word)) ?
+		       PLAN_EXIT_QUICKLY :
+		       exit->entry_point;
 }
 
-static void emit_load(struct emitter *emitter, unsigned reg, uint64_t address)
+/* `word` is a return, or a `br` that serves as one. */
+static void emit_return(struct emitter *emitter, uint32_t word, enum plan_entry_point entry_point)
 {
-	emit_paged(emitter, LDR, sizeof(uint64_t), reg, address);
-}
-
-static void emit_br(struct emitter *emitter, unsigned reg)
-{
-	emit_u32(emitter, BR | reg << 5);
-}
-
-/* `word` is any direct branch. */
-static void emit_branch(struct emitter *emitter, uint32_t word, uint64_t target)
-{
-	emit_u32(emitter, a64_with_offset(word, target - emitter_here(emitter)));
-}
-
-static void patch_word(struct emitter *emitter, uint64_t address, uint32_t word)
-{
-	emit_patch(emitter, address, &word, sizeof(word));
-}
-
-static void patch_branch(struct emitter *emitter, uint32_t word, uint64_t address, uint64_t target)
-{
-	patch_word(emitter, address, a64_with_offset(word, target - address));
-}
-
-/* Another function may be out of reach. A linker's veneer would then take x16 too. */
-static void emit_far_jump(struct emitter *emitter, uint64_t target)
-{
-	if (target - emitter_here(emitter) + A64_BRANCH_REACH < 2 * A64_BRANCH_REACH) {
-		emit_branch(emitter, A64_B, target);
-		emit_u32(emitter, A64_NOP);
-		emit_u32(emitter, A64_NOP);
-	} else {
-		emit_address(emitter, A64_X16, target);
-		emit_br(emitter, A64_X16);
+	if (a64_is_checked_return(word)) {
+		a64_note_signing(emitter);
+		emit_u32(emitter, word == RETAB ? AUTIBSP : AUTIASP);
+		a64_note_signing(emitter);
+		word = A64_RET;
 	}
-}
-
-static void move_literal_load(struct emitter *emitter, uint32_t word, uint64_t literal)
-{
-	/* The same loads from a register, by the fields V and opc. Each last is a prefetch. */
-	static const uint32_t loads[2][4] = { { 0xb9400000, LDR, 0xb9800000, A64_NOP },
-					      { 0xbd400000, 0xfd400000, 0x3dc00000, A64_NOP } };
-	bool is_vector = word >> 26 & 1;
-	uint32_t load = loads[is_vector][word >> 30];
-	unsigned base = is_vector ? A64_X16 : a64_rd(word);
-
-	if (load == A64_NOP || base == A64_SP)
+	if (entry_point == PLAN_EXIT_QUICKLY) {
+		a64_emit_entry_point(emitter, A64_X16, entry_point);
+		a64_emit_br(emitter, A64_X16);
 		return;
-	if (is_vector)
-		emit_u32(emitter, PUSH_X16);
-	emit_address(emitter, base, literal);
-	emit_u32(emitter, load | base << 5 | a64_rd(word));
-	if (is_vector)
-		emit_u32(emitter, POP_X16);
+	}
+	if (a64_branch_of(word)->control == CONTROL_RETURN && a64_rn(word) != A64_LR) {
+		a64_note_return_register(emitter, a64_rn(word));
+		emit_hook(emitter, entry_point, A64_LR, a64_rn(word));
+	} else {
+		emit_hook(emitter, entry_point, A64_FP, A64_LR);
+	}
+	emit_u32(emitter, word);
 }
 
-/* Goes to `target` or else on after `address`, as the conditional branch there does. */
-static void move_conditional(struct emitter *emitter, uint32_t word, uint64_t address,
-			     uint64_t target)
+/* Goes on after `address` unless the branch there is taken. */
+static void emit_condition(struct emitter *emitter, uint32_t word, uint64_t address)
 {
-	emit_u32(emitter, a64_with_offset(word, (uint64_t)2 * A64_SIZE));
-	emit_branch(emitter, A64_B, address + A64_SIZE);
-	emit_branch(emitter, A64_B, target);
+	if (!a64_branch_of(word)->is_conditional)
+		return;
+	a64_emit_branch(emitter, word, words_ahead(emitter, 2));
+	a64_emit_branch(emitter, A64_B, address + A64_SIZE);
 }
 
-static void move_branch(struct emitter *emitter, const struct a64_branch *branch, uint32_t word,
-			uint64_t address)
+/* The exit at that address, which the caller has to write, or NULL. */
+static const struct exit_site *take_exit(struct writer *writer, uint64_t address)
 {
-	uint64_t here = emitter_here(emitter);
+	const struct exit_site *exit = LAST_UP_TO(&writer->list->exits, address);
 
-	/* A call returns to its old place, where an unwinder knows the frame. */
-	if (branch->control == CONTROL_CALL)
-		emit_address(emitter, A64_LR, address + A64_SIZE);
+	if (!exit || exit->address != address)
+		return NULL;
+	writer->is_written[exit - writer->list->exits.items] = true;
+	return exit;
+}
+
+/*
+ * Does what the instruction at `address` does, with its exit if it is one, and goes on where it
+ * would. A call has been made already, by the patch.
+ */
+static void emit_instruction(struct writer *writer, uint64_t address)
+{
+	struct emitter *emitter = writer->emitter;
+	uint32_t word = word_at(writer, address);
+	const struct a64_branch *branch = a64_branch_of(word);
+	const struct exit_site *exit = take_exit(writer, address);
+	uint64_t start = emitter_here(emitter);
+
+	if (!branch || branch->control == CONTROL_TRAP) {
+		a64_emit_moved(emitter, address);
+		a64_emit_branch(emitter, A64_B, address + A64_SIZE);
+		return;
+	}
+	if (exit && exit->entry_point != PLAN_DEPART) {
+		emit_return(emitter, word, entry_point_of(exit, word));
+		return;
+	}
+	emit_condition(emitter, word, address);
+	if (exit)
+		emit_hook(emitter, PLAN_DEPART, branch->offset_bits ? A64_ZERO : a64_rn(word),
+			  A64_LR);
 	if (a64_is_blr(word)) {
-		emit_br(emitter, a64_rn(word));
+		a64_emit_br(emitter, a64_rn(word));
 	} else if (!branch->offset_bits) {
 		emit_u32(emitter, word);
-		if (branch->control == CONTROL_TRAP)
-			emit_branch(emitter, A64_B, address + A64_SIZE);
 	} else {
 		uint64_t target = a64_branch_target(branch, word, address);
 
-		if (target == address && branch->control == CONTROL_JUMP)
-			target = here;
-		if (branch->is_conditional)
-			move_conditional(emitter, word, address, target);
-		else
-			emit_far_jump(emitter, target);
+		a64_emit_far_jump(emitter, target == address && branch->control == CONTROL_JUMP ?
+						   start :
+						   target);
 	}
 }
 
-/* Does what the instruction at `address` does, and goes on where it would. */
-static void emit_moved(struct emitter *emitter, uint64_t address)
+/* A call stays a call, so its return address is the same, also on a guarded control stack. */
+static void lead_to(struct writer *writer, uint64_t address, uint64_t thunk)
 {
-	uint32_t word = code_word_at(emitter->module->file, address);
-	const struct a64_branch *branch = a64_branch_of(word);
-
-	if (branch) {
-		move_branch(emitter, branch, word, address);
-		return;
-	}
-	if (a64_is_adrp(word))
-		emit_page(emitter, a64_rd(word), a64_reference(word, address));
-	else if (a64_is_adr(word) && a64_rd(word) != A64_SP)
-		emit_address(emitter, a64_rd(word), a64_reference(word, address));
-	else if (a64_loads_literal(word))
-		move_literal_load(emitter, word, a64_reference(word, address));
-	else if (word != A64_NOP)
-		emit_u32(emitter, word);
-	emit_branch(emitter, A64_B, address + A64_SIZE);
-}
-
-static void emit_entry_jump(struct emitter *emitter, enum plan_entry_point entry_point,
-			    unsigned reg)
-{
-	uint64_t pointer = emitter_entry_point(emitter, entry_point);
-	uint64_t distance = emitter_here(emitter) - pointer;
-
-	if (distance <= LITERAL_REACH)
-		emit_u32(emitter,
-			 LDR_LITERAL | (uint32_t)(-distance / A64_SIZE & 0x7ffff) << 5 | reg);
-	else
-		emit_load(emitter, reg, pointer);
-	emit_br(emitter, reg);
-}
-
-/* Makes the instruction at `offset` of the code, whose offset field is 0, refer to here. */
-static void refer_to_here(struct emitter *emitter, size_t offset)
-{
-	uint32_t word;
-
-	memcpy(&word, emitter->code.items + offset, sizeof(word));
-	word |= (uint32_t)((emitter->code.count - offset) / A64_SIZE) << 5;
-	memcpy(emitter->code.items + offset, &word, sizeof(word));
+	a64_patch_branch(writer->emitter, a64_is_call(word_at(writer, address)) ? A64_BL : A64_B,
+			 address, thunk);
 }
 
 /*
  * While other threads run, the architecture lets a branch be replaced only by a NOP or another
  * branch. Any other site keeps its jump, and its thunk goes straight on.
  */
-static void emit_removal(struct emitter *emitter, const struct thunk *thunk, uint64_t entry)
+static void emit_removal(struct writer *writer, size_t index, uint64_t entry)
 {
-	uint32_t word = code_word_at(emitter->module->file, entry);
-	bool can_remove = word == A64_NOP || (word & 0xfc000000) == A64_B;
+	uint32_t word = word_at(writer, entry);
+	bool can_remove = writer->list->sites.items[index].kind != SITE_GOT &&
+			  (word == A64_NOP || (word & 0xfc000000) == A64_B);
 
-	emit_first_site(emitter, thunk, entry, &word, can_remove ? sizeof(word) : 0);
+	emit_first_site(writer->emitter, index, entry, &word, can_remove ? sizeof(word) : 0);
 }
 
-/* Gives the continuation. */
-static uint32_t emit_hook(struct emitter *emitter, const struct thunk *thunk, uint64_t entry)
+/* As emit_hook(), in the MACHINE_FIRST_SITE_GAP bytes that the guest expects. */
+static uint32_t emit_first_hook(struct emitter *emitter, size_t index, unsigned other,
+				unsigned slot)
 {
-	bool loses_scratch =
-		thunk->entry_point == PLAN_ENTER && thunk->site->detail[A64_DETAIL_LOSES_SCRATCH];
-	size_t skip = 0;
-
-	if (!loses_scratch)
-		emit_u32(emitter, PUSH_X16_AND_LR);
-	if (thunk->entry_point == PLAN_FIRST) {
-		emit_paged(emitter, LDRB, 1, A64_X16,
-			   thunk->first + offsetof(struct plan_first_state, is_done));
-		skip = emitter->code.count;
-		emit_u32(emitter, CBNZ | A64_X16);
-	}
-
-	size_t adr = emitter->code.count;
-
-	emit_u32(emitter, ADR | A64_X16);
-	if (loses_scratch)
-		emit_entry_jump(emitter, PLAN_ENTER_SCRATCH, A64_X17);
-	else
-		emit_entry_jump(emitter, thunk->entry_point, A64_LR);
-	if (skip) {
-		emit_removal(emitter, thunk, entry);
-		refer_to_here(emitter, skip);
-	}
-	refer_to_here(emitter, adr);
+	a64_emit_push(emitter, other, slot, A64_LR);
+	a64_emit_paged(emitter, A64_LDRB, 1, A64_LR,
+		       emitter_first_state(emitter, index) +
+			       offsetof(struct plan_first_state, is_done));
+	a64_emit_branch(emitter, CBNZ | A64_LR, words_ahead(emitter, 4));
+	a64_emit_load(emitter, A64_LR, emitter_entry_point(emitter, PLAN_FIRST));
+	emit_u32(emitter, BLR_LR);
 
 	uint32_t continuation = (uint32_t)emitter->code.count;
 
-	if (!loses_scratch)
-		emit_u32(emitter, POP_X16);
+	a64_emit_pop(emitter, other, slot, A64_LR);
 	return continuation;
+}
+
+/* A function that starts with a call has lost its return address, so its slot gets 0. */
+static uint32_t emit_entry_hook(struct writer *writer, size_t index, bool starts_with_call)
+{
+	const struct site *site = &writer->list->sites.items[index];
+	unsigned other = starts_with_call ? A64_LR : A64_FP;
+	unsigned slot = starts_with_call ? A64_ZERO : A64_LR;
+	bool is_quick = site->entry_point == PLAN_ENTER && site->detail[A64_DETAIL_LOSES_SCRATCH];
+
+	if (site->entry_point == PLAN_FIRST)
+		return emit_first_hook(writer->emitter, index, other, slot);
+	return emit_hook(writer->emitter, is_quick ? PLAN_ENTER_QUICKLY : site->entry_point, other,
+			 slot);
 }
 
 /* A branch through a register takes the thunk at `start` only if that holds what the GOT does. */
-static void redirect_got_branch(struct emitter *emitter, uint64_t address, uint64_t slot,
+static void redirect_got_branch(struct writer *writer, uint64_t address, uint64_t slot,
 				uint64_t start)
 {
-	uint32_t word = code_word_at(emitter->module->file, address);
-	unsigned target = a64_rn(word), spare = target == A64_X16 ? A64_X17 : A64_X16;
+	struct emitter *emitter = writer->emitter;
+	unsigned target = a64_rn(word_at(writer, address));
+	unsigned spare = target == A64_X16 ? A64_X17 : A64_X16;
 
-	patch_branch(emitter, a64_is_blr(word) ? A64_BL : A64_B, address, emitter_here(emitter));
-	emit_u32(emitter, (PUSH_X16 & ~31U) | spare);
-	emit_load(emitter, spare, slot);
+	lead_to(writer, address, emitter_here(emitter));
+	a64_emit_push(emitter, spare, A64_ZERO, A64_LR);
+	a64_emit_load(emitter, spare, slot);
 	emit_u32(emitter, EOR | target << 16 | spare << 5 | spare);
-	emit_branch(emitter, CBZ | spare, emitter_here(emitter) + (uint64_t)3 * A64_SIZE);
-	emit_u32(emitter, (POP_X16 & ~31U) | spare);
-	emit_br(emitter, target);
-	emit_u32(emitter, (POP_X16 & ~31U) | spare);
-	emit_branch(emitter, A64_B, start);
+	a64_emit_branch(emitter, CBNZ | spare, words_ahead(emitter, 3));
+	a64_emit_pop(emitter, spare, A64_ZERO, A64_LR);
+	a64_emit_branch(emitter, A64_B, start);
+	a64_note_pushed(emitter);
+	a64_emit_pop(emitter, spare, A64_ZERO, A64_LR);
+	emit_instruction(writer, address);
 }
 
 /* A conditional branch cannot reach the thunk, so it moves there too. */
-static void redirect_loop(struct emitter *emitter, uint64_t address, uint64_t moved)
+static void redirect_loop(struct writer *writer, uint64_t address, uint64_t moved)
 {
-	uint32_t word = code_word_at(emitter->module->file, address);
-	bool is_conditional = a64_branch_of(word)->is_conditional;
+	uint32_t word = word_at(writer, address);
 
-	patch_branch(emitter, A64_B, address, is_conditional ? emitter_here(emitter) : moved);
-	if (is_conditional)
-		move_conditional(emitter, word, address, moved);
+	lead_to(writer, address, emitter_here(writer->emitter));
+	take_exit(writer, address);
+	emit_condition(writer->emitter, word, address);
+	a64_emit_branch(writer->emitter, A64_B, moved);
 }
 
-uint32_t a64_emit_site(struct emitter *emitter, const struct thunk *thunk)
+/* Gives the continuation. */
+static uint32_t emit_site(struct writer *writer, size_t index)
 {
-	const struct site *site = thunk->site;
+	struct emitter *emitter = writer->emitter;
+	const struct site *site = &writer->list->sites.items[index];
 	uint64_t entry = site->kind == SITE_HOOK_CALL ?
 				 a64_entry_of(emitter->module->file, site->function) :
 				 site->address;
+	uint32_t word = site->kind == SITE_GOT ? A64_NOP : word_at(writer, entry);
+	size_t count;
+	const struct redirect *redirects = site_list_redirects(writer->list, site->address, &count);
+
+	if (site->entry_point == PLAN_FIRST)
+		emit_removal(writer, index, entry);
+
 	uint64_t start = emitter_here(emitter);
-	uint32_t continuation = emit_hook(emitter, thunk, entry);
+
+	a64_begin_frame(emitter, word);
+
+	uint32_t continuation = emit_entry_hook(writer, index, a64_is_call(word));
 	uint64_t moved = emitter_here(emitter);
 
 	if (site->kind == SITE_GOT) {
-		emit_load(emitter, A64_X16, site->address);
-		emit_br(emitter, A64_X16);
-		for (size_t i = 0; i < thunk->redirect_count; i++)
-			redirect_got_branch(emitter, thunk->redirects[i].address, site->address,
-					    start);
-		return continuation;
+		a64_emit_load(emitter, A64_X16, site->address);
+		a64_emit_br(emitter, A64_X16);
+	} else {
+		emit_instruction(writer, entry);
+		lead_to(writer, entry, start);
 	}
-	emit_moved(emitter, entry);
-	for (size_t i = 0; i < thunk->redirect_count; i++)
-		redirect_loop(emitter, thunk->redirects[i].address, moved);
-	patch_branch(emitter, A64_B, entry, start);
+	a64_end_frame(emitter);
+	for (size_t i = 0; i < count; i++) {
+		a64_begin_frame(emitter, A64_NOP);
+		if (site->kind == SITE_GOT)
+			redirect_got_branch(writer, redirects[i].address, site->address, start);
+		else
+			redirect_loop(writer, redirects[i].address, moved);
+		a64_end_frame(emitter);
+	}
 	if (site->kind == SITE_HOOK_CALL)
-		a64_emit_unhooked(emitter, site);
+		a64_patch_word(emitter, site->address, A64_NOP);
 	return continuation;
 }
 
-void a64_emit_unhooked(struct emitter *emitter, const struct site *site)
+/* An exit's event does not name its place, so returns that are alike share a thunk. */
+static void emit_exit(struct writer *writer, const struct exit_site *exit)
 {
-	patch_word(emitter, site->address, A64_NOP);
+	uint32_t word = word_at(writer, exit->address);
+	uint64_t key = map_pair(word, entry_point_of(exit, word));
+	const uint64_t *shared = map_find(&writer->shared_returns, key);
+
+	lead_to(writer, exit->address, shared ? *shared : emitter_here(writer->emitter));
+	if (shared)
+		return;
+	if (a64_branch_of(word)->control == CONTROL_RETURN)
+		*map_at(&writer->shared_returns, key) = emitter_here(writer->emitter);
+	a64_begin_frame(writer->emitter, word);
+	emit_instruction(writer, exit->address);
+	a64_end_frame(writer->emitter);
+}
+
+void a64_emit(struct emitter *emitter, const struct site_list *list, uint32_t *continuations)
+{
+	AUTO_FREE bool *is_written = NEW_ARRAY(bool, list->exits.count);
+	struct writer writer = { emitter, list, is_written, { 0 } };
+
+	a64_start_unwind_table(emitter);
+	for (size_t i = 0; i < list->sites.count; i++)
+		continuations[i] = emit_site(&writer, i);
+	for (size_t i = 0; i < list->exits.count; i++) {
+		if (!is_written[i])
+			emit_exit(&writer, &list->exits.items[i]);
+	}
+	VEC_FOR_EACH (site, &list->unhooked)
+		a64_patch_word(emitter, site->address, A64_NOP);
+	map_free(&writer.shared_returns);
 }

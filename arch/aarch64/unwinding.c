@@ -3,7 +3,7 @@
 
 enum { FP = 29, LR = 30, SP = 31, WORD = 8 };
 
-#define SAVED_FP_BELOW_SLOT 16 /* as guest/capture.S leaves it */
+#define SAVED_FP_BELOW_SLOT 8 /* as a thunk pushes it */
 #define CONTEXT_REGISTERS 184 /* in a ucontext_t: x0 to x30, sp and pc */
 #define SIGNAL_FRAME_CONTEXT 128 /* it follows the siginfo_t */
 #define SIGRETURN_CODE 0xd4000001d2801168 /* mov x8, #139; svc 0 */

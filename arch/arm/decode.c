@@ -1,40 +1,5 @@
 #include "arch/arm/decode.h"
 
-#include <capstone/capstone.h>
-
-struct arm_decoder {
-	const struct elf_file *file;
-	csh capstone[2]; /* by is_thumb */
-	cs_insn *decoded[2];
-};
-
-struct arm_decoder *arm_decoder_new(const struct elf_file *file)
-{
-	struct arm_decoder *decoder = NEW(struct arm_decoder);
-
-	decoder->file = file;
-	for (size_t is_thumb = 0; is_thumb < 2; is_thumb++) {
-		csh *capstone = &decoder->capstone[is_thumb];
-
-		if (cs_open(CS_ARCH_ARM, is_thumb ? CS_MODE_THUMB : CS_MODE_ARM, capstone))
-			continue;
-		cs_option(*capstone, CS_OPT_DETAIL, CS_OPT_ON);
-		decoder->decoded[is_thumb] = cs_malloc(*capstone);
-	}
-	return decoder;
-}
-
-void arm_decoder_free(struct arm_decoder *decoder)
-{
-	for (size_t is_thumb = 0; is_thumb < 2; is_thumb++) {
-		if (decoder->decoded[is_thumb]) {
-			cs_free(decoder->decoded[is_thumb], 1);
-			cs_close(&decoder->capstone[is_thumb]);
-		}
-	}
-	free(decoder);
-}
-
 static bool read_bits(const uint8_t *bytes, size_t left, uint64_t address, bool is_thumb,
 		      struct arm_instruction *out)
 {
@@ -126,94 +91,138 @@ bool arm_decode_branch(const uint8_t *bytes, size_t left, uint64_t address, bool
 	return read_bits(bytes, left, address, is_thumb, out) && read_branch(out);
 }
 
-static uint32_t mask_of(unsigned capstone_register)
+static void set_literal(struct arm_instruction *out, bool adds, uint32_t offset, uint8_t size)
 {
-	if (capstone_register == ARM_REG_SP)
-		return 1U << ARM_SP;
-	if (capstone_register == ARM_REG_LR)
-		return 1U << ARM_LR;
-	return capstone_register == ARM_REG_PC ? 1U << ARM_PC : 0;
+	uint32_t base = ALIGN_DOWN(arm_pc(out), 4);
+
+	out->kind = ARM_READS_PC;
+	out->target = adds ? base + offset : base - offset;
+	out->literal_size = size;
 }
 
-static bool starts_with(const cs_insn *decoded, const char *prefix)
+static enum arm_kind kind_of_bx(unsigned reg)
 {
-	return strncmp(decoded->mnemonic, prefix, strlen(prefix)) == 0;
+	if (reg == ARM_PC)
+		return ARM_COMPUTED_JUMP;
+	return reg == ARM_LR ? ARM_RETURN : ARM_INDIRECT_JUMP;
 }
 
-/* Whether the operand is only written. capstone 4's own account of that has many mistakes. */
-static bool is_result(const cs_insn *decoded, size_t index)
+static void describe_narrow(struct arm_instruction *out)
 {
-	switch (decoded->id) {
-	case ARM_INS_POP:
-		return true;
-	case ARM_INS_LDM:
-	case ARM_INS_LDMDA:
-	case ARM_INS_LDMDB:
-	case ARM_INS_LDMIB:
-		return index > 0;
-	case ARM_INS_LDRD:
-	case ARM_INS_LDREXD:
-	case ARM_INS_SMULL:
-	case ARM_INS_UMULL:
-		return index < 2;
-	case ARM_INS_VMOV:
-		return decoded->detail->arm.op_count == 3 && index == 1 ?
-			       decoded->detail->arm.operands[0].reg < ARM_REG_D0 ||
-				       decoded->detail->arm.operands[0].reg > ARM_REG_D31 :
-			       index == 0;
-	case ARM_INS_BLX:
-	case ARM_INS_BX:
-	case ARM_INS_CMN:
-	case ARM_INS_CMP:
-	case ARM_INS_PUSH:
-	case ARM_INS_TEQ:
-	case ARM_INS_TST:
-		return false;
-	default:
-		return index == 0 && (!starts_with(decoded, "st") || starts_with(decoded, "strex"));
+	uint32_t bits = out->bits;
+	unsigned source = arm_field(bits, 3);
+
+	if ((bits & 0xff00) == 0x4700)
+		out->kind = bits & 0x80 ? ARM_CALL_REGISTER : kind_of_bx(source);
+	else if (bits == 0x46f7 || (bits & 0xff00) == 0xbd00) /* mov pc, lr; pop */
+		out->kind = ARM_RETURN;
+	else if ((bits & 0xfd87) == 0x4487) /* add or mov to pc */
+		out->kind = ARM_COMPUTED_JUMP;
+	else if ((bits & 0xfc00) == 0x4400 && source == ARM_PC)
+		out->kind = ARM_READS_PC;
+	else if ((bits & 0xf800) == 0x4800 || (bits & 0xf800) == 0xa000) /* ldr, adr */
+		set_literal(out, true, (bits & 0xff) * 4, bits < 0xa000 ? 4 : 0);
+	else if ((bits & 0xff00) == 0xde00)
+		out->kind = ARM_TRAP;
+	else if ((bits & 0xff00) == 0xdf00 || (bits & 0xff00) == 0xbe00) /* svc, bkpt */
+		out->kind = ARM_SYSTEM_CALL;
+}
+
+/* vldr and its kin are alike in both sets. */
+static void describe_coprocessor_load(struct arm_instruction *out)
+{
+	uint32_t bits = out->bits;
+
+	if ((bits & 0x0e0f0000) == 0x0c0f0000 && (bits & 0x01a00000))
+		set_literal(out, bits >> 23 & 1, (bits & 0xff) * 4, bits & 0x100 ? 8 : 4);
+}
+
+static void describe_wide(struct arm_instruction *out)
+{
+	uint32_t bits = out->bits;
+	unsigned base = arm_field(bits, 16);
+	bool adds = bits >> 23 & 1;
+
+	if ((bits & 0xfff0ffe0) == 0xe8d0f000 || (bits & 0xff7ff000) == 0xf85ff000) /* tbb, ldr */
+		out->kind = ARM_COMPUTED_JUMP;
+	else if ((bits & 0xffd08000) == 0xe8908000 || (bits & 0xffd08000) == 0xe9108000) /* ldm */
+		out->kind = base == ARM_SP ? ARM_RETURN : ARM_INDIRECT_JUMP;
+	else if ((bits & 0xff70f000) == 0xf850f000) /* ldr pc */
+		out->kind = (bits & 0xffffff00) == 0xf85dfb00 ? ARM_RETURN : ARM_INDIRECT_JUMP;
+	else if ((bits & 0xfe1f0000) == 0xf81f0000)
+		set_literal(out, adds, bits & 0xfff, 1 << (bits >> 21 & 3));
+	else if ((bits & 0xff7f0000) == 0xe95f0000) /* ldrd */
+		set_literal(out, adds, (bits & 0xff) * 4, 8);
+	else if ((bits & 0xfb5f8000) == 0xf20f0000) /* adr */
+		set_literal(out, !adds, thumb_immediate_12(bits), 0);
+	else if ((bits & 0xfff0f000) == 0xf7f0a000)
+		out->kind = ARM_TRAP;
+	else if (bits >> 28 == 14)
+		describe_coprocessor_load(out);
+}
+
+static void describe_arm_arithmetic(struct arm_instruction *out)
+{
+	uint32_t bits = out->bits, operation = bits >> 21 & 15;
+	bool has_immediate = bits >> 25 & 1, is_move = (operation & 13) == 13;
+	bool starts_from_pc = !is_move && arm_field(bits, 16) == ARM_PC;
+
+	if ((bits & 0x0ffffff0) == 0x01a0f000) /* mov pc */
+		out->kind = kind_of_bx(bits & 15);
+	else if (arm_field(bits, 12) == ARM_PC && operation >> 2 != 2)
+		out->kind = ARM_COMPUTED_JUMP;
+	else if (starts_from_pc && has_immediate && (operation == 2 || operation == 4)) /* adr */
+		set_literal(out, operation == 4, arm_immediate(bits), 0);
+	else if (starts_from_pc || (!has_immediate && (bits & 15) == ARM_PC))
+		out->kind = ARM_READS_PC;
+}
+
+static void describe_arm_transfer(struct arm_instruction *out)
+{
+	uint32_t bits = out->bits;
+	bool has_index = bits >> 25 & 1, is_from_pc = arm_field(bits, 16) == ARM_PC;
+
+	if ((bits & 0x0ffff000) == 0x049df000)
+		out->kind = ARM_RETURN;
+	else if ((bits & 0x0010f000) == 0x0010f000)
+		out->kind = is_from_pc ? ARM_COMPUTED_JUMP : ARM_INDIRECT_JUMP;
+	else if (is_from_pc && !has_index)
+		set_literal(out, bits >> 23 & 1, bits & 0xfff, bits >> 22 & 1 ? 1 : 4);
+	else if (is_from_pc || arm_field(bits, 12) == ARM_PC)
+		out->kind = ARM_READS_PC;
+}
+
+static void describe_arm(struct arm_instruction *out)
+{
+	uint32_t bits = out->bits;
+
+	if (bits >> 28 == 15)
+		return;
+	if ((bits & 0x0fffffd0) == 0x012fff10) {
+		out->kind = bits & 0x20 ? ARM_CALL_REGISTER : kind_of_bx(bits & 15);
+	} else if ((bits & 0x0e000090) == 0x00000090) { /* products, and ldrh, ldrd and their kin */
+		if ((bits & 0x60) && (bits & 0x004f0000) == 0x004f0000)
+			set_literal(out, bits >> 23 & 1, (bits >> 4 & 0xf0) | (bits & 15),
+				    bits >> 20 & 1 ? 2 : 8);
+		else if ((bits & 0x60) && arm_field(bits, 16) == ARM_PC)
+			out->kind = ARM_READS_PC;
+	} else if ((bits & 0x0c000000) == 0) {
+		if ((bits & 0x01900000) != 0x01000000) /* not movw, msr or the like */
+			describe_arm_arithmetic(out);
+	} else if ((bits & 0x0e000010) == 0x06000010) {
+		out->kind = (bits & 0x0ff000f0) == 0x07f000f0 ? ARM_TRAP : ARM_PLAIN;
+	} else if ((bits & 0x0c000000) == 0x04000000) {
+		describe_arm_transfer(out);
+	} else if ((bits & 0x0e108000) == 0x08108000) { /* ldm, which may restore sp as well */
+		out->kind = arm_field(bits, 16) == ARM_SP || bits >> ARM_SP & 1 ? ARM_RETURN :
+										  ARM_INDIRECT_JUMP;
+	} else if ((bits & 0x0e108000) == 0x08008000) {
+		out->kind = ARM_READS_PC;
+	} else if ((bits & 0x0f000000) == 0x0f000000) {
+		out->kind = ARM_SYSTEM_CALL;
+	} else {
+		describe_coprocessor_load(out);
 	}
-}
-
-static enum arm_kind kind_of(const cs_insn *decoded, uint32_t reads, uint32_t writes)
-{
-	bool jumps = writes >> ARM_PC & 1 || decoded->id == ARM_INS_BX;
-
-	if (decoded->id == ARM_INS_BLX)
-		return ARM_CALL_REGISTER;
-	if (decoded->id == ARM_INS_TBB || decoded->id == ARM_INS_TBH)
-		return ARM_TABLE_JUMP;
-	/* Thumb's `add pc, rN` names pc only once. */
-	if (jumps && (reads >> ARM_PC & 1 || decoded->id == ARM_INS_ADD))
-		return ARM_TABLE_JUMP;
-	if (jumps || decoded->id == ARM_INS_UDF || decoded->id == ARM_INS_TRAP)
-		return ARM_LEAVES;
-	return reads >> ARM_PC & 1 || decoded->id == ARM_INS_ADR ? ARM_READS_PC : ARM_PLAIN;
-}
-
-static void describe(const cs_insn *decoded, struct arm_instruction *out)
-{
-	const cs_arm *arm = &decoded->detail->arm;
-	bool is_stack = decoded->id == ARM_INS_PUSH || decoded->id == ARM_INS_POP;
-	uint32_t reads = is_stack << ARM_SP, writes = 0;
-
-	for (size_t i = 0; i < arm->op_count; i++) {
-		const cs_arm_op *operand = &arm->operands[i];
-
-		if (operand->type == ARM_OP_MEM)
-			reads |= mask_of(operand->mem.base) | mask_of(operand->mem.index);
-		else if (operand->type == ARM_OP_REG)
-			*(is_result(decoded, i) ? &writes : &reads) |=
-				mask_of((unsigned)operand->reg);
-	}
-
-	bool stores = decoded->id == ARM_INS_PUSH || starts_with(decoded, "st");
-
-	out->kind = kind_of(decoded, reads, writes);
-	out->uses_sp = (reads | writes) >> ARM_SP & 1;
-	out->pushes = stores && out->uses_sp && (is_stack || arm->writeback);
-	out->stores_lr = reads >> ARM_LR & 1 && stores && out->uses_sp;
-	out->reads_lr = reads >> ARM_LR & 1 && !out->stores_lr && out->kind != ARM_LEAVES;
-	out->writes_lr = writes >> ARM_LR & 1;
 }
 
 /* The state's upper half is the next instruction's condition, and its low five bits shift up. */
@@ -225,26 +234,21 @@ static void follow_it_block(uint8_t it_state, struct arm_instruction *out)
 	out->next_it_state = it_state & 7 ? (it_state & 0xe0) | (it_state << 1 & 0x1f) : 0;
 }
 
-bool arm_decode(struct arm_decoder *decoder, uint64_t address, bool is_thumb, uint8_t it_state,
+bool arm_decode(const struct elf_file *file, uint64_t address, bool is_thumb, uint8_t it_state,
 		struct arm_instruction *out)
 {
-	size_t left = elf_file_code(decoder->file, address, 4) ? 4 : 2;
-	const uint8_t *bytes = elf_file_code(decoder->file, address, left);
-	cs_insn *decoded = decoder->decoded[is_thumb];
+	const uint8_t *word = elf_file_code(file, address, 4);
+	const uint8_t *bytes = word ?: elf_file_code(file, address, 2);
 
-	if (!bytes || !decoded || !read_bits(bytes, left, address, is_thumb, out))
+	if (!bytes || !read_bits(bytes, word ? 4 : 2, address, is_thumb, out))
 		return false;
-	/* capstone would carry the block's conditions over to whatever it is shown next. */
 	if (out->size == 2 && (out->bits & 0xff00) == 0xbf00 && (out->bits & 15)) {
 		out->kind = ARM_IF_THEN;
 		out->next_it_state = (uint8_t)out->bits;
 		return true;
 	}
-	if (!read_branch(out)) {
-		if (!cs_disasm_iter(decoder->capstone[is_thumb], &bytes, &left, &address, decoded))
-			return false;
-		describe(decoded, out);
-	}
+	if (!read_branch(out))
+		(!is_thumb ? describe_arm : out->size == 2 ? describe_narrow : describe_wide)(out);
 	follow_it_block(it_state, out);
 	return true;
 }

@@ -5,26 +5,10 @@
  */
 #include "arch/arm/sites.h"
 
-#include "arch/arm/walk.h"
+#include "arch/arm/study.h"
 #include "utils/elf/by_address.h"
 
 #define LONGEST_MOVED_LOOP 256
-
-/* A direct branch, or bytes that look like one. */
-struct arrival {
-	uint64_t target;
-	uint64_t source;
-	bool is_call;
-};
-
-struct patcher {
-	const struct module_code *module;
-	const struct prologue_request *request;
-	struct arm_decoder *decoder;
-	VEC(struct arrival) arrivals; /* at the bytes that a jump would take, by target */
-	const struct elf_function *walked;
-	struct arm_walk walk;
-};
 
 /* Gives whatever looks like a branch at each place where an instruction may start. */
 static bool next_branch(const struct elf_file *file, const struct elf_function *function,
@@ -57,7 +41,7 @@ static bool is_padding(const struct module_code *module, uint64_t address)
 }
 
 /* Finds the whole instructions that cover the function's first `wanted` bytes, if they can move. */
-static enum skip_reason measure_moved(const struct module_code *module, struct arm_decoder *decoder,
+static enum skip_reason measure_moved(const struct module_code *module,
 				      const struct elf_function *function, uint64_t wanted,
 				      uint32_t *size)
 {
@@ -73,7 +57,7 @@ static enum skip_reason measure_moved(const struct module_code *module, struct a
 		/* A call returns to its old place, which must be intact and lead on from there. */
 		if (arm_is_call(&instruction))
 			return SKIP_UNMOVABLE;
-		if (!arm_decode(decoder, at, function->is_thumb, instruction.next_it_state,
+		if (!arm_decode(module->file, at, function->is_thumb, instruction.next_it_state,
 				&instruction))
 			return SKIP_UNDECODABLE;
 		if (!arm_can_move(&instruction))
@@ -104,164 +88,84 @@ static const struct hook_target *find_hook(const struct elf_file *file,
 void arm_find_hook_calls(const struct module_code *module, const hook_target_vec *targets,
 			 struct site_list *found)
 {
-	AUTO(arm_decoder_free) struct arm_decoder *decoder = arm_decoder_new(module->file);
-
 	VEC_FOR_EACH (function, &module->symbols->functions) {
 		struct site site = site_in_function(function, SITE_HOOK_CALL, function->address);
 		const struct hook_target *hook =
 			find_hook(module->file, function, targets, &site.address);
 
-		if (!hook || measure_moved(module, decoder, function, ARM_JUMP_SIZE,
+		if (!hook || measure_moved(module, function, ARM_JUMP_SIZE,
 					   &site.detail[ARM_DETAIL_MOVED_SIZE]))
 			continue;
-
-		bool pops_lr = strcmp(hook->name, "__gnu_mcount_nc") == 0;
-
-		site.detail[ARM_DETAIL_POPS_LR] = pops_lr;
-		site.reads_return_address =
-			arm_reads_return_address(decoder, function, pops_lr ? site.address : 0);
+		site.detail[ARM_DETAIL_POPS_LR] = strcmp(hook->name, "__gnu_mcount_nc") == 0;
 		VEC_PUSH(&found->sites, site);
 	}
 }
 
-static void find_arrivals(struct patcher *patcher)
+/* How many bytes must move so that no jump from the rest of the function leads back into them. */
+static uint64_t measure_loops(struct code_study *study, const struct elf_function *function)
 {
-	const struct elf_symbols *symbols = patcher->module->symbols;
-	struct arm_instruction branch;
-
-	VEC_FOR_EACH (function, &symbols->functions) {
-		for (uint32_t offset = 0;
-		     next_branch(patcher->module->file, function, &offset, &branch);) {
-			uint64_t target = arm_target_address(&branch);
-			bool is_local = target - function->address < function->size;
-			const struct elf_function *reached =
-				is_local ? function : elf_symbols_at(symbols, target);
-			bool is_call = branch.kind == ARM_CALL;
-
-			/* What comes to the very start is a call, unless it is a loop. */
-			if (reached && target - reached->address < ARM_JUMP_SIZE &&
-			    (target != reached->address || (is_local && !is_call)))
-				VEC_PUSH(&patcher->arrivals, { target, branch.address, is_call });
-		}
-	}
-	SORT_BY_ADDRESS(&patcher->arrivals);
-}
-
-static const struct arm_walk *walk_of(struct patcher *patcher, const struct elf_function *function)
-{
-	if (patcher->walked != function)
-		arm_walk_all(patcher->decoder, function, &patcher->walk);
-	patcher->walked = function;
-	return &patcher->walk;
-}
-
-/* Where a jump table hides part of a function, all that looks like an instruction may be one. */
-static bool may_be_instruction(struct patcher *patcher, uint64_t address)
-{
-	const struct elf_symbols *symbols = patcher->module->symbols;
-	const struct elf_function *owner = elf_symbols_at(symbols, address);
-
-	if (!owner || elf_symbols_mapping_at(symbols, address) == 'd')
-		return !owner;
-	if (!elf_file_code(patcher->module->file, owner->address, owner->size))
-		return true;
-
-	const struct arm_walk *walk = walk_of(patcher, owner);
-	const struct arm_instruction *before = LAST_UP_TO(&walk->instructions, address);
-
-	return before && arm_end(before) > address ? before->address == address : walk->is_partial;
-}
-
-/*
- * How many bytes must move so that no jump from the rest of the function leads back into them, or 0
- * if that cannot be known.
- */
-static uint64_t measure_loops(struct patcher *patcher, const struct elf_function *function)
-{
-	const struct arm_walk *walk = walk_of(patcher, function);
 	uint64_t size = ARM_JUMP_SIZE;
 
-	VEC_FOR_EACH (jump, &walk->instructions) {
-		if (arm_is_jump(jump) && arm_target_address(jump) - function->address < size)
-			size = MAX(size, arm_end(jump) - function->address);
+	for (struct arm_instruction jump = { 0 }; arm_next_instruction(study, function, &jump);) {
+		if (arm_is_jump(&jump) && arm_target_address(&jump) - function->address < size)
+			size = MAX(size, arm_end(&jump) - function->address);
 	}
-	return walk->is_partial || size > LONGEST_MOVED_LOOP ? 0 : size;
+	return size;
 }
 
-/* Whether a pointer leads past the start of the first `size` bytes. */
-static bool is_pointed_into(const struct patcher *patcher, const struct elf_function *function,
-			    uint64_t size)
+/* What leads past the start of the function's first `size` bytes, from outside `known` bytes. */
+static enum skip_reason check_arrivals(struct code_study *study,
+				       const struct elf_function *function, uint64_t size,
+				       uint64_t known)
 {
-	const uint64_t *last =
-		LAST_UP_TO(&patcher->request->indirect_targets, function->address + size - 1);
+	uint64_t start = function->address;
 
-	return last && *last > function->address + 1 && (*last & 1) == function->is_thumb;
+	if (arm_marks_within(study, start + (function->is_thumb ? 2 : 4), start + size) &
+	    MARK_POINTED_AT)
+		return SKIP_INDIRECT_TARGET;
+	for (size_t i = COUNT_UP_TO(&study->arrivals, start);
+	     i < COUNT_BELOW(&study->arrivals, start + size); i++) {
+		const struct arrival *arrival = &study->arrivals.items[i];
+
+		if ((*arm_marks(study, arrival->target) & MARK_START) &&
+		    (arrival->is_call || arrival->source - start >= known))
+			return SKIP_BRANCH_TARGET;
+	}
+	return SKIP_NONE;
 }
 
-static enum skip_reason plan_prologue(struct patcher *patcher, const struct elf_function *function,
+static enum skip_reason plan_prologue(struct code_study *study, const struct elf_function *function,
 				      uint32_t *size)
 {
-	const struct module_code *module = patcher->module;
-	enum skip_reason reason =
-		measure_moved(module, patcher->decoder, function, ARM_JUMP_SIZE, size);
-	bool loops = false, is_entered_midway = false;
+	enum skip_reason reason = measure_moved(study->module, function, ARM_JUMP_SIZE, size);
 
 	if (function_is_outlined(function))
 		return SKIP_NOT_CALLED;
 	if (reason)
 		return reason;
-	if (is_pointed_into(patcher, function, ARM_JUMP_SIZE))
-		return SKIP_INDIRECT_TARGET;
-	for (size_t i = COUNT_UP_TO(&patcher->arrivals, function->address - 1);
-	     i < COUNT_UP_TO(&patcher->arrivals, function->address + ARM_JUMP_SIZE - 1); i++) {
-		const struct arrival *arrival = &patcher->arrivals.items[i];
 
-		if (!may_be_instruction(patcher, arrival->source))
-			continue;
-		if (arrival->is_call || arrival->source - function->address >= function->size)
-			return SKIP_BRANCH_TARGET;
-		loops = true;
-		is_entered_midway |= arrival->target != function->address;
-	}
+	uint64_t loop_size = measure_loops(study, function);
 
-	uint64_t loop_size = loops ? measure_loops(patcher, function) : 0;
-
-	if (loop_size && !is_pointed_into(patcher, function, loop_size) &&
-	    !measure_moved(module, patcher->decoder, function, loop_size, size))
+	if (loop_size <= LONGEST_MOVED_LOOP &&
+	    !check_arrivals(study, function, loop_size, loop_size) &&
+	    !measure_moved(study->module, function, loop_size, size))
 		return SKIP_NONE;
 	/* A jump to the start with calls on its way is tail recursion, and may count as one. */
-	return is_entered_midway ? SKIP_BRANCH_TARGET : SKIP_NONE;
+	return check_arrivals(study, function, *size, *size);
 }
 
-void arm_plan_prologues(const struct module_code *module, const struct prologue_request *request,
+void arm_plan_prologues(struct code_study *study, const function_vec *functions,
 			struct site_list *found)
 {
-	AUTO(arm_decoder_free) struct arm_decoder *decoder = arm_decoder_new(module->file);
-	struct patcher patcher = { .module = module, .request = request, .decoder = decoder };
-
-	find_arrivals(&patcher);
-	for (size_t i = 0; i < request->functions.count; i++) {
-		const struct elf_function *function = request->functions.items[i];
+	for (size_t i = 0; i < functions->count; i++) {
+		const struct elf_function *function = functions->items[i];
 		struct site site = site_in_function(function, SITE_PROLOGUE, function->address);
 		enum skip_reason reason =
-			plan_prologue(&patcher, function, &site.detail[ARM_DETAIL_MOVED_SIZE]);
+			plan_prologue(study, function, &site.detail[ARM_DETAIL_MOVED_SIZE]);
 
-		if (reason) {
+		if (reason)
 			site_list_skip(found, function, reason);
-		} else {
-			site.reads_return_address = arm_reads_return_address(decoder, function, 0);
+		else
 			VEC_PUSH(&found->sites, site);
-		}
-		prologue_request_advance(request, i);
 	}
-	VEC_FREE(&patcher.arrivals);
-	VEC_FREE(&patcher.walk.instructions);
-}
-
-bool arm_function_reads_return_address(const struct module_code *module,
-				       const struct elf_function *function)
-{
-	AUTO(arm_decoder_free) struct arm_decoder *decoder = arm_decoder_new(module->file);
-
-	return arm_reads_return_address(decoder, function, 0);
 }

@@ -10,13 +10,6 @@
 #define ADD_IP_IP 0xe28cc000U
 #define LDR_PC_UPDATING_IP 0xe5bcf000U
 
-static uint32_t rotated_operand(uint32_t word)
-{
-	uint32_t value = word & 0xff, rotation = (word >> 8 & 15) * 2;
-
-	return value >> rotation | value << (-rotation & 31);
-}
-
 /* `add ip, pc, #a; add ip, ip, #b; [add ip, ip, #c;] ldr pc, [ip, #d]!` */
 static bool read_short_entry(const struct elf_file *file, uint64_t start, uint64_t *jump,
 			     uint32_t *slot)
@@ -28,7 +21,7 @@ static bool read_short_entry(const struct elf_file *file, uint64_t start, uint64
 	*slot = (uint32_t)start + 2 * WORD;
 	*jump = start;
 	do {
-		*slot += rotated_operand(word);
+		*slot += arm_immediate(word);
 		*jump += WORD;
 		word = code_word_at(file, *jump);
 	} while ((word & ~OPERAND) == ADD_IP_IP && *jump - start < 4ULL * WORD);

@@ -1,5 +1,6 @@
 /* The ARM port's entry in the table of architectures. */
 #include "arch/arm/sites.h"
+#include "arch/arm/study.h"
 #include "arch/calling.h"
 #include "arch/unwinding.h"
 
@@ -16,10 +17,11 @@ const struct arch arm_arch = {
 	.hook_names = hook_names,
 	.find_plt_entries = arm_find_plt_entries,
 	.find_hook_calls = arm_find_hook_calls,
-	.reads_return_address = arm_function_reads_return_address,
+	.study = arm_study,
 	.plan_prologues = arm_plan_prologues,
-	.emit_shims = arm_emit_begin,
-	.emit_site = arm_emit_site,
-	.emit_unhooked = arm_emit_unhooked,
-	.emit_end = arm_emit_end,
+	.unlisted_functions = arm_unlisted_functions,
+	.find_ways_out = arm_find_ways_out,
+	.find_taken_addresses = arm_find_taken_addresses,
+	.plan_exits = arm_plan_exits,
+	.emit = arm_emit_thunks,
 };

@@ -5,7 +5,7 @@
  */
 #pragma once
 
-#include "arch/arm/assemble.h"
+#include "arch/arm/hooks.h"
 #include "arch/fixed_width.h"
 
 /* site.detail[] */
@@ -14,14 +14,19 @@ enum {
 	ARM_DETAIL_POPS_LR, /* the hook is __gnu_mcount_nc, which pops what its caller pushed */
 };
 
+/* window.detail */
+enum { WINDOW_IS_THUMB = 1, WINDOW_IS_AT_ENTRY = 2 };
+
 void arm_find_plt_entries(const struct module_code *module, plt_entry_vec *entries);
 void arm_find_hook_calls(const struct module_code *module, const hook_target_vec *targets,
 			 struct site_list *found);
-bool arm_function_reads_return_address(const struct module_code *module,
-				       const struct elf_function *function);
-void arm_plan_prologues(const struct module_code *module, const struct prologue_request *request,
+void arm_plan_prologues(struct code_study *study, const function_vec *functions,
 			struct site_list *found);
-void arm_emit_begin(struct emitter *emitter);
-uint32_t arm_emit_site(struct emitter *emitter, const struct thunk *thunk);
-void arm_emit_unhooked(struct emitter *emitter, const struct site *site);
-void arm_emit_end(struct emitter *emitter);
+const elf_function_vec *arm_unlisted_functions(struct code_study *study);
+bool arm_find_ways_out(struct code_study *study, const struct elf_function *function,
+		       way_out_vec *ways);
+void arm_find_taken_addresses(struct code_study *study, const struct elf_function *function,
+			      u64_vec *addresses);
+void arm_plan_exits(struct code_study *study, struct site_list *list);
+void arm_emit_thunks(struct emitter *emitter, const struct site_list *list,
+		     uint32_t *continuations);

@@ -1,86 +1,26 @@
-/* Emits a site's thunk, as arch/arm/guest/hooks.S describes it, in the site's instruction set. */
+/* Emits the thunks of sites and windows, each in the instruction set of its code. */
 #include "arch/arm/sites.h"
 
-#include "utils/base/plan_first.h"
+#include "utils/elf/by_address.h"
 
-#define IF_ZERO 0 /* the condition eq */
+struct thunks {
+	struct arm_writer writer;
+	const struct site_list *list;
+	struct arm_shims shims;
+	struct map hook_calls; /* address -> site, of those that have not moved to a thunk */
+	struct map lone_returns; /* the instruction and entry point -> their thunk */
+	struct map hops; /* that are written */
+};
 
-void arm_emit_begin(struct emitter *emitter)
-{
-	emitter->port_state = arm_decoder_new(emitter->module->file);
-}
+struct moved_instruction {
+	struct arm_instruction original;
+	const struct exit_site *exit; /* or NULL */
+	struct unwind_rule rule;
+	uint64_t address;
+	size_t jump; /* for arm_retarget() */
+};
 
-void arm_emit_end(struct emitter *emitter)
-{
-	arm_decoder_free(emitter->port_state);
-}
-
-/* Jumps to the entry point with the continuation, which is `gap` bytes past all this, in r10. */
-static void emit_entry_jump(const struct arm_writer *writer, enum plan_entry_point entry_point,
-			    uint32_t gap)
-{
-	struct emitter *emitter = writer->emitter;
-
-	if (emitter->code.count % 4)
-		arm_emit(writer, ARM_NOP, THUMB_NOP);
-
-	/* Both forms take 12 bytes and then the literal. pc is this when it is added to that. */
-	uint64_t pc = emitter_here(emitter) + (writer->is_thumb ? 10 : 16);
-
-	arm_emit(writer, 0xe28fa000 | (8 + gap), 0xf20f0a00 | (12 + gap + 1)); /* adr r10 */
-	arm_emit(writer, 0xe59f0000, 0x4801); /* ldr r0, literal */
-	if (writer->is_thumb)
-		arm_emit(writer, 0, 0x4478); /* add r0, pc */
-	arm_emit(writer, 0xe79ff000, 0xf8d0f000); /* ldr pc, [pc, r0], or ldr pc, [r0] */
-	emit_u32(emitter, (uint32_t)(emitter_entry_point(emitter, entry_point) - pc));
-}
-
-/*
- * While other threads run, the architecture lets an ARM branch be replaced only by a NOP or another
- * branch, and a wide Thumb one by nothing. Any other site keeps its jump, and its thunk goes
- * straight on.
- */
-static void emit_first(const struct arm_writer *writer, const struct thunk *thunk, uint64_t entry)
-{
-	static const uint32_t nop = ARM_NOP;
-	struct emitter *emitter = writer->emitter;
-	const uint8_t *original = elf_file_code(emitter->module->file, entry, sizeof(nop));
-	bool can_remove = !writer->is_thumb && original && !memcmp(original, &nop, sizeof(nop));
-
-	arm_emit_address(writer, 0, thunk->first + offsetof(struct plan_first_state, is_done));
-	arm_emit(writer, 0xe5d00000, 0x7800); /* ldrb r0, [r0] */
-	arm_emit(writer, 0xe3500000, 0x2800); /* cmp r0, #0 */
-
-	size_t begun = arm_begin_if(writer, IF_ZERO);
-
-	emit_entry_jump(writer, PLAN_FIRST, sizeof(struct plan_first_site));
-	emit_first_site(emitter, thunk, entry, &nop, can_remove ? sizeof(nop) : 0);
-	arm_end_if(writer, begun);
-}
-
-/* Gives the continuation. */
-static uint32_t emit_hook(const struct arm_writer *writer, const struct thunk *thunk,
-			  uint64_t entry)
-{
-	/* Assembly may run on into the next function, or jump there, with the flags in use. */
-	bool keeps_flags = thunk->site->kind == SITE_PROLOGUE;
-
-	arm_emit(writer, 0xe92d5fff, 0xe92d5fff); /* push {r0-r12, lr} */
-	if (keeps_flags)
-		arm_emit(writer, 0xe10fb000, 0xf3ef8b00); /* mrs r11, apsr */
-	if (thunk->entry_point == PLAN_FIRST)
-		emit_first(writer, thunk, entry);
-	else
-		emit_entry_jump(writer, thunk->entry_point, 0);
-
-	uint32_t continuation = (uint32_t)writer->emitter->code.count;
-
-	if (keeps_flags)
-		arm_emit(writer, 0xe128f00b, 0xf38b8800); /* msr apsr_nzcvq, r11 */
-	arm_emit(writer, 0xe8bd1fff, 0xe8bd1fff); /* pop {r0-r12} */
-	arm_emit(writer, 0xe28dd004, 0xb001); /* add sp, #4 */
-	return continuation;
-}
+typedef VEC(struct moved_instruction) moved_vec;
 
 /* What stands in for the call of the hook: `pop {lr}` or a NOP, in four bytes. */
 static uint32_t unhooked_bits(const struct site *site)
@@ -90,69 +30,178 @@ static uint32_t unhooked_bits(const struct site *site)
 	return site->is_thumb ? 0xf3af8000 : ARM_NOP;
 }
 
-struct moved_instruction {
-	struct arm_instruction original;
-	uint64_t address;
-	size_t jump; /* for arm_retarget() */
-};
+static void read_moved(struct thunks *thunks, uint64_t start, uint32_t size, moved_vec *moved)
+{
+	const struct arm_writer *writer = &thunks->writer;
+	struct arm_instruction next = { 0 };
 
-typedef VEC(struct moved_instruction) moved_vec;
+	for (uint64_t at = start;
+	     at < start + size && arm_decode(writer->emitter->module->file, at, writer->is_thumb,
+					     next.next_it_state, &next);
+	     at = arm_end(&next)) {
+		const struct exit_site *exit = LAST_UP_TO(&thunks->list->exits, at);
+		const uint64_t *hook_call = map_find(&thunks->hook_calls, at);
+
+		if (hook_call) {
+			next.kind = ARM_PLAIN;
+			next.bits = unhooked_bits((const struct site *)(uintptr_t)*hook_call);
+			map_remove(&thunks->hook_calls, at);
+		}
+		VEC_PUSH(moved,
+			 { .original = next, .exit = exit && exit->address == at ? exit : NULL });
+	}
+}
+
+/* At a function's start, the stack is known. Gives the rule after the last instruction. */
+static struct unwind_rule derive_rules_forwards(moved_vec *moved)
+{
+	struct unwind_rule rule = { 0 };
+
+	VEC_FOR_EACH (item, moved) {
+		item->rule = rule;
+		if (item->original.kind != ARM_RETURN)
+			rule = unwind_rule_after(rule, arm_stack_change(&item->original));
+	}
+	return rule;
+}
+
+/* And so it is at an exit. Elsewhere, the function's own rule is as good as it is untraced. */
+static struct unwind_rule derive_rules_backwards(const struct elf_file *file, moved_vec *moved)
+{
+	struct unwind_rule body = unwind_rule_of_module(file, moved->items[0].original.address);
+	struct unwind_rule rule = { .is_unknown = true };
+
+	for (size_t i = moved->count; i-- > 0;) {
+		struct moved_instruction *item = &moved->items[i];
+
+		if (item->exit || item->original.kind == ARM_RETURN)
+			rule = (struct unwind_rule){ 0 };
+		rule = unwind_rule_before(rule, arm_stack_change(&item->original));
+		item->rule = rule.is_unknown ? body : rule;
+	}
+	return VEC_LAST(moved).rule;
+}
 
 /* Jumps among the moved instructions go to the copies. */
 static void connect_jumps(const struct arm_writer *writer, const moved_vec *moved)
 {
 	VEC_FOR_EACH (jump, moved) {
 		VEC_FOR_EACH (target, moved) {
-			if (arm_is_jump(&jump->original) &&
+			if (arm_is_jump(&jump->original) && !jump->exit &&
 			    arm_target_address(&jump->original) == target->original.address)
 				arm_retarget(writer, jump->jump, target->address);
 		}
 	}
 }
 
-static void emit_moved(const struct arm_writer *writer, const struct site *site, uint64_t entry)
+static void emit_moved(struct thunks *thunks, moved_vec *moved, bool is_at_entry)
 {
-	uint64_t end = entry + site->detail[ARM_DETAIL_MOVED_SIZE];
-	struct arm_instruction instruction = { 0 };
-	AUTO_VEC moved_vec moved = { 0 };
+	struct arm_writer *writer = &thunks->writer;
+	const struct arm_instruction *last = &VEC_LAST(moved).original;
+	struct unwind_rule last_rule =
+		is_at_entry ? derive_rules_forwards(moved) :
+			      derive_rules_backwards(writer->emitter->module->file, moved);
 
-	for (uint64_t at = entry;
-	     at < end && arm_decode(writer->emitter->port_state, at, site->is_thumb,
-				    instruction.next_it_state, &instruction);
-	     at = arm_end(&instruction)) {
-		uint64_t address = emitter_here(writer->emitter);
-
-		if (site->kind == SITE_HOOK_CALL && at == site->address) {
-			instruction.kind = ARM_PLAIN;
-			instruction.bits = unhooked_bits(site);
-		}
-		VEC_PUSH(&moved, { instruction, address, arm_move(writer, &instruction) });
+	VEC_FOR_EACH (item, moved) {
+		item->address = emitter_here(writer->emitter);
+		writer->rule = item->rule;
+		if (item->exit)
+			arm_emit_exit(writer, &thunks->shims, &item->original,
+				      item->exit->entry_point);
+		else
+			item->jump = arm_move(writer, &item->original);
 	}
-	if (!arm_ends_flow(&instruction))
-		arm_emit_jump(writer, end);
-	connect_jumps(writer, &moved);
+	writer->rule = last_rule;
+	if (!arm_ends_flow(last))
+		arm_emit_jump(writer, arm_end(last));
+	connect_jumps(writer, moved);
 }
 
-uint32_t arm_emit_site(struct emitter *emitter, const struct thunk *thunk)
+/*
+ * While other threads run, the architecture lets an ARM branch be replaced only by a NOP or another
+ * branch, and a wide Thumb one by nothing. Any other site keeps its jump.
+ */
+static void emit_first(struct thunks *thunks, const struct site *site, uint64_t entry)
 {
-	const struct site *site = thunk->site;
-	const struct arm_writer writer = { emitter, site->is_thumb };
+	static const uint32_t nop = ARM_NOP;
+	struct emitter *emitter = thunks->writer.emitter;
+	bool can_remove = !site->is_thumb && code_word_at(emitter->module->file, entry) == nop;
+
+	emit_first_site(emitter, (size_t)(site - thunks->list->sites.items), entry, &nop,
+			can_remove ? sizeof(nop) : 0);
+}
+
+static uint32_t emit_site(struct thunks *thunks, const struct site *site)
+{
+	struct arm_writer *writer = &thunks->writer;
 	uint64_t entry = site->kind == SITE_HOOK_CALL ? site->function : site->address;
+	AUTO_VEC moved_vec moved = { 0 };
 
-	arm_align(emitter);
-	arm_patch_jump(&writer, entry, emitter_here(emitter));
+	arm_begin_thunk(writer, site->is_thumb);
+	if (site->entry_point == PLAN_FIRST)
+		emit_first(thunks, site, entry);
+	arm_patch_jump(writer, entry, emitter_here(writer->emitter), ARM_ALWAYS);
 
-	uint32_t continuation = emit_hook(&writer, thunk, entry);
+	uint32_t continuation = arm_emit_entry_hook(writer, &thunks->shims, site->entry_point);
 
-	emit_moved(&writer, site, entry);
-	if (site->kind == SITE_HOOK_CALL &&
-	    site->address - entry >= site->detail[ARM_DETAIL_MOVED_SIZE])
-		arm_emit_unhooked(emitter, site);
+	read_moved(thunks, entry, site->detail[ARM_DETAIL_MOVED_SIZE], &moved);
+	emit_moved(thunks, &moved, true);
 	return continuation;
 }
 
-void arm_emit_unhooked(struct emitter *emitter, const struct site *site)
+static void emit_window(struct thunks *thunks, const struct window *window)
 {
-	arm_patch(&(struct arm_writer){ emitter, site->is_thumb }, site->address,
-		  unhooked_bits(site), unhooked_bits(site));
+	struct arm_writer *writer = &thunks->writer;
+	AUTO_VEC moved_vec moved = { 0 };
+	uint64_t own_thunk = 0, *thunk = &own_thunk;
+	unsigned condition = ARM_ALWAYS;
+
+	arm_begin_thunk(writer, window->detail & WINDOW_IS_THUMB);
+	read_moved(thunks, window->address, window->size, &moved);
+	if (moved.count == 1 && moved.items->exit && moved.items->original.kind == ARM_RETURN) {
+		struct arm_instruction *exit = &moved.items->original;
+
+		/* The jump takes over the condition, so the thunk is the same wherever it is. */
+		condition = exit->condition;
+		exit->condition = ARM_ALWAYS;
+		thunk = map_at(
+			&thunks->lone_returns,
+			map_pair(exit->bits, moved.items->exit->entry_point * 2 + exit->is_thumb));
+	}
+	if (!*thunk) {
+		*thunk = writer->emitter->code.count;
+		emit_moved(thunks, &moved, window->detail & WINDOW_IS_AT_ENTRY);
+	}
+	if (window->hop)
+		arm_patch_short_jump(writer, window->address, window->hop);
+	if (!window->hop || (*map_at(&thunks->hops, window->hop))++ == 0)
+		arm_patch_jump(writer, window->hop ?: window->address,
+			       writer->emitter->code_address + *thunk, condition);
+}
+
+void arm_emit_thunks(struct emitter *emitter, const struct site_list *list, uint32_t *continuations)
+{
+	struct thunks thunks = { .writer = { .emitter = emitter }, .list = list };
+
+	thunks.shims = arm_emit_shims(&thunks.writer);
+	VEC_FOR_EACH (site, &list->unhooked)
+		*map_at(&thunks.hook_calls, site->address) = (uintptr_t)site;
+	VEC_FOR_EACH (site, &list->sites) {
+		if (site->kind == SITE_HOOK_CALL)
+			*map_at(&thunks.hook_calls, site->address) = (uintptr_t)site;
+		*continuations++ = emit_site(&thunks, site);
+	}
+	VEC_FOR_EACH (window, &list->windows)
+		emit_window(&thunks, window);
+	MAP_FOR_EACH (entry, &thunks.hook_calls) {
+		const struct site *site = (const struct site *)(uintptr_t)entry->value;
+
+		thunks.writer.is_thumb = site->is_thumb;
+		arm_patch(&thunks.writer, site->address, unhooked_bits(site), unhooked_bits(site));
+	}
+	emitter->unwind_offset = thunk_table_append(&thunks.writer.table, &emitter->code);
+	VEC_FREE(&thunks.writer.table);
+	map_free(&thunks.hook_calls);
+	map_free(&thunks.lone_returns);
+	map_free(&thunks.hops);
 }

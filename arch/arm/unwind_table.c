@@ -4,14 +4,12 @@
 
 enum { SP = 13, LR = 14, PC = 15, WORD = 4, DOUBLE = 8, ENTRY_SIZE = 8 };
 
-#define CANNOT_UNWIND 1
 #define COMPACT 0x80000000 /* the word holds instructions, and not an offset */
-#define FINISH 0xb0
 
 static uint32_t word_at(const struct elf_file *file, uint64_t address)
 {
 	const uint8_t *bytes = elf_file_bytes(file, address, WORD);
-	uint32_t word = CANNOT_UNWIND;
+	uint32_t word = EXIDX_CANNOT_UNWIND;
 
 	if (bytes)
 		memcpy(&word, bytes, WORD);
@@ -67,6 +65,32 @@ static void read_program(const struct elf_file *file, uint64_t entry, byte_vec *
 	}
 	while (more_words--)
 		take_bytes(program, word_at(file, at += WORD), WORD);
+}
+
+bool arm_read_unwind_program(const struct elf_file *file, uint64_t address, byte_vec *program)
+{
+	uint64_t entry = find_entry(file, address);
+
+	if (!entry || word_at(file, entry) == EXIDX_CANNOT_UNWIND)
+		return false;
+	read_program(file, entry, program);
+	return true;
+}
+
+void arm_find_exception_tables(const struct elf_file *file, arm_table_entry_vec *entries)
+{
+	const struct elf_segment *table = elf_file_segment_of_type(file, PT_ARM_EXIDX);
+
+	for (uint64_t offset = 0; table && offset + ENTRY_SIZE <= table->file_size;
+	     offset += ENTRY_SIZE) {
+		uint64_t entry = table->address + offset, at = follow(file, entry + WORD);
+		uint32_t word = word_at(file, entry + WORD);
+
+		if (word != EXIDX_CANNOT_UNWIND && !((word | word_at(file, at)) & COMPACT))
+			VEC_PUSH(entries,
+				 { follow(file, entry) & ~1U,
+				   at + (2ULL + (word_at(file, at + WORD) >> 24)) * WORD });
+	}
 }
 
 /* `mask` has a bit for each register. */
@@ -128,16 +152,14 @@ static bool run_instruction(struct cursor *in, struct live_frame *frame)
 
 bool arm_unwind_by_table(const struct elf_file *file, uint64_t address, struct live_frame *frame)
 {
-	uint64_t entry = find_entry(file, address);
 	struct live_frame caller = *frame;
 	AUTO_VEC byte_vec program = { 0 };
 
-	if (!entry || word_at(file, entry) == CANNOT_UNWIND)
+	if (!arm_read_unwind_program(file, address, &program))
 		return false;
-	read_program(file, entry, &program);
 	caller.registers[PC] = 0;
 	for (struct cursor in = cursor_of(program.items, program.count);
-	     cursor_left(&in) && *in.at != FINISH;) {
+	     cursor_left(&in) && *in.at != EXIDX_FINISH;) {
 		if (!run_instruction(&in, &caller) || in.failed)
 			return false;
 	}

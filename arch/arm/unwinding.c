@@ -16,7 +16,7 @@ static void load_registers(struct live_frame *frame, uint64_t at, unsigned count
 		frame->registers[number] = live_frame_word(frame, at);
 }
 
-/* A thunk starts with `push {r0-r12, lr}`. */
+/* A thunk has pushed lr, and its shim r0 to r12. */
 static void load_call(struct live_frame *frame, uint64_t slot)
 {
 	load_registers(frame, slot - (uint64_t)SP * WORD, SP);

@@ -1,20 +1,22 @@
-/*
- * Follows control through one function. Its bytes cannot simply be read in order, since constants
- * and jump tables lie among them and a stripped file does not say where.
- */
+/* Follows control through a module's code, and marks what it meets in the study. */
 #pragma once
 
-#include "arch/arm/decode.h"
+#include "arch/arm/study.h"
 
-struct arm_walk {
-	arm_instruction_vec instructions; /* those reached, by address */
-	bool is_partial; /* it met a jump table or an unknown instruction */
+/* What is known on the way to an instruction. */
+struct arm_path {
+	uint32_t address; /* with the Thumb bit */
+	uint32_t constants[16]; /* in the registers, or 0 */
+	bool has_saved_lr;
 };
 
-/* Replaces what `walk` holds. */
-void arm_walk_all(struct arm_decoder *decoder, const struct elf_function *function,
-		  struct arm_walk *walk);
+struct arm_walker {
+	struct code_study *study;
+	VEC(struct arm_path) branches, returns; /* still to be followed */
+	u32_vec callees; /* likewise, but left to the caller */
+	u64_vec misread; /* constants that were first taken for instructions */
+};
 
-/* `kept_call` is the address of a call that leaves lr as it was, or 0. */
-bool arm_reads_return_address(struct arm_decoder *decoder, const struct elf_function *function,
-			      uint64_t kept_call);
+/* Marks all that can be reached from `address`, which has the Thumb bit, with no call. */
+void arm_walk(struct arm_walker *walker, uint64_t address, bool has_saved_lr);
+void arm_walker_free(struct arm_walker *walker);

@@ -197,7 +197,7 @@ bool x86_code_is(const struct elf_file *file, uint64_t address, const char *byte
 
 bool x86_is_endbr(const struct elf_file *file, uint64_t address)
 {
-	return x86_code_is(file, address, "\xf3\x0f\x1e\xfa", ENDBR_SIZE);
+	return x86_code_is(file, address, ENDBR, ENDBR_SIZE);
 }
 
 const uint8_t *x86_nop(size_t size)

@@ -5,12 +5,15 @@
 
 #define JUMP_SIZE 5 /* jmp rel32 */
 #define SHORT_JUMP_SIZE 2 /* jmp rel8 */
+#define ENDBR "\xf3\x0f\x1e\xfa"
 #define ENDBR_SIZE 4
 #define MAX_INSTRUCTION_SIZE 15
 
 #define OPCODE_CALL 0xe8
 #define OPCODE_JUMP 0xe9
 #define OPCODE_SHORT_JUMP 0xeb
+#define OPCODE_RETURN 0xc3
+#define OPCODE_TRAP 0xcc
 #define OPCODE_NOP 0x90
 #define OPCODE_INDIRECT 0xff
 #define MODRM_CALL_RIP 0x15 /* after OPCODE_INDIRECT: call *disp32(%rip) */
@@ -89,6 +92,21 @@ static inline bool x86_is_short_branch(const struct x86_instruction *instruction
 static inline bool x86_is_call(const struct x86_instruction *instruction)
 {
 	return instruction->flow == X86_FLOW_CALL || instruction->flow == X86_FLOW_INDIRECT_CALL;
+}
+
+/* A plain one, perhaps with the prefix that AMD's predictors or MPX wanted. */
+static inline bool x86_is_return(const struct x86_instruction *instruction)
+{
+	return instruction->flow == X86_FLOW_STOP &&
+	       instruction->bytes[instruction->size - 1] == OPCODE_RETURN &&
+	       (instruction->size == 1 ||
+		(instruction->size == 2 && (instruction->bytes[0] | 1) == 0xf3));
+}
+
+/* Of a conditional branch: the low four bits of its opcode. */
+static inline uint8_t x86_condition(const struct x86_instruction *branch)
+{
+	return branch->bytes[branch->size - (x86_is_short_branch(branch) ? 2 : 5)] & 0xf;
 }
 
 static inline bool x86_ends_flow(const struct x86_instruction *instruction)

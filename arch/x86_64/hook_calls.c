@@ -39,15 +39,13 @@ static void add_site(struct x86_reader *reader, const struct elf_function *funct
 			     .address = address,
 			     .size = size,
 			     .function = function->address,
-			     .function_size = function->size,
-			     .detail[X86_DETAIL_FLAGS] = X86_SITE_IS_PADDING };
+			     .function_size = function->size };
 	bool saves_chain = saves_static_chain(file, &site);
 
 	set_slot_rule(&site, elf_frame_row_at(x86_rows(reader, function),
 					      address - (saves_chain ? 2 : 0)));
 	if (saves_chain && site.slot_register == DWARF_RSP)
 		site.slot_offset += WORD;
-	site.reads_return_address = x86_reads_return_address(reader, function);
 	VEC_PUSH(&found->sites, site);
 }
 

@@ -118,11 +118,3 @@ void x86_find_got_calls(const struct module_code *module, const bool *wanted,
 	find_got_branches(&reader, MODRM_CALL_RIP, wanted, has_site, found);
 	find_got_branches(&reader, MODRM_JUMP_RIP, wanted, has_site, found);
 }
-
-bool x86_function_reads_return_address(const struct module_code *module,
-				       const struct elf_function *function)
-{
-	AUTO_READER struct x86_reader reader = x86_reader_open(module);
-
-	return x86_reads_return_address(&reader, function);
-}

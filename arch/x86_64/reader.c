@@ -1,11 +1,7 @@
-/* Instruction boundaries, frame layouts and reads of the return address. */
+/* Instruction boundaries and frame layouts. */
 #include "arch/x86_64/reader.h"
 
-#include "utils/elf/by_address.h"
-
 #define WORD 8
-
-enum { TARGET_UNSEEN, TARGET_IS_HARMLESS, TARGET_READS };
 
 struct x86_reader x86_reader_open(const struct module_code *module)
 {
@@ -16,7 +12,6 @@ void x86_reader_close(struct x86_reader *reader)
 {
 	x86_decoder_free(reader->decoder);
 	VEC_FREE(&reader->rows);
-	map_free(&reader->jump_targets);
 }
 
 /* Reads straight through, taking the code after a return to have the deepest frame so far. */
@@ -92,153 +87,6 @@ bool x86_instruction_over(struct x86_reader *reader, uint64_t address, struct x8
 		return false;
 	x86_rows(reader, function);
 	return decode_up_to(reader, address, out);
-}
-
-/* The bytes of an operand that names the return address: ModRM, any SIB byte, displacement. */
-struct operand {
-	enum x86_base base;
-	int32_t displacement;
-	uint8_t modrm; /* without its register field */
-	uint8_t tail[5];
-	size_t tail_size;
-};
-
-#define MODRM_REGISTER_FIELD 0x38
-
-static bool return_operand(const struct elf_frame_row *row, struct operand *out)
-{
-	/* In a frame that gcc realigned, __builtin_return_address reads a copy above %rbp. */
-	bool is_plain = row->cfa_rule == CFA_REGISTER;
-	bool uses_rsp = is_plain && row->cfa_register == DWARF_RSP;
-
-	if (is_plain && !uses_rsp && row->cfa_register != DWARF_RBP)
-		return false;
-	*out = (struct operand){
-		.base = uses_rsp ? X86_BASE_RSP : X86_BASE_RBP,
-		.displacement = is_plain ? (int32_t)((uint32_t)row->cfa_offset - WORD) : WORD,
-		.modrm = uses_rsp ? 0x04 : 0x05,
-	};
-	if (uses_rsp)
-		out->tail[out->tail_size++] = 0x24;
-	if (uses_rsp && out->displacement == 0)
-		return true;
-
-	bool is_short = out->displacement == (int8_t)out->displacement;
-
-	out->modrm |= is_short ? 0x40 : 0x80;
-	memcpy(out->tail + out->tail_size, &out->displacement, sizeof(int32_t));
-	out->tail_size += is_short ? 1 : sizeof(int32_t);
-	return true;
-}
-
-/* REX.B, which makes the same bytes name %r12 or %r13. */
-static bool extends_base(uint8_t prefix)
-{
-	return (prefix & 0xf1) == 0x41;
-}
-
-static bool uses_operand(struct x86_reader *reader, const struct operand *operand,
-			 const uint8_t *code, size_t from, size_t to)
-{
-	for (size_t at = from + 1; at + operand->tail_size < to; at++) {
-		struct x86_instruction instruction;
-
-		if (code[at + 1] != operand->tail[0] ||
-		    (code[at] & ~MODRM_REGISTER_FIELD) != operand->modrm ||
-		    memcmp(code + at + 1, operand->tail, operand->tail_size) != 0)
-			continue;
-		/* Before a push, that byte may as well be the end of the last instruction. */
-		if (at >= from + 2 && extends_base(code[at - 2]) && code[at - 1] != OPCODE_INDIRECT)
-			continue;
-		if (!decode_up_to(reader, reader->function->address + at, &instruction))
-			return true;
-		/* A lea of the slot is one past the end of a local; `lock or $0` is a fence. */
-		if (instruction.base == operand->base &&
-		    instruction.displacement == operand->displacement && !instruction.is_lea &&
-		    instruction.bytes[0] != 0xf0)
-			return true;
-	}
-	return false;
-}
-
-static size_t offset_in(const struct elf_function *function, uint64_t address)
-{
-	return address < function->address ? 0 : MIN(address - function->address, function->size);
-}
-
-static bool body_reads_return_address(struct x86_reader *reader,
-				      const struct elf_function *function)
-{
-	const uint8_t *code =
-		elf_file_code(reader->module->file, function->address, function->size);
-	const elf_frame_row_vec *rows = x86_rows(reader, function);
-
-	if (!code)
-		return true;
-	VEC_FOR_EACH (row, rows) {
-		size_t from = offset_in(function, row->address);
-		size_t to = row == &VEC_LAST(rows) ? function->size :
-						     offset_in(function, row[1].address);
-		struct operand operand;
-
-		if (from >= to)
-			continue;
-		/* It has popped the address, as vfork does. */
-		if (row->return_rule != RETURN_SAVED ||
-		    (row->cfa_rule == CFA_REGISTER && row->cfa_register == DWARF_RSP &&
-		     row->cfa_offset < WORD))
-			return true;
-		if (return_operand(row, &operand) && uses_operand(reader, &operand, code, from, to))
-			return true;
-	}
-	return false;
-}
-
-/* The other functions to whose start the bytes seem to jump. */
-static void find_jump_targets(const struct module_code *module, const struct elf_function *function,
-			      u64_vec *targets)
-{
-	const uint8_t *code = elf_file_code(module->file, function->address, function->size);
-
-	for (size_t at = 0; code && at + SHORT_JUMP_SIZE <= function->size; at++) {
-		uint64_t operand = function->address + at + 1;
-		uint64_t target;
-
-		if (code[at] == OPCODE_SHORT_JUMP)
-			target = operand + 1 + (uint64_t)(int8_t)code[at + 1];
-		else if (((code[at] == OPCODE_JUMP) |
-			  ((at > 0 && code[at - 1] == 0x0f) & ((code[at] & 0xf0) == 0x80))) &&
-			 at + JUMP_SIZE <= function->size)
-			target = x86_follow(operand, code + at + 1);
-		else
-			continue;
-		if (target - function->address >= function->size && target < module->file->end)
-			VEC_PUSH(targets, target);
-	}
-}
-
-bool x86_reads_return_address(struct x86_reader *reader, const struct elf_function *function)
-{
-	AUTO_VEC u64_vec targets = { 0 };
-
-	if (body_reads_return_address(reader, function))
-		return true;
-	find_jump_targets(reader->module, function, &targets);
-	VEC_FOR_EACH (target, &targets) {
-		uint64_t *verdict = map_at(&reader->jump_targets, *target);
-
-		if (*verdict == TARGET_UNSEEN) {
-			const struct elf_function *other =
-				elf_symbols_at(reader->module->symbols, *target);
-			bool reads = other && other->address == *target &&
-				     body_reads_return_address(reader, other);
-
-			*verdict = reads ? TARGET_READS : TARGET_IS_HARMLESS;
-		}
-		if (*verdict == TARGET_READS)
-			return true;
-	}
-	return false;
 }
 
 bool x86_is_scanned(const struct elf_file *file, const struct elf_section *section)

@@ -13,8 +13,6 @@ struct x86_reader {
 	const struct elf_function *function; /* that the next two belong to */
 	elf_frame_row_vec rows;
 	uint64_t last_start; /* of the instruction found last */
-	struct map
-		jump_targets; /* address -> whether the function there reads its return address */
 };
 
 struct x86_reader x86_reader_open(const struct module_code *module);
@@ -29,9 +27,6 @@ const elf_frame_row_vec *x86_rows(struct x86_reader *reader, const struct elf_fu
 
 /* The instruction that holds the byte at `address`. Fails if that cannot be told. */
 bool x86_instruction_over(struct x86_reader *reader, uint64_t address, struct x86_instruction *out);
-
-/* Its cold part, or a function that it tail-calls, may do the reading: those may have no hook. */
-bool x86_reads_return_address(struct x86_reader *reader, const struct elf_function *function);
 
 /* Whether the section is loaded code outside the PLT. */
 bool x86_is_scanned(const struct elf_file *file, const struct elf_section *section);

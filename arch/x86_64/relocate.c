@@ -1,8 +1,7 @@
 /* Moved code is far from its old neighbours, so every branch takes a long form. */
 #include "arch/x86_64/relocate.h"
 
-#define MODRM_OPERATION_FIELD 0x38
-#define MODRM_OPERATION_JUMP 0x20
+#include <assert.h>
 
 void x86_emit_displacement(struct emitter *emitter, uint64_t target)
 {
@@ -57,8 +56,7 @@ void x86_patch_branch(struct emitter *emitter, const struct x86_instruction *bra
 		patch_long_jump(emitter, hop, target);
 }
 
-/* Whether an indirect call's operand involves %rsp, which the moved call changes first. */
-static bool operand_uses_rsp(const struct x86_instruction *call)
+bool x86_operand_uses_rsp(const struct x86_instruction *call)
 {
 	uint8_t modrm = call->bytes[call->modrm_offset];
 	bool has_sib = (modrm & 0xc0) != 0xc0 && (modrm & 7) == 4;
@@ -75,7 +73,7 @@ bool x86_can_move(const struct x86_instruction *instruction)
 	if (is_relative && llabs(instruction->displacement) > (long long)X86_OPERAND_REACH)
 		return false;
 	if (instruction->flow == X86_FLOW_INDIRECT_CALL)
-		return !operand_uses_rsp(instruction);
+		return !x86_operand_uses_rsp(instruction);
 	/* An operand-size prefix would make a branch 16 bits wide, unless REX.W follows. */
 	if (x86_is_direct_branch(instruction) && instruction->bytes[0] == 0x66)
 		return instruction->flow == X86_FLOW_CALL && instruction->size == 8;
@@ -92,67 +90,15 @@ static void copy_instruction(struct emitter *emitter, const struct x86_instructi
 				   emitter_here(emitter), x86_target(instruction));
 }
 
-/*
- * A real call keeps the processor's stack of returns in step, which a call of the very next
- * instruction would not. What it pushes is then corrected; the flags are dead at a call.
- */
-static void push_return_address(struct emitter *emitter, uint64_t address)
-{
-	EMIT(emitter, "\xe8\x01\x00\x00\x00"); /* call 1f */
-
-	uint64_t pushed = emitter_here(emitter);
-
-	EMIT(emitter, "\xcc\x48\x81\x04\x24"); /* int3; 1: addq $difference,(%rsp) */
-	emit_u32(emitter, (uint32_t)(address - pushed));
-}
-
-static void move_indirect_branch(struct emitter *emitter, const struct x86_instruction *branch)
-{
-	const uint64_t *library_thunk = branch->base == X86_BASE_RIP ?
-						map_find(&emitter->thunks, x86_target(branch)) :
-						NULL;
-	size_t modrm = emitter->code.count + branch->modrm_offset;
-
-	if (library_thunk) {
-		x86_emit_jump(emitter, *library_thunk);
-		return;
-	}
-	copy_instruction(emitter, branch);
-	if (branch->flow == X86_FLOW_INDIRECT_CALL) {
-		emitter->code.items[modrm] &= (uint8_t)~MODRM_OPERATION_FIELD;
-		emitter->code.items[modrm] |= MODRM_OPERATION_JUMP;
-	}
-}
-
 void x86_move(struct emitter *emitter, const struct x86_instruction *instruction)
 {
-	size_t displacement_size = x86_is_short_branch(instruction) ? 1 : sizeof(int32_t);
-
-	if (x86_is_call(instruction))
-		push_return_address(emitter, x86_end(instruction));
-	switch (instruction->flow) {
-	case X86_FLOW_JUMP:
-	case X86_FLOW_CALL:
+	assert(!x86_is_call(instruction) && instruction->flow != X86_FLOW_COUNTED);
+	if (instruction->flow == X86_FLOW_JUMP) {
 		x86_emit_jump(emitter, x86_target(instruction));
-		break;
-	case X86_FLOW_CONDITIONAL: {
-		uint8_t condition =
-			instruction->bytes[instruction->size - displacement_size - 1] & 0xf;
-
-		emit_bytes(emitter, (uint8_t[]){ 0x0f, 0x80 | condition }, 2);
+	} else if (instruction->flow == X86_FLOW_CONDITIONAL) {
+		emit_bytes(emitter, (uint8_t[]){ 0x0f, 0x80 | x86_condition(instruction) }, 2);
 		x86_emit_displacement(emitter, x86_target(instruction));
-		break;
-	}
-	case X86_FLOW_COUNTED:
-		emit_bytes(emitter, instruction->bytes, instruction->size - 1U);
-		EMIT(emitter, "\x02\xeb\x05"); /* taken: 1f; jmp 2f; 1: jmp target; 2: */
-		x86_emit_jump(emitter, x86_target(instruction));
-		break;
-	case X86_FLOW_INDIRECT_JUMP:
-	case X86_FLOW_INDIRECT_CALL:
-		move_indirect_branch(emitter, instruction);
-		break;
-	default:
+	} else {
 		copy_instruction(emitter, instruction);
 	}
 }

@@ -17,10 +17,11 @@ void x86_patch_jump(struct emitter *emitter, uint64_t address, uint64_t hop, uin
 void x86_patch_branch(struct emitter *emitter, const struct x86_instruction *branch, uint64_t hop,
 		      uint64_t target);
 
+/* Of an indirect branch. */
+bool x86_operand_uses_rsp(const struct x86_instruction *call);
 bool x86_can_move(const struct x86_instruction *instruction);
 /*
- * Emits code that does what the instruction does in its own place. A moved call returns to its old
- * place, so that unwinding and __builtin_return_address work. The code for a direct branch ends
- * with the displacement to its target.
+ * Emits one instruction that does what this one does in its own place. That of a direct branch ends
+ * with the displacement to its target. Not for a call, nor for a branch that has no long form.
  */
 void x86_move(struct emitter *emitter, const struct x86_instruction *instruction);

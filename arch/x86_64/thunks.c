@@ -1,282 +1,408 @@
 /*
- * Emits a site's thunk, which arch/x86_64/guest/hooks.S is written against:
+ * Emits a thunk for each window: its instructions, with a probe before the one at a site and in
+ * the place of each return, and then a jump back. A function's two are mostly just:
  *
- *	push %rax; push %rsi; lea SLOT,%rsi; lea continuation(%rip),%rax; jmp shim
- * continuation:
- *	pop %rsi; pop %rsi; pop %rax; DISPLACED INSTRUCTIONS; jmp back
- *
- * The guest enters the continuation by a call, hence the spare word. Only the flags change.
+ *	call enter; FIRST INSTRUCTIONS; jmp back
+ *	LAST INSTRUCTIONS; jmp exit
  */
+#include "arch/x86_64/epilogues.h"
+#include "arch/x86_64/probes.h"
 #include "arch/x86_64/relocate.h"
+#include "arch/x86_64/skim.h"
+#include "utils/elf/by_address.h"
 
-#include "utils/base/plan_first.h"
+#define WORD 8
 
-#define SHIM_SIZE 8
-#define RED_ZONE 128
-#define SAVED_SIZE 16 /* %rax and %rsi */
-#define FLAGS_SIZE 8
-#define CACHE_LINE 64
-
-void x86_emit_shims(struct emitter *emitter)
-{
-	emitter->port_state = x86_decoder_new(emitter->module->file);
-	for (size_t i = 0; i < PLAN_ENTRY_POINT_LIMIT; i++) {
-		EMIT(emitter, "\xff\x25"); /* jmp *entry_points[i](%rip) */
-		x86_emit_displacement(emitter, emitter_entry_point(emitter, i));
-		EMIT(emitter, "\xcc\xcc");
-	}
-}
-
-/* `opcode offset(base),%rsi` */
-static void emit_into_rsi(struct emitter *emitter, uint8_t opcode, uint8_t dwarf_base,
-			  int32_t offset)
-{
-	static const uint8_t encodings[] = { 0, 2, 1, 3, 6, 7, 5, 4, 8, 9, 10, 11, 12, 13, 14, 15 };
-	uint8_t base = encodings[dwarf_base];
-	bool is_short = offset == (int8_t)offset;
-
-	VEC_PUSH(&emitter->code, 0x48 | base >> 3);
-	VEC_PUSH(&emitter->code, opcode);
-	VEC_PUSH(&emitter->code, (is_short ? 0x70 : 0xb0) | (base & 7));
-	if ((base & 7) == 4)
-		VEC_PUSH(&emitter->code, 0x24);
-	emit_bytes(emitter, &offset, is_short ? 1 : sizeof(offset));
-}
-
-static void emit_slot_address(struct emitter *emitter, const struct site *site)
-{
-	int32_t offset = site->slot_offset;
-
-	if (site->slot_register == DWARF_RSP)
-		offset += SAVED_SIZE +
-			  (x86_site_has(site, X86_SITE_SPARES_RED_ZONE) ? RED_ZONE : 0) +
-			  (x86_site_has(site, X86_SITE_SPARES_FLAGS) ? FLAGS_SIZE : 0);
-	if (site->slot_rule == SLOT_BELOW_POINTER) {
-		emit_into_rsi(emitter, 0x8b, site->slot_register, offset); /* mov */
-		EMIT(emitter, "\x48\x8d\x76\xf8"); /* lea -8(%rsi),%rsi */
-	} else {
-		emit_into_rsi(emitter, 0x8d, site->slot_register, offset); /* lea */
-	}
-}
-
-static size_t patch_size(const struct site *site)
-{
-	if (x86_site_has(site, X86_SITE_SLIDES))
-		return site->detail[X86_DETAIL_SLIDE_SIZE];
-	return site->hop ? SHORT_JUMP_SIZE : JUMP_SIZE;
-}
-
-/* The bytes that --mode=first stores over the jump, or 0. Within a cache line that is atomic. */
-static size_t removal_size(const struct site *site)
-{
-	size_t size = site->kind == SITE_HOOK_CALL ? site->size : patch_size(site);
-	bool can_remove = site->kind != SITE_GOT &&
-			  !x86_site_has(site, X86_SITE_IS_PINNED | X86_SITE_SLIDES) &&
-			  site->address % CACHE_LINE + size <= CACHE_LINE;
-
-	return can_remove ? size : 0;
-}
-
-static void emit_removal(struct emitter *emitter, const struct thunk *thunk)
-{
-	const struct site *site = thunk->site;
-	size_t size = removal_size(site);
-	const uint8_t *bytes = site->kind == SITE_HOOK_CALL ?
-				       x86_nop(size) :
-				       elf_file_code(emitter->module->file, site->address, size);
-
-	emit_first_site(emitter, thunk, site->address, bytes, bytes ? size : 0);
-}
-
-/* Ends in a short branch, to be led past the hook. A jump that stays must not keep writing. */
-static void emit_first_test(struct emitter *emitter, const struct thunk *thunk)
-{
-	if (removal_size(thunk->site)) {
-		EMIT(emitter, "\x66\xff\x0d"); /* decw credit(%rip); jns */
-		x86_emit_displacement(emitter,
-				      thunk->first + offsetof(struct plan_first_state, credit));
-		EMIT(emitter, "\x79\x00");
-	} else {
-		EMIT(emitter, "\x80\x3d"); /* cmpb $0,is_done(%rip); jne */
-		x86_emit_displacement(
-			emitter, thunk->first + offsetof(struct plan_first_state, is_done) - 1);
-		EMIT(emitter, "\x00\x75\x00");
-	}
-}
-
-/* Gives the continuation. */
-static uint32_t emit_hook(struct emitter *emitter, const struct thunk *thunk)
-{
-	bool spares_red_zone = x86_site_has(thunk->site, X86_SITE_SPARES_RED_ZONE);
-	bool spares_flags = x86_site_has(thunk->site, X86_SITE_SPARES_FLAGS);
-	size_t skip_end = 0;
-
-	if (spares_red_zone)
-		EMIT(emitter, "\x48\x8d\x64\x24\x80"); /* lea -128(%rsp),%rsp */
-	if (spares_flags)
-		EMIT(emitter, "\x9c"); /* pushf */
-	if (thunk->entry_point == PLAN_FIRST) {
-		emit_first_test(emitter, thunk);
-		skip_end = emitter->code.count;
-	}
-	EMIT(emitter, "\x50\x56");
-	emit_slot_address(emitter, thunk->site);
-	EMIT(emitter, "\x48\x8d\x05\x00\x00\x00\x00");
-
-	size_t lea_end = emitter->code.count;
-
-	x86_emit_jump(emitter, emitter->code_address + (uint64_t)thunk->entry_point * SHIM_SIZE);
-	if (thunk->entry_point == PLAN_FIRST)
-		emit_removal(emitter, thunk);
-
-	uint32_t continuation = (uint32_t)emitter->code.count;
-
-	x86_retarget(emitter, lea_end, emitter_here(emitter));
-	EMIT(emitter, "\x5e\x5e\x58");
-	if (skip_end)
-		emitter->code.items[skip_end - 1] = (uint8_t)(emitter->code.count - skip_end);
-	if (spares_flags)
-		EMIT(emitter, "\x9d"); /* popf */
-	if (spares_red_zone)
-		EMIT(emitter, "\x48\x8d\xa4\x24\x80\x00\x00\x00"); /* lea 128(%rsp),%rsp */
-	return continuation;
-}
-
-/* The key under which emitter.thunks holds the thunk of the last site that slides. */
-#define LAST_SLIDE UINT64_MAX
-
-static void emit_slide_check(struct emitter *emitter)
-{
-	EMIT(emitter, "\x50" /* push %rax */
-		      "\x48\x8d\x44\x24\x10" /* lea 16(%rsp),%rax */
-		      "\x48\x39\x44\x24\x08" /* cmp %rax,8(%rsp) */
-		      "\x58" /* pop %rax */
-		      "\x75\x06" /* jne 1f */
-		      "\x5c"); /* pop %rsp; jmp the thunk before; 1: */
-	x86_emit_jump(emitter, *map_at(&emitter->thunks, LAST_SLIDE));
-}
-
-struct moved_instruction {
-	struct x86_instruction original;
-	uint64_t address;
-	size_t end; /* an offset into the emitter's code */
+/* Where a moved instruction is. */
+struct copy {
+	uint64_t original;
+	uint32_t offset; /* into the code */
+	uint32_t probe_size; /* of the entry's probe that starts there */
+	const struct site *site; /* of that probe */
+	uint32_t run_size; /* of further bytes that lie at the same distances, or 0 */
 };
 
-typedef VEC(struct moved_instruction) moved_vec;
+/* A moved branch, whose target may have moved too. */
+struct moved_branch {
+	uint64_t target;
+	uint64_t original;
+	uint64_t end; /* an offset into the code */
+};
 
-static const struct moved_instruction *find_moved(const moved_vec *moved, uint64_t address)
+struct writer {
+	struct emitter *emitter;
+	const struct site_list *list;
+	uint32_t *continuations;
+	struct x86_skimmer skimmer;
+	struct thunk_frames frames;
+	size_t next_site, next_exit;
+	struct map library_thunks; /* by GOT slot */
+	struct map hooked_calls; /* those of X86_SITE_IS_AT_CALL */
+	struct map
+		epilogues; /* the bytes of a short one and its entry point -> its thunk's offset */
+	VEC(struct copy) copies; /* by address */
+	VEC(struct moved_branch) branches;
+	uint64_t last_slide; /* its thunk */
+};
+
+static void emit_jump_for(struct writer *writer, uint64_t original, uint64_t target)
 {
-	VEC_FOR_EACH (instruction, moved) {
-		if (instruction->original.address == address)
-			return instruction;
-	}
-	return NULL;
+	x86_frames_follow(&writer->frames, original, 0);
+	x86_emit_jump(writer->emitter, target);
 }
 
-/* Branches into the displaced instructions, from among them or from outside, go to the copies. */
-static void connect_branches(struct emitter *emitter, const struct thunk *thunk,
-			     const moved_vec *moved)
+/* Emits the probe of the next site. */
+static void emit_probe(struct writer *writer, struct x86_door door, uint64_t original,
+		       int32_t depth)
 {
-	VEC_FOR_EACH (branch, moved) {
-		const struct x86_instruction *original = &branch->original;
-		const struct moved_instruction *target = find_moved(moved, x86_target(original));
-		bool is_recursion =
-			x86_is_call(original) && x86_target(original) == thunk->site->function;
+	size_t index = writer->next_site++;
 
-		if (x86_is_direct_branch(original) && target && !is_recursion)
-			x86_retarget(emitter, branch->end, target->address);
+	writer->continuations[index] = x86_emit_entry_probe(
+		&writer->frames, &writer->list->sites.items[index], index, door, original, depth);
+}
+
+/* Goes where a call or jump would, taking the thunk of a library call that it makes. */
+static void emit_onward(struct writer *writer, const struct x86_instruction *branch)
+{
+	struct emitter *emitter = writer->emitter;
+	const uint64_t *thunk = branch->base == X86_BASE_RIP ?
+					map_find(&writer->library_thunks, x86_target(branch)) :
+					NULL;
+
+	if (thunk || x86_is_direct_branch(branch)) {
+		x86_emit_jump(emitter, thunk ? *thunk : x86_target(branch));
+	} else if (x86_is_call(branch)) {
+		EMIT(emitter, "\xff\x25"); /* jmp *pointer(%rip) */
+		x86_emit_displacement(emitter, x86_target(branch));
+	} else {
+		x86_move(emitter, branch);
 	}
-	for (size_t i = 0; i < thunk->redirect_count; i++) {
-		const struct redirect *redirect = &thunk->redirects[i];
-		const struct moved_instruction *target = NULL;
-		struct x86_instruction branch;
+	if (x86_is_direct_branch(branch) && !x86_is_call(branch))
+		VEC_PUSH(&writer->branches,
+			 { x86_target(branch), branch->address, emitter->code.count });
+}
 
-		if (x86_decode(emitter->port_state, redirect->address, &branch))
-			target = find_moved(moved, x86_target(&branch));
-		if (target)
-			x86_patch_branch(emitter, &branch, redirect->hop, target->address);
+/* A conditional jump departs only if it is taken. */
+static void emit_departure(struct writer *writer, const struct x86_instruction *jump)
+{
+	struct emitter *emitter = writer->emitter;
+	size_t skip_end = 0;
+
+	if (jump->flow == X86_FLOW_CONDITIONAL) {
+		x86_frames_follow(&writer->frames, jump->address, 0);
+		emit_bytes(emitter, (uint8_t[]){ 0x70 | (x86_condition(jump) ^ 1), 0 },
+			   SHORT_JUMP_SIZE);
+		skip_end = emitter->code.count;
+	}
+	x86_emit_departure_probe(&writer->frames, jump);
+	x86_frames_follow(&writer->frames, jump->address, 0);
+	emit_onward(writer, jump);
+	if (skip_end)
+		emitter->code.items[skip_end - 1] = (uint8_t)(emitter->code.count - skip_end);
+}
+
+static const struct exit_site *take_exit_at(struct writer *writer, uint64_t address)
+{
+	const struct site_list *list = writer->list;
+
+	while (writer->next_exit < list->exits.count &&
+	       list->exits.items[writer->next_exit].address < address)
+		writer->next_exit++;
+	return writer->next_exit < list->exits.count &&
+			       list->exits.items[writer->next_exit].address == address ?
+		       &list->exits.items[writer->next_exit] :
+		       NULL;
+}
+
+static void emit_moved(struct writer *writer, const struct x86_instruction *instruction)
+{
+	const struct exit_site *exit = instruction->flow == X86_FLOW_NEXT ?
+					       NULL :
+					       take_exit_at(writer, instruction->address);
+
+	if (exit && exit->entry_point != PLAN_DEPART) {
+		x86_emit_return_probe(&writer->frames, exit);
+	} else if (exit && instruction->flow != X86_FLOW_COUNTED) {
+		emit_departure(writer, instruction);
+	} else if (instruction->flow == X86_FLOW_COUNTED) {
+		/* taken: 1f; jmp 2f; 1: jmp target; 2: */
+		x86_frames_follow(&writer->frames, instruction->address, 0);
+		emit_bytes(writer->emitter, instruction->bytes, instruction->size - 1U);
+		EMIT(writer->emitter, "\x02");
+		x86_frames_follow(&writer->frames, instruction->address, 0);
+		EMIT(writer->emitter, "\xeb\x05");
+		x86_frames_follow(&writer->frames, instruction->address, 0);
+		emit_onward(writer, instruction);
+	} else if (!instruction->is_padding || instruction->bytes[0] == OPCODE_TRAP) {
+		x86_frames_follow(&writer->frames, instruction->address, 0);
+		if (instruction->flow == X86_FLOW_JUMP ||
+		    instruction->flow == X86_FLOW_INDIRECT_JUMP) {
+			emit_onward(writer, instruction);
+			return;
+		}
+		x86_move(writer->emitter, instruction);
+		if (x86_is_direct_branch(instruction))
+			VEC_PUSH(&writer->branches, { x86_target(instruction), instruction->address,
+						      writer->emitter->code.count });
 	}
 }
 
-static void emit_displaced(struct emitter *emitter, const struct thunk *thunk)
+static void emit_slide_check(struct writer *writer)
 {
-	const struct site *site = thunk->site;
-	uint64_t end = site->address + site->size;
+	struct emitter *emitter = writer->emitter;
 
-	if (x86_site_has(site, X86_SITE_IS_PADDING | X86_SITE_IS_PLAIN) && !thunk->redirect_count) {
-		if (!x86_site_has(site, X86_SITE_IS_PADDING))
-			emit_bytes(emitter,
-				   elf_file_code(emitter->module->file, site->address, site->size),
-				   site->size);
-		x86_emit_jump(emitter, end);
-		return;
+	x86_frames_enter(&writer->frames, 0);
+	EMIT(emitter, "\x50"); /* push %rax */
+	x86_frames_enter(&writer->frames, WORD);
+	EMIT(emitter, "\x48\x8d\x44\x24\x10" /* lea 16(%rsp),%rax */
+		      "\x48\x39\x44\x24\x08" /* cmp %rax,8(%rsp) */
+		      "\x58"); /* pop %rax */
+	x86_frames_enter(&writer->frames, 0);
+	EMIT(emitter, "\x75\x06" /* jne 1f */
+		      "\x5c"); /* pop %rsp; jmp the thunk before; 1: */
+	x86_emit_jump(emitter, writer->last_slide);
+}
+
+static size_t door_size(const struct window *window)
+{
+	if (window->detail & (X86_WINDOW_SLIDES | X86_WINDOW_HAS_NO_DOOR))
+		return window->detail >> X86_WINDOW_SLIDE_SHIFT;
+	return window->hop ? SHORT_JUMP_SIZE : JUMP_SIZE;
+}
+
+static const struct site *site_at(const struct writer *writer, uint64_t address)
+{
+	const struct site *site = writer->list->sites.items + writer->next_site;
+
+	return writer->next_site < writer->list->sites.count && site->address == address &&
+			       !x86_site_has(site, X86_SITE_IS_AT_CALL) ?
+		       site :
+		       NULL;
+}
+
+static struct x86_door removable_door(const struct window *window, const struct site *site)
+{
+	bool stays = window->detail & (X86_WINDOW_IS_PINNED | X86_WINDOW_SLIDES) ||
+		     window->address != site->address;
+
+	return (struct x86_door){ window->address, stays ? 0 :
+						   site->kind == SITE_HOOK_CALL ?
+							   site->size :
+							   door_size(window) };
+}
+
+/* False if the window needs a thunk of its own. */
+static bool share_epilogue(struct writer *writer, const struct window *window)
+{
+	struct emitter *emitter = writer->emitter;
+	const struct exit_site *exit = NULL;
+	uint64_t key = 0;
+
+	if (window->size > sizeof(key) || window->detail & ~(uint32_t)X86_WINDOW_IS_PINNED ||
+	    site_at(writer, window->address) || !x86_is_plain_epilogue(&writer->skimmer, window) ||
+	    !(exit = take_exit_at(writer, window->address + window->size - 1)))
+		return false;
+	/* The last byte is known to be the return, so the rest of the key takes its place. */
+	memcpy(&key, elf_file_code(emitter->module->file, window->address, window->size),
+	       window->size - 1);
+	uint64_t *offset =
+		map_at(&writer->epilogues, key << 8 | (window->size - 1) << 4 | exit->entry_point);
+
+	if (!*offset) {
+		*offset = emitter->code.count;
+		x86_emit_epilogue(&writer->frames, &writer->skimmer, window, exit->entry_point);
 	}
+	VEC_PUSH(&writer->copies, { window->address, (uint32_t)*offset, .run_size = window->size });
+	x86_patch_jump(emitter, window->address, window->hop, emitter->code_address + *offset);
+	return true;
+}
 
-	AUTO_VEC moved_vec moved = { 0 };
+static void emit_window(struct writer *writer, const struct window *window)
+{
+	struct emitter *emitter = writer->emitter;
+	uint64_t start = emitter_here(emitter), at = window->address, end = at + window->size;
 	struct x86_instruction instruction = { 0 };
 
-	for (uint64_t at = site->address;
-	     at < end && x86_decode(emitter->port_state, at, &instruction);
-	     at = x86_end(&instruction)) {
-		uint64_t address = emitter_here(emitter);
+	if (share_epilogue(writer, window))
+		return;
+	if (window->detail & X86_WINDOW_CATCHES_SLIDE)
+		emit_slide_check(writer);
+	while (at < end && x86_skim(&writer->skimmer, at, &instruction)) {
+		const struct site *site = site_at(writer, at);
+		size_t offset = emitter->code.count;
 
-		x86_move(emitter, &instruction);
-		VEC_PUSH(&moved, { instruction, address, emitter->code.count });
+		if (site)
+			emit_probe(writer, removable_door(window, site), at, 0);
+		VEC_PUSH(&writer->copies, { at, (uint32_t)offset,
+					    (uint32_t)(emitter->code.count - offset), site, 0 });
+		if (site && site->kind != SITE_PLT && site->size) {
+			instruction = (struct x86_instruction){ .address = at,
+								.size = (uint8_t)site->size };
+		} else {
+			emit_moved(writer, &instruction);
+		}
+		at = x86_end(&instruction);
 	}
-	if (!x86_ends_flow(&instruction) && !x86_is_call(&instruction))
-		x86_emit_jump(emitter, end);
-	connect_branches(emitter, thunk, &moved);
+	if (!x86_ends_flow(&instruction))
+		emit_jump_for(writer, end, end);
+	x86_frames_pause(&writer->frames, false);
+	if (window->detail & X86_WINDOW_SLIDES) {
+		emit_patch(emitter, window->address, "\x54\x90\x90\x90", door_size(window));
+		writer->last_slide = start;
+	} else if (door_size(window)) {
+		x86_patch_jump(emitter, window->address, window->hop, start);
+	}
 }
 
-/* The branches keep their size, so that a call still returns where it did. */
-static void patch_got_branches(struct emitter *emitter, const struct thunk *thunk, uint64_t start)
+/* The call keeps its size, so that it still returns where it did. */
+static void patch_call(struct emitter *emitter, uint64_t address, size_t size, uint64_t target)
 {
-	for (size_t i = 0; i < thunk->redirect_count; i++) {
-		uint64_t address = thunk->redirects[i].address;
-		uint8_t call[GOT_BRANCH_SIZE] = { 0x67, OPCODE_CALL }; /* addr32 call */
-		uint32_t displacement = (uint32_t)(start - address - sizeof(call));
+	uint8_t call[GOT_BRANCH_SIZE] = { 0x67, OPCODE_CALL }; /* addr32 call */
+	uint32_t displacement = (uint32_t)(target - address - size);
 
-		memcpy(call + 2, &displacement, sizeof(displacement));
-		if (x86_code_is(emitter->module->file, address, "\xff\x15", 2))
-			emit_patch(emitter, address, call, sizeof(call));
-		else
-			x86_patch_jump(emitter, address, 0, start);
-	}
+	memcpy(call + 2, &displacement, sizeof(displacement));
+	emit_patch(emitter, address, call + sizeof(call) - size, size);
 }
 
-uint32_t x86_emit_site(struct emitter *emitter, const struct thunk *thunk)
+static void emit_site_at_call(struct writer *writer, const struct site *site)
 {
-	const struct site *site = thunk->site;
+	uint64_t address = site->address + site->detail[X86_DETAIL_CALL_OFFSET];
+	struct x86_instruction call;
+
+	patch_call(writer->emitter, address, site->size, emitter_here(writer->emitter));
+	emit_probe(writer, (struct x86_door){ address, site->size }, address, WORD);
+	x86_frames_follow(&writer->frames, address, WORD);
+	if (x86_skim(&writer->skimmer, address, &call))
+		emit_onward(writer, &call);
+	map_at(&writer->hooked_calls, address);
+}
+
+/*
+ * The thunk of a library call stands for no code that need have unwind rules. Its probe is one for
+ * the start of any function, and the caller's return address says the rest.
+ */
+static void emit_library_site(struct writer *writer, const struct site *site)
+{
+	struct emitter *emitter = writer->emitter;
 	uint64_t start = emitter_here(emitter);
+	struct x86_instruction instruction;
 
-	if (x86_site_has(site, X86_SITE_CATCHES_SLIDE))
-		emit_slide_check(emitter);
-
-	uint32_t continuation = emit_hook(emitter, thunk);
-
+	emit_probe(writer,
+		   (struct x86_door){ site->address, site->kind == SITE_PLT ? JUMP_SIZE : 0 },
+		   X86_ANY_ENTRY, 0);
+	x86_frames_follow(&writer->frames, X86_ANY_ENTRY, 0);
 	if (site->kind == SITE_GOT) {
 		EMIT(emitter, "\xff\x25"); /* jmp *slot(%rip) */
 		x86_emit_displacement(emitter, site->address);
-		patch_got_branches(emitter, thunk, start);
-		*map_at(&emitter->thunks, site->address) = start;
-		return continuation;
+		*map_at(&writer->library_thunks, site->address) = start;
+	} else if (x86_skim(&writer->skimmer, site->address, &instruction)) {
+		x86_move(emitter, &instruction);
+		if (!x86_ends_flow(&instruction))
+			x86_emit_jump(emitter, x86_end(&instruction));
+		x86_patch_jump(emitter, site->address, 0, start);
 	}
-	emit_displaced(emitter, thunk);
-	if (x86_site_has(site, X86_SITE_SLIDES)) {
-		emit_patch(emitter, site->address, "\x54\x90\x90\x90", patch_size(site));
-		*map_at(&emitter->thunks, LAST_SLIDE) = start;
+	x86_frames_pause(&writer->frames, false);
+}
+
+/* The sites that come before `limit` are in no window. */
+static void emit_lone_sites(struct writer *writer, uint64_t limit)
+{
+	while (writer->next_site < writer->list->sites.count) {
+		const struct site *site = &writer->list->sites.items[writer->next_site];
+
+		if (site->kind != SITE_GOT &&
+		    site->address + !x86_site_has(site, X86_SITE_IS_AT_CALL) > limit)
+			return;
+		if (site_is_library_call(site))
+			emit_library_site(writer, site);
+		else if (x86_site_has(site, X86_SITE_IS_AT_CALL))
+			emit_site_at_call(writer, site);
+		else
+			emit_window(writer, &(struct window){ site->address, .size = site->size });
+	}
+}
+
+/* Where the branch at `source` is to lead, or 0 if its target has not moved. A loop is no call. */
+static uint64_t copy_of(const struct writer *writer, uint64_t target, uint64_t source)
+{
+	const struct copy *copy = LAST_UP_TO(&writer->copies, target);
+
+	if (copy && target - copy->original < copy->run_size)
+		return writer->emitter->code_address + copy->offset + (target - copy->original);
+	if (!copy || copy->original != target)
+		return 0;
+	bool is_loop = copy->site && copy->site->kind == SITE_PROLOGUE &&
+		       source - copy->site->function < copy->site->function_size;
+
+	return writer->emitter->code_address + copy->offset + (is_loop ? copy->probe_size : 0);
+}
+
+static void redirect(struct writer *writer, const struct redirect *redirect)
+{
+	struct emitter *emitter = writer->emitter;
+	const struct window *window = LAST_UP_TO(&writer->list->windows, redirect->address);
+	const uint64_t *library_thunk = map_find(&writer->library_thunks, redirect->site);
+	struct x86_instruction branch;
+
+	if ((window && redirect->address - window->address < window->size) ||
+	    map_find(&writer->hooked_calls, redirect->address) ||
+	    !x86_skim(&writer->skimmer, redirect->address, &branch))
+		return;
+	if (library_thunk && x86_is_call(&branch)) {
+		patch_call(emitter, branch.address, branch.size, *library_thunk);
+	} else if (library_thunk) {
+		x86_patch_jump(emitter, branch.address, 0, *library_thunk);
 	} else {
-		x86_patch_jump(emitter, site->address, site->hop, start);
+		x86_patch_branch(emitter, &branch, redirect->hop,
+				 copy_of(writer, redirect->site, branch.address));
+		if (redirect->hop)
+			x86_frames_add_hop(emitter, redirect->hop, redirect->site);
 	}
-	return continuation;
 }
 
-void x86_emit_unhooked(struct emitter *emitter, const struct site *site)
+/* The module's own unwind rules know nothing of these. */
+static void describe_doors(struct emitter *emitter, const struct site_list *list)
 {
-	emit_patch(emitter, site->address, x86_nop(site->size), site->size);
+	VEC_FOR_EACH (window, &list->windows) {
+		if ((window->detail & X86_WINDOW_SLIDES) && window != &VEC_LAST(&list->windows))
+			x86_frames_add_slide(emitter, window->address + 1, window[1].address + 1);
+		else if (window->hop && (window->detail & X86_WINDOW_CATCHES_SLIDE))
+			x86_frames_add_slide(emitter, window->hop, window->hop + 1);
+		else if (window->hop)
+			x86_frames_add_hop(emitter, window->hop, window->address);
+	}
 }
 
-void x86_emit_end(struct emitter *emitter)
+void x86_emit(struct emitter *emitter, const struct site_list *list, uint32_t *continuations)
 {
-	x86_decoder_free(emitter->port_state);
+	struct writer writer = { .emitter = emitter,
+				 .list = list,
+				 .continuations = continuations,
+				 .skimmer.file = emitter->module->file,
+				 .frames.emitter = emitter };
+
+	x86_emit_shims(&writer.frames);
+	VEC_FOR_EACH (window, &list->windows) {
+		emit_lone_sites(&writer, window->address);
+		emit_window(&writer, window);
+	}
+	emit_lone_sites(&writer, UINT64_MAX);
+	x86_frames_pause(&writer.frames, true);
+	VEC_FOR_EACH (branch, &writer.branches) {
+		uint64_t copy = copy_of(&writer, branch->target, branch->original);
+
+		if (copy)
+			x86_retarget(emitter, branch->end, copy);
+	}
+	VEC_FOR_EACH (each, &list->redirects)
+		redirect(&writer, each);
+	VEC_FOR_EACH (site, &list->unhooked)
+		emit_patch(emitter, site->address, x86_nop(site->size), site->size);
+	describe_doors(emitter, list);
+	x86_skimmer_close(&writer.skimmer);
+	map_free(&writer.library_thunks);
+	map_free(&writer.hooked_calls);
+	map_free(&writer.epilogues);
+	VEC_FREE(&writer.copies);
+	VEC_FREE(&writer.branches);
 }

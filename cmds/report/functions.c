@@ -3,6 +3,7 @@
 
 #include "cmds/options/fields.h"
 #include "cmds/report/views.h"
+#include "utils/base/log.h"
 
 /* In the order of the output. */
 enum {
@@ -18,6 +19,7 @@ enum {
 	SELF_STDV,
 	CALL,
 	SIZE,
+	ESTIMATED,
 	TOTAL_MIN_TS,
 	TOTAL_MAX_TS,
 	SELF_MIN_TS,
@@ -41,6 +43,7 @@ static const struct field fields[] = {
 	[SELF_STDV] = { "self-stdv", "Self stdv", CELL_PERCENT },
 	[CALL] = { "call", "Calls", CELL_COUNT },
 	[SIZE] = { "size", "Size", CELL_COUNT },
+	[ESTIMATED] = { "estimated", "Estimated", CELL_COUNT },
 	[TOTAL_MIN_TS] = { "total-min-ts", "Total min ts", CELL_TIMESTAMP },
 	[TOTAL_MAX_TS] = { "total-max-ts", "Total max ts", CELL_TIMESTAMP },
 	[SELF_MIN_TS] = { "self-min-ts", "Self min ts", CELL_TIMESTAMP },
@@ -62,7 +65,7 @@ _Static_assert(COUNT_OF(fields) <= MAX_FIELDS, "sort keys fit");
 #define BIT(field) (1ULL << (field))
 #define DEVIATIONS (BIT(TOTAL_STDV) | BIT(SELF_STDV))
 #define CPUS (BIT(CPU_NUMBER) | BIT(CPU_MASK) | BIT(CPU_LIST))
-/* What a profile has too, and what "all" means. */
+/* What "all" means. A profile has these too, and the count of estimates. */
 #define SUMS ((BIT(SIZE + 1) - 1) & ~DEVIATIONS)
 #define TIMELESS (BIT(CALL) | BIT(SIZE))
 
@@ -126,6 +129,7 @@ static void add_rows(struct table *table, const struct totals *totals, uint64_t 
 		cells[SELF] = row->self.sum;
 		cells[CALL] = row->calls;
 		cells[SIZE] = row->size;
+		cells[ESTIMATED] = row->estimated_calls;
 		fill_spread(&cells[TOTAL], &cells[TOTAL_MIN_TS], &row->total, row->timed_calls);
 		fill_spread(&cells[SELF], &cells[SELF_MIN_TS], &row->self, row->timed_calls);
 		if (used & CPUS) {
@@ -162,7 +166,7 @@ struct error *load_function_table(const struct report *report, const profile_inp
 		.percentiles =
 			wanted.count ? percentile_search_new(wanted.items, wanted.count) : NULL,
 		.wants_cpus = used & CPUS,
-		.needs_calls = first_name(used & ~SUMS),
+		.needs_calls = first_name(used & ~(SUMS | BIT(ESTIMATED))),
 	};
 	TRY(totals_load(&totals, report, inputs));
 
@@ -177,6 +181,33 @@ struct error *load_function_table(const struct report *report, const profile_inp
 	return NULL;
 }
 
+/* Apart from the table, whose layout scripts know. */
+static void name_estimated_rows(const struct table *table, uint64_t row_limit)
+{
+	const size_t named_limit = 3;
+	AUTO_FREE char *names = copy_string("");
+	size_t count = 0;
+
+	if ((table->shown & BIT(ESTIMATED)) || !(table->shown & ~TIMELESS))
+		return;
+	for (size_t i = 0; i < MIN(table->rows.count, row_limit); i++) {
+		const struct table_row *row = &table->rows.items[i];
+
+		if (!row->cells[ESTIMATED] || count++ >= named_limit)
+			continue;
+		AUTO_FREE char *earlier = names;
+
+		names = format_string("%s%s%s", earlier, *earlier ? ", " : "", row->name);
+	}
+	AUTO_FREE char *more =
+		count > named_limit ? format_string(" and %zu more", count - named_limit) : NULL;
+
+	if (count)
+		log_notice(
+			"the times of %s%s rest on estimated exits; -f +estimated counts them by row",
+			names, more ?: "");
+}
+
 struct error *report_functions(const struct report *report)
 {
 	AUTO_TABLE struct table table = { 0 };
@@ -187,5 +218,7 @@ struct error *report_functions(const struct report *report)
 	table_sort(&table, &keys);
 	TRY(report_start_output(report, &style));
 	table_print(&table, &style);
+	fflush(style.stream);
+	name_estimated_rows(&table, style.row_limit);
 	return NULL;
 }

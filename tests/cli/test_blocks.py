@@ -184,6 +184,20 @@ def test_labels_can_be_reached_by_a_retpoline():
     assert "interprets" not in unpatched()
 
 
+def test_a_label_that_another_function_hands_on_has_a_door():
+    """As LuaJIT hands those of its interpreter to the unwinder."""
+    program = build_text(r"""
+        #include <stdlib.h>
+        void helper(void) {}
+        __attribute__((visibility("hidden"))) void label(void);
+        asm(".type interpreter,@function; interpreter: jmp *%rdi; .fill 8,1,0x90;"
+            "label: push %rax; xor %eax,%eax; xor %edi,%edi; call helper; pop %rax; ret;"
+            ".size interpreter,.-interpreter");
+        int main(void) { atexit(label); }""")
+    record(program)
+    assert not unpatched() and call_counts()["helper"] == 1
+
+
 def test_signals_may_come_at_any_instruction():
     program = build("blocks/shapes.c", SHAPES, "-O2")
     assert record(program, "repeat").stdout == run(program).stdout

@@ -6,7 +6,8 @@ import pytest
 from support import check_hazards
 
 TIMING_DEPENDENT = ["sig_timer", "sig_jumps_out", "stack_overflow", "daemon", "threads_short", "thread_exit",
-                    "exc_threads", "fiber_migrates", "fork_raw", "fork_tree", "fork_during_dlsym",
+                    "exc_threads", "fiber_migrates", "fiber_by_turns", "clone_shared_memory",
+                    "fork_raw", "fork_tree", "fork_during_dlsym",
                     "vfork_spawn", "die_sigkill"]
 EVERY_RUN = [("gcc", "O2", "-pg", True), ("clang-19", "O0", "-pg -mfentry", False)]
 SETTINGS = [
@@ -18,6 +19,11 @@ SETTINGS = [
 @pytest.mark.parametrize("cc, opt, hook, libcall", SETTINGS)
 def test_hazards(cc, opt, hook, libcall):
     check_hazards("--cc", cc, "--opt", opt, f"--hook={hook}", *["--libcall"] * libcall)
+
+
+@pytest.mark.parametrize("record", ["", "--clock=mono"])
+def test_tiny_stack_of_a_program_with_no_hooks(record):
+    check_hazards("--libcall", "--hook=", f"--record={record}", "fiber_tiny_stack")
 
 
 @pytest.mark.parametrize("unwinder", ["libunwind.so.8", "libunwind.so.1"], ids=["libunwind", "llvm"])

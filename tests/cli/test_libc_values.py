@@ -144,14 +144,14 @@ int main(int argc, char **argv) {
 """
 
 
-@pytest.mark.parametrize("port, name, link, has_results", [
-    (None, "./lib/plugin.so", "--enable-new-dtags", True),
-    (None, "plugin.so", "--disable-new-dtags", True),
-    (None, "plugin.so", "--enable-new-dtags", False),
-    (None, "$ORIGIN/lib/plugin.so", "--disable-new-dtags", False),
-    *((port, "plugin.so", "--disable-new-dtags", True) for port in PORTS[:2]),
+@pytest.mark.parametrize("port, name, link", [
+    (None, "./lib/plugin.so", "--enable-new-dtags"),
+    (None, "plugin.so", "--disable-new-dtags"),
+    (None, "plugin.so", "--enable-new-dtags"),
+    (None, "$ORIGIN/lib/plugin.so", "--disable-new-dtags"),
+    *((port, "plugin.so", "--disable-new-dtags") for port in PORTS[:2]),
 ], ids=str)
-def test_results_of_the_loader_unless_it_needs_to_see_its_caller(port, name, link, has_results):
+def test_results_of_the_loader_also_where_it_goes_by_its_caller(port, name, link):
     make, record = (port.build, port.record) if port else (build, lambda *words: tracer("record", *words))
     Path("lib").mkdir()
     Path("plugin.c").write_text("void plugin(void) {}")
@@ -160,7 +160,7 @@ def test_results_of_the_loader_unless_it_needs_to_see_its_caller(port, name, lin
     program = make(Path("loads.c").resolve(), "-pg", f"-Wl,{link},-rpath,$ORIGIN/lib")
     handle, child = record("-a", program, name).stdout.split()
     shown = tracer("replay", "-f", "none").stdout
-    result = f" = {handle}" if has_results else ""
+    result = f" = {handle}"
     for line in [f'dlopen("{name}", RTLD_NOW){result};', f'dlmopen(0, "{name}", 2){result};',
                  f'dlsym({handle}, "plugin") = &plugin;', 'dlsym(0, "abort") = &abort;']:
         assert line in shown

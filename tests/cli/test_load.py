@@ -55,11 +55,12 @@ def test_many_calls(scenario, count):
 
 
 @pytest.mark.stress
-def test_calls_are_counted_past_the_limit_of_stubs():
+def test_a_million_call_sites_have_exact_exits():
     functions = "".join(f"void f{i}(void) {{}}\n" for i in range(1500))
     table = ",".join(f"f{i}" for i in range(1500))
     build_text(f"{functions}void (*all[])(void) = {{{table}}};\n"
                f"int main(void) {{ for (int i = 0; i < 1500; i++) {{ {'all[i]();' * 600} }} }}", "-pg")
-    assert "limit of return stubs" in tracer("record", "--no-libcall", "./prog").stderr
+    assert "warning" not in tracer("record", "--no-libcall", "./prog").stderr
+    assert tracer("report").stderr == ""
     counts = call_counts()
     assert all(counts[f"f{i}"] == 600 for i in range(1500))

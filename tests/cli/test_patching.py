@@ -16,7 +16,7 @@ pytestmark = pytest.mark.skipif(platform.machine() != "x86_64", reason="x86-64 p
 
 ALL_CALLS = OWN_CALLS | {"area": 3, "square": 3}
 LEFT_ALONE = {
-    "loops_with_no_room": "a branch leads into its first bytes",
+    "loops_past_a_call": "a branch leads into its first bytes",
     "tiny_before_a_wall": "too small for a jump",
     "switches_to_its_start": "a jump table, pointer or exception leads into its first bytes",
     "goes_to_a_label": "a jump table, pointer or exception leads into its first bytes",
@@ -36,7 +36,7 @@ def build_prologues(*flags):
 def prologue_calls(turns):
     names = re.findall(r"^FUNCTION (\w+)", (PROGRAMS / "patching/prologues.S").read_text(), re.M)
     counts = {name: turns for name in names if name not in LEFT_ALONE}
-    return counts | {"main": 1, "loads_relative": 2 * turns, "gives_return_address": 2 * turns}
+    return counts | {"main": 1, "lends_room": 3 * turns, "loads_relative": 2 * turns, "gives_return_address": 2 * turns}
 
 
 @pytest.mark.parametrize("flags", ["", "-fno-pie -no-pie"])

@@ -59,13 +59,35 @@ def test_hazards_with_other_hooks(port, hook):
     hazards(port, "O2", hook, "--libcall")
 
 
-def test_exceptions_with_llvms_unwinder():
+def llvms_unwinder():
+    """The flags that link with it."""
     root = SYSROOTS / f"{AARCH64.triplet}-llvm-unwinder"
     if not root.exists():
         run("sh", TOP / "arch/sysroot.sh", AARCH64.triplet, root, "libunwind-19")
     library = next(root.rglob("libunwind.so.1.0")).resolve()
-    hazards(AARCH64, "O2", f"-pg -Wl,--no-as-needed {library} -Wl,-rpath,{library.parent}",
-            "--libcall", "exc_cleanup", "exc_threads")
+    return f"-Wl,--no-as-needed {library} -Wl,-rpath,{library.parent}"
+
+
+def test_exceptions_with_llvms_unwinder():
+    hazards(AARCH64, "O2", f"-pg {llvms_unwinder()}", "--libcall", "exc_cleanup", "exc_threads")
+
+
+@pytest.mark.parametrize("flags, options", [
+    (f"-pg {SIGNED}", ""),
+    ("-mbranch-protection=pac-ret+leaf+b-key -march=armv8.3-a", ""),
+    *[pytest.param("", options, marks=pytest.mark.stress)
+      for options in ["", "--clock=mono", "--mode=first", "--auto-args"]],
+])
+def test_unwinding_works_from_every_instruction(flags, options):
+    """A round has some 400 instructions. The linker gives the PLT no unwind rules, so there is none."""
+    signals = 2000
+    program = AARCH64.build("ports/interrupted.c", "-O2", "-fno-plt", "-fno-builtin", *flags.split())
+    result = tracer("record", "--emulator", f"{AARCH64.emulator} -singlestep", *options.split(), program, signals)
+    cut, rounds = map(int, result.stdout.split())
+    assert cut == 0, result.stderr
+    if options != "--mode=first":
+        expected = dict.fromkeys(["framed", "jumps", "leaf", "labs"], rounds) | {"count_signal": signals}
+        assert expected.items() <= call_counts("--no-event").items()
 
 
 @pytest.mark.stress
@@ -159,6 +181,18 @@ def test_hard_prologues(port, flags):
     assert all(counts[name] > 14 for name in helpers & set(names))
     once_a_turn = set(names) - helpers - set(left_alone)
     assert {name: counts.get(name) for name in once_a_turn} == dict.fromkeys(once_a_turn, 14)
+
+
+@pytest.mark.parametrize("flags", ["", "-s -rdynamic"])
+def test_hard_exits(flags):
+    source = PROGRAMS / "ports/exits_aarch64.S"
+    program = AARCH64.build("ports/prologues.c", "-O1", source, *flags.split())
+    record(AARCH64, "--no-libcall", program, 14)
+    names = ["returns_with_key_a", "returns_with_key_b", *re.findall(r"^BEGIN (\w+)$", source.read_text(), re.M)]
+    lines = tracer("replay", "-v", "--no-event", "-f", "none", "-F", "main").stdout.splitlines()
+    assert [line.removesuffix(" /* estimated */") for line in lines] == [
+        "main() {", *[f"  {name}();" for name in names for _ in range(14)], "} /* main */"]
+    assert [line for line in lines if "estimated" in line] == ["  may_leave_for_unknown_code(); /* estimated */"] * 6
 
 
 @each_port

@@ -168,9 +168,9 @@ def test_signals_inside_hooks_lose_no_call_with_any_clock(clock, setting):
     assert (counts["mix"], counts["on_tick"], counts["count_tick"]) == (100000, 300, 300)
 
 
-@pytest.mark.skipif(platform.machine() != "x86_64", reason="only x86-64 guesses links")
+@pytest.mark.skipif(platform.machine() != "x86_64", reason="it steps by the trap flag")
 def test_signal_at_any_step_of_a_childs_hook_loses_no_call():
-    tracer("record", "--no-libcall", build("interrupted_guess.c", "-O0", "-pg"))
+    tracer("record", "--no-libcall", build("interrupted_hook.c", "-O0", "-pg"))
     assert call_counts() == {"main": 1, "split": 61, "target": 121, "interruption": 60}
 
 

@@ -40,6 +40,11 @@ def test_launcher_of_another_package_gets_advice_that_works():
     assert "git has no hooks: patched" in tracer("record", "--exe", "git", *command).stderr
 
 
+def test_a_thin_program_behind_a_wrapper_gets_that_advice_too():
+    assert os.path.getsize("/usr/bin/lzmainfo") < os.path.getsize("/usr/bin/env")
+    assert "--exe lzmainfo traces it" in tracer("record", "/usr/bin/env", "/usr/bin/lzmainfo", "--version").stderr
+
+
 def test_no_option_is_advised_that_would_be_refused():
     os.mkdir("installed")
     build_text('void JVM_FillInStackTrace(void) { __asm__(".skip 5000000, 0x90"); }', "-shared", "-fPIC",

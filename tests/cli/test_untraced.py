@@ -1,10 +1,11 @@
 """What libmcount cannot enter runs as it would untraced, and is named."""
 
 import os
+import re
 from pathlib import Path
 
 import pytest
-from support import TOP, build, build_text, call_counts, run, tracer
+from support import TOP, build, build_text, call_counts, refusal, run, tracer
 
 # It meets several of libmcount's wrappers, and starts the rest of its command line.
 STARTER = r"""
@@ -138,3 +139,16 @@ def test_tracing_goes_on_where_a_seccomp_filter_allows_that(how, allowed):
 
 def test_program_started_under_a_tight_seccomp_filter_is_named():
     assert_is_named(confine("exec", "no masks"), "prog is not traced, nor what it starts: its seccomp filter")
+
+
+def test_a_musl_launcher_s_child_is_patched():
+    build_text(STARTER, cc="musl-gcc", output="musl")
+    build_text(LEAF)
+    tracer("record", "./musl", "./prog")
+    assert call_counts()["leaf"] == 1
+
+
+def test_a_program_that_is_started_through_the_loader_is_named():
+    loader = re.search(r"interpreter: (.*)\]", run("readelf", "-l", build_text(LEAF)).stdout)[1]
+    assert "name the program that it is to run" in refusal("record", loader, "./prog")
+    assert_is_named(tracer("record", "env", loader, "./prog"), "prog is not traced: it was started through the loader")

@@ -10,6 +10,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 
 	memcpy(cells, data, count * RING_CELL_SIZE);
 	ring_rig_start(&rig);
+	ring_rig_learn(&rig, &(struct ring_owner){ 0 }, cells, count);
 	struct stream *parent = stream_open(&rig.streams, &(struct ring_owner){ .tid = 1 });
 	struct stream *child =
 		stream_open(&rig.streams, &(struct ring_owner){ .tid = 2, .fork_token = 1 });

@@ -18,8 +18,7 @@ static void describe(struct ring_rig *rig, struct event event)
 
 	if (event_opens(event))
 		VEC_PUSH(&rig->text,
-			 (char)catalog->functions.items[catalog->arcs.items[event.arc].function]
-				 .address);
+			 *catalog->functions.items[catalog->arcs.items[event.arc].function].name);
 	VEC_PUSH(&rig->text, marks[event.kind]);
 	VEC_PUSH(&rig->text, '\0');
 	rig->text.count--;
@@ -74,6 +73,52 @@ void ring_rig_free(struct ring_rig *rig)
 	streams_free(&rig->streams);
 	catalog_free(rig->streams.namer.catalog);
 	VEC_FREE(&rig->text);
+}
+
+static struct known_call make_up_call(struct catalog *catalog, struct ring_call call)
+{
+	const char name[] = { (char)(call.site & 0x7f), '\0' };
+	uint8_t flags = (uint8_t)(call.site >> 8);
+	struct function function = { .module = NO_INDEX,
+				     .address = rig_address_of(*name),
+				     .size = RIG_FUNCTION_SIZE,
+				     .name = name,
+				     .library = flags & FRAME_IS_LIBRARY_CALL ? "lib" : NULL };
+	struct known_call known = {
+		call, { NO_INDEX, FRAME_CALL, flags, 0 }, (uint32_t)function.address, NO_INDEX
+	};
+
+	if (flags & FRAME_IS_SILENT)
+		return known;
+	if (function.library)
+		function.address += RIG_FOREIGN_CODE; /* its PLT entry */
+	struct arc arc = { .function = catalog_add_function(catalog, &function),
+			   .caller_module = NO_INDEX };
+
+	if (call.return_address < RIG_FOREIGN_CODE) {
+		arc.caller_module = catalog->functions.items[arc.function].module;
+		arc.return_address = call.return_address;
+	}
+	known.start.arc = catalog_add_arc(catalog, &arc);
+	return known;
+}
+
+void ring_rig_learn(struct ring_rig *rig, const struct ring_owner *owner,
+		    const struct ring_cell *cells, size_t count)
+{
+	struct site_cache *sites = &processes_get(&rig->streams.processes, owner)->sites;
+
+	for (size_t i = 1; i < count; i++) {
+		struct ring_call call;
+
+		memcpy(&call, &cells[i], sizeof(call));
+		if (cells_of(cells[i - 1]) != 2 || !call.site || call.site > UINT16_MAX ||
+		    site_cache_find(sites, call))
+			continue;
+		struct known_call known = make_up_call(rig->streams.namer.catalog, call);
+
+		site_cache_add(sites, &known);
+	}
 }
 
 void ring_rig_feed(struct stream *stream, const struct ring_cell *cells, size_t count, size_t step)

@@ -1,5 +1,5 @@
 /* The decoder that remembers instructions by their heads, against the one that asks capstone. */
-#include "arch/x86_64/blocks/sweep.h"
+#include "arch/x86_64/sweep.h"
 
 #include <criterion/criterion.h>
 

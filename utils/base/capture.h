@@ -10,8 +10,7 @@
 /* struct captured_registers, which the trampolines fill in. */
 #define CAPTURED_FLOATS 0
 #define CAPTURED_WORDS 128
-#define CAPTURED_SITE (CAPTURED_WORDS + 8 * __SIZEOF_POINTER__)
-#define CAPTURED_RESULT_ADDRESS (CAPTURED_SITE + __SIZEOF_POINTER__)
+#define CAPTURED_RESULT_ADDRESS (CAPTURED_WORDS + 8 * __SIZEOF_POINTER__)
 #define CAPTURED_SIZE 208
 
 #ifndef __ASSEMBLER__

@@ -3,12 +3,12 @@
  * linked for the place where the guest reserved the module's area, so the guest knows nothing of
  * instructions. Fields have fixed widths, since a 64-bit recorder may serve a 32-bit guest.
  *
- * The area, near the module:   | data: struct plan_data, then zeroes | code: thunks |
+ * The area, near the module:   | data: struct plan_data, then zeroes | thunks | unwind table |
  *
- * Each hooked site is overwritten with a jump to its thunk. The thunk passes the address of the
- * function's return address (the slot) and its own continuation to one of libmcount's entry points.
- * The continuation runs the displaced instructions and jumps back; its address also names the site.
- * arch/<name>/guest/hooks.S gives the registers.
+ * A function's entry, and each of its exits, is overwritten with a jump to a thunk. That calls one
+ * of libmcount's entry points, and runs the displaced instructions. Where libmcount returns to (the
+ * continuation) names the site. The address of the function's return address (the slot) names the
+ * call. arch/<name>/guest/hooks.S gives the registers.
  */
 #pragma once
 
@@ -20,14 +20,18 @@
 #define PLAN_ALIGN 0x10000
 
 enum plan_entry_point {
-	PLAN_ENTER, /* record the entry, and the exit through a stub */
-	PLAN_ENTER_ONLY, /* record the entry and leave the return address alone */
+	PLAN_ENTER,
+	PLAN_EXIT,
+	PLAN_WATCHED_EXIT, /* records only where a traced call may end: see libmcount/thread.h */
+	PLAN_CAPTURE, /* those three, with values captured before: see capture.h */
+	PLAN_CAPTURE_EXIT,
+	PLAN_CAPTURE_WATCHED_EXIT,
+	PLAN_DEPART,
 	PLAN_FIRST, /* see utils/base/plan_first.h */
 	PLAN_FOLLOW, /* a C function: see libmcount/blocks.h */
-	/* A port's own quicker PLAN_ENTER, where scratch registers may be lost. */
-	PLAN_ENTER_SCRATCH,
-	PLAN_CAPTURE, /* the first two, with values captured before: see capture.h */
-	PLAN_CAPTURE_ONLY,
+	/* A port's own forms of the first two, which are quicker but do not suit every site. */
+	PLAN_ENTER_QUICKLY,
+	PLAN_EXIT_QUICKLY,
 	PLAN_ENTRY_POINT_LIMIT = 16,
 };
 
@@ -58,5 +62,6 @@ struct plan_header {
 	uint64_t patch_offset;
 	uint64_t image_count;
 	uint64_t image_offset;
+	uint64_t unwind_offset; /* of an .eh_frame_hdr, into the area's code; or 0 */
 	uint64_t counts_blocks; /* whether the code starts with a struct plan_blocks */
 };

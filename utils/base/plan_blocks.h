@@ -17,10 +17,12 @@
 
 #define BLOCKS_BUCKET_BITS 17
 #define BLOCKS_OUTSIDE UINT32_MAX /* a place in no code of the module */
+#define BLOCKS_HAS_LANDING 0x80000000U
 
 /* From `original` up to the next run, the copy has the instructions at the same distances. */
 struct blocks_run {
-	uint32_t original;
+	uint32_t original : 31;
+	uint32_t has_landing : 1; /* it is one instruction, and the byte before that pops %rsp */
 	uint32_t copy : 31; /* rises with `original` */
 	uint32_t is_in_place : 1; /* the copy has nothing for these */
 };
@@ -35,7 +37,6 @@ struct plan_blocks {
 	uint32_t lane_count;
 	uint32_t runs_offset; /* sorted; the first starts at 0 */
 	uint32_t run_count;
-	uint64_t context_pc_offset; /* of the program counter in the context of a signal */
 	char counters_path[64];
 };
 
@@ -44,7 +45,7 @@ struct blocks_edge {
 	_Alignas(8) _Atomic uint64_t count;
 	uint32_t from; /* BLOCKS_OUTSIDE if a signal handler redirected its thread */
 	uint32_t to;
-	uint32_t copy; /* of `to`, or 0 */
+	uint32_t copy; /* of `to`, perhaps with BLOCKS_HAS_LANDING; or 0 */
 	uint32_t next; /* 1 + the index of the next edge in its bucket, or 0 */
 };
 
@@ -54,15 +55,21 @@ struct blocks_lane {
 	_Alignas(64) _Atomic uint32_t buckets[1 << BLOCKS_BUCKET_BITS];
 };
 
-/* Where `place` was copied to, or 0. The first of the runs starts at or before it. */
-static inline uint32_t blocks_translate(const struct blocks_run *runs, uint32_t count,
-					uint32_t place)
+/* The first of the runs starts at or before the place. */
+static inline const struct blocks_run *blocks_run_at(const struct blocks_run *runs, uint32_t count,
+						     uint32_t place)
 {
 	while (count > 1) {
 		uint32_t half = count / 2;
 
-		runs += runs[half].original <= place ? half : 0;
+		runs += (uint32_t)runs[half].original <= place ? half : 0;
 		count -= half;
 	}
-	return runs->is_in_place ? 0 : runs->copy + (place - runs->original);
+	return runs;
+}
+
+/* Where a place in the run was copied to, or 0. */
+static inline uint32_t blocks_translate(const struct blocks_run *run, uint32_t place)
+{
+	return run->is_in_place ? 0 : run->copy + (place - run->original);
 }

@@ -17,7 +17,10 @@ struct plan_first_state {
 	int16_t credit;
 };
 
-/* In the area's code, ending where the continuation starts. Offsets count from its own start. */
+/*
+ * In the area's code, ending the port's MACHINE_FIRST_SITE_GAP before the continuation. Offsets
+ * count from its own start.
+ */
 struct plan_first_site {
 	int32_t state_offset;
 	int32_t code_offset;

@@ -14,19 +14,20 @@
 #define RING_HEAD 0 /* offsets in struct ring */
 #define RING_LIMIT 4
 
-/*
- * A cell's code is a type plus a multiple of RING_CODE_UNIT. For the first three types that is the
- * number of a link (see struct ring_link), and for the others the count of cells that follow.
- */
+/* A cell's code is a type, plus RING_CODE_UNIT for each cell that follows as its body. */
 #define RING_CODE_UNIT 32
-#define RING_ENTER 0
-#define RING_EXIT 1
-#define RING_PAIRED_EXIT 2
 
-/* A process numbers its links from 1. The first STUB_COUNT have a return stub. */
-#define STUB_COUNT 0x80000
-#define PLAIN_STUB_COUNT 0x40000 /* the others can capture the result, and are slower */
-#define LINK_COUNT 0x100000
+/* The types that the trampolines write. All but the first have a struct ring_call for a body. */
+#define RING_EXIT 0 /* a hooked function returns */
+#define RING_ENTER 1
+/* A function that is not hooked returns, and may end a call that led to it. `site` is not set. */
+#define RING_WATCHED_EXIT 2
+/* A hooked function jumps to `site`, which may not be hooked. That is 0 if it is not known. */
+#define RING_DEPARTURE 3
+/* -finstrument-functions: `site` is the function, and `slot` just the stack pointer. */
+#define RING_PAIRED_ENTER 4
+#define RING_PAIRED_EXIT 5
+#define WITH_CALL(type) ((type) + RING_CODE_UNIT)
 
 #ifndef __ASSEMBLER__
 #include <stdatomic.h>
@@ -34,20 +35,17 @@
 
 enum ring_message {
 	RING_PADDING = RING_PAIRED_EXIT + 1,
-	RING_LINK, /* a struct ring_link follows */
-	RING_UNWOUND, /* an unwinder has passed the innermost stub */
-	RING_RELEASED, /* `slot` holds the real return address again, so no exit will come */
-	RING_JUMPED, /* longjmp is about to make `slot` the stack pointer */
+	RING_JUMPED, /* longjmp is about to make `slot` the stack pointer; 0 if that is not known */
 	RING_SWITCHED, /* swapcontext or setcontext was called */
 	RING_STACK, /* a fiber's or signal stack starts at `slot`; its uint32_t size follows */
 	RING_FORKING, /* `slot` is the token that the child's ring will carry */
 	RING_BORROWED, /* the events from here on are those of the vfork child with pid `slot` */
-	RING_GIVEN_BACK, /* and from here on the thread's own again */
+	RING_GIVEN_BACK, /* and from here on the thread's own again; `slot` is the same */
 	RING_CRASHED, /* by signal `slot` */
 	RING_ARGUMENTS, /* for the next entry at `slot`: see capture.h */
 	RING_RESULT, /* likewise for the next exit */
 	RING_EXITING, /* the thread is ending the process */
-	RING_MODULE, /* `slot` is its handle, and its uint64_t load bias in this process follows */
+	RING_MODULE, /* a struct ring_module follows, which replaces the one numbered `slot` */
 };
 
 struct ring_cell {
@@ -56,30 +54,25 @@ struct ring_cell {
 	uint32_t slot; /* the low half of the address at which the return address is kept */
 };
 
-enum link_kind {
-	LINK_NONE,
-	LINK_HIJACKED, /* returns through its stub */
-	LINK_TAIL, /* a tail call, which returns through the stub that its caller had */
-	LINK_ENTRY_ONLY,
-	LINK_PAIRED, /* -finstrument-functions; `slot` is just the stack pointer */
-	LINK_KIND_COUNT,
+struct ring_call {
+	uint64_t site; /* a thunk's continuation, or an address in a function that has no thunk */
+	uint64_t return_address;
 };
 
 /* The handle of a module that the recorder has not planned. Addresses in it are absolute. */
 #define NO_MODULE UINT32_MAX
+#define MODULE_LIMIT 8192
 
-/*
- * A link is a hook site together with one return address. A thread defines it before any thread
- * uses it, and a forked child defines its own.
- */
-struct ring_link {
-	uint32_t number;
-	uint16_t kind;
-	uint16_t site_is_thunk; /* then `site` is an offset into the module's area */
-	uint32_t site_module;
-	uint32_t caller_module;
-	uint64_t site; /* ELF addresses */
-	uint64_t return_address;
+/* Each thread reports the modules before its first event that follows a change in them. */
+struct ring_module {
+	uint32_t handle;
+	uint32_t
+		unloads; /* in the process so far; after each, an address may mean something else */
+	uint64_t bias;
+	uint64_t start;
+	uint64_t size; /* 0 once it is unloaded */
+	uint64_t area;
+	uint64_t area_size;
 };
 
 /* Who writes to a ring. */
@@ -99,7 +92,7 @@ struct ring_owner {
 /* The thread and the recorder each write to a cache line of their own. */
 struct ring {
 	_Atomic uint32_t head;
-	uint32_t limit; /* the trampolines may write cells that start before it */
+	uint32_t limit; /* the trampolines may write two cells that start before it */
 	_Alignas(128) _Atomic uint32_t tail;
 	_Atomic uint32_t thread_waits; /* on `tail`, as a futex */
 	_Alignas(64) struct ring_owner owner;

@@ -67,6 +67,7 @@ enum obstacle {
 	OBSTACLE_SECCOMP_AT_START,
 	OBSTACLE_SECCOMP,
 	OBSTACLE_NAMESPACE, /* dlmopen()'s kind */
+	OBSTACLE_MEMORY_TEST,
 	OBSTACLE_COUNT
 };
 
@@ -85,12 +86,16 @@ struct stack_origin {
 	uint64_t slot;
 	uint64_t context; /* the ucontext_t of a crash, else 0 */
 	uint64_t libmcount; /* its load bias */
-	uint64_t stubs;
-	uint64_t return_addresses; /* that of the first stub; the others follow by `link_size` */
-	uint32_t stub_count;
-	uint16_t stub_size;
-	uint16_t link_size;
 };
+
+/* The unwind table of a module's area: see plan_unwind.h. */
+struct area_table {
+	uint64_t module; /* where that starts */
+	uint64_t code; /* which reaches up to the table */
+	uint64_t index;
+};
+
+#define SESSION_TABLE_LIMIT (SESSION_PATH_SIZE / sizeof(struct area_table))
 
 struct request {
 	uint32_t kind;
@@ -108,7 +113,11 @@ struct request {
 	uint64_t area_max;
 	struct stack_origin stack;
 	char name_as_run[SESSION_NAME_SIZE]; /* the last part of argv[0] */
-	char path[SESSION_PATH_SIZE];
+	union {
+		char path[SESSION_PATH_SIZE];
+		struct area_table
+			tables[SESSION_TABLE_LIMIT]; /* for a stack; the rest are zeroes */
+	};
 };
 
 struct mailbox {
@@ -124,14 +133,7 @@ struct bell {
 };
 
 /* What guests could not record. */
-enum loss {
-	LOST_NO_RING,
-	LOST_NO_LINK,
-	LOST_NO_STUB,
-	LOST_NO_RESULT_STUB,
-	LOST_MODULE,
-	LOSS_KIND_COUNT
-};
+enum loss { LOST_NO_RING, LOST_MODULE, LOSS_KIND_COUNT };
 
 /* An emulator's cycle counter, which the recorder cannot read, as the first process found it. */
 struct counter_reading {

@@ -195,6 +195,20 @@ const struct elf_import *elf_dynamic_import(const struct elf_dynamic *dynamic, u
 	return import && import->slot == slot ? import : NULL;
 }
 
+void elf_dynamic_exports(const struct elf_file *file, elf_export_vec *exports)
+{
+	struct symbol_table symbols = symbol_table_of_type(file, SHT_DYNSYM);
+	uint64_t mode_bit = file->machine == EM_ARM;
+	GElf_Sym symbol;
+
+	for (size_t i = 1; symbol_at(&symbols, i, &symbol); i++) {
+		if (symbol.st_shndx != SHN_UNDEF && may_be_function(&symbol))
+			VEC_PUSH(exports, { symbol.st_value & ~mode_bit,
+					    string_at(&symbols.names, symbol.st_name),
+					    GELF_ST_TYPE(symbol.st_info) == STT_GNU_IFUNC });
+	}
+}
+
 void elf_dynamic_names(const struct elf_file *file, bool defined, string_vec *names)
 {
 	struct symbol_table symbols = symbol_table_of_type(file, SHT_DYNSYM);
@@ -203,18 +217,6 @@ void elf_dynamic_names(const struct elf_file *file, bool defined, string_vec *na
 	for (size_t i = 1; symbol_at(&symbols, i, &symbol); i++) {
 		if ((symbol.st_shndx != SHN_UNDEF) == defined)
 			VEC_PUSH(names, string_at(&symbols.names, symbol.st_name));
-	}
-}
-
-void elf_dynamic_exports(const struct elf_file *file, elf_export_vec *exports)
-{
-	struct symbol_table symbols = symbol_table_of_type(file, SHT_DYNSYM);
-	GElf_Sym symbol;
-
-	for (size_t i = 1; symbol_at(&symbols, i, &symbol); i++) {
-		if (symbol.st_shndx != SHN_UNDEF && GELF_ST_TYPE(symbol.st_info) == STT_FUNC)
-			VEC_PUSH(exports,
-				 { symbol.st_value, string_at(&symbols.names, symbol.st_name) });
 	}
 }
 

@@ -32,18 +32,18 @@ DEFINE_AUTO(elf_dynamic_free, struct elf_dynamic *)
 /* The import whose GOT slot is at `slot`, or NULL. */
 const struct elf_import *elf_dynamic_import(const struct elf_dynamic *dynamic, uint64_t slot);
 
-/* Appends the names of the dynamic symbols that the file defines, or those that it only uses. */
-void elf_dynamic_names(const struct elf_file *file, bool defined, string_vec *names);
-
+/* A function that other modules may call. A name with several versions has one for each. */
 struct elf_export {
-	uint64_t address;
+	uint64_t address; /* with no Thumb bit */
 	const char *name;
+	bool is_resolver; /* an IFUNC: the function at `address` chooses the one that is called */
 };
 
 typedef VEC(struct elf_export) elf_export_vec;
 
-/* Appends the functions that other modules can call by name, but for the indirect ones. */
 void elf_dynamic_exports(const struct elf_file *file, elf_export_vec *exports);
+/* Appends the names of the dynamic symbols that the file defines, or those that it only uses. */
+void elf_dynamic_names(const struct elf_file *file, bool defined, string_vec *names);
 
 /*
  * Appends the pointers that a section holds once it is loaded at bias 0. Some linkers leave zeroes

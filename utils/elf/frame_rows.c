@@ -12,7 +12,8 @@
 
 struct interpreter {
 	const struct elf_common_frame *common;
-	elf_frame_row_vec *rows;
+	elf_frame_row_vec *rows; /* or NULL */
+	uint64_t last_address; /* of interest */
 	struct cursor cursor;
 	struct elf_frame_row row;
 	struct elf_frame_row initial;
@@ -26,7 +27,12 @@ static void advance(struct interpreter *state, uint64_t steps)
 
 	if (address <= state->row.address)
 		return;
-	VEC_PUSH(state->rows, state->row);
+	if (address > state->last_address) {
+		state->cursor.at += cursor_left(&state->cursor);
+		return;
+	}
+	if (state->rows)
+		VEC_PUSH(state->rows, state->row);
 	state->row.address = address;
 }
 
@@ -202,16 +208,15 @@ static bool run(struct interpreter *state, const uint8_t *instructions, size_t s
 	return !state->cursor.failed;
 }
 
-void elf_frame_rows(const struct elf_frames *frames, const struct elf_frame *frame,
-		    elf_frame_row_vec *rows)
+static struct elf_frame_row run_frame(const struct elf_frames *frames,
+				      const struct elf_frame *frame, uint64_t last_address,
+				      elf_frame_row_vec *rows)
 {
 	const struct elf_common_frame *common = &frames->commons.items[frame->common];
 	struct interpreter state = { .common = common,
 				     .rows = rows,
+				     .last_address = last_address,
 				     .row.address = frame->address };
-
-	rows->count = 0;
-
 	bool is_sound = run(&state, common->instructions, common->instructions_size);
 
 	state.initial = state.row;
@@ -219,7 +224,20 @@ void elf_frame_rows(const struct elf_frames *frames, const struct elf_frame *fra
 		state.row.cfa_rule = CFA_UNKNOWN;
 		state.row.return_rule = RETURN_UNKNOWN;
 	}
-	VEC_PUSH(rows, state.row);
+	return state.row;
+}
+
+void elf_frame_rows(const struct elf_frames *frames, const struct elf_frame *frame,
+		    elf_frame_row_vec *rows)
+{
+	rows->count = 0;
+	VEC_PUSH(rows, run_frame(frames, frame, UINT64_MAX, rows));
+}
+
+struct elf_frame_row elf_frame_row_of(const struct elf_frames *frames,
+				      const struct elf_frame *frame, uint64_t address)
+{
+	return run_frame(frames, frame, address, NULL);
 }
 
 const struct elf_frame_row *elf_frame_row_at(const elf_frame_row_vec *rows, uint64_t address)

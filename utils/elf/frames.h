@@ -62,6 +62,9 @@ typedef VEC(struct elf_frame_row) elf_frame_row_vec;
 /* Replaces `rows`, which get at least one. Past a damaged instruction the rules are unknown. */
 void elf_frame_rows(const struct elf_frames *frames, const struct elf_frame *frame,
 		    elf_frame_row_vec *rows);
+/* Just the one in force at an address inside the frame, which is quicker near its start. */
+struct elf_frame_row elf_frame_row_of(const struct elf_frames *frames,
+				      const struct elf_frame *frame, uint64_t address);
 /* The row in force at an address inside the frame. */
 const struct elf_frame_row *elf_frame_row_at(const elf_frame_row_vec *rows, uint64_t address);
 

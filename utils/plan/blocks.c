@@ -114,7 +114,7 @@ static void fill_in_survey(struct module_plan *plan, const struct block_request 
 		if (!request->reasons[i])
 			survey->totals.patched_functions += plan->blocks != NULL;
 		else if (request->reasons[i] != SKIP_UNASKED)
-			VEC_PUSH(&survey->skipped,
+			VEC_PUSH(&survey->list.skipped,
 				 { function->address, function->size, request->reasons[i] });
 	}
 	if (!plan->blocks)
@@ -134,11 +134,10 @@ void module_survey_blocks(struct module_plan *plan, uint8_t *reasons)
 	struct block_request request = { .code = module_code(plan), .reasons = reasons };
 
 	log_progress("copying the code of %s", name);
-	/*
-	 * A thread is cancelled by unwinding it from its system call, and the copy has no unwind
-	 * table.
-	 */
+	/* Its handler for cancellation goes by the address of the system call. */
 	request.leaves_system_calls = text_starts_with(module_library_name(plan), "libc.so.");
+	/* glibc enables none unless it is asked to. */
+	request.has_shadow_stack = strstr(getenv("GLIBC_TUNABLES") ?: "", "SHSTK");
 	find_mapped_blocks(plan, &request.block_starts);
 	find_profiler_calls(plan, &request.dropped_calls);
 

@@ -16,7 +16,7 @@
 
 uint64_t module_data_size(const struct module_plan *plan)
 {
-	uint64_t states = plan->planner->options.first_only ? plan->survey.sites.count : 0;
+	uint64_t states = plan->planner->options.first_only ? plan->survey.list.sites.count : 0;
 
 	if (plan->blocks)
 		return block_plan_data_size(plan->blocks);
@@ -24,44 +24,20 @@ uint64_t module_data_size(const struct module_plan *plan)
 			PLAN_ALIGN);
 }
 
-static struct thunk thunk_of(const struct survey *survey, size_t index, uint64_t area)
-{
-	const struct planned_site *planned = &survey->sites.items[index];
-	size_t first = COUNT_BELOW(&survey->redirects, planned->site.address);
-	size_t count = COUNT_UP_TO(&survey->redirects, planned->site.address) - first;
-
-	return (struct thunk){
-		.site = &planned->site,
-		.redirects = count ? survey->redirects.items + first : NULL,
-		.redirect_count = count,
-		.entry_point = planned->entry_point,
-		.first = area + sizeof(struct plan_data) + index * sizeof(struct plan_first_state),
-	};
-}
-
-/* Appends each site's continuation to `continuations`. */
 static struct emitter emit(const struct module_plan *plan, const struct module_code *code,
 			   uint64_t area, u32_vec *continuations)
 {
-	const struct survey *survey = &plan->survey;
+	const struct site_list *list = &plan->survey.list;
 	struct emitter emitter = { .module = code,
 				   .data_address = area,
 				   .code_address = area + module_data_size(plan) };
 
+	VEC_RESIZE(continuations, list->sites.count);
 	if (plan->blocks)
 		block_plan_emit(plan->blocks, &emitter);
 	else
-		plan->arch->emit_shims(&emitter);
-	for (size_t i = 0; i < survey->sites.count; i++) {
-		struct thunk thunk = thunk_of(survey, i, area);
-
-		VEC_PUSH(continuations, plan->arch->emit_site(&emitter, &thunk));
-	}
-	VEC_FOR_EACH (site, &survey->unhooked)
-		plan->arch->emit_unhooked(&emitter, site);
-	if (!plan->blocks && plan->arch->emit_end)
-		plan->arch->emit_end(&emitter);
-	SORT_BY_ADDRESS(&emitter.patches);
+		plan->arch->emit(&emitter, list, continuations->items);
+	emitter_finish(&emitter);
 	return emitter;
 }
 
@@ -70,7 +46,7 @@ void module_measure(struct module_plan *plan)
 	struct survey *survey = &plan->survey;
 	struct module_code code = { .file = plan->file, .dynamic = plan->dynamic };
 
-	if (survey->sites.count == 0 && survey->unhooked.count == 0)
+	if (!survey->list.sites.count && !survey->list.exits.count && !survey->list.unhooked.count)
 		return;
 
 	struct emitter emitter =
@@ -194,7 +170,9 @@ struct error *module_plan_link(struct module_plan *plan, uint64_t area, bool as_
 	if (as_images && !allows_images)
 		return error_new("the code of %s can neither be written nor replaced",
 				 plan->module.path);
-	as_images |= allows_images && plan->survey.totals.patched_pages > MAX_WRITTEN_PAGES;
+	/* A library that is only watched keeps its name among the mappings. */
+	as_images |= allows_images && plan->survey.totals.patched_pages > MAX_WRITTEN_PAGES &&
+		     plan->survey.list.sites.count > MAX_WRITTEN_PAGES;
 	VEC_FOR_EACH (link, &plan->links) {
 		if (link->area == area && link->has_images == as_images) {
 			*path = link->path;

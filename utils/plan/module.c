@@ -58,6 +58,8 @@ void module_plan_free(struct module_plan *plan)
 	}
 	VEC_FREE(&plan->links);
 	survey_free(&plan->survey);
+	VEC_FREE(&plan->exports);
+	string_map_free(&plan->awaited_names);
 	block_plan_free(plan->blocks);
 	string_map_free(&plan->lazy->exports);
 	elf_sources_free(plan->lazy->sources);
@@ -209,6 +211,15 @@ const char *module_library_name(const struct module_plan *plan)
 	return plan->dynamic->soname ? plan->dynamic->soname : text_base_name(plan->module.path);
 }
 
+uint64_t module_code_size(const struct module_plan *plan)
+{
+	uint64_t size = 0;
+
+	VEC_FOR_EACH (section, &plan->file->sections)
+		size += elf_section_is_code(section) ? section->size : 0;
+	return size;
+}
+
 /* The name of its file. The loader has found the needed libraries already, and each has been
  * planned. */
 static const char *library_of(const struct module_plan *plan, const struct elf_import *import)
@@ -277,7 +288,7 @@ static int compare_continuation(const void *key, const void *item)
 	return COMPARE(*(const uint64_t *)key, *(const uint32_t *)item);
 }
 
-const struct planned_site *module_site_at(const struct module_plan *plan, uint64_t continuation)
+const struct site *module_site_at(const struct module_plan *plan, uint64_t continuation)
 {
 	const u32_vec *continuations = &plan->survey.continuations;
 	uint64_t offset = continuation - module_data_size(plan);
@@ -286,7 +297,7 @@ const struct planned_site *module_site_at(const struct module_plan *plan, uint64
 						sizeof(*found), compare_continuation) :
 					NULL;
 
-	return found ? &plan->survey.sites.items[found - continuations->items] : NULL;
+	return found ? &plan->survey.list.sites.items[found - continuations->items] : NULL;
 }
 
 /* uftrace knows a function by the return address of the call that is, or would be, its hook. */
@@ -301,15 +312,12 @@ static uint32_t hook_offset(const struct module_plan *plan, const struct site *s
 bool module_plan_site_function(const struct module_plan *plan, uint64_t continuation,
 			       struct function *out)
 {
-	const struct planned_site *planned = module_site_at(plan, continuation);
+	const struct site *site = module_site_at(plan, continuation);
 
-	if (!planned)
+	if (!site)
 		return false;
-
-	const struct site *site = &planned->site;
-
 	if (!site_is_library_call(site)) {
-		struct elf_function function = function_by_index(plan, planned->function);
+		struct elf_function function = function_by_index(plan, site->function_index);
 
 		describe_function(plan, &function, out);
 		out->hook_offset = hook_offset(plan, site, *function.name);

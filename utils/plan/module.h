@@ -13,6 +13,8 @@
 #include "utils/trace/trace.h"
 
 #define SMALLEST_PAGE 4096
+/* This much code is worth a notice when left out, and a place in the cache when scanned. */
+#define LARGE_CODE (4 * MIB)
 
 struct planner {
 	struct plan_options options;
@@ -20,10 +22,12 @@ struct planner {
 	struct plan_cache *cache; /* opened by the first plan that is worth keeping */
 	struct trace *earlier_trace; /* if --with-syms names one */
 	struct stat launched; /* the program that planner_check_program() saw */
+	bool has_seen_launched;
 	const struct module_plan *patched_launched; /* its plan, if it is patched unasked */
-	struct string_map plan_index; /* file and role -> index into `plans` */
-	pthread_mutex_t lock; /* for `plans`, which the second thread reads */
+	struct string_map plan_index; /* file, role and awaited exports or program -> plan */
+	pthread_mutex_t lock; /* for the next two, which the second thread reads */
 	VEC(struct module_plan *) plans;
+	struct string_map sure_names; /* export -> whether each of that name has a sure exit */
 };
 
 /* What a module is to its process. A file gets a plan for each role that it is seen in. */
@@ -40,12 +44,6 @@ struct module_hooks {
 	bool calls_instrumenter; /* -finstrument-functions */
 	bool has_nops; /* -mnop-mcount */
 	bool has_pads; /* -fpatchable-function-entry, XRay */
-};
-
-struct planned_site {
-	struct site site;
-	uint32_t function; /* an index into the module's functions, unless it is a library call */
-	uint32_t entry_point;
 };
 
 /* A function in the cache, so that a recording which finds it there need not sort the symbols. */
@@ -66,11 +64,11 @@ struct survey {
 		uint64_t patched_functions; /* of those with no hook call */
 		uint64_t names_are_in_debug_file;
 	} totals;
-	VEC(struct planned_site) sites; /* in the order of their thunks */
+	struct site_list list;
 	u32_vec continuations; /* of the sites, as offsets into the area's code */
-	VEC(struct site) unhooked;
-	VEC(struct redirect) redirects; /* by site */
-	VEC(struct skipped_function) skipped; /* by address */
+	u32_vec awaited_imports; /* those that a traced call may end in */
+	u64_vec sure_exports; /* the addresses of the awaited ones whose every exit is seen; sorted
+			       */
 	/* Only for a survey from the cache, whose arrays all lie in this mapping. */
 	VEC(struct stored_function) functions;
 	void *mapping;
@@ -106,6 +104,10 @@ struct module_plan {
 	struct elf_file *file;
 	struct elf_dynamic *dynamic;
 	struct lazy_tables *lazy;
+	elf_export_vec
+		exports; /* those that traced calls may end in, and that tell of exceptions */
+	struct string_map awaited_names; /* of a program: the imports that its modules await */
+	uint64_t own_code_size; /* of a program, with its libraries but for the runtimes */
 	struct survey survey;
 	struct block_plan *blocks; /* or NULL */
 	char *file_stamp; /* differs for another file, or after any change to this one */
@@ -121,6 +123,7 @@ void module_plan_free(struct module_plan *plan);
 DEFINE_AUTO(module_plan_free, struct module_plan *)
 /* Its soname, or else its file name. */
 const char *module_library_name(const struct module_plan *plan);
+uint64_t module_code_size(const struct module_plan *plan);
 /* These load what they give. */
 const struct elf_file *module_debug_file(const struct module_plan *plan);
 struct module_code module_code(const struct module_plan *plan);
@@ -134,7 +137,7 @@ bool module_signature(const struct module_plan *plan, uint64_t function, struct 
 /* Those of the enum of that name, as the function knows it. */
 void module_enumerators(const struct module_plan *plan, uint64_t function, const char *name,
 			enumerator_vec *out);
-const struct planned_site *module_site_at(const struct module_plan *plan, uint64_t continuation);
+const struct site *module_site_at(const struct module_plan *plan, uint64_t continuation);
 
 /* hooks.c */
 struct module_hooks module_find_hooks(const struct module_plan *plan);
@@ -145,8 +148,21 @@ void module_find_hook_calls(const struct module_plan *plan, bool instrumenter,
 /* Marks, by their index, the functions that start with NOPs meant for patching. */
 void module_mark_pads(const struct module_plan *plan, bool *has_pad);
 
-/* callees.c: sets CHOICE_KEEP_RETURN among the choices for the module's imports. */
-void module_mark_return_readers(const struct module_plan *plan, byte_vec *choices);
+/* awaited.c */
+/* Sets the library's `exports`, and gives a hash of them. */
+uint64_t module_choose_exports(struct module_plan *library, const struct module_plan *executable);
+/* Passes on to the libraries that are loaded later what a surveyed module awaits of them. */
+void module_await_imports(const struct module_plan *plan, struct module_plan *executable);
+/* Tells the planner which of a surveyed library's exports have sure exits. */
+void module_publish_exports(const struct module_plan *library);
+
+struct address_range {
+	uint64_t start, end;
+};
+
+/* exits.c: completes the survey's sorted list, with exits in `reach`. Frees the study. */
+void module_survey_exits(struct module_plan *plan, struct code_study *study,
+			 const struct study_request *request, struct address_range reach);
 
 /* survey.c: fills in the survey, but for its continuations and the totals that come of emitting. */
 void module_survey(struct module_plan *plan, const struct choices *choices);

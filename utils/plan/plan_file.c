@@ -110,6 +110,7 @@ bool plan_file_write(int descriptor, const struct emitter *emitter, bool as_imag
 		.patch_offset = sizeof(header),
 		.image_count = images.count,
 		.image_offset = sizeof(header),
+		.unwind_offset = emitter->unwind_offset,
 		.counts_blocks = emitter->counts_blocks,
 	};
 	uint64_t end = ALIGN_UP(header.code_offset + header.code_size, PLAN_ALIGN);

@@ -13,9 +13,6 @@
 #include "utils/plan/special.h"
 #include "utils/trace/symbol_directory.h"
 
-/* This much code is worth a notice when left out, and a place in the cache when scanned. */
-#define LARGE_CODE (4 * MIB)
-
 struct planner *planner_new(const struct plan_options *options)
 {
 	struct planner *planner = NEW(struct planner);
@@ -38,6 +35,7 @@ void planner_free(struct planner *planner)
 		module_plan_free(*plan);
 	VEC_FREE(&planner->plans);
 	string_map_free(&planner->plan_index);
+	string_map_free(&planner->sure_names);
 	plan_cache_close(planner->cache);
 	if (planner->earlier_trace)
 		trace_close(planner->earlier_trace);
@@ -80,6 +78,9 @@ struct error *planner_check_program(struct planner *planner, const char *path, u
 			path, arch_for_machine(file->machine)->name);
 	if (file->type != ET_EXEC && (file->type != ET_DYN || file->entry == 0))
 		return error_new("%s is not a program; run one that is linked with it", path);
+	if (library_is_never_patched(text_base_name(path)))
+		return error_new("%s is the loader; name the program that it is to run instead",
+				 path);
 	if (!elf_file_segment_of_type(file, PT_INTERP))
 		return error_new(
 			"%s is statically linked, so tracer cannot load its library into it; "
@@ -89,20 +90,11 @@ struct error *planner_check_program(struct planner *planner, const char *path, u
 	return stat(path, &planner->launched) == 0 ? NULL : error_errno("cannot examine %s", path);
 }
 
-static uint64_t code_size(const struct elf_file *file)
-{
-	uint64_t size = 0;
-
-	VEC_FOR_EACH (section, &file->sections)
-		size += elf_section_is_code(section) ? section->size : 0;
-	return size;
-}
-
 static uint64_t patchable_functions(const struct survey *survey)
 {
 	uint64_t count = survey->totals.patched_functions;
 
-	VEC_FOR_EACH (skipped, &survey->skipped)
+	VEC_FOR_EACH (skipped, &survey->list.skipped)
 		count += skipped->reason != SKIP_FRAGMENT && skipped->reason != SKIP_STARTUP &&
 			 skipped->reason != SKIP_SANITIZER;
 	return count;
@@ -116,9 +108,10 @@ static void announce_patching(const struct module_plan *plan, bool is_unasked)
 	AUTO_FREE char *share = coverage_text(survey->totals.patched_functions, total);
 	/* A system program may have hundreds of libraries. */
 	bool is_minor = plan->role.is_in_system_program && !plan->role.is_executable &&
-			code_size(plan->file) < LARGE_CODE;
+			module_code_size(plan) < LARGE_CODE;
 
-	if (survey->skipped.count && survey->skipped.items[0].reason == SKIP_OWN_STACK_WALK) {
+	if (survey->list.skipped.count &&
+	    survey->list.skipped.items[0].reason == SKIP_OWN_STACK_WALK) {
 		struct module_code code = module_code(plan);
 
 		log_warning("%s is left alone: it holds the runtime of %s, which changed code or "
@@ -152,8 +145,8 @@ static void survey_or_recall(struct module_plan *plan, const struct choices *cho
 	struct planner *planner = plan->planner;
 	const struct patch_options *options = &planner->options.patching;
 	bool is_scanned = module_has_hooks(plan) || choices->imports.count;
-	bool is_slow = choices_include(choices, CHOICE_PATCH) ||
-		       (is_scanned && code_size(plan->file) >= LARGE_CODE);
+	bool is_slow = choices_include(choices, CHOICE_PATCH) || plan->exports.count ||
+		       (is_scanned && module_code_size(plan) >= LARGE_CODE);
 
 	/* A copy is bound to this recording's counters. */
 	is_slow &= !planner->options.counts_blocks;
@@ -186,18 +179,33 @@ static void make_plan(struct module_plan *plan)
 	bool traces_library_calls =
 		!options->no_libcall &&
 		(is_executable || (options->nest_libcall && !library_keeps_its_calls(name)));
-	AUTO_CHOICES struct choices choices = patch_selection_choose(
-		plan->planner->selection, plan, patches_all, traces_library_calls);
+	AUTO_CHOICES struct choices choices = { 0 };
+
+	if (!library_is_never_hooked(name))
+		choices = patch_selection_choose(plan->planner->selection, plan, patches_all,
+						 traces_library_calls);
 
 	survey_or_recall(plan, &choices);
 	module_lay_out(plan);
+	module_publish_exports(plan);
+	if (library_is_never_hooked(name))
+		return;
 	announce_patching(plan, patches_all);
-	if (lacks_hooks && !patches_all && code_size(plan->file) >= LARGE_CODE)
+	if (lacks_hooks && !patches_all && module_code_size(plan) >= LARGE_CODE)
 		scope_advise_on_library(plan);
 }
 
+static struct module_plan *plan_with_key(const struct planner *planner, const char *key)
+{
+	const uint64_t *plan = string_map_find(&planner->plan_index, key);
+
+	return plan ? (struct module_plan *)(uintptr_t)*plan : NULL;
+}
+
+/* A library's plan depends on what its program awaits of it, which many programs may share. */
 static struct error *find_or_make_plan(struct planner *planner, const char *path,
-				       struct module_role role, struct module_plan **out)
+				       struct module_role role, struct module_plan *executable,
+				       struct module_plan **out)
 {
 	struct stat status;
 
@@ -211,22 +219,33 @@ static struct error *find_or_make_plan(struct planner *planner, const char *path
 	AUTO_FREE char *key =
 		format_string("%s %d%d%d%d", stamp, role.is_executable, role.is_ignored,
 			      role.is_in_patched_program, role.is_in_system_program);
-	const uint64_t *index = string_map_find(&planner->plan_index, key);
+	AUTO_FREE char *own_key = format_string("%s in %p", key, (void *)executable);
+	AUTO(module_plan_free) struct module_plan *plan = NULL;
 
-	if (index) {
-		*out = planner->plans.items[*index];
+	*out = plan_with_key(planner, own_key);
+	if (*out)
 		return NULL;
+	TRY(module_plan_open(planner, path, role, &plan));
+
+	AUTO_FREE char *shared_key = format_string(
+		"%s with %" PRIx64, key, executable ? module_choose_exports(plan, executable) : 0);
+
+	*out = plan_with_key(planner, shared_key);
+	if (!*out) {
+		plan->file_stamp = TAKE(stamp);
+		plan->changed_at = status.st_ctime;
+		if (role.is_executable)
+			scope_place_program(plan, &status);
+		make_plan(plan);
+		*out = TAKE(plan);
+		string_map_at(&planner->plan_index, shared_key)->value = (uintptr_t)*out;
+		pthread_mutex_lock(&planner->lock);
+		VEC_PUSH(&planner->plans, *out);
+		pthread_mutex_unlock(&planner->lock);
 	}
-	TRY(module_plan_open(planner, path, role, out));
-	(*out)->file_stamp = TAKE(stamp);
-	(*out)->changed_at = status.st_ctime;
-	if (role.is_executable)
-		scope_place_program(*out, &status);
-	make_plan(*out);
-	string_map_at(&planner->plan_index, key)->value = planner->plans.count;
-	pthread_mutex_lock(&planner->lock);
-	VEC_PUSH(&planner->plans, *out);
-	pthread_mutex_unlock(&planner->lock);
+	string_map_at(&planner->plan_index, own_key)->value = (uintptr_t)*out;
+	module_await_imports(*out, executable ?: *out);
+	scope_count_module(executable ?: *out, *out);
 	return NULL;
 }
 
@@ -237,16 +256,16 @@ struct error *planner_plan_program(struct planner *planner, const char *path,
 				    .is_ignored =
 					    !planner_wants_program(planner, path, name_as_run) };
 
-	return find_or_make_plan(planner, path, role, out);
+	return find_or_make_plan(planner, path, role, NULL, out);
 }
 
 struct error *planner_plan(struct planner *planner, const char *path,
-			   const struct module_plan *executable, struct module_plan **out)
+			   struct module_plan *executable, struct module_plan **out)
 {
 	struct module_role role = executable->role;
 
 	role.is_executable = false;
-	return find_or_make_plan(planner, path, role, out);
+	return find_or_make_plan(planner, path, role, executable, out);
 }
 
 void planner_warn_unmatched(struct planner *planner)
@@ -261,7 +280,7 @@ static void encode_coverage(const struct module_plan *plan, byte_vec *section)
 					    .patched = plan->survey.totals.patched_functions,
 					    .total = patchable_functions(&plan->survey) };
 
-	VEC_FOR_EACH (skipped, &plan->survey.skipped) {
+	VEC_FOR_EACH (skipped, &plan->survey.list.skipped) {
 		struct function function = { .name = "" };
 
 		module_plan_function_at(plan, skipped->address, &function);

@@ -31,7 +31,7 @@ struct plan_options {
 	bool counts_blocks; /* --mode=blocks: no sites, but a copy of the code (blocks.h) */
 	bool no_libcall;
 	bool nest_libcall; /* hook the library calls of libraries too */
-	bool estimate_return; /* every site is PLAN_ENTER_ONLY */
+	bool estimate_return; /* no exit is hooked */
 	bool force; /* accept a program with no hooks, and do not patch it unasked */
 	bool auto_args; /* capture the values of every function whose types are known */
 };
@@ -53,7 +53,7 @@ struct error *planner_check_program(struct planner *planner, const char *path, u
  * `executable` is the plan of that process's main program.
  */
 struct error *planner_plan(struct planner *planner, const char *path,
-			   const struct module_plan *executable, struct module_plan **out);
+			   struct module_plan *executable, struct module_plan **out);
 
 /* Like planner_plan() for a main program, which --exe also knows by the name that it was run as. */
 struct error *planner_plan_program(struct planner *planner, const char *path,
@@ -97,3 +97,5 @@ bool module_plan_site_function(const struct module_plan *plan, uint64_t continua
 			       struct function *out);
 bool module_plan_function_at(const struct module_plan *plan, uint64_t address,
 			     struct function *out);
+/* Its enum site_trait; 0 if there is no such site. */
+unsigned module_plan_site_traits(const struct module_plan *plan, uint64_t continuation);

@@ -46,16 +46,21 @@ static bool is_patched_program(const struct module_plan *plan, const struct stat
 {
 	struct planner *planner = plan->planner;
 	const char *path = plan->module.path;
+	bool is_launched = status->st_dev == planner->launched.st_dev &&
+			   status->st_ino == planner->launched.st_ino;
 
+	planner->has_seen_launched |= is_launched;
 	if (plan->role.is_ignored || !scope_may_patch_unasked(planner) || module_has_hooks(plan))
 		return false;
 	if (planner->options.patching.programs.count)
 		return true;
-	if (status->st_dev == planner->launched.st_dev &&
-	    status->st_ino == planner->launched.st_ino) {
+	if (is_launched) {
 		planner->patched_launched = plan;
 		return true;
 	}
+	/* libmcount could not run in the first, as with musl. */
+	if (!planner->has_seen_launched)
+		return !path_is_system(path);
 	return planner->patched_launched &&
 	       (!path_is_system(path) ||
 		share_own_directory(path, planner->patched_launched->module.path));
@@ -89,6 +94,15 @@ bool scope_takes_library(const struct module_plan *library)
 
 	return library->role.is_in_system_program ? !is_runtime(name, path) :
 						    !library_is_system(name, path);
+}
+
+void scope_count_module(struct module_plan *program, const struct module_plan *module)
+{
+	const char *name = module_library_name(module);
+
+	if (!is_runtime(name, module->module.path) && !library_is_never_patched(name) &&
+	    !library_is_never_hooked(name))
+		program->own_code_size += module_code_size(module);
 }
 
 /* Whether patching would be refused. With no unwind tables, the symbols are quick to load. */
@@ -125,7 +139,7 @@ void scope_advise_on_programs(const struct planner *planner)
 	VEC_FOR_EACH (item, &planner->plans) {
 		const struct module_plan *plan = *item;
 
-		if (plan->role.is_executable && plan->file->size > largest->file->size)
+		if (plan->role.is_executable && plan->own_code_size > largest->own_code_size)
 			largest = plan;
 	}
 	const char *name = text_base_name(largest->module.path);

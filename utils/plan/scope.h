@@ -19,3 +19,5 @@ bool scope_takes_library(const struct module_plan *library);
 void scope_advise_on_library(const struct module_plan *library);
 /* At the end: names the program that a launcher may have left the work to. */
 void scope_advise_on_programs(const struct planner *planner);
+/* Call it once for each module of a program, itself included. */
+void scope_count_module(struct module_plan *program, const struct module_plan *module);

@@ -115,8 +115,7 @@ static bool filter_has_say(const struct patch_selection *selection)
 {
 	const struct filter_rules *filter = selection->filter;
 
-	return filter && (filter_rules_may_hide(filter) || (filter->all_flags & ACTION_RECOVER) ||
-			  capture_rules_exist(filter));
+	return filter && (filter_rules_may_hide(filter) || capture_rules_exist(filter));
 }
 
 static uint8_t filter_choice(const struct patch_selection *selection,
@@ -128,11 +127,7 @@ static uint8_t filter_choice(const struct patch_selection *selection,
 		return 0;
 	if (filter_rules_hide(filter, subject))
 		return CHOICE_EXCLUDE;
-	bool recovers = (filter->all_flags & ACTION_RECOVER) &&
-			(filter_rules_actions(filter, subject).flags & ACTION_RECOVER);
-
-	return (recovers ? CHOICE_KEEP_RETURN : 0) |
-	       (capture_rules_match(filter, subject) ? CHOICE_CAPTURE : 0);
+	return capture_rules_match(filter, subject) ? CHOICE_CAPTURE : 0;
 }
 
 static bool matches_alias(const struct patch_selection *selection, const struct patch_rule *rule,
@@ -228,10 +223,8 @@ struct choices patch_selection_choose(const struct patch_selection *selection,
 	bool needs_names = filter_has_say(selection);
 	bool has_sites = patches_all || module_has_hooks(plan);
 
-	if (traces_library_calls) {
+	if (traces_library_calls)
 		choose_imports(selection, plan, &choices.imports);
-		module_mark_return_readers(plan, &choices.imports);
-	}
 	VEC_FOR_EACH (rule, &selection->rules) {
 		struct pattern_subject any = { .name = "any", .module_path = plan->module.path };
 
@@ -279,7 +272,7 @@ static void warn_of_rule(const struct patch_selection *selection, const struct p
 		const struct module_plan *plan = *item;
 
 		if (plan->role.is_ignored || !applies_to(rule, plan) ||
-		    (rule->unpatches && plan->survey.sites.count == 0))
+		    (rule->unpatches && plan->survey.list.sites.count == 0))
 			continue;
 
 		const struct elf_symbols *symbols = module_code(plan).symbols;

@@ -8,8 +8,7 @@ enum choice_flag {
 	CHOICE_PATCH = 1 << 0, /* hook it even if it has no hook */
 	CHOICE_USE_PAD = 1 << 1, /* hook it if the compiler left room */
 	CHOICE_EXCLUDE = 1 << 2, /* do not hook it, and take out the hook that it has */
-	CHOICE_KEEP_RETURN = 1 << 3, /* leave its return address alone */
-	CHOICE_CAPTURE = 1 << 4, /* a rule asks for its values */
+	CHOICE_CAPTURE = 1 << 3, /* a rule asks for its values */
 };
 
 /* What the options ask for one module. Plans with equal choices are equal, whatever the options. */

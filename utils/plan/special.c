@@ -54,31 +54,24 @@ static bool name_is_of_sanitizer(const char *name)
 	return text_starts_with(name, "__") && name_is_listed(parts, name + 2);
 }
 
-bool name_needs_return_address(const char *name)
+unsigned exception_traits(const char *name)
 {
-	static const char *const names[] = {
-		/* They return twice. */
-		"setjmp",
-		"_setjmp",
-		"sigsetjmp",
-		"__sigsetjmp",
-		"getcontext",
-		"__vfork",
-		"_ITM_beginTransaction",
-		/* They start a walk of the stack at their caller. */
-		"_Unwind_RaiseException",
-		"_Unwind_Resume*",
-		"_Unwind_ForcedUnwind",
-		"_Unwind_Backtrace",
-		"__cxa_end_cleanup",
-		"unw_getcontext",
-		"__unw_getcontext",
-		"_Ux86_64_getcontext",
-		"__morestack*",
-		NULL,
-	};
+	/* The ABI's names, which every unwinder and every language's runtime uses. */
+	static const char *const unwinding[] = { "_Unwind_RaiseException", "_Unwind_Resume*",
+						 "_Unwind_ForcedUnwind", NULL };
 
-	return name_is_listed(names, name) || name_is_of_sanitizer(name);
+	if (name[0] != '_' || (name[1] != 'U' && name[1] != '_'))
+		return 0;
+	if (name_is_listed(unwinding, name))
+		return SITE_IS_SILENT | SITE_UNWINDS;
+	return strcmp(name, "__cxa_begin_catch") ? 0 : SITE_IS_SILENT;
+}
+
+bool name_is_of_vdso(const char *name)
+{
+	static const char *const names[] = { "time", "gettimeofday", "__gettimeofday", NULL };
+
+	return name_is_listed(names, name);
 }
 
 enum skip_reason function_skip_reason(const struct elf_file *file,
@@ -146,14 +139,27 @@ const char *fragile_runtime(const struct module_code *module)
 				return markers[i].runtime;
 		}
 	}
+	AUTO_VEC string_vec exports = { 0 };
+
+	/* Mono decodes and rewrites the code that it has compiled ahead of time. */
+	elf_dynamic_names(module->file, true, &exports);
+	VEC_FOR_EACH (name, &exports) {
+		if (strcmp(*name, "mono_aot_file_info") == 0)
+			return "Mono";
+	}
 	return NULL;
 }
 
 bool library_is_never_patched(const char *name)
 {
-	static const char *const names[] = { "ld-linux*", "ld-musl*", "libmcount*", NULL };
+	static const char *const names[] = { "ld-linux*", "ld-musl*", NULL };
 
 	return name_is_listed(names, name);
+}
+
+bool library_is_never_hooked(const char *name)
+{
+	return text_starts_with(name, "libmcount");
 }
 
 bool library_keeps_its_calls(const char *name)

@@ -11,10 +11,11 @@
 #include "utils/plan/special.h"
 
 /* More than a site's thunk and data take, on average, in any port. */
-#define AREA_BYTES_PER_SITE 128
+#define AREA_BYTES_PER_SITE 192
 
 struct surveyor {
-	struct prologue_request request;
+	struct study_request request;
+	struct code_study *study; /* NULL until it is needed */
 	struct module_plan *plan;
 	const struct choices *choices;
 	struct module_code code; /* with no symbols or frames until they are needed */
@@ -70,31 +71,25 @@ static bool has_known_types(const struct module_plan *plan, const struct site *s
 	return libc_prototype(name);
 }
 
-static void add_site(struct surveyor *surveyor, const struct site *site, size_t function,
-		     const char *name, uint8_t choice)
+static void add_site(struct surveyor *surveyor, struct site site, const char *name, uint8_t choice)
 {
 	const struct plan_options *options = &surveyor->plan->planner->options;
-	enum plan_entry_point entry_point = PLAN_ENTER;
 
+	site.entry_point = PLAN_ENTER;
 	if (options->first_only)
-		entry_point = PLAN_FIRST;
-	else if (options->estimate_return || (choice & CHOICE_KEEP_RETURN) ||
-		 site->slot_rule == SLOT_UNKNOWN || site->reads_return_address ||
-		 surveyor->fragile_runtime || name_needs_return_address(name))
-		entry_point = PLAN_ENTER_ONLY;
-	if (!options->first_only &&
-	    ((choice & CHOICE_CAPTURE) ||
-	     (options->auto_args && has_known_types(surveyor->plan, site, name))))
-		entry_point = entry_point == PLAN_ENTER ? PLAN_CAPTURE : PLAN_CAPTURE_ONLY;
-	VEC_PUSH(&surveyor->plan->survey.sites, { *site, (uint32_t)function, entry_point });
+		site.entry_point = PLAN_FIRST;
+	else if ((choice & CHOICE_CAPTURE) ||
+		 (options->auto_args && has_known_types(surveyor->plan, &site, name)))
+		site.entry_point = PLAN_CAPTURE;
+	site.traits = exception_traits(name) & SITE_UNWINDS;
+	VEC_PUSH(&surveyor->plan->survey.list.sites, site);
 }
 
-static void add_function_site(struct surveyor *surveyor, const struct site *site)
+static void add_function_site(struct surveyor *surveyor, struct site site)
 {
-	size_t index = function_index(surveyor, site->function);
-
-	add_site(surveyor, site, index, surveyor->code.symbols->functions.items[index].name,
-		 choice_of(surveyor->choices, index));
+	site.function_index = (uint32_t)function_index(surveyor, site.function);
+	add_site(surveyor, site, surveyor->code.symbols->functions.items[site.function_index].name,
+		 choice_of(surveyor->choices, site.function_index));
 }
 
 static void mark_instrumented(struct surveyor *surveyor)
@@ -123,9 +118,9 @@ static void survey_hook_calls(struct surveyor *surveyor)
 			continue;
 		/* A function built with both kinds of hook counts once. */
 		if ((choice & CHOICE_EXCLUDE) || surveyor->is_hooked[index])
-			VEC_PUSH(&plan->survey.unhooked, *site);
+			VEC_PUSH(&plan->survey.list.unhooked, *site);
 		else if (is_in_reach(surveyor, site->address))
-			add_function_site(surveyor, site);
+			add_function_site(surveyor, *site);
 		else
 			site_list_skip(&surveyor->found,
 				       &surveyor->code.symbols->functions.items[index],
@@ -152,7 +147,7 @@ static enum skip_reason reason_to_skip(const struct surveyor *surveyor,
 	return function_skip_reason(code->file, function);
 }
 
-static void report_progress(const struct prologue_request *request, double share)
+static void report_progress(const struct study_request *request, double share)
 {
 	const struct surveyor *surveyor = CONTAINER_OF(request, const struct surveyor, request);
 
@@ -160,20 +155,51 @@ static void report_progress(const struct prologue_request *request, double share
 		     100 * share);
 }
 
-static void find_indirect_targets(const struct module_code *code, u64_vec *targets)
+/* Another module may enter a function in its middle. */
+static void add_exported_labels(const struct module_code *code, u64_vec *labels)
 {
-	elf_code_pointers(code->file, targets);
+	AUTO_VEC elf_export_vec exports = { 0 };
+
+	elf_dynamic_exports(code->file, &exports);
+	VEC_FOR_EACH (export, &exports) {
+		const struct elf_function *function =
+			elf_symbols_at(code->symbols, export->address);
+
+		if (function && function->address != export->address)
+			VEC_PUSH(labels, export->address);
+	}
+}
+
+static struct code_study *study(struct surveyor *surveyor)
+{
+	const struct module_code *code = &surveyor->code;
+	struct study_request *request = &surveyor->request;
+
+	if (surveyor->study)
+		return surveyor->study;
+	request->report_progress = report_progress;
+	elf_code_pointers(code->file, &request->code_pointers);
+	SORT_BY_ADDRESS(&request->code_pointers);
 	VEC_FOR_EACH (frame, &code->frames->frames)
-		elf_frame_landing_pads(code->frames, frame, targets);
-	VEC_FOR_EACH (function, &code->symbols->functions)
-		VEC_PUSH(targets, function->address);
-	SORT_BY_ADDRESS(targets);
+		elf_frame_landing_pads(code->frames, frame, &request->landing_pads);
+	add_exported_labels(code, &request->landing_pads);
+	SORT_BY_ADDRESS(&request->landing_pads);
+	return surveyor->study = surveyor->plan->arch->study(code, request);
+}
+
+static bool may_hook_exits(const struct surveyor *surveyor)
+{
+	const struct plan_options *options = &surveyor->plan->planner->options;
+
+	return !options->first_only && !options->estimate_return && !surveyor->fragile_runtime &&
+	       !surveyor->code.dynamic->has_text_relocations &&
+	       surveyor->code.symbols->functions.count;
 }
 
 static void survey_prologues(struct surveyor *surveyor)
 {
 	const struct elf_symbols *symbols = surveyor->code.symbols;
-	struct prologue_request *request = &surveyor->request;
+	AUTO_VEC function_vec functions = { 0 };
 	AUTO_FREE bool *has_pad = NEW_ARRAY(bool, symbols->functions.count);
 
 	module_mark_pads(surveyor->plan, has_pad);
@@ -189,18 +215,52 @@ static void survey_prologues(struct surveyor *surveyor)
 		if (reason)
 			site_list_skip(&surveyor->found, function, reason);
 		else
-			VEC_PUSH(&request->functions, function);
+			VEC_PUSH(&functions, function);
 	}
-	if (request->functions.count == 0)
+	if (functions.count == 0)
 		return;
-	request->report_progress = report_progress;
-	find_indirect_targets(&surveyor->code, &request->indirect_targets);
 	surveyor->found.sites.count = 0;
-	surveyor->plan->arch->plan_prologues(&surveyor->code, request, &surveyor->found);
+	surveyor->plan->arch->plan_prologues(study(surveyor), &functions, &surveyor->found);
 	VEC_FOR_EACH (site, &surveyor->found.sites)
-		add_function_site(surveyor, site);
+		add_function_site(surveyor, *site);
+	for (size_t i = 0; i < functions.count; i++)
+		surveyor->is_hooked[functions.items[i] - symbols->functions.items] = true;
 	surveyor->plan->survey.totals.patched_functions = surveyor->found.sites.count;
-	log_progress_end();
+}
+
+static unsigned traits_of_aliases(const struct elf_function *function)
+{
+	unsigned traits = 0;
+
+	for (uint32_t i = 0; i < function->alias_count; i++)
+		traits |= exception_traits(function->aliases[i].name);
+	return traits;
+}
+
+/* They tell when frames are left with no exit, and which frame goes on. */
+static void survey_exception_functions(struct surveyor *surveyor)
+{
+	const struct elf_symbols *symbols = surveyor->code.symbols;
+	size_t skipped_count = surveyor->found.skipped.count;
+	AUTO_VEC function_vec functions = { 0 };
+
+	VEC_FOR_EACH (function, &symbols->functions) {
+		if (!surveyor->is_hooked[function - symbols->functions.items] &&
+		    traits_of_aliases(function) && !reason_to_skip(surveyor, function))
+			VEC_PUSH(&functions, function);
+	}
+	if (functions.count == 0)
+		return;
+	surveyor->found.sites.count = 0;
+	surveyor->plan->arch->plan_prologues(study(surveyor), &functions, &surveyor->found);
+	surveyor->found.skipped.count = skipped_count;
+	VEC_FOR_EACH (site, &surveyor->found.sites) {
+		site->function_index = (uint32_t)function_index(surveyor, site->function);
+		site->entry_point = PLAN_ENTER;
+		site->traits =
+			(uint8_t)traits_of_aliases(&symbols->functions.items[site->function_index]);
+		VEC_PUSH(&surveyor->plan->survey.list.sites, *site);
+	}
 }
 
 static void survey_functions(struct surveyor *surveyor)
@@ -209,7 +269,7 @@ static void survey_functions(struct surveyor *surveyor)
 	bool patches = choices_include(surveyor->choices, CHOICE_PATCH);
 	bool has_hook_calls = hooks->calls_profiler || hooks->has_nops;
 
-	if (!patches && !hooks->has_pads && !has_hook_calls)
+	if (!patches && !module_has_hooks(surveyor->plan) && !surveyor->plan->exports.count)
 		return;
 	surveyor->code = module_code(surveyor->plan);
 	surveyor->is_hooked = NEW_ARRAY(bool, surveyor->code.symbols->functions.count);
@@ -221,25 +281,19 @@ static void survey_functions(struct surveyor *surveyor)
 		survey_hook_calls(surveyor);
 	if (patches || hooks->has_pads)
 		survey_prologues(surveyor);
+	if (may_hook_exits(surveyor))
+		survey_exception_functions(surveyor);
 }
 
 static void add_library_site(struct surveyor *surveyor, const struct site *site)
 {
-	add_site(surveyor, site, 0, surveyor->code.dynamic->imports.items[site->import].name,
+	add_site(surveyor, *site, surveyor->code.dynamic->imports.items[site->import].name,
 		 surveyor->choices->imports.items[site->import]);
-}
-
-static bool is_displaced(const struct survey *survey, uint64_t address)
-{
-	const struct planned_site *before = LAST_UP_TO(&survey->sites, address);
-
-	return before && address - before->site.address < before->site.size;
 }
 
 static void survey_got_calls(struct surveyor *surveyor)
 {
 	const struct elf_dynamic *dynamic = surveyor->code.dynamic;
-	struct survey *survey = &surveyor->plan->survey;
 	AUTO_FREE bool *wanted = NEW_ARRAY(bool, dynamic->imports.count);
 	struct site_list found = { 0 };
 	bool wants_any = false;
@@ -255,10 +309,8 @@ static void survey_got_calls(struct surveyor *surveyor)
 	if (fragile_runtime(&surveyor->code))
 		return;
 	surveyor->plan->arch->find_got_calls(&surveyor->code, wanted, &found);
-	SORT_BY_ADDRESS(&survey->sites);
 	VEC_FOR_EACH (redirect, &found.redirects) {
-		if (is_in_reach(surveyor, redirect->address) &&
-		    !is_displaced(survey, redirect->address))
+		if (is_in_reach(surveyor, redirect->address))
 			VEC_PUSH(&surveyor->found.redirects, *redirect);
 	}
 	VEC_FOR_EACH (site, &found.sites)
@@ -279,20 +331,21 @@ static void survey_library_calls(struct surveyor *surveyor)
 	}
 }
 
-/* As struct emitter promises: every SITE_GOT, and then the others by address. */
-static void order_sites(struct survey *survey)
+/* As struct site_list promises: every SITE_GOT, and then the others by address. */
+static void order_sites(struct site_list *list)
 {
-	AUTO_VEC VEC(struct planned_site) unordered = { 0 };
+	AUTO_VEC VEC(struct site) got_sites = { 0 };
+	size_t kept = list->sites.count;
 
-	SORT_BY_ADDRESS(&survey->sites);
-	VEC_APPEND(&unordered, survey->sites.items, survey->sites.count);
-	survey->sites.count = 0;
-	for (int pass = 0; pass < 2; pass++) {
-		VEC_FOR_EACH (planned, &unordered) {
-			if ((planned->site.kind == SITE_GOT) == (pass == 0))
-				VEC_PUSH(&survey->sites, *planned);
-		}
+	SORT_BY_ADDRESS(&list->sites);
+	for (size_t i = list->sites.count; i-- > 0;) {
+		if (list->sites.items[i].kind == SITE_GOT)
+			VEC_PUSH(&got_sites, list->sites.items[i]);
+		else
+			list->sites.items[--kept] = list->sites.items[i];
 	}
+	VEC_FOR_EACH (site, &got_sites)
+		list->sites.items[--kept] = *site;
 }
 
 static void survey_blocks(struct surveyor *surveyor)
@@ -318,7 +371,7 @@ static void survey_blocks(struct surveyor *surveyor)
 
 void module_survey(struct module_plan *plan, const struct choices *choices)
 {
-	struct survey *survey = &plan->survey;
+	struct site_list *list = &plan->survey.list;
 	struct surveyor surveyor = { .plan = plan,
 				     .choices = choices,
 				     .code = { .file = plan->file, .dynamic = plan->dynamic } };
@@ -333,15 +386,26 @@ void module_survey(struct module_plan *plan, const struct choices *choices)
 	survey_functions(&surveyor);
 	if (choices->imports.count)
 		survey_library_calls(&surveyor);
-	order_sites(survey);
-	VEC_APPEND(&survey->redirects, surveyor.found.redirects.items,
+	order_sites(list);
+	VEC_APPEND(&list->windows, surveyor.found.windows.items, surveyor.found.windows.count);
+	VEC_APPEND(&list->redirects, surveyor.found.redirects.items,
 		   surveyor.found.redirects.count);
-	VEC_APPEND(&survey->skipped, surveyor.found.skipped.items, surveyor.found.skipped.count);
-	SORT_BY_ADDRESS(&survey->redirects);
-	SORT_BY_ADDRESS(&survey->skipped);
+	VEC_APPEND(&list->skipped, surveyor.found.skipped.items, surveyor.found.skipped.count);
+	SORT_BY_ADDRESS(&list->unhooked);
+	SORT_BY_ADDRESS(&list->redirects);
+	SORT_BY_ADDRESS(&list->skipped);
+	if (surveyor.is_hooked && may_hook_exits(&surveyor))
+		module_survey_exits(
+			plan, study(&surveyor), &surveyor.request,
+			(struct address_range){ surveyor.lowest_site, surveyor.highest_site });
+	else if (surveyor.study)
+		plan->arch->plan_exits(surveyor.study, list);
+	SORT_BY_ADDRESS(&list->windows);
+	SORT_BY_ADDRESS(&list->redirects);
+	log_progress_end();
 	site_list_free(&surveyor.found);
-	VEC_FREE(&surveyor.request.functions);
-	VEC_FREE(&surveyor.request.indirect_targets);
+	VEC_FREE(&surveyor.request.code_pointers);
+	VEC_FREE(&surveyor.request.landing_pads);
 	free(surveyor.is_hooked);
 }
 
@@ -350,11 +414,10 @@ void survey_free(struct survey *survey)
 	if (survey->mapping) {
 		munmap(survey->mapping, survey->mapping_size);
 	} else {
-		VEC_FREE(&survey->sites);
+		site_list_free(&survey->list);
 		VEC_FREE(&survey->continuations);
-		VEC_FREE(&survey->unhooked);
-		VEC_FREE(&survey->redirects);
-		VEC_FREE(&survey->skipped);
+		VEC_FREE(&survey->awaited_imports);
+		VEC_FREE(&survey->sure_exports);
 	}
 	*survey = (struct survey){ 0 };
 }

@@ -9,6 +9,7 @@
 
 #include "utils/base/bytes.h"
 #include "utils/base/file.h"
+#include "utils/plan/capture/capture.h"
 
 static void describe_layout(byte_vec *key, const struct elf_file *file)
 {
@@ -82,6 +83,10 @@ char *survey_cache_key(const struct module_plan *plan, const struct choices *cho
 	VEC_PUSH(&key, options->first_only);
 	VEC_PUSH(&key, options->estimate_return);
 	VEC_PUSH(&key, options->auto_args);
+	VEC_PUSH(&key, options->rules && capture_rules_exist(options->rules));
+	bytes_put_uleb(&key, plan->exports.count);
+	VEC_FOR_EACH (export, &plan->exports)
+		bytes_put_string(&key, export->name);
 	VEC_PUSH(&key, choices->all);
 	bytes_put_uleb(&key, choices->functions.count);
 	VEC_APPEND(&key, choices->functions.items, choices->functions.count);
@@ -117,6 +122,17 @@ static bool put_array(int descriptor, const void *items, uint64_t count, size_t 
 #define PUT_ARRAY(descriptor, vec) \
 	put_array(descriptor, (vec)->items, (vec)->count, VEC_ITEM_SIZE(vec))
 
+#define SURVEY_ARRAYS(X) \
+	X(list.sites) \
+	X(list.unhooked) \
+	X(list.exits) \
+	X(list.windows) \
+	X(list.redirects) \
+	X(list.skipped) \
+	X(continuations) \
+	X(awaited_imports) \
+	X(sure_exports)
+
 bool survey_load(struct module_plan *plan)
 {
 	AUTO_FREE char *name = format_string("%s.sites", plan->cache_key);
@@ -138,12 +154,9 @@ bool survey_load(struct module_plan *plan)
 
 	survey->mapping = mapping;
 	survey->mapping_size = size;
-	TAKE_ARRAY(&cursor, &survey->sites);
-	TAKE_ARRAY(&cursor, &survey->continuations);
-	TAKE_ARRAY(&cursor, &survey->unhooked);
-	TAKE_ARRAY(&cursor, &survey->redirects);
-	TAKE_ARRAY(&cursor, &survey->skipped);
-	TAKE_ARRAY(&cursor, &survey->functions);
+#define TAKE_ONE(array) TAKE_ARRAY(&cursor, &survey->array);
+	SURVEY_ARRAYS(TAKE_ONE)
+	TAKE_ONE(functions)
 	if (cursor.failed)
 		survey_free(survey);
 	else
@@ -167,12 +180,9 @@ static bool put_survey(int descriptor, const struct module_plan *plan)
 	VEC_FOR_EACH (function, &symbols->functions)
 		VEC_PUSH(&functions, { function->address, name_offset(symbols, function->name),
 				       name_offset(symbols, function->file), function->size });
+#define PUT_ONE(array) PUT_ARRAY(descriptor, &survey->array) &&
 	return file_write_all(descriptor, &totals, sizeof(totals)) &&
-	       PUT_ARRAY(descriptor, &survey->sites) &&
-	       PUT_ARRAY(descriptor, &survey->continuations) &&
-	       PUT_ARRAY(descriptor, &survey->unhooked) &&
-	       PUT_ARRAY(descriptor, &survey->redirects) &&
-	       PUT_ARRAY(descriptor, &survey->skipped) && PUT_ARRAY(descriptor, &functions);
+	       SURVEY_ARRAYS(PUT_ONE) PUT_ARRAY(descriptor, &functions);
 }
 
 void survey_store(const struct module_plan *plan)

@@ -19,6 +19,7 @@ struct edge {
 	struct time_range self_range;
 	uint32_t caller;
 	uint32_t arc;
+	uint64_t estimated_calls;
 };
 
 /* Nearly every arc has one caller, so remembering the last saves the hash lookup. */
@@ -262,8 +263,11 @@ static void consume(struct event_sink *sink, const struct event_batch *batch)
 
 	for (; event < end; event++) {
 		if (!event_opens(*event)) {
-			if (LIKELY(event_closes(*event) && top->function != NO_INDEX))
-				close_frame(top--, edges, activations, event->time);
+			if (UNLIKELY(!event_closes(*event) || top->function == NO_INDEX))
+				continue;
+			if (UNLIKELY(event->kind == EVENT_EXIT_ESTIMATED))
+				edges[top->edge].estimated_calls += top->is_call;
+			close_frame(top--, edges, activations, event->time);
 			continue;
 		}
 		const struct arc_cache *arc = &arcs[event->arc];
@@ -354,6 +358,7 @@ static struct function_stats edge_stats(const struct edge *edge, unsigned conten
 	stats.nested_total = to_ns(edge->nested_total, ns_per_tick);
 	stats.self = to_ns(edge->self, ns_per_tick);
 	stats.timed_calls = edge->calls;
+	stats.estimated_calls = edge->estimated_calls;
 	if (edge->calls) {
 		stats.total_range.min = to_ns(edge->total_range.min, ns_per_tick);
 		stats.total_range.max = to_ns(edge->total_range.max, ns_per_tick);

@@ -102,6 +102,7 @@ void profile_add_stats(struct profile *profile, uint32_t function,
 	}
 	count_add(&sum->calls, stats->calls);
 	count_add(&sum->timed_calls, stats->timed_calls);
+	count_add(&sum->estimated_calls, stats->estimated_calls);
 	count_add(&sum->total, stats->total);
 	count_add(&sum->nested_total, stats->nested_total);
 	count_add(&sum->self, stats->self);

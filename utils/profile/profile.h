@@ -30,6 +30,7 @@ struct time_range {
 struct function_stats {
 	uint64_t calls;
 	uint64_t timed_calls; /* the calls that the sums and ranges below cover */
+	uint64_t estimated_calls; /* of those, whose exits were not seen */
 	uint64_t total; /* outermost calls only, so that recursion counts once */
 	uint64_t nested_total; /* every call, for the average */
 	uint64_t self;

@@ -88,6 +88,7 @@ struct tally {
 struct tally_rest {
 	uint64_t total_min_start, total_max_start, self_min_start, self_max_start;
 	uint64_t stretches; /* timed calls that were resumed or inherited, not called */
+	uint64_t estimated_calls;
 };
 
 struct open_call {
@@ -185,6 +186,8 @@ static void consume(struct event_sink *sink, const struct event_batch *batch)
 				     (self < tally->self_min) | (self > tally->self_max)))
 				widen_ranges(tally, &tallier->rests[top->slot], top->start, total,
 					     self);
+			if (UNLIKELY(event.kind == EVENT_EXIT_ESTIMATED))
+				tallier->rests[top->slot].estimated_calls++;
 			tally->timed_calls++;
 			tally->total_sum += total;
 			tally->self_sum += self;
@@ -247,6 +250,7 @@ static void add_tally(struct summary_row *row, const struct tally *tally,
 	merge_spread(&row->total, !row->timed_calls, &total, weight);
 	merge_spread(&row->self, !row->timed_calls, &self, weight);
 	count_add(&row->timed_calls, count_times(tally->timed_calls, weight));
+	count_add(&row->estimated_calls, count_times(rest->estimated_calls, weight));
 	count_add(&row->outermost_total, count_times(tally->outermost_total, weight));
 }
 
@@ -311,6 +315,7 @@ static void add_function_stats(struct summary_row *row, const struct function_st
 	merge_spread(&row->total, !row->timed_calls, &total_spread, 1);
 	merge_spread(&row->self, !row->timed_calls, &self_spread, 1);
 	count_add(&row->timed_calls, stats->timed_calls);
+	count_add(&row->estimated_calls, stats->estimated_calls);
 }
 
 /*

@@ -27,6 +27,7 @@ struct summary_row {
 	bool is_schedule;
 	uint64_t calls;
 	uint64_t timed_calls; /* what the spreads cover */
+	uint64_t estimated_calls; /* of those, whose exits were not seen */
 	uint64_t outermost_total;
 	struct time_spread total;
 	struct time_spread self;

@@ -75,7 +75,8 @@ static void find_entrances(struct importer *importer)
 	VEC_FOR_EACH (export, &exports) {
 		const uint64_t *branch = map_find(&arrivals, export->address);
 
-		if (branch && function_at(importer, export->address) != NO_INDEX)
+		if (branch && !export->is_resolver &&
+		    function_at(importer, export->address) != NO_INDEX)
 			string_map_at(&importer->entrances, export->name)->value = *branch;
 	}
 }

@@ -195,7 +195,7 @@ static void take_native_stack(struct broker *broker, const struct request *reque
 			      size_t frame_limit, native_frame_vec *frames)
 {
 	const struct native_stack_query query = { broker->session, tid, &request->stack,
-						  frame_limit };
+						  request->tables, frame_limit };
 
 	native_stack_take(&query, &broker->mapped_modules, frames);
 }
@@ -236,6 +236,10 @@ static struct error *answer(struct broker *broker, struct request *request, int3
 		return answer_link(broker, request);
 	case REQUEST_REPORT_FAILURE:
 		errno = (int)request->number;
+		if (errno == ESTALE && !strcmp(request->path, "/proc/self/exe"))
+			return error_new(
+				"%s is not traced: it was started through the loader; run it directly",
+				request->name_as_run);
 		if (errno == ESTALE)
 			return error_new(
 				"%s is not traced: the file is not the one that was loaded",

@@ -1,134 +1,11 @@
 #include "utils/record/call_stack.h"
 
-#include "utils/record/plain_calls.h"
+#include "utils/record/stack_moves.h"
 
-/* Of two stacks that the program did not announce, farther apart than this. */
-#define LARGEST_STACK (64 * MIB)
-/* These bound the work of one event. */
-#define FOREIGN_FRAME_LIMIT 4096
-#define CALLER_SEARCH_LIMIT 64
+/* What a return by an indirect jump may have taken off the stack. */
+#define POPPED_ADDRESS_SIZE 8
 /* A paired hook gives the place of its own return address, which the function's callees share. */
 #define PAIRED_SLOT_BIAS 8
-
-static void emit(struct call_stack *stack, uint64_t time, uint32_t arc, enum event_kind kind)
-{
-	stack->time = MAX(stack->time, time);
-	VEC_PUSH(&stack->out->events, { .time = stack->time, .arc = arc, .kind = kind });
-}
-
-static void push(struct call_stack *stack, uint64_t time, struct frame frame)
-{
-	VEC_PUSH(&stack->frames, frame);
-	emit(stack, time, frame.arc, EVENT_ENTER);
-	stack->calls++;
-}
-
-static void pop(struct call_stack *stack, uint64_t time, enum event_kind kind)
-{
-	emit(stack, time, VEC_POP(&stack->frames).arc, kind);
-}
-
-static void pop_chain(struct call_stack *stack, uint64_t time, enum event_kind kind)
-{
-	while (top_of(stack)->kind == LINK_TAIL)
-		pop(stack, time, kind);
-	if (stack->frames.count > 1)
-		pop(stack, time, kind);
-}
-
-/* Opens the frames from `first` on, which the caller has appended. */
-static void reopen(struct call_stack *stack, uint64_t time, size_t first, enum event_kind kind)
-{
-	for (size_t i = first; i < stack->frames.count; i++)
-		emit(stack, time, stack->frames.items[i].arc, kind);
-}
-
-/* Closes all but `count` frames. An unseen return is put midway between the events around it. */
-static void cut(struct call_stack *stack, uint64_t time, size_t count, enum event_kind kind)
-{
-	uint64_t midway = stack->time + (MAX(time, stack->time) - stack->time) / 2;
-	size_t end = stack->frames.count;
-	bool may_resume = stack->has_switched;
-
-	while (stack->frames.count > count) {
-		const struct frame *frame = top_of(stack);
-
-		may_resume |= returns_through_stub(frame);
-		if (frame->kind == LINK_ENTRY_ONLY)
-			pop(stack, midway, EVENT_EXIT_ESTIMATED);
-		else
-			pop(stack, time, may_resume ? kind : EVENT_UNWIND);
-	}
-	if (may_resume)
-		fibers_park(stack->fibers, stack->frames.items + count, end - count);
-}
-
-static bool shares_stack(const struct call_stack *stack, const struct frame *frame, uint32_t slot,
-			 uint64_t range)
-{
-	return fibers_range_of(stack->fibers, frame->slot) == range &&
-	       (range || frame->slot - slot + (uint32_t)LARGEST_STACK < 2 * LARGEST_STACK);
-}
-
-/*
- * How many frames can be alive when `slot` is free for a new one. Sets `is_new_stack` if none is on
- * the slot's stack.
- */
-static size_t count_alive(const struct call_stack *stack, uint32_t slot, bool *is_new_stack)
-{
-	uint64_t range = fibers_range_of(stack->fibers, slot);
-	size_t alive = stack->frames.count, foreign = 0;
-
-	*is_new_stack = false;
-	for (size_t count = alive; count > 1 && foreign < FOREIGN_FRAME_LIMIT; count--) {
-		const struct frame *frame = &stack->frames.items[count - 1];
-
-		if (!shares_stack(stack, frame, slot, range))
-			foreign++;
-		else if (is_above(frame->slot, slot))
-			return count;
-		else
-			alive = count - 1;
-	}
-	*is_new_stack = alive == stack->frames.count;
-	return alive;
-}
-
-/* One fiber that switches to another does not call it. */
-static void leave_fiber(struct call_stack *stack, uint64_t time)
-{
-	uint64_t range = fibers_range_of(stack->fibers, top_of(stack)->slot);
-	size_t count = stack->frames.count;
-
-	if (!range || !stack->has_switched)
-		return;
-	while (count > 1 &&
-	       fibers_range_of(stack->fibers, stack->frames.items[count - 1].slot) == range)
-		count--;
-	cut(stack, time, count, EVENT_SUSPEND);
-}
-
-/* Leaves on the stack just the frames that can enclose a new one at `slot`. */
-static void settle(struct call_stack *stack, uint64_t time, uint32_t slot, enum event_kind kind)
-{
-	bool is_new_stack;
-
-	if (!stack->has_switched && is_just_below(slot, top_of(stack)))
-		return;
-	size_t alive = count_alive(stack, slot, &is_new_stack);
-
-	if (is_new_stack) {
-		leave_fiber(stack, time);
-		size_t first = stack->frames.count;
-
-		if (fibers_take_range(stack->fibers, fibers_range_of(stack->fibers, slot), slot,
-				      &stack->frames))
-			reopen(stack, time, first, EVENT_RESUME);
-		alive = count_alive(stack, slot, &is_new_stack);
-	}
-	cut(stack, time, alive, kind);
-	stack->has_switched = false;
-}
 
 static const struct arc *arc_of(const struct call_stack *stack, const struct frame *frame)
 {
@@ -140,8 +17,33 @@ static const struct function *function_of(const struct call_stack *stack, const 
 	return &stack->catalog->functions.items[arc_of(stack, frame)->function];
 }
 
+/* The frame that began its chain of tail calls, of which a fiber may have resumed only a part. */
+static const struct frame *head_of(const struct call_stack *stack, const struct frame *frame)
+{
+	return frame - MIN((size_t)frame->tail_calls, (size_t)(frame - stack->frames.items) - 1);
+}
+
+static bool holds_call(const struct function *function, const struct arc *call)
+{
+	return function->module == call->caller_module &&
+	       call->return_address - function->address - 1 < function->size;
+}
+
+/* Whether a call from outside the frame's function shows, or even suggests, that it has ended. */
+static bool is_left_for(const struct call_stack *stack, const struct frame *frame,
+			const struct arc *call)
+{
+	/* What comes from another module is a callback or a signal handler. */
+	return (frame->flags & FRAME_MAY_END_UNSEEN) &&
+	       ((frame->flags & (FRAME_IS_LIBRARY_CALL | FRAME_ENDS_PROMPTLY)) ==
+			(FRAME_IS_LIBRARY_CALL | FRAME_ENDS_PROMPTLY) ||
+		(!(frame->flags & FRAME_WATCHES_TARGETS) &&
+		 function_of(stack, frame)->module == call->caller_module));
+}
+
 /*
  * Where returns are not all seen, the return address may show a frame further out to be the caller.
+ * Failing that, no call is put into a frame that may well be over.
  */
 static void cut_to_caller(struct call_stack *stack, uint64_t time, const struct frame *callee)
 {
@@ -150,19 +52,22 @@ static void cut_to_caller(struct call_stack *stack, uint64_t time, const struct 
 
 	for (int i = 0; i < CALLER_SEARCH_LIMIT && count > 1; i++, count--) {
 		const struct frame *frame = &stack->frames.items[count - 1];
-		const struct function *function = function_of(stack, frame);
 
-		if (function->module == call->caller_module &&
-		    call->return_address - function->address - 1 < function->size) {
+		if (holds_call(function_of(stack, frame), call)) {
 			while (count < stack->frames.count &&
 			       (stack->frames.items[count].flags & FRAME_IS_INLINED))
 				count++;
-			cut(stack, time, count, EVENT_UNWIND);
+			frames_cut(stack, time, count, EVENT_UNWIND);
 			return;
 		}
-		if (returns_through_stub(frame))
-			return;
+		/* A frame that made a tail call ends as unseen as that does. */
+		if (frame_has_sure_exit(frame) && (!i || frame[1].kind != FRAME_TAIL_CALL))
+			break;
 	}
+	if (is_left_for(stack, top_of(stack), call))
+		frames_cut(stack, time,
+			   (size_t)(head_of(stack, top_of(stack)) - stack->frames.items),
+			   EVENT_UNWIND);
 }
 
 bool call_stack_ends_in_library_call(const struct call_stack *stack)
@@ -201,12 +106,13 @@ static bool merge_with_library_call(struct call_stack *stack, const struct frame
 	if (!(is_late || call_stack_ends_in_library_call(stack)) ||
 	    !names_agree(function_of(stack, top)->name, function_of(stack, callee)->name))
 		return false;
-	bool is_same_call =
-		callee->kind == LINK_TAIL || callee->kind == LINK_PAIRED ||
-		(top->kind == LINK_ENTRY_ONLY && !(callee->flags & FRAME_IS_LIBRARY_CALL));
 	struct arc arc = *arc_of(stack, top);
 
-	if (!is_same_call)
+	if (callee->kind != FRAME_PAIRED && callee->return_address != top->return_address)
+		return false;
+	/* That is the next call from the same place, or one that the library hands on. */
+	if ((callee->flags & FRAME_IS_LIBRARY_CALL) &&
+	    arc.function == arc_of(stack, callee)->function)
 		return false;
 	if (is_late) {
 		/* The call is counted already, so the function only carries it on. */
@@ -214,28 +120,55 @@ static bool merge_with_library_call(struct call_stack *stack, const struct frame
 		emit(stack, stack->time, top->arc, EVENT_RESUME);
 	}
 	arc.function = arc_of(stack, callee)->function;
-	if (top->kind == LINK_ENTRY_ONLY)
+	if (callee->kind == FRAME_PAIRED && top->kind == FRAME_CALL)
 		*top = *callee;
+	else if (callee->kind != FRAME_PAIRED)
+		top->flags = callee->flags;
 	else
-		top->flags = callee->kind == LINK_PAIRED ? FRAME_AWAITS_PAIRED_EXIT : callee->flags;
+		top->flags = FRAME_MAY_END_UNSEEN;
 	VEC_LAST(&stack->out->events).arc = top->arc = catalog_add_arc(stack->catalog, &arc);
 	return true;
 }
 
-static void enter_by_tail_call(struct call_stack *stack, uint64_t time, struct frame frame)
+/*
+ * A frame with the callee's slot and return address has jumped to it, or else has ended unseen and
+ * the same place has made another call.
+ */
+static bool is_tail_call(const struct call_stack *stack, const struct known_call *callee,
+			 uint32_t slot)
 {
-	if (top_of(stack)->slot != frame.slot || stack->has_switched)
-		settle(stack, time, frame.slot - 1, EVENT_SUSPEND);
-	const struct frame *caller = top_of(stack);
+	size_t count = frames_count_through(stack, slot, CALLER_SEARCH_LIMIT);
+	const struct frame *caller = &stack->frames.items[count - !!count];
 
-	if (caller->slot != frame.slot || !returns_through_stub(caller)) {
-		frame.kind = LINK_HIJACKED; /* its exit will come, though its caller is not known */
-	} else if (caller->tail_calls < TAIL_CHAIN_LIMIT) {
-		frame.tail_calls = caller->tail_calls + 1;
-	} else {
-		frame.tail_calls = TAIL_CHAIN_LIMIT;
+	if (!count || caller->return_address != (uint32_t)callee->key.return_address ||
+	    !(caller->flags & FRAME_MAKES_TAIL_CALLS))
+		return false;
+	uint32_t target = count == stack->frames.count ? stack->jump_target : 0;
+
+	if (target && target == callee->function_address)
+		return true;
+	if (target && !(caller->flags & FRAME_WATCHES_TARGETS))
+		return false;
+	return !(caller->flags & (FRAME_MAY_END_UNSEEN | FRAME_IS_LIBRARY_CALL)) ||
+	       arc_of(stack, head_of(stack, caller))->function !=
+		       stack->catalog->arcs.items[callee->start.arc].function;
+}
+
+static void enter_by_tail_call(struct call_stack *stack, uint64_t time, struct known_call *known,
+			       struct frame frame)
+{
+	frames_cut(stack, time, frames_count_through(stack, frame.slot, SIZE_MAX), EVENT_SUSPEND);
+	stack->has_switched = false;
+	if (known->tail_arc == NO_INDEX)
+		known->tail_arc = catalog_add_arc(
+			stack->catalog, &(struct arc){ .function = arc_of(stack, &frame)->function,
+						       .caller_module = NO_INDEX,
+						       .is_tail_call = true });
+	if (top_of(stack)->tail_calls == TAIL_CHAIN_LIMIT)
 		pop(stack, time, EVENT_EXIT);
-	}
+	frame.arc = known->tail_arc;
+	frame.kind = FRAME_TAIL_CALL;
+	frame.tail_calls = top_of(stack)->tail_calls + 1;
 	push(stack, time, frame);
 }
 
@@ -244,7 +177,7 @@ static bool is_inlined_in_top(const struct call_stack *stack, const struct frame
 {
 	const struct frame *top = top_of(stack);
 
-	if (top->kind != LINK_PAIRED && !(top->flags & FRAME_AWAITS_PAIRED_EXIT))
+	if (top->kind != FRAME_PAIRED)
 		return false;
 	const struct arc *outer = arc_of(stack, top), *inner = arc_of(stack, frame);
 
@@ -253,22 +186,27 @@ static bool is_inlined_in_top(const struct call_stack *stack, const struct frame
 	       (outer->function != inner->function || top->slot == frame->slot);
 }
 
-static void enter(struct call_stack *stack, uint64_t time, struct frame frame)
+static void enter(struct call_stack *stack, uint64_t time, struct known_call *known,
+		  struct frame frame)
 {
-	if (frame.kind == LINK_PAIRED)
-		frame.slot += PAIRED_SLOT_BIAS;
-	if (merge_with_library_call(stack, &frame))
-		return;
-	if (frame.kind == LINK_TAIL) {
-		enter_by_tail_call(stack, time, frame);
+	if (frame.flags & FRAME_IS_SILENT) {
+		/* A function may start to unwind by a tail call. */
+		frames_settle(stack, time, frame.slot - !!(frame.flags & FRAME_UNWINDS),
+			      EVENT_SUSPEND);
+		stack->is_unwinding = false;
 		return;
 	}
-	if (frame.kind == LINK_PAIRED) {
-		settle(stack, time, frame.slot - 1, EVENT_SUSPEND);
+	if (merge_with_library_call(stack, &frame))
+		return;
+	if (frame.kind == FRAME_CALL && is_tail_call(stack, known, frame.slot)) {
+		enter_by_tail_call(stack, time, known, frame);
+		return;
+	}
+	if (frame.kind == FRAME_PAIRED) {
+		frames_settle(stack, time, frame.slot - 1, EVENT_SUSPEND);
 		if (is_inlined_in_top(stack, &frame)) {
 			frame.flags |= FRAME_IS_INLINED;
-			if (top_of(stack)->kind == LINK_PAIRED)
-				frame.slot = top_of(stack)->slot;
+			frame.slot = top_of(stack)->slot;
 			push(stack, time, frame);
 			return;
 		}
@@ -276,44 +214,49 @@ static void enter(struct call_stack *stack, uint64_t time, struct frame frame)
 	/* A callback looks just like a call after the return, such as that of main(). */
 	if (stack->estimates_all && (top_of(stack)->flags & FRAME_IS_LIBRARY_CALL) &&
 	    !(frame.flags & FRAME_IS_LIBRARY_CALL))
-		cut(stack, time, stack->frames.count - 1, EVENT_UNWIND);
-	settle(stack, time, frame.slot, EVENT_SUSPEND);
-	if (!returns_through_stub(top_of(stack)))
+		frames_cut(stack, time, stack->frames.count - 1, EVENT_UNWIND);
+	frames_settle(stack, time, frame.slot, EVENT_SUSPEND);
+	if (!frame_has_sure_exit(top_of(stack)))
 		cut_to_caller(stack, time, &frame);
 	push(stack, time, frame);
 }
 
-/* The number of frames up to the innermost that returns through `slot`, or 0. */
-static size_t count_through(const struct call_stack *stack, uint32_t slot)
+static bool exit_at(struct call_stack *stack, uint64_t time, uint32_t slot, uint32_t return_address)
 {
-	for (size_t count = stack->frames.count; count > 1; count--) {
-		const struct frame *frame = &stack->frames.items[count - 1];
-
-		if (frame->slot == slot && returns_through_stub(frame))
-			return count;
-	}
-	return 0;
-}
-
-static bool exit_through_stub(struct call_stack *stack, uint64_t time, uint32_t slot, uint32_t link)
-{
-	size_t count = count_through(stack, slot);
-
-	if (count) {
-		cut(stack, time, count, EVENT_SUSPEND);
-	} else {
-		AUTO_VEC frame_vec resumed = { 0 };
-
-		if (!fibers_take_frame(stack->fibers, slot, link, &resumed))
-			return false;
-		leave_fiber(stack, time);
-		count = stack->frames.count;
-		VEC_APPEND(&stack->frames, resumed.items, resumed.count);
-		reopen(stack, time, count, EVENT_RESUME);
-	}
-	stack->has_switched = false;
+	if (!frames_go_to(stack, time, slot, return_address))
+		return false;
+	stack->is_unwinding = false;
 	pop_chain(stack, time, EVENT_EXIT);
 	return true;
+}
+
+/* Most are of no traced call, and an earlier call may have had the slot. */
+static void exit_watched(struct call_stack *stack, uint64_t time, uint32_t slot,
+			 uint32_t return_address)
+{
+	if (!exit_at(stack, time, slot, return_address ?: 1) && stack->has_switched &&
+	    frames_range_of(stack, slot) != frames_range_of(stack, top_of(stack)->slot))
+		frames_leave_fiber(stack, time);
+}
+
+/* A jump to a return address is a return. That is how Boost.Context's switch ends, for one. */
+static void depart(struct call_stack *stack, uint64_t time, uint32_t slot, struct ring_call jump)
+{
+	uint32_t target = (uint32_t)jump.site;
+	bool is_of_top = top_of(stack)->slot == slot && top_of(stack)->return_address != target;
+
+	stack->jump_target = 0;
+	if (target && !is_of_top &&
+	    (exit_at(stack, time, slot - POPPED_ADDRESS_SIZE, target) ||
+	     exit_at(stack, time, slot, target)))
+		return;
+	if (!frames_go_to(stack, time, slot, 0)) {
+		frames_start_fiber(stack, time, slot);
+		return;
+	}
+	top_of(stack)->flags |= FRAME_MAY_END_UNSEEN | FRAME_ENDS_PROMPTLY;
+	stack->time = MAX(stack->time, time);
+	stack->jump_target = target;
 }
 
 /* By function, since the hook may be tail-called and so has no slot to go by. */
@@ -322,103 +265,106 @@ static void exit_paired(struct call_stack *stack, uint64_t time, uint32_t slot, 
 	uint32_t function = stack->catalog->arcs.items[arc].function;
 
 	if (stack->has_switched)
-		settle(stack, time, slot, EVENT_SUSPEND);
+		frames_settle(stack, time, slot, EVENT_SUSPEND);
 	for (size_t count = stack->frames.count; count > 1; count--) {
-		struct frame *frame = &stack->frames.items[count - 1];
+		const struct frame *frame = &stack->frames.items[count - 1];
 
-		if ((frame->kind != LINK_PAIRED && !(frame->flags & FRAME_AWAITS_PAIRED_EXIT)) ||
-		    arc_of(stack, frame)->function != function)
+		if (frame->kind == FRAME_CALL || arc_of(stack, frame)->function != function)
 			continue;
-		cut(stack, time, count, EVENT_SUSPEND);
-		if (frame->kind == LINK_PAIRED)
-			pop(stack, time, EVENT_EXIT);
-		else
-			frame->flags &= ~FRAME_AWAITS_PAIRED_EXIT;
+		frames_cut(stack, time, count, EVENT_SUSPEND);
+		pop_chain(stack, time, EVENT_EXIT);
 		return;
 	}
 }
 
-static bool take_any(struct call_stack *stack, const struct link_table *links,
-		     struct ring_cell cell)
+static bool take_call(struct call_stack *stack, struct ring_cell cell, struct ring_call call)
 {
-	uint32_t type = cell.code % RING_CODE_UNIT, code = cell.code - type;
+	struct known_call *known = site_cache_find(stack->sites, call);
 
-	if (type == RING_EXIT)
-		return exit_through_stub(stack, cell.time, cell.slot, code);
-	struct link_meaning link = link_table_find(links, code);
-
-	if (type > RING_PAIRED_EXIT || link.kind == LINK_NONE)
+	if (!known)
 		return false;
-	if (type == RING_ENTER)
-		enter(stack, cell.time,
-		      (struct frame){ code, cell.slot, link.arc, link.kind, link.flags, 0 });
-	else
-		exit_paired(stack, cell.time, cell.slot, link.arc);
+	struct frame frame = { (uint32_t)call.return_address,
+			       cell.slot,
+			       known->start.arc,
+			       FRAME_CALL,
+			       known->start.flags,
+			       0 };
+
+	if (cell.code != WITH_CALL(RING_ENTER) && (frame.flags & FRAME_IS_SILENT))
+		return true; /* it has no arc */
+	if (cell.code == WITH_CALL(RING_PAIRED_EXIT)) {
+		exit_paired(stack, cell.time, cell.slot, frame.arc);
+		return true;
+	}
+	if (cell.code == WITH_CALL(RING_PAIRED_ENTER))
+		frame = (struct frame){ frame.return_address,
+					cell.slot + PAIRED_SLOT_BIAS,
+					frame.arc,
+					FRAME_PAIRED,
+					0,
+					0 };
+	enter(stack, cell.time, known, frame);
+	stack->is_unwinding |= frame.flags & FRAME_UNWINDS;
 	return true;
 }
 
-size_t call_stack_take(struct call_stack *stack, const struct link_table *links,
-		       const struct ring_cell *cells, size_t count)
+/* Gives the number of cells taken. */
+static size_t take_any(struct call_stack *stack, const struct ring_cell *cells, size_t count)
 {
-	size_t taken = 0;
+	struct ring_cell cell = read_cell(cells);
 
-	for (;; taken++) {
-		if (!stack->has_switched && returns_through_stub(top_of(stack)))
-			taken += take_plain_calls(stack, links, cells + taken, count - taken);
-		if (taken == count || !take_any(stack, links, read_cell(&cells[taken])))
+	if ((cell.code != RING_EXIT && count < 2) || call_stack_awaits_turn(stack, cell))
+		return 0;
+	switch (cell.code) {
+	case RING_EXIT:
+		/* Or it is of a frame from before a raw fork, or is a second return. */
+		if (!exit_at(stack, cell.time, cell.slot, 0))
+			frames_start_fiber(stack, cell.time, cell.slot);
+		break;
+	case WITH_CALL(RING_WATCHED_EXIT):
+		exit_watched(stack, cell.time, cell.slot,
+			     (uint32_t)read_call(cells).return_address);
+		break;
+	case WITH_CALL(RING_DEPARTURE):
+		depart(stack, cell.time, cell.slot, read_call(cells));
+		return 2;
+	case WITH_CALL(RING_ENTER):
+	case WITH_CALL(RING_PAIRED_ENTER):
+	case WITH_CALL(RING_PAIRED_EXIT):
+		if (!take_call(stack, cell, read_call(cells)))
+			return 0;
+		break;
+	default:
+		return 0;
+	}
+	stack->jump_target = 0;
+	return cells_of(cell);
+}
+
+size_t call_stack_take(struct call_stack *stack, const struct ring_cell *cells, size_t count)
+{
+	for (size_t taken = 0, step;; taken += step) {
+		if (!stack->has_switched && frame_has_sure_exit(top_of(stack)))
+			taken += take_plain_calls(stack, cells + taken, count - taken);
+		step = taken < count ? take_any(stack, cells + taken, count - taken) : 0;
+		if (!step)
 			return taken;
 	}
 }
 
-static size_t count_through_last_stub(const struct call_stack *stack)
-{
-	size_t count = stack->frames.count;
-
-	while (count > 1 && !returns_through_stub(&stack->frames.items[count - 1]))
-		count--;
-	return count;
-}
-
-void call_stack_unwound(struct call_stack *stack, uint64_t time)
-{
-	size_t count = count_through_last_stub(stack);
-
-	if (count == 1)
-		return;
-	cut(stack, time, count, EVENT_UNWIND);
-	pop_chain(stack, time, EVENT_UNWIND);
-}
-
-void call_stack_released(struct call_stack *stack, uint32_t slot)
-{
-	for (size_t count = count_through(stack, slot);
-	     count > 1 && stack->frames.items[count - 1].slot == slot; count--)
-		stack->frames.items[count - 1].kind = LINK_ENTRY_ONLY;
-}
-
-void call_stack_jumped(struct call_stack *stack, uint64_t time, uint32_t stack_pointer)
-{
-	/* Some coroutine libraries switch stacks with longjmp. */
-	stack->has_switched = true;
-	settle(stack, time, stack_pointer - 1, EVENT_UNWIND);
-}
-
-bool call_stack_vfork_returned(struct call_stack *stack, uint64_t time)
+void call_stack_vfork_returned(struct call_stack *stack, uint64_t time)
 {
 	const struct frame *top = top_of(stack);
 
-	if (top->kind == LINK_NONE || strcmp(function_of(stack, top)->name, "vfork") != 0)
-		return false;
-	if (top->kind != LINK_ENTRY_ONLY)
-		return true;
-	pop(stack, time, EVENT_EXIT);
-	return false;
+	if (top->kind != FRAME_NONE && strcmp(function_of(stack, top)->name, "vfork") == 0)
+		pop_chain(stack, time, EVENT_EXIT);
 }
 
-void call_stack_close_estimated(struct call_stack *stack, uint64_t time)
+void call_stack_close_unseen(struct call_stack *stack, uint64_t time)
 {
-	while (top_of(stack)->kind == LINK_ENTRY_ONLY)
-		pop(stack, time, EVENT_EXIT_ESTIMATED);
+	frames_close_unseen(stack, time, 1);
+	while (stack->is_unwinding && stack->frames.count > 1)
+		pop(stack, time, EVENT_UNWIND);
 }
 
 void call_stack_start(struct call_stack *stack, uint64_t time, const frame_vec *inherited)
@@ -427,7 +373,7 @@ void call_stack_start(struct call_stack *stack, uint64_t time, const frame_vec *
 	if (inherited)
 		VEC_APPEND(&stack->frames, inherited->items, inherited->count);
 	else
-		VEC_PUSH(&stack->frames, { .kind = LINK_NONE });
+		VEC_PUSH(&stack->frames, { .kind = FRAME_NONE });
 	reopen(stack, time, 1, EVENT_INHERIT);
 }
 

@@ -31,10 +31,12 @@ struct tap {
 	struct stream *stream;
 	uint32_t tail; /* the ring's own copy could be overwritten */
 	uint64_t bytes_read;
+	size_t backlog; /* the bytes read in this round */
 	unsigned rounds_held_up;
 	unsigned sweeps;
 	unsigned idle_sweeps;
 	uint64_t bytes_at_last_sweep;
+	bool is_held_up;
 	bool has_ended;
 	bool is_ruined;
 };
@@ -124,23 +126,21 @@ static void move_tail(struct tap *tap, uint32_t tail)
 	}
 }
 
-/* Gives the bytes read. */
-static size_t read_ring(struct drain *drain, struct tap *tap)
+static void read_ring(struct drain *drain, struct tap *tap)
 {
 	/* Acquires the cells before it. */
 	uint32_t head = tap->ring->head;
 	bool gives_up = tap->rounds_held_up > (drain->was_stuck ? 1 : PATIENCE_ROUNDS);
-	size_t total = 0;
 
 	if (tap->is_ruined)
-		return 0;
+		return;
 	if (head < RING_START || head > RING_SIZE || head % RING_CELL_SIZE) {
 		/* No tail can be this, which tells the thread to stop using the ring. */
 		move_tail(tap, UINT32_MAX);
 		stream_note_damage(tap->stream);
 		tap->is_ruined = true;
-		tap->rounds_held_up = 0;
-		return 0;
+		tap->is_held_up = false;
+		return;
 	}
 	while (tap->tail != head) {
 		if (tap->tail == RING_SIZE) {
@@ -150,19 +150,52 @@ static size_t read_ring(struct drain *drain, struct tap *tap)
 		size_t count = ((head > tap->tail ? head : RING_SIZE) - tap->tail) / RING_CELL_SIZE;
 		const struct ring_cell *cells = (void *)((char *)tap->ring + tap->tail);
 		size_t size = RING_CELL_SIZE * stream_feed(tap->stream, cells, count, SLICE_CELLS,
-							   gives_up && !total);
+							   gives_up && !tap->backlog);
 
 		if (!size)
 			break;
-		total += size;
+		tap->backlog += size;
 		evict_cells(cells, size);
 		move_tail(tap, tap->tail + (uint32_t)size);
 	}
 	if (tap->ring->tail != tap->tail)
 		move_tail(tap, tap->tail);
-	tap->rounds_held_up = tap->tail == head ? 0 : total ? 1 : tap->rounds_held_up + 1;
-	tap->bytes_read += total;
-	return total;
+	tap->is_held_up = tap->tail != head;
+}
+
+static uint64_t turn_of(const struct tap *tap)
+{
+	return tap->is_held_up ? stream_awaited_turn(tap->stream) : NO_TURN;
+}
+
+/*
+ * Lets the rings that wait to resume a fiber go on, the earliest first. All rings have just been
+ * read, so no cell from before `now` is still to come.
+ */
+static void take_turns(struct drain *drain, uint64_t now)
+{
+	AUTO_VEC VEC(struct tap *) waiting = { 0 };
+
+	VEC_FOR_EACH (tap, &drain->taps) {
+		if (turn_of(tap) != NO_TURN)
+			VEC_PUSH(&waiting, tap);
+	}
+	while (waiting.count) {
+		struct tap **first = waiting.items;
+		uint64_t last = MIN(now, NO_TURN - 1);
+
+		VEC_FOR_EACH (tap, &waiting)
+			first = turn_of(*tap) < turn_of(*first) ? tap : first;
+		if (turn_of(*first) > last)
+			return;
+		VEC_FOR_EACH (tap, &waiting) {
+			if (tap != first && (*tap)->owner.process == (*first)->owner.process)
+				last = MIN(last, turn_of(*tap));
+		}
+		stream_allow_turns((*first)->stream, last + 1);
+		read_ring(drain, *first);
+		stream_allow_turns((*first)->stream, 0);
+	}
 }
 
 static bool was_replaced(const struct drain *drain, const struct ring_owner *owner)
@@ -261,15 +294,22 @@ static void supply_rings(struct drain *drain, size_t seekers)
 	futex_wake_all(&session->ring_supply);
 }
 
-static struct drain_progress read_rings(struct drain *drain)
+static struct drain_progress read_rings(struct drain *drain, uint64_t now)
 {
 	struct drain_progress progress = { 0 };
 
+	VEC_FOR_EACH (tap, &drain->taps)
+		read_ring(drain, tap);
+	take_turns(drain, now);
 	VEC_FOR_EACH (tap, &drain->taps) {
-		size_t size = read_ring(drain, tap);
-
-		progress.largest_backlog = MAX(progress.largest_backlog, size);
-		progress.is_held_up |= tap->rounds_held_up > 0;
+		tap->rounds_held_up = !tap->is_held_up ? 0 :
+				      tap->backlog     ? 1 :
+							 tap->rounds_held_up + 1;
+		progress.largest_backlog = MAX(progress.largest_backlog, tap->backlog);
+		/* A turn that is left lies after `now`. */
+		progress.is_held_up |= tap->is_held_up && turn_of(tap) == NO_TURN;
+		tap->bytes_read += tap->backlog;
+		tap->backlog = 0;
 	}
 	drain->was_stuck = !progress.largest_backlog;
 	close_ended_taps(drain);
@@ -283,7 +323,7 @@ static bool is_worth_reclaiming(const struct drain *drain, size_t seekers)
 }
 
 /* Ends are noted before the rings are looked for and read, so nothing comes after that. */
-struct drain_progress drain_round(struct drain *drain)
+struct drain_progress drain_round(struct drain *drain, uint64_t now)
 {
 	struct session *session = drain->channel->session;
 	size_t seekers = session->ring_seekers ? atomic_exchange(&session->ring_seekers, 0) : 0;
@@ -307,7 +347,7 @@ struct drain_progress drain_round(struct drain *drain)
 		tap_new_rings(drain);
 	if (is_sweep_due)
 		processes_forget(&drain->streams->processes, process_has_ended, drain);
-	struct drain_progress progress = read_rings(drain);
+	struct drain_progress progress = read_rings(drain, now);
 
 	if (seekers)
 		supply_rings(drain, seekers);
@@ -322,7 +362,7 @@ void drain_note_killed(struct drain *drain, int32_t pid)
 void drain_finish(struct drain *drain)
 {
 	tap_new_rings(drain);
-	while (read_rings(drain).is_held_up)
+	while (read_rings(drain, UINT64_MAX).is_held_up)
 		;
 	VEC_FOR_EACH (tap, &drain->taps)
 		stream_close(tap->stream, map_find(&drain->killed, (uint32_t)tap->owner.pid));

@@ -13,8 +13,8 @@ struct drain_progress {
 	bool is_held_up; /* some ring waits for another, so the next round is due at once */
 };
 
-/* Reads every ring once. */
-struct drain_progress drain_round(struct drain *drain);
+/* Reads every ring, at least up to `now`, which is in the ticks of the trace's clock. */
+struct drain_progress drain_round(struct drain *drain, uint64_t now);
 /* Its calls that were open are not to be taken for finished. */
 void drain_note_killed(struct drain *drain, int32_t pid);
 /* Reads what is left, closes every stream and frees the drain. Close the session first. */

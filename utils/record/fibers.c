@@ -1,9 +1,10 @@
 #include "utils/record/fibers.h"
 
-#include "utils/base/ring.h"
+#define PAGE_BITS 12
 
 struct parked_run {
 	uint64_t range; /* that holds all of it, or 0 */
+	uint64_t page; /* where a guessed range was left, or 0 */
 	size_t count;
 	struct frame frames[];
 };
@@ -11,6 +12,11 @@ struct parked_run {
 static uint64_t range_name(const struct stack_range *range)
 {
 	return map_pair(1, range->start);
+}
+
+static uint64_t page_name(uint32_t address)
+{
+	return map_pair(3, address >> PAGE_BITS);
 }
 
 /* The number of ranges that start at or before the address. */
@@ -53,6 +59,8 @@ static void unlist(struct fibers *fibers, const struct parked_run *run)
 	}
 	if (run->range)
 		map_remove(&fibers->parked, run->range);
+	if (run->page && run_at(fibers, run->page) == run)
+		map_remove(&fibers->parked, run->page);
 }
 
 static void drop(struct fibers *fibers, struct parked_run *run)
@@ -60,6 +68,11 @@ static void drop(struct fibers *fibers, struct parked_run *run)
 	if (run)
 		unlist(fibers, run);
 	free(run);
+}
+
+void fibers_forget(struct fibers *fibers, uint64_t range)
+{
+	drop(fibers, run_at(fibers, range));
 }
 
 void fibers_add_range(struct fibers *fibers, uint32_t start, uint32_t size)
@@ -72,7 +85,7 @@ void fibers_add_range(struct fibers *fibers, uint32_t start, uint32_t size)
 	for (;
 	     end < count && fibers->ranges.items[end].start <= (uint64_t)start + size - (size > 0);
 	     end++)
-		drop(fibers, run_at(fibers, range_name(&fibers->ranges.items[end])));
+		fibers_forget(fibers, range_name(&fibers->ranges.items[end]));
 	VEC_RESERVE(&fibers->ranges, count + 1);
 	memmove(fibers->ranges.items + first + 1, fibers->ranges.items + end,
 		(count - end) * sizeof(struct stack_range));
@@ -89,23 +102,26 @@ static void list(struct fibers *fibers, uint64_t key, struct parked_run *run)
 	*map_at(&fibers->parked, key) = (uintptr_t)run;
 }
 
-void fibers_park(struct fibers *fibers, const struct frame *frames, size_t count)
+void fibers_park(struct fibers *fibers, uint64_t range, const struct frame *frames, size_t count)
 {
 	if (!count)
 		return;
 	struct parked_run *run = allocate_zeroed(1, sizeof(*run) + count * sizeof(*frames));
-	uint64_t range = fibers_range_of(fibers, frames[0].slot);
-	bool is_listed = range && range == fibers_range_of(fibers, frames[count - 1].slot);
+	bool is_listed = range;
 
-	if (is_listed) {
-		run->range = range;
+	run->range = range;
+	if (range)
 		list(fibers, range, run);
+	if (range_is_guessed(range)) {
+		/* Small stacks may share the page, so this drops no other run. */
+		run->page = page_name(frames[count - 1].slot);
+		*map_at(&fibers->parked, run->page) = (uintptr_t)run;
 	}
 	for (const struct frame *frame = frames; frame < frames + count; frame++) {
-		if (frame->kind == LINK_ENTRY_ONLY && frame + 1 == frames + count)
+		if ((frame->flags & FRAME_MAY_END_UNSEEN) && frame + 1 == frames + count)
 			continue; /* such as the call that left the stack */
 		run->frames[run->count++] = *frame;
-		if (frame->kind == LINK_HIJACKED) {
+		if (frame->kind == FRAME_CALL) {
 			list(fibers, frame->slot, run);
 			is_listed = true;
 		}
@@ -119,25 +135,29 @@ static void take(struct fibers *fibers, struct parked_run *run, size_t count, fr
 	VEC_APPEND(out, run->frames, count);
 	unlist(fibers, run);
 	/* The rest may be another fiber's, which this one started. */
-	fibers_park(fibers, run->frames + count, run->count - count);
+	fibers_park(fibers, 0, run->frames + count, run->count - count);
 	free(run);
 }
 
-bool fibers_take_frame(struct fibers *fibers, uint32_t slot, uint32_t link, frame_vec *out)
+uint64_t fibers_take_frame(struct fibers *fibers, uint32_t slot, uint32_t return_address,
+			   frame_vec *out)
 {
 	struct parked_run *run = run_at(fibers, slot);
 
 	for (size_t count = run ? run->count : 0; count; count--) {
 		const struct frame *frame = &run->frames[count - 1];
 
-		if (frame->slot != slot || frame->link != link || frame->kind != LINK_HIJACKED)
+		if (frame->slot != slot || frame->kind != FRAME_CALL ||
+		    (return_address && frame->return_address != return_address))
 			continue;
-		while (count < run->count && run->frames[count].kind == LINK_TAIL)
+		while (count < run->count && run->frames[count].kind == FRAME_TAIL_CALL)
 			count++;
+		uint64_t range = run->range ?: guessed_range(run->frames[0].slot);
+
 		take(fibers, run, count, out);
-		return true;
+		return range;
 	}
-	return false;
+	return 0;
 }
 
 bool fibers_take_range(struct fibers *fibers, uint64_t range, uint32_t slot, frame_vec *out)
@@ -148,6 +168,20 @@ bool fibers_take_range(struct fibers *fibers, uint64_t range, uint32_t slot, fra
 		return false;
 	take(fibers, run, run->count, out);
 	return true;
+}
+
+uint64_t fibers_range_parked_near(const struct fibers *fibers, uint32_t slot)
+{
+	static const int32_t pages[] = { 0, 1, -1 };
+
+	for (size_t i = 0; i < COUNT_OF(pages) && fibers->parked.count; i++) {
+		const struct parked_run *run =
+			run_at(fibers, page_name(slot + ((uint32_t)pages[i] << PAGE_BITS)));
+
+		if (run && run->count && is_above(run->frames[0].slot, slot))
+			return run->range;
+	}
+	return 0;
 }
 
 void fibers_free(struct fibers *fibers)

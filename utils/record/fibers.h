@@ -6,23 +6,7 @@
 #pragma once
 
 #include "utils/base/map.h"
-
-enum frame_flag {
-	FRAME_IS_LIBRARY_CALL = 1,
-	FRAME_IS_INLINED = 2, /* a paired call whose body lies in the frame below */
-	FRAME_AWAITS_PAIRED_EXIT = 4, /* besides its exit through a stub */
-};
-
-struct frame {
-	uint32_t link; /* the code of its entry */
-	uint32_t slot;
-	uint32_t arc;
-	uint8_t kind; /* an enum link_kind */
-	uint8_t flags;
-	uint16_t tail_calls; /* in the chain that leads to it */
-};
-
-typedef VEC(struct frame) frame_vec;
+#include "utils/record/frame.h"
 
 struct stack_range {
 	uint32_t start;
@@ -32,7 +16,7 @@ struct stack_range {
 /* Zeroed to begin with. */
 struct fibers {
 	VEC(struct stack_range) ranges; /* sorted and disjoint */
-	struct map parked; /* slot or range -> struct parked_run */
+	struct map parked; /* slot, range or page -> struct parked_run */
 };
 
 void fibers_free(struct fibers *fibers);
@@ -42,17 +26,30 @@ void fibers_add_range(struct fibers *fibers, uint32_t start, uint32_t size);
 /* Names the range that holds the address; 0 for any other stack. */
 uint64_t fibers_range_of(const struct fibers *fibers, uint32_t address);
 
+/* Names a stack that the program did not announce, by the highest slot seen in it. */
+static inline uint64_t guessed_range(uint32_t top)
+{
+	return map_pair(2, top);
+}
+
+static inline bool range_is_guessed(uint64_t range)
+{
+	return range == guessed_range((uint32_t)range);
+}
+
 /*
- * Keeps frames, outermost first, until one's slot is parked again. So stack sizes bound the memory.
+ * Keeps frames, outermost first, until their range or one's slot is parked again. So stack sizes
+ * bound the memory. `range` holds them all, or is 0.
  */
-void fibers_park(struct fibers *fibers, const struct frame *frames, size_t count);
-/* Takes the parked frames that lead down to the one with this slot and link. */
-bool fibers_take_frame(struct fibers *fibers, uint32_t slot, uint32_t link, frame_vec *out);
+void fibers_park(struct fibers *fibers, uint64_t range, const struct frame *frames, size_t count);
+void fibers_forget(struct fibers *fibers, uint64_t range);
+/*
+ * Takes the parked frames that lead down to the one with this slot and, unless 0, return address.
+ * Gives their range, which is guessed if they had none, or 0 if there is no such frame.
+ */
+uint64_t fibers_take_frame(struct fibers *fibers, uint32_t slot, uint32_t return_address,
+			   frame_vec *out);
 /* Takes the frames parked in a range, if they lead down to `slot`. */
 bool fibers_take_range(struct fibers *fibers, uint64_t range, uint32_t slot, frame_vec *out);
-
-/* Stacks grow down. */
-static inline bool is_above(uint32_t address, uint32_t other)
-{
-	return (int32_t)(address - other) > 0;
-}
+/* The guessed range whose parked frames lead down to about `slot`, or 0. */
+uint64_t fibers_range_parked_near(const struct fibers *fibers, uint32_t slot);

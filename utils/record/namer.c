@@ -2,6 +2,7 @@
 
 #include <xxhash.h>
 
+#include "arch/arch.h"
 #include "utils/elf/addresses.h"
 
 /* From a file of its own, since the planner's is the broker's to use. */
@@ -21,8 +22,8 @@ void namer_free(struct namer *namer)
 		VEC_FREE(&symbols->names);
 	}
 	map_free(&namer->symbols);
-	VEC_FREE(&namer->links);
-	map_free(&namer->link_places);
+	VEC_FREE(&namer->calls);
+	map_free(&namer->call_indexes);
 	VEC_FREE(&namer->captures);
 	VEC_FREE(&namer->capture_ids);
 	map_free(&namer->modules);
@@ -49,65 +50,74 @@ uint32_t namer_module(struct namer *namer, uint32_t handle, bool is_executable)
 	return *map_at(&namer->modules, handle) = catalog_add_module(namer->catalog, &module);
 }
 
-static uint32_t function_of(struct namer *namer, const struct ring_link *link)
+static uint8_t flags_of(unsigned traits)
 {
+	return (traits & SITE_MAKES_TAIL_CALLS ? FRAME_MAKES_TAIL_CALLS : 0) |
+	       (traits & SITE_HAS_SURE_EXIT ? 0 : FRAME_MAY_END_UNSEEN) |
+	       (traits & SITE_ENDS_PROMPTLY ? FRAME_ENDS_PROMPTLY : 0) |
+	       (traits & SITE_WATCHES_TARGETS ? FRAME_WATCHES_TARGETS : 0) |
+	       (traits & SITE_UNWINDS ? FRAME_UNWINDS : 0) |
+	       (traits & SITE_IS_SILENT ? FRAME_IS_SILENT : 0);
+}
+
+static struct frame_start look_up_call(struct namer *namer, const struct call_places *places)
+{
+	const struct code_place *site = &places->site;
 	struct function function = { 0 };
 	struct known_module known;
-	bool is_named = look_up(namer, link->site_module, &known) &&
-			(link->site_is_thunk ? module_plan_site_function : module_plan_function_at)(
-				known.plan, link->site, &function);
+	bool is_known = look_up(namer, site->module, &known);
+	unsigned traits =
+		is_known && site->is_thunk ? module_plan_site_traits(known.plan, site->address) : 0;
+	struct frame_start start = { NO_INDEX, FRAME_CALL, flags_of(traits), 0 };
 
-	if (!is_named)
-		function = (struct function){ .address = link->site, .name = "", .file = "" };
-	else if (!link->site_is_thunk)
-		function.hook_offset = (uint32_t)(link->site - function.address);
-	function.module = namer_module(namer, link->site_module, false);
-	return catalog_add_function(namer->catalog, &function);
-}
+	if (traits & SITE_IS_SILENT)
+		return start;
+	if (!is_known || !(site->is_thunk ? module_plan_site_function : module_plan_function_at)(
+				 known.plan, site->address, &function))
+		function = (struct function){ .address = site->address, .name = "", .file = "" };
+	else if (!site->is_thunk)
+		function.hook_offset = (uint32_t)(site->address - function.address);
+	function.module = namer_module(namer, site->module, false);
 
-static uint32_t look_up_arc(struct namer *namer, const struct ring_link *link)
-{
-	struct arc arc = {
-		.function = function_of(namer, link),
-		.caller_module = NO_INDEX,
-		.is_tail_call = link->kind == LINK_TAIL,
-	};
+	struct arc arc = { .function = catalog_add_function(namer->catalog, &function),
+			   .caller_module =
+				   places->caller.is_thunk ?
+					   NO_INDEX :
+					   namer_module(namer, places->caller.module, false) };
 
-	if (!arc.is_tail_call)
-		arc.caller_module = namer_module(namer, link->caller_module, false);
 	if (arc.caller_module != NO_INDEX)
-		arc.return_address = link->return_address;
-	return catalog_add_arc(namer->catalog, &arc);
+		arc.return_address = places->caller.address;
+	start.arc = catalog_add_arc(namer->catalog, &arc);
+	start.flags |= function.library ? FRAME_IS_LIBRARY_CALL : 0;
+	return start;
 }
 
-static bool holds(const struct namer *namer, size_t place, const struct ring_link *key)
+static bool holds(const struct namer *namer, size_t place, const struct call_places *key)
 {
-	return place < namer->links.count &&
-	       !memcmp(&namer->links.items[place].key, key, sizeof(*key));
+	return place < namer->calls.count &&
+	       !memcmp(&namer->calls.items[place].key, key, sizeof(*key));
 }
 
 /*
- * The processes of a build define much the same links in much the same order. A look-up misses the
- * cache many times, and even a hash table once, so the link after the last is tried first.
+ * The processes of a build meet much the same calls in much the same order. A look-up misses the
+ * cache many times, and even a hash table once, so the call after the last is tried first.
  */
-uint32_t namer_arc(struct namer *namer, const struct ring_link *link, size_t *next_place)
+struct frame_start namer_call(struct namer *namer, const struct call_places *places,
+			      size_t *next_place)
 {
-	struct ring_link key = *link;
-
-	key.number = 0;
-	if (holds(namer, *next_place, &key))
-		return namer->links.items[(*next_place)++].arc;
+	if (holds(namer, *next_place, places))
+		return namer->calls.items[(*next_place)++].start;
 	/* Such addresses are absolute, and differ in each process. */
-	if (link->site_module == NO_MODULE || link->caller_module == NO_MODULE)
-		return look_up_arc(namer, link);
-	uint64_t *place = map_at(&namer->link_places, XXH3_64bits(&key, sizeof(key)));
+	if (places->site.module == NO_MODULE || places->caller.module == NO_MODULE)
+		return look_up_call(namer, places);
+	uint64_t *place = map_at(&namer->call_indexes, XXH3_64bits(places, sizeof(*places)));
 
-	if (!holds(namer, *place, &key)) {
-		*place = namer->links.count;
-		VEC_PUSH(&namer->links, { key, look_up_arc(namer, link) });
+	if (!holds(namer, *place, places)) {
+		*place = namer->calls.count;
+		VEC_PUSH(&namer->calls, { *places, look_up_call(namer, places) });
 	}
 	*next_place = *place + 1;
-	return namer->links.items[*place].arc;
+	return namer->calls.items[*place].start;
 }
 
 const struct capture *namer_fetch_capture(struct namer *namer, uint32_t id)

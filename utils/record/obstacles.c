@@ -22,6 +22,8 @@ struct error *obstacle_describe(struct planner *planner, uint32_t obstacle, cons
 				     "calls that tracing needs, so later calls are missing",
 		[OBSTACLE_NAMESPACE] = "is not traced, nor the libraries that it uses: "
 				       "it was loaded into a link-map namespace of its own",
+		[OBSTACLE_MEMORY_TEST] = "is traced only until its crash report's memory test, "
+					 "which overwrites what the hooks need",
 	};
 	bool spares_children = obstacle == OBSTACLE_STATIC || obstacle == OBSTACLE_LIBC;
 

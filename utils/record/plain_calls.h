@@ -13,11 +13,6 @@ static inline struct frame *top_of(const struct call_stack *stack)
 	return &VEC_LAST(&stack->frames);
 }
 
-static inline bool returns_through_stub(const struct frame *frame)
-{
-	return frame->kind == LINK_HIJACKED || frame->kind == LINK_TAIL;
-}
-
 static inline bool is_just_below(uint32_t slot, const struct frame *frame)
 {
 	return frame->slot - slot - 1 < LARGEST_ORDINARY_FRAME;
@@ -29,9 +24,15 @@ static inline struct ring_cell read_cell(const volatile struct ring_cell *cell)
 	return (struct ring_cell){ cell->time, cell->code, cell->slot };
 }
 
+static inline struct ring_call read_call(const volatile struct ring_cell *cell)
+{
+	const volatile struct ring_call *body = (const volatile struct ring_call *)(cell + 1);
+
+	return (struct ring_call){ body->site, body->return_address };
+}
+
 /*
- * Calls, tail calls and returns among frames that have stubs, which are nearly all, with the state
- * in registers. The top frame has a stub throughout. Gives the number of cells taken.
+ * Calls, tail calls and returns among frames whose exits are sure, which are nearly all, with the
+ * state in registers. The top frame is such a one throughout. Gives the number of cells taken.
  */
-size_t take_plain_calls(struct call_stack *stack, const struct link_table *links,
-			const struct ring_cell *cells, size_t count);
+size_t take_plain_calls(struct call_stack *stack, const struct ring_cell *cells, size_t count);

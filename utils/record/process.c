@@ -16,8 +16,7 @@ struct process *processes_get(struct processes *processes, const struct ring_own
 
 static void process_free(struct process *process)
 {
-	VEC_FREE(&process->links.halves[0]);
-	VEC_FREE(&process->links.halves[1]);
+	site_cache_free(&process->sites);
 	fibers_free(&process->fibers);
 	map_free(&process->load_biases);
 	free(process);
@@ -48,27 +47,15 @@ void processes_free(struct processes *processes)
 	map_free(&processes->by_number);
 }
 
-bool process_define_link(struct process *process, struct namer *namer, const void *body,
-			 size_t size)
+struct code_place module_table_find(const module_table *modules, uint64_t address, uint64_t *bias)
 {
-	struct ring_link link;
-
-	if (size != sizeof(link))
-		return false;
-	memcpy(&link, body, size);
-	if (link.number >= LINK_COUNT || link.kind == LINK_NONE || link.kind >= LINK_KIND_COUNT)
-		return false;
-	__auto_type half = &process->links.halves[link.number >= STUB_COUNT];
-	uint32_t place = link.number % STUB_COUNT,
-		 arc = namer_arc(namer, &link, &process->next_place);
-	const struct function *function =
-		&namer->catalog->functions.items[namer->catalog->arcs.items[arc].function];
-
-	VEC_RESIZE(half, MAX(half->count, place + 1));
-	half->items[place] = (struct link_meaning){
-		.arc = arc,
-		.kind = (uint8_t)link.kind,
-		.flags = function->library ? FRAME_IS_LIBRARY_CALL : 0,
-	};
-	return true;
+	VEC_FOR_EACH (module, modules) {
+		*bias = module->bias;
+		if (module->handle != NO_MODULE && address - module->start < module->size)
+			return (struct code_place){ module->handle, false, address - module->bias };
+		if (module->size && address - module->area < module->area_size)
+			return (struct code_place){ module->handle, true, address - module->area };
+	}
+	*bias = 0;
+	return (struct code_place){ NO_MODULE, false, address };
 }

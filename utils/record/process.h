@@ -8,8 +8,8 @@ struct process {
 	struct ring_owner identity;
 	uint32_t index; /* as tasks give it */
 	size_t stream_count;
-	struct link_table links;
-	size_t next_place; /* see namer_arc() */
+	struct site_cache sites;
+	size_t next_place; /* see namer_call() */
 	struct fibers fibers;
 	struct map load_biases; /* by module, for its vfork children */
 };
@@ -28,6 +28,8 @@ void processes_forget(struct processes *processes,
 		      void *context);
 void processes_free(struct processes *processes);
 
-/* Takes the body of a RING_LINK. False if it makes no sense. */
-bool process_define_link(struct process *process, struct namer *namer, const void *body,
-			 size_t size);
+/* The modules as one thread has reported them, by their numbers. */
+typedef VEC(struct ring_module) module_table;
+
+/* Where an address of the process lies. */
+struct code_place module_table_find(const module_table *modules, uint64_t address, uint64_t *bias);

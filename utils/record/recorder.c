@@ -271,7 +271,7 @@ static void follow(struct recorder *recorder)
 			return;
 		take_snapshot_requests(recorder);
 		uint64_t round_start = trace_clock_ticks(&recorder->clock);
-		struct drain_progress progress = drain_round(recorder->drain);
+		struct drain_progress progress = drain_round(recorder->drain, round_start);
 
 		note_unhooked_modules(recorder);
 		if (progress.is_held_up)
@@ -297,12 +297,6 @@ static void note_losses(struct recorder *recorder, bool was_cut_short)
 {
 	static const char *const meanings[LOSS_KIND_COUNT] = {
 		[LOST_NO_RING] = "threads got no ring, and their calls are missing",
-		[LOST_NO_LINK] =
-			"calls are missing, since a process reached the limit of hook sites",
-		[LOST_NO_STUB] =
-			"call sites came past the limit of return stubs, and have estimated exits",
-		[LOST_NO_RESULT_STUB] =
-			"calls came from call sites past the limit for results, and have none",
 		[LOST_MODULE] = "modules came past the limit for one process, and are not traced",
 	};
 	const struct session *session = recorder->channel.session;

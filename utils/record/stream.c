@@ -1,5 +1,6 @@
 #include "utils/record/stream.h"
 
+#include "utils/record/plain_calls.h"
 #include "utils/record/scheduler.h"
 #include "utils/record/values.h"
 
@@ -12,7 +13,6 @@ struct task_state {
 	struct event_sink *sink; /* NULL until the task has started */
 	struct call_stack stack;
 	struct task_values values;
-	bool is_leaving_vfork; /* a child whose first event is yet to come */
 	struct event_buffer held; /* see call_stack_ends_in_library_call() */
 };
 
@@ -20,9 +20,12 @@ struct stream {
 	struct streams *streams;
 	struct ring_owner owner;
 	struct process *process;
+	module_table modules;
+	uint32_t unloads; /* as in struct ring_module */
 	struct task_state own, vfork_child;
 	struct task_state *current;
 	uint64_t exit_time; /* or 0 */
+	uint64_t turn_end, awaited_turn;
 	bool has_crashed;
 	bool is_damaged; /* so nothing is worth waiting for */
 	bool is_in_gap;
@@ -56,12 +59,23 @@ struct stream *stream_open(struct streams *streams, const struct ring_owner *own
 	stream->process->stream_count++;
 	stream->current = &stream->own;
 	stream->own.task = NO_INDEX;
+	stream->awaited_turn = NO_TURN;
 	return stream;
 }
 
 uint32_t stream_task(const struct stream *stream)
 {
 	return stream->own.task;
+}
+
+uint64_t stream_awaited_turn(const struct stream *stream)
+{
+	return stream->awaited_turn;
+}
+
+void stream_allow_turns(struct stream *stream, uint64_t end)
+{
+	stream->turn_end = end;
 }
 
 static void start_task(struct stream *stream, struct task task, uint64_t time,
@@ -77,6 +91,7 @@ static void start_task(struct stream *stream, struct task task, uint64_t time,
 		.tid = task.tid,
 		.stack = { .catalog = streams->namer.catalog,
 			   .fibers = &stream->process->fibers,
+			   .sites = &stream->process->sites,
 			   .out = &streams->out,
 			   .estimates_all = streams->estimates_returns },
 	};
@@ -102,7 +117,7 @@ static uint64_t start_time(const struct ring_owner *owner, const struct ring_cel
 
 		if (cell.code % RING_CODE_UNIT <= RING_PAIRED_EXIT)
 			return cell.time;
-		at += 1 + cell.code / RING_CODE_UNIT;
+		at += cells_of(cell);
 	}
 	return owner->start_time;
 }
@@ -222,20 +237,75 @@ static void keep_fork_stack(struct stream *stream, uint32_t token)
 	*map_at(&stream->streams->fork_stacks, token) = (uintptr_t)copy;
 }
 
-static bool place_module(struct stream *stream, uint32_t handle, const void *body, size_t size)
+static void place_module(struct stream *stream, uint32_t module, uint64_t load_bias)
 {
-	struct namer *namer = &stream->streams->namer;
-	uint32_t module = namer_module(namer, handle, false);
+	const uint64_t *placed = map_find(&stream->process->load_biases, module);
 
-	if (!size || module == NO_INDEX)
-		return false;
-	uint64_t load_bias = *(const volatile uint64_t *)body;
-
+	if (placed && *placed == load_bias)
+		return;
 	*map_at(&stream->process->load_biases, module) = load_bias;
-	catalog_place_module(namer->catalog,
+	catalog_place_module(stream->streams->namer.catalog,
 			     (struct placement){ stream->process->index, module, load_bias });
 	place_for_task(stream, module, load_bias);
+}
+
+/* Threads that are read in turn may be on either side of an unloading. */
+static void match_cache_to_modules(struct stream *stream)
+{
+	struct site_cache *sites = &stream->process->sites;
+
+	if (sites->unloads != stream->unloads)
+		site_cache_free(sites);
+	sites->unloads = stream->unloads;
+}
+
+static bool change_module(struct stream *stream, uint32_t number, const void *body, size_t size)
+{
+	if (number >= MODULE_LIMIT || size != sizeof(struct ring_module))
+		return false;
+	VEC_RESIZE(&stream->modules, MAX(stream->modules.count, number + 1));
+	memcpy(&stream->modules.items[number], body, size);
+	stream->unloads = stream->modules.items[number].unloads;
+	match_cache_to_modules(stream);
 	return true;
+}
+
+/* False if it is known already, or makes no sense. */
+static bool learn_call(struct stream *stream, struct ring_call call)
+{
+	struct namer *namer = &stream->streams->namer;
+	struct process *process = stream->process;
+	struct known_call known = { .key = call, .tail_arc = NO_INDEX };
+	uint64_t bias, callers_bias;
+
+	if (!call.site || site_cache_find(&process->sites, call))
+		return false;
+	struct call_places places = {
+		module_table_find(&stream->modules, call.site, &bias),
+		module_table_find(&stream->modules, call.return_address, &callers_bias),
+	};
+
+	known.start = namer_call(namer, &places, &process->next_place);
+	if (known.start.arc != NO_INDEX) {
+		const struct catalog *catalog = namer->catalog;
+		const struct function *function =
+			&catalog->functions.items[catalog->arcs.items[known.start.arc].function];
+
+		known.function_address = (uint32_t)(bias + function->address);
+		if (places.site.module != NO_MODULE)
+			place_module(stream, function->module, bias);
+	}
+	site_cache_add(&process->sites, &known);
+	return true;
+}
+
+static void return_from_vfork(struct stream *stream, uint64_t time, uint32_t result)
+{
+	size_t first_event = stream->streams->out.events.count;
+
+	call_stack_vfork_returned(&stream->current->stack, time);
+	task_values_give_result(&stream->streams->namer, &stream->current->stack, first_event,
+				result);
 }
 
 /* False if it makes no sense. */
@@ -246,25 +316,17 @@ static bool obey(struct stream *stream, struct ring_cell cell, const void *body,
 	switch (cell.code % RING_CODE_UNIT) {
 	case RING_PADDING:
 		break;
-	case RING_LINK:
-		return process_define_link(stream->process, &stream->streams->namer, body, size);
 	case RING_EXITING:
 		stream->exit_time = cell.time;
 		break;
 	case RING_MODULE:
-		return place_module(stream, cell.slot, body, size);
-	case RING_UNWOUND:
-		call_stack_unwound(stack, cell.time);
-		break;
-	case RING_RELEASED:
-		call_stack_released(stack, cell.slot);
-		break;
+		return change_module(stream, cell.slot, body, size);
 	case RING_JUMPED:
 		task_values_drop_waiting(&stream->current->values);
 		call_stack_jumped(stack, cell.time, cell.slot);
 		break;
 	case RING_SWITCHED:
-		stack->has_switched = true;
+		call_stack_switched(stack, cell.time);
 		break;
 	case RING_STACK:
 		if (size)
@@ -275,12 +337,11 @@ static bool obey(struct stream *stream, struct ring_cell cell, const void *body,
 		break;
 	case RING_BORROWED:
 		lend(stream, cell.time, (int32_t)cell.slot);
-		stream->current->is_leaving_vfork =
-			call_stack_vfork_returned(&stream->current->stack, cell.time);
+		return_from_vfork(stream, cell.time, 0);
 		break;
 	case RING_GIVEN_BACK:
 		give_back(stream);
-		call_stack_vfork_returned(&stream->current->stack, cell.time);
+		return_from_vfork(stream, cell.time, cell.slot);
 		break;
 	case RING_ARGUMENTS:
 	case RING_RESULT:
@@ -307,45 +368,56 @@ static void add_gap(struct stream *stream)
 	stream->streams->damaged_cells++;
 }
 
-/* Deals with a cell that the call stack would not take. Gives the number of cells used. */
-static size_t take_other(struct stream *stream, const struct ring_cell *cells, size_t count,
-			 bool gives_up)
+static bool names_function(struct ring_cell cell)
 {
-	struct ring_cell cell = *(const volatile struct ring_cell *)cells;
-	uint32_t type = cell.code % RING_CODE_UNIT, body_cells = cell.code / RING_CODE_UNIT;
+	return cell.code == WITH_CALL(RING_ENTER) || cell.code == WITH_CALL(RING_PAIRED_ENTER) ||
+	       cell.code == WITH_CALL(RING_PAIRED_EXIT);
+}
 
-	if (type > RING_PAIRED_EXIT) {
-		struct task_state *state = stream->current;
+/* Deals with a cell that the call stack would not take. Gives the number of cells used. */
+static size_t take_other(struct stream *stream, const struct ring_cell *cells, size_t count)
+{
+	struct ring_cell cell = read_cell(cells);
+	struct task_state *state = stream->current;
+	size_t size = cells_of(cell);
+
+	if (call_stack_awaits_turn(&state->stack, cell)) {
+		stream->awaited_turn = MIN(cell.time, NO_TURN - 1);
+		return 0;
+	}
+	if (cell.code % RING_CODE_UNIT > RING_PAIRED_EXIT) {
 		size_t taken =
-			state->values.waiting.count || state->is_leaving_vfork ?
+			state->values.waiting.count ?
 				0 :
 				task_values_take_calls(&state->values, &stream->streams->namer,
-						       &state->stack, &stream->process->links,
-						       cells, count, BATCH_SIZE);
+						       &state->stack, cells, count, BATCH_SIZE);
 
 		stream->is_in_gap &= !taken;
 		if (taken)
 			return taken;
-		if (body_cells < count &&
-		    obey(stream, cell, cells + 1, body_cells * RING_CELL_SIZE))
-			return 1 + body_cells;
-	} else if (!gives_up && !stream->is_damaged) {
-		return 0;
-	} else if (type == RING_EXIT) {
-		return 1; /* of a frame from before a raw fork, or a second return */
+		if (size <= count && obey(stream, cell, cells + 1, (size - 1) * RING_CELL_SIZE))
+			return size;
 	}
 	add_gap(stream);
 	return 1;
 }
 
-/* As from fork(), a child's return takes no time. `start` is when the child began. */
-static void leave_vfork(struct stream *stream, size_t first_event, uint64_t start)
+/* Takes at least one event, unless the first cell is something else. */
+static size_t take_events(struct stream *stream, const struct ring_cell *cells, size_t count)
 {
-	struct event_buffer *out = &stream->streams->out;
+	struct task_state *state = stream->current;
+	struct ring_cell first = read_cell(cells);
+	size_t first_event = stream->streams->out.events.count;
+	size_t wanted = MIN(count, state->values.waiting.count ? cells_of(first) : BATCH_SIZE);
+	size_t taken = call_stack_take(&state->stack, cells, wanted);
 
-	stream->current->is_leaving_vfork = false;
-	if (first_event < out->events.count && out->events.items[first_event].kind == EVENT_EXIT)
-		out->events.items[first_event].time = start;
+	if (!taken && count > 1 && names_function(first) && learn_call(stream, read_call(cells)))
+		taken = call_stack_take(&state->stack, cells, wanted);
+	if (taken && state->values.waiting.count)
+		task_values_attach(&state->values, &stream->streams->namer, &state->stack, first,
+				   first_event);
+	stream->is_in_gap &= !taken;
+	return taken;
 }
 
 size_t stream_feed(struct stream *stream, const struct ring_cell *cells, size_t count,
@@ -353,31 +425,21 @@ size_t stream_feed(struct stream *stream, const struct ring_cell *cells, size_t 
 {
 	size_t taken = 0;
 
+	stream->awaited_turn = NO_TURN;
 	if (!stream->own.sink &&
 	    !start_own_task(stream, start_time(&stream->owner, cells, count), gives_up))
 		return 0;
 	take_up_held(stream);
+	match_cache_to_modules(stream);
 	while (taken < MIN(count, enough)) {
-		struct task_values *values = &stream->current->values;
-		size_t wanted = values->waiting.count ? 1 : MIN(count - taken, BATCH_SIZE);
-		size_t first_event = stream->streams->out.events.count;
-		uint64_t time_before = stream->current->stack.time;
-		size_t step = call_stack_take(&stream->current->stack, &stream->process->links,
-					      cells + taken, wanted);
+		stream->current->stack.turn_end =
+			gives_up || stream->is_damaged ? UINT64_MAX : stream->turn_end;
+		size_t step = take_events(stream, cells + taken, count - taken) ?:
+				      take_other(stream, cells + taken, count - taken);
 
-		if (step && stream->current->is_leaving_vfork)
-			leave_vfork(stream, first_event, time_before);
-		if (step && values->waiting.count)
-			task_values_attach(values, &stream->streams->namer, &stream->current->stack,
-					   cells[taken], first_event);
-		stream->is_in_gap &= !step;
+		if (!step)
+			break;
 		taken += step;
-		if (step < wanted) {
-			step = take_other(stream, cells + taken, count - taken, gives_up && !taken);
-			taken += step;
-			if (!step)
-				break;
-		}
 		if (stream->streams->out.events.count >= BATCH_SIZE) {
 			pass_on(stream, true);
 			take_up_held(stream);
@@ -422,9 +484,10 @@ void stream_close(struct stream *stream, bool was_killed)
 		    stream->own.stack.frames.count > 1)
 			keep_last_stack(stream, 0);
 		if (!was_killed && !stream->has_crashed)
-			call_stack_close_estimated(&stream->own.stack, end_time(stream));
+			call_stack_close_unseen(&stream->own.stack, end_time(stream));
 		finish_task(stream);
 	}
 	stream->process->stream_count--;
+	VEC_FREE(&stream->modules);
 	free(stream);
 }

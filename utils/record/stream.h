@@ -39,10 +39,18 @@ struct stream;
 struct stream *stream_open(struct streams *streams, const struct ring_owner *owner);
 /*
  * Gives the number of cells taken. It stops once it has `enough`, or at a cell that depends on what
- * another ring has yet to deliver. With `gives_up`, the first cell is taken even so.
+ * another ring has yet to deliver. With `gives_up`, it goes on even so.
  */
 size_t stream_feed(struct stream *stream, const struct ring_cell *cells, size_t count,
 		   size_t enough, bool gives_up);
+#define NO_TURN UINT64_MAX
+/*
+ * The time of the cell at which the last feed stopped, if that may resume a fiber; else NO_TURN.
+ * Fibers move between threads, so such cells of one process have to be taken in order of time.
+ */
+uint64_t stream_awaited_turn(const struct stream *stream);
+/* Has it take those that are earlier than `end`, which is 0 to begin with. */
+void stream_allow_turns(struct stream *stream, uint64_t end);
 /* Passes on the library call that the thread may be blocked in, which is otherwise held back. */
 void stream_flush(struct stream *stream);
 /* Marks the place where the ring was found overwritten. */

@@ -158,12 +158,13 @@ static inline void attach_result(struct namer *namer, struct call_stack *stack, 
 static bool is_event_of(struct ring_cell cell, uint32_t slot, bool is_result)
 {
 	return cell.slot == slot &&
-	       cell.code % RING_CODE_UNIT == (is_result ? RING_EXIT : RING_ENTER);
+	       (is_result ? cell.code == RING_EXIT || cell.code == WITH_CALL(RING_WATCHED_EXIT) :
+			    cell.code == WITH_CALL(RING_ENTER));
 }
 
 size_t task_values_take_calls(struct task_values *values, struct namer *namer,
-			      struct call_stack *stack, const struct link_table *links,
-			      const struct ring_cell *cells, size_t count, size_t event_limit)
+			      struct call_stack *stack, const struct ring_cell *cells, size_t count,
+			      size_t event_limit)
 {
 	size_t taken = 0;
 
@@ -178,13 +179,18 @@ size_t task_values_take_calls(struct task_values *values, struct namer *namer,
 		    !is_event_of(cells[event], cell.slot, type == RING_RESULT) ||
 		    !captured_take_apart(&cells[taken + 1], body_cells * RING_CELL_SIZE,
 					 &captured) ||
-		    values->readings.count || !call_stack_take(stack, links, &cells[event], 1))
+		    values->readings.count)
+			break;
+		size_t size = call_stack_take(stack, &cells[event],
+					      MIN(count - event, cells_of(cells[event])));
+
+		if (!size)
 			break;
 		if (type == RING_RESULT)
 			attach_result(namer, stack, first_event, &captured);
 		else
 			attach_arguments(values, namer, stack, cell.slot, &captured);
-		taken = event + 1;
+		taken = event + size;
 	}
 	return taken;
 }
@@ -207,6 +213,17 @@ void task_values_attach(struct task_values *values, struct namer *namer, struct 
 	VEC_FREE(&values->spare_message);
 	values->spare_message = waiting->message;
 	values->waiting.count--;
+}
+
+void task_values_give_result(struct namer *namer, struct call_stack *stack, size_t first_event,
+			     uint64_t number)
+{
+	const struct captured captured = {
+		.request = { .word_count = 1, .word_size = sizeof(number) },
+		.words = { (const uint8_t *)&number, sizeof(number) },
+	};
+
+	attach_result(namer, stack, first_event, &captured);
 }
 
 void task_values_drop_waiting(struct task_values *values)

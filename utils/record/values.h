@@ -35,11 +35,14 @@ void task_values_drop_waiting(struct task_values *values);
  * event, and `stack->out` has fewer events than the limit. Gives the number of cells taken.
  */
 size_t task_values_take_calls(struct task_values *values, struct namer *namer,
-			      struct call_stack *stack, const struct link_table *links,
-			      const struct ring_cell *cells, size_t count, size_t event_limit);
+			      struct call_stack *stack, const struct ring_cell *cells, size_t count,
+			      size_t event_limit);
 /* Takes a RING_ARGUMENTS or RING_RESULT. False if it is malformed. */
 bool task_values_receive(struct task_values *values, struct call_stack *stack,
 			 struct ring_cell cell, const void *body, size_t size);
 /* Call it after each cell while values wait. The cell's events start at `first_event`. */
 void task_values_attach(struct task_values *values, struct namer *namer, struct call_stack *stack,
 			struct ring_cell cell, size_t first_event);
+/* For exits that had no hook, whose result the recorder knows by itself. */
+void task_values_give_result(struct namer *namer, struct call_stack *stack, size_t first_event,
+			     uint64_t number);

@@ -54,7 +54,8 @@ enum action_flag {
 	ACTION_READ_STATM = 1 << 14,
 	ACTION_READ_PAGE_FAULT = 1 << 15,
 	ACTION_STACK = 1 << 16,
-	ACTION_RECOVER = 1 << 17, /* the function must see its real return address */
+	ACTION_RECOVER =
+		1 << 17, /* uftrace's; every function sees its real return address anyway */
 	ACTION_ARGUMENTS = 1 << 18, /* see trigger.argument_specs */
 	ACTION_FOCUS = 1 << 19, /* see filter_options.focus */
 };

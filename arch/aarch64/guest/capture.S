@@ -2,9 +2,11 @@
 #include "record.inc"
 #include "utils/base/capture.h"
 
-/* Leaves the struct captured_registers at sp, and its address in x13. */
+#define ROOM_SLOT (CAPTURED_SIZE + 16 + SAVED_SLOT)
+
+/* After SAVE_SCRATCH. Leaves a struct captured_registers at x11, and the slot's address in x10. */
 .macro CAPTURE_REGISTERS
-	SAVE_SCRATCH
+	SAVE_WITH_RETURN xzr
 	sub sp, sp, #CAPTURED_SIZE
 	.cfi_adjust_cfa_offset CAPTURED_SIZE
 	stp q0, q1, [sp, #CAPTURED_FLOATS]
@@ -16,40 +18,43 @@
 	stp x4, x5, [sp, #CAPTURED_WORDS + 32]
 	stp x6, x7, [sp, #CAPTURED_WORDS + 48]
 	str x8, [sp, #CAPTURED_RESULT_ADDRESS]
-	mov x13, sp
+	mov x11, sp
+	add x10, sp, #ROOM_SLOT
 .endm
 
 .macro DROP_REGISTERS
 	add sp, sp, #CAPTURED_SIZE
 	.cfi_adjust_cfa_offset -CAPTURED_SIZE
-	RESTORE_SCRATCH
+	RESTORE_WITH_RETURN xzr
 .endm
 
-.macro CAPTURING_ENTRY name, hook, next
-FUNCTION \name
-	.cfi_undefined x30
+FUNCTION thunk_capture
+	SAVE_SCRATCH
 	CAPTURE_REGISTERS
-	str x29, [sp, #CAPTURED_SIZE + SCRATCH_SIZE - 8] /* spare; arch/aarch64/unwinding.c reads it */
-	mov x11, x16
-	add x12, sp, #CAPTURED_SIZE + SAVED_DEPTH - 8
-	mov w14, #\hook
+	mov x9, x30
+	ldr x12, [x10]
 	CALL_C capture_entry
 	DROP_REGISTERS
-	b \next
-END \name
-.endm
+	RESTORE_SCRATCH
+	b thunk_enter
+END thunk_capture
 
-CAPTURING_ENTRY thunk_capture, HOOK_HIJACK, thunk_enter
-CAPTURING_ENTRY thunk_capture_only, HOOK_KEEP, thunk_enter_only
-
-FUNCTION stub_exit_capture
-	.cfi_undefined x30
-	SAVE xzr, x30
+.macro CAPTURE_RESULT
 	CAPTURE_REGISTERS
-	ldr w11, [x30, #STUB_HALF_SIZE - 4 - STUB_RETURN_OFFSET]
-	add x12, sp, #CAPTURED_SIZE + SAVED_DEPTH - 8
+	ldr x9, [x10]
 	CALL_C capture_exit
 	DROP_REGISTERS
-	RESTORE xzr, x30
-	b stub_exit
-END stub_exit_capture
+.endm
+
+FUNCTION thunk_capture_exit
+	SAVE_SCRATCH
+	CAPTURE_RESULT
+	RESTORE_SCRATCH
+	b thunk_exit
+END thunk_capture_exit
+
+FUNCTION thunk_capture_watched_exit
+	SAVE_SCRATCH_IF_AWAITED
+	CAPTURE_RESULT
+	b record_watched_exit
+END thunk_capture_watched_exit

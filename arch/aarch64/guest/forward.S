@@ -5,11 +5,9 @@
 
 .macro FORWARD_TO name
 	SAVE_WITH_RETURN xzr
-	mov x11, x0
-	add x12, sp, #8
-	mov x13, x1
+	mov x9, x0
 	CALL_C forward_\name
-	mov x16, x11 /* the one register through which a jump may reach `bti c` */
+	mov x16, x9 /* the one register through which a jump may reach `bti c` */
 	RESTORE_WITH_RETURN xzr
 	br x16
 .endm
@@ -68,11 +66,21 @@ END forward_makecontext_call
 
 #define CLONE_AS_VFORK 0x4111 /* CLONE_VM | CLONE_VFORK | SIGCHLD */
 
-/* The child overwrites the stack, but the return address waits in x30. */
+/*
+ * The child overwrites the stack, but the return address waits in x30. The two also share a guarded
+ * control stack, so there the child leaves by a jump, which keeps the parent's record.
+ */
 FUNCTION machine_vfork
 	mov x0, #CLONE_AS_VFORK
 	mov x1, sp
 	mov x8, #SYS_clone
 	svc 0
-	b process_finish_vfork
+	mov x16, #1
+	hint #40 /* chkfeat x16: clears the bit if that stack is on */
+	orr x16, x16, x0
+	cbnz x16, process_finish_vfork
+	SAVE_WITH_RETURN xzr
+	bl process_finish_vfork
+	RESTORE_WITH_RETURN xzr
+	br x30
 END machine_vfork

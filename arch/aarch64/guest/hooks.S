@@ -1,33 +1,38 @@
 /*
- * The trampolines. A thunk (arch/aarch64/thunks.c) runs before anything else of its function, so the
- * return address is in x30 and not yet signed, and the arguments are in their registers:
+ * The trampolines. A thunk (arch/aarch64/thunks.c) calls one where its function has no frame, and
+ * the return address is in x30 and not signed:
  *
- *	stp x16, x30, [sp, #-16]!; adr x16, continuation; ldr x30, ENTRY_POINT; br x30
+ *	stp x29, x30, [sp, #-16]!; ldr x30, ENTRY_POINT; blr x30
  * continuation:
- *	ldr x16, [sp], #16; DISPLACED INSTRUCTION; b back
+ *	ldp x29, x30, [sp], #16; DISPLACED INSTRUCTION; b back
  *
- * The continuation gets the address to return to in x30. Every other register and the flags are
- * kept, since a compiler may hold values in them across a call to a function whose code it knows.
+ * So each return pairs with a call, as a guarded control stack demands. Every other register and
+ * the flags are kept, since a compiler may hold values in them across a call to a function whose
+ * code it knows.
  */
 #include "record.inc"
 
-/* Calls the function in x15 as CALL_C says. Keeps x0 to x10, x16 and x18. */
+/* Calls the function in x14 as CALL_C says. Keeps the flags, and all but x9 to x14. */
 FUNCTION call_c
 	SAVE_WITH_RETURN x18
 	SAVE x0, x1
 	SAVE x2, x3
 	SAVE x4, x5
 	SAVE x6, x7
-	SAVE x8, x9
-	SAVE x10, x16
-	mov x0, x11
-	mov x1, x12
-	mov x2, x13
-	mov x3, x14
-	blr x15
-	mov x11, x0
-	RESTORE x10, x16
-	RESTORE x8, x9
+	SAVE x8, x15
+	SAVE x16, x17
+	mrs x13, nzcv
+	SAVE x13, xzr
+	mov x0, x9
+	mov x1, x10
+	mov x2, x11
+	mov x3, x12
+	blr x14
+	mov x9, x0
+	RESTORE x13, xzr
+	msr nzcv, x13
+	RESTORE x16, x17
+	RESTORE x8, x15
 	RESTORE x6, x7
 	RESTORE x4, x5
 	RESTORE x2, x3
@@ -36,141 +41,139 @@ FUNCTION call_c
 	ret
 END call_c
 
-/* COMMIT for the other clocks, for a thread with no ring or no room in it, and after a signal. */
-FUNCTION commit_with_any_clock
+/*
+ * RECORD for the other clocks, for a thread with no ring or no room in it, and after a signal. Takes
+ * the arguments of hook_send() in x9 to x12.
+ */
+FUNCTION record_with_any_clock
 	SAVE_WITH_RETURN xzr
-	mov x11, #0
-	adrp x12, clock_kind
-	ldr w12, [x12, #:lo12:clock_kind]
-	cmp w12, #1 /* SESSION_CLOCK_NONE */
-	b.eq .Lhas_time
+	SAVE x11, x12
+	SAVE x9, x10
+	adrp x9, clock_kind
+	ldr w9, [x9, #:lo12:clock_kind]
+	sub w9, w9, #1 /* SESSION_CLOCK_NONE */
+	cbz w9, .Lhas_time
 	CALL_C clock_read
 .Lhas_time:
-	FIND_CELL TABLES_GENERATION, .Lsend
-	WRITE_CELL .Lsend
-	b .Lcommitted
-.Lsend:
-	mov w11, w10
-	lsr x12, x10, #32
-	CALL_C hook_send
+	FIND_THREAD x12, x13
+	FIND_CELL GENERATIONS_CURRENT, .Lsend
+	ldp x14, x10, [sp]
+	orr x10, x14, x10, lsl #32
+	add x11, x12, w13, uxtw
+	WRITE_CELL x9, x10, .Lsend
+	and x9, x10, #RING_CODE_UNIT
+	cbz x9, .Lpublish
+	add x11, x11, #RING_CELL_SIZE
+	ldp x9, x10, [sp, #16]
+	WRITE_CELL x9, x10, .Lsend
+	mov x9, #RING_CELL_SIZE
+.Lpublish:
+	add x9, x9, #RING_CELL_SIZE
+	PUBLISH x9, .Lsend
 .Lcommitted:
+	.cfi_remember_state
+	add sp, sp, #32
+	.cfi_adjust_cfa_offset -32
 	RESTORE_WITH_RETURN xzr
 	ret
-END commit_with_any_clock
-
-/*
- * For a function that calls mcount, and whose callers so expect nothing of the scratch registers.
- * Its thunk is just `adr x16, continuation; ldr x17, ENTRY_POINT; br x17`.
- */
-FUNCTION thunk_enter_scratch
-	.cfi_undefined x30 /* the function has not been entered, so there is no frame to go back to */
-	RECORD scratch, 0
-	ENTER_STUB 0, .Lscratch_continue
-.Lscratch_continue:
-	br x16
-	RECORD_SLOWLY scratch, 0, HOOK_HIJACK, .Lscratch_continue
-END thunk_enter_scratch
-
-.macro THUNK_ENTRY name, hook
-FUNCTION \name
-	.cfi_undefined x30
-	ldr x30, [sp, #8]
-	SAVE_SCRATCH
-	RECORD \name, SAVED_DEPTH
-	.cfi_remember_state
-	ENTER_STUB 1, .L\name\()_continue, RESTORE_SCRATCH
 	.cfi_restore_state
-	RECORD_SLOWLY \name, SAVED_DEPTH, \hook, .L\name\()_continue
-.L\name\()_continue:
-	RESTORE_SCRATCH
-	ldr x30, [sp, #8] /* hook_new_link() may have put the real address back */
-	br x16
-END \name
+.Lsend:
+	ldp x9, x10, [sp]
+	ldp x11, x12, [sp, #16]
+	CALL_C hook_send
+	b .Lcommitted
+END record_with_any_clock
+
+.macro LOAD_SLOT
+	ldr x10, [sp, #THUNK_SLOT]
 .endm
 
-THUNK_ENTRY thunk_enter, HOOK_HIJACK
-THUNK_ENTRY thunk_enter_only, HOOK_KEEP
+.macro LOAD_SAVED_SLOT
+	ldr x10, [sp, #SAVED_SLOT]
+.endm
+
+.macro LOAD_TARGET_AND_SLOT
+	ldp x9, x10, [sp, #SAVED_SLOT - 8]
+.endm
+
+FUNCTION thunk_enter
+	SAVE_SCRATCH
+	RECORD_AND_RETURN enter, RESTORE_SCRATCH, RING_ENTER, sp, SAVED_SLOT, x30, x10, \
+		LOAD_SAVED_SLOT
+END thunk_enter
+
+FUNCTION thunk_exit
+	SAVE_SCRATCH
+	RECORD_AND_RETURN exit, RESTORE_SCRATCH, RING_EXIT, sp, SAVED_SLOT
+END thunk_exit
+
+FUNCTION thunk_watched_exit
+	SAVE_SCRATCH_IF_AWAITED
+	.globl record_watched_exit
+	.hidden record_watched_exit
+record_watched_exit:
+	RECORD_AND_RETURN watched, RESTORE_SCRATCH, RING_WATCHED_EXIT, sp, SAVED_SLOT, xzr, x10, \
+		LOAD_SAVED_SLOT
+END thunk_watched_exit
+
+/* Its thunk pushes the jump's target in the place of x29. */
+FUNCTION thunk_depart
+	SAVE_SCRATCH
+	RECORD_AND_RETURN depart, RESTORE_SCRATCH, RING_DEPARTURE, sp, SAVED_SLOT, x9, x10, \
+		LOAD_TARGET_AND_SLOT
+END thunk_depart
+
+/* These two serve a function that calls mcount, whose callers expect nothing of x9 to x17. */
+FUNCTION thunk_enter_quickly
+	RECORD_AND_RETURN enter_quickly, , RING_ENTER, sp, THUNK_SLOT, x30, x10, LOAD_SLOT
+END thunk_enter_quickly
+
+/* Jumped to in the place of the function's return, which it makes. */
+FUNCTION thunk_exit_quickly
+	RECORD_AND_RETURN exit_quickly, , RING_EXIT, sp, -8
+END thunk_exit_quickly
 
 FUNCTION thunk_first
-	.cfi_undefined x30
 	SAVE_SCRATCH
-	mov x11, x16
+	SAVE_WITH_RETURN xzr
+	mov x9, x30
 	CALL_C first_call_note
-	tbz w11, #0, .Lhas_run
+	RESTORE_WITH_RETURN xzr
+	tbz w9, #0, .Lhas_run
 	.cfi_remember_state
 	RESTORE_SCRATCH
-	b thunk_enter_only
+	b thunk_enter
 	.cfi_restore_state
 .Lhas_run:
 	RESTORE_SCRATCH
-	ldr x30, [sp, #8]
-	br x16
+	ret
 END thunk_first
 
-/* Turns x30, which points into a stub, into the exit's code in w9 and the real address in x30. */
-.macro LEAVE_STUB
-	ldr w9, [x30, #STUB_HALF_SIZE - 4 - STUB_RETURN_OFFSET]
-	ldr x10, .Lreturn_addresses
-	ldr x30, [x10, x9]
-.endm
-
-FUNCTION stub_exit_scratch
-	.cfi_undefined x30
-	LEAVE_STUB
-	COMMIT exit_scratch, 0
-	ret
-	COMMIT_SLOWLY exit_scratch
-END stub_exit_scratch
-
-FUNCTION stub_exit
-	.cfi_undefined x30
-	SAVE_SCRATCH
-	LEAVE_STUB
-	COMMIT exit, SCRATCH_SIZE
-	.cfi_remember_state
-	RESTORE_SCRATCH
-	ret
-	.cfi_restore_state
-	COMMIT_SLOWLY exit
-END stub_exit
-
-/* The hooks that programs call by name. `prepare` is a macro that sets x16 and x30. */
-.macro CALLED_HOOK name, prepare, type, hook
-FUNCTION \name, default
-	SAVE_WITH_RETURN xzr
-	\prepare
-	RECORD \name, 16, \type
-.L\name\()_return:
-	.cfi_remember_state
-	RESTORE_WITH_RETURN xzr
-	ret
-	.cfi_restore_state
-	RECORD_SLOWLY \name, 16, \hook, .L\name\()_return
-END \name
-.endm
-
-/* -pg code that has no plan. Its frame record tells the caller, and only the entry is recorded. */
-.macro FROM_FRAME_RECORD
-	mov x16, x30
+.macro LOAD_FROM_FRAME_RECORD
+	mov x9, x30
+	.cfi_register x30, x9
 	ldr x30, [x29, #8]
 	hint #7 /* xpaclri */
+	mov x10, x30
+	mov x30, x9
+	.cfi_restore x30
 .endm
 
-/* -finstrument-functions passes the function and its return address. */
-.macro FROM_ARGUMENTS
-	mov x16, x0
-	mov x30, x1
-.endm
-
-CALLED_HOOK _mcount, FROM_FRAME_RECORD, RING_ENTER, HOOK_OBSERVE
-CALLED_HOOK __cyg_profile_func_enter, FROM_ARGUMENTS, RING_ENTER, HOOK_PAIRED_ENTER
-CALLED_HOOK __cyg_profile_func_exit, FROM_ARGUMENTS, RING_PAIRED_EXIT, HOOK_PAIRED_EXIT
+/* The hook that -pg code calls where it has no plan, and so no exits. */
+FUNCTION _mcount, default
+	RECORD_AND_RETURN mcount, , RING_ENTER, x29, 8, x30, x10, LOAD_FROM_FRAME_RECORD
+END _mcount
 
 	.globl mcount
 	.type mcount, %function
 	.set mcount, _mcount
 
-	.section .data.rel.ro, "aw"
-	.p2align 3
-.Lreturn_addresses: /* indexed by an exit's code */
-	.quad tables + TABLES_LINKS + LINK_RETURN_ADDRESS - RING_EXIT
+/* -finstrument-functions: ordinary calls, with the function and its return address. */
+.macro PAIRED_HOOK name, type
+FUNCTION \name, default
+	RECORD_AND_RETURN \name, , \type, sp, -8, x0, x1
+END \name
+.endm
+
+PAIRED_HOOK __cyg_profile_func_enter, RING_PAIRED_ENTER
+PAIRED_HOOK __cyg_profile_func_exit, RING_PAIRED_EXIT

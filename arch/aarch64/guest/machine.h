@@ -1,12 +1,8 @@
 /* What libmcount's common code needs from AArch64. Every architecture has these names. */
 #pragma once
 
-/* A stub has two halves: the first for thunk_enter_scratch, the second for the other thunks. */
-#define STUB_SIZE 32
-#define STUB_HALF_SIZE 16
-#define STUB_RETURN_OFFSET 4
-
 #define MACHINE_ARGUMENT_REGISTERS 8
+#define MACHINE_FIRST_SITE_GAP 28 /* the thunk up to its continuation */
 #define MACHINE_SYS_MMAP SYS_mmap
 #define MACHINE_MMAP_OFFSET_UNIT 1
 #define MACHINE_VDSO_CLOCK_GETTIME "__kernel_clock_gettime"
@@ -20,9 +16,6 @@
 static inline void machine_start(void)
 {
 }
-
-/* The stack pointer that longjmp() would restore from this buffer. */
-uintptr_t machine_jump_target(const void *jump_buffer);
 
 /* An exclusive store covers only one cell. */
 static inline bool machine_try_send(const void *cells, size_t size)
@@ -70,7 +63,7 @@ static inline uint32_t machine_cycles_per_second(void)
 	return (uint32_t)rate;
 }
 
-/* A hook runs before its function signs the return address, so it never sees a signature. */
+/* Hooks run where the return address is not signed. */
 static inline uintptr_t machine_code_address(uintptr_t pointer)
 {
 	return pointer;

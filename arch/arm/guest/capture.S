@@ -4,45 +4,48 @@
 
 	.fpu vfpv3-d16
 
-/* Follows SAVE_ALL. Gives the slot in r1, and the struct captured_registers in r2. */
-.macro CAPTURE_REGISTERS
+#define QUOTED(text) #text
+#define PAD(size) QUOTED(.pad size)
+
+/* Calls `function` with `first`, the slot in r9, a struct captured_registers and the slot's word. */
+.macro CALL_WITH_REGISTERS function, first
 	ldm sp, {r0-r3}
+	AFTER_NEXT ALL_SAVED, PAD(#CAPTURED_SIZE)
 	sub sp, sp, #CAPTURED_SIZE
 	vstm sp, {d0-d7}
 	add ip, sp, #CAPTURED_WORDS
 	stm ip, {r0-r3}
 	str r0, [sp, #CAPTURED_RESULT_ADDRESS]
-	add r1, sp, #CAPTURED_SIZE + SLOT_OFFSET
+	ldr r3, [r9]
+	bic r3, r3, #1
 	mov r2, sp
-.endm
-
-.macro CALL_AND_DROP_REGISTERS function
+	mov r1, r9
+	mov r0, \first
 	bl \function
 	clrex
+	AFTER_NEXT ALL_SAVED
 	add sp, sp, #CAPTURED_SIZE
 .endm
 
-.macro CAPTURING_ENTRY name, hook, next
-FUNCTION \name
-	CAPTURE_REGISTERS
-	mov r0, r10
-	mov r3, #\hook
-	CALL_AND_DROP_REGISTERS capture_entry
-	ldr lr, [sp, #SLOT_OFFSET]
-	b \next
-END \name
-.endm
+HOOK thunk_capture
+	mrs r11, apsr
+	mov r10, lr
+	add r9, sp, #SLOT_OFFSET
+	CALL_WITH_REGISTERS capture_entry, r10
+	b record_entry
+END thunk_capture
 
-CAPTURING_ENTRY thunk_capture, HOOK_HIJACK, thunk_enter
-CAPTURING_ENTRY thunk_capture_only, HOOK_KEEP, thunk_enter_only
+HOOK thunk_capture_exit
+	BEGIN_EXIT
+	CALL_WITH_REGISTERS capture_exit, r3
+	b record_exit
+END thunk_capture_exit
 
-FUNCTION stub_exit_capture
-	SAVE_ALL
-	mrs r10, apsr
-	CAPTURE_REGISTERS
-	mov r0, lr
-	CALL_AND_DROP_REGISTERS capture_exit
-	msr apsr_nzcvq, r10
-	pop {r0-r12, lr}
-	b stub_exit
-END stub_exit_capture
+HOOK thunk_capture_watched_exit
+	BEGIN_EXIT
+	CHECK_WATERMARK .Lunawaited
+	CALL_WITH_REGISTERS capture_exit, r3
+	b record_watched_exit
+.Lunawaited:
+	FINISH_EXIT
+END thunk_capture_watched_exit

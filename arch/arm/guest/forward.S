@@ -8,11 +8,11 @@
 
 .macro FORWARDER name
 FUNCTION \name, default
+	AFTER_NEXT ".save {r0-r4, lr}"
 	push {r0-r4, lr}
-	mov r2, r1
-	add r1, sp, #20
 	bl forward_\name
 	mov ip, r0
+	AFTER_NEXT
 	pop {r0-r4, lr}
 	bx ip
 END \name
@@ -32,6 +32,7 @@ END machine_vfork
 
 FUNCTION machine_syscall
 	mov ip, sp
+	AFTER_NEXT ".save {r4, r5, r7, lr}"
 	push {r4, r5, r7, lr}
 	mov r7, r0
 	mov r0, r1

@@ -1,10 +1,8 @@
 /* What libmcount's common code needs from 32-bit ARM. Every architecture has these names. */
 #pragma once
 
-#define STUB_SIZE 16
-#define STUB_RETURN_OFFSET 4
-
 #define MACHINE_ARGUMENT_REGISTERS 4
+#define MACHINE_FIRST_SITE_GAP 8 /* the thunk's push and call */
 #define MACHINE_SYS_MMAP SYS_mmap2
 #define MACHINE_MMAP_OFFSET_UNIT 4096
 #define MACHINE_VDSO_CLOCK_GETTIME "__vdso_clock_gettime"
@@ -20,12 +18,10 @@ static inline void machine_start(void)
 {
 }
 
-/* The stack pointer that longjmp() would restore from this buffer. */
-uintptr_t machine_jump_target(const void *jump_buffer);
 long machine_syscall(long number, long a, long b, long c, long d, long e, long f);
 void machine_flush_code(const void *code, size_t size);
 
-/* An exclusive store covers only one cell. */
+/* An exclusive store covers only half a cell. */
 static inline bool machine_try_send(const void *cells, size_t size)
 {
 	(void)cells, (void)size;

@@ -56,6 +56,7 @@ struct block_copy *block_copy_new(const struct block_request *request)
 	const struct elf_file *file = request->code.file;
 
 	copy->code = request->code;
+	copy->may_feign_calls = !request->has_shadow_stack;
 	copy->sweeper = x86_sweeper_new(file);
 	copy->size = span_of_code(file);
 	if (copy->size.end - copy->size.start > X86_OPERAND_REACH)
@@ -79,6 +80,8 @@ void block_copy_free(struct block_copy *copy)
 	VEC_FREE(&copy->functions);
 	VEC_FREE(&copy->ties);
 	map_free(&copy->hops);
+	map_free(&copy->calling_doors);
+	map_free(&copy->feigned_calls);
 	VEC_FREE(&copy->runs);
 	VEC_FREE(&copy->run_index);
 	free(copy);

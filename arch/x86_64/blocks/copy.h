@@ -2,13 +2,15 @@
  * For this folder only: what is known of the code being copied, and the steps that make the copy.
  *
  * Once a function is copied, its own bytes are dead but for its doors: jumps into the copy, from
- * the places at which control can arrive from elsewhere. Return addresses stay as they were, so
- * that unwinders see no change, and so each has a door too.
+ * the places at which control can arrive from elsewhere. Calls are made from their old places, so
+ * that unwinders and shadow stacks see no change, and so each return address has a door too.
  */
 #pragma once
 
 #include "arch/blocks.h"
-#include "arch/x86_64/blocks/sweep.h"
+#include "arch/x86_64/sweep.h"
+
+#define SHORTEST_CALL 2 /* call *%rax */
 
 /* One byte of these for each byte of code. */
 enum mark {
@@ -18,7 +20,7 @@ enum mark {
 	MARK_RETURN = 1 << 3, /* follows a call: it needs a door */
 	MARK_LABEL = 1 << 4, /* data may point here: it gets a door if there is room */
 	MARK_DOOR = 1 << 5,
-	MARK_FREE = 1 << 6, /* dead, and under no door or hop */
+	MARK_FREE = 1 << 6, /* dead, and under no door, hop or call */
 	MARK_DROPPED = 1 << 7, /* a call that is not to be made */
 };
 
@@ -32,6 +34,8 @@ struct copied_function {
 	uint8_t reason; /* enum skip_reason */
 	bool is_fragment;
 	bool has_indirect_jump;
+	bool is_crowded; /* there are too few hops for all of its calls to keep their places */
+	bool needs_landings; /* the whole red zone may be in use when an indirect jump leads here */
 };
 
 /* Two functions, by index, that jump into each other's middle. Both are copied or neither is. */
@@ -48,7 +52,17 @@ struct block_copy {
 	VEC(struct copied_function) functions;
 	VEC(struct tie) ties; /* sorted, in both directions */
 	struct map hops; /* a door with room only for a short jump -> where its long one lies */
+	/*
+	 * Where a direct call follows a door too closely, the call serves as the door: it stays,
+	 * and leads to the counters. This maps its address to the door's, which is at most a byte
+	 * before.
+	 */
+	struct map calling_doors;
+	/* The ends of the calls whose bytes a door has taken. The copy has to feign them. */
+	struct map feigned_calls;
+	bool may_feign_calls;
 	VEC(struct blocks_run) runs;
+	uint32_t runs_offset;
 	u32_vec run_index; /* for each stretch of code, the run in which it starts */
 };
 
@@ -69,6 +83,14 @@ static inline bool is_return_door(uint8_t marks)
 	return (marks & (MARK_DOOR | MARK_RETURN | MARK_ENTRANCE)) == (MARK_DOOR | MARK_RETURN);
 }
 
+static inline bool is_calling_door(const struct block_copy *copy, uint64_t door)
+{
+	const uint64_t *found =
+		map_find(&copy->calling_doors, door) ?: map_find(&copy->calling_doors, door + 1);
+
+	return found && *found == door;
+}
+
 /* An indirect jump may turn out to start a block after a call, which the call need not reach. */
 static inline bool counts_returns(const struct copied_function *function)
 {
@@ -87,6 +109,8 @@ void copy_survey(struct block_copy *copy, const struct block_request *request);
 /* doors.c: sets the other marks and the hops, and leaves out the functions that lack room. */
 void copy_place_doors(struct block_copy *copy);
 bool copy_is_free(const struct block_copy *copy, uint64_t address, size_t size);
+/* Its unwind rules must not hide those of an instruction that starts where it does. */
+bool copy_can_describe_hop(const struct block_copy *copy, uint64_t hop);
 
 /* emit.c: fills in the runs, the counters' numbers and the sizes. */
 void copy_measure(struct block_copy *copy);

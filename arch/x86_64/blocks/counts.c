@@ -51,7 +51,8 @@ static void add_direct_branches(struct block_copy *copy, const uint64_t *counter
 		copy_list_counters(copy, function, &listed);
 		for (size_t i = 0; i < listed.count; i++) {
 			listed.items[i].count = counters[function->first_counter + i];
-			if (listed.items[i].count)
+			/* That of a calling door is below 0 for a moment: see emit.c. */
+			if ((int64_t)listed.items[i].count > 0)
 				VEC_PUSH(branches, listed.items[i]);
 		}
 	}

@@ -6,8 +6,6 @@
 
 #include "utils/elf/by_address.h"
 
-#define OPCODE_RETURN 0xc3
-
 bool copy_is_free(const struct block_copy *copy, uint64_t address, size_t size)
 {
 	for (uint64_t at = address; at < address + size; at++) {
@@ -15,6 +13,12 @@ bool copy_is_free(const struct block_copy *copy, uint64_t address, size_t size)
 			return false;
 	}
 	return true;
+}
+
+bool copy_can_describe_hop(const struct block_copy *copy, uint64_t hop)
+{
+	return !(*marks_at(copy, hop) & MARK_INSTRUCTION) ||
+	       hop >= copy_function_at(copy, hop)->code_end;
 }
 
 static void occupy(struct block_copy *copy, uint64_t address, size_t size)
@@ -69,8 +73,36 @@ struct small_doors {
 	u64_vec of_one_byte;
 };
 
-/* From the end, so that the room up to the next door is known. */
-static void open_needed_doors(struct block_copy *copy, const struct copied_function *function,
+static bool ends_call(const struct block_copy *copy, uint64_t address)
+{
+	uint64_t call = address - 1;
+
+	if (!(*marks_at(copy, address) & MARK_RETURN))
+		return false;
+	while (!(*marks_at(copy, call) & MARK_INSTRUCTION))
+		call--;
+	return !(*marks_at(copy, call) & MARK_DROPPED);
+}
+
+/* For a door that has only the bytes up to the end of a call. */
+static bool open_calling_door(struct block_copy *copy, uint64_t door, uint64_t end)
+{
+	uint64_t call = end - JUMP_SIZE;
+	struct x86_instruction first;
+
+	if (call - door > 1 || !(*marks_at(copy, call) & MARK_INSTRUCTION) ||
+	    *elf_file_code(copy->code.file, call, 1) != OPCODE_CALL ||
+	    (call > door &&
+	     ((*marks_at(copy, call) & MARK_BLOCK) || !x86_sweep(copy->sweeper, door, &first) ||
+	      first.flow != X86_FLOW_NEXT)))
+		return false;
+	open_door(copy, door, end - door);
+	*map_at(&copy->calling_doors, call) = door;
+	return true;
+}
+
+/* From the end, so that the room up to the next door is known. False if a call has none left. */
+static bool open_needed_doors(struct block_copy *copy, const struct copied_function *function,
 			      struct small_doors *small)
 {
 	/*
@@ -85,9 +117,21 @@ static void open_needed_doors(struct block_copy *copy, const struct copied_funct
 		if (!(*marks_at(copy, at) & needed))
 			continue;
 
-		uint64_t room = next - at;
+		uint64_t end = next, call_size = ends_call(copy, end) ? SHORTEST_CALL : 0;
+		uint64_t room = end - at - call_size;
 
 		next = at;
+		if (call_size && room < JUMP_SIZE && open_calling_door(copy, at, end))
+			continue;
+		if (!call_size || room >= (function->is_crowded ? JUMP_SIZE : SHORT_JUMP_SIZE) ||
+		    (room >= SHORT_JUMP_SIZE && end - at < JUMP_SIZE)) {
+			occupy(copy, end - call_size, call_size);
+		} else if (copy->may_feign_calls) {
+			map_at(&copy->feigned_calls, end);
+			room += call_size;
+		} else {
+			return false;
+		}
 		if (at >= function->code_end) {
 			/* After a last call, the padding leads on as it did. */
 			occupy(copy, at, room);
@@ -102,13 +146,32 @@ static void open_needed_doors(struct block_copy *copy, const struct copied_funct
 			VEC_PUSH(&small->of_one_byte, at);
 		}
 	}
+	return true;
 }
 
-static bool take_hop(struct block_copy *copy, uint64_t door, int distance)
+static bool have_same_frame(const struct elf_frames *frames, uint64_t first, uint64_t second)
+{
+	const struct elf_frame *frame_a = elf_frames_at(frames, first),
+			       *frame_b = elf_frames_at(frames, second);
+
+	if (!frame_a || !frame_b)
+		return !frame_b;
+
+	struct elf_frame_row a = elf_frame_row_of(frames, frame_a, first),
+			     b = elf_frame_row_of(frames, frame_b, second);
+
+	return a.cfa_rule == CFA_REGISTER && b.cfa_rule == CFA_REGISTER &&
+	       a.cfa_register == b.cfa_register && a.cfa_offset == b.cfa_offset;
+}
+
+/* Only a hop that has no choice makes do with the module's rules. */
+static bool take_hop(struct block_copy *copy, uint64_t door, int distance, bool has_choice)
 {
 	uint64_t hop = door + SHORT_JUMP_SIZE + (uint64_t)(int64_t)distance;
 
-	if (!copy_is_free(copy, hop, JUMP_SIZE))
+	if (!copy_is_free(copy, hop, JUMP_SIZE) ||
+	    (!copy_can_describe_hop(copy, hop) &&
+	     (has_choice || !have_same_frame(copy->code.frames, hop, door))))
 		return false;
 	occupy(copy, hop, JUMP_SIZE);
 	*marks_at(copy, door) |= MARK_DOOR;
@@ -119,7 +182,7 @@ static bool take_hop(struct block_copy *copy, uint64_t door, int distance)
 static bool fit_two_bytes(struct block_copy *copy, uint64_t door)
 {
 	for (int distance = INT8_MIN; distance <= INT8_MAX; distance++) {
-		if (take_hop(copy, door, distance))
+		if (take_hop(copy, door, distance, true))
 			return true;
 	}
 	return false;
@@ -128,13 +191,14 @@ static bool fit_two_bytes(struct block_copy *copy, uint64_t door)
 /* The opcode of the next door serves as this one's displacement, so only two hops are possible. */
 static bool fit_one_byte(struct block_copy *copy, uint64_t door)
 {
-	bool next_is_door = *marks_at(copy, door + 1) & MARK_DOOR;
+	bool next_is_door =
+		(*marks_at(copy, door + 1) & MARK_DOOR) && !is_calling_door(copy, door + 1);
 	bool next_is_short = map_find(&copy->hops, door + 1);
 	uint8_t opcode = *elf_file_code(copy->code.file, door, 1);
 
-	if (next_is_door && !next_is_short && take_hop(copy, door, (int8_t)OPCODE_JUMP))
+	if (next_is_door && !next_is_short && take_hop(copy, door, (int8_t)OPCODE_JUMP, false))
 		return true;
-	if (next_is_door && take_hop(copy, door, (int8_t)OPCODE_SHORT_JUMP))
+	if (next_is_door && take_hop(copy, door, (int8_t)OPCODE_SHORT_JUMP, false))
 		return next_is_short || fit_two_bytes(copy, door + 1);
 	/* Or it runs where it is, and returns or reaches the next door. */
 	return !(*marks_at(copy, door) & MARK_ENTRANCE) || opcode == OPCODE_RETURN ||
@@ -142,39 +206,47 @@ static bool fit_one_byte(struct block_copy *copy, uint64_t door)
 }
 
 /* From the end, since a door of one byte depends on the next. */
-static bool fit_all(struct block_copy *copy, u64_vec *doors,
-		    bool (*fit)(struct block_copy *copy, uint64_t door))
+static void fit_all(struct block_copy *copy, u64_vec *doors,
+		    bool (*fit)(struct block_copy *copy, uint64_t door), u64_vec *misfits)
 {
-	bool all_fit = true;
-
 	SORT_BY_ADDRESS(doors);
 	while (doors->count) {
 		uint64_t door = VEC_POP(doors);
 
-		if (!fit(copy, door)) {
-			copy_function_at(copy, door)->reason = SKIP_TOO_SMALL;
-			all_fit = false;
-		}
+		if (!fit(copy, door))
+			VEC_PUSH(misfits, door);
 	}
 	VEC_FREE(doors);
-	return all_fit;
 }
 
 /* Fails if a function had to be left out, since others may have put their hops in it. */
 static bool place_needed_doors(struct block_copy *copy)
 {
 	struct small_doors small = { 0 };
+	AUTO_VEC u64_vec misfits = { 0 };
+	bool all_fit = true;
 
 	map_free(&copy->hops);
+	map_free(&copy->feigned_calls);
+	map_free(&copy->calling_doors);
 	VEC_FOR_EACH (function, &copy->functions) {
 		clear_doors(copy, function);
-		if (!function->reason)
-			open_needed_doors(copy, function, &small);
+		if (!function->reason && !open_needed_doors(copy, function, &small)) {
+			function->reason = SKIP_TOO_SMALL;
+			all_fit = false;
+		}
 	}
+	fit_all(copy, &small.of_one_byte, fit_one_byte, &misfits);
+	fit_all(copy, &small.of_two_bytes, fit_two_bytes, &misfits);
+	VEC_FOR_EACH (door, &misfits) {
+		struct copied_function *function = copy_function_at(copy, *door);
 
-	bool smallest_fit = fit_all(copy, &small.of_one_byte, fit_one_byte);
-
-	return fit_all(copy, &small.of_two_bytes, fit_two_bytes) && smallest_fit;
+		if (function->is_crowded || !copy->may_feign_calls)
+			function->reason = SKIP_TOO_SMALL;
+	}
+	VEC_FOR_EACH (door, &misfits)
+		copy_function_at(copy, *door)->is_crowded = true;
+	return all_fit && !misfits.count;
 }
 
 void copy_place_doors(struct block_copy *copy)

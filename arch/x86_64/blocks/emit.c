@@ -1,5 +1,5 @@
 /*
- * Writes the copy:   | struct plan_blocks | two shims | the functions | the runs |
+ * Writes the copy:   | struct plan_blocks | a shim | the functions | the runs | unwind table |
  *
  * Every jump, call and fall-through adds to its own counter before it is taken, so a block that
  * starts to run has been counted, however the process ends. The code is written once to learn where
@@ -8,27 +8,46 @@
 #include "arch/x86_64/blocks/copy.h"
 
 #include "arch/x86_64/relocate.h"
+#include "arch/x86_64/thunk_frames.h"
+#include "utils/base/plan_unwind.h"
 
 #define RUN_INDEX_STRETCH 256
+#define WORD 8
 #define RED_ZONE 128
-#define CONTEXT_PC_OFFSET 168 /* uc_mcontext.gregs[REG_RIP] */
 #define MODRM_OPERATION_PUSH 0x30
-
-/* The call that ends at the old return address of an indirect one: call *-24(%rsp). */
-static const uint8_t call_in_place[] = { 0xff, 0x54, 0x24, 0xe8 };
-/* The same, as x86_move() takes it, which pushes the return address first: call *-16(%rsp). */
-static const uint8_t call_after_push[] = { 0xff, 0x54, 0x24, 0xf0 };
 
 struct writer {
 	struct block_copy *copy;
 	struct emitter *emitter;
+	struct thunk_frames frames;
+	uint64_t original; /* the instruction that what is written stands for */
+	int32_t depth; /* how much lower the stack is than there */
 	uint64_t header_address;
-	uint64_t call_shim;
-	uint64_t jump_shim;
+	uint64_t shim;
 	uint32_t next_counter;
 	bool is_measuring; /* the runs are being made, so branches lead nowhere yet */
 	counted_branch_vec *listing; /* or NULL */
 };
+
+static struct writer new_writer(struct block_copy *copy, struct emitter *emitter)
+{
+	return (struct writer){ copy, emitter, .frames = { emitter, .is_terse = true } };
+}
+
+/* Starts an instruction after which the stack is `growth` deeper. */
+static void begin(struct writer *writer, int32_t growth)
+{
+	x86_frames_follow(&writer->frames, writer->original, writer->depth);
+	writer->depth += growth;
+}
+
+#define STEP(writer, text, growth) (begin(writer, growth), EMIT((writer)->emitter, text))
+
+static void emit_jump(struct writer *writer, uint64_t target)
+{
+	begin(writer, 0);
+	x86_emit_jump(writer->emitter, target);
+}
 
 static uint64_t address_in_copy(const struct writer *writer, uint64_t address)
 {
@@ -39,50 +58,72 @@ static uint64_t address_in_copy(const struct writer *writer, uint64_t address)
 
 	uint32_t place = (uint32_t)(address - copy->size.start);
 	const uint32_t *index = &copy->run_index.items[place / RUN_INDEX_STRETCH];
-	uint32_t offset =
-		blocks_translate(copy->runs.items + index[0], index[1] - index[0] + 1, place);
+	uint32_t offset = blocks_translate(
+		blocks_run_at(copy->runs.items + index[0], index[1] - index[0] + 1, place), place);
 
 	return offset ? writer->header_address + offset : address;
 }
 
 /* While measuring: notes that `address` corresponds to what is written next, or to nothing. */
-static void note_place(const struct writer *writer, uint64_t address, bool is_in_place)
+static void note_place(const struct writer *writer, uint64_t address, bool is_in_place,
+		       bool has_landing)
 {
 	struct block_copy *copy = writer->copy;
 	uint32_t place = (uint32_t)(address - copy->size.start);
 	uint32_t offset = (uint32_t)emitter_here(writer->emitter);
 
 	if (!writer->is_measuring ||
-	    blocks_translate(&VEC_LAST(&copy->runs), 1, place) == (is_in_place ? 0 : offset))
+	    (blocks_translate(&VEC_LAST(&copy->runs), place) == (is_in_place ? 0 : offset) &&
+	     !has_landing && !VEC_LAST(&copy->runs).has_landing))
 		return;
-	if (VEC_LAST(&copy->runs).original == place)
+	if ((uint32_t)VEC_LAST(&copy->runs).original == place)
 		copy->runs.count--;
-	VEC_PUSH(&copy->runs, { place, offset, is_in_place });
+	VEC_PUSH(&copy->runs, { place, has_landing, offset, is_in_place });
+}
+
+static void emit_counter(struct emitter *emitter, uint32_t counter)
+{
+	x86_emit_displacement(emitter, emitter->data_address + PLAN_ALIGN +
+					       sizeof(struct blocks_lane) +
+					       counter * sizeof(uint64_t));
+}
+
+static void emit_increment(struct writer *writer, enum branch_kind kind,
+			   const struct x86_instruction *from, uint64_t to)
+{
+	if (writer->listing)
+		VEC_PUSH(writer->listing,
+			 { to, from ? from->address : 0, 0, kind, from ? from->size : 0 });
+	STEP(writer, "\xf0\x48\xff\x05", 0); /* lock incq counter(%rip) */
+	emit_counter(writer->emitter, writer->next_counter++);
 }
 
 static void emit_count(struct writer *writer, enum branch_kind kind,
 		       const struct x86_instruction *from, uint64_t to)
 {
-	struct emitter *emitter = writer->emitter;
-	uint64_t counters = emitter->data_address + PLAN_ALIGN + sizeof(struct blocks_lane);
 	bool saves_flags = kind != BRANCH_CALL && x86_flags_are_live(writer->copy->sweeper, to);
 
-	if (writer->listing)
-		VEC_PUSH(writer->listing,
-			 { to, from ? from->address : 0, 0, kind, from ? from->size : 0 });
-	if (saves_flags) /* lea -128(%rsp),%rsp; push %rax; lahf; seto %al */
-		EMIT(emitter, "\x48\x8d\x64\x24\x80\x50\x9f\x0f\x90\xc0");
-	EMIT(emitter, "\xf0\x48\xff\x05"); /* lock incq counter(%rip) */
-	x86_emit_displacement(emitter, counters + writer->next_counter++ * sizeof(uint64_t));
-	if (saves_flags) /* add $127,%al; sahf; pop %rax; lea 128(%rsp),%rsp */
-		EMIT(emitter, "\x04\x7f\x9e\x58\x48\x8d\xa4\x24\x80\x00\x00\x00");
+	if (saves_flags) {
+		STEP(writer, "\x48\x8d\x64\x24\x80", RED_ZONE); /* lea -128(%rsp),%rsp */
+		STEP(writer, "\x50", WORD); /* push %rax */
+		STEP(writer, "\x9f", 0); /* lahf */
+		STEP(writer, "\x0f\x90\xc0", 0); /* seto %al */
+	}
+	emit_increment(writer, kind, from, to);
+	if (saves_flags) {
+		STEP(writer, "\x04\x7f", 0); /* add $127,%al */
+		STEP(writer, "\x9e", 0); /* sahf */
+		STEP(writer, "\x58", -WORD); /* pop %rax */
+		STEP(writer, "\x48\x8d\xa4\x24\x80\x00\x00\x00",
+		     -RED_ZONE); /* lea 128(%rsp),%rsp */
+	}
 }
 
 static void emit_counted_jump(struct writer *writer, enum branch_kind kind,
 			      const struct x86_instruction *from, uint64_t to)
 {
 	emit_count(writer, kind, from, to);
-	x86_emit_jump(writer->emitter, address_in_copy(writer, to));
+	emit_jump(writer, address_in_copy(writer, to));
 }
 
 static void patch_door(struct writer *writer, uint64_t address)
@@ -97,31 +138,45 @@ static void emit_arrivals(struct writer *writer, const struct copied_function *f
 	for (uint64_t at = function->address; at < function->end; at++) {
 		uint8_t marks = *marks_at(writer->copy, at);
 
-		if ((marks & MARK_DOOR) && !is_return_door(marks)) {
+		if ((marks & MARK_DOOR) && !is_return_door(marks) &&
+		    !is_calling_door(writer->copy, at)) {
+			writer->original = at;
 			patch_door(writer, at);
 			emit_counted_jump(writer, BRANCH_ARRIVAL, NULL, at);
+			x86_frames_pause(&writer->frames, false);
 		}
 	}
+}
+
+/* Gives the end of a short branch, which is to be led past what follows. */
+static size_t emit_skip(struct writer *writer, uint8_t opcode)
+{
+	begin(writer, 0);
+	emit_bytes(writer->emitter, (uint8_t[]){ opcode, 0 }, SHORT_JUMP_SIZE);
+	return writer->emitter->code.count;
+}
+
+static void end_skip(struct emitter *emitter, size_t skip_end)
+{
+	emitter->code.items[skip_end - 1] = (uint8_t)(emitter->code.count - skip_end);
 }
 
 /* A short branch skips the taken side, so nothing here depends on what is written later. */
 static void emit_conditional(struct writer *writer, const struct x86_instruction *branch)
 {
-	struct emitter *emitter = writer->emitter;
+	uint8_t opcode = 0x70 | (x86_condition(branch) ^ 1);
 
 	if (branch->flow == X86_FLOW_COUNTED) {
-		emit_bytes(emitter, branch->bytes, branch->size - 1U);
-		EMIT(emitter, "\x02\xeb\x00"); /* taken: 1f; jmp 2f; 1: */
-	} else {
-		uint8_t condition = branch->bytes[branch->modrm_offset - 1] & 0xf;
-
-		emit_bytes(emitter, (uint8_t[]){ 0x70 | (condition ^ 1), 0 }, SHORT_JUMP_SIZE);
+		begin(writer, 0);
+		emit_bytes(writer->emitter, branch->bytes, branch->size - 1U);
+		EMIT(writer->emitter, "\x02"); /* taken: 1f; jmp 2f; 1: */
+		opcode = OPCODE_SHORT_JUMP;
 	}
 
-	size_t start = emitter->code.count;
+	size_t skip_end = emit_skip(writer, opcode);
 
 	emit_counted_jump(writer, BRANCH_JUMP, branch, x86_target(branch));
-	emitter->code.items[start - 1] = (uint8_t)(emitter->code.count - start);
+	end_skip(writer->emitter, skip_end);
 }
 
 /* Pushes the operand of an indirect branch, when %rsp is `gap` lower than the branch expects. */
@@ -153,89 +208,203 @@ static void emit_push_of_target(struct emitter *emitter, const struct x86_instru
 		emit_bytes(emitter, modrm + 1, branch->size - branch->modrm_offset - 1U);
 }
 
+/* Leaves a struct blocks_way on the stack, with the landing on top. */
 static void emit_lookup(struct writer *writer, const struct x86_instruction *branch)
 {
 	struct emitter *emitter = writer->emitter;
+	uint32_t gap = (uint32_t)writer->depth;
 
-	if (x86_is_call(branch)) {
-		/* First, so that a bad operand faults with the stack as the call had it. */
-		emit_push_of_target(emitter, branch, 0);
-		/* push (%rsp), twice, to keep the target clear of the return address */
-		EMIT(emitter, "\xff\x34\x24\xff\x34\x24");
-	} else {
-		EMIT(emitter, "\x48\x8d\x64\x24\x80"); /* lea -128(%rsp),%rsp */
-		note_place(writer, branch->address + 1, true);
-		emit_push_of_target(emitter, branch, RED_ZONE);
-	}
-	EMIT(emitter, "\x68"); /* push $from */
+	begin(writer, WORD);
+	emit_push_of_target(emitter, branch, gap);
+	STEP(writer, "\x68", WORD); /* push $from */
 	emit_u32(emitter, (uint32_t)(branch->address - writer->copy->size.start));
+	x86_frames_call(&writer->frames, JUMP_SIZE, writer->original, writer->depth);
 	VEC_PUSH(&emitter->code, OPCODE_CALL);
-	x86_emit_displacement(emitter, x86_is_call(branch) ? writer->call_shim : writer->jump_shim);
+	x86_emit_displacement(emitter, writer->shim);
 	writer->copy->size.indirect_branches += writer->is_measuring;
 }
 
-/* Hands the pushed branch and target to the guest, and replaces the target by what that gives. */
+/*
+ * Only the red zone keeps the target safe from signals until the jump, so its last word is taken
+ * for that. Where the function may need the word, the jump comes first and a landing pops %rsp.
+ */
+static void emit_indirect_jump(struct writer *writer, const struct copied_function *function,
+			       const struct x86_instruction *jump)
+{
+	STEP(writer, "\x48\x8d\x64\x24\x80", RED_ZONE); /* lea -128(%rsp),%rsp */
+	emit_lookup(writer, jump);
+	if (function->needs_landings) {
+		STEP(writer, "\x51", WORD); /* push %rcx */
+		STEP(writer, "\x48\x8b\x4c\x24\x08", 0); /* mov 8(%rsp),%rcx */
+
+		size_t skip_end = emit_skip(writer, 0xe3); /* jrcxz */
+
+		STEP(writer, "\x48\x8d\x8c\x24\x98\x00\x00\x00", 0); /* lea 152(%rsp),%rcx */
+		STEP(writer, "\x48\x89\x4c\x24\x10", 0); /* mov %rcx,16(%rsp) */
+		STEP(writer, "\x59", -WORD); /* pop %rcx */
+		STEP(writer, "\x48\x8d\x64\x24\x08", -WORD); /* lea 8(%rsp),%rsp */
+		STEP(writer, "\xff\x64\x24\xf8", 2 * WORD); /* jmp *-8(%rsp) */
+		end_skip(writer->emitter, skip_end);
+		STEP(writer, "\x59", -WORD); /* pop %rcx */
+	}
+	STEP(writer, "\x48\x8d\x64\x24\x08", -WORD); /* lea 8(%rsp),%rsp */
+	STEP(writer, "\x8f\x04\x24", -WORD); /* pop (%rsp) */
+	STEP(writer, "\x48\x8d\xa4\x24\x80\x00\x00\x00", -RED_ZONE); /* lea 128(%rsp),%rsp */
+	STEP(writer, "\xff\x64\x24\x80", 0); /* jmp *-128(%rsp) */
+}
+
+/* Any instruction may turn out to be a target. The landing hides in a NOP from the one before. */
+static void emit_landing(struct writer *writer)
+{
+	STEP(writer, "\x0f\x1f\x40", RED_ZONE + WORD); /* nopl 0x5c(%rax) */
+	STEP(writer, "\x5c", -RED_ZONE - WORD); /* pop %rsp */
+}
+
+/* Hands the pushed branch and target to the guest, and replaces them by what that gives. */
 static void emit_shim(struct writer *writer)
 {
 	struct emitter *emitter = writer->emitter;
 
+	x86_frames_in_callee(&writer->frames, 0, false);
+	EMIT(emitter, "\x55"); /* push %rbp */
+	x86_frames_in_callee(&writer->frames, WORD, false);
+	EMIT(emitter, "\x48\x89\xe5"); /* mov %rsp,%rbp */
+	x86_frames_in_callee(&writer->frames, WORD, true);
 	EMIT(emitter,
 	     "\x50\x9f\x0f\x90\xc0\x50" /* push %rax; lahf; seto %al; push %rax */
 	     "\x51\x52\x56\x57\x41\x50\x41\x51\x41\x52\x41\x53" /* push rcx rdx rsi rdi r8-r11 */
-	     "\x55\x48\x89\xe5\x48\x83\xe4\xf0" /* push %rbp; mov %rsp,%rbp; and $-16,%rsp */
-	     "\x8b\x75\x60\x48\x8b\x55\x68" /* mov 96(%rbp),%esi; mov 104(%rbp),%rdx */
+	     "\x48\x83\xe4\xf0" /* and $-16,%rsp */
+	     "\x8b\x75\x10\x48\x8b\x55\x18" /* mov 16(%rbp),%esi; mov 24(%rbp),%rdx */
 	     "\x48\x8d\x3d"); /* lea header(%rip),%rdi */
 	x86_emit_displacement(emitter, writer->header_address);
 	EMIT(emitter, "\xff\x15"); /* call *entry_point(%rip) */
 	x86_emit_displacement(emitter, emitter_entry_point(emitter, PLAN_FOLLOW));
 	EMIT(emitter,
-	     "\x48\x89\x45\x68\xc9" /* mov %rax,104(%rbp); leave */
+	     "\x48\x89\x45\x18\x48\x89\x55\x10" /* mov %rax,24(%rbp); mov %rdx,16(%rbp) */
+	     "\x48\x8d\x65\xb0" /* lea -80(%rbp),%rsp */
 	     "\x41\x5b\x41\x5a\x41\x59\x41\x58\x5f\x5e\x5a\x59" /* pop r11-r8 rdi rsi rdx rcx */
-	     "\x58\x04\x7f\x9e\x58"); /* pop %rax; add $127,%al; sahf; pop %rax */
+	     "\x58\x04\x7f\x9e\x58\x5d"); /* pop %rax; add $127,%al; sahf; pop %rax; pop %rbp */
+	x86_frames_in_callee(&writer->frames, 0, false);
+	EMIT(emitter, "\xc3"); /* ret */
+	x86_frames_pause(&writer->frames, true);
 }
 
 static void emit_start(struct writer *writer, const struct plan_blocks *header)
 {
-	struct emitter *emitter = writer->emitter;
-
-	writer->header_address = emitter_here(emitter);
-	emit_bytes(emitter, header, sizeof(*header));
-	writer->call_shim = emitter_here(emitter);
+	writer->header_address = emitter_here(writer->emitter);
+	emit_bytes(writer->emitter, header, sizeof(*header));
+	writer->shim = emitter_here(writer->emitter);
 	emit_shim(writer);
-	EMIT(emitter, "\xc2\x20\x00"); /* ret $32, which leaves the target at -24(%rsp) */
-	/* Only a return can jump and step back over the red zone at once, safe from signals. */
-	writer->jump_shim = emitter_here(emitter);
-	emit_shim(writer);
-	EMIT(emitter, "\x48\x8d\x64\x24\x10\xc2\x80\x00"); /* lea 16(%rsp),%rsp; ret $128 */
 }
 
-/* Where there is room, the call is made from its old place, so that its return is predicted. */
-static void emit_call(struct writer *writer, const struct x86_instruction *call)
+static void patch_call(struct emitter *emitter, uint64_t end, uint64_t target)
 {
-	struct x86_instruction made = *call;
-	uint8_t direct[JUMP_SIZE] = { OPCODE_CALL };
-	const uint8_t *bytes = direct;
-	size_t size = sizeof(direct);
+	uint8_t call[JUMP_SIZE] = { OPCODE_CALL };
+	uint32_t displacement = (uint32_t)(target - end);
 
-	if (call->flow == X86_FLOW_CALL) {
-		emit_count(writer, BRANCH_CALL, call, x86_target(call));
-		made.displacement =
-			(int32_t)(address_in_copy(writer, x86_target(call)) - x86_end(call));
-		memcpy(direct + 1, &made.displacement, sizeof(made.displacement));
+	memcpy(call + 1, &displacement, sizeof(displacement));
+	emit_patch(emitter, end - sizeof(call), call, sizeof(call));
+}
+
+/*
+ * A real call keeps the processor's predictions of returns in step, which a call of the very next
+ * instruction would not. What it pushes is then corrected, which a shadow stack would not allow.
+ */
+static void feign_call(struct writer *writer, const struct x86_instruction *call)
+{
+	STEP(writer, "\xe8\x01\x00\x00\x00", WORD); /* call 1f */
+
+	uint64_t pushed = emitter_here(writer->emitter);
+
+	EMIT(writer->emitter, "\xcc"); /* int3 */
+	STEP(writer, "\x48\x81\x04\x24", 0); /* 1: addq $difference,(%rsp) */
+	emit_u32(writer->emitter, (uint32_t)(x86_end(call) - pushed));
+}
+
+/* Makes the call with the two bytes that it is sure of, and goes on here as its callee. */
+static void emit_short_call(struct writer *writer, const struct x86_instruction *call)
+{
+	uint64_t place = x86_end(call) - SHORTEST_CALL;
+
+	if (map_find(&writer->copy->feigned_calls, x86_end(call))) {
+		feign_call(writer, call);
+		return;
+	}
+	emit_patch(writer->emitter, place, "\xff\xd0", SHORTEST_CALL); /* call *%rax */
+	STEP(writer, "\x48\x89\x44\x24\xe8", 0); /* mov %rax,-24(%rsp) */
+	STEP(writer, "\x48\x8d\x05\x05\x00\x00\x00", 0); /* lea 1f(%rip),%rax */
+	emit_jump(writer, place);
+	writer->depth = WORD;
+	STEP(writer, "\x48\x8b\x44\x24\xf0", 0); /* 1: mov -16(%rsp),%rax */
+}
+
+/* Counts a return from the call, if anything needs that. */
+static void emit_return_count(struct writer *writer, const struct copied_function *function,
+			      const struct x86_instruction *call, bool keeps_flags)
+{
+	uint64_t next = x86_end(call);
+	bool ends_block = *marks_at(writer->copy, next) & MARK_BLOCK;
+
+	if (ends_block || counts_returns(function))
+		(keeps_flags ? emit_count : emit_increment)(
+			writer, ends_block ? BRANCH_JUMP : BRANCH_RESUME, call, next);
+}
+
+/*
+ * The call leads to the door's counter, and then to its own. The copy can make it in no other way,
+ * though it has not come by the door. So it takes one off that counter first.
+ */
+static void emit_calling_door(struct writer *writer, const struct copied_function *function,
+			      const struct x86_instruction *call, uint64_t door)
+{
+	uint8_t marks = *marks_at(writer->copy, door);
+	struct x86_instruction earlier;
+	uint64_t at = door - 1;
+
+	if (!is_return_door(marks) || (marks & MARK_BLOCK) || counts_returns(function)) {
+		STEP(writer, "\xf0\x48\xff\x0d", 0); /* lock decq counter(%rip) */
+		emit_counter(writer->emitter, writer->next_counter);
+	}
+	emit_jump(writer, call->address);
+	patch_call(writer->emitter, x86_end(call), emitter_here(writer->emitter));
+	writer->depth = WORD;
+	if (is_return_door(marks)) {
+		while (!(*marks_at(writer->copy, at) & MARK_INSTRUCTION))
+			at--;
+		x86_sweep(writer->copy->sweeper, at, &earlier);
+		emit_return_count(writer, function, &earlier, false);
 	} else {
+		emit_increment(writer, BRANCH_ARRIVAL, NULL, door);
+	}
+	emit_counted_jump(writer, BRANCH_CALL, call, x86_target(call));
+}
+
+/* A call is made from its old place, so that it pushes the same return address. */
+static void emit_call(struct writer *writer, const struct copied_function *function,
+		      const struct x86_instruction *call)
+{
+	const uint64_t *door = map_find(&writer->copy->calling_doors, call->address);
+	uint64_t end = x86_end(call);
+
+	if (door) {
+		emit_calling_door(writer, function, call, *door);
+	} else if (call->flow == X86_FLOW_INDIRECT_CALL) {
+		STEP(writer, "\x50",
+		     WORD); /* push %rax, to keep the place of the return address clear */
 		emit_lookup(writer, call);
-		bytes = call_in_place;
-		size = sizeof(call_in_place);
-		made = (struct x86_instruction){ x86_end(call) - size, call_after_push,
-						 .size = size, .flow = X86_FLOW_INDIRECT_CALL,
-						 .modrm_offset = 1 };
-	}
-	if (copy_is_free(writer->copy, x86_end(call) - size, size)) {
-		emit_patch(writer->emitter, x86_end(call) - size, bytes, size);
-		x86_emit_jump(writer->emitter, x86_end(call) - size);
+		STEP(writer, "\x48\x8d\x64\x24\x18", -3 * WORD); /* lea 24(%rsp),%rsp */
+		emit_short_call(writer, call);
+		STEP(writer, "\xff\x64\x24\xf8", 0); /* jmp *-8(%rsp) */
+	} else if (copy_is_free(writer->copy, end - JUMP_SIZE, JUMP_SIZE - SHORTEST_CALL) &&
+		   !map_find(&writer->copy->feigned_calls, end)) {
+		emit_count(writer, BRANCH_CALL, call, x86_target(call));
+		patch_call(writer->emitter, end, address_in_copy(writer, x86_target(call)));
+		emit_jump(writer, end - JUMP_SIZE);
 	} else {
-		x86_move(writer->emitter, &made);
+		emit_short_call(writer, call);
+		emit_counted_jump(writer, BRANCH_CALL, call, x86_target(call));
 	}
+	writer->depth = 0;
 }
 
 static void emit_call_and_return(struct writer *writer, const struct copied_function *function,
@@ -243,20 +412,21 @@ static void emit_call_and_return(struct writer *writer, const struct copied_func
 {
 	uint64_t next = x86_end(call);
 	uint8_t marks = *marks_at(writer->copy, next);
-	bool ends_block = marks & MARK_BLOCK;
+	bool is_dropped = *marks_at(writer->copy, call->address) & MARK_DROPPED;
+	bool has_plain_door = is_return_door(marks) && !is_calling_door(writer->copy, next);
 
 	/* One last byte had no room for a door, so the call is trusted to return there. */
-	if (ends_block && next < function->code_end && !(marks & (MARK_DOOR | MARK_ENTRANCE)))
+	if ((marks & MARK_BLOCK) && next < function->code_end &&
+	    !(marks & (MARK_DOOR | MARK_ENTRANCE)))
 		emit_count(writer, BRANCH_JUMP, call, next);
-	if (!(*marks_at(writer->copy, call->address) & MARK_DROPPED))
-		emit_call(writer, call);
-	if (!is_return_door(marks))
+	if (!is_dropped)
+		emit_call(writer, function, call);
+	if (!has_plain_door && !(is_dropped && is_return_door(marks)))
 		return;
-	patch_door(writer, next);
-	if (ends_block)
-		emit_count(writer, BRANCH_JUMP, call, next);
-	else if (counts_returns(function))
-		emit_count(writer, BRANCH_RESUME, call, next);
+	writer->original = next;
+	if (has_plain_door)
+		patch_door(writer, next);
+	emit_return_count(writer, function, call, true);
 }
 
 static void emit_instruction(struct writer *writer, const struct copied_function *function,
@@ -273,21 +443,23 @@ static void emit_instruction(struct writer *writer, const struct copied_function
 		emit_counted_jump(writer, BRANCH_JUMP, instruction, x86_target(instruction));
 		return;
 	case X86_FLOW_INDIRECT_JUMP:
-		emit_lookup(writer, instruction);
+		emit_indirect_jump(writer, function, instruction);
 		return;
 	case X86_FLOW_CONDITIONAL:
 	case X86_FLOW_COUNTED:
 		emit_conditional(writer, instruction);
 		break;
 	default:
+		begin(writer, 0);
 		x86_move(writer->emitter, instruction);
 	}
 	if (instruction->flow == X86_FLOW_STOP)
 		return;
+	writer->original = next;
 	/* Padding that no code runs into is many a function's end, and is not worth a counter. */
 	if (next == function->end && instruction->is_padding &&
 	    instruction->address >= function->code_end)
-		x86_emit_jump(writer->emitter, next);
+		emit_jump(writer, next);
 	else if (next == function->end)
 		emit_counted_jump(writer, BRANCH_JUMP, instruction, next);
 	else if (*marks_at(writer->copy, next) & MARK_BLOCK)
@@ -302,8 +474,22 @@ static void emit_function(struct writer *writer, const struct copied_function *f
 	for (uint64_t at = function->address;
 	     at < function->end && x86_sweep(writer->copy->sweeper, at, &instruction);
 	     at = x86_end(&instruction)) {
-		note_place(writer, at, false);
+		writer->original = at;
+		if (function->needs_landings)
+			emit_landing(writer);
+		note_place(writer, at, false, function->needs_landings);
 		emit_instruction(writer, function, &instruction);
+		x86_frames_pause(&writer->frames, false);
+	}
+}
+
+/* The module's own unwind rules know nothing of these. */
+static void describe_hops(struct writer *writer)
+{
+	x86_frames_pause(&writer->frames, true);
+	MAP_FOR_EACH (entry, &writer->copy->hops) {
+		if (copy_can_describe_hop(writer->copy, entry->value))
+			x86_frames_add_hop(writer->emitter, entry->value, entry->key);
 	}
 }
 
@@ -325,11 +511,24 @@ static uint64_t size_of_runs(const struct block_copy *copy)
 	return copy->runs.count * sizeof(struct blocks_run);
 }
 
+/* Empties the emitter's unwind table, and gives what that would have added to the code, at most. */
+static uint64_t drain_table(struct writer *writer)
+{
+	struct unwind_table *table = &writer->emitter->unwind_table;
+	uint64_t size =
+		table->frames.count + table->ranges.count * sizeof(struct unwind_index_entry);
+
+	table->frames.count = table->ranges.count = 0;
+	return size;
+}
+
 void copy_measure(struct block_copy *copy)
 {
 	struct emitter scratch = { 0 };
-	struct writer writer = { copy, &scratch, .is_measuring = true };
+	struct writer writer = new_writer(copy, &scratch);
+	uint64_t table_size = sizeof(struct unwind_index) + 2 * sizeof(uint64_t);
 
+	writer.is_measuring = true;
 	VEC_PUSH(&copy->runs, { .is_in_place = true });
 	emit_start(&writer, &(struct plan_blocks){ 0 });
 	VEC_FOR_EACH (function, &copy->functions) {
@@ -340,12 +539,16 @@ void copy_measure(struct block_copy *copy)
 		function->first_counter = writer.next_counter;
 		emit_function(&writer, function);
 		function->counter_count = writer.next_counter - function->first_counter;
-		note_place(&writer, function->end, true);
+		note_place(&writer, function->end, true, false);
+		if (!writer.frames.is_open)
+			table_size += drain_table(&writer);
 	}
+	describe_hops(&writer);
 	index_runs(copy);
 	copy->size.counters = writer.next_counter;
-	copy->size.code_size =
-		ALIGN_UP(emitter_here(&scratch), sizeof(struct blocks_run)) + size_of_runs(copy);
+	copy->runs_offset = (uint32_t)ALIGN_UP(emitter_here(&scratch), sizeof(struct blocks_run));
+	copy->size.code_size = ALIGN_UP(emitter_here(&scratch), sizeof(struct blocks_run)) +
+			       size_of_runs(copy) + table_size + drain_table(&writer);
 	emitter_free(&scratch);
 }
 
@@ -353,20 +556,20 @@ void copy_list_counters(struct block_copy *copy, const struct copied_function *f
 			counted_branch_vec *branches)
 {
 	struct emitter scratch = { 0 };
-	struct writer writer = { copy, &scratch, .listing = branches };
+	struct writer writer = new_writer(copy, &scratch);
 
+	writer.listing = branches;
 	emit_function(&writer, function);
 	emitter_free(&scratch);
 }
 
 void block_copy_emit(struct block_copy *copy, struct plan_blocks header, struct emitter *emitter)
 {
-	struct writer writer = { .copy = copy, .emitter = emitter };
+	struct writer writer = new_writer(copy, emitter);
 
 	header.code_offset = (int64_t)(copy->size.start - emitter->code_address);
 	header.code_size = copy->size.end - copy->size.start;
-	header.runs_offset = (uint32_t)(copy->size.code_size - size_of_runs(copy));
-	header.context_pc_offset = CONTEXT_PC_OFFSET;
+	header.runs_offset = copy->runs_offset;
 	header.run_count = (uint32_t)copy->runs.count;
 	VEC_RESERVE(&emitter->code, copy->size.code_size);
 	emit_start(&writer, &header);
@@ -374,6 +577,7 @@ void block_copy_emit(struct block_copy *copy, struct plan_blocks header, struct 
 		if (!function->reason)
 			emit_function(&writer, function);
 	}
+	describe_hops(&writer);
 	VEC_RESIZE(&emitter->code, header.runs_offset);
 	emit_bytes(emitter, copy->runs.items, size_of_runs(copy));
 }

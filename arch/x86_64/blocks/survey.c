@@ -193,6 +193,12 @@ static void resolve_mentions(struct surveyor *surveyor)
 			resolve_branch(surveyor->copy, mention, target);
 		else if (!is_label && mention->source)
 			leave(target, SKIP_READ_AS_DATA);
+		/* Another function hands it on, as to an unwinder or to generated code. */
+		else if (is_label && mention->source && mention->source != target &&
+			 !mention->source->is_fragment && !target->is_fragment)
+			mark(surveyor->copy, mention->target, MARK_ENTRANCE | MARK_BLOCK);
+		else if (is_label)
+			mark(surveyor->copy, mention->target, MARK_LABEL);
 	}
 }
 
@@ -264,6 +270,57 @@ static bool has_block_inside_instruction(const struct block_copy *copy,
 	return has_one;
 }
 
+static bool reaches_below_stack(const struct x86_instruction *instruction)
+{
+	const uint8_t *modrm = instruction->bytes + instruction->modrm_offset;
+	int operand_size = instruction->size - instruction->modrm_offset;
+
+	/* An immediate may pass for such an operand, and %r12 for %rsp, which does no harm. */
+	if (operand_size < 3 || (*modrm & 7) != 4 || (modrm[1] & 7) != 4)
+		return false;
+	return *modrm >> 6 == 1 ? (int8_t)modrm[2] < 0 :
+				  *modrm >> 6 == 2 && operand_size >= 6 && (int8_t)modrm[5] < 0;
+}
+
+/* Compilers use it only where they make no call, by %rsp or by a frame pointer. */
+static bool may_use_red_zone(struct block_copy *copy, const struct copied_function *function)
+{
+	struct x86_instruction instruction;
+	bool has_frame = false, calls = false;
+
+	for (uint64_t at = function->address;
+	     at < function->code_end && x86_sweep(copy->sweeper, at, &instruction);
+	     at = x86_end(&instruction)) {
+		if (reaches_below_stack(&instruction))
+			return true;
+		has_frame |=
+			instruction.size == 3 && (!memcmp(instruction.bytes, "\x48\x89\xe5", 3) ||
+						  !memcmp(instruction.bytes, "\x48\x8b\xec", 3));
+		calls |= x86_is_call(&instruction) && !(*marks_at(copy, at) & MARK_DROPPED) &&
+			 at - function->address > ENDBR_SIZE; /* not that of -mfentry */
+	}
+	return has_frame && !calls;
+}
+
+/* A function and its parts have one frame. */
+static void find_need_of_landings(struct block_copy *copy)
+{
+	struct copied_function *functions = copy->functions.items;
+
+	VEC_FOR_EACH (function, &copy->functions)
+		function->needs_landings =
+			function->has_indirect_jump && may_use_red_zone(copy, function);
+	VEC_FOR_EACH (tie, &copy->ties) {
+		struct copied_function *function = &functions[tie->function],
+				       *other = &functions[tie->other];
+
+		if (function->has_indirect_jump && !function->needs_landings)
+			function->needs_landings = may_use_red_zone(copy, other);
+	}
+	VEC_FOR_EACH (tie, &copy->ties)
+		functions[tie->other].needs_landings |= functions[tie->function].needs_landings;
+}
+
 void copy_survey(struct block_copy *copy, const struct block_request *request)
 {
 	struct surveyor surveyor = { copy, .leaves_system_calls = request->leaves_system_calls };
@@ -286,4 +343,5 @@ void copy_survey(struct block_copy *copy, const struct block_request *request)
 	}
 	tie_parts(copy);
 	SORT_BY_ADDRESS(&copy->ties);
+	find_need_of_landings(copy);
 }

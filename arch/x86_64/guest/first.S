@@ -1,14 +1,14 @@
-/* The entry point of --mode=first. A thunk jumps here as it does to thunk_enter. */
+/* The entry point of --mode=first. A thunk calls it as it does thunk_enter. */
 #include "record.inc"
 
 FUNCTION thunk_first
-	.cfi_undefined rip
-	SAVE rax, rdx, rcx, rdi
-	mov %rax, %rdi
+	SAVE_SCRATCH
+	SAVE rsi
+	mov SCRATCH_SIZE+8(%rsp), %rdi
 	CALL_C first_call_note
 	test %al, %al
-	RESTORE rdi, rcx, rdx, rax
-	jnz thunk_enter_only
-	push %rax
-	jmp *%rax
+	RESTORE rsi
+	RESTORE_SCRATCH
+	jnz thunk_enter
+	ret
 END thunk_first

@@ -3,11 +3,9 @@
 
 #include "record.inc"
 
-.macro FORWARDER name
-FUNCTION \name, default
+.macro FORWARDER name, visibility=default
+FUNCTION \name, \visibility
 	SAVE rax, rdi, rsi, rdx, rcx, r8, r9
-	mov %rsi, %rdx
-	lea 56(%rsp), %rsi
 	call forward_\name
 	mov %rax, %r11
 	RESTORE r9, r8, rcx, rdx, rsi, rdi, rax
@@ -18,7 +16,13 @@ END \name
 #define DEFINE_FORWARDER(name) FORWARDER name;
 FORWARDED_FUNCTIONS(DEFINE_FORWARDER)
 
-/* The child overwrites the stack, so the return address waits in a register. */
+/* See moved_fault.c. */
+FORWARDER machine_on_fault, hidden
+
+/*
+ * The child overwrites the stack, so the return address waits in a register. It shares a shadow
+ * stack too, where the parent's copy of that address has to survive. So the child then jumps back.
+ */
 FUNCTION machine_vfork
 	RESTORE rsi
 	.cfi_register rip, rsi
@@ -27,5 +31,14 @@ FUNCTION machine_vfork
 	SAVE rsi
 	.cfi_offset rip, -8
 	mov %rax, %rdi
-	jmp process_finish_vfork
+	test %rax, %rax
+	jnz process_finish_vfork
+	rdsspq %rax /* does nothing without a shadow stack */
+	test %rax, %rax
+	jz process_finish_vfork
+	SAVE rax
+	call process_finish_vfork
+	RESTORE rsi, rsi
+	.cfi_register rip, rsi
+	jmp *%rsi
 END machine_vfork

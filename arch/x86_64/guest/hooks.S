@@ -1,76 +1,86 @@
 /*
  * The trampolines. They keep every register but the flags, because a compiler may hold values in
- * any register across a call to a function whose code it knows.
+ * any register across a call to a function whose code it knows. arch/x86_64/thunks.c has their
+ * callers.
  */
 #include "record.inc"
 
-/* Takes what RECORD does and the hook in ecx. Keeps rax and rsi, and gives the code in ecx. */
-FUNCTION record_with_new_link
-	SAVE rax
-	mov %rax, %rdi
-	CALL_C hook_new_link
-	mov %eax, %ecx
-	RESTORE rax
-	ret
-END record_with_new_link
-
-/* COMMIT for the other clocks, and for a thread with no ring or no room in it. */
-FUNCTION commit_with_any_clock
-	SAVE rbx
-	.cfi_rel_offset rbx, 0
-	xor %ebx, %ebx
+/*
+ * RECORD for the other clocks, and for a thread with no ring or no room in it. Takes the code in
+ * edi, the slot in rax, the site in rdx and the return address in rcx, and clobbers those.
+ */
+FUNCTION record_with_any_clock
+	SAVE rsi, r8, rdi, rdx, rcx
+	.set .Lcode, 16
+	.set .Lsite, 8
+	mov %rax, %rsi
+	xor %r8d, %r8d
 	cmpl $1, clock_kind(%rip) /* SESSION_CLOCK_NONE */
 	jne .Lread_clock
 .Lretry:
 	ARM_SEQUENCE .Lcommitted, .Labort
-	FIND_THREAD %rdi
-	FIND_RING TABLES_GENERATION, .Lsend
-	WRITE_CELL %rbx, .Lsend
+	FIND_THREAD %rcx
+	FIND_RING GENERATIONS_CURRENT, .Lsend
+	FIND_CELL .Lsend
+	mov %r8, (%rcx,%rdi)
+	mov .Lcode(%rsp), %edx
+	mov %edx, 8(%rcx,%rdi)
+	mov %esi, 12(%rcx,%rdi)
+	/* An exit has no body, but there is room for one. */
+	mov .Lsite(%rsp), %rax
+	mov %rax, 16(%rcx,%rdi)
+	mov (%rsp), %rax
+	mov %rax, 24(%rcx,%rdi)
+	prefetchw PREFETCH_DISTANCE(%rcx,%rdi)
+	and $RING_CODE_UNIT, %edx
+	shr %edx
+	add %edx, %edi
+	COMMIT_CELLS 1
 .Lcommitted:
 	.cfi_remember_state
-	RESTORE rbx
-	.cfi_restore rbx
+	add $24, %rsp
+	.cfi_adjust_cfa_offset -24
+	RESTORE r8, rsi
 	ret
 	.cfi_restore_state
 	ABORT_TO .Labort, .Lretry
 .Lread_clock:
-	SAVE rcx
+	SAVE rsi
 	CALL_C clock_read
-	RESTORE rcx
-	mov %rax, %rbx
+	RESTORE rsi
+	mov %rax, %r8
 	jmp .Lretry
 .Lsend:
-	SAVE rcx
-	mov %ecx, %edi
+	mov .Lcode(%rsp), %edi
+	mov .Lsite(%rsp), %rdx
+	mov (%rsp), %rcx
 	CALL_C hook_send
-	RESTORE rcx
 	jmp .Lcommitted
-END commit_with_any_clock
+END record_with_any_clock
 
 /* bool machine_try_send(const void *cells, size_t size) */
 FUNCTION machine_try_send
-	mov %rdi, %r8
 .Lsend_again:
 	ARM_SEQUENCE .Lsent, .Lsend_aborted
-	FIND_THREAD %rdi
-	FIND_RING TABLES_GENERATION, .Lnot_sent
-	mov RING_HEAD(%rdi), %edx
-	mov RING_LIMIT(%rdi), %eax
+	FIND_THREAD %rcx
+	FIND_RING GENERATIONS_CURRENT, .Lnot_sent
+	mov RING_HEAD(%rcx), %edx
+	mov RING_LIMIT(%rcx), %eax
 	lea (%rdx,%rsi), %r9
 	cmp %rax, %r9
 	ja .Lnot_sent
-	mov %r8, %rcx
+	mov %rdi, %r8
 .Lcopy:
-	mov (%rcx), %rax
-	mov 8(%rcx), %r10
-	mov %rax, (%rdi,%rdx)
-	mov %r10, 8(%rdi,%rdx)
-	prefetchw PREFETCH_DISTANCE(%rdi,%rdx)
-	add $RING_CELL_SIZE, %rcx
+	mov (%r8), %rax
+	mov 8(%r8), %r10
+	mov %rax, (%rcx,%rdx)
+	mov %r10, 8(%rcx,%rdx)
+	prefetchw PREFETCH_DISTANCE(%rcx,%rdx)
+	add $RING_CELL_SIZE, %r8
 	add $RING_CELL_SIZE, %rdx
 	cmp %r9, %rdx
 	jb .Lcopy
-	mov %edx, RING_HEAD(%rdi)
+	mov %edx, RING_HEAD(%rcx)
 .Lsent:
 	mov $1, %eax
 	ret
@@ -80,102 +90,86 @@ FUNCTION machine_try_send
 	ret
 END machine_try_send
 
-/*
- * A thunk jumps here with its continuation in rax and the slot's address in rsi, both saved on the
- * stack. The continuation drops one word and then restores them.
- */
-.macro THUNK_ENTRY name, hook
-FUNCTION \name
-	.cfi_undefined rip /* the function has not been entered, so there is no frame to go back to */
-	SAVE rdx, rcx, rdi
-	mov (%rsi), %rdx
-	RECORD \name
-	cmp $STUB_LINKS_SIZE, %ecx
-	jae .L\name\()_no_stub
-	/* The stub calls the continuation, so that the processor predicts the return to the stub. */
-	shr %ecx
-	lea stubs(%rip), %rax
-	add %rcx, %rax
-	lea STUB_RETURN_OFFSET(%rax), %rdx
-	mov %rdx, (%rsi)
-	.cfi_remember_state
-	RESTORE rdi, rcx, rdx
-	jmp *%rax
-	.cfi_restore_state
-.L\name\()_no_stub:
-	lea tables(%rip), %rax
-	mov TABLES_LINKS+LINK_SITE(%rax,%rcx), %rax
-.L\name\()_continue:
-	.cfi_remember_state
-	RESTORE rdi, rcx, rdx
-	push %rax
-	jmp *%rax
-	.cfi_restore_state
-	RECORD_SLOWLY \name, \hook, .L\name\()_continue
-END \name
+/* Where these are once the scratch registers are saved. */
+#define SAVED_RAX 24(%rsp)
+#define SAVED_RDI (%rsp)
+#define ON_STACK(word) SCRATCH_SIZE+8*word(%rsp)
+#define QUOTED(text...) #text
+#define WORD(way, operand) QUOTED(way operand)
+
+/* Called with the slot's address in rax. */
+FUNCTION thunk_enter
+	SAVE_SCRATCH
+	RECORD_AND_RETURN enter, RING_ENTER, WORD(VALUE_OF, SAVED_RAX), \
+		WORD(VALUE_OF, ON_STACK(0)), WORD(BEHIND, SAVED_RAX)
+END thunk_enter
+
+/* Called with the slot on top of the stack. */
+FUNCTION thunk_enter_quickly
+	SAVE_SCRATCH
+	RECORD_AND_RETURN quickly, RING_ENTER, WORD(ADDRESS_OF, ON_STACK(1)), \
+		WORD(VALUE_OF, ON_STACK(0)), WORD(VALUE_OF, ON_STACK(1))
+END thunk_enter_quickly
+
+/* Jumped to in the place of a function's return, which it makes. */
+FUNCTION thunk_exit
+	SAVE_SCRATCH
+	RECORD_AND_RETURN exit, RING_EXIT, WORD(ADDRESS_OF, ON_STACK(0))
+END thunk_exit
+
+FUNCTION thunk_watched_exit
+	RETURN_IF_UNAWAITED
+	.globl record_watched_exit
+	.hidden record_watched_exit
+record_watched_exit:
+	SAVE_SCRATCH
+	RECORD_AND_RETURN watched, RING_WATCHED_EXIT, WORD(ADDRESS_OF, ON_STACK(0)), , \
+		WORD(VALUE_OF, ON_STACK(0))
+END thunk_watched_exit
+
+.macro RESTORE_FLAGS
+	RESTORE rax
+	add $0x7f, %al
+	sahf
 .endm
 
-THUNK_ENTRY thunk_enter, HOOK_HIJACK
-THUNK_ENTRY thunk_enter_only, HOOK_KEEP
-
-/* A stub jumps here with its exit's code in the slot, which is on top of the stack. */
-FUNCTION stub_exit
-	.cfi_undefined rip
-	SAVE rax, rcx, rdx
-	mov 24(%rsp), %ecx
-	lea tables(%rip), %rax
-	PREFETCH_GUESS LINK_AFTER_EXIT-RING_EXIT, %rax
-	mov TABLES_LINKS+LINK_RETURN_ADDRESS-RING_EXIT(%rax,%rcx), %rax
-	mov %rax, 24(%rsp)
-	.cfi_offset rip, -8
-	SAVE rsi, rdi
-	lea 40(%rsp), %rsi
-	COMMIT exit, LINK_AFTER_EXIT-RING_EXIT
-	.cfi_remember_state
-	RESTORE rdi, rsi, rdx, rcx, rax
-	ret
-	.cfi_restore_state
-	COMMIT_SLOWLY exit
-END stub_exit
-
 /*
- * The hooks that -pg code calls where it has no plan. With no rule for the slot that can be
- * trusted, they record only the entry.
+ * Called with the target on the stack, and the red zone between that and the slot. The jump may
+ * after all stay in its function, so the flags are kept too. The slot is not read: on a new
+ * fiber's stack it may lie past the end.
  */
-.macro UNPLANNED_HOOK name, slot
-FUNCTION \name, default
-	SAVE rax, rsi, rdx, rcx, rdi
-	mov 40(%rsp), %rax
-	lea \slot, %rsi
-	mov (%rsi), %rdx
-	RECORD \name
-.L\name\()_return:
-	.cfi_remember_state
-	RESTORE rdi, rcx, rdx, rsi, rax
-	ret
-	.cfi_restore_state
-	RECORD_SLOWLY \name, HOOK_OBSERVE, .L\name\()_return
-END \name
-.endm
+FUNCTION thunk_depart
+	SAVE_SCRATCH
+	lahf
+	seto %al
+	SAVE rax
+	RECORD_AND_RETURN depart, RING_DEPARTURE, WORD(ADDRESS_OF, ON_STACK(19)), \
+		WORD(VALUE_OF, ON_STACK(2)), WORD(VALUE_OF, $0), RESTORE_FLAGS
+END thunk_depart
 
-UNPLANNED_HOOK mcount, 8(%rbp)
-UNPLANNED_HOOK __fentry__, 48(%rsp)
+/* The hooks that -pg code calls where it has no plan, and so no rule for the slot and no exits. */
+FUNCTION mcount, default
+	SAVE_SCRATCH
+	RECORD_AND_RETURN mcount, RING_ENTER, WORD(ADDRESS_OF, 8(%rbp)), \
+		WORD(VALUE_OF, ON_STACK(0)), WORD(VALUE_OF, 8(%rbp))
+END mcount
+
 	.globl _mcount
 	.type _mcount, @function
 	.set _mcount, mcount
 
+FUNCTION __fentry__, default
+	jmp thunk_enter_quickly
+END __fentry__
+
 /* -finstrument-functions: ordinary calls, with the function and its return address. */
-.macro PAIRED_HOOK name, type, hook, after
+.macro PAIRED_HOOK name, type
 FUNCTION \name, default
-	mov %rdi, %rax
-	mov %rsi, %rdx
-	mov %rsp, %rsi
-	RECORD \name, \type, \after
-.L\name\()_return:
-	ret
-	RECORD_SLOWLY \name, \hook, .L\name\()_return, \after
+	SAVE_SCRATCH
+	RECORD_AND_RETURN \name, \type, WORD(ADDRESS_OF, ON_STACK(0)), WORD(VALUE_OF, SAVED_RDI), \
+		WORD(VALUE_OF, %rsi)
 END \name
 .endm
 
-PAIRED_HOOK __cyg_profile_func_enter, RING_ENTER, HOOK_PAIRED_ENTER, LINK_AFTER_ENTRY
-PAIRED_HOOK __cyg_profile_func_exit, RING_PAIRED_EXIT, HOOK_PAIRED_EXIT, LINK_AFTER_EXIT
+PAIRED_HOOK __cyg_profile_func_enter, RING_PAIRED_ENTER
+PAIRED_HOOK __cyg_profile_func_exit, RING_PAIRED_EXIT

@@ -1,14 +1,13 @@
 /* What libmcount's common code needs from x86-64. Every architecture has these names. */
 #pragma once
 
-#define STUB_SIZE 16
-#define STUB_RETURN_OFFSET 6
-
 #define MACHINE_ARGUMENT_REGISTERS 6
+#define MACHINE_FIRST_SITE_GAP 5 /* the thunk's call */
 #define MACHINE_SYS_MMAP SYS_mmap
 #define MACHINE_MMAP_OFFSET_UNIT 1
 #define MACHINE_CYCLE_CLOCKSOURCE "tsc" /* the kernel's name for what machine_cycles() reads */
 #define MACHINE_GUARDS_COPIES /* it has machine_copy() and machine_abandon_copy() */
+#define MACHINE_SHOWS_MOVED_FAULTS /* it implements libmcount/moved_fault.h */
 #define MACHINE_VDSO_CLOCK_GETTIME "__vdso_clock_gettime"
 
 #ifndef __ASSEMBLER__
@@ -25,8 +24,6 @@ bool machine_try_send(const void *cells, size_t size);
 size_t machine_copy(void *to, uintptr_t from, size_t size, int last);
 /* If the signal context is of a read in machine_copy(), makes that give 0, and says so. */
 bool machine_abandon_copy(void *context);
-/* The stack pointer that longjmp() would restore from this buffer. */
-uintptr_t machine_jump_target(const void *jump_buffer);
 
 static inline long machine_syscall(long number, long a, long b, long c, long d, long e, long f)
 {

@@ -1,4 +1,4 @@
-/* The assembly that every hook shares: finding a link, and writing a cell to the thread's ring. */
+/* The assembly that every hook shares: writing an event to the thread's ring. */
 #include "libmcount/layout.h"
 #include "machine.h"
 
@@ -35,9 +35,9 @@
 	.endr
 .endm
 
-/* Calls a C function on an aligned stack, keeping rsi and r8 to r11. */
+/* Calls a C function on an aligned stack, keeping r8 to r11. */
 .macro CALL_C function
-	SAVE rsi, r8, r9, r10, r11, rbp
+	SAVE r8, r9, r10, r11, rbp
 	.cfi_rel_offset rbp, 0
 	mov %rsp, %rbp
 	.cfi_def_cfa_register rbp
@@ -47,7 +47,7 @@
 	.cfi_def_cfa_register rsp
 	RESTORE rbp
 	.cfi_restore rbp
-	RESTORE r11, r10, r9, r8, rsi
+	RESTORE r11, r10, r9, r8
 .endm
 
 /*
@@ -77,131 +77,138 @@
 	mov this_thread@gottpoff(%rip), \register
 .endm
 
-/*
- * Replaces the thread in rdi with its ring, if its generation is the one at `generation`. Clobbers
- * rax.
- */
+/* Replaces the thread in rcx with its ring, if its generation is that one. Clobbers rax. */
 .macro FIND_RING generation, missing
-	mov %fs:THREAD_GENERATION(%rdi), %eax
-	cmp tables+\generation(%rip), %eax
+	mov %fs:THREAD_GENERATION(%rcx), %eax
+	cmp generations+\generation(%rip), %eax
 	jne \missing
-	mov %fs:THREAD_RING(%rdi), %rdi
+	mov %fs:THREAD_RING(%rcx), %rcx
 .endm
 
-/* The last store commits. x86 keeps stores in order, so the recorder sees the cell before it. */
-.macro WRITE_CELL time, full
-	mov RING_HEAD(%rdi), %edx
-	cmp RING_LIMIT(%rdi), %edx
+.macro FIND_CELL full
+	mov RING_HEAD(%rcx), %edi
+	cmp RING_LIMIT(%rcx), %edi
 	jae \full
-	mov \time, (%rdi,%rdx)
-	mov %ecx, 8(%rdi,%rdx)
-	mov %esi, 12(%rdi,%rdx)
-	/* The recorder's core has these lines. Waiting for them at the store costs 20 ns a call. */
-	prefetchw PREFETCH_DISTANCE(%rdi,%rdx)
-	add $RING_CELL_SIZE, %edx
-	mov %edx, RING_HEAD(%rdi)
 .endm
 
-/* Tells the thread in rdi that its next guess is `guess` bytes past the code in ecx. Clobbers rax. */
-.macro NOTE_GUESS guess
-	lea \guess(%rcx), %eax
-	mov %eax, %fs:THREAD_NEXT_GUESS(%rdi)
+/* The store commits. x86 keeps stores in order, so the recorder sees the cells before it. */
+.macro COMMIT_CELLS count
+	add $\count * RING_CELL_SIZE, %edi
+	mov %edi, RING_HEAD(%rcx)
 .endm
 
-/* Starts to load the link that is guessed there, with the tables in `tables`. */
-.macro PREFETCH_GUESS guess, tables
-	mov TABLES_LINKS+\guess(\tables,%rcx), %edx
-	prefetcht0 TABLES_LINKS(\tables,%rdx)
+/* What every hook saves, and RECORD clobbers. */
+#define SCRATCH_SIZE 32
+
+.macro SAVE_SCRATCH
+	SAVE rax, rdx, rcx, rdi
+.endm
+
+.macro RESTORE_SCRATCH
+	RESTORE rdi, rcx, rdx, rax
+.endm
+
+/* Ways to get a word of an event, for RECORD. */
+.macro ADDRESS_OF operand, register
+	lea \operand, \register
+.endm
+
+.macro VALUE_OF operand, register
+	mov \operand, \register
+.endm
+
+.macro BEHIND operand, register
+	mov \operand, \register
+	mov (\register), \register
 .endm
 
 /*
- * Records the code in ecx with the slot in rsi. Clobbers rax, rdx and rdi. COMMIT_SLOWLY with the
- * same name has to follow somewhere out of the way, with the same stack.
+ * Records an event, and goes on after itself. The last three are each one of the ways above with
+ * its operand, in quotes; an event with no `return_address` has no body. RECORD_SLOWLY with the
+ * same arguments has to follow somewhere out of the way, with the same stack.
+ *
+ * The watermark is the stack pointer in here. An entry has one more word on the stack than the
+ * exit at its slot, so an entry leaves it below that exit, and an exit leaves it level.
  */
-.macro COMMIT name, guess
+.macro RECORD name, type, slot, site, return_address
 .L\name\()_retry:
-	FIND_THREAD %rdi
-	NOTE_GUESS \guess
 	ARM_SEQUENCE .L\name\()_done, .L\name\()_abort
-	FIND_RING TABLES_CYCLE_GENERATION, .L\name\()_other
+	FIND_THREAD %rcx
+	.if \type < RING_PAIRED_ENTER
+	mov %rsp, %fs:THREAD_WATERMARK(%rcx)
+	.endif
+	FIND_RING GENERATIONS_CYCLES, .L\name\()_other
+	FIND_CELL .L\name\()_other
 	rdtsc
-	shl $32, %rdx
-	or %rdx, %rax
-	WRITE_CELL %rax, .L\name\()_other
+	mov %eax, (%rcx,%rdi)
+	mov %edx, 4(%rcx,%rdi)
+	\slot, %rax
+	mov %eax, 12(%rcx,%rdi)
+	.ifb \return_address
+	movl $\type, 8(%rcx,%rdi)
+	COMMIT_CELLS 1
+	.else
+	movl $\type + RING_CODE_UNIT, 8(%rcx,%rdi)
+	.ifnb \site
+	\site, %rax
+	mov %rax, 16(%rcx,%rdi)
+	.endif
+	\return_address, %rax
+	mov %rax, 24(%rcx,%rdi)
+	/* The recorder's core has these lines. Waiting for them at the store costs 20 ns a call. */
+	prefetchw PREFETCH_DISTANCE(%rcx,%rdi)
+	COMMIT_CELLS 2
+	.endif
 .L\name\()_done:
 .endm
 
-.macro COMMIT_SLOWLY name
+.macro RECORD_SLOWLY name, type, slot, site, return_address
 	ABORT_TO .L\name\()_abort, .L\name\()_retry
 .L\name\()_other:
-	call commit_with_any_clock
+	.ifb \return_address
+	mov $\type, %edi
+	.else
+	mov $\type + RING_CODE_UNIT, %edi
+	\return_address, %rcx
+	.endif
+	.ifnb \site
+	\site, %rdx
+	.endif
+	\slot, %rax
+	call record_with_any_clock
 	jmp .L\name\()_done
 .endm
 
-/* Goes to `other` unless the link in ecx is for the site in rax and the return address in rdx. */
-.macro CHECK_LINK other
-	cmp %rax, TABLES_LINKS+LINK_SITE(%rdi,%rcx)
-	jne \other
-	cmp %rdx, TABLES_LINKS+LINK_RETURN_ADDRESS(%rdi,%rcx)
-	jne \other
+/* A whole hook, from where it has saved the scratch registers. `finish` comes before its return. */
+.macro RECORD_AND_RETURN name, type, slot, site, return_address, finish
+	RECORD \name, \type, "\slot", "\site", "\return_address"
+	.cfi_remember_state
+	\finish
+	RESTORE_SCRATCH
+	ret
+	.cfi_restore_state
+	RECORD_SLOWLY \name, \type, "\slot", "\site", "\return_address"
 .endm
 
 /*
- * Records an event for the site in rax, the return address in rdx and the slot in rsi, and leaves
- * the link's code in ecx. Clobbers rax, rdx and rdi. RECORD_SLOWLY has to follow likewise.
+ * Returns unless a watched exit is to be recorded: see libmcount/thread.h. The distance is taken as
+ * if the scratch registers were saved.
  */
-.macro RECORD name, type=RING_ENTER, after=LINK_AFTER_ENTRY
-	FIND_THREAD %rcx
-	mov %fs:THREAD_NEXT_GUESS(%rcx), %ecx
-	lea tables(%rip), %rdi
-	/* The mask first, or a guess could predate its clearing. Link 0 begins with a zero. */
-	and TABLES_GUESS_MASK(%rdi), %ecx
-	mov TABLES_LINKS(%rdi,%rcx), %ecx
-	CHECK_LINK .L\name\()_hash
-.L\name\()_found:
-	PREFETCH_GUESS \after, %rdi
-	.if \type
-	add $\type, %ecx
-	.endif
-	COMMIT \name, \after-\type
-.endm
-
-/* Makes the link in ecx the thread's guess if it had none. Clobbers rax. */
-.macro LEARN_GUESS learnt
+.macro RETURN_IF_UNAWAITED
+	SAVE rax
 	FIND_THREAD %rax
-	mov %fs:THREAD_NEXT_GUESS(%rax), %eax
-	cmpl $0, TABLES_LINKS(%rdi,%rax)
-	jne \learnt
-	cmpl $0, TABLES_GUESS_MASK(%rdi)
-	je \learnt
-	mov %ecx, TABLES_LINKS(%rdi,%rax)
-.endm
-
-/* Goes to `unrecorded`, with rax as it was, if there is no link to be had. */
-.macro RECORD_SLOWLY name, hook, unrecorded, after=LINK_AFTER_ENTRY
-	COMMIT_SLOWLY \name
-.L\name\()_hash:
-	lea (%rdx,%rax,8), %ecx
-	imul $BUCKET_MULTIPLIER, %ecx, %ecx
-	shr $32 - BUCKET_BITS, %ecx
-	mov TABLES_BUCKETS(%rdi,%rcx,4), %ecx
-.L\name\()_compare:
-	CHECK_LINK .L\name\()_next
-	LEARN_GUESS .L\name\()_found
-	jmp .L\name\()_found
-.L\name\()_next:
-	mov TABLES_LINKS+LINK_NEXT(%rdi,%rcx), %ecx
-	test %ecx, %ecx
-	jnz .L\name\()_compare
-	mov $\hook, %ecx
-	call record_with_new_link
-	test %ecx, %ecx
-	jz \unrecorded
-	lea tables(%rip), %rdi
-	LEARN_GUESS 1f
-1:	FIND_THREAD %rdi
-	NOTE_GUESS \after
-	jmp .L\name\()_done
+	mov %fs:THREAD_WATERMARK(%rax), %rax
+	test %rax, %rax
+	jz 1f
+	add $SCRATCH_SIZE - 8, %rax
+	sub %rsp, %rax
+	cmp $WATERMARK_REACH, %rax
+	jae 2f
+1:	.cfi_remember_state
+	RESTORE rax
+	ret
+	.cfi_restore_state
+2:	RESTORE rax
 .endm
 
 	.section .note.GNU-stack, "", @progbits

@@ -15,8 +15,9 @@
 .macro WALL
 	.type wall\@, @function
 wall\@:
+	.rept 100
 	call *%rax
-	.fill 200, 1, 0xf8
+	.endr
 	.size wall\@, . - wall\@
 .endm
 
@@ -143,6 +144,17 @@ FUNCTION loops_with_no_room
 	jnz 1b
 	ret
 END loops_with_no_room
+
+	WALL
+FUNCTION loops_past_a_call
+1:	add $3, %esi
+	mov %esi, %eax
+	call lends_room
+	dec %edi
+	jnz 1b
+	call lends_room
+	ret
+END loops_past_a_call
 
 	WALL
 FUNCTION lands_first

@@ -38,6 +38,7 @@ int main(int argc, char **argv)
 	SHOW(loops_after_two_bytes, 4, 0);
 	SHOW(lends_room, 0, 0);
 	SHOW(loops_with_no_room, 4, 0);
+	SHOW(loops_past_a_call, 1, 0);
 	SHOW(lands_first, 1, 0);
 	CALL(another_byte);
 	SHOW(three_bytes, 3, 0);

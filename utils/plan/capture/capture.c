@@ -441,15 +441,15 @@ static void fill_in(struct capture *capture, const struct module_plan *plan,
 
 struct capture *module_plan_capture(const struct module_plan *plan, uint64_t continuation)
 {
-	const struct planned_site *planned = module_site_at(plan, continuation);
+	const struct site *site = module_site_at(plan, continuation);
 	struct function function = { 0 };
 
-	if (!planned || !module_plan_site_function(plan, continuation, &function))
+	if (!site || !module_plan_site_function(plan, continuation, &function))
 		return NULL;
 	struct capture *capture = NEW(struct capture);
 
 	capture->convention = plan->arch->calling;
-	capture->site = planned->site.address;
+	capture->site = site->address;
 	fill_in(capture, plan, &function);
 	request_outputs(capture); /* first, so that the limits leave room for each */
 	VEC_FOR_EACH (item, &capture->arguments)

@@ -2,7 +2,6 @@
 #include "utils/record/stack/walkers.h"
 
 struct walker {
-	const struct stack_origin *origin;
 	const struct unwinding *unwinding;
 	const mapped_module_vec *modules;
 	uint64_t address_mask;
@@ -21,18 +20,6 @@ static uint64_t mask_of_addresses(const mapped_module_vec *modules)
 			mask = mask << 1 | 1;
 	}
 	return mask;
-}
-
-/* Takes the signature and the mode off the pc, and replaces a stub by the address in its link. */
-static void find_real_pc(const struct walker *walker, struct live_frame *frame)
-{
-	const struct stack_origin *origin = walker->origin;
-	uint64_t stub = ((frame->pc & walker->address_mask) - origin->stubs) / origin->stub_size;
-
-	if (stub < origin->stub_count)
-		frame->pc =
-			live_frame_word(frame, origin->return_addresses + stub * origin->link_size);
-	frame->pc &= walker->address_mask;
 }
 
 static void return_by_register(const struct walker *walker, struct live_frame *frame)
@@ -69,7 +56,7 @@ static bool step(const struct walker *walker, struct live_frame *frame, bool is_
 			return false;
 		return_by_register(walker, frame);
 	}
-	find_real_pc(walker, frame);
+	frame->pc &= walker->address_mask; /* takes off the signature and the mode */
 	return frame->pc && (frame->pc != callee.pc ||
 			     frame->registers[stack_register] != callee.registers[stack_register]);
 }
@@ -78,11 +65,9 @@ void walk_by_memory(const struct native_stack_query *query, const struct unwindi
 		    struct live_frame *frame, mapped_module_vec *modules, native_frame_vec *frames)
 {
 	const struct stack_origin *origin = query->origin;
-	const struct walker walker = { origin, unwinding, modules,
+	const struct walker walker = { unwinding, modules,
 				       mask_of_addresses(modules) & ~unwinding->mode_bits };
 
-	if (!origin->stub_size)
-		return;
 	if (origin->context) {
 		unwinding->load_context(frame, origin->context);
 	} else {

@@ -4,7 +4,7 @@
 #include <sys/ptrace.h>
 #include <sys/wait.h>
 
-#include "utils/base/text.h"
+#include "utils/base/plan_unwind.h"
 #include "utils/record/stack/walkers.h"
 
 /* libunwind exports it for users with tables of their own, but has no header for it. */
@@ -12,105 +12,122 @@
 int search_unwind_table(unw_addr_space_t space, unw_word_t address, unw_dyn_info_t *table,
 			unw_proc_info_t *info, int needs_unwind_info, void *target);
 
-/* The start of .eh_frame_hdr, as all linkers write it. */
-struct frame_index {
-	uint8_t version, frames_encoding, count_encoding, entry_encoding;
-	int32_t frames;
-	uint32_t count;
-};
-
-/* Not an argument, since libunwind-ptrace's accessors take the only one for themselves. */
+/* Not arguments, since libunwind-ptrace's accessors take the only one for themselves. */
 static __thread const mapped_module_vec *target_modules;
+static __thread const struct area_table *target_tables;
 
-static int find_unwind_info(unw_addr_space_t space, unw_word_t address, unw_proc_info_t *info,
-			    int needs_unwind_info, void *target)
+/* The area whose code holds the address, or that of `module`, which may be NULL. */
+static const struct area_table *table_for(uint64_t address, const struct mapped_module *module)
 {
-	const struct mapped_module *module = mapped_module_at(target_modules, address);
-	const struct elf_segment *segment =
-		module ? elf_file_segment_of_type(module->file, PT_GNU_EH_FRAME) : NULL;
-	struct frame_index index = { 0 };
-	const uint8_t *bytes =
-		segment ? elf_file_bytes(module->file, segment->address, sizeof(index)) : NULL;
+	for (size_t i = 0; i < SESSION_TABLE_LIMIT && target_tables[i].index; i++) {
+		const struct area_table *table = &target_tables[i];
 
-	if (bytes)
-		memcpy(&index, bytes, sizeof(index));
-	if (!bytes || index.count_encoding != DW_EH_PE_udata4 ||
+		if (module ? mapped_module_at(target_modules, table->module) == module :
+			     address >= table->code && address < table->index)
+			return table;
+	}
+	return NULL;
+}
+
+/* Fails unless the .eh_frame_hdr at `base` has the form that all linkers write. */
+static int search_index(unw_addr_space_t space, unw_word_t base, unw_word_t address,
+			unw_proc_info_t *info, int needs_unwind_info, void *target)
+{
+	unw_word_t words[ALIGN_UP(sizeof(struct unwind_index), sizeof(base)) / sizeof(base)] = {
+		0
+	};
+	struct unwind_index index;
+
+	for (size_t i = 0; i < COUNT_OF(words); i++)
+		_UPT_access_mem(space, base + i * sizeof(base), &words[i], false, target);
+	memcpy(&index, words, sizeof(index));
+	if (index.count_encoding != DW_EH_PE_udata4 ||
 	    index.entry_encoding != (DW_EH_PE_datarel | DW_EH_PE_sdata4))
-		return _UPT_find_proc_info(space, address, info, needs_unwind_info, target);
+		return -UNW_EBADVERSION;
 
-	unw_word_t base = (unw_word_t)(module->bias + segment->address);
 	unw_dyn_info_t table = {
-		.start_ip = (unw_word_t)(module->bias + module->file->start),
-		.end_ip = (unw_word_t)(module->bias + module->file->end),
+		.start_ip = address,
+		.end_ip = address + 1,
 		.format = UNW_INFO_FORMAT_REMOTE_TABLE,
 		.u.rti = { .segbase = base,
 			   .table_data = base + sizeof(index),
-			   .table_len = index.count * sizeof(int32_t[2]) / sizeof(unw_word_t) },
+			   .table_len = index.count * sizeof(*index.entries) / sizeof(base) },
 	};
 
 	return search_unwind_table(space, address, &table, info, needs_unwind_info, target);
 }
 
-static struct native_frame frame_at(unw_cursor_t *cursor, bool was_interrupted)
+static int find_unwind_info(unw_addr_space_t space, unw_word_t address, unw_proc_info_t *info,
+			    int needs_unwind_info, void *target)
 {
-	unw_word_t address = 0;
+	const struct mapped_module *module = mapped_module_at(target_modules, address);
+	const struct area_table *table = table_for(address, module);
+	const struct elf_segment *segment =
+		module ? elf_file_segment_of_type(module->file, PT_GNU_EH_FRAME) : NULL;
+	int result = -UNW_EBADVERSION;
 
-	unw_get_reg(cursor, UNW_REG_IP, &address);
-	return native_frame_at(target_modules, address, was_interrupted);
+	if (table && !search_index(space, (unw_word_t)table->index, address, info,
+				   needs_unwind_info, target))
+		return 0;
+	if (segment)
+		result = search_index(space, (unw_word_t)(module->bias + segment->address), address,
+				      info, needs_unwind_info, target);
+	return result == -UNW_EBADVERSION ?
+		       _UPT_find_proc_info(space, address, info, needs_unwind_info, target) :
+		       result;
 }
 
-static bool leave_libmcount(unw_cursor_t *cursor, bool is_in_handler)
+static uint64_t register_of(unw_cursor_t *cursor, unw_regnum_t number)
+{
+	unw_word_t value = 0;
+
+	unw_get_reg(cursor, number, &value);
+	return value;
+}
+
+/* Steps to the frame that a signal interrupted, or to the caller of the hooked function. */
+static bool leave_libmcount(unw_cursor_t *cursor, const struct stack_origin *origin)
 {
 	const int own_frame_limit = 16;
 
 	for (int i = 0; i < own_frame_limit; i++) {
-		if (is_in_handler && unw_is_signal_frame(cursor) > 0)
+		if (origin->context ? unw_is_signal_frame(cursor) > 0 :
+				      register_of(cursor, UNW_REG_SP) > origin->slot)
 			return true;
-		AUTO_FREE char *name = frame_at(cursor, !i).name;
-
 		if (unw_step(cursor) <= 0)
 			return false;
-		if (!is_in_handler && text_starts_with(name, "thunk_capture"))
-			return true;
 	}
 	return false;
 }
 
-/* So that unw_set_reg() changes only the cursor. */
-static int read_only_memory(unw_addr_space_t space, unw_word_t address, unw_word_t *value,
-			    int is_write, void *target)
-{
-	return is_write ? 0 : _UPT_access_mem(space, address, value, false, target);
-}
-
 /*
- * libunwind takes a frame's CFA for its caller's stack pointer, whatever the rules say, and a
- * stub's is a word higher. So only the address is taken from the step.
+ * A thunk's frame is no call, so it is left out. It "returns" one byte past the instruction that it
+ * stands for, with the same stack pointer or a higher one, and leaves no such address on the stack.
  */
-static int step_past_stub(unw_cursor_t *cursor)
+static bool is_stood_for(unw_cursor_t *cursor, void *target)
 {
-	unw_cursor_t caller = *cursor;
-	unw_word_t address = 0, set_address = 0;
-	int result = unw_step(&caller);
+	unw_word_t word = 0;
 
-	unw_get_reg(&caller, UNW_REG_IP, &address);
-	unw_set_reg(cursor, UNW_REG_IP, address);
-	unw_get_reg(cursor, UNW_REG_IP, &set_address);
-	if (set_address != address)
-		*cursor = caller;
-	return result;
+	_UPT_access_mem(NULL, (unw_word_t)register_of(cursor, UNW_REG_SP) - sizeof(word), &word,
+			false, target);
+	return word != register_of(cursor, UNW_REG_IP);
 }
 
-static void take_frames(unw_cursor_t *cursor, size_t frame_limit, native_frame_vec *frames)
+static void take_frames(unw_cursor_t *cursor, void *target, size_t frame_limit,
+			native_frame_vec *frames)
 {
-	/* Twice the limit, since every other frame may be a stub's. */
-	for (size_t i = 0; i < 2 * frame_limit && frames->count < frame_limit; i++) {
-		VEC_PUSH(frames, frame_at(cursor, unw_is_signal_frame(cursor) > 0));
-		bool is_stub = !strcmp(VEC_LAST(frames).name, "stubs");
+	bool follows_thunk = false;
 
-		if (is_stub)
-			free(VEC_POP(frames).name);
-		if ((is_stub ? step_past_stub(cursor) : unw_step(cursor)) <= 0)
+	for (size_t i = 0; i < 2 * frame_limit && frames->count < frame_limit; i++) {
+		uint64_t address = register_of(cursor, UNW_REG_IP);
+		bool is_original = follows_thunk && is_stood_for(cursor, target);
+
+		follows_thunk = table_for(address, NULL);
+		if (!follows_thunk)
+			VEC_PUSH(frames,
+				 native_frame_at(target_modules, address - is_original,
+						 is_original || unw_is_signal_frame(cursor) > 0));
+		if (unw_step(cursor) <= 0)
 			return;
 	}
 }
@@ -129,16 +146,20 @@ void walk_by_ptrace(const struct native_stack_query *query, mapped_module_vec *m
 	if (!waitid(P_PID, (id_t)tid, &stop, WSTOPPED | WEXITED | WNOWAIT | __WALL) &&
 	    stop.si_code == CLD_TRAPPED) {
 		target_modules = modules;
+		target_tables = query->tables;
 		accessors.find_proc_info = find_unwind_info;
-		accessors.access_mem = read_only_memory;
 
 		unw_addr_space_t space = unw_create_addr_space(&accessors, 0);
 		void *target = _UPT_create(tid);
 		unw_cursor_t cursor;
 
 		if (space && target && !unw_init_remote(&cursor, space, target) &&
-		    leave_libmcount(&cursor, query->origin->context))
-			take_frames(&cursor, query->frame_limit, frames);
+		    leave_libmcount(&cursor, query->origin)) {
+			if (!query->origin->context)
+				VEC_PUSH(frames,
+					 native_frame_at(modules, query->origin->site, true));
+			take_frames(&cursor, target, query->frame_limit, frames);
+		}
 		_UPT_destroy(target);
 		unw_destroy_addr_space(space);
 	}

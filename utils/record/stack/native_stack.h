@@ -18,6 +18,7 @@ struct native_stack_query {
 	const struct session *session;
 	int32_t tid;
 	const struct stack_origin *origin;
+	const struct area_table *tables; /* SESSION_TABLE_LIMIT of them */
 	size_t frame_limit;
 };
 

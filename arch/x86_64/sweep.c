@@ -1,4 +1,4 @@
-#include "arch/x86_64/blocks/sweep.h"
+#include "arch/x86_64/sweep.h"
 
 #define MEMO_BITS 17
 #define LONGEST_KEY 7 /* bytes; the eighth holds their number */

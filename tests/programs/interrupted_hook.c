@@ -1,6 +1,6 @@
 /*
  * Each child is single-stepped into the hook of a call that its parent has made before, one
- * instruction further than the last child, and there a handler makes the child's first new link.
+ * instruction further than the last child, and there a handler makes a call of its own.
  */
 #define _GNU_SOURCE
 #include <signal.h>

@@ -1,0 +1,42 @@
+/* Writes A64 instructions to an area, with their unwind rules. */
+#pragma once
+
+#include "arch/aarch64/encoding.h"
+#include "arch/fixed_width.h"
+
+#define A64_LDRB 0x39400000U
+
+/* Two instructions: the page, then `opcode` with the rest of the address in units of `scale`. */
+void a64_emit_paged(struct emitter *emitter, uint32_t opcode, unsigned scale, unsigned reg,
+		    uint64_t address);
+/* Two instructions. */
+void a64_emit_load(struct emitter *emitter, unsigned reg, uint64_t address);
+/* One instruction if it reaches. */
+void a64_emit_entry_point(struct emitter *emitter, unsigned reg, enum plan_entry_point entry_point);
+void a64_emit_br(struct emitter *emitter, unsigned reg);
+/* `word` is any direct branch. */
+void a64_emit_branch(struct emitter *emitter, uint32_t word, uint64_t target);
+void a64_emit_far_jump(struct emitter *emitter, uint64_t target);
+/* Does what the instruction at `address` does, which is no branch. */
+void a64_emit_moved(struct emitter *emitter, uint64_t address);
+
+void a64_patch_word(struct emitter *emitter, uint64_t address, uint32_t word);
+void a64_patch_branch(struct emitter *emitter, uint32_t word, uint64_t address, uint64_t target);
+
+/* Comes before any code. */
+void a64_start_unwind_table(struct emitter *emitter);
+/*
+ * Code lies between these two, and starts as a function does. `word` is the instruction that it
+ * stands in for, which tells the key of a signed return address.
+ */
+void a64_begin_frame(struct emitter *emitter, uint32_t word);
+void a64_end_frame(struct emitter *emitter);
+/* From here on, the return address is in that register. */
+void a64_note_return_register(struct emitter *emitter, unsigned reg);
+/* From here on, it is signed if it was not, and the other way round. */
+void a64_note_signing(struct emitter *emitter);
+/* From here on, the stack is as a64_emit_push() leaves it. */
+void a64_note_pushed(struct emitter *emitter);
+/* Two registers, with nothing else on the stack. `link` holds the return address. */
+void a64_emit_push(struct emitter *emitter, unsigned first, unsigned second, unsigned link);
+void a64_emit_pop(struct emitter *emitter, unsigned first, unsigned second, unsigned link);

@@ -1,0 +1,34 @@
+/* Builds the unwind table (utils/base/plan_unwind.h) of the code that a plan adds. */
+#pragma once
+
+#include "utils/base/vec.h"
+
+/* Zeroed to begin with. Addresses are those of the module's ELF file. */
+struct unwind_table {
+	byte_vec frames; /* a CIE, and FDEs that do not yet say where their code is */
+	VEC(struct unwind_range) ranges;
+	uint64_t row; /* the address that the last FDE's rules have reached */
+	uint32_t key_b_common; /* where a second CIE starts in `frames`, or 0 */
+	uint8_t code_alignment;
+};
+
+struct unwind_range {
+	uint64_t offset; /* of its code from the module's address 0, plus half the address space */
+	uint32_t frame; /* where its FDE starts in `frames` */
+	uint32_t size;
+};
+
+/* Comes first. `rules` are DWARF's call frame instructions, with a data alignment of -8. */
+void unwind_table_start(struct unwind_table *table, uint8_t code_alignment, uint8_t return_column,
+			const void *rules, size_t size);
+/* Starts an FDE with the first rules again, for code in the area or in the module itself. */
+void unwind_table_begin(struct unwind_table *table, uint64_t address);
+/* Likewise, where AArch64's key B signs the return address. */
+void unwind_table_begin_with_key_b(struct unwind_table *table, uint64_t address);
+/* Adds rules that hold from `address` on. */
+void unwind_table_row(struct unwind_table *table, uint64_t address, const void *rules, size_t size);
+void unwind_table_end(struct unwind_table *table, uint64_t address);
+
+/* Appends it to the code at `code_address`. Gives the index's offset there, or 0 if it is empty. */
+uint64_t unwind_table_append(struct unwind_table *table, uint64_t code_address, byte_vec *code);
+void unwind_table_free(struct unwind_table *table);

@@ -1,0 +1,22 @@
+/* What tells a thread, at the cost of one comparison, that it cannot just write to its ring. */
+#pragma once
+
+#include "libmcount/guest.h"
+
+/* Pages of its own, which a fork wipes. */
+struct generations {
+	/* New for each process, and with each change of its modules. Never that of a new thread. */
+	_Alignas(0x10000) _Atomic uint32_t current;
+	_Atomic uint32_t cycles; /* the same if the clock is the cycle counter, else 0 */
+	_Atomic uint32_t process; /* its number, or 0 */
+	_Atomic int32_t fork_gate; /* see process.c; here so that even a raw fork clears it */
+};
+
+extern HIDDEN struct generations generations;
+
+/* Sends every thread through thread_begin() at its next event. */
+void generations_advance(void);
+/* Has the kernel wipe them in any child that gets its own memory. */
+void generations_wipe_at_fork(void);
+/* The same by hand, where the kernel or an emulator has not. */
+void generations_wipe(void);

@@ -1,0 +1,22 @@
+/*
+ * Where an instruction faults that was moved to a thunk or a copy, the signal's context is made to
+ * show the original one. Handlers go by that address, and a core dump can name it.
+ */
+#pragma once
+
+#include <signal.h>
+
+#include "libmcount/guest.h"
+
+#ifdef MACHINE_SHOWS_MOVED_FAULTS
+/* For a thread that will not go on. */
+void moved_fault_show(int number, siginfo_t *info, void *context);
+/* Puts a handler that does so in front of the program's. Says whether that changed the action. */
+bool moved_fault_wrap(int number, struct sigaction *action);
+/* Gives the program's handler for that one, and any other as it is. */
+sighandler_t moved_fault_unwrap(int number, sighandler_t handler);
+#else
+#define moved_fault_show(number, info, context) ((void)0)
+#define moved_fault_wrap(number, action) false
+#define moved_fault_unwrap(number, handler) (handler)
+#endif

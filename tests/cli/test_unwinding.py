@@ -1,0 +1,127 @@
+"""Unwinders, shadow stacks and fault handlers in the code that tracer adds or moves."""
+
+import os
+import platform
+import re
+import resource
+import struct
+from pathlib import Path
+
+import pytest
+from crashes import frames, plain_start
+from support import PROGRAMS, build, build_text, check_hazards, run, tracer, unpatched
+
+pytestmark = pytest.mark.skipif(platform.machine() != "x86_64", reason="the programs are for x86-64")
+LIBGCC, LIBUNWIND, LLVM_LIBUNWIND = "libgcc_s.so.1", "libunwind.so.8", "libunwind.so.1"
+PRSTATUS, PRSTATUS_RIP = struct.pack("III8s", 5, 336, 1, b"CORE"), 240  # a note's header, and an offset
+MODES = ["--mode=trace", "--mode=first", "--mode=blocks"]
+
+
+@pytest.fixture(scope="module")
+def stepper(tmp_path_factory):
+    return build("stepping/stepper.c", "-O2", "-shared", "-fPIC", "-Wl,-z,now",
+                 output=tmp_path_factory.mktemp("stepper") / "libstepper.so")
+
+
+def step(stepper, flags, options, unwinder=LIBGCC, tunables=""):
+    """What the stepper counted. No backtrace may be wrong, and the program's result must be right."""
+    program = build("stepping/stepped.c", PROGRAMS / "stepping/tight.S", stepper, "-Wl,-z,now", *flags.split())
+    result = tracer("record", "-U", ".@libstepper", *options.split(), program, unwinder,
+                    env={**os.environ, "GLIBC_TUNABLES": tunables})
+    counts = {name: int(count) for name, count in re.findall(r"(\w+)=(\d+)", result.stdout)}
+    assert counts["wrong"] == 0, result.stderr
+    assert counts["areas"] > 100 and counts["libmcount"] > 100
+    assert f"sum={counts['sum']}\n" in run(program, unwinder).stdout
+    return counts
+
+
+@pytest.mark.parametrize("flags, options, tunables", [
+    ("-O2", "", ""),
+    ("-Os -fno-plt -fcf-protection", "", ""),
+    ("-O2 -pg", "-P .", ""),
+    ("-O0 -pg -mfentry -no-pie", "-P .", ""),
+    ("-O2 -finstrument-functions", "-P .", ""),
+    ("-O2", "-A leaf|strtol@arg1 -R leaf|strtol@retval", ""),
+    ("-O2", "--clock=mono", ""),
+    ("-O2", "", "glibc.pthread.rseq=0"),
+    ("-O2", "--mode=first", ""),
+    ("-O2", "--mode=blocks", "glibc.cpu.hwcaps=SHSTK"),
+    ("-O0 -pg", "--mode=blocks", "glibc.cpu.hwcaps=SHSTK"),
+])
+def test_every_instruction_unwinds_and_suits_a_shadow_stack(stepper, flags, options, tunables):
+    counts = step(stepper, flags, options, tunables=tunables)
+    assert counts["checked"] == counts["steps"] and counts["edited"] == 0
+    if (flags, options) == ("-O2", ""):
+        assert counts["hops"] and counts["slides"]
+    if "blocks" in options:
+        assert counts["hops"] and unpatched() == {"calls_pointers_densely": "too small for a jump"}
+
+
+def test_blocks_feign_a_call_that_has_no_room_unless_there_is_a_shadow_stack(stepper):
+    assert step(stepper, "-O2", "--mode=blocks")["edited"] == 4
+    assert not unpatched()
+
+
+@pytest.mark.parametrize("mode", MODES)
+def test_libunwind_steps_from_all_but_hops_and_slides(stepper, mode):
+    counts = step(stepper, "-O2", mode, LIBUNWIND)
+    assert counts["checked"] > 0.95 * counts["steps"]
+
+
+@pytest.mark.parametrize("mode", MODES)
+def test_llvms_unwinder_steps_from_hooks_through_thunks(stepper, mode):
+    assert step(stepper, "-O2", mode, LLVM_LIBUNWIND)["checked"] > 1000
+
+
+@pytest.mark.parametrize("mode", MODES[1:])
+def test_asynchronous_unwinding(mode):
+    check_hazards("--hook=", "--libcall", f"--record={mode}", "signal_backtrace", "async_cancel", "fault_at_entry")
+
+
+@pytest.mark.parametrize("mode", MODES)
+def test_handler_sees_the_original_instruction_and_may_skip_or_retry_it(mode):
+    program = build("stepping/moved_faults.c", "-O2")
+    expected = run(program).stdout
+    assert re.findall(r"^\w+ (\d+)$", expected, re.M) == ["1", "6", "7", "42"]
+    assert tracer("record", mode, program).stdout == expected
+
+
+@pytest.mark.parametrize("mode", MODES[:2])
+@pytest.mark.parametrize("fault, place", [("load", "skips+0x2"), ("jump", "leaves_through+0x5")])
+def test_crash_report_names_the_original_instruction(mode, fault, place):
+    program = build("stepping/moved_faults.c", "-O2")
+    text = tracer("record", mode, program, fault, status=139, preexec_fn=plain_start).stderr
+    assert place in text and frames(text, "native stack")[:2] == [place.partition("+")[0], "main"]
+
+
+@pytest.mark.parametrize("flags", ["-O2", "-O2 -pg"])
+def test_stack_of_a_call_starts_at_its_function(flags):
+    program = build_text("""
+        #include <stdlib.h>
+        __attribute__((noipa)) int inner(int x) { return x + 1; }
+        __attribute__((noipa)) int outer(int x) { return inner(x) + rand(); }
+        int main(void) { return outer(1) * 0; }""", *flags.split())
+    tracer("record", "-T", "inner@stack", "-T", "rand@stack", program)
+    names = " ".join(re.findall(r"/\* \[ [0-2]\] (\S+)", tracer("replay").stdout))
+    assert re.fullmatch(r"inner outer main \S+ outer main", names)
+
+
+@pytest.mark.parametrize("mode", MODES)
+def test_core_dump_names_the_original_instruction(mode):
+    def allow_core():
+        resource.setrlimit(resource.RLIMIT_CORE, (resource.getrlimit(resource.RLIMIT_CORE)[1],) * 2)
+
+    program = build("stepping/moved_faults.c", "-O2", "-no-pie")
+    run("sh", "-c", f"{program} load; :", preexec_fn=allow_core)
+    if not list(Path().glob("core*")):
+        pytest.skip("needs core dumps in the working directory")
+
+    def take_counter():
+        core, = Path().glob("core*")
+        image = core.read_bytes()
+        core.unlink()
+        return struct.unpack_from("Q", image, image.index(PRSTATUS) + len(PRSTATUS) + PRSTATUS_RIP)
+
+    expected = take_counter()
+    tracer("record", mode, program, "load", status=139, preexec_fn=allow_core)
+    assert take_counter() == expected
