@@ -155,6 +155,19 @@ def test_verify_weighs_by_calls_and_names_the_object():
     assert "  util.c: 2 of 2 functions: " in tracer(*check).stdout
 
 
+def test_verify_blames_the_object_that_brings_cold_code_along():
+    Path("one.c").write_text("void cold(void) {} void hot(void) {} void colder(void) {}")
+    Path("split.c").write_text("void hot(void); void last(void) {} int main(void) { hot(); last(); }")
+    run("gcc", "-g", "-c", "one.c")
+    run("gcc", "-g", "-ffunction-sections", "-c", "split.c")
+    run("gcc", "split.o", "one.o", "-o", "mixed")
+    record("./mixed", mode="profile")
+    tracer("order", "-o", "order.txt")
+    run(CLANG, "-fuse-ld=lld", "split.o", "one.o", "-Wl,--symbol-ordering-file=order.txt", "-o", "mixed")
+    shown = tracer("order", "--verify", "order.txt", "--binary", "mixed", status=1).stdout
+    assert "  one.c: 1 of 1 functions" in shown and "split.c" not in shown
+
+
 def follow(heading):
     """Runs a recipe of doc/optimising.md, where the program is linked with a library that does the work."""
     run(CLANG, "-O2", "-g", "-shared", "-fPIC", "work.c", "-o", "libwork.so")

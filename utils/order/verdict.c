@@ -49,14 +49,6 @@ static u32_vec longest_rising_run(const struct order_file *file, bool *is_listed
 	return run;
 }
 
-static bool are_neighbours(const bool *is_listed, uint32_t high, uint32_t low)
-{
-	for (uint32_t between = low + 1; between < high; between++)
-		if (!is_listed[between])
-			return false;
-	return true;
-}
-
 static const char *linker_mismatch(enum order_syntax syntax, const struct elf_file *file)
 {
 	bool is_lld =
@@ -168,14 +160,52 @@ static const char *source_of(struct inline_index *lines, const struct elf_functi
 	return source && strcmp(source, GCC_LTO_SOURCE) != 0 ? source : "";
 }
 
-static void blame_objects(struct order_verdict *verdict, const struct build *build,
+/* Whether `neighbour` is unlisted code that came along, because its object is one section. */
+static bool brings_along(struct inline_index *lines, const struct elf_function *code,
+			 const struct elf_function *neighbour)
+{
+	const char *source = source_of(lines, code);
+
+	return *source && !strcmp(source, source_of(lines, neighbour));
+}
+
+/*
+ * A function of the run obeys if it touches a neighbour there. Unlisted code between two is the
+ * fault of the one whose object it belongs to, if that can be told.
+ */
+static void judge_run(const struct build *build, struct inline_index *lines, const u32_vec *run,
+		      const bool *is_listed, bool *obeys)
+{
+	const struct elf_function *code = build->symbols->functions.items;
+	AUTO_VEC u32_vec carriers = { 0 };
+
+	for (size_t i = 0; i + 1 < run->count; i++) {
+		uint32_t high = run->items[i], low = run->items[i + 1], first = low + 1,
+			 last = high - 1;
+
+		while (first < high && is_listed[first])
+			first++;
+		while (last > first && is_listed[last])
+			last--;
+		bool low_brings = first < high && brings_along(lines, &code[low], &code[first]);
+		bool high_brings = first < high && brings_along(lines, &code[high], &code[last]);
+
+		obeys[low] |= first == high ||
+			      (high_brings && brings_along(lines, &code[high], &code[first]));
+		obeys[high] |= first == high ||
+			       (low_brings && brings_along(lines, &code[low], &code[last]));
+		if (low_brings)
+			VEC_PUSH(&carriers, low);
+		if (high_brings)
+			VEC_PUSH(&carriers, high);
+	}
+	VEC_FOR_EACH (carrier, &carriers)
+		obeys[*carrier] = false;
+}
+
+static void blame_objects(struct order_verdict *verdict, struct inline_index *lines,
 			  listed_vec *listed)
 {
-	AUTO(elf_file_close)
-	struct elf_file *debug = elf_file_section(build->file, ".debug_info") ?
-					 NULL :
-					 elf_debug_file_open(build->file, NULL);
-	AUTO(inline_index_free) struct inline_index *lines = inline_index_new(debug ?: build->file);
 	size_t kept = 0;
 
 	VEC_SORT(listed, compare_listed);
@@ -211,15 +241,17 @@ struct order_verdict order_file_verify(const struct order_file *file, const stru
 	AUTO_FREE bool *is_listed = NEW_ARRAY(bool, build->symbols->functions.count);
 	AUTO_FREE bool *obeys = NEW_ARRAY(bool, build->symbols->functions.count);
 	AUTO_VEC u32_vec run = longest_rising_run(file, is_listed, &verdict.obeyed.total);
-	bool touches_previous = verdict.obeyed.total == 1, has_strays = false;
+	AUTO(elf_file_close)
+	struct elf_file *debug = elf_file_section(build->file, ".debug_info") ?
+					 NULL :
+					 elf_debug_file_open(build->file, NULL);
+	AUTO(inline_index_free) struct inline_index *lines = inline_index_new(debug ?: build->file);
+	bool has_strays = false;
 
-	for (size_t i = 0; i < run.count; i++) {
-		bool touches_next = i + 1 < run.count &&
-				    are_neighbours(is_listed, run.items[i], run.items[i + 1]);
-
-		obeys[run.items[i]] = touches_previous || touches_next;
-		verdict.obeyed.matched += obeys[run.items[i]];
-		touches_previous = touches_next;
+	judge_run(build, lines, &run, is_listed, obeys);
+	VEC_FOR_EACH (function, &run) {
+		obeys[*function] |= verdict.obeyed.total == 1;
+		verdict.obeyed.matched += obeys[*function];
 	}
 
 	AUTO_VEC listed_vec listed = list_functions(file, build, workload, obeys);
@@ -229,7 +261,7 @@ struct order_verdict order_file_verify(const struct order_file *file, const stru
 		has_strays |= !function->obeys;
 	}
 	if (has_strays)
-		blame_objects(&verdict, build, &listed);
+		blame_objects(&verdict, lines, &listed);
 	verdict.likely_reason = likely_reason(file, build, &verdict);
 	return verdict;
 }
