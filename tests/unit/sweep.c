@@ -1,7 +1,9 @@
-/* The decoder that remembers instructions by their heads, against the one that asks capstone. */
+/* The two quick decoders, against the one that asks capstone. */
 #include "arch/x86_64/sweep.h"
 
 #include <criterion/criterion.h>
+
+#include "arch/x86_64/skim.h"
 
 #define CODE_ADDRESS 0x1000
 #define RANDOM_BYTES 200000
@@ -62,6 +64,44 @@ Test(sweep, agrees_with_capstone)
 	}
 	cr_assert_gt(compared, RANDOM_BYTES / 2);
 	x86_sweeper_free(sweeper);
+}
+
+Test(skim, agrees_with_capstone)
+{
+	AUTO_FREE uint8_t *bytes = NEW_ARRAY(uint8_t, RANDOM_BYTES);
+	unsigned seed = 2, compared = 0;
+	struct code code;
+
+	for (size_t i = 0; i < RANDOM_BYTES; i++)
+		bytes[i] = rand_r(&seed) % 3 ?
+				   (uint8_t)rand_r(&seed) :
+				   (uint8_t) "\x48\x0f\x05\x24\x66\xff"[rand_r(&seed) % 6];
+
+	struct x86_skimmer skimmer = { .file = file_of(&code, bytes, RANDOM_BYTES) };
+	AUTO(x86_decoder_free) struct x86_decoder *decoder = x86_decoder_new(skimmer.file);
+
+	for (uint64_t i = 0; i + 2 < RANDOM_BYTES; i++) {
+		const uint8_t *rex = bytes + i + (bytes[i] == 0x66), *opcode = rex + (*rex == 0x48);
+		struct x86_instruction skimmed, decoded;
+
+		/* Intel and AMD disagree on the size of a branch with the operand-size prefix. */
+		if (starts_with_prefix(opcode) ||
+		    !x86_decode(decoder, CODE_ADDRESS + i, &decoded) ||
+		    (bytes[i] == 0x66 && decoded.flow != X86_FLOW_NEXT))
+			continue;
+
+		bool is_relative = x86_is_direct_branch(&decoded) || decoded.base == X86_BASE_RIP;
+
+		if (!x86_skim(&skimmer, CODE_ADDRESS + i, &skimmed) ||
+		    skimmed.size != decoded.size || skimmed.flow != decoded.flow ||
+		    (is_relative && !decoded.is_padding &&
+		     x86_target(&skimmed) != x86_target(&decoded)))
+			cr_assert_fail("at offset %zu: %02x %02x %02x", (size_t)i, bytes[i],
+				       bytes[i + 1], bytes[i + 2]);
+		compared++;
+	}
+	cr_assert_gt(compared, RANDOM_BYTES / 2);
+	x86_skimmer_close(&skimmer);
 }
 
 #define BYTES(text) text, sizeof(text) - 1
