@@ -139,6 +139,10 @@ void scope_advise_on_programs(const struct planner *planner)
 	VEC_FOR_EACH (item, &planner->plans) {
 		const struct module_plan *plan = *item;
 
+		/* A launcher whose own program was patched needs no advice on the shell between. */
+		if (plan->role.is_executable && plan->role.is_in_patched_program &&
+		    plan != launched)
+			return;
 		if (plan->role.is_executable && plan->own_code_size > largest->own_code_size)
 			largest = plan;
 	}
