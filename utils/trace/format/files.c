@@ -149,7 +149,9 @@ void files_add_chunk(struct trace_files *files, struct chunk_entry entry, const 
 	entry.size = (uint32_t)(BLOCK_HEADER_SIZE + size);
 	add_block(files, &files->events, body, size);
 	list_chunk(files, &entry);
-	if (files->events.size - files->committed_events >= BYTES_PER_COMMIT)
+	/* Early commits come sooner, or a nearly full disk would leave nothing to read. */
+	if (files->events.size - files->committed_events >=
+	    MIN(MAX(files->committed_events, BYTES_PER_WRITE), BYTES_PER_COMMIT))
 		files_commit(files);
 	else if (files->events.pending.count >= BYTES_PER_WRITE)
 		write_pending(files, &files->events);
