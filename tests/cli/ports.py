@@ -29,6 +29,12 @@ class Port:
         cpu = " -cpu max,pauth-impdef=on" if self.arch == "aarch64" else ""
         return f"qemu-{self.arch}{cpu} -L /usr/{self.triplet}"
 
+    @property
+    def stepping_emulator(self):
+        """Lets a signal interrupt any instruction. qemu 8.1 renamed the option."""
+        is_new = "-one-insn-per-tb" in run(f"qemu-{self.arch}", "-h").stdout
+        return f"{self.emulator} {'-one-insn-per-tb' if is_new else '-singlestep'}"
+
     def build(self, source, *flags, compiler="gcc", **options):
         if compiler == "gcc":
             return build(source, *self.flags, *flags, cc=self.cc, **options)

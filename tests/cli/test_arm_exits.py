@@ -42,7 +42,7 @@ def test_every_instruction_of_a_hook_unwinds(port, unwinder):
              re.findall(r"^(\w+) (\w+) t thunk_(?:enter|exit|watched_exit|depart)$", symbols, re.M)]
     program = port.build("ports/unwinds_arm.c", "-O2", "-funwind-tables", "-fno-builtin",
                          *(llvms_runtime(port) if unwinder == "llvm" else []))
-    result = tracer("record", "--emulator", f"{port.emulator} -singlestep", "--clock=none", "--no-libcall",
+    result = tracer("record", "--emulator", port.stepping_emulator, "--clock=none", "--no-libcall",
                     "-U", "on_timer", "-U", "visit", program, min(hooks)[0], sum(max(hooks)))
     places = dict(line.split() for line in sorted(result.stdout.splitlines(), reverse=True))
     assert len(places) > 200

@@ -82,7 +82,7 @@ def test_unwinding_works_from_every_instruction(flags, options):
     """A round has some 400 instructions. The linker gives the PLT no unwind rules, so there is none."""
     signals = 2000
     program = AARCH64.build("ports/interrupted.c", "-O2", "-fno-plt", "-fno-builtin", *flags.split())
-    result = tracer("record", "--emulator", f"{AARCH64.emulator} -singlestep", *options.split(), program, signals)
+    result = tracer("record", "--emulator", AARCH64.stepping_emulator, *options.split(), program, signals)
     cut, rounds = map(int, result.stdout.split())
     assert cut == 0, result.stderr
     if options != "--mode=first":
