@@ -31,17 +31,22 @@ static bool starts_with_prefix(const uint8_t *bytes)
 }
 
 /* Some bytes are common, so that heads repeat with different tails. */
-Test(sweep, agrees_with_capstone)
+static uint8_t *random_code(unsigned seed)
 {
-	AUTO_FREE uint8_t *bytes = NEW_ARRAY(uint8_t, RANDOM_BYTES);
-	unsigned seed = 1, compared = 0;
-	struct code code;
+	uint8_t *bytes = NEW_ARRAY(uint8_t, RANDOM_BYTES);
 
 	for (size_t i = 0; i < RANDOM_BYTES; i++)
 		bytes[i] = rand_r(&seed) % 3 ?
 				   (uint8_t)rand_r(&seed) :
 				   (uint8_t) "\x48\x0f\x05\x24\x66\xff"[rand_r(&seed) % 6];
+	return bytes;
+}
 
+Test(sweep, agrees_with_capstone)
+{
+	AUTO_FREE uint8_t *bytes = random_code(1);
+	unsigned compared = 0;
+	struct code code;
 	const struct elf_file *file = file_of(&code, bytes, RANDOM_BYTES);
 	AUTO(x86_decoder_free) struct x86_decoder *decoder = x86_decoder_new(file);
 	struct x86_sweeper *sweeper = x86_sweeper_new(file);
@@ -68,15 +73,9 @@ Test(sweep, agrees_with_capstone)
 
 Test(skim, agrees_with_capstone)
 {
-	AUTO_FREE uint8_t *bytes = NEW_ARRAY(uint8_t, RANDOM_BYTES);
-	unsigned seed = 2, compared = 0;
+	AUTO_FREE uint8_t *bytes = random_code(2);
+	unsigned compared = 0;
 	struct code code;
-
-	for (size_t i = 0; i < RANDOM_BYTES; i++)
-		bytes[i] = rand_r(&seed) % 3 ?
-				   (uint8_t)rand_r(&seed) :
-				   (uint8_t) "\x48\x0f\x05\x24\x66\xff"[rand_r(&seed) % 6];
-
 	struct x86_skimmer skimmer = { .file = file_of(&code, bytes, RANDOM_BYTES) };
 	AUTO(x86_decoder_free) struct x86_decoder *decoder = x86_decoder_new(skimmer.file);
 
