@@ -22,9 +22,9 @@
 
 #include "arch/unwind_table.h"
 #include "utils/base/map.h"
-#include "utils/base/plan.h"
 #include "utils/elf/dynamic.h"
 #include "utils/elf/symbols.h"
+#include "utils/protocol/plan.h"
 
 /* A module under study. */
 struct module_code {
@@ -113,7 +113,7 @@ struct exit_site {
 /* For a port whose jumps are longer than an instruction: a run of code that moves as a whole. */
 struct window {
 	uint64_t address;
-	uint64_t hop; /* 0, or spare bytes nearby: it has room only for a short jump to them */
+	uint64_t island; /* 0, or spare bytes nearby: it has room only for a short jump to them */
 	uint32_t size;
 	uint32_t detail; /* the port's own */
 };
@@ -122,7 +122,7 @@ struct window {
 struct redirect {
 	uint64_t site; /* where it led: a site's address, or one in a window */
 	uint64_t address; /* of the branch */
-	uint64_t hop; /* as in struct window */
+	uint64_t island; /* as in struct window */
 };
 
 /* Why a function is left alone. Traces hold the text, not the number. */

@@ -6,7 +6,7 @@
 #pragma once
 
 #include "arch/arch.h"
-#include "utils/base/plan_blocks.h"
+#include "utils/protocol/plan_blocks.h"
 
 #define BLOCK_COPY_MACHINE EM_X86_64
 
@@ -42,7 +42,7 @@ void block_copy_emit(struct block_copy *copy, struct plan_blocks header, struct 
 enum branch_kind {
 	BRANCH_JUMP, /* or a fall-through */
 	BRANCH_CALL,
-	BRANCH_ARRIVAL, /* from code that is not counted, or by an exception; `from` is 0 */
+	BRANCH_INFLOW, /* from code that is not counted, or by an exception; `from` is 0 */
 	BRANCH_RESUME, /* a call returned to the middle of its block */
 };
 

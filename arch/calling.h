@@ -1,8 +1,8 @@
-/* Where a calling convention puts values, in the terms of utils/base/capture.h. */
+/* Where a calling convention puts values, in the terms of utils/protocol/capture.h. */
 #pragma once
 
-#include "utils/base/capture.h"
 #include "utils/elf/signature.h"
+#include "utils/protocol/capture.h"
 
 struct value_place {
 	bool is_in_floats; /* else in the words */

@@ -1,4 +1,4 @@
-/* Builds the unwind table (utils/base/plan_unwind.h) of the code that a plan adds. */
+/* Builds the unwind table (utils/protocol/plan_unwind.h) of the code that a plan adds. */
 #pragma once
 
 #include "utils/base/vec.h"

@@ -6,8 +6,8 @@
 #include "cmds/options/output.h"
 #include "cmds/options/summary.h"
 #include "utils/base/log.h"
-#include "utils/export/viewers.h"
 #include "utils/profile/tree/reshape.h"
+#include "utils/view/viewers.h"
 
 #define FORMAT_CHOICES "plain|chrome|flame-graph|graphviz|mermaid|perfetto|pprof|callgrind|svg"
 

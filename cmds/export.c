@@ -7,7 +7,7 @@
 #include "utils/base/log.h"
 #include "utils/base/output.h"
 #include "utils/base/text.h"
-#include "utils/export/optimisers.h"
+#include "utils/optimise/optimisers.h"
 
 #define ONE_PLACE \
 	"the clusters and the symbol order would go to one place; give -o and --symorder different files"

@@ -41,8 +41,8 @@ static struct error *write_recording(const char *path, const struct profile *pro
 
 	TRY(rotation_spare_inputs(path));
 	TRY(trace_writer_open(path, modules, &writer));
-	trace_writer_fact(writer, FACT_MODE, trace_mode_name(mode_of(profile)));
-	trace_writer_fact(writer, FACT_VERSION, tracer_version);
+	trace_writer_info(writer, INFO_MODE, trace_mode_name(mode_of(profile)));
+	trace_writer_info(writer, INFO_VERSION, tracer_version);
 	VEC_FOR_EACH (description, &descriptions)
 		trace_writer_gap(writer, *description);
 	profile_save(profile, writer);

@@ -1,4 +1,4 @@
-/* tracer tui: the graph, the report and the facts of a trace, to browse in a terminal. */
+/* tracer tui: the graph, the report and the run info of a trace, to browse in a terminal. */
 #include <unistd.h>
 
 #include "cmds/cli/command.h"
@@ -52,7 +52,7 @@ static struct error *run(struct invocation *invocation)
 	if (selection)
 		return browse(summary, browser, describe_trace(selection->trace));
 
-	/* Another tool's profile is no trace, and has no facts. */
+	/* Another tool's profile is no trace, and has no run info. */
 	AUTO(trace_close) struct trace *trace = NULL;
 	AUTO(error_free)
 	struct error *error = trace_open(browser->input, &trace);
@@ -87,9 +87,9 @@ const struct command tui_command = {
 	.name = "tui",
 	.summary = "browse the graph and the report in a terminal",
 	.description =
-		"Shows the call graph, the report and the trace's facts. Arrows move, Enter folds,\n"
+		"Shows the call graph, the report and the trace's run info. Arrows move, Enter folds,\n"
 		"/ searches, g shows one function's callers and callees, G the whole graph, R the\n"
-		"report and I the facts. h lists every key, and q quits.",
+		"report and I the run info. h lists every key, and q quits.",
 	.examples =
 		(const struct command_example[]){
 			{ "tracer tui -t 10us", "browse the calls that took some time" },

@@ -10,9 +10,9 @@
 #include "utils/base/output.h"
 #include "utils/base/text.h"
 #include "utils/base/units.h"
-#include "utils/export/html.h"
-#include "utils/order/evidence.h"
-#include "utils/order/subject.h"
+#include "utils/optimise/order/evidence.h"
+#include "utils/optimise/order/subject.h"
+#include "utils/view/html.h"
 
 struct view_options {
 	struct reading_options reading;

@@ -8,7 +8,7 @@
 
 #include "libmcount/recorder.h"
 #include "libmcount/start.h"
-#include "utils/base/door.h"
+#include "utils/protocol/fd_socket.h"
 
 static struct session_address address;
 /* Where each part of the session's file ends: the session, and then the banks. */
@@ -27,23 +27,25 @@ static bool proc_shows_recorder(void)
 	return text_after(name, session_name);
 }
 
-static bool send_message(long door, uint32_t number, int descriptor)
+static bool send_message(long fd_socket, uint32_t number, int descriptor)
 {
-	struct door_message message = { .number = number };
+	struct fd_socket_message message = { .number = number };
 
-	return SYSCALL(sendmsg, door, door_message_prepare(&message, descriptor), MSG_NOSIGNAL) > 0;
+	return SYSCALL(sendmsg, fd_socket, fd_socket_message_prepare(&message, descriptor),
+		       MSG_NOSIGNAL) > 0;
 }
 
-/* Anyone may take the door's name in another network namespace, or once the recorder has ended. */
-static bool receive_from_recorder(long door, int *descriptor)
+/* Anyone may take the fd socket's name in another network namespace, or once the recorder has
+ * ended. */
+static bool receive_from_recorder(long fd_socket, int *descriptor)
 {
-	struct door_message message = { 0 };
-	struct msghdr *header = door_message_prepare(&message, -1);
+	struct fd_socket_message message = { 0 };
+	struct msghdr *header = fd_socket_message_prepare(&message, -1);
 	long size;
 
-	while ((size = SYSCALL(recvmsg, door, header, MSG_CMSG_CLOEXEC)) == -EINTR)
+	while ((size = SYSCALL(recvmsg, fd_socket, header, MSG_CMSG_CLOEXEC)) == -EINTR)
 		;
-	*descriptor = door_message_descriptor(&message);
+	*descriptor = fd_socket_message_descriptor(&message);
 	if (size > 0 && message.number == address.cookie)
 		return true;
 	if (*descriptor >= 0)
@@ -53,32 +55,33 @@ static bool receive_from_recorder(long door, int *descriptor)
 }
 
 /* Gives the descriptor that was asked for, or a negated errno. */
-static long visit_door(uint32_t number, int handed_in)
+static long visit_fd_socket(uint32_t number, int handed_in)
 {
 	struct sockaddr_un name = { .sun_family = AF_UNIX };
 	size_t name_size = (size_t)(put_text(name.sun_path + 1, session_name) - (char *)&name);
-	long door = SYSCALL(socket, AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0), result;
+	long fd_socket = SYSCALL(socket, AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0), result;
 	int descriptor = -1;
 
-	if (syscall_failed(door))
-		return door;
-	while ((result = SYSCALL(connect, door, &name, name_size)) == -EINTR)
+	if (syscall_failed(fd_socket))
+		return fd_socket;
+	while ((result = SYSCALL(connect, fd_socket, &name, name_size)) == -EINTR)
 		;
-	if (!result && send_message(door, number, -1) && receive_from_recorder(door, &descriptor) &&
-	    number == DOOR_HAND_IN && send_message(door, number, handed_in))
-		receive_from_recorder(door, &descriptor);
-	SYSCALL(close, door);
+	if (!result && send_message(fd_socket, number, -1) &&
+	    receive_from_recorder(fd_socket, &descriptor) && number == FD_SOCKET_HAND_IN &&
+	    send_message(fd_socket, number, handed_in))
+		receive_from_recorder(fd_socket, &descriptor);
+	SYSCALL(close, fd_socket);
 	return descriptor < 0 ? -EACCES : descriptor;
 }
 
-static long ask_at_door(uint32_t number)
+static long ask_at_fd_socket(uint32_t number)
 {
-	return visit_door(number, -1);
+	return visit_fd_socket(number, -1);
 }
 
 void access_hand_in(int descriptor)
 {
-	visit_door(DOOR_HAND_IN, descriptor);
+	visit_fd_socket(FD_SOCKET_HAND_IN, descriptor);
 }
 
 long access_file(const char *path, int flags)
@@ -90,7 +93,7 @@ long access_file(const char *path, int flags)
 
 	while (number > path && number[-1] != '/')
 		number--;
-	return syscall_failed(result) ? ask_at_door(take_decimal(&number)) : result;
+	return syscall_failed(result) ? ask_at_fd_socket(take_decimal(&number)) : result;
 }
 
 static long map_part(uint64_t offset, size_t size)
@@ -158,7 +161,7 @@ bool access_outlasts_exec(void)
 	}
 	if (is_open)
 		return true;
-	long descriptor = ask_at_door(address.descriptor);
+	long descriptor = ask_at_fd_socket(address.descriptor);
 
 	return !syscall_failed(descriptor) && !SYSCALL(close, descriptor);
 }

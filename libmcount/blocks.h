@@ -1,8 +1,8 @@
-/* The guest's share of --mode=blocks: see utils/base/plan_blocks.h. */
+/* The guest's share of --mode=blocks: see utils/protocol/plan_blocks.h. */
 #pragma once
 
 #include "libmcount/guest.h"
-#include "utils/base/plan_blocks.h"
+#include "utils/protocol/plan_blocks.h"
 
 /* Maps a lane of counters in front of the area's code. Gives 0 or a negated errno. */
 long blocks_map_counters(const struct plan_blocks *plan);

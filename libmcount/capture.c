@@ -3,7 +3,7 @@
 #include <fcntl.h>
 #include <sys/resource.h>
 
-#include "libmcount/answers.h"
+#include "libmcount/capture_specs.h"
 #include "libmcount/clock.h"
 #include "libmcount/kept_words.h"
 #include "libmcount/modules.h"
@@ -135,7 +135,7 @@ static bool put_symbol(struct message *message, struct capture_target target, ui
 	return true;
 }
 
-static void put_outputs(struct message *message, const struct answer *what)
+static void put_outputs(struct message *message, const struct capture_spec *what)
 {
 	for (size_t i = 0; i < what->output_count; i++) {
 		const struct kept_output *output = &what->outputs[i];
@@ -156,7 +156,7 @@ struct call {
 
 /* What most calls lack: counters, and what their words point at. Gives the message's size. */
 __attribute__((noinline)) static size_t put_extras(struct message *message,
-						   const struct answer *what)
+						   const struct capture_spec *what)
 {
 	struct capture_request *request = (struct capture_request *)message->bytes;
 	const uintptr_t *words = (uintptr_t *)(request + 1);
@@ -185,7 +185,7 @@ __attribute__((noinline)) static size_t put_extras(struct message *message,
 }
 
 __attribute__((always_inline)) static inline size_t
-write_message(void *room, const struct answer *what, struct call call)
+write_message(void *room, const struct capture_spec *what, struct call call)
 {
 	const struct capture_request *request = &what->request;
 	struct message message = { room, 0, call.slot };
@@ -212,15 +212,15 @@ write_message(void *room, const struct answer *what, struct call call)
 }
 
 /* An emulator's peek(), a native stack and statm's descriptor each need signals blocked. */
-static bool is_simple(const struct answer *what)
+static bool is_simple(const struct capture_spec *what)
 {
 	return thread_has_ring() && !session->is_emulated &&
 	       !(what->request.flags & (CAPTURE_NATIVE_STACK | CAPTURE_STATM)) &&
 	       what->largest_size <= SMALL_MESSAGE_SIZE;
 }
 
-__attribute__((noinline)) static void send_simple(enum ring_message kind, const struct answer *what,
-						  uintptr_t slot,
+__attribute__((noinline)) static void send_simple(enum ring_message kind,
+						  const struct capture_spec *what, uintptr_t slot,
 						  const struct captured_registers *registers,
 						  size_t register_count)
 {
@@ -234,7 +234,7 @@ __attribute__((noinline)) static void send_simple(enum ring_message kind, const 
 }
 
 /* After thread_begin(). It writes straight into the ring, since a thread's stack may be small. */
-static void send_any(enum ring_message kind, const struct answer *what, struct call call)
+static void send_any(enum ring_message kind, const struct capture_spec *what, struct call call)
 {
 	void *room = thread_reserve(what->largest_size);
 
@@ -269,17 +269,17 @@ __attribute__((noinline)) static void capture_any_entry(uintptr_t site, uintptr_
 
 	if (!thread_begin(&mask))
 		return;
-	struct answer answer = answer_learn(site, targets);
+	struct capture_spec spec = capture_spec_learn(site, targets);
 
-	if (answer.request.id) {
-		uint32_t native_stack = answer.request.flags & CAPTURE_NATIVE_STACK ?
-						native_stack_of_call(answer.address, slot) :
+	if (spec.request.id) {
+		uint32_t native_stack = spec.request.flags & CAPTURE_NATIVE_STACK ?
+						native_stack_of_call(spec.address, slot) :
 						0;
 
-		arrange_for_exit((uintptr_t)slot, return_address, &answer.request,
+		arrange_for_exit((uintptr_t)slot, return_address, &spec.request,
 				 registers->result_address);
-		answer.request.native_stack = native_stack;
-		send_any(RING_ARGUMENTS, &answer,
+		spec.request.native_stack = native_stack;
+		send_any(RING_ARGUMENTS, &spec,
 			 (struct call){ (uintptr_t)slot, registers, MACHINE_ARGUMENT_REGISTERS });
 	}
 	thread_end(&mask);
@@ -288,7 +288,7 @@ __attribute__((noinline)) static void capture_any_entry(uintptr_t site, uintptr_
 void capture_entry(uintptr_t site, uintptr_t *slot, struct captured_registers *registers,
 		   uintptr_t return_address)
 {
-	const struct answer *known = answer_recall(site);
+	const struct capture_spec *known = capture_spec_recall(site);
 
 	if (known && !known->request.id)
 		return;
@@ -329,7 +329,7 @@ __attribute__((noinline)) static void send_result(struct wanted_result wanted, u
 	struct capture_target targets[TARGET_KINDS];
 	struct kept_output outputs[KEPT_OUTPUT_LIMIT];
 	signal_mask mask;
-	struct answer answer = {
+	struct capture_spec spec = {
 		.request = { .flags = flags,
 			     .word_count = RESULT_ADDRESS_WORD + !!(flags & CAPTURE_RESULT_ADDRESS),
 			     .word_size = sizeof(uintptr_t),
@@ -339,17 +339,17 @@ __attribute__((noinline)) static void send_result(struct wanted_result wanted, u
 	};
 
 	if (flags & CAPTURE_OUTPUTS) {
-		answer.outputs = outputs;
-		answer.output_count = outputs_take(slot, outputs);
+		spec.outputs = outputs;
+		spec.output_count = outputs_take(slot, outputs);
 	}
-	answer.largest_size = answer_largest_size(&answer);
+	spec.largest_size = capture_spec_largest_size(&spec);
 	if (flags & CAPTURE_RESULT_ADDRESS)
 		registers->words[RESULT_ADDRESS_WORD] = result_address_take(slot);
-	if (is_simple(&answer)) {
-		send_simple(RING_RESULT, &answer, slot, registers, answer.request.word_count);
+	if (is_simple(&spec)) {
+		send_simple(RING_RESULT, &spec, slot, registers, spec.request.word_count);
 	} else if (thread_begin(&mask)) {
-		send_any(RING_RESULT, &answer,
-			 (struct call){ slot, registers, answer.request.word_count });
+		send_any(RING_RESULT, &spec,
+			 (struct call){ slot, registers, spec.request.word_count });
 		thread_end(&mask);
 	}
 }

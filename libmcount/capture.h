@@ -1,8 +1,9 @@
-/* Arguments, results and counters (utils/base/capture.h), for the sites that were planned so. */
+/* Arguments, results and counters (utils/protocol/capture.h), for the sites that were planned so.
+ */
 #pragma once
 
 #include "libmcount/guest.h"
-#include "utils/base/capture.h"
+#include "utils/protocol/capture.h"
 
 struct captured_registers {
 	uint8_t floats[CAPTURE_FLOAT_BYTES];

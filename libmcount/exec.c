@@ -24,7 +24,7 @@
 enum repair { REPAIR_NONE, REPAIR_ADD_LIBRARY, REPAIR_REMOVE_LIBRARY };
 
 /* What an environment has and needs, and so what room a repaired copy takes. */
-struct survey {
+struct environment_scan {
 	char *const *variables;
 	size_t count;
 	const char *preloads;
@@ -33,12 +33,13 @@ struct survey {
 	char assignment[SESSION_ASSIGNMENT_SIZE + CONFINEMENT_TEXT_SIZE];
 };
 
-static void survey_start(struct survey *found, struct program program, char *const *variables)
+static void scan_start(struct environment_scan *found, struct program program,
+		       char *const *variables)
 {
 	const char *given = NULL;
 	bool only_lists = false;
 
-	*found = (struct survey){ .variables = variables, .preloads = "" };
+	*found = (struct environment_scan){ .variables = variables, .preloads = "" };
 	for (; variables && variables[found->count]; found->count++) {
 		const char *variable = variables[found->count];
 
@@ -95,7 +96,7 @@ static void put_other_preloads(char *to, const char *preloads)
 	*to = '\0';
 }
 
-static char **repair(struct survey *found, char **copy, char *preload)
+static char **repair(struct environment_scan *found, char **copy, char *preload)
 {
 	char *list = put_text(preload, PRELOAD), *end = list;
 	size_t count = 0;
@@ -123,8 +124,8 @@ static char **repair(struct survey *found, char **copy, char *preload)
 
 /* Declares `found`, and `traced`, the environment to pass in the place of `given`. */
 #define TRACED_ENVIRONMENT(traced, given, ...) \
-	struct survey found; \
-	survey_start(&found, (struct program){ __VA_ARGS__ }, given); \
+	struct environment_scan found; \
+	scan_start(&found, (struct program){ __VA_ARGS__ }, given); \
 	char *copy[found.repair ? found.count + 3 : 1]; \
 	char preload[found.repair ? sizeof(EMULATED_PRELOAD ":") + strlen(program_own_library()) + \
 					    strlen(found.preloads) : \
@@ -244,9 +245,9 @@ WRAP_SPAWN(pidfd_spawnp, true)
  * system() and popen() take no environment, and replacing `environ` would show in other threads. So
  * the shell that they start is told to start another.
  */
-static void survey_for_shell(struct survey *found)
+static void scan_for_shell(struct environment_scan *found)
 {
-	survey_start(found, (struct program){ AT_FDCWD, SHELL, false }, environ);
+	scan_start(found, (struct program){ AT_FDCWD, SHELL, false }, environ);
 	report_before_exec(&found->forecast);
 	/* The first shell must not get a library that would harm it. Wrappers put it back. */
 	if (*found->preloads && (found->repair == REPAIR_REMOVE_LIBRARY ||
@@ -254,7 +255,7 @@ static void survey_for_shell(struct survey *found)
 		put_other_preloads((char *)found->preloads, found->preloads);
 }
 
-static size_t command_size(const char *command, const struct survey *found)
+static size_t command_size(const char *command, const struct environment_scan *found)
 {
 	const size_t per_quoted_byte = sizeof("'\\''") - 1, fixed_words = 96;
 
@@ -275,7 +276,8 @@ static char *put_quoted(char *to, const char *text)
 	return put_text(to, "'");
 }
 
-static const char *traced_command(const char *command, const struct survey *found, char *line)
+static const char *traced_command(const char *command, const struct environment_scan *found,
+				  char *line)
 {
 	if (!command || found->repair != REPAIR_ADD_LIBRARY)
 		return command;
@@ -288,9 +290,9 @@ static const char *traced_command(const char *command, const struct survey *foun
 
 EXPORT int system(const char *command)
 {
-	struct survey found;
+	struct environment_scan found;
 
-	survey_for_shell(&found);
+	scan_for_shell(&found);
 	char line[command_size(command, &found)];
 
 	return NEXT(system)(traced_command(command, &found, line));
@@ -298,9 +300,9 @@ EXPORT int system(const char *command)
 
 EXPORT FILE *popen(const char *command, const char *modes)
 {
-	struct survey found;
+	struct environment_scan found;
 
-	survey_for_shell(&found);
+	scan_for_shell(&found);
 	char line[command_size(command, &found)];
 
 	return NEXT(popen)(traced_command(command, &found, line), modes);

@@ -11,7 +11,7 @@
 #include "libmcount/patch.h"
 #include "libmcount/start.h"
 #include "libmcount/thread.h"
-#include "utils/base/plan_first.h"
+#include "utils/protocol/plan_first.h"
 
 /*
  * A removal costs two system calls and a copied page, so it waits until that pays: for so many

@@ -1,4 +1,5 @@
-/* --mode=first: each function reports one call, then runs unhooked (utils/base/plan_first.h). */
+/* --mode=first: each function reports one call, then runs unhooked (utils/protocol/plan_first.h).
+ */
 #pragma once
 
 #include "libmcount/guest.h"

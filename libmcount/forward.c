@@ -29,7 +29,7 @@ FORWARDED_FUNCTIONS(DECLARE)
 static void look_for_modules(const void *handle)
 {
 	(void)handle;
-	modules_survey();
+	modules_rescan();
 }
 
 static void note_jump(const void *jump_buffer)

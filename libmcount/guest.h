@@ -14,7 +14,7 @@
 
 #include "libmcount/layout.h"
 #include "utils/base/macros.h"
-#include "utils/base/session.h"
+#include "utils/protocol/session.h"
 
 #define EXPORT __attribute__((visibility("default")))
 #define HIDDEN __attribute__((visibility("hidden")))

@@ -9,7 +9,7 @@ void hook_send(uint32_t code, uintptr_t slot, uintptr_t site, uintptr_t return_a
 /* Ticks for the hooks of HOOK_COST_CALLS calls. Call it before the thread has a ring. */
 uint32_t hooks_measure_cost(void);
 
-/* The entry points of utils/base/plan.h. */
+/* The entry points of utils/protocol/plan.h. */
 HIDDEN void thunk_enter(void);
 HIDDEN void thunk_exit(void);
 HIDDEN void thunk_watched_exit(void);

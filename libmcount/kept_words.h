@@ -5,7 +5,7 @@
 #pragma once
 
 #include "libmcount/guest.h"
-#include "utils/base/capture.h"
+#include "utils/protocol/capture.h"
 
 /* Where a result in memory goes, on ports whose functions do not return that address. */
 void result_address_keep(uintptr_t slot, uintptr_t address);

@@ -1,7 +1,7 @@
 /* The places of the guest's private data that the trampolines use. Checked in thread.c. */
 #pragma once
 
-#include "utils/base/ring.h"
+#include "utils/protocol/ring.h"
 
 /* struct generations */
 #define GENERATIONS_CURRENT 0

@@ -3,7 +3,7 @@
 #include <dlfcn.h>
 #include <sys/mman.h>
 
-#include "libmcount/answers.h"
+#include "libmcount/capture_specs.h"
 #include "libmcount/generations.h"
 #include "libmcount/lookup.h"
 #include "libmcount/patch.h"
@@ -18,7 +18,7 @@ _Atomic bool module_regions[REGION_COUNT];
 static struct module modules[MODULE_LIMIT];
 static _Atomic size_t module_count;
 static size_t lasting_count; /* those that the process starts with, which are never unloaded */
-static uint32_t survey_number;
+static uint32_t rescan_number;
 static _Atomic uint32_t change_count, unload_count;
 /* libc's own, since a sanitizer's wrapper would not be ready at start-up. */
 static int (*visit_modules)(module_visitor *visitor, void *data);
@@ -123,7 +123,7 @@ static int mark_if_known(struct dl_phdr_info *info, size_t size, void *unused)
 
 	(void)size, (void)unused;
 	if (module)
-		module->last_seen = survey_number;
+		module->last_seen = rescan_number;
 	return 0;
 }
 
@@ -133,7 +133,7 @@ static void forget(struct module *module)
 	unload_count++;
 	note_change(module);
 	if (module->area_size) {
-		answers_retire(module->area, module->area_size);
+		capture_specs_retire(module->area, module->area_size);
 		SYSCALL(munmap, module->area, module->area_size);
 	}
 }
@@ -157,7 +157,7 @@ static void describe(struct module *module, const struct dl_phdr_info *info)
 		.headers = info->dlpi_phdr,
 		.header_count = info->dlpi_phnum,
 		.name_hash = hash_name(info->dlpi_name),
-		.last_seen = survey_number,
+		.last_seen = rescan_number,
 	};
 }
 
@@ -210,7 +210,7 @@ static void report_other_namespaces(void)
 }
 
 /* Runs as a visitor itself, so that the loader's recursive lock keeps other threads out. */
-static int survey(struct dl_phdr_info *first, size_t size, void *unused)
+static int rescan(struct dl_phdr_info *first, size_t size, void *unused)
 {
 	static unsigned long long changes_seen;
 
@@ -218,12 +218,12 @@ static int survey(struct dl_phdr_info *first, size_t size, void *unused)
 	if (changes_seen == first->dlpi_adds + first->dlpi_subs)
 		return 1;
 	changes_seen = first->dlpi_adds + first->dlpi_subs;
-	survey_number++;
+	rescan_number++;
 	if (!generations.process)
 		process_begin(); /* of a raw fork */
 	visit_modules(mark_if_known, NULL);
 	FOR_EACH_LOADED (module) {
-		if (module->last_seen != survey_number)
+		if (module->last_seen != rescan_number)
 			forget(module);
 	}
 	visit_modules(add_if_new, NULL);
@@ -231,12 +231,12 @@ static int survey(struct dl_phdr_info *first, size_t size, void *unused)
 	return 1;
 }
 
-void modules_survey(void)
+void modules_rescan(void)
 {
 	if (!visit_modules)
 		return;
 	process_defer_forks();
-	visit_modules(survey, NULL);
+	visit_modules(rescan, NULL);
 	process_allow_forks();
 }
 
@@ -248,7 +248,7 @@ void modules_survey(void)
 EXPORT void __gmon_start__(void);
 void __gmon_start__(void)
 {
-	modules_survey();
+	modules_rescan();
 }
 
 /* An executable linked with -pg may export its own, which would hide this one from libraries. */
@@ -263,23 +263,23 @@ static void hide_executables_gmon_start(void)
 void modules_start(void)
 {
 	visit_modules = lookup_in(LIBC_NAME, "dl_iterate_phdr");
-	modules_survey();
+	modules_rescan();
 	lasting_count = module_count;
 	hide_executables_gmon_start();
 }
 
 /* For a library that dlmopen() loaded and in which no symbol was looked up. */
-__attribute__((destructor)) static void survey_other_namespaces(void)
+__attribute__((destructor)) static void rescan_other_namespaces(void)
 {
 	if (visit_modules && lookup_next_namespace(NULL))
-		modules_survey();
+		modules_rescan();
 }
 
 EXPORT int dlclose(void *handle)
 {
-	survey_other_namespaces();
+	rescan_other_namespaces();
 	int result = NEXT(dlclose)(handle);
 
-	modules_survey();
+	modules_rescan();
 	return result;
 }

@@ -17,7 +17,7 @@ struct module {
 	const ElfW(Phdr) *headers;
 	size_t header_count;
 	uint32_t name_hash;
-	uint32_t last_seen; /* the number of a survey */
+	uint32_t last_seen; /* the number of a rescan */
 	_Atomic uint32_t last_change; /* its number among those of all modules */
 	const void *unwind_table; /* of the area: an .eh_frame_hdr, or NULL */
 	/* A word of patched code, which a module loaded anew at the same place would not have. */
@@ -48,7 +48,7 @@ static inline bool modules_may_hold(uintptr_t address)
 /* Hooks the modules that the process starts with, and arranges to hear of later ones. */
 void modules_start(void);
 /* Hooks the new modules and forgets the unloaded ones. Calls libc. */
-void modules_survey(void);
+void modules_rescan(void);
 /* Safe in a hook. */
 struct place modules_place(uintptr_t address);
 /* Whether the address is in a module that is never unloaded. Safe in a hook. */

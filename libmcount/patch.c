@@ -13,7 +13,7 @@
 #include "libmcount/process.h"
 #include "libmcount/recorder.h"
 #include "libmcount/start.h"
-#include "utils/base/plan.h"
+#include "utils/protocol/plan.h"
 
 #define RESERVATION_FLAGS (MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE)
 #define AREA_SEARCH_STEP 0x100000

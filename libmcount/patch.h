@@ -1,4 +1,4 @@
-/* Gets a module's plan (utils/base/plan.h) from the recorder and carries it out. */
+/* Gets a module's plan (utils/protocol/plan.h) from the recorder and carries it out. */
 #pragma once
 
 #include "libmcount/modules.h"

@@ -1,4 +1,4 @@
-/* The guest's side of the session (utils/base/session.h). */
+/* The guest's side of the session (utils/protocol/session.h). */
 #pragma once
 
 #include "libmcount/guest.h"

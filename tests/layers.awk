@@ -9,8 +9,8 @@ function layer_of(path,    i) {
 }
 
 BEGIN {
-	count = split("utils/base/ utils/elf/ utils/trace/ arch/ utils/plan/ utils/profile/ " \
-		      "utils/record/ utils/order/ utils/export/ cmds/ tracer.c", layers)
+	count = split("utils/base/ utils/protocol/ utils/elf/ utils/trace/ arch/ utils/plan/ " \
+		      "utils/profile/ utils/record/ utils/optimise/ utils/view/ cmds/ tracer.c", layers)
 	GUEST = count + 1
 }
 
@@ -18,7 +18,7 @@ BEGIN {
 	split($0, quoted, "\"")
 	from = layer_of(FILENAME)
 	to = layer_of(quoted[2])
-	if (!from || to > from || (from == GUEST && to > 1 && to != GUEST)) {
+	if (!from || to > from || (from == GUEST && to > 2 && to != GUEST)) {
 		printf "%s:%d: %s\n", FILENAME, FNR, from ? "includes a later layer: " quoted[2] : "is in no layer"
 		failed = 1
 	}

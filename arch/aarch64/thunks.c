@@ -1,8 +1,8 @@
 /* Emits the thunks of entries and exits, as guest/hooks.S describes them. */
 #include "arch/aarch64/assemble.h"
 #include "arch/aarch64/sites.h"
-#include "utils/base/plan_first.h"
 #include "utils/elf/by_address.h"
+#include "utils/protocol/plan_first.h"
 
 #define BLR_LR 0xd63f03c0U
 #define AUTIASP 0xd50323bfU

@@ -114,21 +114,21 @@ static uint64_t measure_loops(struct code_study *study, const struct elf_functio
 }
 
 /* What leads past the start of the function's first `size` bytes, from outside `known` bytes. */
-static enum skip_reason check_arrivals(struct code_study *study,
-				       const struct elf_function *function, uint64_t size,
-				       uint64_t known)
+static enum skip_reason check_incoming_branches(struct code_study *study,
+						const struct elf_function *function, uint64_t size,
+						uint64_t known)
 {
 	uint64_t start = function->address;
 
 	if (arm_marks_within(study, start + (function->is_thumb ? 2 : 4), start + size) &
 	    MARK_POINTED_AT)
 		return SKIP_INDIRECT_TARGET;
-	for (size_t i = COUNT_UP_TO(&study->arrivals, start);
-	     i < COUNT_BELOW(&study->arrivals, start + size); i++) {
-		const struct arrival *arrival = &study->arrivals.items[i];
+	for (size_t i = COUNT_UP_TO(&study->incoming_branches, start);
+	     i < COUNT_BELOW(&study->incoming_branches, start + size); i++) {
+		const struct incoming_branch *incoming_branch = &study->incoming_branches.items[i];
 
-		if ((*arm_marks(study, arrival->target) & MARK_START) &&
-		    (arrival->is_call || arrival->source - start >= known))
+		if ((*arm_marks(study, incoming_branch->target) & MARK_START) &&
+		    (incoming_branch->is_call || incoming_branch->source - start >= known))
 			return SKIP_BRANCH_TARGET;
 	}
 	return SKIP_NONE;
@@ -147,11 +147,11 @@ static enum skip_reason plan_prologue(struct code_study *study, const struct elf
 	uint64_t loop_size = measure_loops(study, function);
 
 	if (loop_size <= LONGEST_MOVED_LOOP &&
-	    !check_arrivals(study, function, loop_size, loop_size) &&
+	    !check_incoming_branches(study, function, loop_size, loop_size) &&
 	    !measure_moved(study->module, function, loop_size, size))
 		return SKIP_NONE;
 	/* A jump to the start with calls on its way is tail recursion, and may count as one. */
-	return check_arrivals(study, function, *size, *size);
+	return check_incoming_branches(study, function, *size, *size);
 }
 
 void arm_plan_prologues(struct code_study *study, const function_vec *functions,

@@ -311,7 +311,7 @@ static void scan_the_rest(struct code_study *study)
 		const uint8_t *bytes = elf_file_code(study->module->file, at, left);
 
 		if (bytes && arm_decode_branch(bytes, left, at, is_thumb, &branch))
-			VEC_PUSH(&study->arrivals,
+			VEC_PUSH(&study->incoming_branches,
 				 { arm_target_address(&branch), at, branch.kind == ARM_CALL });
 	}
 }
@@ -332,9 +332,11 @@ static void mark_pointers(struct code_study *study)
 /* Whether a branch comes from a function with a symbol, or from further than the last entry. */
 static bool is_entered_from_afar(const struct code_study *study, uint64_t address, uint64_t entry)
 {
-	for (size_t i = COUNT_BELOW(&study->arrivals, address);
-	     i < study->arrivals.count && study->arrivals.items[i].target == address; i++) {
-		uint64_t source = study->arrivals.items[i].source;
+	for (size_t i = COUNT_BELOW(&study->incoming_branches, address);
+	     i < study->incoming_branches.count &&
+	     study->incoming_branches.items[i].target == address;
+	     i++) {
+		uint64_t source = study->incoming_branches.items[i].source;
 
 		if (source < entry || elf_symbols_at(study->module->symbols, source))
 			return true;
@@ -409,7 +411,7 @@ struct code_study *arm_study(const struct module_code *module, const struct stud
 	/* A call that never returns had constants behind it, which only a later path refers to. */
 	if (walker.misread.count) {
 		memset(study->marks, 0, count * sizeof(*study->marks));
-		study->arrivals.count = study->taken.count = 0;
+		study->incoming_branches.count = study->taken.count = 0;
 		mark_what_is_stated(study);
 		while (walker.misread.count)
 			*arm_marks(study, VEC_POP(&walker.misread)) |= MARK_MAY_BE_DATA;
@@ -420,7 +422,7 @@ struct code_study *arm_study(const struct module_code *module, const struct stud
 	arm_walker_free(&walker);
 	scan_the_rest(study);
 	mark_pointers(study);
-	SORT_BY_ADDRESS(&study->arrivals);
+	SORT_BY_ADDRESS(&study->incoming_branches);
 	SORT_BY_ADDRESS(&study->taken);
 	find_unlisted_functions(study);
 	VEC_FOR_EACH (function, &module->symbols->functions)
@@ -432,7 +434,7 @@ struct code_study *arm_study(const struct module_code *module, const struct stud
 
 void arm_study_free(struct code_study *study)
 {
-	VEC_FREE(&study->arrivals);
+	VEC_FREE(&study->incoming_branches);
 	VEC_FREE(&study->taken);
 	VEC_FREE(&study->unlisted);
 	free(study->marks);

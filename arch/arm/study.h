@@ -27,7 +27,7 @@ enum code_mark {
 };
 
 /* A direct branch, or bytes that were not reached and look like one. */
-struct arrival {
+struct incoming_branch {
 	uint64_t target;
 	uint64_t source;
 	bool is_call;
@@ -45,7 +45,7 @@ struct code_study {
 	uint64_t start, end;
 	uint16_t *marks;
 	uint16_t outside; /* stands in for the marks of any other address */
-	VEC(struct arrival) arrivals; /* by target */
+	VEC(struct incoming_branch) incoming_branches; /* by target */
 	VEC(struct taken_address) taken; /* by source */
 	elf_function_vec unlisted; /* the code that no symbol covers */
 };

@@ -9,7 +9,7 @@ struct thunks {
 	struct arm_shims shims;
 	struct map hook_calls; /* address -> site, of those that have not moved to a thunk */
 	struct map lone_returns; /* the instruction and entry point -> their thunk */
-	struct map hops; /* that are written */
+	struct map islands; /* that are written */
 };
 
 struct moved_instruction {
@@ -172,10 +172,10 @@ static void emit_window(struct thunks *thunks, const struct window *window)
 		*thunk = writer->emitter->code.count;
 		emit_moved(thunks, &moved, window->detail & WINDOW_IS_AT_ENTRY);
 	}
-	if (window->hop)
-		arm_patch_short_jump(writer, window->address, window->hop);
-	if (!window->hop || (*map_at(&thunks->hops, window->hop))++ == 0)
-		arm_patch_jump(writer, window->hop ?: window->address,
+	if (window->island)
+		arm_patch_short_jump(writer, window->address, window->island);
+	if (!window->island || (*map_at(&thunks->islands, window->island))++ == 0)
+		arm_patch_jump(writer, window->island ?: window->address,
 			       writer->emitter->code_address + *thunk, condition);
 }
 
@@ -203,5 +203,5 @@ void arm_emit_thunks(struct emitter *emitter, const struct site_list *list, uint
 	VEC_FREE(&thunks.writer.table);
 	map_free(&thunks.hook_calls);
 	map_free(&thunks.lone_returns);
-	map_free(&thunks.hops);
+	map_free(&thunks.islands);
 }

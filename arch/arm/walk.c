@@ -262,8 +262,9 @@ static bool follow_control(struct arm_walker *walker, struct run *run)
 	bool is_call = arm_is_call(instruction) || is_old_call(run);
 
 	if (instruction->kind == ARM_CALL || arm_is_jump(instruction))
-		VEC_PUSH(&study->arrivals, { arm_target_address(instruction), instruction->address,
-					     instruction->kind == ARM_CALL });
+		VEC_PUSH(&study->incoming_branches,
+			 { arm_target_address(instruction), instruction->address,
+			   instruction->kind == ARM_CALL });
 	if (instruction->kind == ARM_CALL)
 		VEC_PUSH(&walker->callees, (uint32_t)instruction->target);
 	else if (is_old_call(run))

@@ -1,14 +1,14 @@
 /*
  * Finds room for the jumps at exits. Only a two-byte Thumb instruction has too little. It takes in
  * the padding after it, or else the instruction before. Where it follows a call or is a branch
- * target, a short branch leads to a hop: a jump in bytes that were freed by moving other code.
+ * target, a short branch leads to an island: a jump in bytes that were freed by moving other code.
  */
 #include "arch/arm/sites.h"
 
 #include "arch/arm/study.h"
 #include "utils/elf/by_address.h"
 
-#define HOP_REACH 2040
+#define ISLAND_REACH 2040
 /* Code in a loop this short is not slowed down to make room. */
 #define TIGHT_LOOP 256
 
@@ -16,12 +16,12 @@
 struct patch {
 	struct window window;
 	struct site *site; /* if it is a function's entry */
-	uint32_t used; /* by its jump, and then by hops */
+	uint32_t used; /* by its jump, and then by islands */
 	bool can_grow;
 };
 
 /* Equal returns can share one, since an exit's event does not say where it was. */
-struct hop {
+struct island {
 	uint64_t address;
 	uint32_t bits;
 	uint8_t entry_point;
@@ -32,7 +32,7 @@ struct placer {
 	const struct site_list *list;
 	VEC(struct patch) patches;
 	struct map patch_at; /* halfword -> index */
-	VEC(struct hop) hops;
+	VEC(struct island) islands;
 };
 
 static bool decode(const struct placer *placer, uint64_t address, uint8_t it_state,
@@ -88,7 +88,7 @@ static struct patch patch_from(const struct placer *placer, uint64_t address)
 
 static bool is_arrived_at(const struct placer *placer, uint64_t address)
 {
-	const struct arrival *last = LAST_UP_TO(&placer->study->arrivals, address);
+	const struct incoming_branch *last = LAST_UP_TO(&placer->study->incoming_branches, address);
 
 	return (last && last->target == address) ||
 	       (*arm_marks(placer->study, address) & (MARK_POINTED_AT | MARK_ENTRY));
@@ -138,10 +138,11 @@ static uint64_t block_start(const struct placer *placer, uint64_t address)
 }
 
 /* The last instruction of an IT block may be a branch, so an exit there can be patched alone. */
-static void place_alone(struct placer *placer, const struct arm_instruction *exit, uint64_t hop)
+static void place_alone(struct placer *placer, const struct arm_instruction *exit, uint64_t island)
 {
-	keep(placer, (struct patch){ .window = { exit->address, hop, exit->size, exit->is_thumb },
-				     .used = hop ? exit->size : ARM_JUMP_SIZE });
+	keep(placer,
+	     (struct patch){ .window = { exit->address, island, exit->size, exit->is_thumb },
+			     .used = island ? exit->size : ARM_JUMP_SIZE });
 }
 
 static bool has_padding(const struct placer *placer, const struct arm_instruction *exit)
@@ -165,9 +166,9 @@ static void place_window(struct placer *placer, const struct arm_instruction *ex
 		keep(placer, patch);
 }
 
-static bool is_in_reach(const struct arm_instruction *exit, uint64_t hop)
+static bool is_in_reach(const struct arm_instruction *exit, uint64_t island)
 {
-	return hop - arm_pc(exit) + HOP_REACH <= 2 * HOP_REACH;
+	return island - arm_pc(exit) + ISLAND_REACH <= 2 * ISLAND_REACH;
 }
 
 /* Frees four bytes by moving the code at `address`, and gives their address or 0. */
@@ -175,23 +176,24 @@ static uint64_t make_room(struct placer *placer, const struct arm_instruction *e
 			  uint64_t address)
 {
 	struct patch patch = patch_from(placer, address);
-	uint64_t hop = patch.window.address + patch.used;
+	uint64_t island = patch.window.address + patch.used;
 
-	if (!(patch.window.detail & WINDOW_IS_THUMB) || !is_in_reach(exit, hop) ||
-	    !grow(placer, &patch, hop + ARM_JUMP_SIZE, ARM_IF_THEN))
+	if (!(patch.window.detail & WINDOW_IS_THUMB) || !is_in_reach(exit, island) ||
+	    !grow(placer, &patch, island + ARM_JUMP_SIZE, ARM_IF_THEN))
 		return 0;
 	patch.used += ARM_JUMP_SIZE;
 	keep(placer, patch);
-	return hop;
+	return island;
 }
 
 static bool is_in_tight_loop(const struct placer *placer, uint64_t address)
 {
-	const struct arrival *arrivals = placer->study->arrivals.items;
+	const struct incoming_branch *incoming_branches = placer->study->incoming_branches.items;
 
-	for (size_t i = COUNT_UP_TO(&placer->study->arrivals, address);
-	     i-- > 0 && address - arrivals[i].target < TIGHT_LOOP;) {
-		if (!arrivals[i].is_call && arrivals[i].source - address < TIGHT_LOOP)
+	for (size_t i = COUNT_UP_TO(&placer->study->incoming_branches, address);
+	     i-- > 0 && address - incoming_branches[i].target < TIGHT_LOOP;) {
+		if (!incoming_branches[i].is_call &&
+		    incoming_branches[i].source - address < TIGHT_LOOP)
 			return true;
 	}
 	return false;
@@ -201,21 +203,21 @@ static bool is_in_tight_loop(const struct placer *placer, uint64_t address)
 static uint64_t make_room_within(struct placer *placer, const struct arm_instruction *exit,
 				 const struct elf_function *function, bool avoids_loops)
 {
-	uint64_t hop = make_room(placer, exit, function->address);
+	uint64_t island = make_room(placer, exit, function->address);
 
-	for (uint64_t distance = 2; !hop && distance < MIN(HOP_REACH, function->size);
+	for (uint64_t distance = 2; !island && distance < MIN(ISLAND_REACH, function->size);
 	     distance += 2) {
 		const uint64_t places[] = { exit->address - distance, exit->address + distance };
 
-		for (size_t i = 0; !hop && i < COUNT_OF(places); i++) {
+		for (size_t i = 0; !island && i < COUNT_OF(places); i++) {
 			if (places[i] - function->address < function->size &&
 			    (*arm_marks(placer->study, places[i]) &
 			     (MARK_START | MARK_IN_IT_BLOCK)) == MARK_START &&
 			    !(avoids_loops && is_in_tight_loop(placer, places[i])))
-				hop = make_room(placer, exit, places[i]);
+				island = make_room(placer, exit, places[i]);
 		}
 	}
-	return hop;
+	return island;
 }
 
 /* Whether it starts as compiled code does, and no reason is known to leave it alone. */
@@ -232,7 +234,7 @@ static bool can_lend(const struct placer *placer, uint64_t function)
 static uint64_t borrow_room(struct placer *placer, const struct arm_instruction *exit,
 			    bool from_hooked)
 {
-	for (uint64_t distance = 2; distance < HOP_REACH; distance += 2) {
+	for (uint64_t distance = 2; distance < ISLAND_REACH; distance += 2) {
 		const uint64_t places[] = { exit->address - distance, exit->address + distance };
 
 		for (size_t i = 0; i < COUNT_OF(places); i++) {
@@ -241,50 +243,50 @@ static uint64_t borrow_room(struct placer *placer, const struct arm_instruction 
 					    can_lend(placer, places[i])))
 				continue;
 
-			uint64_t hop = make_room(placer, exit, places[i]);
+			uint64_t island = make_room(placer, exit, places[i]);
 
-			if (hop)
-				return hop;
+			if (island)
+				return island;
 		}
 	}
 	return 0;
 }
 
 /* One that lies in `function`, unless that is NULL. */
-static uint64_t find_shared_hop(const struct placer *placer, const struct arm_instruction *exit,
-				uint8_t entry_point, const struct elf_function *function)
+static uint64_t find_shared_island(const struct placer *placer, const struct arm_instruction *exit,
+				   uint8_t entry_point, const struct elf_function *function)
 {
 	/* They were made for exits in rising order, and each lies within reach of its own. */
-	for (size_t i = placer->hops.count; i-- > 0;) {
-		const struct hop *hop = &placer->hops.items[i];
+	for (size_t i = placer->islands.count; i-- > 0;) {
+		const struct island *island = &placer->islands.items[i];
 
-		if (hop->address + 4ULL * HOP_REACH < exit->address)
+		if (island->address + 4ULL * ISLAND_REACH < exit->address)
 			break;
-		if (hop->bits == exit->bits && hop->entry_point == entry_point &&
-		    is_in_reach(exit, hop->address) &&
-		    (!function || hop->address - function->address < function->size))
-			return hop->address;
+		if (island->bits == exit->bits && island->entry_point == entry_point &&
+		    is_in_reach(exit, island->address) &&
+		    (!function || island->address - function->address < function->size))
+			return island->address;
 	}
 	return 0;
 }
 
-/* In the exit's own function if possible, whose unwind entry is the right one for the hop. */
-static void place_hop(struct placer *placer, const struct arm_instruction *exit,
-		      uint8_t entry_point)
+/* In the exit's own function if possible, whose unwind entry is the right one for the island. */
+static void place_island(struct placer *placer, const struct arm_instruction *exit,
+			 uint8_t entry_point)
 {
 	const struct elf_function *function = arm_function_at(placer->study, exit->address);
-	uint64_t hop = find_shared_hop(placer, exit, entry_point, function);
+	uint64_t island = find_shared_island(placer, exit, entry_point, function);
 
-	hop = hop ?: make_room_within(placer, exit, function, true);
-	hop = hop ?: find_shared_hop(placer, exit, entry_point, NULL);
-	hop = hop ?: borrow_room(placer, exit, true);
-	hop = hop ?: borrow_room(placer, exit, false);
-	hop = hop ?: make_room_within(placer, exit, function, false);
-	if (!hop)
+	island = island ?: make_room_within(placer, exit, function, true);
+	island = island ?: find_shared_island(placer, exit, entry_point, NULL);
+	island = island ?: borrow_room(placer, exit, true);
+	island = island ?: borrow_room(placer, exit, false);
+	island = island ?: make_room_within(placer, exit, function, false);
+	if (!island)
 		return;
-	place_alone(placer, exit, hop);
+	place_alone(placer, exit, island);
 	if (exit->kind == ARM_RETURN)
-		VEC_PUSH(&placer->hops, { hop, exit->bits, entry_point });
+		VEC_PUSH(&placer->islands, { island, exit->bits, entry_point });
 }
 
 static void start_from_sites(struct placer *placer, struct site_list *list)
@@ -331,7 +333,7 @@ void arm_plan_exits(struct code_study *study, struct site_list *list)
 	}
 	VEC_FOR_EACH (exit, &list->exits) {
 		if (needs_room(&placer, exit, &instruction))
-			place_hop(&placer, &instruction, exit->entry_point);
+			place_island(&placer, &instruction, exit->entry_point);
 		exit->is_planned = patch_at(&placer, exit->address) &&
 				   decode(&placer, exit->address, 0, &instruction) &&
 				   arm_can_hook_exit(&instruction);
@@ -343,7 +345,7 @@ void arm_plan_exits(struct code_study *study, struct site_list *list)
 			VEC_PUSH(&list->windows, patch->window);
 	}
 	VEC_FREE(&placer.patches);
-	VEC_FREE(&placer.hops);
+	VEC_FREE(&placer.islands);
 	map_free(&placer.patch_at);
 	arm_study_free(study);
 }

@@ -28,7 +28,7 @@ void x86_plan_exits(struct code_study *study, struct site_list *list)
 	}
 	VEC_FOR_EACH (exit, &list->exits) {
 		if (!exit->is_planned)
-			cover(study, exit, elf_symbols_at(symbols, exit->address), X86_WITH_HOPS,
+			cover(study, exit, elf_symbols_at(symbols, exit->address), X86_WITH_ISLANDS,
 			      list);
 	}
 	for (size_t i = list->exits.count; i-- > 0;) {

@@ -1,7 +1,7 @@
 #include "arch/x86_64/probes.h"
 
 #include "arch/x86_64/relocate.h"
-#include "utils/base/plan_first.h"
+#include "utils/protocol/plan_first.h"
 
 #define WORD 8
 #define RED_ZONE 128
@@ -113,21 +113,21 @@ static size_t emit_first_test(struct probe *probe, size_t index, bool can_remove
 }
 
 static void emit_removal(struct probe *probe, const struct site *site, size_t index,
-			 struct x86_door door)
+			 struct x86_springboard springboard)
 {
 	struct emitter *emitter = probe->emitter;
 	const uint8_t *bytes =
-		site->kind == SITE_HOOK_CALL && door.size ?
-			x86_nop(door.size) :
-			elf_file_code(emitter->module->file, door.address, door.size);
+		site->kind == SITE_HOOK_CALL && springboard.size ?
+			x86_nop(springboard.size) :
+			elf_file_code(emitter->module->file, springboard.address, springboard.size);
 	size_t skip_end = emit_skip(probe, OPCODE_SHORT_JUMP);
 
-	emit_first_site(emitter, index, door.address, bytes, bytes ? door.size : 0);
+	emit_first_site(emitter, index, springboard.address, bytes, bytes ? springboard.size : 0);
 	end_skip(emitter, skip_end);
 }
 
 uint32_t x86_emit_entry_probe(struct thunk_frames *frames, const struct site *site, size_t index,
-			      struct x86_door door, uint64_t original, int32_t depth)
+			      struct x86_springboard springboard, uint64_t original, int32_t depth)
 {
 	struct emitter *emitter = frames->emitter;
 	struct probe probe = { frames, emitter, original, depth };
@@ -142,18 +142,18 @@ uint32_t x86_emit_entry_probe(struct thunk_frames *frames, const struct site *si
 		return (uint32_t)emitter->code.count;
 	}
 	/* Within a cache line, a store is atomic. */
-	if (door.address % CACHE_LINE + door.size > CACHE_LINE)
-		door.size = 0;
+	if (springboard.address % CACHE_LINE + springboard.size > CACHE_LINE)
+		springboard.size = 0;
 	if (spares_red_zone)
 		STEP(&probe, "\x48\x8d\x64\x24\x80", RED_ZONE); /* lea -128(%rsp),%rsp */
 	if (spares_flags)
 		STEP(&probe, "\x9c", WORD); /* pushf */
 	if (site->entry_point == PLAN_FIRST)
-		skip_end = emit_first_test(&probe, index, door.size);
+		skip_end = emit_first_test(&probe, index, springboard.size);
 	STEP(&probe, "\x50", WORD); /* push %rax */
 	emit_slot_address(&probe, site, probe.depth - depth);
 	if (site->entry_point == PLAN_FIRST)
-		emit_removal(&probe, site, index, door);
+		emit_removal(&probe, site, index, springboard);
 	emit_call(&probe, site->entry_point);
 
 	uint32_t continuation = (uint32_t)emitter->code.count;

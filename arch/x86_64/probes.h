@@ -5,7 +5,7 @@
 #include "arch/x86_64/thunk_frames.h"
 
 /* The jump that leads to a site's thunk. */
-struct x86_door {
+struct x86_springboard {
 	uint64_t address;
 	size_t size; /* what --mode=first may store there to take it out; or 0 */
 };
@@ -17,7 +17,7 @@ void x86_emit_shims(struct thunk_frames *frames);
  * continuation.
  */
 uint32_t x86_emit_entry_probe(struct thunk_frames *frames, const struct site *site, size_t index,
-			      struct x86_door door, uint64_t original, int32_t depth);
+			      struct x86_springboard springboard, uint64_t original, int32_t depth);
 /* Stands for the return. */
 void x86_emit_return_probe(struct thunk_frames *frames, const struct exit_site *exit);
 /* Comes before the jump, which is taken to be unconditional. */

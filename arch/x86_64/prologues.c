@@ -139,7 +139,7 @@ void x86_plan_prologues(struct code_study *study, const function_vec *functions,
 		try_plain_jump(study, &candidates[i], found);
 	}
 	for (size_t i = 0; i < count; i++)
-		retry(study, &candidates[i], X86_WITH_HOPS, found);
+		retry(study, &candidates[i], X86_WITH_ISLANDS, found);
 	for (size_t i = count; i-- > 0;)
 		retry(study, &candidates[i], X86_WITH_SLIDE, found);
 	for (size_t i = 0; i < count; i++) {

@@ -35,25 +35,25 @@ static void patch_long_jump(struct emitter *emitter, uint64_t address, uint64_t 
 	emit_patch(emitter, address, jump, sizeof(jump));
 }
 
-void x86_patch_jump(struct emitter *emitter, uint64_t address, uint64_t hop, uint64_t target)
+void x86_patch_jump(struct emitter *emitter, uint64_t address, uint64_t island, uint64_t target)
 {
-	uint8_t jump[] = { OPCODE_SHORT_JUMP, (uint8_t)(hop - address - SHORT_JUMP_SIZE) };
+	uint8_t jump[] = { OPCODE_SHORT_JUMP, (uint8_t)(island - address - SHORT_JUMP_SIZE) };
 
-	if (hop)
+	if (island)
 		emit_patch(emitter, address, jump, sizeof(jump));
-	patch_long_jump(emitter, hop ? hop : address, target);
+	patch_long_jump(emitter, island ? island : address, target);
 }
 
-void x86_patch_branch(struct emitter *emitter, const struct x86_instruction *branch, uint64_t hop,
-		      uint64_t target)
+void x86_patch_branch(struct emitter *emitter, const struct x86_instruction *branch,
+		      uint64_t island, uint64_t target)
 {
 	uint8_t displacement[sizeof(int32_t)];
-	size_t size = hop ? 1 : sizeof(displacement);
+	size_t size = island ? 1 : sizeof(displacement);
 
-	store_displacement(displacement, x86_end(branch), hop ? hop : target);
+	store_displacement(displacement, x86_end(branch), island ? island : target);
 	emit_patch(emitter, x86_end(branch) - size, displacement, size);
-	if (hop)
-		patch_long_jump(emitter, hop, target);
+	if (island)
+		patch_long_jump(emitter, island, target);
 }
 
 bool x86_operand_uses_rsp(const struct x86_instruction *call)

@@ -11,11 +11,11 @@ void x86_emit_jump(struct emitter *emitter, uint64_t target);
 /* Makes the displacement that ends at `end`, an offset into the code, lead to `target`. */
 void x86_retarget(struct emitter *emitter, size_t end, uint64_t target);
 
-/* Overwrites the module at `address` with a jump: a long one, or a short one by way of `hop`. */
-void x86_patch_jump(struct emitter *emitter, uint64_t address, uint64_t hop, uint64_t target);
-/* Makes a direct branch of the module lead to `target`; a short one needs a `hop`. */
-void x86_patch_branch(struct emitter *emitter, const struct x86_instruction *branch, uint64_t hop,
-		      uint64_t target);
+/* Overwrites the module at `address` with a jump: a long one, or a short one by way of `island`. */
+void x86_patch_jump(struct emitter *emitter, uint64_t address, uint64_t island, uint64_t target);
+/* Makes a direct branch of the module lead to `target`; a short one needs an `island`. */
+void x86_patch_branch(struct emitter *emitter, const struct x86_instruction *branch,
+		      uint64_t island, uint64_t target);
 
 /* Of an indirect branch. */
 bool x86_operand_uses_rsp(const struct x86_instruction *call);

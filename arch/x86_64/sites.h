@@ -24,7 +24,7 @@ enum x86_site_flag {
 /* In window.detail. */
 enum x86_window_flag {
 	X86_WINDOW_IS_PINNED = 1 << 0, /* others depend on its patch, so that must stay */
-	X86_WINDOW_HAS_NO_DOOR = 1 << 1, /* every branch to it is redirected */
+	X86_WINDOW_HAS_NO_SPRINGBOARD = 1 << 1, /* every branch to it is redirected */
 	/*
 	 * At the end of a function, with no room for any jump, it becomes `push %rsp` and slides
 	 * into the next function. That one's thunk sees this word where a return address belongs,

@@ -285,7 +285,7 @@ static void *study_share(void *argument)
 	return NULL;
 }
 
-static void mark_arrival(struct code_study *study, uint64_t address, uint8_t marks)
+static void mark_incoming_branch(struct code_study *study, uint64_t address, uint8_t marks)
 {
 	if (x86_is_studied(study, address) && !(*x86_marks(study, address) & X86_IS_ENTRY))
 		*x86_marks(study, address) = (*x86_marks(study, address) | marks) & ~X86_IS_SPARE;
@@ -298,15 +298,15 @@ static void gather(struct code_study *study, struct share *share)
 	VEC_APPEND(&study->ways, share->ways.items, share->ways.count);
 	VEC_APPEND(&study->crossings, share->crossings.items, share->crossings.count);
 	VEC_FOR_EACH (crossing, &share->crossings)
-		mark_arrival(study, crossing->target, X86_IS_BRANCHED_TO);
+		mark_incoming_branch(study, crossing->target, X86_IS_BRANCHED_TO);
 	VEC_FOR_EACH (pin, &share->pins)
-		mark_arrival(study, *pin, X86_IS_PINNED);
+		mark_incoming_branch(study, *pin, X86_IS_PINNED);
 	/* A constant may look like padding. */
 	VEC_FOR_EACH (constant, &share->constants) {
 		for (uint64_t at = *constant;
 		     at < *constant + WIDEST_CONSTANT && !(*x86_marks(study, at) & X86_IS_ENTRY);
 		     at++)
-			mark_arrival(study, at, X86_IS_PINNED);
+			mark_incoming_branch(study, at, X86_IS_PINNED);
 	}
 	VEC_FOR_EACH (callee, &share->flag_results) {
 		const struct elf_function *function =
@@ -317,9 +317,9 @@ static void gather(struct code_study *study, struct share *share)
 	}
 	/* For now that mark stands for a call, until note_called_functions() takes it off. */
 	VEC_FOR_EACH (call, &share->calls) {
-		mark_arrival(study, *call, X86_IS_PINNED);
+		mark_incoming_branch(study, *call, X86_IS_PINNED);
 		if (x86_is_studied(study, *call) && (*x86_marks(study, *call) & X86_IS_ENTRY))
-			*x86_marks(study, *call) |= X86_HOLDS_HOP;
+			*x86_marks(study, *call) |= X86_HOLDS_ISLAND;
 	}
 }
 
@@ -327,9 +327,9 @@ static void note_called_functions(struct code_study *study)
 {
 	VEC_FOR_EACH (function, &study->module->symbols->functions) {
 		if (!x86_is_studied(study, function->address) ||
-		    !(*x86_marks(study, function->address) & X86_HOLDS_HOP))
+		    !(*x86_marks(study, function->address) & X86_HOLDS_ISLAND))
 			continue;
-		*x86_marks(study, function->address) &= (uint8_t)~X86_HOLDS_HOP;
+		*x86_marks(study, function->address) &= (uint8_t)~X86_HOLDS_ISLAND;
 		x86_function_of(study, function)->flags |= X86_FUNCTION_IS_CALLED;
 	}
 }
@@ -360,8 +360,8 @@ static void follow_table(struct code_study *study, const struct table_use *use, 
 		if (offset == 0 && jumps)
 			*x86_marks(study, target) |= X86_IS_PINNED;
 		else if (offset != user->size)
-			mark_arrival(study, target,
-				     X86_IS_PINNED | (jumps ? X86_IS_BRANCHED_TO : 0));
+			mark_incoming_branch(study, target,
+					     X86_IS_PINNED | (jumps ? X86_IS_BRANCHED_TO : 0));
 	}
 }
 
@@ -503,9 +503,9 @@ struct code_study *x86_study(const struct module_code *module, const struct stud
 	note_called_functions(study);
 	SORT_BY_ADDRESS(&study->crossings);
 	VEC_FOR_EACH (pointer, &request->code_pointers)
-		mark_arrival(study, *pointer, X86_IS_PINNED);
+		mark_incoming_branch(study, *pointer, X86_IS_PINNED);
 	VEC_FOR_EACH (pad, &request->landing_pads)
-		mark_arrival(study, *pad, X86_IS_PINNED | X86_IS_BRANCHED_TO);
+		mark_incoming_branch(study, *pad, X86_IS_PINNED | X86_IS_BRANCHED_TO);
 	follow_tables(study, shares, count);
 	for (size_t i = 0; i < count; i++) {
 		VEC_FOR_EACH (flow_break, &shares[i].breaks)
@@ -525,6 +525,6 @@ void x86_study_free(struct code_study *study)
 	VEC_FREE(&study->ways);
 	VEC_FREE(&study->crossings);
 	VEC_FREE(&study->branches);
-	VEC_FREE(&study->doors);
+	VEC_FREE(&study->springboards);
 	free(study);
 }

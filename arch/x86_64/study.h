@@ -16,7 +16,7 @@ enum x86_mark {
 	X86_IS_MOVED = 1 << 4, /* in a window */
 	X86_OPENS_WINDOW = 1 << 5,
 	X86_IS_SPARE = 1 << 6, /* never runs: padding, or moved and not overwritten */
-	X86_HOLDS_HOP = 1 << 7,
+	X86_HOLDS_ISLAND = 1 << 7,
 };
 
 enum x86_function_flag {
@@ -59,7 +59,7 @@ struct code_study {
 	const struct elf_function *listed; /* whose own branches are in `branches` */
 	x86_branch_vec branches;
 	VEC(struct window)
-	doors; /* of windows past and present; of two at an address, the later holds */
+	springboards; /* of windows past and present; of two at an address, the later holds */
 };
 
 #define X86_MARK_MARGIN 4096

@@ -191,12 +191,12 @@ static void add_frame(struct emitter *emitter, uint64_t start, uint64_t end,
 	unwind_table_end(&emitter->unwind_table, end);
 }
 
-void x86_frames_add_hop(struct emitter *emitter, uint64_t hop, uint64_t original)
+void x86_frames_add_island(struct emitter *emitter, uint64_t island, uint64_t original)
 {
 	struct rules rules = { 0 };
 
-	put_distance(&rules, (int64_t)(original - hop));
-	add_frame(emitter, hop, hop + 1, &rules);
+	put_distance(&rules, (int64_t)(original - island));
+	add_frame(emitter, island, island + 1, &rules);
 }
 
 void x86_frames_add_slide(struct emitter *emitter, uint64_t start, uint64_t end)

@@ -37,7 +37,7 @@ void x86_frames_release(struct thunk_frames *frames, int32_t depth, uint8_t dwar
 /* Call it between thunks. An unwinder reads an FDE from its start, so they are kept short. */
 void x86_frames_pause(struct thunk_frames *frames, bool is_last);
 
-/* For bytes of the module itself, once the thunks are done: a hop on the way to `original`. */
-void x86_frames_add_hop(struct emitter *emitter, uint64_t hop, uint64_t original);
+/* For bytes of the module itself, once the thunks are done: an island on the way to `original`. */
+void x86_frames_add_island(struct emitter *emitter, uint64_t island, uint64_t original);
 /* And those that run on the way into a function, perhaps by a slide. */
 void x86_frames_add_slide(struct emitter *emitter, uint64_t start, uint64_t end);

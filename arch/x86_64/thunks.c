@@ -52,13 +52,14 @@ static void emit_jump_for(struct writer *writer, uint64_t original, uint64_t tar
 }
 
 /* Emits the probe of the next site. */
-static void emit_probe(struct writer *writer, struct x86_door door, uint64_t original,
+static void emit_probe(struct writer *writer, struct x86_springboard springboard, uint64_t original,
 		       int32_t depth)
 {
 	size_t index = writer->next_site++;
 
-	writer->continuations[index] = x86_emit_entry_probe(
-		&writer->frames, &writer->list->sites.items[index], index, door, original, depth);
+	writer->continuations[index] =
+		x86_emit_entry_probe(&writer->frames, &writer->list->sites.items[index], index,
+				     springboard, original, depth);
 }
 
 /* Goes where a call or jump would, taking the thunk of a library call that it makes. */
@@ -163,11 +164,11 @@ static void emit_slide_check(struct writer *writer)
 	x86_emit_jump(emitter, writer->last_slide);
 }
 
-static size_t door_size(const struct window *window)
+static size_t springboard_size(const struct window *window)
 {
-	if (window->detail & (X86_WINDOW_SLIDES | X86_WINDOW_HAS_NO_DOOR))
+	if (window->detail & (X86_WINDOW_SLIDES | X86_WINDOW_HAS_NO_SPRINGBOARD))
 		return window->detail >> X86_WINDOW_SLIDE_SHIFT;
-	return window->hop ? SHORT_JUMP_SIZE : JUMP_SIZE;
+	return window->island ? SHORT_JUMP_SIZE : JUMP_SIZE;
 }
 
 static const struct site *site_at(const struct writer *writer, uint64_t address)
@@ -180,15 +181,16 @@ static const struct site *site_at(const struct writer *writer, uint64_t address)
 		       NULL;
 }
 
-static struct x86_door removable_door(const struct window *window, const struct site *site)
+static struct x86_springboard removable_springboard(const struct window *window,
+						    const struct site *site)
 {
 	bool stays = window->detail & (X86_WINDOW_IS_PINNED | X86_WINDOW_SLIDES) ||
 		     window->address != site->address;
 
-	return (struct x86_door){ window->address, stays ? 0 :
-						   site->kind == SITE_HOOK_CALL ?
-							   site->size :
-							   door_size(window) };
+	return (struct x86_springboard){ window->address, stays ? 0 :
+							  site->kind == SITE_HOOK_CALL ?
+								  site->size :
+								  springboard_size(window) };
 }
 
 /* False if the window needs a thunk of its own. */
@@ -213,7 +215,7 @@ static bool share_epilogue(struct writer *writer, const struct window *window)
 		x86_emit_epilogue(&writer->frames, &writer->skimmer, window, exit->entry_point);
 	}
 	VEC_PUSH(&writer->copies, { window->address, (uint32_t)*offset, .run_size = window->size });
-	x86_patch_jump(emitter, window->address, window->hop, emitter->code_address + *offset);
+	x86_patch_jump(emitter, window->address, window->island, emitter->code_address + *offset);
 	return true;
 }
 
@@ -232,7 +234,7 @@ static void emit_window(struct writer *writer, const struct window *window)
 		size_t offset = emitter->code.count;
 
 		if (site)
-			emit_probe(writer, removable_door(window, site), at, 0);
+			emit_probe(writer, removable_springboard(window, site), at, 0);
 		VEC_PUSH(&writer->copies, { at, (uint32_t)offset,
 					    (uint32_t)(emitter->code.count - offset), site, 0 });
 		if (site && site->kind != SITE_PLT && site->size) {
@@ -247,10 +249,10 @@ static void emit_window(struct writer *writer, const struct window *window)
 		emit_jump_for(writer, end, end);
 	x86_frames_pause(&writer->frames, false);
 	if (window->detail & X86_WINDOW_SLIDES) {
-		emit_patch(emitter, window->address, "\x54\x90\x90\x90", door_size(window));
+		emit_patch(emitter, window->address, "\x54\x90\x90\x90", springboard_size(window));
 		writer->last_slide = start;
-	} else if (door_size(window)) {
-		x86_patch_jump(emitter, window->address, window->hop, start);
+	} else if (springboard_size(window)) {
+		x86_patch_jump(emitter, window->address, window->island, start);
 	}
 }
 
@@ -270,7 +272,7 @@ static void emit_site_at_call(struct writer *writer, const struct site *site)
 	struct x86_instruction call;
 
 	patch_call(writer->emitter, address, site->size, emitter_here(writer->emitter));
-	emit_probe(writer, (struct x86_door){ address, site->size }, address, WORD);
+	emit_probe(writer, (struct x86_springboard){ address, site->size }, address, WORD);
 	x86_frames_follow(&writer->frames, address, WORD);
 	if (x86_skim(&writer->skimmer, address, &call))
 		emit_onward(writer, &call);
@@ -287,9 +289,10 @@ static void emit_library_site(struct writer *writer, const struct site *site)
 	uint64_t start = emitter_here(emitter);
 	struct x86_instruction instruction;
 
-	emit_probe(writer,
-		   (struct x86_door){ site->address, site->kind == SITE_PLT ? JUMP_SIZE : 0 },
-		   X86_ANY_ENTRY, 0);
+	emit_probe(
+		writer,
+		(struct x86_springboard){ site->address, site->kind == SITE_PLT ? JUMP_SIZE : 0 },
+		X86_ANY_ENTRY, 0);
 	x86_frames_follow(&writer->frames, X86_ANY_ENTRY, 0);
 	if (site->kind == SITE_GOT) {
 		EMIT(emitter, "\xff\x25"); /* jmp *slot(%rip) */
@@ -353,23 +356,23 @@ static void redirect(struct writer *writer, const struct redirect *redirect)
 	} else if (library_thunk) {
 		x86_patch_jump(emitter, branch.address, 0, *library_thunk);
 	} else {
-		x86_patch_branch(emitter, &branch, redirect->hop,
+		x86_patch_branch(emitter, &branch, redirect->island,
 				 copy_of(writer, redirect->site, branch.address));
-		if (redirect->hop)
-			x86_frames_add_hop(emitter, redirect->hop, redirect->site);
+		if (redirect->island)
+			x86_frames_add_island(emitter, redirect->island, redirect->site);
 	}
 }
 
 /* The module's own unwind rules know nothing of these. */
-static void describe_doors(struct emitter *emitter, const struct site_list *list)
+static void describe_springboards(struct emitter *emitter, const struct site_list *list)
 {
 	VEC_FOR_EACH (window, &list->windows) {
 		if ((window->detail & X86_WINDOW_SLIDES) && window != &VEC_LAST(&list->windows))
 			x86_frames_add_slide(emitter, window->address + 1, window[1].address + 1);
-		else if (window->hop && (window->detail & X86_WINDOW_CATCHES_SLIDE))
-			x86_frames_add_slide(emitter, window->hop, window->hop + 1);
-		else if (window->hop)
-			x86_frames_add_hop(emitter, window->hop, window->address);
+		else if (window->island && (window->detail & X86_WINDOW_CATCHES_SLIDE))
+			x86_frames_add_slide(emitter, window->island, window->island + 1);
+		else if (window->island)
+			x86_frames_add_island(emitter, window->island, window->address);
 	}
 }
 
@@ -398,7 +401,7 @@ void x86_emit(struct emitter *emitter, const struct site_list *list, uint32_t *c
 		redirect(&writer, each);
 	VEC_FOR_EACH (site, &list->unhooked)
 		emit_patch(emitter, site->address, x86_nop(site->size), site->size);
-	describe_doors(emitter, list);
+	describe_springboards(emitter, list);
 	x86_skimmer_close(&writer.skimmer);
 	map_free(&writer.library_thunks);
 	map_free(&writer.hooked_calls);

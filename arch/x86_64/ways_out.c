@@ -141,46 +141,46 @@ static bool unmark_unreached(struct code_study *study, const struct elf_function
 
 unsigned x86_analyse(struct code_study *study, const struct elf_function *function)
 {
-	struct x86_function *facts = x86_function_of(study, function);
+	struct x86_function *findings = x86_function_of(study, function);
 	const unsigned doubts = X86_FUNCTION_HAS_ORPHAN | X86_FUNCTION_HAS_LABEL;
-	struct way_out *ways = study->ways.items + facts->first_way;
+	struct way_out *ways = study->ways.items + findings->first_way;
 	bool dispatches = false;
 	uint32_t kept = 0;
 
-	if (facts->flags & X86_FUNCTION_IS_ANALYSED)
-		return facts->flags;
-	facts->flags |= X86_FUNCTION_IS_ANALYSED;
-	for (uint32_t i = 0; i < facts->way_count; i++) {
+	if (findings->flags & X86_FUNCTION_IS_ANALYSED)
+		return findings->flags;
+	findings->flags |= X86_FUNCTION_IS_ANALYSED;
+	for (uint32_t i = 0; i < findings->way_count; i++) {
 		if (ways[i].kind == WAY_INDIRECT_JUMP && is_long_jump(study, ways[i].address))
-			facts->flags |= X86_FUNCTION_IS_UNCERTAIN;
+			findings->flags |= X86_FUNCTION_IS_UNCERTAIN;
 		else if (ways[i].kind == WAY_INDIRECT_JUMP &&
 			 !may_be_tail_call(study, function, ways[i].address))
 			dispatches = true;
 		else
 			ways[kept++] = ways[i];
 	}
-	facts->way_count = kept;
+	findings->way_count = kept;
 	/* A function with no frame may dispatch by what looks like a tail call. */
-	dispatches |= (facts->flags & X86_FUNCTION_JUMPS_INDIRECTLY) &&
-		      (facts->flags & (doubts | X86_FUNCTION_TAKES_LABEL));
-	if (dispatches && (facts->flags & (X86_FUNCTION_HAS_ORPHAN | X86_FUNCTION_TAKES_LABEL)))
-		facts->flags |= X86_FUNCTION_IS_OPAQUE;
-	if (!dispatches && (facts->flags & doubts) && !unmark_unreached(study, function))
-		facts->flags |= X86_FUNCTION_IS_UNCERTAIN;
-	return facts->flags;
+	dispatches |= (findings->flags & X86_FUNCTION_JUMPS_INDIRECTLY) &&
+		      (findings->flags & (doubts | X86_FUNCTION_TAKES_LABEL));
+	if (dispatches && (findings->flags & (X86_FUNCTION_HAS_ORPHAN | X86_FUNCTION_TAKES_LABEL)))
+		findings->flags |= X86_FUNCTION_IS_OPAQUE;
+	if (!dispatches && (findings->flags & doubts) && !unmark_unreached(study, function))
+		findings->flags |= X86_FUNCTION_IS_UNCERTAIN;
+	return findings->flags;
 }
 
 bool x86_find_ways_out(struct code_study *study, const struct elf_function *function,
 		       way_out_vec *ways)
 {
 	bool is_certain = !(x86_analyse(study, function) & X86_FUNCTION_IS_UNCERTAIN);
-	struct x86_function *facts = x86_function_of(study, function);
+	struct x86_function *findings = x86_function_of(study, function);
 
-	facts->flags |= X86_FUNCTION_MAY_CHANGE;
-	for (uint32_t i = 0; i < facts->way_count; i++) {
-		const struct way_out *way = &study->ways.items[facts->first_way + i];
+	findings->flags |= X86_FUNCTION_MAY_CHANGE;
+	for (uint32_t i = 0; i < findings->way_count; i++) {
+		const struct way_out *way = &study->ways.items[findings->first_way + i];
 
-		if (way->kind == WAY_RETURN && (facts->flags & X86_FUNCTION_RETURNS_FLAGS))
+		if (way->kind == WAY_RETURN && (findings->flags & X86_FUNCTION_RETURNS_FLAGS))
 			is_certain = false;
 		else if (*x86_marks(study, way->address) & X86_STARTS)
 			VEC_PUSH(ways, *way);

@@ -25,7 +25,7 @@ struct span {
 enum incoming { NO_BRANCHES, LONG_BRANCHES, ANY_BRANCHES };
 
 struct attempt {
-	uint8_t door_size; /* 0 if every way in is redirected */
+	uint8_t springboard_size; /* 0 if every way in is redirected */
 	uint8_t incoming;
 };
 
@@ -110,14 +110,15 @@ static bool opens_window(const struct code_study *study, uint64_t address)
 	return marks_at(study, address) & X86_OPENS_WINDOW;
 }
 
-static bool has_room_for_door(const struct code_study *study, struct span span, size_t door_size)
+static bool has_room_for_springboard(const struct code_study *study, struct span span,
+				     size_t springboard_size)
 {
 	if (opens_window(study, span.start) && !(marks_at(study, span.start) & X86_IS_SPARE))
 		return true;
-	for (uint64_t at = span.start; at < span.start + door_size; at++) {
+	for (uint64_t at = span.start; at < span.start + springboard_size; at++) {
 		uint8_t marks = marks_at(study, at);
 
-		if (at < span.end ? marks & X86_HOLDS_HOP : !(marks & X86_IS_SPARE))
+		if (at < span.end ? marks & X86_HOLDS_ISLAND : !(marks & X86_IS_SPARE))
 			return false;
 	}
 	return true;
@@ -125,7 +126,8 @@ static bool has_room_for_door(const struct code_study *study, struct span span, 
 
 /*
  * In an opaque function, only the prologue and the epilogues are taken for no jump's target. One
- * that computes with labels may have them anywhere, and only its entry's door is worth the risk.
+ * that computes with labels may have them anywhere, and only its entry's springboard is worth the
+ * risk.
  */
 static bool may_be_unseen_target(struct placer *placer, uint64_t address)
 {
@@ -170,7 +172,7 @@ static void append_branches_to(const x86_branch_vec *all, uint64_t target, x86_b
 		VEC_PUSH(out, all->items[i]);
 }
 
-/* Lists the branches that would have to lead to the copy. False if some arrival cannot. */
+/* Lists the branches that would have to lead to the copy. False if some incoming branch cannot. */
 static bool find_incoming(struct placer *placer, struct span span, struct attempt attempt,
 			  x86_branch_vec *incoming)
 {
@@ -178,13 +180,14 @@ static bool find_incoming(struct placer *placer, struct span span, struct attemp
 
 	for (uint64_t at = span.start; at < span.end; at++) {
 		uint8_t marks = marks_at(study, at);
-		bool keeps_door = at == span.start && attempt.door_size;
+		bool keeps_springboard = at == span.start && attempt.springboard_size;
 
-		if ((keeps_door && at != placer->entry) || is_inside_window(study, at))
+		if ((keeps_springboard && at != placer->entry) || is_inside_window(study, at))
 			continue;
 		placer->reason = SKIP_INDIRECT_TARGET;
-		if ((marks & X86_IS_PINNED) || (!keeps_door && (marks & X86_IS_ENTRY)) ||
-		    (!keeps_door && (marks & X86_STARTS) && may_be_unseen_target(placer, at)))
+		if ((marks & X86_IS_PINNED) || (!keeps_springboard && (marks & X86_IS_ENTRY)) ||
+		    (!keeps_springboard && (marks & X86_STARTS) &&
+		     may_be_unseen_target(placer, at)))
 			return false;
 		if (!(marks & X86_IS_BRANCHED_TO))
 			continue;
@@ -192,29 +195,30 @@ static bool find_incoming(struct placer *placer, struct span span, struct attemp
 		if (attempt.incoming == NO_BRANCHES || !(marks & X86_STARTS))
 			return false;
 		append_branches_to(own_branches(study, placer->function), at, incoming);
-		if (!keeps_door)
+		if (!keeps_springboard)
 			append_branches_to(&study->crossings, at, incoming);
 	}
 	return true;
 }
 
-static void mark_window(struct code_study *study, struct span span, size_t door_size)
+static void mark_window(struct code_study *study, struct span span, size_t springboard_size)
 {
-	bool has_door =
+	bool has_springboard =
 		opens_window(study, span.start) && !(marks_at(study, span.start) & X86_IS_SPARE);
 
-	for (uint64_t at = span.start; at < MAX(span.end, span.start + (has_door ? 0 : door_size));
-	     at++) {
+	for (uint64_t at = span.start;
+	     at < MAX(span.end, span.start + (has_springboard ? 0 : springboard_size)); at++) {
 		uint8_t *marks = x86_marks(study, at);
-		bool is_kept = has_door && (*marks & X86_IS_MOVED) && at < span.start + JUMP_SIZE;
+		bool is_kept =
+			has_springboard && (*marks & X86_IS_MOVED) && at < span.start + JUMP_SIZE;
 
 		if (at < span.end && !is_kept)
 			*marks = (*marks & ~X86_OPENS_WINDOW) | X86_IS_MOVED |
-				 (*marks & X86_HOLDS_HOP ? 0 : X86_IS_SPARE);
+				 (*marks & X86_HOLDS_ISLAND ? 0 : X86_IS_SPARE);
 		if (at > span.start)
 			*marks &=
 				(uint8_t)~X86_OPENS_WINDOW | (at < span.end ? 0 : X86_OPENS_WINDOW);
-		if (!has_door && at < span.start + door_size)
+		if (!has_springboard && at < span.start + springboard_size)
 			*marks &= (uint8_t)~X86_IS_SPARE;
 	}
 	*x86_marks(study, span.start) |= X86_OPENS_WINDOW;
@@ -224,7 +228,7 @@ static bool try_window(struct placer *placer, struct span span, struct attempt a
 
 static const struct attempt plain_jump = { JUMP_SIZE, NO_BRANCHES };
 
-/* The last five of a run, since the first may yet serve the door before them. */
+/* The last five of a run, since the first may yet serve the springboard before them. */
 static uint64_t take_spare_bytes(struct code_study *study, uint64_t jump_end)
 {
 	size_t run = 0;
@@ -232,13 +236,14 @@ static uint64_t take_spare_bytes(struct code_study *study, uint64_t jump_end)
 	for (uint64_t at = jump_end + SHORT_REACH + JUMP_SIZE - 2;
 	     at + SHORT_REACH >= jump_end && at; at--) {
 		run = marks_at(study, at) & X86_IS_SPARE ? run + 1 : 0;
-		/* A hop's unwind rules would hide those of a moved instruction that starts there.
+		/* An island's unwind rules would hide those of a moved instruction that starts
+		 * there.
 		 */
 		if (run < JUMP_SIZE || !(~marks_at(study, at) & (X86_STARTS | X86_IS_MOVED)))
 			continue;
 		for (uint8_t *marks = x86_marks(study, at);
 		     marks < x86_marks(study, at) + JUMP_SIZE; marks++)
-			*marks = (*marks & ~X86_IS_SPARE) | X86_HOLDS_HOP;
+			*marks = (*marks & ~X86_IS_SPARE) | X86_HOLDS_ISLAND;
 		return at;
 	}
 	return 0;
@@ -269,25 +274,25 @@ static bool make_spare_bytes(struct placer *asking, uint64_t start, uint64_t jum
 }
 
 /* Five bytes that a short jump ending at `jump_end` can reach, or 0. */
-static uint64_t take_hop(struct placer *placer, uint64_t jump_end)
+static uint64_t take_island(struct placer *placer, uint64_t jump_end)
 {
 	struct code_study *study = placer->study;
-	uint64_t hop = take_spare_bytes(study, jump_end);
+	uint64_t island = take_spare_bytes(study, jump_end);
 
 	/* A longer window costs nothing when it runs, and a new one two jumps. */
 	for (int is_new = 0; is_new < 2; is_new++) {
 		for (uint64_t at = jump_end - SHORT_REACH - JUMP_SIZE;
-		     !hop && at != jump_end + SHORT_REACH; at++) {
+		     !island && at != jump_end + SHORT_REACH; at++) {
 			uint8_t marks = marks_at(study, at) & (X86_STARTS | X86_IS_MOVED |
 							       X86_OPENS_WINDOW | X86_IS_SPARE);
 
 			if (marks == (is_new ? X86_STARTS :
 					       X86_STARTS | X86_IS_MOVED | X86_OPENS_WINDOW) &&
 			    make_spare_bytes(placer, at, jump_end))
-				hop = take_spare_bytes(study, jump_end);
+				island = take_spare_bytes(study, jump_end);
 		}
 	}
-	return hop;
+	return island;
 }
 
 static bool cover_plainly(struct placer *placer, uint64_t address);
@@ -301,7 +306,7 @@ static bool redirect(struct placer *placer, const struct x86_branch *incoming,
 		elf_symbols_at(study->module->symbols, incoming->address);
 	struct placer other = { study, owner, placer->list, 0, 0 };
 	struct x86_instruction branch;
-	uint64_t hop = 0;
+	uint64_t island = 0;
 
 	if (marks_at(study, incoming->address) & X86_IS_MOVED)
 		return true;
@@ -316,11 +321,11 @@ static bool redirect(struct placer *placer, const struct x86_branch *incoming,
 		if ((x86_function_of(study, owner)->flags & X86_FUNCTION_MAY_CHANGE) &&
 		    cover_plainly(&other, branch.address))
 			return true;
-		hop = take_hop(placer, x86_end(&branch));
-		if (!hop)
+		island = take_island(placer, x86_end(&branch));
+		if (!island)
 			return false;
 	}
-	VEC_PUSH(&placer->list->redirects, { incoming->target, incoming->address, hop });
+	VEC_PUSH(&placer->list->redirects, { incoming->target, incoming->address, island });
 	return true;
 }
 
@@ -328,19 +333,20 @@ static bool link_window(struct placer *placer, struct span span, struct attempt 
 			const x86_branch_vec *incoming)
 {
 	struct code_study *study = placer->study;
-	bool has_door =
+	bool has_springboard =
 		opens_window(study, span.start) && !(marks_at(study, span.start) & X86_IS_SPARE);
-	struct window door = { span.start,
-			       .detail = attempt.door_size ? 0 : X86_WINDOW_HAS_NO_DOOR };
+	struct window springboard = { span.start, .detail = attempt.springboard_size ?
+								    0 :
+								    X86_WINDOW_HAS_NO_SPRINGBOARD };
 
-	mark_window(study, span, attempt.door_size);
-	if (!has_door && attempt.door_size == SHORT_JUMP_SIZE) {
-		door.hop = take_hop(placer, span.start + SHORT_JUMP_SIZE);
-		if (!door.hop)
+	mark_window(study, span, attempt.springboard_size);
+	if (!has_springboard && attempt.springboard_size == SHORT_JUMP_SIZE) {
+		springboard.island = take_island(placer, span.start + SHORT_JUMP_SIZE);
+		if (!springboard.island)
 			return false;
 	}
-	if (!has_door)
-		VEC_PUSH(&study->doors, door);
+	if (!has_springboard)
+		VEC_PUSH(&study->springboards, springboard);
 	VEC_FOR_EACH (branch, incoming) {
 		if (!redirect(placer, branch, attempt.incoming))
 			return false;
@@ -352,7 +358,7 @@ static bool runs_on_into(struct code_study *study, uint64_t address)
 {
 	struct x86_instruction before;
 
-	return !(marks_at(study, address - 1) & (X86_IS_SPARE | X86_HOLDS_HOP)) ||
+	return !(marks_at(study, address - 1) & (X86_IS_SPARE | X86_HOLDS_ISLAND)) ||
 			       (marks_at(study, address - 1) & X86_IS_MOVED) ?
 		       !x86_instruction_before(study, address, &before) || !x86_ends_flow(&before) :
 		       false;
@@ -365,23 +371,24 @@ static bool try_window(struct placer *placer, struct span span, struct attempt a
 
 	span = with_windows_met(study, span);
 	if (span.end - span.start > LONGEST_SPAN ||
-	    !has_room_for_door(study, span, attempt.door_size) ||
-	    (!attempt.door_size &&
+	    !has_room_for_springboard(study, span, attempt.springboard_size) ||
+	    (!attempt.springboard_size &&
 	     (opens_window(study, span.start) || runs_on_into(study, span.start))) ||
 	    !find_incoming(placer, span, attempt, &incoming))
 		return false;
-	if (attempt.door_size != SHORT_JUMP_SIZE && !incoming.count)
+	if (attempt.springboard_size != SHORT_JUMP_SIZE && !incoming.count)
 		return link_window(placer, span, attempt, &incoming);
 
 	uint8_t saved[LONGEST_SPAN + 2 * UNDO_MARGIN],
 		*marks = x86_marks(study, span.start - UNDO_MARGIN);
-	size_t door_count = study->doors.count, redirect_count = placer->list->redirects.count;
+	size_t springboard_count = study->springboards.count,
+	       redirect_count = placer->list->redirects.count;
 
 	memcpy(saved, marks, sizeof(saved));
 	if (link_window(placer, span, attempt, &incoming))
 		return true;
 	memcpy(marks, saved, sizeof(saved));
-	study->doors.count = door_count;
+	study->springboards.count = springboard_count;
 	placer->list->redirects.count = redirect_count;
 	return false;
 }
@@ -407,7 +414,7 @@ static bool search(struct placer *placer, uint64_t address, struct attempt attem
 			if (!step_back(placer, &start))
 				break;
 		}
-		bool is_long_enough = first_end - address >= attempt.door_size;
+		bool is_long_enough = first_end - address >= attempt.springboard_size;
 
 		if ((is_long_enough && attempt.incoming == NO_BRANCHES) ||
 		    !step_on(placer, &first_end))
@@ -442,21 +449,24 @@ enum skip_reason x86_check_entry(struct code_study *study, const struct elf_func
 	return SKIP_NONE;
 }
 
-/* The door of the function that a slide would run into, which it gets if it has none; or 0. */
+/* The springboard of the function that a slide would run into, which it gets if it has none; or 0.
+ */
 static uint64_t find_catcher(struct placer *placer, uint64_t entry)
 {
 	struct code_study *study = placer->study;
 	const struct elf_function *next = elf_symbols_at(study->module->symbols, entry);
-	uint64_t door = entry + (x86_is_endbr(study->module->file, entry) ? ENDBR_SIZE : 0);
-	struct placer catcher = { study, next, placer->list, door, 0 };
+	uint64_t springboard = entry + (x86_is_endbr(study->module->file, entry) ? ENDBR_SIZE : 0);
+	struct placer catcher = { study, next, placer->list, springboard, 0 };
 
 	/* The check for a slide uses the red zone and the flags, which a cold part may need. */
 	if (!next || x86_check_entry(study, next) || elf_name_is_fragment(next->name) ||
-	    x86_inherited_state(&study->skimmer, door, x86_function_end(study, next)) ||
+	    x86_inherited_state(&study->skimmer, springboard, x86_function_end(study, next)) ||
 	    !(x86_function_of(study, next)->flags & X86_FUNCTION_MAY_CHANGE) ||
 	    (!next->name[0] && !(x86_function_of(study, next)->flags & X86_FUNCTION_IS_CALLED)))
 		return 0;
-	return opens_window(study, door) || cover_plainly(&catcher, door) ? door : 0;
+	return opens_window(study, springboard) || cover_plainly(&catcher, springboard) ?
+		       springboard :
+		       0;
 }
 
 static bool try_slide(struct placer *placer, uint64_t address)
@@ -474,19 +484,19 @@ static bool try_slide(struct placer *placer, uint64_t address)
 		entry++;
 	if (span.end == address || entry - address >= JUMP_SIZE ||
 	    !(marks_at(study, entry) & X86_IS_ENTRY) || opens_window(study, span.end - 1) ||
-	    !has_room_for_door(study, span, entry - address) ||
+	    !has_room_for_springboard(study, span, entry - address) ||
 	    !find_incoming(placer, span, (struct attempt){ 1, NO_BRANCHES }, &incoming))
 		return false;
 	uint64_t catcher = find_catcher(placer, entry);
 
-	for (size_t i = study->doors.count;
-	     i-- > 0 && study->doors.items[i].detail & X86_WINDOW_SLIDES &&
-	     study->doors.items[i].address - address < MAX_SLIDE_CHAIN * JUMP_SIZE;)
+	for (size_t i = study->springboards.count;
+	     i-- > 0 && study->springboards.items[i].detail & X86_WINDOW_SLIDES &&
+	     study->springboards.items[i].address - address < MAX_SLIDE_CHAIN * JUMP_SIZE;)
 		chain++;
 	if (!catcher || chain >= MAX_SLIDE_CHAIN)
 		return false;
 	mark_window(study, span, entry - address);
-	VEC_PUSH(&study->doors,
+	VEC_PUSH(&study->springboards,
 		 { address, .detail = X86_WINDOW_SLIDES | (uint32_t)(entry - address)
 								  << X86_WINDOW_SLIDE_SHIFT });
 	return true;
@@ -541,15 +551,16 @@ void x86_list_windows(struct code_study *study, struct site_list *list)
 {
 	bool catches = false;
 
-	SORT_BY_ADDRESS(&study->doors);
-	VEC_FOR_EACH (door, &study->doors) {
-		struct window window = *door;
+	SORT_BY_ADDRESS(&study->springboards);
+	VEC_FOR_EACH (springboard, &study->springboards) {
+		struct window window = *springboard;
 
-		if (!opens_window(study, door->address) ||
-		    (door != &VEC_LAST(&study->doors) && door[1].address == door->address))
+		if (!opens_window(study, springboard->address) ||
+		    (springboard != &VEC_LAST(&study->springboards) &&
+		     springboard[1].address == springboard->address))
 			continue;
 		do {
-			if (marks_at(study, window.address + window.size) & X86_HOLDS_HOP)
+			if (marks_at(study, window.address + window.size) & X86_HOLDS_ISLAND)
 				window.detail |= X86_WINDOW_IS_PINNED;
 		} while (is_inside_window(study, window.address + ++window.size));
 		if (catches)

@@ -1,11 +1,11 @@
 /*
  * A `ret` is one byte and a jump five, so a hook takes a window: a run of whole instructions that
- * moves to a thunk, with a jump (its door) written over the first. A window stops at a call, whose
- * return address must stay real, and at a place that control reaches unseen. Branches into it are
- * redirected to the copy. Windows that meet become one.
+ * moves to a thunk, with a jump (its springboard) written over the first. A window stops at a call,
+ * whose return address must stay real, and at a place that control reaches unseen. Branches into it
+ * are redirected to the copy. Windows that meet become one.
  *
- * Where there is no room for five bytes, the door is a two-byte jump to a hop: five spare bytes
- * nearby, in padding or in a window, which may be made just for that.
+ * Where there is no room for five bytes, the springboard is a two-byte jump to an island: five
+ * spare bytes nearby, in padding or in a window, which may be made just for that.
  */
 #pragma once
 
@@ -14,7 +14,7 @@
 /* Each takes more trouble than the last, or more time when it runs. */
 enum x86_effort {
 	X86_WITH_PLAIN_JUMP,
-	X86_WITH_HOPS,
+	X86_WITH_ISLANDS,
 	X86_WITH_SLIDE, /* see X86_WINDOW_SLIDES; try it on later functions first */
 };
 

@@ -7,17 +7,17 @@
 #include "utils/base/text_file.h"
 #include "utils/base/units.h"
 
-static const char *const system_facts[] = {
-	FACT_VERSION, FACT_RECORDED_ON, FACT_COMMAND_LINE, FACT_CPU,	FACT_CPU_COUNT, FACT_MEMORY,
-	FACT_LOAD,    FACT_KERNEL,	FACT_HOSTNAME,	   FACT_DISTRO, NULL,
+static const char *const system_run_info[] = {
+	INFO_VERSION, INFO_RECORDED_ON, INFO_COMMAND_LINE, INFO_CPU,	INFO_CPU_COUNT, INFO_MEMORY,
+	INFO_LOAD,    INFO_KERNEL,	INFO_HOSTNAME,	   INFO_DISTRO, NULL,
 };
 
-static const char *const kernel_settings[] = { FACT_PERF_PARANOID, FACT_KPTR_RESTRICT, NULL };
+static const char *const kernel_settings[] = { INFO_PERF_PARANOID, INFO_KPTR_RESTRICT, NULL };
 
-static const char *const process_facts[] = {
-	FACT_ARGUMENTS,	  FACT_RETURN_VALUES, FACT_AUTO_ARGS, FACT_PATTERN,
-	FACT_EXIT_STATUS, FACT_ELAPSED,	      FACT_CPU_TIME,  FACT_CONTEXT_SWITCHES,
-	FACT_MAX_RSS,	  FACT_PAGE_FAULTS,   FACT_DISK_IO,   NULL,
+static const char *const process_run_info[] = {
+	INFO_ARGUMENTS,	  INFO_RETURN_VALUES, INFO_AUTO_ARGS, INFO_PATTERN,
+	INFO_EXIT_STATUS, INFO_ELAPSED,	      INFO_CPU_TIME,  INFO_CONTEXT_SWITCHES,
+	INFO_MAX_RSS,	  INFO_PAGE_FAULTS,   INFO_DISK_IO,   NULL,
 };
 
 static void print_heading(const char *title, FILE *out)
@@ -43,22 +43,22 @@ static void print_line(const char *label, const char *value, FILE *out)
 	fprintf(out, "%s\n", shown);
 }
 
-static void print_facts(const struct trace *trace, const char *const *keys, FILE *out)
+static void print_run_info(const struct trace *trace, const char *const *keys, FILE *out)
 {
 	for (; *keys; keys++)
-		print_line(*keys, trace_fact(trace, *keys), out);
+		print_line(*keys, trace_info(trace, *keys), out);
 }
 
 static void print_system(const struct trace *trace, FILE *out)
 {
 	print_heading("system information", out);
-	print_facts(trace, system_facts, out);
+	print_run_info(trace, system_run_info, out);
 }
 
 void info_print_system(const struct trace *trace, FILE *out)
 {
 	print_system(trace, out);
-	print_facts(trace, kernel_settings, out);
+	print_run_info(trace, kernel_settings, out);
 }
 
 /* A thread from start to end, over all the programs that it ran. */
@@ -118,9 +118,9 @@ static void print_process(const struct trace *trace, FILE *out)
 		fprintf(out, "%s%d(%s)", row == rows.items ? "" : ", ", row->task->tid, name);
 	}
 	fputc('\n', out);
-	print_line(FACT_PROGRAM, trace_fact(trace, FACT_PROGRAM), out);
+	print_line(INFO_PROGRAM, trace_info(trace, INFO_PROGRAM), out);
 	print_line("build id", program && program->has_build_id ? program->identity : NULL, out);
-	print_facts(trace, process_facts, out);
+	print_run_info(trace, process_run_info, out);
 }
 
 static void print_totals(const struct trace *trace, FILE *out)
@@ -147,9 +147,9 @@ static void print_trace(const struct trace *trace, const char *patched, FILE *ou
 	bool has_only_gaps = trace_state(trace) == TRACE_WHOLE && trace_gaps(trace)->count;
 
 	print_heading("trace information", out);
-	print_line(FACT_MODE, trace_mode_name(trace_mode(trace)), out);
+	print_line(INFO_MODE, trace_mode_name(trace_mode(trace)), out);
 	print_line("state", has_only_gaps ? "has gaps" : states[trace_state(trace)], out);
-	print_line(FACT_SNAPSHOT, trace_fact(trace, FACT_SNAPSHOT), out);
+	print_line(INFO_SNAPSHOT, trace_info(trace, INFO_SNAPSHOT), out);
 	if (trace_mode(trace) == TRACE_MODE_TRACE)
 		print_totals(trace, out);
 	print_line("patched", patched, out);
@@ -175,7 +175,7 @@ static void print_note(const char *note, FILE *out)
 static bool is_ordinary(const struct trace *trace)
 {
 	return trace_mode(trace) == TRACE_MODE_TRACE && trace_state(trace) == TRACE_WHOLE &&
-	       !trace_fact(trace, FACT_SNAPSHOT) && !trace_gaps(trace)->count;
+	       !trace_info(trace, INFO_SNAPSHOT) && !trace_gaps(trace)->count;
 }
 
 void info_print(const struct trace *trace, bool with_contents, FILE *out)
@@ -189,9 +189,9 @@ void info_print(const struct trace *trace, bool with_contents, FILE *out)
 		fputs("#\n", out);
 		print_trace(trace, patched, out);
 	}
-	if (trace_fact(trace, FACT_NOTE)) {
+	if (trace_info(trace, INFO_NOTE)) {
 		fputs("#\n", out);
-		print_note(trace_fact(trace, FACT_NOTE), out);
+		print_note(trace_info(trace, INFO_NOTE), out);
 	}
 	fputc('\n', out);
 }

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "cmds/cli/options.h"
-#include "utils/trace/rules.h"
+#include "utils/trace/filter/rules.h"
 
 #define DEMANGLE_CHOICES "simple|full|no"
 /* For an enum demangle_mode. */

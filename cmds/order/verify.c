@@ -3,8 +3,8 @@
 #include "utils/base/log.h"
 #include "utils/base/text.h"
 #include "utils/base/units.h"
-#include "utils/order/subject.h"
-#include "utils/order/verdict.h"
+#include "utils/optimise/order/subject.h"
+#include "utils/optimise/order/verdict.h"
 
 #define OBJECTS_SHOWN 10
 #define STRAYS_SHOWN 3

@@ -8,7 +8,7 @@
 #include "cmds/replay.h"
 #include "utils/base/printer.h"
 #include "utils/trace/payload.h"
-#include "utils/trace/scheduler_records.h"
+#include "utils/trace/uftrace/scheduler_records.h"
 
 enum line_kind {
 	LINE_ENTRY,

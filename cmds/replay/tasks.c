@@ -4,7 +4,7 @@
 #include "cmds/replay/line.h"
 #include "utils/base/log.h"
 #include "utils/base/units.h"
-#include "utils/trace/longjmp.h"
+#include "utils/trace/uftrace/longjmp.h"
 
 /* When following, an entry waits this long for its exit before it is shown alone. */
 #define PATIENCE_NS (500 * NS_PER_MS)
@@ -185,11 +185,11 @@ static struct event_sink *open_task(struct walk_visitor *visitor, uint32_t task)
 	self->sink = (struct event_sink){ consume, finish };
 	self->replay = replay;
 	self->open_calls.task = task;
-	const struct task *facts = &replay->selection->catalog->tasks.items[task];
+	const struct task *run_info = &replay->selection->catalog->tasks.items[task];
 	self->parent_is_left_out =
-		facts->is_forked &&
-		!walk_limits_have_thread(&replay->selection->limits, facts->parent_pid);
-	*map_at(&replay->running, (uint32_t)facts->tid) = (uintptr_t)self;
+		run_info->is_forked &&
+		!walk_limits_have_thread(&replay->selection->limits, run_info->parent_pid);
+	*map_at(&replay->running, (uint32_t)run_info->tid) = (uintptr_t)self;
 	self->folder = replay->options->fold ? folder_new(replay->printer) : NULL;
 	return &self->sink;
 }

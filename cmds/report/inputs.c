@@ -7,8 +7,8 @@
 static uint64_t hook_cost_of(const struct trace *trace)
 {
 	uint64_t cost = 0;
-	if (trace && trace_fact(trace, FACT_HOOK_COST))
-		error_free(parse_count(trace_fact(trace, FACT_HOOK_COST), &cost));
+	if (trace && trace_info(trace, INFO_HOOK_COST))
+		error_free(parse_count(trace_info(trace, INFO_HOOK_COST), &cost));
 	return cost;
 }
 
@@ -24,10 +24,10 @@ static struct error *find_compensation(const struct report *report, const char *
 	return NULL;
 }
 
-static void take_facts(struct totals *totals, const struct trace *trace)
+static void take_run_info(struct totals *totals, const struct trace *trace)
 {
-	if (!totals->command_line && trace && trace_fact(trace, FACT_COMMAND_LINE))
-		totals->command_line = copy_string(trace_fact(trace, FACT_COMMAND_LINE));
+	if (!totals->command_line && trace && trace_info(trace, INFO_COMMAND_LINE))
+		totals->command_line = copy_string(trace_info(trace, INFO_COMMAND_LINE));
 	totals->hook_cost_ps = totals->hook_cost_ps ?: hook_cost_of(trace);
 }
 
@@ -66,7 +66,7 @@ static struct error *add_profile(struct totals *totals, const struct report *rep
 	if ((options->compensate || options->advise || options->diff) &&
 	    is_trace_directory(source.path))
 		TRY(trace_open(source.path, &trace));
-	take_facts(totals, trace);
+	take_run_info(totals, trace);
 	uint64_t hook_cost_ps;
 	TRY(find_compensation(report, source.path, trace, &hook_cost_ps));
 	AUTO(filter_rules_free) struct filter_rules *rules = NULL;
@@ -115,7 +115,7 @@ struct error *totals_load(struct totals *totals, const struct report *report,
 			close_inputs(&traces);
 		VEC_PUSH(&traces, { 0 });
 		TRY(open_summary_input(report, source, "report", &VEC_LAST(&traces)));
-		take_facts(totals, VEC_LAST(&traces).selection->trace);
+		take_run_info(totals, VEC_LAST(&traces).selection->trace);
 		summary_add_trace(&totals->summary, &VEC_LAST(&traces), observer);
 		if (totals->wants_cpus)
 			TRY(cpu_usage_add(&totals->cpus, &totals->summary, &VEC_LAST(&traces)));

@@ -109,10 +109,11 @@ static void finish(struct event_sink *sink)
 static struct event_sink *open_task(struct walk_visitor *visitor, uint32_t task)
 {
 	struct task_counter *self = CONTAINER_OF(visitor, struct task_counter, visitor);
-	const struct task *facts = &self->selection->catalog->tasks.items[task];
+	const struct task *run_info = &self->selection->catalog->tasks.items[task];
 	self->task = task;
 	/* Any other task with that id is a new thread. */
-	self->exec_start = facts->tid == facts->pid && !facts->is_forked ? *left_open_at(self) : 0;
+	self->exec_start =
+		run_info->tid == run_info->pid && !run_info->is_forked ? *left_open_at(self) : 0;
 	*left_open_at(self) = 0;
 	self->total = self->waiting = self->calls = 0;
 	return &self->sink;

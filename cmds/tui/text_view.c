@@ -1,4 +1,4 @@
-/* Lines of plain text: the trace's facts, the list of sessions, the keys. */
+/* Lines of plain text: the trace's run info, the list of sessions, the keys. */
 #include "cmds/tui/view.h"
 
 struct text_view {

@@ -24,10 +24,11 @@ TRAINING = [HELLO, ["-O2", HERE / "words.cpp"], ["-O0", "-g", HERE / "words.cpp"
             ["-O1", TOP / "tests/programs/order/left.c"],
             *([*next(FLAGS), TOP / f"utils/{name}.c"] for name in """
               base/bytes base/error base/file base/log base/map base/text base/units elf/file elf/symbols
-              order/cdsort order/formats order/partition profile/match profile/merge trace/catalog
-              trace/fact""".split())]
+              optimise/order/cdsort optimise/order/formats optimise/order/partition
+              profile/match profile/merge trace/catalog
+              trace/run_info""".split())]
 UNSEEN = [SMALL_UNSEEN, ["-O2", HERE / "touched_pages.c"], ["-O2", TOP / "utils/profile/builder.c"],
-          ["-O0", "-g", TOP / "utils/profile/store.c"], ["-O2", "-g", TOP / "utils/order/cluster.c"],
+          ["-O0", "-g", TOP / "utils/profile/store.c"], ["-O2", "-g", TOP / "utils/optimise/order/cluster.c"],
           ["-O2", OPTION_PARSER / "Arg.cpp"]]
 RIVALS = ["plain first-call order", "tracer's first", "lld's cdsort", "llvm-profdata order"]
 

@@ -184,7 +184,7 @@ def test_labels_can_be_reached_by_a_retpoline():
     assert "interprets" not in unpatched()
 
 
-def test_a_label_that_another_function_hands_on_has_a_door():
+def test_a_label_that_another_function_hands_on_has_a_springboard():
     """As LuaJIT hands those of its interpreter to the unwinder."""
     program = build_text(r"""
         #include <stdlib.h>

@@ -137,11 +137,11 @@ def test_process_outside_the_recording_is_turned_away(scenario):
     with recording(scenario, "pause", 1, 1) as recorder:
         files = {int(link.name): os.readlink(link) for link in Path(f"/proc/{recorder.pid}/fd").iterdir()}
         [(number, link)] = [item for item in files.items() if "tracer-session" in item[1]]
-        with socket.socket(socket.AF_UNIX, socket.SOCK_SEQPACKET) as door:
-            door.connect("\0" + link.removeprefix("/memfd:").split()[0])
+        with socket.socket(socket.AF_UNIX, socket.SOCK_SEQPACKET) as fd_socket:
+            fd_socket.connect("\0" + link.removeprefix("/memfd:").split()[0])
             try:
-                door.send(number.to_bytes(4, "little"))
-                answer = socket.recv_fds(door, 4, 1)[:2]
+                fd_socket.send(number.to_bytes(4, "little"))
+                answer = socket.recv_fds(fd_socket, 4, 1)[:2]
             except ConnectionError:
                 answer = (b"", [])
         assert answer == (b"", [])

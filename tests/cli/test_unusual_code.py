@@ -26,7 +26,7 @@ CASES = {
     "jump into unrolled code": (
         {"f": "xor %eax,%eax; test %rdi,%rdi; jz 1f; lea 2f(%rip),%rcx; lea (%rcx,%rdi,2),%rcx; jmp *%rcx;"
               "1: inc %eax; 2: inc %eax; inc %eax; inc %eax; inc %eax; ret"}, "5 3 2 1 "),
-    "label just past the entry's door": (
+    "label just past the entry's springboard": (
         {"f": "cmp $9,%dil; jne 1f; 2: mov $7,%al; 3: movzbl %al,%eax; ret; 1: xor %eax,%eax; lea 3b(%rip),%rcx;"
               "and $1,%edi; sub %rdi,%rcx; sub %rdi,%rcx; jmp *%rcx"}, "0 7 0 7 "),
 }

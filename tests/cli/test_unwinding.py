@@ -52,9 +52,9 @@ def test_every_instruction_unwinds_and_suits_a_shadow_stack(stepper, flags, opti
     counts = step(stepper, flags, options, tunables=tunables)
     assert counts["checked"] == counts["steps"] and counts["edited"] == 0
     if (flags, options) == ("-O2", ""):
-        assert counts["hops"] and counts["slides"]
+        assert counts["islands"] and counts["slides"]
     if "blocks" in options:
-        assert counts["hops"] and unpatched() == {"calls_pointers_densely": "too small for a jump"}
+        assert counts["islands"] and unpatched() == {"calls_pointers_densely": "too small for a jump"}
 
 
 def test_blocks_feign_a_call_that_has_no_room_unless_there_is_a_shadow_stack(stepper):
@@ -63,7 +63,7 @@ def test_blocks_feign_a_call_that_has_no_room_unless_there_is_a_shadow_stack(ste
 
 
 @pytest.mark.parametrize("mode", MODES)
-def test_libunwind_steps_from_all_but_hops_and_slides(stepper, mode):
+def test_libunwind_steps_from_all_but_islands_and_slides(stepper, mode):
     counts = step(stepper, "-O2", mode, LIBUNWIND)
     assert counts["checked"] > 0.95 * counts["steps"]
 

@@ -14,7 +14,7 @@ static void plan_and_link(const char *path, bool first_only)
 	struct patch_argument everything = { .text = "." };
 	struct plan_options options = {
 		.patching = { .arguments = { &everything, 1, 1 }, .no_cache = true },
-		.first_only = first_only,
+		.instrumentation = first_only ? INSTRUMENT_FIRST_CALLS : INSTRUMENT_CALLS,
 	};
 	struct planner *planner = planner_new(&options);
 	struct module_plan *plan = NULL;

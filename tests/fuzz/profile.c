@@ -1,5 +1,5 @@
 /* A stored profile of any bytes is refused, or can be merged, stored again and ordered. */
-#include "utils/order/algorithms.h"
+#include "utils/optimise/order/algorithms.h"
 #include "utils/profile/store.h"
 
 int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t size);

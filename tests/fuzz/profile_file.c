@@ -5,7 +5,7 @@
 #include <unistd.h>
 
 #include "utils/base/file.h"
-#include "utils/export/optimisers.h"
+#include "utils/optimise/optimisers.h"
 #include "utils/profile/files/files.h"
 
 int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t size);

@@ -4,7 +4,7 @@ const fs = require("node:fs");
 const { configs } = require("@eslint/js");
 const globals = require("globals");
 
-const PAGE = "utils/export/page";
+const PAGE = "utils/view/page";
 const libraries = { d3: "readonly", flamegraph: "readonly", mermaid: "readonly" };
 
 // The page's scripts are joined into one, so each sees what the others declare at the top level.

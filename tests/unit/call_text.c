@@ -2,7 +2,7 @@
 
 #include <criterion/criterion.h>
 
-#include "utils/trace/filter.h"
+#include "utils/trace/filter/filter.h"
 #include "utils/trace/payload.h"
 
 static uint32_t arc_named(struct catalog *catalog, const char *name)

@@ -1,10 +1,10 @@
 /* The call tree and graph, against sums taken straight from seeded random events. */
 #include <criterion/criterion.h>
 
-#include "utils/export/durations.h"
 #include "utils/profile/tree/builder.h"
 #include "utils/profile/tree/call_graph.h"
 #include "utils/profile/tree/reshape.h"
+#include "utils/view/durations.h"
 
 #define FUNCTIONS 40
 #define ALL_DETAILS (DETAIL_SELF | DETAIL_EXTREMES | DETAIL_FIRST)

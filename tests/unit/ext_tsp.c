@@ -1,6 +1,6 @@
 #include <criterion/criterion.h>
 
-#include "utils/export/propeller/ext_tsp.h"
+#include "utils/optimise/propeller/ext_tsp.h"
 
 static void add_edge(struct tsp_graph *graph, uint32_t from, uint32_t to, uint64_t count)
 {

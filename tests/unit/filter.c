@@ -3,7 +3,7 @@
 #include <criterion/redirect.h>
 
 #include "tests/unit/call_text.h"
-#include "utils/trace/filter.h"
+#include "utils/trace/filter/filter.h"
 
 #define EXAMPLE "main{top{leaf mid{deep{leaf} slow{usleep=3000000}}} side{deep{leaf}}}"
 

@@ -1,7 +1,7 @@
 #include <criterion/criterion.h>
 
-#include "utils/order/algorithms.h"
-#include "utils/order/pages.h"
+#include "utils/optimise/order/algorithms.h"
+#include "utils/optimise/order/pages.h"
 
 static u32_vec (*const algorithms[])(const struct workload *) = {
 	order_by_first_call, order_by_c3, order_by_cdsort, order_by_bp, order_automatically,

@@ -2,7 +2,7 @@
 #include <criterion/criterion.h>
 #include <criterion/redirect.h>
 
-#include "utils/trace/rules.h"
+#include "utils/trace/filter/rules.h"
 
 static bool matches_as(const char *text, const char *name, struct pattern_style style)
 {

@@ -149,7 +149,8 @@ static struct profile *random_profile(unsigned seed)
 		profile_add_block(profile, &(struct profile_block){ 0, 4, address, count });
 		profile_add_branch(profile,
 				   &(struct profile_branch){ 0, address, 0x1000, count, 1 });
-		profile_add_fact(profile, &(struct profile_fact){ 0, 1, address, rand_r(&seed) });
+		profile_add_annotation(
+			profile, &(struct profile_annotation){ 0, 1, address, rand_r(&seed) });
 	}
 	return profile;
 }

@@ -1,7 +1,7 @@
 /* Feeds cells to the recorder's streams with no guest, and checks the events that come out. */
 #pragma once
 
-#include "utils/record/stream.h"
+#include "utils/record/rebuild/stream.h"
 
 typedef VEC(struct ring_cell) cell_vec;
 

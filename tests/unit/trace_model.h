@@ -2,8 +2,8 @@
 #pragma once
 
 #include "utils/trace/event_buffer.h"
+#include "utils/trace/format/writer.h"
 #include "utils/trace/walk.h"
-#include "utils/trace/writer.h"
 
 #define MODEL_TASK_LIMIT 4
 

@@ -148,7 +148,7 @@ Test(trace_round_trip, a_range_is_found_without_reading_the_list_of_chunks)
 	cr_assert_lt(of_long, 3 * of_short, "%" PRIu64 " against %" PRIu64, of_long, of_short);
 }
 
-Test(trace_round_trip, catalog_facts_and_sections)
+Test(trace_round_trip, catalog_run_info_and_sections)
 {
 	AUTO(catalog_free) struct catalog *catalog = catalog_new();
 	AUTO(trace_close) struct trace *trace = NULL;
@@ -165,7 +165,7 @@ Test(trace_round_trip, catalog_facts_and_sections)
 			     &(struct function){ .address = 32, .name = "puts", .library = "" });
 	catalog_add_arc(catalog, &(struct arc){ 1, NO_INDEX, 0, true });
 	catalog_add_task(catalog, &(struct task){ 7, 6, 5, 0, 0, true, "before", 0 });
-	trace_writer_fact(writer, "key", "old");
+	trace_writer_info(writer, "key", "old");
 	trace_writer_section(writer, "counts", "longer at first", 15);
 	trace_writer_flush(writer);
 	module.is_executable = true;
@@ -177,8 +177,8 @@ Test(trace_round_trip, catalog_facts_and_sections)
 					       .source_line = 12,
 					       .source_base_length = 4 });
 	catalog_rename_task(catalog, 0, "after");
-	trace_writer_fact(writer, "key", "new");
-	trace_writer_fact(writer, FACT_MODE, "profile");
+	trace_writer_info(writer, "key", "new");
+	trace_writer_info(writer, INFO_MODE, "profile");
 	trace_writer_gap(writer, "a hole");
 	trace_writer_section(writer, "second", "2", 1);
 	trace_writer_section(writer, "counts", "new", 3);
@@ -198,7 +198,7 @@ Test(trace_round_trip, catalog_facts_and_sections)
 	cr_assert(read->arcs.items[0].caller_module == NO_INDEX &&
 		  read->arcs.items[0].is_tail_call);
 	cr_assert_str_eq(read->tasks.items[0].name, "after");
-	cr_assert_str_eq(trace_fact(trace, "key"), "new");
+	cr_assert_str_eq(trace_info(trace, "key"), "new");
 	cr_assert_str_eq(trace_gaps(trace)->items[0], "a hole");
 	cr_assert(trace_mode(trace) == TRACE_MODE_PROFILE && !trace_has_times(trace));
 	cr_assert_null(trace_read_section(trace, "counts", &section));

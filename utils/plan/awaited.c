@@ -17,7 +17,7 @@ uint64_t module_choose_exports(struct module_plan *library, const struct module_
 	AUTO_VEC elf_export_vec exports = { 0 };
 	uint64_t hash = 0;
 
-	if (options->first_only || options->counts_blocks || options->estimate_return ||
+	if (options->instrumentation != INSTRUMENT_CALLS || options->estimate_return ||
 	    !library->arch || library->role.is_ignored)
 		return 0;
 	elf_dynamic_exports(library->file, &exports);
@@ -41,9 +41,9 @@ void module_await_imports(const struct module_plan *plan, struct module_plan *ex
 	const struct elf_import *imports = plan->dynamic->imports.items;
 	bool calls_libraries = false;
 
-	VEC_FOR_EACH (index, &plan->survey.awaited_imports)
+	VEC_FOR_EACH (index, &plan->analysis.awaited_imports)
 		string_map_at(&executable->awaited_names, imports[*index].name);
-	VEC_FOR_EACH (site, &plan->survey.list.sites) {
+	VEC_FOR_EACH (site, &plan->analysis.list.sites) {
 		if (!site_is_library_call(site))
 			continue;
 		string_map_at(&executable->awaited_names, imports[site->import].name);
@@ -68,7 +68,7 @@ void module_publish_exports(const struct module_plan *library)
 
 	pthread_mutex_lock(&planner->lock);
 	VEC_FOR_EACH (export, &library->exports) {
-		const uint64_t *sure = LAST_UP_TO(&library->survey.sure_exports, export->address);
+		const uint64_t *sure = LAST_UP_TO(&library->analysis.sure_exports, export->address);
 
 		string_map_at(&planner->sure_names, export->name)->value |=
 			sure && *sure == export->address ? NAME_IS_SURE : NAME_IS_UNSURE;
@@ -82,7 +82,7 @@ unsigned module_plan_site_traits(const struct module_plan *plan, uint64_t contin
 	struct planner *planner = plan->planner;
 
 	if (!site || !site_is_library_call(site) || planner->options.estimate_return ||
-	    planner->options.first_only)
+	    planner->options.instrumentation == INSTRUMENT_FIRST_CALLS)
 		return site ? site->traits : 0;
 	const char *name = plan->dynamic->imports.items[site->import].name;
 

@@ -104,17 +104,17 @@ static void find_profiler_calls(const struct module_plan *plan, u64_vec *calls)
 	site_list_free(&found);
 }
 
-static void fill_in_survey(struct module_plan *plan, const struct block_request *request)
+static void fill_in_analysis(struct module_plan *plan, const struct block_request *request)
 {
-	struct survey *survey = &plan->survey;
+	struct analysis *analysis = &plan->analysis;
 
 	for (size_t i = 0; i < request->code.symbols->functions.count; i++) {
 		const struct elf_function *function = &request->code.symbols->functions.items[i];
 
 		if (!request->reasons[i])
-			survey->totals.patched_functions += plan->blocks != NULL;
+			analysis->totals.patched_functions += plan->blocks != NULL;
 		else if (request->reasons[i] != SKIP_UNASKED)
-			VEC_PUSH(&survey->list.skipped,
+			VEC_PUSH(&analysis->list.skipped,
 				 { function->address, function->size, request->reasons[i] });
 	}
 	if (!plan->blocks)
@@ -122,13 +122,13 @@ static void fill_in_survey(struct module_plan *plan, const struct block_request 
 
 	const struct block_copy_size *size = block_copy_size(plan->blocks->copy);
 
-	survey->totals.code_size = size->code_size;
-	survey->totals.lowest_patch = size->start;
-	survey->totals.highest_patch = size->end;
-	survey->totals.patched_pages = (size->end - size->start) / SMALLEST_PAGE + 1;
+	analysis->totals.code_size = size->code_size;
+	analysis->totals.lowest_patch = size->start;
+	analysis->totals.highest_patch = size->end;
+	analysis->totals.patched_pages = (size->end - size->start) / SMALLEST_PAGE + 1;
 }
 
-void module_survey_blocks(struct module_plan *plan, uint8_t *reasons)
+void module_analyse_blocks(struct module_plan *plan, uint8_t *reasons)
 {
 	const char *name = text_base_name(plan->module.path);
 	struct block_request request = { .code = module_code(plan), .reasons = reasons };
@@ -144,7 +144,7 @@ void module_survey_blocks(struct module_plan *plan, uint8_t *reasons)
 	struct block_copy *copy = block_copy_new(&request);
 
 	plan->blocks = copy ? block_plan_new(copy, name) : NULL;
-	fill_in_survey(plan, &request);
+	fill_in_analysis(plan, &request);
 	VEC_FREE(&request.block_starts);
 	VEC_FREE(&request.dropped_calls);
 	log_progress_end();

@@ -365,7 +365,7 @@ static void give_traits(struct finder *finder)
 
 static void list_exports_and_imports(struct finder *finder)
 {
-	struct survey *survey = &finder->plan->survey;
+	struct analysis *analysis = &finder->plan->analysis;
 	bool is_sure = true;
 
 	SORT_BY_ADDRESS(&finder->export_starts);
@@ -375,12 +375,12 @@ static void list_exports_and_imports(struct finder *finder)
 		    start[1].address == start->address)
 			continue;
 		if (is_sure)
-			VEC_PUSH(&survey->sure_exports, start->address);
+			VEC_PUSH(&analysis->sure_exports, start->address);
 		is_sure = true;
 	}
 	for (uint32_t i = 0; i < finder->code.dynamic->imports.count; i++) {
 		if (finder->is_awaited[i])
-			VEC_PUSH(&survey->awaited_imports, i);
+			VEC_PUSH(&analysis->awaited_imports, i);
 	}
 }
 
@@ -398,8 +398,8 @@ static void finder_free(struct finder *finder)
 	string_map_free(&finder->own_exports);
 }
 
-void module_survey_exits(struct module_plan *plan, struct code_study *study,
-			 const struct study_request *request, struct address_range reach)
+void module_analyse_exits(struct module_plan *plan, struct code_study *study,
+			  const struct study_request *request, struct address_range reach)
 {
 	const struct plan_options *options = &plan->planner->options;
 	struct finder finder = {
@@ -408,7 +408,7 @@ void module_survey_exits(struct module_plan *plan, struct code_study *study,
 		.study = study,
 		.request = request,
 		.reach = reach,
-		.list = &plan->survey.list,
+		.list = &plan->analysis.list,
 		.captures = options->auto_args ||
 			    (options->rules && capture_rules_exist(options->rules)),
 		/* libmcount takes the addresses of its hooks. */

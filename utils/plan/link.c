@@ -1,4 +1,4 @@
-/* Emits a surveyed module's thunks for one place of its area, and keeps the plan files open. */
+/* Emits an analysed module's thunks for one place of its area, and keeps the plan files open. */
 #include "utils/plan/module.h"
 
 #include <errno.h>
@@ -7,16 +7,18 @@
 #include <sys/resource.h>
 #include <unistd.h>
 
-#include "utils/base/plan_first.h"
 #include "utils/elf/by_address.h"
 #include "utils/plan/plan_file.h"
+#include "utils/protocol/plan_first.h"
 
 /* Each page that a process writes to costs it a fault and a copy. Past this, it maps images. */
 #define MAX_WRITTEN_PAGES 128
 
 uint64_t module_data_size(const struct module_plan *plan)
 {
-	uint64_t states = plan->planner->options.first_only ? plan->survey.list.sites.count : 0;
+	uint64_t states = plan->planner->options.instrumentation == INSTRUMENT_FIRST_CALLS ?
+				  plan->analysis.list.sites.count :
+				  0;
 
 	if (plan->blocks)
 		return block_plan_data_size(plan->blocks);
@@ -27,7 +29,7 @@ uint64_t module_data_size(const struct module_plan *plan)
 static struct emitter emit(const struct module_plan *plan, const struct module_code *code,
 			   uint64_t area, u32_vec *continuations)
 {
-	const struct site_list *list = &plan->survey.list;
+	const struct site_list *list = &plan->analysis.list;
 	struct emitter emitter = { .module = code,
 				   .data_address = area,
 				   .code_address = area + module_data_size(plan) };
@@ -43,22 +45,23 @@ static struct emitter emit(const struct module_plan *plan, const struct module_c
 
 void module_measure(struct module_plan *plan)
 {
-	struct survey *survey = &plan->survey;
+	struct analysis *analysis = &plan->analysis;
 	struct module_code code = { .file = plan->file, .dynamic = plan->dynamic };
 
-	if (!survey->list.sites.count && !survey->list.exits.count && !survey->list.unhooked.count)
+	if (!analysis->list.sites.count && !analysis->list.exits.count &&
+	    !analysis->list.unhooked.count)
 		return;
 
 	struct emitter emitter =
-		emit(plan, &code, ALIGN_UP(plan->file->end, PLAN_ALIGN), &survey->continuations);
+		emit(plan, &code, ALIGN_UP(plan->file->end, PLAN_ALIGN), &analysis->continuations);
 	uint64_t last_page = UINT64_MAX;
 
-	survey->totals.code_size = emitter.code.count;
+	analysis->totals.code_size = emitter.code.count;
 	VEC_FOR_EACH (patch, &emitter.patches) {
-		survey->totals.patched_pages += patch->address / SMALLEST_PAGE != last_page;
+		analysis->totals.patched_pages += patch->address / SMALLEST_PAGE != last_page;
 		last_page = patch->address / SMALLEST_PAGE;
-		survey->totals.lowest_patch = emitter.patches.items[0].address;
-		survey->totals.highest_patch = patch->address + patch->size;
+		analysis->totals.lowest_patch = emitter.patches.items[0].address;
+		analysis->totals.highest_patch = patch->address + patch->size;
 	}
 	emitter_free(&emitter);
 }
@@ -84,7 +87,7 @@ static uint64_t preferred_area(const struct module_plan *plan)
 
 void module_lay_out(struct module_plan *plan)
 {
-	const struct survey_totals *totals = &plan->survey.totals;
+	const struct analysis_totals *totals = &plan->analysis.totals;
 	struct module_layout *layout = &plan->layout;
 
 	if (totals->patched_pages == 0)
@@ -171,8 +174,8 @@ struct error *module_plan_link(struct module_plan *plan, uint64_t area, bool as_
 		return error_new("the code of %s can neither be written nor replaced",
 				 plan->module.path);
 	/* A library that is only watched keeps its name among the mappings. */
-	as_images |= allows_images && plan->survey.totals.patched_pages > MAX_WRITTEN_PAGES &&
-		     plan->survey.list.sites.count > MAX_WRITTEN_PAGES;
+	as_images |= allows_images && plan->analysis.totals.patched_pages > MAX_WRITTEN_PAGES &&
+		     plan->analysis.list.sites.count > MAX_WRITTEN_PAGES;
 	VEC_FOR_EACH (link, &plan->links) {
 		if (link->area == area && link->has_images == as_images) {
 			*path = link->path;

@@ -44,7 +44,7 @@ struct error *module_plan_open(struct planner *planner, const char *path, struct
 	plan->module.is_executable = role.is_executable;
 	plan->layout.start = file->start;
 	plan->layout.end = file->end;
-	if (plan->arch && !role.is_ignored && !planner->options.counts_blocks)
+	if (plan->arch && !role.is_ignored && planner->options.instrumentation != INSTRUMENT_BLOCKS)
 		plan->hooks = module_find_hooks(plan);
 	*out = plan;
 	return NULL;
@@ -57,7 +57,7 @@ void module_plan_free(struct module_plan *plan)
 		free(link->path);
 	}
 	VEC_FREE(&plan->links);
-	survey_free(&plan->survey);
+	analysis_free(&plan->analysis);
 	VEC_FREE(&plan->exports);
 	string_map_free(&plan->awaited_names);
 	block_plan_free(plan->blocks);
@@ -253,14 +253,14 @@ static const char *stored_name(const struct elf_file *file, uint64_t offset)
 
 static struct elf_function function_by_index(const struct module_plan *plan, size_t index)
 {
-	const struct survey *survey = &plan->survey;
+	const struct analysis *analysis = &plan->analysis;
 
-	if (survey->functions.count == 0)
+	if (analysis->functions.count == 0)
 		return module_code(plan).symbols->functions.items[index];
 
-	const struct stored_function *stored = &survey->functions.items[index];
+	const struct stored_function *stored = &analysis->functions.items[index];
 	const struct elf_file *names =
-		survey->totals.names_are_in_debug_file ? module_debug_file(plan) : plan->file;
+		analysis->totals.names_are_in_debug_file ? module_debug_file(plan) : plan->file;
 
 	return (struct elf_function){ .address = stored->address,
 				      .size = (uint32_t)stored->size,
@@ -290,14 +290,14 @@ static int compare_continuation(const void *key, const void *item)
 
 const struct site *module_site_at(const struct module_plan *plan, uint64_t continuation)
 {
-	const u32_vec *continuations = &plan->survey.continuations;
+	const u32_vec *continuations = &plan->analysis.continuations;
 	uint64_t offset = continuation - module_data_size(plan);
 	const uint32_t *found = continuations->count ?
 					bsearch(&offset, continuations->items, continuations->count,
 						sizeof(*found), compare_continuation) :
 					NULL;
 
-	return found ? &plan->survey.list.sites.items[found - continuations->items] : NULL;
+	return found ? &plan->analysis.list.sites.items[found - continuations->items] : NULL;
 }
 
 /* uftrace knows a function by the return address of the call that is, or would be, its hook. */
@@ -337,8 +337,8 @@ bool module_plan_site_function(const struct module_plan *plan, uint64_t continua
 
 static size_t count_functions_up_to(const struct module_plan *plan, uint64_t address)
 {
-	if (plan->survey.functions.count)
-		return COUNT_UP_TO(&plan->survey.functions, address);
+	if (plan->analysis.functions.count)
+		return COUNT_UP_TO(&plan->analysis.functions, address);
 
 	const struct elf_symbols *symbols = module_code(plan).symbols;
 

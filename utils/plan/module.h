@@ -55,8 +55,8 @@ struct stored_function {
 };
 
 /* What studying a module yields. Its arrays hold no pointers, so that the cache can store them. */
-struct survey {
-	struct survey_totals {
+struct analysis {
+	struct analysis_totals {
 		uint64_t code_size;
 		uint64_t lowest_patch;
 		uint64_t highest_patch;
@@ -69,7 +69,7 @@ struct survey {
 	u32_vec awaited_imports; /* those that a traced call may end in */
 	u64_vec sure_exports; /* the addresses of the awaited ones whose every exit is seen; sorted
 			       */
-	/* Only for a survey from the cache, whose arrays all lie in this mapping. */
+	/* Only for an analysis from the cache, whose arrays all lie in this mapping. */
 	VEC(struct stored_function) functions;
 	void *mapping;
 	size_t mapping_size;
@@ -108,7 +108,7 @@ struct module_plan {
 		exports; /* those that traced calls may end in, and that tell of exceptions */
 	struct string_map awaited_names; /* of a program: the imports that its modules await */
 	uint64_t own_code_size; /* of a program, with its libraries but for the runtimes */
-	struct survey survey;
+	struct analysis analysis;
 	struct block_plan *blocks; /* or NULL */
 	char *file_stamp; /* differs for another file, or after any change to this one */
 	time_t changed_at;
@@ -151,30 +151,31 @@ void module_mark_pads(const struct module_plan *plan, bool *has_pad);
 /* awaited.c */
 /* Sets the library's `exports`, and gives a hash of them. */
 uint64_t module_choose_exports(struct module_plan *library, const struct module_plan *executable);
-/* Passes on to the libraries that are loaded later what a surveyed module awaits of them. */
+/* Passes on to the libraries that are loaded later what an analysed module awaits of them. */
 void module_await_imports(const struct module_plan *plan, struct module_plan *executable);
-/* Tells the planner which of a surveyed library's exports have sure exits. */
+/* Tells the planner which of an analysed library's exports have sure exits. */
 void module_publish_exports(const struct module_plan *library);
 
 struct address_range {
 	uint64_t start, end;
 };
 
-/* exits.c: completes the survey's sorted list, with exits in `reach`. Frees the study. */
-void module_survey_exits(struct module_plan *plan, struct code_study *study,
-			 const struct study_request *request, struct address_range reach);
+/* exits.c: completes the analysis's sorted list, with exits in `reach`. Frees the study. */
+void module_analyse_exits(struct module_plan *plan, struct code_study *study,
+			  const struct study_request *request, struct address_range reach);
 
-/* survey.c: fills in the survey, but for its continuations and the totals that come of emitting. */
-void module_survey(struct module_plan *plan, const struct choices *choices);
-void survey_free(struct survey *survey);
+/* analysis.c: fills in the analysis, but for its continuations and the totals that come of
+ * emitting. */
+void module_analyse(struct module_plan *plan, const struct choices *choices);
+void analysis_free(struct analysis *analysis);
 
-/* survey_cache.c */
-char *survey_cache_key(const struct module_plan *plan, const struct choices *choices);
-bool survey_load(struct module_plan *plan);
-void survey_store(const struct module_plan *plan);
+/* analysis_cache.c */
+char *analysis_cache_key(const struct module_plan *plan, const struct choices *choices);
+bool analysis_load(struct module_plan *plan);
+void analysis_store(const struct module_plan *plan);
 
 /* link.c */
-/* Completes a new survey. */
+/* Completes a new analysis. */
 void module_measure(struct module_plan *plan);
 void module_lay_out(struct module_plan *plan);
 uint64_t module_data_size(const struct module_plan *plan);
@@ -182,8 +183,8 @@ uint64_t module_data_size(const struct module_plan *plan);
 int plan_memory_file(void);
 
 /* blocks.c */
-/* The whole survey for --mode=blocks. `reasons` is as in struct block_request. */
-void module_survey_blocks(struct module_plan *plan, uint8_t *reasons);
+/* The whole analysis for --mode=blocks. `reasons` is as in struct block_request. */
+void module_analyse_blocks(struct module_plan *plan, uint8_t *reasons);
 void block_plan_free(struct block_plan *blocks);
 uint64_t block_plan_data_size(const struct block_plan *blocks);
 void block_plan_emit(struct block_plan *blocks, struct emitter *emitter);

@@ -1,4 +1,4 @@
-/* Writes emitted code and patches in the layout of utils/base/plan.h. */
+/* Writes emitted code and patches in the layout of utils/protocol/plan.h. */
 #pragma once
 
 #include "arch/arch.h"

@@ -72,7 +72,8 @@ struct error *planner_check_program(struct planner *planner, const char *path, u
 			"%s is for ELF machine %u, which tracer does not know; build it for "
 			"x86-64, AArch64 or ARM",
 			path, file->machine);
-	if (planner->options.counts_blocks && file->machine != BLOCK_COPY_MACHINE)
+	if (planner->options.instrumentation == INSTRUMENT_BLOCKS &&
+	    file->machine != BLOCK_COPY_MACHINE)
 		return error_new(
 			"--mode=blocks works only on x86-64, and %s is for %s; --mode=profile gives the call-level exports",
 			path, arch_for_machine(file->machine)->name);
@@ -90,11 +91,11 @@ struct error *planner_check_program(struct planner *planner, const char *path, u
 	return stat(path, &planner->launched) == 0 ? NULL : error_errno("cannot examine %s", path);
 }
 
-static uint64_t patchable_functions(const struct survey *survey)
+static uint64_t patchable_functions(const struct analysis *analysis)
 {
-	uint64_t count = survey->totals.patched_functions;
+	uint64_t count = analysis->totals.patched_functions;
 
-	VEC_FOR_EACH (skipped, &survey->list.skipped)
+	VEC_FOR_EACH (skipped, &analysis->list.skipped)
 		count += skipped->reason != SKIP_FRAGMENT && skipped->reason != SKIP_STARTUP &&
 			 skipped->reason != SKIP_SANITIZER;
 	return count;
@@ -102,16 +103,16 @@ static uint64_t patchable_functions(const struct survey *survey)
 
 static void announce_patching(const struct module_plan *plan, bool is_unasked)
 {
-	const struct survey *survey = &plan->survey;
+	const struct analysis *analysis = &plan->analysis;
 	const char *name = text_base_name(plan->module.path);
-	uint64_t total = patchable_functions(survey);
-	AUTO_FREE char *share = coverage_text(survey->totals.patched_functions, total);
+	uint64_t total = patchable_functions(analysis);
+	AUTO_FREE char *share = coverage_text(analysis->totals.patched_functions, total);
 	/* A system program may have hundreds of libraries. */
 	bool is_minor = plan->role.is_in_system_program && !plan->role.is_executable &&
 			module_code_size(plan) < LARGE_CODE;
 
-	if (survey->list.skipped.count &&
-	    survey->list.skipped.items[0].reason == SKIP_OWN_STACK_WALK) {
+	if (analysis->list.skipped.count &&
+	    analysis->list.skipped.items[0].reason == SKIP_OWN_STACK_WALK) {
 		struct module_code code = module_code(plan);
 
 		log_warning("%s is left alone: it holds the runtime of %s, which changed code or "
@@ -133,14 +134,14 @@ static void announce_patching(const struct module_plan *plan, bool is_unasked)
 /* With -a, a plan depends on which types can be read, and those may lie in other files. */
 static char *cache_key_for(const struct module_plan *plan, const struct choices *choices)
 {
-	AUTO_FREE char *key = survey_cache_key(plan, choices);
+	AUTO_FREE char *key = analysis_cache_key(plan, choices);
 
 	if (!key || !plan->planner->options.auto_args)
 		return TAKE(key);
 	return format_string("%s-%" PRIx64, key, module_types_stamp(plan));
 }
 
-static void survey_or_recall(struct module_plan *plan, const struct choices *choices)
+static void analyse_or_recall(struct module_plan *plan, const struct choices *choices)
 {
 	struct planner *planner = plan->planner;
 	const struct patch_options *options = &planner->options.patching;
@@ -149,20 +150,20 @@ static void survey_or_recall(struct module_plan *plan, const struct choices *cho
 		       (is_scanned && module_code_size(plan) >= LARGE_CODE);
 
 	/* A copy is bound to this recording's counters. */
-	is_slow &= !planner->options.counts_blocks;
+	is_slow &= planner->options.instrumentation != INSTRUMENT_BLOCKS;
 	if (is_slow && !planner->cache && !options->no_cache)
 		planner->cache = plan_cache_open(options->cache_size ? options->cache_size :
 								       DEFAULT_CACHE_SIZE);
 	if (is_slow && planner->cache)
 		plan->cache_key = cache_key_for(plan, choices);
-	if (plan->cache_key && survey_load(plan)) {
+	if (plan->cache_key && analysis_load(plan)) {
 		log_verbose("%s: plan found in the cache", plan->module.path);
 		return;
 	}
-	module_survey(plan, choices);
+	module_analyse(plan, choices);
 	module_measure(plan);
 	if (plan->cache_key)
-		survey_store(plan);
+		analysis_store(plan);
 }
 
 static void make_plan(struct module_plan *plan)
@@ -185,7 +186,7 @@ static void make_plan(struct module_plan *plan)
 		choices = patch_selection_choose(plan->planner->selection, plan, patches_all,
 						 traces_library_calls);
 
-	survey_or_recall(plan, &choices);
+	analyse_or_recall(plan, &choices);
 	module_lay_out(plan);
 	module_publish_exports(plan);
 	if (library_is_never_hooked(name))
@@ -277,10 +278,10 @@ void planner_warn_unmatched(struct planner *planner)
 static void encode_coverage(const struct module_plan *plan, byte_vec *section)
 {
 	struct module_coverage coverage = { .path = plan->module.path,
-					    .patched = plan->survey.totals.patched_functions,
-					    .total = patchable_functions(&plan->survey) };
+					    .patched = plan->analysis.totals.patched_functions,
+					    .total = patchable_functions(&plan->analysis) };
 
-	VEC_FOR_EACH (skipped, &plan->survey.list.skipped) {
+	VEC_FOR_EACH (skipped, &plan->analysis.list.skipped) {
 		struct function function = { .name = "" };
 
 		module_plan_function_at(plan, skipped->address, &function);
@@ -298,7 +299,7 @@ void planner_coverage(struct planner *planner, byte_vec *section)
 	VEC_FOR_EACH (item, &planner->plans) {
 		const struct module_plan *plan = *item;
 
-		if (patchable_functions(&plan->survey) &&
+		if (patchable_functions(&plan->analysis) &&
 		    string_map_at(&listed, plan->module.identity)->value++ == 0)
 			encode_coverage(plan, section);
 	}

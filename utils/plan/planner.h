@@ -1,11 +1,11 @@
 /*
- * Decides how each module is hooked and writes its plan file (utils/base/plan.h). One thread calls
- * the planner_*() functions and module_plan_link(). The other module_plan_*() functions only read,
- * and a second thread may call them meanwhile.
+ * Decides how each module is hooked and writes its plan file (utils/protocol/plan.h). One thread
+ * calls the planner_*() functions and module_plan_link(). The other module_plan_*() functions only
+ * read, and a second thread may call them meanwhile.
  */
 #pragma once
 
-#include "utils/trace/rules.h"
+#include "utils/trace/filter/rules.h"
 
 /* The value of -P or -U. */
 struct patch_argument {
@@ -22,13 +22,18 @@ struct patch_options {
 	bool no_cache;
 };
 
+enum instrumentation {
+	INSTRUMENT_CALLS,
+	INSTRUMENT_FIRST_CALLS, /* every site is PLAN_FIRST */
+	INSTRUMENT_BLOCKS, /* no sites, but a copy of the code (blocks.h) */
+};
+
 /* What these point to must outlive the planner. */
 struct plan_options {
 	struct patch_options patching;
 	const struct filter_rules *rules; /* or NULL; what they hide is not hooked */
 	bool wants_sources; /* functions get their source file and line, as they do for -L */
-	bool first_only; /* --mode=first: every site is PLAN_FIRST */
-	bool counts_blocks; /* --mode=blocks: no sites, but a copy of the code (blocks.h) */
+	enum instrumentation instrumentation;
 	bool no_libcall;
 	bool nest_libcall; /* hook the library calls of libraries too */
 	bool estimate_return; /* no exit is hooked */

@@ -272,7 +272,7 @@ static void warn_of_rule(const struct patch_selection *selection, const struct p
 		const struct module_plan *plan = *item;
 
 		if (plan->role.is_ignored || !applies_to(rule, plan) ||
-		    (rule->unpatches && plan->survey.list.sites.count == 0))
+		    (rule->unpatches && plan->analysis.list.sites.count == 0))
 			continue;
 
 		const struct elf_symbols *symbols = module_code(plan).symbols;

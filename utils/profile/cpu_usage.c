@@ -3,7 +3,7 @@
 #include <inttypes.h>
 
 #include "utils/elf/by_address.h"
-#include "utils/trace/scheduler_records.h"
+#include "utils/trace/uftrace/scheduler_records.h"
 
 #define WORD_BITS 64
 

@@ -37,7 +37,8 @@ static inline struct profile_key branch_key(const struct profile_branch *branch)
 	return (struct profile_key){ { branch->module, branch->from, branch->to } };
 }
 
-static inline struct profile_key fact_key(const struct profile_fact *fact)
+static inline struct profile_key annotation_key(const struct profile_annotation *annotation)
 {
-	return (struct profile_key){ { fact->module, fact->address, fact->kind } };
+	return (struct profile_key){ { annotation->module, annotation->address,
+				       annotation->kind } };
 }

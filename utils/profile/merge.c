@@ -163,10 +163,11 @@ static struct profile_branch carry_branch(const struct merge *merge, struct prof
 	return branch;
 }
 
-static struct profile_fact carry_fact(const struct merge *merge, struct profile_fact fact)
+static struct profile_annotation carry_annotation(const struct merge *merge,
+						  struct profile_annotation annotation)
 {
-	fact.module = merge->modules[fact.module];
-	return fact;
+	annotation.module = merge->modules[annotation.module];
+	return annotation;
 }
 
 #define MERGE_TABLE(merge, table, carry, key_of, add) \
@@ -234,7 +235,7 @@ void profile_merge(struct profile *into, const struct profile *from, uint64_t we
 	merge_calls(&merge);
 	MERGE_TABLE(&merge, blocks, carry_block, block_key, profile_add_block);
 	MERGE_TABLE(&merge, branches, carry_branch, branch_key, profile_add_branch);
-	MERGE_TABLE(&merge, facts, carry_fact, fact_key, profile_add_fact);
+	MERGE_TABLE(&merge, annotations, carry_annotation, annotation_key, profile_add_annotation);
 	merge_sequences(&merge);
 	merge_contexts(&merge);
 }

@@ -33,14 +33,14 @@ void profile_free(struct profile *profile)
 	VEC_FREE(&profile->sequences);
 	VEC_FREE(&profile->blocks);
 	VEC_FREE(&profile->branches);
-	VEC_FREE(&profile->facts);
+	VEC_FREE(&profile->annotations);
 	VEC_FREE(&profile->contexts);
 	VEC_FREE(&profile->function_hashes);
 	map_free(&profile->call_index);
 	map_free(&profile->sequence_index);
 	map_free(&profile->block_index);
 	map_free(&profile->branch_index);
-	map_free(&profile->fact_index);
+	map_free(&profile->annotation_index);
 	map_free(&profile->context_index);
 	free(profile);
 }
@@ -169,24 +169,24 @@ void profile_add_branch(struct profile *profile, const struct profile_branch *br
 	}
 }
 
-void profile_add_fact(struct profile *profile, const struct profile_fact *fact)
+void profile_add_annotation(struct profile *profile, const struct profile_annotation *annotation)
 {
-	struct profile_fact *kept =
-		FIND_OR_ADD(&profile->facts, &profile->fact_index, fact, fact_key);
+	struct profile_annotation *kept = FIND_OR_ADD(
+		&profile->annotations, &profile->annotation_index, annotation, annotation_key);
 
 	if (kept)
-		kept->value = MAX(kept->value, fact->value);
+		kept->value = MAX(kept->value, annotation->value);
 }
 
-uint64_t profile_fact(const struct profile *profile, uint32_t module, uint32_t kind,
-		      uint64_t address)
+uint64_t profile_annotation(const struct profile *profile, uint32_t module, uint32_t kind,
+			    uint64_t address)
 {
-	struct profile_fact wanted = { .module = module, .kind = kind, .address = address };
+	struct profile_annotation wanted = { .module = module, .kind = kind, .address = address };
 	uint64_t hash;
-	const struct profile_fact *fact =
-		FIND(&profile->facts, &profile->fact_index, &wanted, fact_key, &hash);
+	const struct profile_annotation *annotation = FIND(
+		&profile->annotations, &profile->annotation_index, &wanted, annotation_key, &hash);
 
-	return fact ? fact->value : 0;
+	return annotation ? annotation->value : 0;
 }
 
 uint32_t profile_add_context(struct profile *profile, const struct profile_context *context)

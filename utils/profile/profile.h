@@ -84,9 +84,9 @@ struct profile_branch {
 };
 
 /* Something known about a module or a place in it, such as a function's code hash. Never summed. */
-struct profile_fact {
+struct profile_annotation {
 	uint32_t module;
-	uint32_t kind; /* facts.h lists them; an unknown kind is passed on */
+	uint32_t kind; /* annotations.h lists them; an unknown kind is passed on */
 	uint64_t address;
 	uint64_t value;
 };
@@ -107,11 +107,12 @@ struct profile {
 	VEC(struct profile_sequence) sequences; /* a fair sample once they outgrow their budget */
 	VEC(struct profile_block) blocks;
 	VEC(struct profile_branch) branches;
-	VEC(struct profile_fact) facts;
+	VEC(struct profile_annotation) annotations;
 	VEC(struct profile_context) contexts; /* they grow with the run, so are never stored */
 	uint64_t processes; /* the weight of all sequences, sampled or not */
 
-	struct map call_index, sequence_index, block_index, branch_index, fact_index, context_index;
+	struct map call_index, sequence_index, block_index, branch_index, annotation_index,
+		context_index;
 	u64_vec function_hashes; /* of module identity and address */
 	uint64_t sequence_entries;
 	uint64_t sequence_hash_limit; /* sequences that hash above it are left out */
@@ -147,10 +148,10 @@ uint32_t profile_add_call(struct profile *profile, const struct profile_call *ca
 void profile_add_block(struct profile *profile, const struct profile_block *block);
 void profile_add_branch(struct profile *profile, const struct profile_branch *branch);
 /* Of two values for one module, kind and address, the larger stays. */
-void profile_add_fact(struct profile *profile, const struct profile_fact *fact);
-/* The fact's value, or 0. */
-uint64_t profile_fact(const struct profile *profile, uint32_t module, uint32_t kind,
-		      uint64_t address);
+void profile_add_annotation(struct profile *profile, const struct profile_annotation *annotation);
+/* The annotation's value, or 0. */
+uint64_t profile_annotation(const struct profile *profile, uint32_t module, uint32_t kind,
+			    uint64_t address);
 /* Returns the index into profile.contexts. */
 uint32_t profile_add_context(struct profile *profile, const struct profile_context *context);
 /* One process's first calls: adds its sequence and its share of each function's stats. */
@@ -166,8 +167,8 @@ void profile_merge(struct profile *into, const struct profile *from, uint64_t we
 
 /*
  * Replaces the profile by one whose tables are sorted, so that nothing depends on the order of
- * adding: modules by identity, functions, blocks, branches and facts by module and address, calls
- * by caller and site, sequences by hash.
+ * adding: modules by identity, functions, blocks, branches and annotations by module and address,
+ * calls by caller and site, sequences by hash.
  */
 void profile_sort(struct profile **profile);
 

@@ -101,15 +101,25 @@ static const struct column branch_columns[] = {
 	COLUMN(NUMBER, profile_branch, mispredictions),
 };
 
-static const struct column fact_columns[] = {
-	COLUMN(MODULE, profile_fact, module),
-	COLUMN(NUMBER, profile_fact, kind),
-	COLUMN(DELTA, profile_fact, address),
-	COLUMN(NUMBER, profile_fact, value),
+static const struct column annotation_columns[] = {
+	COLUMN(MODULE, profile_annotation, module),
+	COLUMN(NUMBER, profile_annotation, kind),
+	COLUMN(DELTA, profile_annotation, address),
+	COLUMN(NUMBER, profile_annotation, value),
 };
 
 /* The order is part of the format: add to the end. The sequences come before all of these. */
-enum table_id { HEADER, MODULES, FUNCTIONS, STATS, CALLS, BLOCKS, BRANCHES, FACTS, TABLE_COUNT };
+enum table_id {
+	HEADER,
+	MODULES,
+	FUNCTIONS,
+	STATS,
+	CALLS,
+	BLOCKS,
+	BRANCHES,
+	ANNOTATIONS,
+	TABLE_COUNT
+};
 
 #define TABLE(type, columns, optional_count) \
 	{ \
@@ -129,7 +139,7 @@ static const struct table {
 	[CALLS] = TABLE(profile_call, call_columns, 0),
 	[BLOCKS] = TABLE(profile_block, block_columns, 0),
 	[BRANCHES] = TABLE(profile_branch, branch_columns, 0),
-	[FACTS] = TABLE(profile_fact, fact_columns, 0),
+	[ANNOTATIONS] = TABLE(profile_annotation, annotation_columns, 0),
 };
 
 static void put_part(byte_vec *out, byte_vec *part)
@@ -224,7 +234,7 @@ void profile_encode(const struct profile *profile, byte_vec *out)
 	put_table(out, CALLS, profile->calls.items, profile->calls.count);
 	put_table(out, BLOCKS, profile->blocks.items, profile->blocks.count);
 	put_table(out, BRANCHES, profile->branches.items, profile->branches.count);
-	put_table(out, FACTS, profile->facts.items, profile->facts.count);
+	put_table(out, ANNOTATIONS, profile->annotations.items, profile->annotations.count);
 }
 
 void profile_save(const struct profile *profile, struct trace_writer *writer)
@@ -294,7 +304,7 @@ static bool add_row(struct profile *profile, enum table_id id, const void *row, 
 		profile_add_branch(profile, row);
 		return true;
 	default:
-		profile_add_fact(profile, row);
+		profile_add_annotation(profile, row);
 		return true;
 	}
 }

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "utils/profile/profile.h"
-#include "utils/trace/writer.h"
+#include "utils/trace/format/writer.h"
 
 #define PROFILE_SECTION "profile"
 

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "arch/arch.h"
-#include "utils/base/session.h"
+#include "utils/protocol/session.h"
 
 #define CLOCK_CHOICES "auto|cycles|none|mono|mono_raw|boot|realtime"
 enum clock_choice {

@@ -31,7 +31,8 @@ void crash_report_make(struct crash_report *crash, const struct streams *streams
 			 *function->name ? demangle(function->name, DEMANGLE_SIMPLE) :
 					   format_string("<%" PRIx64 ">", function->address));
 	}
-	const native_frame_vec *native = broker_native_stack(streams->namer.broker, &native_tid);
+	const native_frame_vec *native =
+		request_server_native_stack(streams->namer.server, &native_tid);
 
 	for (size_t i = 0; native_tid == last->tid && i < native->count; i++) {
 		const struct native_frame *frame = &native->items[i];

@@ -1,7 +1,7 @@
 /* Where a thread was when it crashed, as lines to show. */
 #pragma once
 
-#include "utils/record/stream.h"
+#include "utils/record/rebuild/stream.h"
 
 typedef VEC(char *) line_vec;
 
@@ -13,6 +13,6 @@ struct crash_report {
 	line_vec native_stack;
 };
 
-/* Leaves the report empty unless a fault occurred. Call it once the broker has stopped. */
+/* Leaves the report empty unless a fault occurred. Call it once the server has stopped. */
 void crash_report_make(struct crash_report *crash, const struct streams *streams, int wait_status);
 void crash_report_free(struct crash_report *crash);

@@ -233,7 +233,7 @@ void flight_write_requested(struct flight *flight)
 
 struct error *flight_finish(struct flight *flight, int wait_status)
 {
-	AUTO_FREE char *status = fact_exit_status(wait_status);
+	AUTO_FREE char *status = run_info_exit_status(wait_status);
 	AUTO_FREE char *reason =
 		format_string("the program %s%s", WIFSIGNALED(wait_status) ? "was " : "", status);
 	AUTO_VEC string_vec names = { 0 };

@@ -2,8 +2,8 @@
 #pragma once
 
 #include "utils/record/clock.h"
-#include "utils/trace/pattern.h"
-#include "utils/trace/writer.h"
+#include "utils/trace/filter/pattern.h"
+#include "utils/trace/format/writer.h"
 
 #define FLIGHT_DEFAULT_SIZE (16 * MIB)
 #define FLIGHT_SMALLEST_SIZE (4 * KIB)

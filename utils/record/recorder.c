@@ -10,12 +10,12 @@
 #include "utils/base/log.h"
 #include "utils/base/units.h"
 #include "utils/plan/coverage.h"
-#include "utils/record/blocks.h"
-#include "utils/record/drain.h"
-#include "utils/record/facts.h"
-#include "utils/record/inherited.h"
-#include "utils/record/relay.h"
-#include "utils/record/signals.h"
+#include "utils/record/mode/block_counts.h"
+#include "utils/record/run_info.h"
+#include "utils/record/target/inherited.h"
+#include "utils/record/target/relay.h"
+#include "utils/record/target/signals.h"
+#include "utils/record/transport/drain.h"
 
 /* A ring takes some 400 us to fill at the least, and its thread rings the bell at half. */
 #define SHORTEST_NAP_NS (20 * NS_PER_US)
@@ -34,7 +34,7 @@ struct recorder {
 	struct trace_clock clock;
 	struct channel channel;
 	struct recording recording;
-	struct broker *broker;
+	struct request_server *server;
 	struct streams streams;
 	struct drain *drain;
 	pid_t program;
@@ -49,7 +49,7 @@ static void recorder_free(struct recorder *recorder)
 {
 	signals_restore();
 	relay_stop();
-	broker_free(recorder->broker);
+	request_server_free(recorder->server);
 	streams_free(&recorder->streams);
 	recording_free(&recorder->recording);
 	channel_close(&recorder->channel);
@@ -82,8 +82,10 @@ static struct error *prepare(struct recorder *recorder)
 	options->plan.rules = recorder->rules;
 	options->plan.wants_sources |= options->plan.auto_args;
 	options->plan.no_libcall = options->filter.no_libcall;
-	options->plan.first_only = options->recording.mode == TRACE_MODE_FIRST;
-	options->plan.counts_blocks = options->recording.mode == TRACE_MODE_BLOCKS;
+	options->plan.instrumentation =
+		options->recording.mode == TRACE_MODE_FIRST  ? INSTRUMENT_FIRST_CALLS :
+		options->recording.mode == TRACE_MODE_BLOCKS ? INSTRUMENT_BLOCKS :
+							       INSTRUMENT_CALLS;
 	recorder->planner = planner_new(&options->plan);
 	TRY(launch_prepare(&options->launch, recorder->planner, &recorder->launch));
 	TRY(capture_check_rules(recorder->rules,
@@ -98,8 +100,8 @@ static struct error *prepare(struct recorder *recorder)
 	session->is_emulated = is_emulated;
 	session->signal_log.signals = options->signal_triggers.signals;
 	stpncpy(session->library_path, recorder->launch.library, sizeof(session->library_path) - 1);
-	recorder->broker = broker_start(&recorder->channel, recorder->planner);
-	if (!recorder->broker)
+	recorder->server = request_server_start(&recorder->channel, recorder->planner);
+	if (!recorder->server)
 		return error_hint(error_errno("cannot start a thread"), "raise 'ulimit -u'");
 	return recording_open(&recorder->recording, &options->recording, recorder->rules,
 			      &recorder->clock);
@@ -139,8 +141,8 @@ static struct error *start(struct recorder *recorder)
 	prctl(PR_SET_CHILD_SUBREAPER, 1);
 	recording_follow_scheduler(&recorder->recording, recorder->options->launch.keeper.pid,
 				   &recorder->options->filter);
-	broker_report_to(recorder->broker, recorder->recording.scheduler);
-	broker_before_first_plan(recorder->broker, rotate, recorder->recording.writer);
+	request_server_report_to(recorder->server, recorder->recording.scheduler);
+	request_server_before_first_plan(recorder->server, rotate, recorder->recording.writer);
 	signals_catch(&recorder->channel.session->drain_bell);
 	recorder->start_ns = monotonic_ns();
 	TRY(launch_start(&recorder->launch, recorder->channel.assignment, &recorder->program));
@@ -150,20 +152,20 @@ static struct error *start(struct recorder *recorder)
 		await_guest_clock(recorder);
 	recorder->result->has_run = recorder->has_descendants = true;
 	recorder->streams = (struct streams){
-		.namer = { .broker = recorder->broker, .catalog = recorder->recording.catalog },
+		.namer = { .server = recorder->server, .catalog = recorder->recording.catalog },
 		.sink_for_task = recording_sink,
 		.context = &recorder->recording,
 		.scheduler = recorder->recording.scheduler,
 		.estimates_returns = recorder->options->plan.estimate_return,
 		.watched_pid = recorder->program,
 	};
-	if (recorder->options->plan.counts_blocks)
+	if (recorder->options->plan.instrumentation == INSTRUMENT_BLOCKS)
 		recorder->recording.block_planner = recorder->planner;
 	recorder->drain = drain_new(&recorder->channel, &recorder->streams);
-	facts_write_captures(recorder->recording.writer, &recorder->options->filter,
-			     recorder->options->plan.auto_args);
-	facts_write_start(recorder->recording.writer, recorder->options->version,
-			  recorder->options->own_arguments, recorder->launch.program);
+	run_info_write_captures(recorder->recording.writer, &recorder->options->filter,
+				recorder->options->plan.auto_args);
+	run_info_write_start(recorder->recording.writer, recorder->options->version,
+			     recorder->options->own_arguments, recorder->launch.program);
 	return NULL;
 }
 
@@ -172,7 +174,7 @@ static void reap(struct recorder *recorder)
 	int status;
 	pid_t pid;
 
-	/* __WNOTHREAD leaves alone the thread that the broker may have stopped. */
+	/* __WNOTHREAD leaves alone the thread that the server may have stopped. */
 	while ((pid = waitpid(-1, &status, WNOHANG | __WNOTHREAD)) > 0) {
 		if (WIFSTOPPED(status))
 			continue;
@@ -224,7 +226,8 @@ static bool should_go_on(struct recorder *recorder)
 
 static void note_unhooked_modules(struct recorder *recorder)
 {
-	for (char *failure; (failure = broker_take_failure(recorder->broker)); free(failure))
+	for (char *failure; (failure = request_server_take_failure(recorder->server));
+	     free(failure))
 		recording_gap(&recorder->recording, "%s", failure);
 }
 
@@ -314,7 +317,7 @@ static void note_losses(struct recorder *recorder, bool was_cut_short)
 			      "the program did not load libmcount, so nothing was traced");
 }
 
-static void write_last_facts(struct recorder *recorder)
+static void write_last_run_info(struct recorder *recorder)
 {
 	struct trace_writer *writer = recorder->recording.writer;
 	double hook_cost_ps = 1000.0 * recorder->channel.session->hook_cost / HOOK_COST_CALLS /
@@ -325,10 +328,10 @@ static void write_last_facts(struct recorder *recorder)
 
 	getrusage(RUSAGE_CHILDREN, &usage);
 	if (!recorder->options->launch.keeper.pid)
-		facts_write_end(writer, recorder->result->wait_status, recorder->result->elapsed_ns,
-				&usage);
+		run_info_write_end(writer, recorder->result->wait_status,
+				   recorder->result->elapsed_ns, &usage);
 	if (hook_cost_ps > 0)
-		trace_writer_fact(writer, FACT_HOOK_COST, hook_cost);
+		trace_writer_info(writer, INFO_HOOK_COST, hook_cost);
 	planner_coverage(recorder->planner, &coverage);
 	if (coverage.count)
 		trace_writer_section(writer, COVERAGE_SECTION, coverage.items, coverage.count);
@@ -341,7 +344,7 @@ static struct error *finish(struct recorder *recorder)
 	bool was_cut_short = atomic_exchange(&recorder->channel.session->is_closed, true);
 
 	result->elapsed_ns = monotonic_ns() - recorder->start_ns;
-	broker_stop(recorder->broker);
+	request_server_stop(recorder->server);
 	drain_finish(TAKE(recorder->drain));
 	take_signal_triggers(recorder);
 	note_unhooked_modules(recorder);
@@ -350,7 +353,7 @@ static struct error *finish(struct recorder *recorder)
 	/* A descendant's crash is worth showing only if the program may have failed too. */
 	if (result->wait_status || recorder->options->launch.keeper.pid)
 		crash_report_make(&result->crash, &recorder->streams, result->wait_status);
-	write_last_facts(recorder);
+	write_last_run_info(recorder);
 	planner_warn_unmatched(recorder->planner);
 	struct error *withdrawal =
 		recorder->channel.session->process_count ? NULL : recording_withdraw(recording);

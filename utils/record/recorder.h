@@ -2,9 +2,9 @@
 #pragma once
 
 #include "utils/record/crash_report.h"
-#include "utils/record/launch.h"
 #include "utils/record/recording.h"
-#include "utils/record/signal_triggers.h"
+#include "utils/record/target/launch.h"
+#include "utils/record/target/signal_triggers.h"
 
 struct recorder_options {
 	struct launch_options launch;

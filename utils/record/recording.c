@@ -4,9 +4,9 @@
 
 #include "utils/base/log.h"
 #include "utils/base/units.h"
-#include "utils/profile/facts.h"
+#include "utils/profile/annotations.h"
 #include "utils/profile/store.h"
-#include "utils/record/blocks.h"
+#include "utils/record/mode/block_counts.h"
 #include "utils/trace/format/rotation.h"
 
 /* Early flushes come quickly, since they also measure the clock's rate. */
@@ -50,7 +50,7 @@ static void save_profile(struct recording *recording, bool is_last)
 	if (is_last && recording->block_planner)
 		profile_add_fingerprints(profile);
 	if (is_last && !profile->catalog->functions.count)
-		trace_writer_fact(recording->writer, FACT_EMPTY_PROFILE, "yes");
+		trace_writer_info(recording->writer, INFO_EMPTY_PROFILE, "yes");
 	profile_save(profile, recording->writer);
 
 	uint64_t now_ns = monotonic_ns();
@@ -75,8 +75,8 @@ struct error *recording_open(struct recording *recording, const struct recording
 	TRY(trace_writer_open(options->directory, recording->catalog, &recording->writer));
 	if (recording->flight)
 		flight_start(recording->flight, recording->writer);
-	trace_writer_fact(recording->writer, FACT_MODE, trace_mode_name(options->mode));
-	trace_writer_fact(recording->writer, FACT_PATTERN,
+	trace_writer_info(recording->writer, INFO_MODE, trace_mode_name(options->mode));
+	trace_writer_info(recording->writer, INFO_PATTERN,
 			  rules->options.style.syntax == PATTERN_GLOB ? "glob" : "regex");
 	if (!clock->awaits_guest)
 		recording_note_clock(recording);

@@ -4,9 +4,9 @@
 #include "utils/profile/builder.h"
 #include "utils/record/clock.h"
 #include "utils/record/flight.h"
-#include "utils/record/scheduler.h"
-#include "utils/trace/filter.h"
-#include "utils/trace/writer.h"
+#include "utils/record/kernel/scheduler.h"
+#include "utils/trace/filter/filter.h"
+#include "utils/trace/format/writer.h"
 
 struct recording_options {
 	const char *directory;

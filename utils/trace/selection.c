@@ -4,9 +4,9 @@
 
 #include "utils/base/log.h"
 #include "utils/base/units.h"
-#include "utils/trace/longjmp.h"
 #include "utils/trace/source.h"
 #include "utils/trace/symbol_directory.h"
+#include "utils/trace/uftrace/longjmp.h"
 
 static uint64_t bound_ns(const struct trace *trace, struct time_bound bound)
 {
@@ -69,7 +69,7 @@ static bool has_library_calls(const struct catalog *catalog)
 static struct error *make_rules(struct selection *selection, struct filter_options options)
 {
 	/* uftrace leaves part of `record -t` to its readers. */
-	const char *saved_time = trace_fact(selection->trace, FACT_TIME_FILTER);
+	const char *saved_time = trace_info(selection->trace, INFO_TIME_FILTER);
 	if (saved_time && !options.has_min_time)
 		error_free(parse_duration(saved_time, &options.min_time_ns));
 	options.max_stack = 0; /* only for recording, as in uftrace */

@@ -6,9 +6,9 @@
  */
 #pragma once
 
-#include "utils/trace/external.h"
-#include "utils/trace/filter.h"
+#include "utils/trace/filter/filter.h"
 #include "utils/trace/names.h"
+#include "utils/trace/uftrace/external.h"
 #include "utils/trace/walk.h"
 
 /* One end of -r. */

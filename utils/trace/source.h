@@ -4,9 +4,9 @@
  */
 #pragma once
 
-#include "utils/trace/header.h"
-#include "utils/trace/scheduler_records.h"
-#include "utils/trace/task_records.h"
+#include "utils/trace/uftrace/header.h"
+#include "utils/trace/uftrace/scheduler_records.h"
+#include "utils/trace/uftrace/task_records.h"
 #include "utils/trace/walk.h"
 
 #define HOW_TO_GET_A_TRACE "make a trace with 'tracer record PROGRAM', or name another with -d"
@@ -53,8 +53,8 @@ struct trace {
 	bool has_times;
 	bool has_notes;
 	VEC(struct task_summary) summaries; /* one per task */
-	struct string_map facts; /* key -> index into fact_values */
-	string_vec fact_values;
+	struct string_map run_info; /* key -> index into info_values */
+	string_vec info_values;
 	string_vec gaps;
 	string_vec sections;
 	uint32_t id;
@@ -64,7 +64,7 @@ struct trace {
 	struct string_map damaged_files;
 };
 
-void trace_set_fact(struct trace *trace, const char *key, const char *value);
+void trace_set_info(struct trace *trace, const char *key, const char *value);
 
 void trace_add_gap(struct trace *trace, const char *description);
 /* Warns, once for each file, that some of it cannot be read. */

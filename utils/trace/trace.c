@@ -15,10 +15,10 @@
 #define EXIT_NO_TRACE 255 /* as uftrace */
 #define NOTE_SIZE_LIMIT (16 * MIB)
 
-void trace_set_fact(struct trace *trace, const char *key, const char *value)
+void trace_set_info(struct trace *trace, const char *key, const char *value)
 {
-	string_map_at(&trace->facts, key)->value = trace->fact_values.count;
-	VEC_PUSH(&trace->fact_values, catalog_keep_string(trace->catalog, value));
+	string_map_at(&trace->run_info, key)->value = trace->info_values.count;
+	VEC_PUSH(&trace->info_values, catalog_keep_string(trace->catalog, value));
 }
 
 void trace_add_gap(struct trace *trace, const char *description)
@@ -49,7 +49,7 @@ static struct error *load(struct trace *trace)
 	if (directory_kind(trace->directory) == DIRECTORY_UFTRACE)
 		return uftrace_load(trace);
 	TRY(reader_load(trace));
-	const char *mode = trace_fact(trace, FACT_MODE);
+	const char *mode = trace_info(trace, INFO_MODE);
 
 	if (mode && !trace_mode_from_name(mode, &trace->mode))
 		return error_new(
@@ -66,7 +66,7 @@ static void load_note(struct trace *trace)
 	const char *note = error ? "" : text_trim(file.next);
 
 	if (*note)
-		trace_set_fact(trace, FACT_NOTE, note);
+		trace_set_info(trace, INFO_NOTE, note);
 	if (error && error->code == ENOENT)
 		error_free(error);
 	else
@@ -115,13 +115,13 @@ bool trace_holds_nothing(const char *directory)
 	if (error)
 		return (size_t)status.st_size < sizeof(struct meta_header);
 	if (trace->mode == TRACE_MODE_PROFILE || trace->mode == TRACE_MODE_BLOCKS)
-		return !trace->sections.count || trace_fact(trace, FACT_EMPTY_PROFILE);
+		return !trace->sections.count || trace_info(trace, INFO_EMPTY_PROFILE);
 	VEC_FOR_EACH (summary, &trace->summaries) {
 		if (summary->calls)
 			return false;
 	}
 	/* Merged first calls are in a section, and have no program. */
-	return !trace->snapshots && (!trace->sections.count || trace_fact(trace, FACT_PROGRAM));
+	return !trace->snapshots && (!trace->sections.count || trace_info(trace, INFO_PROGRAM));
 }
 
 /* Its directory may be open to all and its files not. */
@@ -156,7 +156,7 @@ struct error *trace_open_to_follow(const char *directory, struct trace **out)
 
 	TRY(open_quietly(directory, &trace));
 	note_as_input(trace);
-	if (trace_fact(trace, FACT_KEEP) && !trace_fact(trace, FACT_SNAPSHOT)) {
+	if (trace_info(trace, INFO_KEEP) && !trace_info(trace, INFO_SNAPSHOT)) {
 		AUTO(trace_close) struct trace *recording = trace;
 
 		TRY(open_newest_snapshot(recording, &trace));
@@ -188,8 +188,8 @@ void trace_close(struct trace *trace)
 	catalog_free(trace->catalog);
 	VEC_FREE(&trace->summaries);
 	VEC_FREE(&trace->uftrace_tasks);
-	string_map_free(&trace->facts);
-	VEC_FREE(&trace->fact_values);
+	string_map_free(&trace->run_info);
+	VEC_FREE(&trace->info_values);
 	VEC_FREE(&trace->gaps);
 	VEC_FREE(&trace->sections);
 	string_map_free(&trace->damaged_files);
@@ -288,11 +288,11 @@ struct task_summary trace_task_summary(const struct trace *trace, uint32_t task)
 	return trace->summaries.items[task];
 }
 
-const char *trace_fact(const struct trace *trace, const char *key)
+const char *trace_info(const struct trace *trace, const char *key)
 {
-	const uint64_t *index = string_map_find(&trace->facts, key);
+	const uint64_t *index = string_map_find(&trace->run_info, key);
 
-	return index ? trace->fact_values.items[*index] : NULL;
+	return index ? trace->info_values.items[*index] : NULL;
 }
 
 const string_vec *trace_gaps(const struct trace *trace)

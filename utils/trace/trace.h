@@ -8,7 +8,7 @@
 #pragma once
 
 #include "utils/trace/catalog.h"
-#include "utils/trace/fact.h"
+#include "utils/trace/run_info.h"
 
 /* Users may put these in any trace: text for `info` to show, and messages (external.h). */
 #define NOTE_FILE "note.txt"
@@ -64,8 +64,8 @@ uint64_t trace_first_ns(const struct trace *trace);
 uint64_t trace_last_ns(const struct trace *trace);
 struct task_summary trace_task_summary(const struct trace *trace, uint32_t task);
 
-/* `key` is a FACT_* name. NULL if it was not recorded. */
-const char *trace_fact(const struct trace *trace, const char *key);
+/* `key` is an INFO_* name. NULL if it was not recorded. */
+const char *trace_info(const struct trace *trace, const char *key);
 const string_vec *trace_gaps(const struct trace *trace);
 
 bool trace_has_section(const struct trace *trace, const char *name);

@@ -1,6 +1,6 @@
 /* The trampolines of the sites whose values are captured: see libmcount/capture.h. */
 #include "record.inc"
-#include "utils/base/capture.h"
+#include "utils/protocol/capture.h"
 
 #define ROOM_SLOT (CAPTURED_SIZE + 16 + SAVED_SLOT)
 

@@ -63,8 +63,8 @@ struct block_copy *block_copy_new(const struct block_request *request)
 		return give_up(copy, request);
 	copy->marks = NEW_ARRAY(uint8_t, copy->size.end - copy->size.start + 1);
 	list_functions(copy, request->reasons);
-	copy_survey(copy, request);
-	copy_place_doors(copy);
+	copy_scan(copy, request);
+	copy_place_springboards(copy);
 	copy_measure(copy);
 	for (size_t i = 0; i < copy->functions.count; i++)
 		request->reasons[i] = copy->functions.items[i].reason;
@@ -79,8 +79,8 @@ void block_copy_free(struct block_copy *copy)
 	free(copy->marks);
 	VEC_FREE(&copy->functions);
 	VEC_FREE(&copy->ties);
-	map_free(&copy->hops);
-	map_free(&copy->calling_doors);
+	map_free(&copy->islands);
+	map_free(&copy->calling_springboards);
 	map_free(&copy->feigned_calls);
 	VEC_FREE(&copy->runs);
 	VEC_FREE(&copy->run_index);

@@ -1,9 +1,10 @@
 /*
  * For this folder only: what is known of the code being copied, and the steps that make the copy.
  *
- * Once a function is copied, its own bytes are dead but for its doors: jumps into the copy, from
- * the places at which control can arrive from elsewhere. Calls are made from their old places, so
- * that unwinders and shadow stacks see no change, and so each return address has a door too.
+ * Once a function is copied, its own bytes are dead but for its springboards: jumps into the copy,
+ * from the places at which control can arrive from elsewhere. Calls are made from their old places,
+ * so that unwinders and shadow stacks see no change, and so each return address has a springboard
+ * too.
  */
 #pragma once
 
@@ -16,11 +17,11 @@
 enum mark {
 	MARK_INSTRUCTION = 1 << 0,
 	MARK_BLOCK = 1 << 1,
-	MARK_ENTRANCE = 1 << 2, /* a function's start or a landing pad: it needs a door */
-	MARK_RETURN = 1 << 3, /* follows a call: it needs a door */
-	MARK_LABEL = 1 << 4, /* data may point here: it gets a door if there is room */
-	MARK_DOOR = 1 << 5,
-	MARK_FREE = 1 << 6, /* dead, and under no door, hop or call */
+	MARK_ENTRANCE = 1 << 2, /* a function's start or a landing pad: it needs a springboard */
+	MARK_RETURN = 1 << 3, /* follows a call: it needs a springboard */
+	MARK_LABEL = 1 << 4, /* data may point here: it gets a springboard if there is room */
+	MARK_SPRINGBOARD = 1 << 5,
+	MARK_FREE = 1 << 6, /* dead, and under no springboard, island or call */
 	MARK_DROPPED = 1 << 7, /* a call that is not to be made */
 };
 
@@ -34,7 +35,7 @@ struct copied_function {
 	uint8_t reason; /* enum skip_reason */
 	bool is_fragment;
 	bool has_indirect_jump;
-	bool is_crowded; /* there are too few hops for all of its calls to keep their places */
+	bool is_crowded; /* there are too few islands for all of its calls to keep their places */
 	bool needs_landings; /* the whole red zone may be in use when an indirect jump leads here */
 };
 
@@ -51,14 +52,15 @@ struct block_copy {
 	uint8_t *marks;
 	VEC(struct copied_function) functions;
 	VEC(struct tie) ties; /* sorted, in both directions */
-	struct map hops; /* a door with room only for a short jump -> where its long one lies */
+	struct map islands; /* a springboard with room only for a short jump -> where its long one
+			       lies */
 	/*
-	 * Where a direct call follows a door too closely, the call serves as the door: it stays,
-	 * and leads to the counters. This maps its address to the door's, which is at most a byte
-	 * before.
+	 * Where a direct call follows a springboard too closely, the call serves as the
+	 * springboard: it stays, and leads to the counters. This maps its address to the
+	 * springboard's, which is at most a byte before.
 	 */
-	struct map calling_doors;
-	/* The ends of the calls whose bytes a door has taken. The copy has to feign them. */
+	struct map calling_springboards;
+	/* The ends of the calls whose bytes a springboard has taken. The copy has to feign them. */
 	struct map feigned_calls;
 	bool may_feign_calls;
 	VEC(struct blocks_run) runs;
@@ -78,17 +80,18 @@ static inline uint8_t *marks_at(const struct block_copy *copy, uint64_t address)
 }
 
 /* Where a call that does not return is followed by an entrance, control came by the entrance. */
-static inline bool is_return_door(uint8_t marks)
+static inline bool is_return_springboard(uint8_t marks)
 {
-	return (marks & (MARK_DOOR | MARK_RETURN | MARK_ENTRANCE)) == (MARK_DOOR | MARK_RETURN);
+	return (marks & (MARK_SPRINGBOARD | MARK_RETURN | MARK_ENTRANCE)) ==
+	       (MARK_SPRINGBOARD | MARK_RETURN);
 }
 
-static inline bool is_calling_door(const struct block_copy *copy, uint64_t door)
+static inline bool is_calling_springboard(const struct block_copy *copy, uint64_t springboard)
 {
-	const uint64_t *found =
-		map_find(&copy->calling_doors, door) ?: map_find(&copy->calling_doors, door + 1);
+	const uint64_t *found = map_find(&copy->calling_springboards, springboard) ?:
+					map_find(&copy->calling_springboards, springboard + 1);
 
-	return found && *found == door;
+	return found && *found == springboard;
 }
 
 /* An indirect jump may turn out to start a block after a call, which the call need not reach. */
@@ -101,16 +104,17 @@ static inline bool counts_returns(const struct copied_function *function)
 struct copied_function *copy_function_at(const struct block_copy *copy, uint64_t address);
 
 /*
- * survey.c: sets all marks but those of doors, the ties, and the reasons that the code itself
+ * scan.c: sets all marks but those of springboards, the ties, and the reasons that the code itself
  * gives.
  */
-void copy_survey(struct block_copy *copy, const struct block_request *request);
+void copy_scan(struct block_copy *copy, const struct block_request *request);
 
-/* doors.c: sets the other marks and the hops, and leaves out the functions that lack room. */
-void copy_place_doors(struct block_copy *copy);
+/* springboards.c: sets the other marks and the islands, and leaves out the functions that lack
+ * room. */
+void copy_place_springboards(struct block_copy *copy);
 bool copy_is_free(const struct block_copy *copy, uint64_t address, size_t size);
 /* Its unwind rules must not hide those of an instruction that starts where it does. */
-bool copy_can_describe_hop(const struct block_copy *copy, uint64_t hop);
+bool copy_can_describe_island(const struct block_copy *copy, uint64_t island);
 
 /* emit.c: fills in the runs, the counters' numbers and the sizes. */
 void copy_measure(struct block_copy *copy);

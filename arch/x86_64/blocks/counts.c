@@ -20,7 +20,7 @@ void block_copy_add_edge(struct block_copy *copy, const struct blocks_edge *edge
 	if (!edge->count)
 		return;
 	if (edge->from == BLOCKS_OUTSIDE && copy_spans(copy, to))
-		VEC_PUSH(&counts->branches, { to, .count = edge->count, .kind = BRANCH_ARRIVAL });
+		VEC_PUSH(&counts->branches, { to, .count = edge->count, .kind = BRANCH_INFLOW });
 	if (!copy_function_at(copy, from) || !(*marks_at(copy, from) & MARK_INSTRUCTION) ||
 	    !x86_sweep(copy->sweeper, from, &branch) ||
 	    (branch.flow != X86_FLOW_INDIRECT_CALL && branch.flow != X86_FLOW_INDIRECT_JUMP))
@@ -51,7 +51,7 @@ static void add_direct_branches(struct block_copy *copy, const uint64_t *counter
 		copy_list_counters(copy, function, &listed);
 		for (size_t i = 0; i < listed.count; i++) {
 			listed.items[i].count = counters[function->first_counter + i];
-			/* That of a calling door is below 0 for a moment: see emit.c. */
+			/* That of a calling springboard is below 0 for a moment: see emit.c. */
 			if ((int64_t)listed.items[i].count > 0)
 				VEC_PUSH(branches, listed.items[i]);
 		}
@@ -80,7 +80,8 @@ static void count_blocks(const struct block_copy *copy, const struct copied_func
 		uint8_t marks = *marks_at(copy, at);
 		uint64_t inflow = 0;
 
-		if ((marks & MARK_BLOCK) || (counts_returns(function) && is_return_door(marks)))
+		if ((marks & MARK_BLOCK) ||
+		    (counts_returns(function) && is_return_springboard(marks)))
 			block.flow = 0;
 		for (; next < end && next->to == at; next++)
 			*(next->kind == BRANCH_RESUME ? &block.flow : &inflow) += next->count;

@@ -9,7 +9,7 @@
 
 #include "arch/x86_64/relocate.h"
 #include "arch/x86_64/thunk_frames.h"
-#include "utils/base/plan_unwind.h"
+#include "utils/protocol/plan_unwind.h"
 
 #define RUN_INDEX_STRETCH 256
 #define WORD 8
@@ -126,23 +126,24 @@ static void emit_counted_jump(struct writer *writer, enum branch_kind kind,
 	emit_jump(writer, address_in_copy(writer, to));
 }
 
-static void patch_door(struct writer *writer, uint64_t address)
+static void patch_springboard(struct writer *writer, uint64_t address)
 {
-	const uint64_t *hop = map_find(&writer->copy->hops, address);
+	const uint64_t *island = map_find(&writer->copy->islands, address);
 
-	x86_patch_jump(writer->emitter, address, hop ? *hop : 0, emitter_here(writer->emitter));
+	x86_patch_jump(writer->emitter, address, island ? *island : 0,
+		       emitter_here(writer->emitter));
 }
 
-static void emit_arrivals(struct writer *writer, const struct copied_function *function)
+static void emit_inflows(struct writer *writer, const struct copied_function *function)
 {
 	for (uint64_t at = function->address; at < function->end; at++) {
 		uint8_t marks = *marks_at(writer->copy, at);
 
-		if ((marks & MARK_DOOR) && !is_return_door(marks) &&
-		    !is_calling_door(writer->copy, at)) {
+		if ((marks & MARK_SPRINGBOARD) && !is_return_springboard(marks) &&
+		    !is_calling_springboard(writer->copy, at)) {
 			writer->original = at;
-			patch_door(writer, at);
-			emit_counted_jump(writer, BRANCH_ARRIVAL, NULL, at);
+			patch_springboard(writer, at);
+			emit_counted_jump(writer, BRANCH_INFLOW, NULL, at);
 			x86_frames_pause(&writer->frames, false);
 		}
 	}
@@ -351,30 +352,30 @@ static void emit_return_count(struct writer *writer, const struct copied_functio
 }
 
 /*
- * The call leads to the door's counter, and then to its own. The copy can make it in no other way,
- * though it has not come by the door. So it takes one off that counter first.
+ * The call leads to the springboard's counter, and then to its own. The copy can make it in no
+ * other way, though it has not come by the springboard. So it takes one off that counter first.
  */
-static void emit_calling_door(struct writer *writer, const struct copied_function *function,
-			      const struct x86_instruction *call, uint64_t door)
+static void emit_calling_springboard(struct writer *writer, const struct copied_function *function,
+				     const struct x86_instruction *call, uint64_t springboard)
 {
-	uint8_t marks = *marks_at(writer->copy, door);
+	uint8_t marks = *marks_at(writer->copy, springboard);
 	struct x86_instruction earlier;
-	uint64_t at = door - 1;
+	uint64_t at = springboard - 1;
 
-	if (!is_return_door(marks) || (marks & MARK_BLOCK) || counts_returns(function)) {
+	if (!is_return_springboard(marks) || (marks & MARK_BLOCK) || counts_returns(function)) {
 		STEP(writer, "\xf0\x48\xff\x0d", 0); /* lock decq counter(%rip) */
 		emit_counter(writer->emitter, writer->next_counter);
 	}
 	emit_jump(writer, call->address);
 	patch_call(writer->emitter, x86_end(call), emitter_here(writer->emitter));
 	writer->depth = WORD;
-	if (is_return_door(marks)) {
+	if (is_return_springboard(marks)) {
 		while (!(*marks_at(writer->copy, at) & MARK_INSTRUCTION))
 			at--;
 		x86_sweep(writer->copy->sweeper, at, &earlier);
 		emit_return_count(writer, function, &earlier, false);
 	} else {
-		emit_increment(writer, BRANCH_ARRIVAL, NULL, door);
+		emit_increment(writer, BRANCH_INFLOW, NULL, springboard);
 	}
 	emit_counted_jump(writer, BRANCH_CALL, call, x86_target(call));
 }
@@ -383,11 +384,11 @@ static void emit_calling_door(struct writer *writer, const struct copied_functio
 static void emit_call(struct writer *writer, const struct copied_function *function,
 		      const struct x86_instruction *call)
 {
-	const uint64_t *door = map_find(&writer->copy->calling_doors, call->address);
+	const uint64_t *springboard = map_find(&writer->copy->calling_springboards, call->address);
 	uint64_t end = x86_end(call);
 
-	if (door) {
-		emit_calling_door(writer, function, call, *door);
+	if (springboard) {
+		emit_calling_springboard(writer, function, call, *springboard);
 	} else if (call->flow == X86_FLOW_INDIRECT_CALL) {
 		STEP(writer, "\x50",
 		     WORD); /* push %rax, to keep the place of the return address clear */
@@ -413,19 +414,20 @@ static void emit_call_and_return(struct writer *writer, const struct copied_func
 	uint64_t next = x86_end(call);
 	uint8_t marks = *marks_at(writer->copy, next);
 	bool is_dropped = *marks_at(writer->copy, call->address) & MARK_DROPPED;
-	bool has_plain_door = is_return_door(marks) && !is_calling_door(writer->copy, next);
+	bool has_plain_springboard =
+		is_return_springboard(marks) && !is_calling_springboard(writer->copy, next);
 
-	/* One last byte had no room for a door, so the call is trusted to return there. */
+	/* One last byte had no room for a springboard, so the call is trusted to return there. */
 	if ((marks & MARK_BLOCK) && next < function->code_end &&
-	    !(marks & (MARK_DOOR | MARK_ENTRANCE)))
+	    !(marks & (MARK_SPRINGBOARD | MARK_ENTRANCE)))
 		emit_count(writer, BRANCH_JUMP, call, next);
 	if (!is_dropped)
 		emit_call(writer, function, call);
-	if (!has_plain_door && !(is_dropped && is_return_door(marks)))
+	if (!has_plain_springboard && !(is_dropped && is_return_springboard(marks)))
 		return;
 	writer->original = next;
-	if (has_plain_door)
-		patch_door(writer, next);
+	if (has_plain_springboard)
+		patch_springboard(writer, next);
 	emit_return_count(writer, function, call, true);
 }
 
@@ -470,7 +472,7 @@ static void emit_function(struct writer *writer, const struct copied_function *f
 {
 	struct x86_instruction instruction;
 
-	emit_arrivals(writer, function);
+	emit_inflows(writer, function);
 	for (uint64_t at = function->address;
 	     at < function->end && x86_sweep(writer->copy->sweeper, at, &instruction);
 	     at = x86_end(&instruction)) {
@@ -484,12 +486,12 @@ static void emit_function(struct writer *writer, const struct copied_function *f
 }
 
 /* The module's own unwind rules know nothing of these. */
-static void describe_hops(struct writer *writer)
+static void describe_islands(struct writer *writer)
 {
 	x86_frames_pause(&writer->frames, true);
-	MAP_FOR_EACH (entry, &writer->copy->hops) {
-		if (copy_can_describe_hop(writer->copy, entry->value))
-			x86_frames_add_hop(writer->emitter, entry->value, entry->key);
+	MAP_FOR_EACH (entry, &writer->copy->islands) {
+		if (copy_can_describe_island(writer->copy, entry->value))
+			x86_frames_add_island(writer->emitter, entry->value, entry->key);
 	}
 }
 
@@ -543,7 +545,7 @@ void copy_measure(struct block_copy *copy)
 		if (!writer.frames.is_open)
 			table_size += drain_table(&writer);
 	}
-	describe_hops(&writer);
+	describe_islands(&writer);
 	index_runs(copy);
 	copy->size.counters = writer.next_counter;
 	copy->runs_offset = (uint32_t)ALIGN_UP(emitter_here(&scratch), sizeof(struct blocks_run));
@@ -577,7 +579,7 @@ void block_copy_emit(struct block_copy *copy, struct plan_blocks header, struct 
 		if (!function->reason)
 			emit_function(&writer, function);
 	}
-	describe_hops(&writer);
+	describe_islands(&writer);
 	VEC_RESIZE(&emitter->code, header.runs_offset);
 	emit_bytes(emitter, copy->runs.items, size_of_runs(copy));
 }

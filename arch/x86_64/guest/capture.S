@@ -1,6 +1,6 @@
 /* The trampolines of the sites whose values are captured: see libmcount/capture.h. */
 #include "record.inc"
-#include "utils/base/capture.h"
+#include "utils/protocol/capture.h"
 
 /* Makes room for the struct captured_registers at the stack pointer. */
 .macro MAKE_ROOM

@@ -135,7 +135,7 @@ FUNCTION reads_own_address
 	ret
 END reads_own_address
 
-# Its table looks like calls, whose return addresses would get doors.
+# Its table looks like calls, whose return addresses would get springboards.
 FUNCTION holds_data
 	lea 1f(%rip), %rax
 	and $7, %edi

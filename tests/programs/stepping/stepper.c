@@ -30,7 +30,7 @@ struct trace {
 
 static __typeof__(&_Unwind_Backtrace) walk;
 static __typeof__(&_Unwind_GetIP) get_address;
-static bool sees_hops; /* it asks _dl_find_object() */
+static bool sees_islands; /* it asks _dl_find_object() */
 static bool is_late; /* it takes the rules of the byte before an interrupted instruction */
 static struct trace roots; /* the callers of step_through() */
 static struct {
@@ -41,7 +41,7 @@ static int depth;
 static bool has_called, has_started;
 static sigjmp_buf gone_astray;
 static char handler_stack[1 << 20];
-static long steps, in_areas, in_libmcount, in_hops, in_slides, checked, wrong, edited;
+static long steps, in_areas, in_libmcount, in_islands, in_slides, checked, wrong, edited;
 
 static _Unwind_Reason_Code add_frame(struct _Unwind_Context *context, void *data)
 {
@@ -144,7 +144,7 @@ static bool classify(const uint8_t *code)
 	in_libmcount += strstr(here.dlfo_link_map->l_name, "libmcount") != NULL;
 	if (here.dlfo_eh_frame == module.dlfo_eh_frame)
 		return false;
-	in_hops += *code == 0xe9;
+	in_islands += *code == 0xe9;
 	in_slides += code[-1] == 0x54;
 	return true;
 }
@@ -203,7 +203,7 @@ static void on_trap(int number, siginfo_t *info, void *context)
 		registers[REG_EFL] &= ~TRAP_FLAG;
 		return;
 	}
-	if (depth && (!classify(code) || sees_hops) && (!is_late || has_same_rules))
+	if (depth && (!classify(code) || sees_islands) && (!is_late || has_same_rules))
 		check_backtrace((uintptr_t)code);
 	memcpy(before, registers, sizeof(before));
 	follow_shadow_stack(code, stack);
@@ -243,7 +243,7 @@ void step_through(void (*function)(void), const char *unwinder)
 	}
 	walk = dlsym(library, "_Unwind_Backtrace");
 	get_address = dlsym(library, "_Unwind_GetIP");
-	sees_hops = strstr(unwinder, "libgcc");
+	sees_islands = strstr(unwinder, "libgcc");
 	is_late = strstr(unwinder, "libunwind.so.1");
 	disable_cache(library);
 	walk(add_frame, &roots);
@@ -260,6 +260,6 @@ void step_through(void (*function)(void), const char *unwinder)
 	disarm_restarts();
 	__asm__ volatile("pushf; orl %0,(%%rsp); popf; nop" : : "i"(TRAP_FLAG) : "memory");
 	function();
-	printf("steps=%ld areas=%ld libmcount=%ld hops=%ld slides=%ld checked=%ld wrong=%ld edited=%ld\n",
-	       steps, in_areas, in_libmcount, in_hops, in_slides, checked, wrong, edited);
+	printf("steps=%ld areas=%ld libmcount=%ld islands=%ld slides=%ld checked=%ld wrong=%ld edited=%ld\n",
+	       steps, in_areas, in_libmcount, in_islands, in_slides, checked, wrong, edited);
 }

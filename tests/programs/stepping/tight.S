@@ -20,7 +20,7 @@
 .endm
 
 	.text
-/* Its first five bytes hold those of several rows, and a hop may be put among the others. */
+/* Its first five bytes hold those of several rows, and an island may be put among the others. */
 FUNCTION pops_at_a_target
 	SAVE rbx
 	SAVE rbp

@@ -2,8 +2,8 @@
 #pragma once
 
 #include "arch/calling.h"
-#include "utils/base/capture.h"
 #include "utils/plan/planner.h"
+#include "utils/protocol/capture.h"
 #include "utils/trace/payload.h"
 
 struct capture_item {

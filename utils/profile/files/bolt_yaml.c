@@ -258,8 +258,8 @@ static struct error *add_block(struct parser *parser, const struct body *body,
 			  &(struct profile_block){
 				  reader->module, numbered_block_size(body->block_count), address,
 				  parser->has_samples ? block->events : block->count });
-	file_reader_fact(reader, PROFILE_FACT_BOLT_BLOCK_HASH, address, block->hash);
-	file_reader_fact(reader, PROFILE_FACT_BOLT_INSTRUCTIONS, address, block->instructions);
+	file_reader_annotation(reader, ANNOTATION_BOLT_BLOCK_HASH, address, block->hash);
+	file_reader_annotation(reader, ANNOTATION_BOLT_INSTRUCTIONS, address, block->instructions);
 	add_calls(parser, body, block->id, &block->calls);
 	VEC_FOR_EACH (successor, &block->successors) {
 		if (successor->target >= body->block_count)
@@ -309,26 +309,26 @@ static struct error *add_profile(struct parser *parser, const struct header *hea
 	parser->has_samples = header->has_samples;
 	reader->profile->contents |=
 		PROFILE_COUNTS | (header->has_samples ? PROFILE_BLOCKS : PROFILE_CALLS);
-	profile_add_agreed_fact(
+	profile_add_agreed_annotation(
 		reader->profile,
-		(struct profile_fact){ reader->module, PROFILE_FACT_BOLT_STYLE, 0, style });
+		(struct profile_annotation){ reader->module, ANNOTATION_BOLT_STYLE, 0, style });
 	if (header->has_samples && (header->counts_cycles || header->counts_branches))
-		file_reader_fact(reader, PROFILE_FACT_SAMPLED_EVENT, 0,
-				 header->counts_cycles ? SAMPLED_CYCLES : SAMPLED_BRANCHES);
+		file_reader_annotation(reader, ANNOTATION_SAMPLED_EVENT, 0,
+				       header->counts_cycles ? SAMPLED_CYCLES : SAMPLED_BRANCHES);
 	VEC_FOR_EACH (body, &parser->bodies) {
-		struct profile_fact fact = {
-			reader->module, PROFILE_FACT_BOLT_BLOCK_COUNT,
+		struct profile_annotation annotation = {
+			reader->module, ANNOTATION_BOLT_BLOCK_COUNT,
 			file_reader_address(reader, (struct file_place){ body->function, 0 }),
 			body->block_count
 		};
 
 		file_reader_ran(reader, body->function, body->count);
 		if (body->block_count)
-			profile_add_agreed_fact(reader->profile, fact);
-		fact.kind = PROFILE_FACT_BOLT_HASH;
-		fact.value = body->hash;
+			profile_add_agreed_annotation(reader->profile, annotation);
+		annotation.kind = ANNOTATION_BOLT_HASH;
+		annotation.value = body->hash;
 		if (body->hash)
-			profile_add_agreed_fact(reader->profile, fact);
+			profile_add_agreed_annotation(reader->profile, annotation);
 		TRY(add_blocks(parser, body));
 	}
 	return NULL;

@@ -112,11 +112,11 @@ static void read_events(struct fdata_reader *fdata)
 	fdata->has_samples = true;
 	VEC_FOR_EACH (event, &fdata->fields) {
 		if (strstr(*event, "cycles") || strstr(*event, "instructions"))
-			file_reader_fact(fdata->reader, PROFILE_FACT_SAMPLED_EVENT, 0,
-					 SAMPLED_CYCLES);
+			file_reader_annotation(fdata->reader, ANNOTATION_SAMPLED_EVENT, 0,
+					       SAMPLED_CYCLES);
 		else if (strstr(*event, "branches"))
-			file_reader_fact(fdata->reader, PROFILE_FACT_SAMPLED_EVENT, 0,
-					 SAMPLED_BRANCHES);
+			file_reader_annotation(fdata->reader, ANNOTATION_SAMPLED_EVENT, 0,
+					       SAMPLED_BRANCHES);
 	}
 }
 
@@ -139,7 +139,7 @@ static struct error *read_line(struct fdata_reader *fdata)
 	if (strcmp(fields[0], "no_lbr") == 0)
 		read_events(fdata);
 	else if (strcmp(fields[0], "boltedcollection") == 0 && count == 1)
-		file_reader_fact(fdata->reader, PROFILE_FACT_FROM_BOLTED, 0, true);
+		file_reader_annotation(fdata->reader, ANNOTATION_FROM_BOLTED, 0, true);
 	else if (is_memory_access(&fdata->fields))
 		fdata->memory_lines++;
 	else if (count != expected)

@@ -104,12 +104,13 @@ void file_reader_call(struct file_reader *reader, struct file_place from, uint32
 		});
 }
 
-void file_reader_fact(struct file_reader *reader, enum profile_fact_kind kind, uint64_t address,
-		      uint64_t value)
+void file_reader_annotation(struct file_reader *reader, enum profile_annotation_kind kind,
+			    uint64_t address, uint64_t value)
 {
 	if (value)
-		profile_add_fact(reader->profile,
-				 &(struct profile_fact){ reader->module, kind, address, value });
+		profile_add_annotation(
+			reader->profile,
+			&(struct profile_annotation){ reader->module, kind, address, value });
 }
 
 static bool is_yaml(const char *text)

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "utils/base/text_file.h"
-#include "utils/profile/facts.h"
+#include "utils/profile/annotations.h"
 #include "utils/profile/files/files.h"
 
 struct file_reader {
@@ -30,8 +30,8 @@ void file_reader_branch(struct file_reader *reader, struct file_place from, stru
 /* A call for the call graph. `from.offset` is NO_INDEX if the instruction is unknown. */
 void file_reader_call(struct file_reader *reader, struct file_place from, uint32_t callee,
 		      uint64_t count);
-void file_reader_fact(struct file_reader *reader, enum profile_fact_kind kind, uint64_t address,
-		      uint64_t value);
+void file_reader_annotation(struct file_reader *reader, enum profile_annotation_kind kind,
+			    uint64_t address, uint64_t value);
 
 /* Only digits of that base, or for base 0 also "0x" and hex digits; at most UINT64_MAX. */
 bool parse_unsigned(const char *text, int base, uint64_t *value);

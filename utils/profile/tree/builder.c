@@ -8,7 +8,7 @@
  */
 #include "utils/profile/tree/builder.h"
 
-#include "utils/trace/filter.h"
+#include "utils/trace/filter/filter.h"
 
 /* Kept only for DETAIL_SELF. */
 struct frame_times {

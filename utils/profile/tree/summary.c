@@ -4,8 +4,8 @@
 #include "utils/base/units.h"
 #include "utils/profile/tree/builder.h"
 #include "utils/profile/tree/reshape.h"
-#include "utils/trace/header.h"
-#include "utils/trace/task_records.h"
+#include "utils/trace/uftrace/header.h"
+#include "utils/trace/uftrace/task_records.h"
 
 struct trace_adder {
 	struct walk_visitor visitor;
@@ -84,7 +84,7 @@ static uint64_t elapsed_ns_of(const struct trace *trace)
 {
 	uint64_t elapsed_ns;
 	AUTO(error_free)
-	struct error *error = parse_duration(trace_fact(trace, FACT_ELAPSED) ?: "", &elapsed_ns);
+	struct error *error = parse_duration(trace_info(trace, INFO_ELAPSED) ?: "", &elapsed_ns);
 	return error ? trace_last_ns(trace) - trace_first_ns(trace) : elapsed_ns;
 }
 
@@ -102,7 +102,7 @@ void call_summary_add_trace(struct call_summary *summary, struct selection *sele
 {
 	const struct trace *trace = selection->trace;
 	if (!summary->command) {
-		summary->command = text_for_terminal(trace_fact(trace, FACT_COMMAND_LINE) ?: "");
+		summary->command = text_for_terminal(trace_info(trace, INFO_COMMAND_LINE) ?: "");
 		summary->recorder = trace_recorder_version(trace);
 	}
 	summary->has_times &= trace_has_times(trace);

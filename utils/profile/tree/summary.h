@@ -1,4 +1,4 @@
-/* What the viewers know of their inputs: the call tree, and the facts that head a page. */
+/* What the viewers know of their inputs: the call tree, and the run info that heads a page. */
 #pragma once
 
 #include "utils/profile/profile.h"

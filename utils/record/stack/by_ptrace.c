@@ -4,7 +4,7 @@
 #include <sys/ptrace.h>
 #include <sys/wait.h>
 
-#include "utils/base/plan_unwind.h"
+#include "utils/protocol/plan_unwind.h"
 #include "utils/record/stack/walkers.h"
 
 /* libunwind exports it for users with tables of their own, but has no header for it. */

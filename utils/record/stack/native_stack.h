@@ -1,7 +1,7 @@
 /* The native stack of a thread that waits inside libmcount, through traced and untraced frames. */
 #pragma once
 
-#include "utils/base/session.h"
+#include "utils/protocol/session.h"
 #include "utils/record/stack/mapped_modules.h"
 
 struct native_frame {

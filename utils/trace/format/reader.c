@@ -59,12 +59,12 @@ static bool take_early_note(struct reader *reader, struct cursor *fields)
 static bool take_text(struct trace *trace, uint64_t type, struct cursor *fields)
 {
 	const char *text = cursor_string(fields);
-	const char *value = type == RECORD_FACT ? cursor_string(fields) : NULL;
+	const char *value = type == RECORD_INFO ? cursor_string(fields) : NULL;
 
 	if (fields->failed)
 		return false;
-	if (type == RECORD_FACT)
-		trace_set_fact(trace, text, value);
+	if (type == RECORD_INFO)
+		trace_set_info(trace, text, value);
 	else if (type == RECORD_GAP)
 		trace_add_gap(trace, text);
 	else
@@ -89,7 +89,7 @@ static bool take_record(struct reader *reader, uint64_t type, struct cursor *fie
 		return record_take_placement(fields, trace->catalog);
 	case RECORD_EARLY_NOTE:
 		return take_early_note(reader, fields);
-	case RECORD_FACT:
+	case RECORD_INFO:
 	case RECORD_GAP:
 	case RECORD_SECTION:
 		return take_text(trace, type, fields);

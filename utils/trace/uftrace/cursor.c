@@ -32,7 +32,7 @@ struct thread_cursor {
 	uint64_t file_offset; /* of their end */
 	bool is_at_end_of_file;
 	bool is_done;
-	bool is_survey;
+	bool is_prescan;
 	bool has_started;
 	uf_frame_vec frames;
 	u32_vec stack; /* the arcs of those that are not hidden */
@@ -135,7 +135,7 @@ static bool take_values(struct thread_cursor *cursor, const struct uf_record *re
 				  record->kind == UF_EXIT };
 
 	return uf_take_values(cursor->data, &place, &cursor->in,
-			      cursor->is_survey ? NULL : &cursor->payload);
+			      cursor->is_prescan ? NULL : &cursor->payload);
 }
 
 /* Whether the next record enters the very function that this library call is to. */
@@ -168,7 +168,7 @@ static bool take_entry(struct thread_cursor *cursor, const struct uf_record *rec
 	frame.is_hidden = is_doubled(cursor, frame.arc);
 	open_frame(cursor, frame, record->time, EVENT_ENTER);
 	cursor->lowest_depth = MIN(cursor->lowest_depth, frame.depth);
-	if (cursor->is_survey && is_fork(function_of(cursor, frame.arc))) {
+	if (cursor->is_prescan && is_fork(function_of(cursor, frame.arc))) {
 		struct uf_fork fork = { .time = record->time };
 
 		fork.pid = cursor->data->trace->catalog->tasks.items[cursor->index].pid;
@@ -196,7 +196,7 @@ static bool take_exit(struct thread_cursor *cursor, const struct uf_record *reco
 
 	advance_time(cursor, record->time);
 	unwind_to(cursor, depth, record->time);
-	if (cursor->is_survey && depth < cursor->lowest_depth)
+	if (cursor->is_prescan && depth < cursor->lowest_depth)
 		VEC_PUSH(&cursor->outer_frames, frame);
 	cursor->lowest_depth = MIN(cursor->lowest_depth, depth);
 	return take_values(cursor, record, frame.arc);
@@ -270,7 +270,7 @@ static void inherit_from_parent(struct thread_cursor *cursor, const struct uf_re
 
 static void start(struct thread_cursor *cursor, const struct uf_record *first)
 {
-	if (cursor->is_survey && first->kind == UF_EXIT)
+	if (cursor->is_prescan && first->kind == UF_EXIT)
 		inherit_from_parent(cursor, first);
 	merge_perf_events(cursor, first->time);
 	VEC_FOR_EACH (frame, &cursor->task->inherited) {
@@ -375,7 +375,7 @@ struct event_cursor *uf_open_cursor(struct trace_source *source, uint32_t task,
 	return &new_cursor(CONTAINER_OF(source, struct uf_data, source), task)->cursor;
 }
 
-void uf_survey_task(struct uf_data *data, uint32_t task, struct task_summary *summary)
+void uf_prescan_task(struct uf_data *data, uint32_t task, struct task_summary *summary)
 {
 	struct thread_cursor *cursor = new_cursor(data, task);
 	uf_frame_vec *inherited = &cursor->task->inherited;
@@ -385,7 +385,7 @@ void uf_survey_task(struct uf_data *data, uint32_t task, struct task_summary *su
 		if (cursor->perf[i].time >= cursor->task->since_ns)
 			summary->born_ns = cursor->perf[i].time;
 	}
-	cursor->is_survey = true;
+	cursor->is_prescan = true;
 	while (next(&cursor->cursor, &batch)) {
 		summary->events += batch.count;
 		for (size_t i = 0; i < batch.count; i++)

@@ -2,7 +2,7 @@
  * A uftrace.data directory, in uftrace's format version 4 (doc/uftrace-data.md). Its records hold
  * bare addresses, so opening reads them all once to fill the catalog, and a walk reads them again.
  *
- *   info.c     the header and facts          symbols.c    addresses to functions
+ *   info.c     the header and run info          symbols.c    addresses to functions
  *   tasks.c    processes, threads, mappings  arguments.c  the layout of payloads
  *   perf.c     scheduler events              cursor.c     records to nested events
  */
@@ -10,7 +10,7 @@
 
 #include "utils/base/bytes.h"
 #include "utils/base/text_file.h"
-#include "utils/trace/pattern.h"
+#include "utils/trace/filter/pattern.h"
 #include "utils/trace/payload.h"
 #include "utils/trace/source.h"
 
@@ -172,4 +172,4 @@ bool uf_take_values(struct uf_data *data, const struct uf_place *place, struct c
 struct event_cursor *uf_open_cursor(struct trace_source *source, uint32_t task,
 				    const struct walk_limits *limits);
 /* Reads the task for the first time, which adds its functions to the catalog. */
-void uf_survey_task(struct uf_data *data, uint32_t task, struct task_summary *summary);
+void uf_prescan_task(struct uf_data *data, uint32_t task, struct task_summary *summary);

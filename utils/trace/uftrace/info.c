@@ -11,27 +11,27 @@
 
 static const struct {
 	const char *key;
-	const char *fact;
+	const char *info;
 	const char *suffix;
-} copied_facts[] = {
-	{ "uftrace_version", FACT_VERSION, "" },
-	{ "record_date", FACT_RECORDED_ON, "" },
-	{ "cmdline", FACT_COMMAND_LINE, "" },
-	{ "cpuinfo:desc", FACT_CPU, "" },
-	{ "meminfo", FACT_MEMORY, "" },
-	{ "loadinfo", FACT_LOAD, " (1 / 5 / 15 min)" },
-	{ "osinfo:kernel", FACT_KERNEL, "" },
-	{ "osinfo:hostname", FACT_HOSTNAME, "" },
-	{ "osinfo:distro", FACT_DISTRO, "" },
-	{ "exename", FACT_PROGRAM, "" },
-	{ "argspec", FACT_ARGUMENTS, "" },
-	{ "retspec", FACT_RETURN_VALUES, "" },
-	{ "pattern_type", FACT_PATTERN, "" },
-	{ "elapsed_time", FACT_ELAPSED, "" },
-	{ "usageinfo:ctxsw", FACT_CONTEXT_SWITCHES, "" },
-	{ "usageinfo:maxrss", FACT_MAX_RSS, " KB" },
-	{ "usageinfo:pagefault", FACT_PAGE_FAULTS, "" },
-	{ "usageinfo:iops", FACT_DISK_IO, "" },
+} copied_run_info[] = {
+	{ "uftrace_version", INFO_VERSION, "" },
+	{ "record_date", INFO_RECORDED_ON, "" },
+	{ "cmdline", INFO_COMMAND_LINE, "" },
+	{ "cpuinfo:desc", INFO_CPU, "" },
+	{ "meminfo", INFO_MEMORY, "" },
+	{ "loadinfo", INFO_LOAD, " (1 / 5 / 15 min)" },
+	{ "osinfo:kernel", INFO_KERNEL, "" },
+	{ "osinfo:hostname", INFO_HOSTNAME, "" },
+	{ "osinfo:distro", INFO_DISTRO, "" },
+	{ "exename", INFO_PROGRAM, "" },
+	{ "argspec", INFO_ARGUMENTS, "" },
+	{ "retspec", INFO_RETURN_VALUES, "" },
+	{ "pattern_type", INFO_PATTERN, "" },
+	{ "elapsed_time", INFO_ELAPSED, "" },
+	{ "usageinfo:ctxsw", INFO_CONTEXT_SWITCHES, "" },
+	{ "usageinfo:maxrss", INFO_MAX_RSS, " KB" },
+	{ "usageinfo:pagefault", INFO_PAGE_FAULTS, "" },
+	{ "usageinfo:iops", INFO_DISK_IO, "" },
 };
 
 const char *uf_info(const struct uf_data *data, const char *key)
@@ -60,38 +60,38 @@ static void take_line(struct uf_data *data, char *line)
 	VEC_PUSH(&data->info_values, catalog_keep_string(data->trace->catalog, separator + 1));
 }
 
-static void set_owned_fact(struct uf_data *data, const char *key, char *value)
+static void set_owned_info(struct uf_data *data, const char *key, char *value)
 {
-	trace_set_fact(data->trace, key, value);
+	trace_set_info(data->trace, key, value);
 	free(value);
 }
 
-static void state_facts(struct uf_data *data)
+static void state_run_info(struct uf_data *data)
 {
 	const char *cpus = uf_info(data, "cpuinfo:nr_cpus");
 	const char *status = uf_info(data, "exit_status");
 	const char *system = uf_info(data, "usageinfo:systime");
 	const char *user = uf_info(data, "usageinfo:usrtime");
 
-	for (size_t i = 0; i < COUNT_OF(copied_facts); i++) {
-		const char *value = uf_info(data, copied_facts[i].key);
+	for (size_t i = 0; i < COUNT_OF(copied_run_info); i++) {
+		const char *value = uf_info(data, copied_run_info[i].key);
 
 		if (value)
-			set_owned_fact(data, copied_facts[i].fact,
-				       format_string("%s%s", value, copied_facts[i].suffix));
+			set_owned_info(data, copied_run_info[i].info,
+				       format_string("%s%s", value, copied_run_info[i].suffix));
 	}
 	if (cpus)
-		set_owned_fact(
-			data, FACT_CPU_COUNT,
+		set_owned_info(
+			data, INFO_CPU_COUNT,
 			format_string("%.*s(online / possible)", (int)strcspn(cpus, "("), cpus));
 	if (status)
-		set_owned_fact(data, FACT_EXIT_STATUS,
-			       fact_exit_status((int)strtol(status, NULL, 10)));
+		set_owned_info(data, INFO_EXIT_STATUS,
+			       run_info_exit_status((int)strtol(status, NULL, 10)));
 	if (system && user)
-		set_owned_fact(data, FACT_CPU_TIME,
-			       fact_cpu_time(strtod(system, NULL), strtod(user, NULL)));
+		set_owned_info(data, INFO_CPU_TIME,
+			       run_info_cpu_time(strtod(system, NULL), strtod(user, NULL)));
 	if (uf_info(data, "auto-args"))
-		trace_set_fact(data->trace, FACT_AUTO_ARGS, "true");
+		trace_set_info(data->trace, INFO_AUTO_ARGS, "true");
 }
 
 /* The text of a file that need not be there, without the space around it; else NULL. */
@@ -110,7 +110,7 @@ static void state_saved_options(struct uf_data *data)
 
 	if (time) {
 		time += strlen("-t ");
-		set_owned_fact(data, FACT_TIME_FILTER, copy_prefix(time, strcspn(time, " \n")));
+		set_owned_info(data, INFO_TIME_FILTER, copy_prefix(time, strcspn(time, " \n")));
 	}
 }
 
@@ -148,7 +148,7 @@ struct error *uf_load_info(struct uf_data *data)
 		trace_add_gap(data->trace, "its calls in the kernel are left out");
 	for (char *rest = (char *)bytes.items + HEADER_SIZE, *line; (line = strsep(&rest, "\n"));)
 		take_line(data, line);
-	state_facts(data);
+	state_run_info(data);
 	state_saved_options(data);
 	return NULL;
 }

@@ -226,7 +226,7 @@ static void add_tasks(const struct family *family, const struct thread *thread)
 					 .since_ns = since_ns,
 					 .until_ns = until_ns });
 		VEC_RESIZE(&trace->summaries, task + 1);
-		uf_survey_task(data, task, &trace->summaries.items[task]);
+		uf_prescan_task(data, task, &trace->summaries.items[task]);
 		/* With no scheduler event to go by, a thread is as old as its line. */
 		if (!offset && !trace->summaries.items[task].born_ns)
 			trace->summaries.items[task].born_ns = thread->since_ns;

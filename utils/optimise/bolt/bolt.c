@@ -1,0 +1,97 @@
+#include "utils/optimise/bolt/bolt.h"
+
+#include <inttypes.h>
+
+#include "utils/base/log.h"
+#include "utils/base/text.h"
+
+bool bolt_lists(const struct function_counts *function)
+{
+	return function->bolt_name && function_counts_ran(function);
+}
+
+static bool lacks_offsets(const struct function_counts *function)
+{
+	return function->has_numbers_for_offsets ||
+	       (function->detail == DETAIL_GRAPH && !function->code && function->calls.count);
+}
+
+struct error *bolt_prepare_offsets(struct export_job *job)
+{
+	size_t listed = 0, too_coarse = 0;
+
+	TRY(job_count(job));
+	TRY(job_carry(job, &(struct carry_policy){ .changed = DETAIL_NONE }));
+
+	enum detail detail = counts_detail(job->counts);
+
+	VEC_FOR_EACH (item, &job->counts->functions) {
+		struct function_counts *function = *item;
+
+		if (!bolt_lists(function))
+			continue;
+		if (lacks_offsets(function))
+			return job_require_binary(job);
+		if (detail >= DETAIL_BLOCKS && function->detail < detail &&
+		    function->bolt_block_count != 1) {
+			log_verbose("%s has no counts for its blocks", function->name);
+			function_counts_demote(function, DETAIL_NONE);
+			too_coarse++;
+		} else {
+			listed++;
+		}
+	}
+	if (too_coarse)
+		log_warning(
+			"left out %zu functions that ran without block counts, as BOLT would take their blocks for cold; -v names them",
+			too_coarse);
+	return listed ? NULL : job_is_empty(job);
+}
+
+void bolt_write_place(FILE *out, const struct function_counts *function, uint32_t offset)
+{
+	if (!function) {
+		fputs("0 [unknown] 0", out);
+		return;
+	}
+	fputs("1 ", out);
+	for (const char *next = function->bolt_name; *next; next++) {
+		if (*next == ' ' || *next == '\\')
+			putc_unlocked('\\', out);
+		putc_unlocked(*next, out);
+	}
+	fprintf(out, " %" PRIx32, offset);
+}
+
+static bool has_relocations(const struct binary *binary)
+{
+	return elf_file_section(binary->build->file, ".rela.text");
+}
+
+void bolt_advise(struct export_job *job, const char *flags, bool has_blocks)
+{
+	const struct binary *binary = job->target ?: job_own_binary(job);
+	const char *path = binary ? binary->path : job->traced ? "ORIGINAL" : "BINARY";
+	AUTO_FREE char *rewritten = format_string("%s.bolt", path);
+	AUTO_FREE char *input = text_for_shell(path), *output = text_for_shell(rewritten);
+	bool can_move_functions = !binary || has_relocations(binary);
+
+	if (binary && binary->build->file->machine == EM_ARM)
+		job_advise(
+			job,
+			"BOLT has no port for 32-bit ARM; `tracer order` writes a function order for its linkers");
+	else if (!can_move_functions)
+		job_advise(
+			job,
+			"%s was linked without -Wl,-q, so BOLT cannot reorder its functions; link it with that flag and add -reorder-functions=cdsort",
+			binary->path);
+	if (!has_blocks)
+		job_advise(
+			job,
+			"the profile has calls but no block counts, so -split-functions, -split-all-cold and -infer-stale-profile are not safe with it and -reorder-blocks gains nothing; for those, record with --mode=blocks");
+	job_advise(job, "use it with: llvm-bolt %s -o %s -data %s%s%s%s", input, output,
+		   job->out_word, flags, can_move_functions ? " -reorder-functions=cdsort" : "",
+		   has_blocks ?
+			   " -reorder-blocks=ext-tsp -split-functions -split-all-cold -split-eh" :
+			   "");
+}

@@ -1,0 +1,215 @@
+#include "utils/record/kernel/switch_log.h"
+
+#include <errno.h>
+#include <linux/perf_event.h>
+#include <sys/mman.h>
+#include <sys/resource.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+#include "utils/base/memory.h"
+
+/*
+ * Thousands of threads that wake at once make megabytes of records before the recorder's turn
+ * comes. Setting a buffer up takes time, so many processors get less each.
+ */
+#define LARGEST_BUFFER (2 * MIB)
+#define SMALLEST_BUFFER (64 * KIB)
+#define ALL_BUFFERS (4 * MIB)
+/* Any user may lock this much a processor, beside what `ulimit -l` allows. */
+#define FREE_BUFFER (512 * KIB)
+
+struct cpu_buffer {
+	struct perf_event_mmap_page *control; /* the mapping keeps the event open */
+	uint16_t cpu;
+};
+
+struct switch_log {
+	VEC(struct cpu_buffer) buffers;
+	uint64_t lost;
+};
+
+/* With the sample_type below, every record ends in this. */
+struct record_trailer {
+	int32_t pid, tid;
+	uint64_t time;
+};
+
+/* It has room for every record that is asked for. */
+union raw_record {
+	struct {
+		struct perf_event_header header;
+		union {
+			struct {
+				int32_t pid, tid;
+				char name[TASK_NAME_SIZE];
+			} comm;
+			struct {
+				int32_t pid, parent_pid, tid;
+			} fork;
+			struct {
+				uint64_t id, count;
+			} lost;
+		};
+	};
+	char bytes[64];
+};
+
+/* Other recordings of the same user may have taken most of the allowance. */
+static struct perf_event_mmap_page *map_buffer(int event, size_t size)
+{
+	for (size_t page = (size_t)getpagesize(); size >= page; size /= 2) {
+		void *control =
+			mmap(NULL, page + size, PROT_READ | PROT_WRITE, MAP_SHARED, event, 0);
+
+		if (control != MAP_FAILED)
+			return control;
+	}
+	return NULL;
+}
+
+static size_t buffer_size(size_t cpu_count)
+{
+	struct rlimit lockable = { 0 };
+
+	getrlimit(RLIMIT_MEMLOCK, &lockable);
+	size_t size = lockable.rlim_cur >= ALL_BUFFERS ? LARGEST_BUFFER : FREE_BUFFER;
+
+	while (size > SMALLEST_BUFFER && size * cpu_count > ALL_BUFFERS)
+		size /= 2;
+	return size;
+}
+
+struct switch_log *switch_log_open(pid_t pid, int posix_clock, bool wants_switches)
+{
+	struct perf_event_attr attributes = {
+		.size = sizeof(attributes),
+		.type = PERF_TYPE_SOFTWARE,
+		.config = PERF_COUNT_SW_DUMMY,
+		.sample_type = PERF_SAMPLE_TID | PERF_SAMPLE_TIME,
+		.sample_id_all = true,
+		.disabled = true,
+		.enable_on_exec = true,
+		.inherit = true,
+		.exclude_kernel = true,
+		.exclude_hv = true,
+		.context_switch = wants_switches,
+		.comm = true,
+		.task = true,
+		.use_clockid = true,
+		.clockid = posix_clock,
+	};
+	struct switch_log *log = NEW(struct switch_log);
+	size_t cpu_count = (size_t)sysconf(_SC_NPROCESSORS_CONF), size = buffer_size(cpu_count);
+
+	/* The kernel will not map an inherited event that is for every processor. */
+	for (size_t cpu = 0; cpu < cpu_count; cpu++) {
+		int event = (int)syscall(SYS_perf_event_open, &attributes, pid, (int)cpu, -1,
+					 PERF_FLAG_FD_CLOEXEC);
+
+		if (event < 0 && errno == ENODEV)
+			continue; /* it is offline */
+		struct perf_event_mmap_page *control = event < 0 ? NULL : map_buffer(event, size);
+		int cause = errno;
+
+		if (event >= 0)
+			close(event);
+		if (!control) {
+			switch_log_close(log);
+			errno = cause;
+			return NULL;
+		}
+		VEC_PUSH(&log->buffers, { control, (uint16_t)cpu });
+	}
+	return log;
+}
+
+void switch_log_close(struct switch_log *log)
+{
+	VEC_FOR_EACH (buffer, &log->buffers)
+		munmap(buffer->control, buffer->control->data_offset + buffer->control->data_size);
+	VEC_FREE(&log->buffers);
+	free(log);
+}
+
+/* A record may run over the buffer's end. */
+static void copy_out(const struct perf_event_mmap_page *control, uint64_t position, void *to,
+		     size_t size)
+{
+	const char *data = (const char *)control + control->data_offset;
+	size_t start = position & (control->data_size - 1);
+	size_t first = MIN(size, control->data_size - start);
+
+	memcpy(to, data + start, first);
+	memcpy((char *)to + first, data, size - first);
+}
+
+static enum note_kind kind_of_switch(uint16_t misc)
+{
+	if (!(misc & PERF_RECORD_MISC_SWITCH_OUT))
+		return NOTE_SCHED_IN;
+	return misc & PERF_RECORD_MISC_SWITCH_OUT_PREEMPT ? NOTE_SCHED_PREEMPTED : NOTE_SCHED_OUT;
+}
+
+static void take_record(struct switch_log *log, const union raw_record *raw, uint16_t cpu,
+			switch_record_vec *records)
+{
+	struct record_trailer trailer;
+
+	memcpy(&trailer, raw->bytes + raw->header.size - sizeof(trailer), sizeof(trailer));
+	struct switch_record record = { .time = trailer.time, .tid = trailer.tid, .cpu = cpu };
+
+	switch (raw->header.type) {
+	case PERF_RECORD_SWITCH:
+		record.kind = kind_of_switch(raw->header.misc);
+		break;
+	case PERF_RECORD_COMM:
+		record.kind = NOTE_TASK_NAME;
+		record.tid = raw->comm.tid; /* one thread may name another */
+		memcpy(record.name, raw->comm.name, sizeof(record.name) - 1);
+		break;
+	case PERF_RECORD_FORK:
+		record.kind = NOTE_TASK_NEW;
+		record.tid = raw->fork.tid; /* the trailer has its parent's */
+		break;
+	case PERF_RECORD_EXIT:
+		record.kind = NOTE_TASK_EXIT;
+		break;
+	case PERF_RECORD_LOST:
+		log->lost += raw->lost.count;
+		return;
+	default:
+		return;
+	}
+	VEC_PUSH(records, record);
+}
+
+double switch_log_read(struct switch_log *log, switch_record_vec *records)
+{
+	double fullest = 0;
+
+	VEC_FOR_EACH (buffer, &log->buffers) {
+		struct perf_event_mmap_page *control = buffer->control;
+		/* Acquires the records before it. */
+		uint64_t head = __atomic_load_n(&control->data_head, __ATOMIC_ACQUIRE);
+		uint64_t tail = control->data_tail;
+		union raw_record raw;
+
+		if (head == tail)
+			continue;
+		fullest = MAX(fullest, (double)(head - tail) / (double)control->data_size);
+		for (; tail < head; tail += raw.header.size) {
+			copy_out(control, tail, &raw, sizeof(raw));
+			if (raw.header.size <= sizeof(raw))
+				take_record(log, &raw, buffer->cpu, records);
+		}
+		/* Releases their room to the kernel. */
+		__atomic_store_n(&control->data_tail, tail, __ATOMIC_RELEASE);
+	}
+	return fullest;
+}
+
+uint64_t switch_log_lost(const struct switch_log *log)
+{
+	return log->lost;
+}

@@ -1,0 +1,131 @@
+#include "utils/record/rebuild/plain_calls.h"
+
+#define IRREGULAR_FLAGS (FRAME_MAY_END_UNSEEN | FRAME_UNWINDS | FRAME_IS_SILENT)
+/* A large program's site cache misses the processor's, so it is touched this far ahead. */
+#define LOOKAHEAD_CELLS 24
+#define SMALL_CACHE_BITS 12
+
+/* Whether call_stack.c's enter() would do no more than push it. */
+static bool is_plain_tail_call(const struct frame *top, const struct known_call *known,
+			       uint32_t slot)
+{
+	return slot == top->slot && (uint32_t)known->key.return_address == top->return_address &&
+	       (top->flags & (FRAME_MAKES_TAIL_CALLS | FRAME_IS_LIBRARY_CALL)) ==
+		       FRAME_MAKES_TAIL_CALLS &&
+	       top->tail_calls < TAIL_CHAIN_LIMIT && known->tail_arc != NO_INDEX;
+}
+
+/* Whether the event after a departure shows that it led to no unseen exit. */
+static bool is_settled_departure(const struct site_cache *sites, const struct ring_cell *cells,
+				 const struct frame *top)
+{
+	struct ring_cell next = read_cell(&cells[2]);
+	struct ring_call call = read_call(&cells[2]);
+
+	if (next.slot != top->slot || (uint32_t)call.return_address != top->return_address)
+		return false;
+	if (next.code == WITH_CALL(RING_WATCHED_EXIT))
+		return true;
+	const struct known_call *known =
+		next.code == WITH_CALL(RING_ENTER) ? site_cache_find(sites, call) : NULL;
+
+	return known && known->function_address == (uint32_t)read_call(cells).site;
+}
+
+/* One move, where assigning the fields would take a dozen instructions. */
+static void start_frame(struct frame *frame, const struct frame_start *start)
+{
+	_Static_assert(offsetof(struct frame, arc) + sizeof(*start) == sizeof(*frame),
+		       "see frame_start");
+	memcpy((char *)frame + offsetof(struct frame, arc), start, sizeof(*start));
+}
+
+/* Any cell is taken for a call's body, which costs less than telling them apart. */
+static void prefetch_site(const struct site_cache *sites, const struct ring_cell *cell)
+{
+	__builtin_prefetch(site_cache_home(sites, read_call(cell - 1)));
+}
+
+size_t take_plain_calls(struct call_stack *stack, const struct ring_cell *cells, size_t count)
+{
+	const struct site_cache sites = *stack->sites;
+
+	if (!sites.places)
+		return 0;
+	VEC_RESERVE(&stack->frames, stack->frames.count + count);
+	/* An exit may close a whole chain, so the frames and not the cells bound the exits. */
+	VEC_RESERVE(&stack->out->events,
+		    stack->out->events.count + stack->frames.count + count * 2);
+	const struct ring_cell *next = cells, *end = cells + count;
+	const struct ring_cell *last_prefetcher =
+		sites.bits > SMALL_CACHE_BITS && count > LOOKAHEAD_CELLS + 1 ?
+			end - LOOKAHEAD_CELLS - 1 :
+			cells;
+	struct event *first_out = stack->out->events.items + stack->out->events.count;
+	struct event *out = first_out;
+	struct frame *top = top_of(stack), *first_top = top;
+	uint64_t time = stack->time;
+
+	while (next < end) {
+		struct ring_cell cell = read_cell(next);
+
+		if (next < last_prefetcher) {
+			prefetch_site(&sites, next + LOOKAHEAD_CELLS);
+			prefetch_site(&sites, next + LOOKAHEAD_CELLS + 1);
+		}
+		if (cell.code == WITH_CALL(RING_ENTER)) {
+			const struct known_call *known =
+				LIKELY(next + 1 < end) ? site_cache_find(&sites, read_call(next)) :
+							 NULL;
+
+			if (UNLIKELY(!known || (known->start.flags & IRREGULAR_FLAGS)))
+				break;
+			start_frame(top + 1, &known->start);
+			if (UNLIKELY(!is_just_below(cell.slot, top))) {
+				if (!is_plain_tail_call(top, known, cell.slot))
+					break;
+				top[1].arc = known->tail_arc;
+				top[1].kind = FRAME_TAIL_CALL;
+				top[1].tail_calls = top->tail_calls + 1;
+			}
+			top++;
+			top->return_address = (uint32_t)known->key.return_address;
+			top->slot = cell.slot;
+			time = MAX(time, cell.time);
+			*out++ = (struct event){ time, top->arc, EVENT_ENTER, 0 };
+			next += 2;
+			continue;
+		}
+		size_t size = 1;
+
+		if (UNLIKELY(top->slot != cell.slot))
+			break;
+		if (UNLIKELY(cell.code != RING_EXIT)) {
+			if (cell.code == WITH_CALL(RING_DEPARTURE) && end - next >= 4 &&
+			    is_settled_departure(&sites, next, top)) {
+				next += 2;
+				continue;
+			}
+			if (cell.code != WITH_CALL(RING_WATCHED_EXIT) || next + 1 == end ||
+			    (uint32_t)read_call(next).return_address != top->return_address)
+				break;
+			size = 2;
+		}
+		struct frame *head = top;
+
+		while (UNLIKELY(head->kind == FRAME_TAIL_CALL))
+			head--;
+		if (UNLIKELY(head->kind != FRAME_CALL || !frame_has_sure_exit(head - 1)))
+			break;
+		time = MAX(time, cell.time);
+		for (; top >= head; top--)
+			*out++ = (struct event){ time, top->arc, EVENT_EXIT, 0 };
+		next += size;
+	}
+	/* Entries and exits add up to the events, and differ by the change in depth. */
+	stack->calls += (size_t)((out - first_out) + (top - first_top)) / 2;
+	stack->frames.count = (size_t)(top - stack->frames.items) + 1;
+	stack->out->events.count += (size_t)(out - first_out);
+	stack->time = time;
+	return (size_t)(next - cells);
+}

@@ -1,0 +1,493 @@
+#include "utils/record/rebuild/stream.h"
+
+#include "utils/record/kernel/scheduler.h"
+#include "utils/record/rebuild/plain_calls.h"
+#include "utils/record/rebuild/values.h"
+
+/* Small enough for the events to stay in the first-level cache on their way to the sink. */
+#define BATCH_SIZE ((size_t)512)
+
+struct task_state {
+	uint32_t task;
+	int32_t tid;
+	struct event_sink *sink; /* NULL until the task has started */
+	struct call_stack stack;
+	struct task_values values;
+	struct event_buffer held; /* see call_stack_ends_in_library_call() */
+};
+
+struct stream {
+	struct streams *streams;
+	struct ring_owner owner;
+	struct process *process;
+	module_table modules;
+	uint32_t unloads; /* as in struct ring_module */
+	struct task_state own, vfork_child;
+	struct task_state *current;
+	uint64_t exit_time; /* or 0 */
+	uint64_t turn_end, awaited_turn;
+	bool has_crashed;
+	bool is_damaged; /* so nothing is worth waiting for */
+	bool is_in_gap;
+};
+
+static void free_frames(frame_vec *frames)
+{
+	if (frames)
+		VEC_FREE(frames);
+	free(frames);
+}
+
+void streams_free(struct streams *streams)
+{
+	processes_free(&streams->processes);
+	MAP_FOR_EACH (entry, &streams->fork_stacks)
+		free_frames((frame_vec *)(uintptr_t)entry->value);
+	map_free(&streams->fork_stacks);
+	event_buffer_free(&streams->out);
+	namer_free(&streams->namer);
+}
+
+struct stream *stream_open(struct streams *streams, const struct ring_owner *owner)
+{
+	struct stream *stream = NEW(struct stream);
+
+	stream->streams = streams;
+	stream->owner = *owner;
+	stream->owner.name[sizeof(owner->name) - 1] = '\0';
+	stream->process = processes_get(&streams->processes, owner);
+	stream->process->stream_count++;
+	stream->current = &stream->own;
+	stream->own.task = NO_INDEX;
+	stream->awaited_turn = NO_TURN;
+	return stream;
+}
+
+uint32_t stream_task(const struct stream *stream)
+{
+	return stream->own.task;
+}
+
+uint64_t stream_awaited_turn(const struct stream *stream)
+{
+	return stream->awaited_turn;
+}
+
+void stream_allow_turns(struct stream *stream, uint64_t end)
+{
+	stream->turn_end = end;
+}
+
+static void start_task(struct stream *stream, struct task task, uint64_t time,
+		       const frame_vec *inherited)
+{
+	struct streams *streams = stream->streams;
+	struct task_state *state = stream->current;
+
+	task.name = stream->owner.name;
+	task.executable = namer_module(&streams->namer, stream->owner.executable, true);
+	*state = (struct task_state){
+		.task = catalog_add_task(streams->namer.catalog, &task),
+		.tid = task.tid,
+		.stack = { .catalog = streams->namer.catalog,
+			   .fibers = &stream->process->fibers,
+			   .sites = &stream->process->sites,
+			   .out = &streams->out,
+			   .estimates_all = streams->estimates_returns },
+	};
+	state->sink = streams->sink_for_task(streams->context, state->task);
+	call_stack_start(&state->stack, time, inherited);
+}
+
+static frame_vec *take_fork_stack(struct streams *streams, uint32_t token)
+{
+	const uint64_t *kept = map_find(&streams->fork_stacks, token);
+	frame_vec *frames = kept ? (frame_vec *)(uintptr_t)*kept : NULL;
+
+	map_remove(&streams->fork_stacks, token);
+	return frames;
+}
+
+/* A child's return from fork() takes no time: until then it ran only libmcount's code. */
+static uint64_t start_time(const struct ring_owner *owner, const struct ring_cell *cells,
+			   size_t count)
+{
+	for (size_t at = 0; owner->fork_token && at < count;) {
+		struct ring_cell cell = *(const volatile struct ring_cell *)&cells[at];
+
+		if (cell.code % RING_CODE_UNIT <= RING_PAIRED_EXIT)
+			return cell.time;
+		at += cells_of(cell);
+	}
+	return owner->start_time;
+}
+
+static bool start_own_task(struct stream *stream, uint64_t time, bool gives_up)
+{
+	const struct ring_owner *owner = &stream->owner;
+	frame_vec *inherited = take_fork_stack(stream->streams, owner->fork_token);
+
+	if (owner->fork_token && !inherited && !gives_up)
+		return false;
+	start_task(stream,
+		   (struct task){ .tid = owner->tid,
+				  .pid = owner->pid,
+				  .parent_pid = owner->parent_pid,
+				  .process = stream->process->index,
+				  .is_forked = owner->is_forked },
+		   time, inherited);
+	free_frames(inherited);
+	return true;
+}
+
+/* The events gather in the streams' one buffer between these two. */
+static void take_up_held(struct stream *stream)
+{
+	struct event_buffer *held = &stream->current->held;
+
+	if (!held->events.count)
+		return;
+	struct event_batch batch = event_buffer_batch(held);
+
+	event_buffer_add_batch(&stream->streams->out, &batch);
+	event_buffer_clear(held);
+}
+
+static void pass_on(struct stream *stream, bool may_hold)
+{
+	struct task_state *state = stream->current;
+	struct event_batch batch = event_buffer_batch(&stream->streams->out);
+
+	if (may_hold && call_stack_ends_in_library_call(&state->stack)) {
+		struct event_batch last = { &batch.events[--batch.count], 1, batch.payloads };
+
+		event_buffer_add_batch(&state->held, &last);
+	}
+	if (batch.count)
+		state->sink->consume(state->sink, &batch);
+	event_buffer_clear(&stream->streams->out);
+}
+
+static void finish_task(struct stream *stream)
+{
+	struct task_state *state = stream->current;
+
+	pass_on(stream, false);
+	state->sink->finish(state->sink);
+	stream->streams->calls += state->stack.calls;
+	call_stack_free(&state->stack);
+	task_values_free(&state->values);
+	event_buffer_free(&state->held);
+}
+
+static void give_back(struct stream *stream)
+{
+	if (stream->current == &stream->own)
+		return;
+	finish_task(stream);
+	stream->current = &stream->own;
+}
+
+/* Shows the current task, which may be a vfork child, where its process has the module. */
+static void place_for_task(struct stream *stream, uint32_t module, uint64_t load_bias)
+{
+	struct catalog *catalog = stream->streams->namer.catalog;
+	uint32_t process = catalog->tasks.items[stream->current->task].process;
+
+	catalog_place_module(catalog, (struct placement){ process, module, load_bias });
+}
+
+static void lend(struct stream *stream, uint64_t time, int32_t child)
+{
+	give_back(stream);
+	pass_on(stream, false);
+	stream->current = &stream->vfork_child;
+	start_task(stream,
+		   (struct task){ .tid = child,
+				  .pid = child,
+				  .parent_pid = stream->owner.pid,
+				  .process = stream->streams->processes.count++,
+				  .is_forked = true },
+		   time, &stream->own.stack.frames);
+	MAP_FOR_EACH (entry, &stream->process->load_biases)
+		place_for_task(stream, (uint32_t)entry->key, entry->value);
+}
+
+static void keep_last_stack(struct stream *stream, int signal)
+{
+	const struct call_stack *stack = &stream->current->stack;
+	struct last_stack *last = &stream->streams->last_stack;
+
+	if (last->signal || (!signal && stack->time < last->time))
+		return;
+	*last = (struct last_stack){
+		stream->current->tid, signal, stack->time, stack->frames.count - 1, { 0 }
+	};
+	for (size_t i = 0; i < MIN(last->depth, COUNT_OF(last->arcs)); i++)
+		last->arcs[i] = stack->frames.items[last->depth - i].arc;
+}
+
+static void keep_fork_stack(struct stream *stream, uint32_t token)
+{
+	const frame_vec *frames = &stream->current->stack.frames;
+	frame_vec *copy = NEW(frame_vec);
+
+	VEC_APPEND(copy, frames->items, frames->count);
+	free_frames(take_fork_stack(stream->streams, token));
+	*map_at(&stream->streams->fork_stacks, token) = (uintptr_t)copy;
+}
+
+static void place_module(struct stream *stream, uint32_t module, uint64_t load_bias)
+{
+	const uint64_t *placed = map_find(&stream->process->load_biases, module);
+
+	if (placed && *placed == load_bias)
+		return;
+	*map_at(&stream->process->load_biases, module) = load_bias;
+	catalog_place_module(stream->streams->namer.catalog,
+			     (struct placement){ stream->process->index, module, load_bias });
+	place_for_task(stream, module, load_bias);
+}
+
+/* Threads that are read in turn may be on either side of an unloading. */
+static void match_cache_to_modules(struct stream *stream)
+{
+	struct site_cache *sites = &stream->process->sites;
+
+	if (sites->unloads != stream->unloads)
+		site_cache_free(sites);
+	sites->unloads = stream->unloads;
+}
+
+static bool change_module(struct stream *stream, uint32_t number, const void *body, size_t size)
+{
+	if (number >= MODULE_LIMIT || size != sizeof(struct ring_module))
+		return false;
+	VEC_RESIZE(&stream->modules, MAX(stream->modules.count, number + 1));
+	memcpy(&stream->modules.items[number], body, size);
+	stream->unloads = stream->modules.items[number].unloads;
+	match_cache_to_modules(stream);
+	return true;
+}
+
+/* False if it is known already, or makes no sense. */
+static bool learn_call(struct stream *stream, struct ring_call call)
+{
+	struct namer *namer = &stream->streams->namer;
+	struct process *process = stream->process;
+	struct known_call known = { .key = call, .tail_arc = NO_INDEX };
+	uint64_t bias, callers_bias;
+
+	if (!call.site || site_cache_find(&process->sites, call))
+		return false;
+	struct call_places places = {
+		module_table_find(&stream->modules, call.site, &bias),
+		module_table_find(&stream->modules, call.return_address, &callers_bias),
+	};
+
+	known.start = namer_call(namer, &places, &process->next_place);
+	if (known.start.arc != NO_INDEX) {
+		const struct catalog *catalog = namer->catalog;
+		const struct function *function =
+			&catalog->functions.items[catalog->arcs.items[known.start.arc].function];
+
+		known.function_address = (uint32_t)(bias + function->address);
+		if (places.site.module != NO_MODULE)
+			place_module(stream, function->module, bias);
+	}
+	site_cache_add(&process->sites, &known);
+	return true;
+}
+
+static void return_from_vfork(struct stream *stream, uint64_t time, uint32_t result)
+{
+	size_t first_event = stream->streams->out.events.count;
+
+	call_stack_vfork_returned(&stream->current->stack, time);
+	task_values_give_result(&stream->streams->namer, &stream->current->stack, first_event,
+				result);
+}
+
+/* False if it makes no sense. */
+static bool obey(struct stream *stream, struct ring_cell cell, const void *body, size_t size)
+{
+	struct call_stack *stack = &stream->current->stack;
+
+	switch (cell.code % RING_CODE_UNIT) {
+	case RING_PADDING:
+		break;
+	case RING_EXITING:
+		stream->exit_time = cell.time;
+		break;
+	case RING_MODULE:
+		return change_module(stream, cell.slot, body, size);
+	case RING_JUMPED:
+		task_values_drop_waiting(&stream->current->values);
+		call_stack_jumped(stack, cell.time, cell.slot);
+		break;
+	case RING_SWITCHED:
+		call_stack_switched(stack, cell.time);
+		break;
+	case RING_STACK:
+		if (size)
+			fibers_add_range(stack->fibers, cell.slot, *(const uint32_t *)body);
+		return size;
+	case RING_FORKING:
+		keep_fork_stack(stream, cell.slot);
+		break;
+	case RING_BORROWED:
+		lend(stream, cell.time, (int32_t)cell.slot);
+		return_from_vfork(stream, cell.time, 0);
+		break;
+	case RING_GIVEN_BACK:
+		give_back(stream);
+		return_from_vfork(stream, cell.time, cell.slot);
+		break;
+	case RING_ARGUMENTS:
+	case RING_RESULT:
+		return task_values_receive(&stream->current->values, stack, cell, body, size);
+	case RING_CRASHED:
+		stream->has_crashed = true;
+		if (stream->owner.pid != stream->streams->watched_pid) {
+			stream->streams->crashed_pid = stream->owner.pid;
+			stream->streams->crash_signal = (int)cell.slot;
+		}
+		keep_last_stack(stream, (int)cell.slot);
+		break;
+	default:
+		return false;
+	}
+	return true;
+}
+
+static void add_gap(struct stream *stream)
+{
+	if (!stream->is_in_gap)
+		event_buffer_add_gap(&stream->streams->out, stream->current->stack.time, 0);
+	stream->is_in_gap = stream->is_damaged = true;
+	stream->streams->damaged_cells++;
+}
+
+static bool names_function(struct ring_cell cell)
+{
+	return cell.code == WITH_CALL(RING_ENTER) || cell.code == WITH_CALL(RING_PAIRED_ENTER) ||
+	       cell.code == WITH_CALL(RING_PAIRED_EXIT);
+}
+
+/* Deals with a cell that the call stack would not take. Gives the number of cells used. */
+static size_t take_other(struct stream *stream, const struct ring_cell *cells, size_t count)
+{
+	struct ring_cell cell = read_cell(cells);
+	struct task_state *state = stream->current;
+	size_t size = cells_of(cell);
+
+	if (call_stack_awaits_turn(&state->stack, cell)) {
+		stream->awaited_turn = MIN(cell.time, NO_TURN - 1);
+		return 0;
+	}
+	if (cell.code % RING_CODE_UNIT > RING_PAIRED_EXIT) {
+		size_t taken =
+			state->values.waiting.count ?
+				0 :
+				task_values_take_calls(&state->values, &stream->streams->namer,
+						       &state->stack, cells, count, BATCH_SIZE);
+
+		stream->is_in_gap &= !taken;
+		if (taken)
+			return taken;
+		if (size <= count && obey(stream, cell, cells + 1, (size - 1) * RING_CELL_SIZE))
+			return size;
+	}
+	add_gap(stream);
+	return 1;
+}
+
+/* Takes at least one event, unless the first cell is something else. */
+static size_t take_events(struct stream *stream, const struct ring_cell *cells, size_t count)
+{
+	struct task_state *state = stream->current;
+	struct ring_cell first = read_cell(cells);
+	size_t first_event = stream->streams->out.events.count;
+	size_t wanted = MIN(count, state->values.waiting.count ? cells_of(first) : BATCH_SIZE);
+	size_t taken = call_stack_take(&state->stack, cells, wanted);
+
+	if (!taken && count > 1 && names_function(first) && learn_call(stream, read_call(cells)))
+		taken = call_stack_take(&state->stack, cells, wanted);
+	if (taken && state->values.waiting.count)
+		task_values_attach(&state->values, &stream->streams->namer, &state->stack, first,
+				   first_event);
+	stream->is_in_gap &= !taken;
+	return taken;
+}
+
+size_t stream_feed(struct stream *stream, const struct ring_cell *cells, size_t count,
+		   size_t enough, bool gives_up)
+{
+	size_t taken = 0;
+
+	stream->awaited_turn = NO_TURN;
+	if (!stream->own.sink &&
+	    !start_own_task(stream, start_time(&stream->owner, cells, count), gives_up))
+		return 0;
+	take_up_held(stream);
+	match_cache_to_modules(stream);
+	while (taken < MIN(count, enough)) {
+		stream->current->stack.turn_end =
+			gives_up || stream->is_damaged ? UINT64_MAX : stream->turn_end;
+		size_t step = take_events(stream, cells + taken, count - taken) ?:
+				      take_other(stream, cells + taken, count - taken);
+
+		if (!step)
+			break;
+		taken += step;
+		if (stream->streams->out.events.count >= BATCH_SIZE) {
+			pass_on(stream, true);
+			take_up_held(stream);
+		}
+	}
+	pass_on(stream, true);
+	return taken;
+}
+
+void stream_flush(struct stream *stream)
+{
+	if (!stream->current->held.events.count)
+		return;
+	take_up_held(stream);
+	call_stack_let_library_call_go(&stream->current->stack);
+	pass_on(stream, false);
+}
+
+void stream_note_damage(struct stream *stream)
+{
+	stream_feed(stream, NULL, 0, 0, true);
+	stream_flush(stream);
+	add_gap(stream);
+	pass_on(stream, false);
+}
+
+static uint64_t end_time(const struct stream *stream)
+{
+	struct scheduler *scheduler = stream->streams->scheduler;
+
+	if (stream->exit_time || !scheduler)
+		return stream->exit_time;
+	return scheduler_exit_time(scheduler, stream->own.tid, stream->own.task);
+}
+
+void stream_close(struct stream *stream, bool was_killed)
+{
+	if (stream->own.sink) {
+		take_up_held(stream);
+		give_back(stream);
+		if (stream->owner.pid == stream->streams->watched_pid &&
+		    stream->own.stack.frames.count > 1)
+			keep_last_stack(stream, 0);
+		if (!was_killed && !stream->has_crashed)
+			call_stack_close_unseen(&stream->own.stack, end_time(stream));
+		finish_task(stream);
+	}
+	stream->process->stream_count--;
+	VEC_FREE(&stream->modules);
+	free(stream);
+}

@@ -1,0 +1,34 @@
+#include "utils/record/transport/obstacles.h"
+
+#include "utils/plan/scope.h"
+
+struct error *obstacle_describe(struct planner *planner, uint32_t obstacle, const char *name)
+{
+	static const char *const meanings[OBSTACLE_COUNT] = {
+		[OBSTACLE_STATIC] = "is not traced: it is statically linked",
+		[OBSTACLE_LIBC] = "is not traced: its C library is not glibc",
+		[OBSTACLE_MACHINE] = "is not traced, nor what it starts: "
+				     "it is for another architecture",
+		[OBSTACLE_PRIVILEGES] = "is not traced, nor what it starts: it gains privileges, "
+					"so the loader ignores libmcount",
+		[OBSTACLE_UNREADABLE_LIBRARY] = "is not traced, nor what it starts: it cannot read "
+						"libmcount; put a copy within its reach, and "
+						"name the directory with --libmcount-path",
+		[OBSTACLE_OUT_OF_REACH] = "is not traced, nor what it starts: "
+					  "its namespaces or user id keep it from the recorder",
+		[OBSTACLE_SECCOMP_AT_START] = "is not traced, nor what it starts: its seccomp "
+					      "filter forbids system calls that tracing needs",
+		[OBSTACLE_SECCOMP] = "is traced only in part: its seccomp filter forbids system "
+				     "calls that tracing needs, so later calls are missing",
+		[OBSTACLE_NAMESPACE] = "is not traced, nor the libraries that it uses: "
+				       "it was loaded into a link-map namespace of its own",
+		[OBSTACLE_MEMORY_TEST] = "is traced only until its crash report's memory test, "
+					 "which overwrites what the hooks need",
+	};
+	bool spares_children = obstacle == OBSTACLE_STATIC || obstacle == OBSTACLE_LIBC;
+
+	if (obstacle >= OBSTACLE_COUNT || !meanings[obstacle] ||
+	    (spares_children && !planner_wants_program(planner, name, name)))
+		return NULL;
+	return error_new("%s %s", name, meanings[obstacle]);
+}

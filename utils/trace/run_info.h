@@ -1,0 +1,46 @@
+/* Run info: what a trace states about its recording. Each value is text; unknown keys are harmless.
+ */
+#pragma once
+
+#include <stdbool.h>
+
+#define INFO_MODE "mode" /* a trace_mode_name(); "trace" if absent */
+#define INFO_VERSION "program version"
+#define INFO_RECORDED_ON "recorded on"
+#define INFO_COMMAND_LINE "cmdline"
+#define INFO_CPU "cpu info"
+#define INFO_CPU_COUNT "number of cpus"
+#define INFO_MEMORY "memory info"
+#define INFO_LOAD "system load"
+#define INFO_KERNEL "kernel version"
+#define INFO_HOSTNAME "hostname"
+#define INFO_DISTRO "distro"
+#define INFO_PERF_PARANOID "perf_event_paranoid"
+#define INFO_KPTR_RESTRICT "kptr_restrict"
+#define INFO_PROGRAM "exe image"
+#define INFO_ARGUMENTS "arguments" /* the -A, -R and -a options */
+#define INFO_RETURN_VALUES "return values"
+#define INFO_AUTO_ARGS "auto-args"
+#define INFO_PATTERN "pattern" /* "regex" or "glob" */
+#define INFO_EXIT_STATUS "exit status"
+#define INFO_ELAPSED "elapsed time"
+#define INFO_CPU_TIME "cpu time"
+#define INFO_CONTEXT_SWITCHES "context switch"
+#define INFO_MAX_RSS "max rss"
+#define INFO_PAGE_FAULTS "page fault"
+#define INFO_DISK_IO "disk iops"
+#define INFO_KEEP "keep" /* the bytes that a flight recording holds, in decimal */
+#define INFO_SNAPSHOT "snapshot" /* why the flight recorder wrote this trace */
+#define INFO_EMPTY_PROFILE "empty profile" /* present if no function ran */
+#define INFO_NOTE "note"
+#define INFO_TIME_FILTER "time filter" /* uftrace's saved `record -t`, as typed */
+#define INFO_HOOK_COST "hook cost" /* picoseconds that the hooks add to a call, in decimal */
+
+enum trace_mode { TRACE_MODE_TRACE, TRACE_MODE_PROFILE, TRACE_MODE_FIRST, TRACE_MODE_BLOCKS };
+
+const char *trace_mode_name(enum trace_mode mode);
+bool trace_mode_from_name(const char *name, enum trace_mode *out);
+
+/* The values of INFO_EXIT_STATUS and INFO_CPU_TIME, to free. */
+char *run_info_exit_status(int wait_status);
+char *run_info_cpu_time(double system_seconds, double user_seconds);
