@@ -39,8 +39,7 @@ static void keep_what_shows(const struct filter_options *recorded, struct filter
 static struct error *show(struct live_options *options)
 {
 	const struct recorder_options *recorder = &options->record.recorder;
-	enum trace_mode mode = recorder->recording.mode;
-	bool has_calls = mode == TRACE_MODE_TRACE || mode == TRACE_MODE_FIRST;
+	bool has_calls = record_mode_content(recorder->recording.mode) != HOLDS_PROFILE;
 
 	VEC_PUSH(&options->reading.inputs, { recorder->recording.directory, 1 });
 	keep_what_shows(&recorder->filter, &options->reading.selection.filter);
@@ -59,7 +58,8 @@ static struct error *record_and_show(struct live_options *options, struct invoca
 
 	options->record.recorder.keeps_stdout = true;
 	TRY(record_run(&options->record, invocation, &result));
-	if (!result.calls && options->record.recorder.recording.mode == TRACE_MODE_TRACE) {
+	if (!result.calls &&
+	    record_mode_content(options->record.recorder.recording.mode) == HOLDS_CALLS) {
 		log_warning("no calls were recorded; " HOW_TO_GET_CALLS);
 		return NULL;
 	}

@@ -13,11 +13,11 @@ struct merge_options {
 	const char *output;
 };
 
-static enum trace_mode mode_of(const struct profile *profile)
+static const char *mode_of(const struct profile *profile)
 {
 	if (profile->contents & (PROFILE_BLOCKS | PROFILE_BRANCHES))
-		return TRACE_MODE_BLOCKS;
-	return profile->contents == PROFILE_SEQUENCES ? TRACE_MODE_FIRST : TRACE_MODE_PROFILE;
+		return "blocks";
+	return profile->contents == PROFILE_SEQUENCES ? "first" : "profile";
 }
 
 static int compare_gaps(const void *left, const void *right)
@@ -41,7 +41,7 @@ static struct error *write_recording(const char *path, const struct profile *pro
 
 	TRY(rotation_spare_inputs(path));
 	TRY(trace_writer_open(path, modules, &writer));
-	trace_writer_info(writer, INFO_MODE, trace_mode_name(mode_of(profile)));
+	trace_writer_info(writer, INFO_MODE, mode_of(profile));
 	trace_writer_info(writer, INFO_VERSION, tracer_version);
 	VEC_FOR_EACH (description, &descriptions)
 		trace_writer_gap(writer, *description);

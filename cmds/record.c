@@ -13,15 +13,19 @@
 #include "utils/base/text.h"
 #include "utils/base/units.h"
 
-#define MODE_CHOICES "trace|profile|first|blocks"
+#define MODE_CHOICE(name, content) "|" #name
+#define MODE_CHOICES (&TRACE_MODES(MODE_CHOICE)[1])
+#define MODE_OBJECT(name, content) &name##_mode,
 #define FIELD(name) offsetof(struct record_options, name)
+
+static const struct record_mode *const modes[] = { TRACE_MODES(MODE_OBJECT) };
 
 static struct error *parse_mode(void *field, const char *value)
 {
 	int position;
 
 	TRY(option_choice(value, MODE_CHOICES, &position));
-	trace_mode_from_name(value, field);
+	*(const struct record_mode **)field = modes[position];
 	return NULL;
 }
 
@@ -145,6 +149,7 @@ struct error *record_run(struct record_options *options, struct invocation *invo
 	if (!invocation->operands.count)
 		return error_new(
 			"no program was given; name one, as in 'tracer record -- ./program'");
+	recorder->recording.mode = recorder->recording.mode ?: modes[0];
 	recorder->launch.command = invocation->operands.items;
 	recorder->launch.libmcount_directory = general.libmcount_path;
 	recorder->version = tracer_version;
@@ -166,18 +171,12 @@ struct error *record_run(struct record_options *options, struct invocation *invo
 static void print_summary(const struct recording_options *options,
 			  const struct recorder_result *result)
 {
-	static const char *const next_commands[] = {
-		[TRACE_MODE_TRACE] = "replay -D 3",
-		[TRACE_MODE_PROFILE] = "report",
-		[TRACE_MODE_FIRST] = "order -o order.txt",
-		[TRACE_MODE_BLOCKS] = "export --format fdata -o profile.fdata",
-	};
 	AUTO_FREE char *directory = text_for_shell(options->directory);
 	bool is_default = !strcmp(options->directory, DEFAULT_TRACE_DIRECTORY);
 
 	log_notice("%s call%s, %s in %s; next: tracer %s%s%s", count_text(result->calls).text,
 		   result->calls == 1 ? "" : "s", size_text(result->bytes).text, options->directory,
-		   next_commands[options->mode], is_default ? "" : " -d ",
+		   options->mode->next_command, is_default ? "" : " -d ",
 		   is_default ? "" : directory);
 }
 

@@ -147,10 +147,10 @@ static void print_trace(const struct trace *trace, const char *patched, FILE *ou
 	bool has_only_gaps = trace_state(trace) == TRACE_WHOLE && trace_gaps(trace)->count;
 
 	print_heading("trace information", out);
-	print_line(INFO_MODE, trace_mode_name(trace_mode(trace)), out);
+	print_line(INFO_MODE, trace_mode_name(trace), out);
 	print_line("state", has_only_gaps ? "has gaps" : states[trace_state(trace)], out);
 	print_line(INFO_SNAPSHOT, trace_info(trace, INFO_SNAPSHOT), out);
-	if (trace_mode(trace) == TRACE_MODE_TRACE)
+	if (trace_content(trace) == HOLDS_CALLS)
 		print_totals(trace, out);
 	print_line("patched", patched, out);
 	VEC_FOR_EACH (gap, trace_gaps(trace))
@@ -174,7 +174,7 @@ static void print_note(const char *note, FILE *out)
 
 static bool is_ordinary(const struct trace *trace)
 {
-	return trace_mode(trace) == TRACE_MODE_TRACE && trace_state(trace) == TRACE_WHOLE &&
+	return trace_content(trace) == HOLDS_CALLS && trace_state(trace) == TRACE_WHOLE &&
 	       !trace_info(trace, INFO_SNAPSHOT) && !trace_gaps(trace)->count;
 }
 

@@ -200,7 +200,7 @@ Test(trace_round_trip, catalog_run_info_and_sections)
 	cr_assert_str_eq(read->tasks.items[0].name, "after");
 	cr_assert_str_eq(trace_info(trace, "key"), "new");
 	cr_assert_str_eq(trace_gaps(trace)->items[0], "a hole");
-	cr_assert(trace_mode(trace) == TRACE_MODE_PROFILE && !trace_has_times(trace));
+	cr_assert(trace_content(trace) == HOLDS_PROFILE && !trace_has_times(trace));
 	cr_assert_null(trace_read_section(trace, "counts", &section));
 	cr_assert(section.count == 3 && !memcmp(section.items, "new", 3));
 	cr_assert_null(trace_read_section(trace, "second", &section));

@@ -22,7 +22,7 @@ static struct profile *profile_events(struct trace *trace, bool with_contexts)
 {
 	unsigned contents = PROFILE_SEQUENCES;
 
-	if (trace_mode(trace) == TRACE_MODE_TRACE)
+	if (trace_content(trace) == HOLDS_CALLS)
 		contents |= PROFILE_COUNTS | PROFILE_CALLS |
 			    (trace_has_times(trace) ? PROFILE_TIMES : 0) |
 			    (with_contexts ? PROFILE_CONTEXTS : 0);

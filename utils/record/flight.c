@@ -65,7 +65,7 @@ static struct error *add_watches(struct flight *flight, const char *text,
 	return NULL;
 }
 
-struct error *flight_new(const struct flight_options *options, enum trace_mode mode,
+struct error *flight_new(const struct flight_options *options, const struct record_mode *mode,
 			 const struct pattern_style *style, const struct catalog *catalog,
 			 const struct trace_clock *clock, struct flight **out)
 {
@@ -75,10 +75,10 @@ struct error *flight_new(const struct flight_options *options, enum trace_mode m
 			       error_new(
 				       "--snapshot-limit is for a flight recording; add --keep or --snapshot") :
 			       NULL;
-	if (mode != TRACE_MODE_TRACE)
+	if (record_mode_content(mode) != HOLDS_CALLS)
 		return error_new(
 			"--keep and --snapshot hold calls, which --mode=%s does not record; leave out one or the other",
-			trace_mode_name(mode));
+			mode->name);
 	if (options->slow_calls.count && clock->kind == SESSION_CLOCK_NONE)
 		return error_new(
 			"--snapshot needs times, which --clock=none does not take; leave one of them out");

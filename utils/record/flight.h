@@ -1,9 +1,8 @@
 /* The flight recorder: decides when the writer, which holds only the newest events, saves them. */
 #pragma once
 
-#include "utils/record/clock.h"
+#include "utils/record/mode/mode.h"
 #include "utils/trace/filter/pattern.h"
-#include "utils/trace/format/writer.h"
 
 #define FLIGHT_DEFAULT_SIZE (16 * MIB)
 #define FLIGHT_SMALLEST_SIZE (4 * KIB)
@@ -18,7 +17,7 @@ struct flight_options {
 struct flight;
 
 /* Leaves `out` NULL if the options ask for no flight recording. The rest must outlive it. */
-struct error *flight_new(const struct flight_options *options, enum trace_mode mode,
+struct error *flight_new(const struct flight_options *options, const struct record_mode *mode,
 			 const struct pattern_style *style, const struct catalog *catalog,
 			 const struct trace_clock *clock, struct flight **out);
 void flight_free(struct flight *flight);

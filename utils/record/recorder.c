@@ -10,7 +10,6 @@
 #include "utils/base/log.h"
 #include "utils/base/units.h"
 #include "utils/plan/coverage.h"
-#include "utils/record/mode/block_counts.h"
 #include "utils/record/run_info.h"
 #include "utils/record/target/inherited.h"
 #include "utils/record/target/relay.h"
@@ -63,6 +62,7 @@ static void recorder_free(struct recorder *recorder)
 static struct error *prepare(struct recorder *recorder)
 {
 	struct recorder_options *options = recorder->options;
+	const struct record_mode *mode = options->recording.mode;
 	bool is_emulated = options->launch.emulator;
 
 	if (options->clock == CLOCK_CHOICE_NONE && options->filter.min_time_ns)
@@ -73,19 +73,16 @@ static struct error *prepare(struct recorder *recorder)
 		return error_new(
 			"--signal needs times, which --clock=none does not take; leave one of them out");
 	TRY(filter_rules_new(&options->filter, &recorder->rules));
-	if (options->recording.mode >= TRACE_MODE_FIRST &&
+	if (mode->instrumentation != INSTRUMENT_CALLS &&
 	    (options->plan.auto_args || capture_rules_exist(recorder->rules)))
 		return error_new("--mode=%s records no arguments or other values; use --mode=trace",
-				 trace_mode_name(options->recording.mode));
-	if (options->recording.mode == TRACE_MODE_BLOCKS)
-		TRY(blocks_check_filter(recorder->rules));
+				 mode->name);
+	if (mode->check)
+		TRY(mode->check(recorder->rules));
 	options->plan.rules = recorder->rules;
 	options->plan.wants_sources |= options->plan.auto_args;
 	options->plan.no_libcall = options->filter.no_libcall;
-	options->plan.instrumentation =
-		options->recording.mode == TRACE_MODE_FIRST  ? INSTRUMENT_FIRST_CALLS :
-		options->recording.mode == TRACE_MODE_BLOCKS ? INSTRUMENT_BLOCKS :
-							       INSTRUMENT_CALLS;
+	options->plan.instrumentation = mode->instrumentation;
 	recorder->planner = planner_new(&options->plan);
 	TRY(launch_prepare(&options->launch, recorder->planner, &recorder->launch));
 	TRY(capture_check_rules(recorder->rules,
@@ -104,7 +101,7 @@ static struct error *prepare(struct recorder *recorder)
 	if (!recorder->server)
 		return error_hint(error_errno("cannot start a thread"), "raise 'ulimit -u'");
 	return recording_open(&recorder->recording, &options->recording, recorder->rules,
-			      &recorder->clock);
+			      recorder->planner, &recorder->clock);
 }
 
 static bool has_ended(pid_t pid)
@@ -142,7 +139,8 @@ static struct error *start(struct recorder *recorder)
 	recording_follow_scheduler(&recorder->recording, recorder->options->launch.keeper.pid,
 				   &recorder->options->filter);
 	request_server_report_to(recorder->server, recorder->recording.scheduler);
-	request_server_before_first_plan(recorder->server, rotate, recorder->recording.writer);
+	request_server_before_first_plan(recorder->server, rotate,
+					 recorder->recording.collector.writer);
 	signals_catch(&recorder->channel.session->drain_bell);
 	recorder->start_ns = monotonic_ns();
 	TRY(launch_start(&recorder->launch, recorder->channel.assignment, &recorder->program));
@@ -152,19 +150,18 @@ static struct error *start(struct recorder *recorder)
 		await_guest_clock(recorder);
 	recorder->result->has_run = recorder->has_descendants = true;
 	recorder->streams = (struct streams){
-		.namer = { .server = recorder->server, .catalog = recorder->recording.catalog },
+		.namer = { .server = recorder->server,
+			   .catalog = recorder->recording.collector.catalog },
 		.sink_for_task = recording_sink,
 		.context = &recorder->recording,
 		.scheduler = recorder->recording.scheduler,
 		.estimates_returns = recorder->options->plan.estimate_return,
 		.watched_pid = recorder->program,
 	};
-	if (recorder->options->plan.instrumentation == INSTRUMENT_BLOCKS)
-		recorder->recording.block_planner = recorder->planner;
 	recorder->drain = drain_new(&recorder->channel, &recorder->streams);
-	run_info_write_captures(recorder->recording.writer, &recorder->options->filter,
+	run_info_write_captures(recorder->recording.collector.writer, &recorder->options->filter,
 				recorder->options->plan.auto_args);
-	run_info_write_start(recorder->recording.writer, recorder->options->version,
+	run_info_write_start(recorder->recording.collector.writer, recorder->options->version,
 			     recorder->options->own_arguments, recorder->launch.program);
 	return NULL;
 }
@@ -287,7 +284,7 @@ static void follow(struct recorder *recorder)
 
 		progress.largest_backlog =
 			MAX(progress.largest_backlog, (size_t)(scheduler_share * RING_SIZE));
-		if (trace_writer_error(recorder->recording.writer) ||
+		if (trace_writer_error(recorder->recording.collector.writer) ||
 		    filter_has_finished(recorder->recording.filter))
 			session->is_closed = true;
 		nap_ns = next_nap(nap_ns, progress.largest_backlog);
@@ -319,7 +316,7 @@ static void note_losses(struct recorder *recorder, bool was_cut_short)
 
 static void write_last_run_info(struct recorder *recorder)
 {
-	struct trace_writer *writer = recorder->recording.writer;
+	struct trace_writer *writer = recorder->recording.collector.writer;
 	double hook_cost_ps = 1000.0 * recorder->channel.session->hook_cost / HOOK_COST_CALLS /
 			      trace_clock_ticks_per_ns(&recorder->clock);
 	AUTO_FREE char *hook_cost = format_string("%.0f", hook_cost_ps);
@@ -360,9 +357,7 @@ static struct error *finish(struct recorder *recorder)
 	AUTO(error_free)
 	struct error *error = recording_close(recording, result->wait_status, &result->bytes);
 
-	result->calls = recording->is_filtered || recording->block_planner ?
-				recording->calls :
-				recorder->streams.calls;
+	result->calls = recording->counts_calls ? recording->calls : recorder->streams.calls;
 	return withdrawal ?: TAKE(error);
 }
 

@@ -4,9 +4,7 @@
 
 #include "utils/base/log.h"
 #include "utils/base/units.h"
-#include "utils/profile/annotations.h"
 #include "utils/profile/store.h"
-#include "utils/record/mode/block_counts.h"
 #include "utils/trace/format/rotation.h"
 
 /* Early flushes come quickly, since they also measure the clock's rate. */
@@ -18,40 +16,32 @@
 
 void recording_note_clock(struct recording *recording)
 {
-	struct clock_point point = trace_clock_point(recording->clock);
+	struct clock_point point = trace_clock_point(recording->collector.clock);
 
 	/* A profile holds nanoseconds already, and must not grow with the run. */
-	if (recording->clock->kind != SESSION_CLOCK_NONE && !recording->profiler)
-		trace_writer_clock_point(recording->writer, point.ticks, point.ns);
-	filter_set_tick_rate(recording->filter, trace_clock_ticks_per_ns(recording->clock));
-}
-
-static void start_profile(struct recording *recording)
-{
-	unsigned contents = PROFILE_COUNTS | PROFILE_CALLS | PROFILE_SEQUENCES;
-
-	if (recording->clock->kind != SESSION_CLOCK_NONE)
-		contents |= PROFILE_TIMES;
-	recording->profiler = profile_builder_new(recording->catalog, contents);
-	recording->next_save_ns = monotonic_ns() + SAVE_INTERVAL_NS;
+	if (recording->collector.clock->kind != SESSION_CLOCK_NONE &&
+	    !recording->options->mode->profile)
+		trace_writer_clock_point(recording->collector.writer, point.ticks, point.ns);
+	filter_set_tick_rate(recording->filter,
+			     trace_clock_ticks_per_ns(recording->collector.clock));
 }
 
 static void save_profile(struct recording *recording, bool is_last)
 {
 	uint64_t start_ns = monotonic_ns();
+	bool had_gap = recording->collector.gap;
 	AUTO(profile_free)
-	struct profile *profile =
-		recording->block_planner ?
-			blocks_profile(recording) :
-			profile_builder_snapshot(recording->profiler,
-						 1 / trace_clock_ticks_per_ns(recording->clock));
+	struct profile *profile = recording->options->mode->profile(&recording->collector, is_last);
 
-	/* They keep counts inside functions usable after a rebuild, but take long to make. */
-	if (is_last && recording->block_planner)
-		profile_add_fingerprints(profile);
+	recording->counts_calls = true;
+	recording->calls = 0;
+	VEC_FOR_EACH (stats, &profile->stats)
+		recording->calls += stats->calls;
+	if (recording->collector.gap && !had_gap)
+		recording_gap(recording, "%s", recording->collector.gap);
 	if (is_last && !profile->catalog->functions.count)
-		trace_writer_info(recording->writer, INFO_EMPTY_PROFILE, "yes");
-	profile_save(profile, recording->writer);
+		trace_writer_info(recording->collector.writer, INFO_EMPTY_PROFILE, "yes");
+	profile_save(profile, recording->collector.writer);
 
 	uint64_t now_ns = monotonic_ns();
 
@@ -60,36 +50,38 @@ static void save_profile(struct recording *recording, bool is_last)
 }
 
 struct error *recording_open(struct recording *recording, const struct recording_options *options,
-			     const struct filter_rules *rules, const struct trace_clock *clock)
+			     const struct filter_rules *rules, struct planner *planner,
+			     const struct trace_clock *clock)
 {
 	*recording = (struct recording){
 		.options = options,
-		.clock = clock,
-		.catalog = catalog_new(),
+		.collector = { .catalog = catalog_new(), .planner = planner, .clock = clock },
+		.next_save_ns = monotonic_ns() + SAVE_INTERVAL_NS,
 		.flush_interval_ns = FIRST_FLUSH_INTERVAL_NS,
 	};
-	recording->filter = filter_new(rules, recording->catalog);
-	TRY(flight_new(&options->flight, options->mode, &rules->options.style, recording->catalog,
-		       clock, &recording->flight));
+	recording->filter = filter_new(rules, recording->collector.catalog);
+	TRY(flight_new(&options->flight, options->mode, &rules->options.style,
+		       recording->collector.catalog, clock, &recording->flight));
 	TRY(rotation_spare_inputs(options->directory));
-	TRY(trace_writer_open(options->directory, recording->catalog, &recording->writer));
+	TRY(trace_writer_open(options->directory, recording->collector.catalog,
+			      &recording->collector.writer));
 	if (recording->flight)
-		flight_start(recording->flight, recording->writer);
-	trace_writer_info(recording->writer, INFO_MODE, trace_mode_name(options->mode));
-	trace_writer_info(recording->writer, INFO_PATTERN,
+		flight_start(recording->flight, recording->collector.writer);
+	trace_writer_info(recording->collector.writer, INFO_MODE, options->mode->name);
+	trace_writer_info(recording->collector.writer, INFO_PATTERN,
 			  rules->options.style.syntax == PATTERN_GLOB ? "glob" : "regex");
 	if (!clock->awaits_guest)
 		recording_note_clock(recording);
-	if (options->mode == TRACE_MODE_PROFILE || options->mode == TRACE_MODE_BLOCKS)
-		start_profile(recording);
+	if (options->mode->open)
+		options->mode->open(&recording->collector);
 	return NULL;
 }
 
 void recording_follow_scheduler(struct recording *recording, pid_t pid,
 				const struct filter_options *options)
 {
-	if (recording->options->mode == TRACE_MODE_TRACE)
-		recording->scheduler = scheduler_new(pid, options, recording->clock);
+	if (record_mode_content(recording->options->mode) == HOLDS_CALLS)
+		recording->scheduler = scheduler_new(pid, options, recording->collector.clock);
 }
 
 /* Behind a filter, this counts the calls that are kept. */
@@ -122,18 +114,18 @@ struct event_sink *recording_sink(void *context, uint32_t task)
 	struct counter *counter = NEW(struct counter);
 
 	counter->sink = (struct event_sink){ count_calls, finish_counting };
-	counter->next = recording->profiler ? profile_builder_task_sink(recording->profiler, task) :
-					      trace_writer_task_sink(recording->writer, task);
+	counter->next = recording->options->mode->task_sink(&recording->collector, task);
 	struct event_sink *first = filter_sink(recording->filter, &counter->sink);
 
-	recording->is_filtered = first != &counter->sink;
-	if (recording->is_filtered)
+	if (first != &counter->sink) {
+		recording->counts_calls = true;
 		counter->calls = &recording->calls;
+	}
 	if (recording->flight)
 		first = flight_sink(recording->flight, first);
 	if (!recording->scheduler)
 		return first;
-	return scheduler_sink(recording->scheduler, recording->catalog, task, first);
+	return scheduler_sink(recording->scheduler, recording->collector.catalog, task, first);
 }
 
 static void flush_if_due(struct recording *recording)
@@ -143,9 +135,9 @@ static void flush_if_due(struct recording *recording)
 	if (now_ns < recording->next_flush_ns)
 		return;
 	recording_note_clock(recording);
-	if (recording->profiler && now_ns >= recording->next_save_ns)
+	if (recording->options->mode->profile && now_ns >= recording->next_save_ns)
 		save_profile(recording, false);
-	trace_writer_flush(recording->writer);
+	trace_writer_flush(recording->collector.writer);
 	recording->next_flush_ns = now_ns + recording->flush_interval_ns;
 	recording->flush_interval_ns = MIN(recording->flush_interval_ns * 4, FLUSH_INTERVAL_NS);
 }
@@ -172,7 +164,7 @@ void recording_gap(struct recording *recording, const char *format, ...)
 
 	va_end(arguments);
 	log_warning("%s", description);
-	trace_writer_gap(recording->writer, description);
+	trace_writer_gap(recording->collector.writer, description);
 }
 
 struct error *recording_close(struct recording *recording, int wait_status, uint64_t *bytes_written)
@@ -188,19 +180,19 @@ struct error *recording_close(struct recording *recording, int wait_status, uint
 	filter_advance(recording->filter, UINT64_MAX);
 	recording_note_clock(recording);
 	filter_warn_unmatched(recording->filter);
-	if (recording->profiler)
+	if (recording->options->mode->profile)
 		save_profile(recording, true);
 	AUTO(error_free)
 	struct error *snapshot_error =
 		recording->flight ? flight_finish(recording->flight, wait_status) : NULL;
 
-	TRY(trace_writer_close(TAKE(recording->writer), bytes_written));
+	TRY(trace_writer_close(TAKE(recording->collector.writer), bytes_written));
 	return TAKE(snapshot_error);
 }
 
 struct error *recording_withdraw(struct recording *recording)
 {
-	if (!trace_writer_withdraw(recording->writer))
+	if (!trace_writer_withdraw(recording->collector.writer))
 		return NULL;
 	flight_free(TAKE(recording->flight));
 	return error_new("nothing was recorded; %s still holds the earlier trace",
@@ -214,8 +206,8 @@ void recording_free(struct recording *recording)
 	flight_free(recording->flight);
 	if (recording->filter)
 		filter_free(recording->filter);
-	if (recording->profiler)
-		profile_builder_free(recording->profiler);
-	if (recording->catalog)
-		catalog_free(recording->catalog);
+	if (recording->collector.state)
+		recording->options->mode->close(&recording->collector);
+	if (recording->collector.catalog)
+		catalog_free(recording->collector.catalog);
 }

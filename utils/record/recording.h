@@ -1,41 +1,34 @@
 /* Where the recorder's events go: through the filter, and into the trace directory. */
 #pragma once
 
-#include "utils/profile/builder.h"
-#include "utils/record/clock.h"
 #include "utils/record/flight.h"
 #include "utils/record/kernel/scheduler.h"
+#include "utils/record/mode/mode.h"
 #include "utils/trace/filter/filter.h"
-#include "utils/trace/format/writer.h"
 
 struct recording_options {
 	const char *directory;
-	enum trace_mode mode;
+	const struct record_mode *mode;
 	struct flight_options flight;
 };
 
 struct recording {
 	const struct recording_options *options;
-	const struct trace_clock *clock;
-	struct catalog *catalog;
+	struct collector collector;
 	struct filter *filter;
-	struct trace_writer *writer;
 	struct flight *flight; /* NULL unless this is a flight recording */
 	struct scheduler *scheduler; /* NULL unless its events are recorded */
-	struct profile_builder *profiler; /* takes the events instead, under --mode=profile */
 	uint64_t next_save_ns;
-	/* Under --mode=blocks, the profile comes from its counters, and any events are dropped. */
-	struct planner *block_planner;
-	bool has_lost_branches;
-	uint64_t calls; /* that passed the filter */
-	bool is_filtered;
+	uint64_t calls; /* that were kept, if `counts_calls` */
+	bool counts_calls;
 	uint64_t flush_interval_ns;
 	uint64_t next_flush_ns;
 };
 
 /* All that it is given must outlive the recording. */
 struct error *recording_open(struct recording *recording, const struct recording_options *options,
-			     const struct filter_rules *rules, const struct trace_clock *clock);
+			     const struct filter_rules *rules, struct planner *planner,
+			     const struct trace_clock *clock);
 /* Call it just before the program starts. `pid` is as for switch_log_open(). */
 void recording_follow_scheduler(struct recording *recording, pid_t pid,
 				const struct filter_options *options);

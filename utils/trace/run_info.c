@@ -5,26 +5,14 @@
 
 #include "utils/base/memory.h"
 
-static const char *const mode_names[] = {
-	[TRACE_MODE_TRACE] = "trace",
-	[TRACE_MODE_PROFILE] = "profile",
-	[TRACE_MODE_FIRST] = "first",
-	[TRACE_MODE_BLOCKS] = "blocks",
-};
-
-const char *trace_mode_name(enum trace_mode mode)
+bool trace_content_of_mode(const char *name, enum trace_content *out)
 {
-	return mode_names[mode];
-}
-
-bool trace_mode_from_name(const char *name, enum trace_mode *out)
-{
-	for (size_t mode = 0; mode < COUNT_OF(mode_names); mode++) {
-		if (!strcmp(name, mode_names[mode])) {
-			*out = (enum trace_mode)mode;
-			return true;
-		}
+#define MATCH(mode, content) \
+	if (!strcmp(name, #mode)) { \
+		*out = content; \
+		return true; \
 	}
+	TRACE_MODES(MATCH)
 	return false;
 }
 

@@ -1,10 +1,11 @@
-/* Run info: what a trace states about its recording. Each value is text; unknown keys are harmless.
- */
+/* What a trace states about its recording. Each value is text; unknown keys are harmless. */
 #pragma once
 
 #include <stdbool.h>
 
-#define INFO_MODE "mode" /* a trace_mode_name(); "trace" if absent */
+#include "utils/trace/modes.h"
+
+#define INFO_MODE "mode" /* see modes.h; "trace" if absent */
 #define INFO_VERSION "program version"
 #define INFO_RECORDED_ON "recorded on"
 #define INFO_COMMAND_LINE "cmdline"
@@ -36,10 +37,8 @@
 #define INFO_TIME_FILTER "time filter" /* uftrace's saved `record -t`, as typed */
 #define INFO_HOOK_COST "hook cost" /* picoseconds that the hooks add to a call, in decimal */
 
-enum trace_mode { TRACE_MODE_TRACE, TRACE_MODE_PROFILE, TRACE_MODE_FIRST, TRACE_MODE_BLOCKS };
-
-const char *trace_mode_name(enum trace_mode mode);
-bool trace_mode_from_name(const char *name, enum trace_mode *out);
+/* Gives false for a mode that this tracer does not know. */
+bool trace_content_of_mode(const char *name, enum trace_content *out);
 
 /* The values of INFO_EXIT_STATUS and INFO_CPU_TIME, to free. */
 char *run_info_exit_status(int wait_status);

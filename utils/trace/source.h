@@ -44,7 +44,7 @@ struct trace {
 	struct trace_source *source;
 	struct catalog *catalog; /* owns the strings below too */
 	enum trace_state state;
-	enum trace_mode mode;
+	enum trace_content content;
 	bool is_open; /* and no longer being loaded */
 	bool is_from_uftrace;
 	struct trace_header uftrace_header;

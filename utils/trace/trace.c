@@ -51,7 +51,7 @@ static struct error *load(struct trace *trace)
 	TRY(reader_load(trace));
 	const char *mode = trace_info(trace, INFO_MODE);
 
-	if (mode && !trace_mode_from_name(mode, &trace->mode))
+	if (mode && !trace_content_of_mode(mode, &trace->content))
 		return error_new(
 			"%s was recorded with --mode=%s, which this tracer does not know; upgrade tracer",
 			trace->path, mode);
@@ -97,7 +97,7 @@ bool trace_holds_calls(const char *directory)
 	AUTO(error_free) struct error *error = open_quietly(directory, &trace);
 
 	log_is_muted = false;
-	return !error && trace->mode == TRACE_MODE_TRACE;
+	return !error && trace->content == HOLDS_CALLS;
 }
 
 bool trace_holds_nothing(const char *directory)
@@ -114,7 +114,7 @@ bool trace_holds_nothing(const char *directory)
 	log_is_muted = false;
 	if (error)
 		return (size_t)status.st_size < sizeof(struct meta_header);
-	if (trace->mode == TRACE_MODE_PROFILE || trace->mode == TRACE_MODE_BLOCKS)
+	if (trace->content == HOLDS_PROFILE)
 		return !trace->sections.count || trace_info(trace, INFO_EMPTY_PROFILE);
 	VEC_FOR_EACH (summary, &trace->summaries) {
 		if (summary->calls)
@@ -224,18 +224,23 @@ enum trace_state trace_state(const struct trace *trace)
 	return trace->state;
 }
 
-enum trace_mode trace_mode(const struct trace *trace)
+enum trace_content trace_content(const struct trace *trace)
 {
-	return trace->mode;
+	return trace->content;
+}
+
+const char *trace_mode_name(const struct trace *trace)
+{
+	return trace_info(trace, INFO_MODE) ?: "trace";
 }
 
 struct error *trace_require_calls(const struct trace *trace, const char *command)
 {
-	if (trace->mode == TRACE_MODE_TRACE)
+	if (trace->content == HOLDS_CALLS)
 		return NULL;
 	return error_new(
 		"%s needs every call, but %s was recorded with --mode=%s; record with --mode=trace",
-		command, trace->path, trace_mode_name(trace->mode));
+		command, trace->path, trace_mode_name(trace));
 }
 
 struct error *trace_refuse_empty(const struct trace *trace)

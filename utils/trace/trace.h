@@ -42,7 +42,7 @@ DEFINE_AUTO(trace_close, struct trace *)
 
 /* Whether `directory` is meant to be a trace, however damaged. */
 bool is_trace_directory(const char *directory);
-/* Whether it opens, and in TRACE_MODE_TRACE. Nothing is logged. */
+/* Whether it opens, and with HOLDS_CALLS. Nothing is logged. */
 bool trace_holds_calls(const char *directory);
 /* Whether it is one of ours with no call, count or snapshot in it. Nothing is logged. */
 bool trace_holds_nothing(const char *directory);
@@ -51,8 +51,9 @@ const char *trace_directory(const struct trace *trace);
 /* Grows only while a walk follows the trace. */
 const struct catalog *trace_catalog(const struct trace *trace);
 enum trace_state trace_state(const struct trace *trace);
-enum trace_mode trace_mode(const struct trace *trace);
-/* Fails, naming the mode to record with, unless the mode is TRACE_MODE_TRACE. */
+enum trace_content trace_content(const struct trace *trace);
+const char *trace_mode_name(const struct trace *trace);
+/* Fails, naming the mode to record with, unless it holds every call. */
 struct error *trace_require_calls(const struct trace *trace, const char *command);
 /* Fails, as uftrace does, if the program ended with no traced call. Filtered calls count. */
 struct error *trace_refuse_empty(const struct trace *trace);

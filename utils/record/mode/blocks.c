@@ -1,13 +1,14 @@
 /*
- * Besides blocks and branches, the profile gets the calls that they imply, for report and order.
+ * --mode=blocks makes a profile from the counters of its plans. Besides blocks and branches, it
+ * gets the calls that they imply, for report and order.
  *
  * A call through the PLT is counted twice: as a branch to a name, and at the callee's springboard
  * as an inflow from nowhere. Pairing the two gives it its caller. A definition that another has
  * interposed gets no inflows, so the counts themselves show where the loader bound the name.
  */
-#include "utils/record/mode/block_counts.h"
-
 #include "utils/plan/blocks.h"
+#include "utils/profile/annotations.h"
+#include "utils/record/mode/mode.h"
 
 struct importer {
 	struct profile *profile;
@@ -161,7 +162,7 @@ static void add_counts(const struct importer *importer)
 	}
 }
 
-struct error *blocks_check_filter(const struct filter_rules *rules)
+static struct error *check_filter(const struct filter_rules *rules)
 {
 	const struct filter_options *options = &rules->options;
 
@@ -172,7 +173,7 @@ struct error *blocks_check_filter(const struct filter_rules *rules)
 	return NULL;
 }
 
-struct profile *blocks_profile(struct recording *recording)
+static struct profile *count_blocks(struct collector *collector, bool is_last)
 {
 	struct profile *profile = profile_new();
 	AUTO_VEC module_plan_vec plans = { 0 };
@@ -180,7 +181,7 @@ struct profile *blocks_profile(struct recording *recording)
 	uint64_t lost = 0;
 
 	profile->contents = PROFILE_COUNTS | PROFILE_CALLS | PROFILE_BLOCKS | PROFILE_BRANCHES;
-	planner_counted_modules(recording->block_planner, &plans);
+	planner_counted_modules(collector->planner, &plans);
 	VEC_FOR_EACH (plan, &plans) {
 		struct importer importer = { profile, *plan,
 					     .module = profile_add_module(
@@ -201,13 +202,38 @@ struct profile *blocks_profile(struct recording *recording)
 		VEC_FREE(&importer->import_calls);
 		string_map_free(&importer->entrances);
 	}
-	recording->calls = 0;
-	VEC_FOR_EACH (stats, &profile->stats)
-		recording->calls += stats->calls;
-	if (lost && !recording->has_lost_branches)
-		recording_gap(
-			recording,
-			"the indirect branches had too many targets, so some counts are too low");
-	recording->has_lost_branches = lost;
+	if (lost)
+		collector->gap =
+			"the indirect branches had too many targets, so some counts are too low";
+	/* They keep counts inside functions usable after a rebuild, but take long to make. */
+	if (is_last)
+		profile_add_fingerprints(profile);
 	return profile;
 }
+
+static void ignore_events(struct event_sink *sink, const struct event_batch *batch)
+{
+	(void)sink, (void)batch;
+}
+
+static void ignore_end(struct event_sink *sink)
+{
+	(void)sink;
+}
+
+static struct event_sink *task_sink(struct collector *collector, uint32_t task)
+{
+	static struct event_sink sink = { ignore_events, ignore_end };
+
+	(void)collector, (void)task;
+	return &sink;
+}
+
+const struct record_mode blocks_mode = {
+	.name = "blocks",
+	.instrumentation = INSTRUMENT_BLOCKS,
+	.next_command = "export --format fdata -o profile.fdata",
+	.check = check_filter,
+	.task_sink = task_sink,
+	.profile = count_blocks,
+};

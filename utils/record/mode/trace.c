@@ -1,0 +1,14 @@
+/* --mode=trace stores every event. */
+#include "utils/record/mode/mode.h"
+
+static struct event_sink *task_sink(struct collector *collector, uint32_t task)
+{
+	return trace_writer_task_sink(collector->writer, task);
+}
+
+const struct record_mode trace_mode = {
+	.name = "trace",
+	.instrumentation = INSTRUMENT_CALLS,
+	.next_command = "replay -D 3",
+	.task_sink = task_sink,
+};
