@@ -6,6 +6,10 @@
  *
  * Where there is no room for five bytes, the springboard is a two-byte jump to an island: five
  * spare bytes nearby, in padding or in a window, which may be made just for that.
+ *
+ * A function whose jump tables are not all found has windows only in its prologue and epilogues, or
+ * over one instruction. Bytes that no branch reaches are taken for data. A thunk keeps every
+ * register, since compilers keep values in caller-saved ones across calls that they can see into.
  */
 #pragma once
 

@@ -1,4 +1,16 @@
-/* A function's parameter and result types from DWARF. */
+/*
+ * A function's parameter and result types from DWARF. It does not tell how these are passed, so the
+ * parameters around them can be wrong:
+ *
+ * - a packed struct whose members all lie in line; a struct with an array of no elements, an
+ *   unnamed bit-field (gcc) or a flexible array (clang); a large or over-aligned empty class;
+ * - a class that clang describes only in another library, which is taken to go by reference;
+ * - on x86-64, a vector of over 16 bytes without AVX, `_Complex long double`'s imaginary part, and
+ *   clang's struct with a nullptr_t, union with a __float128, and member function pointer that
+ *   starts in the last register;
+ * - on ARM, a result that points to a member function, and before clang 20 a class whose only
+ *   fields are empty and [[no_unique_address]].
+ */
 #pragma once
 
 #include "utils/elf/type_summary.h"

@@ -1,6 +1,6 @@
 /*
  * Fits the springboards into the dead code. A springboard is a jump of five bytes, or else one of
- * two bytes to a island nearby. A function that lacks room stays in place, and then so do those
+ * two bytes to an island nearby. A function that lacks room stays in place, and then so do those
  * that are tied to it.
  */
 #include "arch/x86_64/blocks/copy.h"

@@ -1,6 +1,7 @@
 /*
  * --keep-pid: the process that was started as tracer becomes the program, as a service manager
- * needs, and the recorder carries on in a process that is neither its parent nor its child.
+ * needs, and the recorder carries on in a process that is neither its parent nor its child. So a
+ * daemon that leaves the program's tree and changes its user id gets no more libraries patched.
  */
 #pragma once
 
