@@ -6,9 +6,10 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
-#include "libmcount/recorder.h"
-#include "libmcount/start.h"
+#include "libmcount/surroundings.h"
 #include "utils/protocol/fd_socket.h"
+
+struct session *session;
 
 static struct session_address address;
 /* Where each part of the session's file ends: the session, and then the banks. */

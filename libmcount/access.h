@@ -3,6 +3,9 @@
 
 #include "libmcount/guest.h"
 
+/* NULL in a process that has no recorder. */
+extern struct session *session;
+
 /* Takes the session's address off the front of the text. */
 void access_prepare(const char **text);
 /* NULL if the session is over or out of reach. */

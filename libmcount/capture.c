@@ -10,7 +10,7 @@
 #include "libmcount/native_stack.h"
 #include "libmcount/peek.h"
 #include "libmcount/recorder.h"
-#include "libmcount/start.h"
+#include "libmcount/surroundings.h"
 #include "libmcount/thread.h"
 #include "libmcount/wanted_results.h"
 

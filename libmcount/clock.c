@@ -1,8 +1,7 @@
 #include "libmcount/clock.h"
 
-#include "libmcount/generations.h"
+#include "libmcount/access.h"
 #include "libmcount/lookup.h"
-#include "libmcount/recorder.h"
 
 uint32_t clock_kind;
 static int posix_clock;
@@ -48,12 +47,6 @@ void clock_start(void)
 		vdso_clock_gettime = lookup_in("linux-vdso", MACHINE_VDSO_CLOCK_GETTIME);
 	if (clock_kind == SESSION_CLOCK_CYCLES && session->is_emulated && !session->process_count)
 		report_counter(&session->guest_counter);
-}
-
-void clock_stop(void)
-{
-	clock_kind = SESSION_CLOCK_NONE;
-	generations.cycles = 0;
 }
 
 uint64_t clock_read(void)

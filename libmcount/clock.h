@@ -6,6 +6,4 @@
 extern HIDDEN uint32_t clock_kind; /* an enum session_clock */
 
 void clock_start(void);
-/* Events have no times from here on. */
-void clock_stop(void);
 uint64_t clock_read(void);

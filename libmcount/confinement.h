@@ -7,7 +7,7 @@
 #include "libmcount/guest.h"
 
 /* The most that confinement_put() writes. */
-#define CONFINEMENT_TEXT_SIZE (COUNT_OF(forbidden_syscalls) * sizeof("4294967295"))
+#define CONFINEMENT_TEXT_SIZE (SYSCALL_WORDS * sizeof("4294967295"))
 
 bool confinement_forbids_any(void);
 /* Filters outlast exec, so SESSION_VARIABLE ends in what they forbid. Gives the place of the NUL.
@@ -18,5 +18,7 @@ void confinement_take(const char *text);
 /* Blocks every signal, unless a filter is in the way. No filter comes between these two. */
 bool confinement_block_signals(uint64_t *old_mask);
 void confinement_restore_signals(const uint64_t *mask);
+/* Waits for the threads that were let through just before more calls were forbidden. */
+void confinement_await_threads(void);
 /* For the child of a fork, which has none of the other threads. */
 void confinement_forget_threads(void);

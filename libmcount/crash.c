@@ -5,7 +5,6 @@
 #include "libmcount/lookup.h"
 #include "libmcount/moved_fault.h"
 #include "libmcount/native_stack.h"
-#include "libmcount/peek.h"
 #include "libmcount/recorder.h"
 #include "libmcount/thread.h"
 
@@ -20,9 +19,11 @@ static void on_fault(int number, siginfo_t *info, void *context)
 {
 	static const struct sigaction default_action;
 
-	/* A signal that someone sent has no positive code. */
-	if (info->si_code > 0 && peek_recover(context))
+#ifdef MACHINE_GUARDS_COPIES
+	/* The fault may be a read of peek(). A signal that someone sent has no positive code. */
+	if (info->si_code > 0 && machine_abandon_copy(context))
 		return;
+#endif
 	moved_fault_show(number, info, context);
 	thread_send_alone(RING_CRASHED, (uintptr_t)number, NULL, 0);
 	native_stack_of_crash(context);

@@ -7,9 +7,8 @@
 #include <stdatomic.h>
 #include <sys/mman.h>
 
-#include "libmcount/modules.h"
-#include "libmcount/patch.h"
-#include "libmcount/start.h"
+#include "libmcount/protection.h"
+#include "libmcount/surroundings.h"
 #include "libmcount/thread.h"
 #include "utils/protocol/plan_first.h"
 
@@ -59,7 +58,7 @@ static void remove_jump(struct module *module, const struct plan_first_site *sit
 	if (site->size > sizeof(uintptr_t) || is_witness(module, code, site->size))
 		return;
 	if (module->area_size >= LARGE_AREA && !module->has_writable_code)
-		module->has_writable_code = patch_unprotect_code(module);
+		module->has_writable_code = !protect_segments(module, PF_X, PROT_WRITE);
 	/* This copies the page, and fails if the program has protected its code again. */
 	if (module->has_writable_code &&
 	    SYSCALL(madvise, page, page_size, MADV_POPULATE_WRITE) == 0) {

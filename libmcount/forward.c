@@ -6,11 +6,11 @@
 #include <signal.h>
 #include <ucontext.h>
 
+#include "libmcount/forks.h"
 #include "libmcount/jump_target.h"
+#include "libmcount/loader.h"
 #include "libmcount/lookup.h"
 #include "libmcount/memory_test.h"
-#include "libmcount/modules.h"
-#include "libmcount/process.h"
 #include "libmcount/recorder.h"
 #include "libmcount/thread.h"
 
@@ -29,7 +29,7 @@ FORWARDED_FUNCTIONS(DECLARE)
 static void look_for_modules(const void *handle)
 {
 	(void)handle;
-	modules_rescan();
+	loader_rescan();
 }
 
 static void note_jump(const void *jump_buffer)

@@ -9,7 +9,7 @@ struct generations {
 	_Alignas(0x10000) _Atomic uint32_t current;
 	_Atomic uint32_t cycles; /* the same if the clock is the cycle counter, else 0 */
 	_Atomic uint32_t process; /* its number, or 0 */
-	_Atomic int32_t fork_gate; /* see process.c; here so that even a raw fork clears it */
+	_Atomic int32_t fork_gate; /* see forks.c; here so that even a raw fork clears it */
 };
 
 extern HIDDEN struct generations generations;

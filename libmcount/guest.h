@@ -25,9 +25,10 @@
 #include "machine.h" /* from arch/NAME/guest */
 
 #define SYSCALL_LIMIT 512
+#define SYSCALL_WORDS (SYSCALL_LIMIT / 32)
 
 /* A bit for each that the program's seccomp filters may punish: see confinement.h. */
-extern HIDDEN _Atomic uint32_t forbidden_syscalls[SYSCALL_LIMIT / 32];
+extern HIDDEN _Atomic uint32_t forbidden_syscalls[SYSCALL_WORDS];
 
 static inline bool syscall_is_forbidden(unsigned long number)
 {

@@ -8,7 +8,7 @@
 #include "libmcount/modules.h"
 #include "libmcount/patch.h"
 #include "libmcount/recorder.h"
-#include "libmcount/start.h"
+#include "libmcount/surroundings.h"
 
 /* No return address leads to a thunk, so the calls that are open go on in the file's own code. */
 static int restore_code(struct dl_phdr_info *module, size_t size, void *unused)

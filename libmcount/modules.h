@@ -26,6 +26,8 @@ struct module {
 	bool has_writable_code; /* for --mode=first */
 };
 
+typedef int module_visitor(struct dl_phdr_info *info, size_t size, void *data);
+
 struct place {
 	uint32_t module; /* a handle */
 	bool is_thunk;
@@ -45,17 +47,22 @@ static inline bool modules_may_hold(uintptr_t address)
 	return module_regions[(address >> REGION_BITS) % REGION_COUNT];
 }
 
-/* Hooks the modules that the process starts with, and arranges to hear of later ones. */
-void modules_start(void);
-/* Hooks the new modules and forgets the unloaded ones. Calls libc. */
-void modules_rescan(void);
-/* Safe in a hook. */
+/* Only the loader changes the table: it fills in a free place, if there is one, and adds that. */
+struct module *modules_free_place(void);
+void modules_add(struct module *module);
+void modules_remove(struct module *module);
+/* Says that those added so far are never unloaded. */
+void modules_mark_lasting(void);
+
+/* The rest is safe in a hook. */
 struct place modules_place(uintptr_t address);
-/* Whether the address is in a module that is never unloaded. Safe in a hook. */
+/* Whether the address is in a module that is never unloaded. */
 bool modules_hold_for_good(uintptr_t address);
-/* Sends the changes past the number in `reported`, and updates that. After thread_begin(). */
-void modules_report(uint32_t *reported);
-/* The next one that is loaded, or NULL. Pass NULL for the first. Safe in a hook. */
+typedef void module_reporter(uint32_t code, uintptr_t slot, const void *body, size_t size);
+/* Reports the changes past the number in `reported`, and updates that. */
+void modules_report(uint32_t *reported, module_reporter *report);
+/* The next one that is loaded, or NULL. Pass NULL for the first. */
 struct module *modules_next(struct module *module);
-/* The module whose area holds `address`, or NULL. Safe in a hook. */
+#define FOR_EACH_LOADED(module) for (struct module *module = NULL; (module = modules_next(module));)
+/* The module whose area holds `address`, or NULL. */
 struct module *modules_with_thunk(uintptr_t address);

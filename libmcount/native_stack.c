@@ -12,7 +12,7 @@ static void list_tables(struct area_table *tables, uintptr_t site)
 	size_t count = 0;
 
 	memset(tables, 0, SESSION_TABLE_LIMIT * sizeof(*tables));
-	for (struct module *module = NULL; (module = modules_next(module));) {
+	FOR_EACH_LOADED (module) {
 		if (!module->unwind_table)
 			continue;
 		if (site - module->start < module->size)

@@ -5,14 +5,14 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
-#include "libmcount/access.h"
 #include "libmcount/blocks.h"
 #include "libmcount/capture.h"
 #include "libmcount/first.h"
 #include "libmcount/hooks.h"
 #include "libmcount/process.h"
+#include "libmcount/protection.h"
 #include "libmcount/recorder.h"
-#include "libmcount/start.h"
+#include "libmcount/surroundings.h"
 #include "utils/protocol/plan.h"
 
 #define RESERVATION_FLAGS (MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE)
@@ -34,38 +34,6 @@ static void (*const entry_points[PLAN_ENTRY_POINT_LIMIT])(void) = {
 };
 
 /* The functions below that give a long give 0 or a negated errno. */
-
-/* Gives the segments with `flag` their own protection, plus `extra`. */
-static long protect_segments(const struct module *module, unsigned flag, int extra)
-{
-	for (size_t i = 0; i < module->header_count; i++) {
-		const ElfW(Phdr) *header = &module->headers[i];
-		uintptr_t address = module->bias + header->p_vaddr;
-		uintptr_t start = ALIGN_DOWN(address, page_size);
-
-		if (header->p_type != PT_LOAD || !(header->p_flags & flag) ||
-		    (header->p_flags & PF_W))
-			continue;
-		long result = SYSCALL(mprotect, start, address + header->p_memsz - start,
-				      PROT_READ | (header->p_flags & PF_X ? PROT_EXEC : 0) | extra);
-
-		if (result)
-			return result;
-	}
-	return 0;
-}
-
-bool patch_unprotect_code(const struct module *module)
-{
-	return protect_segments(module, PF_X, PROT_WRITE) == 0;
-}
-
-void patch_word(const struct module *module, void *address, uintptr_t value)
-{
-	if (!protect_segments(module, PF_R, PROT_WRITE))
-		memcpy(address, &value, sizeof(value));
-	protect_segments(module, PF_R, 0);
-}
 
 static bool may_hold_area(const struct module *module, const struct request *plan,
 			  uintptr_t address)

@@ -13,7 +13,7 @@
 #include "libmcount/crash.h"
 #include "libmcount/modules.h"
 #include "libmcount/recorder.h"
-#include "libmcount/start.h"
+#include "libmcount/surroundings.h"
 #include "libmcount/thread.h"
 
 /* Weak, for a glibc before 2.32 and for other C libraries. */
@@ -125,16 +125,6 @@ static bool may_copy_directly(uintptr_t slot, uintptr_t address)
 	       (is_safe_from_loss(address) && is_readable(address));
 }
 #endif
-
-bool peek_recover(void *context)
-{
-#ifdef MACHINE_GUARDS_COPIES
-	return machine_abandon_copy(context);
-#else
-	(void)context;
-	return false;
-#endif
-}
 
 static size_t copy_piece(uintptr_t slot, struct piece piece)
 {

@@ -10,6 +10,3 @@
 size_t peek(uintptr_t slot, void *to, uintptr_t address, size_t size);
 /* Likewise, but a NUL is the last. */
 size_t peek_text(uintptr_t slot, void *to, uintptr_t address, size_t size);
-
-/* For the handler of a fault. If it struck in these, this makes them give up, and says so. */
-bool peek_recover(void *context);

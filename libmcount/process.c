@@ -1,16 +1,30 @@
 #include "libmcount/process.h"
 
-#include <errno.h>
-#include <linux/futex.h>
+#include <fcntl.h>
 
-#include "libmcount/confinement.h"
+#include "libmcount/access.h"
 #include "libmcount/generations.h"
-#include "libmcount/lookup.h"
-#include "libmcount/recorder.h"
-#include "libmcount/thread.h"
 
 struct ring_owner process_identity = { .executable = NO_MODULE };
 bool process_is_left_out;
+
+/* For a process with no /proc, as in a chroot. */
+static bool seems_to_have_other_ids(void)
+{
+	return process_identity.has_foreign_ids || SYSCALL(getpid) == 1 ||
+	       SYSCALL(kill, session->recorder_pid, 0) == -ESRCH;
+}
+
+bool process_has_foreign_ids(void)
+{
+	char link[sizeof("pid:[4294967295]")] = "";
+	const char *number = link + strlen("pid:[");
+
+	if (syscall_failed(
+		    SYSCALL(readlinkat, AT_FDCWD, "/proc/self/ns/pid", link, sizeof(link) - 1)))
+		return seems_to_have_other_ids();
+	return take_decimal(&number) != session->pid_namespace;
+}
 
 void process_begin(void)
 {
@@ -18,114 +32,7 @@ void process_begin(void)
 	process_identity.parent_pid = process_identity.pid ?: (int32_t)SYSCALL(getppid);
 	process_identity.pid = (int32_t)SYSCALL(getpid);
 	process_identity.process = ++session->process_count;
-	process_identity.has_foreign_ids = recorder_sees_other_ids();
+	process_identity.has_foreign_ids = process_has_foreign_ids();
 	generations.process = process_identity.process;
 	generations_advance();
-}
-
-/*
- * The gate holds the number of threads that defer forks, or minus that of those that fork. Neither
- * side yields to one that only waits, since it may hold a lock that those inside need.
- */
-static __thread unsigned gate_depth;
-static __thread int32_t gate_side;
-static _Atomic bool gate_has_sleeper;
-
-enum { DEFERRING = 1, FORKING = -1 };
-
-/* A signal handler, or a callback of the loader, passes on the side that its thread is on. */
-static void enter_gate(int32_t side)
-{
-	if (gate_depth++)
-		return;
-	for (int32_t seen = generations.fork_gate;;) {
-		if (seen * side < 0) {
-			gate_has_sleeper = true;
-			SYSCALL(futex, &generations.fork_gate, FUTEX_WAIT_PRIVATE, seen,
-				((long[]){ 0, NS_PER_MS }));
-			seen = generations.fork_gate;
-		} else if (atomic_compare_exchange_weak(&generations.fork_gate, &seen,
-							seen + side)) {
-			break;
-		}
-	}
-	gate_side = side;
-}
-
-static void leave_gate(void)
-{
-	if (gate_depth == 1) {
-		int32_t side = gate_side;
-
-		gate_side = 0;
-		if (atomic_fetch_sub(&generations.fork_gate, side) == side &&
-		    atomic_exchange(&gate_has_sleeper, false))
-			SYSCALL(futex, &generations.fork_gate, FUTEX_WAKE_PRIVATE, INT32_MAX);
-	}
-	gate_depth--;
-}
-
-void process_defer_forks(void)
-{
-	enter_gate(DEFERRING);
-}
-
-void process_allow_forks(void)
-{
-	leave_gate();
-}
-
-/* Lets the recorder keep the stack that the child will start with. */
-static void before_fork(void)
-{
-	enter_gate(FORKING);
-	if (!thread_has_ring() || !recorder_is_listening())
-		return;
-	this_thread.fork_token = ++session->fork_count;
-	thread_send_alone(RING_FORKING, this_thread.fork_token, NULL, 0);
-}
-
-static void in_parent(void)
-{
-	this_thread.fork_token = 0;
-	leave_gate();
-}
-
-static void in_child(void)
-{
-	confinement_forget_threads();
-	/* A signal handler may have begun the generation already. */
-	if (process_identity.pid != SYSCALL(getpid)) {
-		generations_wipe();
-		process_begin();
-	}
-	if (this_thread.fork_token)
-		thread_is_traced(); /* so that the recorder can let go of the stack that it kept */
-	this_thread.fork_token = 0;
-	generations.fork_gate = gate_side;
-	leave_gate();
-}
-
-void process_follow_forks(void)
-{
-	int (*register_atfork)(void (*)(void), void (*)(void), void (*)(void), void *) =
-		lookup_in(LIBC_NAME, "__register_atfork");
-
-	/* The wipe also catches _Fork() and raw system calls, which run no handlers. */
-	generations_wipe_at_fork();
-	if (register_atfork)
-		register_atfork(before_fork, in_parent, in_child, NULL);
-}
-
-int process_finish_vfork(long result)
-{
-	if (syscall_failed(result)) {
-		errno = (int)-result;
-		return -1;
-	}
-	if (result)
-		thread_send_alone(RING_GIVEN_BACK, (uintptr_t)result, NULL, 0);
-	else
-		thread_send_alone(RING_BORROWED, (uintptr_t)SYSCALL(getpid), NULL, 0);
-	return (int)result;
 }

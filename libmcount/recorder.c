@@ -5,7 +5,6 @@
 #include <linux/futex.h>
 #include <sys/stat.h>
 
-#include "libmcount/access.h"
 #include "libmcount/confinement.h"
 #include "libmcount/process.h"
 
@@ -15,7 +14,6 @@
  */
 #define LONG_NAP_NS (NS_PER_S - 1)
 
-struct session *session;
 char session_assignment[SESSION_ASSIGNMENT_SIZE];
 
 bool recorder_attach(char **environment)
@@ -35,24 +33,6 @@ bool recorder_attach(char **environment)
 		break;
 	}
 	return session;
-}
-
-/* For a process with no /proc, as in a chroot. */
-static bool seems_to_have_other_ids(void)
-{
-	return process_identity.has_foreign_ids || SYSCALL(getpid) == 1 ||
-	       SYSCALL(kill, session->recorder_pid, 0) == -ESRCH;
-}
-
-bool recorder_sees_other_ids(void)
-{
-	char link[sizeof("pid:[4294967295]")] = "";
-	const char *number = link + strlen("pid:[");
-
-	if (syscall_failed(
-		    SYSCALL(readlinkat, AT_FDCWD, "/proc/self/ns/pid", link, sizeof(link) - 1)))
-		return seems_to_have_other_ids();
-	return take_decimal(&number) != session->pid_namespace;
 }
 
 bool recorder_is_listening(void)
@@ -115,7 +95,7 @@ struct request *request_begin(void)
 	/*
 	 * The recorder takes back the mailboxes of dead threads, but cannot tell for foreign ids.
 	 */
-	int32_t owner = recorder_sees_other_ids() ? -1 : (int32_t)SYSCALL(gettid);
+	int32_t owner = process_has_foreign_ids() ? -1 : (int32_t)SYSCALL(gettid);
 	struct request *request = recorder_is_listening() ? claim_mailbox(owner) : NULL;
 
 	/* As with a mutex, a thread that was woken takes it that others still wait. */

@@ -1,12 +1,10 @@
 /* The guest's side of the session (utils/protocol/session.h). */
 #pragma once
 
-#include "libmcount/guest.h"
+#include "libmcount/access.h"
 
 #define SESSION_ASSIGNMENT_SIZE (sizeof(SESSION_VARIABLE "=") + 5 * sizeof("4294967295"))
 
-/* NULL in a process that has no recorder. */
-extern struct session *session;
 /* "NAME=VALUE", up to the end of the session's address. */
 extern char session_assignment[SESSION_ASSIGNMENT_SIZE];
 
@@ -17,8 +15,6 @@ void recorder_ring_bell(struct bell *bell);
 void recorder_count_loss(enum loss loss);
 /* Waits for no answer, and needs no system call. */
 void recorder_report_obstacle(enum obstacle obstacle, const char *name);
-/* Whether this process's ids mean something else to the recorder. */
-bool recorder_sees_other_ids(void);
 
 /* Sleeps while `word` is `value`, but not for ever. False if the recorder no longer listens. */
 bool recorder_await_change(_Atomic uint32_t *word, uint32_t value);

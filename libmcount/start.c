@@ -1,52 +1,19 @@
 /* Start-up, and the few symbols that keep other runtimes from getting in the way. */
-#include "libmcount/start.h"
-
-#include <elf.h>
 #include <fcntl.h>
 #include <unistd.h>
 
 #include "libmcount/access.h"
 #include "libmcount/clock.h"
 #include "libmcount/crash.h"
+#include "libmcount/forks.h"
 #include "libmcount/hooks.h"
+#include "libmcount/loader.h"
 #include "libmcount/lookup.h"
-#include "libmcount/modules.h"
 #include "libmcount/process.h"
 #include "libmcount/recorder.h"
+#include "libmcount/surroundings.h"
 #include "libmcount/switches.h"
 #include "libmcount/thread.h"
-
-uintptr_t page_size = 4096;
-uintptr_t first_stack, first_break;
-const char *executable_path = "/proc/self/exe";
-char name_as_run[SESSION_NAME_SIZE];
-
-static void read_name(const char *path)
-{
-	const char *name = path;
-
-	for (; *path; path++) {
-		if (*path == '/')
-			name = path + 1;
-	}
-	if (strlen(name) < sizeof(name_as_run))
-		put_text(name_as_run, name);
-}
-
-/* The auxiliary vector follows the environment. */
-static void read_auxiliary_vector(char **environment)
-{
-	while (*environment++)
-		;
-	for (const uintptr_t *pair = (const uintptr_t *)environment; pair[0] != AT_NULL;
-	     pair += 2) {
-		if (pair[0] == AT_PAGESZ)
-			page_size = pair[1];
-		/* A chroot may have no /proc. */
-		if (pair[0] == AT_EXECFN && SYSCALL(faccessat, AT_FDCWD, executable_path, F_OK))
-			executable_path = (const char *)pair[1];
-	}
-}
 
 /*
  * What an emulated program runs may be native. An emulator gets the library from EMULATED_PRELOAD.
@@ -89,15 +56,12 @@ __attribute__((constructor)) static void start(int argc, char **argv, char **env
 		return;
 	if (session->is_emulated)
 		stop_preloading(environment);
-	read_auxiliary_vector(environment);
-	first_stack = (uintptr_t)argv;
-	first_break = (uintptr_t)SYSCALL(brk, 0);
-	read_name(argc ? argv[0] : "");
+	surroundings_read(argc, argv, environment);
 	machine_start();
 	clock_start();
 	process_begin();
-	process_follow_forks();
-	modules_start();
+	forks_follow();
+	loader_start();
 	/* Only now, or the bank would take the room that areas need beside the libraries. */
 	access_ring(0);
 	switches_watch();

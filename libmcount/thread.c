@@ -2,15 +2,14 @@
 
 #include <sys/prctl.h>
 
-#include "libmcount/access.h"
 #include "libmcount/clock.h"
-#include "libmcount/clone.h"
+#include "libmcount/clone_children.h"
 #include "libmcount/confinement.h"
 #include "libmcount/generations.h"
 #include "libmcount/modules.h"
 #include "libmcount/process.h"
 #include "libmcount/recorder.h"
-#include "libmcount/start.h"
+#include "libmcount/surroundings.h"
 
 _Static_assert(offsetof(struct thread, generation) == THREAD_GENERATION &&
 		       offsetof(struct thread, ring) == THREAD_RING &&
@@ -189,7 +188,7 @@ static void catch_up(struct thread *thread)
 	uint32_t generation = generations.current;
 
 	if (thread->generation != generation)
-		modules_report(&thread->module_changes);
+		modules_report(&thread->module_changes, thread_send);
 	set_generation(thread, generation);
 }
 

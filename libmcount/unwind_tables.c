@@ -9,9 +9,7 @@
 
 #include "libmcount/lookup.h"
 #include "libmcount/modules.h"
-#include "libmcount/start.h"
-
-typedef int module_visitor(struct dl_phdr_info *info, size_t size, void *data);
+#include "libmcount/surroundings.h"
 
 struct visit {
 	module_visitor *visitor;
@@ -60,7 +58,7 @@ EXPORT int _dl_find_object(void *address, struct dl_find_object *result)
 	uintptr_t place = (uintptr_t)address;
 	int status = NEXT(_dl_find_object)(address, result);
 
-	for (struct module *module = NULL; (module = modules_next(module));) {
+	FOR_EACH_LOADED (module) {
 		bool is_in_area = place - module->area < module->area_size;
 
 		if ((!is_in_area && place - module->start >= module->size) ||

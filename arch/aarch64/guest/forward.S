@@ -78,9 +78,9 @@ FUNCTION machine_vfork
 	mov x16, #1
 	hint #40 /* chkfeat x16: clears the bit if that stack is on */
 	orr x16, x16, x0
-	cbnz x16, process_finish_vfork
+	cbnz x16, forks_finish_vfork
 	SAVE_WITH_RETURN xzr
-	bl process_finish_vfork
+	bl forks_finish_vfork
 	RESTORE_WITH_RETURN xzr
 	br x30
 END machine_vfork

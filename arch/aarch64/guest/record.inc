@@ -204,7 +204,7 @@
 	RECORD_SLOWLY \name, \type, \base, \offset, \site, \return_address, \load
 .endm
 
-/* Returns unless a watched exit is to be recorded (libmcount/thread.h). Else it is SAVE_SCRATCH. */
+/* Returns unless a watched exit is to be recorded (libmcount/thread_state.h). Else it is SAVE_SCRATCH. */
 .macro SAVE_SCRATCH_IF_AWAITED
 	.if WATERMARK_REACH & (WATERMARK_REACH - 1)
 	.error "the mask below needs a power of two"

@@ -27,7 +27,7 @@ FUNCTION machine_vfork
 	mov r7, #SYS_vfork
 	svc 0
 	mov r7, ip
-	b process_finish_vfork
+	b forks_finish_vfork
 END machine_vfork
 
 FUNCTION machine_syscall

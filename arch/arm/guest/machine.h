@@ -19,7 +19,14 @@ static inline void machine_start(void)
 }
 
 long machine_syscall(long number, long a, long b, long c, long d, long e, long f);
-void machine_flush_code(const void *code, size_t size);
+
+#define SYS_CACHEFLUSH 0xf0002
+
+/* Instruction fetch sees no store until the caches are flushed, which only the kernel may do. */
+static inline void machine_flush_code(const void *code, size_t size)
+{
+	machine_syscall(SYS_CACHEFLUSH, (long)code, (long)((const char *)code + size), 0, 0, 0, 0);
+}
 
 /* An exclusive store covers only half a cell. */
 static inline bool machine_try_send(const void *cells, size_t size)

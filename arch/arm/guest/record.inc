@@ -169,7 +169,7 @@ FUNCTION \name, hidden, ALL_SAVED
 	pop {r0-r12, pc}
 .endm
 
-/* Goes to `unawaited` unless a watched exit is to be recorded: see libmcount/thread.h. */
+/* Goes to `unawaited` unless a watched exit is to be recorded: see libmcount/thread_state.h. */
 .macro CHECK_WATERMARK unawaited
 	FIND_THREAD
 	add r0, r0, r1

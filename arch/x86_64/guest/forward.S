@@ -32,12 +32,12 @@ FUNCTION machine_vfork
 	.cfi_offset rip, -8
 	mov %rax, %rdi
 	test %rax, %rax
-	jnz process_finish_vfork
+	jnz forks_finish_vfork
 	rdsspq %rax /* does nothing without a shadow stack */
 	test %rax, %rax
-	jz process_finish_vfork
+	jz forks_finish_vfork
 	SAVE rax
-	call process_finish_vfork
+	call forks_finish_vfork
 	RESTORE rsi, rsi
 	.cfi_register rip, rsi
 	jmp *%rsi

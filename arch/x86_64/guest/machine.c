@@ -1,7 +1,7 @@
+#include "machine.h"
+
 #include <sys/rseq.h>
 #include <ucontext.h>
-
-#include "libmcount/guest.h"
 
 /* Weak, for a glibc before 2.35. */
 #pragma weak __rseq_offset
@@ -11,7 +11,7 @@
 static __thread struct rseq unregistered = { .cpu_id = (uint32_t)RSEQ_CPU_ID_UNINITIALIZED };
 
 /* From the thread pointer to the field that arms a restartable sequence. */
-HIDDEN ptrdiff_t rseq_cs_offset;
+ptrdiff_t rseq_cs_offset;
 
 void machine_start(void)
 {
@@ -31,7 +31,7 @@ bool machine_commits_safely(void)
 	return (int32_t)area->cpu_id >= 0;
 }
 
-extern HIDDEN const char machine_copy_read[], machine_copy_end[];
+extern const char machine_copy_read[], machine_copy_end[];
 
 bool machine_abandon_copy(void *context)
 {

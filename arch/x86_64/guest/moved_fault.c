@@ -1,22 +1,14 @@
 /* Reads the way from moved code to the original, and back, off the rows of thunk_frames.c. */
 #include "libmcount/moved_fault.h"
 
+#include <dwarf.h>
 #include <ucontext.h>
 
 #include "libmcount/blocks.h"
 #include "libmcount/modules.h"
 #include "libmcount/unwind_tables.h"
 
-/* The call frame instructions in those rows. */
-enum {
-	CFA_ADVANCE_LOC4 = 0x04,
-	CFA_DEF_CFA = 0x0c,
-	CFA_DEF_CFA_EXPRESSION = 0x0f,
-	CFA_VAL_EXPRESSION = 0x16,
-	CFA_ADVANCE_LOC = 0x40,
-	CFA_OFFSET = 0x80,
-	CFA_OPERAND_BITS = 0x3f,
-};
+#define CFA_OPERAND_BITS 0x3f
 
 typedef void fault_handler(int number, siginfo_t *info, void *context);
 
@@ -54,21 +46,22 @@ static bool next_row(struct row *row)
 	while (!step && row->rules < row->end_of_rules) {
 		uint8_t operation = *row->rules++;
 
-		if (operation == CFA_DEF_CFA) {
+		if (operation == DW_CFA_def_cfa) {
 			row->rules++;
 			row->depth = take_number(&row->rules);
-		} else if (operation == CFA_VAL_EXPRESSION) {
+		} else if (operation == DW_CFA_val_expression) {
 			row->rules += 3;
 			row->distance = take_number(&row->rules) - 1;
-		} else if (operation == CFA_DEF_CFA_EXPRESSION) {
+		} else if (operation == DW_CFA_def_cfa_expression) {
 			row->rules += 1 + *row->rules;
-		} else if (operation & CFA_OFFSET) {
-			row->rules += !(operation & CFA_ADVANCE_LOC); /* with both, it restores */
+		} else if (operation & DW_CFA_offset) {
+			row->rules +=
+				!(operation & DW_CFA_advance_loc); /* with both, it restores */
 			row->distance = 0;
-		} else if (operation == CFA_ADVANCE_LOC4) {
+		} else if (operation == DW_CFA_advance_loc4) {
 			memcpy(&step, row->rules, sizeof(step));
 			row->rules += sizeof(step);
-		} else if (operation & CFA_ADVANCE_LOC) {
+		} else if (operation & DW_CFA_advance_loc) {
 			step = operation & CFA_OPERAND_BITS;
 		}
 	}

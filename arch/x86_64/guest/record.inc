@@ -191,7 +191,7 @@
 .endm
 
 /*
- * Returns unless a watched exit is to be recorded: see libmcount/thread.h. The distance is taken as
+ * Returns unless a watched exit is to be recorded: see libmcount/thread_state.h. The distance is taken as
  * if the scratch registers were saved.
  */
 .macro RETURN_IF_UNAWAITED

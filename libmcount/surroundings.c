@@ -1,0 +1,44 @@
+#include "libmcount/surroundings.h"
+
+#include <elf.h>
+#include <fcntl.h>
+
+uintptr_t page_size = 4096;
+uintptr_t first_stack, first_break;
+const char *executable_path = "/proc/self/exe";
+char name_as_run[SESSION_NAME_SIZE];
+
+static void read_name(const char *path)
+{
+	const char *name = path;
+
+	for (; *path; path++) {
+		if (*path == '/')
+			name = path + 1;
+	}
+	if (strlen(name) < sizeof(name_as_run))
+		put_text(name_as_run, name);
+}
+
+/* The auxiliary vector follows the environment. */
+static void read_auxiliary_vector(char **environment)
+{
+	while (*environment++)
+		;
+	for (const uintptr_t *pair = (const uintptr_t *)environment; pair[0] != AT_NULL;
+	     pair += 2) {
+		if (pair[0] == AT_PAGESZ)
+			page_size = pair[1];
+		/* A chroot may have no /proc. */
+		if (pair[0] == AT_EXECFN && SYSCALL(faccessat, AT_FDCWD, executable_path, F_OK))
+			executable_path = (const char *)pair[1];
+	}
+}
+
+void surroundings_read(int argc, char **argv, char **environment)
+{
+	read_auxiliary_vector(environment);
+	first_stack = (uintptr_t)argv;
+	first_break = (uintptr_t)SYSCALL(brk, 0);
+	read_name(argc ? argv[0] : "");
+}

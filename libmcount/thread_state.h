@@ -1,0 +1,32 @@
+/* What each thread keeps in its thread-local storage. */
+#pragma once
+
+#include "libmcount/guest.h"
+
+/* About twice what sending an event takes at worst, on any port. */
+#define SIDE_STACK_SIZE 1536
+
+struct thread {
+	uint32_t generation; /* see struct generations */
+	struct ring *ring;
+	/*
+	 * A library call, or a tail call of what is not hooked, ends at the exit of a function that
+	 * others call too. Such an exit is only watched: it is recorded unless it lies deeper in
+	 * the stack than the thread's last event left off, where no traced call can be open. This
+	 * is that place, as the port's trampolines reckon it, or 0 before the first event.
+	 */
+	uintptr_t watermark;
+	uint32_t process; /* that it got its ring in */
+	uint32_t module_changes; /* that it has reported */
+	uint32_t fork_token; /* of the fork that this thread last began */
+	uint32_t room_end; /* of the free run that thread_reserve() found */
+	bool is_shared; /* see clone_children.h */
+	const struct ring_owner *identity; /* NULL for that of the process */
+	/* The program's stack may be a fiber's of a few hundred bytes. */
+	_Alignas(16) char side_stack[SIDE_STACK_SIZE];
+};
+
+extern HIDDEN __thread struct thread this_thread;
+
+/* Has the next watched exit recorded, wherever it is. */
+#define WATERMARK_ANYWHERE 1
