@@ -62,15 +62,15 @@ uint64_t call_field_value(enum call_field field, const struct call_figures *figu
 	case CALL_FIELD_TOTAL_AVG:
 		return figures->nested_ns / MAX(figures->calls, 1);
 	case CALL_FIELD_TOTAL_MAX:
-		return extremes->total_max_ns;
+		return extremes->total_max;
 	case CALL_FIELD_TOTAL_MIN:
-		return MIN(extremes->total_min_ns, extremes->total_max_ns);
+		return MIN(extremes->total_min, extremes->total_max);
 	case CALL_FIELD_SELF_AVG:
 		return figures->self_ns / MAX(figures->calls, 1);
 	case CALL_FIELD_SELF_MAX:
-		return extremes->self_max_ns;
+		return extremes->self_max;
 	case CALL_FIELD_SELF_MIN:
-		return MIN(extremes->self_min_ns, extremes->self_max_ns);
+		return MIN(extremes->self_min, extremes->self_max);
 	case CALL_FIELD_CALLS:
 		return figures->calls;
 	default:

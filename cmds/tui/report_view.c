@@ -121,7 +121,7 @@ static void gather_figures(struct report_view *self, struct call_summary *summar
 		uint32_t label = tree->nodes.items[node].label;
 		self->figures[label].nested_ns += tree->nodes.items[node].total_ns;
 		if (tree->details & DETAIL_EXTREMES)
-			call_extremes_merge(&self->extremes[label], &tree->extremes.items[node]);
+			call_extremes_merge(&self->extremes[label], tree->extremes.items[node]);
 	}
 }
 

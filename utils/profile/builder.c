@@ -9,14 +9,10 @@
 #include <xxhash.h>
 
 #include "utils/base/sort.h"
+#include "utils/profile/sum.h"
 
 struct edge {
-	uint64_t calls;
-	uint64_t total;
-	uint64_t nested_total;
-	uint64_t self;
-	struct time_range total_range;
-	struct time_range self_range;
+	struct call_sums sums;
 	uint32_t caller;
 	uint32_t arc;
 	uint64_t estimated_calls;
@@ -27,15 +23,6 @@ struct arc_cache {
 	uint32_t caller;
 	uint32_t callee;
 	uint32_t edge_number; /* 1 + an index into the edges, or 0 */
-};
-
-struct frame {
-	uint64_t start;
-	uint64_t children;
-	uint32_t edge;
-	uint32_t function;
-	uint32_t context;
-	bool is_call; /* see event_counts_as_call() */
 };
 
 struct first_call {
@@ -75,8 +62,7 @@ struct task_builder {
 	struct profile_builder *builder;
 	LIST_ENTRY(task_builder) link;
 	uint32_t process;
-	bool is_forked;
-	VEC(struct frame) frames;
+	struct summed_stack calls; /* keyed by edge, grouped by function, with a context to spare */
 	u32_vec activations; /* for each function: 0 if it never ran, else 1 + its open frames */
 	uint64_t last_time;
 };
@@ -208,8 +194,7 @@ static void fill_arc_cache(struct profile_builder *builder, uint32_t arc, uint32
 	uint64_t *number = map_at(&builder->edge_numbers, map_pair(caller, arc));
 
 	if (!*number) {
-		VEC_PUSH(&builder->edges, (struct edge){ .total_range.min = UINT64_MAX,
-							 .self_range.min = UINT64_MAX,
+		VEC_PUSH(&builder->edges, (struct edge){ .sums.extremes = NO_EXTREMES,
 							 .caller = caller,
 							 .arc = arc });
 		*number = builder->edges.count;
@@ -221,28 +206,44 @@ static void fill_arc_cache(struct profile_builder *builder, uint32_t arc, uint32
 	};
 }
 
-static inline void widen(struct time_range *range, uint64_t time)
+/* Copies, since the compiler must assume that any store changes the originals. */
+struct batch_state {
+	struct task_builder *task;
+	const struct arc_cache *arcs;
+	struct edge *edges;
+	uint32_t *activations;
+};
+
+SUM_STEP void open_call(void *user, struct summed_call *call, const struct event *event)
 {
-	range->min = MIN(range->min, time);
-	range->max = MAX(range->max, time);
+	struct batch_state *state = user;
+	struct profile_builder *builder = state->task->builder;
+	const struct arc_cache *arc = &state->arcs[event->arc];
+
+	if (UNLIKELY(arc->caller != call[-1].group || !arc->edge_number)) {
+		fill_arc_cache(builder, event->arc, call[-1].group);
+		state->edges = builder->edges.items;
+	}
+	call->key = arc->edge_number - 1;
+	call->group = arc->callee;
+	__builtin_prefetch(&state->edges[call->key]);
+	__builtin_prefetch(&state->edges[call->key].sums.extremes.self_max);
+	if (UNLIKELY(!state->activations[call->group]++))
+		note_first_call(state->task, call->group, event->time);
+	if (UNLIKELY(builder->contents & PROFILE_CONTEXTS))
+		call->spare = profile_add_context(
+			builder->tree,
+			&(struct profile_context){ call[-1].spare, call->key, call->is_call });
 }
 
-static inline void close_frame(struct frame *frame, struct edge *edges, uint32_t *activations,
-			       uint64_t time)
+SUM_STEP void close_call(void *user, struct summed_call *call, struct ended_call ended)
 {
-	struct edge *edge = &edges[frame->edge];
-	uint64_t total = time - frame->start;
-	uint64_t self = total - frame->children;
+	struct batch_state *state = user;
+	struct edge *edge = &state->edges[call->key];
 
-	frame[-1].children += total;
-	edge->total += --activations[frame->function] == 1 ? total : 0;
-	edge->nested_total += total;
-	edge->self += self;
-	if (LIKELY(frame->is_call)) {
-		edge->calls++;
-		widen(&edge->total_range, total);
-		widen(&edge->self_range, self);
-	}
+	if (UNLIKELY(ended.event->kind == EVENT_EXIT_ESTIMATED))
+		edge->estimated_calls += call->is_call;
+	call_sums_add(&edge->sums, ended, --state->activations[call->group] == 1, call->is_call);
 }
 
 static void consume(struct event_sink *sink, const struct event_batch *batch)
@@ -252,56 +253,23 @@ static void consume(struct event_sink *sink, const struct event_batch *batch)
 
 	VEC_RESIZE(&builder->arcs, builder->catalog->arcs.count);
 	VEC_RESIZE(&task->activations, builder->catalog->functions.count);
-	VEC_RESERVE(&task->frames, task->frames.count + batch->count);
+	struct batch_state state = { task, builder->arcs.items, builder->edges.items,
+				     task->activations.items };
 
-	/* In locals, since the compiler must assume that any store changes the originals. */
-	const struct event *event = batch->events, *end = event + batch->count;
-	const struct arc_cache *arcs = builder->arcs.items;
-	struct edge *edges = builder->edges.items;
-	uint32_t *activations = task->activations.items;
-	struct frame *top = &VEC_LAST(&task->frames);
-
-	for (; event < end; event++) {
-		if (!event_opens(*event)) {
-			if (UNLIKELY(!event_closes(*event) || top->function == NO_INDEX))
-				continue;
-			if (UNLIKELY(event->kind == EVENT_EXIT_ESTIMATED))
-				edges[top->edge].estimated_calls += top->is_call;
-			close_frame(top--, edges, activations, event->time);
-			continue;
-		}
-		const struct arc_cache *arc = &arcs[event->arc];
-
-		if (UNLIKELY(arc->caller != top->function || !arc->edge_number)) {
-			fill_arc_cache(builder, event->arc, top->function);
-			edges = builder->edges.items;
-		}
-		top++;
-		top->start = event->time;
-		top->children = 0;
-		top->edge = arc->edge_number - 1;
-		top->function = arc->callee;
-		top->is_call = event_counts_as_call(*event, task->is_forked);
-		__builtin_prefetch(&edges[top->edge]);
-		__builtin_prefetch(&edges[top->edge].self_range.max);
-		if (UNLIKELY(!activations[top->function]++))
-			note_first_call(task, top->function, event->time);
-		if (UNLIKELY(builder->contents & PROFILE_CONTEXTS))
-			top->context = profile_add_context(
-				builder->tree, &(struct profile_context){
-						       top[-1].context, top->edge, top->is_call });
-	}
-	task->frames.count = (size_t)(top - task->frames.items) + 1;
+	sum_events(&task->calls, batch, &state, open_call, close_call);
 	if (batch->count)
-		task->last_time = end[-1].time;
+		task->last_time = batch->events[batch->count - 1].time;
 }
 
 static void close_and_free_stack(struct task_builder *task, struct edge *edges)
 {
-	while (task->frames.count > 1)
-		close_frame(&VEC_POP(&task->frames), edges, task->activations.items,
-			    task->last_time);
-	VEC_FREE(&task->frames);
+	struct batch_state state = { task, .edges = edges, .activations = task->activations.items };
+	const struct event end = { .time = task->last_time, .kind = EVENT_LEFT_OPEN };
+
+	while (task->calls.stack.count > 1)
+		sum_events(&task->calls, &(struct event_batch){ .events = &end, .count = 1 },
+			   &state, open_call, close_call);
+	VEC_FREE(&task->calls.stack);
 	VEC_FREE(&task->activations);
 }
 
@@ -334,9 +302,8 @@ struct event_sink *profile_builder_task_sink(struct profile_builder *builder, ui
 	LIST_INSERT_HEAD(&builder->live_tasks, task, link);
 	count_new_tasks(builder);
 	task->process = builder->task_processes.items[task_index];
-	task->is_forked = builder->catalog->tasks.items[task_index].is_forked;
-	/* A frame below the outermost, so that every real one has a parent. */
-	VEC_PUSH(&task->frames, (struct frame){ .function = NO_INDEX, .context = NO_INDEX });
+	task->calls.is_forked = builder->catalog->tasks.items[task_index].is_forked;
+	VEC_PUSH(&task->calls.stack, { .group = NO_INDEX, .spare = NO_INDEX });
 	return &task->sink;
 }
 
@@ -350,20 +317,21 @@ static uint64_t to_ns(uint64_t ticks, double ns_per_tick)
 static struct function_stats edge_stats(const struct edge *edge, unsigned contents,
 					double ns_per_tick)
 {
-	struct function_stats stats = { .calls = edge->calls };
+	const struct call_sums *sums = &edge->sums;
+	struct function_stats stats = { .calls = sums->calls };
 
 	if (!(contents & PROFILE_TIMES))
 		return stats;
-	stats.total = to_ns(edge->total, ns_per_tick);
-	stats.nested_total = to_ns(edge->nested_total, ns_per_tick);
-	stats.self = to_ns(edge->self, ns_per_tick);
-	stats.timed_calls = edge->calls;
+	stats.total = to_ns(sums->outermost_total, ns_per_tick);
+	stats.nested_total = to_ns(sums->total, ns_per_tick);
+	stats.self = to_ns(sums->self, ns_per_tick);
+	stats.timed_calls = sums->calls;
 	stats.estimated_calls = edge->estimated_calls;
-	if (edge->calls) {
-		stats.total_range.min = to_ns(edge->total_range.min, ns_per_tick);
-		stats.total_range.max = to_ns(edge->total_range.max, ns_per_tick);
-		stats.self_range.min = to_ns(edge->self_range.min, ns_per_tick);
-		stats.self_range.max = to_ns(edge->self_range.max, ns_per_tick);
+	if (sums->calls) {
+		stats.total_range.min = to_ns(sums->extremes.total_min, ns_per_tick);
+		stats.total_range.max = to_ns(sums->extremes.total_max, ns_per_tick);
+		stats.self_range.min = to_ns(sums->extremes.self_min, ns_per_tick);
+		stats.self_range.max = to_ns(sums->extremes.self_max, ns_per_tick);
 	}
 	return stats;
 }
@@ -397,7 +365,7 @@ static struct edge *settled_edges(const struct profile_builder *builder)
 	     task = LIST_NEXT(task, link)) {
 		struct task_builder copy = { .last_time = task->last_time };
 
-		VEC_APPEND(&copy.frames, task->frames.items, task->frames.count);
+		VEC_APPEND(&copy.calls.stack, task->calls.stack.items, task->calls.stack.count);
 		VEC_APPEND(&copy.activations, task->activations.items, task->activations.count);
 		close_and_free_stack(&copy, edges.items);
 	}

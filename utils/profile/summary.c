@@ -3,6 +3,7 @@
 #include <math.h>
 
 #include "utils/profile/count.h"
+#include "utils/profile/sum.h"
 
 void summary_free(struct summary *summary)
 {
@@ -76,26 +77,11 @@ static uint64_t less_hooks(uint64_t time, uint64_t half_hooks, uint64_t hook_cos
 	return time - MIN(time, (count_times(half_hooks, hook_cost_ps) / 1000 + 1) / 2);
 }
 
-/* One input's share of a row: what every call touches, in one cache line. */
-struct tally {
-	uint64_t timed_calls;
-	uint64_t outermost_total;
-	uint64_t total_sum, total_min, total_max;
-	uint64_t self_sum;
-	uint64_t self_min, self_max;
-} __attribute__((aligned(64)));
-
+/* Of one input's share of a row, what few calls touch. */
 struct tally_rest {
 	uint64_t total_min_start, total_max_start, self_min_start, self_max_start;
 	uint64_t stretches; /* timed calls that were resumed or inherited, not called */
 	uint64_t estimated_calls;
-};
-
-struct open_call {
-	uint64_t start;
-	uint64_t in_callees;
-	uint64_t hooked_callees;
-	uint32_t slot;
 };
 
 /* Slot 0 takes the placeholders, and slot r + 1 row r. Tasks are walked one after another. */
@@ -106,96 +92,81 @@ struct tallier {
 	const struct summary_input *input;
 	struct call_observer *observer;
 	bool wants_deviation;
-	bool is_forked;
+	bool examines;
 	uint32_t task;
 	uint32_t *slot_of_arc; /* indexed by arc + 1, so that HIDDEN_ARC wraps to 0 */
 	uint32_t *open_in_slot;
-	struct tally *tallies;
+	struct call_sums *tallies;
 	struct tally_rest *rests;
-	VEC(struct open_call) stack; /* the first stands for the task */
+	struct summed_stack calls; /* keyed by slot; `spare` counts the hooked callees */
 };
 
 /* What only some reports need. Returns the self time. */
-static uint64_t examine_call(struct tallier *tallier, struct open_call *call, uint64_t total)
+static uint64_t examine_call(struct tallier *tallier, struct summed_call *call, uint64_t total,
+			     uint64_t self)
 {
-	uint64_t self = total - call->in_callees, weight = tallier->input->weight;
-	struct summary_row *row = call->slot ? &tallier->summary->rows.items[call->slot - 1] : NULL;
-	call[-1].hooked_callees += !row || !row->is_schedule;
+	uint64_t weight = tallier->input->weight;
+	struct summary_row *row = call->key ? &tallier->summary->rows.items[call->key - 1] : NULL;
+	call[-1].spare += !row || !row->is_schedule;
 	if (!row)
 		return self;
 	if (!row->is_schedule)
-		self = less_hooks(self, call->hooked_callees + 1, tallier->input->hook_cost_ps);
+		self = less_hooks(self, call->spare + 1ULL, tallier->input->hook_cost_ps);
 	if (tallier->wants_deviation) {
 		double earlier = (double)row->timed_calls +
-				 (double)tallier->tallies[call->slot].timed_calls * (double)weight;
+				 (double)tallier->tallies[call->key].calls * (double)weight;
 		add_deviation(&row->total, total, (double)weight, earlier);
 		add_deviation(&row->self, self, (double)weight, earlier);
 	}
-	struct timed_call timed = { call->slot - 1, tallier->task, call->start, total, self };
+	struct timed_call timed = { call->key - 1, tallier->task, call->start, total, self };
 	if (tallier->observer)
 		tallier->observer->observe(tallier->observer, &timed, weight);
 	return self;
 }
 
-static void widen_ranges(struct tally *tally, struct tally_rest *rest, uint64_t start,
-			 uint64_t total, uint64_t self)
+static void note_extremes(const struct call_sums *tally, struct tally_rest *rest, uint64_t start,
+			  struct ended_call call)
 {
-	if (total < tally->total_min) {
-		tally->total_min = total;
+	if (call.total < tally->extremes.total_min)
 		rest->total_min_start = start;
-	}
-	if (total > tally->total_max || !tally->timed_calls) {
-		tally->total_max = total;
+	if (call.total > tally->extremes.total_max || !tally->calls)
 		rest->total_max_start = start;
-	}
-	if (self < tally->self_min) {
-		tally->self_min = self;
+	if (call.self < tally->extremes.self_min)
 		rest->self_min_start = start;
-	}
-	if (self > tally->self_max || !tally->timed_calls) {
-		tally->self_max = self;
+	if (call.self > tally->extremes.self_max || !tally->calls)
 		rest->self_max_start = start;
-	}
+}
+
+SUM_STEP void open_call(void *user, struct summed_call *call, const struct event *event)
+{
+	struct tallier *tallier = user;
+
+	call->key = tallier->slot_of_arc[(uint32_t)(event->arc + 1)];
+	call->spare = 0;
+	tallier->open_in_slot[call->key]++;
+	if (UNLIKELY(!call->is_call))
+		tallier->rests[call->key].stretches++;
+}
+
+SUM_STEP void close_call(void *user, struct summed_call *call, struct ended_call ended)
+{
+	struct tallier *tallier = user;
+	struct call_sums *tally = &tallier->tallies[call->key];
+
+	if (UNLIKELY(tallier->examines))
+		ended.self = examine_call(tallier, call, ended.total, ended.self);
+	if (UNLIKELY(call_is_extreme(&tally->extremes, ended)))
+		note_extremes(tally, &tallier->rests[call->key], call->start, ended);
+	if (UNLIKELY(ended.event->kind == EVENT_EXIT_ESTIMATED))
+		tallier->rests[call->key].estimated_calls++;
+	call_sums_add(tally, ended, !--tallier->open_in_slot[call->key], true);
 }
 
 static void consume(struct event_sink *sink, const struct event_batch *batch)
 {
 	struct tallier *tallier = CONTAINER_OF(sink, struct tallier, sink);
-	bool examines =
-		tallier->observer || tallier->wants_deviation || tallier->input->hook_cost_ps;
-	const uint32_t *slot_of_arc = tallier->slot_of_arc;
-	uint32_t *open_in_slot = tallier->open_in_slot;
-	struct tally *tallies = tallier->tallies;
-	VEC_RESERVE(&tallier->stack, tallier->stack.count + batch->count);
-	struct open_call *top = &VEC_LAST(&tallier->stack);
 
-	for (const struct event *at = batch->events, *end = at + batch->count; at < end; at++) {
-		struct event event = *at;
-		if (event_opens(event)) {
-			uint32_t slot = slot_of_arc[(uint32_t)(event.arc + 1)];
-			*++top = (struct open_call){ .start = event.time, .slot = slot };
-			open_in_slot[slot]++;
-			if (!event_counts_as_call(event, tallier->is_forked))
-				tallier->rests[slot].stretches++;
-		} else if (LIKELY(event.kind != EVENT_NOTE)) {
-			uint64_t total = event.time - top->start;
-			uint64_t self = UNLIKELY(examines) ? examine_call(tallier, top, total) :
-							     total - top->in_callees;
-			struct tally *tally = &tallies[top->slot];
-			if (UNLIKELY((total < tally->total_min) | (total > tally->total_max) |
-				     (self < tally->self_min) | (self > tally->self_max)))
-				widen_ranges(tally, &tallier->rests[top->slot], top->start, total,
-					     self);
-			if (UNLIKELY(event.kind == EVENT_EXIT_ESTIMATED))
-				tallier->rests[top->slot].estimated_calls++;
-			tally->timed_calls++;
-			tally->total_sum += total;
-			tally->self_sum += self;
-			tally->outermost_total += --open_in_slot[top->slot] ? 0 : total;
-			(--top)->in_callees += total;
-		}
-	}
-	tallier->stack.count = top + 1 - tallier->stack.items;
+	sum_events(&tallier->calls, batch, tallier, open_call, close_call);
 }
 
 static void finish(struct event_sink *sink)
@@ -207,7 +178,7 @@ static struct event_sink *open_task(struct walk_visitor *visitor, uint32_t task)
 {
 	struct tallier *tallier = CONTAINER_OF(visitor, struct tallier, visitor);
 	tallier->task = task;
-	tallier->is_forked = tallier->input->selection->catalog->tasks.items[task].is_forked;
+	tallier->calls.is_forked = tallier->input->selection->catalog->tasks.items[task].is_forked;
 	return &tallier->sink;
 }
 
@@ -231,25 +202,25 @@ static uint32_t *find_slots(struct summary *summary, const struct selection *sel
 	return slot_of_arc;
 }
 
-static void add_tally(struct summary_row *row, const struct tally *tally,
+static void add_tally(struct summary_row *row, const struct call_sums *tally,
 		      const struct tally_rest *rest, uint64_t weight, bool has_times)
 {
-	count_add(&row->calls, count_times(tally->timed_calls - rest->stretches, weight));
-	if (!tally->timed_calls || !has_times)
+	count_add(&row->calls, count_times(tally->calls - rest->stretches, weight));
+	if (!tally->calls || !has_times)
 		return;
-	struct time_spread total = { .sum = tally->total_sum,
-				     .min = tally->total_min,
-				     .max = tally->total_max,
+	struct time_spread total = { .sum = tally->total,
+				     .min = tally->extremes.total_min,
+				     .max = tally->extremes.total_max,
 				     .min_start = rest->total_min_start,
 				     .max_start = rest->total_max_start };
-	struct time_spread self = { .sum = tally->self_sum,
-				    .min = tally->self_min,
-				    .max = tally->self_max,
+	struct time_spread self = { .sum = tally->self,
+				    .min = tally->extremes.self_min,
+				    .max = tally->extremes.self_max,
 				    .min_start = rest->self_min_start,
 				    .max_start = rest->self_max_start };
 	merge_spread(&row->total, !row->timed_calls, &total, weight);
 	merge_spread(&row->self, !row->timed_calls, &self, weight);
-	count_add(&row->timed_calls, count_times(tally->timed_calls, weight));
+	count_add(&row->timed_calls, count_times(tally->calls, weight));
 	count_add(&row->estimated_calls, count_times(rest->estimated_calls, weight));
 	count_add(&row->outermost_total, count_times(tally->outermost_total, weight));
 }
@@ -261,11 +232,12 @@ static void tally_input(struct summary *summary, const struct summary_input *inp
 	size_t slots = summary->rows.count + 1;
 	AUTO_FREE uint32_t *open_in_slot = NEW_ARRAY(uint32_t, slots);
 	AUTO_FREE struct tally_rest *rests = NEW_ARRAY(struct tally_rest, slots);
-	AUTO_FREE char *tally_memory = allocate_zeroed(slots + 1, sizeof(struct tally));
-	struct tally *tallies =
-		(struct tally *)(tally_memory + -(uintptr_t)tally_memory % sizeof(struct tally));
+	AUTO_FREE char *tally_memory = allocate_zeroed(slots + 1, sizeof(struct call_sums));
+	struct call_sums *tallies =
+		(struct call_sums *)(tally_memory +
+				     -(uintptr_t)tally_memory % sizeof(struct call_sums));
 	for (size_t slot = 0; slot < slots; slot++)
-		tallies[slot].total_min = tallies[slot].self_min = UINT64_MAX;
+		tallies[slot].extremes = NO_EXTREMES;
 	bool has_times = trace_has_times(input->selection->trace);
 	struct tallier tallier = {
 		.visitor.open_task = open_task,
@@ -274,14 +246,15 @@ static void tally_input(struct summary *summary, const struct summary_input *inp
 		.input = input,
 		.observer = has_times ? observer : NULL,
 		.wants_deviation = adds && has_times && summary->wants_deviation,
+		.examines = observer || summary->wants_deviation || input->hook_cost_ps,
 		.slot_of_arc = slot_of_arc,
 		.open_in_slot = open_in_slot,
 		.tallies = tallies,
 		.rests = rests,
 	};
-	VEC_RESIZE(&tallier.stack, 1);
+	VEC_RESIZE(&tallier.calls.stack, 1);
 	selection_walk(input->selection, WALK_BY_TASK, &tallier.visitor);
-	VEC_FREE(&tallier.stack);
+	VEC_FREE(&tallier.calls.stack);
 	for (size_t slot = 1; adds && slot < slots; slot++)
 		add_tally(&summary->rows.items[slot - 1], &tallies[slot], &rests[slot],
 			  input->weight, has_times);

@@ -2,29 +2,18 @@
  * Programs repeat themselves, so each node remembers which child was called first inside it last
  * time (the head of its list) and which sibling after it (its successor). Most entries then find
  * their node without a search.
- *
- * An entry takes its time from the node's total and an exit adds its own, which is right once the
- * frame has closed, however the sum wraps meanwhile.
  */
 #include "utils/profile/tree/builder.h"
 
 #include "utils/trace/filter/filter.h"
-
-/* Kept only for DETAIL_SELF. */
-struct frame_times {
-	uint64_t start_ns;
-	uint64_t callees_ns;
-};
 
 struct tree_sink {
 	struct event_sink sink;
 	struct call_tree *tree;
 	struct arc_labels *arcs;
 	uint32_t task;
-	bool is_forked;
 	uint64_t weight;
-	u32_vec stack; /* of nodes, from the root; a hidden frame has its caller's */
-	VEC(struct frame_times) times; /* room for one beside each of those */
+	struct summed_stack calls; /* keyed by node; a hidden frame has its caller's */
 };
 
 void arc_labels_init(struct arc_labels *arcs, struct labels *labels, const struct catalog *catalog,
@@ -63,14 +52,16 @@ uint32_t arc_label(struct arc_labels *arcs, uint32_t arc)
 	return arcs->by_arc[arc];
 }
 
-/* Searches for the node that `*guess` should have had, and corrects that. The nodes may move. */
-static uint32_t search(struct tree_sink *self, uint32_t caller, const uint32_t *guess, uint32_t arc)
+/* Searches for the node that `*prediction` should have had, and corrects that. The nodes may move.
+ */
+static uint32_t search(struct tree_sink *self, uint32_t caller, const uint32_t *prediction,
+		       uint32_t arc)
 {
 	struct call_tree *tree = self->tree;
 	uint32_t label = arc_label(self->arcs, arc);
-	if (guess == &tree->nodes.items[caller].first_child)
+	if (prediction == &tree->nodes.items[caller].first_child)
 		return call_tree_lead_child(tree, caller, label);
-	size_t previous = CONTAINER_OF(guess, struct call_node, successor) - tree->nodes.items;
+	size_t previous = CONTAINER_OF(prediction, struct call_node, successor) - tree->nodes.items;
 	uint32_t node = call_tree_child(tree, caller, label);
 	tree->nodes.items[previous].successor = node;
 	return node;
@@ -91,79 +82,71 @@ static __attribute__((noinline)) uint32_t variant_of(const struct tree_sink *sel
 	return *variant;
 }
 
-static inline void close_times(struct tree_sink *self, struct frame_times *frame, uint32_t node,
-			       const struct event *event)
+struct batch_state {
+	struct tree_sink *self;
+	unsigned details;
+	const uint32_t *by_arc;
+	uint64_t weight;
+	struct call_node *nodes;
+	const uint32_t *prediction;
+};
+
+SUM_STEP void open_call(void *user, struct summed_call *call, const struct event *event)
 {
-	struct call_tree *tree = self->tree;
-	uint64_t total_ns = event->time - frame->start_ns;
-	uint64_t self_ns = total_ns - frame->callees_ns;
-	frame[-1].callees_ns += total_ns;
-	if (UNLIKELY(event->arc == HIDDEN_ARC))
+	struct batch_state *state = user;
+	struct call_tree *tree = state->self->tree;
+
+	if (UNLIKELY(event->arc == HIDDEN_ARC)) {
+		call->key = call[-1].key;
 		return;
-	tree->self_ns.items[node] += self_ns * self->weight;
-	if (tree->details & DETAIL_EXTREMES)
-		call_extremes_merge(
-			&tree->extremes.items[node],
-			&(struct call_extremes){ total_ns, total_ns, self_ns, self_ns });
-}
-
-/* Inlined for each set of details that has a loop of its own. */
-static inline __attribute__((always_inline)) void
-add_events(struct tree_sink *self, const struct event_batch *batch, unsigned details)
-{
-	const uint32_t *by_arc = self->arcs->by_arc;
-	const uint64_t weight = self->weight;
-	struct call_node *nodes = self->tree->nodes.items;
-	uint32_t *top = &VEC_LAST(&self->stack);
-	struct frame_times *times = self->times.items + self->stack.count - 1;
-	const uint32_t *guess = &nodes[*top].first_child;
-
-	const struct event *end = batch->events + batch->count;
-	for (const struct event *event = batch->events; event < end; event++) {
-		if (event_opens(*event)) {
-			if (details & DETAIL_SELF)
-				*++times = (struct frame_times){ event->time, 0 };
-			if (UNLIKELY(event->arc == HIDDEN_ARC)) {
-				top[1] = top[0];
-				top++;
-				continue;
-			}
-			uint32_t node = *guess;
-			if (UNLIKELY(nodes[node].label != by_arc[event->arc])) {
-				node = search(self, *top, guess, event->arc);
-				nodes = self->tree->nodes.items;
-				if (details & DETAIL_VARIANT && !self->tree->variants.items[node])
-					self->tree->variants.items[node] =
-						variant_of(self, event->arc);
-			}
-			*++top = node;
-			nodes[node].total_ns -= event->time * weight;
-			if (event_counts_as_call(*event, self->is_forked))
-				nodes[node].calls += weight;
-			if (details & DETAIL_FIRST) {
-				uint64_t *first_ns = &self->tree->first_ns.items[node];
-				*first_ns = MIN(*first_ns, event->time);
-			}
-			guess = &nodes[node].first_child;
-		} else if (LIKELY(event_closes(*event))) {
-			uint32_t node = *top--;
-			if (details & DETAIL_SELF)
-				close_times(self, times--, node, event);
-			if (UNLIKELY(event->arc == HIDDEN_ARC))
-				continue;
-			nodes[node].total_ns += event->time * weight;
-			guess = &nodes[node].successor;
-		}
 	}
-	self->stack.count = top + 1 - self->stack.items;
+	uint32_t node = *state->prediction;
+
+	if (UNLIKELY(state->nodes[node].label != state->by_arc[event->arc])) {
+		node = search(state->self, call[-1].key, state->prediction, event->arc);
+		state->nodes = tree->nodes.items;
+		if (state->details & DETAIL_VARIANT && !tree->variants.items[node])
+			tree->variants.items[node] = variant_of(state->self, event->arc);
+	}
+	call->key = node;
+	if (LIKELY(call->is_call))
+		state->nodes[node].calls += state->weight;
+	if (state->details & DETAIL_FIRST)
+		tree->first_ns.items[node] = MIN(tree->first_ns.items[node], event->time);
+	state->prediction = &state->nodes[node].first_child;
 }
 
+SUM_STEP void close_call(void *user, struct summed_call *call, struct ended_call ended)
+{
+	struct batch_state *state = user;
+	struct call_tree *tree = state->self->tree;
+
+	if (UNLIKELY(ended.event->arc == HIDDEN_ARC))
+		return;
+	state->nodes[call->key].total_ns += ended.total * state->weight;
+	if (state->details & DETAIL_SELF)
+		tree->self_ns.items[call->key] += ended.self * state->weight;
+	if (state->details & DETAIL_EXTREMES)
+		call_extremes_add(&tree->extremes.items[call->key], ended);
+	state->prediction = &state->nodes[call->key].successor;
+}
+
+SUM_STEP void add_events(struct tree_sink *self, const struct event_batch *batch, unsigned details)
+{
+	struct call_node *nodes = self->tree->nodes.items;
+	struct batch_state state = {
+		self,	      details, self->arcs->by_arc,
+		self->weight, nodes,   &nodes[VEC_LAST(&self->calls.stack).key].first_child
+	};
+
+	sum_events(&self->calls, batch, &state, open_call, close_call);
+}
+
+/* The commonest sets of details have loops of their own. */
 static void consume(struct event_sink *sink, const struct event_batch *batch)
 {
 	struct tree_sink *self = CONTAINER_OF(sink, struct tree_sink, sink);
 	unsigned details = self->tree->details;
-	VEC_RESERVE(&self->stack, self->stack.count + batch->count);
-	VEC_RESERVE(&self->times, self->stack.count + batch->count);
 	if (!details)
 		add_events(self, batch, 0);
 	else if (details == DETAIL_FIRST)
@@ -175,8 +158,7 @@ static void consume(struct event_sink *sink, const struct event_batch *batch)
 static void finish(struct event_sink *sink)
 {
 	struct tree_sink *self = CONTAINER_OF(sink, struct tree_sink, sink);
-	VEC_FREE(&self->stack);
-	VEC_FREE(&self->times);
+	VEC_FREE(&self->calls.stack);
 	free(self);
 }
 
@@ -189,8 +171,7 @@ struct event_sink *call_tree_sink(struct call_tree *tree, uint32_t root, uint32_
 				    .arcs = arcs,
 				    .task = task,
 				    .weight = weight };
-	self->is_forked = arcs->catalog->tasks.items[task].is_forked;
-	VEC_PUSH(&self->stack, root);
-	VEC_PUSH(&self->times, { 0 });
+	self->calls.is_forked = arcs->catalog->tasks.items[task].is_forked;
+	VEC_PUSH(&self->calls.stack, { .key = root });
 	return &self->sink;
 }

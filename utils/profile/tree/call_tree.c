@@ -117,14 +117,6 @@ uint32_t call_tree_lead_child(struct call_tree *tree, uint32_t parent, uint32_t 
 	return find_or_add(tree, parent, label, true);
 }
 
-void call_extremes_merge(struct call_extremes *into, const struct call_extremes *from)
-{
-	into->total_min_ns = MIN(into->total_min_ns, from->total_min_ns);
-	into->total_max_ns = MAX(into->total_max_ns, from->total_max_ns);
-	into->self_min_ns = MIN(into->self_min_ns, from->self_min_ns);
-	into->self_max_ns = MAX(into->self_max_ns, from->self_max_ns);
-}
-
 static inline int compare_latest_first(const void *left, const void *right, void *tree)
 {
 	uint32_t a = *(const uint32_t *)left, b = *(const uint32_t *)right;

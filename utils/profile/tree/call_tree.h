@@ -8,6 +8,7 @@
 #pragma once
 
 #include "utils/base/map.h"
+#include "utils/profile/sum.h"
 
 /* Node 0 means "none". It is also the parent of every root. */
 #define NO_NODE 0
@@ -24,15 +25,6 @@ struct call_node {
 	uint64_t calls;
 	uint64_t total_ns;
 };
-
-/* Over a node's single calls. */
-struct call_extremes {
-	uint64_t total_min_ns, total_max_ns;
-	uint64_t self_min_ns, self_max_ns;
-};
-
-#define NO_EXTREMES \
-	((struct call_extremes){ .total_min_ns = UINT64_MAX, .self_min_ns = UINT64_MAX })
 
 enum call_detail {
 	DETAIL_SELF = 1,
@@ -65,7 +57,6 @@ DEFINE_AUTO(call_tree_free, struct call_tree *)
 uint32_t call_tree_child(struct call_tree *tree, uint32_t parent, uint32_t label);
 /* The same, and puts it at the head of the list unless the parent is wide. */
 uint32_t call_tree_lead_child(struct call_tree *tree, uint32_t parent, uint32_t label);
-void call_extremes_merge(struct call_extremes *into, const struct call_extremes *from);
 /* Gives every node its parent, and puts its children in the order of their first calls. */
 void call_tree_finish(struct call_tree *tree);
 

@@ -11,7 +11,7 @@ static uint32_t merge_node(struct call_tree *into, uint32_t parent, const struct
 	if (into->details & DETAIL_SELF)
 		into->self_ns.items[child] += from->self_ns.items[node];
 	if (into->details & DETAIL_EXTREMES)
-		call_extremes_merge(&into->extremes.items[child], &from->extremes.items[node]);
+		call_extremes_merge(&into->extremes.items[child], from->extremes.items[node]);
 	if (into->details & DETAIL_VARIANT && !into->variants.items[child])
 		into->variants.items[child] = from->variants.items[node];
 	return child;
