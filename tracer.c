@@ -3,8 +3,9 @@
 #include <stdio.h>
 
 #include "cmds/cli/command.h"
+#include "cmds/cli/dispatch.h"
+#include "cmds/cli/messages.h"
 #include "cmds/cli/terminal.h"
-#include "utils/base/log.h"
 
 extern const struct command live_command, record_command, replay_command, report_command,
 	graph_command, info_command, dump_command, tui_command, view_command, order_command,
@@ -36,16 +37,14 @@ int main(int argc, char **argv)
 {
 	int status = EXIT_SUCCESS;
 
+	messages_start();
 	survive_size_limit();
 	struct error *error = command_dispatch(argc, argv, &status);
 
 	if (!error && (fflush(stdout) || ferror(stdout)))
 		error = error_errno("cannot write the output");
 	terminal_finish_pager();
-	if (!error)
-		return status;
-	log_notice("%s", error->message);
-	status = status ?: error->exit_status ?: EXIT_FAILURE;
-	error_free(error);
-	return status;
+	int failure = error ? messages_show_failure(error) : EXIT_SUCCESS;
+
+	return status ?: failure;
 }

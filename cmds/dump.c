@@ -61,7 +61,6 @@ static struct error *dump_events(struct dump_options *options, const struct form
 			 format->purpose, &selection));
 	if (format->needs_times)
 		TRY(require_times(selection, format->purpose));
-	options->events.shows_bytes = log_is_verbose;
 	page_if_shown(out);
 	return format->write_events(selection, &options->events, out);
 }

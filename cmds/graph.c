@@ -153,7 +153,7 @@ static struct error *run(struct invocation *invocation)
 	AUTO_OUTPUT struct output output = { 0 };
 	bool in_color = false;
 	TRY(open_result(options->output, true, &output, &in_color));
-	print_task_graph(selection, fields, in_color, output.stream);
+	TRY(print_task_graph(selection, fields, in_color, output.stream));
 	return output_commit(&output);
 }
 

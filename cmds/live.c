@@ -3,12 +3,12 @@
 #include <stdio.h>
 #include <unistd.h>
 
+#include "cmds/cli/messages.h"
 #include "cmds/record.h"
 #include "cmds/replay.h"
 #include "cmds/report.h"
 #include "utils/base/file.h"
 #include "utils/base/leftovers.h"
-#include "utils/base/log.h"
 
 struct live_options {
 	struct record_options record;

@@ -60,11 +60,9 @@ struct error *replay_run(const struct replay_options *options, struct reading_op
 	reading->selection.filter.no_outer_sched = !options->event_full;
 	AUTO(selection_close) struct selection *selection = NULL;
 	TRY(reading_open(reading,
-			 SELECT_LONGJMP_AS_RETURN |
+			 SELECT_LONGJMP_AS_RETURN | (options->event_full ? SELECT_ALL_NOTES : 0) |
 				 (options->follow ? SELECT_FOLLOW : SELECT_EXTERNAL_MESSAGES),
 			 "replay", &selection));
-	if (options->event_full)
-		trace_keep_outer_notes(selection->trace);
 	if (options->srcline && !options->follow)
 		warn_without_sources(selection->catalog);
 
@@ -74,7 +72,7 @@ struct error *replay_run(const struct replay_options *options, struct reading_op
 	AUTO(line_printer_free)
 	struct line_printer *printer =
 		line_printer_new(options, selection, columns, output.stream, has_color);
-	replay_tasks(options, selection, printer);
+	TRY(replay_tasks(options, selection, printer));
 	return output_commit(&output);
 }
 

@@ -34,6 +34,3 @@ extern const struct command *const commands[];
 const struct command *command_find(const char *name);
 /* An error for a word that is no command, which names the near ones; NULL if none is near. */
 struct error *command_suggest(const char *word);
-
-/* Finds the command in argv, parses its options and runs it. */
-struct error *command_dispatch(int argc, char **argv, int *status);

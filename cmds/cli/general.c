@@ -2,9 +2,9 @@
 
 #include <libgen.h>
 
+#include "cmds/cli/messages.h"
 #include "cmds/cli/uftrace.h"
 #include "utils/base/inputs.h"
-#include "utils/base/log.h"
 #include "utils/trace/trace.h"
 
 struct general_options general;
@@ -35,7 +35,7 @@ static struct error *set_logfile(void *field, const char *value)
 	TRY(error_hint(inputs_spare(value), "name another file"));
 	if (is_trace_directory(dirname(copy)))
 		return error_new("%s is inside a trace; name another file", value);
-	return log_to_file(value);
+	return messages_to_file(value);
 }
 
 STORED_IN(set_help, option_set, general.wants_help)

@@ -2,7 +2,7 @@
 
 #include <getopt.h>
 
-#include "cmds/cli/uftrace.h"
+#include "cmds/cli/abbreviation.h"
 #include "utils/base/log.h"
 #include "utils/base/text.h"
 #include "utils/base/units.h"

@@ -1,5 +1,6 @@
 #include "cmds/cli/uftrace.h"
 
+#include "cmds/cli/abbreviation.h"
 #include "cmds/cli/command.h"
 #include "utils/base/text.h"
 
@@ -61,20 +62,6 @@ const struct option_spec uftrace_option_rows[] = {
 
 static const char commands_of_uftrace[] = " record replay report live graph dump info tui ";
 
-/* The long options of uftrace 0.13, which decide what an abbreviation means. */
-static const char options_of_uftrace[] =
-	" Event agent argument auto-args avg-self avg-total buffer caller-filter chrome clock "
-	"color column-offset column-view data debug debug-domain demangle depth diff diff-policy "
-	"disable estimate-return event-full filter flame-graph flat force format graphviz help "
-	"hide host keep-pid kernel kernel-buffer kernel-depth kernel-full kernel-only "
-	"kernel-skip-out libmcount-path libmcount-single libname library-path list-event "
-	"loc-filter logfile match max-stack mermaid nest-libcall no-args no-comment no-event "
-	"no-libcall no-merge no-pager no-pltbind no-randomize-addr no-sched no-sched-preempt nop "
-	"notrace num-thread opt-file output-fields patch pid port record report retval rt-prio "
-	"run-cmd sample-time script signal size-filter sort sort-column srcline symbols task "
-	"task-newline tid time time-filter time-range unpatch usage verbose version watch "
-	"with-syms ";
-
 /* Those of later versions, and an alias that is to leave --loc clear. */
 static const char further_options[] = " loc-filter-warning no-callsite system trace trigger ";
 
@@ -106,16 +93,6 @@ const struct option_spec *uftrace_idle_options(const char *name)
 		VEC_PUSH(&idle_rows, { 0 });
 	}
 	return is_listed(commands_of_uftrace, name) ? idle_rows.items : NULL;
-}
-
-char *uftrace_expand_option(const char *typed)
-{
-	AUTO_FREE char *start = format_string(" %s", typed);
-	const char *found = strstr(options_of_uftrace, start);
-
-	if (!found || strchr(typed, ' ') || strstr(found + 1, start))
-		return NULL;
-	return copy_prefix(found + 1, strcspn(found + 1, " "));
 }
 
 struct error *uftrace_refuse_command(const char *word)

@@ -12,5 +12,3 @@ struct error *uftrace_refuse_command(const char *word);
  * all. These rows, put last, do that for a command that uftrace has. NULL for any other.
  */
 const struct option_spec *uftrace_idle_options(const char *command);
-/* The option that uftrace takes an abbreviation for, to free; or NULL. */
-char *uftrace_expand_option(const char *typed);

@@ -157,7 +157,8 @@ static void print_threads(const struct task_graph *self, uint64_t fields, bool i
 	}
 }
 
-void print_task_graph(struct selection *selection, uint64_t fields, bool in_color, FILE *out)
+struct error *print_task_graph(struct selection *selection, uint64_t fields, bool in_color,
+			       FILE *out)
 {
 	AUTO(call_tree_free) struct call_tree *tree = call_tree_new(DETAIL_FIRST);
 	struct task_graph graph = { .visitor.open_task = open_task,
@@ -169,11 +170,12 @@ void print_task_graph(struct selection *selection, uint64_t fields, bool in_colo
 	/* A lifetime is whole whatever calls are selected, so the waits in it must be too. */
 	struct walk_options unfiltered = { .limits = { .tids = selection->limits.tids,
 						       .tid_count = selection->limits.tid_count } };
-	trace_walk(selection->trace, &unfiltered, &graph.visitor);
+	struct error *error = trace_walk(selection->trace, &unfiltered, &graph.visitor);
 	call_tree_finish(tree);
 	print_heading(fields, out);
 	print_threads(&graph, fields, in_color, out);
 	putc('\n', out);
 	VEC_FREE(&graph.threads);
 	map_free(&graph.by_tid);
+	return error;
 }

@@ -45,8 +45,9 @@ static struct error *find_weights(struct reading_options *reading,
 	AUTO(error_free) struct error *error = load_weights(reading, match, weights);
 
 	if (error)
-		log_notice("not weighing by the calls in " DEFAULT_TRACE_DIRECTORY ": %s",
-			   error->message);
+		log_message(MESSAGE_NOTICE, error->kind,
+			    "not weighing by the calls in " DEFAULT_TRACE_DIRECTORY ": %s",
+			    error->message);
 	return NULL;
 }
 

@@ -55,7 +55,7 @@ void columns_init(struct columns *columns, uint64_t chosen, const struct selecti
 				     .has_color = has_color };
 	AUTO_VEC scheduler_record_vec records = { 0 };
 	if (may_walk && chosen & 1 << TASK)
-		trace_scheduler_records(selection->trace, &records);
+		log_and_free(trace_scheduler_records(selection->trace, &records));
 	VEC_FOR_EACH (record, &records)
 		if (record->kind == NOTE_TASK_NAME)
 			VEC_PUSH(&columns->renames, *record);

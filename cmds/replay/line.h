@@ -5,10 +5,10 @@
  */
 #pragma once
 
-#include "cmds/replay.h"
+#include "cmds/replay/options.h"
 #include "utils/base/printer.h"
 #include "utils/trace/payload.h"
-#include "utils/trace/uftrace/scheduler_records.h"
+#include "utils/trace/scheduler_records.h"
 
 enum line_kind {
 	LINE_ENTRY,
@@ -35,8 +35,8 @@ struct line {
 
 /* tasks.c */
 struct line_printer;
-void replay_tasks(const struct replay_options *options, struct selection *selection,
-		  struct line_printer *printer);
+struct error *replay_tasks(const struct replay_options *options, struct selection *selection,
+			   struct line_printer *printer);
 
 /* fold.c: takes one task's lines, and prints like calls in a row as one. */
 struct folder;

@@ -411,10 +411,8 @@ struct line_printer *line_printer_new(const struct replay_options *options,
 
 void line_printer_free(struct line_printer *self)
 {
-	/* Where it is left no record to filter, uftrace's header has no columns. */
 	if (self->columns.chosen && !self->column_of_tid.count && !self->options->flat)
-		print_header(self,
-			     self->options->follow || selection_leaves_events(self->selection));
+		print_header(self, true);
 	printer_free(&self->out);
 	VEC_FOR_EACH (text, &self->functions) {
 		free((void *)text->name.text);

@@ -4,7 +4,7 @@
 #include "cmds/replay/line.h"
 #include "utils/base/log.h"
 #include "utils/base/units.h"
-#include "utils/trace/uftrace/longjmp.h"
+#include "utils/trace/longjmp.h"
 
 /* When following, an entry waits this long for its exit before it is shown alone. */
 #define PATIENCE_NS (500 * NS_PER_MS)
@@ -240,18 +240,19 @@ static void print_unfinished(struct replay *replay, FILE *stream)
 	}
 }
 
-void replay_tasks(const struct replay_options *options, struct selection *selection,
-		  struct line_printer *printer)
+struct error *replay_tasks(const struct replay_options *options, struct selection *selection,
+			   struct line_printer *printer)
 {
 	struct replay replay = { .visitor = { .open_task = open_task, .idle = idle },
 				 .options = options,
 				 .selection = selection,
 				 .printer = printer };
 	enum walk_order order = options->fold && !options->follow ? WALK_BY_TASK : WALK_BY_TIME;
-	selection_walk(selection, order, &replay.visitor);
+	struct error *error = selection_walk(selection, order, &replay.visitor);
 	print_unfinished(&replay, line_printer_flush(printer, true));
 	VEC_FOR_EACH (calls, &replay.unfinished)
 		VEC_FREE(&calls->functions);
 	VEC_FREE(&replay.unfinished);
 	map_free(&replay.running);
+	return error;
 }

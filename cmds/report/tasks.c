@@ -136,10 +136,10 @@ static struct error *add_input(const struct report *report, const struct profile
 					.is_schedule = is_schedule,
 					.weight = input->weight,
 					.table = table };
-	selection_walk(selection, WALK_BY_TASK, &counter.visitor);
+	struct error *error = selection_walk(selection, WALK_BY_TASK, &counter.visitor);
 	map_free(&counter.row_of_tid);
 	map_free(&counter.left_open_at);
-	return NULL;
+	return error;
 }
 
 struct error *report_tasks(const struct report *report)

@@ -1,7 +1,7 @@
 /* The tables that `report` can print, one to a file, and what they share. */
 #pragma once
 
-#include "cmds/report.h"
+#include "cmds/report/options.h"
 #include "cmds/report/table.h"
 #include "utils/base/output.h"
 #include "utils/profile/cpu_usage.h"

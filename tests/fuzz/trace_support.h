@@ -116,7 +116,9 @@ static struct event_sink *open_checker(struct walk_visitor *visitor, uint32_t in
 static void read_and_remove(char *directory, uint32_t choices)
 {
 	AUTO(trace_close) struct trace *trace = NULL;
-	AUTO(error_free) struct error *error = trace_open(directory, &trace);
+	AUTO(error_free)
+	struct error *error = trace_open_with(
+		directory, choices & 1U << 31 ? 0 : TRACE_SCHEDULE_AS_CALLS, &trace);
 
 	if (!error) {
 		AUTO(names_free)
@@ -136,9 +138,8 @@ static void read_and_remove(char *directory, uint32_t choices)
 		};
 
 		trace_walk(trace, &(struct walk_options){ 0 }, &checker.visitor);
-		trace_schedule_as_calls(trace);
 		if (choices & 8)
-			trace_keep_outer_notes(trace);
+			limited.limits.all_notes = true;
 		trace_walk(trace, &limited, &checker.visitor);
 	}
 	error_free(file_remove_tree(directory));

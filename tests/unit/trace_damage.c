@@ -8,6 +8,7 @@
 
 #include "tests/unit/trace_model.h"
 #include "utils/base/file.h"
+#include "utils/base/log.h"
 #include "utils/trace/payload.h"
 
 TestSuite(trace_damage, .init = enter_scratch_directory, .fini = leave_scratch_directory);
@@ -20,20 +21,18 @@ static void replace_file(const char *path, const byte_vec *bytes, size_t size)
 	close(fd);
 }
 
-static void log_to_file(void)
-{
-	int fd = open("log", O_WRONLY | O_CREAT | O_TRUNC, 0600);
+static char_vec messages;
 
-	cr_assert(dup2(fd, STDERR_FILENO) >= 0);
-	close(fd);
+static void keep_message(enum message_level level, enum error_kind kind, const char *text)
+{
+	(void)kind;
+	cr_assert_eq(level, MESSAGE_WARNING);
+	VEC_APPEND(&messages, text, strlen(text));
 }
 
 static bool log_mentions(const char *text)
 {
-	AUTO_VEC byte_vec log = { 0 };
-
-	cr_assert_null(file_read("log", MIB, &log));
-	return strstr((const char *)log.items, text);
+	return messages.count && memmem(messages.items, messages.count, text, strlen(text));
 }
 
 /* Every entry given is one that was recorded, in order. Returns how many there are. */
@@ -63,7 +62,8 @@ static size_t check_damaged(struct model *model, const char *file)
 	struct task_events read;
 	size_t entries = 0;
 
-	log_to_file();
+	messages.count = 0;
+	log_listener = keep_message;
 	AUTO(error_free) struct error *error = trace_open("trace", &trace);
 
 	if (error) {
@@ -114,6 +114,52 @@ Test(trace_damage, a_flipped_bit_in_events_costs_one_chunk)
 Test(trace_damage, even_deep_in_a_recursion)
 {
 	damage_file("trace/events", (struct model_shape){ 1, 4000, 30, 80, 0, 50 }, 1850);
+}
+
+static void pass_over(struct event_sink *sink, const struct event_batch *batch)
+{
+	(void)sink, (void)batch;
+}
+
+static void end_passing(struct event_sink *sink)
+{
+	(void)sink;
+}
+
+static struct event_sink *read_task(struct walk_visitor *visitor, uint32_t task)
+{
+	static struct event_sink sink = { pass_over, end_passing };
+
+	(void)visitor, (void)task;
+	return &sink;
+}
+
+Test(trace_damage, is_an_error_if_strict_and_unmentioned_if_quiet)
+{
+	AUTO_VEC byte_vec bytes = { 0 };
+	struct model model;
+
+	model_generate(&model, 1, (struct model_shape){ 2, 1000, 30, 52, 0, 50 });
+	model_write(&model, "trace");
+	model_free(&model);
+	cr_assert_null(file_read("trace/events", GIB, &bytes));
+	bytes.items[bytes.count / 2] ^= 1;
+	replace_file("trace/events", &bytes, bytes.count);
+	log_listener = keep_message;
+	for (int is_strict = 0; is_strict < 2; is_strict++) {
+		AUTO(trace_close) struct trace *trace = NULL;
+		struct walk_visitor visitor = { .open_task = read_task };
+
+		cr_assert_null(
+			trace_open_with("trace", is_strict ? TRACE_STRICT : TRACE_QUIET, &trace));
+		AUTO(error_free)
+		struct error *error = trace_walk(trace, &(struct walk_options){ 0 }, &visitor);
+
+		cr_assert_eq(error ? error->kind : ERROR_OTHER,
+			     is_strict ? ERROR_DAMAGED : ERROR_OTHER);
+		cr_assert_eq(trace_state(trace), TRACE_CUT);
+		cr_assert_eq(messages.count, 0);
+	}
 }
 
 static bool reads_as_recorded(struct model *model, struct walk_limits limits)

@@ -261,8 +261,7 @@ Test(trace_round_trip, time_off_the_cpu_as_calls)
 	event_buffer_add(&events, (struct event){ NS_PER_S * 1009, 0, EVENT_EXIT, 0 },
 			 (struct payload){ 0 });
 	write_events(model_open_writer(&model, "trace"), &events);
-	cr_assert_null(trace_open("trace", &trace));
-	trace_schedule_as_calls(trace);
+	cr_assert_null(trace_open_with("trace", TRACE_SCHEDULE_AS_CALLS, &trace));
 	task_events_walk(&read, trace, &(struct walk_options){ 0 });
 	const struct catalog *catalog = trace_catalog(trace);
 	const struct event *got = read.tasks[0].events.items;
@@ -301,8 +300,7 @@ Test(trace_round_trip, a_sleep_between_two_batches_survives_reading_ahead)
 		event_buffer_add(&events, event, (struct payload){ &sleep, sleeps });
 	}
 	write_events(model_open_writer(&model, "trace"), &events);
-	cr_assert_null(trace_open("trace", &trace));
-	trace_schedule_as_calls(trace);
+	cr_assert_null(trace_open_with("trace", TRACE_SCHEDULE_AS_CALLS, &trace));
 	task_events_walk(&read, trace, &(struct walk_options){ 0 });
 	cr_assert_eq(read.tasks[0].events.count, 2 * calls);
 	task_events_free(&read);
@@ -339,7 +337,7 @@ Test(trace_round_trip, following_a_growing_trace_gives_all_of_it)
 	model_expect(&model, &(struct walk_limits){ 0 }, &expected);
 	struct feeding feeding = { &model, model_open_writer(&model, "trace") };
 
-	cr_assert_null(trace_open_to_follow("trace", &trace));
+	cr_assert_null(trace_open_with("trace", TRACE_FOLLOW, &trace));
 	cr_assert_eq(trace_state(trace), TRACE_GROWING);
 	cr_assert(!pthread_create(&recorder, NULL, feed_and_close, &feeding));
 	task_events_walk(&followed, trace,

@@ -3,8 +3,6 @@
 #include <errno.h>
 #include <string.h>
 
-#include "utils/base/memory.h"
-
 #define FORMAT_ARGUMENTS(format) \
 	({ \
 		va_list arguments; \
@@ -59,6 +57,13 @@ struct error *error_hint(struct error *cause, const char *format, ...)
 	AUTO_FREE char *remedy = FORMAT_ARGUMENTS(format);
 
 	return reword(cause, format_string("%s; %s", cause->message, remedy));
+}
+
+struct error *error_as(enum error_kind kind, struct error *error)
+{
+	if (error && !error->kind)
+		error->kind = kind;
+	return error;
 }
 
 void error_free(struct error *error)

@@ -1,24 +1,29 @@
-/* Messages on stderr, one line each, with control characters made visible. Any thread may log. */
+/*
+ * Messages for the user that stop no work, one line each. They go to the program's listener, and
+ * nowhere if it has none. Any thread may log.
+ */
 #pragma once
-
-#include <stdbool.h>
 
 #include "utils/base/error.h"
 
+enum message_level {
+	MESSAGE_PROGRESS, /* the next message replaces it; an empty one only clears it */
+	MESSAGE_NOTICE,
+	MESSAGE_WARNING,
+};
+
+/* `text` may hold any bytes. Set both before there is a second thread. */
+extern void (*log_listener)(enum message_level level, enum error_kind kind, const char *text);
 extern bool log_is_verbose;
-/* For a first look at something whose troubles the real work will report. */
-extern _Thread_local bool log_is_muted;
 
-/* Appends messages to a file instead, and goes back. Not while another thread may log. */
-struct error *log_to_file(const char *path);
-void log_to_stderr(void);
+PRINTF_LIKE(3)
+void log_message(enum message_level level, enum error_kind kind, const char *format, ...);
 
-PRINTF_LIKE(1) void log_notice(const char *format, ...);
-PRINTF_LIKE(1) void log_warning(const char *format, ...);
-PRINTF_LIKE(1) void log_verbose(const char *format, ...);
+#define log_notice(...) log_message(MESSAGE_NOTICE, ERROR_OTHER, __VA_ARGS__)
+#define log_warning(...) log_message(MESSAGE_WARNING, ERROR_OTHER, __VA_ARGS__)
+#define log_verbose(...) (log_is_verbose ? log_notice(__VA_ARGS__) : (void)0)
+#define log_progress(...) log_message(MESSAGE_PROGRESS, ERROR_OTHER, __VA_ARGS__)
+#define log_progress_end() log_progress("%s", "")
+
 /* Shows an error that the caller can get past as a warning, and frees it. Accepts NULL. */
 void log_and_free(struct error *error);
-
-/* A line that the next message replaces, shown only on a terminal. */
-PRINTF_LIKE(1) void log_progress(const char *format, ...);
-void log_progress_end(void);

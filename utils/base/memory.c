@@ -4,16 +4,16 @@
 #include <string.h>
 #include <sys/mman.h>
 
-#include "utils/base/leftovers.h"
 #include "utils/base/pages.h"
+
+void (*on_out_of_memory)(void) = abort;
 
 static void *or_give_up(void *block)
 {
 	if (block)
 		return block;
-	fputs("tracer: out of memory; free some, or narrow the work with -F, -D or -t\n", stderr);
-	leftovers_remove();
-	_Exit(EXIT_FAILURE);
+	on_out_of_memory();
+	__builtin_unreachable();
 }
 
 void *allocate_zeroed(size_t count, size_t size)

@@ -1,4 +1,4 @@
-/* Allocation that cannot fail (the tool ends when memory does), and release at scope exit. */
+/* Allocation that cannot fail (the program ends when memory does), and release at scope exit. */
 #pragma once
 
 #include <stdarg.h>
@@ -7,8 +7,10 @@
 #include <stdint.h>
 #include <stdlib.h>
 
-#include "utils/base/error.h"
 #include "utils/base/macros.h"
+
+/* The program's own way to end, which must not return. It is abort() to begin with. */
+extern void (*on_out_of_memory)(void);
 
 __attribute__((malloc, returns_nonnull)) void *allocate_zeroed(size_t count, size_t size);
 __attribute__((returns_nonnull)) void *reallocate(void *block, size_t count, size_t size);
@@ -45,5 +47,3 @@ static inline void free_at_scope_exit(void *pointer)
 	free(*(void **)pointer);
 }
 #define AUTO_FREE AUTO(free)
-
-DEFINE_AUTO(error_free, struct error *)

@@ -6,7 +6,7 @@
 
 #include <string.h>
 
-#include "utils/base/memory.h"
+#include "utils/base/error.h"
 
 #define VEC(type) \
 	struct { \

@@ -25,7 +25,7 @@ void debug_info_complain(const struct debug_info *info, struct error *cause)
 	const char *path = info->files->module_path;
 
 	pthread_mutex_lock(&lock);
-	if (cause && !log_is_muted && !string_map_at(&told, path)->value++)
+	if (cause && !string_map_at(&told, path)->value++)
 		log_notice("cannot read all the debug information of %s: %s", path, cause->message);
 	pthread_mutex_unlock(&lock);
 	error_free(cause);

@@ -6,8 +6,8 @@
 #include "utils/base/text.h"
 #include "utils/elf/frames.h"
 #include "utils/elf/symbol_image.h"
+#include "utils/elf/symbol_list.h"
 #include "utils/trace/symbol_directory.h"
-#include "utils/trace/uftrace/data.h"
 
 #define ARM_CONDITION_ALWAYS 0xe
 
@@ -20,7 +20,7 @@ static bool starts_function(const struct elf_frames *frames, uint64_t address)
 }
 
 static void add_functions(struct symbol_image *image, const struct elf_file *file,
-			  const struct uf_module *listed, bool is_same_build)
+			  const struct symbol_list *listed, bool is_same_build)
 {
 	AUTO(elf_frames_free)
 	struct elf_frames *frames = is_same_build ? NULL : elf_frames_load(file);
@@ -67,32 +67,19 @@ static bool tells_thumb_from_arm(const struct elf_file *file, const struct symbo
 
 static struct error *convert(const struct elf_file *file, const char *path, struct elf_file **out)
 {
-	AUTO_TEXT_FILE struct text_file text = { 0 };
-	AUTO_FREE char *build_id = elf_file_build_id(file);
-	const char *listed_id = NULL;
-
-	TRY(text_file_open(path, GIB, &text));
-	struct uf_module listed = { 0 };
+	AUTO_SYMBOL_LIST struct symbol_list listed = { 0 };
 	AUTO_SYMBOL_IMAGE struct symbol_image image = { 0 };
-	struct error *error;
+	AUTO_FREE char *build_id = elf_file_build_id(file);
 
-	for (char *line; (line = text_file_line(&text));) {
-		if (text_starts_with(line, UF_BUILD_ID_LINE))
-			listed_id = line + strlen(UF_BUILD_ID_LINE);
-		else
-			uf_take_symbol(&listed, line);
-	}
-	add_functions(&image, file, &listed, build_id && listed_id);
-	if (build_id && listed_id && strcmp(build_id, listed_id) != 0)
-		error = error_new("it is of another build; give that of this one");
-	else if (image.symbols.count == 0)
-		error = error_new("it lists none of its functions; give one from uftrace.data");
-	else if (file->machine == EM_ARM && !tells_thumb_from_arm(file, &image))
-		error = error_new("it does not tell Thumb code from ARM; give an unstripped copy");
-	else
-		error = symbol_image_open(&image, file, out);
-	VEC_FREE(&listed.symbols);
-	return error;
+	TRY(symbol_list_read(path, &listed));
+	if (build_id && listed.build_id && strcmp(build_id, listed.build_id) != 0)
+		return error_new("it is of another build; give that of this one");
+	add_functions(&image, file, &listed, build_id && listed.build_id);
+	if (image.symbols.count == 0)
+		return error_new("it lists none of its functions; give one from uftrace.data");
+	if (file->machine == EM_ARM && !tells_thumb_from_arm(file, &image))
+		return error_new("it does not tell Thumb code from ARM; give an unstripped copy");
+	return symbol_image_open(&image, file, out);
 }
 
 struct elf_file *sym_file_open(const struct elf_file *file, const char *directory)

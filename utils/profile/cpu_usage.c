@@ -3,7 +3,7 @@
 #include <inttypes.h>
 
 #include "utils/elf/by_address.h"
-#include "utils/trace/uftrace/scheduler_records.h"
+#include "utils/trace/scheduler_records.h"
 
 #define WORD_BITS 64
 
@@ -85,13 +85,14 @@ struct error *cpu_usage_add(struct cpu_usage *usage, struct summary *summary,
 					 .usage = usage,
 					 .catalog = input->selection->catalog };
 
-	trace_scheduler_records(trace, &records);
+	TRY(trace_scheduler_records(trace, &records));
 	VEC_FOR_EACH (record, &records)
 		take_record(&observer, record);
 	if (!observer.threads.count)
-		return error_new("%s has no scheduler events, which the cpu fields come from; "
-				 "record without --no-event, where perf_event_open is allowed",
-				 trace_directory(trace));
+		return error_as(
+			ERROR_NO_SCHEDULER_EVENTS,
+			error_new("%s has no scheduler events, which the cpu fields come from",
+				  trace_directory(trace)));
 	VEC_RESIZE(&usage->rows, summary->rows.count);
 	summary_observe_again(summary, input, &observer.observer);
 

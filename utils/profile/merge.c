@@ -4,7 +4,7 @@
  */
 #include "utils/base/sort.h"
 #include "utils/profile/count.h"
-#include "utils/profile/keys.h"
+#include "utils/profile/profile.h"
 
 struct merge {
 	struct profile *into;
@@ -116,7 +116,7 @@ static void merge_functions(struct merge *merge)
 {
 	const struct profile *from = merge->from;
 
-	ORDER_BY_KEY(order, merge, &from->catalog->functions, carry_function, function_key);
+	ORDER_BY_KEY(order, merge, &from->catalog->functions, carry_function, profile_function_key);
 	VEC_FOR_EACH (index, &order) {
 		struct function function =
 			carry_function(merge, from->catalog->functions.items[*index]);
@@ -140,7 +140,7 @@ static struct profile_call carry_call(const struct merge *merge, struct profile_
 
 static void merge_calls(struct merge *merge)
 {
-	ORDER_BY_KEY(order, merge, &merge->from->calls, carry_call, call_key);
+	ORDER_BY_KEY(order, merge, &merge->from->calls, carry_call, profile_call_key);
 	VEC_FOR_EACH (index, &order) {
 		struct profile_call call = carry_call(merge, merge->from->calls.items[*index]);
 
@@ -233,9 +233,10 @@ void profile_merge(struct profile *into, const struct profile *from, uint64_t we
 	merge_modules(&merge);
 	merge_functions(&merge);
 	merge_calls(&merge);
-	MERGE_TABLE(&merge, blocks, carry_block, block_key, profile_add_block);
-	MERGE_TABLE(&merge, branches, carry_branch, branch_key, profile_add_branch);
-	MERGE_TABLE(&merge, annotations, carry_annotation, annotation_key, profile_add_annotation);
+	MERGE_TABLE(&merge, blocks, carry_block, profile_block_key, profile_add_block);
+	MERGE_TABLE(&merge, branches, carry_branch, profile_branch_key, profile_add_branch);
+	MERGE_TABLE(&merge, annotations, carry_annotation, profile_annotation_key,
+		    profile_add_annotation);
 	merge_sequences(&merge);
 	merge_contexts(&merge);
 }

@@ -5,7 +5,6 @@
 
 #include "utils/base/text.h"
 #include "utils/profile/count.h"
-#include "utils/profile/keys.h"
 
 /*
  * Sequences are the only part that grows with the number of processes. Past this many entries,
@@ -137,7 +136,7 @@ void profile_add_stats(struct profile *profile, uint32_t function,
 uint32_t profile_add_call(struct profile *profile, const struct profile_call *call)
 {
 	struct profile_call *sum =
-		FIND_OR_ADD(&profile->calls, &profile->call_index, call, call_key);
+		FIND_OR_ADD(&profile->calls, &profile->call_index, call, profile_call_key);
 
 	if (!sum)
 		return profile->calls.count - 1;
@@ -150,7 +149,7 @@ uint32_t profile_add_call(struct profile *profile, const struct profile_call *ca
 void profile_add_block(struct profile *profile, const struct profile_block *block)
 {
 	struct profile_block *sum =
-		FIND_OR_ADD(&profile->blocks, &profile->block_index, block, block_key);
+		FIND_OR_ADD(&profile->blocks, &profile->block_index, block, profile_block_key);
 
 	if (sum) {
 		sum->size = MAX(sum->size, block->size);
@@ -161,7 +160,7 @@ void profile_add_block(struct profile *profile, const struct profile_block *bloc
 void profile_add_branch(struct profile *profile, const struct profile_branch *branch)
 {
 	struct profile_branch *sum =
-		FIND_OR_ADD(&profile->branches, &profile->branch_index, branch, branch_key);
+		FIND_OR_ADD(&profile->branches, &profile->branch_index, branch, profile_branch_key);
 
 	if (sum) {
 		count_add(&sum->count, branch->count);
@@ -171,8 +170,9 @@ void profile_add_branch(struct profile *profile, const struct profile_branch *br
 
 void profile_add_annotation(struct profile *profile, const struct profile_annotation *annotation)
 {
-	struct profile_annotation *kept = FIND_OR_ADD(
-		&profile->annotations, &profile->annotation_index, annotation, annotation_key);
+	struct profile_annotation *kept =
+		FIND_OR_ADD(&profile->annotations, &profile->annotation_index, annotation,
+			    profile_annotation_key);
 
 	if (kept)
 		kept->value = MAX(kept->value, annotation->value);
@@ -183,8 +183,9 @@ uint64_t profile_annotation(const struct profile *profile, uint32_t module, uint
 {
 	struct profile_annotation wanted = { .module = module, .kind = kind, .address = address };
 	uint64_t hash;
-	const struct profile_annotation *annotation = FIND(
-		&profile->annotations, &profile->annotation_index, &wanted, annotation_key, &hash);
+	const struct profile_annotation *annotation =
+		FIND(&profile->annotations, &profile->annotation_index, &wanted,
+		     profile_annotation_key, &hash);
 
 	return annotation ? annotation->value : 0;
 }

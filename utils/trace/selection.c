@@ -4,9 +4,9 @@
 
 #include "utils/base/log.h"
 #include "utils/base/units.h"
+#include "utils/trace/longjmp.h"
 #include "utils/trace/source.h"
 #include "utils/trace/symbol_directory.h"
-#include "utils/trace/uftrace/longjmp.h"
 
 static uint64_t bound_ns(const struct trace *trace, struct time_bound bound)
 {
@@ -22,7 +22,8 @@ static struct error *set_range(struct selection *selection, const struct selecti
 	const struct trace *trace = selection->trace;
 	uint64_t from = bound_ns(trace, options->from), to = bound_ns(trace, options->to);
 	if (to && from > to)
-		return error_new("the time range ends before it starts; write -r START~STOP");
+		return error_as(ERROR_BACKWARD_RANGE,
+				error_new("the time range ends before it starts"));
 	uint64_t first = trace_first_ns(trace), last = trace_last_ns(trace);
 	if (first && !(selection->flags & SELECT_FOLLOW) && (from > last || (to && to < first)))
 		log_warning("the time range lies outside the trace, which runs from %" PRIu64
@@ -41,8 +42,8 @@ static void warn_unknown_tids(const struct selection *selection)
 		VEC_FOR_EACH (task, &selection->catalog->tasks)
 			is_known |= task->tid == selection->limits.tids[i];
 		if (!is_known)
-			log_warning("--tid %" PRId32
-				    " matches no thread; `tracer report --task` lists them",
+			log_message(MESSAGE_WARNING, ERROR_NO_SUCH_THREAD,
+				    "--tid %" PRId32 " matches no thread",
 				    selection->limits.tids[i]);
 	}
 }
@@ -54,8 +55,22 @@ static struct error *check_times(const struct selection *selection,
 	    !(options->from.is_set || options->to.is_set || options->filter.min_time_ns ||
 	      selection->rules->all_flags & ACTION_TIME))
 		return NULL;
-	return error_new("%s has no times to select by; record it without --clock=none",
-			 trace_directory(selection->trace));
+	return error_as(ERROR_NO_TIMES, error_new("%s has no times to select by",
+						  trace_directory(selection->trace)));
+}
+
+static struct error *require_calls(const struct trace *trace, const char *command)
+{
+	if (trace_content(trace) != HOLDS_CALLS)
+		return error_as(ERROR_WRONG_MODE,
+				error_new("%s needs every call, but %s was recorded with --mode=%s",
+					  command, trace->path, trace_mode_name(trace)));
+	/* Calls that a filter dropped are in the catalog, and the schedule's functions are no
+	 * calls. */
+	if (trace->state == TRACE_WHOLE &&
+	    (!trace->catalog->functions.count || trace_is_schedule(trace, 0)))
+		return error_as(ERROR_NO_CALLS, error_new("%s holds no calls", trace->path));
+	return NULL;
 }
 
 static bool has_library_calls(const struct catalog *catalog)
@@ -111,15 +126,11 @@ struct error *selection_open(const char *directory, const struct selection_optio
 	const struct filter_options *filter = &options->filter;
 	selection->options = options;
 	selection->flags = flags;
-	TRY(flags & SELECT_FOLLOW ? trace_open_to_follow(directory, &selection->trace) :
-				    trace_open(directory, &selection->trace));
-	TRY(trace_require_calls(selection->trace, command));
-	TRY(trace_refuse_empty(selection->trace));
+	TRY(trace_open_with(directory, flags, &selection->trace));
+	TRY(require_calls(selection->trace, command));
 	if (options->symbol_directory)
 		TRY(catalog_take_symbols_from(selection->trace->catalog,
 					      options->symbol_directory));
-	if (flags & SELECT_SCHEDULE_AS_CALLS)
-		trace_schedule_as_calls(selection->trace);
 	selection->catalog = trace_catalog(selection->trace);
 	selection->names = names_new(selection->catalog, filter->style.demangle);
 	TRY(make_rules(selection, *filter));
@@ -133,6 +144,7 @@ struct error *selection_open(const char *directory, const struct selection_optio
 	selection->limits.depth = filter_depth_needed(selection->filter);
 	selection->limits.tids = options->tids.items;
 	selection->limits.tid_count = options->tids.count;
+	selection->limits.all_notes = flags & SELECT_ALL_NOTES;
 	if (flags & SELECT_FOLLOW) {
 		*out = TAKE(selection);
 		return NULL;
@@ -222,8 +234,8 @@ static struct event_sink *open_scout(struct walk_visitor *scouts, uint32_t task)
 	return filter_scout(CONTAINER_OF(scouts, struct adapter, scouts)->selection->filter);
 }
 
-static void walk_within(struct selection *selection, struct walk_limits limits,
-			enum walk_order order, struct walk_visitor *visitor)
+static struct error *walk_within(struct selection *selection, struct walk_limits limits,
+				 enum walk_order order, struct walk_visitor *visitor)
 {
 	struct adapter adapter = { { wrap_task }, { .open_task = open_scout }, selection };
 	bool follow = selection->flags & SELECT_FOLLOW;
@@ -232,94 +244,31 @@ static void walk_within(struct selection *selection, struct walk_limits limits,
 	    (selection->catalog->tasks.count > 1 || selection->limits.from_ns)) {
 		struct walk_options scouting = { .limits = selection->limits };
 		scouting.limits.from_ns = 0;
-		trace_walk(selection->trace, &scouting, &adapter.scouts);
+		TRY(trace_walk(selection->trace, &scouting, &adapter.scouts));
 		selection->is_scouted = true;
 	}
 	struct walk_options options = { order, limits, &adapter.wrapper, follow };
-	trace_walk(selection->trace, &options, visitor);
+	TRY(trace_walk(selection->trace, &options, visitor));
 	if (follow)
 		warn_unmatched(selection);
+	return NULL;
 }
 
-void selection_walk(struct selection *selection, enum walk_order order,
-		    struct walk_visitor *visitor)
+struct error *selection_walk(struct selection *selection, enum walk_order order,
+			     struct walk_visitor *visitor)
 {
-	walk_within(selection, selection->limits, order, visitor);
+	return walk_within(selection, selection->limits, order, visitor);
 }
 
-void selection_walk_thread(struct selection *selection, int32_t tid, struct walk_visitor *visitor)
+struct error *selection_walk_thread(struct selection *selection, int32_t tid,
+				    struct walk_visitor *visitor)
 {
 	struct walk_limits limits = selection->limits;
 	if (!walk_limits_have_thread(&limits, tid))
-		return;
+		return NULL;
 	limits.tids = &tid;
 	limits.tid_count = 1;
-	walk_within(selection, limits, WALK_BY_TASK, visitor);
-}
-
-struct event_finder {
-	struct walk_visitor visitor; /* stops at the first */
-	struct event_sink sink;
-	uint64_t from_ns;
-};
-
-/* What only stands for a call that is open at an end of the range does not count. */
-static void find_event(struct event_sink *sink, const struct event_batch *batch)
-{
-	struct event_finder *finder = CONTAINER_OF(sink, struct event_finder, sink);
-	for (size_t i = 0; i < batch->count; i++)
-		finder->visitor.stop |= batch->events[i].time >= finder->from_ns &&
-					batch->events[i].kind != EVENT_LEFT_OPEN;
-}
-
-static void finish_finding(struct event_sink *sink)
-{
-	(void)sink;
-}
-
-static struct event_sink *open_finder(struct walk_visitor *visitor, uint32_t task)
-{
-	(void)task;
-	return &CONTAINER_OF(visitor, struct event_finder, visitor)->sink;
-}
-
-/* No filter drops the records of a thread's birth, name and exit. */
-static bool has_thread_records(const struct selection *selection)
-{
-	AUTO_VEC scheduler_record_vec records = { 0 };
-	trace_scheduler_records(selection->trace, &records);
-	VEC_FOR_EACH (record, &records)
-		if (note_is_about_thread(record->kind) &&
-		    walk_limits_have_thread(&selection->limits, record->tid) &&
-		    walk_limits_have_time(&selection->limits, record->time))
-			return true;
-	return false;
-}
-
-bool selection_leaves_events(const struct selection *selection)
-{
-	const struct filter_options *all = &selection->rules->options;
-	uint32_t keeping = ACTION_CALLER | ACTION_TIME | ACTION_SIZE | ACTION_TRACE;
-	struct filter_options options = { .arguments = selection->options->filter.arguments,
-					  .style = all->style,
-					  .ignored_actions = all->ignored_actions | ~keeping,
-					  .min_size = all->min_size,
-					  .min_time_ns = all->min_time_ns };
-	AUTO(filter_rules_free) struct filter_rules *rules = NULL;
-	log_and_free(filter_rules_new(&options, &rules));
-	if (!rules)
-		return false;
-	AUTO(filter_free) struct filter *filter = filter_new(rules, selection->catalog);
-	struct selection lenient = { .trace = selection->trace,
-				     .catalog = selection->catalog,
-				     .filter = filter,
-				     .limits = selection->limits };
-	struct event_finder finder = { { .open_task = open_finder },
-				       { find_event, finish_finding },
-				       selection->limits.from_ns };
-	lenient.limits.depth = 0;
-	selection_walk(&lenient, WALK_BY_TASK, &finder.visitor);
-	return finder.visitor.stop || has_thread_records(selection);
+	return walk_within(selection, limits, WALK_BY_TASK, visitor);
 }
 
 const char *selection_options_needing_events(const struct selection_options *options)

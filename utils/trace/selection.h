@@ -6,9 +6,9 @@
  */
 #pragma once
 
+#include "utils/trace/external.h"
 #include "utils/trace/filter/filter.h"
 #include "utils/trace/names.h"
-#include "utils/trace/uftrace/external.h"
 #include "utils/trace/walk.h"
 
 /* One end of -r. */
@@ -27,12 +27,14 @@ struct selection_options {
 	const char *symbol_directory; /* --with-syms, or NULL */
 };
 
+/* Any enum trace_flag may be among them. */
 enum selection_flag {
-	SELECT_SCHEDULE_AS_CALLS = 1 << 0, /* see trace_schedule_as_calls() */
-	SELECT_PLACEHOLDERS = 1 << 1, /* see filter_keep_placeholders(); for self times */
-	SELECT_FOLLOW = 1 << 2, /* see walk_options.follow */
-	SELECT_LONGJMP_AS_RETURN = 1 << 3, /* see longjmp.h */
-	SELECT_EXTERNAL_MESSAGES = 1 << 4, /* see external.h */
+	SELECT_SCHEDULE_AS_CALLS = TRACE_SCHEDULE_AS_CALLS,
+	SELECT_FOLLOW = TRACE_FOLLOW,
+	SELECT_PLACEHOLDERS = 1 << 16, /* see filter_keep_placeholders(); for self times */
+	SELECT_LONGJMP_AS_RETURN = 1 << 17, /* see longjmp.h */
+	SELECT_EXTERNAL_MESSAGES = 1 << 18, /* see external.h */
+	SELECT_ALL_NOTES = 1 << 19, /* see walk_limits */
 };
 
 /* Read the members freely. */
@@ -63,16 +65,12 @@ DEFINE_AUTO(selection_close, struct selection *)
 /* Whether the function stands for a wait of a kind that no --no-sched or the like leaves out. */
 bool selection_counts_wait(const struct selection *selection, uint32_t function);
 
-/* May be called any number of times. */
-void selection_walk(struct selection *selection, enum walk_order order,
-		    struct walk_visitor *visitor);
+/* May be called any number of times. Fails as trace_walk() does. */
+struct error *selection_walk(struct selection *selection, enum walk_order order,
+			     struct walk_visitor *visitor);
 /* The same by task, for one thread through all its images. Nothing if it is not selected. */
-void selection_walk_thread(struct selection *selection, int32_t tid, struct walk_visitor *visitor);
-/*
- * Whether -t, -C, -Z, -r and --tid leave any event, even if the other options then hide it. It may
- * walk the trace, so not from within a walk.
- */
-bool selection_leaves_events(const struct selection *selection);
+struct error *selection_walk_thread(struct selection *selection, int32_t tid,
+				    struct walk_visitor *visitor);
 
 /*
  * The first option given that needs events, such as "-F", or NULL. The others (-H, -L, -Z and

@@ -4,12 +4,12 @@
  */
 #pragma once
 
-#include "utils/trace/uftrace/header.h"
-#include "utils/trace/uftrace/scheduler_records.h"
-#include "utils/trace/uftrace/task_records.h"
-#include "utils/trace/walk.h"
+#include "utils/base/log.h"
+#include "utils/trace/catalog.h"
+#include "utils/trace/extent.h"
+#include "utils/trace/run_info.h"
+#include "utils/trace/scheduler_records.h"
 
-#define HOW_TO_GET_A_TRACE "make a trace with 'tracer record PROGRAM', or name another with -d"
 #define TRACES_ARE_PRIVATE "a trace is private to the user who recorded it"
 
 #define LENT_EVENTS 1024
@@ -28,6 +28,10 @@ struct event_cursor {
 };
 
 struct trace_source {
+	const char *recorder; /* the name of the program that writes this format */
+	const char *first_file; /* which every such trace has */
+	const char *header; /* that file's, as lines of "label = value" */
+	uint8_t word_size; /* of the traced program, if its module does not tell */
 	/* The cursor may leave out what `limits` would, and may then misstate what they exclude. */
 	struct event_cursor *(*open_cursor)(struct trace_source *source, uint32_t task,
 					    const struct walk_limits *limits);
@@ -46,10 +50,9 @@ struct trace {
 	enum trace_state state;
 	enum trace_content content;
 	bool is_open; /* and no longer being loaded */
-	bool is_from_uftrace;
-	struct trace_header uftrace_header;
-	task_record_vec uftrace_tasks;
-	bool wants_outer_notes; /* see trace_keep_outer_notes() */
+	bool is_quiet;
+	bool is_strict;
+	char *refusal; /* of a strict one: the first damage met */
 	bool has_times;
 	bool has_notes;
 	VEC(struct task_summary) summaries; /* one per task */
@@ -66,6 +69,11 @@ struct trace {
 
 void trace_set_info(struct trace *trace, const char *key, const char *value);
 
+/* Logs what the trace lacks, unless it was opened quietly. */
+#define trace_warn(trace, ...) ((trace)->is_quiet ? (void)0 : log_warning(__VA_ARGS__))
+
 void trace_add_gap(struct trace *trace, const char *description);
 /* Warns, once for each file, that some of it cannot be read. */
 void trace_note_damage(struct trace *trace, const char *file, uint64_t offset);
+/* Fails if a strict trace has met any. */
+struct error *trace_refuse_damage(const struct trace *trace);

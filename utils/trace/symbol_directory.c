@@ -4,10 +4,9 @@
 
 #include "utils/base/log.h"
 #include "utils/base/text.h"
-#include "utils/base/text_file.h"
+#include "utils/elf/symbol_list.h"
 #include "utils/elf/symbols.h"
 #include "utils/trace/format/directory.h"
-#include "utils/trace/uftrace/data.h"
 
 struct naming {
 	struct catalog *catalog;
@@ -59,26 +58,20 @@ static uint64_t first_address(const struct module *module)
 
 static bool name_from_sym_file(struct naming *naming, const char *path)
 {
-	AUTO_TEXT_FILE struct text_file file = { 0 };
-	AUTO(error_free) struct error *error = text_file_open(path, GIB, &file);
-	struct uf_module table = { 0 };
-	bool is_usable = !error;
-	for (char *line; is_usable && (line = text_file_line(&file));)
-		if (text_starts_with(line, UF_BUILD_ID_LINE))
-			is_usable = is_same_build(naming, path, line + strlen(UF_BUILD_ID_LINE));
-		else
-			uf_take_symbol(&table, line);
-	uf_settle_symbols(&table, naming->module->machine);
+	AUTO_SYMBOL_LIST struct symbol_list list;
+	AUTO(error_free) struct error *error = symbol_list_read(path, &list);
+	if (error || (list.build_id && !is_same_build(naming, path, list.build_id)))
+		return false;
+	symbol_list_settle(&list, naming->module->machine);
 	uint64_t start = first_address(naming->module);
-	for (size_t i = 0; is_usable && i < naming->functions.count; i++) {
-		struct function *function =
-			&naming->catalog->functions.items[naming->functions.items[i]];
-		const struct uf_symbol *symbol = uf_symbol_at(&table, function->address - start);
+	VEC_FOR_EACH (index, &naming->functions) {
+		struct function *function = &naming->catalog->functions.items[*index];
+		const struct listed_symbol *symbol =
+			symbol_list_at(&list, function->address - start);
 		if (symbol)
 			name_function(naming, function, symbol->name, symbol->size);
 	}
-	VEC_FREE(&table.symbols);
-	return is_usable;
+	return true;
 }
 
 struct error *symbol_trace_open(const char *directory, struct trace **out)
@@ -88,14 +81,8 @@ struct error *symbol_trace_open(const char *directory, struct trace **out)
 		return NULL;
 	enum directory_kind kind = directory_kind(descriptor);
 	close(descriptor);
-	if (kind != DIRECTORY_TRACE)
-		return NULL;
 	/* What its calls lack does not matter here. */
-	bool was_muted = log_is_muted;
-	log_is_muted = true;
-	struct error *error = trace_open(directory, out);
-	log_is_muted = was_muted;
-	return error;
+	return kind == DIRECTORY_TRACE ? trace_open_with(directory, TRACE_QUIET, out) : NULL;
 }
 
 uint32_t symbol_trace_module(const struct trace *earlier, const struct module *module)
@@ -139,8 +126,8 @@ static bool name_from_trace(struct naming *naming, const struct trace *earlier)
 struct error *catalog_take_symbols_from(struct catalog *catalog, const char *directory)
 {
 	if (access(directory, X_OK))
-		return error_hint(error_errno("cannot look for symbols in %s", directory),
-				  "give --with-syms a directory");
+		return error_as(ERROR_NO_SYMBOL_DIRECTORY,
+				error_errno("cannot look for symbols in %s", directory));
 	AUTO(trace_close) struct trace *earlier = NULL;
 	TRY(symbol_trace_open(directory, &earlier));
 	for (uint32_t module = 0; module < catalog->modules.count; module++) {

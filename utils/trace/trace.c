@@ -1,50 +1,31 @@
+#include "utils/trace/trace.h"
+
+#include <elf.h>
 #include <errno.h>
 #include <inttypes.h>
 #include <sys/stat.h>
 #include <unistd.h>
+#include <xxhash.h>
 
 #include "utils/base/inputs.h"
-#include "utils/base/log.h"
 #include "utils/base/text.h"
 #include "utils/base/text_file.h"
 #include "utils/trace/format/directory.h"
 #include "utils/trace/format/format.h"
 #include "utils/trace/format/reader.h"
-#include "utils/trace/uftrace/data.h"
+#include "utils/trace/uftrace/uftrace.h"
 
-#define EXIT_NO_TRACE 255 /* as uftrace */
 #define NOTE_SIZE_LIMIT (16 * MIB)
-
-void trace_set_info(struct trace *trace, const char *key, const char *value)
-{
-	string_map_at(&trace->run_info, key)->value = trace->info_values.count;
-	VEC_PUSH(&trace->info_values, catalog_keep_string(trace->catalog, value));
-}
-
-void trace_add_gap(struct trace *trace, const char *description)
-{
-	VEC_PUSH(&trace->gaps, catalog_keep_string(trace->catalog, description));
-	if (trace->is_open)
-		log_warning("%s: %s", trace->path, description);
-}
-
-void trace_note_damage(struct trace *trace, const char *file, uint64_t offset)
-{
-	trace->state = TRACE_CUT;
-	if (string_map_at(&trace->damaged_files, file)->value++)
-		return;
-	log_warning("%s/%s is damaged or cut short at byte %" PRIu64 "; using what is intact",
-		    trace->path, file, offset);
-}
 
 static struct error *load(struct trace *trace)
 {
 	trace->directory = open(trace->path, OPEN_DIRECTORY);
 	if (trace->directory < 0) {
-		bool is_absent = errno == ENOENT || errno == ENOTDIR;
+		struct error *error = error_errno("cannot open trace %s", trace->path);
 
-		return error_hint(error_errno("cannot open trace %s", trace->path), "%s",
-				  is_absent ? HOW_TO_GET_A_TRACE : TRACES_ARE_PRIVATE);
+		if (error->code == ENOENT || error->code == ENOTDIR)
+			return error_as(ERROR_NO_TRACE, error);
+		return error_as(ERROR_DENIED, error_hint(error, TRACES_ARE_PRIVATE));
 	}
 	if (directory_kind(trace->directory) == DIRECTORY_UFTRACE)
 		return uftrace_load(trace);
@@ -52,9 +33,11 @@ static struct error *load(struct trace *trace)
 	const char *mode = trace_info(trace, INFO_MODE);
 
 	if (mode && !trace_content_of_mode(mode, &trace->content))
-		return error_new(
-			"%s was recorded with --mode=%s, which this tracer does not know; upgrade tracer",
-			trace->path, mode);
+		return error_as(
+			ERROR_TOO_NEW,
+			error_new(
+				"%s was recorded with --mode=%s, which this tracer does not know; upgrade tracer",
+				trace->path, mode));
 	return NULL;
 }
 
@@ -73,18 +56,16 @@ static void load_note(struct trace *trace)
 		log_and_free(error);
 }
 
-static struct error *open_quietly(const char *directory, struct trace **out)
+static struct error *open_one(const char *directory, unsigned flags, struct trace **out)
 {
 	AUTO(trace_close) struct trace *trace = NEW(struct trace);
 
 	trace->path = copy_string(directory);
 	trace->catalog = catalog_new();
-	struct error *error = load(trace);
-
-	if (error) {
-		error->exit_status = EXIT_NO_TRACE;
-		return error;
-	}
+	trace->is_quiet = flags & TRACE_QUIET;
+	trace->is_strict = flags & TRACE_STRICT;
+	TRY(error_as(ERROR_DAMAGED, load(trace)));
+	TRY(trace_refuse_damage(trace));
 	*out = TAKE(trace);
 	return NULL;
 }
@@ -92,11 +73,8 @@ static struct error *open_quietly(const char *directory, struct trace **out)
 bool trace_holds_calls(const char *directory)
 {
 	AUTO(trace_close) struct trace *trace = NULL;
+	AUTO(error_free) struct error *error = open_one(directory, TRACE_QUIET, &trace);
 
-	log_is_muted = true;
-	AUTO(error_free) struct error *error = open_quietly(directory, &trace);
-
-	log_is_muted = false;
 	return !error && trace->content == HOLDS_CALLS;
 }
 
@@ -108,10 +86,8 @@ bool trace_holds_nothing(const char *directory)
 
 	if (stat(meta, &status))
 		return false;
-	log_is_muted = true;
-	AUTO(error_free) struct error *error = open_quietly(directory, &trace);
+	AUTO(error_free) struct error *error = open_one(directory, TRACE_QUIET, &trace);
 
-	log_is_muted = false;
 	if (error)
 		return (size_t)status.st_size < sizeof(struct meta_header);
 	if (trace->content == HOLDS_PROFILE)
@@ -127,15 +103,15 @@ bool trace_holds_nothing(const char *directory)
 /* Its directory may be open to all and its files not. */
 static void note_as_input(const struct trace *trace)
 {
-	AUTO_FREE char *first_file = format_string(
-		"%s/%s", trace->path, trace->is_from_uftrace ? UFTRACE_INFO_FILE : META_FILE);
+	AUTO_FREE char *first_file = format_string("%s/%s", trace->path, trace->source->first_file);
 
 	inputs_note(trace->path);
 	inputs_note(first_file);
 }
 
 /* A flight recording stands for its newest snapshot. */
-static struct error *open_newest_snapshot(const struct trace *recording, struct trace **out)
+static struct error *open_newest_snapshot(const struct trace *recording, unsigned flags,
+					  struct trace **out)
 {
 	if (!recording->snapshots)
 		return error_new("%s is a flight recording with no snapshot; %s", recording->path,
@@ -145,36 +121,68 @@ static struct error *open_newest_snapshot(const struct trace *recording, struct 
 	AUTO_FREE char *path = format_string("%s/" SNAPSHOT_PREFIX "%" PRIu64, recording->path,
 					     recording->snapshots);
 
-	if (recording->snapshots > 1)
-		log_notice("reading the newest snapshot, %s; name another with -d", path);
-	return open_quietly(path, out);
+	if (recording->snapshots > 1 && !recording->is_quiet)
+		log_message(MESSAGE_NOTICE, ERROR_SEVERAL_SNAPSHOTS,
+			    "reading the newest snapshot, %s", path);
+	return open_one(path, flags, out);
 }
 
-struct error *trace_open_to_follow(const char *directory, struct trace **out)
+static const char *const schedule_names[] = { "linux:schedule", "linux:schedule (pre-empted)" };
+
+static void add_schedule_functions(struct trace *trace)
+{
+	if (!trace->has_notes)
+		return;
+	uint32_t module = catalog_add_module(trace->catalog, &(struct module){ .path = "[event]" });
+
+	for (size_t i = 0; i < COUNT_OF(schedule_names); i++) {
+		struct function function = { .module = module,
+					     .address = note_number(i ? NOTE_SCHED_PREEMPTED :
+									NOTE_SCHED_OUT),
+					     .name = schedule_names[i] };
+		struct arc arc = { .function = catalog_add_function(trace->catalog, &function),
+				   .caller_module = NO_INDEX };
+
+		trace->schedule_arcs[i] = catalog_add_arc(trace->catalog, &arc);
+	}
+	trace->schedule_as_calls = true;
+}
+
+bool trace_is_schedule(const struct trace *trace, uint32_t function)
+{
+	const struct arc *arcs = trace->catalog->arcs.items;
+
+	return trace->schedule_as_calls && (function == arcs[trace->schedule_arcs[0]].function ||
+					    function == arcs[trace->schedule_arcs[1]].function);
+}
+
+struct error *trace_open_with(const char *directory, unsigned flags, struct trace **out)
 {
 	struct trace *trace;
 
-	TRY(open_quietly(directory, &trace));
+	TRY(open_one(directory, flags, &trace));
 	note_as_input(trace);
 	if (trace_info(trace, INFO_KEEP) && !trace_info(trace, INFO_SNAPSHOT)) {
 		AUTO(trace_close) struct trace *recording = trace;
 
-		TRY(open_newest_snapshot(recording, &trace));
+		TRY(open_newest_snapshot(recording, flags, &trace));
 	}
 	load_note(trace);
 	trace->is_open = true;
 	VEC_FOR_EACH (gap, &trace->gaps)
-		log_warning("%s: %s", trace->path, *gap);
+		trace_warn(trace, "%s: %s", trace->path, *gap);
+	if (trace->state == TRACE_GROWING && !(flags & TRACE_FOLLOW))
+		trace_warn(trace, "%s is still being recorded; using what it holds so far",
+			   directory);
+	if (flags & TRACE_SCHEDULE_AS_CALLS && !(flags & TRACE_FOLLOW))
+		add_schedule_functions(trace);
 	*out = trace;
 	return NULL;
 }
 
 struct error *trace_open(const char *directory, struct trace **out)
 {
-	TRY(trace_open_to_follow(directory, out));
-	if ((*out)->state == TRACE_GROWING)
-		log_warning("%s is still being recorded; using what it holds so far", directory);
-	return NULL;
+	return trace_open_with(directory, 0, out);
 }
 
 void trace_close(struct trace *trace)
@@ -187,12 +195,12 @@ void trace_close(struct trace *trace)
 		close(trace->directory);
 	catalog_free(trace->catalog);
 	VEC_FREE(&trace->summaries);
-	VEC_FREE(&trace->uftrace_tasks);
 	string_map_free(&trace->run_info);
 	VEC_FREE(&trace->info_values);
 	VEC_FREE(&trace->gaps);
 	VEC_FREE(&trace->sections);
 	string_map_free(&trace->damaged_files);
+	free(trace->refusal);
 	free(trace->path);
 	free(trace);
 }
@@ -234,33 +242,37 @@ const char *trace_mode_name(const struct trace *trace)
 	return trace_info(trace, INFO_MODE) ?: "trace";
 }
 
-struct error *trace_require_calls(const struct trace *trace, const char *command)
+const char *trace_recorder_name(const struct trace *trace)
 {
-	if (trace->content == HOLDS_CALLS)
-		return NULL;
-	return error_new(
-		"%s needs every call, but %s was recorded with --mode=%s; record with --mode=trace",
-		command, trace->path, trace_mode_name(trace));
+	return trace->source->recorder;
 }
 
-struct error *trace_refuse_empty(const struct trace *trace)
+char *trace_recorder_version(const struct trace *trace)
 {
-	if (trace->catalog->functions.count || trace->state != TRACE_WHOLE)
-		return NULL;
-	struct error *error = error_new("%s holds no calls; " HOW_TO_GET_CALLS, trace->path);
+	AUTO_FREE char *version = text_for_terminal(trace_info(trace, INFO_VERSION) ?: "");
 
-	error->exit_status = EXIT_NO_TRACE;
-	return error;
+	return format_string("%s %s", trace_recorder_name(trace), version);
 }
 
-bool trace_is_from_uftrace(const struct trace *trace)
+const char *trace_file_header(const struct trace *trace)
 {
-	return trace->is_from_uftrace;
+	return trace->source->header;
 }
 
-void trace_keep_outer_notes(struct trace *trace)
+uint8_t trace_word_size(const struct trace *trace)
 {
-	trace->wants_outer_notes = true;
+	const struct catalog *catalog = trace->catalog;
+	bool is_arm = catalog->tasks.count &&
+		      catalog->modules.items[catalog->tasks.items[0].executable].machine == EM_ARM;
+
+	return trace->source->word_size ?: is_arm ? 4 : 8;
+}
+
+uint64_t trace_session_of(const struct trace *trace, const struct task *task)
+{
+	if (task->session)
+		return task->session;
+	return XXH3_64bits_withSeed(&task->process, sizeof(task->process), trace_first_ns(trace));
 }
 
 bool trace_has_times(const struct trace *trace)

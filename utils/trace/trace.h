@@ -8,35 +8,30 @@
 #pragma once
 
 #include "utils/trace/catalog.h"
+#include "utils/trace/extent.h"
 #include "utils/trace/run_info.h"
 
 /* Users may put these in any trace: text for `info` to show, and messages (external.h). */
 #define NOTE_FILE "note.txt"
 #define EXTERNAL_FILE "extern.dat"
 
-#define HOW_TO_GET_CALLS "record with looser filters, or with -P . to patch the program"
-
-enum trace_state {
-	TRACE_WHOLE,
-	TRACE_GROWING, /* its recorder is still running */
-	TRACE_CUT, /* its recorder was killed or ran out of space, or the files are damaged */
-};
-
-struct task_summary {
-	uint64_t first_ns; /* of its first and last events; 0 if it has none */
-	uint64_t last_ns;
-	uint64_t born_ns; /* when it was first seen, if that is before first_ns; else 0 */
-	uint64_t events;
-	uint64_t calls;
-	uint64_t bytes; /* that its events take on disk */
+enum trace_flag {
+	TRACE_FOLLOW = 1 << 0, /* for walk_options.follow: that it is growing earns no warning */
+	/*
+	 * Walks give time off the CPU as calls of "linux:schedule" and "linux:schedule
+	 * (pre-empted)" instead of pairs of notes, and the catalog has these. TRACE_FOLLOW
+	 * overrides it.
+	 */
+	TRACE_SCHEDULE_AS_CALLS = 1 << 1,
+	TRACE_QUIET = 1 << 2, /* what it lacks earns no warning */
+	TRACE_STRICT = 1 << 3, /* damage is an ERROR_DAMAGED, of the opening or of the walk */
 };
 
 struct trace;
 
-/* Fails with cause and remedy if `directory` is missing, is no trace, or is of a newer format. */
+/* Fails with ERROR_NO_TRACE, ERROR_DENIED, ERROR_DAMAGED or ERROR_TOO_NEW. */
 struct error *trace_open(const char *directory, struct trace **out);
-/* The same for a trace to be followed (walk.h): that it is still growing earns no warning. */
-struct error *trace_open_to_follow(const char *directory, struct trace **out);
+struct error *trace_open_with(const char *directory, unsigned flags, struct trace **out);
 void trace_close(struct trace *trace);
 DEFINE_AUTO(trace_close, struct trace *)
 
@@ -53,11 +48,16 @@ const struct catalog *trace_catalog(const struct trace *trace);
 enum trace_state trace_state(const struct trace *trace);
 enum trace_content trace_content(const struct trace *trace);
 const char *trace_mode_name(const struct trace *trace);
-/* Fails, naming the mode to record with, unless it holds every call. */
-struct error *trace_require_calls(const struct trace *trace, const char *command);
-/* Fails, as uftrace does, if the program ended with no traced call. Filtered calls count. */
-struct error *trace_refuse_empty(const struct trace *trace);
-bool trace_is_from_uftrace(const struct trace *trace);
+/* "tracer" or "uftrace": what recorded it. */
+const char *trace_recorder_name(const struct trace *trace);
+/* That name with its version, as --version prints it, safe for a terminal. To free. */
+char *trace_recorder_version(const struct trace *trace);
+/* Lines of "label = value". */
+const char *trace_file_header(const struct trace *trace);
+/* Of the traced program, in bytes. */
+uint8_t trace_word_size(const struct trace *trace);
+/* An id for the image that a task which is not forked starts. */
+uint64_t trace_session_of(const struct trace *trace, const struct task *task);
 /* If not, the times of events only put them in order. */
 bool trace_has_times(const struct trace *trace);
 /* The times of the first and last events, on CLOCK_MONOTONIC; 0 if there are none. */
@@ -73,17 +73,5 @@ bool trace_has_section(const struct trace *trace, const char *name);
 /* Replaces the contents of `out`. Fails if the section is missing or damaged. */
 struct error *trace_read_section(const struct trace *trace, const char *name, byte_vec *out);
 
-/*
- * Makes later walks give all the scheduler's notes from outside any call, even those that lie
- * outside their task's summary.
- */
-void trace_keep_outer_notes(struct trace *trace);
-
-/*
- * Makes later walks give time off the CPU as calls of "linux:schedule" and "linux:schedule
- * (pre-empted)" instead of pairs of notes. It adds these to the catalog, so call it before sizing
- * anything by that, and not on a trace to be followed.
- */
-void trace_schedule_as_calls(struct trace *trace);
-/* Whether `function` is one of those two. */
+/* Whether `function` is one of the two that TRACE_SCHEDULE_AS_CALLS adds. */
 bool trace_is_schedule(const struct trace *trace, uint32_t function);

@@ -18,27 +18,6 @@ enum walk_order {
 };
 
 /*
- * What the walk leaves out before the filter sees it, mostly without reading it. They are exact, so
- * a result never depends on where chunks begin. Zeroed limits leave nothing out.
- */
-struct walk_limits {
-	/* Keep this many levels of frames, and the notes directly inside them. */
-	uint32_t depth;
-	/*
-	 * Leave out earlier events, except those that opened the frames still open then. These come
-	 * first, with their true times but without payloads.
-	 */
-	uint64_t from_ns;
-	/* Leave out later events. Frames open then are closed by EVENT_LEFT_OPEN at this time. */
-	uint64_t to_ns;
-	const int32_t *tids; /* keep only these threads, if there are any */
-	size_t tid_count;
-};
-
-bool walk_limits_have_thread(const struct walk_limits *limits, int32_t tid);
-bool walk_limits_have_time(const struct walk_limits *limits, uint64_t ns);
-
-/*
  * Embed it in the filter's own state. It sees each task's events in order, but tasks in no useful
  * order, so what acts across threads needs a walk of its own first. It may hold events back.
  */
@@ -70,11 +49,13 @@ struct walk_visitor {
 	void (*idle)(struct walk_visitor *visitor);
 	/* Set it to end the walk soon, leaving frames unclosed. */
 	bool stop;
+	struct error *error; /* may be set with `stop`, for the walk to return */
 };
 
 /*
  * May be called any number of times, but not from within a walk of the same trace, and with
- * `follow` only once, and last. The filter and the visitor run on the calling thread.
+ * `follow` only once, and last. The filter and the visitor run on the calling thread. Fails
+ * with the visitor's error, or under TRACE_STRICT at the first damage.
  */
-void trace_walk(struct trace *trace, const struct walk_options *options,
-		struct walk_visitor *visitor);
+struct error *trace_walk(struct trace *trace, const struct walk_options *options,
+			 struct walk_visitor *visitor);

@@ -4,7 +4,6 @@
 
 #include "utils/base/printer.h"
 #include "utils/base/text.h"
-#include "utils/trace/uftrace/header.h"
 #include "utils/view/event_text.h"
 #include "utils/view/viewers.h"
 
@@ -188,7 +187,7 @@ struct error *chrome_write(struct selection *selection, const struct event_forma
 					.names = NEW_ARRAY(struct quoted, function_count) };
 	fputs("{\"traceEvents\":[", out);
 	write_task_names(&writer);
-	selection_walk(selection, WALK_BY_TIME, &writer.visitor);
+	struct error *error = selection_walk(selection, WALK_BY_TIME, &writer.visitor);
 	printer_free(&writer.out);
 	for (size_t function = 0; function < function_count; function++)
 		free(writer.names[function].text);
@@ -201,5 +200,5 @@ struct error *chrome_write(struct selection *selection, const struct event_forma
 	write_metadata("recorded_time", trace_info(selection->trace, INFO_RECORDED_ON), ",", out);
 	write_metadata("command_line", trace_info(selection->trace, INFO_COMMAND_LINE), "\n} }",
 		       out);
-	return NULL;
+	return error;
 }

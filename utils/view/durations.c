@@ -77,10 +77,10 @@ static struct event_sink *open_counted_task(struct walk_visitor *visitor, uint32
 	return &CONTAINER_OF(visitor, struct frame_counter, visitor)->sink;
 }
 
-void durations_add_frames(struct durations *durations, struct selection *selection)
+struct error *durations_add_frames(struct durations *durations, struct selection *selection)
 {
 	struct frame_counter counter = { .visitor.open_task = open_counted_task,
 					 .sink = { count_frames, finish_counting },
 					 .durations = durations };
-	walk_long_frames(selection, 0, &counter.visitor);
+	return walk_long_frames(selection, 0, &counter.visitor);
 }

@@ -15,7 +15,7 @@ struct durations {
 /* `count` may be a weight, such as a size. */
 void durations_add(struct durations *durations, uint64_t ns, uint64_t count);
 /* Adds every frame of the selection. */
-void durations_add_frames(struct durations *durations, struct selection *selection);
+struct error *durations_add_frames(struct durations *durations, struct selection *selection);
 
 /* The lowest bucket edge with at most `limit` durations at or above it; 0 if all fit. */
 uint64_t durations_cutoff_ns(const struct durations *durations, uint64_t limit);

@@ -1,6 +1,7 @@
 /* The data that page/ shows. Tables are objects of equally long arrays, which parse quickly. */
 #include <inttypes.h>
 
+#include "utils/base/log.h"
 #include "utils/base/text.h"
 #include "utils/base/units.h"
 #include "utils/profile/tree/reshape.h"
@@ -253,7 +254,7 @@ static uint64_t shortest_thread_ns(const struct page *page, const struct selecti
 static void add_timeline(struct page *page, struct selection *selection)
 {
 	AUTO_FREE struct durations *durations = NEW(struct durations);
-	durations_add_frames(durations, selection);
+	log_and_free(durations_add_frames(durations, selection));
 	uint64_t shortest_ns = shortest_thread_ns(page, selection);
 	shortest_ns = MAX(shortest_ns, cutoff_ns(page, durations, MOST_TIMELINE_CALLS));
 	struct timeline timeline = { .visitor.open_task = open_task,
@@ -261,7 +262,7 @@ static void add_timeline(struct page *page, struct selection *selection)
 				     .page = page,
 				     .selection = selection,
 				     .threads = ADD_COLUMN(page->data, "threads") };
-	walk_long_frames(selection, shortest_ns, &timeline.visitor);
+	log_and_free(walk_long_frames(selection, shortest_ns, &timeline.visitor));
 	note_dropped(page, "timeline", timeline.shown, durations_at_least(durations, 0), "calls",
 		     shortest_ns);
 }

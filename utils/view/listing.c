@@ -2,14 +2,10 @@
 #include <inttypes.h>
 
 #include "utils/base/printer.h"
-#include "utils/base/text.h"
-#include "utils/trace/uftrace/header.h"
-#include "utils/trace/uftrace/longjmp.h"
-#include "utils/trace/uftrace/recorded_depths.h"
-#include "utils/trace/uftrace/scheduler_records.h"
-#include "utils/trace/uftrace/task_records.h"
-#include "utils/view/listing_bytes.h"
+#include "utils/trace/longjmp.h"
+#include "utils/trace/scheduler_records.h"
 #include "utils/view/listing_values.h"
+#include "utils/view/recorded_depths.h"
 #include "utils/view/viewers.h"
 
 #define TID_WIDTH 6
@@ -20,10 +16,8 @@ struct listing {
 	struct event_sink sink;
 	struct selection *selection;
 	bool no_args;
-	bool shows_bytes;
 	uint8_t word_size;
 	struct printer out;
-	struct hex_lines hex;
 	uint32_t task;
 	int32_t tid;
 	size_t started_tasks; /* those whose thread has had its line */
@@ -53,13 +47,6 @@ static void write_record(struct listing *self, struct event event, const char *n
 	at = put_hex(put_string(at, "("), address, 0);
 	at = put_decimal(put_string(at, ") depth: "), depth, 0);
 	printer_commit(&self->out, put_string(at, "\n"));
-	if (!self->shows_bytes)
-		return;
-	enum uf_record_kind kind = event_opens(event)  ? UF_ENTRY :
-				   event_closes(event) ? UF_EXIT :
-							 UF_EVENT;
-	hex_lines_record(&self->hex, (struct uf_record){ event.time, address, depth, kind,
-							 event.payload != 0 });
 }
 
 /* Returns the stream, for the values to follow. */
@@ -87,8 +74,6 @@ static void write_frame(struct listing *self, struct event event, struct payload
 	else
 		listing_write_result(values, self->word_size, self->selection->names,
 				     write_length(self, event.time, "retval", values));
-	if (self->shows_bytes)
-		hex_lines_values(&self->hex, values, self->word_size);
 }
 
 static void write_note(struct listing *self, struct event event, struct payload note)
@@ -100,8 +85,6 @@ static void write_note(struct listing *self, struct event event, struct payload 
 	if (note_has_counters(kind)) {
 		write_record(self, event, note_name(kind), note_number(kind), 0);
 		listing_write_counters(note, write_length(self, event.time, "data ", values));
-		if (self->shows_bytes)
-			hex_lines_values(&self->hex, values, self->word_size);
 		return;
 	}
 	self->text.count = 0;
@@ -147,7 +130,6 @@ static void finish(struct event_sink *sink)
 static void start_thread(struct listing *self, int32_t tid)
 {
 	self->tid = tid;
-	self->hex.offset = 0;
 	fprintf(self->out.stream, "reading %" PRId32 ".dat\n", tid);
 }
 
@@ -179,13 +161,13 @@ static bool has_scattered_thread(const struct catalog *catalog)
 }
 
 /* A walk for each thread looks over all tasks each time, so it is the last resort. */
-static void write_threads(struct listing *self)
+static struct error *write_threads(struct listing *self)
 {
 	const struct catalog *catalog = self->selection->catalog;
 	if (!has_scattered_thread(catalog)) {
-		selection_walk(self->selection, WALK_BY_TASK, &self->visitor);
+		TRY(selection_walk(self->selection, WALK_BY_TASK, &self->visitor));
 		start_threads_before(self, catalog->tasks.count);
-		return;
+		return NULL;
 	}
 	AUTO_MAP struct map written = { 0 };
 	self->started_tasks = catalog->tasks.count;
@@ -193,8 +175,9 @@ static void write_threads(struct listing *self)
 		if ((*map_at(&written, (uint32_t)task->tid))++)
 			continue;
 		start_thread(self, task->tid);
-		selection_walk_thread(self->selection, task->tid, &self->visitor);
+		TRY(selection_walk_thread(self->selection, task->tid, &self->visitor));
 	}
+	return NULL;
 }
 
 static int by_cpu_and_time(const void *left, const void *right)
@@ -222,12 +205,10 @@ static void write_processors(struct listing *self, scheduler_record_vec *records
 	VEC_SORT(records, by_cpu_and_time);
 	VEC_FOR_EACH (record, records) {
 		char *at = printer_reserve(&self->out, 2 * NUMBER_ROOM);
-		if (record == records->items || record->cpu != record[-1].cpu) {
+		if (record == records->items || record->cpu != record[-1].cpu)
 			printer_commit(&self->out,
 				       at + sprintf(at, "%sreading perf-cpu%" PRIu32 ".dat\n",
 						    record->cpu ? "" : "\n", record->cpu));
-			self->hex.offset = 0;
-		}
 		if (!is_selected(self->selection, record))
 			continue;
 		const char *name = note_name(record->kind);
@@ -235,87 +216,15 @@ static void write_processors(struct listing *self, scheduler_record_vec *records
 		at = start_record(self, record->time, tags[EVENT_NOTE], strlen(name));
 		printer_commit(&self->out, at + sprintf(at, "%s(%" PRIu32 ")\n", name,
 							note_number(record->kind)));
-		if (self->shows_bytes)
-			hex_lines_scheduler_record(&self->hex, record);
 	}
 }
 
-static void write_label(const struct trace *trace, const char *label, FILE *out)
+static void write_header(const struct trace *trace, FILE *out)
 {
-	fprintf(out, "%s file header: %-13s = ", trace_recorder_name(trace), label);
-}
-
-/* `names` are those of the bits from 0, separated by spaces. */
-static void write_bits(uint64_t bits, const char *names, FILE *out)
-{
-	const char *separator = "";
-	fprintf(out, "%#" PRIx64 " (", bits);
-	for (; *names; bits >>= 1, names += strspn(names, " ")) {
-		int length = (int)strcspn(names, " ");
-		if (bits & 1) {
-			fprintf(out, "%s%.*s", separator, length, names);
-			separator = " | ";
-		}
-		names += length;
-	}
-	fputs(")\n", out);
-}
-
-static void write_header(struct listing *self, bool has_scheduler_records)
-{
-	const struct trace *trace = self->selection->trace;
-	FILE *out = self->out.stream;
-	struct trace_header header = trace_header(trace);
-	header.features |= has_scheduler_records ? FEATURE_PERF_EVENT : 0;
-	write_label(trace, "magic", out);
-	for (size_t at = 0; at < HEADER_MAGIC_SIZE; at++)
-		fprintf(out, "%02x", (uint8_t)header.magic[at]);
-	putc('\n', out);
-	write_label(trace, "version", out);
-	fprintf(out, "%" PRIu32 "\n", header.version);
-	write_label(trace, "header size", out);
-	fprintf(out, "%" PRIu32 "\n", header.size);
-	write_label(trace, "endian", out);
-	fputs("1 (little)\n", out);
-	write_label(trace, "class", out);
-	fprintf(out, "%d (%d bit)\n", header.word_size / 4, header.word_size * 8);
-	write_label(trace, "features", out);
-	write_bits(header.features,
-		   "PLTHOOK TASK_SESSION KERNEL ARGUMENT RETVAL SYM_REL_ADDR MAX_STACK EVENT "
-		   "PERF_EVENT AUTO_ARGS DEBUG_INFO ESTIMATE_RETURN",
-		   out);
-	write_label(trace, "info", out);
-	write_bits(header.info,
-		   "EXE_NAME EXE_BUILD_ID EXIT_STATUS CMDLINE CPUINFO MEMINFO OSINFO TASKINFO "
-		   "USAGEINFO LOADINFO ARG_SPEC RECORD_DATE PATTERN_TYPE VERSION",
-		   out);
-	if (self->shows_bytes)
-		hex_lines_header(&self->hex, &header);
-	printer_flush(&self->out);
-	putc('\n', out);
-}
-
-static void write_task_records(const struct trace *trace, FILE *out)
-{
-	AUTO_VEC task_record_vec records = { 0 };
-	AUTO_MAP struct map tids = { 0 };
-	trace_task_records(trace, &records);
-	VEC_FOR_EACH (record, &records)
-		map_at(&tids, (uint32_t)record->id);
-	fprintf(out, "%zu tasks found\n", (size_t)tids.count);
-	VEC_FOR_EACH (record, &records) {
-		AUTO_FREE char *program = text_for_terminal(record->program ?: "");
-		fprintf(out, "%s  ", timestamp_text(record->time).text);
-		if (record->kind == TASK_RECORD_SESSION)
-			fprintf(out, "session of task %" PRId32 ": %016" PRIx64 " (%s)\n",
-				record->id, record->session, program);
-		else if (record->kind == TASK_RECORD_THREAD)
-			fprintf(out, "task tid %" PRId32 " (pid %" PRId32 ")\n", record->id,
-				record->owner);
-		else
-			fprintf(out, "fork pid %" PRId32 " (ppid %" PRId32 ")\n", record->id,
-				record->owner);
-	}
+	for (const char *line = trace_file_header(trace), *end; (end = strchr(line, '\n'));
+	     line = end + 1)
+		fprintf(out, "%s file header: %.*s\n", trace_recorder_name(trace),
+			(int)(end - line), line);
 	putc('\n', out);
 }
 
@@ -323,28 +232,23 @@ struct error *listing_write(struct selection *selection, const struct event_form
 			    FILE *out)
 {
 	AUTO_VEC scheduler_record_vec records = { 0 };
-	trace_scheduler_records(selection->trace, &records);
+	if (!selection->rules->options.no_event)
+		TRY(trace_scheduler_records(selection->trace, &records));
 	struct listing listing = { .visitor.open_task = open_task,
 				   .sink = { consume, finish },
 				   .selection = selection,
 				   .no_args = options->no_args,
-				   .word_size = trace_header(selection->trace).word_size,
-				   .shows_bytes = options->shows_bytes,
-				   .out.stream = out,
-				   .hex.out = &listing.out };
-	write_header(&listing, records.count);
-	if (options->shows_bytes)
-		write_task_records(selection->trace, out);
+				   .word_size = trace_word_size(selection->trace),
+				   .out.stream = out };
+	write_header(selection->trace, out);
 	recorded_depths_init(&listing.recorded);
 	selection->before_filter = &listing.recorded.tap;
-	write_threads(&listing);
+	struct error *error = write_threads(&listing);
 	selection->before_filter = NULL;
-	if (!selection->rules->options.no_event)
-		write_processors(&listing, &records);
+	write_processors(&listing, &records);
 	printer_free(&listing.out);
 	recorded_depths_free(&listing.recorded);
 	VEC_FREE(&listing.depths);
 	VEC_FREE(&listing.text);
-	VEC_FREE(&listing.hex.bytes);
-	return NULL;
+	return error;
 }

@@ -65,36 +65,6 @@ size_t listing_values_length(struct payload values, uint8_t word_size)
 	return length;
 }
 
-static void store_value(const struct value *value, byte_vec *bytes)
-{
-	size_t size = stored_size(value);
-
-	if (is_string(value)) {
-		AUTO_FREE char *reason = value->type == VALUE_BAD_STRING ? unquoted(value) : NULL;
-
-		bytes_put_fixed(bytes, size - STRING_LENGTH_SIZE, STRING_LENGTH_SIZE);
-		VEC_APPEND(bytes, reason ?: value->text, size - STRING_LENGTH_SIZE);
-	} else if (value->type == VALUE_STRUCT) {
-		size_t start = MIN(value_name_length(value) + 1, value->text_length);
-
-		if (start < value->text_length)
-			VEC_APPEND(bytes, value->text + start,
-				   MIN(value->text_length - start, size));
-	} else {
-		for (size_t i = 0; i < size; i++)
-			VEC_PUSH(bytes,
-				 i < sizeof(value->number) ? (uint8_t)(value->number >> 8 * i) : 0);
-	}
-}
-
-void listing_store_values(struct payload values, uint8_t word_size, byte_vec *bytes)
-{
-	for (struct value value; take_value(&values, word_size, &value);) {
-		store_value(&value, bytes);
-		VEC_RESIZE(bytes, ALIGN_UP(bytes->count, VALUE_ALIGNMENT));
-	}
-}
-
 static char *printable_prefix(const char *text, size_t length)
 {
 	AUTO_FREE char *raw = copy_prefix(text, length);

@@ -7,8 +7,6 @@
 
 /* The bytes that the values take in uftrace's files. */
 size_t listing_values_length(struct payload values, uint8_t word_size);
-/* Appends those bytes, but for the part of a large struct that was not recorded. */
-void listing_store_values(struct payload values, uint8_t word_size, byte_vec *bytes);
 void listing_write_arguments(struct payload values, uint8_t word_size, struct names *names,
 			     FILE *out);
 void listing_write_result(struct payload values, uint8_t word_size, struct names *names, FILE *out);

@@ -36,8 +36,8 @@ static struct event_sink *open_filtered_task(struct walk_visitor *visitor, uint3
 	return &self->sink;
 }
 
-void walk_long_frames(struct selection *selection, uint64_t shortest_ns,
-		      struct walk_visitor *visitor)
+struct error *walk_long_frames(struct selection *selection, uint64_t shortest_ns,
+			       struct walk_visitor *visitor)
 {
 	AUTO(filter_rules_free) struct filter_rules *rules = NULL;
 	/* Only a pattern can be refused, and there is none. */
@@ -48,5 +48,5 @@ void walk_long_frames(struct selection *selection, uint64_t shortest_ns,
 				      .sink = { drop_placeholders, finish_task },
 				      .next_visitor = visitor,
 				      .filter = filter };
-	selection_walk(selection, WALK_BY_TASK, &frames.visitor);
+	return selection_walk(selection, WALK_BY_TASK, &frames.visitor);
 }

@@ -4,5 +4,5 @@
 #include "utils/trace/selection.h"
 
 /* Walks the selection task by task, without placeholders and frames shorter than `shortest_ns`. */
-void walk_long_frames(struct selection *selection, uint64_t shortest_ns,
-		      struct walk_visitor *visitor);
+struct error *walk_long_frames(struct selection *selection, uint64_t shortest_ns,
+			       struct walk_visitor *visitor);

@@ -215,9 +215,9 @@ static struct event_sink *open_task(struct walk_visitor *visitor, uint32_t index
 	return &self->sink;
 }
 
-/* Returns its size. With no `out`, nothing is written. */
-static uint64_t write_trace(struct selection *selection, bool no_args, uint64_t shortest_ns,
-			    FILE *out)
+/* With no `out`, nothing is written. */
+static struct error *write_trace(struct selection *selection, bool no_args, uint64_t shortest_ns,
+				 FILE *out, uint64_t *size)
 {
 	struct perfetto_writer writer = {
 		.visitor.open_task = open_task,
@@ -227,14 +227,15 @@ static uint64_t write_trace(struct selection *selection, bool no_args, uint64_t 
 		.out = out,
 		.names = NEW_ARRAY(struct interned_name, selection->catalog->functions.count),
 	};
-	walk_long_frames(selection, shortest_ns, &writer.visitor);
+	struct error *error = walk_long_frames(selection, shortest_ns, &writer.visitor);
 	free(writer.names);
 	VEC_FREE(&writer.trace);
 	VEC_FREE(&writer.packet);
 	VEC_FREE(&writer.outer);
 	VEC_FREE(&writer.inner);
 	VEC_FREE(&writer.text);
-	return writer.size;
+	*size = writer.size;
+	return error;
 }
 
 /* Starts from the most calls that could fit, and scales that down by each trial's excess. */
@@ -242,12 +243,13 @@ static struct error *fit(struct selection *selection, const struct event_format_
 			 uint64_t *shortest_ns)
 {
 	AUTO_FREE struct durations *durations = NEW(struct durations);
-	durations_add_frames(durations, selection);
+	TRY(durations_add_frames(durations, selection));
 	uint64_t calls = options->max_size / FEWEST_BYTES_A_CALL;
 	for (;;) {
 		*shortest_ns = durations_cutoff_ns(durations, calls);
 		calls = durations_at_least(durations, *shortest_ns);
-		uint64_t size = write_trace(selection, options->no_args, *shortest_ns, NULL);
+		uint64_t size;
+		TRY(write_trace(selection, options->no_args, *shortest_ns, NULL, &size));
 		if (size <= options->max_size && (calls || !*shortest_ns))
 			break;
 		if (!calls)
@@ -271,6 +273,5 @@ struct error *perfetto_write(struct selection *selection,
 	uint64_t shortest_ns = 0;
 	if (options->max_size)
 		TRY(fit(selection, options, &shortest_ns));
-	write_trace(selection, options->no_args, shortest_ns, out);
-	return NULL;
+	return write_trace(selection, options->no_args, shortest_ns, out, &(uint64_t){ 0 });
 }

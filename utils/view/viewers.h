@@ -29,7 +29,6 @@ void svg_write(struct call_summary *summary, FILE *out);
 
 struct event_format_options {
 	bool no_args;
-	bool shows_bytes; /* the plain listing's hex lines and list of tasks */
 	uint64_t max_size; /* Perfetto's, in bytes; 0 for no limit */
 };
 

@@ -1,21 +1,11 @@
 /* Writes an order for each tool that takes one. doc/order-formats.md has what each accepts. */
 #pragma once
 
-#include <stdio.h>
-
+#include "utils/optimise/order/output.h"
 #include "utils/optimise/order/pages.h"
 
 /* What heads a module's part, inside a comment, in a file for several. */
 #define ORDER_PART_MARK "module: "
-
-/* Set the first two anew for each module that goes into the file. */
-struct order_output {
-	const struct workload *workload;
-	const u32_vec *order;
-	FILE *file;
-	size_t left_out; /* functions that the format cannot name */
-	struct string_map written; /* linkers warn of a line that is repeated */
-};
 
 struct order_format {
 	const char *name;

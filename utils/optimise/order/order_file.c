@@ -5,6 +5,7 @@
 
 #include "utils/base/text.h"
 #include "utils/base/text_file.h"
+#include "utils/optimise/order/formats.h"
 #include "utils/optimise/order/sections.h"
 
 #define FILE_SIZE_LIMIT (1 * GIB)

@@ -1,7 +1,7 @@
 /* The orders that name input sections, for the linkers that take no list of symbols. */
 #pragma once
 
-#include "utils/optimise/order/formats.h"
+#include "utils/optimise/order/output.h"
 
 /* For gold. */
 void sections_write_list(struct order_output *output);

@@ -6,7 +6,7 @@
 
 #include <yaml.h>
 
-#include "utils/base/memory.h"
+#include "utils/base/error.h"
 
 struct yaml_stream {
 	const char *text;

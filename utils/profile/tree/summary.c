@@ -4,8 +4,6 @@
 #include "utils/base/units.h"
 #include "utils/profile/tree/builder.h"
 #include "utils/profile/tree/reshape.h"
-#include "utils/trace/uftrace/header.h"
-#include "utils/trace/uftrace/task_records.h"
 
 struct trace_adder {
 	struct walk_visitor visitor;

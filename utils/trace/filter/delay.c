@@ -3,6 +3,7 @@
  * another task that precedes them. A delay keeps them until every earlier switch is known.
  */
 #include "utils/trace/event_buffer.h"
+#include "utils/trace/filter/filter.h"
 #include "utils/trace/filter/state.h"
 
 struct delay {

@@ -1,4 +1,5 @@
 /* The filter as a whole: what it has learnt of each function, and which sink a task needs. */
+#include "utils/trace/filter/filter.h"
 #include "utils/trace/filter/state.h"
 #include "utils/trace/payload.h"
 

@@ -60,8 +60,9 @@ static enum pattern_kind compile(struct pattern *pattern, enum pattern_syntax sy
 		return KIND_REGEX;
 	char reason[100];
 	regerror(problem, &pattern->regex, reason, sizeof(reason));
-	log_warning("'%s' is taken literally, since it is no valid regex (%s)%s", pattern->text,
-		    reason, strchr(pattern->text, '*') ? "; for a glob, add --match glob" : "");
+	log_message(MESSAGE_WARNING, strchr(pattern->text, '*') ? ERROR_GLOB_AS_REGEX : ERROR_OTHER,
+		    "'%s' is taken literally, since it is no valid regex (%s)", pattern->text,
+		    reason);
 	return KIND_EXACT;
 }
 

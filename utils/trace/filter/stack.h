@@ -13,6 +13,7 @@
 #pragma once
 
 #include "utils/trace/event_buffer.h"
+#include "utils/trace/filter/filter.h"
 #include "utils/trace/filter/state.h"
 
 /* What has been queued for a frame's entry. */

@@ -2,7 +2,8 @@
 #pragma once
 
 #include "utils/trace/call_sites.h"
-#include "utils/trace/filter/filter.h"
+#include "utils/trace/event.h"
+#include "utils/trace/filter/rules.h"
 #include "utils/trace/names.h"
 
 #define SWITCH_ACTIONS (ACTION_TRACE_ON | ACTION_TRACE_OFF | ACTION_FINISH)

@@ -1,4 +1,5 @@
 /* The times at which tracing was switched on, off or finished, which hold for every task. */
+#include "utils/trace/filter/filter.h"
 #include "utils/trace/filter/state.h"
 
 enum tracing tracing_after(uint32_t action_flags)

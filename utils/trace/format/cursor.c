@@ -258,7 +258,7 @@ struct event_cursor *reader_open_cursor(struct trace_source *source, uint32_t ta
 	cursor->reader = CONTAINER_OF(source, struct reader, source);
 	cursor->task = task;
 	cursor->limits = *limits;
-	cursor->owes_early_notes = cursor->reader->trace->wants_outer_notes;
+	cursor->owes_early_notes = limits->all_notes;
 	if (limits->from_ns)
 		cursor->position.next = find_start(cursor);
 	VEC_PUSH(&cursor->stack, NO_INDEX);

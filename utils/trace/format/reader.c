@@ -4,7 +4,6 @@
 #include <errno.h>
 #include <unistd.h>
 
-#include "utils/base/log.h"
 #include "utils/trace/format/directory.h"
 #include "utils/trace/format/records.h"
 #include "utils/trace/payload.h"
@@ -247,7 +246,8 @@ static void refresh(struct trace_source *source)
 		trace_note_damage(trace, META_FILE, reader->meta_offset);
 	} else if (has_stopped) {
 		trace->state = TRACE_CUT;
-		log_warning(
+		trace_warn(
+			trace,
 			"%s/" META_FILE
 			" is cut short: the recorder was killed or ran out of space; using the trace up to there",
 			trace->path);
@@ -290,26 +290,31 @@ static struct error *read_header(struct reader *reader)
 			"%s is a uftrace recording with no usable info file; let uftrace finish, or record again",
 			path);
 	if (reader->meta < 0 && errno == ENOENT)
-		return error_new("%s is not a trace: it has no " META_FILE
-				 " file; " HOW_TO_GET_A_TRACE,
-				 path);
+		return error_as(ERROR_NO_TRACE,
+				error_new("%s is not a trace: it has no " META_FILE " file", path));
 	ssize_t size = reader->meta < 0 ? -1 : pread(reader->meta, &header, sizeof(header), 0);
 
 	if (size < 0)
-		return error_hint(error_errno("cannot read %s/" META_FILE, path),
-				  TRACES_ARE_PRIVATE);
+		return error_as(ERROR_DENIED,
+				error_hint(error_errno("cannot read %s/" META_FILE, path),
+					   TRACES_ARE_PRIVATE));
 	if (memcmp(header.magic, TRACE_MAGIC, MIN((size_t)size, TRACE_MAGIC_SIZE)) != 0)
-		return error_new("%s/" META_FILE
-				 " is damaged, or not part of a trace; " HOW_TO_GET_A_TRACE,
-				 path);
+		return error_as(
+			ERROR_NO_TRACE,
+			error_new("%s/" META_FILE " is damaged, or not part of a trace", path));
 	if ((size_t)size < sizeof(header))
 		return error_new("%s/" META_FILE " ends within its header; record the trace again",
 				 path);
 	if (le32toh(header.version) != TRACE_VERSION)
-		return error_new(
-			"%s/" META_FILE
-			" has format version %u, and this tracer reads version %d; upgrade tracer, or record the trace again",
-			path, le32toh(header.version), TRACE_VERSION);
+		return error_as(
+			ERROR_TOO_NEW,
+			error_new(
+				"%s/" META_FILE
+				" has format version %u, and this tracer reads version %d; upgrade tracer, or record the trace again",
+				path, le32toh(header.version), TRACE_VERSION));
+	AUTO_FREE char *listed = format_string("version       = %d\n", TRACE_VERSION);
+
+	reader->source.header = catalog_keep_string(reader->trace->catalog, listed);
 	reader->trace->id = le32toh(header.id);
 	reader->meta_offset = sizeof(header);
 	return NULL;
@@ -319,7 +324,9 @@ struct error *reader_load(struct trace *trace)
 {
 	struct reader *reader = NEW(struct reader);
 
-	reader->source = (struct trace_source){ .open_cursor = reader_open_cursor,
+	reader->source = (struct trace_source){ .recorder = "tracer",
+						.first_file = META_FILE,
+						.open_cursor = reader_open_cursor,
 						.refresh = refresh,
 						.close = close_reader };
 	reader->trace = trace;

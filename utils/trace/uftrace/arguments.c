@@ -188,7 +188,9 @@ static void take_format(struct spec *spec, const char *format)
 /* `word` is "argN[/FORMAT][%PLACE]" or the like, up to a comma or its end. */
 static void add_spec(const struct uf_data *data, spec_vec *specs, const char *word, bool is_exact)
 {
-	struct spec spec = { .type = VALUE_AUTO, .size = data->word_size, .is_exact = is_exact };
+	struct spec spec = { .type = VALUE_AUTO,
+			     .size = data->source.word_size,
+			     .is_exact = is_exact };
 	const char *format = word + strcspn(word, "/%,");
 	const char *place = word + strcspn(word, "%,");
 	const char *source = *place == '%' ? place : word;

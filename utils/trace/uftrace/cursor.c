@@ -42,6 +42,7 @@ struct thread_cursor {
 	int64_t lowest_depth; /* of any record so far */
 	const struct uf_perf_event *perf; /* the next one */
 	size_t perf_left;
+	bool all_notes; /* see walk_limits */
 	byte_vec payload;
 	struct event_buffer out;
 };
@@ -234,7 +235,7 @@ static bool is_wanted(const struct thread_cursor *cursor, const struct uf_perf_e
 {
 	if (cursor->frames.count)
 		return !event->is_exec;
-	return cursor->data->trace->wants_outer_notes && event->time >= cursor->task->since_ns;
+	return cursor->all_notes && event->time >= cursor->task->since_ns;
 }
 
 static void merge_perf_events(struct thread_cursor *cursor, uint64_t before_ns)
@@ -371,8 +372,12 @@ static struct thread_cursor *new_cursor(struct uf_data *data, uint32_t task)
 struct event_cursor *uf_open_cursor(struct trace_source *source, uint32_t task,
 				    const struct walk_limits *limits)
 {
-	(void)limits; /* the file has no index to skip by */
-	return &new_cursor(CONTAINER_OF(source, struct uf_data, source), task)->cursor;
+	struct thread_cursor *cursor =
+		new_cursor(CONTAINER_OF(source, struct uf_data, source), task);
+
+	/* The file has no index to skip by. */
+	cursor->all_notes = limits->all_notes;
+	return &cursor->cursor;
 }
 
 void uf_prescan_task(struct uf_data *data, uint32_t task, struct task_summary *summary)

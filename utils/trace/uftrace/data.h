@@ -9,17 +9,10 @@
 #pragma once
 
 #include "utils/base/bytes.h"
-#include "utils/base/text_file.h"
+#include "utils/elf/symbol_list.h"
 #include "utils/trace/filter/pattern.h"
 #include "utils/trace/payload.h"
 #include "utils/trace/source.h"
-
-struct uf_symbol {
-	uint64_t address; /* from the start of the module */
-	uint64_t size;
-	const char *name;
-	char type; /* as nm's, and 'P' for a PLT entry */
-};
 
 /* What the .dbg file says of a function. */
 struct uf_debug {
@@ -38,9 +31,8 @@ struct uf_module {
 	bool lacks_symbols;
 	uint32_t index; /* in the catalog, or NO_INDEX */
 	uint64_t elf_start; /* the ELF address of its first byte */
-	struct text_file symbol_file;
+	struct symbol_list list;
 	struct text_file debug_file;
-	VEC(struct uf_symbol) symbols; /* by address */
 	struct string_map exported; /* filled when first needed */
 	VEC(struct uf_debug) debug; /* by address */
 };
@@ -93,7 +85,6 @@ struct uf_perf_event {
 	uint64_t time;
 	enum note_kind kind;
 	uint32_t cpu;
-	int32_t pid, parent_pid; /* as in struct scheduler_record */
 	const char *name; /* for NOTE_TASK_NAME */
 	bool is_exec; /* names the task, but is not shown */
 };
@@ -105,7 +96,6 @@ struct uf_arguments;
 struct uf_data {
 	struct trace_source source;
 	struct trace *trace;
-	uint8_t word_size;
 	bool has_relative_symbols;
 	struct string_map info; /* "key" or "group:key" -> index into info_values */
 	string_vec info_values;
@@ -118,8 +108,6 @@ struct uf_data {
 	VEC(uf_perf_vec) perf; /* each by time */
 	struct uf_arguments *arguments;
 };
-
-struct error *uftrace_load(struct trace *trace);
 
 /* Opens one of the directory's text files. */
 struct error *uf_open_text(const struct uf_data *data, const char *name, struct text_file *file);
@@ -141,11 +129,6 @@ uint16_t uf_machine(const struct uf_data *data);
 /* Its index in the catalog. */
 uint32_t uf_module_index(struct uf_data *data, const struct uf_mapping *mapping);
 void uf_module_free(struct uf_module *module);
-/* A .sym file: take its lines, which have to last, and settle them before looking any up. */
-#define UF_BUILD_ID_LINE "# build-id: "
-bool uf_take_symbol(struct uf_module *module, char *line);
-void uf_settle_symbols(struct uf_module *module, uint16_t machine);
-const struct uf_symbol *uf_symbol_at(const struct uf_module *module, uint64_t offset);
 /* The name of the symbol that covers `address`, or NULL. */
 const char *uf_symbol_name(struct uf_data *data, const struct uf_session *session, uint64_t address,
 			   uint64_t time);

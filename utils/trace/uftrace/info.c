@@ -1,10 +1,14 @@
 /* The info file: a binary header, then lines of "key:value" and "group:key=value". */
+#include <inttypes.h>
+
 #include "utils/base/bytes.h"
 #include "utils/base/file.h"
 #include "utils/base/text.h"
 #include "utils/trace/format/directory.h"
 #include "utils/trace/uftrace/data.h"
 
+#define FEATURE_KERNEL (1 << 2)
+#define FEATURE_RELATIVE_SYMBOLS (1 << 5)
 #define FORMAT_VERSION 4
 #define HEADER_SIZE 40
 #define INFO_SIZE_LIMIT (64 * MIB)
@@ -114,6 +118,41 @@ static void state_saved_options(struct uf_data *data)
 	}
 }
 
+/* `names` are those of the bits from 0, each with a space after it. To free. */
+static char *bits_text(uint64_t bits, const char *names)
+{
+	AUTO_VEC char_vec list = { 0 };
+
+	for (uint64_t bit = 1; *names; bit <<= 1, names = strchr(names, ' ') + 1) {
+		if (bits & bit) {
+			VEC_APPEND(&list, " | ", list.count ? strlen(" | ") : 0);
+			VEC_APPEND(&list, names, strcspn(names, " "));
+		}
+	}
+	VEC_PUSH(&list, '\0');
+	return format_string("%#" PRIx64 " (%s)", bits, list.items);
+}
+
+static void describe_header(struct uf_data *data, uint64_t feature_bits, uint64_t info_bits)
+{
+	AUTO_FREE char *features = bits_text(
+		feature_bits,
+		"PLTHOOK TASK_SESSION KERNEL ARGUMENT RETVAL SYM_REL_ADDR MAX_STACK EVENT "
+		"PERF_EVENT AUTO_ARGS DEBUG_INFO ESTIMATE_RETURN ");
+	AUTO_FREE char *info = bits_text(
+		info_bits,
+		"EXE_NAME EXE_BUILD_ID EXIT_STATUS CMDLINE CPUINFO MEMINFO OSINFO TASKINFO "
+		"USAGEINFO LOADINFO ARG_SPEC RECORD_DATE PATTERN_TYPE VERSION ");
+	int word_size = data->source.word_size;
+	AUTO_FREE char *header = format_string(
+		"magic         = 4674726163652100\nversion       = %d\nheader size   = %d\n"
+		"endian        = 1 (little)\nclass         = %d (%d bit)\n"
+		"features      = %s\ninfo          = %s\n",
+		FORMAT_VERSION, HEADER_SIZE, word_size / 4, word_size * 8, features, info);
+
+	data->source.header = catalog_keep_string(data->trace->catalog, header);
+}
+
 struct error *uf_load_info(struct uf_data *data)
 {
 	AUTO_FREE char *path = format_string("%s/" UFTRACE_INFO_FILE, data->trace->path);
@@ -127,7 +166,7 @@ struct error *uf_load_info(struct uf_data *data)
 	uint64_t header_size = cursor_fixed(&in, 2);
 	bool is_little_endian = cursor_fixed(&in, 1) == 1;
 
-	data->word_size = cursor_fixed(&in, 1) == 1 ? 4 : 8;
+	data->source.word_size = cursor_fixed(&in, 1) == 1 ? 4 : 8;
 	uint64_t features = cursor_fixed(&in, 8);
 
 	if (bytes.count < HEADER_SIZE)
@@ -136,13 +175,7 @@ struct error *uf_load_info(struct uf_data *data)
 		return error_new(
 			"%s is not in uftrace's little-endian format version %d; read it with the uftrace that wrote it",
 			path, FORMAT_VERSION);
-	data->trace->uftrace_header = (struct trace_header){ .magic = UFTRACE_MAGIC,
-							     .version = version,
-							     .size = HEADER_SIZE,
-							     .word_size = data->word_size,
-							     .features = features,
-							     .info = cursor_fixed(&in, 8) };
-	data->trace->uftrace_header.max_stack = (uint16_t)cursor_fixed(&in, 2);
+	describe_header(data, features, cursor_fixed(&in, 8));
 	data->has_relative_symbols = features & FEATURE_RELATIVE_SYMBOLS;
 	if (features & FEATURE_KERNEL)
 		trace_add_gap(data->trace, "its calls in the kernel are left out");

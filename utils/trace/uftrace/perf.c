@@ -26,9 +26,8 @@ void uf_list_scheduler_records(struct trace_source *source, scheduler_record_vec
 
 	MAP_FOR_EACH (thread, &data->perf_index) {
 		VEC_FOR_EACH (event, &data->perf.items[thread->value - 1])
-			VEC_PUSH(out,
-				 { event->time, (int32_t)thread->key, event->cpu, event->kind,
-				   event->name, event->pid, event->parent_pid, event->is_exec });
+			VEC_PUSH(out, { event->time, (int32_t)thread->key, event->cpu, event->kind,
+					event->name });
 	}
 }
 
@@ -58,14 +57,13 @@ static void take_record(struct uf_data *data, uint16_t cpu, uint64_t type, uint6
 									  NOTE_SCHED_OUT;
 	} else if (type == PERF_RECORD_COMM) {
 		event.is_exec = misc & PERF_RECORD_MISC_COMM_EXEC;
-		event.pid = (int32_t)cursor_fixed(&fields, 4);
+		cursor_bytes(&fields, sizeof(uint32_t));
 		tid = (uint32_t)cursor_fixed(&fields, 4);
 		event.kind = NOTE_TASK_NAME;
 		event.name = catalog_keep_string(data->trace->catalog, cursor_string(&fields));
 	} else if (type == PERF_RECORD_EXIT || type == PERF_RECORD_FORK) {
 		event.kind = type == PERF_RECORD_EXIT ? NOTE_TASK_EXIT : NOTE_TASK_NEW;
-		event.pid = (int32_t)cursor_fixed(&fields, 4);
-		event.parent_pid = (int32_t)cursor_fixed(&fields, 4);
+		cursor_bytes(&fields, 2 * sizeof(uint32_t));
 		tid = (uint32_t)cursor_fixed(&fields, 4);
 		cursor_bytes(&fields, sizeof(uint32_t));
 		event.time = cursor_fixed(&fields, 8);

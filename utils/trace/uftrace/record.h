@@ -36,12 +36,3 @@ static inline bool uf_peek_record(const struct cursor *in, struct uf_record *rec
 				      .has_payload = word & 4 };
 	return (word >> 3 & 7) == UF_RECORD_MARK;
 }
-
-static inline void uf_put_record(byte_vec *bytes, struct uf_record record)
-{
-	bytes_put_fixed(bytes, record.time, 8);
-	bytes_put_fixed(bytes,
-			record.kind | record.has_payload << 2 | UF_RECORD_MARK << 3 |
-				(record.depth % UF_DEPTH_RANGE) << 6 | record.address << 16,
-			8);
-}

@@ -1,14 +1,10 @@
 /* The .sym and .dbg files, and the way from an address to a function of the catalog. */
-#include <ctype.h>
-
-#include "utils/base/log.h"
 #include "utils/base/text.h"
 #include "utils/elf/by_address.h"
 #include "utils/elf/file.h"
 #include "utils/trace/uftrace/data.h"
 
 #define ADDRESS_BITS 48
-#define COUNT_LINE "# symbols: "
 
 struct uf_module *uf_module_named(struct uf_data *data, const char *path, const char *build_id)
 {
@@ -39,100 +35,34 @@ uint16_t uf_machine(const struct uf_data *data)
 	return EM_NONE;
 }
 
-/* The address of a Thumb function is listed as a pointer to it would be, with bit 0 set. */
-static uint64_t code_address(uint64_t address, uint16_t machine)
-{
-	return machine == EM_ARM ? address & ~UINT64_C(1) : address;
-}
-
 void uf_module_free(struct uf_module *module)
 {
-	text_file_close(&module->symbol_file);
+	symbol_list_free(&module->list);
 	text_file_close(&module->debug_file);
-	VEC_FREE(&module->symbols);
 	string_map_free(&module->exported);
 	VEC_FREE(&module->debug);
 	free(module);
-}
-
-/* "ADDRESS TYPE name", or in later versions "ADDRESS SIZE TYPE name". */
-bool uf_take_symbol(struct uf_module *module, char *line)
-{
-	char *at;
-	struct uf_symbol symbol = { .address = strtoull(line, &at, 16) };
-
-	if (at[0] == ' ' && isxdigit((unsigned char)at[1]) && isxdigit((unsigned char)at[2]))
-		symbol.size = strtoull(at, &at, 16);
-	if (at == line || at[0] != ' ' || !at[1] || at[2] != ' ')
-		return false;
-	symbol.type = at[1];
-	symbol.name = at + 3;
-	VEC_PUSH(&module->symbols, symbol);
-	return true;
-}
-
-/* Of several names for one address, the first stands. One with no size runs up to the next. */
-void uf_settle_symbols(struct uf_module *module, uint16_t machine)
-{
-	size_t kept = 0;
-
-	VEC_FOR_EACH (symbol, &module->symbols) {
-		if (strchr("TtWw", symbol->type))
-			symbol->address = code_address(symbol->address, machine);
-	}
-	SORT_BY_ADDRESS(&module->symbols);
-	VEC_FOR_EACH (symbol, &module->symbols) {
-		struct uf_symbol *previous = kept ? &module->symbols.items[kept - 1] : NULL;
-
-		if (previous && previous->address == symbol->address) {
-			if (previous->type == '?')
-				*previous = *symbol;
-			continue;
-		}
-		if (previous && !previous->size)
-			previous->size = symbol->address - previous->address;
-		module->symbols.items[kept++] = *symbol;
-	}
-	module->symbols.count = kept;
-}
-
-const struct uf_symbol *uf_symbol_at(const struct uf_module *module, uint64_t offset)
-{
-	const struct uf_symbol *symbol = LAST_UP_TO(&module->symbols, offset);
-
-	return symbol && symbol->type != '?' && offset - symbol->address < symbol->size ? symbol :
-											  NULL;
 }
 
 /* False if there is no such file, or it describes another module of the same name. */
 static bool read_symbol_file(struct uf_data *data, struct uf_module *module, const char *stem)
 {
 	AUTO_FREE char *name = format_string("%s.sym", stem);
-	struct text_file *file = &module->symbol_file;
+	AUTO_FREE char *path = format_string("%s/%s", data->trace->path, name);
+	struct symbol_list *list = &module->list;
+	AUTO(error_free) struct error *error = symbol_list_read(path, list);
 
-	text_file_close(file);
-	*file = (struct text_file){ 0 };
-	module->symbols.count = 0;
-	AUTO(error_free) struct error *error = uf_open_text(data, name, file);
-	uint64_t stated = 0;
-
-	for (char *line; !error && (line = text_file_line(file));) {
-		if (text_starts_with(line, COUNT_LINE)) {
-			stated = strtoull(line + strlen(COUNT_LINE), NULL, 10);
-		} else if (text_starts_with(line, UF_BUILD_ID_LINE)) {
-			const char *id = line + strlen(UF_BUILD_ID_LINE);
-
-			if (*module->build_id && strcmp(id, module->build_id) != 0)
-				return false;
-			module->build_id = catalog_keep_string(data->trace->catalog, id);
-		} else if (*line != '#' && !uf_take_symbol(module, line)) {
-			trace_note_damage(data->trace, name,
-					  (uint64_t)(line - (char *)file->bytes.items));
-		}
+	if (error || (list->build_id && *module->build_id &&
+		      strcmp(list->build_id, module->build_id) != 0)) {
+		symbol_list_free(list);
+		return false;
 	}
-	if (module->symbols.count < stated)
-		trace_note_damage(data->trace, name, file->bytes.count);
-	return !error;
+	module->build_id =
+		catalog_keep_string(data->trace->catalog, list->build_id) ?: module->build_id;
+	if (list->damage)
+		trace_note_damage(data->trace, name,
+				  (uint64_t)(list->damage - (char *)list->file.bytes.items));
+	return true;
 }
 
 static void read_debug_file(struct uf_data *data, struct uf_module *module, const char *stem)
@@ -149,8 +79,8 @@ static void read_debug_file(struct uf_data *data, struct uf_module *module, cons
 		if (*line == 'E')
 			uf_define_enum(data->arguments, value);
 		if (*line == 'F')
-			VEC_PUSH(&module->debug,
-				 { .address = code_address(strtoull(value, NULL, 16), machine) });
+			VEC_PUSH(&module->debug, { .address = symbol_list_code_address(
+							   strtoull(value, NULL, 16), machine) });
 		if (!module->debug.count)
 			continue;
 		struct uf_debug *function = &VEC_LAST(&module->debug);
@@ -177,7 +107,7 @@ static void load_module(struct uf_data *data, struct uf_module *module)
 		stem = other_stem;
 		module->lacks_symbols = !read_symbol_file(data, module, stem);
 	}
-	uf_settle_symbols(module, uf_machine(data));
+	symbol_list_settle(&module->list, uf_machine(data));
 	read_debug_file(data, module, stem);
 }
 
@@ -190,8 +120,8 @@ uint32_t uf_module_index(struct uf_data *data, const struct uf_mapping *mapping)
 		return module->index;
 	load_module(data, module);
 	if (module->lacks_symbols)
-		log_warning("%s has no %s.sym; those functions are shown by address",
-			    data->trace->path, text_base_name(module->path));
+		trace_warn(data->trace, "%s has no %s.sym; those functions are shown by address",
+			   data->trace->path, text_base_name(module->path));
 	/*
 	 * uftrace does not keep the machine or the ELF addresses; the file does, if it is still
 	 * here.
@@ -218,11 +148,11 @@ static uint64_t symbol_base(const struct uf_data *data, const struct uf_mapping 
 	return data->has_relative_symbols || !mapping->module->is_executable ? mapping->start : 0;
 }
 
-static const struct uf_symbol *symbol_in(struct uf_data *data, const struct uf_mapping *mapping,
-					 uint64_t address)
+static const struct listed_symbol *symbol_in(struct uf_data *data, const struct uf_mapping *mapping,
+					     uint64_t address)
 {
 	load_module(data, mapping->module);
-	return uf_symbol_at(mapping->module, address - symbol_base(data, mapping));
+	return symbol_list_at(&mapping->module->list, address - symbol_base(data, mapping));
 }
 
 /* The newest wins, since a library may take the place of one that was closed. */
@@ -243,7 +173,7 @@ const char *uf_symbol_name(struct uf_data *data, const struct uf_session *sessio
 			   uint64_t time)
 {
 	const struct uf_mapping *mapping = mapping_at(data, session, address, time);
-	const struct uf_symbol *symbol = mapping ? symbol_in(data, mapping, address) : NULL;
+	const struct listed_symbol *symbol = mapping ? symbol_in(data, mapping, address) : NULL;
 
 	return symbol ? symbol->name : NULL;
 }
@@ -252,7 +182,7 @@ static bool exports(struct uf_data *data, struct uf_module *module, const char *
 {
 	load_module(data, module);
 	if (!module->exported.entries.count) {
-		VEC_FOR_EACH (symbol, &module->symbols) {
+		VEC_FOR_EACH (symbol, &module->list.symbols) {
 			if (strchr("TWw", symbol->type))
 				string_map_at(&module->exported, symbol->name);
 		}
@@ -293,7 +223,7 @@ static uint32_t function_at(struct uf_data *data, const struct uf_session *sessi
 			    uint64_t address, uint64_t time)
 {
 	const struct uf_mapping *mapping = mapping_at(data, session, address, time);
-	const struct uf_symbol *symbol = mapping ? symbol_in(data, mapping, address) : NULL;
+	const struct listed_symbol *symbol = mapping ? symbol_in(data, mapping, address) : NULL;
 	struct function function = { .module = NO_INDEX, .address = address };
 	struct uf_debug debug = { 0 };
 

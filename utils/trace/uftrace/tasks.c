@@ -154,27 +154,23 @@ static bool take_line(struct family *family, char *line)
 	uint64_t time = timestamp_field(line);
 	uint64_t id = number_field(line, " sid=", 16);
 	int32_t pid = (int32_t)number_field(line, " pid=", 10);
-	task_record_vec *records = &data->trace->uftrace_tasks;
 
 	if (text_starts_with(line, "SESS ")) {
 		*map_at(&family->sessions, id) = data->sessions.count;
 		const char *program = catalog_keep_string(data->trace->catalog, path_field(line));
 		struct uf_session *session = load_session(data, id, program);
 
-		VEC_PUSH(records, { TASK_RECORD_SESSION, time, pid, 0, id, program });
 		session->name = name_taken(data, pid, true, 0, time) ?: session->name;
 		add_image(family,
 			  (struct image){ .since_ns = time, .pid = pid, .session = session });
 	} else if (text_starts_with(line, "TASK ")) {
 		int32_t tid = (int32_t)number_field(line, " tid=", 10);
 
-		VEC_PUSH(records, { TASK_RECORD_THREAD, time, tid, pid, 0, NULL });
 		add_thread(family, (struct thread){ time, tid, pid });
 	} else if (text_starts_with(line, "FORK ")) {
 		int32_t parent_pid = (int32_t)number_field(line, " ppid=", 10);
 		const struct image *parent = image_at(family, parent_pid, time);
 
-		VEC_PUSH(records, { TASK_RECORD_FORK, time, pid, parent_pid, 0, NULL });
 		/* A daemon's parent is gone by the time that the child is noted. */
 		if (!parent && !family->images.count)
 			return false;

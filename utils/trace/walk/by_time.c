@@ -176,7 +176,8 @@ static void merge_instalment(struct merge *merge)
 	for (uint32_t task = 0; task < merge->slots.count; task++) {
 		if (!merge->slots.items[task].is_over &&
 		    task_is_within(trace, task, &merge->options->limits))
-			VEC_PUSH(&merge->heap, { task_start_ns(trace, task), task });
+			VEC_PUSH(&merge->heap,
+				 { task_start_ns(trace, task, &merge->options->limits), task });
 	}
 	/* A sorted array is a heap. */
 	VEC_SORT(&merge->heap, compare_turns);

@@ -2,35 +2,6 @@
 #include "utils/trace/payload.h"
 #include "utils/trace/walk/stages.h"
 
-static const char *const schedule_names[] = { "linux:schedule", "linux:schedule (pre-empted)" };
-
-void trace_schedule_as_calls(struct trace *trace)
-{
-	if (!trace->has_notes)
-		return;
-	uint32_t module = catalog_add_module(trace->catalog, &(struct module){ .path = "[event]" });
-
-	for (size_t i = 0; i < COUNT_OF(schedule_names); i++) {
-		struct function function = { .module = module,
-					     .address = note_number(i ? NOTE_SCHED_PREEMPTED :
-									NOTE_SCHED_OUT),
-					     .name = schedule_names[i] };
-		struct arc arc = { .function = catalog_add_function(trace->catalog, &function),
-				   .caller_module = NO_INDEX };
-
-		trace->schedule_arcs[i] = catalog_add_arc(trace->catalog, &arc);
-	}
-	trace->schedule_as_calls = true;
-}
-
-bool trace_is_schedule(const struct trace *trace, uint32_t function)
-{
-	const struct arc *arcs = trace->catalog->arcs.items;
-
-	return trace->schedule_as_calls && (function == arcs[trace->schedule_arcs[0]].function ||
-					    function == arcs[trace->schedule_arcs[1]].function);
-}
-
 struct scheduler {
 	struct event_sink sink;
 	struct event_sink *next;

@@ -2,8 +2,10 @@
 #pragma once
 
 #include "utils/trace/source.h"
+#include "utils/trace/walk.h"
 
 struct task_reader {
+	const struct trace *trace;
 	struct event_cursor *cursor;
 	struct event_sink *first;
 	bool has_stages; /* limits or a filter */
@@ -12,7 +14,7 @@ struct task_reader {
 };
 
 /* When its first event is, of those that walks give. */
-uint64_t task_start_ns(const struct trace *trace, uint32_t task);
+uint64_t task_start_ns(const struct trace *trace, uint32_t task, const struct walk_limits *limits);
 /* Whether the task may have events within the limits. */
 bool task_is_within(const struct trace *trace, uint32_t task, const struct walk_limits *limits);
 /* The reader must stay where it is until it is closed. */

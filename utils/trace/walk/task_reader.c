@@ -1,25 +1,11 @@
 /* One task's part in a walk: its cursor, and the chain of sinks that follows. */
 #include "utils/trace/walk/stages.h"
 
-bool walk_limits_have_thread(const struct walk_limits *limits, int32_t tid)
-{
-	bool is_listed = !limits->tid_count;
-
-	for (size_t i = 0; i < limits->tid_count; i++)
-		is_listed |= limits->tids[i] == tid;
-	return is_listed;
-}
-
-bool walk_limits_have_time(const struct walk_limits *limits, uint64_t ns)
-{
-	return ns >= limits->from_ns && (!limits->to_ns || ns <= limits->to_ns);
-}
-
-uint64_t task_start_ns(const struct trace *trace, uint32_t task)
+uint64_t task_start_ns(const struct trace *trace, uint32_t task, const struct walk_limits *limits)
 {
 	const struct task_summary *summary = &trace->summaries.items[task];
 
-	return trace->wants_outer_notes && summary->born_ns ? summary->born_ns : summary->first_ns;
+	return limits->all_notes && summary->born_ns ? summary->born_ns : summary->first_ns;
 }
 
 bool task_is_within(const struct trace *trace, uint32_t task, const struct walk_limits *limits)
@@ -28,8 +14,8 @@ bool task_is_within(const struct trace *trace, uint32_t task, const struct walk_
 
 	return walk_limits_have_thread(limits, trace->catalog->tasks.items[task].tid) &&
 	       summary->events && summary->last_ns >= limits->from_ns &&
-	       (!limits->to_ns ||
-		(task_start_ns(trace, task) <= limits->to_ns && limits->from_ns <= limits->to_ns));
+	       (!limits->to_ns || (task_start_ns(trace, task, limits) <= limits->to_ns &&
+				   limits->from_ns <= limits->to_ns));
 }
 
 void task_reader_open(struct task_reader *reader, struct trace *trace, uint32_t task,
@@ -37,14 +23,14 @@ void task_reader_open(struct task_reader *reader, struct trace *trace, uint32_t 
 {
 	const struct walk_limits *limits = &options->limits;
 
-	*reader = (struct task_reader){ .first = last };
+	*reader = (struct task_reader){ .trace = trace, .first = last };
 	if (options->filter)
 		reader->first = options->filter->wrap(options->filter, task, reader->first);
 	if (limits->depth || limits->from_ns || limits->to_ns)
 		reader->first = limits_sink(limits, &reader->is_past_limit, reader->first);
 	reader->has_stages = reader->first != last;
 	reader->cursor = trace->source->open_cursor(trace->source, task, limits);
-	if (trace->schedule_as_calls)
+	if (trace->schedule_as_calls && !limits->all_notes)
 		reader->first = schedule_sink(trace, reader->cursor, reader->first);
 }
 
@@ -53,7 +39,8 @@ bool task_reader_pump_into(struct task_reader *reader, struct event *room)
 	struct event_batch batch;
 
 	reader->cursor->lent = reader->is_plain ? room : NULL;
-	if (reader->is_past_limit || !reader->cursor->next(reader->cursor, &batch))
+	if (reader->is_past_limit || reader->trace->refusal ||
+	    !reader->cursor->next(reader->cursor, &batch))
 		return false;
 	/* After a note the thread may be asleep, and its next event then brings a call with it. */
 	reader->is_plain = !reader->has_stages && !batch.payloads;

@@ -4,8 +4,8 @@
 /* Fewer take less time to decode than a thread takes to start and to fill its buffers. */
 #define EVENTS_WORTH_A_THREAD 500000
 
-void trace_walk(struct trace *trace, const struct walk_options *options,
-		struct walk_visitor *visitor)
+struct error *trace_walk(struct trace *trace, const struct walk_options *options,
+			 struct walk_visitor *visitor)
 {
 	size_t tasks = 0;
 	uint64_t events = 0;
@@ -22,4 +22,5 @@ void trace_walk(struct trace *trace, const struct walk_options *options,
 	else if (events < EVENTS_WORTH_A_THREAD || usable_cpus() < 2 ||
 		 !walk_by_task_ahead(trace, options, visitor))
 		walk_by_task(trace, options, visitor);
+	return TAKE(visitor->error) ?: trace_refuse_damage(trace);
 }

@@ -1,7 +1,5 @@
-#include "utils/trace/uftrace/scheduler_records.h"
-
 #include "utils/elf/by_address.h"
-#include "utils/trace/source.h"
+#include "utils/trace/walk/stages.h"
 
 /* Tasks come one after another, so they share one sink. */
 struct gatherer {
@@ -14,19 +12,14 @@ struct gatherer {
 
 static void take_note(struct gatherer *self, uint64_t time, struct payload note)
 {
-	const struct task *task = self->task;
 	struct scheduler_record record = { .time = time,
-					   .tid = task->tid,
+					   .tid = self->task->tid,
 					   .cpu = NO_INDEX,
-					   .kind = payload_take_note(&note),
-					   .pid = task->pid,
-					   .parent_pid = task->parent_pid };
+					   .kind = payload_take_note(&note) };
 	struct value value = { .text = "" };
 
 	if (!note_is_from_scheduler(record.kind))
 		return;
-	if (record.kind == NOTE_TASK_NEW && task->tid != task->pid)
-		record.parent_pid = task->pid;
 	if (record.kind == NOTE_TASK_NAME) {
 		payload_take_value(&note, &value);
 		AUTO_FREE char *name = copy_prefix(value.text, value.text_length);
@@ -60,27 +53,18 @@ static struct event_sink *open_task(struct walk_visitor *visitor, uint32_t task)
 	return &self->sink;
 }
 
-static void gather_notes(struct trace *trace, scheduler_record_vec *out)
+struct error *trace_scheduler_records(struct trace *trace, scheduler_record_vec *out)
 {
 	struct gatherer gatherer = { .visitor.open_task = open_task,
 				     .sink = { consume, finish },
 				     .catalog = trace->catalog,
 				     .records = out };
-	bool schedule_as_calls = trace->schedule_as_calls;
-	bool wants_outer_notes = trace->wants_outer_notes;
 
-	trace->schedule_as_calls = false;
-	trace->wants_outer_notes = true;
-	trace_walk(trace, &(struct walk_options){ 0 }, &gatherer.visitor);
-	trace->wants_outer_notes = wants_outer_notes;
-	trace->schedule_as_calls = schedule_as_calls;
-}
-
-void trace_scheduler_records(struct trace *trace, scheduler_record_vec *out)
-{
 	if (trace->source->list_scheduler_records)
 		trace->source->list_scheduler_records(trace->source, out);
 	else if (trace->has_notes)
-		gather_notes(trace, out);
+		TRY(trace_walk(trace, &(struct walk_options){ .limits.all_notes = true },
+			       &gatherer.visitor));
 	SORT_BY_ADDRESS(out); /* which here is the time */
+	return NULL;
 }

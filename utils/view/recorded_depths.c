@@ -1,4 +1,4 @@
-#include "utils/trace/uftrace/recorded_depths.h"
+#include "utils/view/recorded_depths.h"
 
 static void consume(struct event_sink *sink, const struct event_batch *batch)
 {

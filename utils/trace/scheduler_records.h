@@ -2,7 +2,6 @@
 #pragma once
 
 #include "utils/trace/payload.h"
-#include "utils/trace/trace.h"
 
 struct scheduler_record {
 	uint64_t time;
@@ -10,12 +9,10 @@ struct scheduler_record {
 	uint32_t cpu; /* NO_INDEX if the trace does not say */
 	enum note_kind kind;
 	const char *name; /* for NOTE_TASK_NAME; lasts as long as the trace */
-	int32_t pid;
-	int32_t parent_pid; /* for NOTE_TASK_NEW and NOTE_TASK_EXIT */
-	bool is_exec; /* the name came with one; ours do not say */
 };
 
+struct trace;
 typedef VEC(struct scheduler_record) scheduler_record_vec;
 
 /* Fills an empty `out`, by time. It may walk the trace, so not from within a walk. */
-void trace_scheduler_records(struct trace *trace, scheduler_record_vec *out);
+struct error *trace_scheduler_records(struct trace *trace, scheduler_record_vec *out);

@@ -1,4 +1,4 @@
-#include "utils/trace/uftrace/longjmp.h"
+#include "utils/trace/longjmp.h"
 
 #include "utils/base/text.h"
 

@@ -1,4 +1,4 @@
-#include "utils/trace/uftrace/external.h"
+#include "utils/trace/external.h"
 
 #include <errno.h>
 
@@ -116,7 +116,8 @@ struct error *external_messages_load(struct trace *trace, const struct walk_limi
 	struct walk_options options = { .order = WALK_BY_TIME, .limits = *limits };
 
 	options.limits.depth = 0;
-	trace_walk(trace, &options, &assigner.visitor);
+	options.limits.all_notes = false;
+	TRY(trace_walk(trace, &options, &assigner.visitor));
 	while (assigner.next < assigner.end)
 		assigner.next++->task = assigner.last_task;
 	*out = TAKE(messages);

@@ -1,3 +1,6 @@
+#include "utils/trace/uftrace/uftrace.h"
+
+#include "utils/trace/format/directory.h"
 #include "utils/trace/uftrace/data.h"
 
 #define TEXT_SIZE_LIMIT GIB
@@ -43,12 +46,14 @@ struct error *uftrace_load(struct trace *trace)
 {
 	struct uf_data *data = NEW(struct uf_data);
 
-	data->source = (struct trace_source){ .open_cursor = uf_open_cursor,
+	data->source = (struct trace_source){ .recorder = "uftrace",
+					      .first_file = UFTRACE_INFO_FILE,
+					      .open_cursor = uf_open_cursor,
 					      .list_scheduler_records = uf_list_scheduler_records,
 					      .close = close_data };
 	data->trace = trace;
 	trace->source = &data->source;
-	trace->is_from_uftrace = trace->has_times = true;
+	trace->has_times = true;
 	trace->catalog->names_by_loaded_address = true;
 	TRY(uf_load_info(data));
 	data->arguments = uf_arguments_new(data);
