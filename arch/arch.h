@@ -14,7 +14,7 @@
  *  6. --mode=first: honour PLAN_FIRST in emit(), and give the guest that entry point.
  *  7. `calling`, and the guest's capture.S: arguments and results work.
  *  8. `unwinding`: @stack works, and a crash report has the native stack.
- *  9. Optional: find_got_calls(), find_hook_nops().
+ *  9. Optional: find_got_calls(), find_hook_nops(), `blocks`.
  *
  * No patch may change a return address, so a call never moves.
  */
@@ -218,6 +218,8 @@ struct arch {
 	/* The profiling hooks that -pg calls. Ends with NULL. */
 	const char *const *hook_names;
 	const struct calling_convention *calling; /* arch/calling.h */
+	const struct control_ops *control; /* arch/control_port.h */
+	const struct block_counting *blocks; /* arch/blocks.h; NULL if it has no --mode=blocks */
 	/* arch/unwinding.h. With NULL, libunwind walks native stacks, if nothing is emulated. */
 	const struct unwinding *unwinding;
 

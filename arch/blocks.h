@@ -1,18 +1,16 @@
 /*
  * For --mode=blocks: a copy of a module's functions that counts every branch, and the way back from
- * its counters to blocks and branches. doc/blocks.md gives the method. Only x86-64 has it, in
- * arch/x86_64/blocks/. One thread at a time may use a copy.
+ * its counters to blocks and branches. doc/blocks.md gives the method. One
+ * thread at a time may use a copy.
  */
 #pragma once
 
 #include "arch/arch.h"
 #include "utils/protocol/plan_blocks.h"
 
-#define BLOCK_COPY_MACHINE EM_X86_64
-
 struct block_request {
 	struct module_code code; /* what it points to must outlive the copy */
-	/* By function, SKIP_NONE or why it runs in place. block_copy_new() adds its own reasons. */
+	/* By function, SKIP_NONE or why it runs in place. make_copy() adds its own reasons. */
 	uint8_t *reasons;
 	u64_vec block_starts; /* that no branch need show, such as an address map's */
 	u64_vec dropped_calls; /* the copy neither makes nor counts these */
@@ -30,14 +28,6 @@ struct block_copy_size {
 	uint64_t counters;
 	uint64_t indirect_branches;
 };
-
-/* NULL if no function can be copied. */
-struct block_copy *block_copy_new(const struct block_request *request);
-void block_copy_free(struct block_copy *copy);
-const struct block_copy_size *block_copy_size(const struct block_copy *copy);
-
-/* Writes the area's code and the patches. Of `header`, the fields about the lanes must be set. */
-void block_copy_emit(struct block_copy *copy, struct plan_blocks header, struct emitter *emitter);
 
 enum branch_kind {
 	BRANCH_JUMP, /* or a fall-through */
@@ -67,12 +57,23 @@ struct block_counts {
 	VEC(struct counted_block) blocks; /* those that ran, by address */
 };
 
-/* Adds an edge of a lane to the branches, unless no indirect branch of the module could make it. */
-void block_copy_add_edge(struct block_copy *copy, const struct blocks_edge *edge,
+struct block_counting {
+	/* NULL if no function can be copied. */
+	struct block_copy *(*make_copy)(const struct block_request *request,
+					struct block_copy_size *size);
+	void (*free_copy)(struct block_copy *copy);
+	/* Writes the area's code and the patches. `header` comes with its fields about the lanes.
+	 */
+	void (*emit)(struct block_copy *copy, struct plan_blocks header, struct emitter *emitter);
+	/* Adds an edge of a lane to the branches, unless no indirect branch could make it. */
+	void (*add_edge)(struct block_copy *copy, const struct blocks_edge *edge,
 			 struct block_counts *counts);
-/*
- * After that, adds the branches that `counters` stand for, and the blocks. A function that ran in
- * place is one block, counted whenever a copied function entered it.
- */
-void block_copy_count(struct block_copy *copy, const uint64_t *counters,
+	/*
+	 * After that, adds the branches that `counters` stand for, and the blocks. A function that
+	 * ran in place is one block, counted whenever a copied function entered it.
+	 */
+	void (*count)(struct block_copy *copy, const uint64_t *counters,
 		      struct block_counts *counts);
+};
+
+extern const struct block_counting x86_64_block_counting;

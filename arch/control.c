@@ -1,9 +1,7 @@
 /* The sweep over a function's bytes that all ports share. */
+#include "arch/control.h"
+
 #include "arch/control_port.h"
-
-#include <xxhash.h>
-
-#include "utils/elf/by_address.h"
 
 #define THUMB_ALIGNMENT 2
 
@@ -15,20 +13,10 @@ struct control_decoder {
 	u64_vec known; /* for ops->find_tables() */
 };
 
-static const struct control_ops *ops_for_machine(uint16_t machine)
-{
-	static const struct control_ops *const ports[] = { &x86_64_control, &aarch64_control,
-							   &arm_control };
-
-	for (size_t i = 0; i < COUNT_OF(ports); i++)
-		if (ports[i]->machine == machine)
-			return ports[i];
-	return NULL;
-}
-
 struct control_decoder *control_decoder_new(const struct module_code *module)
 {
-	const struct control_ops *ops = ops_for_machine(module->file->machine);
+	const struct arch *arch = arch_for_machine(module->file->machine);
+	const struct control_ops *ops = arch ? arch->control : NULL;
 	csh capstone;
 
 	if (!ops || cs_open(ops->capstone_arch, ops->capstone_mode, &capstone) != CS_ERR_OK)
@@ -47,22 +35,6 @@ void control_decoder_free(struct control_decoder *decoder)
 	cs_close(&decoder->capstone);
 	VEC_FREE(&decoder->known);
 	free(decoder);
-}
-
-uint32_t control_shape(const void *bytes, size_t size)
-{
-	return (uint32_t)XXH3_64bits(bytes, size);
-}
-
-const cs_insn *control_disassemble(struct control_state *state, const uint8_t *bytes, size_t size,
-				   struct control_instruction *out)
-{
-	uint64_t address = out->address;
-
-	if (!cs_disasm_iter(state->capstone, &bytes, &size, &address, state->decoded))
-		return NULL;
-	out->size = (uint8_t)state->decoded->size;
-	return state->decoded;
 }
 
 void control_decode(struct control_decoder *decoder, const struct elf_function *function,
@@ -99,14 +71,6 @@ void control_find_tables(struct control_decoder *decoder,
 	if (decoder->ops->find_tables && instructions->count)
 		decoder->ops->find_tables(decoder->module, &decoder->known, instructions, tables,
 					  targets);
-}
-
-const struct control_instruction *
-control_instruction_at(const control_instruction_vec *instructions, uint64_t address)
-{
-	const struct control_instruction *found = LAST_UP_TO(instructions, address);
-
-	return found && found->address == address ? found : NULL;
 }
 
 uint64_t control_code_hash(const control_instruction_vec *instructions)

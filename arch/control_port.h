@@ -2,8 +2,10 @@
 #pragma once
 
 #include <capstone/capstone.h>
+#include <xxhash.h>
 
-#include "arch/control.h"
+#include "arch/arch.h"
+#include "arch/control_instruction.h"
 
 /* Lives for one function, whose instructions are described in address order. */
 struct control_state {
@@ -16,7 +18,6 @@ struct control_state {
 };
 
 struct control_ops {
-	uint16_t machine;
 	cs_arch capstone_arch;
 	cs_mode capstone_mode;
 	uint8_t alignment; /* of instructions: what is skipped where none can be decoded */
@@ -34,7 +35,19 @@ struct control_ops {
 
 extern const struct control_ops x86_64_control, aarch64_control, arm_control;
 
+static inline uint32_t control_shape(const void *bytes, size_t size)
+{
+	return (uint32_t)XXH3_64bits(bytes, size);
+}
+
 /* Valid until the next call; NULL if the bytes hold no instruction. Sets the size in `out`. */
-const cs_insn *control_disassemble(struct control_state *state, const uint8_t *bytes, size_t size,
-				   struct control_instruction *out);
-uint32_t control_shape(const void *bytes, size_t size);
+static inline const cs_insn *control_disassemble(struct control_state *state, const uint8_t *bytes,
+						 size_t size, struct control_instruction *out)
+{
+	uint64_t address = out->address;
+
+	if (!cs_disasm_iter(state->capstone, &bytes, &size, &address, state->decoded))
+		return NULL;
+	out->size = (uint8_t)state->decoded->size;
+	return state->decoded;
+}

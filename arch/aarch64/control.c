@@ -57,7 +57,6 @@ static bool describe(struct control_state *state, const uint8_t *bytes, size_t s
 }
 
 const struct control_ops aarch64_control = {
-	.machine = EM_AARCH64,
 	.capstone_arch = CS_ARCH_ARM64,
 	.capstone_mode = CS_MODE_ARM,
 	.alignment = 4,

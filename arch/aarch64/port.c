@@ -1,6 +1,7 @@
 /* The AArch64 port's entry in the table of architectures. */
 #include "arch/aarch64/sites.h"
 #include "arch/calling.h"
+#include "arch/control_port.h"
 #include "arch/unwinding.h"
 
 static const char *const hook_names[] = { "_mcount", "mcount", NULL };
@@ -12,6 +13,7 @@ const struct arch aarch64_arch = {
 	.states_cycle_rate = true,
 	.call_size = 4,
 	.reach = A64_BRANCH_REACH - MIB,
+	.control = &aarch64_control,
 	.calling = &aarch64_calling,
 	.unwinding = &aarch64_unwinding,
 	.hook_names = hook_names,

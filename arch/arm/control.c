@@ -80,7 +80,6 @@ static bool describe(struct control_state *state, const uint8_t *bytes, size_t s
 }
 
 const struct control_ops arm_control = {
-	.machine = EM_ARM,
 	.capstone_arch = CS_ARCH_ARM,
 	.capstone_mode = CS_MODE_ARM,
 	.alignment = 4,

@@ -2,6 +2,7 @@
 #include "arch/arm/sites.h"
 #include "arch/arm/study.h"
 #include "arch/calling.h"
+#include "arch/control_port.h"
 #include "arch/unwinding.h"
 
 static const char *const hook_names[] = { "__gnu_mcount_nc", "mcount", NULL };
@@ -12,6 +13,7 @@ const struct arch arm_arch = {
 	.machine = EM_ARM,
 	.call_size = 4,
 	.reach = ARM_JUMP_REACH - 64 * KIB,
+	.control = &arm_control,
 	.calling = &arm_calling,
 	.unwinding = &arm_unwinding,
 	.hook_names = hook_names,

@@ -24,6 +24,7 @@ enum code_mark {
 	MARK_DOUBTFUL = 1 << 12, /* it was read in two ways */
 	MARK_HOOK_CALL = 1 << 13, /* which a patch takes out */
 	MARK_LABEL = 1 << 14, /* of a computed goto */
+	MARKS_KNOWN = MARK_START | MARK_INSIDE | MARK_DATA,
 };
 
 /* A direct branch, or bytes that were not reached and look like one. */
@@ -50,6 +51,7 @@ struct code_study {
 	elf_function_vec unlisted; /* the code that no symbol covers */
 };
 
+/* These two are in starts.c. */
 struct code_study *arm_study(const struct module_code *module, const struct study_request *request);
 void arm_study_free(struct code_study *study);
 
@@ -72,5 +74,7 @@ bool arm_next_instruction(struct code_study *study, const struct elf_function *f
 			  struct arm_instruction *instruction);
 /* Whether the halfword only fills the room between an instruction and what follows. */
 bool arm_is_padding(struct code_study *study, uint64_t address);
+/* Other than through a table that was read. */
+bool arm_jumps_indirectly(struct code_study *study, const struct elf_function *function);
 /* Whether an indirect jump may lead to bytes of the function that were not reached. */
 bool arm_hides_code(struct code_study *study, const struct elf_function *function);

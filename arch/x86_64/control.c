@@ -233,7 +233,6 @@ static void find_tables(const struct module_code *module, u64_vec *ends,
 }
 
 const struct control_ops x86_64_control = {
-	.machine = EM_X86_64,
 	.capstone_arch = CS_ARCH_X86,
 	.capstone_mode = CS_MODE_64,
 	.alignment = 1,

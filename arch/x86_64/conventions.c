@@ -1,6 +1,7 @@
 #include "arch/x86_64/conventions.h"
 
-#define ESCAPE 0x0f
+#include "arch/x86_64/sweep.h"
+
 #define LONGEST_STACK_CHECK 32 /* bytes */
 #define LONGEST_LOOK 8 /* instructions */
 
@@ -9,20 +10,6 @@ static const uint8_t *opcode_of(const struct x86_instruction *instruction)
 	const uint8_t *opcode = instruction->bytes + (instruction->bytes[0] == 0x66);
 
 	return opcode + ((*opcode & 0xf0) == 0x40);
-}
-
-static bool reads_flags(const struct x86_instruction *instruction)
-{
-	const uint8_t *opcode = opcode_of(instruction);
-
-	if (instruction->flow == X86_FLOW_CONDITIONAL)
-		return true;
-	if (*opcode == ESCAPE)
-		return (opcode[1] & 0xf0) == 0x40 || (opcode[1] & 0xf0) == 0x90; /* cmov, set */
-	if ((*opcode & 0xfc) == 0x80)
-		return (opcode[1] & 0x30) == 0x10; /* adc and sbb with a constant */
-	/* adc, sbb, pushf, lahf, cmc */
-	return (*opcode & 0xf0) == 0x10 || *opcode == 0x9c || *opcode == 0x9f || *opcode == 0xf5;
 }
 
 /* mov, lea, push, pop and NOPs. */
@@ -34,18 +21,6 @@ static bool only_moves(const struct x86_instruction *instruction)
 	       (opcode & 0xf0) == 0xb0 || (opcode & 0xfe) == 0xc6;
 }
 
-bool x86_takes_flags(struct x86_skimmer *skimmer, uint64_t address)
-{
-	struct x86_instruction instruction;
-
-	for (int i = 0; i < LONGEST_LOOK && x86_skim(skimmer, address, &instruction); i++) {
-		if (!only_moves(&instruction))
-			return reads_flags(&instruction);
-		address = x86_end(&instruction);
-	}
-	return false;
-}
-
 static bool addresses_red_zone(const struct x86_instruction *instruction)
 {
 	const uint8_t *modrm = instruction->bytes + instruction->modrm_offset;
@@ -54,21 +29,29 @@ static bool addresses_red_zone(const struct x86_instruction *instruction)
 	       (int8_t)modrm[2] < 0;
 }
 
-unsigned x86_inherited_state(struct x86_skimmer *skimmer, uint64_t start, uint64_t end)
+unsigned x86_inherited_state(struct x86_skimmer *skimmer, uint64_t start, uint64_t end,
+			     unsigned asked)
 {
 	struct x86_instruction instruction = { 0 };
+	unsigned inherited = 0;
 
-	if (x86_takes_flags(skimmer, start))
-		return X86_INHERITS_FLAGS | X86_INHERITS_RED_ZONE;
-	for (int i = 0; i < LONGEST_LOOK && start < end && instruction.flow == X86_FLOW_NEXT &&
+	for (int i = 0; asked && i < LONGEST_LOOK && instruction.flow == X86_FLOW_NEXT &&
 			x86_skim(skimmer, start, &instruction);
 	     i++, start = x86_end(&instruction)) {
 		uint8_t opcode = *opcode_of(&instruction) & 0xfe;
 
-		if (addresses_red_zone(&instruction))
-			return opcode == 0x88 || opcode == 0xc6 ? 0 : X86_INHERITS_RED_ZONE;
+		if ((asked & X86_INHERITS_FLAGS) && !only_moves(&instruction)) {
+			if (x86_reads_flags(&instruction))
+				return X86_INHERITS_ANY;
+			asked &= ~X86_INHERITS_FLAGS;
+		}
+		if ((asked & X86_INHERITS_RED_ZONE) && start < end &&
+		    addresses_red_zone(&instruction)) {
+			inherited = opcode == 0x88 || opcode == 0xc6 ? 0 : X86_INHERITS_RED_ZONE;
+			asked &= ~X86_INHERITS_RED_ZONE;
+		}
 	}
-	return 0;
+	return inherited;
 }
 
 bool x86_calls_over_data(const struct elf_file *file, const struct x86_instruction *call,

@@ -3,12 +3,11 @@
 
 #include "arch/x86_64/skim.h"
 
-enum x86_inherited { X86_INHERITS_FLAGS = 1 << 0, X86_INHERITS_RED_ZONE = 1 << 1 };
+enum x86_inherited { X86_INHERITS_FLAGS = 1, X86_INHERITS_RED_ZONE = 2, X86_INHERITS_ANY = 3 };
 
-/* Whether the code from `address` on uses the flags, with at most some moves before. */
-bool x86_takes_flags(struct x86_skimmer *skimmer, uint64_t address);
-/* What the first block of a function reads that it has not written. */
-unsigned x86_inherited_state(struct x86_skimmer *skimmer, uint64_t start, uint64_t end);
+/* Which of `asked` the block at `start` reads unwritten. Flags count after at most some moves. */
+unsigned x86_inherited_state(struct x86_skimmer *skimmer, uint64_t start, uint64_t end,
+			     unsigned asked);
 /* Whether `call` only pushes the address of the data behind it, which its target pops. */
 bool x86_calls_over_data(const struct elf_file *file, const struct x86_instruction *call,
 			 uint64_t function_end);

@@ -1,5 +1,7 @@
 /* The x86-64 port's entry in the table of architectures. */
+#include "arch/blocks.h"
 #include "arch/calling.h"
+#include "arch/control_port.h"
 #include "arch/x86_64/sites.h"
 
 static const char *const hook_names[] = { "mcount", "_mcount", "__fentry__", NULL };
@@ -10,7 +12,9 @@ const struct arch x86_64_arch = {
 	.machine = EM_X86_64,
 	.call_size = 5,
 	.reach = X86_THUNK_REACH,
+	.control = &x86_64_control,
 	.calling = &x86_64_calling,
+	.blocks = &x86_64_block_counting,
 	.hook_names = hook_names,
 	.find_plt_entries = x86_find_plt_entries,
 	.find_got_calls = x86_find_got_calls,

@@ -96,8 +96,9 @@ static void try_plain_jump(struct code_study *study, struct candidate *candidate
 	candidate->reason = x86_check_entry(study, function) ?: check_unnamed(study, candidate);
 	if (candidate->reason)
 		return;
-	unsigned inherited = x86_inherited_state(&study->skimmer, site->address,
-						 x86_function_end(study, function));
+	unsigned inherited =
+		x86_inherited_state(&study->skimmer, site->address,
+				    x86_function_end(study, function), X86_INHERITS_ANY);
 
 	if (inherited & X86_INHERITS_FLAGS)
 		site->detail[X86_DETAIL_FLAGS] |= X86_SITE_SPARES_FLAGS;

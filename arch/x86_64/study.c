@@ -190,7 +190,8 @@ static uint64_t note_after_call(struct share *share, const struct x86_instructio
 
 	if (call->flow == X86_FLOW_CALL && x86_calls_over_data(file, call, end))
 		return x86_target(call);
-	if (call->flow == X86_FLOW_CALL && next < end && x86_takes_flags(&share->skimmer, next))
+	if (call->flow == X86_FLOW_CALL && next < end &&
+	    x86_inherited_state(&share->skimmer, next, end, X86_INHERITS_FLAGS))
 		VEC_PUSH(&share->flag_results, x86_target(call));
 	/* __morestack calls the byte after the `ret` that it returns to. */
 	if (next + 1 < end && call->bytes[call->size] == OPCODE_RETURN &&

@@ -123,8 +123,9 @@ static enum flag_use plain_flag_use(uint8_t code, uint8_t modrm)
 		return operation <= 1 ? FLAGS_SET : FLAGS_KEPT;
 	case 0x9c: /* pushf */
 	case 0x9f: /* lahf */
-	case 0xda ... 0xdb: /* fcmov */
 		return FLAGS_READ;
+	case 0xda ... 0xdb: /* fcmov */
+		return (modrm & 0xe0) == 0xc0 ? FLAGS_READ : FLAGS_KEPT;
 	default:
 		return FLAGS_KEPT;
 	}
@@ -268,6 +269,18 @@ bool x86_sweep(struct x86_sweeper *sweeper, uint64_t address, struct x86_instruc
 	enum flag_use flag_use;
 
 	return sweep(sweeper, address, out, &flag_use);
+}
+
+bool x86_reads_flags(const struct x86_instruction *instruction)
+{
+	struct opcode opcode = find_opcode(instruction->bytes);
+	uint8_t code = opcode.map == MAP_PLAIN ? *opcode.at : 0;
+	/* adc, sbb and cmc, of which the table says nothing, since `inc` leaves the carry. */
+	bool reads_carry = (code & 0xfc) == 0x80 ? (opcode.at[1] & 0x30) == 0x10 :
+						   (code & 0xf0) == 0x10 || code == 0xf5;
+
+	return instruction->flow == X86_FLOW_CONDITIONAL || reads_carry ||
+	       flag_use_of(opcode) == FLAGS_READ;
 }
 
 /* The ABI passes no flags to a function. Assembly code does return them, so a return reads them. */

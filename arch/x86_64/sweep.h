@@ -14,5 +14,6 @@ void x86_sweeper_free(struct x86_sweeper *sweeper);
 /* As x86_decode(), but with no stack effect, and no displacement unless it is relative to %rip. */
 bool x86_sweep(struct x86_sweeper *sweeper, uint64_t address, struct x86_instruction *out);
 
+bool x86_reads_flags(const struct x86_instruction *instruction);
 /* Whether the code at `address` may read a flag that `inc` changes before it has set it. */
 bool x86_flags_are_live(struct x86_sweeper *sweeper, uint64_t address);

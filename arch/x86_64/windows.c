@@ -460,7 +460,8 @@ static uint64_t find_catcher(struct placer *placer, uint64_t entry)
 
 	/* The check for a slide uses the red zone and the flags, which a cold part may need. */
 	if (!next || x86_check_entry(study, next) || elf_name_is_fragment(next->name) ||
-	    x86_inherited_state(&study->skimmer, springboard, x86_function_end(study, next)) ||
+	    x86_inherited_state(&study->skimmer, springboard, x86_function_end(study, next),
+				X86_INHERITS_ANY) ||
 	    !(x86_function_of(study, next)->flags & X86_FUNCTION_MAY_CHANGE) ||
 	    (!next->name[0] && !(x86_function_of(study, next)->flags & X86_FUNCTION_IS_CALLED)))
 		return 0;

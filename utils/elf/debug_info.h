@@ -4,16 +4,9 @@
  */
 #pragma once
 
-#include <elfutils/libdw.h>
-
 #include "utils/base/error.h"
+#include "utils/elf/dwarf_entries.h"
 #include "utils/elf/file.h"
-
-struct debug_unit {
-	Dwarf_Die root; /* has the lines and the ranges */
-	Dwarf_Die tree; /* has the entries; under -gsplit-dwarf it lies in another file */
-	uint64_t split_base; /* the base address of a split unit, which only its skeleton states */
-};
 
 struct debug_info {
 	VEC(struct debug_unit) units; /* empty if there is no DWARF */

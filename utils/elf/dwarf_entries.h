@@ -5,6 +5,12 @@
 #include <elfutils/libdw.h>
 #include <stdbool.h>
 
+struct debug_unit {
+	Dwarf_Die root; /* has the lines and the ranges */
+	Dwarf_Die tree; /* has the entries; under -gsplit-dwarf it lies in another file */
+	uint64_t split_base; /* the base address of a split unit, which only its skeleton states */
+};
+
 /* Types may be cyclic in a damaged file. */
 #define NESTING_LIMIT 16
 

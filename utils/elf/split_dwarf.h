@@ -2,7 +2,8 @@
  */
 #pragma once
 
-#include "utils/elf/debug_info.h"
+#include "utils/elf/dwarf_entries.h"
+#include "utils/elf/file.h"
 
 struct split_dwarf;
 

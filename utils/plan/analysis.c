@@ -3,7 +3,6 @@
 
 #include <sys/mman.h>
 
-#include "arch/blocks.h"
 #include "utils/base/log.h"
 #include "utils/base/text.h"
 #include "utils/elf/by_address.h"
@@ -378,8 +377,7 @@ void module_analyse(struct module_plan *plan, const struct choices *choices)
 
 	find_reachable_code(&analyser);
 	if (plan->planner->options.instrumentation == INSTRUMENT_BLOCKS) {
-		if (plan->file->machine == BLOCK_COPY_MACHINE &&
-		    choices_include(choices, CHOICE_PATCH))
+		if (plan->arch->blocks && choices_include(choices, CHOICE_PATCH))
 			analyse_blocks(&analyser);
 		return;
 	}

@@ -21,7 +21,9 @@
 
 struct block_plan {
 	pthread_mutex_t lock; /* for `copy` */
+	const struct block_counting *port;
 	struct block_copy *copy;
+	struct block_copy_size size;
 	struct plan_blocks header;
 	int counters; /* a descriptor */
 };
@@ -55,21 +57,29 @@ void block_plan_free(struct block_plan *blocks)
 {
 	if (!blocks)
 		return;
-	block_copy_free(blocks->copy);
+	blocks->port->free_copy(blocks->copy);
 	if (blocks->counters >= 0)
 		close(blocks->counters);
 	pthread_mutex_destroy(&blocks->lock);
 	free(blocks);
 }
 
-static struct block_plan *block_plan_new(struct block_copy *copy, const char *name)
+static struct block_plan *block_plan_new(const struct block_counting *port,
+					 const struct block_request *request, const char *name)
 {
+	struct block_copy_size size;
+	struct block_copy *copy = port->make_copy(request, &size);
+
+	if (!copy)
+		return NULL;
 	struct block_plan *blocks = NEW(struct block_plan);
 	struct plan_blocks *header = &blocks->header;
 
 	pthread_mutex_init(&blocks->lock, NULL);
+	blocks->port = port;
 	blocks->copy = copy;
-	*header = lay_out_lanes(block_copy_size(copy));
+	blocks->size = size;
+	*header = lay_out_lanes(&size);
 	blocks->counters = plan_memory_file();
 	if (blocks->counters < 0 ||
 	    ftruncate(blocks->counters, (off_t)(header->lane_size * header->lane_count))) {
@@ -120,7 +130,7 @@ static void fill_in_analysis(struct module_plan *plan, const struct block_reques
 	if (!plan->blocks)
 		return;
 
-	const struct block_copy_size *size = block_copy_size(plan->blocks->copy);
+	const struct block_copy_size *size = &plan->blocks->size;
 
 	analysis->totals.code_size = size->code_size;
 	analysis->totals.lowest_patch = size->start;
@@ -140,10 +150,7 @@ void module_analyse_blocks(struct module_plan *plan, uint8_t *reasons)
 	request.has_shadow_stack = strstr(getenv("GLIBC_TUNABLES") ?: "", "SHSTK");
 	find_mapped_blocks(plan, &request.block_starts);
 	find_profiler_calls(plan, &request.dropped_calls);
-
-	struct block_copy *copy = block_copy_new(&request);
-
-	plan->blocks = copy ? block_plan_new(copy, name) : NULL;
+	plan->blocks = block_plan_new(plan->arch->blocks, &request, name);
 	fill_in_analysis(plan, &request);
 	VEC_FREE(&request.block_starts);
 	VEC_FREE(&request.dropped_calls);
@@ -158,7 +165,7 @@ uint64_t block_plan_data_size(const struct block_plan *blocks)
 void block_plan_emit(struct block_plan *blocks, struct emitter *emitter)
 {
 	pthread_mutex_lock(&blocks->lock);
-	block_copy_emit(blocks->copy, blocks->header, emitter);
+	blocks->port->emit(blocks->copy, blocks->header, emitter);
 	pthread_mutex_unlock(&blocks->lock);
 	emitter->counts_blocks = true;
 }
@@ -208,15 +215,14 @@ static uint64_t add_edges(struct block_plan *blocks, off_t lane, struct block_co
 			     lane + (off_t)blocks->header.edges_offset);
 
 	for (ssize_t i = 0; i < size / (ssize_t)sizeof(*edges); i++)
-		block_copy_add_edge(blocks->copy, &edges[i], counts);
+		blocks->port->add_edge(blocks->copy, &edges[i], counts);
 	return taken - kept;
 }
 
 uint64_t module_plan_count_blocks(const struct module_plan *plan, struct block_counts *counts)
 {
 	struct block_plan *blocks = plan->blocks;
-	AUTO_FREE uint64_t *sums =
-		NEW_ARRAY(uint64_t, (size_t)block_copy_size(blocks->copy)->counters);
+	AUTO_FREE uint64_t *sums = NEW_ARRAY(uint64_t, (size_t)blocks->size.counters);
 	uint64_t lost = 0;
 
 	pthread_mutex_lock(&blocks->lock);
@@ -227,7 +233,7 @@ uint64_t module_plan_count_blocks(const struct module_plan *plan, struct block_c
 			     lane + (off_t)blocks->header.edges_offset, sums);
 		lost += add_edges(blocks, lane, counts);
 	}
-	block_copy_count(blocks->copy, sums, counts);
+	blocks->port->count(blocks->copy, sums, counts);
 	pthread_mutex_unlock(&blocks->lock);
 	return lost;
 }

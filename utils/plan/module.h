@@ -8,8 +8,9 @@
 #include "utils/elf/signature.h"
 #include "utils/elf/sources.h"
 #include "utils/plan/cache.h"
-#include "utils/plan/planner.h"
-#include "utils/plan/selection.h"
+#include "utils/plan/choices.h"
+#include "utils/plan/module_plan.h"
+#include "utils/plan/options.h"
 #include "utils/trace/trace.h"
 
 #define SMALLEST_PAGE 4096

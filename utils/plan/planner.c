@@ -4,12 +4,12 @@
 #include <errno.h>
 #include <inttypes.h>
 
-#include "arch/blocks.h"
 #include "utils/base/log.h"
 #include "utils/base/text.h"
 #include "utils/plan/coverage.h"
 #include "utils/plan/module.h"
 #include "utils/plan/scope.h"
+#include "utils/plan/selection.h"
 #include "utils/plan/special.h"
 #include "utils/trace/symbol_directory.h"
 
@@ -73,7 +73,7 @@ struct error *planner_check_program(struct planner *planner, const char *path, u
 			"x86-64, AArch64 or ARM",
 			path, file->machine);
 	if (planner->options.instrumentation == INSTRUMENT_BLOCKS &&
-	    file->machine != BLOCK_COPY_MACHINE)
+	    !arch_for_machine(file->machine)->blocks)
 		return error_new(
 			"--mode=blocks works only on x86-64, and %s is for %s; --mode=profile gives the call-level exports",
 			path, arch_for_machine(file->machine)->name);

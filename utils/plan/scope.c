@@ -4,7 +4,7 @@
 
 #include "utils/base/log.h"
 #include "utils/base/text.h"
-#include "utils/plan/module.h"
+#include "utils/plan/selection.h"
 #include "utils/plan/special.h"
 
 bool planner_wants_program(const struct planner *planner, const char *path, const char *name_as_run)

@@ -3,7 +3,9 @@
 
 #include <sys/stat.h>
 
-#include "utils/plan/planner.h"
+#include "utils/plan/module_plan.h"
+
+struct planner;
 
 /* False if --exe leaves it out. */
 bool planner_wants_program(const struct planner *planner, const char *path,

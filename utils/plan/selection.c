@@ -4,7 +4,6 @@
 #include "utils/base/log.h"
 #include "utils/base/text.h"
 #include "utils/plan/capture/capture.h"
-#include "utils/plan/module.h"
 #include "utils/plan/special.h"
 #include "utils/trace/names.h"
 
@@ -246,21 +245,6 @@ struct choices patch_selection_choose(const struct patch_selection *selection,
 		VEC_PUSH(&choices.functions, choose_function(selection, &names, function, initial));
 	map_free(&names.hook_ends);
 	return choices;
-}
-
-bool choices_include(const struct choices *choices, enum choice_flag flag)
-{
-	VEC_FOR_EACH (choice, &choices->functions) {
-		if (*choice & flag)
-			return true;
-	}
-	return choices->functions.count == 0 && (choices->all & flag);
-}
-
-void choices_free(struct choices *choices)
-{
-	VEC_FREE(&choices->functions);
-	VEC_FREE(&choices->imports);
 }
 
 static void warn_of_rule(const struct patch_selection *selection, const struct patch_rule *rule,

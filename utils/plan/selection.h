@@ -1,32 +1,7 @@
 /* Applies -P, -U and --exe, and the filter's exclusions, to programs and functions. */
 #pragma once
 
-#include "arch/arch.h"
-#include "utils/plan/planner.h"
-
-enum choice_flag {
-	CHOICE_PATCH = 1 << 0, /* hook it even if it has no hook */
-	CHOICE_USE_PAD = 1 << 1, /* hook it if the compiler left room */
-	CHOICE_EXCLUDE = 1 << 2, /* do not hook it, and take out the hook that it has */
-	CHOICE_CAPTURE = 1 << 3, /* a rule asks for its values */
-};
-
-/* What the options ask for one module. Plans with equal choices are equal, whatever the options. */
-struct choices {
-	uint8_t all; /* for every function, if `functions` is empty */
-	byte_vec functions; /* by index */
-	byte_vec imports; /* by index; empty if library calls are not traced */
-};
-
-static inline uint8_t choice_of(const struct choices *choices, size_t function)
-{
-	return choices->functions.count ? choices->functions.items[function] : choices->all;
-}
-
-/* Whether any function's choice has the flag. */
-bool choices_include(const struct choices *choices, enum choice_flag flag);
-void choices_free(struct choices *choices);
-#define AUTO_CHOICES __attribute__((cleanup(choices_free)))
+#include "utils/plan/module.h"
 
 struct patch_selection;
 

@@ -42,15 +42,30 @@ static void list_functions(struct block_copy *copy, const uint8_t *reasons)
 	}
 }
 
+static void free_copy(struct block_copy *copy)
+{
+	x86_sweeper_free(copy->sweeper);
+	free(copy->marks);
+	VEC_FREE(&copy->functions);
+	VEC_FREE(&copy->ties);
+	map_free(&copy->islands);
+	map_free(&copy->calling_springboards);
+	map_free(&copy->feigned_calls);
+	VEC_FREE(&copy->runs);
+	VEC_FREE(&copy->run_index);
+	free(copy);
+}
+
 static struct block_copy *give_up(struct block_copy *copy, const struct block_request *request)
 {
 	for (size_t i = 0; i < request->code.symbols->functions.count; i++)
 		request->reasons[i] = request->reasons[i] ?: SKIP_OUT_OF_REACH;
-	block_copy_free(copy);
+	free_copy(copy);
 	return NULL;
 }
 
-struct block_copy *block_copy_new(const struct block_request *request)
+static struct block_copy *make_copy(const struct block_request *request,
+				    struct block_copy_size *size)
 {
 	struct block_copy *copy = NEW(struct block_copy);
 	const struct elf_file *file = request->code.file;
@@ -70,24 +85,14 @@ struct block_copy *block_copy_new(const struct block_request *request)
 		request->reasons[i] = copy->functions.items[i].reason;
 	if (!copy->size.counters || copy->size.code_size > X86_THUNK_REACH)
 		return give_up(copy, request);
+	*size = copy->size;
 	return copy;
 }
 
-void block_copy_free(struct block_copy *copy)
-{
-	x86_sweeper_free(copy->sweeper);
-	free(copy->marks);
-	VEC_FREE(&copy->functions);
-	VEC_FREE(&copy->ties);
-	map_free(&copy->islands);
-	map_free(&copy->calling_springboards);
-	map_free(&copy->feigned_calls);
-	VEC_FREE(&copy->runs);
-	VEC_FREE(&copy->run_index);
-	free(copy);
-}
-
-const struct block_copy_size *block_copy_size(const struct block_copy *copy)
-{
-	return &copy->size;
-}
+const struct block_counting x86_64_block_counting = {
+	.make_copy = make_copy,
+	.free_copy = free_copy,
+	.emit = copy_emit,
+	.add_edge = copy_add_edge,
+	.count = copy_count,
+};

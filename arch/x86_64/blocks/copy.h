@@ -118,6 +118,12 @@ bool copy_can_describe_island(const struct block_copy *copy, uint64_t island);
 
 /* emit.c: fills in the runs, the counters' numbers and the sizes. */
 void copy_measure(struct block_copy *copy);
+void copy_emit(struct block_copy *copy, struct plan_blocks header, struct emitter *emitter);
 /* Appends what each of the function's counters counts, in their order. */
 void copy_list_counters(struct block_copy *copy, const struct copied_function *function,
 			counted_branch_vec *branches);
+
+/* counts.c: as in struct block_counting. */
+void copy_add_edge(struct block_copy *copy, const struct blocks_edge *edge,
+		   struct block_counts *counts);
+void copy_count(struct block_copy *copy, const uint64_t *counters, struct block_counts *counts);

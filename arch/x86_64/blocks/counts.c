@@ -11,8 +11,8 @@ struct open_block {
 	uint64_t last_instruction;
 };
 
-void block_copy_add_edge(struct block_copy *copy, const struct blocks_edge *edge,
-			 struct block_counts *counts)
+void copy_add_edge(struct block_copy *copy, const struct blocks_edge *edge,
+		   struct block_counts *counts)
 {
 	uint64_t from = copy->size.start + edge->from, to = copy->size.start + edge->to;
 	struct x86_instruction branch;
@@ -101,8 +101,7 @@ static void count_blocks(const struct block_copy *copy, const struct copied_func
 	close_block(&block, function->code_end, counts);
 }
 
-void block_copy_count(struct block_copy *copy, const uint64_t *counters,
-		      struct block_counts *counts)
+void copy_count(struct block_copy *copy, const uint64_t *counters, struct block_counts *counts)
 {
 	counted_branch_vec *branches = &counts->branches;
 	AUTO_VEC counted_branch_vec cuts = { 0 };

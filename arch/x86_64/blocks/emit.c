@@ -565,7 +565,7 @@ void copy_list_counters(struct block_copy *copy, const struct copied_function *f
 	emitter_free(&scratch);
 }
 
-void block_copy_emit(struct block_copy *copy, struct plan_blocks header, struct emitter *emitter)
+void copy_emit(struct block_copy *copy, struct plan_blocks header, struct emitter *emitter)
 {
 	struct writer writer = new_writer(copy, emitter);
 

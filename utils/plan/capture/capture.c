@@ -9,12 +9,6 @@
 #define AUTO_WORD "auto-args"
 #define GUEST_ACTIONS (ACTION_ARGUMENTS | ACTION_READ_STATM | ACTION_READ_PAGE_FAULT | ACTION_STACK)
 
-void capture_item_free(struct capture_item *item)
-{
-	VEC_FREE(&item->enumerators);
-	free(item->type_name);
-}
-
 static bool captures(const struct trigger *trigger)
 {
 	return (trigger->actions.flags & GUEST_ACTIONS) || trigger->condition.argument;

@@ -1,7 +1,7 @@
 /* What -a knows of libc without debug information. */
 #pragma once
 
-#include "utils/plan/capture/capture.h"
+#include "utils/plan/capture/item.h"
 
 /* Its types are the formats of specs. */
 struct libc_prototype {

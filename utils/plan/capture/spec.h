@@ -1,7 +1,7 @@
 /* uftrace's argument specs, such as arg2/x32%rsi. */
 #pragma once
 
-#include "utils/plan/capture/capture.h"
+#include "utils/plan/capture/item.h"
 
 enum spec_role { SPEC_ARGUMENT, SPEC_RESULT };
 

@@ -1,6 +1,6 @@
 #include "utils/record/rebuild/call_stack.h"
 
-#include "utils/record/rebuild/stack_moves.h"
+#include "utils/record/rebuild/plain_calls.h"
 
 /* What a return by an indirect jump may have taken off the stack. */
 #define POPPED_ADDRESS_SIZE 8

@@ -8,34 +8,7 @@
  */
 #pragma once
 
-#include "utils/record/rebuild/fibers.h"
-#include "utils/record/rebuild/site_cache.h"
-#include "utils/trace/catalog.h"
-#include "utils/trace/event_buffer.h"
-
-/* Of an event or a message, with its body. */
-static inline size_t cells_of(struct ring_cell cell)
-{
-	return 1 + cell.code / RING_CODE_UNIT;
-}
-
-struct call_stack {
-	struct catalog *catalog;
-	struct fibers *fibers;
-	struct site_cache *sites;
-	struct event_buffer *out; /* where the events go; the caller empties it */
-	frame_vec frames; /* the first is no call, so that there is always a top */
-	uint64_t time; /* of the last event */
-	uint64_t calls;
-	uint64_t late_call; /* `calls` and the depth at call_stack_let_library_call_go() */
-	size_t late_depth;
-	uint64_t turn_end; /* see call_stack_awaits_turn() */
-	uint32_t guessed_top, guessed_size; /* of the last unannounced stack that it ran on */
-	uint32_t jump_target; /* where the top frame has just departed for, or 0 */
-	bool estimates_all; /* -e: no return is seen */
-	bool has_switched; /* the next event may be on another stack */
-	bool is_unwinding; /* so the frames that are next passed over are gone for good */
-};
+#include "utils/record/rebuild/stack_moves.h"
 
 /* `inherited` is the stack that a child starts with, or NULL. Set the first four fields before. */
 void call_stack_start(struct call_stack *stack, uint64_t time, const frame_vec *inherited);
@@ -47,16 +20,6 @@ void call_stack_free(struct call_stack *stack);
  */
 size_t call_stack_take(struct call_stack *stack, const struct ring_cell *cells, size_t count);
 
-/*
- * Whether the cell may resume a fiber, which other threads may have run until then, and is no
- * earlier than `turn_end`. Their cells have to be taken up to that time.
- */
-bool call_stack_awaits_turn(const struct call_stack *stack, struct ring_cell cell);
-
-/* RING_SWITCHED. */
-void call_stack_switched(struct call_stack *stack, uint64_t time);
-/* RING_JUMPED. */
-void call_stack_jumped(struct call_stack *stack, uint64_t time, uint32_t stack_pointer);
 /* libmcount makes both returns of vfork() itself. */
 void call_stack_vfork_returned(struct call_stack *stack, uint64_t time);
 

@@ -1,7 +1,7 @@
 /* The part of call_stack.c that follows the stack pointer: which frames it leaves, and resumes. */
 #pragma once
 
-#include "utils/record/rebuild/plain_calls.h"
+#include "utils/record/rebuild/stack_state.h"
 
 /* Bounds the work of one event. */
 #define CALLER_SEARCH_LIMIT 64
@@ -39,6 +39,17 @@ static inline void reopen(struct call_stack *stack, uint64_t time, size_t first,
 	for (size_t i = first; i < stack->frames.count; i++)
 		emit(stack, time, stack->frames.items[i].arc, kind);
 }
+
+/*
+ * Whether the cell may resume a fiber, which other threads may have run until then, and is no
+ * earlier than `turn_end`. Their cells have to be taken up to that time.
+ */
+bool call_stack_awaits_turn(const struct call_stack *stack, struct ring_cell cell);
+
+/* RING_SWITCHED. */
+void call_stack_switched(struct call_stack *stack, uint64_t time);
+/* RING_JUMPED. */
+void call_stack_jumped(struct call_stack *stack, uint64_t time, uint32_t stack_pointer);
 
 /* Closes the innermost frames that may have returned unseen, but leaves `count`. */
 void frames_close_unseen(struct call_stack *stack, uint64_t time, size_t count);

@@ -7,7 +7,10 @@
 #include "utils/protocol/plan_unwind.h"
 #include "utils/record/stack/walkers.h"
 
-/* libunwind exports it for users with tables of their own, but has no header for it. */
+/*
+ * libunwind exports it for users with tables of their own, but has no header for it. Its declared
+ * search goes by the mapped files, and so finds neither thunks nor code that a plan has replaced.
+ */
 #define search_unwind_table UNW_OBJ(dwarf_search_unwind_table)
 int search_unwind_table(unw_addr_space_t space, unw_word_t address, unw_dyn_info_t *table,
 			unw_proc_info_t *info, int needs_unwind_info, void *target);

@@ -4,6 +4,7 @@
 
 #include "utils/base/file.h"
 #include "utils/elf/debug_file.h"
+#include "utils/elf/demangle.h"
 
 static bool is_of_file(const struct mapped_module *module, const struct stat *status)
 {
@@ -119,10 +120,32 @@ static void load_symbols(struct mapped_module *module)
 	module->symbols = elf_symbols_load(module->file, module->debug_file, NULL);
 }
 
-const struct elf_function *mapped_module_function(struct mapped_module *module, uint64_t address)
+void native_frames_free(native_frame_vec *frames)
 {
-	load_symbols(module);
-	return elf_symbols_at(module->symbols, address - module->bias);
+	VEC_FOR_EACH (frame, frames)
+		free(frame->name);
+	VEC_FREE(frames);
+}
+
+/* A return address may lie past its function, if the call was the last instruction. */
+struct native_frame native_frame_at(const mapped_module_vec *modules, uint64_t address,
+				    bool was_interrupted)
+{
+	struct mapped_module *module = mapped_module_at(modules, address);
+
+	if (module)
+		load_symbols(module);
+	const struct elf_function *function =
+		module ?
+			elf_symbols_at(module->symbols, address - !was_interrupted - module->bias) :
+			NULL;
+
+	if (!function)
+		return (struct native_frame){ address, 0, copy_string("") };
+	AUTO_FREE char *unversioned = copy_prefix(function->name, strcspn(function->name, "@"));
+
+	return (struct native_frame){ address, address - module->bias - function->address,
+				      demangle(unversioned, DEMANGLE_SIMPLE) };
 }
 
 struct elf_unwinder *mapped_module_unwinder(struct mapped_module *module)

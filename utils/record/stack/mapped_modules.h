@@ -29,6 +29,17 @@ void mapped_modules_free(mapped_module_vec *modules);
 struct mapped_module *mapped_module_at(const mapped_module_vec *modules, uint64_t address);
 const struct mapped_module *mapped_module_of_file(const mapped_module_vec *modules,
 						  const char *path);
-const struct elf_function *mapped_module_function(struct mapped_module *module, uint64_t address);
 
 struct elf_unwinder *mapped_module_unwinder(struct mapped_module *module);
+
+struct native_frame {
+	uint64_t address;
+	uint64_t offset; /* into the function */
+	char *name; /* "" if it is not known */
+};
+
+typedef VEC(struct native_frame) native_frame_vec;
+
+void native_frames_free(native_frame_vec *frames);
+struct native_frame native_frame_at(const mapped_module_vec *modules, uint64_t address,
+				    bool was_interrupted);

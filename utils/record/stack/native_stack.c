@@ -1,35 +1,10 @@
-/* Chooses how to walk a stack, and names its frames. */
+/* Chooses how to walk a stack. */
 #include "utils/record/stack/native_stack.h"
 
 #include <fcntl.h>
 #include <unistd.h>
 
 #include "arch/arch.h"
-#include "utils/elf/demangle.h"
-#include "utils/record/stack/walkers.h"
-
-void native_frames_free(native_frame_vec *frames)
-{
-	VEC_FOR_EACH (frame, frames)
-		free(frame->name);
-	VEC_FREE(frames);
-}
-
-/* A return address may lie past its function, if the call was the last instruction. */
-struct native_frame native_frame_at(const mapped_module_vec *modules, uint64_t address,
-				    bool was_interrupted)
-{
-	struct mapped_module *module = mapped_module_at(modules, address);
-	const struct elf_function *function =
-		module ? mapped_module_function(module, address - !was_interrupted) : NULL;
-
-	if (!function)
-		return (struct native_frame){ address, 0, copy_string("") };
-	AUTO_FREE char *unversioned = copy_prefix(function->name, strcspn(function->name, "@"));
-
-	return (struct native_frame){ address, address - module->bias - function->address,
-				      demangle(unversioned, DEMANGLE_SIMPLE) };
-}
 
 static void take_from_memory(const struct native_stack_query *query,
 			     const struct mapped_module *libmcount,

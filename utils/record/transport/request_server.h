@@ -5,6 +5,7 @@
 #pragma once
 
 #include "utils/plan/capture/capture.h"
+#include "utils/plan/planner.h"
 #include "utils/record/kernel/scheduler.h"
 #include "utils/record/stack/native_stack.h"
 #include "utils/record/transport/channel.h"
