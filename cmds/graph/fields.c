@@ -22,11 +22,6 @@ static const struct {
 	[CALL_FIELD_SIZE] = { "size", "      SIZE", DETAIL_VARIANT },
 };
 
-const char *call_field_name(enum call_field field)
-{
-	return columns[field].name;
-}
-
 struct error *call_field_find(const char *name, const char *what, size_t *field)
 {
 	return field_find(FIELD_NAMES(columns), name, what, field);

@@ -24,7 +24,6 @@ enum call_field {
 #define GRAPH_USUAL_FIELDS \
 	(FIELD_BIT(CALL_FIELD_TOTAL) | FIELD_BIT(CALL_FIELD_SELF) | FIELD_BIT(CALL_FIELD_ADDRESS))
 
-const char *call_field_name(enum call_field field);
 struct error *call_field_find(const char *name, const char *what, size_t *field);
 /* As fields_parse(). */
 struct error *call_fields_parse(const char *text, uint64_t defaults, uint64_t *fields);

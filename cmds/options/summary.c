@@ -74,7 +74,7 @@ struct error *reading_summarise(struct reading_options *options,
 				   request->purpose, selection));
 		if (request->needs & PROFILE_TIMES)
 			TRY(require_times(*selection, request->purpose));
-		call_summary_add_trace(summary, *selection, input->weight);
+		TRY(call_summary_add_trace(summary, *selection, input->weight));
 	}
 	call_summary_finish(summary);
 	advise_on_names(summary);

@@ -116,13 +116,13 @@ struct error *totals_load(struct totals *totals, const struct report *report,
 		VEC_PUSH(&traces, { 0 });
 		TRY(open_summary_input(report, source, "report", &VEC_LAST(&traces)));
 		take_run_info(totals, VEC_LAST(&traces).selection->trace);
-		summary_add_trace(&totals->summary, &VEC_LAST(&traces), observer);
+		TRY(summary_add_trace(&totals->summary, &VEC_LAST(&traces), observer));
 		if (totals->wants_cpus)
 			TRY(cpu_usage_add(&totals->cpus, &totals->summary, &VEC_LAST(&traces)));
 	}
 	while (observer && percentile_search_continues(totals->percentiles))
 		VEC_FOR_EACH (input, &traces)
-			summary_observe_again(&totals->summary, input, observer);
+			TRY(summary_observe_again(&totals->summary, input, observer));
 	advise_on_names(&totals->summary);
 	return NULL;
 }

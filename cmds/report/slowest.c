@@ -114,7 +114,7 @@ static struct error *print_slowest(const struct report *report, const struct sum
 		.limit = report->options->top ?: DEFAULT_CALLS
 	};
 	TRY(find_names(report->options->slowest, selection, &search.wanted_names));
-	summary_add_trace(&search.summary, input, &search.observer);
+	TRY(summary_add_trace(&search.summary, input, &search.observer));
 	keep_longest(&search);
 
 	AUTO_TABLE struct table table = { .fields = fields,

@@ -20,8 +20,8 @@ docs=$root/usr/share/doc/tracer
 find $root/usr/lib/tracer -type f ! -name "libmcount-$3.so" -delete
 "$triplet-strip" --strip-unneeded --remove-section=.comment $root/usr/bin/tracer $root/usr/lib/tracer/*
 mv $root/usr/share/zsh/site-functions $root/usr/share/zsh/vendor-completions
-cat "$here/copyright" "$here/../export/page/vendor/LICENSE.d3" \
-	"$here/../export/page/vendor/LICENSE.d3-ease" >$docs/copyright
+cat "$here/copyright" "$here/../view/page/vendor/LICENSE.d3" \
+	"$here/../view/page/vendor/LICENSE.d3-ease" >$docs/copyright
 cat >debian/changelog <<END
 tracer ($version) unstable; urgency=medium
 

@@ -94,13 +94,13 @@ struct error *cpu_usage_add(struct cpu_usage *usage, struct summary *summary,
 			error_new("%s has no scheduler events, which the cpu fields come from",
 				  trace_directory(trace)));
 	VEC_RESIZE(&usage->rows, summary->rows.count);
-	summary_observe_again(summary, input, &observer.observer);
+	struct error *error = summary_observe_again(summary, input, &observer.observer);
 
 	VEC_FOR_EACH (thread, &observer.threads)
 		VEC_FREE(&thread->stays);
 	VEC_FREE(&observer.threads);
 	map_free(&observer.by_tid);
-	return NULL;
+	return error;
 }
 
 uint64_t cpu_set_count(const cpu_set *cpus)

@@ -18,7 +18,7 @@ static struct event_sink *open_task(struct walk_visitor *visitor, uint32_t task)
 		CONTAINER_OF(visitor, struct trace_profiler, visitor)->builder, task);
 }
 
-static struct profile *profile_events(struct trace *trace, bool with_contexts)
+static struct error *profile_events(struct trace *trace, bool with_contexts, struct profile **out)
 {
 	unsigned contents = PROFILE_SEQUENCES;
 
@@ -31,8 +31,9 @@ static struct profile *profile_events(struct trace *trace, bool with_contexts)
 	struct profile_builder *builder = profile_builder_new(trace_catalog(trace), contents);
 	struct trace_profiler profiler = { { .open_task = open_task }, builder };
 
-	trace_walk(trace, &(struct walk_options){ .order = WALK_BY_TASK }, &profiler.visitor);
-	return profile_builder_snapshot(builder, 1);
+	TRY(trace_walk(trace, &(struct walk_options){ .order = WALK_BY_TASK }, &profiler.visitor));
+	*out = profile_builder_snapshot(builder, 1);
+	return NULL;
 }
 
 static void collect_gaps(const struct trace *trace, struct string_map *gaps)
@@ -56,10 +57,8 @@ static struct error *load_one(const char *path, const struct profile_load_option
 	TRY(trace_open(path, &trace));
 	if (options->gaps)
 		collect_gaps(trace, options->gaps);
-	if (!trace_has_section(trace, PROFILE_SECTION)) {
-		*out = profile_events(trace, options->with_contexts);
-		return NULL;
-	}
+	if (!trace_has_section(trace, PROFILE_SECTION))
+		return profile_events(trace, options->with_contexts, out);
 	TRY(trace_read_section(trace, PROFILE_SECTION, &bytes));
 	return error_wrap(profile_decode(bytes.items, bytes.count, out), "cannot read %s", path);
 }

@@ -225,8 +225,8 @@ static void add_tally(struct summary_row *row, const struct call_sums *tally,
 	count_add(&row->outermost_total, count_times(tally->outermost_total, weight));
 }
 
-static void tally_input(struct summary *summary, const struct summary_input *input,
-			struct call_observer *observer, bool adds)
+static struct error *tally_input(struct summary *summary, const struct summary_input *input,
+				 struct call_observer *observer, bool adds)
 {
 	AUTO_FREE uint32_t *slot_of_arc = find_slots(summary, input->selection);
 	size_t slots = summary->rows.count + 1;
@@ -253,24 +253,25 @@ static void tally_input(struct summary *summary, const struct summary_input *inp
 		.rests = rests,
 	};
 	VEC_RESIZE(&tallier.calls.stack, 1);
-	selection_walk(input->selection, WALK_BY_TASK, &tallier.visitor);
+	struct error *error = selection_walk(input->selection, WALK_BY_TASK, &tallier.visitor);
 	VEC_FREE(&tallier.calls.stack);
 	for (size_t slot = 1; adds && slot < slots; slot++)
 		add_tally(&summary->rows.items[slot - 1], &tallies[slot], &rests[slot],
 			  input->weight, has_times);
 	summary->has_times |= has_times;
+	return error;
 }
 
-void summary_add_trace(struct summary *summary, const struct summary_input *input,
-		       struct call_observer *observer)
+struct error *summary_add_trace(struct summary *summary, const struct summary_input *input,
+				struct call_observer *observer)
 {
-	tally_input(summary, input, observer, true);
+	return tally_input(summary, input, observer, true);
 }
 
-void summary_observe_again(struct summary *summary, const struct summary_input *input,
-			   struct call_observer *observer)
+struct error *summary_observe_again(struct summary *summary, const struct summary_input *input,
+				    struct call_observer *observer)
 {
-	tally_input(summary, input, observer, false);
+	return tally_input(summary, input, observer, false);
 }
 
 static void add_function_stats(struct summary_row *row, const struct function_stats *stats,

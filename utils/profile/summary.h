@@ -66,11 +66,11 @@ struct summary_input {
 };
 
 /* `observer` may be NULL. */
-void summary_add_trace(struct summary *summary, const struct summary_input *input,
-		       struct call_observer *observer);
+struct error *summary_add_trace(struct summary *summary, const struct summary_input *input,
+				struct call_observer *observer);
 /* Shows the calls of an input that has been added to another observer, and adds nothing. */
-void summary_observe_again(struct summary *summary, const struct summary_input *input,
-			   struct call_observer *observer);
+struct error *summary_observe_again(struct summary *summary, const struct summary_input *input,
+				    struct call_observer *observer);
 
 /* Leaves out the functions that `rules` hide, and warns of its patterns that match none. */
 void summary_add_profile(struct summary *summary, const struct profile *profile,

@@ -95,8 +95,8 @@ static void share_labels(struct call_summary *summary)
 				call_node_label(tree, node, &summary->labels)->shared;
 }
 
-void call_summary_add_trace(struct call_summary *summary, struct selection *selection,
-			    uint64_t weight)
+struct error *call_summary_add_trace(struct call_summary *summary, struct selection *selection,
+				     uint64_t weight)
 {
 	const struct trace *trace = selection->trace;
 	if (!summary->command) {
@@ -116,10 +116,11 @@ void call_summary_add_trace(struct call_summary *summary, struct selection *sele
 				     .root_of_task = root_of_task };
 	arc_labels_init(&adder.arcs, &summary->labels, selection->catalog, selection->names);
 	adder.arcs.keeps_overloads = summary->tree->details & DETAIL_OVERLOADS;
-	selection_walk(selection, WALK_BY_TASK, &adder.visitor);
+	struct error *error = selection_walk(selection, WALK_BY_TASK, &adder.visitor);
 	if (adder.arcs.keeps_overloads)
 		share_labels(summary);
 	arc_labels_free(&adder.arcs);
+	return error;
 }
 
 static void forget_times(struct call_summary *summary)

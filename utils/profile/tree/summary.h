@@ -43,8 +43,8 @@ DEFINE_AUTO(call_summary_free, struct call_summary *)
 #define SELECT_FOR_SUMMARY (SELECT_SCHEDULE_AS_CALLS | SELECT_PLACEHOLDERS)
 
 /* Add any number of traces, then finish. */
-void call_summary_add_trace(struct call_summary *summary, struct selection *selection,
-			    uint64_t weight);
+struct error *call_summary_add_trace(struct call_summary *summary, struct selection *selection,
+				     uint64_t weight);
 void call_summary_finish(struct call_summary *summary);
 
 /* For a profile with PROFILE_CALLS, which knows callers but no paths. */
