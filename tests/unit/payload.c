@@ -84,3 +84,63 @@ Test(payload, notes_look_as_in_uftrace)
 	bytes.items[0] = NOTE_KINDS;
 	check_text(&bytes, payload_format_note, "unknown event");
 }
+
+Test(payload, a_string_says_whether_it_is_cut)
+{
+	AUTO_VEC byte_vec bytes = { 0 };
+	AUTO_FREE char *long_text = format_string("%0200d", 0);
+	AUTO_FREE char *expected = format_string("\"ab...\"s, \"%s\"", long_text);
+
+	payload_put_value(
+		&bytes,
+		&(struct value){ .type = VALUE_STD_STRING, .size = STRING_IS_CUT, TEXT("ab") });
+	payload_put_value(&bytes, &(struct value){ .type = VALUE_STRING,
+						   .size = STRING_IS_WHOLE,
+						   .text = long_text,
+						   .text_length = 200 });
+	check_text(&bytes, format_values, expected);
+}
+
+/* Makes the values in `bytes` the fields of a new one. */
+static void wrap(byte_vec *bytes, struct value outer, struct value fields)
+{
+	AUTO_VEC byte_vec text = { 0 };
+
+	VEC_APPEND(&text, fields.text, fields.text_length);
+	VEC_APPEND(&text, bytes->items, bytes->count);
+	fields.type = VALUE_FIELDS;
+	fields.text = (const char *)text.items;
+	fields.text_length = text.count;
+	bytes->count = 0;
+	payload_put_value(bytes, &outer);
+	payload_put_value(bytes, &fields);
+}
+
+Test(payload, fields_and_errno_belong_to_the_value_before_them)
+{
+	AUTO_VEC byte_vec bytes = { 0 };
+
+	payload_put_number(&bytes, 1);
+	payload_put_number(&bytes, 2);
+	wrap(&bytes, (struct value){ .type = VALUE_STRUCT, .size = 1 },
+	     (struct value){ .number = 2, TEXT("\0\0") });
+	payload_put_string(&bytes, "x");
+	wrap(&bytes, (struct value){ VALUE_POINTER, .number = 16 },
+	     (struct value){ .size = true, .number = 2, TEXT("at\0name\0") });
+	payload_put_number(&bytes, -1);
+	payload_put_value(&bytes, &(struct value){ VALUE_ERRNO, .number = 2, TEXT("ENOENT") });
+	check_text(&bytes, format_values, "0x10{at={1, 2}, name=\"x\", ...}, -1 ENOENT");
+}
+
+Test(payload, damaged_fields_are_safe_to_show)
+{
+	AUTO_VEC byte_vec bytes = { 0 };
+
+	wrap(&bytes, (struct value){ .type = VALUE_STRUCT, .size = 1 },
+	     (struct value){ .number = UINT64_MAX, TEXT("a\0b") });
+	check_text(&bytes, format_values, "{...}");
+	for (int i = 0; i < 1000; i++)
+		wrap(&bytes, (struct value){ .type = VALUE_STRUCT, .size = 1 },
+		     (struct value){ .number = 1, TEXT("\0") });
+	check_text(&bytes, format_values, "{{{{{...}}}}}");
+}

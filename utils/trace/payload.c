@@ -83,7 +83,7 @@ enum note_kind payload_take_note(struct payload *rest)
 	return kind < NOTE_KINDS ? (enum note_kind)kind : NOTE_UNKNOWN;
 }
 
-bool payload_take_value(struct payload *rest, struct value *out)
+static inline bool take_one(struct payload *rest, struct value *out)
 {
 	if (!rest->size)
 		return false;
@@ -103,4 +103,59 @@ bool payload_take_value(struct payload *rest, struct value *out)
 			       .text_length = (size_t)length };
 	*rest = (struct payload){ text + length, cursor_left(&in) };
 	return true;
+}
+
+static struct fields fields_of(const struct value *value)
+{
+	struct cursor in = cursor_of(value->text, value->text_length);
+
+	for (uint64_t i = 0; i < value->number && !in.failed; i++)
+		cursor_string(&in);
+	if (in.failed)
+		return (struct fields){ 0 };
+	return (struct fields){ (size_t)value->number,
+				value->size,
+				{ (const uint8_t *)value->text,
+				  value->text_length - cursor_left(&in) },
+				{ in.at, cursor_left(&in) } };
+}
+
+bool payload_take_value(struct payload *rest, struct value *out)
+{
+	struct value addition;
+
+	if (!take_one(rest, out))
+		return false;
+	while (rest->size && (*rest->bytes == VALUE_FIELDS || *rest->bytes == VALUE_ERRNO) &&
+	       take_one(rest, &addition)) {
+		if (addition.type == VALUE_FIELDS)
+			out->fields = fields_of(&addition);
+		else
+			out->error_name = (struct payload){ (const uint8_t *)addition.text,
+							    addition.text_length };
+	}
+	return true;
+}
+
+bool payload_take_field(struct fields *rest, const char **name, struct value *out)
+{
+	if (!rest->count || !payload_take_value(&rest->values, out))
+		return false;
+	*name = (const char *)rest->names.bytes;
+	rest->names.bytes += strlen(*name) + 1;
+	rest->names.size -= strlen(*name) + 1;
+	rest->count--;
+	return true;
+}
+
+struct payload value_string(const struct value *value, bool *is_cut)
+{
+	struct payload text = { (const uint8_t *)value->text, value->text_length };
+
+	*is_cut = value->size & STRING_IS_CUT;
+	if ((value->size & (STRING_IS_WHOLE | STRING_IS_CUT)) || text.size < VALUE_STRING_LIMIT)
+		return text;
+	*is_cut = true;
+	text.size = cut_between_characters(text.bytes, VALUE_STRING_LIMIT - strlen("..."));
+	return text;
 }

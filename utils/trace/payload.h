@@ -17,7 +17,7 @@ enum value_type {
 	VALUE_OCTAL,
 	VALUE_CHAR,
 	VALUE_FLOAT, /* `number` is the bits of a float if `size` is 4, else of a double */
-	VALUE_STRING, /* `text`, which is cut when shown if it has VALUE_STRING_LIMIT bytes */
+	VALUE_STRING, /* see value_string() */
 	VALUE_STD_STRING,
 	VALUE_BAD_STRING, /* `number` is a pointer that was null or unreadable */
 	VALUE_POINTER, /* `text` is the symbol at `number`, if there is one */
@@ -29,9 +29,29 @@ enum value_type {
 	 */
 	VALUE_STRUCT,
 	VALUE_DECLARED, /* as VALUE_AUTO, but `size` is that of its type and not of a spec */
+	/* These two add to the value before them, and payload_take_value() takes them with it. */
+	VALUE_FIELDS, /* of a struct, or of one that is pointed at: see struct fields */
+	VALUE_ERRNO, /* of a call that failed: `number`, and its name as `text` */
 };
 
+/*
+ * In the `size` of a string. One with neither is whole if it is under VALUE_STRING_LIMIT bytes, and
+ * is otherwise shown cut short of that.
+ */
+#define STRING_IS_WHOLE 0x40
+#define STRING_IS_CUT 0x80
 #define VALUE_STRING_LIMIT 98
+
+/* A VALUE_FIELDS has `count` as its number, `has_more` as its size, and the rest as its text. */
+struct fields {
+	size_t count;
+	bool has_more; /* than were recorded */
+	struct payload names; /* each ends in a NUL; those of an array's elements are empty */
+	struct payload values;
+};
+
+/* No recorded value has fields nested deeper. */
+#define FIELD_DEPTH_LIMIT 4
 
 struct value {
 	enum value_type type;
@@ -40,6 +60,9 @@ struct value {
 	uint64_t number;
 	const char *text; /* not terminated */
 	size_t text_length;
+	/* Only when reading. */
+	struct fields fields;
+	struct payload error_name; /* such as ENOENT, if this is the result of a call that failed */
 };
 
 /* Those of the scheduler end with the number of the processor, if it is known. */
@@ -61,6 +84,12 @@ enum note_kind {
 	NOTE_CALL_SITE, /* a string: where the call that was just entered came from */
 	NOTE_TASK_NEW,
 	NOTE_EXTERNAL, /* a string: see external.h */
+	NOTE_PROBE, /* a USDT probe: the string "provider:name", and then its arguments */
+	/*
+	 * Follows a NOTE_SCHED_IN: the waker's tid (0 for an interrupt) and name, and how many
+	 * nanoseconds earlier it woke the thread.
+	 */
+	NOTE_WOKEN,
 	NOTE_KINDS,
 	NOTE_UNKNOWN = 255, /* from a newer tracer */
 };
@@ -93,6 +122,17 @@ static inline size_t value_name_length(const struct value *value)
 {
 	return value->text_length ? strnlen(value->text, value->text_length) : 0;
 }
+
+/* Moves a cut before `text[length]` out of the middle of a UTF-8 character. */
+static inline size_t cut_between_characters(const uint8_t *text, size_t length)
+{
+	for (int i = 0; i < 3 && length && (text[length] & 0xc0) == 0x80; i++)
+		length--;
+	return length;
+}
+
+/* What is to be shown of a VALUE_STRING or VALUE_STD_STRING. It may hold any bytes. */
+struct payload value_string(const struct value *value, bool *is_cut);
 
 /* The bits of the nearest double, from x87's 10 bytes or IEEE's 16, on any machine. */
 uint64_t long_double_as_number(const uint8_t *bytes, size_t size);
@@ -129,6 +169,7 @@ static inline struct payload event_payload(const struct event_batch *batch, stru
 /* Reading: these take from the front of `rest`. */
 enum note_kind payload_take_note(struct payload *rest);
 bool payload_take_value(struct payload *rest, struct value *out);
+bool payload_take_field(struct fields *rest, const char **name, struct value *out);
 
 static inline enum note_kind note_kind_of(struct payload note)
 {

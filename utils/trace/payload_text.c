@@ -32,6 +32,8 @@ static const struct note_layout {
 	[NOTE_CALL_SITE] = { .name = "from" },
 	[NOTE_TASK_NEW] = { .name = "linux:task-new" },
 	[NOTE_EXTERNAL] = { .name = "external-data" },
+	[NOTE_PROBE] = { .name = "probe" },
+	[NOTE_WOKEN] = { .name = "linux:woken" },
 };
 
 const char *note_name(enum note_kind kind)
@@ -99,14 +101,11 @@ static void put_escaped(byte_vec *text, const char *raw, size_t length)
 
 static void put_quoted(byte_vec *text, const struct value *value)
 {
-	bool is_cut = value->text_length >= VALUE_STRING_LIMIT;
-	size_t length = is_cut ? VALUE_STRING_LIMIT - strlen(ELLIPSIS) : value->text_length;
+	bool is_cut;
+	struct payload string = value_string(value, &is_cut);
 
-	/* Not in the middle of a UTF-8 character. */
-	for (int i = 0; is_cut && i < 3 && (value->text[length] & 0xc0) == 0x80; i++)
-		length--;
 	put(text, "\"");
-	put_escaped(text, value->text, length);
+	put_escaped(text, (const char *)string.bytes, string.size);
 	put(text, is_cut ? ELLIPSIS "\"" : "\"");
 }
 
@@ -162,7 +161,7 @@ static void put_symbol(byte_vec *text, const struct value *value, struct names *
 
 static const char *braces_of(const struct value *value)
 {
-	return value->size ? "{...}" : "{}";
+	return value->fields.count ? "" : value->size ? "{...}" : "{}";
 }
 
 const char *bad_pointer_text(uint64_t address, char room[BAD_POINTER_ROOM])
@@ -171,7 +170,7 @@ const char *bad_pointer_text(uint64_t address, char room[BAD_POINTER_ROOM])
 	return address ? room : "NULL";
 }
 
-void value_format(const struct value *value, struct names *names, byte_vec *text)
+static void put_bare_value(byte_vec *text, const struct value *value, struct names *names)
 {
 	uint64_t number = as_unsigned(value);
 	char character = (char)number;
@@ -227,6 +226,37 @@ void value_format(const struct value *value, struct names *names, byte_vec *text
 	default:
 		put_format(text, "%#" PRIx64, number);
 	}
+}
+
+/* Its fields and its errno. A damaged trace may nest fields without end. */
+static void put_additions(byte_vec *text, const struct value *value, struct names *names, int depth)
+{
+	struct fields fields = value->fields;
+	struct value field;
+	const char *name, *separator = "";
+
+	if (value->fields.count) {
+		put(text, "{");
+		while (depth < FIELD_DEPTH_LIMIT && payload_take_field(&fields, &name, &field)) {
+			put(text, separator);
+			put_printable(text, name, strlen(name));
+			put(text, *name ? "=" : "");
+			put_bare_value(text, &field, names);
+			put_additions(text, &field, names, depth + 1);
+			separator = ", ";
+		}
+		put_format(text, fields.count || fields.has_more ? "%s...}" : "%.0s}", separator);
+	}
+	if (value->error_name.size) {
+		put(text, " ");
+		put_printable(text, (const char *)value->error_name.bytes, value->error_name.size);
+	}
+}
+
+void value_format(const struct value *value, struct names *names, byte_vec *text)
+{
+	put_bare_value(text, value, names);
+	put_additions(text, value, names, 0);
 }
 
 void payload_format_values(struct payload values, struct names *names, byte_vec *text)
@@ -294,8 +324,9 @@ void payload_paint_values(struct payload values, struct names *names, byte_vec *
 	for (const char *separator = ""; payload_take_value(&values, &value); separator = ", ") {
 		put(text, separator);
 		plain.count = 0;
-		value_format(&value, names, &plain);
+		put_bare_value(&plain, &value, names);
 		paint_value(text, &value, &plain);
+		put_additions(text, &value, names, 0);
 	}
 }
 
@@ -342,6 +373,30 @@ static void put_stack(byte_vec *text, struct payload frames, const char *link)
 	}
 }
 
+static void put_probe(byte_vec *text, struct payload values)
+{
+	struct value name = { .text = "" };
+
+	payload_take_value(&values, &name);
+	put_printable(text, name.text, name.text_length);
+	put(text, "(");
+	payload_format_values(values, NULL, text);
+	put(text, ")");
+}
+
+static void put_waker(byte_vec *text, struct payload values)
+{
+	struct value tid = { 0 }, name = { .text = "" };
+
+	payload_take_value(&values, &tid);
+	payload_take_value(&values, &name);
+	put(text, tid.number ? "linux:woken by " : "linux:woken by an interrupt");
+	if (!tid.number)
+		return;
+	put_printable(text, name.text, name.text_length);
+	put_format(text, " [%" PRIu64 "]", tid.number);
+}
+
 void payload_format_note(struct payload note, byte_vec *text)
 {
 	enum note_kind kind = payload_take_note(&note);
@@ -361,6 +416,12 @@ void payload_format_note(struct payload note, byte_vec *text)
 	case NOTE_COMMENT:
 		payload_take_value(&note, &value);
 		put_printable(text, value.text, value.text_length);
+		break;
+	case NOTE_PROBE:
+		put_probe(text, note);
+		break;
+	case NOTE_WOKEN:
+		put_waker(text, note);
 		break;
 	case NOTE_NATIVE_STACK:
 	case NOTE_BACKTRACE:

@@ -292,9 +292,9 @@ static char *enum_text(const struct uf_arguments *arguments, const char *type, i
 static void put_value(struct uf_data *data, const struct uf_place *place, const struct spec *spec,
 		      struct payload raw, byte_vec *out)
 {
-	struct value value = {
-		spec->type, (uint8_t)MIN(spec->size, 8), spec->argument, 0, NULL, 0
-	};
+	struct value value = { .type = spec->type,
+			       .size = (uint8_t)MIN(spec->size, 8),
+			       .argument = spec->argument };
 	struct cursor in = cursor_of(raw.bytes, raw.size);
 
 	if (spec->type == VALUE_STRING || spec->type == VALUE_STD_STRING) {
