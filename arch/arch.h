@@ -220,6 +220,7 @@ struct arch {
 	const struct calling_convention *calling; /* arch/calling.h */
 	const struct control_ops *control; /* arch/control_port.h */
 	const struct block_counting *blocks; /* arch/blocks.h; NULL if it has no --mode=blocks */
+	const struct remote_ops *remote; /* arch/remote.h; NULL if it cannot attach */
 	/* arch/unwinding.h. With NULL, libunwind walks native stacks, if nothing is emulated. */
 	const struct unwinding *unwinding;
 

@@ -2,6 +2,7 @@
 #include "arch/blocks.h"
 #include "arch/calling.h"
 #include "arch/control_port.h"
+#include "arch/remote.h"
 #include "arch/x86_64/sites.h"
 
 static const char *const hook_names[] = { "mcount", "_mcount", "__fentry__", NULL };
@@ -15,6 +16,7 @@ const struct arch x86_64_arch = {
 	.control = &x86_64_control,
 	.calling = &x86_64_calling,
 	.blocks = &x86_64_block_counting,
+	.remote = &x86_64_remote,
 	.hook_names = hook_names,
 	.find_plt_entries = x86_find_plt_entries,
 	.find_got_calls = x86_find_got_calls,

@@ -1,0 +1,180 @@
+/* The numbers here are x86-64's own, since this file is built on every architecture. */
+#include "arch/remote.h"
+
+#include <errno.h>
+
+#include "utils/protocol/gate.h"
+
+/* struct user_regs_struct */
+/* clang-format off */
+enum {
+	R15, R14, R13, R12, RBP, RBX, R11, R10, R9, R8, RAX, RCX, RDX, RSI, RDI,
+	ORIG_RAX, RIP, CS, FLAGS, RSP, SS, FS_BASE, REGISTER_COUNT = 27,
+};
+/* clang-format on */
+
+/* What the kernel leaves in the result of a system call that is to start again. */
+enum {
+	ERESTARTSYS = 512,
+	ERESTARTNOINTR,
+	ERESTARTNOHAND,
+	ERESTART_RESTARTBLOCK = 516,
+};
+
+#define SYSCALL_SIZE 2
+#define NUMBER_OF_CLOSE 3
+#define NUMBER_OF_RESTART 219
+#define NO_SYSCALL UINT64_MAX
+#define DIRECTION_FLAG 0x400
+
+enum { AT_CALL = 0, AT_SYSCALL = 0x1c, AT_GATE = 0x20, AT_RESUME = 0x34 };
+
+_Static_assert(GATE_UNDECIDED == 0 && GATE_SHUT == 1 && GATE_OPEN == 2, "the stub has these");
+
+/* %rbx is the resume frame. It waits in ppoll(), which leaves the thread's restart block alone. */
+static const char stub[] =
+	/* AT_CALL */
+	"\x41\xff\xd4" /* call *%r12 */
+	"\x48\x89\x44\x24\x10\xc6\x44\x24\x18\x01" /* mov %rax,16(%rsp); movb $1,24(%rsp) */
+	"\x31\xff\x31\xf6" /* xor %edi,%edi; xor %esi,%esi */
+	"\x48\x89\xe2\x45\x31\xd2" /* mov %rsp,%rdx; xor %r10d,%r10d */
+	"\xb8\x0f\x01\x00\x00" /* mov $SYS_ppoll,%eax */
+	/* AT_SYSCALL */
+	"\x0f\x05\xeb\x14" /* syscall; jmp AT_RESUME */
+	/* AT_GATE */
+	"\x31\xc0\xb9\x02\x00\x00\x00" /* xor %eax,%eax; mov $GATE_OPEN,%ecx */
+	"\xf0\x41\x0f\xb1\x0c\x24\xf3\x90" /* lock cmpxchg %ecx,(%r12); pause */
+	"\x83\xf8\x01\x74\xec" /* cmp $GATE_SHUT,%eax; je AT_GATE */
+	/* AT_RESUME */
+	"\x48\x8b\xa3\x98\x00\x00\x00" /* mov RSP(%rbx),%rsp */
+	"\x48\x8d\x64\x24\x80" /* lea -128(%rsp),%rsp */
+	"\xb8\x0e\x00\x00\x00" /* mov $SYS_rt_sigprocmask,%eax */
+	"\xbf\x02\x00\x00\x00" /* mov $SIG_SETMASK,%edi */
+	"\x48\x8d\xb3\xa0\x00\x00\x00" /* lea mask(%rbx),%rsi */
+	"\x31\xd2\x41\xba\x08\x00\x00\x00\x0f\x05" /* xor %edx,%edx; mov $8,%r10d; syscall */
+	"\xff\xb3\x80\x00\x00\x00\xff\xb3\x90\x00\x00\x00" /* push RIP(%rbx); push FLAGS(%rbx) */
+	"\x4c\x8b\x3b\x4c\x8b\x73\x08\x4c\x8b\x6b\x10\x4c\x8b\x63\x18" /* load r15 r14 r13 r12 */
+	"\x48\x8b\x6b\x20\x4c\x8b\x5b\x30\x4c\x8b\x53\x38\x4c\x8b\x4b\x40" /* rbp r11 r10 r9 */
+	"\x4c\x8b\x43\x48\x48\x8b\x43\x50\x48\x8b\x4b\x58\x48\x8b\x53\x60" /* r8 rax rcx rdx */
+	"\x48\x8b\x73\x68\x48\x8b\x7b\x70\x48\x8b\x5b\x28" /* rsi rdi rbx */
+	"\x9d\xc2\x80\x00"; /* popf; ret $128 */
+
+static int64_t syscall_error(const struct remote_registers *registers)
+{
+	return (int64_t)registers->words[ORIG_RAX] >= 0 ? -(int64_t)registers->words[RAX] : 0;
+}
+
+/* After EINTR, only close() has had an effect. */
+static bool hide_interruption(struct remote_registers *registers)
+{
+	if (syscall_error(registers) != EINTR || registers->words[ORIG_RAX] == NUMBER_OF_CLOSE)
+		return false;
+	registers->words[RAX] = (uint64_t)-ERESTARTNOHAND;
+	return true;
+}
+
+static unsigned rewind_syscall(struct remote_registers *registers)
+{
+	int64_t error = syscall_error(registers);
+	uint64_t *words = registers->words;
+
+	if ((error < ERESTARTSYS || error > ERESTARTNOHAND) && error != ERESTART_RESTARTBLOCK)
+		return 0;
+	words[RAX] = error == ERESTART_RESTARTBLOCK ? NUMBER_OF_RESTART : words[ORIG_RAX];
+	words[RIP] -= SYSCALL_SIZE;
+	return SYSCALL_SIZE;
+}
+
+static void aim(uint64_t *words, uint64_t pc, uint64_t frame)
+{
+	words[RIP] = pc;
+	words[RBX] = frame;
+	words[ORIG_RAX] = NO_SYSCALL;
+	words[FLAGS] &= ~(uint64_t)DIRECTION_FLAG;
+}
+
+static void aim_at_gate(struct remote_registers *registers, uint64_t start, uint64_t frame,
+			uint64_t gate)
+{
+	aim(registers->words, start + (gate ? AT_GATE : AT_RESUME), frame);
+	registers->words[R12] = gate;
+}
+
+static void aim_at_syscall(struct remote_registers *registers, uint64_t start, uint64_t frame,
+			   const uint64_t *words)
+{
+	static const uint8_t order[] = { RAX, RDI, RSI, RDX, R10, R8, R9 };
+
+	aim(registers->words, start + AT_SYSCALL, frame);
+	for (size_t i = 0; i < COUNT_OF(order); i++)
+		registers->words[order[i]] = words[i];
+}
+
+static void aim_at_call(struct remote_registers *registers, uint64_t start, uint64_t frame,
+			uint64_t function, uint64_t stack)
+{
+	aim(registers->words, start + AT_CALL, frame);
+	registers->words[R12] = function;
+	registers->words[RSP] = stack;
+}
+
+/* The start of the kernel's struct rt_sigframe, after its return address. */
+struct signal_frame {
+	uint64_t flags, link, stack[3];
+	uint64_t registers[15], sp, pc, processor_flags;
+	uint16_t code_segment, other_segments[3];
+	uint64_t fault[4], float_state;
+};
+
+#define USER_CODE_SEGMENT 0x33
+#define CONTEXT_HAS_STACK_SEGMENT 6 /* UC_SIGCONTEXT_SS | UC_STRICT_RESTORE_SS */
+/* The kernel aligns the floating-point state to 64 bytes, and puts the rest just below. */
+#define FRAME_TO_FLOAT_STATE 448
+
+/* A frame points at its own floating-point state, which no other data has a reason to. */
+static void find_signal_frames(const uint8_t *stack, size_t size, uint64_t address,
+			       saved_place_vec *places)
+{
+	struct signal_frame frame;
+
+	for (size_t at = -address % 64; at + sizeof(frame) <= size; at += 64) {
+		memcpy(&frame, stack + at, sizeof(frame));
+		if (frame.float_state == address + at + FRAME_TO_FLOAT_STATE &&
+		    frame.code_segment == USER_CODE_SEGMENT &&
+		    (frame.flags | 1) == (CONTEXT_HAS_STACK_SEGMENT | 1))
+			VEC_PUSH(places, { address + at + offsetof(struct signal_frame, pc),
+					   address + at + offsetof(struct signal_frame, sp) });
+	}
+}
+
+static void load_frame(const struct remote_registers *registers, struct live_frame *frame)
+{
+	static const uint8_t by_dwarf_number[] = { RAX, RDX, RCX, RBX, RSI, RDI, RBP, RSP, R8,
+						   R9,	R10, R11, R12, R13, R14, R15, RIP };
+
+	for (size_t i = 0; i < COUNT_OF(by_dwarf_number); i++)
+		frame->registers[i] = registers->words[by_dwarf_number[i]];
+	frame->pc = registers->words[RIP];
+}
+
+const struct remote_ops x86_64_remote = {
+	.register_count = REGISTER_COUNT,
+	.frame_registers = RSP + 1,
+	.pc = RIP,
+	.sp = RSP,
+	.result = RAX,
+	.thread_pointer = FS_BASE,
+	.dwarf_sp = 7,
+	.stub = stub,
+	.stub_size = sizeof(stub) - 1,
+	/* tcbhead_t's __glibc_unused2, which stays because sanitizers know the struct's size. */
+	.spare_tls_offset = 0x80,
+	.spare_tls_size = 512,
+	.hide_interruption = hide_interruption,
+	.rewind = rewind_syscall,
+	.aim_at_gate = aim_at_gate,
+	.aim_at_syscall = aim_at_syscall,
+	.aim_at_call = aim_at_call,
+	.find_signal_frames = find_signal_frames,
+	.load_frame = load_frame,
+};

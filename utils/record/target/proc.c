@@ -1,0 +1,128 @@
+#include "utils/record/target/proc.h"
+
+#include <ctype.h>
+#include <dirent.h>
+#include <errno.h>
+
+#include "utils/base/file.h"
+
+bool proc_read(pid_t pid, const char *name, byte_vec *out)
+{
+	AUTO_FREE char *path = format_string("/proc/%d/%s", pid, name);
+	AUTO(error_free) struct error *error = file_read(path, GIB, out);
+
+	if (error)
+		errno = error->code;
+	return !error;
+}
+
+long proc_status(pid_t pid, const char *label)
+{
+	AUTO_FREE char *start = format_string("\n%s:", label);
+	AUTO_VEC byte_vec text = { 0 };
+	char *line = proc_read(pid, "status", &text) ? strstr((char *)text.items, start) : NULL;
+
+	if (!line)
+		return -1;
+	*strchrnul(line + 1, '\n') = '\0';
+	const char *last = strrchr(line, '\t');
+
+	return last ? strtol(last, NULL, 10) : -1;
+}
+
+char proc_state(pid_t tid)
+{
+	AUTO_VEC byte_vec text = { 0 };
+	const char *name_end =
+		proc_read(tid, "stat", &text) ? strrchr((char *)text.items, ')') : NULL;
+
+	return name_end && name_end[1] ? name_end[2] : 0;
+}
+
+void proc_list(const char *directory, u32_vec *numbers)
+{
+	DIR *entries = opendir(directory);
+
+	if (!entries)
+		return;
+	for (const struct dirent *entry; (entry = readdir(entries));) {
+		if (isdigit(entry->d_name[0]))
+			VEC_PUSH(numbers, (uint32_t)strtoul(entry->d_name, NULL, 10));
+	}
+	closedir(entries);
+}
+
+void proc_threads(pid_t pid, u32_vec *tids)
+{
+	AUTO_FREE char *path = format_string("/proc/%d/task", pid);
+
+	proc_list(path, tids);
+}
+
+pid_t proc_live_thread(pid_t pid)
+{
+	AUTO_VEC u32_vec tids = { 0 };
+
+	if (proc_state(pid) == 'Z')
+		proc_threads(pid, &tids);
+	return tids.count > 1 ? (pid_t)tids.items[1] : pid;
+}
+
+uint64_t proc_auxiliary_value(pid_t tid, uint64_t type)
+{
+	AUTO_VEC byte_vec bytes = { 0 };
+	unsigned long pair[2];
+
+	proc_read(tid, "auxv", &bytes);
+	for (size_t at = 0; at + sizeof(pair) <= bytes.count; at += sizeof(pair)) {
+		memcpy(pair, bytes.items + at, sizeof(pair));
+		if (pair[0] == type)
+			return pair[1];
+	}
+	return 0;
+}
+
+/* "START-END PERMISSIONS OFFSET DEVICE INODE PATH" */
+static struct mapping parse_mapping(char *line)
+{
+	struct mapping mapping = { .start = strtoull(line, &line, 16) };
+
+	mapping.end = strtoull(line + 1, &line, 16);
+	mapping.is_executable = line[3] == 'x';
+	mapping.offset = strtoull(line + strlen(" rwxp"), &line, 16);
+	mapping.inode = strtoull(strchrnul(line + 1, ' '), &line, 10);
+	mapping.path = line + strspn(line, " ");
+	return mapping;
+}
+
+struct mappings mappings_read(pid_t tid)
+{
+	struct mappings mappings = { 0 };
+
+	if (!proc_read(tid, "maps", &mappings.text))
+		return mappings;
+	for (char *rest = (char *)mappings.text.items; rest && *rest;)
+		VEC_PUSH(&mappings.list, parse_mapping(strsep(&rest, "\n")));
+	return mappings;
+}
+
+void mappings_free(struct mappings *mappings)
+{
+	VEC_FREE(&mappings->text);
+	VEC_FREE(&mappings->list);
+}
+
+static int compare_with_mapping(const void *key, const void *item)
+{
+	const struct mapping *mapping = item;
+	uint64_t address = *(const uint64_t *)key;
+
+	return (address >= mapping->end) - (address < mapping->start);
+}
+
+const struct mapping *mapping_at(const struct mappings *mappings, uint64_t address)
+{
+	return mappings->list.count ? bsearch(&address, mappings->list.items, mappings->list.count,
+					      sizeof(struct mapping), compare_with_mapping) :
+				      NULL;
+}

@@ -1,0 +1,75 @@
+/*
+ * A process whose threads are all stopped, and can be made to run system calls and functions.
+ *
+ * It goes on correctly whenever the caller dies. Nothing sets a breakpoint or single-steps, and a
+ * thread is never left with registers from which it cannot get back: see arch/remote.h. The stub
+ * for that lies at the end of the vDSO, where only section headers are. Only the thread that made a
+ * tracee may use it.
+ */
+#pragma once
+
+#include <errno.h>
+#include <sys/syscall.h>
+#include <sys/types.h>
+
+#include "arch/remote.h"
+
+struct tracee_thread {
+	pid_t tid;
+	/* What it will go on with, rewound to any system call. The pc and sp may be changed. */
+	struct remote_registers registers;
+	/* The rest is tracee.c's own. */
+	struct remote_registers as_stopped;
+	unsigned rewound;
+	uint64_t signal_mask;
+	uint64_t frame; /* the address of its resume frame, once it is borrowed */
+};
+
+struct tracee {
+	const struct remote_ops *ops;
+	VEC(struct tracee_thread) threads; /* the first makes the calls */
+	int memory; /* a descriptor */
+	/* The rest is tracee.c's own. */
+	uint64_t stub;
+	byte_vec covered; /* what the stub lies over */
+	bool has_escaped; /* the first thread has, so the stub must stay */
+};
+
+/* The errors are those of stop_threads(), to be put after the process's name. */
+struct error *tracee_stop(pid_t pid, const struct remote_ops *ops, struct tracee **out);
+/*
+ * Likewise for a process of one thread, which the caller has seized with PTRACE_O_TRACESYSGOOD. It
+ * is in a stop, such as that of an exec, which the caller has waited for with WNOWAIT.
+ */
+struct error *tracee_adopt(pid_t pid, const struct remote_ops *ops, struct tracee **out);
+/* Lets every thread go on, and frees the tracee. */
+void tracee_release(struct tracee *tracee);
+DEFINE_AUTO(tracee_release, struct tracee *)
+
+/* These ignore the memory's protection. */
+bool tracee_read(const struct tracee *tracee, uint64_t address, void *to, size_t size);
+bool tracee_write(const struct tracee *tracee, uint64_t address, const void *from, size_t size);
+
+/* Gives the result or a negated errno, which is ESRCH if the process has ended. No signal comes. */
+#define TRACEE_SYSCALL(tracee, name, ...) \
+	tracee_syscall(tracee, (const uint64_t[7]){ SYS_##name, __VA_ARGS__ })
+int64_t tracee_syscall(struct tracee *tracee, const uint64_t words[7]);
+
+/* An address at which a short text can be read until the next call of this, or 0. */
+uint64_t tracee_lend_text(struct tracee *tracee, const char *text);
+
+/* The room that each thread's resume frame takes. */
+#define TRACEE_FRAME_SIZE (sizeof(struct remote_registers) + sizeof(uint64_t))
+
+/*
+ * Puts every thread behind the gate (utils/protocol/gate.h) at `gate`, with its resume frame in the
+ * writable array at `frames`. The process may then change the places that this appends.
+ */
+bool tracee_park(struct tracee *tracee, uint64_t frames, uint64_t gate, saved_place_vec *places);
+
+/*
+ * Runs a function with no arguments, on the stack that ends at `stack_end`. It has to leave the
+ * vector registers alone. The stub then makes the system call ppoll. False if the process has
+ * ended.
+ */
+bool tracee_call(struct tracee *tracee, uint64_t function, uint64_t stack_end, int64_t *result);
