@@ -122,15 +122,22 @@ static void warn_unmatched(const struct selection *selection)
 struct error *selection_open(const char *directory, const struct selection_options *options,
 			     unsigned flags, const char *command, struct selection **out)
 {
+	AUTO(trace_close) struct trace *trace = NULL;
+	TRY(trace_open_with(directory, flags, &trace));
+	TRY(require_calls(trace, command));
+	if (options->symbol_directory)
+		TRY(catalog_take_symbols_from(trace->catalog, options->symbol_directory));
+	return selection_new(trace, options, flags, out);
+}
+
+struct error *selection_new(struct trace *trace, const struct selection_options *options,
+			    unsigned flags, struct selection **out)
+{
 	AUTO(selection_close) struct selection *selection = NEW(struct selection);
 	const struct filter_options *filter = &options->filter;
 	selection->options = options;
 	selection->flags = flags;
-	TRY(trace_open_with(directory, flags, &selection->trace));
-	TRY(require_calls(selection->trace, command));
-	if (options->symbol_directory)
-		TRY(catalog_take_symbols_from(selection->trace->catalog,
-					      options->symbol_directory));
+	selection->trace = trace_share(trace);
 	selection->catalog = trace_catalog(selection->trace);
 	selection->names = names_new(selection->catalog, filter->style.demangle);
 	TRY(make_rules(selection, *filter));
@@ -169,8 +176,7 @@ void selection_close(struct selection *selection)
 		filter_rules_free(selection->rules);
 	if (selection->names)
 		names_free(selection->names);
-	if (selection->trace)
-		trace_close(selection->trace);
+	trace_close(selection->trace);
 	free(selection);
 }
 
@@ -201,18 +207,10 @@ static void clip_finish(struct event_sink *sink)
 	free(clip);
 }
 
-/* Adapts the filter to the walk, both as what filters and as the visitor that scouts. */
-struct adapter {
-	struct walk_filter wrapper;
-	struct walk_visitor scouts;
-	const struct selection *selection;
-};
-
 static struct event_sink *wrap_task(struct walk_filter *wrapper, uint32_t task,
 				    struct event_sink *next)
 {
-	const struct selection *selection =
-		CONTAINER_OF(wrapper, struct adapter, wrapper)->selection;
+	const struct selection *selection = CONTAINER_OF(wrapper, struct selection, stages);
 	if (selection->flags & SELECT_LONGJMP_AS_RETURN)
 		next = longjmp_sink(selection->catalog, next);
 	if (selection->limits.from_ns) {
@@ -231,23 +229,30 @@ static struct event_sink *wrap_task(struct walk_filter *wrapper, uint32_t task,
 static struct event_sink *open_scout(struct walk_visitor *scouts, uint32_t task)
 {
 	(void)task;
-	return filter_scout(CONTAINER_OF(scouts, struct adapter, scouts)->selection->filter);
+	return filter_scout(CONTAINER_OF(scouts, struct selection, scouts)->filter);
 }
 
-static struct error *walk_within(struct selection *selection, struct walk_limits limits,
-				 enum walk_order order, struct walk_visitor *visitor)
+static struct error *prepare_walk(struct selection *selection)
 {
-	struct adapter adapter = { { wrap_task }, { .open_task = open_scout }, selection };
-	bool follow = selection->flags & SELECT_FOLLOW;
+	selection->stages.wrap = wrap_task;
+	selection->scouts.open_task = open_scout;
 	/* A lone task needs no news of switches, unless it is to skip some of its own. */
 	if (!selection->is_scouted && filter_needs_scouts(selection->filter) &&
 	    (selection->catalog->tasks.count > 1 || selection->limits.from_ns)) {
 		struct walk_options scouting = { .limits = selection->limits };
 		scouting.limits.from_ns = 0;
-		TRY(trace_walk(selection->trace, &scouting, &adapter.scouts));
+		TRY(trace_walk(selection->trace, &scouting, &selection->scouts));
 		selection->is_scouted = true;
 	}
-	struct walk_options options = { order, limits, &adapter.wrapper, follow };
+	return NULL;
+}
+
+static struct error *walk_within(struct selection *selection, struct walk_limits limits,
+				 enum walk_order order, struct walk_visitor *visitor)
+{
+	bool follow = selection->flags & SELECT_FOLLOW;
+	struct walk_options options = { order, limits, &selection->stages, follow };
+	TRY(prepare_walk(selection));
 	TRY(trace_walk(selection->trace, &options, visitor));
 	if (follow)
 		warn_unmatched(selection);
@@ -269,6 +274,15 @@ struct error *selection_walk_thread(struct selection *selection, int32_t tid,
 	limits.tids = &tid;
 	limits.tid_count = 1;
 	return walk_within(selection, limits, WALK_BY_TASK, visitor);
+}
+
+struct error *selection_walk_start(struct selection *selection, struct walk_visitor *visitor,
+				   struct stepwise_walk **out)
+{
+	struct walk_options options = { .limits = selection->limits, .filter = &selection->stages };
+	TRY(prepare_walk(selection));
+	*out = trace_walk_start(selection->trace, &options, visitor);
+	return NULL;
 }
 
 const char *selection_options_needing_events(const struct selection_options *options)

@@ -50,6 +50,9 @@ struct selection {
 	struct walk_filter
 		*before_filter; /* a consumer may set this, to see the events unfiltered */
 	unsigned flags;
+	/* For the walks. */
+	struct walk_filter stages;
+	struct walk_visitor scouts;
 	bool is_scouted;
 };
 
@@ -59,6 +62,9 @@ struct selection {
  */
 struct error *selection_open(const char *directory, const struct selection_options *options,
 			     unsigned flags, const char *command, struct selection **out);
+/* The same of an open trace with HOLDS_CALLS, which it shares. It looks for no symbols. */
+struct error *selection_new(struct trace *trace, const struct selection_options *options,
+			    unsigned flags, struct selection **out);
 void selection_close(struct selection *selection);
 DEFINE_AUTO(selection_close, struct selection *)
 
@@ -68,7 +74,10 @@ bool selection_counts_wait(const struct selection *selection, uint32_t function)
 /* May be called any number of times. Fails as trace_walk() does. */
 struct error *selection_walk(struct selection *selection, enum walk_order order,
 			     struct walk_visitor *visitor);
-/* The same by task, for one thread through all its images. Nothing if it is not selected. */
+/* See trace_walk_start(). One at a time. */
+struct error *selection_walk_start(struct selection *selection, struct walk_visitor *visitor,
+				   struct stepwise_walk **out);
+/* By task, for one thread through all its images. Nothing if it is not selected. */
 struct error *selection_walk_thread(struct selection *selection, int32_t tid,
 				    struct walk_visitor *visitor);
 

@@ -185,9 +185,15 @@ struct error *trace_open(const char *directory, struct trace **out)
 	return trace_open_with(directory, 0, out);
 }
 
+struct trace *trace_share(struct trace *trace)
+{
+	trace->sharers++;
+	return trace;
+}
+
 void trace_close(struct trace *trace)
 {
-	if (!trace)
+	if (!trace || trace->sharers--)
 		return;
 	if (trace->source)
 		trace->source->close(trace->source);

@@ -32,6 +32,8 @@ struct trace;
 /* Fails with ERROR_NO_TRACE, ERROR_DENIED, ERROR_DAMAGED or ERROR_TOO_NEW. */
 struct error *trace_open(const char *directory, struct trace **out);
 struct error *trace_open_with(const char *directory, unsigned flags, struct trace **out);
+/* Takes one more trace_close() to free it. */
+struct trace *trace_share(struct trace *trace);
 void trace_close(struct trace *trace);
 DEFINE_AUTO(trace_close, struct trace *)
 

@@ -59,3 +59,14 @@ struct walk_visitor {
  */
 struct error *trace_walk(struct trace *trace, const struct walk_options *options,
 			 struct walk_visitor *visitor);
+
+/*
+ * A WALK_BY_TASK for a consumer that keeps control. A step gives the visitor about one batch, and
+ * returns false at the end. Walks with filters of their own may take turns on one trace.
+ */
+struct stepwise_walk;
+struct stepwise_walk *trace_walk_start(struct trace *trace, const struct walk_options *options,
+				       struct walk_visitor *visitor);
+bool trace_walk_step(struct stepwise_walk *walk);
+/* Frees it, whether or not it has come to its end. Fails as trace_walk() does. */
+struct error *trace_walk_end(struct stepwise_walk *walk);

@@ -27,24 +27,50 @@ struct lazy_sink lazy_sink_for(struct walk_visitor *visitor, uint32_t task)
 	return (struct lazy_sink){ .sink = { consume, finish }, .visitor = visitor, .task = task };
 }
 
-static void walk_task(struct trace *trace, uint32_t task, const struct walk_options *options,
-		      struct walk_visitor *visitor)
-{
-	struct lazy_sink lazy = lazy_sink_for(visitor, task);
-	struct task_reader reader;
-	bool at_end = false;
+struct stepwise_walk {
+	struct trace *trace;
+	struct walk_options options;
+	struct walk_visitor *visitor;
+	uint32_t next_task;
+	struct lazy_sink lazy;
+	struct task_reader reader; /* has no cursor between tasks */
+};
 
-	task_reader_open(&reader, trace, task, options, &lazy.sink);
-	while (!at_end && !lazy.is_declined && !visitor->stop)
-		at_end = !task_reader_pump(&reader);
-	task_reader_close(&reader, at_end);
+struct stepwise_walk *trace_walk_start(struct trace *trace, const struct walk_options *options,
+				       struct walk_visitor *visitor)
+{
+	struct stepwise_walk *walk = NEW(struct stepwise_walk);
+
+	*walk = (struct stepwise_walk){ .trace = trace, .options = *options, .visitor = visitor };
+	return walk;
 }
 
-void walk_by_task(struct trace *trace, const struct walk_options *options,
-		  struct walk_visitor *visitor)
+bool trace_walk_step(struct stepwise_walk *walk)
 {
-	for (uint32_t task = 0; task < trace->catalog->tasks.count && !visitor->stop; task++) {
-		if (task_is_within(trace, task, &options->limits))
-			walk_task(trace, task, options, visitor);
+	while (!walk->reader.cursor && !walk->visitor->stop) {
+		if (walk->next_task == walk->trace->catalog->tasks.count)
+			return false;
+		uint32_t task = walk->next_task++;
+
+		walk->lazy = lazy_sink_for(walk->visitor, task);
+		if (task_is_within(walk->trace, task, &walk->options.limits))
+			task_reader_open(&walk->reader, walk->trace, task, &walk->options,
+					 &walk->lazy.sink);
 	}
+	if (walk->visitor->stop)
+		return false;
+	bool at_end = !task_reader_pump(&walk->reader);
+
+	if (at_end || walk->lazy.is_declined)
+		task_reader_close(&walk->reader, at_end);
+	return true;
+}
+
+struct error *trace_walk_end(struct stepwise_walk *ended)
+{
+	AUTO_FREE struct stepwise_walk *walk = ended;
+
+	if (walk->reader.cursor)
+		task_reader_close(&walk->reader, false);
+	return walk_outcome(walk->trace, walk->visitor);
 }

@@ -45,9 +45,12 @@ struct lazy_sink {
 
 struct lazy_sink lazy_sink_for(struct walk_visitor *visitor, uint32_t task);
 
-void walk_by_task(struct trace *trace, const struct walk_options *options,
-		  struct walk_visitor *visitor);
-/* The same, decoding on a second thread. False, with nothing done, if none can be started. */
+static inline struct error *walk_outcome(const struct trace *trace, struct walk_visitor *visitor)
+{
+	return TAKE(visitor->error) ?: trace_refuse_damage(trace);
+}
+
+/* Decodes on a second thread. False, with nothing done, if none can be started. */
 bool walk_by_task_ahead(struct trace *trace, const struct walk_options *options,
 			struct walk_visitor *visitor);
 void walk_by_time(struct trace *trace, const struct walk_options *options,

@@ -17,10 +17,16 @@ struct error *trace_walk(struct trace *trace, const struct walk_options *options
 		}
 	}
 	/* A lone task is in time order as it is. */
-	if (options->order == WALK_BY_TIME && (options->follow || tasks > 1))
+	if (options->order == WALK_BY_TIME && (options->follow || tasks > 1)) {
 		walk_by_time(trace, options, visitor);
-	else if (events < EVENTS_WORTH_A_THREAD || usable_cpus() < 2 ||
-		 !walk_by_task_ahead(trace, options, visitor))
-		walk_by_task(trace, options, visitor);
-	return TAKE(visitor->error) ?: trace_refuse_damage(trace);
+		return walk_outcome(trace, visitor);
+	}
+	if (events >= EVENTS_WORTH_A_THREAD && usable_cpus() > 1 &&
+	    walk_by_task_ahead(trace, options, visitor))
+		return walk_outcome(trace, visitor);
+	struct stepwise_walk *walk = trace_walk_start(trace, options, visitor);
+
+	while (trace_walk_step(walk))
+		;
+	return trace_walk_end(walk);
 }
