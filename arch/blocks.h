@@ -48,6 +48,7 @@ struct counted_block {
 	uint64_t address;
 	uint64_t count;
 	uint32_t size;
+	uint64_t instructions; /* that ran in it; 0 if it is a function that ran in place */
 };
 
 typedef VEC(struct counted_branch) counted_branch_vec;

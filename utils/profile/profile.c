@@ -107,6 +107,7 @@ void profile_add_stats(struct profile *profile, uint32_t function,
 	count_add(&sum->self, stats->self);
 	count_add(&sum->processes, stats->processes);
 	count_add(&sum->first_position_sum, stats->first_position_sum);
+	count_add(&sum->instructions, stats->instructions);
 }
 
 /* Finds the item of `vec` with the key of `item`, or NULL. `hash` moves on past collisions. */

@@ -38,6 +38,7 @@ struct function_stats {
 	struct time_range self_range;
 	uint64_t processes; /* how many ran it */
 	uint64_t first_position_sum; /* its places in their first-call sequences, from 0 */
+	uint64_t instructions; /* of its own, as --mode=blocks counts them */
 };
 
 /*

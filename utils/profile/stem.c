@@ -4,6 +4,7 @@
 
 #include "utils/base/text.h"
 #include "utils/elf/demangle.h"
+#include "utils/elf/symbols.h"
 
 #define RUST_HASH_LENGTH (sizeof("17h0123456789abcdefE") - 1)
 #define HEX_DIGITS "0123456789abcdef"
@@ -22,13 +23,22 @@ static bool is_build_suffix(const char *word, size_t length)
 	return false;
 }
 
-static void strip_build_suffixes(char *name)
+static void strip_build_suffixes(char *name, bool with_fragments)
 {
 	for (char *dot; (dot = strrchr(name, '.')) && dot != name;) {
-		if (!is_build_suffix(dot + 1, strlen(dot + 1)))
+		if (!is_build_suffix(dot + 1, strlen(dot + 1)) &&
+		    !(with_fragments && elf_name_is_fragment(dot)))
 			break;
 		*dot = '\0';
 	}
+}
+
+char *symbol_origin(const char *name)
+{
+	char *origin = copy_string(name);
+
+	strip_build_suffixes(origin, true);
+	return origin;
 }
 
 /* Rust's v0 scheme hashes each crate's name, and back references shift with the hashes' lengths. */
@@ -53,7 +63,7 @@ char *symbol_stem(const char *name)
 {
 	AUTO_FREE char *stem = copy_string(name);
 
-	strip_build_suffixes(stem);
+	strip_build_suffixes(stem, false);
 	if (text_starts_with(stem, "_R"))
 		return rust_v0_stem(stem);
 

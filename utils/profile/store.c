@@ -73,6 +73,7 @@ static const struct column stats_columns[] = {
 	COLUMN(NUMBER, function_stats, processes),
 	COLUMN(NUMBER, function_stats, first_position_sum),
 	COLUMN(NUMBER, function_stats, estimated_calls),
+	COLUMN(NUMBER, function_stats, instructions),
 };
 
 static const struct column call_columns[] = {
@@ -135,7 +136,7 @@ static const struct table {
 	[HEADER] = TABLE(header, header_columns, 0),
 	[MODULES] = TABLE(module, module_columns, 0),
 	[FUNCTIONS] = TABLE(function, function_columns, 2),
-	[STATS] = TABLE(function_stats, stats_columns, 1),
+	[STATS] = TABLE(function_stats, stats_columns, 2),
 	[CALLS] = TABLE(profile_call, call_columns, 0),
 	[BLOCKS] = TABLE(profile_block, block_columns, 0),
 	[BRANCHES] = TABLE(profile_branch, branch_columns, 0),

@@ -1,104 +1,37 @@
-/* A flame graph as a picture: plain SVG with no script, and a tooltip on each frame. */
+/* The flame graph of a summary's times. */
 #include <inttypes.h>
 #include <xxhash.h>
 
-#include "utils/view/markup.h"
+#include "utils/view/flame.h"
 #include "utils/view/viewers.h"
 
-/* In pixels. */
-#define WIDTH 1200
-#define MARGIN 10
-#define HEADING_HEIGHT 40
-#define ROW_HEIGHT 16
-#define LETTER_WIDTH 7.3
-#define NARROWEST_FRAME 0.1
-
-struct box {
-	uint32_t node;
-	uint32_t depth;
-	uint64_t left_ns;
+struct time_painter {
+	struct flame_painter painter;
+	const struct call_summary *summary;
 };
 
-typedef VEC(struct box) box_vec;
-
-/* Returns the depth of the deepest box. */
-static uint32_t lay_out(const struct call_tree *tree, double scale, box_vec *boxes)
+static struct flame_frame paint(const struct flame_painter *painter, uint32_t index)
 {
-	const struct call_node *nodes = tree->nodes.items;
-	VEC_PUSH(boxes, { .node = call_tree_root(tree) });
-	for (size_t at = 0; at < boxes->count; at++) {
-		struct box box = boxes->items[at];
-		for (uint32_t child = nodes[box.node].first_child; child;
-		     child = nodes[child].next_sibling) {
-			if ((double)nodes[child].total_ns * scale >= NARROWEST_FRAME)
-				VEC_PUSH(boxes, { child, box.depth + 1, box.left_ns });
-			box.left_ns += nodes[child].total_ns;
-		}
-	}
-	return VEC_LAST(boxes).depth;
-}
-
-/* As much of the name as fits, cut between characters. */
-static void write_caption(const char *name, double width, FILE *out)
-{
-	size_t length = 0;
-	for (int room = (int)((width - 6) / LETTER_WIDTH); name[length] && room > 1; room--)
-		for (length++; (name[length] & 0xc0) == 0x80;)
-			length++;
-	markup_write_text(name, length, out);
-	if (name[length])
-		fputs("…", out);
-}
-
-static void write_frame(const struct label *label, const struct call_node *node, double x,
-			uint32_t y, double width, FILE *out)
-{
-	fputs("<g><title>", out);
-	markup_write_text(label->name, label->name_length, out);
-	fprintf(out, " (%" PRIu64 " ns, %.2f%%, calls: %" PRIu64 ")</title>", node->total_ns,
-		100 * width / (WIDTH - 2 * MARGIN), node->calls);
+	const struct call_summary *summary =
+		CONTAINER_OF(painter, struct time_painter, painter)->summary;
+	const struct call_node *nodes = summary->tree->nodes.items, *node = &nodes[index];
+	const struct label *label = &summary->labels.all.items[node->label];
+	uint64_t all_ns = nodes[call_tree_root(summary->tree)].total_ns;
+	unsigned shade = XXH3_64bits(label->name, label->name_length) % 90;
 
 	/* The program's own functions are warm, and the rest cool. */
-	unsigned shade = XXH3_64bits(label->name, label->name_length) % 90;
-	uint32_t color = label->in_program ? 0xf58a60 + (shade << 8) : 0x80cfa0 + shade;
-	fprintf(out,
-		"<rect x=\"%.2f\" y=\"%" PRIu32 "\" width=\"%.2f\" height=\"%d\" rx=\"2\" "
-		"fill=\"#%06" PRIx32 "\"/>",
-		x, y, width, ROW_HEIGHT - 1, color);
-	if (width > 4 * LETTER_WIDTH) {
-		fprintf(out, "<text x=\"%.2f\" y=\"%" PRIu32 "\">", x + 3, y + ROW_HEIGHT - 4);
-		write_caption(label->name, width, out);
-		fputs("</text>", out);
-	}
-	fputs("</g>\n", out);
+	return (struct flame_frame){
+		label->name,
+		format_string("%" PRIu64 " ns, %.2f%%, calls: %" PRIu64, node->total_ns,
+			      100 * (double)node->total_ns / (double)MAX(all_ns, 1), node->calls),
+		label->in_program ? 0xf58a60 + (shade << 8) : 0x80cfa0 + shade
+	};
 }
 
 void svg_write(struct call_summary *summary, FILE *out)
 {
-	const struct call_node *nodes = summary->tree->nodes.items;
-	uint64_t all_ns = nodes[call_tree_root(summary->tree)].total_ns;
-	double scale = (WIDTH - 2 * MARGIN) / (double)MAX(all_ns, 1);
-	AUTO_VEC box_vec boxes = { 0 };
-	uint32_t deepest = lay_out(summary->tree, scale, &boxes);
-	uint32_t height = HEADING_HEIGHT + (deepest + 1) * ROW_HEIGHT + MARGIN;
+	AUTO_FREE char *title = format_string("Flame graph of %s", call_summary_title(summary));
+	struct time_painter painter = { { paint }, summary };
 
-	fprintf(out,
-		"<?xml version=\"1.0\" encoding=\"UTF-8\"?>\n"
-		"<svg xmlns=\"http://www.w3.org/2000/svg\" width=\"%d\" height=\"%" PRIu32 "\" "
-		"viewBox=\"0 0 %d %" PRIu32 "\" font-family=\"monospace\" font-size=\"12\">\n"
-		"<style>g:hover rect { stroke: black }</style>\n"
-		"<rect width=\"100%%\" height=\"100%%\" fill=\"white\"/>\n"
-		"<text x=\"%d\" y=\"24\" font-size=\"16\" text-anchor=\"middle\">Flame graph of ",
-		WIDTH, height, WIDTH, height, WIDTH / 2);
-	const char *title = call_summary_title(summary);
-	markup_write_text(title, strlen(title), out);
-	fputs("</text>\n", out);
-	VEC_FOR_EACH (box, &boxes) {
-		const struct call_node *node = &nodes[box->node];
-		write_frame(&summary->labels.all.items[node->label], node,
-			    MARGIN + (double)box->left_ns * scale,
-			    HEADING_HEIGHT + (deepest - box->depth) * ROW_HEIGHT,
-			    (double)node->total_ns * scale, out);
-	}
-	fputs("</svg>\n", out);
+	flame_write(summary->tree, title, &painter.painter, out);
 }

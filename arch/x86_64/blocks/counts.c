@@ -9,6 +9,7 @@ struct open_block {
 	uint64_t count;
 	uint64_t flow; /* what is left of the count after the calls so far */
 	uint64_t last_instruction;
+	uint64_t instructions;
 };
 
 void copy_add_edge(struct block_copy *copy, const struct blocks_edge *edge,
@@ -62,7 +63,8 @@ static void close_block(const struct open_block *block, uint64_t end, struct blo
 {
 	if (block->count)
 		VEC_PUSH(&counts->blocks,
-			 { block->address, block->count, (uint32_t)(end - block->address) });
+			 { block->address, block->count, (uint32_t)(end - block->address),
+			   block->instructions });
 }
 
 /*
@@ -95,7 +97,9 @@ static void count_blocks(const struct block_copy *copy, const struct copied_func
 					   (uint8_t)(at - block.last_instruction) });
 			block.address = at;
 			block.count = block.flow += inflow;
+			block.instructions = 0;
 		}
+		block.instructions += *marks_at(copy, at) & MARK_DROPPED ? 0 : block.flow;
 		block.last_instruction = at;
 	}
 	close_block(&block, function->code_end, counts);

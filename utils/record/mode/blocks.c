@@ -155,10 +155,13 @@ static void add_counts(const struct importer *importer)
 
 		profile_add_block(profile, &(struct profile_block){ importer->module, block->size,
 								    block->address, block->count });
+		if (function == NO_INDEX)
+			continue;
 		/* A cold part runs without being called. */
-		if (function != NO_INDEX && !profile_function_ran(profile, function))
-			profile_add_stats(profile, function,
-					  &(struct function_stats){ .processes = 1 });
+		profile_add_stats(profile, function,
+				  &(struct function_stats){
+					  .processes = !profile_function_ran(profile, function),
+					  .instructions = block->instructions });
 	}
 }
 
