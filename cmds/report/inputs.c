@@ -103,8 +103,9 @@ struct error *totals_load(struct totals *totals, const struct report *report,
 	struct call_observer *observer =
 		totals->percentiles ? percentile_search_observer(totals->percentiles) : NULL;
 	__attribute__((cleanup(close_inputs))) summary_input_vec traces = { 0 };
-	/* Lines move between the two builds of a diff. */
+	/* Lines and suffixes change between the two builds of a diff. */
 	totals->summary.splits_by_source = report->options->srcline && !report->options->diff;
+	totals->summary.joins_clones = report->options->diff;
 	VEC_FOR_EACH (source, inputs) {
 		if (!trace_holds_calls(source->path)) {
 			TRY(add_profile(totals, report, *source));

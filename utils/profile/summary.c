@@ -3,6 +3,7 @@
 #include <math.h>
 
 #include "utils/profile/count.h"
+#include "utils/profile/stem.h"
 #include "utils/profile/sum.h"
 
 void summary_free(struct summary *summary)
@@ -16,9 +17,20 @@ void summary_free(struct summary *summary)
 	string_map_free(&summary->row_of_name);
 }
 
+/* A demangler may have turned the suffix into " [clone .llvm.7]". */
+static char *shown_stem(const char *name)
+{
+	const char *clone = strstr(name, " [clone .");
+	AUTO_FREE char *plain = copy_prefix(name, clone ? (size_t)(clone - name) : strlen(name));
+
+	return symbol_stem(plain);
+}
+
 static uint32_t row_for(struct summary *summary, const char *name, const struct catalog *catalog,
 			const struct function *function)
 {
+	AUTO_FREE char *stem = summary->joins_clones ? shown_stem(name) : NULL;
+	name = stem ?: name;
 	AUTO_FREE char *source = function->source_file ?
 					 format_string("%s:%u", function_shown_source(function),
 						       function->source_line) :

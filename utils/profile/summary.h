@@ -37,6 +37,7 @@ struct summary {
 	VEC(struct summary_row) rows; /* some may have neither calls nor timed calls */
 	struct string_map row_of_name;
 	bool splits_by_source; /* functions of one name get a row for each place of definition */
+	bool joins_clones; /* names lose the parts that change from build to build: see stem.h */
 	bool wants_deviation;
 	bool has_times;
 };

@@ -277,7 +277,9 @@ cause_vec causes_find(const struct run_comparison *comparison, size_t limit,
 
 		find_calls(&inquiry, row, &cause);
 		find_branch(&inquiry, &cause);
-		for (uint32_t caller = callers[row]; caller != NO_INDEX && cause.callers.count < MOST_CALLERS; caller = callers[caller])
+		for (uint32_t caller = callers[row];
+		     caller != NO_INDEX && cause.callers.count < MOST_CALLERS;
+		     caller = callers[caller])
 			VEC_PUSH(&cause.callers, caller);
 		if (cause.calls.count)
 			find_effects(comparison, cause.calls.items[0].call, &cause.effects);
