@@ -35,9 +35,11 @@ static void add_code_hashes(struct profile *profile, uint32_t module, const stru
 
 		const struct elf_function *found =
 			elf_symbols_at(build->symbols, function->address);
+		const struct elf_function nameless = { function->address, .size = function->size };
 
-		if (!found)
+		if (!found && *function->name)
 			continue;
+		found = found ?: &nameless;
 		instructions.count = 0;
 		control_decode(decoder, found, &instructions);
 		profile_add_annotation(
