@@ -80,6 +80,8 @@ const struct option_spec record_option_rows[] = {
 	  "record its result, as in getenv@retval/s" },
 	{ "auto-args", 'a', NULL, option_set, FIELD(recorder.plan.auto_args),
 	  "record both wherever DWARF or the table of libc gives the types" },
+	{ "locks", 0, NULL, option_set, FIELD(recorder.launch.wraps_locks),
+	  "record waits for locks and threads, and who ends them" },
 	{ "srcline", 0, NULL, option_set, FIELD(recorder.plan.wants_sources),
 	  "keep where each function is defined, from DWARF" },
 	{ "signal", 0, "SIG@ACTION", add_signal_triggers, FIELD(recorder.signal_triggers),

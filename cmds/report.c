@@ -80,7 +80,10 @@ const struct option_spec report_option_rows[] = {
 	{ "task", 0, NULL, option_set, AT(by_task),
 	  "a row for each thread; fields: total self tid func" },
 	{ "slowest", 0, "FUNC", option_string, AT(slowest),
-	  "the 10 longest calls of FUNC, with their ranges for replay -r" },
+	  "the 10 longest calls of FUNC, with their values and their ranges for replay -r" },
+	{ "no-args", 0, NULL, option_set, AT(no_args), "leave those values out" },
+	{ "locks", 0, NULL, option_set, AT(locks),
+	  "the locks that threads waited for most, and where they were held" },
 	{ "advise", 0, NULL, option_set, AT(advise),
 	  "name the tiny, hot functions that are worth excluding" },
 	{ "diff", 0, "DIR", option_string, AT(diff), "show how DIR differs from the input" },
@@ -93,18 +96,22 @@ const struct option_spec report_option_rows[] = {
 
 struct error *report_check_options(const struct report_options *options)
 {
-	if (options->by_task + options->advise + !!options->diff + !!options->slowest > 1)
+	if (options->by_task + options->advise + options->locks + !!options->diff +
+		    !!options->slowest >
+	    1)
 		return error_new(
-			"--task, --diff, --slowest and --advise are different reports; choose one");
+			"--task, --diff, --slowest, --locks and --advise are different reports; choose one");
 	if (options->average == AVERAGE_BOTH)
 		return error_new(
 			"--avg-total and --avg-self do not go together; choose one, or use "
 			"-f total-avg,self-avg");
-	if ((options->advise || options->slowest) &&
+	if ((options->advise || options->slowest || options->locks) &&
 	    (options->fields || options->sort || options->average))
 		return error_new(
 			"%s has columns and an order of its own; leave out -f, -s and --avg-*",
-			options->advise ? "--advise" : "--slowest");
+			options->advise ? "--advise" :
+			options->locks	? "--locks" :
+					  "--slowest");
 	return options->by_task ? check_task_options(options) : check_function_options(options);
 }
 
@@ -118,6 +125,7 @@ struct error *report_run(const struct report_options *options, struct reading_op
 	struct report report = { .options = options, .reading = reading, .output = &output };
 	TRY(options->by_task ? report_tasks(&report) :
 	    options->slowest ? report_slowest(&report) :
+	    options->locks   ? report_locks(&report) :
 	    options->advise  ? report_advice(&report) :
 	    options->diff    ? report_diff(&report) :
 			       report_functions(&report));
@@ -160,6 +168,7 @@ const struct command report_command = {
 			{ "tracer report -f call,p50,p99",
 			  "typical and bad times of single calls" },
 			{ "tracer report --slowest main", "the longest calls of a function" },
+			{ "tracer report --locks", "contended locks, after record --locks" },
 			{ "tracer report --advise", "what to exclude to make tracing cheaper" },
 			{ 0 },
 		},

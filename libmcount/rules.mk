@@ -17,9 +17,13 @@ GUEST_CFLAGS_arm := -marm -funwind-tables -D__NO_INLINE__ -U_TIME_BITS
 # The rules for the libmcount of architecture $(1), built by compiler $(2).
 define guest_rules
 GUEST_OBJECTS_$(1) := $$(call objects_of,build/guest-$(1),$$(call find_files,libmcount arch/$(1)/guest,*.[cS]))
+LOCK_OBJECTS_$(1) := $$(filter build/guest-$(1)/libmcount/locks/%,$$(GUEST_OBJECTS_$(1)))
+PLAIN_OBJECTS_$(1) := $$(filter-out $$(LOCK_OBJECTS_$(1)),$$(GUEST_OBJECTS_$(1)))
 
-build/libmcount-$(1).so: $$(GUEST_OBJECTS_$(1))
-	$$(call quiet,LINK) $(2) $$(GUEST_LDFLAGS) $$(GUEST_LDFLAGS_$(1)) $$(GUEST_OBJECTS_$(1)) -o $$@
+build/libmcount-$(1).so: $$(PLAIN_OBJECTS_$(1))
+build/libmcount-$(1)-locks.so: $$(PLAIN_OBJECTS_$(1)) $$(LOCK_OBJECTS_$(1))
+build/libmcount-$(1).so build/libmcount-$(1)-locks.so:
+	$$(call quiet,LINK) $(2) $$(GUEST_LDFLAGS) $$(GUEST_LDFLAGS_$(1)) $$^ -o $$@
 
 build/guest-$(1)/%.o: $$(srcdir)/%.c config.mk
 	@mkdir -p $$(@D)
@@ -32,7 +36,7 @@ endef
 
 $(eval $(call guest_rules,$(ARCH),$(CC)))
 
-all: build/libmcount-$(ARCH).so
+all: build/libmcount-$(ARCH).so build/libmcount-$(ARCH)-locks.so
 
 # `make cross` adds the libmcounts of the other ports, for `record --emulator`.
 CROSS_CC_aarch64 ?= aarch64-linux-gnu-gcc
@@ -41,4 +45,4 @@ CROSS_ARCHES := $(filter-out $(ARCH),aarch64 arm)
 $(foreach arch,$(CROSS_ARCHES),$(eval $(call guest_rules,$(arch),$(CROSS_CC_$(arch)))))
 
 .PHONY: cross
-cross: all $(CROSS_ARCHES:%=build/libmcount-%.so)
+cross: all $(CROSS_ARCHES:%=build/libmcount-%.so) $(CROSS_ARCHES:%=build/libmcount-%-locks.so)

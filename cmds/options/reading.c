@@ -4,6 +4,7 @@
 #include <unistd.h>
 
 #include "utils/base/log.h"
+#include "utils/base/printer.h"
 #include "utils/base/text.h"
 #include "utils/base/units.h"
 
@@ -131,4 +132,20 @@ struct error *reading_open(struct reading_options *options, unsigned selection_f
 	TRY(reading_settle_single_input(options, command));
 	return selection_open(options->inputs.items[0].path, &options->selection, selection_flags,
 			      command, out);
+}
+
+char *directory_option_text(const char *directory)
+{
+	AUTO_FREE char *quoted = text_for_shell(directory);
+	return strcmp(directory, DEFAULT_TRACE_DIRECTORY) ? format_string(" -d %s", quoted) :
+							    copy_string("");
+}
+
+void reading_suggest_replay(const struct reading_options *options, FILE *out, const char *purpose,
+			    int32_t tid, uint64_t start, uint64_t end)
+{
+	AUTO_FREE char *directory = directory_option_text(options->inputs.items[0].path);
+	fflush(out);
+	log_notice("%s: tracer replay%s --tid %d -r %s~%s", purpose, directory, tid,
+		   timestamp_text(start).text, timestamp_text(end).text);
 }

@@ -1,6 +1,8 @@
 /* The options that every reader of traces takes: which inputs, and which of their calls. */
 #pragma once
 
+#include <stdio.h>
+
 #include "cmds/options/filter.h"
 #include "utils/profile/load.h"
 #include "utils/trace/selection.h"
@@ -42,3 +44,9 @@ struct error *reading_load_profile(struct reading_options *options,
 /* For a command that needs a single trace with calls: settles the input and opens it. */
 struct error *reading_open(struct reading_options *options, unsigned selection_flags,
 			   const char *command, struct selection **out);
+
+/* " -d DIR" for a suggested command, or "" if that is the default. To be freed. */
+char *directory_option_text(const char *directory);
+/* Names the `replay` that shows one thread from `start` to `end`, after all that `out` has had. */
+void reading_suggest_replay(const struct reading_options *options, FILE *out, const char *purpose,
+			    int32_t tid, uint64_t start, uint64_t end);

@@ -24,6 +24,8 @@ struct report_options {
 	enum report_average average;
 	bool by_task;
 	bool advise;
+	bool locks;
+	bool no_args;
 	bool compensate;
 	bool srcline;
 	bool csv;

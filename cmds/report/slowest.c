@@ -1,10 +1,7 @@
 /* report --slowest: the longest calls of some functions, and where to find them in the trace. */
-#include <inttypes.h>
-
+#include "cmds/explain/text.h"
 #include "cmds/report/views.h"
-#include "utils/base/log.h"
-#include "utils/base/printer.h"
-#include "utils/base/text.h"
+#include "utils/explain/calls.h"
 
 #define DEFAULT_CALLS 10
 
@@ -74,32 +71,35 @@ static void observe(struct call_observer *observer, const struct timed_call *cal
 static struct error *find_names(const char *text, const struct selection *selection,
 				struct string_map *wanted)
 {
-	__attribute__((cleanup(pattern_list_free))) pattern_list patterns = { 0 };
-	AUTO_VEC string_vec names = { 0 };
-	TRY(error_wrap(pattern_list_add(&patterns, text, &selection->rules->options.style),
-		       "--slowest"));
-	for (uint32_t i = 0; i < selection->catalog->functions.count; i++) {
-		struct pattern_subject subject = pattern_subject_of(
-			selection->catalog, i, names_function_unescaped(selection->names, i));
-		VEC_PUSH(&names, subject.name);
-		if (pattern_list_matches(&patterns, &subject))
-			string_map_at(wanted, subject.name);
-	}
-	VEC_FOR_EACH (pattern, &patterns)
-		if (!pattern_has_matched(*pattern))
-			pattern_warn_unmatched(*pattern, "--slowest", &names);
+	AUTO_FREE bool *is_wanted = NULL;
+	TRY(calls_match(selection, text, "--slowest", &is_wanted));
+	for (uint32_t i = 0; i < selection->catalog->functions.count; i++)
+		if (is_wanted[i])
+			string_map_at(wanted, names_function_unescaped(selection->names, i));
 	return NULL;
 }
 
-static void suggest_replay(const struct report *report, const uint64_t *cells)
+static struct error *add_values(struct table *table, const struct search *search,
+				struct selection *selection)
 {
-	const char *path = report->reading->inputs.items[0].path;
-	bool is_default = !strcmp(path, DEFAULT_TRACE_DIRECTORY);
-	AUTO_FREE char *quoted = text_for_shell(path);
-	fflush(report->output->stream);
-	log_notice("to see the slowest: tracer replay%s%s --tid %" PRIu64 " -r %s~%s",
-		   is_default ? "" : " -d ", is_default ? "" : quoted, cells[TID],
-		   timestamp_text(cells[START]).text, timestamp_text(cells[END]).text);
+	AUTO_FREE struct call_values *values = NEW_ARRAY(struct call_values, search->calls.count);
+	for (size_t i = 0; i < search->calls.count; i++) {
+		const struct timed_call *call = &search->calls.items[i];
+		values[i] =
+			(struct call_values){ .start = call->start,
+					      .task = call->task,
+					      .name = search->summary.rows.items[call->row].name };
+	}
+	struct error *error = calls_fetch_values(selection, values, search->calls.count);
+	for (size_t i = 0; i < search->calls.count; i++) {
+		AUTO_FREE char *text =
+			call_text(selection->names, values[i].name,
+				  payload_of(&values[i].arguments), payload_of(&values[i].result));
+		table_rename_row(&table->rows.items[i], text);
+		VEC_FREE(&values[i].arguments);
+		VEC_FREE(&values[i].result);
+	}
+	return error;
 }
 
 static struct error *print_slowest(const struct report *report, const struct summary_input *input)
@@ -130,11 +130,15 @@ static struct error *print_slowest(const struct report *report, const struct sum
 		cells[START] = call->start;
 		cells[END] = call->start + call->total;
 	}
+	if (!report->options->no_args)
+		TRY(add_values(&table, &search, input->selection));
 	struct table_style style;
 	TRY(report_start_output(report, &style));
 	table_print(&table, &style);
-	if (table.rows.count)
-		suggest_replay(report, table.rows.items[0].cells);
+	const uint64_t *first = table.rows.count ? table.rows.items[0].cells : NULL;
+	if (first)
+		reading_suggest_replay(report->reading, style.stream, "to see the slowest",
+				       (int32_t)first[TID], first[START], first[END]);
 	return NULL;
 }
 

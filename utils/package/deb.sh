@@ -17,7 +17,7 @@ root=debian/tracer
 docs=$root/usr/share/doc/tracer
 
 # Debian's own conventions. The libraries for emulated programs are not for this architecture.
-find $root/usr/lib/tracer -type f ! -name "libmcount-$3.so" -delete
+find $root/usr/lib/tracer -type f ! -name "libmcount-$3[.-]*" -delete
 "$triplet-strip" --strip-unneeded --remove-section=.comment $root/usr/bin/tracer $root/usr/lib/tracer/*
 mv $root/usr/share/zsh/site-functions $root/usr/share/zsh/vendor-completions
 cat "$here/copyright" "$here/../view/page/vendor/LICENSE.d3" \

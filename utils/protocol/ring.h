@@ -46,6 +46,7 @@ enum ring_message {
 	RING_RESULT, /* likewise for the next exit */
 	RING_EXITING, /* the thread is ending the process */
 	RING_MODULE, /* a struct ring_module follows, which replaces the one numbered `slot` */
+	RING_LOCK, /* a struct ring_lock follows: see locks.h */
 };
 
 struct ring_cell {

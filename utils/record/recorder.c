@@ -77,6 +77,12 @@ static struct error *prepare(struct recorder *recorder)
 	    (options->plan.auto_args || capture_rules_exist(recorder->rules)))
 		return error_new("--mode=%s records no arguments or other values; use --mode=trace",
 				 mode->name);
+	if (options->launch.wraps_locks && record_mode_content(mode) != HOLDS_CALLS)
+		return error_new("--mode=%s records no waits for --locks; use --mode=trace",
+				 mode->name);
+	if (options->launch.wraps_locks && options->clock == CLOCK_CHOICE_NONE)
+		return error_new(
+			"--locks needs times, which --clock=none does not take; leave one of them out");
 	if (mode->check)
 		TRY(mode->check(recorder->rules));
 	options->plan.rules = recorder->rules;
@@ -157,10 +163,13 @@ static struct error *start(struct recorder *recorder)
 		.scheduler = recorder->recording.scheduler,
 		.estimates_returns = recorder->options->plan.estimate_return,
 		.watched_pid = recorder->program,
+		.lock_names.symbol_directory = recorder->options->plan.patching.symbol_directory,
 	};
 	recorder->drain = drain_new(&recorder->channel, &recorder->streams);
 	run_info_write_captures(recorder->recording.collector.writer, &recorder->options->filter,
 				recorder->options->plan.auto_args);
+	if (recorder->options->launch.wraps_locks)
+		trace_writer_info(recorder->recording.collector.writer, INFO_LOCKS, "true");
 	run_info_write_start(recorder->recording.collector.writer, recorder->options->version,
 			     recorder->options->own_arguments, recorder->launch.program);
 	return NULL;

@@ -90,6 +90,7 @@ enum note_kind {
 	 * nanoseconds earlier it woke the thread.
 	 */
 	NOTE_WOKEN,
+	NOTE_LOCK, /* see lock_note.h */
 	NOTE_KINDS,
 	NOTE_UNKNOWN = 255, /* from a newer tracer */
 };

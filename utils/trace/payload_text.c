@@ -4,6 +4,7 @@
 
 #include "utils/base/printer.h"
 #include "utils/base/text.h"
+#include "utils/trace/lock_note.h"
 #include "utils/trace/names.h"
 #include "utils/trace/payload.h"
 
@@ -34,6 +35,7 @@ static const struct note_layout {
 	[NOTE_EXTERNAL] = { .name = "external-data" },
 	[NOTE_PROBE] = { .name = "probe" },
 	[NOTE_WOKEN] = { .name = "linux:woken" },
+	[NOTE_LOCK] = { .name = "lock" },
 };
 
 const char *note_name(enum note_kind kind)
@@ -399,6 +401,14 @@ static void put_waker(byte_vec *text, struct payload values)
 
 void payload_format_note(struct payload note, byte_vec *text)
 {
+	struct lock_note lock;
+
+	if (lock_note_read(note, &lock)) {
+		AUTO_FREE char *words = lock_note_text(&lock);
+
+		put(text, words);
+		return;
+	}
 	enum note_kind kind = payload_take_note(&note);
 	struct value value = { .text = "" };
 

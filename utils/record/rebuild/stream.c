@@ -45,6 +45,7 @@ void streams_free(struct streams *streams)
 		free_frames((frame_vec *)(uintptr_t)entry->value);
 	map_free(&streams->fork_stacks);
 	event_buffer_free(&streams->out);
+	lock_names_free(&streams->lock_names);
 	namer_free(&streams->namer);
 }
 
@@ -346,6 +347,11 @@ static bool obey(struct stream *stream, struct ring_cell cell, const void *body,
 	case RING_ARGUMENTS:
 	case RING_RESULT:
 		return task_values_receive(&stream->current->values, stack, cell, body, size);
+	case RING_LOCK:
+		return locks_add_note(&(struct lock_context){ &stream->streams->lock_names,
+							      &stream->streams->namer,
+							      &stream->modules, stack },
+				      cell.time, body, size);
 	case RING_CRASHED:
 		stream->has_crashed = true;
 		if (stream->owner.pid != stream->streams->watched_pid) {

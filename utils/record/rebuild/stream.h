@@ -1,6 +1,7 @@
 /* Turns the cells of the rings into tasks and their events. Any cells are safe to give it. */
 #pragma once
 
+#include "utils/record/rebuild/locks.h"
 #include "utils/record/rebuild/process.h"
 
 /* The innermost frames of a thread that did not end well. */
@@ -30,6 +31,7 @@ struct streams {
 	struct processes processes;
 	struct map fork_stacks; /* token -> frame_vec */
 	struct event_buffer out;
+	struct lock_names lock_names;
 };
 
 void streams_free(struct streams *streams);

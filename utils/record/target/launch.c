@@ -76,15 +76,14 @@ static struct error *refuse_privileged(const char *path)
 }
 
 /* In the build tree, or else where `make install` puts it. */
-static char *find_library(const char *directory, const char *arch)
+static char *find_library(const char *directory, const char *name)
 {
 	AUTO_FREE char *self = realpath("/proc/self/exe", NULL);
 	const char *home = directory ?: self ? dirname(self) : ".";
 	const char *const places[] = { directory ? "." : "../lib/tracer", "build" };
 
 	for (size_t i = COUNT_OF(places); i--;) {
-		AUTO_FREE char *path =
-			format_string("%s/%s/libmcount-%s.so", home, places[i], arch);
+		AUTO_FREE char *path = format_string("%s/%s/%s", home, places[i], name);
 
 		if (!access(path, R_OK))
 			return realpath(path, NULL);
@@ -123,11 +122,14 @@ static struct error *choose_library(struct launch *launch)
 	if (is_foreign && !options->emulator)
 		return error_new("%s is for %s; run it with --emulator 'qemu-%s -L /usr/%s'",
 				 launch->program, arch, arch, launch->arch->triplet);
-	launch->library = find_library(options->libmcount_directory, arch);
+	AUTO_FREE char *name =
+		format_string("libmcount-%s%s.so", arch, options->wraps_locks ? "-locks" : "");
+
+	launch->library = find_library(options->libmcount_directory, name);
 	if (!launch->library)
 		return error_new(
-			"cannot find libmcount-%s.so; run '%s', or name its directory with --libmcount-path",
-			arch, is_foreign ? "make cross" : "make");
+			"cannot find %s; run '%s', or name its directory with --libmcount-path",
+			name, is_foreign ? "make cross" : "make");
 	/* LD_PRELOAD cannot hold these, so the library goes by a descriptor that stays open. */
 	if (strpbrk(launch->library, " :,$") || strlen(launch->library) >= SESSION_PATH_SIZE) {
 		AUTO_FREE char *path = launch->library;

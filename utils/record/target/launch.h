@@ -13,6 +13,7 @@ struct launch_options {
 	const char *libmcount_directory; /* or NULL */
 	const char *emulator; /* a command line, or NULL */
 	bool no_randomize_address;
+	bool wraps_locks; /* --locks, which has a libmcount of its own */
 	struct pid_keeper keeper;
 };
 

@@ -49,6 +49,17 @@ static bool switch_is_wanted(const struct stack_filter *self, enum note_kind kin
 	       !(kind == NOTE_SCHED_PREEMPTED && rules->options.no_sched_preempt);
 }
 
+/* Other threads' waits make no sense without these, so a recording keeps them from any call. */
+static bool is_kept_lock_note(const struct stack_filter *self, enum note_kind kind)
+{
+	return kind == NOTE_LOCK && self->filter->is_recording;
+}
+
+static bool outlasts_call(const struct stack_filter *self, enum note_kind kind)
+{
+	return note_is_about_thread(kind) || is_kept_lock_note(self, kind);
+}
+
 static bool note_is_wanted(const struct stack_filter *self, enum note_kind kind)
 {
 	const struct filter_options *options = &self->filter->rules->options;
@@ -58,6 +69,8 @@ static bool note_is_wanted(const struct stack_filter *self, enum note_kind kind)
 		top->plain_frames ? top->plain_calls == PLAIN_PASSED : top->role == ROLE_SHOWN;
 	if (self->tracing != TRACING_ON)
 		return false;
+	if (is_kept_lock_note(self, kind))
+		return true;
 	switch (kind) {
 	case NOTE_BACKTRACE:
 		return is_visible(scope);
@@ -102,7 +115,7 @@ void stack_filter_take_note(struct stack_filter *self, struct event event, struc
 	if (kind == NOTE_GAP)
 		self->last_gap_time = event.time;
 	enqueue(self, event, payload);
-	if (note_is_about_thread(kind))
+	if (outlasts_call(self, kind))
 		self->thread_notes_end = queued_count(self);
 	if (kind == NOTE_GAP || self->kept_frames == self->frames.count)
 		keep_all(self);
@@ -116,7 +129,7 @@ void stack_filter_take_back_calls(struct stack_filter *self, size_t queued_befor
 	for (size_t i = first; i < queued.count; i++) {
 		struct payload payload = event_payload(&queued, queued.events[i]);
 		if (queued.events[i].kind == EVENT_NOTE &&
-		    note_is_about_thread(note_kind_of(payload)))
+		    outlasts_call(self, note_kind_of(payload)))
 			event_buffer_add(&spared, queued.events[i], payload);
 	}
 	struct event_batch notes = event_buffer_batch(&spared);

@@ -1,0 +1,137 @@
+#include "cmds/explain/text.h"
+
+#include <inttypes.h>
+
+#include "utils/base/text.h"
+
+#define LINE_WIDTH 110
+#define FRAMES_IN_PARAGRAPH 16
+
+struct number_text time_text(uint64_t ns)
+{
+	struct number_text padded = duration_text(ns, false), text;
+	stpcpy(text.text, ns ? text_trim(padded.text) : "no time");
+	return text;
+}
+
+char *call_text(struct names *names, const char *name, struct payload arguments,
+		struct payload result)
+{
+	byte_vec text = { 0 };
+	VEC_APPEND(&text, name, strlen(name));
+	if (arguments.size || result.size) {
+		VEC_PUSH(&text, '(');
+		payload_format_values(arguments, names, &text);
+		VEC_PUSH(&text, ')');
+	}
+	if (result.size) {
+		VEC_APPEND(&text, " = ", strlen(" = "));
+		payload_format_values(result, names, &text);
+	}
+	VEC_PUSH(&text, '\0');
+	return (char *)text.items;
+}
+
+char *thread_text(const struct catalog *catalog, uint32_t task, int32_t tid)
+{
+	AUTO_FREE char *name = text_for_terminal(
+		task == NO_INDEX ? "not traced" : catalog->tasks.items[task].name);
+	return format_string("thread %" PRId32 " (%s)", tid, name);
+}
+
+char *lock_text(const struct waits *waits, uint32_t index)
+{
+	const struct lock *lock = &waits->locks.items[index];
+	return format_string("%s %s%s", lock_kind_name(lock->kind), lock->name,
+			     lock->kind == LOCK_THREAD ? " to end" : "");
+}
+
+void frame_texts_free(frame_texts *frames)
+{
+	VEC_FOR_EACH (frame, frames)
+		free(*frame);
+	VEC_FREE(frames);
+}
+
+static void add_frame(frame_texts *frames, struct names *names, uint32_t function,
+		      struct payload arguments)
+{
+	VEC_PUSH(frames, call_text(names, names_function(names, function), arguments,
+				   (struct payload){ 0 }));
+}
+
+void frames_of_path(frame_texts *frames, struct names *names, const struct paths *paths,
+		    uint32_t path, const struct activity *activity)
+{
+	AUTO_VEC u32_vec steps = { 0 };
+	paths_spell(paths, path, &steps);
+	VEC_FOR_EACH (step, &steps)
+		add_frame(frames, names, paths->all.items[*step].function,
+			  activity_arguments(activity, *step));
+}
+
+void frames_of_stack(frame_texts *frames, struct names *names, const activity_stack *stack)
+{
+	VEC_FOR_EACH (frame, stack)
+		add_frame(frames, names, frame->function, payload_of(&frame->arguments));
+}
+
+static bool is_of_locks(const char *function)
+{
+	static const char *const prefixes[] = { "pthread_", "sem_", "mtx_", "cnd_", "thrd_" };
+	for (size_t i = 0; i < COUNT_OF(prefixes); i++)
+		if (text_starts_with(function + strspn(function, "_"), prefixes[i]))
+			return true;
+	return false;
+}
+
+void frames_add_caller(frame_texts *frames, struct names *names, const struct waits *waits,
+		       struct lock_site site)
+{
+	const char *innermost =
+		site.path ? names_function(names, waits->paths.all.items[site.path].function) : "";
+	AUTO_FREE char *caller = copy_string(waits->callers.entries.items[site.caller].key);
+	char *offset = strrchr(caller, '+');
+	/* An offset in hex is into a module, and all that tells one place there from another. */
+	if (offset && offset[1] >= '1' && offset[1] <= '9')
+		*offset = '\0';
+	if (!is_of_locks(innermost) && strcmp(caller, innermost) != 0)
+		VEC_PUSH(frames, format_string("[%s]", caller));
+}
+
+/* Gives the next part, or NULL, and moves `at` past it. */
+static char *next_part(const frame_texts *frames, size_t limit, size_t *at)
+{
+	size_t outer = limit / 4, left_out = frames->count - MIN(frames->count, limit);
+	if (*at >= frames->count)
+		return NULL;
+	if (*at != outer || left_out < 2)
+		return copy_string(frames->items[(*at)++]);
+	*at += left_out;
+	return format_string("(%zu more)", left_out);
+}
+
+#define NO_FRAMES "code that is not traced"
+
+char *frames_joined(const frame_texts *frames, size_t limit)
+{
+	char *text = NULL;
+	size_t at = 0;
+	for (char *part; (part = next_part(frames, limit, &at)); free(part)) {
+		AUTO_FREE char *before = text;
+		text = format_string("%s%s%s", before ?: "", before ? " > " : "", part);
+	}
+	return text ?: copy_string(NO_FRAMES);
+}
+
+void frames_print(FILE *out, int indent, const char *lead, const frame_texts *frames)
+{
+	int column = fprintf(out, "%*s%s", indent, "", lead);
+	size_t at = 0;
+	for (char *part; (part = next_part(frames, FRAMES_IN_PARAGRAPH, &at)); free(part)) {
+		if (at > 1 && column + strlen(" > ") + strlen(part) > LINE_WIDTH)
+			column = fprintf(out, "\n%*s", indent + 3, "");
+		column += fprintf(out, "%s%s", at > 1 ? " > " : " ", part);
+	}
+	fputs(frames->count ? "\n" : " " NO_FRAMES "\n", out);
+}

@@ -1,0 +1,43 @@
+/* The words for calls, stacks, threads and locks in `explain` and `report`. All are safe for a
+ * terminal. */
+#pragma once
+
+#include "utils/base/printer.h"
+#include "utils/explain/activity.h"
+#include "utils/explain/waits.h"
+#include "utils/trace/selection.h"
+
+/* "1.500 ms", with no padding. */
+struct number_text time_text(uint64_t ns);
+
+/* These give strings to free. "f", "f(1)" or "f(1) = 2", by the values that there are. */
+char *call_text(struct names *names, const char *name, struct payload arguments,
+		struct payload result);
+/* "thread 1234 (worker)" */
+char *thread_text(const struct catalog *catalog, uint32_t task, int32_t tid);
+/* "mutex table_lock" */
+char *lock_text(const struct waits *waits, uint32_t lock);
+
+static inline struct payload payload_of(const byte_vec *bytes)
+{
+	return (struct payload){ bytes->items, bytes->count };
+}
+
+/* A stack's frames, outermost first. Zeroed to begin with. */
+typedef VEC(char *) frame_texts;
+
+void frame_texts_free(frame_texts *frames);
+#define AUTO_FRAME_TEXTS __attribute__((cleanup(frame_texts_free)))
+
+/* These append. `activity` gives arguments, and may be NULL. */
+void frames_of_path(frame_texts *frames, struct names *names, const struct paths *paths,
+		    uint32_t path, const struct activity *activity);
+void frames_of_stack(frame_texts *frames, struct names *names, const activity_stack *stack);
+/* The place that called libc, unless the traced stack reaches that far. */
+void frames_add_caller(frame_texts *frames, struct names *names, const struct waits *waits,
+		       struct lock_site site);
+
+/* "a > b > c" in one line, with the middle left out past `limit` frames. */
+char *frames_joined(const frame_texts *frames, size_t limit);
+/* The same after `lead`, in as many lines as it takes. */
+void frames_print(FILE *out, int indent, const char *lead, const frame_texts *frames);

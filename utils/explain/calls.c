@@ -1,0 +1,250 @@
+#include "utils/explain/calls.h"
+
+#include "utils/trace/payload.h"
+
+#define SAMPLE_LIMIT 1000000
+
+struct error *calls_match(const struct selection *selection, const char *text, const char *option,
+			  bool **is_wanted)
+{
+	__attribute__((cleanup(pattern_list_free))) pattern_list patterns = { 0 };
+	AUTO_STRING_MAP struct string_map wanted = { 0 };
+	AUTO_VEC string_vec names = { 0 };
+	TRY(error_wrap(pattern_list_add(&patterns, text, &selection->rules->options.style), "%s",
+		       option));
+	for (uint32_t i = 0; i < selection->catalog->functions.count; i++) {
+		struct pattern_subject subject = pattern_subject_of(
+			selection->catalog, i, names_function_unescaped(selection->names, i));
+		VEC_PUSH(&names, subject.name);
+		if (pattern_list_matches(&patterns, &subject))
+			string_map_at(&wanted, subject.name);
+	}
+	VEC_FOR_EACH (pattern, &patterns)
+		if (!pattern_has_matched(*pattern))
+			pattern_warn_unmatched(*pattern, option, &names);
+	*is_wanted = NEW_ARRAY(bool, names.count);
+	for (size_t i = 0; i < names.count; i++)
+		(*is_wanted)[i] = string_map_find(&wanted, names.items[i]);
+	return NULL;
+}
+
+typedef VEC(struct found_call) found_call_vec;
+
+struct ranker {
+	struct walk_visitor visitor;
+	struct event_sink sink;
+	const struct catalog *catalog;
+	bool *wants_arc;
+	uint64_t *calls; /* by function */
+	struct call_ranking *ranking;
+	uint64_t nth;
+	uint64_t shortest_kept; /* once `nth` are */
+	uint64_t random;
+	uint32_t task;
+	u64_vec starts;
+	found_call_vec longest, sample;
+};
+
+static int compare_calls(const void *left, const void *right)
+{
+	const struct found_call *a = left, *b = right;
+	return COMPARE(b->end - b->start, a->end - a->start) ?: COMPARE(a->start, b->start);
+}
+
+static void keep_longest(struct ranker *self)
+{
+	VEC_SORT(&self->longest, compare_calls);
+	if (self->longest.count < self->nth)
+		return;
+	self->longest.count = self->nth;
+	self->shortest_kept = VEC_LAST(&self->longest).end - VEC_LAST(&self->longest).start;
+}
+
+static void add_call(struct ranker *self, struct found_call call)
+{
+	self->calls[call.function]++;
+	if (++self->ranking->count <= SAMPLE_LIMIT) {
+		VEC_PUSH(&self->sample, call);
+	} else {
+		self->random = self->random * 6364136223846793005 + 1;
+		uint64_t place = (self->random >> 16) % self->ranking->count;
+		if (place < SAMPLE_LIMIT)
+			self->sample.items[place] = call;
+	}
+	if (call.end - call.start < self->shortest_kept)
+		return;
+	VEC_PUSH(&self->longest, call);
+	if (self->longest.count / 2 >= self->nth)
+		keep_longest(self);
+}
+
+static void rank_calls(struct event_sink *sink, const struct event_batch *batch)
+{
+	struct ranker *self = CONTAINER_OF(sink, struct ranker, sink);
+	for (size_t i = 0; i < batch->count; i++) {
+		struct event event = batch->events[i];
+		if (UNLIKELY(event.kind == EVENT_NOTE))
+			self->ranking->has_switches |=
+				note_is_switch(note_kind_of(event_payload(batch, event)));
+		else if (LIKELY(!self->wants_arc[event.arc]))
+			continue;
+		else if (event_opens(event))
+			VEC_PUSH(&self->starts, event.time);
+		else
+			add_call(self, (struct found_call){
+					       VEC_POP(&self->starts), event.time, self->task,
+					       self->catalog->arcs.items[event.arc].function,
+					       event.kind == EVENT_LEFT_OPEN });
+	}
+}
+
+static void finish(struct event_sink *sink)
+{
+	(void)sink;
+}
+
+static struct event_sink *open_ranked_task(struct walk_visitor *visitor, uint32_t task)
+{
+	struct ranker *self = CONTAINER_OF(visitor, struct ranker, visitor);
+	self->task = task;
+	return &self->sink;
+}
+
+static void choose_typical(struct ranker *self, const struct selection *selection)
+{
+	struct call_ranking *ranking = self->ranking;
+	const char *name = names_function(selection->names, ranking->chosen.function);
+	for (uint32_t i = 0; i < self->catalog->functions.count; i++) {
+		if (self->calls[i] && strcmp(names_function(selection->names, i), name) != 0)
+			self->calls[i] = 0;
+		ranking->namesakes += self->calls[i];
+	}
+	size_t kept = 0;
+	VEC_FOR_EACH (call, &self->sample)
+		if (self->calls[call->function])
+			self->sample.items[kept++] = *call;
+	self->sample.count = kept;
+	VEC_SORT(&self->sample, compare_calls);
+	ranking->typical = kept ? self->sample.items[kept / 2] : ranking->chosen;
+}
+
+struct error *calls_rank(struct selection *selection, const bool *is_wanted, uint64_t nth,
+			 struct call_ranking *out)
+{
+	const struct catalog *catalog = selection->catalog;
+	AUTO_FREE bool *wants_arc = NEW_ARRAY(bool, catalog->arcs.count);
+	AUTO_FREE uint64_t *calls = NEW_ARRAY(uint64_t, catalog->functions.count);
+	for (size_t i = 0; i < catalog->arcs.count; i++)
+		wants_arc[i] = is_wanted[catalog->arcs.items[i].function];
+	struct ranker ranker = { .visitor.open_task = open_ranked_task,
+				 .sink = { rank_calls, finish },
+				 .catalog = catalog,
+				 .wants_arc = wants_arc,
+				 .calls = calls,
+				 .ranking = out,
+				 .nth = nth };
+	*out = (struct call_ranking){ 0 };
+	struct error *error = selection_walk(selection, WALK_BY_TASK, &ranker.visitor);
+	keep_longest(&ranker);
+	if (ranker.longest.count && ranker.longest.count == nth) {
+		out->chosen = VEC_LAST(&ranker.longest);
+		choose_typical(&ranker, selection);
+	}
+	VEC_FREE(&ranker.starts);
+	VEC_FREE(&ranker.longest);
+	VEC_FREE(&ranker.sample);
+	return error;
+}
+
+struct open_fetch {
+	struct call_values *call;
+	size_t depth;
+};
+
+struct fetcher {
+	struct walk_visitor visitor;
+	struct event_sink sink;
+	const struct selection *selection;
+	VEC(struct call_values *) calls; /* by task and start */
+	size_t next;
+	size_t depth;
+	uint32_t task;
+	VEC(struct open_fetch) open;
+};
+
+static int compare_places(const void *left, const void *right)
+{
+	const struct call_values *a = *(struct call_values *const *)left;
+	const struct call_values *b = *(struct call_values *const *)right;
+	return COMPARE(a->task, b->task) ?: COMPARE(a->start, b->start);
+}
+
+/* The first of this task's that starts at `time` or later, or NULL. */
+static struct call_values *next_call(struct fetcher *self, uint64_t time)
+{
+	for (; self->next < self->calls.count; self->next++) {
+		struct call_values *call = self->calls.items[self->next];
+		if (call->task > self->task)
+			break;
+		if (call->task == self->task && call->start >= time)
+			return call;
+	}
+	return NULL;
+}
+
+static bool opens_call(const struct fetcher *self, struct event event,
+		       const struct call_values *call)
+{
+	const struct selection *selection = self->selection;
+	return call && call->start == event.time && event.arc != HIDDEN_ARC &&
+	       !strcmp(call->name, names_function_unescaped(
+					   selection->names,
+					   selection->catalog->arcs.items[event.arc].function));
+}
+
+static void fetch_values(struct event_sink *sink, const struct event_batch *batch)
+{
+	struct fetcher *self = CONTAINER_OF(sink, struct fetcher, sink);
+	for (size_t i = 0; i < batch->count; i++) {
+		struct event event = batch->events[i];
+		struct payload values = event_payload(batch, event);
+		if (event_opens(event)) {
+			struct call_values *call = next_call(self, event.time);
+			self->depth++;
+			if (LIKELY(!opens_call(self, event, call)))
+				continue;
+			VEC_APPEND(&call->arguments, values.bytes, values.size);
+			VEC_PUSH(&self->open, { call, self->depth });
+			self->next++;
+		} else if (event_closes(event)) {
+			if (self->open.count && VEC_LAST(&self->open).depth == self->depth) {
+				struct call_values *call = VEC_POP(&self->open).call;
+				if (event.kind == EVENT_EXIT)
+					VEC_APPEND(&call->result, values.bytes, values.size);
+			}
+			self->depth--;
+		}
+	}
+}
+
+static struct event_sink *open_fetched_task(struct walk_visitor *visitor, uint32_t task)
+{
+	struct fetcher *self = CONTAINER_OF(visitor, struct fetcher, visitor);
+	self->task = task;
+	return next_call(self, 0) ? &self->sink : NULL;
+}
+
+struct error *calls_fetch_values(struct selection *selection, struct call_values *calls,
+				 size_t count)
+{
+	struct fetcher fetcher = { .visitor.open_task = open_fetched_task,
+				   .sink = { fetch_values, finish },
+				   .selection = selection };
+	for (size_t i = 0; i < count; i++)
+		VEC_PUSH(&fetcher.calls, &calls[i]);
+	VEC_SORT(&fetcher.calls, compare_places);
+	struct error *error = selection_walk(selection, WALK_BY_TASK, &fetcher.visitor);
+	VEC_FREE(&fetcher.calls);
+	VEC_FREE(&fetcher.open);
+	return error;
+}

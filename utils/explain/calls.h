@@ -1,0 +1,44 @@
+/* Finds single calls in a selection: a slow one, a typical one, and the values of any. */
+#pragma once
+
+#include "utils/trace/selection.h"
+
+/*
+ * A flag for each function, to free: whether a pattern of `text` names it or another of its name.
+ * Warns, naming `option`, of those that match nothing.
+ */
+struct error *calls_match(const struct selection *selection, const char *text, const char *option,
+			  bool **is_wanted);
+
+struct found_call {
+	uint64_t start;
+	uint64_t end;
+	uint32_t task;
+	uint32_t function;
+	bool never_returned;
+};
+
+struct call_ranking {
+	uint64_t count; /* of all the wanted calls */
+	/* The rest only if there are `nth` calls. */
+	struct found_call chosen;
+	uint64_t namesakes; /* the calls of its name */
+	struct found_call typical; /* their median; past a million, that of a random million */
+	bool has_switches; /* whether any thread is seen to leave the processor */
+};
+
+/* `nth` is 1 for the longest. Of two that are as long, the earlier comes first. */
+struct error *calls_rank(struct selection *selection, const bool *is_wanted, uint64_t nth,
+			 struct call_ranking *out);
+
+/* Set the first three members, and zero the rest. */
+struct call_values {
+	uint64_t start;
+	uint32_t task;
+	const char *name; /* as names_function_unescaped() gives it */
+	byte_vec arguments;
+	byte_vec result;
+};
+
+struct error *calls_fetch_values(struct selection *selection, struct call_values *calls,
+				 size_t count);
