@@ -55,6 +55,12 @@ def test_the_readme_session_prints_what_it_shows():
     assert "count_primes" in Path("tracer.html").read_text()
 
 
+def test_the_comparison_prints_what_it_shows():
+    Path("tests").symlink_to(TOP / "tests")
+    for shown, real in run_session(TOP / "doc" / "comparing.md"):
+        assert wording(shown) <= wording(real)
+
+
 def test_the_tutorial_ends_with_an_ordered_binary():
     Path("bin").mkdir()
     Path("clang.c").write_text(SMALL_CLANG)
