@@ -39,6 +39,7 @@ struct remote_ops {
 	/* Indexes into the registers. */
 	unsigned pc, sp, result, thread_pointer;
 	unsigned dwarf_sp;
+	uint32_t relative_type; /* of the relocation that adds the load bias */
 	const char *stub;
 	size_t stub_size;
 	/* The offset from the thread pointer of bytes that glibc never uses, and their number. */

@@ -27,6 +27,13 @@ _Static_assert(offsetof(struct thread, generation) == THREAD_GENERATION &&
 /* Likewise for thread_send_slowly(), until it is on the side stack. */
 #define STACK_NEEDED_TO_LEAVE 64
 #define NO_GENERATION UINT32_MAX
+/* About twice what sending an event takes at worst, on any port. */
+#define SIDE_STACK_SIZE 1536
+#define SIDE_STACK_COUNT 4096
+
+/* The program's stack may be a fiber's of a few hundred bytes. */
+static _Alignas(16) char side_stacks[SIDE_STACK_COUNT][SIDE_STACK_SIZE];
+static _Atomic bool side_stack_is_taken[SIDE_STACK_COUNT];
 
 /* Takes the events of any number of threads that have no reader. Its limit keeps them inside. */
 static union {
@@ -350,11 +357,19 @@ __attribute__((noinline)) static void catch_up_and_send(struct thread *thread,
 __attribute__((noinline)) static void send_from_side_stack(struct thread *thread,
 							   const struct message *message)
 {
-	uintptr_t top = (uintptr_t)thread->side_stack + sizeof(thread->side_stack);
-	void *gap = __builtin_alloca((uintptr_t)__builtin_frame_address(0) - top);
+	size_t place = 0;
+
+	while (place < SIDE_STACK_COUNT &&
+	       (side_stack_is_taken[place] || atomic_exchange(&side_stack_is_taken[place], true)))
+		place++;
+	uintptr_t top = (uintptr_t)side_stacks + (place + 1) * SIDE_STACK_SIZE;
+	void *gap = __builtin_alloca(
+		place < SIDE_STACK_COUNT ? (uintptr_t)__builtin_frame_address(0) - top : 0);
 
 	__asm__ volatile("" : : "r"(gap) : "memory");
 	catch_up_and_send(thread, message);
+	if (place < SIDE_STACK_COUNT)
+		atomic_store_explicit(&side_stack_is_taken[place], false, memory_order_release);
 }
 
 void thread_send_slowly(uint32_t code, uintptr_t slot, const void *body, size_t size)

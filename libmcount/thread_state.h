@@ -1,10 +1,10 @@
-/* What each thread keeps in its thread-local storage. */
+/*
+ * What each thread keeps in its thread-local storage. A libmcount that no loader has loaded gets
+ * only a few hundred bytes of that, which start as zeroes.
+ */
 #pragma once
 
 #include "libmcount/guest.h"
-
-/* About twice what sending an event takes at worst, on any port. */
-#define SIDE_STACK_SIZE 1536
 
 struct thread {
 	uint32_t generation; /* see struct generations */
@@ -22,8 +22,6 @@ struct thread {
 	uint32_t room_end; /* of the free run that thread_reserve() found */
 	bool is_shared; /* see clone_children.h */
 	const struct ring_owner *identity; /* NULL for that of the process */
-	/* The program's stack may be a fiber's of a few hundred bytes. */
-	_Alignas(16) char side_stack[SIDE_STACK_SIZE];
 };
 
 extern HIDDEN __thread struct thread this_thread;

@@ -165,6 +165,7 @@ const struct remote_ops x86_64_remote = {
 	.result = RAX,
 	.thread_pointer = FS_BASE,
 	.dwarf_sp = 7,
+	.relative_type = R_X86_64_RELATIVE,
 	.stub = stub,
 	.stub_size = sizeof(stub) - 1,
 	/* tcbhead_t's __glibc_unused2, which stays because sanitizers know the struct's size. */

@@ -82,6 +82,8 @@
 	mov %fs:THREAD_GENERATION(%rcx), %eax
 	cmp generations+\generation(%rip), %eax
 	jne \missing
+	test %eax, %eax /* its storage may be all zeroes */
+	jz \missing
 	mov %fs:THREAD_RING(%rcx), %rcx
 .endm
 

@@ -1,0 +1,145 @@
+#include "utils/record/target/guest_image.h"
+
+#include <fcntl.h>
+#include <link.h>
+#include <sys/mman.h>
+#include <unistd.h>
+
+#include "utils/base/file.h"
+#include "utils/base/text.h"
+
+#define NAME_PREFIX "libmcount-"
+
+static const ElfW(Ehdr) *header_of(const struct elf_file *library)
+{
+	return (const void *)library->bytes;
+}
+
+static struct error *failure(int64_t result, const char *what)
+{
+	errno = (int)-result;
+	return result < 0 ? error_errno("it cannot %s", what) : NULL;
+}
+
+static struct error *fill_file(const struct tracee *tracee, int64_t descriptor,
+			       const struct elf_file *library)
+{
+	AUTO_FREE char *path =
+		format_string("/proc/%d/fd/%d", tracee->threads.items[0].tid, (int)descriptor);
+	int file = open(path, O_WRONLY | O_CLOEXEC);
+	size_t size = 0;
+
+	VEC_FOR_EACH (segment, &library->segments)
+		size = MAX(size, segment->offset + segment->file_size);
+	struct error *error = file >= 0 && file_write_all(file, library->bytes, size) ?
+				      NULL :
+				      error_errno("cannot give it libmcount");
+
+	if (file >= 0)
+		close(file);
+	return error;
+}
+
+static struct error *map_segment(struct tracee *tracee, const ElfW(Phdr) *segment, uint64_t bias,
+				 int64_t descriptor)
+{
+	static const uint8_t zeroes[0x10000];
+	uint64_t page = (uint64_t)getpagesize(), start = bias + segment->p_vaddr;
+	uint64_t lead = start % page, end = start + segment->p_filesz;
+	uint64_t protection = PROT_READ | (segment->p_flags & PF_W ? PROT_WRITE : 0) |
+			      (segment->p_flags & PF_X ? PROT_EXEC : 0);
+
+	if (segment->p_type != PT_LOAD || !segment->p_filesz)
+		return NULL;
+	TRY(failure(TRACEE_SYSCALL(tracee, mmap, start - lead, lead + segment->p_filesz, protection,
+				   MAP_PRIVATE | MAP_FIXED, (uint64_t)descriptor,
+				   segment->p_offset - lead),
+		    "map libmcount"));
+	if (segment->p_memsz > segment->p_filesz)
+		tracee_write(tracee, end, zeroes, -end % page);
+	return NULL;
+}
+
+/* With no symbol, a relocation is either relative or an offset into the thread-local storage. */
+static bool relocate(const struct tracee *tracee, const struct elf_file *library, uint64_t bias,
+		     int64_t tls_offset)
+{
+	VEC_FOR_EACH (section, &library->sections) {
+		const Elf64_Rela *relocations = (const void *)section->bytes;
+		size_t count = section->type == SHT_RELA ? section->size / sizeof(*relocations) : 0;
+
+		for (const Elf64_Rela *each = relocations; each < relocations + count; each++) {
+			bool is_relative = ELF64_R_TYPE(each->r_info) == tracee->ops->relative_type;
+			uint64_t value = (uint64_t)each->r_addend +
+					 (is_relative ? bias : (uint64_t)tls_offset);
+
+			if (ELF64_R_SYM(each->r_info))
+				value = 0;
+			if (!tracee_write(tracee, bias + each->r_offset, &value, sizeof(value)))
+				return false;
+		}
+	}
+	return true;
+}
+
+/* The first segment comes last, so that guest_image_find() passes over what was left half done. */
+static struct error *map_image(struct tracee *tracee, const struct elf_file *library,
+			       int64_t tls_offset, uint64_t bias, int64_t descriptor)
+{
+	const ElfW(Phdr) *segments = (const void *)(library->bytes + header_of(library)->e_phoff);
+
+	TRY(fill_file(tracee, descriptor, library));
+	for (size_t i = 1; i < header_of(library)->e_phnum; i++)
+		TRY(map_segment(tracee, &segments[i], bias, descriptor));
+	if (!relocate(tracee, library, bias, tls_offset))
+		return error_errno("cannot write to its memory");
+	return map_segment(tracee, &segments[0], bias, descriptor);
+}
+
+struct error *guest_image_load(struct tracee *tracee, const struct elf_file *library,
+			       int64_t tls_offset, uint64_t *bias)
+{
+	const uint64_t alignment = 0x10000, size = library->end + alignment;
+	int64_t room = TRACEE_SYSCALL(tracee, mmap, 0, size, PROT_READ | PROT_WRITE,
+				      MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, (uint64_t)-1, 0);
+
+	TRY(failure(room, "get memory for libmcount"));
+	*bias = ALIGN_UP((uint64_t)room, alignment);
+	int64_t descriptor = TRACEE_SYSCALL(tracee, memfd_create,
+					    tracee_lend_text(tracee, NAME_PREFIX TRACER_ARCH ".so"),
+					    MFD_CLOEXEC);
+	struct error *error = failure(descriptor, "make a file in memory for libmcount") ?:
+				      map_image(tracee, library, tls_offset, *bias, descriptor);
+
+	if (descriptor >= 0)
+		TRACEE_SYSCALL(tracee, close, (uint64_t)descriptor);
+	if (error)
+		TRACEE_SYSCALL(tracee, munmap, (uint64_t)room, size);
+	return error;
+}
+
+uint64_t guest_image_find(const struct mappings *mappings)
+{
+	VEC_FOR_EACH (mapping, &mappings->list) {
+		const char *name = text_base_name(mapping->path);
+
+		if (!mapping->offset && (text_starts_with(name, NAME_PREFIX TRACER_ARCH ".so") ||
+					 text_starts_with(name, "memfd:" NAME_PREFIX)))
+			return mapping->start;
+	}
+	return 0;
+}
+
+uint64_t guest_image_symbol(const struct elf_file *library, const char *name)
+{
+	const struct elf_section *table = elf_file_section_of_type(library, SHT_DYNSYM);
+	const ElfW(Sym) *symbols = table ? (const void *)table->bytes : NULL;
+
+	for (size_t i = 0; symbols && i < table->size / sizeof(*symbols); i++) {
+		const char *names = (const char *)library->sections.items[table->link].bytes;
+
+		if (symbols[i].st_shndx != SHN_UNDEF && !strcmp(names + symbols[i].st_name, name))
+			return symbols[i].st_value;
+	}
+	return 0;
+}
