@@ -14,6 +14,7 @@
 #include "utils/optimise/order/algorithms.h"
 #include "utils/optimise/order/evidence.h"
 #include "utils/optimise/order/formats.h"
+#include "utils/optimise/order/relocations.h"
 #include "utils/optimise/order/subject.h"
 #include "utils/profile/load.h"
 
@@ -174,6 +175,19 @@ static void print_part_evidence(const struct ordered_part *part)
 		print_evidence(stderr, part->subject->workload, part->footprint);
 }
 
+static void advise_on_relocations(const struct subject *subject)
+{
+	struct packing packing =
+		subject->build ? relocations_packing(subject->build->file) : (struct packing){ 0 };
+
+	if (packing.saved_bytes)
+		log_notice("with lld or GNU ld, " PACK_RELOCATIONS_FLAG
+			   " saves each process of %s another %s%s",
+			   text_base_name(subject_path(subject)),
+			   size_text(packing.saved_bytes).text,
+			   packing.is_free ? "" : ", but makes it need glibc 2.36");
+}
+
 static struct error *write_order(struct order_options *options, struct output *output)
 {
 	const struct order_format *format = options->format ?: order_default_format(true);
@@ -215,6 +229,7 @@ static struct error *write_order(struct order_options *options, struct output *o
 		if (part == &VEC_LAST(&parts))
 			advise(options, format, gcc_lto, parts.count > 1);
 		print_part_evidence(part);
+		advise_on_relocations(part->subject);
 	}
 	return NULL;
 }

@@ -250,6 +250,16 @@ void elf_section_pointers(const struct elf_file *file, const struct elf_section 
 	}
 }
 
+void elf_relative_targets(const struct elf_file *file, u64_vec *targets)
+{
+	struct relocation_walk walk = relocation_walk_start(file);
+
+	while (relocation_walk_next(&walk)) {
+		if (holds_relative_addend(&walk))
+			VEC_PUSH(targets, (uint64_t)walk.entry.r_addend);
+	}
+}
+
 static void keep_if_code(const struct elf_file *file, uint64_t pointer, u64_vec *pointers)
 {
 	if (pointer - file->start < file->end - file->start && elf_file_code(file, pointer, 1))

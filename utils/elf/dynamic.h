@@ -51,5 +51,7 @@ void elf_dynamic_names(const struct elf_file *file, bool defined, string_vec *na
  */
 void elf_section_pointers(const struct elf_file *file, const struct elf_section *section,
 			  u64_vec *pointers);
+/* Appends what each relative relocation points at, where it holds that itself, as in RELA. */
+void elf_relative_targets(const struct elf_file *file, u64_vec *targets);
 /* Appends every value in the file's data that may be a pointer into its code, in no order. */
 void elf_code_pointers(const struct elf_file *file, u64_vec *pointers);

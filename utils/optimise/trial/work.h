@@ -1,0 +1,29 @@
+/* The user's commands. */
+#pragma once
+
+#include "utils/optimise/trial/outcome.h"
+
+struct work {
+	string_vec words; /* a NULL follows the last */
+	char *text; /* as the user would type it */
+	bool is_direct; /* the words came after --, and not as one shell command */
+	bool is_trained_on;
+	bool is_timed;
+	bool is_idle; /* it turned out not to use the binary */
+	struct expectation expectation;
+};
+
+struct work_list {
+	VEC(struct work) works;
+	const char *preparation; /* a shell command to run before each, or NULL */
+};
+
+/* These borrow the text. A shell command that is there already is returned again. */
+struct work *work_add_words(struct work_list *list, const char *const *words);
+struct work *work_add_command(struct work_list *list, const char *command);
+void work_list_free(struct work_list *list);
+
+/* Appends the words that may be paths. They lie in the result, which the caller frees. */
+char *work_split(const struct work *work, string_vec *paths);
+
+struct error *work_prepare(const struct work_list *list);
