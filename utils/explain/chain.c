@@ -92,7 +92,7 @@ static struct chain_link link_for(const struct waits *waits, struct delay delay)
 	uint64_t longest = 0;
 	VEC_FOR_EACH (hold, &holds) {
 		uint64_t ns = hold->tid == tid ? clip(hold, &delay) : 0;
-		link.blocker_holds += ns > 0;
+		link.blocker_holds += ns && hold->lock == VEC_LAST(&holds).lock;
 		if (ns > longest) {
 			longest = ns;
 			link.blocker = *hold;

@@ -6,6 +6,7 @@
 
 #include "utils/base/log.h"
 #include "utils/base/text.h"
+#include "utils/explain/wakeups.h"
 #include "utils/view/durations.h"
 #include "utils/view/event_text.h"
 #include "utils/view/long_frames.h"
@@ -38,6 +39,8 @@ enum {
 	TRACK_EVENT_NAME_IID = 10,
 	TRACK_EVENT_TRACK_UUID = 11,
 	TRACK_EVENT_NAME = 23,
+	TRACK_EVENT_FLOW_IDS = 47,
+	TRACK_EVENT_TERMINATING_FLOW_IDS = 48,
 };
 enum { SLICE_BEGIN = 1, SLICE_END = 2, INSTANT = 3 };
 enum { ANNOTATION_NAME_IID = 1, ANNOTATION_STRING_VALUE = 6 };
@@ -133,6 +136,14 @@ static void describe_frame(struct perfetto_writer *self, struct event event, con
 		protobuf_add_number(&self->packet, PACKET_SEQUENCE_FLAGS, SEQUENCE_NEEDS_STATE);
 }
 
+static void end_event(struct perfetto_writer *self, uint64_t time)
+{
+	protobuf_move(&self->packet, PACKET_TRACK_EVENT, &self->outer);
+	protobuf_add_number(&self->packet, PACKET_TIMESTAMP, time - self->last_ns);
+	self->last_ns = time;
+	end_packet(self);
+}
+
 static void consume(struct event_sink *sink, const struct event_batch *batch)
 {
 	struct perfetto_writer *self = CONTAINER_OF(sink, struct perfetto_writer, sink);
@@ -147,10 +158,7 @@ static void consume(struct event_sink *sink, const struct event_batch *batch)
 		} else {
 			continue;
 		}
-		protobuf_move(&self->packet, PACKET_TRACK_EVENT, &self->outer);
-		protobuf_add_number(&self->packet, PACKET_TIMESTAMP, event.time - self->last_ns);
-		self->last_ns = event.time;
-		end_packet(self);
+		end_event(self, event.time);
 	}
 }
 
@@ -215,9 +223,34 @@ static struct event_sink *open_task(struct walk_visitor *visitor, uint32_t index
 	return &self->sink;
 }
 
+/* Each is a flow between two instants. They have sequences of their own, on the threads' tracks. */
+static void write_wakeups(struct perfetto_writer *self, const struct waits *waits,
+			  uint64_t shortest_ns)
+{
+	const struct selection *selection = self->selection;
+	AUTO_VEC wakeup_end_vec ends = wakeups_list(
+		waits, &selection->limits, MAX(shortest_ns, selection->rules->options.min_time_ns));
+	VEC_FOR_EACH (end, &ends) {
+		const struct lock *lock = &waits->locks.items[end->lock];
+		AUTO_FREE char *name =
+			format_string("%s (%s %s)", end->is_waker ? "wakes" : "woken",
+				      lock_kind_name(lock->kind), lock->name);
+		if (end == ends.items || end[-1].task != end->task)
+			open_task(&self->visitor, end->task);
+		protobuf_add_number(&self->outer, TRACK_EVENT_TYPE, INSTANT);
+		protobuf_add_string(&self->outer, TRACK_EVENT_NAME, name);
+		protobuf_add_fixed64(&self->outer,
+				     end->is_waker ? TRACK_EVENT_FLOW_IDS :
+						     TRACK_EVENT_TERMINATING_FLOW_IDS,
+				     end->wait + 1ULL);
+		end_event(self, end->time);
+	}
+	flush(self);
+}
+
 /* With no `out`, nothing is written. */
-static struct error *write_trace(struct selection *selection, bool no_args, uint64_t shortest_ns,
-				 FILE *out, uint64_t *size)
+static struct error *write_trace(struct selection *selection, const struct waits *waits,
+				 bool no_args, uint64_t shortest_ns, FILE *out, uint64_t *size)
 {
 	struct perfetto_writer writer = {
 		.visitor.open_task = open_task,
@@ -228,6 +261,7 @@ static struct error *write_trace(struct selection *selection, bool no_args, uint
 		.names = NEW_ARRAY(struct interned_name, selection->catalog->functions.count),
 	};
 	struct error *error = walk_long_frames(selection, shortest_ns, &writer.visitor);
+	write_wakeups(&writer, waits, shortest_ns);
 	free(writer.names);
 	VEC_FREE(&writer.trace);
 	VEC_FREE(&writer.packet);
@@ -239,8 +273,8 @@ static struct error *write_trace(struct selection *selection, bool no_args, uint
 }
 
 /* Starts from the most calls that could fit, and scales that down by each trial's excess. */
-static struct error *fit(struct selection *selection, const struct event_format_options *options,
-			 uint64_t *shortest_ns)
+static struct error *fit(struct selection *selection, const struct waits *waits,
+			 const struct event_format_options *options, uint64_t *shortest_ns)
 {
 	AUTO_FREE struct durations *durations = NEW(struct durations);
 	TRY(durations_add_frames(durations, selection));
@@ -249,7 +283,7 @@ static struct error *fit(struct selection *selection, const struct event_format_
 		*shortest_ns = durations_cutoff_ns(durations, calls);
 		calls = durations_at_least(durations, *shortest_ns);
 		uint64_t size;
-		TRY(write_trace(selection, options->no_args, *shortest_ns, NULL, &size));
+		TRY(write_trace(selection, waits, options->no_args, *shortest_ns, NULL, &size));
 		if (size <= options->max_size && (calls || !*shortest_ns))
 			break;
 		if (!calls)
@@ -271,7 +305,9 @@ struct error *perfetto_write(struct selection *selection,
 			     const struct event_format_options *options, FILE *out)
 {
 	uint64_t shortest_ns = 0;
+	AUTO(waits_free) struct waits *waits = NULL;
+	TRY(waits_load(selection->trace, selection->names, &waits));
 	if (options->max_size)
-		TRY(fit(selection, options, &shortest_ns));
-	return write_trace(selection, options->no_args, shortest_ns, out, &(uint64_t){ 0 });
+		TRY(fit(selection, waits, options, &shortest_ns));
+	return write_trace(selection, waits, options->no_args, shortest_ns, out, &(uint64_t){ 0 });
 }

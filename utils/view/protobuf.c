@@ -25,6 +25,14 @@ void protobuf_add_number(byte_vec *message, uint32_t field, uint64_t value)
 	message->count += stream.bytes_written;
 }
 
+void protobuf_add_fixed64(byte_vec *message, uint32_t field, uint64_t value)
+{
+	pb_ostream_t stream = stream_after(message, 0);
+	pb_encode_tag(&stream, PB_WT_64BIT, field);
+	pb_encode_fixed64(&stream, &value);
+	message->count += stream.bytes_written;
+}
+
 static void add_bytes(byte_vec *message, uint32_t field, const void *bytes, size_t size)
 {
 	pb_ostream_t stream = stream_after(message, size);
