@@ -6,12 +6,25 @@
 #include "cmds/options/output.h"
 #include "cmds/options/summary.h"
 #include "utils/base/log.h"
+#include "utils/libtracer/batches.h"
 #include "utils/profile/tree/reshape.h"
 #include "utils/view/viewers.h"
 
-#define FORMAT_CHOICES "plain|chrome|flame-graph|graphviz|mermaid|perfetto|pprof|callgrind|svg"
+#define FORMAT_CHOICES \
+	"plain|chrome|flame-graph|graphviz|mermaid|perfetto|pprof|callgrind|svg|jsonl"
 
-enum format { PLAIN, CHROME, FLAME_GRAPH, GRAPHVIZ, MERMAID, PERFETTO, PPROF, CALLGRIND, SVG };
+enum format {
+	PLAIN,
+	CHROME,
+	FLAME_GRAPH,
+	GRAPHVIZ,
+	MERMAID,
+	PERFETTO,
+	PPROF,
+	CALLGRIND,
+	SVG,
+	JSONL
+};
 
 struct dump_options {
 	struct reading_options reading;
@@ -27,22 +40,28 @@ static const struct format_traits {
 	struct error *(*write_events)(struct selection *, const struct event_format_options *,
 				      FILE *);
 	void (*write_summary)(struct call_summary *, FILE *);
+	unsigned selection_flags;
 	bool is_binary;
 	bool needs_times;
 	bool spells_out_stacks;
 } formats[] = {
-	[PLAIN] = { "dump", .write_events = listing_write },
-	[CHROME] = { "the chrome format", .write_events = chrome_write, .needs_times = true },
+	[PLAIN] = { "dump", .write_events = listing_write,
+		    .selection_flags = SELECT_LONGJMP_AS_RETURN },
+	[CHROME] = { "the chrome format", .write_events = chrome_write,
+		     .selection_flags = SELECT_SCHEDULE_AS_CALLS, .needs_times = true },
 	[FLAME_GRAPH] = { "the flame-graph format", .spells_out_stacks = true },
 	[GRAPHVIZ] = { "the graphviz format", .write_summary = graphviz_write },
 	[MERMAID] = { "the mermaid format", .write_summary = mermaid_write },
-	[PERFETTO] = { "the perfetto format", .write_events = perfetto_write, .is_binary = true,
+	[PERFETTO] = { "the perfetto format", .write_events = perfetto_write,
+		       .selection_flags = SELECT_SCHEDULE_AS_CALLS, .is_binary = true,
 		       .needs_times = true },
 	[PPROF] = { "the pprof format", .is_binary = true, .spells_out_stacks = true },
 	[CALLGRIND] = { "the callgrind format", .write_summary = callgrind_write,
 			.needs_times = true },
 	[SVG] = { "the svg format", .write_summary = svg_write, .needs_times = true,
 		  .spells_out_stacks = true },
+	[JSONL] = { "the jsonl format", .write_events = jsonl_write,
+		    .selection_flags = SELECT_FOR_BATCHES },
 };
 
 static void page_if_shown(FILE *out)
@@ -55,10 +74,7 @@ static struct error *dump_events(struct dump_options *options, const struct form
 				 FILE *out)
 {
 	AUTO(selection_close) struct selection *selection = NULL;
-	TRY(reading_open(&options->reading,
-			 options->format == PLAIN ? SELECT_LONGJMP_AS_RETURN :
-						    SELECT_SCHEDULE_AS_CALLS,
-			 format->purpose, &selection));
+	TRY(reading_open(&options->reading, format->selection_flags, format->purpose, &selection));
 	if (format->needs_times)
 		TRY(require_times(selection, format->purpose));
 	page_if_shown(out);
@@ -171,7 +187,8 @@ const struct command dump_command = {
 	.description =
 		"Lists the trace's records, or converts it. chrome and perfetto are timelines, for\n"
 		"ui.perfetto.dev. flame-graph, svg and pprof hold the time of each stack. graphviz,\n"
-		"mermaid and callgrind hold who called whom, and take a profile as well as a trace.",
+		"mermaid and callgrind hold who called whom, and take a profile as well as a trace.\n"
+		"jsonl has a line of JSON for each call, with typed values, for scripts.",
 	.examples =
 		(const struct command_example[]){
 			{ "tracer dump --format perfetto --max-size 100M -o trace.pftrace",

@@ -16,7 +16,7 @@ function complain(text) {
 
 BEGIN {
 	count = split("utils/base/ utils/protocol/ utils/elf/ utils/trace/ arch/ utils/plan/ " \
-		      "utils/profile/ utils/explain/ utils/record/ utils/optimise/ utils/view/ cmds/ tracer.c", layers)
+		      "utils/profile/ utils/libtracer/ utils/explain/ utils/record/ utils/optimise/ utils/view/ cmds/ tracer.c", layers)
 	GUEST = count + 1
 }
 

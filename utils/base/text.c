@@ -39,8 +39,7 @@ static void load_utf8_locale(void)
 	utf8_locale = newlocale(LC_CTYPE_MASK, "C.UTF-8", NULL);
 }
 
-/* The length of the printable character at `text`, or 0. */
-static size_t printable_length(const char *text)
+size_t text_printable_length(const char *text, size_t size)
 {
 	static pthread_once_t once = PTHREAD_ONCE_INIT;
 	const wchar_t first_after_c1 = 0xa0;
@@ -50,7 +49,7 @@ static size_t printable_length(const char *text)
 		return !iscntrl((unsigned char)*text);
 	pthread_once(&once, load_utf8_locale);
 	locale_t previous = uselocale(utf8_locale);
-	ssize_t length = (ssize_t)mbrtowc(&character, text, strnlen(text, 4), &(mbstate_t){ 0 });
+	ssize_t length = (ssize_t)mbrtowc(&character, text, size, &(mbstate_t){ 0 });
 
 	uselocale(previous);
 	return length > 0 && character >= first_after_c1 ? (size_t)length : 0;
@@ -62,7 +61,9 @@ char *text_for_terminal(const char *text)
 	const char *run = text;
 
 	while (*text) {
-		size_t length = *text >= ' ' && *text <= '~' ? 1 : printable_length(text);
+		size_t length = *text >= ' ' && *text <= '~' ?
+					1 :
+					text_printable_length(text, strnlen(text, 4));
 		char escape[sizeof("\\xNN")];
 
 		text += length;

@@ -10,6 +10,8 @@ char *text_trim(char *text);
 /* The last component of a path, within it. */
 const char *text_base_name(const char *path);
 
+/* The length of the printable UTF-8 character that `size` bytes start with, or 0. */
+size_t text_printable_length(const char *text, size_t size);
 /* A copy in which control characters, C1 included, and bytes that are not UTF-8 read \xNN. */
 char *text_for_terminal(const char *text);
 /* A copy that a POSIX shell takes as one word, quoted only if it must be. */

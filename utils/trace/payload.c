@@ -101,6 +101,10 @@ static inline bool take_one(struct payload *rest, struct value *out)
 			       .number = number,
 			       .text = (const char *)text,
 			       .text_length = (size_t)length };
+	if (out->type == VALUE_DECLARED_UNSIGNED) {
+		out->type = VALUE_DECLARED;
+		out->is_unsigned = true;
+	}
 	*rest = (struct payload){ text + length, cursor_left(&in) };
 	return true;
 }
@@ -158,4 +162,41 @@ struct payload value_string(const struct value *value, bool *is_cut)
 	*is_cut = true;
 	text.size = cut_between_characters(text.bytes, VALUE_STRING_LIMIT - strlen("..."));
 	return text;
+}
+
+static unsigned unused_bits(const struct value *value)
+{
+	return value->size && value->size < 8 ? 64 - 8U * value->size : 0;
+}
+
+uint64_t value_as_unsigned(const struct value *value)
+{
+	return value->number << unused_bits(value) >> unused_bits(value);
+}
+
+int64_t value_as_signed(const struct value *value)
+{
+	return (int64_t)(value->number << unused_bits(value)) >> unused_bits(value);
+}
+
+int64_t value_as_likely(const struct value *value)
+{
+	int64_t number = value_as_signed(value);
+
+	/* A negative int passed in a wider register, whose upper half is then zero. */
+	return number > 0xffff0000 && number <= UINT32_MAX ? (int32_t)number : number;
+}
+
+double value_as_float(const struct value *value)
+{
+	union {
+		uint32_t bits;
+		float number;
+	} narrow = { (uint32_t)value->number };
+	union {
+		uint64_t bits;
+		double number;
+	} wide = { value->number };
+
+	return value->size == sizeof(float) ? narrow.number : wide.number;
 }

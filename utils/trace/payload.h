@@ -32,6 +32,7 @@ enum value_type {
 	/* These two add to the value before them, and payload_take_value() takes them with it. */
 	VALUE_FIELDS, /* of a struct, or of one that is pointed at: see struct fields */
 	VALUE_ERRNO, /* of a call that failed: `number`, and its name as `text` */
+	VALUE_DECLARED_UNSIGNED, /* is read as a VALUE_DECLARED with `is_unsigned` */
 };
 
 /*
@@ -61,6 +62,7 @@ struct value {
 	const char *text; /* not terminated */
 	size_t text_length;
 	/* Only when reading. */
+	bool is_unsigned;
 	struct fields fields;
 	struct payload error_name; /* such as ENOENT, if this is the result of a call that failed */
 };
@@ -131,6 +133,13 @@ static inline size_t cut_between_characters(const uint8_t *text, size_t length)
 		length--;
 	return length;
 }
+
+/* Its number, of its size. */
+uint64_t value_as_unsigned(const struct value *value);
+int64_t value_as_signed(const struct value *value);
+/* For a register of no known type. */
+int64_t value_as_likely(const struct value *value);
+double value_as_float(const struct value *value);
 
 /* What is to be shown of a VALUE_STRING or VALUE_STD_STRING. It may hold any bytes. */
 struct payload value_string(const struct value *value, bool *is_cut);

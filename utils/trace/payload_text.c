@@ -111,46 +111,14 @@ static void put_quoted(byte_vec *text, const struct value *value)
 	put(text, is_cut ? ELLIPSIS "\"" : "\"");
 }
 
-static unsigned unused_bits(const struct value *value)
-{
-	return value->size && value->size < 8 ? 64 - 8U * value->size : 0;
-}
-
-static uint64_t as_unsigned(const struct value *value)
-{
-	return value->number << unused_bits(value) >> unused_bits(value);
-}
-
-static int64_t as_signed(const struct value *value)
-{
-	return (int64_t)(value->number << unused_bits(value)) >> unused_bits(value);
-}
-
 static void put_auto(byte_vec *text, const struct value *value)
 {
-	int64_t number = as_signed(value);
+	int64_t number = value_as_likely(value);
 
-	/* A negative int passed in a wider register, whose upper half is then zero. */
-	if (number > 0xffff0000 && number <= UINT32_MAX)
-		number = (int32_t)number;
 	if (number >= -LARGEST_DECIMAL && number <= LARGEST_DECIMAL)
 		put_format(text, "%" PRId64, number);
 	else
-		put_format(text, "%#" PRIx64, as_unsigned(value));
-}
-
-static void put_float(byte_vec *text, const struct value *value)
-{
-	union {
-		uint32_t bits;
-		float number;
-	} narrow = { (uint32_t)value->number };
-	union {
-		uint64_t bits;
-		double number;
-	} wide = { value->number };
-
-	put_format(text, "%f", value->size == sizeof(float) ? narrow.number : wide.number);
+		put_format(text, "%#" PRIx64, value_as_unsigned(value));
 }
 
 static void put_symbol(byte_vec *text, const struct value *value, struct names *names)
@@ -174,7 +142,7 @@ const char *bad_pointer_text(uint64_t address, char room[BAD_POINTER_ROOM])
 
 static void put_bare_value(byte_vec *text, const struct value *value, struct names *names)
 {
-	uint64_t number = as_unsigned(value);
+	uint64_t number = value_as_unsigned(value);
 	char character = (char)number;
 	char room[BAD_POINTER_ROOM];
 
@@ -184,7 +152,7 @@ static void put_bare_value(byte_vec *text, const struct value *value, struct nam
 		put_auto(text, value);
 		break;
 	case VALUE_SIGNED:
-		put_format(text, "%" PRId64, as_signed(value));
+		put_format(text, "%" PRId64, value_as_signed(value));
 		break;
 	case VALUE_UNSIGNED:
 		put_format(text, number > LARGEST_DECIMAL ? "%#" PRIx64 : "%" PRIu64, number);
@@ -198,7 +166,7 @@ static void put_bare_value(byte_vec *text, const struct value *value, struct nam
 		put(text, "'");
 		break;
 	case VALUE_FLOAT:
-		put_float(text, value);
+		put_format(text, "%f", value_as_float(value));
 		break;
 	case VALUE_STRING:
 	case VALUE_STD_STRING:
@@ -218,7 +186,7 @@ static void put_bare_value(byte_vec *text, const struct value *value, struct nam
 		if (value_name_length(value))
 			put_printable(text, value->text, value_name_length(value));
 		else
-			put_format(text, "%" PRId64, as_signed(value));
+			put_format(text, "%" PRId64, value_as_signed(value));
 		break;
 	case VALUE_STRUCT:
 		put_printable(text, value->text ? value->text : "", value_name_length(value));
@@ -347,7 +315,8 @@ static void put_fields(byte_vec *text, const struct note_layout *layout, struct 
 			   is_beside_call ? " (" :
 					    "",
 			   layout->fields[shown]);
-		put(text, is_beside_call && layout->is_change && as_signed(&value) >= 0 ? "+" : "");
+		put(text,
+		    is_beside_call && layout->is_change && value_as_signed(&value) >= 0 ? "+" : "");
 		value_format(&value, NULL, text);
 		put(text, layout->unit ? layout->unit : "");
 	}

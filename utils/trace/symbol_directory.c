@@ -7,6 +7,7 @@
 #include "utils/elf/symbol_list.h"
 #include "utils/elf/symbols.h"
 #include "utils/trace/format/directory.h"
+#include "utils/trace/source.h"
 
 struct naming {
 	struct catalog *catalog;
@@ -148,4 +149,9 @@ struct error *catalog_take_symbols_from(struct catalog *catalog, const char *dir
 		VEC_FREE(&naming.functions);
 	}
 	return NULL;
+}
+
+struct error *trace_take_symbols_from(struct trace *trace, const char *directory)
+{
+	return catalog_take_symbols_from(trace->catalog, directory);
 }

@@ -9,6 +9,7 @@
  * another build gets a warning. Call it before any name is used.
  */
 struct error *catalog_take_symbols_from(struct catalog *catalog, const char *directory);
+struct error *trace_take_symbols_from(struct trace *trace, const char *directory);
 
 /* Opens `directory` for its names if it is one of our own traces. Else leaves `out` alone. */
 struct error *symbol_trace_open(const char *directory, struct trace **out);

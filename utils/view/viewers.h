@@ -36,6 +36,9 @@ struct error *listing_write(struct selection *selection, const struct event_form
 			    FILE *out);
 struct error *chrome_write(struct selection *selection, const struct event_format_options *options,
 			   FILE *out);
+/* The selection has SELECT_FOR_BATCHES. */
+struct error *jsonl_write(struct selection *selection, const struct event_format_options *options,
+			  FILE *out);
 /* Leaves out the shortest calls if it must to fit, and logs a notice of that. */
 struct error *perfetto_write(struct selection *selection,
 			     const struct event_format_options *options, FILE *out);
