@@ -5,6 +5,7 @@
 #include "cmds/cli/terminal.h"
 #include "cmds/options/output.h"
 #include "cmds/options/summary.h"
+#include "cmds/options/times.h"
 #include "utils/base/log.h"
 #include "utils/libtracer/batches.h"
 #include "utils/profile/tree/reshape.h"
@@ -200,6 +201,7 @@ const struct command dump_command = {
 		},
 	.groups = (const struct option_group[]){ { "Output", rows, 0 },
 						 READING_GROUPS(AT(reading)),
+						 TIMES_GROUP(AT(reading)),
 						 { 0 } },
 	.options_size = sizeof(struct dump_options),
 	.run = run,

@@ -5,6 +5,7 @@
 #include "cmds/graph/print.h"
 #include "cmds/options/output.h"
 #include "cmds/options/summary.h"
+#include "cmds/options/times.h"
 #include "utils/base/log.h"
 #include "utils/base/text.h"
 
@@ -187,6 +188,7 @@ const struct command graph_command = {
 		},
 	.groups = (const struct option_group[]){ { "Output", rows, 0 },
 						 MERGING_GROUPS(AT(reading)),
+						 TIMES_GROUP(AT(reading)),
 						 { 0 } },
 	.options_size = sizeof(struct graph_options),
 	.run = run,

@@ -4,6 +4,7 @@
 #include <unistd.h>
 
 #include "cmds/cli/messages.h"
+#include "cmds/options/times.h"
 #include "cmds/record.h"
 #include "cmds/replay.h"
 #include "cmds/report.h"
@@ -137,6 +138,7 @@ const struct command live_command = {
 			RECORD_GROUPS(FIELD(record)),
 			{ "Layout", replay_option_rows, FIELD(replay) },
 			{ "Times and threads", extent_rows, FIELD(reading) },
+			TIMES_GROUP(FIELD(reading)),
 			{ "Report", live_option_rows, 0 },
 			{ "Report", report_option_rows, FIELD(report) },
 			{ 0 },

@@ -27,7 +27,8 @@ static int compare_gaps(const void *left, const void *right)
 
 /* Nothing here may depend on how the inputs were grouped, so it names none of them. */
 static struct error *write_recording(const char *path, const struct profile *profile,
-				     const struct string_map *gaps, uint64_t *size)
+				     const struct profile *own, const struct string_map *gaps,
+				     uint64_t *size)
 {
 	AUTO(catalog_free) struct catalog *modules = catalog_new();
 	AUTO_VEC string_vec descriptions = { 0 };
@@ -46,6 +47,8 @@ static struct error *write_recording(const char *path, const struct profile *pro
 	VEC_FOR_EACH (description, &descriptions)
 		trace_writer_gap(writer, *description);
 	profile_save(profile, writer);
+	if (own->contents & PROFILE_OWN_TIMES)
+		profile_save(own, writer);
 	return error_hint(trace_writer_close(writer, size),
 			  "free some space, or choose another place with -o");
 }
@@ -55,6 +58,7 @@ static struct error *run_merge(struct invocation *invocation)
 	struct merge_options *options = invocation->options;
 	AUTO_STRING_MAP struct string_map gaps = { 0 };
 	AUTO(profile_free) struct profile *profile = NULL;
+	AUTO(profile_free) struct profile *own = NULL;
 	uint64_t size;
 
 	if (!options->reading.inputs.count || !options->output)
@@ -62,7 +66,10 @@ static struct error *run_merge(struct invocation *invocation)
 			"merge needs its inputs and a directory for the result; write `tracer merge A B -o C`");
 	TRY(reading_load_profile(&options->reading, (struct profile_load_options){ .gaps = &gaps },
 				 &profile));
-	TRY(write_recording(options->output, profile, &gaps, &size));
+	TRY(reading_load_profile(
+		&options->reading,
+		(struct profile_load_options){ .own_times = true, .is_quiet = true }, &own));
+	TRY(write_recording(options->output, profile, own, &gaps, &size));
 
 	AUTO_FREE char *word = text_for_shell(options->output);
 

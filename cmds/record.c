@@ -16,6 +16,7 @@
 #define MODE_CHOICE(name, content) "|" #name
 #define MODE_CHOICES (&TRACE_MODES(MODE_CHOICE)[1])
 #define MODE_OBJECT(name, content) &name##_mode,
+#define SAMPLE_RATE_LIMIT 50000
 #define FIELD(name) offsetof(struct record_options, name)
 
 static const struct record_mode *const modes[] = { TRACE_MODES(MODE_OBJECT) };
@@ -43,6 +44,18 @@ static struct error *parse_keep(void *field, const char *value)
 	return NULL;
 }
 
+static struct error *parse_sample_rate(void *field, const char *value)
+{
+	struct timing_options *timing = field;
+
+	timing->has_sample_rate = true;
+	TRY(parse_count(value, &timing->sample_rate));
+	if (timing->sample_rate > SAMPLE_RATE_LIMIT)
+		return error_new("the samples would take over the program; give at most %d",
+				 SAMPLE_RATE_LIMIT);
+	return NULL;
+}
+
 static struct error *add_argument(void *filter, const char *value)
 {
 	VEC_PUSH(&((struct filter_options *)filter)->arguments, { 'A', value });
@@ -67,6 +80,8 @@ const struct option_spec record_option_rows[] = {
 	  "what to keep (trace: every call)" },
 	{ "clock", 0, CLOCK_CHOICES, parse_clock, FIELD(recorder.clock),
 	  "the clock for the times (auto: cycles if it is steady)" },
+	{ "sample-rate", 0, "HZ", parse_sample_rate, FIELD(recorder.recording.timing),
+	  "samples a second, which tell the program's time from tracer's (2999; 0 for none)" },
 	{ "keep", 0, "SIZE", parse_keep, FIELD(recorder.recording.flight.keep),
 	  "hold only the newest SIZE of trace; write it at the end and on SIGUSR2" },
 	{ "snapshot", 0, "FUNC@DURATION", option_append,
@@ -121,19 +136,14 @@ static void print_crash(const struct crash_report *crash)
 	print_stack("native stack", &crash->native_stack, 0);
 }
 
-static uint64_t ns_of(struct timeval time)
-{
-	return (uint64_t)time.tv_sec * NS_PER_S + (uint64_t)time.tv_usec * NS_PER_US;
-}
-
 static void print_time(uint64_t elapsed_ns)
 {
 	struct rusage usage;
 
 	getrusage(RUSAGE_CHILDREN, &usage);
 	printf("elapsed time: %16s sec\n system time: %16s sec\n   user time: %16s sec\n",
-	       timestamp_text(elapsed_ns).text, timestamp_text(ns_of(usage.ru_stime)).text,
-	       timestamp_text(ns_of(usage.ru_utime)).text);
+	       timestamp_text(elapsed_ns).text, timestamp_text(timeval_ns(usage.ru_stime)).text,
+	       timestamp_text(timeval_ns(usage.ru_utime)).text);
 	fflush(stdout); /* before the summary on stderr */
 }
 

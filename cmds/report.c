@@ -3,6 +3,7 @@
 
 #include "cmds/cli/command.h"
 #include "cmds/options/output.h"
+#include "cmds/options/times.h"
 #include "cmds/report/views.h"
 #include "utils/base/log.h"
 #include "utils/base/text.h"
@@ -66,7 +67,7 @@ static struct error *parse_top(void *field, const char *value)
 
 const struct option_spec report_option_rows[] = {
 	{ "output-fields", 'f', "FIELD,...", option_string, AT(fields),
-	  "columns: total self call size p50 p90 p99 total-avg self-max..., +FIELD, all or none" },
+	  "columns: total self call wait size p50 p90 p99 total-avg self-max..., +FIELD, all or none" },
 	{ "sort", 's', "KEY,...", option_string, AT(sort),
 	  "order the rows by these fields, or by func (default: total)" },
 	{ "avg-total", 0, NULL, choose_total, AT(average),
@@ -75,7 +76,7 @@ const struct option_spec report_option_rows[] = {
 	{ "top", 0, "N", parse_top, AT(top), "show only the first N rows" },
 	{ "srcline", 0, NULL, option_set, AT(srcline), "show where each function is defined" },
 	{ "compensate", 0, NULL, option_set, AT(compensate),
-	  "take the measured cost of the hooks off self times" },
+	  "measured times, with only the hooks' least cost taken off self times" },
 	{ "format", 0, FORMAT_CHOICES, parse_format, AT(csv), "with csv, times are nanoseconds" },
 	{ "task", 0, NULL, option_set, AT(by_task),
 	  "a row for each thread; fields: total self tid func" },
@@ -160,7 +161,8 @@ const struct command report_command = {
 	.description =
 		"Prints a row for each function name, summed over all threads and inputs. Total "
 		"time includes what the function calls, and counts recursion once. Self time does "
-		"not. Profiles are read as well as traces.",
+		"not. Both are the program's own time on the CPU, without hooks or waits. Profiles "
+		"are read as well as traces.",
 	.examples =
 		(const struct command_example[]){
 			{ "tracer report -s self --top 20",
@@ -175,6 +177,7 @@ const struct command report_command = {
 	.groups =
 		(const struct option_group[]){
 			MERGING_GROUPS(offsetof(struct command_options, reading)),
+			TIMES_GROUP(offsetof(struct command_options, reading)),
 			{ "Report", report_option_rows, offsetof(struct command_options, report) },
 			{ "Output", (const struct option_spec[]){ OUTPUT_ROW(AT(output)), { 0 } },
 			  offsetof(struct command_options, report) },

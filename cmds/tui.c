@@ -4,6 +4,7 @@
 #include "cmds/cli/command.h"
 #include "cmds/info/print.h"
 #include "cmds/options/summary.h"
+#include "cmds/options/times.h"
 #include "cmds/tui/browser.h"
 #include "utils/base/text.h"
 
@@ -99,6 +100,7 @@ const struct command tui_command = {
 		},
 	.groups = (const struct option_group[]){ { "Views", rows, 0 },
 						 READING_GROUPS(AT(reading)),
+						 TIMES_GROUP(AT(reading)),
 						 { 0 } },
 	.options_size = sizeof(struct tui_options),
 	.run = run,

@@ -252,15 +252,21 @@ static bool await_reader(struct ring *ring, uint32_t tail)
 /* Gives the end of the free run at `head` once it holds `size` bytes, or 0 if it never will. */
 static uint32_t make_room(struct ring *ring, uint32_t size)
 {
-	for (;;) {
+	for (uint64_t stalled_since = 0;;) {
 		/* Acquires `tail`: the recorder has read the cells before it. */
 		uint32_t head = ring->head, tail = ring->tail;
 		uint32_t end = head >= tail ? RING_SIZE : tail - RING_CELL_SIZE;
 
 		if (head < RING_START || head > RING_SIZE || tail > RING_SIZE)
 			return 0; /* the program has scribbled on the ring */
-		if (end >= head + size)
+		if (end >= head + size && !stalled_since)
 			return end;
+		if (end >= head + size + 2 * RING_CELL_SIZE) {
+			write_cells(cell_at(ring, head), RING_STALLED + RING_CODE_UNIT, 0,
+				    &stalled_since, sizeof(stalled_since));
+			publish(ring, head + 2 * RING_CELL_SIZE);
+			return end;
+		}
 		if (head >= tail && tail > RING_START) {
 			uint32_t spare_cells = (RING_SIZE - head) / RING_CELL_SIZE;
 
@@ -269,9 +275,11 @@ static uint32_t make_room(struct ring *ring, uint32_t size)
 					    RING_PADDING + (spare_cells - 1) * RING_CODE_UNIT, 0,
 					    NULL, 0);
 			publish(ring, RING_START);
-		} else if (!await_reader(ring, tail)) {
-			return 0;
+			continue;
 		}
+		stalled_since = stalled_since ?: clock_read();
+		if (!await_reader(ring, tail))
+			return 0;
 	}
 }
 

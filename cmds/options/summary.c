@@ -1,6 +1,7 @@
 #include "cmds/options/summary.h"
 
 #include "cmds/options/nameless.h"
+#include "cmds/options/times.h"
 #include "utils/base/text.h"
 
 struct error *require_times(const struct selection *selection, const char *purpose)
@@ -36,7 +37,10 @@ static struct error *summarise_profiles(struct reading_options *options,
 					struct call_summary **out)
 {
 	AUTO(profile_free) struct profile *profile = NULL;
-	TRY(reading_load_profile(options, (struct profile_load_options){ 0 }, &profile));
+	TRY(reading_load_profile(
+		options,
+		(struct profile_load_options){ .own_times = options->selection.times == TIMES_OWN },
+		&profile));
 	TRY(profile_require(profile, request->needs, request->purpose));
 	const char *option = selection_options_needing_events(&options->selection);
 	if (option)
@@ -45,6 +49,7 @@ static struct error *summarise_profiles(struct reading_options *options,
 				 option);
 	*out = call_summary_of_profile(profile, options->selection.filter.style.demangle);
 	advise_on_names(*out);
+	times_explain(&options->inputs, (*out)->has_own_times, NULL);
 	return NULL;
 }
 
@@ -78,6 +83,7 @@ struct error *reading_summarise(struct reading_options *options,
 	}
 	call_summary_finish(summary);
 	advise_on_names(summary);
+	times_explain(&options->inputs, summary->has_own_times, NULL);
 	*out = TAKE(summary);
 	return NULL;
 }

@@ -2,8 +2,11 @@
 #include <math.h>
 
 #include "cmds/options/fields.h"
+#include "cmds/options/times.h"
 #include "cmds/report/views.h"
 #include "utils/base/log.h"
+#include "utils/base/printer.h"
+#include "utils/base/text.h"
 
 /* In the order of the output. */
 enum {
@@ -20,6 +23,8 @@ enum {
 	CALL,
 	SIZE,
 	ESTIMATED,
+	WAIT,
+	SELF_WAIT,
 	TOTAL_MIN_TS,
 	TOTAL_MAX_TS,
 	SELF_MIN_TS,
@@ -44,6 +49,8 @@ static const struct field fields[] = {
 	[CALL] = { "call", "Calls", CELL_COUNT },
 	[SIZE] = { "size", "Size", CELL_COUNT },
 	[ESTIMATED] = { "estimated", "Estimated", CELL_COUNT },
+	[WAIT] = { "wait", "Wait time", CELL_TIME },
+	[SELF_WAIT] = { "self-wait", "Self wait", CELL_TIME },
 	[TOTAL_MIN_TS] = { "total-min-ts", "Total min ts", CELL_TIMESTAMP },
 	[TOTAL_MAX_TS] = { "total-max-ts", "Total max ts", CELL_TIMESTAMP },
 	[SELF_MIN_TS] = { "self-min-ts", "Self min ts", CELL_TIMESTAMP },
@@ -65,7 +72,10 @@ _Static_assert(COUNT_OF(fields) <= MAX_FIELDS, "sort keys fit");
 #define BIT(field) (1ULL << (field))
 #define DEVIATIONS (BIT(TOTAL_STDV) | BIT(SELF_STDV))
 #define CPUS (BIT(CPU_NUMBER) | BIT(CPU_MASK) | BIT(CPU_LIST))
-/* What "all" means. A profile has these too, and the count of estimates. */
+#define WAITS (BIT(WAIT) | BIT(SELF_WAIT))
+/* These place calls on the timeline, and so go by the clock. */
+#define CLOCKED (BIT(FIRST_PERCENTILE) - BIT(TOTAL_MIN_TS))
+/* What "all" means. A profile has these too, the waits and the count of estimates. */
 #define SUMS ((BIT(SIZE + 1) - 1) & ~DEVIATIONS)
 #define TIMELESS (BIT(CALL) | BIT(SIZE))
 
@@ -130,6 +140,8 @@ static void add_rows(struct table *table, const struct totals *totals, uint64_t 
 		cells[CALL] = row->calls;
 		cells[SIZE] = row->size;
 		cells[ESTIMATED] = row->estimated_calls;
+		cells[WAIT] = row->waiting.total;
+		cells[SELF_WAIT] = row->waiting.self;
 		fill_spread(&cells[TOTAL], &cells[TOTAL_MIN_TS], &row->total, row->timed_calls);
 		fill_spread(&cells[SELF], &cells[SELF_MIN_TS], &row->self, row->timed_calls);
 		if (used & CPUS) {
@@ -166,7 +178,8 @@ struct error *load_function_table(const struct report *report, const profile_inp
 		.percentiles =
 			wanted.count ? percentile_search_new(wanted.items, wanted.count) : NULL,
 		.wants_cpus = used & CPUS,
-		.needs_calls = first_name(used & ~(SUMS | BIT(ESTIMATED))),
+		.may_take_own_times = !(used & CLOCKED) && !report->options->compensate,
+		.needs_calls = first_name(used & ~(SUMS | WAITS | BIT(ESTIMATED))),
 	};
 	TRY(totals_load(&totals, report, inputs));
 
@@ -176,7 +189,12 @@ struct error *load_function_table(const struct report *report, const profile_inp
 		return error_new(
 			"%s has no times for the field %s; record with a clock, in mode trace or profile",
 			inputs->items[0].path, timed);
+	if (used & WAITS && !totals.summary.has_own_times)
+		return error_new(
+			"the field %s goes with own times, and these are measured; look at the rows of linux:schedule",
+			first_name(used & WAITS));
 	add_rows(table, &totals, used);
+	table->has_own_times = totals.summary.has_own_times;
 	*command_line = TAKE(totals.command_line);
 	return NULL;
 }
@@ -208,6 +226,28 @@ static void name_estimated_rows(const struct table *table, uint64_t row_limit)
 			names, more ?: "");
 }
 
+/* To free, or NULL. Reorders the table. */
+static char *name_waiters(struct table *table)
+{
+	const size_t named_limit = 3, least_part = 20;
+	char *names = NULL;
+
+	table_sort(table, &(struct sort_keys){ 1, { SELF_WAIT } });
+	for (size_t i = 0; i < MIN(table->rows.count, named_limit); i++) {
+		const struct table_row *row = &table->rows.items[i];
+		struct number_text time = duration_text(row->cells[SELF_WAIT], false);
+
+		if (row->cells[SELF_WAIT] <=
+		    MAX(table->rows.items[0].cells[SELF_WAIT] / least_part, NS_PER_MS))
+			break;
+		AUTO_FREE char *earlier = names;
+
+		names = format_string("%s%s%s %s", earlier ?: "", earlier ? ", " : "", row->name,
+				      text_trim(time.text));
+	}
+	return names;
+}
+
 struct error *report_functions(const struct report *report)
 {
 	AUTO_TABLE struct table table = { 0 };
@@ -220,5 +260,8 @@ struct error *report_functions(const struct report *report)
 	table_print(&table, &style);
 	fflush(style.stream);
 	name_estimated_rows(&table, style.row_limit);
+	AUTO_FREE char *waiters = name_waiters(&table);
+	if (table.shown & ~TIMELESS)
+		times_explain(&report->reading->inputs, table.has_own_times, waiters);
 	return NULL;
 }

@@ -2,14 +2,10 @@
 #include "cmds/options/nameless.h"
 #include "cmds/options/output.h"
 #include "cmds/report/views.h"
-#include "utils/base/units.h"
 
 static uint64_t hook_cost_of(const struct trace *trace)
 {
-	uint64_t cost = 0;
-	if (trace && trace_info(trace, INFO_HOOK_COST))
-		error_free(parse_count(trace_info(trace, INFO_HOOK_COST), &cost));
-	return cost;
+	return trace ? trace_info_number(trace, INFO_HOOK_COST) : 0;
 }
 
 /* `trace` is NULL for another tool's profile. */
@@ -32,11 +28,11 @@ static void take_run_info(struct totals *totals, const struct trace *trace)
 }
 
 struct error *open_summary_input(const struct report *report, const struct profile_input *source,
-				 const char *purpose, struct summary_input *input)
+				 const char *purpose, unsigned flags, struct summary_input *input)
 {
 	*input = (struct summary_input){ .weight = source->weight };
 	TRY(selection_open(source->path, &report->reading->selection,
-			   SELECT_SCHEDULE_AS_CALLS | SELECT_PLACEHOLDERS, purpose,
+			   SELECT_SCHEDULE_AS_CALLS | SELECT_PLACEHOLDERS | flags, purpose,
 			   &input->selection));
 	if (report->options->srcline)
 		warn_without_sources(input->selection->catalog);
@@ -50,7 +46,9 @@ static struct error *add_profile(struct totals *totals, const struct report *rep
 	const struct report_options *options = report->options;
 	AUTO(profile_free) struct profile *profile = NULL;
 	struct profile_load_options loading = {
-		.symbol_directory = report->reading->selection.symbol_directory
+		.symbol_directory = report->reading->selection.symbol_directory,
+		.own_times =
+			totals->may_take_own_times && report->reading->selection.times == TIMES_OWN,
 	};
 	TRY(profile_load(&(profile_input_vec){ &source, 1, 1 }, &loading, &profile));
 	const char *needs_calls =
@@ -115,7 +113,9 @@ struct error *totals_load(struct totals *totals, const struct report *report,
 		if (!observer)
 			close_inputs(&traces);
 		VEC_PUSH(&traces, { 0 });
-		TRY(open_summary_input(report, source, "report", &VEC_LAST(&traces)));
+		TRY(open_summary_input(report, source, "report",
+				       totals->may_take_own_times ? SELECT_OWN_TIMES : 0,
+				       &VEC_LAST(&traces)));
 		take_run_info(totals, VEC_LAST(&traces).selection->trace);
 		TRY(summary_add_trace(&totals->summary, &VEC_LAST(&traces), observer));
 		if (totals->wants_cpus)

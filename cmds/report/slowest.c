@@ -148,7 +148,7 @@ struct error *report_slowest(const struct report *report)
 		return error_new("--slowest points into a single trace; give -d once");
 	struct summary_input input;
 	struct error *error = open_summary_input(report, report->reading->inputs.items,
-						 "report --slowest", &input);
+						 "report --slowest", 0, &input);
 	error = error ?: print_slowest(report, &input);
 	if (input.selection)
 		selection_close(input.selection);

@@ -38,6 +38,7 @@ struct table {
 	const char *name_title;
 	VEC(struct table_row) rows;
 	VEC(char *) texts;
+	bool has_own_times;
 };
 
 /* Returns the row's cells, zeroed. */

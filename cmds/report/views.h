@@ -31,6 +31,7 @@ struct totals {
 	struct summary summary;
 	struct percentile_search *percentiles; /* owned */
 	bool wants_cpus;
+	bool may_take_own_times;
 	const char *needs_calls; /* what makes a profile not enough, such as "p50" */
 	struct cpu_usage cpus;
 	char *command_line; /* of the first input that has one */
@@ -44,7 +45,7 @@ void totals_free(struct totals *totals);
 
 /* Opens a trace to be summed. The caller closes input->selection, even after an error. */
 struct error *open_summary_input(const struct report *report, const struct profile_input *source,
-				 const char *purpose, struct summary_input *input);
+				 const char *purpose, unsigned flags, struct summary_input *input);
 
 /* functions.c: the usual table, unsorted. `command_line` gets a string to free, or NULL. */
 struct error *load_function_table(const struct report *report, const profile_input_vec *inputs,

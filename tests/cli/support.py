@@ -12,6 +12,7 @@ from pathlib import Path
 TOP = Path(__file__).resolve().parents[2]
 PROGRAMS = TOP / "tests" / "programs"
 TRACER = os.environ.get("TRACER", str(TOP / "tracer"))
+TIMES_LINE = re.compile(r"^tracer: (times are the program's own|short functions' times are estimates).*\n", re.M)
 
 
 def run(*command, status=0, **options):
@@ -28,10 +29,18 @@ def run(*command, status=0, **options):
 
 
 def tracer(*arguments, events=False, **options):
-    """Recordings leave out scheduler events, which differ from run to run, unless `events` is set."""
+    """Recordings leave out scheduler events, which differ from run to run, unless `events` is set.
+
+    So does the line that explains a view's times, which moves from stderr to `times_line`.
+    """
     if not events and arguments[:1] in (("record",), ("live",)):
         arguments = (arguments[0], "--no-event", *arguments[1:])
-    return run(TRACER, *arguments, **options)
+    result = run(TRACER, *arguments, **options)
+    line = TIMES_LINE.search(result.stderr if options.get("text", True) else result.stderr.decode("latin-1"))
+    result.times_line = line[0] if line else ""
+    if line:
+        result.stderr = result.stderr[:line.start()] + result.stderr[line.end():]
+    return result
 
 
 def refusal(*arguments, **options):

@@ -143,9 +143,8 @@ def graphviz_edges(*options):
     lambda: record_paths(quiet=()), record_odd_names], ids=["waiting", "odd names"])
 def test_totals_are_reports(record):
     record()
+    assert chrome_totals() == perfetto_totals() == report("--times=measured")
     expected = report()
-    assert chrome_totals() == expected
-    assert perfetto_totals() == expected
     assert pprof_totals() == expected
     assert callgrind_times() == {name: row[:2] for name, row in expected.items()}
     folded = Counter()
@@ -246,7 +245,7 @@ def test_perfetto_is_small_and_fits_a_budget():
 
     kept = totals_of(event[:3] for event in perfetto_slices("--max-size", "40K"))
     assert 20_000 < Path("trace.pb").stat().st_size <= 40 * 1024
-    assert kept["main"].total == report()["main"].total
+    assert kept["main"].total == report("--times=measured")["main"].total
     assert "raise --max-size" in refusal("dump", "--format", "perfetto", "--max-size", "20")
 
 

@@ -113,7 +113,7 @@ def test_random_crowded_functions_run_and_nest_as_they_should(seed):
 
 
 def total_ms(*options):
-    rows = tracer("report", "--format", "csv", "-f", "total", *options).stdout.splitlines()[1:]
+    rows = tracer("report", "--times=measured", "--format", "csv", "-f", "total", *options).stdout.splitlines()[1:]
     return {name: int(total) / 1e6 for total, name in (row.split(",", 1) for row in rows)}
 
 

@@ -62,15 +62,15 @@ def test_profile_mode_agrees_with_a_full_trace():
 
 def test_profile_times_are_nanoseconds_and_count_recursion_once():
     record(program(), 1, mode="profile")
-    rows = csv.reader(tracer("report", "--format=csv").stdout.splitlines()[1:])
+    rows = csv.reader(tracer("report", "--times=measured", "--format=csv").stdout.splitlines()[1:])
     totals = {row[-1]: int(row[0]) for row in rows}
     assert 19_000_000 <= totals["usleep"] <= totals["nest"] <= totals["main"]
 
 
 def test_size_depends_on_the_code_and_not_on_the_run():
-    short = record(program(), 1000, data="short", mode="profile")
-    long = record("./prog", 2_000_000, data="long", mode="profile")
-    assert call_counts("-d", long)["leaf"] == 4_000_000
+    short = record(program(), 2_000_000, data="short", mode="profile")
+    long = record("./prog", 20_000_000, data="long", mode="profile")
+    assert call_counts("-d", long)["leaf"] == 40_000_000
     assert size_of(long) < size_of(short) + 200
 
 

@@ -155,7 +155,7 @@ def test_every_clock_gives_real_durations(clock):
                "void nap(void) { usleep(30000); }\n"
                'int main(void) { long start = NOW; nap(); printf("%ld", NOW - start); }', "-pg")
     outer_ns = int(tracer("record", "--clock", clock, "./prog").stdout)
-    row = re.search(r"^(\d+),.*,nap$", tracer("report", "--format", "csv").stdout, re.M)
+    row = re.search(r"^(\d+),.*,nap$", tracer("report", "--times=measured", "--format", "csv").stdout, re.M)
     assert 0.99 * 30e6 <= int(row[1]) <= 1.01 * outer_ns
 
 

@@ -130,7 +130,7 @@ def test_fold(scripted):
 
 def test_folded_durations_are_sums(scripted):
     tracer("record", scripted, "az.az.az.")
-    [total] = re.findall(r"^ +(\S+ +\S+) .*usleep", tracer("report").stdout, re.M)
+    [total] = re.findall(r"^ +(\S+ +\S+) .*usleep", tracer("report", "--times=measured").stdout, re.M)
     assert re.search(rf"{total} .* usleep\(\);", tracer("replay", "--fold").stdout)
 
 

@@ -70,7 +70,7 @@ def test_percentiles_and_the_slowest_calls(scripted):
     slowest = table("--slowest", "ant", "--top", "100")
     times = sorted(int(row["Total time"]) for row in slowest)
     assert [int(row["Total time"]) for row in slowest] == times[::-1]
-    assert numbers("-f", "total-max,p50,p90,p99")["ant"] == [times[99], times[49], times[89], times[98]]
+    assert numbers("--times=measured", "-f", "total-max,p50,p90,p99")["ant"] == [times[99], times[49], times[89], times[98]]
     assert times[97] >= 2_000_000
 
     result = tracer("report", "--slowest", "^a.t$")
@@ -102,7 +102,7 @@ def test_advice_can_be_followed(scripted):
 
 def test_compensation_lowers_self_times(scripted):
     tracer("record", scripted, "b" + "a." * 1000 + ".")
-    plain, compensated = numbers(), numbers("--compensate")
+    plain, compensated = numbers("--times=measured"), numbers("--compensate")
     assert compensated["bee"][1] < plain["bee"][1] and compensated["ant"][1] < plain["ant"][1]
     run("uftrace", "record", "--no-event", scripted)
     assert "hooks cost" in refusal("report", "-d", "uftrace.data", "--compensate")

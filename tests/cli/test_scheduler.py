@@ -53,7 +53,7 @@ def sleeps_that_waited():
 
 
 def self_times():
-    rows = csv.reader(tracer("report", "--format=csv", "-f", "self").stdout.splitlines()[1:])
+    rows = csv.reader(tracer("report", "--times=measured", "--format=csv", "-f", "self").stdout.splitlines()[1:])
     return {name: int(ns) for ns, name in rows}
 
 
@@ -131,14 +131,14 @@ def test_many_switches_each_land_in_the_call_that_waited(program):
 def test_options_leave_events_out(program, option, kept):
     record(option, program, "tc")
     names = {"name"} if "linux:task-name" in tracer("replay").stdout else set()
-    assert names | {WAIT, PREEMPTED} & set(call_counts()) == kept
+    assert names | {WAIT, PREEMPTED} & set(call_counts("--times=measured")) == kept
 
 
 def test_waiting_for_the_recorder_s_answers_is_not_the_program_s(program):
     calls = "".join(f"int f{n}(int x) {{ return x; }} " for n in range(100))
     calls += f"int main() {{ {''.join(f'f{n}(1);' for n in range(100))} }}"
     record("-a", "--no-sched-preempt", build_text(calls, "-pg"))
-    assert call_counts()[WAIT] < 50  # a thread may still fall asleep just as its answer comes
+    assert call_counts("--times=measured")[WAIT] < 50  # a thread may still fall asleep just as its answer comes
 
 
 def test_a_wait_outside_any_call_is_no_row(program):

@@ -98,7 +98,7 @@ def test_an_estimated_last_call_lasts_until_the_end(place, events):
         }""", "-pg")
     if "no scheduler events" in tracer("record", "-v", "-e", program, place, events=events).stderr:
         pytest.skip("perf_event_open is not allowed here")
-    assert int(re.search(r"(\d+),usleep", tracer("report", "--format=csv", "-f", "total").stdout)[1]) >= 50e6
+    assert int(re.search(r"(\d+),usleep", tracer("report", "--times=measured", "--format=csv", "-f", "total").stdout)[1]) >= 50e6
 
 
 def test_estimated_calls_do_not_outlast_an_exec():

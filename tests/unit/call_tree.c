@@ -9,7 +9,7 @@
 #define FUNCTIONS 40
 #define ALL_DETAILS (DETAIL_SELF | DETAIL_EXTREMES | DETAIL_FIRST)
 
-struct sample {
+struct model {
 	struct catalog *catalog;
 	struct labels labels;
 	struct call_tree *tree;
@@ -24,7 +24,7 @@ struct open_call {
 typedef VEC(struct event) event_vec;
 
 /* Wanders down to `depth` and back. */
-static void add_events(struct sample *sample, unsigned *seed, size_t depth, event_vec *events)
+static void add_events(struct model *sample, unsigned *seed, size_t depth, event_vec *events)
 {
 	AUTO_VEC VEC(struct open_call) stack = { 0 };
 	unsigned times_open[FUNCTIONS] = { 0 };
@@ -51,10 +51,10 @@ static void add_events(struct sample *sample, unsigned *seed, size_t depth, even
 	}
 }
 
-static void sample_build_with(struct sample *sample, unsigned seed, size_t depth, unsigned details,
+static void sample_build_with(struct model *sample, unsigned seed, size_t depth, unsigned details,
 			      int threads)
 {
-	*sample = (struct sample){ .catalog = catalog_new(), .tree = call_tree_new(details) };
+	*sample = (struct model){ .catalog = catalog_new(), .tree = call_tree_new(details) };
 	for (uint32_t index = 0; index < FUNCTIONS; index++) {
 		AUTO_FREE char *name = format_string("f%u", index);
 		struct function function = {
@@ -89,19 +89,19 @@ static void sample_build_with(struct sample *sample, unsigned seed, size_t depth
 	arc_labels_free(&arcs);
 }
 
-static void sample_build(struct sample *sample, unsigned seed, size_t depth)
+static void sample_build(struct model *sample, unsigned seed, size_t depth)
 {
 	sample_build_with(sample, seed, depth, ALL_DETAILS, 3);
 }
 
-static void sample_free(struct sample *sample)
+static void sample_free(struct model *sample)
 {
 	call_tree_free(sample->tree);
 	labels_free(&sample->labels);
 	catalog_free(sample->catalog);
 }
 
-static void check_totals(const struct sample *sample, const struct call_tree *tree)
+static void check_totals(const struct model *sample, const struct call_tree *tree)
 {
 	AUTO(call_graph_free) struct call_graph *graph = call_graph_of_tree(tree, FUNCTIONS + 1);
 	cr_assert_arr_eq(graph->functions.items, sample->expected, sizeof(sample->expected));
@@ -110,7 +110,7 @@ static void check_totals(const struct sample *sample, const struct call_tree *tr
 Test(call_tree, keeps_each_functions_totals)
 {
 	for (unsigned seed = 1; seed <= 6; seed++) {
-		struct sample sample;
+		struct model sample;
 		sample_build(&sample, seed, seed * seed);
 		check_totals(&sample, sample.tree);
 		sample_free(&sample);
@@ -119,7 +119,7 @@ Test(call_tree, keeps_each_functions_totals)
 
 Test(call_tree, siblings_are_distinct_and_in_order_of_first_call)
 {
-	struct sample sample;
+	struct model sample;
 	sample_build(&sample, 7, 3);
 	const struct call_node *nodes = sample.tree->nodes.items;
 	VEC_FOR_EACH (parent, &sample.tree->nodes) {
@@ -141,7 +141,7 @@ Test(call_tree, siblings_are_distinct_and_in_order_of_first_call)
 
 Test(call_tree, one_threads_tree_is_the_same_without_its_details)
 {
-	struct sample bare, full;
+	struct model bare, full;
 	sample_build_with(&bare, 5, 6, 0, 1);
 	sample_build_with(&full, 5, 6, ALL_DETAILS, 1);
 	cr_assert_eq(bare.tree->nodes.count, full.tree->nodes.count);
@@ -153,7 +153,7 @@ Test(call_tree, one_threads_tree_is_the_same_without_its_details)
 
 Test(call_tree, callees_of_a_function_add_up_to_its_total)
 {
-	struct sample sample;
+	struct model sample;
 	sample_build(&sample, 8, 10);
 	for (uint32_t label = 0; label < FUNCTIONS; label += 7) {
 		AUTO_VEC u32_vec tops = { 0 };
@@ -170,7 +170,7 @@ Test(call_tree, callees_of_a_function_add_up_to_its_total)
 
 Test(call_tree, folding_bounds_the_depth_and_keeps_the_totals)
 {
-	struct sample sample;
+	struct model sample;
 	sample_build(&sample, 9, 3 * CALL_TREE_FOLD_DEPTH);
 	AUTO(call_tree_free)
 	struct call_tree *folded = call_tree_fold_recursion(sample.tree, FUNCTIONS + 1);

@@ -16,6 +16,7 @@ struct edge {
 	uint32_t caller;
 	uint32_t arc;
 	uint64_t estimated_calls;
+	uint64_t counted_calls;
 };
 
 /* Nearly every arc has one caller, so remembering the last saves the hash lookup. */
@@ -46,6 +47,8 @@ struct target {
 struct profile_builder {
 	const struct catalog *catalog;
 	unsigned contents;
+	const struct own_times *own; /* or NULL */
+	struct map samples; /* function and offset -> time */
 	struct target ended; /* the sequences of processes that have ended */
 	struct profile *tree; /* only contexts, whose `call` is an edge */
 	VEC(struct edge) edges;
@@ -78,6 +81,17 @@ struct profile_builder *profile_builder_new(const struct catalog *catalog, unsig
 	return builder;
 }
 
+struct profile_builder *profile_builder_for_own_times(const struct catalog *catalog,
+						      unsigned contents,
+						      const struct own_times *own)
+{
+	struct profile_builder *builder =
+		profile_builder_new(catalog, contents | PROFILE_OWN_TIMES);
+
+	builder->own = own;
+	return builder;
+}
+
 static struct process *process_of(uint64_t map_value)
 {
 	return (struct process *)(uintptr_t)map_value;
@@ -103,6 +117,7 @@ void profile_builder_free(struct profile_builder *builder)
 	profile_free(builder->tree);
 	VEC_FREE(&builder->edges);
 	map_free(&builder->edge_numbers);
+	map_free(&builder->samples);
 	VEC_FREE(&builder->arcs);
 	free(builder);
 }
@@ -204,6 +219,29 @@ static void fill_arc_cache(struct profile_builder *builder, uint32_t arc, uint32
 		.callee = builder->catalog->arcs.items[arc].function,
 		.edge_number = *number,
 	};
+}
+
+static struct edge *edge_of(struct profile_builder *builder, uint32_t caller, uint32_t arc)
+{
+	VEC_RESIZE(&builder->arcs, builder->catalog->arcs.count);
+	fill_arc_cache(builder, arc, caller);
+	return &builder->edges.items[builder->arcs.items[arc].edge_number - 1];
+}
+
+void profile_builder_add_sample(struct profile_builder *builder, const struct sample *sample)
+{
+	uint32_t function = builder->own ? sample_function(sample, builder->catalog) : NO_INDEX;
+
+	if (sample->kind == SAMPLE_COUNT && sample->amount)
+		edge_of(builder, sample->detail, sample->item)->counted_calls += sample->amount;
+	else if (function != NO_INDEX)
+		*map_at(&builder->samples, map_pair(function, sample->detail)) += sample->amount;
+}
+
+void profile_builder_add_lone_time(struct profile_builder *builder, const struct sample *sample)
+{
+	call_sums_add(&edge_of(builder, NO_INDEX, sample->item)->sums,
+		      (struct ended_call){ NULL, sample->amount, sample->amount }, true, false);
 }
 
 /* Copies, since the compiler must assume that any store changes the originals. */
@@ -318,14 +356,15 @@ static struct function_stats edge_stats(const struct edge *edge, unsigned conten
 					double ns_per_tick)
 {
 	const struct call_sums *sums = &edge->sums;
-	struct function_stats stats = { .calls = sums->calls };
+	struct function_stats stats = { .calls = sums->calls + edge->counted_calls };
 
 	if (!(contents & PROFILE_TIMES))
 		return stats;
 	stats.total = to_ns(sums->outermost_total, ns_per_tick);
 	stats.nested_total = to_ns(sums->total, ns_per_tick);
 	stats.self = to_ns(sums->self, ns_per_tick);
-	stats.timed_calls = sums->calls;
+	/* Samples supply the time of counted calls. */
+	stats.timed_calls = contents & PROFILE_OWN_TIMES && sums->calls ? stats.calls : sums->calls;
 	stats.estimated_calls = edge->estimated_calls;
 	if (sums->calls) {
 		stats.total_range.min = to_ns(sums->extremes.total_min, ns_per_tick);
@@ -372,6 +411,29 @@ static struct edge *settled_edges(const struct profile_builder *builder)
 	return edges.items;
 }
 
+static void add_waits_and_samples(const struct profile_builder *builder,
+				  const struct target *target, double ns_per_tick)
+{
+	for (uint32_t function = 0; function < target->functions.count; function++) {
+		struct waiting waiting = own_times_waiting(builder->own, function);
+
+		profile_add_stats(
+			target->profile, target->functions.items[function],
+			&(struct function_stats){ .wait = to_ns(waiting.total, ns_per_tick),
+						  .self_wait = to_ns(waiting.self, ns_per_tick) });
+	}
+	MAP_FOR_EACH (entry, &builder->samples) {
+		const struct function *function =
+			&builder->catalog->functions.items[entry->key >> 32];
+
+		profile_add_sample(target->profile,
+				   &(struct profile_block){
+					   .module = target->modules.items[function->module],
+					   .address = function->address + (uint32_t)entry->key,
+					   .count = to_ns(entry->value, ns_per_tick) });
+	}
+}
+
 struct profile *profile_builder_snapshot(const struct profile_builder *builder, double ns_per_tick)
 {
 	struct profile *profile = profile_new();
@@ -402,6 +464,8 @@ struct profile *profile_builder_snapshot(const struct profile_builder *builder, 
 		context.call = calls[context.call];
 		contexts[i] = profile_add_context(profile, &context);
 	}
+	if (builder->own)
+		add_waits_and_samples(builder, &target, ns_per_tick);
 	VEC_FREE(&target.modules);
 	VEC_FREE(&target.functions);
 	return profile;

@@ -6,7 +6,7 @@
 #pragma once
 
 #include "utils/profile/profile.h"
-#include "utils/trace/event.h"
+#include "utils/trace/samples/own_times.h"
 
 struct profile_builder;
 
@@ -16,11 +16,19 @@ struct profile_builder;
  * PROFILE_SEQUENCES and PROFILE_CONTEXTS.
  */
 struct profile_builder *profile_builder_new(const struct catalog *catalog, unsigned contents);
+/* For the events that come out of `own`, which must outlive it. */
+struct profile_builder *profile_builder_for_own_times(const struct catalog *catalog,
+						      unsigned contents,
+						      const struct own_times *own);
 /* Finish every sink first. */
 void profile_builder_free(struct profile_builder *builder);
 DEFINE_AUTO(profile_builder_free, struct profile_builder *)
 
 struct event_sink *profile_builder_task_sink(struct profile_builder *builder, uint32_t task);
+/* Takes the calls that were only counted, and with own times the places of ticks. */
+void profile_builder_add_sample(struct profile_builder *builder, const struct sample *sample);
+/* Takes the time of a SAMPLE_UNTIMED whose thread has no sink. */
+void profile_builder_add_lone_time(struct profile_builder *builder, const struct sample *sample);
 
 /*
  * A new profile of everything so far. Event times are multiplied by `ns_per_tick`. A call that is

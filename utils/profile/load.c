@@ -4,8 +4,8 @@
 #include "utils/profile/builder.h"
 #include "utils/profile/files/files.h"
 #include "utils/profile/store.h"
+#include "utils/trace/samples/stored.h"
 #include "utils/trace/symbol_directory.h"
-#include "utils/trace/walk.h"
 
 struct trace_profiler {
 	struct walk_visitor visitor;
@@ -18,20 +18,40 @@ static struct event_sink *open_task(struct walk_visitor *visitor, uint32_t task)
 		CONTAINER_OF(visitor, struct trace_profiler, visitor)->builder, task);
 }
 
-static struct error *profile_events(struct trace *trace, bool with_contexts, struct profile **out)
+static void add_samples(struct profile_builder *builder, const struct trace *trace)
+{
+	for (uint32_t task = 0; task < trace_catalog(trace)->tasks.count; task++) {
+		struct sample_reader samples = trace_samples(trace, task);
+
+		for (struct sample sample; sample_read(&samples, &sample);)
+			profile_builder_add_sample(builder, &sample);
+	}
+}
+
+static struct error *profile_events(struct trace *trace, const struct profile_load_options *options,
+				    struct profile **out)
 {
 	unsigned contents = PROFILE_SEQUENCES;
 
 	if (trace_content(trace) == HOLDS_CALLS)
 		contents |= PROFILE_COUNTS | PROFILE_CALLS |
 			    (trace_has_times(trace) ? PROFILE_TIMES : 0) |
-			    (with_contexts ? PROFILE_CONTEXTS : 0);
+			    (options->with_contexts ? PROFILE_CONTEXTS : 0);
 
+	struct own_times_options retiming = trace_own_times_options(trace);
+	AUTO(own_times_free)
+	struct own_times *own =
+		options->own_times && trace_has_own_times(trace) ? own_times_new(&retiming) : NULL;
 	AUTO(profile_builder_free)
-	struct profile_builder *builder = profile_builder_new(trace_catalog(trace), contents);
+	struct profile_builder *builder =
+		own ? profile_builder_for_own_times(trace_catalog(trace), contents, own) :
+		      profile_builder_new(trace_catalog(trace), contents);
 	struct trace_profiler profiler = { { .open_task = open_task }, builder };
+	const struct walk_options by_task = { .order = WALK_BY_TASK };
 
-	TRY(trace_walk(trace, &(struct walk_options){ .order = WALK_BY_TASK }, &profiler.visitor));
+	TRY(own ? trace_walk_own_times(trace, by_task, own, &profiler.visitor) :
+		  trace_walk(trace, &by_task, &profiler.visitor));
+	add_samples(builder, trace);
 	*out = profile_builder_snapshot(builder, 1);
 	return NULL;
 }
@@ -54,12 +74,14 @@ static struct error *load_one(const char *path, const struct profile_load_option
 		*out = profile_new();
 		return profile_file_read(path, *out);
 	}
-	TRY(trace_open(path, &trace));
+	TRY(trace_open_with(path, options->is_quiet ? TRACE_QUIET : 0, &trace));
 	if (options->gaps)
 		collect_gaps(trace, options->gaps);
 	if (!trace_has_section(trace, PROFILE_SECTION))
-		return profile_events(trace, options->with_contexts, out);
-	TRY(trace_read_section(trace, PROFILE_SECTION, &bytes));
+		return profile_events(trace, options, out);
+	bool takes_own = options->own_times && trace_has_section(trace, OWN_PROFILE_SECTION);
+
+	TRY(trace_read_section(trace, takes_own ? OWN_PROFILE_SECTION : PROFILE_SECTION, &bytes));
 	return error_wrap(profile_decode(bytes.items, bytes.count, out), "cannot read %s", path);
 }
 

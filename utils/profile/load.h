@@ -13,6 +13,8 @@ typedef VEC(struct profile_input) profile_input_vec;
 
 struct profile_load_options {
 	const char *symbol_directory; /* see symbol_directory.h; may be NULL */
+	bool own_times; /* from the inputs that have them */
+	bool is_quiet; /* about what traces lack */
 	bool with_contexts; /* only a full trace can give them */
 	struct string_map *gaps; /* if given, gains a description of whatever the inputs lack */
 };

@@ -77,15 +77,12 @@ static uint32_t merge_function(struct profile *into, const struct function *func
 
 static struct function_stats weigh_stats(struct function_stats stats, uint64_t weight)
 {
-	uint64_t *sums[] = { &stats.calls,
-			     &stats.timed_calls,
-			     &stats.total,
-			     &stats.nested_total,
-			     &stats.self,
-			     &stats.processes,
-			     &stats.first_position_sum,
-			     &stats.estimated_calls,
-			     &stats.instructions };
+	uint64_t *sums[] = { &stats.calls,	     &stats.timed_calls,
+			     &stats.estimated_calls, &stats.wait,
+			     &stats.self_wait,	     &stats.total,
+			     &stats.nested_total,    &stats.self,
+			     &stats.processes,	     &stats.first_position_sum,
+			     &stats.estimated_calls, &stats.instructions };
 
 	for (size_t i = 0; i < COUNT_OF(sums); i++)
 		*sums[i] = count_times(*sums[i], weight);
@@ -239,6 +236,7 @@ void profile_merge(struct profile *into, const struct profile *from, uint64_t we
 	MERGE_TABLE(&merge, branches, carry_branch, profile_branch_key, profile_add_branch);
 	MERGE_TABLE(&merge, annotations, carry_annotation, profile_annotation_key,
 		    profile_add_annotation);
+	MERGE_TABLE(&merge, samples, carry_block, profile_block_key, profile_add_sample);
 	merge_sequences(&merge);
 	merge_contexts(&merge);
 }

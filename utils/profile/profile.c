@@ -33,6 +33,7 @@ void profile_free(struct profile *profile)
 	VEC_FREE(&profile->blocks);
 	VEC_FREE(&profile->branches);
 	VEC_FREE(&profile->annotations);
+	VEC_FREE(&profile->samples);
 	VEC_FREE(&profile->contexts);
 	VEC_FREE(&profile->function_hashes);
 	map_free(&profile->call_index);
@@ -40,6 +41,7 @@ void profile_free(struct profile *profile)
 	map_free(&profile->block_index);
 	map_free(&profile->branch_index);
 	map_free(&profile->annotation_index);
+	map_free(&profile->sample_index);
 	map_free(&profile->context_index);
 	free(profile);
 }
@@ -108,6 +110,8 @@ void profile_add_stats(struct profile *profile, uint32_t function,
 	count_add(&sum->processes, stats->processes);
 	count_add(&sum->first_position_sum, stats->first_position_sum);
 	count_add(&sum->instructions, stats->instructions);
+	count_add(&sum->wait, stats->wait);
+	count_add(&sum->self_wait, stats->self_wait);
 }
 
 /* Finds the item of `vec` with the key of `item`, or NULL. `hash` moves on past collisions. */
@@ -156,6 +160,15 @@ void profile_add_block(struct profile *profile, const struct profile_block *bloc
 		sum->size = MAX(sum->size, block->size);
 		count_add(&sum->count, block->count);
 	}
+}
+
+void profile_add_sample(struct profile *profile, const struct profile_block *sample)
+{
+	struct profile_block *sum =
+		FIND_OR_ADD(&profile->samples, &profile->sample_index, sample, profile_block_key);
+
+	if (sum)
+		count_add(&sum->count, sample->count);
 }
 
 void profile_add_branch(struct profile *profile, const struct profile_branch *branch)

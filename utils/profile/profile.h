@@ -19,6 +19,8 @@ enum profile_content {
 	PROFILE_BLOCKS = 1 << 4,
 	PROFILE_BRANCHES = 1 << 5,
 	PROFILE_CONTEXTS = 1 << 6,
+	PROFILE_OWN_TIMES =
+		1 << 7, /* its times are the program's own, and it has waits and samples */
 };
 
 /* Over single calls. Both ends are 0 while `timed_calls` is. */
@@ -39,6 +41,8 @@ struct function_stats {
 	uint64_t processes; /* how many ran it */
 	uint64_t first_position_sum; /* its places in their first-call sequences, from 0 */
 	uint64_t instructions; /* of its own, as --mode=blocks counts them */
+	uint64_t wait; /* off the CPU by its own choice, in it or below it */
+	uint64_t self_wait;
 };
 
 /*
@@ -109,11 +113,12 @@ struct profile {
 	VEC(struct profile_block) blocks;
 	VEC(struct profile_branch) branches;
 	VEC(struct profile_annotation) annotations;
+	VEC(struct profile_block) samples; /* each is an instruction, and its count is time */
 	VEC(struct profile_context) contexts; /* they grow with the run, so are never stored */
 	uint64_t processes; /* the weight of all sequences, sampled or not */
 
 	struct map call_index, sequence_index, block_index, branch_index, annotation_index,
-		context_index;
+		sample_index, context_index;
 	u64_vec function_hashes; /* of module identity and address */
 	uint64_t sequence_entries;
 	uint64_t sequence_hash_limit; /* sequences that hash above it are left out */
@@ -147,6 +152,7 @@ void profile_add_stats(struct profile *profile, uint32_t function,
 /* Returns the index into profile.calls. The callee's own stats are left alone. */
 uint32_t profile_add_call(struct profile *profile, const struct profile_call *call);
 void profile_add_block(struct profile *profile, const struct profile_block *block);
+void profile_add_sample(struct profile *profile, const struct profile_block *sample);
 void profile_add_branch(struct profile *profile, const struct profile_branch *branch);
 /* Of two values for one module, kind and address, the larger stays. */
 void profile_add_annotation(struct profile *profile, const struct profile_annotation *annotation);
@@ -179,7 +185,9 @@ uint32_t profile_function_at(const struct profile *profile, uint32_t module, uin
 /* Whether the function ran at all, as far as its stats say. */
 static inline bool profile_function_ran(const struct profile *profile, uint32_t function)
 {
-	return profile->stats.items[function].calls || profile->stats.items[function].processes;
+	const struct function_stats *stats = &profile->stats.items[function];
+
+	return stats->calls || stats->processes || stats->self;
 }
 
 /*

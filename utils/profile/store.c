@@ -74,6 +74,8 @@ static const struct column stats_columns[] = {
 	COLUMN(NUMBER, function_stats, first_position_sum),
 	COLUMN(NUMBER, function_stats, estimated_calls),
 	COLUMN(NUMBER, function_stats, instructions),
+	COLUMN(NUMBER, function_stats, wait),
+	COLUMN(NUMBER, function_stats, self_wait),
 };
 
 static const struct column call_columns[] = {
@@ -119,6 +121,7 @@ enum table_id {
 	BLOCKS,
 	BRANCHES,
 	ANNOTATIONS,
+	SAMPLES, /* from here on, a profile may lack them */
 	TABLE_COUNT
 };
 
@@ -136,11 +139,12 @@ static const struct table {
 	[HEADER] = TABLE(header, header_columns, 0),
 	[MODULES] = TABLE(module, module_columns, 0),
 	[FUNCTIONS] = TABLE(function, function_columns, 2),
-	[STATS] = TABLE(function_stats, stats_columns, 2),
+	[STATS] = TABLE(function_stats, stats_columns, 4),
 	[CALLS] = TABLE(profile_call, call_columns, 0),
 	[BLOCKS] = TABLE(profile_block, block_columns, 0),
 	[BRANCHES] = TABLE(profile_branch, branch_columns, 0),
 	[ANNOTATIONS] = TABLE(profile_annotation, annotation_columns, 0),
+	[SAMPLES] = TABLE(profile_block, block_columns, 0),
 };
 
 static void put_part(byte_vec *out, byte_vec *part)
@@ -236,6 +240,8 @@ void profile_encode(const struct profile *profile, byte_vec *out)
 	put_table(out, BLOCKS, profile->blocks.items, profile->blocks.count);
 	put_table(out, BRANCHES, profile->branches.items, profile->branches.count);
 	put_table(out, ANNOTATIONS, profile->annotations.items, profile->annotations.count);
+	if (profile->samples.count)
+		put_table(out, SAMPLES, profile->samples.items, profile->samples.count);
 }
 
 void profile_save(const struct profile *profile, struct trace_writer *writer)
@@ -243,7 +249,10 @@ void profile_save(const struct profile *profile, struct trace_writer *writer)
 	AUTO_VEC byte_vec bytes = { 0 };
 
 	profile_encode(profile, &bytes);
-	trace_writer_section(writer, PROFILE_SECTION, bytes.items, bytes.count);
+	trace_writer_section(writer,
+			     profile->contents & PROFILE_OWN_TIMES ? OWN_PROFILE_SECTION :
+								     PROFILE_SECTION,
+			     bytes.items, bytes.count);
 }
 
 static bool is_valid(const struct profile *profile, enum column_kind kind, uint64_t value)
@@ -300,6 +309,9 @@ static bool add_row(struct profile *profile, enum table_id id, const void *row, 
 		return true;
 	case BLOCKS:
 		profile_add_block(profile, row);
+		return true;
+	case SAMPLES:
+		profile_add_sample(profile, row);
 		return true;
 	case BRANCHES:
 		profile_add_branch(profile, row);
@@ -371,7 +383,8 @@ struct error *profile_decode(const uint8_t *bytes, size_t size, struct profile *
 	bool is_sound = true;
 
 	for (enum table_id id = 0; id < TABLE_COUNT && is_sound; id++)
-		is_sound = take_table(profile, &input, id);
+		is_sound =
+			(id >= SAMPLES && !cursor_left(&input)) || take_table(profile, &input, id);
 	if (!is_sound || !take_sequences(profile, sequences))
 		return error_new("its profile is damaged; record it again");
 	*out = TAKE(profile);

@@ -5,8 +5,9 @@
 #include "utils/trace/format/writer.h"
 
 #define PROFILE_SECTION "profile"
+#define OWN_PROFILE_SECTION "own times" /* the same run again, with PROFILE_OWN_TIMES */
 
-/* Replaces the profile that the writer has stored before. Calling contexts are not stored. */
+/* Replaces the writer's earlier profile of that kind. Calling contexts are not stored. */
 void profile_save(const struct profile *profile, struct trace_writer *writer);
 
 /* Equal profiles give equal bytes once they are sorted. */

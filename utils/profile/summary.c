@@ -58,6 +58,8 @@ static void merge_spread(struct time_spread *into, bool is_first, const struct t
 			 uint64_t weight)
 {
 	count_add(&into->sum, count_times(from->sum, weight));
+	if (from->min > from->max)
+		return;
 	if (is_first || from->min < into->min) {
 		into->min = from->min;
 		into->min_start = from->min_start;
@@ -94,6 +96,7 @@ struct tally_rest {
 	uint64_t total_min_start, total_max_start, self_min_start, self_max_start;
 	uint64_t stretches; /* timed calls that were resumed or inherited, not called */
 	uint64_t estimated_calls;
+	uint64_t counted_calls;
 };
 
 /* Slot 0 takes the placeholders, and slot r + 1 row r. Tasks are walked one after another. */
@@ -165,6 +168,11 @@ SUM_STEP void close_call(void *user, struct summed_call *call, struct ended_call
 	struct tallier *tallier = user;
 	struct call_sums *tally = &tallier->tallies[call->key];
 
+	if (UNLIKELY(ended.event->kind == EVENT_SAMPLED)) {
+		tallier->rests[call->key].stretches--;
+		call_sums_add(tally, ended, !--tallier->open_in_slot[call->key], false);
+		return;
+	}
 	if (UNLIKELY(tallier->examines))
 		ended.self = examine_call(tallier, call, ended.total, ended.self);
 	if (UNLIKELY(call_is_extreme(&tally->extremes, ended)))
@@ -215,10 +223,12 @@ static uint32_t *find_slots(struct summary *summary, const struct selection *sel
 }
 
 static void add_tally(struct summary_row *row, const struct call_sums *tally,
-		      const struct tally_rest *rest, uint64_t weight, bool has_times)
+		      const struct tally_rest *rest, uint64_t weight, bool has_times,
+		      bool has_own_times)
 {
-	count_add(&row->calls, count_times(tally->calls - rest->stretches, weight));
-	if (!tally->calls || !has_times)
+	count_add(&row->calls,
+		  count_times(tally->calls - rest->stretches + rest->counted_calls, weight));
+	if (!has_times)
 		return;
 	struct time_spread total = { .sum = tally->total,
 				     .min = tally->extremes.total_min,
@@ -232,9 +242,33 @@ static void add_tally(struct summary_row *row, const struct call_sums *tally,
 				    .max_start = rest->self_max_start };
 	merge_spread(&row->total, !row->timed_calls, &total, weight);
 	merge_spread(&row->self, !row->timed_calls, &self, weight);
-	count_add(&row->timed_calls, count_times(tally->calls, weight));
+	/* Samples supply the time of counted calls. */
+	count_add(&row->timed_calls,
+		  count_times(tally->calls + (has_own_times ? rest->counted_calls : 0), weight));
 	count_add(&row->estimated_calls, count_times(rest->estimated_calls, weight));
 	count_add(&row->outermost_total, count_times(tally->outermost_total, weight));
+}
+
+static void add_counts_and_waits(struct tallier *tallier)
+{
+	struct selection *selection = tallier->input->selection;
+	const struct catalog *catalog = selection->catalog;
+	AUTO_VEC counted_calls_vec counted = { 0 };
+	AUTO_FREE bool *is_added = NEW_ARRAY(bool, catalog->functions.count);
+	selection_counted_calls(selection, &counted);
+	VEC_FOR_EACH (calls, &counted)
+		tallier->rests[tallier->slot_of_arc[calls->arc + 1]].counted_calls += calls->count;
+	for (size_t arc = 0; selection->own_times && arc < catalog->arcs.count; arc++) {
+		uint32_t function = catalog->arcs.items[arc].function;
+		if (is_added[function])
+			continue;
+		struct waiting waiting = own_times_waiting(selection->own_times, function);
+		struct summary_row *row =
+			&tallier->summary->rows.items[tallier->slot_of_arc[arc + 1] - 1];
+		is_added[function] = true;
+		count_add(&row->waiting.total, count_times(waiting.total, tallier->input->weight));
+		count_add(&row->waiting.self, count_times(waiting.self, tallier->input->weight));
+	}
 }
 
 static struct error *tally_input(struct summary *summary, const struct summary_input *input,
@@ -265,12 +299,16 @@ static struct error *tally_input(struct summary *summary, const struct summary_i
 		.rests = rests,
 	};
 	VEC_RESIZE(&tallier.calls.stack, 1);
-	struct error *error = selection_walk(input->selection, WALK_BY_TASK, &tallier.visitor);
+	struct error *error = selection_walk_to_sum(input->selection, &tallier.visitor);
+	bool has_own_times = input->selection->own_times;
+	if (adds)
+		add_counts_and_waits(&tallier);
 	VEC_FREE(&tallier.calls.stack);
 	for (size_t slot = 1; adds && slot < slots; slot++)
 		add_tally(&summary->rows.items[slot - 1], &tallies[slot], &rests[slot],
-			  input->weight, has_times);
+			  input->weight, has_times, has_own_times);
 	summary->has_times |= has_times;
+	summary->has_own_times |= has_own_times;
 	return error;
 }
 
@@ -290,13 +328,15 @@ static void add_function_stats(struct summary_row *row, const struct function_st
 			       uint64_t self)
 {
 	count_add(&row->calls, stats->calls);
-	if (!stats->timed_calls)
-		return;
+	count_add(&row->waiting.total, stats->wait);
+	count_add(&row->waiting.self, stats->self_wait);
 	struct time_spread total_spread = { .sum = stats->nested_total,
-					    .min = stats->total_range.min,
+					    .min = stats->timed_calls ? stats->total_range.min :
+									UINT64_MAX,
 					    .max = stats->total_range.max };
 	struct time_spread self_spread = { .sum = self,
-					   .min = stats->self_range.min,
+					   .min = stats->timed_calls ? stats->self_range.min :
+								       UINT64_MAX,
 					   .max = stats->self_range.max };
 	merge_spread(&row->total, !row->timed_calls, &total_spread, 1);
 	merge_spread(&row->self, !row->timed_calls, &self_spread, 1);
@@ -365,4 +405,5 @@ void summary_add_profile(struct summary *summary, const struct profile *profile,
 	}
 	add_profile_totals(summary, profile, row_of_function);
 	summary->has_times |= (profile->contents & PROFILE_TIMES) != 0;
+	summary->has_own_times |= (profile->contents & PROFILE_OWN_TIMES) != 0;
 }

@@ -29,6 +29,7 @@ struct summary_row {
 	uint64_t timed_calls; /* what the spreads cover */
 	uint64_t estimated_calls; /* of those, whose exits were not seen */
 	uint64_t outermost_total;
+	struct waiting waiting; /* only with own times */
 	struct time_spread total;
 	struct time_spread self;
 };
@@ -40,6 +41,7 @@ struct summary {
 	bool joins_clones; /* names lose the parts that change from build to build: see stem.h */
 	bool wants_deviation;
 	bool has_times;
+	bool has_own_times;
 };
 
 void summary_free(struct summary *summary);
@@ -79,7 +81,7 @@ void summary_add_profile(struct summary *summary, const struct profile *profile,
 
 static inline bool summary_row_ran(const struct summary_row *row)
 {
-	return row->calls || row->timed_calls;
+	return row->calls || row->timed_calls || row->outermost_total;
 }
 
 /* The standard deviation as a share of the mean. */

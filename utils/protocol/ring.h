@@ -47,6 +47,7 @@ enum ring_message {
 	RING_EXITING, /* the thread is ending the process */
 	RING_MODULE, /* a struct ring_module follows, which replaces the one numbered `slot` */
 	RING_LOCK, /* a struct ring_lock follows: see locks.h */
+	RING_STALLED, /* the ring has been full since the uint64_t time that follows */
 };
 
 struct ring_cell {

@@ -3,6 +3,7 @@
 
 #include "arch/arch.h"
 #include "utils/protocol/session.h"
+#include "utils/trace/format/format.h"
 
 #define CLOCK_CHOICES "auto|cycles|none|mono|mono_raw|boot|realtime"
 enum clock_choice {
@@ -13,11 +14,6 @@ enum clock_choice {
 	CLOCK_CHOICE_MONO_RAW,
 	CLOCK_CHOICE_BOOT,
 	CLOCK_CHOICE_REALTIME,
-};
-
-struct clock_point {
-	uint64_t ticks;
-	uint64_t ns;
 };
 
 struct trace_clock {

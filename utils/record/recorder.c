@@ -85,6 +85,7 @@ static struct error *prepare(struct recorder *recorder)
 			"--locks needs times, which --clock=none does not take; leave one of them out");
 	if (mode->check)
 		TRY(mode->check(recorder->rules));
+	options->recording.timing.is_emulated = is_emulated;
 	options->plan.rules = recorder->rules;
 	options->plan.wants_sources |= options->plan.auto_args;
 	options->plan.no_libcall = options->filter.no_libcall;
@@ -107,7 +108,7 @@ static struct error *prepare(struct recorder *recorder)
 	if (!recorder->server)
 		return error_hint(error_errno("cannot start a thread"), "raise 'ulimit -u'");
 	return recording_open(&recorder->recording, &options->recording, recorder->rules,
-			      recorder->planner, &recorder->clock);
+			      recorder->planner, &recorder->clock, session);
 }
 
 static bool has_ended(pid_t pid)
@@ -137,14 +138,16 @@ static void rotate(void *writer)
 
 static struct error *start(struct recorder *recorder)
 {
+	const struct recorder_options *options = recorder->options;
 	AUTO_VEC u32_vec inherited = { 0 };
 
 	inherited_list(recorder->options->keeps_stdout, &inherited);
 	/* Orphans become the recorder's children, so it learns when the last has ended. */
 	prctl(PR_SET_CHILD_SUBREAPER, 1);
-	recording_follow_scheduler(&recorder->recording, recorder->options->launch.keeper.pid,
-				   &recorder->options->filter);
-	request_server_report_to(recorder->server, recorder->recording.scheduler);
+	timing_start(&recorder->recording.timing, &options->recording.timing,
+		     options->recording.mode, &recorder->recording.collector,
+		     &recorder->streams.namer, &options->filter, options->launch.keeper.pid);
+	request_server_report_to(recorder->server, recorder->recording.timing.scheduler);
 	request_server_before_first_plan(recorder->server, rotate,
 					 recorder->recording.collector.writer);
 	signals_catch(&recorder->channel.session->drain_bell);
@@ -160,7 +163,10 @@ static struct error *start(struct recorder *recorder)
 			   .catalog = recorder->recording.collector.catalog },
 		.sink_for_task = recording_sink,
 		.context = &recorder->recording,
-		.scheduler = recorder->recording.scheduler,
+		.scheduler = recorder->recording.timing.scheduler,
+		.sampler = recorder->recording.timing.scheduler ?
+				   &recorder->recording.timing.sampler :
+				   NULL,
 		.estimates_returns = recorder->options->plan.estimate_return,
 		.watched_pid = recorder->program,
 		.lock_names.symbol_directory = recorder->options->plan.patching.symbol_directory,
@@ -326,9 +332,6 @@ static void note_losses(struct recorder *recorder, bool was_cut_short)
 static void write_last_run_info(struct recorder *recorder)
 {
 	struct trace_writer *writer = recorder->recording.collector.writer;
-	double hook_cost_ps = 1000.0 * recorder->channel.session->hook_cost / HOOK_COST_CALLS /
-			      trace_clock_ticks_per_ns(&recorder->clock);
-	AUTO_FREE char *hook_cost = format_string("%.0f", hook_cost_ps);
 	AUTO_VEC byte_vec coverage = { 0 };
 	struct rusage usage;
 
@@ -336,8 +339,9 @@ static void write_last_run_info(struct recorder *recorder)
 	if (!recorder->options->launch.keeper.pid)
 		run_info_write_end(writer, recorder->result->wait_status,
 				   recorder->result->elapsed_ns, &usage);
-	if (hook_cost_ps > 0)
-		trace_writer_info(writer, INFO_HOOK_COST, hook_cost);
+	recorder->result->cost =
+		timing_finish(&recorder->recording.timing, recorder->streams.calls,
+			      timeval_ns(usage.ru_utime) + timeval_ns(usage.ru_stime));
 	planner_coverage(recorder->planner, &coverage);
 	if (coverage.count)
 		trace_writer_section(writer, COVERAGE_SECTION, coverage.items, coverage.count);

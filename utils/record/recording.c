@@ -29,9 +29,10 @@ void recording_note_clock(struct recording *recording)
 static void save_profile(struct recording *recording, bool is_last)
 {
 	uint64_t start_ns = monotonic_ns();
+	const struct record_mode *mode = recording->options->mode;
 	bool had_gap = recording->collector.gap;
 	AUTO(profile_free)
-	struct profile *profile = recording->options->mode->profile(&recording->collector, is_last);
+	struct profile *profile = mode->profile(&recording->collector, is_last);
 
 	recording->counts_calls = true;
 	recording->calls = 0;
@@ -42,6 +43,11 @@ static void save_profile(struct recording *recording, bool is_last)
 	if (is_last && !profile->catalog->functions.count)
 		trace_writer_info(recording->collector.writer, INFO_EMPTY_PROFILE, "yes");
 	profile_save(profile, recording->collector.writer);
+	AUTO(profile_free)
+	struct profile *own = mode->own_profile ? mode->own_profile(&recording->collector) : NULL;
+
+	if (own)
+		profile_save(own, recording->collector.writer);
 
 	uint64_t now_ns = monotonic_ns();
 
@@ -51,11 +57,14 @@ static void save_profile(struct recording *recording, bool is_last)
 
 struct error *recording_open(struct recording *recording, const struct recording_options *options,
 			     const struct filter_rules *rules, struct planner *planner,
-			     const struct trace_clock *clock)
+			     const struct trace_clock *clock, const struct session *session)
 {
 	*recording = (struct recording){
 		.options = options,
-		.collector = { .catalog = catalog_new(), .planner = planner, .clock = clock },
+		.collector = { .catalog = catalog_new(),
+			       .planner = planner,
+			       .clock = clock,
+			       .session = session },
 		.next_save_ns = monotonic_ns() + SAVE_INTERVAL_NS,
 		.flush_interval_ns = FIRST_FLUSH_INTERVAL_NS,
 	};
@@ -75,13 +84,6 @@ struct error *recording_open(struct recording *recording, const struct recording
 	if (options->mode->open)
 		options->mode->open(&recording->collector);
 	return NULL;
-}
-
-void recording_follow_scheduler(struct recording *recording, pid_t pid,
-				const struct filter_options *options)
-{
-	if (record_mode_content(recording->options->mode) == HOLDS_CALLS)
-		recording->scheduler = scheduler_new(pid, options, recording->collector.clock);
 }
 
 /* Behind a filter, this counts the calls that are kept. */
@@ -123,9 +125,10 @@ struct event_sink *recording_sink(void *context, uint32_t task)
 	}
 	if (recording->flight)
 		first = flight_sink(recording->flight, first);
-	if (!recording->scheduler)
+	if (!recording->timing.scheduler)
 		return first;
-	return scheduler_sink(recording->scheduler, recording->collector.catalog, task, first);
+	return scheduler_sink(recording->timing.scheduler, recording->collector.catalog, task,
+			      first);
 }
 
 static void flush_if_due(struct recording *recording)
@@ -135,6 +138,7 @@ static void flush_if_due(struct recording *recording)
 	if (now_ns < recording->next_flush_ns)
 		return;
 	recording_note_clock(recording);
+	timing_note_hook_cost(&recording->timing);
 	if (recording->options->mode->profile && now_ns >= recording->next_save_ns)
 		save_profile(recording, false);
 	trace_writer_flush(recording->collector.writer);
@@ -144,7 +148,9 @@ static void flush_if_due(struct recording *recording)
 
 double recording_advance(struct recording *recording, uint64_t ticks)
 {
-	double share = recording->scheduler ? scheduler_advance(recording->scheduler, ticks) : 0;
+	double share = recording->timing.scheduler ?
+			       scheduler_advance(recording->timing.scheduler, ticks) :
+			       0;
 
 	filter_advance(recording->filter, ticks);
 	if (recording->flight && flight_has_requests(recording->flight)) {
@@ -169,13 +175,15 @@ void recording_gap(struct recording *recording, const char *format, ...)
 
 struct error *recording_close(struct recording *recording, int wait_status, uint64_t *bytes_written)
 {
-	uint64_t lost = recording->scheduler ? scheduler_lost_records(recording->scheduler) : 0;
+	uint64_t lost = recording->timing.scheduler ?
+				scheduler_lost_records(recording->timing.scheduler) :
+				0;
 
 	if (lost)
 		recording_gap(
 			recording,
 			"%" PRIu64
-			" scheduler events came too fast to keep, so some waiting counts as work",
+			" scheduler events and samples came too fast to keep, so some waiting counts as work",
 			lost);
 	filter_advance(recording->filter, UINT64_MAX);
 	recording_note_clock(recording);
@@ -201,8 +209,7 @@ struct error *recording_withdraw(struct recording *recording)
 
 void recording_free(struct recording *recording)
 {
-	if (recording->scheduler)
-		scheduler_free(recording->scheduler);
+	timing_free(&recording->timing);
 	flight_free(recording->flight);
 	if (recording->filter)
 		filter_free(recording->filter);

@@ -2,14 +2,14 @@
 #pragma once
 
 #include "utils/record/flight.h"
-#include "utils/record/kernel/scheduler.h"
-#include "utils/record/mode/mode.h"
+#include "utils/record/timing.h"
 #include "utils/trace/filter/filter.h"
 
 struct recording_options {
 	const char *directory;
 	const struct record_mode *mode;
 	struct flight_options flight;
+	struct timing_options timing;
 };
 
 struct recording {
@@ -17,7 +17,7 @@ struct recording {
 	struct collector collector;
 	struct filter *filter;
 	struct flight *flight; /* NULL unless this is a flight recording */
-	struct scheduler *scheduler; /* NULL unless its events are recorded */
+	struct timing timing; /* for the caller to start and finish */
 	uint64_t next_save_ns;
 	uint64_t calls; /* that were kept, if `counts_calls` */
 	bool counts_calls;
@@ -28,10 +28,7 @@ struct recording {
 /* All that it is given must outlive the recording. */
 struct error *recording_open(struct recording *recording, const struct recording_options *options,
 			     const struct filter_rules *rules, struct planner *planner,
-			     const struct trace_clock *clock);
-/* Call it just before the program starts. `pid` is as for switch_log_open(). */
-void recording_follow_scheduler(struct recording *recording, pid_t pid,
-				const struct filter_options *options);
+			     const struct trace_clock *clock, const struct session *session);
 /* For struct streams. */
 struct event_sink *recording_sink(void *recording, uint32_t task);
 /*

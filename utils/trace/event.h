@@ -24,6 +24,7 @@ enum event_kind {
 	EVENT_SUSPEND, /* its stack was left, and it may resume */
 	/* This does neither: its payload says what happened, such as a gap. */
 	EVENT_NOTE,
+	EVENT_SAMPLED, /* never recorded: it closes a frame that own_times.h made up */
 };
 
 struct event {
@@ -46,7 +47,7 @@ static inline bool event_counts_as_call(struct event event, bool is_forked)
 
 static inline bool event_closes(struct event event)
 {
-	return event.kind >= EVENT_EXIT && event.kind <= EVENT_SUSPEND;
+	return event.kind >= EVENT_EXIT && event.kind != EVENT_NOTE;
 }
 
 /* Arguments of an entry, the result of an exit, or the body of a note: see payload.h. */

@@ -37,6 +37,13 @@
 #define INFO_NOTE "note"
 #define INFO_TIME_FILTER "time filter" /* uftrace's saved `record -t`, as typed */
 #define INFO_HOOK_COST "hook cost" /* picoseconds that the hooks add to a call, in decimal */
+/* These are nanoseconds, in decimal. The last three are sums over all threads. */
+#define INFO_SAMPLE_PERIOD "sample period" /* 0 if there was no timer */
+#define INFO_OWN_TIME "own time"
+#define INFO_TRACING_TIME "tracing time"
+#define INFO_WAITING_TIME "waiting time"
+#define INFO_NO_SAMPLING "no sampling" /* why not, and the remedy */
+#define INFO_THROTTLED "throttled" /* present if some calls may have only been counted */
 
 /* Gives false for a mode that this tracer does not know. */
 bool trace_content_of_mode(const char *name, enum trace_content *out);

@@ -138,6 +138,8 @@ struct error *selection_new(struct trace *trace, const struct selection_options 
 	selection->options = options;
 	selection->flags = flags;
 	selection->trace = trace_share(trace);
+	if (options->times == TIMES_MEASURED || !trace_has_own_times(selection->trace))
+		selection->flags &= ~SELECT_OWN_TIMES;
 	selection->catalog = trace_catalog(selection->trace);
 	selection->names = names_new(selection->catalog, filter->style.demangle);
 	TRY(make_rules(selection, *filter));
@@ -168,6 +170,8 @@ struct error *selection_new(struct trace *trace, const struct selection_options 
 
 void selection_close(struct selection *selection)
 {
+	if (selection->own_times)
+		own_times_free(selection->own_times);
 	if (selection->messages)
 		external_messages_free(selection->messages);
 	if (selection->filter)
@@ -248,12 +252,14 @@ static struct error *prepare_walk(struct selection *selection)
 }
 
 static struct error *walk_within(struct selection *selection, struct walk_limits limits,
-				 enum walk_order order, struct walk_visitor *visitor)
+				 enum walk_order order, struct own_times *own,
+				 struct walk_visitor *visitor)
 {
 	bool follow = selection->flags & SELECT_FOLLOW;
 	struct walk_options options = { order, limits, &selection->stages, follow };
 	TRY(prepare_walk(selection));
-	TRY(trace_walk(selection->trace, &options, visitor));
+	TRY(own ? trace_walk_own_times(selection->trace, options, own, visitor) :
+		  trace_walk(selection->trace, &options, visitor));
 	if (follow)
 		warn_unmatched(selection);
 	return NULL;
@@ -262,7 +268,50 @@ static struct error *walk_within(struct selection *selection, struct walk_limits
 struct error *selection_walk(struct selection *selection, enum walk_order order,
 			     struct walk_visitor *visitor)
 {
-	return walk_within(selection, selection->limits, order, visitor);
+	return walk_within(selection, selection->limits, order, NULL, visitor);
+}
+
+struct error *selection_walk_to_sum(struct selection *selection, struct walk_visitor *visitor)
+{
+	if (!(selection->flags & SELECT_OWN_TIMES))
+		return selection_walk(selection, WALK_BY_TASK, visitor);
+	struct own_times_options options = trace_own_times_options(selection->trace);
+
+	options.from = selection->limits.from_ns - !!selection->limits.from_ns;
+	options.to = selection->limits.to_ns;
+	options.filter = selection->filter;
+	options.depth = selection->rules->options.depth;
+	options.needs_outer_call = selection->rules->all_flags & (ACTION_FILTER | ACTION_CALLER);
+	if (selection->own_times)
+		own_times_free(selection->own_times);
+	selection->own_times = own_times_new(&options);
+	return walk_within(selection, selection->limits, WALK_BY_TASK, selection->own_times,
+			   visitor);
+}
+
+void selection_counted_calls(struct selection *selection, counted_calls_vec *out)
+{
+	struct selection_options in_any_thread = *selection->options;
+	AUTO_VEC counted_calls_vec all = { 0 };
+
+	in_any_thread.tids.count = 0;
+	const char *option = selection_options_needing_events(&in_any_thread);
+
+	trace_counted_calls(selection->trace, &selection->limits, &all);
+	if (all.count && option) {
+		log_warning(
+			"%s cannot select among the calls that were only counted, so the counts leave them out",
+			option);
+		return;
+	}
+	VEC_FOR_EACH (calls, &all) {
+		uint32_t function = selection->catalog->arcs.items[calls->arc].function;
+		uint32_t size = selection->catalog->functions.items[function].size;
+
+		if (!(filter_actions(selection->filter, function)->flags & ACTION_HIDE) &&
+		    (!size || size >= selection->rules->options.min_size))
+			VEC_PUSH(out, *calls);
+	}
 }
 
 struct error *selection_walk_thread(struct selection *selection, int32_t tid,
@@ -273,7 +322,7 @@ struct error *selection_walk_thread(struct selection *selection, int32_t tid,
 		return NULL;
 	limits.tids = &tid;
 	limits.tid_count = 1;
-	return walk_within(selection, limits, WALK_BY_TASK, visitor);
+	return walk_within(selection, limits, WALK_BY_TASK, NULL, visitor);
 }
 
 struct error *selection_walk_start(struct selection *selection, struct walk_visitor *visitor,

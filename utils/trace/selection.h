@@ -9,7 +9,7 @@
 #include "utils/trace/external.h"
 #include "utils/trace/filter/filter.h"
 #include "utils/trace/names.h"
-#include "utils/trace/walk.h"
+#include "utils/trace/samples/stored.h"
 
 /* One end of -r. */
 struct time_bound {
@@ -18,6 +18,9 @@ struct time_bound {
 	uint64_t ns;
 };
 
+#define TIMES_CHOICES "own|measured"
+enum times_choice { TIMES_OWN, TIMES_MEASURED };
+
 /* A zeroed one selects everything. */
 struct selection_options {
 	struct filter_options filter;
@@ -25,6 +28,7 @@ struct selection_options {
 	struct time_bound to;
 	VEC(int32_t) tids;
 	const char *symbol_directory; /* --with-syms, or NULL */
+	enum times_choice times; /* for SELECT_OWN_TIMES */
 };
 
 /* Any enum trace_flag may be among them. */
@@ -35,6 +39,7 @@ enum selection_flag {
 	SELECT_LONGJMP_AS_RETURN = 1 << 17, /* see longjmp.h */
 	SELECT_EXTERNAL_MESSAGES = 1 << 18, /* see external.h */
 	SELECT_ALL_NOTES = 1 << 19, /* see walk_limits */
+	SELECT_OWN_TIMES = 1 << 24, /* for selection_walk_to_sum(); cleared where it cannot apply */
 };
 
 /* Read the members freely. */
@@ -53,6 +58,7 @@ struct selection {
 	/* For the walks. */
 	struct walk_filter stages;
 	struct walk_visitor scouts;
+	struct own_times *own_times; /* of the last walk that took them, or NULL */
 	bool is_scouted;
 };
 
@@ -74,6 +80,10 @@ bool selection_counts_wait(const struct selection *selection, uint32_t function)
 /* May be called any number of times. Fails as trace_walk() does. */
 struct error *selection_walk(struct selection *selection, enum walk_order order,
 			     struct walk_visitor *visitor);
+/* The same by task, and with SELECT_OWN_TIMES on the program's own clock (own_times.h). */
+struct error *selection_walk_to_sum(struct selection *selection, struct walk_visitor *visitor);
+/* Appends the selected calls that no walk gives. Warns if there are some that it cannot place. */
+void selection_counted_calls(struct selection *selection, counted_calls_vec *out);
 /* See trace_walk_start(). One at a time. */
 struct error *selection_walk_start(struct selection *selection, struct walk_visitor *visitor,
 				   struct stepwise_walk **out);

@@ -7,6 +7,7 @@
 #include "utils/base/log.h"
 #include "utils/trace/catalog.h"
 #include "utils/trace/extent.h"
+#include "utils/trace/format/clock.h"
 #include "utils/trace/run_info.h"
 #include "utils/trace/scheduler_records.h"
 
@@ -57,6 +58,8 @@ struct trace {
 	bool has_times;
 	bool has_notes;
 	VEC(struct task_summary) summaries; /* one per task */
+	VEC(byte_vec) samples; /* by task, as far as they have any: see samples/sample.h */
+	const clock_points *clock; /* for those */
 	struct string_map run_info; /* key -> index into info_values */
 	string_vec info_values;
 	string_vec gaps;

@@ -201,6 +201,9 @@ void trace_close(struct trace *trace)
 		close(trace->directory);
 	catalog_free(trace->catalog);
 	VEC_FREE(&trace->summaries);
+	VEC_FOR_EACH (samples, &trace->samples)
+		VEC_FREE(samples);
+	VEC_FREE(&trace->samples);
 	string_map_free(&trace->run_info);
 	VEC_FREE(&trace->info_values);
 	VEC_FREE(&trace->gaps);
@@ -316,6 +319,11 @@ const char *trace_info(const struct trace *trace, const char *key)
 	const uint64_t *index = string_map_find(&trace->run_info, key);
 
 	return index ? trace->info_values.items[*index] : NULL;
+}
+
+uint64_t trace_info_number(const struct trace *trace, const char *key)
+{
+	return strtoull(trace_info(trace, key) ?: "", NULL, 10);
 }
 
 const string_vec *trace_gaps(const struct trace *trace)

@@ -69,6 +69,8 @@ struct task_summary trace_task_summary(const struct trace *trace, uint32_t task)
 
 /* `key` is an INFO_* name. NULL if it was not recorded. */
 const char *trace_info(const struct trace *trace, const char *key);
+/* For a value in decimal; 0 if there is none. */
+uint64_t trace_info_number(const struct trace *trace, const char *key);
 const string_vec *trace_gaps(const struct trace *trace);
 
 bool trace_has_section(const struct trace *trace, const char *name);

@@ -126,7 +126,7 @@ SUM_STEP void close_call(void *user, struct summed_call *call, struct ended_call
 	state->nodes[call->key].total_ns += ended.total * state->weight;
 	if (state->details & DETAIL_SELF)
 		tree->self_ns.items[call->key] += ended.self * state->weight;
-	if (state->details & DETAIL_EXTREMES)
+	if (state->details & DETAIL_EXTREMES && ended.event->kind != EVENT_SAMPLED)
 		call_extremes_add(&tree->extremes.items[call->key], ended);
 	state->prediction = &state->nodes[call->key].successor;
 }
@@ -174,4 +174,44 @@ struct event_sink *call_tree_sink(struct call_tree *tree, uint32_t root, uint32_
 	self->calls.is_forked = arcs->catalog->tasks.items[task].is_forked;
 	VEC_PUSH(&self->calls.stack, { .key = root });
 	return &self->sink;
+}
+
+void call_tree_add_counted(struct call_tree *tree, struct arc_labels *arcs,
+			   const counted_calls_vec *counted, uint64_t weight)
+{
+	AUTO_MAP struct map calls_left = { 0 }, time_left = { 0 }; /* by caller and callee */
+	struct call_node *nodes = tree->nodes.items;
+
+	VEC_FOR_EACH (calls, counted) {
+		uint32_t caller =
+			arcs->keeps_overloads ? calls->caller : shared_label(arcs, calls->caller);
+
+		*map_at(&calls_left, map_pair(caller, arc_label(arcs, calls->arc))) +=
+			calls->count * weight;
+	}
+	for (int is_sharing = 0; is_sharing <= 1 && counted->count; is_sharing++) {
+		for (const struct call_node *parent = nodes + 1; parent < nodes + tree->nodes.count;
+		     parent++) {
+			for (uint32_t child = parent->first_child; child;
+			     child = nodes[child].next_sibling) {
+				uint64_t key = map_pair(parent->label, nodes[child].label);
+				uint64_t *calls = map_find(&calls_left, key),
+					 time = nodes[child].total_ns + 1;
+				uint64_t *all = calls ? map_at(&time_left, key) : NULL;
+
+				if (all && is_sharing) {
+					uint64_t share = time >= *all ? *calls :
+									(uint64_t)((double)*calls *
+										   (double)time /
+										   (double)*all);
+
+					nodes[child].calls += share;
+					*calls -= share;
+					*all -= time;
+				} else if (all) {
+					*all += time;
+				}
+			}
+		}
+	}
 }

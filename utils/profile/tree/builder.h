@@ -3,8 +3,8 @@
 
 #include "utils/profile/tree/call_tree.h"
 #include "utils/profile/tree/labels.h"
-#include "utils/trace/event.h"
 #include "utils/trace/names.h"
+#include "utils/trace/samples/stored.h"
 
 /* Gives each arc of a trace its label, when first asked. */
 struct arc_labels {
@@ -27,3 +27,6 @@ uint32_t arc_label(struct arc_labels *arcs, uint32_t arc);
  */
 struct event_sink *call_tree_sink(struct call_tree *tree, uint32_t root, uint32_t task,
 				  struct arc_labels *arcs, uint64_t weight);
+/* Counted calls have no paths. This shares them among their callers' nodes, by time. */
+void call_tree_add_counted(struct call_tree *tree, struct arc_labels *arcs,
+			   const counted_calls_vec *counted, uint64_t weight);

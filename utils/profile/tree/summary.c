@@ -116,7 +116,11 @@ struct error *call_summary_add_trace(struct call_summary *summary, struct select
 				     .root_of_task = root_of_task };
 	arc_labels_init(&adder.arcs, &summary->labels, selection->catalog, selection->names);
 	adder.arcs.keeps_overloads = summary->tree->details & DETAIL_OVERLOADS;
-	struct error *error = selection_walk(selection, WALK_BY_TASK, &adder.visitor);
+	struct error *error = selection_walk_to_sum(selection, &adder.visitor);
+	AUTO_VEC counted_calls_vec counted = { 0 };
+	selection_counted_calls(selection, &counted);
+	call_tree_add_counted(summary->tree, &adder.arcs, &counted, weight);
+	summary->has_own_times |= selection->own_times != NULL;
 	if (adder.arcs.keeps_overloads)
 		share_labels(summary);
 	arc_labels_free(&adder.arcs);
@@ -206,6 +210,7 @@ struct call_summary *call_summary_of_profile(const struct profile *profile, enum
 	const struct catalog *catalog = profile->catalog;
 	struct call_summary *summary = NEW(struct call_summary);
 	summary->has_times = profile->contents & PROFILE_TIMES;
+	summary->has_own_times = profile->contents & PROFILE_OWN_TIMES;
 	summary->command = copy_string("");
 	summary->recorder = copy_string("");
 	struct call_graph *graph = summary->graph = call_graph_new();

@@ -26,6 +26,7 @@ struct call_summary {
 	struct call_graph *graph; /* see call_summary_graph() */
 	bool has_paths; /* if not, the tree is call_graph_spanning_tree() */
 	bool has_times; /* if not, they are all 0 */
+	bool has_own_times;
 	char *command; /* of the first input, safe for a terminal; "" if unknown */
 	char *recorder; /* its name and version, likewise */
 	uint64_t duration_ns;
@@ -40,7 +41,7 @@ void call_summary_free(struct call_summary *summary);
 DEFINE_AUTO(call_summary_free, struct call_summary *)
 
 /* The flags to open a selection with, for the totals to be `report`'s. */
-#define SELECT_FOR_SUMMARY (SELECT_SCHEDULE_AS_CALLS | SELECT_PLACEHOLDERS)
+#define SELECT_FOR_SUMMARY (SELECT_SCHEDULE_AS_CALLS | SELECT_PLACEHOLDERS | SELECT_OWN_TIMES)
 
 /* Add any number of traces, then finish. */
 struct error *call_summary_add_trace(struct call_summary *summary, struct selection *selection,

@@ -1,36 +1,35 @@
 #include "utils/record/kernel/scheduler.h"
 
-#include <errno.h>
 #include <pthread.h>
 
-#include "utils/base/log.h"
 #include "utils/base/map.h"
 #include "utils/trace/event_buffer.h"
 
 /* By this age, no earlier event of a note's task is still on its way. */
 #define PATIENCE_NS (500 * NS_PER_MS)
+/* A thread with no events gets a task once it has this many ticks to show. */
+#define TICKS_WORTH_A_TASK 16
 
 /* Further kinds of record, which become no notes. */
-enum { EXCUSE_BEGINS = NOTE_KINDS, EXCUSE_ENDS };
+enum { EXCUSE_BEGINS = PERF_TICK + 1, EXCUSE_ENDS };
 
 struct thread_notes {
-	switch_record_vec queue; /* in order, and with times in ticks */
+	perf_record_vec queue; /* in order, and with times in ticks */
 	struct merger *merger; /* NULL if the thread is not traced, or not yet */
+	uint32_t adopted_task; /* + 1, or 0 */
 };
 
 struct scheduler {
-	const struct trace_clock *clock;
-	struct switch_log *log;
-	bool wants_preemption;
+	struct scheduler_options options;
 	struct map threads; /* tid -> struct thread_notes */
 	uint64_t known_until; /* these two are in ticks */
 	uint64_t next_sweep;
 	double fullest;
-	switch_record_vec fresh;
+	perf_record_vec fresh;
 	byte_vec note;
 	struct event_buffer out;
 	pthread_mutex_t lock; /* for the rest */
-	switch_record_vec excuses;
+	perf_record_vec excuses;
 };
 
 struct merger {
@@ -42,33 +41,36 @@ struct merger {
 	struct thread_notes *thread; /* NULL once another has taken over */
 	size_t taken; /* from the front of its queue */
 	uint64_t time; /* of the last that was passed on */
+	struct sample absence; /* that has not ended yet; its time is 0 if there is none */
+	struct perf_record late_name; /* given to the thread while it is off the CPU */
 	bool has_started;
-	bool is_off_cpu;
+	bool is_off_cpu; /* as far as its notes say */
+	bool is_switched_out;
 	bool is_excused;
 };
 
-struct scheduler *scheduler_new(pid_t pid, const struct filter_options *options,
-				const struct trace_clock *clock)
+struct scheduler *scheduler_new(const struct scheduler_options *options)
 {
-	if (options->no_event || clock->kind == SESSION_CLOCK_NONE)
-		return NULL;
-	struct switch_log *log = switch_log_open(pid, clock->posix_clock, !options->no_sched);
-
-	if (!log) {
-		log_verbose("no scheduler events: perf_event_open: %s", strerror(errno));
-		return NULL;
-	}
 	struct scheduler *scheduler = NEW(struct scheduler);
 
-	scheduler->clock = clock;
-	scheduler->log = log;
-	scheduler->wants_preemption = !options->no_sched_preempt;
+	scheduler->options = *options;
 	pthread_mutex_init(&scheduler->lock, NULL);
 	return scheduler;
 }
 
+static void forget_records(perf_record_vec *queue, size_t count)
+{
+	for (size_t i = 0; i < count; i++) {
+		if (queue->items[i].kind == PERF_TICK)
+			free(queue->items[i].tick.stack);
+	}
+	if (count)
+		VEC_REMOVE_FIRST(queue, count);
+}
+
 static void thread_free(struct thread_notes *thread)
 {
+	forget_records(&thread->queue, thread->queue.count);
 	VEC_FREE(&thread->queue);
 	free(thread);
 }
@@ -78,7 +80,8 @@ void scheduler_free(struct scheduler *scheduler)
 	MAP_FOR_EACH (entry, &scheduler->threads)
 		thread_free((struct thread_notes *)(uintptr_t)entry->value);
 	map_free(&scheduler->threads);
-	switch_log_close(scheduler->log);
+	if (scheduler->options.log)
+		perf_log_close(scheduler->options.log);
 	VEC_FREE(&scheduler->fresh);
 	VEC_FREE(&scheduler->excuses);
 	VEC_FREE(&scheduler->note);
@@ -97,12 +100,12 @@ static struct thread_notes *thread_of(struct scheduler *scheduler, int32_t tid)
 
 static int compare_records(const void *a, const void *b)
 {
-	return COMPARE(((const struct switch_record *)a)->time,
-		       ((const struct switch_record *)b)->time);
+	return COMPARE(((const struct perf_record *)a)->time,
+		       ((const struct perf_record *)b)->time);
 }
 
 /* A thread that moved while the buffers were read may have had a later record read before. */
-static void enqueue(switch_record_vec *queue, struct switch_record record)
+static void enqueue(perf_record_vec *queue, struct perf_record record)
 {
 	size_t place = queue->count;
 
@@ -114,7 +117,7 @@ static void enqueue(switch_record_vec *queue, struct switch_record record)
 
 uint64_t scheduler_now(const struct scheduler *scheduler)
 {
-	return trace_clock_ns(scheduler->clock);
+	return trace_clock_ns(scheduler->options.clock);
 }
 
 void scheduler_excuse_wait(struct scheduler *scheduler, int32_t tid, uint64_t since)
@@ -126,10 +129,20 @@ void scheduler_excuse_wait(struct scheduler *scheduler, int32_t tid, uint64_t si
 	pthread_mutex_unlock(&scheduler->lock);
 }
 
+void scheduler_excuse_stall(struct scheduler *scheduler, int32_t tid, uint64_t start, uint64_t end)
+{
+	perf_record_vec *queue = &thread_of(scheduler, tid)->queue;
+
+	enqueue(queue, (struct perf_record){ .time = start, .kind = EXCUSE_BEGINS });
+	enqueue(queue, (struct perf_record){ .time = MAX(start, end - 1), .kind = EXCUSE_ENDS });
+}
+
 static void collect(struct scheduler *scheduler)
 {
-	scheduler->known_until = trace_clock_ticks(scheduler->clock);
-	double share = switch_log_read(scheduler->log, &scheduler->fresh);
+	scheduler->known_until = trace_clock_ticks(scheduler->options.clock);
+	double share = scheduler->options.log ?
+			       perf_log_read(scheduler->options.log, &scheduler->fresh) :
+			       0;
 
 	pthread_mutex_lock(&scheduler->lock);
 	VEC_APPEND(&scheduler->fresh, scheduler->excuses.items, scheduler->excuses.count);
@@ -137,8 +150,8 @@ static void collect(struct scheduler *scheduler)
 	pthread_mutex_unlock(&scheduler->lock);
 	if (!scheduler->fresh.count)
 		return;
-	struct clock_point now = trace_clock_point(scheduler->clock);
-	double rate = trace_clock_ticks_per_ns(scheduler->clock);
+	struct clock_point now = trace_clock_point(scheduler->options.clock);
+	double rate = trace_clock_ticks_per_ns(scheduler->options.clock);
 
 	scheduler->fullest = MAX(scheduler->fullest, share);
 	VEC_SORT(&scheduler->fresh, compare_records);
@@ -151,7 +164,7 @@ static void collect(struct scheduler *scheduler)
 	scheduler->fresh.count = 0;
 }
 
-static const struct switch_record *next_record(const struct merger *merger)
+static const struct perf_record *next_record(const struct merger *merger)
 {
 	const struct thread_notes *thread = merger->thread;
 
@@ -161,7 +174,7 @@ static const struct switch_record *next_record(const struct merger *merger)
 
 static bool has_record_before(const struct merger *merger, uint64_t time)
 {
-	const struct switch_record *record = next_record(merger);
+	const struct perf_record *record = next_record(merger);
 
 	return record && record->time < time;
 }
@@ -169,7 +182,7 @@ static bool has_record_before(const struct merger *merger, uint64_t time)
 static void forget_taken(struct merger *merger)
 {
 	if (merger->taken)
-		VEC_REMOVE_FIRST(&merger->thread->queue, merger->taken);
+		forget_records(&merger->thread->queue, merger->taken);
 	merger->taken = 0;
 }
 
@@ -179,31 +192,28 @@ static void add(struct merger *merger, struct event event, struct payload payloa
 	event_buffer_add(&merger->scheduler->out, event, payload);
 }
 
-static bool is_wanted(const struct merger *merger, const struct switch_record *record)
+static bool is_wanted(const struct merger *merger, const struct perf_record *record)
 {
+	const struct scheduler_options *options = &merger->scheduler->options;
 	bool is_excused = merger->is_excused || (record < &VEC_LAST(&merger->thread->queue) &&
 						 record[1].kind == EXCUSE_BEGINS);
 
 	switch (record->kind) {
 	case NOTE_SCHED_OUT:
-		return !is_excused;
+		return !is_excused && options->of_switches;
 	case NOTE_SCHED_PREEMPTED:
-		return !is_excused && merger->scheduler->wants_preemption;
+		return !is_excused && options->of_preemption;
 	case NOTE_SCHED_IN:
 		return merger->is_off_cpu;
 	default:
-		return record->kind < NOTE_KINDS;
+		return record->kind < NOTE_KINDS && options->of_threads;
 	}
 }
 
-static void add_note(struct merger *merger, const struct switch_record *record)
+static void add_note(struct merger *merger, const struct perf_record *record)
 {
 	byte_vec *note = &merger->scheduler->note;
 
-	if (record->kind == EXCUSE_BEGINS || record->kind == EXCUSE_ENDS)
-		merger->is_excused = record->kind == EXCUSE_BEGINS;
-	if (!is_wanted(merger, record))
-		return;
 	note->count = 0;
 	payload_put_note(note, record->kind);
 	if (record->kind == NOTE_TASK_NAME) {
@@ -218,10 +228,81 @@ static void add_note(struct merger *merger, const struct switch_record *record)
 	    (struct payload){ note->items, note->count });
 }
 
+/* Waiting before its first event is no call's. */
+static void end_absence(struct merger *merger, uint64_t time)
+{
+	struct scheduler_listener *listener = merger->scheduler->options.listener;
+	struct sample *absence = &merger->absence;
+
+	absence->amount = time - absence->time;
+	if (absence->time && absence->time < time && merger->has_started)
+		listener->take_absence(listener, merger->task, absence);
+	absence->time = 0;
+}
+
+static void begin_absence(struct merger *merger, enum sample_kind kind, uint64_t time)
+{
+	merger->absence = (struct sample){ .time = time, .item = NO_INDEX, .kind = kind };
+}
+
+/* A thread goes to sleep a little before the recorder answers it, and wakes a little after. */
+static void follow_absences(struct merger *merger, const struct perf_record *record)
+{
+	struct scheduler_listener *listener = merger->scheduler->options.listener;
+
+	switch (record->kind) {
+	case PERF_TICK:
+		if (!merger->is_excused)
+			listener->take_tick(listener, merger->task, record);
+		break;
+	case NOTE_SCHED_OUT:
+	case NOTE_SCHED_PREEMPTED:
+	case NOTE_SCHED_IN:
+		merger->is_switched_out = record->kind != NOTE_SCHED_IN;
+		if (!merger->is_excused && merger->is_switched_out)
+			begin_absence(merger,
+				      record->kind == NOTE_SCHED_OUT ? SAMPLE_WAIT :
+								       SAMPLE_PREEMPTION,
+				      record->time);
+		else if (!merger->is_excused)
+			end_absence(merger, record->time);
+		break;
+	case EXCUSE_BEGINS:
+		merger->is_excused = true;
+		begin_absence(merger, SAMPLE_STALL, merger->absence.time ?: record->time);
+		break;
+	case EXCUSE_ENDS:
+		merger->is_excused = false;
+		if (!merger->is_switched_out)
+			end_absence(merger, record->time);
+		break;
+	default:
+		break;
+	}
+}
+
+/* Any note shows readers that the thread runs, so a name that another gives it waits for that. */
+static void take_record(struct merger *merger, const struct perf_record *record)
+{
+	follow_absences(merger, record);
+	if (!is_wanted(merger, record))
+		return;
+	if (record->kind == NOTE_TASK_NAME && merger->is_switched_out && merger->is_off_cpu) {
+		catalog_rename_task(merger->catalog, merger->task, record->name);
+		merger->late_name = *record;
+		return;
+	}
+	add_note(merger, record);
+	if (merger->late_name.time && !merger->is_off_cpu) {
+		add_note(merger, &merger->late_name);
+		merger->late_name.time = 0;
+	}
+}
+
 static void add_notes_before(struct merger *merger, uint64_t time)
 {
 	for (; has_record_before(merger, time); merger->taken++)
-		add_note(merger, next_record(merger));
+		take_record(merger, next_record(merger));
 }
 
 static void pass_on(struct merger *merger)
@@ -260,8 +341,8 @@ static void consume(struct event_sink *sink, const struct event_batch *batch)
 	if (last > merger->scheduler->known_until)
 		collect(merger->scheduler);
 	if (!merger->has_started) {
-		merger->has_started = true;
 		add_early_notes(merger, first);
+		merger->has_started = true;
 		pass_on(merger);
 	}
 	if (first >= merger->time && !has_record_before(merger, last)) {
@@ -276,7 +357,8 @@ static void consume(struct event_sink *sink, const struct event_batch *batch)
 		/*
 		 * No call returns while its thread is off the processor, so the guess is too early.
 		 */
-		if (event.kind == EVENT_EXIT_ESTIMATED && merger->is_off_cpu && next_record(merger))
+		if (event.kind == EVENT_EXIT_ESTIMATED && merger->is_switched_out &&
+		    next_record(merger))
 			add_notes_before(merger, next_record(merger)->time + 1);
 		add(merger, event, event_payload(batch, event));
 	}
@@ -322,6 +404,23 @@ static bool may_yet_start(const struct thread_notes *thread)
 	       VEC_LAST(&thread->queue).kind != NOTE_TASK_EXIT;
 }
 
+static void pass_lone_ticks(struct scheduler *scheduler, struct thread_notes *thread, size_t count)
+{
+	struct scheduler_listener *listener = scheduler->options.listener;
+	const struct perf_record *records = thread->queue.items;
+
+	for (size_t i = 0, ticks = 0; i < count && !thread->adopted_task; i++) {
+		if (records[i].kind == PERF_TICK && ++ticks == TICKS_WORTH_A_TASK)
+			thread->adopted_task = listener->adopt(listener, &records[i]) + 1;
+	}
+	for (size_t i = 0; i < count && thread->adopted_task; i++) {
+		if (records[i].kind == PERF_TICK)
+			listener->take_tick(listener, thread->adopted_task - 1, &records[i]);
+		else if (records[i].kind == NOTE_TASK_EXIT)
+			thread->adopted_task = 0;
+	}
+}
+
 /* Threads that make no events would otherwise pile up notes. */
 static void sweep(struct scheduler *scheduler, uint64_t before)
 {
@@ -336,12 +435,13 @@ static void sweep(struct scheduler *scheduler, uint64_t before)
 			pass_on(thread->merger);
 			continue;
 		}
-		if (may_yet_start(thread))
+		if (before < UINT64_MAX && may_yet_start(thread))
 			continue;
 		while (has_record_before(&discarder, before))
 			discarder.taken++;
+		pass_lone_ticks(scheduler, thread, discarder.taken);
 		forget_taken(&discarder);
-		if (!thread->merger && !thread->queue.count) {
+		if (!thread->merger && !thread->queue.count && !thread->adopted_task) {
 			VEC_PUSH(&unused, entry->key);
 			thread_free(thread);
 		}
@@ -354,8 +454,8 @@ double scheduler_advance(struct scheduler *scheduler, uint64_t ticks)
 {
 	collect(scheduler);
 	if (ticks >= scheduler->next_sweep) {
-		uint64_t patience =
-			(uint64_t)(PATIENCE_NS * trace_clock_ticks_per_ns(scheduler->clock));
+		uint64_t patience = (uint64_t)(PATIENCE_NS *
+					       trace_clock_ticks_per_ns(scheduler->options.clock));
 
 		sweep(scheduler, ticks - MIN(ticks, patience));
 		scheduler->next_sweep = ticks + patience / 2;
@@ -380,7 +480,13 @@ uint64_t scheduler_exit_time(struct scheduler *scheduler, int32_t tid, uint32_t 
 	return 0;
 }
 
+void scheduler_flush(struct scheduler *scheduler)
+{
+	collect(scheduler);
+	sweep(scheduler, UINT64_MAX);
+}
+
 uint64_t scheduler_lost_records(const struct scheduler *scheduler)
 {
-	return switch_log_lost(scheduler->log);
+	return scheduler->options.log ? perf_log_lost(scheduler->options.log) : 0;
 }

@@ -3,6 +3,7 @@
 
 #include "utils/plan/planner.h"
 #include "utils/profile/profile.h"
+#include "utils/protocol/session.h"
 #include "utils/record/clock.h"
 #include "utils/trace/format/writer.h"
 
@@ -12,6 +13,8 @@ struct collector {
 	struct trace_writer *writer;
 	struct planner *planner;
 	const struct trace_clock *clock;
+	const struct session *session;
+	uint64_t sample_period_ns; /* 0 if no timer runs */
 	void *state; /* the mode's own */
 	const char *gap; /* the mode may say here what its profile lacks */
 };
@@ -25,8 +28,12 @@ struct record_mode {
 	void (*open)(struct collector *collector);
 	void (*close)(struct collector *collector);
 	struct event_sink *(*task_sink)(struct collector *collector, uint32_t task);
-	/* For a mode with HOLDS_PROFILE: all that has run so far. */
+	/* NULL if the mode has no times. A task that gets samples need not have a sink. */
+	void (*take_sample)(struct collector *collector, uint32_t task,
+			    const struct sample *sample);
+	/* For a mode with HOLDS_PROFILE: all that has run so far. The second is optional. */
 	struct profile *(*profile)(struct collector *collector, bool is_last);
+	struct profile *(*own_profile)(struct collector *collector);
 };
 
 #define DECLARE_MODE(name, content) extern const struct record_mode name##_mode;

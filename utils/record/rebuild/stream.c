@@ -267,6 +267,9 @@ static bool change_module(struct stream *stream, uint32_t number, const void *bo
 	VEC_RESIZE(&stream->modules, MAX(stream->modules.count, number + 1));
 	memcpy(&stream->modules.items[number], body, size);
 	stream->unloads = stream->modules.items[number].unloads;
+	if (stream->streams->sampler)
+		sampler_note_module(stream->streams->sampler, stream->current->task, number,
+				    &stream->modules.items[number]);
 	match_cache_to_modules(stream);
 	return true;
 }
@@ -352,6 +355,11 @@ static bool obey(struct stream *stream, struct ring_cell cell, const void *body,
 							      &stream->streams->namer,
 							      &stream->modules, stack },
 				      cell.time, body, size);
+	case RING_STALLED:
+		if (size && stream->streams->scheduler)
+			scheduler_excuse_stall(stream->streams->scheduler, stream->current->tid,
+					       *(const uint64_t *)body, cell.time);
+		return size;
 	case RING_CRASHED:
 		stream->has_crashed = true;
 		if (stream->owner.pid != stream->streams->watched_pid) {

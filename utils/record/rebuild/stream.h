@@ -2,7 +2,7 @@
 #pragma once
 
 #include "utils/record/rebuild/locks.h"
-#include "utils/record/rebuild/process.h"
+#include "utils/record/rebuild/sampler.h"
 
 /* The innermost frames of a thread that did not end well. */
 struct last_stack {
@@ -13,12 +13,13 @@ struct last_stack {
 	uint32_t arcs[CRASH_FRAME_LIMIT]; /* innermost first */
 };
 
-/* What all the streams share. Set the first five fields, and zero the rest. */
+/* What all the streams share. Set the first six fields, and zero the rest. */
 struct streams {
 	struct namer namer;
 	struct event_sink *(*sink_for_task)(void *context, uint32_t task);
 	void *context;
-	struct scheduler *scheduler; /* or NULL */
+	struct scheduler *scheduler; /* these two may be NULL */
+	struct sampler *sampler;
 	bool estimates_returns; /* -e */
 
 	int32_t watched_pid; /* a stack of this process is kept in case it is killed */

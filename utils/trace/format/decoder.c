@@ -128,7 +128,7 @@ static bool take_extra(struct decoder *decoder, struct event *event)
 	struct event refined = { .kind = word & (EXTRA_HAS_PAYLOAD - 1) };
 
 	if ((event_opens(*event) && event_opens(refined)) ||
-	    (event_closes(*event) && event_closes(refined)))
+	    (event_closes(*event) && event_closes(refined) && refined.kind < EVENT_SAMPLED))
 		event->kind = refined.kind;
 	if (word & EXTRA_HAS_PAYLOAD) {
 		uint64_t size = cursor_uleb(&decoder->extras);

@@ -38,6 +38,7 @@ enum record_type {
 	RECORD_END,
 	RECORD_PLACEMENT,
 	RECORD_EARLY_NOTE,
+	RECORD_SAMPLES,
 };
 
 /* The same moment on the recorder's counter and on CLOCK_MONOTONIC. */

@@ -55,6 +55,18 @@ static bool take_early_note(struct reader *reader, struct cursor *fields)
 	return true;
 }
 
+static bool take_samples(struct trace *trace, struct cursor *fields)
+{
+	uint64_t task = cursor_uleb(fields), size = cursor_uleb(fields);
+	const uint8_t *samples = cursor_bytes(fields, size);
+
+	if (fields->failed || task >= trace->catalog->tasks.count)
+		return false;
+	VEC_RESIZE(&trace->samples, trace->catalog->tasks.count);
+	VEC_APPEND(&trace->samples.items[task], samples, (size_t)size);
+	return true;
+}
+
 static bool take_text(struct trace *trace, uint64_t type, struct cursor *fields)
 {
 	const char *text = cursor_string(fields);
@@ -88,6 +100,8 @@ static bool take_record(struct reader *reader, uint64_t type, struct cursor *fie
 		return record_take_placement(fields, trace->catalog);
 	case RECORD_EARLY_NOTE:
 		return take_early_note(reader, fields);
+	case RECORD_SAMPLES:
+		return take_samples(trace, fields);
 	case RECORD_INFO:
 	case RECORD_GAP:
 	case RECORD_SECTION:
@@ -333,6 +347,7 @@ struct error *reader_load(struct trace *trace)
 	reader->events = -1;
 	reader->meta = openat(trace->directory, META_FILE, OPEN_TO_READ);
 	trace->source = &reader->source;
+	trace->clock = &reader->clock;
 	trace->state = TRACE_GROWING;
 	TRY(read_header(reader));
 	/* Only now: a recorder that is just starting creates it before it writes the header. */

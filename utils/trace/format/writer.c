@@ -20,6 +20,10 @@
 /* Clock points are kept further apart as the run goes on, up to this. */
 #define CLOCK_POINT_SPACING_NS (10 * NS_PER_S)
 
+/* Samples are written in larger lots than chunks, since no index can stand in for their blocks. */
+#define SAMPLE_BYTES (64 * KIB)
+#define FLUSHES_PER_SAMPLE_LOT 8
+
 struct task_writer {
 	struct event_sink sink;
 	struct trace_writer *writer;
@@ -49,6 +53,12 @@ struct trace_writer {
 	unsigned snapshots;
 	uint64_t snapshot_bytes;
 	byte_vec body;
+	VEC(byte_vec) samples; /* by task, until they are made into records */
+	u32_vec sampled_tasks; /* those that have any */
+	size_t sample_bytes;
+	unsigned flushes;
+	byte_vec window_samples[2]; /* a flight recording's records of them, the newer last */
+	size_t window_sample_limit;
 };
 
 struct error *trace_writer_open(const char *directory, const struct catalog *catalog,
@@ -208,6 +218,45 @@ struct event_sink *trace_writer_task_sink(struct trace_writer *writer, uint32_t 
 	return &added->sink;
 }
 
+static void write_samples(struct trace_writer *writer)
+{
+	byte_vec *held = writer->window_samples;
+	byte_vec *records = writer->window ? &held[1] : &writer->files.records;
+
+	write_catalog(writer);
+	if (held[1].count > writer->window_sample_limit) {
+		VEC_FREE(&held[0]);
+		held[0] = held[1];
+		held[1] = (byte_vec){ 0 };
+	}
+	VEC_FOR_EACH (task, &writer->sampled_tasks) {
+		byte_vec *samples = &writer->samples.items[*task];
+		size_t record = record_begin(records, RECORD_SAMPLES);
+
+		bytes_put_uleb(records, *task);
+		bytes_put_uleb(records, samples->count);
+		VEC_APPEND(records, samples->items, samples->count);
+		record_end(records, record);
+		VEC_FREE(samples);
+	}
+	files_records_added(&writer->files);
+	writer->sampled_tasks.count = writer->sample_bytes = 0;
+}
+
+void trace_writer_sample(struct trace_writer *writer, uint32_t task, const struct sample *sample)
+{
+	VEC_RESIZE(&writer->samples, writer->catalog->tasks.count);
+	byte_vec *samples = &writer->samples.items[task];
+	size_t before = samples->count;
+
+	if (!before)
+		VEC_PUSH(&writer->sampled_tasks, task);
+	sample_put(samples, sample);
+	writer->sample_bytes += samples->count - before;
+	if (writer->sample_bytes >= SAMPLE_BYTES)
+		write_samples(writer);
+}
+
 static void write_latest_point(struct trace_writer *writer)
 {
 	byte_vec *records = &writer->files.records;
@@ -281,6 +330,8 @@ void trace_writer_flush(struct trace_writer *writer)
 			encoder_shrink(&task->encoder);
 		task->was_busy = false;
 	}
+	if (++writer->flushes % FLUSHES_PER_SAMPLE_LOT == 0)
+		write_samples(writer);
 	write_catalog(writer);
 	files_commit(&writer->files);
 }
@@ -296,6 +347,7 @@ static void put_snapshot_count(struct trace_files *files, unsigned count)
 void trace_writer_keep(struct trace_writer *writer, uint64_t size)
 {
 	writer->window = window_new(size);
+	writer->window_sample_limit = (size_t)(size / 8);
 	writer->window_events = (size_t)MIN(MAX(size / 8, 1), CHUNK_EVENTS);
 	AUTO_FREE char *text = format_string("%" PRIu64, size);
 
@@ -322,6 +374,11 @@ static struct error *write_snapshot(struct trace_writer *writer, const char *nam
 			&snapshot, RECORD_GAP,
 			"older calls were dropped, and count as self time of those open at the start",
 			NULL);
+	for (const byte_vec *held = writer->window_samples; held < writer->window_samples + 2;
+	     held++) {
+		VEC_APPEND(&snapshot.records, held->items, held->count);
+		files_records_added(&snapshot);
+	}
 	window_write(writer->window, &snapshot);
 	TRY(files_close(&snapshot, &size));
 	writer->snapshot_bytes += size;
@@ -339,7 +396,7 @@ struct error *trace_writer_snapshot(struct trace_writer *writer, const char *rea
 		if (has_news(task))
 			seal_chunk(task);
 	}
-	write_catalog(writer);
+	write_samples(writer);
 	write_latest_point(writer);
 	AUTO_FREE char *name = format_string(SNAPSHOT_PREFIX "%u", writer->snapshots + 1);
 	AUTO_FREE char *unfinished = format_string("%s" UNFINISHED_SUFFIX, name);
@@ -369,7 +426,7 @@ struct error *trace_writer_close(struct trace_writer *writer, uint64_t *bytes_wr
 {
 	uint64_t size;
 
-	write_catalog(writer);
+	write_samples(writer);
 	write_latest_point(writer);
 	struct error *error = files_close(&writer->files, &size);
 
@@ -385,6 +442,10 @@ struct error *trace_writer_close(struct trace_writer *writer, uint64_t *bytes_wr
 	window_free(writer->window);
 	string_map_free(&writer->sections);
 	VEC_FREE(&writer->body);
+	VEC_FREE(&writer->samples);
+	VEC_FREE(&writer->sampled_tasks);
+	VEC_FREE(&writer->window_samples[0]);
+	VEC_FREE(&writer->window_samples[1]);
 	free(writer);
 	return error;
 }

@@ -7,6 +7,7 @@
 #include "utils/trace/catalog.h"
 #include "utils/trace/event.h"
 #include "utils/trace/run_info.h"
+#include "utils/trace/samples/sample.h"
 
 struct trace_writer;
 
@@ -24,6 +25,8 @@ void trace_writer_rotate(struct trace_writer *writer);
 bool trace_writer_withdraw(struct trace_writer *writer);
 /* The sink for one task's events, which it buffers until a chunk is full or flushed. */
 struct event_sink *trace_writer_task_sink(struct trace_writer *writer, uint32_t task);
+/* Those of one task must come in order of time. */
+void trace_writer_sample(struct trace_writer *writer, uint32_t task, const struct sample *sample);
 /* Pairs a tick count with CLOCK_MONOTONIC. A trace with no such point has no times. */
 void trace_writer_clock_point(struct trace_writer *writer, uint64_t ticks, uint64_t ns);
 /* Run info, for `info`. A later value replaces an earlier one. */

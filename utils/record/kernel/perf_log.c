@@ -1,4 +1,4 @@
-#include "utils/record/kernel/switch_log.h"
+#include "utils/record/kernel/perf_log.h"
 
 #include <errno.h>
 #include <linux/perf_event.h>
@@ -24,7 +24,7 @@ struct cpu_buffer {
 	uint16_t cpu;
 };
 
-struct switch_log {
+struct perf_log {
 	VEC(struct cpu_buffer) buffers;
 	uint64_t lost;
 };
@@ -52,7 +52,7 @@ union raw_record {
 			} lost;
 		};
 	};
-	char bytes[64];
+	char bytes[(TICK_STACK_WORDS + 16) * sizeof(uint64_t)];
 };
 
 /* Other recordings of the same user may have taken most of the allowance. */
@@ -80,7 +80,36 @@ static size_t buffer_size(size_t cpu_count)
 	return size;
 }
 
-struct switch_log *switch_log_open(pid_t pid, int posix_clock, bool wants_switches)
+static void ask_for_ticks(struct perf_event_attr *attributes,
+			  const struct perf_log_options *options)
+{
+	attributes->config = PERF_COUNT_SW_TASK_CLOCK;
+	attributes->sample_period = options->tick_period_ns;
+	attributes->exclude_kernel = false;
+	/* The first of the chain is where the program is, or entered the kernel, on any machine. */
+	attributes->sample_type |= PERF_SAMPLE_CALLCHAIN;
+	attributes->exclude_callchain_kernel = true;
+	attributes->sample_max_stack = 1;
+	if (options->wants_stacks) {
+		attributes->sample_type |= PERF_SAMPLE_STACK_USER;
+		attributes->sample_stack_user = TICK_STACK_WORDS * sizeof(uint64_t);
+	}
+}
+
+static int open_event(struct perf_event_attr *attributes, pid_t pid, int cpu)
+{
+	long event = syscall(SYS_perf_event_open, attributes, pid, cpu, -1, PERF_FLAG_FD_CLOEXEC);
+
+	/* Ticks in the kernel need more privilege than the rest. */
+	if (event < 0 && errno == EACCES && !attributes->exclude_kernel) {
+		attributes->exclude_kernel = true;
+		event = syscall(SYS_perf_event_open, attributes, pid, cpu, -1,
+				PERF_FLAG_FD_CLOEXEC);
+	}
+	return (int)event;
+}
+
+struct perf_log *perf_log_open(pid_t pid, const struct perf_log_options *options)
 {
 	struct perf_event_attr attributes = {
 		.size = sizeof(attributes),
@@ -93,19 +122,21 @@ struct switch_log *switch_log_open(pid_t pid, int posix_clock, bool wants_switch
 		.inherit = true,
 		.exclude_kernel = true,
 		.exclude_hv = true,
-		.context_switch = wants_switches,
+		.context_switch = options->wants_switches,
 		.comm = true,
 		.task = true,
 		.use_clockid = true,
-		.clockid = posix_clock,
+		.clockid = options->posix_clock,
 	};
-	struct switch_log *log = NEW(struct switch_log);
+
+	if (options->tick_period_ns)
+		ask_for_ticks(&attributes, options);
+	struct perf_log *log = NEW(struct perf_log);
 	size_t cpu_count = (size_t)sysconf(_SC_NPROCESSORS_CONF), size = buffer_size(cpu_count);
 
 	/* The kernel will not map an inherited event that is for every processor. */
 	for (size_t cpu = 0; cpu < cpu_count; cpu++) {
-		int event = (int)syscall(SYS_perf_event_open, &attributes, pid, (int)cpu, -1,
-					 PERF_FLAG_FD_CLOEXEC);
+		int event = open_event(&attributes, pid, (int)cpu);
 
 		if (event < 0 && errno == ENODEV)
 			continue; /* it is offline */
@@ -115,7 +146,7 @@ struct switch_log *switch_log_open(pid_t pid, int posix_clock, bool wants_switch
 		if (event >= 0)
 			close(event);
 		if (!control) {
-			switch_log_close(log);
+			perf_log_close(log);
 			errno = cause;
 			return NULL;
 		}
@@ -124,7 +155,7 @@ struct switch_log *switch_log_open(pid_t pid, int posix_clock, bool wants_switch
 	return log;
 }
 
-void switch_log_close(struct switch_log *log)
+void perf_log_close(struct perf_log *log)
 {
 	VEC_FOR_EACH (buffer, &log->buffers)
 		munmap(buffer->control, buffer->control->data_offset + buffer->control->data_size);
@@ -151,13 +182,39 @@ static enum note_kind kind_of_switch(uint16_t misc)
 	return misc & PERF_RECORD_MISC_SWITCH_OUT_PREEMPT ? NOTE_SCHED_PREEMPTED : NOTE_SCHED_OUT;
 }
 
-static void take_record(struct switch_log *log, const union raw_record *raw, uint16_t cpu,
-			switch_record_vec *records)
+/* Its words are the ids, the time, the length of the chain, the chain and perhaps the stack. */
+static void take_tick(const union raw_record *raw, uint16_t cpu, perf_record_vec *records)
+{
+	uint64_t words[sizeof(raw->bytes) / sizeof(uint64_t)];
+	size_t count = (raw->header.size - sizeof(raw->header)) / sizeof(*words);
+	struct record_trailer start;
+
+	memcpy(words, raw->bytes + sizeof(raw->header), count * sizeof(*words));
+	memcpy(&start, words, sizeof(start));
+	if (count < 3 || words[2] > count - 3)
+		return;
+	const uint64_t *stack = words + 3 + words[2];
+	struct perf_record record = { .time = start.time,
+				      .tid = start.tid,
+				      .cpu = cpu,
+				      .kind = PERF_TICK,
+				      .tick = { .address = words[2] ? stack[-1] : 0,
+						.pid = start.pid } };
+
+	/* The size asked for comes before the stack, and the size that could be read after it. */
+	if (words + count - stack == TICK_STACK_WORDS + 2)
+		record.tick.stack = memcpy(NEW_ARRAY(uint64_t, TICK_STACK_WORDS), stack + 1,
+					   (size_t)MIN(words[count - 1], stack[0]));
+	VEC_PUSH(records, record);
+}
+
+static void take_record(struct perf_log *log, const union raw_record *raw, uint16_t cpu,
+			perf_record_vec *records)
 {
 	struct record_trailer trailer;
 
 	memcpy(&trailer, raw->bytes + raw->header.size - sizeof(trailer), sizeof(trailer));
-	struct switch_record record = { .time = trailer.time, .tid = trailer.tid, .cpu = cpu };
+	struct perf_record record = { .time = trailer.time, .tid = trailer.tid, .cpu = cpu };
 
 	switch (raw->header.type) {
 	case PERF_RECORD_SWITCH:
@@ -184,7 +241,7 @@ static void take_record(struct switch_log *log, const union raw_record *raw, uin
 	VEC_PUSH(records, record);
 }
 
-double switch_log_read(struct switch_log *log, switch_record_vec *records)
+double perf_log_read(struct perf_log *log, perf_record_vec *records)
 {
 	double fullest = 0;
 
@@ -199,8 +256,13 @@ double switch_log_read(struct switch_log *log, switch_record_vec *records)
 			continue;
 		fullest = MAX(fullest, (double)(head - tail) / (double)control->data_size);
 		for (; tail < head; tail += raw.header.size) {
-			copy_out(control, tail, &raw, sizeof(raw));
-			if (raw.header.size <= sizeof(raw))
+			copy_out(control, tail, &raw, sizeof(raw.header));
+			if (raw.header.size > sizeof(raw))
+				continue;
+			copy_out(control, tail, &raw, raw.header.size);
+			if (raw.header.type == PERF_RECORD_SAMPLE)
+				take_tick(&raw, buffer->cpu, records);
+			else
 				take_record(log, &raw, buffer->cpu, records);
 		}
 		/* Releases their room to the kernel. */
@@ -209,7 +271,7 @@ double switch_log_read(struct switch_log *log, switch_record_vec *records)
 	return fullest;
 }
 
-uint64_t switch_log_lost(const struct switch_log *log)
+uint64_t perf_log_lost(const struct perf_log *log)
 {
 	return log->lost;
 }

@@ -1,0 +1,75 @@
+#include "cmds/options/times.h"
+
+#include "utils/base/log.h"
+#include "utils/base/printer.h"
+#include "utils/base/text.h"
+#include "utils/profile/count.h"
+
+/* Less than this, or than this part of the program's own time, is not worth a line. */
+#define NOTABLE_NS (10 * NS_PER_MS)
+#define NOTABLE_PART 20
+
+static struct error *parse_times(void *field, const char *value)
+{
+	return option_choice(value, TIMES_CHOICES, field);
+}
+
+const struct option_spec times_rows[] = {
+	{ "times", 0, TIMES_CHOICES, parse_times, offsetof(struct reading_options, selection.times),
+	  "sum the program's own CPU time (default), or the clock's, with hooks and waits" },
+	{ 0 },
+};
+
+struct run_times {
+	uint64_t own, tracing, waiting;
+	char *no_sampling;
+	bool is_throttled;
+};
+
+static void add_input(struct run_times *sum, const struct profile_input *input)
+{
+	AUTO(trace_close) struct trace *trace = NULL;
+
+	error_free(trace_open_with(input->path, TRACE_QUIET, &trace));
+	if (!trace)
+		return;
+	count_add(&sum->own, count_times(trace_info_number(trace, INFO_OWN_TIME), input->weight));
+	count_add(&sum->tracing,
+		  count_times(trace_info_number(trace, INFO_TRACING_TIME), input->weight));
+	count_add(&sum->waiting,
+		  count_times(trace_info_number(trace, INFO_WAITING_TIME), input->weight));
+	sum->is_throttled |= trace_info(trace, INFO_THROTTLED) != NULL;
+	if (!sum->no_sampling && trace_info(trace, INFO_NO_SAMPLING))
+		sum->no_sampling = copy_string(trace_info(trace, INFO_NO_SAMPLING));
+}
+
+/* To free; empty unless the time is notable. */
+static char *clause(const char *words, uint64_t ns, uint64_t own_ns, const char *rest)
+{
+	struct number_text duration = duration_text(ns, false);
+
+	if (ns < NOTABLE_NS || ns < own_ns / NOTABLE_PART)
+		return copy_string("");
+	return format_string("; %s %s%s", words, text_trim(duration.text), rest);
+}
+
+void times_explain(const profile_input_vec *inputs, bool are_own, const char *waiters)
+{
+	struct run_times sum = { 0 };
+
+	VEC_FOR_EACH (input, inputs)
+		add_input(&sum, input);
+	AUTO_FREE char *no_sampling = sum.no_sampling;
+	AUTO_FREE char *where =
+		format_string("%s%s (report -f +wait)", waiters ? ": " : "", waiters ?: "");
+	AUTO_FREE char *tracing = clause("tracing cost", sum.tracing, sum.own, "");
+	AUTO_FREE char *waiting = clause("waits took", sum.waiting, sum.own, where);
+
+	if (!are_own && sum.is_throttled)
+		log_notice(
+			"the recording was throttled, so measured times lack the calls that were only counted");
+	else if (are_own && no_sampling)
+		log_notice("short functions' times are estimates%s; %s", tracing, no_sampling);
+	else if (are_own && (*tracing || *waiting))
+		log_notice("times are the program's own, on the CPU%s%s", tracing, waiting);
+}

@@ -1,0 +1,17 @@
+/* --times, and the line that says what a view's times are. */
+#pragma once
+
+#include "cmds/options/reading.h"
+
+/* For a struct reading_options. */
+extern const struct option_spec times_rows[];
+#define TIMES_GROUP(offset) \
+	{ \
+		"Times and threads", times_rows, offset \
+	}
+
+/*
+ * Says what the sums of these inputs leave out, if that is much. `waiters` names the functions that
+ * waited longest, or is NULL.
+ */
+void times_explain(const profile_input_vec *inputs, bool are_own, const char *waiters);

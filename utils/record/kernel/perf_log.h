@@ -1,0 +1,56 @@
+/*
+ * What the kernel's scheduler does to a process and its descendants, and where a timer finds them,
+ * from perf_event_open(). There is a buffer for each processor, so records are in order only among
+ * those of one.
+ */
+#pragma once
+
+#include <sys/types.h>
+
+#include "utils/trace/payload.h"
+
+#define TASK_NAME_SIZE 16
+
+/* A tick of the timer. Further kinds of record follow it. */
+#define PERF_TICK NOTE_KINDS
+/* How much of the stack a tick may bring. */
+#define TICK_STACK_WORDS 128
+
+struct perf_record {
+	uint64_t time; /* in nanoseconds */
+	int32_t tid;
+	uint16_t cpu;
+	uint8_t kind; /* an enum note_kind, for which note_is_from_scheduler(); or PERF_TICK */
+	union {
+		char name[TASK_NAME_SIZE]; /* for NOTE_TASK_NAME */
+		struct {
+			uint64_t address; /* in the program, even if the thread is in the kernel */
+			uint64_t *
+				stack; /* to free; NULL, or its words from the top, padded with 0 */
+			int32_t pid;
+		} tick;
+	};
+};
+
+typedef VEC(struct perf_record) perf_record_vec;
+
+struct perf_log;
+
+struct perf_log_options {
+	int posix_clock;
+	bool wants_switches; /* besides starts, names and exits */
+	uint64_t tick_period_ns; /* of time on the CPU; 0 for no timer */
+	bool wants_stacks;
+};
+
+/*
+ * Follows `pid`, or for 0 the children that this thread starts, from their next exec on. NULL, with
+ * errno set, if the system forbids it.
+ */
+struct perf_log *perf_log_open(pid_t pid, const struct perf_log_options *options);
+void perf_log_close(struct perf_log *log);
+
+/* Appends what is new. Gives the share of its buffer that the busiest processor had filled. */
+double perf_log_read(struct perf_log *log, perf_record_vec *records);
+/* How many records found their buffer full. */
+uint64_t perf_log_lost(const struct perf_log *log);

@@ -1,0 +1,37 @@
+/* All that a recording learns of time besides its events: the kernel's records, and their sums. */
+#pragma once
+
+#include "utils/record/mode/mode.h"
+#include "utils/record/rebuild/sampler.h"
+
+struct timing_options {
+	uint64_t sample_rate; /* a second on the CPU, if `has_sample_rate`; 0 for none */
+	bool has_sample_rate;
+	bool is_emulated;
+	bool wants_stacks;
+};
+
+/* Zeroed to begin with, and so it stays in a mode that has no times. */
+struct timing {
+	const struct record_mode *mode;
+	struct collector *collector;
+	struct scheduler *scheduler;
+	struct sampler sampler;
+	bool has_noted_hook_cost;
+};
+
+/* Call it just before the program starts. `pid` is as for perf_log_open(). */
+void timing_start(struct timing *timing, const struct timing_options *options,
+		  const struct record_mode *mode, struct collector *collector, struct namer *namer,
+		  const struct filter_options *filter, pid_t pid);
+/* Writes what a reader needs to know of the hooks, once the program has measured them. */
+void timing_note_hook_cost(struct timing *timing);
+
+struct tracing_cost {
+	uint64_t own_ns;
+	uint64_t tracing_ns;
+};
+
+/* Once every stream is closed. `cpu_ns` is the time that the processes took in all, or 0. */
+struct tracing_cost timing_finish(struct timing *timing, uint64_t timed_calls, uint64_t cpu_ns);
+void timing_free(struct timing *timing);

@@ -1,0 +1,476 @@
+/*
+ * The time between two events belongs to the innermost frame. A long stretch has samples enough of
+ * its own, and loses those that were not the function's. A short one loses the hook's cost, and is
+ * then scaled by what all samples so far have shown of its function. So measured times rule for
+ * long and rare calls, and samples for short and frequent ones.
+ */
+#include "utils/trace/samples/own_times.h"
+
+#include <math.h>
+
+#define LONG_PERIODS 4
+/* The measured time less the hooks' cost weighs as much as this many samples. */
+#define MEASUREMENT_WEIGHT 4
+/* Hooks cost more in a large program than where they were measured, but not more than this. */
+#define COST_FACTOR_LIMIT 3
+#define SAMPLES_TO_TELL_COST 32
+/* Leaves samples something to scale where the hooks seem to take all the time. */
+#define LEAST_SHARE_BITS 3
+#define SCALE_BITS 12
+#define SCALE_ONE (1U << SCALE_BITS)
+#define SCALE_LIMIT 4
+/* A wait counts for this many frames at either end of a stack. */
+#define WAITING_FRAMES 2048
+
+/* Accounts are numbered: these two, and then the functions. */
+enum { OUTSIDE_CALLS, HIDDEN_CALLS, FIRST_FUNCTION };
+
+/* Of a function's short stretches. */
+struct account {
+	uint64_t measured;
+	uint64_t net; /* less the hooks' cost */
+	uint32_t scale; /* from net to own */
+};
+
+/* The rest of an account, which only samples touch. */
+struct evidence {
+	double sampled, sampled_own;
+	double given; /* own time, up to `settled_net` */
+	uint64_t settled_net;
+	bool holds_counted_calls; /* so its stretches are mostly not its own */
+	uint64_t last_wait; /* that it has counted */
+	struct waiting waiting;
+};
+
+struct own_times {
+	struct own_times_options options;
+	uint64_t long_stretch;
+	int64_t cost; /* of an event */
+	VEC(struct account) accounts;
+	VEC(struct evidence) evidence;
+	u32_vec account_of_arc; /* by arc + 1, so that HIDDEN_ARC wraps to 0 */
+	uint64_t events, waits;
+	double in_tracer;
+	uint64_t tracer_samples;
+	struct evidence of_counting; /* all that hold counted calls together */
+	VEC(struct event) out;
+	u32_vec path;
+};
+
+struct retimer {
+	struct event_sink sink;
+	struct event_sink *next;
+	struct own_times *own;
+	struct sample_reader *samples;
+	struct sample sample; /* the next, if `has_sample` */
+	bool has_sample;
+	u32_vec stack; /* of accounts */
+	uint64_t clock; /* of the last event */
+	uint64_t time, fraction; /* the same on the program's clock */
+	int64_t debt; /* of cost that the last stretch was too short for; not above 0 */
+	uint64_t absent_until;
+	enum sample_kind absence;
+};
+
+/* The time between two events, as the samples in it show it. */
+struct stretch {
+	uint64_t start, end;
+	uint64_t on_cpu;
+	uint64_t sampled, sampled_own;
+};
+
+struct own_times *own_times_new(const struct own_times_options *options)
+{
+	struct own_times *own = NEW(struct own_times);
+
+	own->options = *options;
+	/* With no timer, it only keeps a product from overflowing. */
+	own->long_stretch =
+		MIN(options->period ?: UINT32_MAX, UINT32_MAX / LONG_PERIODS) * LONG_PERIODS;
+	own->cost = (int64_t)MIN(options->hook_cost / 2 + 0.5, INT32_MAX);
+	VEC_PUSH(&own->account_of_arc, HIDDEN_CALLS);
+	return own;
+}
+
+void own_times_free(struct own_times *own)
+{
+	VEC_FREE(&own->accounts);
+	VEC_FREE(&own->evidence);
+	VEC_FREE(&own->account_of_arc);
+	VEC_FREE(&own->out);
+	VEC_FREE(&own->path);
+	free(own);
+}
+
+struct waiting own_times_waiting(const struct own_times *own, uint32_t function)
+{
+	return function + FIRST_FUNCTION < own->evidence.count ?
+		       own->evidence.items[function + FIRST_FUNCTION].waiting :
+		       (struct waiting){ 0 };
+}
+
+static void follow_catalog(struct own_times *own)
+{
+	const struct catalog *catalog = own->options.catalog;
+
+	while (own->accounts.count < catalog->functions.count + FIRST_FUNCTION)
+		VEC_PUSH(&own->accounts, { .scale = SCALE_ONE });
+	VEC_RESIZE(&own->evidence, own->accounts.count);
+	for (size_t arc = own->account_of_arc.count - 1; arc < catalog->arcs.count; arc++)
+		VEC_PUSH(&own->account_of_arc, catalog->arcs.items[arc].function + FIRST_FUNCTION);
+}
+
+static void read_sample(struct retimer *self)
+{
+	uint64_t to = self->own->options.to;
+
+	self->has_sample =
+		sample_read(self->samples, &self->sample) && (!to || self->sample.time < to);
+}
+
+static inline uint64_t less_cost(uint64_t length, int64_t cost, int64_t *debt, unsigned floor_bits)
+{
+	int64_t net = (int64_t)length - cost + *debt;
+
+	*debt = MAX(MIN(net, 0), -cost);
+	return (uint64_t)MAX(net, (int64_t)(length >> floor_bits));
+}
+
+static unsigned floor_bits_of(const struct own_times *own)
+{
+	return own->options.period ? LEAST_SHARE_BITS : 63;
+}
+
+static double own_share_of_counting(const struct own_times *own)
+{
+	return (own->of_counting.sampled_own + 1) / (own->of_counting.sampled + 1);
+}
+
+/* Sets the scale so that the own time given out follows the best estimate of it. */
+static void rescale(struct own_times *own, uint32_t number)
+{
+	struct account *account = &own->accounts.items[number];
+	struct evidence *evidence = &own->evidence.items[number];
+	double measured = (double)account->measured + 1, net = (double)account->net + 1;
+	double period = (double)own->options.period, weight = MEASUREMENT_WEIGHT * period;
+	double expected =
+		evidence->holds_counted_calls ? own_share_of_counting(own) : net / measured;
+	double estimate = measured * (evidence->sampled_own + weight * expected) /
+			  (evidence->sampled + weight + 1);
+
+	/* The timer may be blind to the kernel, whose time counts for the call that entered it. */
+	if (measured - evidence->sampled > 3 * sqrt(measured * period))
+		estimate = MAX(estimate, measured - (evidence->sampled - evidence->sampled_own));
+	evidence->given +=
+		(double)(account->net - evidence->settled_net) * account->scale / SCALE_ONE;
+	evidence->settled_net = account->net;
+	double settled = MIN(evidence->given, net * SCALE_LIMIT);
+	double scale = (2 * estimate - settled) / net;
+
+	account->scale = (uint32_t)(MIN(MAX(scale, 0), SCALE_LIMIT) * SCALE_ONE);
+}
+
+static void count_wait(struct retimer *self, uint64_t length)
+{
+	struct own_times *own = self->own;
+	const u32_vec *stack = &self->stack;
+
+	own->waits++;
+	own->evidence.items[VEC_LAST(stack)].waiting.self += length;
+	for (size_t i = 1; i < stack->count; i++) {
+		struct evidence *evidence = &own->evidence.items[stack->items[i]];
+
+		evidence->waiting.total += evidence->last_wait == own->waits ? 0 : length;
+		evidence->last_wait = own->waits;
+		if (i == WAITING_FRAMES && stack->count > 2 * WAITING_FRAMES)
+			i = stack->count - WAITING_FRAMES;
+	}
+}
+
+/* Takes off the stretch what it has of the latest absence, from `start` on. */
+static void take_absence(struct retimer *self, struct stretch *stretch, uint64_t start)
+{
+	uint64_t end = MIN(self->absent_until, stretch->end);
+
+	start = MAX(start, stretch->start);
+	if (start >= end)
+		return;
+	stretch->on_cpu -= MIN(end - start, stretch->on_cpu);
+	if (self->absence == SAMPLE_WAIT)
+		count_wait(self, end - start);
+}
+
+static const struct function *function_of(const struct own_times *own, uint32_t account)
+{
+	return account < FIRST_FUNCTION ?
+		       NULL :
+		       &own->options.catalog->functions.items[account - FIRST_FUNCTION];
+}
+
+/* Whether the frame of the account `top` stands for that code. */
+static bool covers(const struct own_times *own, uint32_t top, uint32_t account)
+{
+	const struct function *call = function_of(own, top), *code = function_of(own, account);
+
+	return top == account ||
+	       (call && call->library &&
+		(function_is_rest_of_module(code) || !strcmp(call->name, code->name)));
+}
+
+static bool may_show(const struct retimer *self, uint32_t arc, size_t level)
+{
+	const struct own_times_options *options = &self->own->options;
+	uint32_t function = options->catalog->arcs.items[arc].function;
+
+	if (options->depth && self->stack.count + level > options->depth)
+		return false;
+	return !options->filter ||
+	       !(filter_actions(options->filter, function)->flags & (ACTION_HIDE | ACTION_NOTRACE));
+}
+
+/* Takes an untimed sample with its callers. False if it is the top frame's own after all. */
+static bool take_untimed(struct retimer *self, uint64_t length)
+{
+	struct own_times *own = self->own;
+	uint32_t top = VEC_LAST(&self->stack);
+	bool has_met_top =
+		top == HIDDEN_CALLS || (top == OUTSIDE_CALLS && own->options.needs_outer_call);
+	u32_vec *path = &own->path;
+
+	path->count = 0;
+	do {
+		has_met_top = has_met_top ||
+			      covers(own, top, own->account_of_arc.items[self->sample.item + 1]);
+		if (!has_met_top)
+			VEC_PUSH(path, self->sample.item);
+		read_sample(self);
+	} while (self->has_sample && self->sample.kind == SAMPLE_CALLER);
+
+	size_t first = own->out.count, shown = 0;
+
+	for (; shown < path->count && may_show(self, path->items[path->count - 1 - shown], shown);
+	     shown++)
+		VEC_PUSH(&own->out,
+			 { self->time, path->items[path->count - 1 - shown], EVENT_RESUME, 0 });
+	if (shown < path->count && own->options.filter && self->stack.count + shown > 1)
+		VEC_PUSH(&own->out, { self->time, HIDDEN_ARC, EVENT_RESUME, 0 });
+	if (own->out.count == first)
+		return false;
+	self->time += length;
+	for (size_t i = own->out.count; i-- > first;) {
+		uint32_t arc = own->out.items[i].arc;
+
+		VEC_PUSH(&own->out, { self->time, arc, EVENT_SAMPLED, 0 });
+	}
+	return true;
+}
+
+static void learn_cost(struct own_times *own, uint64_t length)
+{
+	double least = own->options.hook_cost / 2;
+
+	own->in_tracer += (double)length;
+	if (++own->tracer_samples >= SAMPLES_TO_TELL_COST)
+		own->cost = (int64_t)MIN(MAX(own->in_tracer / (double)own->events, least) + 0.5,
+					 MIN(least * COST_FACTOR_LIMIT, INT32_MAX));
+}
+
+static void take_sample(struct retimer *self, struct stretch *stretch)
+{
+	struct own_times *own = self->own;
+	struct sample sample = self->sample;
+	bool is_present = sample.time >= MAX(stretch->start, self->absent_until);
+
+	if (sample.kind == SAMPLE_UNTIMED && is_present) {
+		stretch->sampled += sample.amount;
+		stretch->sampled_own += take_untimed(self, sample.amount) ? 0 : sample.amount;
+		return;
+	}
+	read_sample(self);
+	if (sample.kind == SAMPLE_COUNT) {
+		struct evidence *caller = &own->evidence.items[sample.detail + FIRST_FUNCTION];
+
+		if (!caller->holds_counted_calls && own->options.period) {
+			caller->holds_counted_calls = true;
+			rescale(own, sample.detail + FIRST_FUNCTION);
+		}
+	} else if (sample.kind >= SAMPLE_WAIT && sample.time + sample.amount > self->absent_until) {
+		uint64_t start = MAX(sample.time, self->absent_until);
+
+		self->absent_until = sample.time + sample.amount;
+		self->absence = sample.kind;
+		take_absence(self, stretch, start);
+	} else if (sample.kind == SAMPLE_TRACER && is_present) {
+		stretch->sampled += sample.amount;
+		learn_cost(own, sample.amount);
+	} else if (sample.kind == SAMPLE_PROGRAM && is_present) {
+		stretch->sampled += sample.amount;
+		stretch->sampled_own += sample.amount;
+	}
+}
+
+static void add_evidence(struct evidence *evidence, const struct stretch *stretch)
+{
+	evidence->sampled += (double)stretch->sampled;
+	evidence->sampled_own += (double)stretch->sampled_own;
+}
+
+/* Moves both clocks on over a stretch that is long or has samples. */
+static void cross_slowly(struct retimer *self, uint64_t end)
+{
+	struct own_times *own = self->own;
+	uint32_t top = VEC_LAST(&self->stack);
+	struct account *account = &own->accounts.items[top];
+	struct stretch stretch = { .start = self->clock, .end = MAX(end, self->clock) };
+
+	stretch.on_cpu = stretch.end - stretch.start;
+	self->clock = stretch.end;
+	take_absence(self, &stretch, 0);
+	while (self->has_sample && self->sample.time < stretch.end)
+		take_sample(self, &stretch);
+	if (stretch.on_cpu >= own->long_stretch) {
+		self->time +=
+			stretch.on_cpu - MIN(stretch.sampled - stretch.sampled_own, stretch.on_cpu);
+		return;
+	}
+	uint64_t net = less_cost(stretch.on_cpu, own->cost, &self->debt, floor_bits_of(own));
+
+	account->measured += stretch.on_cpu;
+	account->net += net;
+	self->time += net * account->scale >> SCALE_BITS;
+	if (!stretch.sampled)
+		return;
+	add_evidence(&own->evidence.items[top], &stretch);
+	if (own->evidence.items[top].holds_counted_calls)
+		add_evidence(&own->of_counting, &stretch);
+	rescale(own, top);
+}
+
+static inline void follow_event(struct event event, uint64_t time, const uint32_t *account_of_arc,
+				uint32_t **top, struct event *out)
+{
+	/* Both are worked out, since which it is cannot be predicted. */
+	(*top)[1] = account_of_arc[(uint32_t)(event.arc + 1)];
+	*top += event_opens(event) ? 1 : -1;
+	*out = (struct event){ time, event.arc, event.kind, 0 };
+}
+
+/* Takes the events up to the first whose stretch is long or has samples. */
+static const struct event *cross_quickly(struct retimer *self, const struct event *event,
+					 const struct event *end)
+{
+	struct own_times *own = self->own;
+	const uint64_t last = self->absent_until > self->clock ? 0 :
+			      self->has_sample		       ? self->sample.time :
+								 UINT64_MAX;
+	const uint64_t long_stretch = own->long_stretch, base = self->time;
+	const uint32_t *account_of_arc = own->account_of_arc.items;
+	const unsigned floor_bits = floor_bits_of(own);
+	const int64_t cost = own->cost;
+	struct account *accounts = own->accounts.items;
+	struct event *out = own->out.items + own->out.count;
+	uint32_t *top = &VEC_LAST(&self->stack);
+	uint64_t clock = self->clock, elapsed = self->fraction;
+	int64_t debt = self->debt;
+
+	for (; event < end; event++) {
+		uint64_t length = event->time - clock;
+
+		if (UNLIKELY(event->kind == EVENT_NOTE))
+			continue;
+		if (UNLIKELY(event->time > last || length >= long_stretch))
+			break;
+		struct account *account = &accounts[*top];
+		uint64_t net = less_cost(length, cost, &debt, floor_bits);
+
+		clock = event->time;
+		account->measured += length;
+		account->net += net;
+		elapsed += net * account->scale;
+		follow_event(*event, base + (elapsed >> SCALE_BITS), account_of_arc, &top, out++);
+	}
+	self->clock = clock;
+	self->time = base + (elapsed >> SCALE_BITS);
+	self->fraction = elapsed % SCALE_ONE;
+	self->debt = debt;
+	self->stack.count = (size_t)(top - self->stack.items) + 1;
+	own->out.count = (size_t)(out - own->out.items);
+	return event;
+}
+
+static void prepare(struct retimer *self)
+{
+	follow_catalog(self->own);
+	if (!self->has_sample)
+		read_sample(self);
+}
+
+static void pass_on(struct retimer *self)
+{
+	struct event_batch batch = { self->own->out.items, self->own->out.count, NULL };
+
+	self->own->out.count = 0;
+	if (batch.count)
+		self->next->consume(self->next, &batch);
+}
+
+static void consume(struct event_sink *sink, const struct event_batch *batch)
+{
+	struct retimer *self = CONTAINER_OF(sink, struct retimer, sink);
+	struct own_times *own = self->own;
+	const struct event *event = batch->events, *end = event + batch->count;
+
+	prepare(self);
+	own->events += batch->count;
+	VEC_RESERVE(&self->stack, self->stack.count + batch->count + 1);
+	for (;; event++) {
+		VEC_RESERVE(&own->out, own->out.count + (size_t)(end - event));
+		event = cross_quickly(self, event, end);
+		if (event == end)
+			break;
+		cross_slowly(self, event->time);
+		VEC_PUSH(&own->out, { 0 });
+		uint32_t *top = &VEC_LAST(&self->stack);
+
+		follow_event(*event, self->time, own->account_of_arc.items, &top,
+			     &VEC_LAST(&own->out));
+		self->stack.count = (size_t)(top - self->stack.items) + 1;
+	}
+	pass_on(self);
+}
+
+void own_times_catch_up(struct event_sink *sink, uint64_t time)
+{
+	struct retimer *self = CONTAINER_OF(sink, struct retimer, sink);
+
+	prepare(self);
+	cross_slowly(self, time);
+	pass_on(self);
+}
+
+static void finish(struct event_sink *sink)
+{
+	struct retimer *self = CONTAINER_OF(sink, struct retimer, sink);
+
+	/* A thread may run on in code with no hooks. */
+	for (prepare(self); self->has_sample && self->sample.time < UINT64_MAX;)
+		own_times_catch_up(sink, MAX(self->sample.time + 1, self->clock));
+	self->next->finish(self->next);
+	VEC_FREE(&self->stack);
+	free(self);
+}
+
+struct event_sink *own_times_sink(struct own_times *own, struct sample_reader *samples,
+				  struct event_sink *next)
+{
+	struct retimer *self = NEW(struct retimer);
+
+	*self = (struct retimer){ .sink = { consume, finish },
+				  .next = next,
+				  .own = own,
+				  .samples = samples,
+				  .clock = own->options.from,
+				  .time = own->options.from };
+	VEC_PUSH(&self->stack, OUTSIDE_CALLS);
+	return &self->sink;
+}

@@ -1,0 +1,61 @@
+/*
+ * What a trace knows of a task's time besides its events: where a timer found it, when it was off
+ * the CPU, and which calls were only counted. Samples lie apart from the events, so no filter drops
+ * them and no timeline has to step over them.
+ */
+#pragma once
+
+#include "utils/base/bytes.h"
+#include "utils/trace/catalog.h"
+#include "utils/trace/format/clock.h"
+
+/* The numbers are part of the trace format: add to the end. */
+enum sample_kind {
+	/* Ticks of the timer, each standing for `amount` of time on the CPU. */
+	SAMPLE_PROGRAM, /* at `detail` bytes into the function `item`, which may be NO_INDEX */
+	SAMPLE_UNTIMED, /* likewise in the function of the arc `item`, which may have no frame */
+	SAMPLE_CALLER, /* the arc of the next such frame, outward from the sample before */
+	SAMPLE_TRACER,
+	/* Stretches of `amount` in which the program did not run. */
+	SAMPLE_WAIT,
+	SAMPLE_PREEMPTION,
+	SAMPLE_STALL, /* it waited for the recorder */
+	SAMPLE_PAUSE, /* or it did, but tracing was off */
+	/* `amount` calls with no events, along the arc `item` from the function `detail`. */
+	SAMPLE_COUNT,
+	SAMPLE_KINDS,
+};
+
+struct sample {
+	uint64_t time; /* ticks while recording, nanoseconds when read; never decreases */
+	uint64_t amount;
+	uint32_t item;
+	uint32_t detail;
+	enum sample_kind kind;
+};
+
+void sample_put(byte_vec *bytes, const struct sample *sample);
+
+struct sample_reader {
+	const byte_vec *bytes; /* may grow between reads */
+	const struct catalog *catalog;
+	const clock_points *clock; /* NULL leaves ticks as they are */
+	size_t position;
+};
+
+/* Passes over those of unknown kinds, and those that name what the catalog lacks. */
+bool sample_read(struct sample_reader *reader, struct sample *out);
+
+/* The function that a tick fell in, or NO_INDEX. */
+static inline uint32_t sample_function(const struct sample *sample, const struct catalog *catalog)
+{
+	return sample->kind == SAMPLE_UNTIMED ? catalog->arcs.items[sample->item].function :
+	       sample->kind == SAMPLE_PROGRAM ? sample->item :
+						NO_INDEX;
+}
+
+/* Such a function stands for all the code of its module that has no name. */
+static inline bool function_is_rest_of_module(const struct function *function)
+{
+	return !function->address && !function->size && function->name[0] == '[';
+}

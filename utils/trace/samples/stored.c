@@ -1,0 +1,106 @@
+#include "utils/trace/samples/stored.h"
+
+#include "utils/trace/source.h"
+
+bool trace_has_own_times(const struct trace *trace)
+{
+	return trace->has_times && trace_info(trace, INFO_SAMPLE_PERIOD);
+}
+
+struct own_times_options trace_own_times_options(const struct trace *trace)
+{
+	return (struct own_times_options){
+		.catalog = trace->catalog,
+		.hook_cost = (double)trace_info_number(trace, INFO_HOOK_COST) / 1000,
+		.period = trace_info_number(trace, INFO_SAMPLE_PERIOD),
+	};
+}
+
+struct sample_reader trace_samples(const struct trace *trace, uint32_t task)
+{
+	static const byte_vec none;
+
+	return (struct sample_reader){
+		.bytes = task < trace->samples.count ? &trace->samples.items[task] : &none,
+		.catalog = trace->catalog,
+		.clock = trace->clock,
+	};
+}
+
+struct retiming_visitor {
+	struct walk_visitor visitor;
+	struct walk_visitor *consumer;
+	const struct trace *trace;
+	struct own_times *own;
+	struct sample_reader samples; /* of the task being walked */
+};
+
+static struct event_sink *open_task(struct walk_visitor *visitor, uint32_t task)
+{
+	struct retiming_visitor *self = CONTAINER_OF(visitor, struct retiming_visitor, visitor);
+	struct event_sink *next = self->consumer->open_task(self->consumer, task);
+
+	self->samples = trace_samples(self->trace, task);
+	return next ? own_times_sink(self->own, &self->samples, next) : NULL;
+}
+
+static bool ran_untimed(const struct trace *trace, uint32_t task, const struct walk_limits *limits)
+{
+	struct sample_reader samples = trace_samples(trace, task);
+
+	for (struct sample sample; sample_read(&samples, &sample);) {
+		if (sample.kind == SAMPLE_UNTIMED && walk_limits_have_time(limits, sample.time))
+			return true;
+	}
+	return false;
+}
+
+struct error *trace_walk_own_times(struct trace *trace, struct walk_options options,
+				   struct own_times *own, struct walk_visitor *visitor)
+{
+	struct retiming_visitor retiming = {
+		{ .open_task = open_task }, visitor, trace, .own = own
+	};
+
+	options.order = WALK_BY_TASK;
+	options.limits.all_notes = true; /* or waits might come as calls */
+	TRY(trace_walk(trace, &options, &retiming.visitor));
+	for (uint32_t task = 0; task < trace->catalog->tasks.count; task++) {
+		if (trace->summaries.items[task].events ||
+		    !walk_limits_have_thread(&options.limits,
+					     trace->catalog->tasks.items[task].tid) ||
+		    !ran_untimed(trace, task, &options.limits))
+			continue;
+		struct event_sink *sink = open_task(&retiming.visitor, task);
+
+		if (sink)
+			sink->finish(sink);
+	}
+	return NULL;
+}
+
+void trace_counted_calls(const struct trace *trace, const struct walk_limits *limits,
+			 counted_calls_vec *out)
+{
+	AUTO_MAP struct map positions = { 0 };
+
+	for (uint32_t task = 0; trace_info(trace, INFO_THROTTLED) && task < trace->samples.count;
+	     task++) {
+		struct sample_reader samples = trace_samples(trace, task);
+
+		if (!walk_limits_have_thread(limits, trace->catalog->tasks.items[task].tid))
+			continue;
+		for (struct sample sample; sample_read(&samples, &sample);) {
+			if (sample.kind != SAMPLE_COUNT || !sample.amount)
+				continue;
+			uint64_t *position =
+				map_at(&positions, map_pair(sample.detail, sample.item));
+
+			if (!*position) {
+				VEC_PUSH(out, { sample.detail, sample.item, 0 });
+				*position = out->count;
+			}
+			out->items[*position - 1].count += sample.amount;
+		}
+	}
+}
