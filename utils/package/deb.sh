@@ -18,7 +18,8 @@ docs=$root/usr/share/doc/tracer
 
 # Debian's own conventions. The libraries for emulated programs are not for this architecture.
 find $root/usr/lib/tracer -type f ! -name "libmcount-$3[.-]*" -delete
-"$triplet-strip" --strip-unneeded --remove-section=.comment $root/usr/bin/tracer $root/usr/lib/tracer/*
+"$triplet-strip" --strip-unneeded --remove-section=.comment $root/usr/bin/tracer $root/usr/lib/tracer/* \
+	$root/usr/lib/libtracer.so.0
 mv $root/usr/share/zsh/site-functions $root/usr/share/zsh/vendor-completions
 cat "$here/copyright" "$here/../view/page/vendor/LICENSE.d3" \
 	"$here/../view/page/vendor/LICENSE.d3-ease" >$docs/copyright
@@ -43,16 +44,20 @@ Maintainer: $maintainer
 Package: tracer
 Architecture: any
 Depends: \${shlibs:Depends}, $capstone
-Suggests: bash-completion, libdebuginfod1 | libdebuginfod1t64, lld, xdg-utils
+Recommends: python3 (>= 3.10)
+Suggests: bash-completion, libdebuginfod1 | libdebuginfod1t64, lld, python3-pandas, xdg-utils
 Description: function call tracer and code layout optimiser
  Records every function call of a C, C++ or Rust program, with or without
  instrumentation, and shows the calls as text, in a terminal interface or on a
  web page. It takes uftrace's command line. From a recording it writes function
  orders for linkers, and profiles for BOLT, Propeller and clang.
+ Programs read recordings through a C library and a Python module.
 END
 mkdir $root/DEBIAN
 export DEB_HOST_ARCH="$architecture"
-dpkg-shlibdeps $root/usr/bin/tracer $root/usr/lib/tracer/*
+echo "libtracer 0 tracer (>= $version)" >$root/DEBIAN/shlibs
+echo 'activate-noawait ldconfig' >$root/DEBIAN/triggers
+dpkg-shlibdeps $root/usr/bin/tracer $root/usr/lib/tracer/* $root/usr/lib/libtracer.so.0
 dpkg-gencontrol -P$root
 (cd $root && find usr -type f -exec md5sum {} + | sort -k 2 >DEBIAN/md5sums)
 dpkg-deb --root-owner-group --build $root ..

@@ -79,7 +79,6 @@ class Call(NamedTuple):
 
 
 _Values = tuple[tuple[Value, ...], Value | None, str | None]
-_NO_VALUES: _Values = (), None, None
 
 
 class _Batch:
@@ -166,5 +165,5 @@ class Columns(Mapping[str, memoryview]):
         if self._batch and self._batch.rows.has_values:
             fields = map(tuple.__add__, zip(*columns), map(self._batch.values, rows))
         else:
-            fields = zip(*columns, *map(itertools.repeat, _NO_VALUES))
+            fields = zip(*columns, itertools.repeat(()), itertools.repeat(None), itertools.repeat(None))
         return map(tuple.__new__, itertools.repeat(Call), fields)

@@ -7,7 +7,9 @@ import functools
 import itertools
 import operator
 import os
+import sys
 import threading
+import traceback
 import warnings
 import weakref
 from collections.abc import Iterable, Iterator
@@ -48,6 +50,12 @@ def _number(name: str, number: int, bits: int) -> int:
     return number
 
 
+def _level_of_user() -> int:
+    """The stack level of the code that is using this package."""
+    is_ours = (frame.f_globals.get("__package__") == __package__ for frame, _ in traceback.walk_stack(sys._getframe()))
+    return sum(itertools.takewhile(bool, is_ours))
+
+
 class _Handle:
     """The library's trace. It takes one thread at a time, and ctypes lets others run during a call."""
 
@@ -62,9 +70,9 @@ class _Handle:
 
     def warn(self) -> None:
         with self.lock:
-            messages = list(iter(functools.partial(c.lib.tracer_take_warning, self.address), None))
+            messages: list[bytes] = list(iter(functools.partial(c.lib.tracer_take_warning, self.address), None))
         for message in messages:
-            warnings.warn(c.decode(message), TraceWarning, stacklevel=3)
+            warnings.warn(c.decode(message), TraceWarning, stacklevel=_level_of_user())
 
 
 class Trace:
