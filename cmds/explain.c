@@ -3,6 +3,7 @@
 
 #include "cmds/cli/command.h"
 #include "cmds/explain/call.h"
+#include "cmds/explain/overview.h"
 #include "cmds/options/output.h"
 #include "cmds/options/reading.h"
 #include "cmds/options/summary.h"
@@ -54,9 +55,12 @@ static struct error *run(struct invocation *invocation)
 	struct call_ranking ranking;
 	uint64_t nth = options->nth ?: 1;
 	bool has_color;
-	if (invocation->operands.count != 1)
-		return error_new(
-			"explain takes one function; name it, as in 'tracer explain main'");
+	if (invocation->operands.count > 1)
+		return error_new("explain takes one function; quote a name that has spaces");
+	if (!invocation->operands.count && options->nth)
+		return error_new("--nth counts the calls of a function; name one");
+	if (!invocation->operands.count)
+		return explain_overview(&options->reading, options->output);
 	TRY(reading_open(&options->reading, 0, "explain", &selection));
 	TRY(require_times(selection, "explain"));
 	TRY(rank(selection, invocation->operands.items[0], nth, &ranking));
@@ -71,10 +75,13 @@ static struct error *run(struct invocation *invocation)
 
 const struct command explain_command = {
 	.name = "explain",
-	.operands = "FUNC",
-	.summary = "say why a call was slow, and who it waited for",
+	.operands = "[FUNC]",
+	.summary = "sum up a trace, or say why a call was slow",
 	.description =
-		"Sets the slowest call of FUNC beside the typical one, and names the callees that "
+		"With no FUNC, sums up the trace on one screen: where the time went, the hottest "
+		"functions, the calls that were far slower than usual, and the contended locks.\n"
+		"\n"
+		"With FUNC, sets its slowest call beside the typical one, and names the callees that "
 		"account for the difference. Their time is split into running, waiting, being "
 		"pre-empted and tracing. In a trace from 'record --locks' it also names the thread "
 		"that ended each long wait, says what that was doing, and follows the chain.\n"
@@ -83,6 +90,7 @@ const struct command explain_command = {
 		"chosen is shown whole.",
 	.examples =
 		(const struct command_example[]){
+			{ "tracer explain", "a first look at a trace" },
 			{ "tracer explain main", "where a call's time went" },
 			{ "tracer explain handle_request --nth 2", "the second slowest request" },
 			{ 0 },

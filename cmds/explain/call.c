@@ -104,7 +104,11 @@ static void print_finding(const struct contrast *self, const struct finding *fin
 			finding->calls == 1 ? "" : "s");
 	if (frames.count && has_typical && finding->calls != finding->base_calls)
 		fprintf(self->out, ", typically %s", count_text(finding->base_calls).text);
-	fputs(frames.count ? "\n" : " itself, and its lesser callees\n", self->out);
+	bool has_callees = self->paths.all.count > finding->path + 1;
+	fputs(frames.count ? "\n" :
+	      has_callees  ? " itself, and its lesser callees\n" :
+			     " itself\n",
+	      self->out);
 	if (frames.count > 1)
 		frames_print(self->out, COLUMN + 2, "in", &frames);
 }
@@ -151,8 +155,7 @@ struct error *explain_call(FILE *out, struct selection *selection,
 			   const struct call_ranking *ranking, uint64_t nth)
 {
 	__attribute__((cleanup(contrast_free))) struct contrast self = { .out = out,
-									     .selection =
-										     selection };
+									 .selection = selection };
 	AUTO(waits_free) struct waits *waits = NULL;
 	const struct found_call *chosen = &ranking->chosen, *typical = &ranking->typical;
 	paths_start(&self.paths);
