@@ -7,6 +7,7 @@
 #include "libmcount/crash.h"
 #include "libmcount/exec.h"
 #include "libmcount/generations.h"
+#include "libmcount/locks/futex.h"
 #include "libmcount/lookup.h"
 #include "libmcount/seccomp_filter.h"
 #include "libmcount/thread.h"
@@ -142,5 +143,8 @@ long wrapped_syscall(long number, long a, long b, long c REST(long))
 		return install_by_syscall(number, a, b, c);
 	if (number == SYS_execve)
 		return traced_execve((const char *)a, (char *const *)b, (char *const *)c);
+	if (number == SYS_futex && futex_call)
+		return futex_call((void *)next_syscall(), (const long[]){ a, b, c REST() },
+				  __builtin_return_address(0));
 	return next_syscall()(number, a, b, c REST());
 }

@@ -69,6 +69,7 @@ static const char *ending_verb(const struct teller *self, const struct hold *hol
 	enum lock_kind kind = self->waits->locks.items[hold->lock].kind;
 	return kind == LOCK_CONDITION ? "signalled" :
 	       kind == LOCK_SEMAPHORE ? "posted" :
+	       kind == LOCK_FUTEX     ? "woke" :
 					"released";
 }
 

@@ -81,7 +81,8 @@ void frames_of_stack(frame_texts *frames, struct names *names, const activity_st
 
 static bool is_of_locks(const char *function)
 {
-	static const char *const prefixes[] = { "pthread_", "sem_", "mtx_", "cnd_", "thrd_" };
+	static const char *const prefixes[] = { "pthread_", "sem_",  "mtx_",
+						"cnd_",	    "thrd_", "syscall" };
 	for (size_t i = 0; i < COUNT_OF(prefixes); i++)
 		if (text_starts_with(function + strspn(function, "_"), prefixes[i]))
 			return true;

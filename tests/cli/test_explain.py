@@ -5,6 +5,7 @@ from pathlib import Path
 
 import pytest
 from explaining import section, seconds
+from ports import AARCH64, THUMB
 from support import build, build_text, refusal, run, tracer
 from test_dump import perfetto_packets
 
@@ -99,6 +100,44 @@ def test_locks_inside_a_library_count():
     assert "for condition variable queue::is_filled" in text
     assert re.search(r"signalled it.*\n.* produce > std::condition_variable::notify_one", text), text
     assert "produce > fetch > usleep" in text
+
+
+def test_rusts_locks_count():
+    Path("prog.rs").write_text("""
+        use std::{sync::{Barrier, Mutex}, thread, time::Duration};
+        static TABLE: Mutex<u32> = Mutex::new(0);
+        fn hog(taken: &Barrier) {
+            let _guard = TABLE.lock();
+            taken.wait();
+            thread::sleep(Duration::from_millis(150));
+        }
+        fn victim() { *TABLE.lock().unwrap() += 1; }
+        fn main() {
+            let taken = Barrier::new(2);
+            thread::scope(|scope| { scope.spawn(|| hog(&taken)); taken.wait(); victim(); });
+        }""")
+    run("rustc", "prog.rs")
+    tracer("record", "--locks", "--", "./prog")
+    assert re.search(r"for futex prog::TABLE.* woke it .*Meanwhile it spent.* prog::hog\s+> \S*sleep",
+                     explanation("prog::victim"), re.S)
+
+
+@pytest.mark.parametrize("port", [AARCH64, THUMB], ids=str)
+def test_ports(port):
+    program = port.build("locks/waits.c", "-O2", "-D_TIME_BITS=64", "-D_FILE_OFFSET_BITS=64")
+    for scenario, words in [("chain", "In turn, thread"), ("timeout", "and timed out"), ("process", "posted it")]:
+        port.record("--locks", "--", program, scenario)
+        assert words in explanation("victim")
+
+
+def test_the_overview_fits_a_screen_and_points_at_the_slow_request():
+    record_server()
+    text = explanation()
+    assert len(text.splitlines()) <= 24
+    assert any("serve" in line for line in section(text, "Where the time went (tracer graph):"))
+    assert re.search(r"  (handle|store), whose other 3,999 calls",
+                     section(text, "Calls far slower than usual (tracer explain FUNC):")[0])
+    assert "mutex table_lock" in section(text, "Contended locks (tracer report --locks):")[0]
 
 
 def test_wakeups_are_flows_in_perfetto(waits):

@@ -137,10 +137,12 @@ static int compare_outliers(const void *left, const void *right)
 		       COMPARE(a->slowest.function, b->slowest.function);
 }
 
-static bool is_inside(const struct found_call *inner, const struct found_call *outer)
+/* It lies inside that, or one of them is likely to have waited for the other. */
+static bool is_part_of(const struct found_call *call, const struct found_call *longer)
 {
-	return inner->task == outer->task && inner->start >= outer->start &&
-	       inner->end <= outer->end;
+	uint64_t from = MAX(call->start, longer->start), to = MIN(call->end, longer->end);
+	return from < to &&
+	       (call->task == longer->task || to - from >= (longer->end - longer->start) / 10 * 9);
 }
 
 /* Of calls inside each other, the innermost of the program's own that has nearly all the time. */
@@ -153,7 +155,7 @@ static void keep_one_for_each_incident(const struct catalog *catalog, const outl
 			&catalog->functions.items[outlier->slowest.function];
 		size_t i = 0;
 		while (i < incidents.count &&
-		       !is_inside(&outlier->slowest, &incidents.items[i].slowest))
+		       !is_part_of(&outlier->slowest, &incidents.items[i].slowest))
 			i++;
 		if (i == incidents.count && i < limit) {
 			VEC_PUSH(&incidents, *outlier);

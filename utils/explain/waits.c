@@ -280,8 +280,8 @@ static void find_wakers(struct waits *waits)
 	VEC_FOR_EACH (lock, &waits->locks)
 		SORT_BY_ADDRESS(&lock->releases);
 	VEC_FOR_EACH (wait, &waits->all)
-		if (wait_has_succeeded(wait) &&
-		    (wait->kind == LOCK_CONDITION || wait->kind == LOCK_SEMAPHORE))
+		if (wait_has_succeeded(wait) && wait->kind > LOCK_WRITE &&
+		    wait->kind != LOCK_THREAD)
 			VEC_PUSH(&endings, { wait->end, wait });
 	SORT_BY_ADDRESS(&endings);
 	VEC_FOR_EACH (ending, &endings)

@@ -54,7 +54,7 @@ struct wait {
 	struct lock_site site;
 	int32_t holder; /* the thread that had the lock at the start, or 0 if that is not known */
 	int error; /* 0 if it got what it waited for */
-	const struct release *waker; /* of a condition variable or semaphore; may be NULL */
+	const struct release *waker; /* of a condition variable, semaphore or futex; may be NULL */
 };
 
 struct waits {

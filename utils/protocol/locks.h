@@ -11,6 +11,7 @@ enum lock_kind {
 	LOCK_CONDITION,
 	LOCK_SEMAPHORE,
 	LOCK_THREAD, /* which is being joined */
+	LOCK_FUTEX, /* used through syscall() */
 	LOCK_KINDS,
 };
 

@@ -53,6 +53,7 @@ const char *lock_kind_name(enum lock_kind kind)
 		[LOCK_MUTEX] = "mutex",		[LOCK_READ] = "rwlock",
 		[LOCK_WRITE] = "rwlock",	[LOCK_CONDITION] = "condition variable",
 		[LOCK_SEMAPHORE] = "semaphore", [LOCK_THREAD] = "thread",
+		[LOCK_FUTEX] = "futex",
 	};
 
 	return names[kind];
