@@ -1,5 +1,6 @@
 /* Who is blamed for a wait, on traces whose truth is known. */
 #include <criterion/criterion.h>
+#include <stdio.h>
 
 #include "tests/unit/trace_model.h"
 #include "utils/explain/waits.h"
@@ -30,7 +31,8 @@ static void waits_from_to(size_t thread, enum lock_kind kind, uint64_t start, ui
 
 static void releases(size_t thread, enum lock_kind kind, uint64_t time, unsigned flags)
 {
-	note(thread, time, (struct lock_note){ .step = LOCK_RELEASE, .kind = kind, .flags = flags });
+	note(thread, time,
+	     (struct lock_note){ .step = LOCK_RELEASE, .kind = kind, .flags = flags });
 }
 
 /* Each thread is a process if `are_apart`. */
@@ -96,7 +98,8 @@ Test(waits, holders_of_a_mutex_get_exactly_their_time)
 				if (waiting)
 					releases(holder, LOCK_MUTEX, 10 * time, 0);
 				if (is_waiting[thread])
-					note(thread, 10 * time, (struct lock_note){ .step = LOCK_WAIT_END });
+					note(thread, 10 * time,
+					     (struct lock_note){ .step = LOCK_WAIT_END });
 				waiting -= is_waiting[thread];
 				is_waiting[holder = thread] = false;
 			} else if (thread != holder && !is_waiting[thread] && time < 3000) {
@@ -111,9 +114,11 @@ Test(waits, holders_of_a_mutex_get_exactly_their_time)
 		VEC_FOR_EACH (wait, &waits->all) {
 			waits_holds(waits, wait, &holds);
 			VEC_FOR_EACH (hold, &holds)
-				blame[wait->task][hold->task] -= (int64_t)(hold->to - hold->from) / 10;
+				blame[wait->task][hold->task] -=
+					(int64_t)(hold->to - hold->from) / 10;
 		}
-		cr_assert_arr_eq(blame, (int64_t[THREADS][THREADS]){ 0 }, sizeof(blame), "seed %d", seed);
+		cr_assert_arr_eq(blame, (int64_t[THREADS][THREADS]){ 0 }, sizeof(blame), "seed %d",
+				 seed);
 		unload();
 	}
 }
