@@ -180,16 +180,18 @@ struct error *record_run(struct record_options *options, struct invocation *invo
 	return error;
 }
 
-static void print_summary(const struct recording_options *options,
+static void print_summary(const struct recorder_options *recorder,
 			  const struct recorder_result *result)
 {
-	AUTO_FREE char *directory = text_for_shell(options->directory);
-	bool is_default = !strcmp(options->directory, DEFAULT_TRACE_DIRECTORY);
+	const struct recording_options *options = &recorder->recording;
+	AUTO_FREE char *directory = directory_option_text(options->directory);
+	bool has_only_counts = recorder->clock == CLOCK_CHOICE_NONE &&
+			       record_mode_content(options->mode) == HOLDS_CALLS;
 
-	log_notice("%s call%s, %s in %s; next: tracer %s%s%s", count_text(result->calls).text,
+	log_notice("%s call%s, %s in %s; next: tracer %s%s", count_text(result->calls).text,
 		   result->calls == 1 ? "" : "s", size_text(result->bytes).text, options->directory,
-		   options->mode->next_command, is_default ? "" : " -d ",
-		   is_default ? "" : directory);
+		   has_only_counts ? "report -s call --top 20" : options->mode->next_command,
+		   directory);
 }
 
 static struct error *run(struct invocation *invocation)
@@ -200,7 +202,7 @@ static struct error *run(struct invocation *invocation)
 
 	recording->directory = recording->directory ?: DEFAULT_TRACE_DIRECTORY;
 	TRY(record_run(options, invocation, &result));
-	print_summary(recording, &result);
+	print_summary(&options->recorder, &result);
 	return NULL;
 }
 

@@ -14,6 +14,7 @@ const char usage_description[] =
 	"Traces the function calls of a program. With no command, does what live does.";
 const struct command_example usage_examples[] = {
 	{ "tracer record -- ./program", "record a run in tracer.data" },
+	{ "tracer explain", "sum it up on one screen" },
 	{ "tracer replay -D 3", "show its calls, three levels deep" },
 	{ "tracer report", "list the functions that took the most time" },
 	{ "tracer order -o order.txt", "write a function order for the linker" },

@@ -1,6 +1,7 @@
 """explain, record --locks, report --locks and the values of report --slowest."""
 
 import re
+import shlex
 from pathlib import Path
 
 import pytest
@@ -199,6 +200,12 @@ def test_many_short_calls_account_for_a_difference():
     assert row.endswith("  probe: 5,000 calls, typically 2") and path.strip() == "in request(13) > lookup"
     assert "the 2nd slowest of 21 calls" in explanation("request", "--nth", 2)
     assert "probe: 5,040 calls" in section(explanation("main"), "Where the time went:")[0]
+
+
+@pytest.mark.parametrize("options", [[], ["--clock=none"], ["--keep", "16M"], ["-d", "my trace"]])
+def test_what_record_suggests_runs_and_fits_a_screen(scenario, options):
+    advice = tracer("record", *options, "--", scenario, "exit", 0, 500).stderr.partition("next: tracer ")[2]
+    assert 2 < len(tracer(*shlex.split(advice)).stdout.splitlines()) <= 24
 
 
 def test_mistakes(waits):

@@ -40,7 +40,7 @@ def test_executable_and_library_are_traced_once_each(cc, hook, pie, libcall):
 def test_status_and_stdout_are_the_programs_and_the_summary_says_what_next(scenario):
     result = tracer("record", "--no-libcall", scenario, "exit", 42, 1500, status=42)
     assert result.stdout == "leaving\n"
-    assert re.fullmatch(r"tracer: 1,50\d calls, [\d.]+ \w+ in tracer.data; next: tracer replay -D 3\n",
+    assert re.fullmatch(r"tracer: 1,50\d calls, [\d.]+ \w+ in tracer.data; next: tracer explain\n",
                         result.stderr)
     assert call_counts()["step"] == 1500
 
@@ -48,7 +48,7 @@ def test_status_and_stdout_are_the_programs_and_the_summary_says_what_next(scena
 def test_summary_counts_the_calls_that_were_kept(scenario):
     result = tracer("record", "-F", "steps", "-d", "my trace", scenario, "exit", 0, 7)
     assert result.stderr.startswith("tracer: 8 calls, ")
-    assert result.stderr.endswith("next: tracer replay -D 3 -d 'my trace'\n")
+    assert result.stderr.endswith("next: tracer explain -d 'my trace'\n")
 
 
 def test_no_profiling_timer_runs():

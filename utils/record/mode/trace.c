@@ -14,7 +14,7 @@ static void take_sample(struct collector *collector, uint32_t task, const struct
 const struct record_mode trace_mode = {
 	.name = "trace",
 	.instrumentation = INSTRUMENT_CALLS,
-	.next_command = "replay -D 3",
+	.next_command = "explain",
 	.task_sink = task_sink,
 	.take_sample = take_sample,
 };
