@@ -7,6 +7,7 @@
 #include <signal.h>
 #include <stdio.h>
 #include <sys/mman.h>
+#include <sys/prctl.h>
 #include <sys/stat.h>
 #include <sys/statvfs.h>
 #include <sys/wait.h>
@@ -81,9 +82,10 @@ static _Noreturn void be_janitor(int pipe)
 	_exit(0);
 }
 
-/* It reaps every child, since a dead command would still count as a member of its group. */
+/* It reaps every descendant, since a dead one would still count as a member of its group. */
 static void await_janitor(void)
 {
+	prctl(PR_SET_CHILD_SUBREAPER, 1);
 	close(lifeline);
 	lifeline = -1;
 	while (janitor) {
