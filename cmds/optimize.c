@@ -73,7 +73,7 @@ static struct error *spare_named_files(const struct job *job, const char *option
 
 		VEC_FOR_EACH (path, &paths) {
 			if (is_same_place(*path, place))
-				return error_new("`%s` names %s; give %s another name", work->text,
+				return error_new("`%s` names %s; give %s another name", work->label,
 						 *path, option);
 		}
 	}
@@ -179,7 +179,7 @@ static struct error *optimize(struct job *job, struct bolt *bolt)
 	if (!options->relink)
 		TRY(bolt_find(options->bolt, bolt));
 	if (job->list.works.count == 1)
-		log_notice("`%s` will run many times, so it must be safe to repeat", first->text);
+		log_notice("`%s` will run many times, so it must be safe to repeat", first->label);
 	else
 		log_notice("the %zu commands will run many times, so they must be safe to repeat",
 			   job->list.works.count);

@@ -56,7 +56,7 @@ static struct error *record(const struct session *session, const struct work *wo
 	if (access(directory, F_OK) ||
 	    (status ? !status->is_unsteady && status->value != (uint64_t)process.status :
 		      process.status))
-		return error_wrap(step_error(), "cannot record `%s`", work->text);
+		return error_wrap(step_error(), "cannot record `%s`", work->label);
 	VEC_PUSH(session->recordings, directory);
 	return NULL;
 }
@@ -77,7 +77,7 @@ static struct error *record_script(const struct session *session, const char_vec
 	    fclose(file))
 		return error_errno("cannot write %s", path);
 	return record(session, &(struct work){ { words, COUNT_OF(words), 0 },
-					       .text = (char[]){ SHELL_PATH } });
+					       .label = (char[]){ SHELL_PATH } });
 }
 
 static struct error *record_all(const struct session *session)

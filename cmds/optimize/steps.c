@@ -22,6 +22,8 @@ string_vec step_words(const char *command)
 
 	unlink(log_path());
 	WORDS_ADD(&words, "/proc/self/exe", command, "--logfile", log_path());
+	if (log_is_verbose)
+		VEC_PUSH(&words, "-v");
 	if (general.libmcount_path)
 		WORDS_ADD(&words, "--libmcount-path", general.libmcount_path);
 	return words;

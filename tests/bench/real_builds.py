@@ -17,7 +17,7 @@ REGISTRY = Path("/usr/share/cargo/registry")
 
 
 def install(package):
-    if "installed" not in sh("sh", "-c", f"dpkg-query -W -f '${{db:Status-Status}}' {package} || true").split():
+    if "\nInst " in sh("apt-get", "install", "--simulate", "--no-upgrade", "--no-install-recommends", package):
         sh(*([] if os.geteuid() == 0 else ["sudo"]), "apt-get", "install", "-y", "--no-install-recommends", package)
 
 
@@ -65,7 +65,7 @@ def ninja(*flags):
 
 
 def cargo(*flags):
-    install("librust-regex-dev")
+    install("librust-regex+default-dev")
     project = archive.CACHE / "matcher"
     (project / "src").mkdir(parents=True, exist_ok=True)
     shutil.copy2(HERE / "matcher.rs", project / "src/main.rs")

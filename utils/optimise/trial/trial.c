@@ -50,11 +50,11 @@ static struct error *find_unsteady(struct work *work, const struct outcome *outc
 		if (work->is_timed && part->kind <= PART_STDOUT)
 			return error_new(
 				"the original differs from itself, so nothing can be proved: in another run of `%s`, %s; give --check a command that repeats its output, or --prepare one that resets its state",
-				work->text, how);
+				work->label, how);
 		if (!warned || warned->kind != PART_FILE)
 			log_warning(
 				"the original differs from itself: in another run of `%s`, %s; what varies is not compared",
-				work->text, how);
+				work->label, how);
 		part->is_unsteady = true;
 		warned = part;
 	}
@@ -80,10 +80,10 @@ static struct error *check_status(const struct work *work, int status)
 
 	/* From 126 on, it is a shell that tells of a missing program or of a signal. */
 	if (WIFSIGNALED(status) || WEXITSTATUS(status) >= 126)
-		return error_new("`%s` ended with %s: %s; give a command that works", work->text,
+		return error_new("`%s` ended with %s: %s; give a command that works", work->label,
 				 text, said);
 	if (status)
-		log_warning("`%s` ends with %s: %s", work->text, text, said);
+		log_warning("`%s` ends with %s: %s", work->label, text, said);
 	return NULL;
 }
 
@@ -111,7 +111,7 @@ struct error *trial_open(struct work_list *list, struct trial *trial)
 	VEC_FOR_EACH (work, &list->works) {
 		AUTO_RUN struct run run = { 0 };
 
-		log_progress("running `%s`", work->text);
+		log_progress("running `%s`", work->label);
 		TRY(run_work(trial, work, SIDE_ORIGINAL, &run));
 		TRY(check_status(work, run.process.status));
 		expect(trial, work, &run.outcome);
@@ -145,7 +145,7 @@ static struct error *find_faults(struct trial *trial, struct work *work,
 	if (!left)
 		return NULL;
 	return error_new("the new binary differs from the original: in a run of `%s`, %s",
-			 work->text, left == part ? how : "its output is not the same");
+			 work->label, left == part ? how : "its output is not the same");
 }
 
 static struct error *run_checked(struct trial *trial, struct work *work, enum side side,
@@ -169,9 +169,9 @@ static struct error *refuse_idle(const struct trial *trial, const struct work *w
 	if (stand_in_is_partial(trial->stand_in))
 		return error_new(
 			"`%s` did not use the copy of %s, so it proves nothing; as mount namespaces are not permitted here, give --check a command that names the file, or finds it through PATH or LD_LIBRARY_PATH",
-			work->text, trial->target->path);
+			work->label, trial->target->path);
 	return error_new("`%s` does not use %s, so it proves nothing; give --check one that does",
-			 work->text, trial->target->path);
+			 work->label, trial->target->path);
 }
 
 /* In a mirror the program has another path, which it may print. So it is asked again what to
@@ -198,7 +198,7 @@ static struct error *run_copy(struct trial *trial, struct work *work)
 
 		return error_new(
 			"with a copy of the original, `%s` does not do the same: %s; permit mount namespaces, so that the copy has the original's path",
-			work->text, how);
+			work->label, how);
 	}
 	expect(trial, work, &run.outcome);
 	return NULL;
@@ -211,7 +211,7 @@ struct error *trial_check(struct trial *trial, const struct target *target, cons
 	/* A child's peak memory starts at what its parent holds. */
 	malloc_trim(0);
 	VEC_FOR_EACH (work, &trial->list->works) {
-		log_progress("checking `%s`", work->text);
+		log_progress("checking `%s`", work->label);
 		TRY(run_copy(trial, work));
 		if (!work->is_idle)
 			TRY(run_checked(trial, work, SIDE_NEW, (uint64_t[METRIC_COUNT]){ 0 }));

@@ -2,9 +2,20 @@
 
 #include "utils/optimise/trial/process.h"
 
+#define LABEL_HALF ((size_t)48)
+
+static char *label_of(const char *text)
+{
+	size_t length = strlen(text);
+
+	if (length <= 2 * LABEL_HALF + strlen(" ... "))
+		return copy_string(text);
+	return format_string("%.*s ... %s", (int)LABEL_HALF, text, text + length - LABEL_HALF);
+}
+
 static struct work *add(struct work_list *list, const char *const *words, char *text)
 {
-	struct work work = { .text = text };
+	struct work work = { .text = text, .label = label_of(text) };
 
 	do
 		VEC_PUSH(&work.words, *words);
@@ -36,6 +47,7 @@ void work_list_free(struct work_list *list)
 	VEC_FOR_EACH (work, &list->works) {
 		VEC_FREE(&work->words);
 		free(work->text);
+		free(work->label);
 		expectation_free(&work->expectation);
 	}
 	VEC_FREE(&list->works);

@@ -6,6 +6,7 @@
 struct work {
 	string_vec words; /* a NULL follows the last */
 	char *text; /* as the user would type it */
+	char *label; /* the same for messages, without its middle if it is long */
 	bool is_direct; /* the words came after --, and not as one shell command */
 	bool is_trained_on;
 	bool is_timed;
