@@ -2,7 +2,7 @@
 #pragma once
 
 #include "utils/optimise/trial/stand_in.h"
-#include "utils/optimise/trial/statistics.h"
+#include "utils/optimise/trial/paired.h"
 #include "utils/optimise/trial/work.h"
 
 struct trial {

@@ -1,4 +1,4 @@
-#include "utils/optimise/trial/statistics.h"
+#include "utils/optimise/trial/paired.h"
 
 #include <criterion/criterion.h>
 #include <math.h>
@@ -27,7 +27,7 @@ static struct paired_ratio simulate(double ratio, size_t count, unsigned *seed)
 	return compare_pairs(times[0], times[1], count);
 }
 
-Test(statistics, the_interval_holds_the_truth_as_often_as_it_says)
+Test(paired, the_interval_holds_the_truth_as_often_as_it_says)
 {
 	static const size_t counts[] = { FEWEST_PAIRS, 12, 40 };
 	unsigned seed = 1;
@@ -47,7 +47,7 @@ Test(statistics, the_interval_holds_the_truth_as_often_as_it_says)
 	}
 }
 
-Test(statistics, a_gain_shows_through_drift_and_stalls)
+Test(paired, a_gain_shows_through_drift_and_stalls)
 {
 	unsigned seed = 2;
 
@@ -60,7 +60,7 @@ Test(statistics, a_gain_shows_through_drift_and_stalls)
 }
 
 /* The tables for a two-sided 1% give 0 for 8 pairs, 3 for 10 and 37 for 20. */
-Test(statistics, the_ends_are_those_of_wilcoxons_table)
+Test(paired, the_ends_are_those_of_wilcoxons_table)
 {
 	static const size_t table[][2] = { { 8, 0 }, { 10, 3 }, { 20, 37 } };
 
@@ -82,7 +82,7 @@ Test(statistics, the_ends_are_those_of_wilcoxons_table)
 	}
 }
 
-Test(statistics, a_steady_half_percent_is_no_gain)
+Test(paired, a_steady_half_percent_is_no_gain)
 {
 	uint64_t before[MOST_PAIRS], after[MOST_PAIRS];
 

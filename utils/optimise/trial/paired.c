@@ -1,4 +1,4 @@
-#include "utils/optimise/trial/statistics.h"
+#include "utils/optimise/trial/paired.h"
 
 #include <assert.h>
 #include <math.h>
