@@ -153,9 +153,16 @@ static struct error *prove_and_write(struct job *job)
 	struct timing timing;
 
 	log_notice("checking that both give the same results");
-	TRY(error_wrap(trial_check(&job->trial, &job->target, job->new_binary) ?:
-			       trial_time(&job->trial, options->rounds, &timing),
-		       "%s is not written", options->output));
+	struct error *error = trial_check(&job->trial, &job->target, job->new_binary) ?:
+				      trial_time(&job->trial, options->rounds, &timing);
+
+	if (job->trial.has_differed)
+		error = error_hint(
+			error, "unless the program depends on its own layout, %s",
+			options->relink ?
+				"check that --relink builds it as the original was built" :
+				"try another BOLT with --bolt, or use --relink");
+	TRY(error_wrap(error, "%s is not written", options->output));
 	bool has_tallies = take_tallies(job, tallies);
 
 	if (options->saved)

@@ -11,6 +11,7 @@
 #include "utils/base/text_file.h"
 #include "utils/elf/comment.h"
 #include "utils/elf/dynamic.h"
+#include "utils/optimise/bolt/spread.h"
 #include "utils/optimise/trial/workspace.h"
 #include "utils/profile/build.h"
 #include "utils/record/target/launch.h"
@@ -93,6 +94,7 @@ struct rewrite {
 	struct job *job;
 	const struct bolt *bolt;
 	struct build *build;
+	const char *input;
 	bool has_relocations;
 	bool updates_debug_info;
 	struct string_map skipped; /* names of functions */
@@ -179,7 +181,7 @@ static struct error *run_bolt(const struct rewrite *rewrite, int *status)
 	AUTO_VEC string_vec words = { 0 };
 
 	TRY(write_skipped(rewrite, skipped));
-	WORDS_ADD(&words, rewrite->bolt->path, job->target.path, "-o", job->new_binary, "-data",
+	WORDS_ADD(&words, rewrite->bolt->path, rewrite->input, "-o", job->new_binary, "-data",
 		  job->profile);
 	add_layout_flags(rewrite, &words);
 	if (rewrite->skipped.entries.count)
@@ -317,6 +319,9 @@ struct error *job_bolt(struct job *job, const struct bolt *bolt)
 	rewrite.has_relocations = elf_file_section(rewrite.build->file, ".rela.text");
 	rewrite.updates_debug_info = elf_file_section(rewrite.build->file, ".debug_info");
 	TRY(check_input(&rewrite));
+	rewrite.input = job->target.path;
+	if (bolt_needs_spreading(rewrite.build->file))
+		TRY(bolt_spread(rewrite.build->file, rewrite.input = workspace_path("spread")));
 	if (rewrite.has_relocations && bolt->version < FIRST_WITH_COMPUTED_GOTO)
 		skip_computed_gotos(&rewrite);
 	job->profile = workspace_path("profile.fdata");

@@ -1,4 +1,5 @@
 /* Records the user's commands: to train, and to count pages and branches on each side. */
+#include <errno.h>
 #include <stdio.h>
 #include <sys/stat.h>
 #include <unistd.h>
@@ -10,6 +11,7 @@
 #include "utils/optimise/trial/workspace.h"
 #include "utils/plan/special.h"
 #include "utils/profile/load.h"
+#include "utils/record/target/launch.h"
 
 struct session {
 	struct job *job;
@@ -20,6 +22,16 @@ struct session {
 	enum side side; /* unless it is training */
 	string_vec *recordings;
 };
+
+static bool is_script(const char *name)
+{
+	AUTO_FREE char *path = NULL;
+	AUTO(elf_file_close) struct elf_file *file = NULL;
+	AUTO(error_free)
+	struct error *error = launch_find_program(name, &path) ?: elf_file_open(path, &file);
+
+	return error && error->code == ENOEXEC;
+}
 
 static struct error *record(const struct session *session, const struct work *work)
 {
@@ -40,6 +52,9 @@ static struct error *record(const struct session *session, const struct work *wo
 		WORDS_ADD(&words, "-P", pattern);
 	}
 	VEC_PUSH(&words, "--");
+	/* A script is no program to record, but what it starts is. */
+	if (is_script(work->words.items[0]))
+		WORDS_ADD(&words, SHELL_PATH, "-c", "exec \"$@\"", SHELL_PATH);
 	VEC_APPEND(&words, work->words.items, work->words.count);
 
 	struct process process = step_process(&words, session->progress);

@@ -10,7 +10,7 @@ from pathlib import Path
 import pytest
 from optimisers import LLVM, Steps, symbols
 from optimizing import counted, table, verdict
-from support import PROGRAMS, TOP, TRACER, build, refusal, run, wait_for
+from support import PROGRAMS, TOP, TRACER, build, build_text, refusal, run, wait_for
 
 SOURCES = PROGRAMS / "optimize"
 MAIN, WORK = SOURCES / "main.c", SOURCES / "work.c"
@@ -238,6 +238,23 @@ def test_functions_that_bolt_cannot_rewrite_are_skipped(claimed):
     assert "threaded_code.c" in run("addr2line", "-e", "fast", address).stdout
 
 
+@pytest.mark.parametrize("linker", ["bfd", "lld"])
+def test_packed_relocations_lead_to_the_new_code(linker):
+    program = build_text("""#include <stdio.h>
+        int one(void) { return 1; }
+        int (*table[2000])(void) = { [0 ... 1999] = one };
+        int main(void) { for (int i = 0; i < 2000; i++) if (table[i] != one || table[i]() != 1) return puts("bad"); }""",
+                         f"-B{LLVM}", f"-fuse-ld={linker}", "-fPIE", "-pie", "-Wl,-q,-z,pack-relative-relocs")
+    assert "RELR" in run("readelf", "-d", program).stdout
+    optimize(program)
+    assert run("./fast").stdout == "" and is_bolted("fast")
+
+
+def test_a_script_leads_to_the_program_that_it_starts():
+    optimize(script("wrapper", 'exec "$@"'), "./app")
+    assert is_bolted("fast") and "work" in symbols("fast")
+
+
 def test_the_newest_versioned_bolt_is_found():
     os.mkdir("tools")
     assert "install it" in failure("./app", env={**os.environ, "PATH": "tools"})
@@ -281,6 +298,19 @@ def test_relink_commands(command):
     optimize("--relink", command, "./app")
     assert state("app") == before
     assert_is_ordered("fast")
+
+
+def test_many_relocations_are_packed_where_that_costs_nothing():
+    for needs_new_glibc in False, True:
+        Path("big.c").write_text("#include <stdlib.h>\nint x, *table[20000] = { [0 ... 19999] = &x };\n"
+                                 f"int main(void) {{ return {'arc4random_uniform(1)' if needs_new_glibc else 0}; }}")
+        command = "gcc -fPIE -pie -ffunction-sections big.c {flags} -o app"
+        run("sh", "-c", command.replace("{flags}", ""))
+        messages = optimize("--relink", command, "./app").stderr
+        assert ("RELR" in run("readelf", "-d", "fast").stdout) == needs_new_glibc
+        assert ("would save each process 468.8 KiB" in messages) != needs_new_glibc
+    run(TRACER, "record", "--mode=first", "./app")
+    assert "pack-relative-relocs saves each process of app another 468.8 KiB\n" in run(TRACER, "order").stderr
 
 
 def test_relink_through_cargo():

@@ -8,7 +8,8 @@ static double uniform(unsigned *seed)
 	return (rand_r(seed) + 0.5) / (RAND_MAX + 1.0);
 }
 
-/* A machine that drifts by a half, and now and then stalls a run; the second of a pair is warmer. */
+/* A machine that drifts by a half, and now and then stalls a run; the second of a pair is warmer.
+ */
 static struct paired_ratio simulate(double ratio, size_t count, unsigned *seed)
 {
 	uint64_t times[2][MOST_PAIRS];

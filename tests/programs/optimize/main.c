@@ -1,4 +1,5 @@
-/* Does some work, and then what each argument asks. Its file's size tells one build from another. */
+/* Does some work, and then what each argument asks. Its file's size tells one build from another.
+ */
 #include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>

@@ -148,6 +148,10 @@ char *expectation_describe(const struct expectation *expectation, const struct p
 	}
 	AUTO_FREE char *was = process_status_text((int)part->value);
 	AUTO_FREE char *is = process_status_text(outcome->status);
+	AUTO_FREE char *said = outcome->streams[1] == expectation->parts.items[PART_STDERR].value ?
+				       NULL :
+				       process_last_words();
 
-	return format_string("it ends with %s instead of %s", is, was);
+	return format_string("it ends with %s instead of %s%s%s", is, was, said ? ": " : "",
+			     said ?: "");
 }

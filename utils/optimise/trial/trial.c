@@ -144,6 +144,7 @@ static struct error *find_faults(struct trial *trial, struct work *work,
 
 	if (!left)
 		return NULL;
+	trial->has_differed = true;
 	return error_new("the new binary differs from the original: in a run of `%s`, %s",
 			 work->label, left == part ? how : "its output is not the same");
 }

@@ -1,8 +1,8 @@
 /* Proves a new binary against the original: that it does the same, and how much less that costs. */
 #pragma once
 
-#include "utils/optimise/trial/stand_in.h"
 #include "utils/optimise/trial/paired.h"
+#include "utils/optimise/trial/stand_in.h"
 #include "utils/optimise/trial/work.h"
 
 struct trial {
@@ -10,6 +10,7 @@ struct trial {
 	struct written *written;
 	const struct target *target;
 	struct stand_in *stand_in; /* NULL until trial_check() */
+	bool has_differed; /* the new binary has, and that is the error */
 	uint64_t round_ns; /* for every timed command on both sides */
 };
 
