@@ -67,6 +67,8 @@ static struct error *record_and_show(struct live_options *options, struct invoca
 	/* Under --keep-pid this is no longer the process that made it. */
 	if (options->scratch)
 		leftover_add(options->scratch);
+	if (options->record.script)
+		return record_run_script(&options->record, &options->reading, invocation);
 	return show(options);
 }
 

@@ -3,11 +3,10 @@
 #include <inttypes.h>
 #include <stdio.h>
 #include <sys/resource.h>
-#include <sys/wait.h>
 
 #include "cmds/cli/general.h"
 #include "cmds/cli/usage.h"
-#include "cmds/options/reading.h"
+#include "cmds/script/run.h"
 #include "utils/base/log.h"
 #include "utils/base/printer.h"
 #include "utils/base/text.h"
@@ -114,6 +113,7 @@ const struct option_spec record_option_rows[] = {
 	{ "keep-pid", 0, NULL, option_set, FIELD(keeps_pid),
 	  "run the program under tracer's own pid, and record from outside" },
 	{ "time", 0, NULL, option_set, FIELD(shows_time), "print the program's run time" },
+	SCRIPT_ROW(FIELD(script), "then run this Python script on the trace, as `script` does"),
 	{ 0 },
 };
 
@@ -147,11 +147,6 @@ static void print_time(uint64_t elapsed_ns)
 	fflush(stdout); /* before the summary on stderr */
 }
 
-int exit_status_of(int wait_status)
-{
-	return WIFSIGNALED(wait_status) ? 128 + WTERMSIG(wait_status) : WEXITSTATUS(wait_status);
-}
-
 struct error *record_run(struct record_options *options, struct invocation *invocation,
 			 struct recorder_result *result)
 {
@@ -161,6 +156,8 @@ struct error *record_run(struct record_options *options, struct invocation *invo
 	if (!invocation->operands.count)
 		return error_new(
 			"no program was given; name one, as in 'tracer record -- ./program'");
+	if (options->script)
+		TRY(script_check(options->script));
 	recorder->recording.mode = recorder->recording.mode ?: modes[0];
 	recorder->launch.command = invocation->operands.items;
 	recorder->launch.libmcount_directory = general.libmcount_path;
@@ -177,6 +174,17 @@ struct error *record_run(struct record_options *options, struct invocation *invo
 	if (result->has_run && options->shows_time)
 		print_time(result->elapsed_ns);
 	crash_report_free(&result->crash);
+	return error;
+}
+
+struct error *record_run_script(const struct record_options *options,
+				struct reading_options *reading, struct invocation *invocation)
+{
+	TRY(reading_add_input(reading, options->recorder.recording.directory));
+	reading->selection.filter.style = options->recorder.filter.style;
+	struct error *error = script_run(options->script, false, reading, invocation);
+
+	VEC_FREE(&reading->inputs);
 	return error;
 }
 
@@ -203,7 +211,9 @@ static struct error *run(struct invocation *invocation)
 	recording->directory = recording->directory ?: DEFAULT_TRACE_DIRECTORY;
 	TRY(record_run(options, invocation, &result));
 	print_summary(&options->recorder, &result);
-	return NULL;
+	if (!options->script)
+		return NULL;
+	return record_run_script(options, &(struct reading_options){ 0 }, invocation);
 }
 
 const struct command record_command = {

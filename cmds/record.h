@@ -4,10 +4,12 @@
 #include "cmds/cli/command.h"
 #include "cmds/options/filter.h"
 #include "cmds/options/patching.h"
+#include "cmds/options/reading.h"
 #include "utils/record/recorder.h"
 
 struct record_options {
 	struct recorder_options recorder;
+	const char *script;
 	bool shows_time;
 	bool keeps_pid;
 };
@@ -22,5 +24,6 @@ extern const struct option_spec record_option_rows[];
 /* Runs the operands, reports a crash, and sets the invocation's status to the program's. */
 struct error *record_run(struct record_options *options, struct invocation *invocation,
 			 struct recorder_result *result);
-/* As a shell gives it. */
-int exit_status_of(int wait_status);
+/* Runs -S on what has been recorded. `reading` has no input yet. */
+struct error *record_run_script(const struct record_options *options,
+				struct reading_options *reading, struct invocation *invocation);

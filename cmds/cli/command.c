@@ -1,5 +1,7 @@
 #include "cmds/cli/command.h"
 
+#include <sys/wait.h>
+
 #include "utils/base/text.h"
 
 const struct command *command_find(const char *name)
@@ -21,4 +23,9 @@ struct error *command_suggest(const char *word)
 
 	return names ? error_new("'%s' is no command or program; did you mean %s?", word, names) :
 		       NULL;
+}
+
+int exit_status_of(int wait_status)
+{
+	return WIFSIGNALED(wait_status) ? 128 + WTERMSIG(wait_status) : WEXITSTATUS(wait_status);
 }

@@ -34,3 +34,6 @@ extern const struct command *const commands[];
 const struct command *command_find(const char *name);
 /* An error for a word that is no command, which names the near ones; NULL if none is near. */
 struct error *command_suggest(const char *word);
+
+/* A child's, as a shell gives it. */
+int exit_status_of(int wait_status);

@@ -60,13 +60,13 @@ struct command_line {
 	word_vec owned_words;
 };
 
-static void find_option_files(const struct command *command, const word_vec *words,
-			      string_vec *paths)
+static void find_values(const struct command *command, const word_vec *words, const char *option,
+			string_vec *values)
 {
 	AUTO_VEC group_vec groups = groups_of(command);
 
 	options_collect(groups.items, (int)words->count, words->items,
-			!command || command->runs_program, OPTION_FILE_OPTION, paths);
+			!command || command->runs_program, option, values);
 }
 
 /* The options of the files go first, so that typed ones override them. Their program stays. */
@@ -75,7 +75,7 @@ static struct error *read_option_files(struct command_line *line)
 	AUTO_VEC string_vec paths = { 0 };
 	AUTO_VEC word_vec words = { 0 };
 
-	find_option_files(line->command, &line->words, &paths);
+	find_values(line->command, &line->words, OPTION_FILE_OPTION, &paths);
 	VEC_PUSH(&words, line->words.items[0]);
 	VEC_FOR_EACH (path, &paths) {
 		AUTO_VEC word_vec file = { 0 };
@@ -87,7 +87,7 @@ static struct error *read_option_files(struct command_line *line)
 		for (size_t i = earlier; i < line->owned_words.count; i++)
 			VEC_PUSH(&file, line->owned_words.items[i]);
 		TRY(take_command(&file, &line->command));
-		find_option_files(line->command, &file, &nested);
+		find_values(line->command, &file, OPTION_FILE_OPTION, &nested);
 		if (nested.count)
 			return error_new(
 				"%s names another option file; give --opt-file once for each",
@@ -102,6 +102,40 @@ static struct error *read_option_files(struct command_line *line)
 			line->program.count = 0;
 		VEC_APPEND(&line->program, file.items + end, file.count - end);
 	}
+	VEC_APPEND(&words, line->words.items + 1, line->words.count - 1);
+	line->words.count = 0;
+	VEC_APPEND(&line->words, words.items, words.count);
+	return NULL;
+}
+
+/* `script --record` is live mode, and a recording starts with the options that its script asks for.
+ */
+static struct error *follow_script(struct command_line *line)
+{
+	AUTO_VEC string_vec scripts = { 0 };
+	AUTO_VEC string_vec records = { 0 };
+	AUTO_VEC string_vec helps = { 0 };
+	AUTO_VEC word_vec words = { 0 };
+	size_t earlier = line->owned_words.count;
+
+	find_values(line->command, &line->words, "script", &scripts);
+	find_values(line->command, &line->words, "record", &records);
+	find_values(line->command, &line->words, "help", &helps);
+	if (!scripts.count || helps.count)
+		return NULL;
+	if (line->command == command_find("script") && records.count)
+		line->command = command_find("live");
+	if (line->command && line->command != command_find("live") &&
+	    line->command != command_find("record"))
+		return NULL;
+	TRY(option_comments_read(VEC_LAST(&scripts), &line->owned_words));
+	VEC_PUSH(&words, line->words.items[0]);
+	for (size_t i = earlier; i < line->owned_words.count; i++)
+		VEC_PUSH(&words, line->owned_words.items[i]);
+	if (first_operand(line->command, &words) < words.count)
+		return error_new(
+			"the uftrace-option comment of %s has a word that is no option; take it out",
+			VEC_LAST(&scripts));
 	VEC_APPEND(&words, line->words.items + 1, line->words.count - 1);
 	line->words.count = 0;
 	VEC_APPEND(&line->words, words.items, words.count);
@@ -136,6 +170,7 @@ struct error *command_dispatch(int argc, char **argv, int *status)
 	VEC_APPEND(&line.words, argv, argc);
 	TRY(take_command(&line.words, &line.command));
 	TRY(read_option_files(&line));
+	TRY(follow_script(&line));
 	const struct command *command = line.command ?: command_find("live");
 
 	TRY(parse(command, &line, &invocation));

@@ -7,3 +7,5 @@ typedef VEC(char *) word_vec;
 
 /* Appends the file's words, which the caller owns. */
 struct error *option_file_read(const char *path, word_vec *words);
+/* The same for the options that a script asks for, in comments of "# uftrace-option: -A f@arg1". */
+struct error *option_comments_read(const char *path, word_vec *words);

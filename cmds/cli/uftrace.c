@@ -5,7 +5,6 @@
 #include "utils/base/text.h"
 
 #define NO_KERNEL "kernel tracing is not supported; use trace-cmd or perf for it"
-#define NO_SCRIPTS "scripts are not supported; pipe `tracer dump` into yours"
 #define NO_NETWORK \
 	"tracing over the network is not supported; copy the trace, which is self-contained"
 #define NO_AGENT "the agent is not supported; switch tracing on and off with --signal"
@@ -20,7 +19,6 @@
 	}
 
 REFUSAL(refuse_kernel, NO_KERNEL)
-REFUSAL(refuse_scripts, NO_SCRIPTS)
 REFUSAL(refuse_network, NO_NETWORK)
 REFUSAL(refuse_agent, NO_AGENT)
 REFUSAL(refuse_events, NO_EVENTS)
@@ -31,7 +29,6 @@ const struct option_spec uftrace_option_rows[] = {
 	{ "kernel-depth", 'K', "N", refuse_kernel, 0, NULL },
 	{ "kernel-full", 0, NULL, refuse_kernel, 0, NULL },
 	{ "kernel-only", 0, NULL, refuse_kernel, 0, NULL },
-	{ "script", 'S', "FILE", refuse_scripts, 0, NULL },
 	{ "host", 0, "HOST", refuse_network, 0, NULL },
 	{ "port", 0, "PORT", refuse_network, 0, NULL },
 	{ "run-cmd", 0, "COMMAND", refuse_network, 0, NULL },
@@ -60,7 +57,7 @@ const struct option_spec uftrace_option_rows[] = {
 	{ 0 },
 };
 
-static const char commands_of_uftrace[] = " record replay report live graph dump info tui ";
+static const char commands_of_uftrace[] = " record replay report live graph dump info tui script ";
 
 /* Those of later versions, and an alias that is to leave --loc clear. */
 static const char further_options[] = " loc-filter-warning no-callsite system trace trigger ";
@@ -97,7 +94,5 @@ const struct option_spec *uftrace_idle_options(const char *name)
 
 struct error *uftrace_refuse_command(const char *word)
 {
-	if (!strcmp(word, "script"))
-		return error_new("script: " NO_SCRIPTS);
 	return !strcmp(word, "recv") ? error_new("recv: " NO_NETWORK) : NULL;
 }

@@ -7,8 +7,8 @@ import pytest
 from support import build, call_counts, refusal, run, tracer
 
 REFUSED = {"Event", "agent", "host", "kernel", "kernel-depth", "kernel-full", "kernel-only",
-           "list-event", "pid", "port", "run-cmd", "script", "watch"}
-COMMANDS = ["live", "record", "replay", "report", "graph", "dump", "info", "tui"]
+           "list-event", "pid", "port", "run-cmd", "watch"}
+COMMANDS = ["live", "record", "replay", "report", "graph", "dump", "info", "tui", "script"]
 
 
 def test_every_option_of_uftrace_is_known():
@@ -79,7 +79,7 @@ def test_abbreviations_mean_what_they_mean_to_uftrace(abbreviations, command):
 
 def test_abbreviations_may_precede_the_command(abbreviations):
     values = {"color": "no", "clock": "mono", "demangle": "no", "diff-policy": "abs", "format": "normal",
-              "match": "glob", "opt-file": "/dev/null", "signal": "SIGUSR1@finish", "sort": "self",
+              "match": "glob", "opt-file": "/dev/null", "signal": "SIGUSR1@finish", "script": "/dev/null", "sort": "self",
               "time-range": "1ms~", "with-syms": "."}
     words = [word for prefix, name, has_value in abbreviations
              if name not in REFUSED | {"version"} and prefix != "keep"
@@ -93,7 +93,6 @@ def test_uftrace_settles_no_abbreviation_of_a_command_that_it_lacks():
 
 
 def test_commands_that_only_uftrace_has():
-    assert "not supported" in refusal("script", "-d", "x")
     assert "not supported" in refusal("recv")
 
 
