@@ -1,22 +1,11 @@
 """`tracer optimize` on real programs, each verdict against a timing that owes it nothing."""
 
-import math
-import random
 import shlex
-import statistics
 
 import real_builds
-from bench_order import TRAINING, UNSEEN, compilation, compile_times, evict, relink
+from bench_order import TRAINING, UNSEEN, compilation, compile_times, evict, mean_ratio, relink
 from harness import TRACER, clang, figure, run_once, sh
-from optimizing import table, verdict
-
-
-def mean_ratio(before, after):
-    """The geometric mean of paired ratios, and its 99% interval by the bootstrap."""
-    logs = [math.log(a / b) for a, b in zip(before, after)]
-    chance = random.Random(1)
-    means = sorted(statistics.fmean(chance.choices(logs, k=len(logs))) for _ in range(2000))
-    return [math.exp(value) for value in (statistics.fmean(logs), means[10], means[-11])]
+from optimizing import verdict
 
 
 def time_both(command, rounds=40):
@@ -31,10 +20,10 @@ def time_both(command, rounds=40):
 
 
 def report(title, output, independent, **goal):
-    words, speed, low, high = verdict(output)
+    print(output, end="")
+    _, speed, low, high = verdict(output)
     ratio, least, most = independent
-    changes = ", ".join(f"{name} {row[2]:+.0f}%" for name, row in list(table(output).items())[2:])
-    figure(f"{title}: speed-up, by optimize", speed, detail=f"{low} to {high}, '{words}'; {changes}")
+    figure(f"{title}: speed-up, by optimize", speed, detail=f"{low} to {high}")
     figure(f"{title}: timed independently", ratio, detail=f"{least:.2f} to {most:.2f}", **goal)
     # optimize rounds its ends to 0.01.
     figure(f"{title}: gap between the two intervals", max(low - most - 0.005, least - high - 0.005, 0), at_most=0)
@@ -64,7 +53,5 @@ def bench_clang():
     work = [word for option, jobs in (("--train", TRAINING), ("--check", UNSEEN)) for job in jobs
             for word in (option, shlex.join(map(str, compilation(compiler, job))))]
     output = sh(TRACER, "optimize", "-o", "bin/fast", *work)
-    for binary in compiler, "bin/fast":
-        evict(binary)
-    seconds = compile_times({"before": compiler, "after": "bin/fast"}, rounds=13)
-    report("clang, on unseen sources", output, mean_ratio(seconds["before"][1:], seconds["after"][1:]), at_least=1.3)
+    seconds = compile_times({"before": compiler, "after": "bin/fast"}, rounds=10)
+    report("clang, on unseen sources", output, mean_ratio(*seconds.values()), at_least=1.3)

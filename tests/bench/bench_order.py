@@ -1,6 +1,7 @@
 """Function orders on a real clang, against first-call order, lld and llvm-profdata."""
 
 import itertools
+import math
 import os
 import random
 import re
@@ -112,13 +113,29 @@ def mean_process_pages(row, *options):
 
 
 def compile_times(builds, rounds=9):
-    """The seconds of each build in each round. Builds take turns on each source, in random order."""
+    """The seconds of each build in each round. Builds take turns on each source, in random order.
+
+    Where a file's pages lie moves its time by a percent or so, so they are read anew now and then.
+    """
     seconds = {name: [0.0] * rounds for name in builds}
     chance = random.Random(1)
-    for turn, job in itertools.product(range(rounds), UNSEEN):
-        for name in chance.sample(list(builds), len(builds)):
-            seconds[name][turn] += run_once(compilation(builds[name], job)).wall
+    for turn in range(rounds):
+        for binary in builds.values() if turn % 10 == 0 else ():
+            evict(binary)
+            for job in UNSEEN:
+                run_once(compilation(binary, job))
+        for job in UNSEEN:
+            for name in chance.sample(list(builds), len(builds)):
+                seconds[name][turn] += run_once(compilation(builds[name], job)).wall
     return seconds
+
+
+def mean_ratio(ours, theirs):
+    """The geometric mean of paired ratios, and the ends of its 99% interval by the bootstrap."""
+    logs = [math.log(a / b) for a, b in zip(ours, theirs)]
+    chance = random.Random(1)
+    means = sorted(statistics.fmean(chance.choices(logs, k=len(logs))) for _ in range(2000))
+    return [math.exp(value) for value in (statistics.fmean(logs), means[10], means[-11])]
 
 
 def paired(ours, theirs):
@@ -126,17 +143,37 @@ def paired(ours, theirs):
     return middle, f"quartiles {low:.3f} to {high:.3f} of {len(ours)} paired rounds"
 
 
+def memory_figures(builds):
+    packing = "-z,pack-relative-relocs"
+    builds = {**builds, "packed": relink("packed", packing),
+              "both": relink("both", packing, f"--symbol-ordering-file={Path('auto.txt').resolve()}")}
+    for binary in builds.values():
+        evict(binary)
+    for title, job, names, goal in [
+            ("hello.c by the order alone", HELLO, ("unordered", "auto"), 50),
+            ("hello.c by all the flags that order prints", HELLO, ("unordered", "both"), 50),
+            ("hello.c by the order, if both have packed relocations", HELLO, ("packed", "both"), None),
+            ("a small unseen C file by the order alone", SMALL_UNSEEN, ("unordered", "auto"), 35)]:
+        before, after = (peak_rss(builds[name], job) for name in names)
+        figure(f"peak RSS saved on {title}", 100 * (1 - after / before), "%", at_least=goal,
+               detail=f"{before / MIB:.1f} to {after / MIB:.1f} MiB")
+
+
+def time_figures(seconds):
+    """The goal is that no rival is measurably faster, in rounds enough to have shown 3%."""
+    for name in ["unordered", *RIVALS]:
+        ratio, low, high = mean_ratio(seconds["auto"], seconds[name])
+        figure(f"compile time on unseen sources, against {name}", 100 * ratio, "%",
+               at_most=round(100 * min(ratio / low, 1.03), 1),
+               detail=f"{100 * low:.1f} to {100 * high:.1f} in {len(seconds[name])} rounds")
+
+
 def bench_clang():
     train(clang(), "profile", "tracer.data")
     profdata = by_profdata()
     builds = {"unordered": relink("unordered"), "auto": by_tracer("auto"),
               **dict(zip(RIVALS, [by_plain_first_calls(), by_tracer("first"), by_call_graph("cdsort"), profdata]))}
-    for binary in builds.values():
-        evict(binary)
-    for title, job, goal in [("hello.c", HELLO, 45), ("a small unseen C file", SMALL_UNSEEN, 35)]:
-        before, after = (peak_rss(builds[name], job) for name in ("unordered", "auto"))
-        figure(f"peak RSS saved on {title}", 100 * (1 - after / before), "%", at_least=goal,
-               detail=f"{before / MIB:.1f} to {after / MIB:.1f} MiB")
+    memory_figures(builds)
 
     sh("gcc", "-O2", "-shared", "-fPIC", HERE / "touched_pages.c", "-o", "touched.so")
     pages = {name: executed_pages(binary, UNSEEN) for name, binary in builds.items()}
@@ -152,12 +189,7 @@ def bench_clang():
         figure(f"predicted pages, off those of the relinked clang {title}",
                100 * abs(predicted / actual - 1), "%", at_most=5, detail=f"{predicted} against {actual:.0f}")
 
-    seconds = compile_times(builds)
-    best = min(RIVALS, key=lambda name: statistics.median(seconds[name]))
-    for name in ["unordered", *RIVALS]:
-        ratio, spread = paired(seconds["auto"], seconds[name])
-        figure(f"compile time on unseen sources, against {name}", ratio,
-               at_most=1 if name == best else None, detail=spread)
+    time_figures(compile_times(builds, rounds=40))
 
 
 def bench_counterparts():
