@@ -172,7 +172,10 @@ struct error *explain_call(FILE *out, struct selection *selection,
 		self.typical.total = (struct time_split){ 0 };
 	print_difference(&self, is_slower);
 	TRY(print_blockers(out, selection, waits, chosen));
-	if (!ranking->has_switches)
+	if (self.chosen.total.ns[USE_TRACER] > time_split_total(&self.chosen.total) / 2)
+		fputs("\nTracing took most of this call; `tracer report --advise` says what to leave out.\n",
+		      out);
+	if (!ranking->has_switches && !self.chosen.has_switches)
 		fputs("\nThe trace shows no thread leaving the processor, so sleep and I/O count as running.\n",
 		      out);
 	else if (!trace_has_locks(selection->trace) &&

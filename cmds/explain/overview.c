@@ -10,8 +10,9 @@
 #include "utils/explain/outliers.h"
 #include "utils/explain/outline.h"
 
-/* With their titles these make 24 lines. The outline gets what the others leave. */
-#define SCREEN_LINES 22
+/* That leaves room for the notice about times. The outline gets what the other parts leave. */
+#define SCREEN_LINES 23
+#define HEAD_LINES 3
 #define HOTTEST_ROWS 4
 #define OUTLIER_ROWS 3
 #define LOCK_ROWS 2
@@ -75,7 +76,8 @@ static void print_outline(const struct overview *self, size_t limit)
 	AUTO_VEC outline rows =
 		outline_of(self->summary->tree, self->summary->roots.items[0].node, limit);
 	if (rows.count)
-		fputs("\nWhere the time went (tracer graph):\n", self->out);
+		fprintf(self->out, "\nWhere the %stime went (tracer graph):\n",
+			self->summary->has_own_times ? "CPU " : "");
 	VEC_FOR_EACH (row, &rows)
 		print_run(self, *row);
 }
@@ -109,7 +111,7 @@ static void print_outliers(const struct overview *self)
 	VEC_FOR_EACH (outlier, &self->outliers) {
 		const struct found_call *call = &outlier->slowest;
 		fprintf(self->out, "%12s  %s, whose other %s calls average %s\n",
-			time_text(call->end - call->start).text,
+			time_text(outlier->own_ns).text,
 			names_function(self->selection->names, call->function),
 			count_text(outlier->calls - 1).text, time_text(outlier->usual_ns).text);
 	}
@@ -148,7 +150,7 @@ static void print_overview(struct overview *self)
 	fprintf(self->out, "%s: %s thread%s, traced for %s.\n", call_summary_title(summary),
 		count_text(summary->thread_count).text, summary->thread_count == 1 ? "" : "s",
 		time_text(summary->duration_ns).text);
-	print_outline(self, SCREEN_LINES - 1 - lines_for(HOTTEST_ROWS) -
+	print_outline(self, SCREEN_LINES - HEAD_LINES - lines_for(HOTTEST_ROWS) -
 				    lines_for(self->outliers.count) -
 				    lines_for(list_locks(self, NULL)));
 	print_hottest(self);

@@ -5,7 +5,10 @@
 #include "utils/base/text.h"
 
 #define LINE_WIDTH 110
-#define FRAMES_IN_PARAGRAPH 16
+#define PARAGRAPH_ROOM 180
+#define FRAMES_ALWAYS_KEPT 3
+#define FEW_FRAMES 3
+#define LINK " > "
 
 struct number_text time_text(uint64_t ns)
 {
@@ -103,39 +106,62 @@ void frames_add_caller(frame_texts *frames, struct names *names, const struct wa
 		VEC_PUSH(frames, format_string("[%s]", caller));
 }
 
-/* Gives the next part, or NULL, and moves `at` past it. */
-static char *next_part(const frame_texts *frames, size_t limit, size_t *at)
+static bool has_values(const char *frame)
 {
-	size_t outer = limit / 4, left_out = frames->count - MIN(frames->count, limit);
-	if (*at >= frames->count)
-		return NULL;
-	if (*at != outer || left_out < 2)
-		return copy_string(frames->items[(*at)++]);
-	*at += left_out;
-	return format_string("(%zu more)", left_out);
+	return text_ends_with(frame, ")");
 }
 
-#define NO_FRAMES "code that is not traced"
-
-char *frames_joined(const frame_texts *frames, size_t limit)
+/*
+ * Keeps the outermost frame, those with values if they are few, and the innermost that fit. Values
+ * may be all that says which request it was.
+ */
+static frame_texts shortened(const frame_texts *frames, size_t room)
 {
-	char *text = NULL;
-	size_t at = 0;
-	for (char *part; (part = next_part(frames, limit, &at)); free(part)) {
-		AUTO_FREE char *before = text;
-		text = format_string("%s%s%s", before ?: "", before ? " > " : "", part);
+	AUTO_FREE bool *is_kept = NEW_ARRAY(bool, frames->count + 1);
+	size_t with_values = 0, taken = 0;
+	VEC_FOR_EACH (frame, frames)
+		with_values += has_values(*frame);
+	for (size_t i = 0; i < frames->count; i++) {
+		is_kept[i] = !i || i + FRAMES_ALWAYS_KEPT >= frames->count ||
+			     (with_values <= FEW_FRAMES && has_values(frames->items[i]));
+		taken += is_kept[i] ? strlen(frames->items[i]) + strlen(LINK) : 0;
 	}
-	return text ?: copy_string(NO_FRAMES);
+	for (size_t i = frames->count; i-- && taken <= room;) {
+		taken += is_kept[i] ? 0 : strlen(frames->items[i]) + strlen(LINK);
+		is_kept[i] |= taken <= room;
+	}
+	frame_texts parts = { 0 };
+	for (size_t i = 0, next; i < frames->count; i = next) {
+		for (next = i + 1; !is_kept[i] && !is_kept[next];)
+			next++;
+		VEC_PUSH(&parts, next - i > 1 ? format_string("(%zu more)", next - i) :
+						copy_string(frames->items[i]));
+	}
+	if (!parts.count)
+		VEC_PUSH(&parts, copy_string("code that is not traced"));
+	return parts;
+}
+
+char *frames_joined(const frame_texts *frames, size_t room)
+{
+	AUTO_FRAME_TEXTS frame_texts parts = shortened(frames, room);
+	char_vec text = { 0 };
+	VEC_FOR_EACH (part, &parts) {
+		VEC_APPEND(&text, LINK, part == parts.items ? 0 : strlen(LINK));
+		VEC_APPEND(&text, *part, strlen(*part));
+	}
+	VEC_PUSH(&text, '\0');
+	return text.items;
 }
 
 void frames_print(FILE *out, int indent, const char *lead, const frame_texts *frames)
 {
-	int column = fprintf(out, "%*s%s", indent, "", lead);
-	size_t at = 0;
-	for (char *part; (part = next_part(frames, FRAMES_IN_PARAGRAPH, &at)); free(part)) {
-		if (at > 1 && column + strlen(" > ") + strlen(part) > LINE_WIDTH)
+	AUTO_FRAME_TEXTS frame_texts parts = shortened(frames, PARAGRAPH_ROOM);
+	int column = fprintf(out, "%*s%s %s", indent, "", lead, parts.items[0]);
+	for (size_t i = 1; i < parts.count; i++) {
+		if (column + strlen(LINK) + strlen(parts.items[i]) > LINE_WIDTH)
 			column = fprintf(out, "\n%*s", indent + 3, "");
-		column += fprintf(out, "%s%s", at > 1 ? " > " : " ", part);
+		column += fprintf(out, LINK "%s", parts.items[i]);
 	}
-	fputs(frames->count ? "\n" : " " NO_FRAMES "\n", out);
+	fputc('\n', out);
 }

@@ -37,7 +37,7 @@ void frames_of_stack(frame_texts *frames, struct names *names, const activity_st
 void frames_add_caller(frame_texts *frames, struct names *names, const struct waits *waits,
 		       struct lock_site site);
 
-/* "a > b > c" in one line, with the middle left out past `limit` frames. */
-char *frames_joined(const frame_texts *frames, size_t limit);
+/* "a > b > c" in one line, with the middle left out past about `room` characters. */
+char *frames_joined(const frame_texts *frames, size_t room);
 /* The same after `lead`, in as many lines as it takes. */
 void frames_print(FILE *out, int indent, const char *lead, const frame_texts *frames);

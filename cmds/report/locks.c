@@ -8,7 +8,7 @@
 #define SITES_SHOWN 3
 /* A site after the first is shown if it has one part in this many of the lock's time. */
 #define LEAST_PART 10
-#define FRAMES_IN_ROW 8
+#define STACK_ROOM 100
 
 enum { TOTAL, WAITS, LONGEST };
 
@@ -44,7 +44,7 @@ static void add_sites(const struct lister *self, const char *lock, const char *r
 		frames_of_path(&frames, self->names, &self->waits->paths, site->site.path, NULL);
 		frames_add_caller(&frames, self->names, self->waits, site->site);
 		AUTO_FREE char *stack =
-			frames_joined(&frames, self->is_csv ? SIZE_MAX : FRAMES_IN_ROW);
+			frames_joined(&frames, self->is_csv ? SIZE_MAX : STACK_ROOM);
 		AUTO_FREE char *name =
 			format_string("%s %s %s", self->is_csv ? lock : " ", role, stack);
 		add_row(self, name, &site->sum);

@@ -2,12 +2,14 @@
 
 import re
 import shlex
+import signal
+import time
 from pathlib import Path
 
 import pytest
 from explaining import section, seconds
 from ports import AARCH64, THUMB
-from support import build, build_text, refusal, run, tracer
+from support import build, build_text, recording, refusal, run, tracer
 from test_dump import perfetto_packets
 
 
@@ -135,7 +137,7 @@ def test_the_overview_fits_a_screen_and_points_at_the_slow_request():
     record_server()
     text = explanation()
     assert len(text.splitlines()) <= 24
-    assert any("serve" in line for line in section(text, "Where the time went (tracer graph):"))
+    assert any("serve" in line for line in section(text, "Where the CPU time went (tracer graph):"))
     assert re.search(r"  (handle|store), whose other 3,999 calls",
                      section(text, "Calls far slower than usual (tracer explain FUNC):")[0])
     assert "mutex table_lock" in section(text, "Contended locks (tracer report --locks):")[0]
@@ -195,7 +197,7 @@ def test_many_short_calls_account_for_a_difference():
         int main(void) { for (int id = 0; id < 21; id++) request(id); }""", "-pg")
     tracer("record", "-A", "request", "--", program)
     text = explanation("request")
-    assert text.startswith("request(13) took") and "sleep and I/O count as running" in text
+    assert text.startswith("request(13) took")
     row, path = section(text, "The difference:")[:2]
     assert row.endswith("  probe: 5,000 calls, typically 2") and path.strip() == "in request(13) > lookup"
     assert "the 2nd slowest of 21 calls" in explanation("request", "--nth", 2)
@@ -206,6 +208,22 @@ def test_many_short_calls_account_for_a_difference():
 def test_what_record_suggests_runs_and_fits_a_screen(scenario, options):
     advice = tracer("record", *options, "--", scenario, "exit", 0, 500).stderr.partition("next: tracer ")[2]
     assert 2 < len(tracer(*shlex.split(advice)).stdout.splitlines()) <= 24
+
+
+def test_a_wait_for_the_recorder_is_tracings_time():
+    program = build_text("""#include <stdio.h>
+        void step(void) {}
+        void burst(void) { for (int i = 0; i < 100000; i++) step(); }
+        int main(void) { puts("waiting"); fflush(stdout); getchar(); burst(); }""", "-pg")
+    with recording("--", program, events=True) as recorder:
+        recorder.send_signal(signal.SIGSTOP)
+        recorder.stdin.close()
+        time.sleep(0.5)
+        recorder.send_signal(signal.SIGCONT)
+        assert recorder.wait(60) == 0
+    row = next(line for line in explanation("burst").splitlines() if line.endswith("this call"))
+    total, running, waiting, preempted, tracing = (row[at:at + 12].strip() for at in range(0, 60, 12))
+    assert seconds(tracing) > 0.2 and seconds(running or "0 s") < 0.05 and not waiting, row
 
 
 def test_mistakes(waits):

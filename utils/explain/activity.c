@@ -1,12 +1,13 @@
 #include "utils/explain/activity.h"
 
-#include "utils/base/units.h"
 #include "utils/trace/lock_note.h"
 #include "utils/trace/walk.h"
 
 /* A compiler's main() has millions of paths. Past so many, a brief call keeps no new callees. */
 #define ROOMY_PATHS 100000
 #define BRIEF_CALLS_IN_STRETCH 1000
+#define SAMPLES_TO_TELL_COST 32
+#define COST_FACTOR_LIMIT 3 /* the samples in libmcount include its start-up */
 
 struct frame {
 	uint64_t start;
@@ -27,7 +28,10 @@ struct reader {
 	size_t own_depth; /* of the stretch's call */
 	uint64_t time; /* all before it is accounted for */
 	uint64_t task_end;
-	enum time_use use;
+	struct absences absences;
+	size_t next_absence;
+	enum time_use
+		use; /* by the notes, which filters may have dropped and which show no stall */
 	bool has_begun, has_ended;
 };
 
@@ -105,15 +109,28 @@ static void begin_in_progress(struct reader *self)
 	begin(self, depth < self->frames.count ? depth : 0);
 }
 
+static inline void charge(struct reader *self, enum time_use use, uint64_t until)
+{
+	if (until <= self->time)
+		return;
+	top_node(self)->self.ns[use] += (int64_t)(until - self->time);
+	self->time = until;
+}
+
 static void pass_time(struct reader *self, uint64_t time)
 {
 	if (time <= self->stretch.from)
 		return;
 	if (!self->has_begun)
 		begin_in_progress(self);
-	if (time > self->time)
-		top_node(self)->self.ns[self->use] += (int64_t)(time - self->time);
-	self->time = MAX(self->time, time);
+	for (; self->next_absence < self->absences.all.count; self->next_absence++) {
+		const struct absence *absence = &self->absences.all.items[self->next_absence];
+		charge(self, self->use, MIN(absence->from, time));
+		charge(self, absence->use, MIN(absence->to, time));
+		if (absence->to > time)
+			break;
+	}
+	charge(self, self->use, time);
 }
 
 static void fold_new_paths(struct reader *self, const struct frame *frame)
@@ -243,15 +260,30 @@ static struct event_sink *open_task(struct walk_visitor *visitor, uint32_t task)
 	return task == self->stretch.task ? &self->sink : NULL;
 }
 
-static void take_out_hooks(struct activity *activity, const struct trace *trace)
+/* Hooks cost more among a large program's cache misses than where `record` measured them. */
+static double cost_of_hook(const struct activity *activity, const struct trace *trace,
+			   const struct absences *absences)
 {
-	uint64_t cost_ps = 0;
-	if (trace_info(trace, INFO_HOOK_COST))
-		error_free(parse_count(trace_info(trace, INFO_HOOK_COST), &cost_ps));
+	double least = (double)trace_info_number(trace, INFO_HOOK_COST) / 2000, hooks = 1;
+	double running = 0;
+	if (absences->ticks_in_hooks < SAMPLES_TO_TELL_COST)
+		return least;
+	VEC_FOR_EACH (node, &activity->nodes) {
+		hooks += (double)node->hooks;
+		running += (double)node->self.ns[USE_RUNNING];
+	}
+	double sampled =
+		running * (double)absences->ticks_in_hooks / (double)absences->ticks / hooks;
+	return MIN(sampled, least * COST_FACTOR_LIMIT);
+}
+
+static void take_out_hooks(struct activity *activity, const struct trace *trace,
+			   const struct absences *absences)
+{
+	double cost = cost_of_hook(activity, trace, absences);
 	VEC_FOR_EACH (node, &activity->nodes) {
 		int64_t *ns = node->self.ns;
-		int64_t hooks = (int64_t)MIN((double)ns[USE_RUNNING],
-					     (double)node->hooks * (double)cost_ps / 2000);
+		int64_t hooks = (int64_t)MIN((double)ns[USE_RUNNING], (double)node->hooks * cost);
 		ns[USE_RUNNING] -= hooks;
 		ns[USE_TRACER] += hooks;
 		time_split_add(&activity->total, &node->self, 1);
@@ -267,6 +299,8 @@ struct error *activity_load(struct trace *trace, struct stretch stretch, struct 
 				 .catalog = trace_catalog(trace),
 				 .stretch = stretch,
 				 .activity = out,
+				 .absences = absences_load(trace, stretch.task, stretch.from,
+							   stretch.to),
 				 .time = MAX(stretch.from, summary.first_ns),
 				 .task_end = summary.last_ns };
 	/* From the task's start, for the callers' arguments and for a wait that is under way. */
@@ -279,7 +313,9 @@ struct error *activity_load(struct trace *trace, struct stretch stretch, struct 
 	VEC_RESIZE(&out->nodes, paths->all.count);
 	VEC_RESIZE(&reader.frames, 1);
 	struct error *error = trace_walk(trace, &options, &reader.visitor);
-	take_out_hooks(out, trace);
+	take_out_hooks(out, trace, &reader.absences);
+	out->has_switches = reader.absences.has_switches;
+	VEC_FREE(&reader.absences.all);
 	VEC_FREE(&reader.frames);
 	VEC_FREE(&reader.arguments);
 	return error;

@@ -1,11 +1,10 @@
 /* What one thread did in a stretch of time: by call path, and by what the time was used for. */
 #pragma once
 
+#include "utils/explain/absences.h"
 #include "utils/explain/paths.h"
 #include "utils/trace/event.h"
 #include "utils/trace/trace.h"
-
-enum time_use { USE_RUNNING, USE_WAITING, USE_PREEMPTED, USE_TRACER, USE_COUNT };
 
 /* Signed, to hold differences too. */
 struct time_split {
@@ -48,6 +47,7 @@ struct activity {
 	struct time_split total;
 	/* The open calls, outermost first: down to the stretch's own, or else at its end. */
 	activity_stack stack;
+	bool has_switches; /* as in struct absences */
 	byte_vec result; /* of the stretch's own call */
 };
 

@@ -2,6 +2,7 @@
 
 #include <fnmatch.h>
 
+#include "utils/explain/absences.h"
 #include "utils/trace/payload.h"
 
 #define LEAST_CALLS 20
@@ -10,7 +11,8 @@
 
 struct frame {
 	uint64_t start;
-	uint64_t excused; /* the task's, by then */
+	uint64_t idle_ns; /* the task's, by then */
+	uint64_t calls; /* of its name, by then */
 	uint32_t function;
 };
 
@@ -18,19 +20,22 @@ struct tally {
 	uint64_t calls;
 	uint64_t total_ns;
 	uint64_t longest_ns;
-	uint64_t excused_ns; /* in that call */
+	uint64_t own_ns; /* what that call is to blame for */
 	struct found_call longest;
 };
 
 struct finder {
 	struct walk_visitor visitor;
 	struct event_sink sink;
+	const struct selection *selection;
 	const struct catalog *catalog;
-	struct tally *tallies; /* by function */
+	uint32_t *name_of; /* by function: an index into `tallies` */
+	struct tally *tallies;
 	VEC(struct frame) frames;
 	uint32_t task;
-	uint64_t excused;
-	uint64_t off_since; /* while it is off the processor with an excuse; else 0 */
+	struct absences absences;
+	uint64_t idle_ns;
+	uint64_t idle_since; /* or 0 */
 };
 
 /* Where no library call is open, it is not known what the thread waits for. */
@@ -52,25 +57,43 @@ static void take_note(struct finder *self, enum note_kind kind, uint64_t time)
 		return;
 	const struct function *top =
 		&self->catalog->functions.items[VEC_LAST(&self->frames).function];
-	self->excused += self->off_since ? time - self->off_since : 0;
-	bool is_excused =
-		kind == NOTE_SCHED_PREEMPTED || (kind == NOTE_SCHED_OUT && may_wait_for_work(top));
-	self->off_since = is_excused ? time : 0;
+	self->idle_ns += self->idle_since ? time - self->idle_since : 0;
+	self->idle_since = kind == NOTE_SCHED_OUT && may_wait_for_work(top) ? time : 0;
+}
+
+/* A call that holds others of its name is long for that reason. */
+static uint64_t own_time_of(const struct finder *self, const struct frame *frame, struct event end)
+{
+	uint64_t ns = end.time - frame->start;
+	if (ns < LEAST_NS || end.kind == EVENT_LEFT_OPEN ||
+	    self->idle_ns - frame->idle_ns > ns / 2 ||
+	    self->tallies[self->name_of[frame->function]].calls != frame->calls + 1)
+		return 0;
+	return ns - absences_sum(&self->absences, USE_PREEMPTED, frame->start, end.time) -
+	       absences_sum(&self->absences, USE_TRACER, frame->start, end.time);
+}
+
+static void open_frame(struct finder *self, struct event event)
+{
+	uint32_t function = self->catalog->arcs.items[event.arc].function;
+	self->frames.items[self->frames.count++] =
+		(struct frame){ event.time, self->idle_ns,
+				self->tallies[self->name_of[function]].calls, function };
 }
 
 static void close_frame(struct finder *self, struct event event)
 {
-	struct frame frame = VEC_POP(&self->frames);
-	struct tally *tally = &self->tallies[frame.function];
-	uint64_t ns = event.time - frame.start;
+	const struct frame *frame = &VEC_POP(&self->frames);
+	struct tally *tally = &self->tallies[self->name_of[frame->function]];
+	uint64_t ns = event.time - frame->start;
 	tally->calls++;
 	tally->total_ns += ns;
 	if (LIKELY(ns <= tally->longest_ns))
 		return;
 	tally->longest_ns = ns;
-	tally->excused_ns = event.kind == EVENT_LEFT_OPEN ? ns : self->excused - frame.excused;
+	tally->own_ns = own_time_of(self, frame, event);
 	tally->longest =
-		(struct found_call){ frame.start, event.time, self->task, frame.function, false };
+		(struct found_call){ frame->start, event.time, self->task, frame->function, false };
 }
 
 static void consume(struct event_sink *sink, const struct event_batch *batch)
@@ -80,9 +103,7 @@ static void consume(struct event_sink *sink, const struct event_batch *batch)
 	for (size_t i = 0; i < batch->count; i++) {
 		struct event event = batch->events[i];
 		if (event_opens(event))
-			self->frames.items[self->frames.count++] =
-				(struct frame){ event.time, self->excused,
-						self->catalog->arcs.items[event.arc].function };
+			open_frame(self, event);
 		else if (LIKELY(event.kind != EVENT_NOTE))
 			close_frame(self, event);
 		else
@@ -92,49 +113,34 @@ static void consume(struct event_sink *sink, const struct event_batch *batch)
 
 static void finish(struct event_sink *sink)
 {
-	(void)sink;
+	VEC_FREE(&CONTAINER_OF(sink, struct finder, sink)->absences.all);
 }
 
 static struct event_sink *open_task(struct walk_visitor *visitor, uint32_t task)
 {
 	struct finder *self = CONTAINER_OF(visitor, struct finder, visitor);
 	self->task = task;
-	self->off_since = 0;
+	self->idle_since = 0;
+	self->absences = absences_load(self->selection->trace, task, 0, UINT64_MAX);
 	return &self->sink;
 }
 
-static void merge_namesakes(struct tally *tallies, const struct selection *selection)
+static uint32_t *number_names(const struct selection *selection)
 {
-	AUTO_STRING_MAP struct string_map firsts = { 0 };
+	uint32_t *numbers = NEW_ARRAY(uint32_t, selection->catalog->functions.count);
+	AUTO_STRING_MAP struct string_map names = { 0 };
 	for (uint32_t i = 0; i < selection->catalog->functions.count; i++) {
-		if (!tallies[i].calls)
-			continue;
-		uint64_t *place =
-			&string_map_at(&firsts, names_function(selection->names, i))->value;
-		*place = *place ?: i + 1;
-		struct tally *first = &tallies[*place - 1], *other = &tallies[i];
-		if (first == other)
-			continue;
-		uint64_t calls = first->calls + other->calls;
-		uint64_t total_ns = first->total_ns + other->total_ns;
-		if (other->longest_ns > first->longest_ns)
-			*first = *other;
-		first->calls = calls;
-		first->total_ns = total_ns;
-		other->calls = 0;
+		const struct string_map_entry *name =
+			string_map_at(&names, names_function(selection->names, i));
+		numbers[i] = (uint32_t)(name - names.entries.items);
 	}
-}
-
-static uint64_t length_of(const struct outlier *outlier)
-{
-	return outlier->slowest.end - outlier->slowest.start;
+	return numbers;
 }
 
 static int compare_outliers(const void *left, const void *right)
 {
 	const struct outlier *a = left, *b = right;
-	return COMPARE(length_of(b), length_of(a)) ?:
-		       COMPARE(a->slowest.function, b->slowest.function);
+	return COMPARE(b->own_ns, a->own_ns) ?: COMPARE(a->slowest.function, b->slowest.function);
 }
 
 /* It lies inside that, or one of them is likely to have waited for the other. */
@@ -161,7 +167,7 @@ static void keep_one_for_each_incident(const struct catalog *catalog, const outl
 			VEC_PUSH(&incidents, *outlier);
 			VEC_PUSH(out, *outlier);
 		} else if (i < incidents.count && *function->name && !function->library &&
-			   length_of(outlier) >= length_of(&incidents.items[i]) / 10 * 9) {
+			   outlier->own_ns >= incidents.items[i].own_ns / 10 * 9) {
 			out->items[i] = *outlier;
 		}
 	}
@@ -172,21 +178,22 @@ struct error *outliers_find(struct selection *selection, size_t limit, outlier_v
 	const struct catalog *catalog = selection->catalog;
 	AUTO_FREE struct tally *tallies = NEW_ARRAY(struct tally, catalog->functions.count);
 	AUTO_VEC outlier_vec all = { 0 };
-	struct finder finder = { .visitor.open_task = open_task,
+	AUTO_FREE uint32_t *name_of = number_names(selection);
+	struct finder finder = { .selection = selection,
+				 .name_of = name_of,
+				 .visitor.open_task = open_task,
 				 .sink = { consume, finish },
 				 .catalog = catalog,
 				 .tallies = tallies };
 	struct error *error = selection_walk(selection, WALK_BY_TASK, &finder.visitor);
 	VEC_FREE(&finder.frames);
-	merge_namesakes(tallies, selection);
 	for (const struct tally *tally = tallies; tally < tallies + catalog->functions.count;
 	     tally++) {
-		if (tally->calls < LEAST_CALLS || tally->longest_ns < LEAST_NS ||
-		    tally->excused_ns > tally->longest_ns / 2)
+		if (tally->calls < LEAST_CALLS || tally->own_ns < LEAST_NS)
 			continue;
 		uint64_t usual_ns = (tally->total_ns - tally->longest_ns) / (tally->calls - 1);
-		if (tally->longest_ns / LEAST_FACTOR > usual_ns)
-			VEC_PUSH(&all, { tally->longest, tally->calls, usual_ns });
+		if (tally->own_ns / LEAST_FACTOR > usual_ns)
+			VEC_PUSH(&all, { tally->longest, tally->own_ns, tally->calls, usual_ns });
 	}
 	VEC_SORT(&all, compare_outliers);
 	out->count = 0;
