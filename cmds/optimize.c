@@ -120,7 +120,7 @@ static struct error *install(const char *from, const char *to, const char *model
 	AUTO_FREE char *temporary = format_string("%s.%d.tmp", place ?: to, getpid());
 	struct stat status;
 
-	TRY(workspace_set_aside(temporary));
+	TRY(workspace_set_aside(temporary, false));
 	AUTO(error_free) struct error *error = copy_file(from, temporary);
 
 	/* It fails where files have no permissions, as on FAT. */

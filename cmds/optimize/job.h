@@ -5,6 +5,7 @@
  */
 #pragma once
 
+#include "arch/arch.h"
 #include "utils/optimise/trial/tally.h"
 #include "utils/optimise/trial/trial.h"
 
@@ -33,7 +34,7 @@ struct job {
 };
 
 /* Whether --mode=blocks exists for this machine. */
-#define CAN_COUNT_BLOCKS (!strcmp(TRACER_ARCH, "x86_64"))
+#define CAN_COUNT_BLOCKS (arch_of_host()->blocks != NULL)
 
 #define WORDS_ADD(words, ...) \
 	VEC_APPEND(words, ((const char *[]){ __VA_ARGS__ }), \

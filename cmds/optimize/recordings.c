@@ -23,6 +23,16 @@ struct session {
 	string_vec *recordings;
 };
 
+/* What --module says, with a path resolved, or NULL. The caller frees it. */
+static char *named_module(const struct job *job)
+{
+	const char *name = job->options->module;
+
+	if (!name)
+		return NULL;
+	return (strchr(name, '/') ? realpath(name, NULL) : NULL) ?: copy_string(name);
+}
+
 static bool is_script(const char *name)
 {
 	AUTO_FREE char *path = NULL;
@@ -38,7 +48,8 @@ static struct error *record(const struct session *session, const struct work *wo
 	const struct job *job = session->job;
 	const char *directory = workspace_path("%s-%zu", session->name, session->recordings->count);
 	AUTO_VEC string_vec words = step_words("record");
-	AUTO_FREE char *pattern = NULL;
+	AUTO_FREE char *module = named_module(job);
+	AUTO_FREE char *pattern = module ? format_string(".@%s", text_base_name(module)) : NULL;
 	bool was_used;
 
 	WORDS_ADD(&words, session->with_blocks ? "--mode=blocks" : "--mode=profile", "-d",
@@ -47,10 +58,8 @@ static struct error *record(const struct session *session, const struct work *wo
 	if (!session->is_training)
 		WORDS_ADD(&words, "--cache-size", "0");
 	/* It may be one of the system's, which are not patched unasked. */
-	if (job->options->module) {
-		pattern = format_string(".@%s", text_base_name(job->options->module));
+	if (pattern)
 		WORDS_ADD(&words, "-P", pattern);
-	}
 	VEC_PUSH(&words, "--");
 	/* A script is no program to record, but what it starts is. */
 	if (is_script(work->words.items[0]))
@@ -191,14 +200,12 @@ struct error *job_train(struct job *job, bool with_blocks)
 	const struct session session = { job,	      "training", "recording",
 					 with_blocks, true,	  .recordings = &job->recordings };
 	AUTO(profile_free) struct profile *profile = NULL;
-	const char *name = job->options->module;
-	AUTO_FREE char *path = name && strchr(name, '/') ? realpath(name, NULL) : NULL;
+	AUTO_FREE char *name = named_module(job);
 	uint32_t chosen = 0;
 
 	log_notice("recording the training");
 	TRY(record_and_load(&session, &profile));
-	TRY(name ? profile_pick_module(profile, path ?: name, &chosen) :
-		   choose_busiest(profile, &chosen));
+	TRY(name ? profile_pick_module(profile, name, &chosen) : choose_busiest(profile, &chosen));
 
 	const struct module *module = &profile->catalog->modules.items[chosen];
 

@@ -127,11 +127,13 @@ static struct error *build_and_take(const struct job *job, const char *command)
 				   .progress = "building" };
 	bool names_output = strstr(job->options->relink, OUTPUT_MARK);
 
-	/* With it out of the way, make sees something to do, and no linker can write over it. */
-	TRY(error_hint(workspace_set_aside(job->target.path), "build in a place of your own"));
-	TRY(workspace_set_aside(job->output));
-	if (names_output)
-		TRY(copy_file(workspace_path("input"), job->target.path));
+	/*
+	 * With it out of the way, make sees something to do, and no linker can write over it. A
+	 * build that writes elsewhere may well run it, as a compiler's does.
+	 */
+	TRY(error_hint(workspace_set_aside(job->target.path, names_output),
+		       "build in a place of your own"));
+	TRY(workspace_set_aside(job->output, false));
 	TRY(process_run(&process));
 	if (process.status) {
 		AUTO_FREE char *how = process_status_text(process.status);
@@ -153,9 +155,6 @@ static struct error *build(const struct job *job, const char *flags)
 {
 	AUTO_FREE char *command = fill_in(job->options->relink, flags, workspace_path("linked"));
 
-	/* A build that writes elsewhere may well run the original, as a compiler's does. */
-	if (strstr(job->options->relink, OUTPUT_MARK))
-		TRY(copy_file(job->target.path, workspace_path("input")));
 	log_notice("building: %s", command);
 
 	AUTO(error_free) struct error *error = build_and_take(job, command);

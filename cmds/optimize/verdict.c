@@ -67,6 +67,18 @@ static void print_tallies(const struct tally *before, const struct tally *after)
 	print_counted("taken branches", before->taken_branches, after->taken_branches, remark);
 }
 
+static void print_compared(struct compared compared)
+{
+	printf("The same in every run: exit status%s%s", compared.has_stdout ? ", stdout" : "",
+	       compared.has_stderr ? ", stderr" : "");
+	if (compared.files)
+		printf(", %s written file%s", count_text(compared.files).text,
+		       compared.files == 1 ? "" : "s");
+	puts(compared.has_stdout || compared.has_stderr || compared.files ?
+		     "." :
+		     ". There was no output to compare.");
+}
+
 static void print_conclusion(const char *name, const struct timing *timing)
 {
 	const struct paired_ratio *time = &timing->metrics[METRIC_WALL_NS];
@@ -90,16 +102,12 @@ void job_print_verdict(const struct job *job, const struct timing *timing,
 {
 	AUTO_FREE char *name = text_for_terminal(job->options->output);
 	AUTO_FREE char *interval = format_string("%d%% interval", CONFIDENCE_PERCENT);
-	size_t files = trial_compared_files(&job->trial);
 
 	printf(ROW, "", "original", "new", "change", interval);
 	for (enum metric metric = 0; metric < METRIC_COUNT; metric++)
 		print_measured(metric, &timing->metrics[metric]);
 	if (tallies)
 		print_tallies(&tallies[SIDE_ORIGINAL], &tallies[SIDE_NEW]);
-	printf("Same results: status and output");
-	if (files)
-		printf(", and %s written file%s", count_text(files).text, files == 1 ? "" : "s");
-	puts(".");
+	print_compared(trial_compared(&job->trial));
 	print_conclusion(name, timing);
 }

@@ -5,6 +5,7 @@ import shutil
 import signal
 import subprocess
 import tempfile
+from contextlib import suppress
 from pathlib import Path
 
 import pytest
@@ -131,7 +132,7 @@ def test_an_original_that_differs_from_itself():
     assert "the original differs from itself" in failure("./app", "pid")
     result = optimize("--check", "./app noise", "./app", "pid")
     assert "of stderr is" in result.stderr and "the file log has" in result.stderr
-    assert "1 written file." in result.stdout
+    assert "exit status, stdout, 1 written file." in result.stdout
 
 
 def test_an_original_that_differs_only_later_is_blamed_and_not_the_new_binary():
@@ -142,7 +143,7 @@ def test_an_original_that_differs_only_later_is_blamed_and_not_the_new_binary():
 def test_prepare_resets_the_state():
     command = "./app && mkdir made"
     assert "--prepare" in failure("--train", command)
-    optimize("--prepare", "rm -rf made", "--train", command)
+    assert "no output to compare" in optimize("--prepare", "rm -rf made", "--train", f"({command}) > /dev/null").stdout
     assert "`false` failed" in failure("--prepare", "false", "./app")
 
 
@@ -333,6 +334,16 @@ def test_a_bad_build_leaves_the_original(command, said):
     assert state("app") == before
 
 
+@pytest.mark.parametrize("ending", ["mkdir -p build/bin && gcc main.o work.o {flags} -o build/bin/app", "false {flags}"])
+def test_a_build_that_cleans_its_directory_does_not_lose_the_original(ending):
+    os.makedirs("build/bin")
+    os.rename("app", "build/bin/app")
+    contents, _, *rest = state("build/bin/app")
+    optimize("--relink", f"rm -rf build; {ending}", "build/bin/app", status=int("false" in ending))
+    assert state("build/bin/app")[0] == contents and list(state("build/bin/app")[2:]) == rest
+    assert os.listdir("build/bin") == ["app"]
+
+
 @pytest.mark.parametrize("old, new, words", [(100, 0, "Faster"), (0, 100, "Slower")])
 def test_the_verdict_follows_the_time(old, new, words):
     run("gcc", f"-DDELAY_MS={old}", "-ffunction-sections", MAIN, "work.o", "-o", "app")
@@ -371,6 +382,18 @@ def test_an_interruption_leaves_nothing_behind(stage, number, tmp_path):
             process.communicate()
         assert state("app") == before and set(os.listdir()) == files and os.listdir(tmp_path / "tmp") == []
         assert not is_alive(int(mark.read_text()))
+
+
+def test_progress_shows_on_a_terminal():
+    ours, theirs = os.openpty()
+    subprocess.run([TRACER, "optimize", "--runs=8", "-o", "fast", "./app"], stdin=subprocess.DEVNULL, stderr=theirs,
+                   check=True, timeout=300)
+    os.close(theirs)
+    shown = b""
+    with open(ours, "rb", buffering=0) as terminal, suppress(OSError):
+        while more := terminal.read(4096):
+            shown += more
+    assert b"running BOLT: 0 s" in shown and b"round 8 of 8\r\033[K" in shown
 
 
 def test_mistakes_are_refused_before_anything_runs():

@@ -5,8 +5,6 @@
 #include <stdio.h>
 #include <sys/inotify.h>
 #include <sys/mount.h>
-#include <sys/sendfile.h>
-#include <sys/stat.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -21,25 +19,6 @@ struct stand_in {
 	int opens; /* inotify's, of both */
 	struct mirror *mirror; /* NULL if the copies are mounted */
 };
-
-struct error *copy_file(const char *from, const char *to)
-{
-	struct stat status;
-	int in = open(from, O_RDONLY | O_CLOEXEC), out = -1;
-	ssize_t size = -1;
-
-	if (in >= 0 && !fstat(in, &status))
-		out = open(to, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC,
-			   status.st_mode & ACCESSPERMS);
-	while (out >= 0 && (size = sendfile(out, in, NULL, GIB)) > 0)
-		continue;
-	struct error *error =
-		size || fsync(out) ? error_errno("cannot copy %s to %s", from, to) : NULL;
-
-	close(in);
-	close(out);
-	return error;
-}
 
 static bool write_text(const char *path, const char *text)
 {

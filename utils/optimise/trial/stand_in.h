@@ -45,6 +45,3 @@ char *stand_in_command(const struct stand_in *stand_in, const char *command);
 bool stand_in_try_harder(struct stand_in *stand_in);
 /* Whether commands can reach the original after all, by a path that they do not show. */
 bool stand_in_is_partial(const struct stand_in *stand_in);
-
-/* With its permissions to read, write and run. `to` must not exist. */
-struct error *copy_file(const char *from, const char *to);

@@ -193,14 +193,16 @@ static struct error *run_copy(struct trial *trial, struct work *work)
 		return find_unsteady(work, &run.outcome);
 
 	struct part *part = expectation_check(&work->expectation, &run.outcome);
+	AUTO_FREE char *how =
+		part ? expectation_describe(&work->expectation, part, &run.outcome) : NULL;
 
-	if (part && part->kind == PART_STATUS) {
-		AUTO_FREE char *how = expectation_describe(&work->expectation, part, &run.outcome);
-
+	if (part && part->kind == PART_STATUS)
 		return error_new(
 			"with a copy of the original, `%s` does not do the same: %s; permit mount namespaces, so that the copy has the original's path",
 			work->label, how);
-	}
+	if (part)
+		log_notice("both binaries run from another path, where in `%s` %s", work->label,
+			   how);
 	expect(trial, work, &run.outcome);
 	return NULL;
 }
@@ -261,15 +263,23 @@ struct error *trial_time(struct trial *trial, size_t rounds, struct timing *timi
 	return NULL;
 }
 
-size_t trial_compared_files(const struct trial *trial)
+struct compared trial_compared(const struct trial *trial)
 {
 	AUTO_STRING_MAP struct string_map paths = { 0 };
+	struct compared compared = { 0 };
 
 	VEC_FOR_EACH (work, &trial->list->works) {
 		VEC_FOR_EACH (part, &work->expectation.parts) {
-			if (part->kind == PART_FILE && !part->is_unsteady && !work->is_idle)
+			if (part->is_unsteady || work->is_idle)
+				continue;
+			if (part->kind == PART_FILE && part->value)
 				string_map_at(&paths, part->path);
+			compared.has_stdout |=
+				part->kind == PART_STDOUT && part->value != EMPTY_HASH;
+			compared.has_stderr |=
+				part->kind == PART_STDERR && part->value != EMPTY_HASH;
 		}
 	}
-	return paths.entries.count;
+	compared.files = paths.entries.count;
+	return compared;
 }

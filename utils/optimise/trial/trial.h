@@ -32,5 +32,10 @@ struct timing {
 /* Checks each of these runs too. For 0 `rounds` it takes as many as fit a fixed time. */
 struct error *trial_time(struct trial *trial, size_t rounds, struct timing *timing);
 
-/* The files that every run is compared by. */
-size_t trial_compared_files(const struct trial *trial);
+/* What there was to compare beside the status. An empty stream proves little. */
+struct compared {
+	bool has_stdout, has_stderr;
+	size_t files;
+};
+
+struct compared trial_compared(const struct trial *trial);

@@ -8,12 +8,14 @@
 #include <stdio.h>
 #include <sys/mman.h>
 #include <sys/prctl.h>
+#include <sys/sendfile.h>
 #include <sys/stat.h>
 #include <sys/statvfs.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
 #include "utils/base/file.h"
+#include "utils/base/log.h"
 #include "utils/base/text.h"
 
 /* For make and compilers to remove their own temporary files. */
@@ -22,6 +24,8 @@
 struct displaced {
 	char path[PATH_MAX];
 	char aside[PATH_MAX]; /* "" if there was no such file */
+	char spare[PATH_MAX]; /* a copy, since a build may clean the whole directory */
+	struct stat status;
 };
 
 /* Shared with the janitor. An entry is counted before its file moves. */
@@ -50,20 +54,66 @@ static void stop_group(pid_t group)
 	kill(-group, SIGKILL);
 }
 
+struct error *copy_file(const char *from, const char *to)
+{
+	struct stat status;
+	int in = open(from, O_RDONLY | O_CLOEXEC), out = -1;
+	ssize_t size = -1;
+
+	if (in >= 0 && !fstat(in, &status))
+		out = open(to, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC,
+			   status.st_mode & ACCESSPERMS);
+	while (out >= 0 && (size = sendfile(out, in, NULL, GIB)) > 0)
+		continue;
+	struct error *error =
+		size || fsync(out) ? error_errno("cannot copy %s to %s", from, to) : NULL;
+
+	close(in);
+	close(out);
+	return error;
+}
+
+static struct error *restore_spare(const struct displaced *file)
+{
+	const struct timespec times[] = { file->status.st_atim, file->status.st_mtim };
+
+	for (const char *slash = file->path; (slash = strchr(slash + 1, '/'));) {
+		AUTO_FREE char *parent = copy_prefix(file->path, slash - file->path);
+
+		mkdir(parent, ACCESSPERMS);
+	}
+	unlink(file->path);
+	TRY(copy_file(file->spare, file->path));
+	chmod(file->path, file->status.st_mode & ACCESSPERMS);
+	utimensat(AT_FDCWD, file->path, times, 0);
+	return NULL;
+}
+
+static struct error *put_back(const struct displaced *file)
+{
+	if (!*file->aside)
+		unlink(file->path);
+	if (!*file->aside || !rename(file->aside, file->path))
+		return NULL;
+	if (errno == ENOENT)
+		return restore_spare(file);
+	return error_hint(error_errno("cannot put %s back", file->path), "it is kept as %s",
+			  file->aside);
+}
+
 struct error *workspace_put_back(void)
 {
-	struct error *error = NULL;
+	struct error *first = NULL;
 
 	for (; chores->displaced_count; chores->displaced_count--) {
-		const struct displaced *file = &chores->displaced[chores->displaced_count - 1];
+		struct error *error = put_back(&chores->displaced[chores->displaced_count - 1]);
 
-		if (!*file->aside)
-			unlink(file->path);
-		else if (rename(file->aside, file->path) && !error)
-			error = error_hint(error_errno("cannot put %s back", file->path),
-					   "it is kept as %s", file->aside);
+		if (first)
+			log_and_free(error);
+		else
+			first = error;
 	}
-	return error;
+	return first;
 }
 
 static _Noreturn void be_janitor(int pipe)
@@ -77,7 +127,7 @@ static _Noreturn void be_janitor(int pipe)
 		continue;
 	if (chores->group)
 		stop_group(chores->group);
-	error_free(workspace_put_back());
+	log_and_free(workspace_put_back());
 	error_free(file_remove_tree(directory));
 	_exit(0);
 }
@@ -207,21 +257,27 @@ void workspace_note_group(pid_t group)
 	chores->group = group;
 }
 
-struct error *workspace_set_aside(const char *path)
+struct error *workspace_set_aside(const char *path, bool leaves_copy)
 {
 	struct displaced *file = &chores->displaced[chores->displaced_count];
 	AUTO_FREE char *aside = format_string("%s.tracer-%d", path, owner);
-	struct stat status;
-	bool exists = !lstat(path, &status);
+	const char *spare = workspace_path("spare-%zu", chores->displaced_count);
 
 	assert(chores->displaced_count < COUNT_OF(chores->displaced));
-	if (strlen(aside) >= PATH_MAX)
+	if (MAX(strlen(aside), strlen(spare)) >= PATH_MAX)
 		return error_new("the path %s is too long; use a shorter one", path);
+	bool exists = !stat(path, &file->status);
+
 	strcpy(file->path, path);
 	strcpy(file->aside, exists ? aside : "");
+	strcpy(file->spare, spare);
+	unlink(spare);
+	if (exists)
+		TRY(copy_file(path, spare));
 	chores->displaced_count++;
-	if (!exists || !rename(path, aside))
-		return NULL;
-	chores->displaced_count--;
-	return error_errno("cannot move %s aside", path);
+	if (exists && rename(path, aside)) {
+		chores->displaced_count--;
+		return error_errno("cannot move %s aside", path);
+	}
+	return exists && leaves_copy ? copy_file(spare, path) : NULL;
 }

@@ -23,7 +23,12 @@ PRINTF_LIKE(1) const char *workspace_path(const char *format, ...);
 /* The process group to stop, or 0. A forked child may call it. */
 void workspace_note_group(pid_t group);
 
-/* Frees the absolute `path`. Whatever is made there later gives way to what was there, or to
- * nothing. */
-struct error *workspace_set_aside(const char *path);
+/*
+ * Frees the absolute `path`. Whatever is made there later gives way to what was there, or to
+ * nothing. With `leaves_copy`, a copy is there meanwhile.
+ */
+struct error *workspace_set_aside(const char *path, bool leaves_copy);
 struct error *workspace_put_back(void);
+
+/* With its permissions to read, write and run. `to` must not exist. */
+struct error *copy_file(const char *from, const char *to);

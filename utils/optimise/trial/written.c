@@ -33,7 +33,7 @@ uint64_t hash_of_file(const char *path)
 	for (ssize_t size; (size = read(file, bytes, sizeof(bytes))) > 0;)
 		hash = XXH3_64bits_withSeed(bytes, size, hash);
 	close(file);
-	return hash | 1;
+	return hash | EMPTY_HASH;
 }
 
 struct error *written_open(struct written **out)

@@ -20,3 +20,4 @@ void written_take(struct written *written, struct string_map *files);
 
 /* Never 0, but for what is no readable regular file. */
 uint64_t hash_of_file(const char *path);
+#define EMPTY_HASH 1
