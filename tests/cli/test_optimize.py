@@ -103,6 +103,7 @@ def test_one_command_writes_a_binary_that_takes_fewer_branches():
 
 @pytest.mark.stress
 def test_taken_branches_are_those_of_single_stepping():
+    run("gcc", "-O2", "-DROUNDS=2000", MAIN, "work.o", "-Wl,-q", "-o", "app")
     counts = counted(optimize("./app").stdout, "taken branches")
     assert counts == pytest.approx((taken_branches("app"), taken_branches("fast")), abs=10)
 

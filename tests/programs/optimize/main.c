@@ -10,6 +10,9 @@
 #ifndef DELAY_MS
 #define DELAY_MS 0
 #endif
+#ifndef ROUNDS
+#define ROUNDS 100000
+#endif
 
 long work(long rounds);
 
@@ -53,7 +56,7 @@ int main(int argc, char **argv)
 	const char *size = getenv("ORIGINAL_SIZE");
 	int is_new = size && own_size() != strtol(size, NULL, 10);
 
-	printf("%s: %ld\n", argv[0], work(100000));
+	printf("%s: %ld\n", argv[0], work(ROUNDS));
 	usleep(DELAY_MS * 1000);
 	for (int i = 1; i < argc; i++) {
 #define ASKS(word) (!strcmp(argv[i], word))
