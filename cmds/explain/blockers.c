@@ -69,7 +69,7 @@ static const char *ending_verb(const struct teller *self, const struct hold *hol
 	enum lock_kind kind = self->waits->locks.items[hold->lock].kind;
 	return kind == LOCK_CONDITION ? "signalled" :
 	       kind == LOCK_SEMAPHORE ? "posted" :
-	       kind == LOCK_FUTEX     ? "woke" :
+	       kind >= LOCK_FUTEX     ? "woke" :
 					"released";
 }
 
@@ -78,7 +78,11 @@ static void print_blocker(const struct teller *self, int indent, const struct ch
 {
 	const struct hold *hold = &link->blocker;
 	enum lock_kind kind = self->waits->locks.items[hold->lock].kind;
-	AUTO_FREE char *thread = thread_text(self->selection->catalog, hold->task, hold->tid);
+	const char *name = self->waits->locks.items[hold->lock].thread_name;
+	AUTO_FREE char *thread =
+		name && hold->task == NO_INDEX ?
+			format_string("thread %d (%s, not traced)", hold->tid, name) :
+			thread_text(self->selection->catalog, hold->task, hold->tid);
 	AUTO_FREE char *lock = hold->lock == link->delay.longest->lock ?
 				       copy_string("it") :
 				       lock_text(self->waits, hold->lock);
@@ -92,19 +96,21 @@ static void print_blocker(const struct teller *self, int indent, const struct ch
 		fprintf(self->out, "held %s for %s of that", lock, time.text);
 	if (link->blocker_holds > 1)
 		fprintf(self->out, " in %s turns", count_text(link->blocker_holds).text);
-	if (!hold->release) {
+	if (!hold->release && (kind != LOCK_UNKNOWN || hold->task == NO_INDEX)) {
 		fputs(".\n", self->out);
 		return;
 	}
 	fputs(kind > LOCK_WRITE ? ",\n" : ", and released it\n", self->out);
 	AUTO_FRAME_TEXTS frame_texts frames = { 0 };
 	/* A release that is told late has a stack of its own. */
-	if (hold->to == hold->release->time)
+	if (!hold->release || hold->to == hold->release->time)
 		frames_of_stack(&frames, self->selection->names, &activity->stack);
 	else
 		frames_of_path(&frames, self->selection->names, &self->waits->paths,
 			       hold->release->site.path, NULL);
-	frames_add_caller(&frames, self->selection->names, self->waits, hold->release->site);
+	if (hold->release)
+		frames_add_caller(&frames, self->selection->names, self->waits,
+				  hold->release->site);
 	frames_print(self->out, indent + 2 * STEP, "in", &frames);
 }
 
@@ -136,9 +142,9 @@ static void print_end(const struct teller *self, int indent, const struct chain_
 {
 	const struct hold *last = &link->last;
 	const struct wait *wait = link->delay.longest;
-	if (!last->release || !wait_has_succeeded(wait))
+	if (!wait_has_succeeded(wait))
 		return;
-	if (last->tid != link->blocker.tid || last->lock != link->blocker.lock) {
+	if (last->release && (last->tid != link->blocker.tid || last->lock != link->blocker.lock)) {
 		AUTO_FREE char *thread =
 			thread_text(self->selection->catalog, last->task, last->tid);
 		AUTO_FREE char *lock = lock_text(self->waits, last->lock);

@@ -178,7 +178,7 @@ struct error *explain_call(FILE *out, struct selection *selection,
 	if (!ranking->has_switches && !self.chosen.has_switches)
 		fputs("\nThe trace shows no thread leaving the processor, so sleep and I/O count as running.\n",
 		      out);
-	else if (!trace_has_locks(selection->trace) &&
+	else if (!trace_has_locks(selection->trace) && !waits->all.count &&
 		 time_split_main_use(&self.chosen.total) == USE_WAITING)
 		fputs("\nIf it waited for another thread, `tracer record --locks` would show which.\n",
 		      out);

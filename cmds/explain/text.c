@@ -48,7 +48,8 @@ char *thread_text(const struct catalog *catalog, uint32_t task, int32_t tid)
 char *lock_text(const struct waits *waits, uint32_t index)
 {
 	const struct lock *lock = &waits->locks.items[index];
-	return format_string("%s %s%s", lock_kind_name(lock->kind), lock->name,
+	return format_string("%s%s %s%s", lock->kind == LOCK_UNKNOWN ? "a " : "",
+			     lock_kind_name(lock->kind), lock->name,
 			     lock->kind == LOCK_THREAD ? " to end" : "");
 }
 
@@ -102,7 +103,7 @@ void frames_add_caller(frame_texts *frames, struct names *names, const struct wa
 	/* An offset in hex is into a module, and all that tells one place there from another. */
 	if (offset && offset[1] >= '1' && offset[1] <= '9')
 		*offset = '\0';
-	if (!is_of_locks(innermost) && strcmp(caller, innermost) != 0)
+	if (*caller && !is_of_locks(innermost) && strcmp(caller, innermost) != 0)
 		VEC_PUSH(frames, format_string("[%s]", caller));
 }
 

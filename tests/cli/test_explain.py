@@ -112,12 +112,13 @@ def test_rusts_locks_count():
         fn hog(taken: &Barrier) {
             let _guard = TABLE.lock();
             taken.wait();
+            taken.wait();
             thread::sleep(Duration::from_millis(150));
         }
-        fn victim() { *TABLE.lock().unwrap() += 1; }
+        fn victim(taken: &Barrier) { taken.wait(); *TABLE.lock().unwrap() += 1; }
         fn main() {
             let taken = Barrier::new(2);
-            thread::scope(|scope| { scope.spawn(|| hog(&taken)); taken.wait(); victim(); });
+            thread::scope(|scope| { scope.spawn(|| hog(&taken)); taken.wait(); victim(&taken); });
         }""")
     run("rustc", "prog.rs")
     tracer("record", "--locks", "--", "./prog")

@@ -130,6 +130,30 @@ Test(waits, a_release_that_is_told_after_the_wait_still_counts)
 	expect_blame(false, "0: 1=100;");
 }
 
+static void sleeps_until_woken(size_t thread, uint64_t start, uint64_t end, int32_t waker)
+{
+	AUTO_VEC byte_vec woken = { 0 };
+	payload_put_note(&woken, NOTE_WOKEN);
+	payload_put_number(&woken, waker);
+	payload_put_string(&woken, "waker");
+	payload_put_number(&woken, 7);
+	event_buffer_add(&threads[thread], (struct event){ .time = start, .kind = EVENT_NOTE },
+			 (struct payload){ &(uint8_t){ NOTE_SCHED_OUT }, 1 });
+	event_buffer_add(&threads[thread], (struct event){ .time = end, .kind = EVENT_NOTE },
+			 (struct payload){ woken.items, woken.count });
+}
+
+Test(waits, the_kernel_names_the_waker_where_no_lock_does)
+{
+	note(0, 100, (struct lock_note){ .step = LOCK_WAIT });
+	sleeps_until_woken(0, 110, 190, FIRST_TID + 1);
+	note(0, 200, (struct lock_note){ .step = LOCK_WAIT_END });
+	releases(1, LOCK_MUTEX, 150, 0);
+	sleeps_until_woken(0, 300, 400, FIRST_TID + 1);
+	sleeps_until_woken(0, 500, 600, 0);
+	expect_blame(false, "0: 1=50;0: 1=93;");
+}
+
 Test(waits, readers_hold_up_only_writers)
 {
 	waits_from_to(0, LOCK_READ, 100, 200);

@@ -112,8 +112,9 @@ void chain_follow(const struct waits *waits, struct delay first, chain *links)
 		if (!blocker->tid || blocker->task == NO_INDEX)
 			return;
 		VEC_FOR_EACH (earlier, links)
-			link->is_deadlock |=
-				!blocker->release && earlier->delay.longest->task == blocker->task;
+			link->is_deadlock |= !blocker->release &&
+					     !wait_has_succeeded(link->delay.longest) &&
+					     earlier->delay.longest->task == blocker->task;
 		uint64_t to = MIN(blocker->to, next.to);
 		delays_suffered(waits, blocker->task, blocker->from, to, &delays);
 		if (link->is_deadlock || !delays.count ||

@@ -60,7 +60,7 @@ contention contention_sum(const struct waits *waits, const struct walk_limits *l
 	VEC_RESIZE(&locks, waits->locks.count);
 	VEC_FOR_EACH (wait, &waits->all) {
 		uint64_t ns = ns_within(limits, wait->start, wait->end), for_mutex = 0;
-		if (!ns || wait->end - wait->start < shortest_ns ||
+		if (!ns || wait->kind == LOCK_UNKNOWN || wait->end - wait->start < shortest_ns ||
 		    !walk_limits_have_thread(limits, catalog->tasks.items[wait->task].tid))
 			continue;
 		waits_holds(waits, wait, &holds);

@@ -26,6 +26,7 @@ struct loader {
 	uint32_t task;
 	uint64_t time; /* of the last lock note, or return to a known place: not from linux:schedule
 			*/
+	uint64_t asleep_since; /* or 0 */
 	u32_vec arcs; /* the open frames */
 	u32_vec paths; /* of as many of those as have been asked for */
 	VEC(struct open_wait) open; /* a signal's handler may wait too */
@@ -34,6 +35,14 @@ struct loader {
 bool trace_has_locks(const struct trace *trace)
 {
 	return trace_info(trace, INFO_LOCKS);
+}
+
+static bool has_kernel_events(const struct catalog *catalog)
+{
+	VEC_FOR_EACH (module, &catalog->modules)
+		if (!strcmp(module->path, "[kernel]"))
+			return true;
+	return false;
 }
 
 static uint64_t *lock_slot(struct loader *self, uint32_t process, uint64_t address,
@@ -55,8 +64,9 @@ static uint32_t lock_at(struct loader *self, const struct value *place, enum loc
 			     .kind = kind == LOCK_READ ? LOCK_WRITE : kind };
 	uint64_t *slot = lock_slot(self, lock.process, lock.address, lock.kind);
 	if (!*slot) {
-		lock.name = kind == LOCK_THREAD ? format_string("%" PRIu64, lock.address) :
-						  lock_place_text(place, self->names);
+		bool is_thread = kind == LOCK_THREAD || kind == LOCK_UNKNOWN;
+		lock.name = is_thread ? format_string("%" PRIu64, lock.address) :
+					lock_place_text(place, self->names);
 		VEC_PUSH(&self->waits->locks, lock);
 		*slot = self->waits->locks.count;
 	}
@@ -74,7 +84,9 @@ static struct lock_site site_of(struct loader *self, const struct lock_note *not
 	}
 	uint64_t *caller = map_at(&self->caller_index, note->caller.number);
 	if (!*caller) {
-		AUTO_FREE char *text = lock_place_text(&note->caller, self->names);
+		AUTO_FREE char *text = note->caller.number ?
+					       lock_place_text(&note->caller, self->names) :
+					       copy_string("");
 		const struct string_map_entry *entry = string_map_at(&waits->callers, text);
 		*caller = (uint64_t)(entry - waits->callers.entries.items) + 1;
 	}
@@ -119,11 +131,40 @@ static void begin_wait(struct loader *self, const struct lock_note *note, uint64
 	VEC_PUSH(&waits->all, wait);
 }
 
+/* A lock's own notes say more, and an interrupt is no thread to follow. */
+static void take_waker_from_kernel(struct loader *self, struct payload note, uint64_t time)
+{
+	struct value tid, name, ns_before;
+	uint64_t start = self->asleep_since;
+	self->asleep_since = 0;
+	payload_take_note(&note);
+	if (!start || self->open.count || !payload_take_value(&note, &tid) || !tid.number ||
+	    !payload_take_value(&note, &name) || !payload_take_value(&note, &ns_before))
+		return;
+	struct wait wait = { .start = start,
+			     .end = time,
+			     .ready_ns = MIN(ns_before.number, time - start),
+			     .task = self->task,
+			     .lock = lock_at(self, &tid, LOCK_UNKNOWN),
+			     .mutex = NO_INDEX,
+			     .kind = LOCK_UNKNOWN,
+			     .site = site_of(self, &(struct lock_note){ 0 }),
+			     .holder = (int32_t)tid.number };
+	struct lock *waker = &self->waits->locks.items[wait.lock];
+	waker->thread_name = waker->thread_name ?: lock_place_text(&name, NULL);
+	VEC_PUSH(&self->waits->all, wait);
+}
+
 static void take_note(struct loader *self, struct payload payload, uint64_t time)
 {
+	enum note_kind kind = note_kind_of(payload);
 	struct lock_note note;
-	if (note_kind_of(payload) == NOTE_GAP)
+	if (kind == NOTE_GAP)
 		leave_waits(self, 0, time);
+	else if (kind == NOTE_SCHED_OUT || kind == NOTE_SCHED_PREEMPTED)
+		self->asleep_since = kind == NOTE_SCHED_OUT ? time : 0;
+	else if (kind == NOTE_WOKEN)
+		take_waker_from_kernel(self, payload, time);
 	if (!lock_note_read(payload, &note))
 		return;
 	if (note.step == LOCK_WAIT) {
@@ -176,7 +217,7 @@ static struct event_sink *open_task(struct walk_visitor *visitor, uint32_t task)
 {
 	struct loader *self = CONTAINER_OF(visitor, struct loader, visitor);
 	self->task = task;
-	self->time = self->arcs.count = self->paths.count = 0;
+	self->time = self->asleep_since = self->arcs.count = self->paths.count = 0;
 	return &self->sink;
 }
 
@@ -301,7 +342,7 @@ struct error *waits_load(struct trace *trace, struct names *names, struct waits 
 	paths_start(&waits->paths);
 	index_tasks(&loader);
 	struct error *error =
-		trace_has_locks(trace) ?
+		trace_has_locks(trace) || has_kernel_events(loader.catalog) ?
 			trace_walk(trace, &(struct walk_options){ 0 }, &loader.visitor) :
 			NULL;
 	if (!error) {
@@ -321,6 +362,7 @@ void waits_free(struct waits *waits)
 {
 	VEC_FOR_EACH (lock, &waits->locks) {
 		free(lock->name);
+		free(lock->thread_name);
 		VEC_FREE(&lock->releases);
 	}
 	VEC_FREE(&waits->locks);
@@ -388,6 +430,6 @@ void waits_holds(const struct waits *waits, const struct wait *wait, hold_vec *h
 			add_hold(waits, wait, wait->lock, late, holds);
 	}
 	if (!holds->count && wait->holder)
-		VEC_PUSH(holds, { wait->start, wait->end, wait->holder,
+		VEC_PUSH(holds, { wait->start, wait->end - wait->ready_ns, wait->holder,
 				  task_at(waits, wait->holder, wait->start), wait->lock, NULL });
 }

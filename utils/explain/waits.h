@@ -1,5 +1,5 @@
 /*
- * The waits of a trace that was recorded with --locks, and who is to blame for each.
+ * The waits of a trace that was recorded with --locks or -k, and who is to blame for each.
  *
  * Taking a free lock leaves no event, so a trace never says when a holder began to hold. But each
  * release that someone waits for does leave one, and those cut a wait into holds: the time up to a
@@ -33,10 +33,11 @@ struct release {
 };
 
 struct lock {
-	uint64_t address; /* of a LOCK_THREAD, its id */
+	uint64_t address; /* of a LOCK_THREAD or LOCK_UNKNOWN, the thread's id */
 	uint32_t process; /* NO_INDEX if processes share it */
 	enum lock_kind kind; /* LOCK_WRITE for an rwlock */
 	char *name; /* "table_lock", "pool+40" or "0x5581f0"; safe for a terminal */
+	char *thread_name; /* of a LOCK_UNKNOWN, since its waker need not be traced */
 	VEC(struct release) releases; /* by time */
 	bool is_shared;
 };
@@ -47,6 +48,7 @@ enum { WAIT_NEVER_ENDED = -1, WAIT_WAS_LEFT = -2 };
 struct wait {
 	uint64_t start;
 	uint64_t end;
+	uint64_t ready_ns; /* of a LOCK_UNKNOWN: from its wake-up to its end */
 	uint32_t task;
 	uint32_t lock;
 	uint32_t mutex; /* the lock that goes with a condition variable, else NO_INDEX */
@@ -62,14 +64,14 @@ struct waits {
 	VEC(struct wait) all; /* by task, and then by start */
 	VEC(struct lock) locks;
 	struct paths paths;
-	struct string_map callers; /* "symbol+12" or "libx.so+0x4a0"; safe for a terminal */
+	struct string_map callers; /* "symbol+12" or "libx.so+0x4a0" or ""; safe for a terminal */
 	struct map tasks_by_tid; /* the first with each */
 	u32_vec next_with_tid; /* by task */
 };
 
 /* Whether it was recorded with --locks. */
 bool trace_has_locks(const struct trace *trace);
-/* Walks the whole trace, unless it has no locks. `names` demangles, and may be NULL. */
+/* Walks the whole trace, unless it has neither option. `names` demangles, and may be NULL. */
 struct error *waits_load(struct trace *trace, struct names *names, struct waits **out);
 void waits_free(struct waits *waits);
 DEFINE_AUTO(waits_free, struct waits *)
@@ -86,7 +88,8 @@ struct hold {
 	int32_t tid;
 	uint32_t task; /* NO_INDEX if the thread has no events */
 	uint32_t lock; /* the wait's, or after a signal its mutex */
-	const struct release *release; /* NULL for a join, or if the thread never let go */
+	const struct release
+		*release; /* NULL for a join or a LOCK_UNKNOWN, or if the thread never let go */
 };
 
 typedef VEC(struct hold) hold_vec;

@@ -12,6 +12,7 @@ enum lock_kind {
 	LOCK_SEMAPHORE,
 	LOCK_THREAD, /* which is being joined */
 	LOCK_FUTEX, /* used through syscall() */
+	LOCK_UNKNOWN, /* in no note: any other sleep, whose waker the kernel has named */
 	LOCK_KINDS,
 };
 

@@ -36,7 +36,7 @@ bool lock_note_read(struct payload payload, struct lock_note *out)
 				   .number = (int32_t)values[NUMBER].number };
 	if (out->step == LOCK_WAIT_END)
 		return true;
-	if (count <= CALLER || values[KIND].number >= LOCK_KINDS)
+	if (count <= CALLER || values[KIND].number >= LOCK_UNKNOWN)
 		return false;
 	out->kind = (enum lock_kind)values[KIND].number;
 	out->flags = (unsigned)values[FLAGS].number;
@@ -53,7 +53,7 @@ const char *lock_kind_name(enum lock_kind kind)
 		[LOCK_MUTEX] = "mutex",		[LOCK_READ] = "rwlock",
 		[LOCK_WRITE] = "rwlock",	[LOCK_CONDITION] = "condition variable",
 		[LOCK_SEMAPHORE] = "semaphore", [LOCK_THREAD] = "thread",
-		[LOCK_FUTEX] = "futex",
+		[LOCK_FUTEX] = "futex",		[LOCK_UNKNOWN] = "wake-up by thread",
 	};
 
 	return names[kind];

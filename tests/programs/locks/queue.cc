@@ -18,6 +18,9 @@ __attribute__((noipa)) int fetch()
 
 __attribute__((noipa)) void produce()
 {
+	// The consumer lets go of the lock only by waiting.
+	queue::lock.lock();
+	queue::lock.unlock();
 	int item = fetch();
 	{
 		std::lock_guard<std::mutex> guard(queue::lock);

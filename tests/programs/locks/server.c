@@ -14,17 +14,21 @@ static pthread_mutex_t table_lock = PTHREAD_MUTEX_INITIALIZER;
 static pthread_barrier_t all_started;
 static long table[64];
 static atomic_int next_request;
-static atomic_bool is_flushing;
+static atomic_bool is_flushing, next_has_come;
 
 KEPT static void flush_table(void)
 {
 	is_flushing = 1;
 	printf("%d\n", gettid());
+	while (!next_has_come)
+		sched_yield();
 	usleep(400000);
 }
 
 KEPT static void store(int key, long value)
 {
+	if (key == SLOW_REQUEST + 1)
+		next_has_come = 1;
 	pthread_mutex_lock(&table_lock);
 	table[key % 64] += value;
 	if (key == SLOW_REQUEST)

@@ -22,12 +22,17 @@ static pthread_mutex_t outer = PTHREAD_MUTEX_INITIALIZER, inner = PTHREAD_MUTEX_
 static pthread_rwlock_t index_lock = PTHREAD_RWLOCK_INITIALIZER;
 static pthread_cond_t is_ready = PTHREAD_COND_INITIALIZER;
 static mtx_t c11_lock;
-static sem_t *tickets;
+static struct {
+	sem_t tickets;
+	atomic_bool victim_has_come;
+} * shared;
 static pthread_t other;
 static atomic_int stage;
 
 KEPT static void dawdle(void)
 {
+	while (!shared->victim_has_come)
+		usleep(200);
 	usleep(150000);
 }
 
@@ -39,6 +44,7 @@ static void await_stage(int wanted)
 
 KEPT static void victim(void (*wait)(void))
 {
+	shared->victim_has_come = 1;
 	wait();
 	__asm__ volatile("");
 }
@@ -66,7 +72,7 @@ HOLDER(hold_inner, pthread_mutex_lock(&inner), pthread_mutex_unlock(&inner))
 HOLDER(hold_c11, mtx_lock(&c11_lock), mtx_unlock(&c11_lock))
 HOLDER(read_index, pthread_rwlock_rdlock(&index_lock), pthread_rwlock_unlock(&index_lock))
 HOLDER(write_index, pthread_rwlock_wrlock(&index_lock), pthread_rwlock_unlock(&index_lock))
-HOLDER(post_ticket, (void)0, sem_post(tickets))
+HOLDER(post_ticket, (void)0, sem_post(&shared->tickets))
 HOLDER(just_end, (void)0, (void)0)
 
 KEPT static void *signal_ready(void *unused)
@@ -152,7 +158,7 @@ static void await_ready(void)
 
 static void take_ticket(void)
 {
-	sem_wait(tickets);
+	sem_wait(&shared->tickets);
 }
 
 static void join_other(void)
@@ -184,9 +190,9 @@ int main(int argc, char **argv)
 	const struct scenario *scenario = scenarios;
 	while (strcmp(scenario->name, argv[argc - 1]) != 0)
 		scenario++;
-	tickets = mmap(NULL, sizeof(*tickets), PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS,
-		       -1, 0);
-	sem_init(tickets, !scenario->culprit, 0);
+	shared = mmap(NULL, sizeof(*shared), PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1,
+		      0);
+	sem_init(&shared->tickets, !scenario->culprit, 0);
 	mtx_init(&c11_lock, mtx_plain);
 	if (scenario->wait == await_ready)
 		pthread_mutex_lock(&outer);
