@@ -55,8 +55,9 @@ static void *serve(void *unused)
 	pthread_setname_np(pthread_self(), "worker");
 	pthread_barrier_wait(&all_started);
 	for (int id; (id = next_request++) < REQUESTS;) {
-		/* The next request waits until the lock is taken, so it is sure to be held up. */
-		while (id == SLOW_REQUEST + 1 && !is_flushing)
+		/* Two threads meet here, so that the next request is sure to be held up. */
+		while ((id == SLOW_REQUEST && next_request == id + 1) ||
+		       (id == SLOW_REQUEST + 1 && !is_flushing))
 			usleep(100);
 		handle(id);
 	}
