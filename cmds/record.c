@@ -163,7 +163,7 @@ struct error *record_run(struct record_options *options, struct invocation *invo
 	recorder->launch.libmcount_directory = general.libmcount_path;
 	recorder->version = tracer_version;
 	recorder->own_arguments = invocation->command_line;
-	recorder->keeps_stdout |= options->shows_time;
+	recorder->keeps_stdout |= options->shows_time || options->script;
 	if (options->keeps_pid)
 		TRY(pid_keeper_split(&recorder->launch.keeper));
 	struct error *error = recorder_run(recorder, result);

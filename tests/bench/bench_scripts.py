@@ -15,7 +15,8 @@ def read():
     selection = tracer.Trace().select()
     count = {work}
     return time.perf_counter() - start, count
-print(*sorted(read() for _ in range(3))[1])
+runs = [read() for _ in range(3)]
+print(runs[0][0], *sorted(runs)[1])
 """
 WAYS = {
     "columns(), as NumPy arrays": ('numpy.count_nonzero(selection.columns().to_numpy()["total_ns"] >= 0)', 20),
@@ -36,8 +37,9 @@ def uftrace_exit(ctx):
 def bench_python() -> None:
     sh(*RECORD, clang(), "-fsyntax-only", HERE / "words.cpp")
     for way, (work, goal) in WAYS.items():
-        seconds, count = map(float, sh(sys.executable, "-B", "-c", TIMED.format(work=work), env=MODULE).split())
-        figure(f"stock clang: {way}", count / seconds / 1e6, "M/s", at_least=goal, detail=f"{count / 1e6:.1f}M calls")
+        first, seconds, count = map(float, sh(sys.executable, "-B", "-c", TIMED.format(work=work), env=MODULE).split())
+        figure(f"stock clang: {way}", count / seconds / 1e6, "M/s", at_least=goal,
+               detail=f"{count / 1e6:.1f}M calls; {count / first / 1e6:.0f}M/s in the first run")
     jsonl, chrome = compare(*([TRACER, "dump", "--format", name] for name in ("jsonl", "chrome")), runs=3)
     figure("stock clang: dump --format jsonl", count / jsonl.wall / 1e6, "M/s",
            detail=f"{jsonl.wall / chrome.wall:.2f}x the time of --chrome")

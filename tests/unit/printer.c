@@ -32,3 +32,18 @@ Test(printer, numbers_fill_their_width_or_outgrow_it)
 	*put_timestamp(at, 12 * NS_PER_S + 34, TIMESTAMP_WIDTH) = '\0';
 	cr_expect_str_eq(text, "  01234567 beef      12.000000034");
 }
+
+Test(printer, decimals_of_every_length_read_as_printfs)
+{
+	for (uint64_t power = 1, digits = 1; digits <= 20; power *= 10, digits++) {
+		const uint64_t numbers[] = { power - 1, power, power + 1, power * 7, UINT64_MAX };
+
+		for (size_t i = 0; i < COUNT_OF(numbers); i++) {
+			char ours[NUMBER_ROOM], theirs[NUMBER_ROOM];
+
+			*put_decimal(ours, numbers[i], 3) = '\0';
+			sprintf(theirs, "%3llu", (unsigned long long)numbers[i]);
+			cr_expect_str_eq(ours, theirs);
+		}
+	}
+}

@@ -2,6 +2,7 @@
 
 void (*log_listener)(enum message_level level, enum error_kind kind, const char *text);
 bool log_is_verbose;
+_Thread_local void *log_owner;
 
 void log_message(enum message_level level, enum error_kind kind, const char *format, ...)
 {

@@ -15,6 +15,9 @@ enum message_level {
 /* `text` may hold any bytes. Set both before there is a second thread. */
 extern void (*log_listener)(enum message_level level, enum error_kind kind, const char *text);
 extern bool log_is_verbose;
+/* For the listener: whose work this thread is doing. A thread that helps with it takes this over.
+ */
+extern _Thread_local void *log_owner;
 
 PRINTF_LIKE(3)
 void log_message(enum message_level level, enum error_kind kind, const char *format, ...);

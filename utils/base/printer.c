@@ -21,25 +21,36 @@ void printer_make_room(struct printer *printer, size_t size)
 	VEC_RESERVE(&printer->buffer, MAX(size + 1, BUFFER_SIZE));
 }
 
-static inline char *put_number(char *at, uint64_t number, unsigned width, unsigned base)
-{
-	char digits[20];
-	char *first = digits + sizeof(digits);
-	do
-		*--first = "0123456789abcdef"[number % base];
-	while (number /= base);
-	size_t length = digits + sizeof(digits) - first;
-	return put_bytes(put_spaces(at, MAX(width, length) - length), first, length);
-}
+#define TENS(d) d "0" d "1" d "2" d "3" d "4" d "5" d "6" d "7" d "8" d "9"
+#define MOST_DIGITS 20
 
+/* In place and two digits at a time, since some outputs are little else. */
 char *put_decimal(char *at, uint64_t number, unsigned width)
 {
-	return put_number(at, number, width, 10);
+	static const char pairs[] = TENS("0") TENS("1") TENS("2") TENS("3") TENS("4") TENS("5")
+		TENS("6") TENS("7") TENS("8") TENS("9");
+	unsigned length = 1;
+	for (uint64_t limit = 10; length < MOST_DIGITS && number >= limit; limit *= 10)
+		length++;
+	if (width > length)
+		at = put_spaces(at, width - length);
+	char *digits = at + length;
+	for (; number >= 10; number /= 100)
+		memcpy(digits -= 2, pairs + number % 100 * 2, 2);
+	if (digits > at)
+		*at = (char)('0' + number);
+	return at + length;
 }
 
 char *put_hex(char *at, uint64_t number, unsigned width)
 {
-	return put_number(at, number, width, 16);
+	char digits[16];
+	char *first = digits + sizeof(digits);
+	do
+		*--first = "0123456789abcdef"[number % 16];
+	while (number /= 16);
+	size_t length = digits + sizeof(digits) - first;
+	return put_bytes(put_spaces(at, MAX(width, length) - length), first, length);
 }
 
 static inline char *put_three_digits(char *at, unsigned number)

@@ -1,5 +1,6 @@
 #include "utils/libtracer/batches.h"
 
+#include "utils/base/log.h"
 #include "utils/base/pages.h"
 #include "utils/libtracer/values.h"
 #include "utils/profile/sum.h"
@@ -8,6 +9,9 @@
 #define BATCH_ROWS (16 * KIB)
 /* From here on, faults of small pages would take longer than the reading. */
 #define HUGE_PAGE_ROWS MIB
+/* Columns that began alike within their pages would all compete for one set of the cache. */
+#define SKEW(name) (offsetof(struct columns, name) / sizeof(void *) * 5 * 64)
+#define SKEW_ROOM (4 * KIB)
 
 #define COLUMNS(EACH) \
 	EACH(int64_t, id) \
@@ -35,7 +39,8 @@ struct row_values {
 struct batch {
 	struct tracer_batch rows;
 	struct columns columns;
-	size_t capacity;
+	struct columns blocks; /* that the columns lie in */
+	size_t capacity; /* of those, in rows */
 	VEC(struct row_values) values; /* up to the last row that has any */
 	byte_vec payloads;
 	enum demangle_mode demangling;
@@ -55,7 +60,10 @@ struct batcher {
 	struct event_sink sink;
 	struct selection *selection;
 	struct stepwise_walk *walk; /* NULL once it has ended */
+	bool owes_own_times; /* whose walk cannot be taken in steps */
+	uint64_t from_ns;
 	bool in_one_batch;
+	uint32_t *function_of_arc; /* a sixth of the catalog's arcs in the cache */
 	uint32_t task;
 	struct summed_stack calls; /* keyed by function, and placeholders by NO_INDEX */
 	VEC(struct open_row) open; /* after one that stands for the thread */
@@ -80,14 +88,16 @@ static void reserve_rows(struct batch *batch, size_t rows)
 {
 	size_t old_rows = batch->capacity;
 
+	rows += SKEW_ROOM;
 	if (rows <= old_rows)
 		return;
 	/* A power of two keeps large columns in whole huge pages. */
 	for (batch->capacity = MAX(old_rows, 2 * BATCH_ROWS); batch->capacity < rows;)
 		batch->capacity *= 2;
 #define GROW_COLUMN(type, name) \
-	batch->rows.name = batch->columns.name = \
-		grow_column(batch->columns.name, sizeof(type), old_rows, batch->capacity);
+	batch->blocks.name = \
+		grow_column(batch->blocks.name, sizeof(type), old_rows, batch->capacity); \
+	batch->rows.name = batch->columns.name = batch->blocks.name + SKEW(name) / sizeof(type);
 	COLUMNS(GROW_COLUMN)
 }
 
@@ -105,7 +115,7 @@ void tracer_batch_free(struct tracer_batch *rows)
 		return;
 	struct batch *batch = CONTAINER_OF(rows, struct batch, rows);
 
-#define FREE_COLUMN(type, name) free_column(batch->columns.name, sizeof(type), batch->capacity);
+#define FREE_COLUMN(type, name) free_column(batch->blocks.name, sizeof(type), batch->capacity);
 	COLUMNS(FREE_COLUMN)
 	VEC_FREE(&batch->values);
 	VEC_FREE(&batch->payloads);
@@ -138,7 +148,7 @@ void tracer_values(struct tracer_batch *rows, size_t row, const struct tracer_va
 struct filling {
 	struct batcher *batcher;
 	const struct event_batch *events;
-	const struct arc *arcs;
+	const uint32_t *function_of_arc;
 	struct columns columns;
 	struct open_row *top;
 	uint32_t depth;
@@ -156,9 +166,12 @@ static uint32_t hold_arguments(struct batcher *batcher, struct payload arguments
 }
 
 static void keep_values(struct batcher *batcher, size_t row, uint32_t arguments_size,
-			struct payload result)
+			const struct event_batch *events, const struct event *end)
 {
 	struct batch *batch = batcher->batch;
+	/* A suspension's payload is the filter's mark, and no result. */
+	struct payload result =
+		end->kind == EVENT_SUSPEND ? (struct payload){ 0 } : event_payload(events, *end);
 
 	batch->rows.has_values = true;
 	VEC_RESIZE(&batch->values, MAX(batch->values.count, row + 1));
@@ -179,7 +192,7 @@ SUM_STEP void open_call(void *user, struct summed_call *call, const struct event
 		return;
 	struct open_row *row = ++fill->top;
 
-	call->key = fill->arcs[event->arc].function;
+	call->key = fill->function_of_arc[event->arc];
 	fill->depth++;
 	*row = (struct open_row){ .id = fill->next_id++, .began = TRACER_CALLED };
 	if (UNLIKELY(event->kind != EVENT_ENTER || event->time < fill->from_ns))
@@ -193,11 +206,11 @@ SUM_STEP void open_call(void *user, struct summed_call *call, const struct event
 
 SUM_STEP void close_call(void *user, struct summed_call *call, struct ended_call ended)
 {
-	static const uint8_t endings[] = { [EVENT_EXIT] = TRACER_RETURNED,
-					   [EVENT_EXIT_ESTIMATED] = TRACER_ESTIMATED,
-					   [EVENT_UNWIND] = TRACER_UNWOUND,
-					   [EVENT_LEFT_OPEN] = TRACER_UNFINISHED,
-					   [EVENT_SUSPEND] = TRACER_SUSPENDED };
+	static const uint8_t endings[] = {
+		[EVENT_EXIT] = TRACER_RETURNED,	    [EVENT_EXIT_ESTIMATED] = TRACER_ESTIMATED,
+		[EVENT_UNWIND] = TRACER_UNWOUND,    [EVENT_LEFT_OPEN] = TRACER_UNFINISHED,
+		[EVENT_SUSPEND] = TRACER_SUSPENDED, [EVENT_SAMPLED] = TRACER_SAMPLED
+	};
 	struct filling *fill = user;
 	struct event event = *ended.event;
 
@@ -217,11 +230,8 @@ SUM_STEP void close_call(void *user, struct summed_call *call, struct ended_call
 	fill->columns.depth[row] = --fill->depth;
 	fill->columns.began[row] = open.began;
 	fill->columns.ended[row] = endings[event.kind];
-	/* A suspension's payload is the filter's mark, and no result. */
-	event.payload = event.kind == EVENT_SUSPEND ? 0 : event.payload;
 	if (UNLIKELY(event.payload || open.arguments_size))
-		keep_values(fill->batcher, row, open.arguments_size,
-			    event_payload(fill->events, event));
+		keep_values(fill->batcher, row, open.arguments_size, fill->events, ended.event);
 }
 
 static void consume(struct event_sink *sink, const struct event_batch *events)
@@ -236,14 +246,14 @@ static void consume(struct event_sink *sink, const struct event_batch *events)
 	VEC_RESERVE(&self->open, self->open.count + events->count);
 	struct filling fill = { .batcher = self,
 				.events = events,
-				.arcs = self->selection->catalog->arcs.items,
+				.function_of_arc = self->function_of_arc,
 				.columns = batch->columns,
 				.top = &VEC_LAST(&self->open),
 				.depth = (uint32_t)self->open.count - 1,
 				.task = self->task,
 				.next_id = self->next_id,
 				.count = batch->rows.count,
-				.from_ns = self->selection->limits.from_ns,
+				.from_ns = self->from_ns,
 				.in_one_batch = self->in_one_batch };
 
 	sum_events(&self->calls, events, &fill, open_call, close_call);
@@ -269,15 +279,25 @@ static struct event_sink *open_task(struct walk_visitor *visitor, uint32_t task)
 struct error *batcher_new(struct selection *selection, bool in_one_batch, struct batcher **out)
 {
 	AUTO(batcher_free) struct batcher *self = NEW(struct batcher);
+	bool own_times = selection->flags & SELECT_OWN_TIMES;
 
 	*self = (struct batcher){ .visitor.open_task = open_task,
 				  .sink = { consume, finish },
 				  .selection = selection,
-				  .in_one_batch = in_one_batch };
+				  .owes_own_times = own_times,
+				  .from_ns = own_times ? 0 : selection->limits.from_ns,
+				  .in_one_batch = in_one_batch || own_times };
+	self->function_of_arc = NEW_ARRAY(uint32_t, selection->catalog->arcs.count);
+	for (size_t arc = 0; arc < selection->catalog->arcs.count; arc++)
+		self->function_of_arc[arc] = selection->catalog->arcs.items[arc].function;
 	VEC_RESIZE(&self->calls.stack, 1);
 	VEC_PUSH(&self->open, { .id = -1 });
 	VEC_RESERVE(&self->arguments, 1);
-	TRY(selection_walk_start(selection, &self->visitor, &self->walk));
+	if (trace_info(selection->trace, INFO_THROTTLED))
+		log_warning("%s was throttled, and the calls that were only counted have no rows",
+			    trace_directory(selection->trace));
+	if (!own_times)
+		TRY(selection_walk_start(selection, &self->visitor, &self->walk));
 	*out = TAKE(self);
 	return NULL;
 }
@@ -286,6 +306,7 @@ void batcher_free(struct batcher *self)
 {
 	if (self->walk)
 		error_free(trace_walk_end(self->walk));
+	free(self->function_of_arc);
 	VEC_FREE(&self->calls.stack);
 	VEC_FREE(&self->open);
 	VEC_FREE(&self->arguments);
@@ -310,6 +331,9 @@ struct error *batcher_next(struct batcher *self, struct tracer_batch **out)
 
 	*out = NULL;
 	batch->demangling = self->selection->options->filter.style.demangle;
+	if (self->owes_own_times)
+		error = selection_walk_to_sum(self->selection, &self->visitor);
+	self->owes_own_times = false;
 	while (self->walk && (self->in_one_batch || rows->count < BATCH_ROWS)) {
 		if (!trace_walk_step(self->walk))
 			error = trace_walk_end(TAKE(self->walk));

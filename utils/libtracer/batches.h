@@ -8,7 +8,8 @@
 
 struct batcher;
 
-/* The selection has SELECT_FOR_BATCHES, and must outlive the batcher. */
+/* The selection has SELECT_FOR_BATCHES, and must outlive the batcher. Own times come in one batch.
+ */
 struct error *batcher_new(struct selection *selection, bool in_one_batch, struct batcher **out);
 void batcher_free(struct batcher *batcher);
 DEFINE_AUTO(batcher_free, struct batcher *)

@@ -1,4 +1,6 @@
 /* The handles of tracer.h: they check what a caller gives, and keep errors and warnings for it. */
+#include <pthread.h>
+
 #include "utils/base/log.h"
 #include "utils/libtracer/batches.h"
 #include "utils/trace/symbol_directory.h"
@@ -22,14 +24,18 @@ struct tracer_calls {
 	struct batcher *batcher;
 };
 
-/* Whose work this thread is doing. */
-static _Thread_local struct handle *current;
-
+/* A walk may log from a second thread. */
 static void keep_warning(enum message_level level, enum error_kind kind, const char *text)
 {
+	static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
+	struct handle *handle = log_owner;
+
 	(void)kind;
-	if (current && level != MESSAGE_PROGRESS)
-		VEC_PUSH(&current->warnings, copy_string(text));
+	if (!handle || level == MESSAGE_PROGRESS)
+		return;
+	pthread_mutex_lock(&lock);
+	VEC_PUSH(&handle->warnings, copy_string(text));
+	pthread_mutex_unlock(&lock);
 }
 
 __attribute__((constructor)) static void listen_for_warnings(void)
@@ -37,7 +43,7 @@ __attribute__((constructor)) static void listen_for_warnings(void)
 	log_listener = keep_warning;
 }
 
-/* Ends a piece of work for `current`. */
+/* Ends a piece of work for the handle in `log_owner`. */
 static struct tracer_error *outcome(struct error *failure)
 {
 	static const enum tracer_error_kind kinds[ERROR_KINDS] = {
@@ -50,7 +56,7 @@ static struct tracer_error *outcome(struct error *failure)
 	};
 	AUTO(error_free) struct error *cause = failure;
 
-	current = NULL;
+	log_owner = NULL;
 	if (!cause)
 		return NULL;
 	struct tracer_error *error = NEW(struct tracer_error);
@@ -120,14 +126,15 @@ static struct error *open_trace(struct handle *handle, const char *path,
 					       .end_ns = has_times ? trace_last_ns(trace) : 0,
 					       .function_count = catalog->functions.count,
 					       .thread_count = catalog->tasks.count,
-					       .has_times = has_times };
+					       .has_times = has_times,
+					       .has_own_times = trace_has_own_times(trace) };
 	return NULL;
 }
 
 struct tracer_error *tracer_open(const char *path, const struct tracer_options *options,
 				 struct tracer_trace **trace)
 {
-	struct handle *handle = current = NEW(struct handle);
+	struct handle *handle = log_owner = NEW(struct handle);
 	struct tracer_error *error = outcome(open_trace(handle, path, options));
 
 	handle->users = 1;
@@ -245,8 +252,14 @@ static struct error *start_calls(struct tracer_calls *calls, const struct tracer
 				error_new("%s does not hold every call, since its mode is '%s'",
 					  trace_directory(handle->trace),
 					  trace_mode_name(handle->trace)));
+	if (chosen.own_times && !handle->facts.has_own_times)
+		return error_as(ERROR_NO_TIMES,
+				error_new("%s has no own times; ask for measured ones",
+					  trace_directory(handle->trace)));
+	unsigned flags = SELECT_FOR_BATCHES | (chosen.own_times ? SELECT_OWN_TIMES : 0);
+
 	calls->options = options_of(&chosen, handle->demangling);
-	TRY(selection_new(handle->trace, &calls->options, SELECT_FOR_BATCHES, &calls->selection));
+	TRY(selection_new(handle->trace, &calls->options, flags, &calls->selection));
 	return batcher_new(calls->selection, chosen.in_one_batch, &calls->batcher);
 }
 
@@ -255,8 +268,8 @@ struct tracer_error *tracer_select(struct tracer_trace *trace,
 				   struct tracer_calls **calls)
 {
 	*calls = NEW(struct tracer_calls);
-	(*calls)->handle = current = handle_of(trace);
-	current->users++;
+	(*calls)->handle = log_owner = handle_of(trace);
+	(*calls)->handle->users++;
 	struct tracer_error *error = outcome(start_calls(*calls, selection));
 
 	if (error)
@@ -282,6 +295,6 @@ void tracer_calls_free(struct tracer_calls *calls)
 
 struct tracer_error *tracer_next(struct tracer_calls *calls, struct tracer_batch **batch)
 {
-	current = calls->handle;
+	log_owner = calls->handle;
 	return outcome(batcher_next(calls->batcher, batch));
 }

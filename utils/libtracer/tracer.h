@@ -35,7 +35,7 @@ enum tracer_error_kind {
 	TRACER_ERROR_DAMAGED,
 	TRACER_ERROR_TOO_NEW, /* the trace, or an option, is of a later tracer */
 	TRACER_ERROR_NO_CALLS, /* the trace's mode keeps only sums or first calls */
-	TRACER_ERROR_NO_TIMES, /* the selection needs them, and the trace had no clock */
+	TRACER_ERROR_NO_TIMES, /* the selection needs them, and the trace has none of that kind */
 };
 
 struct tracer_error {
@@ -65,6 +65,7 @@ struct tracer_trace {
 	int64_t start_ns, end_ns; /* of its first and last events */
 	uint32_t function_count, thread_count;
 	bool has_times; /* if not, every time is 0 */
+	bool has_own_times; /* see struct tracer_selection */
 };
 
 /* `options` may be NULL. A trace that is still being recorded opens as it is by now. */
@@ -131,6 +132,12 @@ struct tracer_selection {
 	 * id is its row. Otherwise batches take bounded memory, and calls come as they ended.
 	 */
 	bool in_one_batch;
+	/*
+	 * Give the program's own CPU time, as `tracer report` does, and not the clock's, which has
+	 * hooks and waits in it. Then there is a single batch, with no values, `start_ns` is no
+	 * timestamp, and code that has no hooks has TRACER_SAMPLED rows.
+	 */
+	bool own_times;
 };
 
 /* A place in the selected calls. Several may be open on one trace. */
@@ -158,6 +165,7 @@ enum tracer_ended {
 	TRACER_UNWOUND, /* by an exception, cancellation or longjmp */
 	TRACER_UNFINISHED, /* it was running when its thread or the time range ended */
 	TRACER_SUSPENDED, /* its fiber was left, or tracing was switched off */
+	TRACER_SAMPLED, /* no call but a timer's sample, which begins as TRACER_RESUMED */
 };
 
 /* Calls as columns of `count` rows each. */
@@ -167,7 +175,8 @@ struct tracer_batch {
 	const int64_t *parent; /* the id of the nearest selected caller, or -1 */
 	const int64_t *start_ns;
 	const int64_t *total_ns;
-	const int64_t *self_ns; /* as in `tracer report` */
+	const int64_t
+		*self_ns; /* less its callees', even those that are left out by name or depth */
 	const uint32_t *function; /* for tracer_function() */
 	const uint32_t *thread; /* for tracer_thread() */
 	const uint32_t *depth; /* how many selected callers it has */

@@ -30,7 +30,7 @@ class NoCallsError(Error):
 
 
 class NoTimesError(Error):
-    """The selection needs times, and the trace had no clock."""
+    """The selection needs times, and the trace has none of that kind."""
 
 
 class TraceWarning(UserWarning):

@@ -25,7 +25,8 @@ class Options(Structure):
 
 
 class Trace(Structure):
-    _fields_ = _fields((c_int64, "start_ns end_ns"), (c_uint32, "function_count thread_count"), (c_bool, "has_times"))
+    _fields_ = _fields((c_int64, "start_ns end_ns"), (c_uint32, "function_count thread_count"),
+                       (c_bool, "has_times has_own_times"))
 
 
 class Function(Structure):
@@ -40,7 +41,7 @@ class Thread(Structure):
 class Selection(Structure):
     _fields_ = _fields((c_size_t, "size"), (c_char_p, "filter notrace caller hide location trigger"),
                        (POINTER(c_int32), "tids"), (c_size_t, "tid_count"), (c_uint64, "from_ns to_ns min_ns"),
-                       (c_uint32, "depth min_size"), (c_bool, "is_glob no_library_calls no_schedule in_one_batch"))
+                       (c_uint32, "depth min_size"), (c_bool, "is_glob no_library_calls no_schedule in_one_batch own_times"))
 
 
 class Batch(Structure):

@@ -54,6 +54,7 @@ class Ended(enum.IntEnum):
     UNWOUND = 2  # by an exception, cancellation or longjmp
     UNFINISHED = 3  # it was running when its thread or the time range ended
     SUSPENDED = 4  # its fiber was left, or tracing was switched off
+    SAMPLED = 5  # no call but a timer's sample, which begins as RESUMED
 
 
 class Call(NamedTuple):

@@ -95,6 +95,7 @@ class Trace:
         self.start_ns: int = self._facts.start_ns
         self.end_ns: int = self._facts.end_ns
         self.has_times: bool = self._facts.has_times
+        self.has_own_times: bool = self._facts.has_own_times
         self._handle.warn()
 
     def _items(self, function: Any, count: int) -> list[Any]:
@@ -150,15 +151,19 @@ class Selection:
         """The same, some thousands at a time, for a trace that is too long for columns()."""
         return self._read(in_one_batch=False)
 
-    def columns(self) -> Columns:
-        """All the calls, thread by thread in the order in which they began, so that a call's id is its row."""
-        batches = list(self._read(in_one_batch=True))
+    def columns(self, *, own_times: bool = False) -> Columns:
+        """All the calls, thread by thread in the order in which they began, so that a call's id is its row.
+
+        With `own_times` they have the program's own CPU time, as in `tracer report`, and not the clock's.
+        Then there are no values, `start_ns` is no timestamp, and code with no hooks has SAMPLED rows.
+        """
+        batches = list(self._read(in_one_batch=True, own_times=own_times))
         return batches[0] if batches else Columns(None, self._trace.functions, self._trace.threads)
 
-    def _read(self, in_one_batch: bool) -> Iterator[Columns]:
+    def _read(self, in_one_batch: bool, own_times: bool = False) -> Iterator[Columns]:
         handle = self._trace._handle
         chosen = c.Selection.from_buffer_copy(self._chosen)
-        chosen.in_one_batch = in_one_batch
+        chosen.in_one_batch, chosen.own_times = in_one_batch, own_times
         calls, batch = ctypes.c_void_p(), ctypes.c_void_p()
         handle.run(c.lib.tracer_select, handle.address, ctypes.byref(chosen), ctypes.byref(calls))
         try:
