@@ -1,24 +1,34 @@
 /* tracer view: one HTML page to look at a trace in. */
-#include <fcntl.h>
-#include <spawn.h>
+#include <inttypes.h>
+#include <signal.h>
 #include <unistd.h>
 
 #include "cmds/cli/command.h"
 #include "cmds/options/matching.h"
 #include "cmds/options/summary.h"
+#include "cmds/options/times.h"
+#include "cmds/view/browser.h"
+#include "cmds/view/remarks.h"
 #include "utils/base/log.h"
 #include "utils/base/output.h"
 #include "utils/base/text.h"
 #include "utils/base/units.h"
 #include "utils/optimise/order/evidence.h"
 #include "utils/optimise/order/subject.h"
-#include "utils/view/html.h"
+#include "utils/view/durations.h"
+#include "utils/view/html/document.h"
+#include "utils/view/html/server.h"
+
+#define DEFAULT_MAX_SIZE (16 * MIB)
 
 struct view_options {
 	struct reading_options reading;
 	struct match_options match;
 	const char *output;
 	const char *order;
+	uint64_t max_size;
+	uint64_t port;
+	bool serves;
 	bool no_open;
 };
 
@@ -50,56 +60,104 @@ static void free_pages(struct html_pages *pages)
 	VEC_FREE(&pages->after);
 }
 
-static bool has_setting(const char *name)
+static struct error *make_page(struct view_options *options, struct call_summary **summary,
+			       struct selection **selection, struct html_data **out)
 {
-	const char *value = getenv(name);
-	return value && *value;
+	warnings_keep();
+	struct summary_request reading = { .purpose = "view", .details = DETAIL_SELF };
+	TRY(reading_summarise(&options->reading, &reading, summary, selection));
+	__attribute__((cleanup(free_pages))) struct html_pages pages = { 0 };
+	if (options->order)
+		TRY(map_pages(options, &pages));
+	AUTO_FREE char *filters = filters_text(&options->reading.selection);
+	struct html_request request = { .summary = *summary,
+					.selection = *selection,
+					.pages = options->order ? &pages : NULL,
+					.filters = filters,
+					.max_bytes = options->max_size ?: DEFAULT_MAX_SIZE,
+					.is_served = options->serves };
+	TRY(html_data_new(&request, out));
+	warnings_add_to_page(*out);
+	if ((*out)->is_empty && *filters)
+		log_warning("no call passes %s; loosen that", filters);
+	return NULL;
 }
 
-/* The browser outlives tracer, so it gets none of its streams. */
-static void open_in_browser(const char *path)
+static struct error *write_page(const struct view_options *options, const struct html_data *data,
+				struct output *output)
 {
-	if (!has_setting("BROWSER") && !has_setting("DISPLAY") && !has_setting("WAYLAND_DISPLAY"))
-		return;
-	AUTO_FREE char *absolute = realpath(path, NULL);
-	char *words[] = { "sh", "-c", "exec ${BROWSER:-xdg-open} \"$0\"", absolute, NULL };
-	posix_spawn_file_actions_t streams;
-	posix_spawn_file_actions_init(&streams);
-	for (int stream = STDIN_FILENO; stream <= STDERR_FILENO; stream++)
-		posix_spawn_file_actions_addopen(&streams, stream, "/dev/null", O_RDWR, 0);
-	if (!absolute || posix_spawnp(NULL, words[0], &streams, NULL, words, environ) != 0)
-		log_warning("cannot start a browser; open %s in one", path);
-	posix_spawn_file_actions_destroy(&streams);
+	html_write(data, output->stream);
+	bool is_file = output->temporary_path;
+	uint64_t size = ftello(output->stream);
+	TRY(output_commit(output));
+	if (!is_file)
+		return NULL;
+	log_notice("wrote %s (%s)", options->output, size_text(size).text);
+	if (options->max_size && size > options->max_size)
+		log_warning(
+			"the page needs more than --max-size even with no short calls; narrow it "
+			"with -D, -t or -F");
+	if (data->bytes_for_every_call)
+		log_notice(
+			"its timeline lacks most calls under %s; for all, add --serve or --max-size "
+			"%" PRIu64 "M",
+			cutoff_text(data->overview->longest.shortest_ns).text,
+			(uint64_t)(data->bytes_for_every_call / MIB + 1));
+	if (!options->no_open)
+		browser_open_file(options->output);
+	return NULL;
+}
+
+static struct error *serve_page(const struct view_options *options, const struct html_data *data,
+				struct html_server *server)
+{
+	sigset_t endings;
+	sigemptyset(&endings);
+	sigaddset(&endings, SIGINT);
+	sigaddset(&endings, SIGTERM);
+	sigaddset(&endings, SIGHUP);
+	pthread_sigmask(SIG_BLOCK, &endings, NULL);
+	TRY(html_server_start(server, data));
+	puts(html_server_url(server));
+	fflush(stdout);
+	log_notice("serving the page at that address until Ctrl-C");
+	AUTO_FREE char *signpost =
+		options->no_open ? NULL : browser_open_secret_url(html_server_url(server));
+	sigwait(&endings, &(int){ 0 });
+	if (signpost)
+		unlink(signpost);
+	return NULL;
+}
+
+static struct error *check_options(const struct view_options *options)
+{
+	if (!options->order && (options->match.binary || options->match.modules.count))
+		return error_new(
+			"--binary and --module are for the map of text pages; add --order FILE");
+	if (options->serves && (options->output || options->max_size))
+		return error_new("--serve writes no file; leave out -o and --max-size");
+	if (options->port && !options->serves)
+		return error_new("--port is for the server; add --serve");
+	if (options->port > UINT16_MAX)
+		return error_new("there is no port %" PRIu64 "; give one up to 65535",
+				 options->port);
+	return NULL;
 }
 
 static struct error *run(struct invocation *invocation)
 {
 	struct view_options *options = invocation->options;
-	if (!options->order && (options->match.binary || options->match.modules.count))
-		return error_new(
-			"--binary and --module are for the map of text pages; add --order FILE");
-	AUTO_OUTPUT struct output output = { 0 };
-	TRY(output_open(options->output, &output));
-
+	TRY(check_options(options));
 	AUTO(selection_close) struct selection *selection = NULL;
 	AUTO(call_summary_free) struct call_summary *summary = NULL;
-	struct summary_request request = { .purpose = "view", .details = DETAIL_SELF };
-	TRY(reading_summarise(&options->reading, &request, &summary, &selection));
-	__attribute__((cleanup(free_pages))) struct html_pages pages = { 0 };
-	if (options->order)
-		TRY(map_pages(options, &pages));
-	AUTO(json_decref)
-	json_t *data = html_data_new(summary, selection, options->order ? &pages : NULL);
-	html_write(data, output.stream);
-
-	bool is_file = output.temporary_path;
-	off_t size = ftello(output.stream);
-	TRY(output_commit(&output));
-	if (is_file)
-		log_notice("wrote %s (%s)", options->output, size_text(size).text);
-	if (is_file && !options->no_open)
-		open_in_browser(options->output);
-	return NULL;
+	AUTO(html_data_free) struct html_data *data = NULL;
+	AUTO(html_server_close) struct html_server *server = NULL;
+	AUTO_OUTPUT struct output output = { 0 };
+	options->output = options->output ?: "tracer.html";
+	TRY(options->serves ? html_server_open(options->port, &server) :
+			      output_open(options->output, &output));
+	TRY(make_page(options, &summary, &selection, &data));
+	return server ? serve_page(options, data, server) : write_page(options, data, &output);
 }
 
 #define AT(member) offsetof(struct view_options, member)
@@ -107,6 +165,11 @@ static struct error *run(struct invocation *invocation)
 static const struct option_spec rows[] = {
 	{ "output", 'o', "FILE", option_string, AT(output),
 	  "write the page to FILE (default: tracer.html)" },
+	{ "max-size", 0, "SIZE", option_size, AT(max_size),
+	  "leave out short calls to keep the file within SIZE (default: 16M)" },
+	{ "serve", 0, NULL, option_set, AT(serves),
+	  "serve the page on 127.0.0.1 instead, with every call" },
+	{ "port", 0, "N", option_count, AT(port), "serve it on port N (default: any free one)" },
 	{ "no-open", 0, NULL, option_set, AT(no_open), "do not open it in a browser" },
 	{ "order", 0, "FILE", option_string, AT(order),
 	  "map the text pages touched, before and after this order file" },
@@ -117,13 +180,15 @@ const struct command view_command = {
 	.name = "view",
 	.summary = "show the trace as a web page",
 	.description =
-		"Writes one HTML file that needs no network: a flame graph, a table of functions with\n"
-		"their callers and callees, and a timeline of each thread. A long trace loses its\n"
-		"shortest calls from the charts, and the page says so; its totals stay exact.\n\n"
+		"Writes one HTML file that needs no network: flame graphs from the top down and from the\n"
+		"bottom up, a timeline of each thread, and for each function its callers, its callees and\n"
+		"its slowest calls. The timeline of a long trace loses its shortest calls, and says so;\n"
+		"--serve or a larger --max-size keeps them all. Totals are always exact.\n\n"
 		"On a desktop, or if BROWSER is set, the page is then opened.",
 	.examples =
 		(const struct command_example[]){
 			{ "tracer view", "look at tracer.data" },
+			{ "tracer view -r 2s~2.1s -o part.html", "look at a tenth of a second" },
 			{ "tracer view --order order.txt -o pages.html",
 			  "see also how an order packs the code that ran" },
 			{ 0 },
@@ -131,9 +196,9 @@ const struct command view_command = {
 	.groups = (const struct option_group[]){ { "Output", rows, 0 },
 						 MATCH_OPTION_GROUP(struct view_options, match),
 						 READING_GROUPS(AT(reading)),
+						 TIMES_GROUP(AT(reading)),
 						 { 0 } },
 	.options_size = sizeof(struct view_options),
-	.defaults = &(const struct view_options){ .match = MATCH_OPTION_DEFAULTS,
-						  .output = "tracer.html" },
+	.defaults = &(const struct view_options){ .match = MATCH_OPTION_DEFAULTS },
 	.run = run,
 };

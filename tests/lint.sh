@@ -13,7 +13,7 @@ list_files() {
 	if [ $# -gt 0 ]; then
 		printf '%s\n' "$@"
 	else
-		find configure .ci tracer.c arch cmds doc libmcount tests utils -type f | grep -v /vendor/
+		find configure .ci tracer.c arch cmds doc libmcount tests utils -type f
 	fi
 }
 files=$(list_files "$@")
@@ -43,7 +43,7 @@ on_files '\.(c|h|cc|cpp)$' '^$' clang-format --dry-run -Werror || status=1
 on_files '^(configure|\.ci/run)$|\.(sh|bash)$' '^$' shellcheck || status=1
 on_files '\.py$' '^tests/' mypy --strict || status=1
 on_files '\.py$' '^$' node tests/linters/ruff.js || status=1
-on_files '\.js$' /vendor/ "$NODE_PATH/.bin/eslint" -c tests/linters/eslint.config.js || status=1
+on_files '\.js$' '^$' "$NODE_PATH/.bin/eslint" -c tests/linters/eslint.config.js || status=1
 on_files '\.(c|h|S|inc)$' '^tests/' awk -f tests/layers.awk || status=1
 # A cycle runs through files that were not named, so this always takes them all.
 find arch cmds libmcount utils -name '*.[chS]' -exec awk -f tests/cycles.awk {} + || status=1

@@ -87,25 +87,6 @@ def bench_stock_clang() -> None:
     against_uftrace("stock clang -O2", GOALS)
 
 
-def bench_view() -> None:
-    from browser import start_browser
-
-    sh(*RECORD, clang(), "-O2", "-c", WORDS)
-    cost = run_once([TRACER, "view", "--no-open"])
-    page = Path("tracer.html").resolve()
-    figure("stock clang -O2: size of view's page", page.stat().st_size / 1e6, "MB", at_most=20,
-           detail=f"{count_calls() / 1e6:.0f}M calls, written in {cost.wall:.1f} s")
-    with start_browser() as browser:
-        browser.get(page.as_uri())
-        seconds = browser.execute_async_script("""
-            const [done] = arguments;
-            const isLabelled = () => document.querySelector(".d3-flame-graph-label")?.textContent;
-            const afterPaint = () => setTimeout(() => done(performance.now() / 1000));
-            const look = () => requestAnimationFrame(isLabelled() ? afterPaint : look);
-            look();""")
-    figure("stock clang -O2: view's page is usable after", seconds, "s", at_most=3)
-
-
 def record_calls(**arguments_by_directory: list[int]) -> None:
     sh(os.environ.get("CC", "gcc"), "-O2", "-pg", "-pthread", HERE / "calls.c", "-o", "calls")
     for directory, arguments in arguments_by_directory.items():

@@ -1,186 +1,396 @@
-"""tracer view, in a real browser."""
+"""tracer view, in real browsers. Firefox takes the same paths as Chromium, under make stress."""
 
-import json
 import re
 from pathlib import Path
 
 import pytest
-from browser import start_browser
-from selenium.webdriver import ActionChains, Keys
-from selenium.webdriver.common.by import By
-from support import build_text, refusal, tracer, wait_for
-from viewing import (ODD_NAMES, QUIET, Row, record_many_calls, record_odd_names, record_paths,
+from browser import BROWSERS
+from page import WIDE, Embedded, Page, serving
+from selenium.webdriver import Keys
+from support import build, build_text, tracer, wait_for
+from viewing import (ODD_NAMES, QUIET, record_many_calls, record_odd_names, record_paths,
                      record_recursion, report)
 
-
-class Page:
-    def __init__(self, driver):
-        self.driver = driver
-
-    def open(self, *options):
-        tracer("view", "--no-open", *options)
-        self.driver.get(Path("tracer.html").resolve().as_uri())
-
-    def find(self, selector):
-        return self.driver.find_element(By.CSS_SELECTOR, selector)
-
-    def texts(self, selector):
-        return self.driver.execute_script(
-            "return [...document.querySelectorAll(arguments[0])].map((e) => e.textContent)", selector)
-
-    def text(self, selector):
-        return self.texts(selector)[0]
-
-    def press(self, *keys):
-        ActionChains(self.driver).send_keys(*keys).perform()
-
-    def rows(self):
-        return self.texts("#function-rows td:first-child")
-
-    def frame_share(self, name):
-        """The frame's width as a share of the chart's, or 0 if it is not drawn."""
-        return self.driver.execute_script("""
-            const width = (selector) => document.querySelector(selector)?.getAttribute("width");
-            return (width(`#flame g[name=${arguments[0]}] rect`) ?? 0) / width("#flame svg");
-            """, name)
-
-    def time_span(self):
-        return self.find("#timeline-canvas").get_attribute("aria-label")
+PARSER = "compiler::frontend::DeclarationParser::"
+MEASURED = "--times=measured"
+TOKEN = "compiler::frontend::Token::"
 
 
-@pytest.fixture(scope="module")
-def driver():
-    with start_browser() as browser:
-        yield browser
+@pytest.fixture(scope="module", params=["chromium", pytest.param("firefox", marks=pytest.mark.stress)])
+def browser(request):
+    with BROWSERS[request.param]() as started:
+        yield started
 
 
 @pytest.fixture
-def page(driver):
-    yield Page(driver)
-    # Script errors land here, and so would any attempt at the network, which the page's policy bars.
-    assert driver.get_log("browser") == []
+def page(browser):
+    browser.resize(*WIDE)
+    browser.prefer("light")
+    yield Page(browser)
+    assert browser.errors() == []
 
 
-def embedded_data():
-    return json.loads(re.search(r'application/json">(.*?)</script>', Path("tracer.html").read_text())[1])
+def record_layers():
+    tracer("record", "--no-event", build("layers.cc", "-pg", "-std=c++17"))
 
 
-def embedded_rows():
-    table = embedded_data()["functions"]
-    return {name: Row(*row)
-            for name, *row in zip(table["name"], table["total"], table["self"], table["calls"])}
+def record_workers(*options):
+    tracer("record", "-A", "handle_request@arg1", "-R", "handle_request@retval", *options,
+           build("stalled_workers.c", "-pg"))
+
+
+def nanoseconds(text):
+    number, unit = text.split()
+    return float(number) * {"ns": 1, "µs": 1e3, "ms": 1e6, "s": 1e9}[unit]
 
 
 def test_by_mouse(page):
     record_paths(arguments=["spawn"])
     page.open()
-    assert embedded_rows() == report()
-    assert not page.find("#pages-tab").is_displayed()
+    assert page.texts("[role=tab]") == ["Flame graph", "Timeline", "Bottom up"]
+    assert 0 < page.share("top") < 1
+    page.click(page.boxes("top")[0])
+    assert page.share("top") == 1 and page.text("#detail-name") == page.selected_row() == "top"
+    assert [row[0] for row in page.table("callers")] == ["main"]
+    assert sorted(row[0] for row in page.table("callees")) == ["leaf", "mid"]
+    page.click("#reset")
+    assert page.share("top") < 1
 
-    wait_for(lambda: 0 < page.frame_share("top") < 1)
-    page.find("#flame g[name=top] rect").click()
-    wait_for(lambda: page.frame_share("top") == pytest.approx(1))
-    assert page.text("#detail-name") == "top"
-    assert page.texts("#callers td:first-child") == ["main"]
-    assert sorted(page.texts("#callees td:first-child")) == ["leaf", "mid"]
-    page.find("#reset").click()
-    wait_for(lambda: page.frame_share("top") < 1)
-
-    page.find("#function-columns th:last-child button").click()
+    page.click("#function-columns button", "Calls")
     assert page.rows()[:2] == ["leaf", "rec"]
-    page.find("#function-rows tr").click()
-    assert sorted(zip(page.texts("#callers td:first-child"), page.texts("#callers td:nth-child(2)"))
-                  ) == [("deep", "6"), ("rec", "9"), ("top", "2")]
-    caller = page.text("#callers button")
-    page.find("#callers button").click()
-    assert page.text("#detail-name") == caller
-    page.find("#function-columns th button").click()
-    assert page.rows() == sorted(report())
+    page.click("#function-rows .name")
+    assert sorted(row[:2] for row in page.table("callers")) == [["deep", "6"], ["rec", "9"], ["top", "2"]]
+    page.click("#callers button", "deep")
+    assert page.text("#detail-name") == page.selected_row() == "deep"
+    page.click("#function-columns button", "Function")
+    assert page.rows() == sorted(report(MEASURED))
 
-    page.find("#timeline-tab").click()
-    canvas, whole = page.find("#timeline-canvas"), page.time_span()
-    main_row = 47 - canvas.size["height"] // 2
-    ActionChains(page.driver).move_to_element_with_offset(canvas, 0, main_row).click().perform()
-    assert page.text("#detail-name") == "main" and "prog [" in page.text("#status")
-    assert len(embedded_data()["threads"]) == 4 and page.time_span() == whole
+    page.click("#timeline-tab")
+    whole, slow = page.span(), page.boxes("slow")[0]
+    page.click(slow)
+    assert page.selected_row() == "slow" and "prog [" in page.text("#status") and page.span() == whole
+    x, y = 500, slow["at"][1]
+    page.mouse((x - 50, y), "down", (x, y), (x + 50, y), "up", holding=Keys.SHIFT)
+    assert page.span() == pytest.approx(whole * 100 / page.value("currentChart().stage.width"), rel=0.02)
+    start = page.value("state.from")
+    page.mouse((x, y), "down", (x - 20, y), (x - 100, y), "up")
+    assert page.value("state.from") > start
+    page.click("#reset")
+    page.click(slow, times=2)
+    assert page.share("slow") == pytest.approx(1 / 1.1, abs=0.02)
 
 
 def test_by_keyboard(page):
     record_paths()
     page.open()
-    page.press("1", Keys.DOWN, Keys.DOWN, Keys.RIGHT, Keys.ENTER)
-    wait_for(lambda: sorted((page.frame_share("top"), page.frame_share("side"))) == pytest.approx([0, 1]))
+    page.press(Keys.DOWN, Keys.DOWN, Keys.RIGHT, Keys.ENTER)
+    assert sorted((page.share("top"), page.share("side"))) == [0, 1]
     page.press(Keys.ESCAPE)
-    wait_for(lambda: page.frame_share("slow") > 0)
+    assert page.share("top") > 0
 
     page.press("2")
-    whole = page.time_span()
+    whole = page.span()
     page.press(Keys.DOWN, Keys.DOWN, Keys.RIGHT, Keys.ENTER)
-    assert page.text("#detail-name") == "side" and page.time_span() != whole
-    page.press(Keys.ESCAPE)
-    assert page.time_span() == whole
+    assert page.text("#detail-name") == "side" and page.span() < whole
+    page.press(Keys.ESCAPE, "/", "d", Keys.ENTER, Keys.DOWN)
+    assert page.span() == whole and page.selected_row() == page.rows()[1]
+    page.press("/", Keys.ESCAPE)
+    assert len(page.rows()) == 8
 
-    page.press("/", "^s(l|i)")
-    assert sorted(page.rows()) == ["side", "slow"] and "2 functions" in page.text("#matches")
-    page.press(Keys.ENTER, Keys.UP, Keys.DOWN)
-    assert page.text("#detail-name") == page.rows()[1]
-    page.press("1")
-    fills = {name: page.find(f"#flame g[name={name}] rect").get_attribute("fill")
-             for name in ("main", "top", "slow")}
-    assert fills["main"] == fills["top"] != fills["slow"]
-    page.press("/", Keys.ESCAPE, "?")
-    assert len(page.rows()) == 8 and page.find("#keys").is_displayed()
+
+def test_keys_work_wherever_the_focus_is(page):
+    record_paths()
+    page.open()
+    page.click("#timeline-tab")
+    for target in ("#timeline-tab", "#theme", "#function-rows .name", "#detail-name", "#title"):
+        before = page.span()
+        page.click(target)
+        page.press("w")
+        assert page.span() == pytest.approx(before / 2, abs=1), target
+    zoomed = page.span()
+    page.press("?")
+    page.click("#keys dd")
+    page.press("s", Keys.ESCAPE)
+    assert not page.shows("#keys") and page.span() == zoomed
+
+
+def test_finds_the_slow_request(page):
+    record_workers()
+    page.open()
+    page.click("#function-columns button", "Slowest")
+    page.click("#function-rows .name", "handle_request")
+    slowest = page.table("slowest")
+    assert slowest[0][0] == "(1377) = 200" and nanoseconds(slowest[0][2]) >= 500e6
+    assert sorted(row[0] for row in slowest[1:4]) == ["(1378) = 404", "(1379) = 200", "(1380) = 404"]
+    assert nanoseconds(re.search(r"median ≈ (\S+ \S+)", page.text("#percentiles"))[1]) < 1e6
+    bars = page.value("[...document.querySelectorAll('.histogram button')].map((bar) => bar.title)")
+    assert sum(int(bar.split()[0].replace(",", "")) for bar in bars) == 4000
+
+    page.click("#slowest button")
+    [call] = {box["label"]: box for box in page.boxes("handle_request") if box["share"] > 0.8}.values()
+    assert call["label"] == "handle_request(1377) = 200" and page.share("flush_log") > 0.1
+    title, duration, start, thread = page.tooltip(call)
+    assert title == call["label"] and "× its median" in duration and thread.startswith("worker-1 [")
+    assert nanoseconds(start.removeprefix("starts at ")) == pytest.approx(page.value("state.call.start"), abs=0.5)
+    page.press("n")
+    assert page.text("#step-place") == "2 of 5 slowest calls" and slowest[1][0] in page.text("#status")
+    page.click(".histogram button")
+    assert page.span() < 1e6 and re.match(r"handle_request\(\d+\) = ", page.text("#status"))
+
+
+def test_threads_keep_their_names_in_sight(page):
+    record_workers()
+    page.open(address="#tab=timeline")
+    page.press("z")
+    names = [re.sub(r" \[\d+\]| · [\d,]+ calls", "", heading) for heading in page.headings()]
+    assert sorted(names) == ["prog · main", *(f"worker-{n} · worker" for n in range(4))]
+
+    record_layers()
+    page.open(address="#tab=timeline")
+    page.value("void (currentChart().stage.scroller.scrollTop = 500)")
+    wait_for(lambda: not page.boxes("main"))
+    assert [box["y"] for box in page.boxes("") if box["heading"]] == [0]
+
+
+def test_search_is_text_unless_asked(page):
+    record_layers()
+    page.open()
+    for text, names in (("operator()", [TOKEN + "operator()"]), ("operator+", [TOKEN + "operator+"]),
+                        (" main ", ["main"]), ("MAIN", []), ("^s.*d$", [])):
+        page.search(text)
+        assert page.rows() == names and page.text("#matches").startswith(f"{len(names)} function")
+    assert "switch .* on" in page.text("#no-rows")
+    page.click("#regex")
+    assert page.rows() == ["scattered"]
+    page.search("operator(")
+    assert "no regular expression" in page.text("#no-rows")
+
+
+def test_goes_to_a_function_too_narrow_to_draw(page):
+    record_layers()
+    page.open()
+    assert page.share("scattered") < 0.01
+    page.search("scattered")
+    page.click("#function-rows .name")
+    callers = set()
+    for step in (1, 2, 3):
+        assert page.text("#step-place") == f"{step} of 3 frames" and page.share("scattered") > 0.05
+        own = max(page.boxes("scattered"), key=lambda box: box["width"])
+        callers |= {box["name"] for box in page.boxes() if box["y"] == own["y"] - 18 and
+                    box["x"] <= own["x"] + 2 < box["x"] + box["width"]}
+        page.click("#next")
+    assert callers == {"main", PARSER + "parseQualifiedName", PARSER + "parseParameterList"}
+
+    page.click("#bottom-up-tab")
+    page.click("#function-rows .name")
+    [own] = page.boxes("scattered")
+    assert own["share"] == 1
+    assert {box["name"] for box in page.boxes() if box["y"] == own["y"] + 18} - {""} <= callers
+    assert page.share(PARSER + "parseParameterList") > 0
+
+
+def test_one_selection_even_far_down_the_table(page):
+    functions = "".join(f"void f{n}(void) {{}}\n" for n in range(300))
+    calls = "".join(f"f{n}();" for n in range(300))
+    tracer("record", *QUIET, build_text(f"{functions} int main(void) {{ {calls} }}", "-pg"))
+    page.open(address="#sort=name")
+    assert "main" not in page.rows()
+    page.click(page.boxes("main")[0])
+    assert page.selected_row() == "main"
+    page.press("f", Keys.UP)
+    assert page.selected_row() == page.text("#detail-name") == "f99" and page.share("f99") > 0.05
+    page.search("f1")
+    page.click(page.boxes("main")[0])
+    assert page.selected_row() == "main"
+
+
+def test_the_address_holds_the_view(page):
+    def view():
+        return {"tab": page.text("[role=tab][aria-selected=true]"), "span": page.text("#span"),
+                "search": page.value("byId('search').value"), "rows": page.rows(), "row": page.selected_row(),
+                "theme": page.value("document.documentElement.dataset.theme"), "boxes": page.boxes()}
+    record_paths()
+    page.open()
+    views = [view()]
+    for action in (lambda: page.click(page.boxes("top")[0]), lambda: page.click("#timeline-tab"),
+                   lambda: page.click(page.boxes("slow")[0]), lambda: page.press("www"),
+                   lambda: page.click("#function-columns button", "Calls"), lambda: page.press("t"),
+                   lambda: page.press("/", "l")):
+        action()
+        views.append(view())
+        assert views[-1] != views[-2]
+    address = page.value("location.href")
+    page.browser.refresh()
+    page.settle()
+    assert view() == views[-1]
+    for earlier in reversed(views[:-1]):
+        page.browser.back()
+        page.settle()
+        assert view() == earlier
+    page.visit(address)
+    assert view() == views[-1]
+    page.visit(address.split("#")[0] + "#tab=timeline&function=none&call=9-9-x&from=1e99&span=7&flame=999&sort=?")
+    assert page.span() == 20 and len(page.rows()) == 8
+
+
+def zoom_to_short_calls(page):
+    """Checks that a stretch from the middle of the run shows the calls that replay prints."""
+    start, span = page.value("trace.to") // 2, 30_000
+    while not (entries := re.findall(r"\| +(\w+)\(\)", tracer("replay", "--no-merge", "-r",
+                                                               f"{start}ns~{start + span}ns").stdout)):
+        start += span
+    page.visit(page.value("location.href").split("#")[0] + f"#tab=timeline&from={start}&span={span}")
+    assert page.headings()[0].endswith(f" · {len(entries)} call" + "s" * (len(entries) > 1))
+    assert page.text("#span").startswith("30.000 µs from ") and not page.shows("#notice")
+    page.press(Keys.DOWN * 3, Keys.RIGHT, Keys.ENTER)
+    assert page.text("#detail-name") in ("inner", "outer") and page.share(page.text("#detail-name")) > 0.4
+
+
+def test_zooming_reaches_every_call(page):
+    record_many_calls(12_000)
+    page.open()
+    assert page.text("#notes") == ""
+    zoom_to_short_calls(page)
+    brief = min(Embedded().calls_of(0), key=lambda call: call[1] - call[0])[0]
+
+    with serving("--no-open") as address:
+        page.visit(address)
+        zoom_to_short_calls(page)
+        page.visit(f"{address}#tab=bottom-up&from={brief}&span=500")
+    page.press("2")
+    assert "the server has stopped" in page.text("#notice")
+    page.browser.get("about:blank")
+    assert all("/calls?" in error for error in page.browser.errors())
+
+    page.open("--max-size", "1", address=f"#tab=timeline&from={brief}&span=500")
+    assert "--serve" in page.text("#notes") and "about" in page.headings()[0]
+    option, limits = page.texts("#notice code")[1].split()
+    page.open(option, limits, address="#tab=timeline")
+    assert page.span() == 500 and not page.shows("#notice")
+
+
+def test_a_deep_zoom_folds_its_callers(page):
+    record_layers()
+    page.open(address="#tab=timeline")
+    page.search("parseParameterList")
+    page.click("#function-rows button")
+    page.click("#zoom-out")
+    names = [box["name"] for box in page.boxes()]
+    assert "scattered" in names and "main" not in names and page.value("currentChart().stage.top") == 0
+    span = page.span()
+    page.click("#zoom-in")
+    assert page.span() == pytest.approx(max(span / 2, 20), abs=1)
+    page.click(next(box for box in page.boxes("") if box["isFold"]))
+    assert page.share("main") == 1
+
+
+def test_a_range_fills_the_timeline_and_is_marked(page):
+    record_paths()
+    page.open("-r", "5ms~6ms", address="#tab=timeline")
+    assert page.span() == 1e6 and page.share("slow") == 1 and page.texts("#figures dd")[0] == "1.000 ms"
+    assert re.fullmatch(r"5 ms to 6 ms of [\d.]+ ms · -r 5ms~6ms", page.text("#part")) and page.shows("#part")
+    assert "began before the range" in page.tooltip(page.boxes("slow")[0])
+    page.open()
+    assert not page.shows("#part")
+
+
+@pytest.mark.parametrize("options, reason", [
+    (("-F", "slwo"), "slow"), (("-t", "5s"), "-t 5s"), (("-r", "8s~9s"), "outside the trace"),
+    (("--tid", "1"), "matches no thread")])
+def test_an_empty_selection_says_why(page, options, reason):
+    record_paths()
+    page.open(*options)
+    assert page.shows("#empty") and not page.shows("main")
+    assert f"none passes {' '.join(options)}" in page.text("#empty") and reason in page.text("#empty")
+    page.press("w", "f", "1", Keys.DOWN, "/", Keys.ENTER)
+
+
+def test_recursion_counts_once_among_callers_and_callees(page):
+    record_layers()
+    name = PARSER + "parseExternalDeclaration"
+    page.open(address=f"#function={name}")
+    row = report(MEASURED)[name]
+    callers, callees = ([time for *_, time in page.table(part)] for part in ("callers", "callees"))
+    assert callers[1:] == ["recursive"] * 2 and nanoseconds(callers[0]) == pytest.approx(row.total, rel=1e-3)
+    assert sum(map(nanoseconds, callees)) + row.self == pytest.approx(row.total, rel=1e-3)
+
+
+def test_sums_are_own_times_and_single_calls_the_clocks(page):
+    tracer("record", "-A", "handle_request@arg1", build("stalled_workers.c", "-pg"), events=True)
+    page.open(times="own", address="#function=flush_log")
+    assert Embedded().rows() == report() and "own CPU time" in page.text("#notes")
+    assert nanoseconds(page.texts("#detail dd")[0]) < 50e6 and nanoseconds(page.table("slowest")[0][2]) >= 200e6
+    assert "linux:schedule" not in page.rows()
+    page.click("#slowest button")
+    page.click(max(page.boxes("linux:schedule"), key=lambda box: (box["share"] < 1, box["share"])))
+    assert page.selected_row() == "linux:schedule" and page.table("slowest")
+
+
+def test_narrow_window(page):
+    record_layers()
+    page.browser.resize(390, 800)
+    page.open(address=f"#function={PARSER}parseExternalDeclaration")
+    for tab in ("#timeline-tab", "#bottom-up-tab", "#flame-tab"):
+        page.click(tab)
+        assert page.value("innerWidth") == 390
+        assert page.value("""[document.documentElement, ...document.querySelectorAll(".card")]
+                             .filter((part) => part.scrollWidth > part.clientWidth).map((part) => part.id)""") == []
+    labels = {box["label"] for box in page.boxes(PARSER + "parseExternalDeclaration") if box["share"] > 0.6}
+    assert labels and all(label.endswith("parseExternalDeclaration") for label in labels)
+    assert page.value("""[...document.querySelectorAll("#function-rows .own")]
+                         .filter((own) => own.scrollWidth > own.clientWidth).length""") == 0
+
+
+CONTRASTS = """{
+    const pen = document.createElement("canvas").getContext("2d", { willReadFrequently: true });
+    function luminance(color) {
+        pen.fillStyle = color;
+        pen.fillRect(0, 0, 1, 1);
+        const [r, g, b] = [...pen.getImageData(0, 0, 1, 1).data].map((byte) => byte / 255)
+            .map((part) => (part <= 0.04045 ? part / 12.92 : ((part + 0.055) / 1.055) ** 2.4));
+        return 0.2126 * r + 0.7152 * g + 0.0722 * b + 0.05;
+    }
+    const { hued, ...named } = frameStyles();
+    const all = [...Array(200).keys()].flatMap((hue) => (hue < 44 || hue >= 150 ? [hued(hue, 0), hued(hue, 6)] : []));
+    return [...all, ...Object.values(named), ...currentChart().stage.boxes.filter((box) => box.label)]
+        .map(({ fill, ink }) => luminance(fill) / luminance(ink)).map((ratio) => Math.max(ratio, 1 / ratio));
+}"""
 
 
 def test_light_and_dark(page):
-    def brightness():
-        return int(re.search(r"\d+", page.find("body").value_of_css_property("background-color"))[0])
-    record_paths()
+    def is_dark():
+        return int(re.search(r"\d+", page.value("getComputedStyle(document.body).backgroundColor"))[0]) < 128
+    record_layers()
     for scheme in ("dark", "light"):
-        page.driver.execute_cdp_cmd("Emulation.setEmulatedMedia", {
-            "features": [{"name": "prefers-color-scheme", "value": scheme}]})
-        page.open()
-        assert (brightness() < 128) == (scheme == "dark")
+        page.browser.prefer(scheme)
+        page.open(address="#search=Linkage&function=main")
+        assert is_dark() == (scheme == "dark") and min(page.value(CONTRASTS)) >= 4.5
+        fills = {name: page.boxes(PARSER + name)[0]["fill"] for name in ("parseLinkageBlock", "parseNamespaceBody")}
+        assert len(set(fills.values())) == 2
         page.press("t")
-        assert (brightness() < 128) != (scheme == "dark")
+        assert is_dark() != (scheme == "dark")
 
 
 def test_names_stay_text(page):
     record_odd_names()
-    page.open()
-    shown = {"main", *ODD_NAMES.values()}
-    assert set(page.rows()) == shown and page.text("#title") == 'a "<b>'
-    wait_for(lambda: "</script>" in page.texts(".d3-flame-graph-label"))
-    page.press("/", "(1")
-    assert page.rows() == ["(1) *a*"]
-    assert page.texts("img, b") == [] and len(page.texts("script")) == 3
-
-
-def test_long_trace_loses_detail_but_not_totals(page):
-    record_many_calls(40_000)
-    page.open("-N", "nothing_but_a_warning")
-    assert embedded_rows() == report()
-    durations = embedded_data()["threads"][0]["duration"]
-    dropped, cutoff = re.search(r"timeline leaves out ([\d,]+) of 440,001 calls, those under ([\d.]+) us",
-                                page.text("#notes")).groups()
-    assert len(durations) == 440_001 - int(dropped.replace(",", "")) <= 200_000
-    assert min(durations) >= round(float(cutoff) * 1000)
-
-
-def test_filters_apply_to_every_part():
-    record_paths()
-    options = ("-N", "slow", "-H", "deep")
-    tracer("view", "--no-open", *options)
-    assert embedded_rows() == report(*options)
-    assert len(embedded_data()["threads"][0]["start"]) == 13
+    page.open("-N", "<b>\x1b")
+    assert page.text("#title") == 'a "<b>' and "<b>\\x1b" in page.text("#part")
+    page.press("2")
+    for name in ODD_NAMES.values():
+        assert page.tooltip(page.boxes(name)[0])[0] == name
+    page.press("/", "(1", Keys.ENTER)
+    page.browser.refresh()
+    page.settle()
+    assert page.rows() == [page.selected_row()] == ["(1) *a*"]
+    assert page.texts("img, b") == [] and len(page.texts("script:not([type])")) == 1
 
 
 def test_deep_recursion(page):
     record_recursion(100_000)
     page.open()
-    assert "folds recursion" in page.text("#notes") and embedded_rows() == report()
-    page.press("1", Keys.DOWN, Keys.ENTER, "2", Keys.DOWN, "/", "bottom")
-    assert page.rows() == ["bottom"]
+    assert "folds recursion" in page.text("#notes") and Embedded().rows() == report(MEASURED)
+    page.press(Keys.DOWN, Keys.ENTER, "3", Keys.DOWN, "2", Keys.DOWN, "/", "bottom", Keys.ENTER, "n")
+    assert page.rows() == ["bottom"] and page.share("bottom") > 0.4
 
 
 @pytest.mark.parametrize("mode", ["trace", "first"])
@@ -193,7 +403,8 @@ def test_pages_before_and_after_an_order(page, mode):
     tracer("record", *QUIET, "--mode", mode, program)
     tracer("order", "-o", "order.txt")
     page.open("--order", "order.txt")
-    page.press("3", Keys.RIGHT)
+    page.click("#pages-tab")
+    page.press(Keys.RIGHT)
     assert page.texts("figcaption strong") == ["As linked: 9 pages touched",
                                                "With the order: 1 page touched"]
     assert page.text("#status").startswith("page 0")
@@ -204,21 +415,9 @@ def test_pages_before_and_after_an_order(page, mode):
 def test_profile_has_a_table_and_no_charts(page):
     record_paths("--mode=profile")
     page.open()
-    assert embedded_rows() == report() and not page.find("#charts").is_displayed()
-    page.press("1", "t", Keys.ESCAPE)
-    assert "--mode=trace" in page.text("#notes")
-
-
-def test_opens_a_browser_only_for_a_file(monkeypatch):
-    record_paths()
-    Path("browse").write_text('echo "$1" >> opened')
-    monkeypatch.setenv("BROWSER", "sh ./browse")
-    assert tracer("view", "-o", "-").stdout.startswith("<!DOCTYPE html>")
-    tracer("view", "--no-open")
-    assert "wrote a $b.html" in tracer("view", "-o", "a $b.html").stderr
-    wait_for(lambda: Path("opened").exists() and Path("opened").read_text())
-    assert Path("opened").read_text() == f"{Path('a $b.html').resolve()}\n"
-    assert "--order" in refusal("view", "--binary", "prog")
+    assert Embedded().rows() == report(MEASURED) and not page.shows("#charts")
+    page.press("1", "t", "n", Keys.ESCAPE, "f", Keys.DOWN)
+    assert "--mode=trace" in page.text("#notes") and page.selected_row() == page.rows()[0]
 
 
 # Debian has no Mermaid. This makes what it does of a node: an element of that class and id.
@@ -227,18 +426,22 @@ MERMAID = """window.mermaid = { initialize() {}, render: async (id, text) => ({ 
     ([id, name]) => `<p class="node" id="flowchart-${id}-0">${name}</p>`).join("") }) };"""
 
 
-def test_mermaid_page_narrows_the_graph(driver):
+def test_mermaid_page_narrows_the_graph(browser):
     record_paths(quiet=["--no-event"])
     Path("mermaid.js").write_text(MERMAID)
-    page = tracer("dump", "--mermaid").stdout
-    Path("page.html").write_text(re.sub(r'src="https:[^"]*"', 'src="mermaid.js"', page))
+    text = tracer("dump", "--mermaid").stdout
+    Path("page.html").write_text(re.sub(r'src="https:[^"]*"', 'src="mermaid.js"', text))
+    page = Page(browser)
+    page.settle = lambda: None
 
     def shows(*names):
-        wait_for(lambda: driver.find_element("id", "chart").text.split() == list(names))
-    driver.get(Path("page.html").resolve().as_uri())
-    driver.find_element("xpath", "//p[.='mid']").click()
+        wait_for(lambda: page.texts("#chart .node") == list(names))
+    browser.get(Path("page.html").resolve().as_uri())
+    wait_for(lambda: page.texts(".node"))
+    page.click(".node", "mid")
     shows("mid", "deep", "leaf", "slow", "usleep")
-    driver.find_element("id", "depth").send_keys("1")
+    page.click("#depth")
+    page.press("1")
     shows("mid", "deep", "slow")
-    driver.find_element("id", "whole").click()
+    page.click("#whole")
     shows("prog", "#95;#95;monstartup", "#95;#95;cxa#95;atexit", "main")

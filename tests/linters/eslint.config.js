@@ -5,7 +5,7 @@ const { configs } = require("@eslint/js");
 const globals = require("globals");
 
 const PAGE = "utils/view/page";
-const libraries = { d3: "readonly", flamegraph: "readonly", mermaid: "readonly" };
+const libraries = { mermaid: "readonly" };
 
 // The page's scripts are joined into one, so each sees what the others declare at the top level.
 const shared = fs.readdirSync(PAGE).filter((name) => name.endsWith(".js"))

@@ -21,8 +21,7 @@ find $root/usr/lib/tracer -type f ! -name "libmcount-$3[.-]*" -delete
 "$triplet-strip" --strip-unneeded --remove-section=.comment $root/usr/bin/tracer $root/usr/lib/tracer/* \
 	$root/usr/lib/libtracer.so.0
 mv $root/usr/share/zsh/site-functions $root/usr/share/zsh/vendor-completions
-cat "$here/copyright" "$here/../view/page/vendor/LICENSE.d3" \
-	"$here/../view/page/vendor/LICENSE.d3-ease" >$docs/copyright
+cp "$here/copyright" $docs
 cat >debian/changelog <<END
 tracer ($version) unstable; urgency=medium
 
@@ -44,7 +43,7 @@ Maintainer: $maintainer
 Package: tracer
 Architecture: any
 Depends: \${shlibs:Depends}, $capstone
-Recommends: python3 (>= 3.10)
+Recommends: libmicrohttpd12 | libmicrohttpd12t64, python3 (>= 3.10)
 Suggests: bash-completion, libdebuginfod1 | libdebuginfod1t64, lld, python3-pandas, xdg-utils
 Description: function call tracer and code layout optimiser
  Records every function call of a C, C++ or Rust program, with or without

@@ -23,10 +23,11 @@ struct call_edge *call_graph_edge(struct call_graph *graph, uint32_t caller, uin
 	return &graph->edges.items[*position - 1];
 }
 
-/* The stack of a preorder walk, and how often each function and edge is on it. */
+/* The stack of a preorder walk, where each function is on it, and how often each edge. */
 struct open_calls {
 	u32_vec path; /* edges */
-	u32_vec by_label;
+	u32_vec by_label; /* the depth of its innermost call, or 0 */
+	u32_vec outer_depths; /* beside `path`: what by_label held before */
 	u32_vec by_edge;
 };
 
@@ -38,7 +39,8 @@ static void add_node(struct call_graph *graph, struct open_calls *open, const st
 	while (open->path.count >= at->depth) {
 		uint32_t left = VEC_POP(&open->path);
 		open->by_edge.items[left]--;
-		open->by_label.items[graph->edges.items[left].callee]--;
+		open->by_label.items[graph->edges.items[left].callee] =
+			VEC_POP(&open->outer_depths);
 	}
 	struct call_edge *edge = call_graph_edge(graph, caller, node->label);
 	uint32_t index = edge - graph->edges.items;
@@ -52,7 +54,14 @@ static void add_node(struct call_graph *graph, struct open_calls *open, const st
 	edge->self_ns += self_ns;
 	if (!open->by_edge.items[index]++)
 		edge->total_ns += node->total_ns;
-	if (!open->by_label.items[node->label]++) {
+	uint32_t outer_depth = open->by_label.items[node->label];
+	VEC_PUSH(&open->outer_depths, outer_depth);
+	open->by_label.items[node->label] = at->depth;
+	edge->innermost_ns += node->total_ns;
+	if (outer_depth) {
+		/* The edge by which that outer call led here. */
+		graph->edges.items[open->path.items[outer_depth]].innermost_ns -= node->total_ns;
+	} else {
 		callee->total_ns += node->total_ns;
 		edge->outermost_ns += node->total_ns;
 	}
@@ -71,6 +80,7 @@ struct call_graph *call_graph_of_tree(const struct call_tree *tree, size_t label
 			add_node(graph, &open, &at, call_tree_self_ns(tree, at.node));
 	VEC_FREE(&open.path);
 	VEC_FREE(&open.by_label);
+	VEC_FREE(&open.outer_depths);
 	VEC_FREE(&open.by_edge);
 	return graph;
 }

@@ -14,6 +14,7 @@ struct call_edge {
 	uint64_t calls;
 	uint64_t total_ns; /* of the calls not made inside another along this edge */
 	uint64_t outermost_ns; /* of those not made inside any call of the callee */
+	uint64_t innermost_ns; /* of all, less the calls of the caller inside them */
 	uint64_t self_ns;
 };
 

@@ -1,75 +1,107 @@
-// What the parts of the page share: the trace (see ../html_data.c), formatting, the selected function
-// and the search. Text from the trace reaches the document only through textContent.
+// Small helpers for the document, numbers and names. Text from the trace reaches the document only
+// through textContent, title and the canvas.
 "use strict";
 
 const byId = (id) => document.getElementById(id);
-const trace = JSON.parse(byId("trace").textContent);
-const functions = trace.functions;
-const NO_FUNCTION = -1;
-
-// Parts listen for "select", "search" and "theme".
-const changes = new EventTarget();
-const state = { selected: NO_FUNCTION, matches: null };
-
-function selectFunction(index) {
-  if (index === NO_FUNCTION || index === state.selected) return;
-  state.selected = index;
-  changes.dispatchEvent(new Event("select"));
-}
+const clamp = (value, low, high) => Math.max(low, Math.min(high, value));
+const isDark = () => document.documentElement.dataset.theme === "dark";
+const themeColor = (name) => getComputedStyle(document.documentElement).getPropertyValue(name);
 
 function element(tag, text = "", className = "") {
   return Object.assign(document.createElement(tag), { textContent: text, className });
 }
 
+function parentOf(tag, className, ...children) {
+  const parent = element(tag, "", className);
+  parent.append(...children);
+  return parent;
+}
+
+// The first number from `low` below `high` that is past the mark, or `high`.
+function bisect(low, high, isPast) {
+  while (low < high) {
+    const middle = (low + high) >>> 1;
+    if (isPast(middle)) high = middle;
+    else low = middle + 1;
+  }
+  return low;
+}
+
+// The positions of `keys`, grouped by key and in order: group k is order[starts[k]..starts[k + 1]).
+function groupPositions(keys, groupCount) {
+  const starts = new Uint32Array(groupCount + 1);
+  const order = new Uint32Array(keys.length);
+  for (let at = 0; at < keys.length; at++) starts[keys[at]]++;
+  for (let key = 1; key <= groupCount; key++) starts[key] += starts[key - 1];
+  for (let at = keys.length; at--;) order[--starts[keys[at]]] = at;
+  return { starts, order, of: (key) => order.subarray(starts[key] ?? 0, starts[key + 1] ?? 0) };
+}
+
+const TIME_UNITS = [[1e9, "s", 9], [1e6, "ms", 6], [1e3, "µs", 3], [1, "ns", 0]];
+const unitOf = (ns) => TIME_UNITS.find(([size]) => ns >= size) ?? TIME_UNITS.at(-1);
+
+// Cut, not rounded, as `report` does.
 function formatTime(ns) {
-  const [size, unit] = [[1e9, "s"], [1e6, "ms"], [1e3, "µs"]].find(([size]) => ns >= size) ?? [];
-  return size ? `${(Math.floor(ns / (size / 1000)) / 1000).toFixed(3)} ${unit}`
-              : `${Math.round(ns)} ns`;
+  const [size, unit] = unitOf(ns);
+  return size > 1 ? `${(Math.floor(ns / (size / 1000)) / 1000).toFixed(3)} ${unit}`
+                  : `${Math.round(ns)} ns`;
+}
+
+function formatRoughTime(ns) {
+  const [size, unit] = unitOf(ns);
+  return `${Number((ns / size).toPrecision(2))} ${unit}`;
+}
+
+// To the nanosecond, so that two calls never seem to start together.
+function formatInstant(ns) {
+  const [size, unit, digits] = unitOf(ns);
+  return `${Number((ns / size).toFixed(digits))} ${unit}`;
 }
 
 const formatCount = new Intl.NumberFormat("en-US").format;
 const counted = (count, noun) => `${formatCount(count)} ${noun}${count === 1 ? "" : "s"}`;
-const formatShare = (part, whole) => `${(whole ? (100 * part) / whole : 0).toFixed(1)}%`;
-const functionName = (index) => (index === NO_FUNCTION ? trace.title : functions.name[index]);
-const isDark = () => document.documentElement.dataset.theme === "dark";
-const themeColor = (name) => getComputedStyle(document.documentElement).getPropertyValue(name);
+const percentage = (part, whole) => `${(whole ? (100 * part) / whole : 0).toFixed(1)}%`;
+const formatShare = (part, whole) => (part > 0 && part < whole / 2000 ? "< 0.1%" : percentage(part, whole));
+const joinFacts = (...facts) => facts.filter(Boolean).join(" · ");
 
-function showStatus(...parts) {
-  byId("status").textContent = parts.join("  ·  ");
+// Where the name may be cut so that it loses only scopes: 0, and after each outer "::".
+function scopeEnds(name) {
+  const ends = [0];
+  let nesting = 0;
+  for (let at = 0; at < name.length - 2; at++) {
+    if ("<([{".includes(name[at])) nesting++;
+    else if (">)]}".includes(name[at])) nesting--;
+    else if (!nesting && name.startsWith("::", at)) ends.push(at + 2);
+    if (!nesting && at === ends.at(-1) && /^operator\b/.test(name.slice(at))) break;
+  }
+  return ends;
 }
 
-// The program's own functions are warm and its libraries' cool. A search greys the rest.
-function frameColor(index) {
-  const dark = isDark();
-  if (index === NO_FUNCTION || (state.matches && !state.matches[index]))
-    return dark ? "#7f8896" : "#dde1e7";
-  if (state.matches) return dark ? "#c690ff" : "#d3a9ff";
-  let hash = 0;
-  for (const letter of functions.name[index]) hash = (hash * 31 + letter.codePointAt(0)) % 9973;
-  const hue = functions.inProgram[index] ? 6 + (hash % 38) : 172 + (hash % 44);
-  return dark ? `hsl(${hue} 66% ${57 + (hash % 9)}%)` : `hsl(${hue} 84% ${69 + (hash % 9)}%)`;
+// Where there is too little room, the scopes give way before the function's own name does.
+function nameElement(name) {
+  const own = scopeEnds(name).at(-1);
+  const parts = parentOf("span", "name", parentOf("span", "scope", Object.assign(element("bdi", name.slice(0, own)), { dir: "ltr" })),
+                         element("span", name.slice(own), "own"));
+  parts.title = name;
+  return parts;
 }
 
-// Sizes a canvas in CSS pixels and returns a context that draws in them.
+function linkButton(content, action) {
+  return Object.assign(parentOf("button", "link", content), { type: "button", onclick: action });
+}
+
+function showStatus(text) {
+  byId("status").textContent = byId("status").title = text;
+}
+
+// Sizes a canvas in CSS pixels and returns a cleared context that draws in them.
 function sizedContext(canvas, width, height) {
-  canvas.width = width * devicePixelRatio;
-  canvas.height = height * devicePixelRatio;
+  canvas.width = Math.round(width * devicePixelRatio);
+  canvas.height = Math.round(height * devicePixelRatio);
   Object.assign(canvas.style, { width: `${width}px`, height: `${height}px` });
   const context = canvas.getContext("2d");
   context.scale(devicePixelRatio, devicePixelRatio);
-  return context;
-}
-
-// Runs actions[key] for a plain key pressed inside `target`.
-function bindKeys(target, actions) {
-  target.addEventListener("keydown", (event) => {
-    const typing = event.target !== target && event.target.matches("input, dialog *");
-    if (typing || event.ctrlKey || event.metaKey || event.altKey) return;
-    if (!Object.hasOwn(actions, event.key)) return;
-    event.preventDefault();
-    event.stopPropagation();
-    actions[event.key]();
-  });
+  return Object.assign(context, { font: "12px system-ui, sans-serif", textBaseline: "middle" });
 }
 
 // Scrolls `container` as little as needed to show the band from `top` to `bottom`.

@@ -1,78 +1,242 @@
-// The flame graph: d3-flame-graph, with a cursor for the keyboard.
+// The flame graphs, top down and bottom up (see ../html/flame.h). `key` is the pack's name in the
+// trace, and that of its zoom in the state.
 "use strict";
 
-function flameChart(container) {
-  const ROW_HEIGHT = 18;
-  const NARROWEST_FRAME = 2;
+// Adds to frames in preorder each one's parent, its children from the widest, and its left edge.
+function layOutFrames(frames) {
+  const { depth, total } = frames;
+  const parent = new Uint32Array(depth.length);
+  const path = [];
+  for (let frame = 0; frame < depth.length; frame++) {
+    path[depth[frame]] = frame;
+    parent[frame] = frame ? path[depth[frame] - 1] : depth.length;
+  }
+  const children = groupPositions(parent, depth.length + 1);
+  const left = new Float64Array(depth.length);
+  for (let frame = 0; frame < depth.length; frame++) {
+    if (children.starts[frame] === children.starts[frame + 1]) continue;
+    let edge = left[frame];
+    for (const child of children.of(frame).sort((a, b) => total[b] - total[a] || a - b)) {
+      left[child] = edge;
+      edge += total[child];
+    }
+  }
+  return { ...frames, parent, children, left };
+}
 
-  // The frames come in preorder, each with its depth.
-  function nestFrames({ function: owner, depth, total, calls }) {
-    const path = [{ function: NO_FUNCTION, value: trace.total, calls: trace.calls }];
-    owner.forEach((index, at) => {
-      path[depth[at]] = { function: index, value: total[at], calls: calls[at] };
-      (path[depth[at] - 1].children ??= []).push(path[depth[at]]);
+async function flameChart(container, key) {
+  const NARROWEST_FRAME = 1;
+  const COMFORTABLE_FRAME = 60;
+  const isBottomUp = key === "bottomUp";
+  const cursorKey = `${key}Frame`;
+  const frames = layOutFrames(await loadTable(trace[key], "function"));
+  const { depth, total, parent, children, left } = frames;
+  const stage = new Stage(container, draw, describe);
+
+  const known = (frame) => (frame in depth ? frame : 0);
+  const zoomed = () => known(state[key]);
+  const cursor = () =>
+    (frames.function[state[cursorKey]] === state.function ? state[cursorKey] : 0);
+  const nameOf = (frame) => functions.name[frames.function[frame]];
+
+  function describe({ item: { frame, rest } }) {
+    if (rest !== undefined)
+      return [`Narrow ${isBottomUp ? "callers" : "callees"} of ${nameOf(frame)}`, formatTime(rest),
+              frames.omitted[frame] ? `The page has no room for ${formatTime(frames.omitted[frame])} of them.`
+                                    : "Zoom in to see them."];
+    const share = `${formatTime(total[frame])} · ${formatShare(total[frame], total[0])}`;
+    if (!frame) return [nameOf(0), share];
+    if (!isBottomUp)
+      return [nameOf(frame), share,
+              joinFacts(`self ${formatTime(frames.self[frame])}`, counted(frames.calls[frame], "call"))];
+    let leaf = frame;
+    while (depth[leaf] > 1) leaf = parent[leaf];
+    return [nameOf(frame), share,
+            leaf === frame ? "its self time" : `of the self time of ${nameOf(leaf)}`];
+  }
+
+  // By frame: whether it or one below it is selected (1), or matches the search (2).
+  let holds = null;
+  onChange(["function", "search", "regex"], () => (holds = null));
+
+  function findHolders() {
+    holds = new Uint8Array(depth.length + 1);
+    for (let frame = depth.length; frame--;) {
+      const index = frames.function[frame];
+      holds[frame] |= (index === state.function ? 1 : 0) | (found.matches?.[index] ? 2 : 0);
+      holds[parent[frame]] |= holds[frame];
+    }
+  }
+
+  const scale = () => stage.width / (total[zoomed()] || 1);
+
+  // The frames that are wide enough to draw, and for each the children that are not.
+  function visibleFrames() {
+    const narrowest = NARROWEST_FRAME / scale();
+    const visible = [{ frame: zoomed() }];
+    for (const entry of visible) {
+      const below = children.of(entry.frame);
+      const wide = bisect(0, below.length, (at) => total[below[at]] < narrowest);
+      for (const frame of below.subarray(0, wide)) visible.push({ frame });
+      entry.narrow = below.subarray(wide);
+    }
+    return visible;
+  }
+
+  function drawNarrow({ frame, narrow }, toX) {
+    const top = (depth[frame] + 1) * ROW_HEIGHT;
+    const last = children.of(frame).at(-1);
+    const end = (last === undefined ? left[frame] : left[last] + total[last]) + frames.omitted[frame];
+    const start = narrow.length ? left[narrow[0]] : end - frames.omitted[frame];
+    if (toX(end) - toX(start) >= 2)
+      stage.box(toX(start), toX(end), top, stage.hatched, { frame, rest: end - start });
+    const { selected, match } = frameStyles();
+    for (const child of narrow)
+      if (holds[child])
+        stage.box(toX(left[child]), 0, top, holds[child] & 1 ? selected : match, { frame: child });
+  }
+
+  function draw() {
+    if (!holds) findHolders();
+    const visible = visibleFrames();
+    stage.setHeight((depth[visible.at(-1).frame] + 2) * ROW_HEIGHT);
+    stage.begin();
+    const [styleOf, pixels, origin] = [frameStyler(), scale(), left[zoomed()]];
+    const toX = (ns) => (ns - origin) * pixels;
+    const inSight = (row) => (row + 1) * ROW_HEIGHT > stage.top && row * ROW_HEIGHT < stage.bottom;
+    const drawFrame = (frame, from, to) => {
+      if (!inSight(depth[frame])) return;
+      stage.box(from, to, depth[frame] * ROW_HEIGHT, styleOf(frames.function[frame], holds[frame] & 2),
+                { frame }, nameOf(frame));
+      if (frame && frame === cursor()) stage.outline(from, to, depth[frame] * ROW_HEIGHT);
+    };
+
+    stage.context.globalAlpha = 0.7;
+    for (let frame = zoomed(); frame;) drawFrame((frame = parent[frame]), 0, stage.width);
+    stage.context.globalAlpha = 1;
+    for (const entry of visible) {
+      const { frame } = entry;
+      drawFrame(frame, toX(left[frame]), frame === zoomed() ? stage.width : toX(left[frame] + total[frame]));
+      if (inSight(depth[frame] + 1)) drawNarrow(entry, toX);
+    }
+    const own = ownFrames();
+    showToolbar({
+      span: zoomed() ? `${formatTime(total[zoomed()])} of ${formatTime(total[0])}` : "",
+      steps: { position: own.indexOf(cursor()), count: own.length, noun: "frame" },
+      isZoomed: zoomed() !== 0,
+      notice: total[0] || !trace.hasOwnTimes ? [] : [
+        "These calls only waited. To see for how long, add ", element("code", "--times=measured"), " to tracer view."],
     });
-    return path[0];
   }
 
-  function describe({ data }) {
-    showStatus(functionName(data.function), formatTime(data.value),
-               formatShare(data.value, trace.total), counted(data.calls, "call"));
+  // The selected function's frames, from the widest. Bottom up, that of its own time comes first.
+  function ownFrames() {
+    const isOwnTime = (frame) => isBottomUp && depth[frame] === 1;
+    return [...frames.by.function.of(state.function)]
+      .sort((a, b) => isOwnTime(b) - isOwnTime(a) || total[b] - total[a] || a - b);
   }
 
-  const graph = flamegraph.default()
-    .inverted(true)
-    .width(container.clientWidth)
-    .cellHeight(ROW_HEIGHT)
-    .minFrameSize(NARROWEST_FRAME)
-    .resetHeightOnZoom(true)
-    .transitionDuration(0)
-    .sort((a, b) => b.data.value - a.data.value)
-    .getName((node) => functionName(node.data.function))
-    .label((node) => functionName(node.data.function))
-    .setColorMapper((node) => frameColor(node.data.function))
-    .onHover(describe)
-    .onClick(moveTo);
-  const selection = d3.select(container).datum(nestFrames(trace.flame)).call(graph);
-  const root = selection.datum();
-  let cursor = root;
-
-  const isDrawn = (node) => (node.x1 - node.x0) * graph.width() > NARROWEST_FRAME;
-  const markCursor = () => selection.selectAll("g").classed("cursor", (node) => node === cursor);
-
-  function moveTo(node) {
-    if (!node) return;
-    cursor = node;
-    markCursor();
-    describe(node);
-    selectFunction(node.data.function);
-    reveal(container, node.depth * ROW_HEIGHT, (node.depth + 1) * ROW_HEIGHT);
+  function isInside(frame, outer) {
+    while (depth[frame] > depth[outer]) frame = parent[frame];
+    return frame === outer;
   }
 
-  // A frame too narrow to see is reached by zooming to it.
-  function step(node) {
-    if (node && !isDrawn(node)) graph.zoomTo(node);
-    else moveTo(node);
+  // A zoom at which the frame can be read, with as many of its neighbours as that allows.
+  function zoomShowing(frame) {
+    const isInSight = isInside(frame, zoomed()) ? total[frame] * scale() >= COMFORTABLE_FRAME
+                                                : isInside(zoomed(), frame);
+    if (isInSight) return zoomed();
+    const widest = (total[frame] * stage.width) / (2 * COMFORTABLE_FRAME);
+    let outer = frame;
+    while (outer && total[parent[outer]] <= widest) outer = parent[outer];
+    return outer;
+  }
+
+  const choosing = (frame, zoom = zoomShowing(frame)) =>
+    ({ ...(frame ? selecting(frames.function[frame]) : {}), [cursorKey]: frame, [key]: zoom });
+
+  // The depth at which the graph below the zoom first branches.
+  function trunkDepth() {
+    let frame = zoomed();
+    while (total[children.of(frame)[0]] > 0.95 * total[zoomed()]) frame = children.of(frame)[0];
+    return depth[frame];
+  }
+
+  // Puts the selected frame in sight. After a zoom, rows that only repeat its width scroll away.
+  let settledZoom = null;
+
+  function settle() {
+    const { scroller } = stage;
+    draw();
+    if (zoomed() !== settledZoom) {
+      const top = (trunkDepth() - 3) * ROW_HEIGHT;
+      if (top < scroller.scrollTop || top > scroller.scrollTop + scroller.clientHeight / 3)
+        scroller.scrollTop = top > scroller.clientHeight / 3 ? top : 0;
+    }
+    settledZoom = zoomed();
+    const top = depth[cursor()] * ROW_HEIGHT;
+    if (cursor()) reveal(scroller, top - ROW_HEIGHT, top + Math.min(scroller.clientHeight / 2, 6 * ROW_HEIGHT));
+    if (scroller.scrollTop !== stage.top) draw();
+    if (cursor()) showStatus(joinFacts(...describe({ item: { frame: cursor() } })));
+  }
+
+  function moveTo(frame) {
+    if (frame in depth) change(choosing(frame), "arrows");
   }
 
   function sibling(offset) {
-    const siblings = cursor.parent?.children ?? [];
-    return siblings[siblings.indexOf(cursor) + offset];
+    const siblings = children.of(parent[cursor()]);
+    return siblings[siblings.indexOf(cursor()) + offset];
   }
 
-  bindKeys(container, {
-    ArrowUp: () => step(cursor.parent),
-    ArrowDown: () => step(cursor.children?.[0]),
-    ArrowLeft: () => step(sibling(-1)),
-    ArrowRight: () => step(sibling(1)),
-    Enter: () => graph.zoomTo(cursor),
-  });
+  // Halfway in, or out, along the path to the selected frame, or else along the widest.
+  function zoomIn() {
+    const target = isInside(cursor(), zoomed()) ? cursor() : 0;
+    let frame = zoomed();
+    while (total[frame] > total[zoomed()] * 0.7 && children.of(frame).length)
+      frame = children.of(frame).find((child) => isInside(target, child)) ?? children.of(frame)[0];
+    change({ [key]: frame }, "zoom");
+  }
+
+  function zoomOut() {
+    let frame = zoomed();
+    while (frame && total[frame] < total[zoomed()] / 0.7) frame = parent[frame];
+    change({ [key]: frame }, "zoom");
+  }
+
+  stage.canvas.onclick = (event) => {
+    const item = stage.boxAt(event)?.item;
+    if (item) change(choosing(item.frame, item.frame));
+  };
 
   return {
-    draw() {
-      graph.width(container.clientWidth).update();
-      markCursor();
+    stage,
+    draw,
+    settle,
+    watches: [key, cursorKey],
+    hint: isBottomUp ? "Each function by its self time, above the callers that it was spent for"
+                     : "Click a frame to zoom to it",
+    zoomIn,
+    zoomOut,
+    reset: () => change({ [key]: 0, [cursorKey]: 0 }),
+    step(offset) {
+      const own = ownFrames();
+      if (own.length) change(choosing(stepThrough(own, own.indexOf(cursor()), offset)), "step");
     },
-    reset: () => graph.resetZoom(),
+    // The change that selects a function and goes to it.
+    goingTo(index) {
+      const own = frames.by.function.of(index);
+      const frame = own.find((other) => isBottomUp && depth[other] === 1) ??
+        own.reduce((widest, other) => (total[other] > total[widest] ? other : widest), own[0]);
+      if (frame === undefined) return selecting(index);
+      return isBottomUp && depth[frame] === 1 ? choosing(frame, frame) : choosing(frame);
+    },
+    keys: {
+      ArrowUp: () => moveTo(parent[cursor()]),
+      ArrowDown: () => moveTo(children.of(cursor() || zoomed())[0]),
+      ArrowLeft: () => moveTo(sibling(-1)),
+      ArrowRight: () => moveTo(sibling(1)),
+      Enter: () => change({ [key]: cursor() }),
+    },
   };
 }

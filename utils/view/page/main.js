@@ -1,112 +1,192 @@
-// Puts the page together: the heading, tabs, search, theme and the keys that work everywhere.
+// Puts the page together: the heading, the tabs, the theme and the keys.
 "use strict";
 
-// A chart is made when it is first shown, since only then does it have a size.
+// A chart is made when it is first shown. It has draw(), a hint, and whichever of these it can do:
+// settle() after a change to a key that it `watches`, zoomIn(), zoomOut(), reset(), step(), goingTo()
+// and `keys`.
 const tabs = [
-  trace.flame && { id: "flame", make: flameChart, hint: "Click a frame to zoom to it" },
-  trace.threads && { id: "timeline", make: timelineChart,
-    hint: "Drag to pan; Ctrl and the wheel to zoom; double-click a call to zoom to it" },
-  trace.pages && { id: "pages", make: pagesChart, hint: "Point at a page to see how full it is" },
-];
-let currentTab = null;
+  "flame" in trace && { id: "flame", title: "Flame graph", make: (panel) => flameChart(panel, "flame") },
+  trace.threads && { id: "timeline", title: "Timeline", make: timelineChart },
+  "bottomUp" in trace && { id: "bottom-up", title: "Bottom up", make: (panel) => flameChart(panel, "bottomUp") },
+  trace.pages && { id: "pages", title: "Text pages", make: pagesChart },
+].filter(Boolean);
 
-function showTab(tab) {
-  if (!tab) return;
-  currentTab = tab;
-  for (const button of document.querySelectorAll("[role=tab]")) {
-    const id = button.getAttribute("aria-controls");
-    button.hidden = !tabs.some((other) => other?.id === id);
-    button.setAttribute("aria-selected", id === tab.id);
-    byId(id).hidden = id !== tab.id;
-  }
-  tab.chart ??= tab.make(byId(tab.id));
-  tab.chart.draw();
-  byId("reset").hidden = !tab.chart.reset;
-  showStatus(tab.hint);
+const currentTab = () => tabs.find(({ id }) => id === state.tab) ?? tabs[0];
+const currentChart = () => currentTab()?.chart;
+
+function settleChart() {
+  const chart = currentChart();
+  (chart?.settle ?? chart?.draw)?.();
 }
 
-function focusTab(tab) {
-  showTab(tab);
-  byId(currentTab?.id ?? "functions").focus();
+async function showTab() {
+  const tab = currentTab();
+  for (const other of tabs) {
+    other.button.ariaSelected = other === tab;
+    other.panel.hidden = other !== tab;
+  }
+  byId("thread").hidden = tab.id !== "timeline" || trace.threads.length < 2;
+  hideTooltip();
+  tab.chart ??= await (tab.making ??= Promise.resolve(tab.make(tab.panel)).then((chart) => {
+    onChange(chart.watches ?? [], () => tab === currentTab() && settleChart());
+    return chart;
+  }));
+  if (tab !== currentTab()) return;
+  showStatus(tab.chart.hint);
+  settleChart();
+}
+
+function openTab(tab) {
+  if (!tab) return;
+  change({ tab: tab === tabs[0] ? "" : tab.id });
+  tab.panel.focus({ preventScroll: true });
+}
+
+function makeTabs() {
+  byId("charts").hidden = !tabs.length;
+  for (const tab of tabs) {
+    tab.button = Object.assign(element("button", tab.title), { id: `${tab.id}-tab`, role: "tab" });
+    tab.panel = Object.assign(element("div", "", "chart"),
+                              { id: tab.id, role: "tabpanel", ariaLabel: tab.title, tabIndex: 0 });
+    tab.button.setAttribute("aria-controls", tab.id);
+    tab.button.onclick = () => openTab(tab);
+    byId("tabs").append(tab.button);
+    byId("panels").append(tab.panel);
+  }
+  if (!tabs.length) return null;
+  onChange(["tab"], showTab);
+  onChange(["function", "search", "regex"], () => currentChart()?.draw());
+  new ResizeObserver(() => currentChart()?.draw()).observe(byId("panels"));
+  return showTab();
 }
 
 function showHeading() {
+  const isPart = trace.to - trace.from < trace.duration;
   document.title = `${trace.title} – tracer`;
   byId("title").textContent = trace.title;
   byId("command").textContent = byId("command").title = trace.command;
-  const figures = {
-    Duration: trace.duration && formatTime(trace.duration),
+  byId("part").textContent = byId("part").title = joinFacts(
+    isPart && trace.to > trace.from &&
+      `${formatInstant(trace.from)} to ${formatInstant(trace.to)} of ${formatTime(trace.duration)}`,
+    trace.filters);
+  byId("part-mark").hidden = !byId("part").textContent;
+  byId("figures").append(...figureList({
+    Duration: trace.to > trace.from && formatTime(trace.to - trace.from),
     Calls: formatCount(trace.calls),
-    Functions: formatCount(trace.functionCount),
+    Functions: formatCount(functions.name.filter((_, index) => isSummed(index)).length),
     Threads: trace.threadCount && formatCount(trace.threadCount),
-  };
-  for (const [label, value] of Object.entries(figures).filter(([, known]) => known))
-    byId("figures").appendChild(element("div")).append(element("dt", label), element("dd", value));
+  }));
   byId("notes").append(...trace.warnings.map((text) => element("li", text, "warning")),
                        element("li", trace.notes.join(" ")));
 }
 
-// A name matches if it holds the text, or the text is a regular expression that it matches.
-// Case counts only if the text has a capital.
-function search(text) {
-  const anyCase = text === text.toLowerCase();
-  let pattern = null;
-  try {
-    pattern = new RegExp(text, anyCase ? "i" : "");
-  } catch {
-    // `operator()(` and the like are still good as text.
-  }
-  const matches = (name) =>
-    (anyCase ? name.toLowerCase() : name).includes(text) || pattern?.test(name);
-  state.matches = text ? functions.name.map(matches) : null;
-  const self = d3.sum(functions.self, (time, index) => (state.matches?.[index] ? time : 0));
-  byId("matches").textContent = text &&
-    `${counted(state.matches.filter(Boolean).length, "function")}, ` +
-    `${formatShare(self, trace.total)} of self time`;
-  changes.dispatchEvent(new Event("search"));
-}
-
-function setTheme(dark) {
-  document.documentElement.dataset.theme = dark ? "dark" : "light";
-  changes.dispatchEvent(new Event("theme"));
+function showInstead(title, ...sentences) {
+  document.querySelector("main").hidden = true;
+  byId("empty").hidden = false;
+  byId("empty").replaceChildren(element("h2", title), ...sentences.map((text) => element("p", text)));
 }
 
 const systemDark = matchMedia("(prefers-color-scheme: dark)");
-const toggleTheme = () => setTheme(!isDark());
-const resetZoom = () => currentTab?.chart.reset?.();
+
+function applyTheme() {
+  const dark = state.theme ? state.theme === "dark" : systemDark.matches;
+  document.documentElement.dataset.theme = dark ? "dark" : "light";
+  currentChart()?.draw();
+}
+
+const toggleTheme = () => change({ theme: isDark() ? "light" : "dark" });
+const toggleSize = () => (byId("enlarge").ariaPressed = document.body.classList.toggle("large-chart"));
 const showKeys = () => byId("keys").showModal();
-const redraw = () => currentTab?.chart.draw();
+const chartDoes = (action, ...values) => () => currentChart()?.[action]?.(...values);
 
-setTheme(systemDark.matches);
-showHeading();
-functionDetail(byId("detail"));
-functionTable(byId("functions"));
-byId("charts").hidden = !tabs.some(Boolean);
-showTab(tabs.find(Boolean));
+function chooseFunction(index, gesture) {
+  change(currentChart()?.goingTo?.(index) ?? selecting(index), gesture);
+}
 
-systemDark.onchange = () => setTheme(systemDark.matches);
-changes.addEventListener("search", redraw);
-changes.addEventListener("theme", redraw);
-addEventListener("resize", redraw);
-for (const tab of tabs.filter(Boolean)) byId(`${tab.id}-tab`).onclick = () => showTab(tab);
-byId("search").oninput = (event) => search(event.target.value);
-byId("theme").onclick = toggleTheme;
-byId("reset").onclick = resetZoom;
-byId("show-keys").onclick = showKeys;
-bindKeys(byId("search"), {
-  Enter: () => byId("functions").focus(),
-  Escape() {
-    search((byId("search").value = ""));
-    focusTab(null);
-  },
-});
-bindKeys(document, {
-  1: () => focusTab(tabs[0]),
-  2: () => focusTab(tabs[1]),
-  3: () => focusTab(tabs[2]),
-  f: () => byId("functions").focus(),
-  t: toggleTheme,
-  "/": () => byId("search").select(),
-  "?": showKeys,
-  Escape: resetZoom,
-});
+// Keys work wherever the focus is. Only the arrows and Enter depend on it.
+function bindKeys(table) {
+  const everywhere = {
+    ...Object.fromEntries(tabs.map((tab, at) => [at + 1, () => openTab(tab)])),
+    f: () => byId("functions").focus(),
+    t: toggleTheme,
+    z: toggleSize,
+    n: chartDoes("step", 1),
+    p: chartDoes("step", -1),
+    w: chartDoes("zoomIn"),
+    s: chartDoes("zoomOut"),
+    "+": chartDoes("zoomIn"),
+    "-": chartDoes("zoomOut"),
+    "/": () => byId("search").select(),
+    "?": showKeys,
+    Escape: chartDoes("reset"),
+  };
+  const inSearch = {
+    Enter() {
+      if (table?.first() !== undefined) chooseFunction(table.first());
+      byId("functions").focus();
+    },
+    Escape() {
+      change({ search: "" });
+      byId("search").blur();
+    },
+  };
+  addEventListener("keydown", (event) => {
+    const { target, key } = event;
+    if (byId("keys").open || event.ctrlKey || event.metaKey || event.altKey) return;
+    if (target.matches("select") || (key === "Enter" && target.matches("button"))) return;
+    const actions = target === byId("search") ? inSearch
+      : { ...everywhere, ...currentChart()?.keys, ...(target.closest("#functions") && table.keys) };
+    if (!Object.hasOwn(actions, key)) return;
+    event.preventDefault();
+    hideTooltip();
+    actions[key]();
+  });
+}
+
+function bindButtons() {
+  const actions = {
+    theme: toggleTheme,
+    enlarge: toggleSize,
+    "show-keys": showKeys,
+    previous: chartDoes("step", -1),
+    next: chartDoes("step", 1),
+    "zoom-in": chartDoes("zoomIn"),
+    "zoom-out": chartDoes("zoomOut"),
+    reset: chartDoes("reset"),
+  };
+  for (const [id, action] of Object.entries(actions)) byId(id).onclick = action;
+}
+
+async function start() {
+  state.theme = new URLSearchParams(location.hash.slice(1)).get("theme") ?? "";
+  applyTheme();
+  functions = await loadPack(trace.functions);
+  const [edges, spreads, slowest] = await Promise.all([
+    loadTable(trace.edges, "caller", "callee"),
+    loadTable(trace.spreads, "function"),
+    loadTable(trace.slowest, "function"),
+  ]);
+  Object.assign(singleCalls, { spreads, slowest });
+  followAddress();
+  addEventListener("popstate", followAddress);
+  systemDark.onchange = applyTheme;
+  onChange(["theme"], applyTheme);
+  showHeading();
+  bindButtons();
+  startSearch();
+  if (trace.whyEmpty) {
+    showInstead("No calls are selected", trace.whyEmpty, ...trace.warnings);
+    byId("notes").hidden = true;
+    bindKeys(null);
+    return;
+  }
+  const table = functionTable(byId("functions"), chooseFunction);
+  functionDetail(byId("detail"), edges, chooseFunction, table.first);
+  bindKeys(table);
+  await makeTabs();
+}
+
+start().catch((error) => {
+  showInstead("This page cannot be shown", `The cause: ${error.message}. Write it again with tracer view.`);
+  throw error;
+}).finally(() => (document.body.ariaBusy = false));

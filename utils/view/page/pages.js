@@ -10,8 +10,8 @@ function pagesChart(container) {
 
   function describe(page) {
     if (page < 0 || page >= pageCount) return;
-    showStatus(`page ${formatCount(page)}`, ...layouts.map(({ title, usedBytes }) =>
-      `${title}: ${usedBytes[page] ? `${counted(usedBytes[page], "byte")} in use` : "untouched"}`));
+    showStatus(joinFacts(`page ${formatCount(page)}`, ...layouts.map(({ title, usedBytes }) =>
+      `${title}: ${usedBytes[page] ? `${counted(usedBytes[page], "byte")} in use` : "untouched"}`)));
   }
 
   const maps = layouts.map(({ title, usedBytes }) => {
@@ -34,7 +34,7 @@ function pagesChart(container) {
     const width = container.clientWidth - 8;
     const height = Math.max(40, (container.clientHeight - 30) / maps.length - 44);
     const [cold, hot, text] = ["--cold", "--hot", "--text"].map(themeColor);
-    const heat = d3.interpolateRgb(cold, hot);
+    const heat = (share) => `color-mix(in srgb, ${hot} ${100 * share}%, ${cold})`;
     cell = Math.max(2, Math.min(24, Math.floor(Math.sqrt((width * height) / pageCount))));
     perRow = Math.floor(width / cell);
     const side = cell > 3 ? cell - 1 : cell;
@@ -46,6 +46,7 @@ function pagesChart(container) {
         context.fillRect((page % perRow) * cell, Math.floor(page / perRow) * cell, side, side);
       });
     }
+    showToolbar({});
   }
 
   function move(offset) {
@@ -54,11 +55,14 @@ function pagesChart(container) {
     draw();
   }
 
-  bindKeys(container, {
-    ArrowUp: () => move(-perRow),
-    ArrowDown: () => move(perRow),
-    ArrowLeft: () => move(-1),
-    ArrowRight: () => move(1),
-  });
-  return { draw };
+  return {
+    draw,
+    hint: "Point at a page to see how full it is",
+    keys: {
+      ArrowUp: () => move(-perRow),
+      ArrowDown: () => move(perRow),
+      ArrowLeft: () => move(-1),
+      ArrowRight: () => move(1),
+    },
+  };
 }

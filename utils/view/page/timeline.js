@@ -1,181 +1,268 @@
-// The timeline: each thread's calls against time, on a canvas that draws only what is in view.
+// The timeline: each thread's calls against the clock's time. lanes.js draws it; this moves about.
 "use strict";
 
-function timelineChart(container) {
-  const ROW_HEIGHT = 18;
-  const RULER_HEIGHT = 20;
-  const SHORTEST_SPAN_NS = 20;
-  const canvas = byId("timeline-canvas");
-  const whole = Math.max(trace.duration, SHORTEST_SPAN_NS);
+function describeCall(call) {
+  const median = durationAt(call.function, 0.5);
+  const isUnusual = functions.calls[call.function] > 10 && call.duration > 3 * median && median > 0;
+  return [
+    functions.name[call.function] + call.values,
+    joinFacts(formatTime(call.duration),
+              isUnusual && `${formatCount(Number((call.duration / median).toPrecision(2)))}× its median`),
+    call.start < trace.from ? "began before the range" : `starts at ${formatInstant(call.start)}`,
+    threadLabel(call.thread),
+    ...call.remarks ?? [],
+  ];
+}
 
-  // A row is a thread's heading, or the calls at one depth in order of time.
-  const rows = trace.threads.flatMap((thread) => {
-    const levels = [];
-    thread.function.forEach((index, at) => {
-      const start = thread.start[at];
-      const call = { function: index, start, end: start + thread.duration[at] };
-      (levels[thread.depth[at]] ??= []).push(call);
+async function timelineChart(container) {
+  const THREADS_LOADED_AT_ONCE = 64;
+  const ZOOM_STEP = 2;
+  const drawRuler = timeRuler(container);
+  const stage = new Stage(container, draw, describe);
+  let isRedrawDue = false;
+  const lanes = trace.threads.map((_, index) => new Lane(index, redrawSoon));
+  let drag = null;
+  let isClicking = false;
+  let wanted = null; // a call to bring into sight
+  let settledOn = null;
+  let anchorY = 0; // in the canvas: what lies there stays there while lanes grow and shrink
+  await Promise.all(lanes.slice(0, THREADS_LOADED_AT_ONCE).map((lane) => lane.calls.loadLongest()));
+
+  function redrawSoon() {
+    if (isRedrawDue) return;
+    isRedrawDue = true;
+    setTimeout(() => {
+      isRedrawDue = false;
+      if (!container.hidden) draw();
     });
-    return [{ heading: thread.label, calls: [] },
-            ...Array.from(levels, (calls = []) => ({ thread: thread.label, calls }))];
-  });
-  byId("timeline-extent").style.height = `${RULER_HEIGHT + rows.length * ROW_HEIGHT}px`;
-
-  let from = 0;
-  let span = whole;
-  let cursor = null; // { row, at }
-  let dragStart = null;
-
-  const toX = (time) => ((time - from) / span) * container.clientWidth;
-  const toTime = (x) => from + (x / container.clientWidth) * span;
-  const firstEndingAfter = (calls, time) => d3.bisector((call) => call.end).right(calls, time);
-  const callAt = (place) => place && rows[place.row].calls[place.at];
-
-  function drawRuler(context, width) {
-    context.fillStyle = themeColor("--card");
-    context.fillRect(0, 0, width, RULER_HEIGHT);
-    context.fillStyle = themeColor("--muted");
-    const step = Math.max(1, d3.tickStep(from, from + span, width / 150));
-    const [size, unit] = [[1e9, "s"], [1e6, "ms"], [1e3, "µs"], [1, "ns"]]
-      .find(([size]) => from + span >= size);
-    const digits = Math.max(0, Math.ceil(Math.log10(size / step)));
-    for (let time = Math.ceil(from / step) * step; time < from + span; time += step) {
-      context.fillRect(Math.round(toX(time)), 2, 1, RULER_HEIGHT - 4);
-      context.fillText(`${(time / size).toFixed(digits)} ${unit}`, toX(time) + 5, RULER_HEIGHT / 2);
-    }
   }
 
-  function drawCalls(context, calls, y, width, textColor) {
-    let at = firstEndingAfter(calls, from);
-    while (at < calls.length && calls[at].start < from + span) {
-      const call = calls[at];
-      const left = Math.max(0, toX(call.start));
-      const size = Math.max(1, Math.min(width, toX(call.end)) - left);
-      context.fillStyle = frameColor(call.function);
-      context.fillRect(left, y, size > 3 ? size - 1 : size, ROW_HEIGHT - 1);
-      if (size > 30) {
-        context.save();
-        context.beginPath();
-        context.rect(left, y, size - 4, ROW_HEIGHT);
-        context.clip();
-        context.fillStyle = textColor;
-        context.fillText(functionName(call.function), left + 4, y + ROW_HEIGHT / 2);
-        context.restore();
-      }
-      // Calls that end inside the pixel just painted would not show.
-      at = Math.max(at + 1, firstEndingAfter(calls, toTime(left + size)));
-    }
+  const callOf = (item) => item?.call ?? item?.layer?.call(item.position);
+  const laneAt = (y) => lanes[bisect(1, lanes.length, (at) => lanes[at].top > y) - 1];
+
+  function describe({ item }) {
+    if (item.fold) return ["Callers that span the whole range", "Click to fold or unfold them."];
+    if (item.heading)
+      return [threadLabel(item.heading.index), `process ${item.heading.facts.pid}`,
+              "Click to close or open it."];
+    if (!item.run) return describeCall(callOf(item));
+    return [`${counted(item.run.calls, "short call")}, with their callees`,
+            `somewhere in these ${formatTime(item.run.duration)}`,
+            trace.isServed || trace.hasEveryCall ? "Zoom in to see them." : "This file has no room for them."];
   }
 
-  const rowTop = (row) => RULER_HEIGHT + row * ROW_HEIGHT - container.scrollTop;
+  function layOut(range) {
+    const { scroller } = stage;
+    const y = scroller.scrollTop + anchorY;
+    const anchor = laneAt(y);
+    const depth = anchor.depthAt(y);
+    const isOnRow = depth >= anchor.folded && depth < anchor.depth;
+    const placeOfAnchor = () => (isOnRow ? anchor.rowTop(clamp(depth, anchor.folded, anchor.depth)) : anchor.top);
+    const before = placeOfAnchor() - scroller.scrollTop;
+    let top = 0;
+    for (const lane of lanes) {
+      lane.calls.look(range.from, range.to, false);
+      lane.measure(range);
+      lane.top = top;
+      top = lane.bottom;
+    }
+    const wasAtTop = !scroller.scrollTop && !anchorY;
+    stage.setHeight(top);
+    if (!wasAtTop) scroller.scrollTop = placeOfAnchor() - before;
+  }
+
+  function noticeFor(shown, range) {
+    if (tileCache.failedAt > 0)
+      return [trace.isServed ? "Short calls cannot be fetched, as the server has stopped."
+                             : "Short calls cannot be read, as this file is damaged."];
+    const isLacking = !trace.isServed && !trace.hasEveryCall && trace.cutoff > range.span / 200 &&
+      shown.some(({ calls, depth }) => depth && calls.longest && calls.count(range.from, range.to).unlisted &&
+        !calls.isWaiting);
+    if (!isLacking) return [];
+    const seconds = (ns) => `${(ns / 1e9).toFixed(9)}s`;
+    return [`This file lacks the calls under ${formatTime(trace.cutoff)} here. To see them, add `,
+            element("code", "--serve"), " or ",
+            element("code", `-r ${seconds(range.from)}~${seconds(range.to)}`), " to tracer view."];
+  }
 
   function draw() {
-    const { clientWidth: width, clientHeight: height } = container;
-    const context = sizedContext(canvas, width, height);
-    const [text, frameText] = ["--text", "--frame-text"].map(themeColor);
-    context.font = "12px system-ui, sans-serif";
-    context.textBaseline = "middle";
-    for (let row = Math.floor(container.scrollTop / ROW_HEIGHT);
-         row < rows.length && rowTop(row) < height; row++) {
-      context.fillStyle = text;
-      context.fillText(rows[row].heading ?? "", 0, rowTop(row) + ROW_HEIGHT / 2);
-      drawCalls(context, rows[row].calls, rowTop(row), width, frameText);
+    const range = timeRange();
+    // Rows that came and went under a dragging pointer would be hard to follow.
+    if (!drag?.hasMoved) layOut(range);
+    stage.begin();
+    const styleOf = frameStyler();
+    const shown = lanes.slice(laneAt(stage.top).index, laneAt(stage.bottom).index + 1);
+    for (const lane of shown) {
+      lane.calls.look(range.from, range.to, lane.depth > 0);
+      lane.draw(stage, range, styleOf);
     }
-    if (cursor) {
-      const { start, end } = callAt(cursor);
-      const left = Math.max(-2, toX(start));
-      Object.assign(context, { strokeStyle: text, lineWidth: 1.5 });
-      context.strokeRect(left, rowTop(cursor.row), Math.min(width + 2, toX(end)) - left,
-                         ROW_HEIGHT - 1);
-    }
-    drawRuler(context, width);
-    canvas.setAttribute("aria-label", `From ${formatTime(from)} to ${formatTime(from + span)}`);
+    drawRuler(stage.width);
+    const slowest = slowestCalls(state.function);
+    showToolbar({
+      span: `${formatTime(range.span)} from ${formatInstant(range.from)}`,
+      steps: { position: slowest.findIndex(isSelectedCall), count: slowest.length, noun: "slowest call" },
+      isZoomed: range.span < wholeSpan(),
+      notice: noticeFor(shown, range),
+    });
+    container.ariaBusy = tileCache.pending.size > 0 || shown.some(({ calls, depth }) => depth && !calls.longest);
+    if (wanted && container.ariaBusy === "false") revealCall();
   }
 
-  function show(start, length) {
-    span = Math.min(whole, Math.max(SHORTEST_SPAN_NS, length));
-    from = Math.min(whole - span, Math.max(0, start));
+  // The selected call's row moves as tiles arrive, so it is followed until they all have.
+  function revealCall() {
+    const [call, lane] = [wanted, lanes[wanted.thread]];
+    wanted = container.ariaBusy === "true" ? call : null;
+    const top = lane.rowTop(Math.max(call.depth, lane.folded));
+    const below = Math.min(lane.bottom - top, stage.scroller.clientHeight * 0.6);
+    reveal(stage.scroller, top - HEADING_HEIGHT - 3 * ROW_HEIGHT, top + below);
+    showStatus(joinFacts(...describeCall(selectedCall(lane.calls))));
+    if (stage.scroller.scrollTop !== stage.top) draw();
+  }
+
+  function settle() {
+    const isNew = state.call && state.call !== settledOn;
+    settledOn = state.call;
+    wanted = null;
+    if (isNew) lanes[state.call.thread].isClosed = false;
+    draw();
+    if (!isNew) return;
+    if (isClicking) return showStatus(joinFacts(...describeCall(selectedCall(lanes[state.call.thread].calls))));
+    wanted = state.call;
+    revealCall();
+  }
+
+  // About the pointer, or else about the selected call if that is in the range.
+  function zoom(factor, share) {
+    const { from, to, span } = timeRange();
+    const middle = state.call && state.call.start + state.call.duration / 2;
+    share ??= state.call && middle > from && middle < to ? (middle - from) / span : 0.5;
+    const length = Math.max(SHORTEST_SPAN_NS, span * factor);
+    change(showingRange(from + share * (span - length), length), "zoom");
+  }
+
+  function pan(share) {
+    const { from, span } = timeRange();
+    change(showingRange(from + share * span, span), "pan");
+  }
+
+  function moveTo(call) {
+    if (!call) return;
+    const { from, to, span } = timeRange();
+    const isOutside = call.start + call.duration < from || call.start > to;
+    if (call.depth < lanes[call.thread].folded) lanes[call.thread].isUnfolded = true;
+    change({ ...selecting(call.function), call, ...(isOutside ? showingRange(call.start - span / 10, span) : {}) },
+           "arrows");
+  }
+
+  // The first call in the range, in the nearest lane from `index` on that has one.
+  function enterLane(index, direction) {
+    const { from, to } = timeRange();
+    for (; lanes[index]; index += direction) {
+      const call = lanes[index].depth && lanes[index].calls.firstReaching(lanes[index].folded, from);
+      if (call?.start <= to) return call;
+    }
+    return null;
+  }
+
+  function below({ thread, depth, start, duration }) {
+    const callee = lanes[thread].calls.firstReaching(depth + 1, Math.max(start + 1, timeRange().from));
+    return callee?.start <= start + duration ? callee : enterLane(thread + 1, 1);
+  }
+
+  const above = ({ thread, depth, start }) =>
+    (depth ? lanes[thread].calls.lastBefore(depth - 1, start + 1) : enterLane(thread - 1, -1));
+  const after = ({ thread, depth, start }) => lanes[thread].calls.firstStarting(depth, start + 1);
+  const before = ({ thread, depth, start }) => lanes[thread].calls.lastBefore(depth, start);
+  const arrow = (neighbour) => () => moveTo(state.call ? neighbour(state.call) : enterLane(0, 1));
+
+  function click(item) {
+    const lane = item?.heading ?? item?.fold;
+    const call = callOf(item);
+    isClicking = true;
+    if (call) change({ ...selecting(call.function), call });
+    isClicking = false;
+    if (!lane) return;
+    if (item.heading) lane.isClosed = !lane.isClosed;
+    else lane.isUnfolded = !lane.isUnfolded;
+    stage.scroller.scrollTop = Math.min(stage.scroller.scrollTop, lane.top);
     draw();
   }
 
-  function zoom(factor, about = from + span / 2) {
-    const length = Math.max(SHORTEST_SPAN_NS, span * factor);
-    show(about - ((about - from) * length) / span, length);
-  }
-
-  function zoomToCursor() {
-    if (!cursor) return;
-    const { start, end } = callAt(cursor);
-    show(start - (end - start) * 0.02, (end - start) * 1.04);
-  }
-
-  function describe(place) {
-    const call = callAt(place);
-    if (call)
-      showStatus(functionName(call.function), formatTime(call.end - call.start),
-                 `starts at ${formatTime(call.start)}`, rows[place.row].thread);
-  }
-
-  function moveTo(place) {
-    const call = callAt(place);
-    if (!call) return;
-    cursor = place;
-    describe(place);
-    selectFunction(call.function);
-    reveal(container, (place.row - 1) * ROW_HEIGHT, RULER_HEIGHT + (place.row + 1) * ROW_HEIGHT);
-    show(call.end < from || call.start > from + span ? call.start - span / 10 : from, span);
-  }
-
-  // To the nearest row with calls in `direction`, and there the first call that is not over yet.
-  function moveVertically(direction) {
-    let row = cursor ? cursor.row + direction : 0;
-    while (rows[row] && !rows[row].calls.length) row += cursor ? direction : 1;
-    if (!rows[row]) return;
-    const { calls } = rows[row];
-    const at = firstEndingAfter(calls, Math.max(from, callAt(cursor)?.start ?? 0));
-    moveTo({ row, at: Math.min(at, calls.length - 1) });
-  }
-
-  const moveAlong = (offset) =>
-    cursor ? moveTo({ row: cursor.row, at: cursor.at + offset }) : moveVertically(1);
-
-  function placeUnder({ offsetX, offsetY }) {
-    const row = Math.floor((offsetY - rowTop(0)) / ROW_HEIGHT);
-    if (!rows[row] || offsetY < RULER_HEIGHT) return null;
-    const at = firstEndingAfter(rows[row].calls, toTime(offsetX - 1));
-    return rows[row].calls[at]?.start <= toTime(offsetX + 1) ? { row, at } : null;
-  }
-
+  const { canvas } = stage;
+  const shareAt = ({ offsetX }) => clamp(offsetX / stage.width, 0, 1);
   canvas.onpointerdown = (event) => {
-    dragStart = { x: event.clientX, from };
+    if (event.button) return;
+    drag = { x: event.clientX, share: shareAt(event), marks: event.shiftKey, ...timeRange() };
     canvas.setPointerCapture(event.pointerId);
   };
   canvas.onpointermove = (event) => {
-    if (dragStart) show(dragStart.from + toTime(dragStart.x) - toTime(event.clientX), span);
-    else describe(placeUnder(event));
+    if (!drag || !(drag.hasMoved ||= Math.abs(event.clientX - drag.x) > 3)) return;
+    if (drag.marks) markRange(canvas, drag.share, shareAt(event));
+    else change(showingRange(drag.from + ((drag.x - event.clientX) / stage.width) * drag.span, drag.span), "pan");
   };
   canvas.onpointerup = (event) => {
-    if (Math.abs(event.clientX - dragStart?.x) < 3) moveTo(placeUnder(event));
+    const ended = drag;
+    drag = null;
+    if (ended?.marks && ended.hasMoved) zoomToShares(ended.share, shareAt(event));
+    else if (ended && !ended.hasMoved) click(stage.boxAt(event)?.item);
   };
-  canvas.onlostpointercapture = () => (dragStart = null);
-  canvas.ondblclick = zoomToCursor;
-  canvas.onwheel = (event) => {
-    if (!event.ctrlKey && !event.metaKey) return;
+  canvas.onlostpointercapture = () => {
+    drag = null;
+    byId("range-mark").hidden = true;
+    draw();
+  };
+  canvas.ondblclick = (event) => {
+    const item = stage.boxAt(event)?.item;
+    if (item?.run) change(showingRange(item.run.start, item.run.duration));
+    else if (callOf(item)) change(showingCall(callOf(item)));
+  };
+  canvas.addEventListener("wheel", (event) => {
+    const zooms = event.ctrlKey || event.metaKey;
+    if (!zooms && Math.abs(event.deltaX) <= Math.abs(event.deltaY)) return;
     event.preventDefault();
-    zoom(Math.exp(event.deltaY / 200), toTime(event.offsetX));
-  };
-  container.onscroll = draw;
-  bindKeys(container, {
-    ArrowUp: () => moveVertically(-1),
-    ArrowDown: () => moveVertically(1),
-    ArrowLeft: () => moveAlong(-1),
-    ArrowRight: () => moveAlong(1),
-    Enter: zoomToCursor,
-    w: () => zoom(1 / 1.5),
-    s: () => zoom(1.5),
-    a: () => show(from - span / 5, span),
-    d: () => show(from + span / 5, span),
-  });
+    hideTooltip();
+    anchorY = event.offsetY;
+    if (zooms) zoom(Math.exp(clamp(event.deltaY, -120, 120) / 170), shareAt(event));
+    else pan(event.deltaX / stage.width);
+    anchorY = 0;
+  }, { passive: false });
 
-  return { draw, reset: () => show(0, whole) };
+  const chooser = byId("thread");
+  chooser.append(...lanes.map(({ index, facts }) =>
+    new Option(joinFacts(threadLabel(index), functions.name[facts.outermost]), index)));
+  chooser.onchange = () => {
+    const lane = lanes[chooser.value];
+    chooser.selectedIndex = 0;
+    chooser.blur();
+    lane.isClosed = false;
+    if (!lane.isAlive(timeRange())) change(showingRange(lane.facts.from, lane.facts.to - lane.facts.from));
+    draw();
+    stage.scroller.scrollTop = lane.top;
+    draw();
+  };
+
+  return {
+    stage,
+    draw,
+    settle,
+    watches: ["from", "span", "call"],
+    hint: "Drag to pan · Shift and drag, or Ctrl and the wheel, to zoom · double-click a call to fill the width",
+    zoomIn: () => zoom(1 / ZOOM_STEP),
+    zoomOut: () => zoom(ZOOM_STEP),
+    reset: () => change({ from: 0, span: 0 }),
+    step(offset) {
+      const slowest = slowestCalls(state.function);
+      const position = slowest.findIndex(isSelectedCall);
+      if (slowest.length) change(showingCall(stepThrough(slowest, position, offset)), "step");
+    },
+    keys: {
+      ArrowUp: arrow(above),
+      ArrowDown: arrow(below),
+      ArrowLeft: arrow(before),
+      ArrowRight: arrow(after),
+      Enter: () => state.call && change(showingCall({ ...state.call, function: state.function })),
+      a: () => pan(-0.2),
+      d: () => pan(0.2),
+    },
+  };
 }

@@ -1,0 +1,268 @@
+#include "utils/view/html/data.h"
+
+#include "utils/base/sort.h"
+#include "utils/base/text.h"
+#include "utils/base/units.h"
+#include "utils/profile/tree/reshape.h"
+#include "utils/view/durations.h"
+#include "utils/view/html/flame.h"
+#include "utils/view/html/timeline.h"
+
+#define LONGEST_CALLS 100000
+/* The page's own code and its JSON, apart from that of threads. */
+#define FIXED_BYTES (128 * KIB)
+#define BYTES_PER_THREAD 160
+
+/* page/data.js has these too. */
+enum function_kind { IN_LIBRARY, IN_PROGRAM, WAITING, PROGRAM_ITSELF };
+
+static void set_number(json_t *object, const char *key, uint64_t number)
+{
+	json_object_set_new(object, key, json_integer((json_int_t)MIN(number, INT64_MAX)));
+}
+
+static json_t *add_member(json_t *object, const char *key, json_t *member)
+{
+	json_object_set_new(object, key, member);
+	return member;
+}
+
+static void add_pack(struct html_data *data, const char *key, byte_vec stream)
+{
+	add_member(data->json, key, pack_list_add(&data->packs, stream));
+}
+
+static void add_sentence(struct html_data *data, const char *list, json_t *sentence)
+{
+	json_array_append_new(json_object_get(data->json, list), sentence);
+}
+
+static enum function_kind kind_of(const struct label *label)
+{
+	if (label->is_root)
+		return PROGRAM_ITSELF;
+	if (text_starts_with(label->name, "linux:schedule"))
+		return WAITING;
+	return label->in_program ? IN_PROGRAM : IN_LIBRARY;
+}
+
+/* A function's position in these columns is its label. */
+static void add_functions(struct html_data *data, struct call_summary *summary)
+{
+	const struct labels *labels = &summary->labels;
+	const struct call_totals *totals = call_summary_graph(summary)->functions.items;
+	struct pack pack = { 0 };
+	struct pack_column *name = pack_texts(&pack, "name"), *source = pack_texts(&pack, "source");
+	struct pack_column *module = pack_numbers(&pack, "module");
+	struct pack_column *kind = pack_numbers(&pack, "kind");
+	struct pack_column *calls = pack_numbers(&pack, "calls");
+	struct pack_column *total = pack_numbers(&pack, "total");
+	struct pack_column *self = pack_numbers(&pack, "self");
+	uint64_t all_calls = 0;
+	for (uint32_t index = 0; index < labels->all.count; index++) {
+		const struct label *label = &labels->all.items[index];
+		AUTO_FREE char *place =
+			label->source_file ?
+				format_string("%s:%u", label->source_file, label->source_line) :
+				NULL;
+		pack_put_text(name, label->name);
+		pack_put_text(source, place ?: "");
+		pack_put(module, label->module);
+		pack_put(kind, kind_of(label));
+		pack_put(calls, totals[index].calls);
+		pack_put(total, totals[index].total_ns);
+		pack_put(self, totals[index].self_ns);
+		all_calls += label->is_root ? 0 : totals[index].calls;
+	}
+	add_pack(data, "functions", pack_finish(&pack));
+	set_number(data->json, "calls", all_calls);
+
+	json_t *modules = add_member(data->json, "modules", json_array());
+	VEC_FOR_EACH (entry, &labels->modules.entries)
+		json_array_append_new(modules, json_string(text_base_name(entry->key)));
+}
+
+/* A profile has only one time for an edge. */
+static void add_edges(struct html_data *data, struct call_summary *summary)
+{
+	const struct call_graph *graph = call_summary_graph(summary);
+	struct pack pack = { 0 };
+	struct pack_column *caller = pack_numbers(&pack, "caller");
+	struct pack_column *callee = pack_numbers(&pack, "callee");
+	struct pack_column *calls = pack_numbers(&pack, "calls");
+	struct pack_column *outermost = pack_numbers(&pack, "outermost");
+	struct pack_column *innermost = pack_numbers(&pack, "innermost");
+	struct pack_column *is_timed = pack_numbers(&pack, "isTimed");
+	VEC_FOR_EACH (edge, &graph->edges) {
+		pack_put(caller, edge->caller);
+		pack_put(callee, edge->callee);
+		pack_put(calls, edge->calls);
+		pack_put(outermost, edge->outermost_ns);
+		pack_put(innermost, summary->has_paths ? edge->innermost_ns : edge->outermost_ns);
+		pack_put(is_timed, edge->total_ns || edge->self_ns);
+	}
+	add_pack(data, "edges", pack_finish(&pack));
+}
+
+static void add_flame_graphs(struct html_data *data, const struct call_summary *summary)
+{
+	size_t labels = summary->labels.all.count;
+	AUTO(call_tree_free)
+	struct call_tree *folded = call_tree_fold_recursion(summary->tree, labels);
+	add_pack(data, "flame", flame_pack_top_down(folded ?: summary->tree, labels));
+	add_pack(data, "bottomUp", flame_pack_bottom_up(folded ?: summary->tree, labels));
+	if (folded)
+		add_sentence(data, "notes",
+			     json_sprintf("The flame graph folds recursion below depth %d.",
+					  CALL_TREE_FOLD_DEPTH));
+}
+
+static u32_vec hottest_labels(struct call_summary *summary)
+{
+	const struct call_graph *graph = call_summary_graph(summary);
+	AUTO_FREE double *coldness = NEW_ARRAY(double, graph->functions.count);
+	for (size_t label = 0; label < graph->functions.count; label++)
+		coldness[label] = -(double)graph->functions.items[label].self_ns;
+	return indices_by_key(coldness, graph->functions.count);
+}
+
+static struct error *add_timeline(struct html_data *data, const struct html_request *request)
+{
+	const struct overview *overview = data->overview;
+	if (!overview->threads.count)
+		return NULL;
+	set_number(data->json, "cutoff", overview->longest.shortest_ns);
+	add_pack(data, "spreads", timeline_pack_spreads(overview));
+	add_pack(data, "slowest", timeline_pack_slowest(overview));
+	json_t *threads =
+		add_member(data->json, "threads", timeline_threads(overview, &data->packs));
+	if (request->is_served)
+		return NULL;
+
+	uint64_t other_bytes = FIXED_BYTES + BYTES_PER_THREAD * overview->threads.count;
+	uint64_t bytes_without_tiles = other_bytes + data->packs.page_bytes;
+	AUTO_VEC u32_vec hottest = hottest_labels(request->summary);
+	bool has_every_call;
+	TRY(timeline_add_tiles(overview, threads, &hottest,
+			       request->max_bytes - MIN(request->max_bytes, other_bytes),
+			       &data->packs, &has_every_call));
+	add_member(data->json, "hasEveryCall", json_boolean(has_every_call));
+	if (has_every_call)
+		return NULL;
+	data->bytes_for_every_call = bytes_without_tiles + timeline_tile_bytes(overview);
+	add_sentence(data, "notes",
+		     json_sprintf("The timeline has the %s calls of %s or more, and the slowest of "
+				  "each function; tracer view --serve has all %s. Every figure "
+				  "counts all calls.",
+				  count_text(overview->longest.calls.count).text,
+				  cutoff_text(overview->longest.shortest_ns).text,
+				  count_text(overview->calls).text));
+	return NULL;
+}
+
+static void add_layout(json_t *layouts, const char *title, const u32_vec *pages)
+{
+	json_t *used_bytes = json_array();
+	VEC_FOR_EACH (bytes, pages)
+		json_array_append_new(used_bytes, json_integer(*bytes));
+	json_array_append_new(layouts,
+			      json_pack("{ss so}", "title", title, "usedBytes", used_bytes));
+}
+
+static void add_pages(json_t *data, const struct html_pages *source)
+{
+	json_t *pages = add_member(data, "pages", json_object());
+	add_member(pages, "module", json_string(source->module));
+	set_number(pages, "pageSize", source->page_size);
+	json_t *layouts = add_member(pages, "layouts", json_array());
+	add_layout(layouts, "As linked", &source->before);
+	add_layout(layouts, "With the order", &source->after);
+}
+
+/* The part of the run that -r leaves. */
+static void add_range(json_t *json, const struct html_request *request)
+{
+	uint64_t duration_ns = request->summary->duration_ns, from_ns = 0, to_ns = duration_ns;
+	if (request->selection) {
+		const struct walk_limits *limits = &request->selection->limits;
+		uint64_t origin_ns = trace_first_ns(request->selection->trace);
+		from_ns = MIN(limits->from_ns - MIN(limits->from_ns, origin_ns), duration_ns);
+		if (limits->to_ns)
+			to_ns = MIN(limits->to_ns - MIN(limits->to_ns, origin_ns), duration_ns);
+	}
+	set_number(json, "duration", duration_ns);
+	set_number(json, "from", from_ns);
+	set_number(json, "to", to_ns);
+}
+
+static json_t *why_empty(const struct html_request *request)
+{
+	uint64_t calls = 0;
+	for (uint32_t task = 0;
+	     request->selection && task < request->selection->catalog->tasks.count; task++)
+		calls += trace_task_summary(request->selection->trace, task).calls;
+	if (!calls)
+		return json_string("The recording holds none.");
+	return json_sprintf("The trace has %s calls in %s, but none passes %s.",
+			    count_text(calls).text, cutoff_text(request->summary->duration_ns).text,
+			    *request->filters ? request->filters : "the filters");
+}
+
+struct error *html_data_new(const struct html_request *request, struct html_data **out)
+{
+	struct call_summary *summary = request->summary;
+	AUTO(html_data_free) struct html_data *data = NEW(struct html_data);
+	json_t *json = data->json =
+		json_pack("{ss ss ss sb s[] s[]}", "title", call_summary_title(summary), "command",
+			  summary->command, "filters", request->filters, "isServed",
+			  request->is_served, "notes", "warnings");
+	add_range(json, request);
+	set_number(json, "total",
+		   summary->tree->nodes.items[call_tree_root(summary->tree)].total_ns);
+	add_member(json, "hasTimes", json_boolean(summary->has_times));
+	add_member(json, "hasOwnTimes", json_boolean(summary->has_own_times));
+	set_number(json, "threadCount", summary->thread_count);
+	bool has_charts = request->selection && summary->has_times;
+	if (has_charts)
+		TRY(overview_new(request->selection, &summary->labels, LONGEST_CALLS,
+				 &data->overview));
+	add_functions(data, summary);
+	add_edges(data, summary);
+
+	data->is_empty = summary->labels.all.count == summary->roots.count;
+	if (data->is_empty) {
+		add_member(json, "whyEmpty", why_empty(request));
+	} else if (has_charts) {
+		if (summary->has_own_times)
+			add_sentence(
+				data, "notes",
+				json_string(
+					"Sums are the program's own CPU time; single calls are timed by the clock."));
+		add_flame_graphs(data, summary);
+		TRY(add_timeline(data, request));
+	} else {
+		add_sentence(data, "notes",
+			     json_string("A flame graph and a timeline need a recording with "
+					 "--mode=trace and a clock."));
+	}
+	if (request->pages)
+		add_pages(json, request->pages);
+	*out = TAKE(data);
+	return NULL;
+}
+
+void html_data_free(struct html_data *data)
+{
+	json_decref(data->json);
+	pack_list_truncate(&data->packs, 0);
+	VEC_FREE(&data->packs.streams);
+	if (data->overview)
+		overview_free(data->overview);
+	free(data);
+}
+
+void html_data_add_warning(struct html_data *data, const char *text)
+{
+	AUTO_FREE char *safe = text_for_terminal(text);
+	add_sentence(data, "warnings", json_string(safe));
+}
