@@ -6,6 +6,7 @@ from pathlib import Path
 
 import pytest
 from ordering import LLVM, obeys
+from page import Embedded
 from support import TOP, TRACER, run
 
 README = TOP / "README.md"
@@ -52,7 +53,7 @@ def test_the_readme_session_prints_what_it_shows():
     shutil.copytree(TOP / "tests" / "demo", "tests/demo")
     for shown, real in run_session(README):
         assert wording(shown) <= wording(real)
-    assert "count_primes" in Path("tracer.html").read_text()
+    assert "count_primes" in Embedded().rows()
 
 
 def test_the_comparison_prints_what_it_shows():
