@@ -10,10 +10,14 @@ from pathlib import Path
 
 import pytest
 from explaining import seconds
-from support import TRACER, run, tracer, wait_for
+from support import TRACER, check_hazards, run, tracer, wait_for
 from test_privileges import NOBODY, public  # noqa: F401
 
 pytestmark = pytest.mark.stress
+
+
+def test_hazards_run_as_ever_with_locks():
+    check_hazards("--record=--locks")
 
 
 @contextmanager
