@@ -42,7 +42,7 @@ static void print_site(const struct teller *self, int indent, const char *lead,
 {
 	AUTO_FRAME_TEXTS frame_texts frames = { 0 };
 	frames_of_path(&frames, self->selection->names, &self->waits->paths, site.path, NULL);
-	frames_add_caller(&frames, self->selection->names, self->waits, site);
+	frames_add_caller(&frames, self->waits, site);
 	frames_print(self->out, indent, lead, &frames);
 }
 
@@ -109,8 +109,7 @@ static void print_blocker(const struct teller *self, int indent, const struct ch
 		frames_of_path(&frames, self->selection->names, &self->waits->paths,
 			       hold->release->site.path, NULL);
 	if (hold->release)
-		frames_add_caller(&frames, self->selection->names, self->waits,
-				  hold->release->site);
+		frames_add_caller(&frames, self->waits, hold->release->site);
 	frames_print(self->out, indent + 2 * STEP, "in", &frames);
 }
 

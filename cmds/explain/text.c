@@ -93,18 +93,15 @@ static bool is_of_locks(const char *function)
 	return false;
 }
 
-void frames_add_caller(frame_texts *frames, struct names *names, const struct waits *waits,
-		       struct lock_site site)
+void frames_add_caller(frame_texts *frames, const struct waits *waits, struct lock_site site)
 {
-	const char *innermost =
-		site.path ? names_function(names, waits->paths.all.items[site.path].function) : "";
-	AUTO_FREE char *caller = copy_string(waits->callers.entries.items[site.caller].key);
-	char *offset = strrchr(caller, '+');
-	/* An offset in hex is into a module, and all that tells one place there from another. */
-	if (offset && offset[1] >= '1' && offset[1] <= '9')
-		*offset = '\0';
-	if (*caller && !is_of_locks(innermost) && strcmp(caller, innermost) != 0)
-		VEC_PUSH(frames, format_string("[%s]", caller));
+	const char *caller = waits->callers.entries.items[site.caller].key;
+	if (!*caller)
+		return;
+	char *callee = frames->count && is_of_locks(VEC_LAST(frames)) ? VEC_POP(frames) : NULL;
+	VEC_PUSH(frames, format_string("[%s]", caller));
+	if (callee)
+		VEC_PUSH(frames, callee);
 }
 
 static bool has_values(const char *frame)

@@ -34,8 +34,7 @@ void frames_of_path(frame_texts *frames, struct names *names, const struct paths
 		    uint32_t path, const struct activity *activity);
 void frames_of_stack(frame_texts *frames, struct names *names, const activity_stack *stack);
 /* The place that called libc, unless the traced stack reaches that far. */
-void frames_add_caller(frame_texts *frames, struct names *names, const struct waits *waits,
-		       struct lock_site site);
+void frames_add_caller(frame_texts *frames, const struct waits *waits, struct lock_site site);
 
 /* "a > b > c" in one line, with the middle left out past about `room` characters. */
 char *frames_joined(const frame_texts *frames, size_t room);

@@ -42,7 +42,7 @@ static void add_sites(const struct lister *self, const char *lock, const char *r
 		if (i && site->sum.total_ns < least_ns)
 			break;
 		frames_of_path(&frames, self->names, &self->waits->paths, site->site.path, NULL);
-		frames_add_caller(&frames, self->names, self->waits, site->site);
+		frames_add_caller(&frames, self->waits, site->site);
 		AUTO_FREE char *stack =
 			frames_joined(&frames, self->is_csv ? SIZE_MAX : STACK_ROOM);
 		AUTO_FREE char *name =

@@ -105,6 +105,11 @@ def test_locks_inside_a_library_count():
     assert "produce > fetch > usleep" in text
 
 
+def test_untraced_code_that_uses_a_lock_is_named(waits):
+    tracer("record", "--locks", "--force", "--", waits, "mutex")
+    assert "held by [hold_account] > pthread_mutex_unlock\n" in tracer("report", "--locks").stdout
+
+
 def test_rusts_locks_count():
     Path("prog.rs").write_text("""
         use std::{sync::{Barrier, Mutex}, thread, time::Duration};

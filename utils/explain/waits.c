@@ -8,6 +8,8 @@
 
 /* How many releases outside a wait are looked at for one that bears on it. */
 #define RELEASE_SEARCH_LIMIT 64
+/* Tail calls may lie between a caller and libc. */
+#define CALLER_SEARCH_LIMIT 6
 
 struct open_wait {
 	size_t index;
@@ -21,7 +23,7 @@ struct loader {
 	struct names *names;
 	const struct catalog *catalog;
 	struct map lock_index; /* a hash, or the next free number after it -> index + 1 */
-	struct map caller_index; /* for this task: address -> index + 1 */
+	struct map caller_index; /* for this task: a path and an address -> index + 1 */
 	struct map process_ends;
 	uint32_t task;
 	uint64_t time; /* of the last lock note, or return to a known place: not from linux:schedule
@@ -73,6 +75,26 @@ static uint32_t lock_at(struct loader *self, const struct value *place, enum loc
 	return (uint32_t)*slot - 1;
 }
 
+/* "" if the traced stack shows it. */
+static char *untraced_caller(const struct loader *self, const struct value *caller)
+{
+	bool is_shown = !caller->number;
+	for (size_t i = 1; i <= MIN(self->arcs.count, CALLER_SEARCH_LIMIT); i++) {
+		uint32_t index =
+			self->catalog->arcs.items[self->arcs.items[self->arcs.count - i]].function;
+		const struct function *function = &self->catalog->functions.items[index];
+		uint64_t start = catalog_shown_address(self->catalog, index, self->task) -
+				 function->hook_offset;
+		is_shown |= caller->number - 1 - start < function->size;
+	}
+	char *text = is_shown ? copy_string("") : lock_place_text(caller, self->names);
+	char *offset = strrchr(text, '+');
+	/* An offset in hex is into a module, and all that tells one place there from another. */
+	if (offset && offset[1] >= '1' && offset[1] <= '9')
+		*offset = '\0';
+	return text;
+}
+
 static struct lock_site site_of(struct loader *self, const struct lock_note *note)
 {
 	struct waits *waits = self->waits;
@@ -82,11 +104,9 @@ static struct lock_site site_of(struct loader *self, const struct lock_note *not
 		path = paths_child(&waits->paths, path, self->catalog->arcs.items[arc].function);
 		VEC_PUSH(&self->paths, path);
 	}
-	uint64_t *caller = map_at(&self->caller_index, note->caller.number);
+	uint64_t *caller = map_at(&self->caller_index, note->caller.number ^ (uint64_t)path << 40);
 	if (!*caller) {
-		AUTO_FREE char *text = note->caller.number ?
-					       lock_place_text(&note->caller, self->names) :
-					       copy_string("");
+		AUTO_FREE char *text = untraced_caller(self, &note->caller);
 		const struct string_map_entry *entry = string_map_at(&waits->callers, text);
 		*caller = (uint64_t)(entry - waits->callers.entries.items) + 1;
 	}

@@ -18,7 +18,7 @@
 /* Where a thread was. */
 struct lock_site {
 	uint32_t path; /* its traced stack, in waits.paths */
-	uint32_t caller; /* of libc's function, in waits.callers; it may be untraced code */
+	uint32_t caller; /* of libc's function, in waits.callers; "" unless it is untraced */
 };
 
 /* An unlock, a signal or a post. */
@@ -64,7 +64,7 @@ struct waits {
 	VEC(struct wait) all; /* by task, and then by start */
 	VEC(struct lock) locks;
 	struct paths paths;
-	struct string_map callers; /* "symbol+12" or "libx.so+0x4a0" or ""; safe for a terminal */
+	struct string_map callers; /* "symbol", "libx.so+0x4a0" or ""; safe for a terminal */
 	struct map tasks_by_tid; /* the first with each */
 	u32_vec next_with_tid; /* by task */
 };
