@@ -17,7 +17,8 @@ EMBED(script_runner, ".incbin \"cmds/script/runner.py\"\n");
 struct error *script_check(const char *path)
 {
 	if (text_ends_with(path, ".lua"))
-		return error_new("Lua scripts are not supported; write the same callbacks in Python");
+		return error_new(
+			"Lua scripts are not supported; write the same callbacks in Python");
 	if (access(path, R_OK))
 		return error_hint(error_errno("cannot read %s", path), "name a Python file");
 	return NULL;

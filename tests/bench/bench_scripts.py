@@ -9,7 +9,7 @@ RECORD = [TRACER, "record", "--no-libcall", "--no-event"]
 MODULE = {"PYTHONPATH": str(Path(TRACER).parent / "build/lib/python3/dist-packages")}
 # From opening the trace to having used every call, without Python's own start.
 TIMED = """
-import time, numpy, pandas, tracer
+import itertools, time, numpy, pandas, tracer
 def read():
     start = time.perf_counter()
     selection = tracer.Trace().select()
@@ -22,7 +22,7 @@ WAYS = {
     "columns(), as NumPy arrays": ('numpy.count_nonzero(selection.columns().to_numpy()["total_ns"] >= 0)', 20),
     "columns(), as a pandas table": ('selection.columns().to_pandas()["total_ns"].count()', 20),
     "batches(), as NumPy arrays": ('sum(numpy.count_nonzero(b.to_numpy()["total_ns"] >= 0) for b in selection.batches())', 20),
-    "calls as objects": ("sum(call.total_ns >= 0 for call in selection)", None),
+    "calls as objects": ("sum(call.total_ns >= 0 for call in itertools.islice(selection, 5_000_000))", None),
 }
 COUNTER = """
 calls = 0
@@ -36,12 +36,14 @@ def uftrace_exit(ctx):
 
 def bench_python() -> None:
     sh(*RECORD, clang(), "-fsyntax-only", HERE / "words.cpp")
+    counts = []
     for way, (work, goal) in WAYS.items():
         first, seconds, count = map(float, sh(sys.executable, "-B", "-c", TIMED.format(work=work), env=MODULE).split())
+        counts.append(count)
         figure(f"stock clang: {way}", count / seconds / 1e6, "M/s", at_least=goal,
                detail=f"{count / 1e6:.1f}M calls; {count / first / 1e6:.0f}M/s in the first run")
     jsonl, chrome = compare(*([TRACER, "dump", "--format", name] for name in ("jsonl", "chrome")), runs=3)
-    figure("stock clang: dump --format jsonl", count / jsonl.wall / 1e6, "M/s",
+    figure("stock clang: dump --format jsonl", max(counts) / jsonl.wall / 1e6, "M/s",
            detail=f"{jsonl.wall / chrome.wall:.2f}x the time of --chrome")
 
 

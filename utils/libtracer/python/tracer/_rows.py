@@ -79,6 +79,7 @@ class Call(NamedTuple):
         return self.function.name
 
 
+_PIECE = 1 << 15
 _Values = tuple[tuple[Value, ...], Value | None, str | None]
 
 
@@ -110,6 +111,16 @@ class _Batch:
             return args, convert(value), value.error and c.decode(value.error)
 
 
+def _look_up(table: Any, indexes: Any) -> Any:
+    """table[indexes] a piece at a time, since NumPy first makes a wide copy of the indexes."""
+    numpy = importlib.import_module("numpy")
+    table = numpy.asarray(table)
+    found = numpy.empty(len(indexes), table.dtype)
+    for start in range(0, len(indexes), _PIECE):
+        table.take(indexes[start:start + _PIECE], out=found[start:start + _PIECE], mode="wrap")
+    return found
+
+
 class Columns(Mapping[str, memoryview]):
     """Calls by column: the numbers of a Call, with `function` and `thread` as indexes.
 
@@ -139,11 +150,11 @@ class Columns(Mapping[str, memoryview]):
 
     def to_pandas(self) -> Any:
         """A DataFrame of the columns, with no copy, and with each call's `name` and `tid` added."""
-        numpy, pandas = map(importlib.import_module, ("numpy", "pandas"))
+        pandas = importlib.import_module("pandas")
         columns = self.to_numpy()
         names = pandas.Categorical([function.name for function in self.functions])
-        columns["name"] = pandas.Categorical.from_codes(names.codes[columns["function"]], dtype=names.dtype)
-        columns["tid"] = numpy.array([thread.tid for thread in self.threads], "i")[columns["thread"]]
+        columns["name"] = pandas.Categorical.from_codes(_look_up(names.codes, columns["function"]), dtype=names.dtype)
+        columns["tid"] = _look_up(array.array("i", [thread.tid for thread in self.threads]), columns["thread"])
         return pandas.DataFrame(columns, copy=False)
 
     def call(self, row: int) -> Call:
