@@ -219,6 +219,10 @@ struct error *job_relink(struct job *job)
 	AUTO_VEC string_vec words = step_words("order"), flags = { 0 };
 
 	TRY(elf_file_open(job->target.path, &file));
+	if (!elf_file_section_of_type(file, SHT_SYMTAB))
+		return error_new(
+			"%s is stripped, and an order needs its symbols; build it without -s or strip, and strip the result",
+			file->path);
 	const struct linker *named = linker_named_in(job->options->relink);
 	const struct linker *linker = named ?: linker_of(file);
 

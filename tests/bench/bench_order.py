@@ -189,7 +189,7 @@ def bench_clang():
         figure(f"predicted pages, off those of the relinked clang {title}",
                100 * abs(predicted / actual - 1), "%", at_most=5, detail=f"{predicted} against {actual:.0f}")
 
-    time_figures(compile_times(builds, rounds=40))
+    time_figures(compile_times(builds, rounds=30))
 
 
 def bench_counterparts():

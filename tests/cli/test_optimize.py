@@ -250,6 +250,8 @@ def test_packed_relocations_lead_to_the_new_code(linker):
     assert "RELR" in run("readelf", "-d", program).stdout
     optimize(program)
     assert run("./fast").stdout == "" and is_bolted("fast")
+    run(TRACER, "record", "--mode=blocks", program)
+    assert "BOLT damages" in run(TRACER, "export", "--format=fdata").stderr
 
 
 def test_a_script_leads_to_the_program_that_it_starts():
@@ -417,4 +419,4 @@ def test_what_cannot_be_optimised():
     shutil.copy("app", "fast")
     assert "the commands run fast" in failure("--train", script("suite", "./fast"))
     run("strip", "app")
-    assert "is stripped" in failure("./app")
+    assert "is stripped" in failure("./app") and "is stripped" in failure("--relink", "make {flags}", "./app")

@@ -4,6 +4,7 @@
 
 #include "utils/base/log.h"
 #include "utils/base/text.h"
+#include "utils/optimise/bolt/spread.h"
 
 bool bolt_lists(const struct function_counts *function)
 {
@@ -84,6 +85,11 @@ void bolt_advise(struct export_job *job, const char *flags, bool has_blocks)
 		job_advise(
 			job,
 			"%s was linked without -Wl,-q, so BOLT cannot reorder its functions; link it with that flag and add -reorder-functions=cdsort",
+			binary->path);
+	if (binary && bolt_needs_spreading(binary->build->file))
+		job_advise(
+			job,
+			"BOLT damages the packed relocations of %s; link it with -Wl,-z,nopack-relative-relocs, or use `tracer optimize`",
 			binary->path);
 	if (!has_blocks)
 		job_advise(
