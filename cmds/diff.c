@@ -3,6 +3,7 @@
 
 #include "cmds/cli/command.h"
 #include "cmds/diff/formats.h"
+#include "cmds/diff/inputs.h"
 #include "cmds/options/output.h"
 #include "cmds/options/reading.h"
 #include "utils/base/log.h"
@@ -11,7 +12,6 @@
 
 #define FORMAT_NAMES "text|markdown|json|svg"
 #define DEFAULT_ROWS 15
-#define MOST_CAUSES 5
 
 /* As diff(1) has them. */
 enum { EXIT_REGRESSION = 1, EXIT_TROUBLE = 2 };
@@ -28,11 +28,6 @@ struct diff_options {
 	bool flow;
 	struct selection_options selection;
 };
-
-static struct error *parse_metric(void *field, const char *value)
-{
-	return option_choice(value, METRIC_NAMES, field);
-}
 
 static struct error *parse_format(void *field, const char *value)
 {
@@ -73,72 +68,6 @@ static struct error *run_flow(const struct diff_options *options, const string_v
 		flow_write_prose(&flow, &(struct prose){ output.stream,
 							 options->format == FORMAT_MARKDOWN });
 	return output_commit(&output);
-}
-
-typedef VEC(struct comparison_input) input_vec;
-
-static void free_inputs(input_vec *inputs)
-{
-	VEC_FOR_EACH (input, inputs)
-		profile_free((struct profile *)input->profile);
-	VEC_FREE(inputs);
-}
-
-static struct error *load_inputs(const struct diff_options *options, const string_vec *paths,
-				 input_vec *inputs)
-{
-	const struct profile_load_options loading = {
-		.symbol_directory = options->selection.symbol_directory,
-		.with_contexts = options->format == FORMAT_SVG,
-	};
-
-	VEC_FOR_EACH (path, paths) {
-		struct profile *profile;
-
-		TRY(profile_load(&(profile_input_vec){ &(struct profile_input){ *path, 1 }, 1, 1 },
-				 &loading, &profile));
-		VEC_PUSH(inputs, { profile, *path });
-	}
-	return NULL;
-}
-
-/* A run that crashed, or was not recorded to its end, did less work and would pass any limit. */
-static struct error *check_runs_are_alike(const string_vec *paths)
-{
-	AUTO(trace_close) struct trace *first = NULL;
-
-	VEC_FOR_EACH (path, paths) {
-		AUTO(trace_close) struct trace *trace = NULL;
-
-		if (!is_trace_directory(*path))
-			continue;
-		TRY(trace_open_with(*path, TRACE_QUIET, &trace));
-		if (trace_state(trace) != TRACE_WHOLE ||
-		    (first && trace_gaps(trace)->count > trace_gaps(first)->count))
-			return error_new(
-				"%s is incomplete, so its costs are too low; record it again",
-				*path);
-
-		const char *ending = trace_info(trace, INFO_EXIT_STATUS),
-			   *first_ending = first ? trace_info(first, INFO_EXIT_STATUS) : NULL;
-
-		if (ending && first_ending && strcmp(ending, first_ending) != 0)
-			return error_new(
-				"the runs ended differently, %s (%s) and %s (%s); compare runs that do the same work",
-				trace_directory(first), first_ending, *path, ending);
-		first = first ?: TAKE(trace);
-	}
-	return NULL;
-}
-
-static struct error *check_comparable(const struct run_comparison *comparison,
-				      const string_vec *paths)
-{
-	TRY(check_runs_are_alike(paths));
-	if (comparison->total.before == 0 || comparison->total.after == 0)
-		return error_new("nothing ran in %s; `tracer info` shows what was traced",
-				 comparison->total.before == 0 ? paths->items[0] : VEC_LAST(paths));
-	return NULL;
 }
 
 static void tell_of_limit(const struct diff_result *result)
@@ -182,15 +111,19 @@ static struct error *run_costs(const struct diff_options *options, const string_
 			       int *status)
 {
 	enum demangle_mode mode = options->selection.filter.style.demangle;
-	__attribute__((cleanup(free_inputs))) input_vec inputs = { 0 };
+	AUTO_INPUTS input_vec inputs = { 0 };
 	AUTO(comparison_free) struct run_comparison *comparison = NULL;
 	const struct filter_options *filter = &options->selection.filter;
+	const struct profile_load_options loading = {
+		.symbol_directory = options->selection.symbol_directory,
+		.with_contexts = options->format == FORMAT_SVG,
+	};
 
 	if (selection_options_needing_events(&options->selection) || filter->arguments.count ||
 	    filter->min_size || filter->no_libcall)
 		return error_new(
 			"filters apply only to --flow; give them to `tracer record` to compare costs");
-	TRY(load_inputs(options, paths, &inputs));
+	TRY(inputs_load(paths, &loading, &inputs));
 	TRY(comparison_new(inputs.items, inputs.count, options->metric, mode, &comparison));
 	if (options->limit_percent >= 0)
 		TRY(check_comparable(comparison, paths));

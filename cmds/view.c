@@ -7,7 +7,9 @@
 #include "cmds/options/matching.h"
 #include "cmds/options/summary.h"
 #include "cmds/options/times.h"
+#include "cmds/view/baselines.h"
 #include "cmds/view/browser.h"
+#include "cmds/view/locks.h"
 #include "cmds/view/remarks.h"
 #include "utils/base/log.h"
 #include "utils/base/output.h"
@@ -24,6 +26,7 @@
 struct view_options {
 	struct reading_options reading;
 	struct match_options match;
+	struct baseline_options baselines;
 	const char *output;
 	const char *order;
 	uint64_t max_size;
@@ -63,20 +66,32 @@ static void free_pages(struct html_pages *pages)
 static struct error *make_page(struct view_options *options, struct call_summary **summary,
 			       struct selection **selection, struct html_data **out)
 {
+	AUTO_FREE char *filters = filters_text(&options->reading.selection);
+	if (options->baselines.paths.count && *filters)
+		return error_new(
+			"--base compares whole recordings; give %s to `tracer record` instead",
+			filters);
 	warnings_keep();
 	struct summary_request reading = { .purpose = "view", .details = DETAIL_SELF };
 	TRY(reading_summarise(&options->reading, &reading, summary, selection));
 	__attribute__((cleanup(free_pages))) struct html_pages pages = { 0 };
 	if (options->order)
 		TRY(map_pages(options, &pages));
-	AUTO_FREE char *filters = filters_text(&options->reading.selection);
+	__attribute__((cleanup(baselines_free))) struct baselines baselines = { 0 };
+	if (options->baselines.paths.count)
+		TRY(baselines_compare(&options->baselines, &options->reading, &baselines));
 	struct html_request request = { .summary = *summary,
 					.selection = *selection,
 					.pages = options->order ? &pages : NULL,
 					.filters = filters,
-					.max_bytes = options->max_size ?: DEFAULT_MAX_SIZE,
+					.comparison =
+						baselines.comparison ? &baselines.for_page : NULL,
 					.is_served = options->serves };
 	TRY(html_data_new(&request, out));
+	TRY(locks_add_to_page(*out));
+	if (!options->serves)
+		TRY(html_data_add_short_calls(*out, *summary,
+					      options->max_size ?: DEFAULT_MAX_SIZE));
 	warnings_add_to_page(*out);
 	if ((*out)->is_empty && *filters)
 		log_warning("no call passes %s; loosen that", filters);
@@ -134,6 +149,8 @@ static struct error *check_options(const struct view_options *options)
 	if (!options->order && (options->match.binary || options->match.modules.count))
 		return error_new(
 			"--binary and --module are for the map of text pages; add --order FILE");
+	if (!options->baselines.paths.count && options->baselines.metric != METRIC_BEST)
+		return error_new("--metric is for a comparison; add --base DIR");
 	if (options->serves && (options->output || options->max_size))
 		return error_new("--serve writes no file; leave out -o and --max-size");
 	if (options->port && !options->serves)
@@ -189,16 +206,20 @@ const struct command view_command = {
 		(const struct command_example[]){
 			{ "tracer view", "look at tracer.data" },
 			{ "tracer view -r 2s~2.1s -o part.html", "look at a tenth of a second" },
+			{ "tracer view --base tracer.data.old",
+			  "see also what changed since the last run" },
 			{ "tracer view --order order.txt -o pages.html",
 			  "see also how an order packs the code that ran" },
 			{ 0 },
 		},
 	.groups = (const struct option_group[]){ { "Output", rows, 0 },
+						 { "Comparison", baseline_rows, AT(baselines) },
 						 MATCH_OPTION_GROUP(struct view_options, match),
 						 READING_GROUPS(AT(reading)),
 						 TIMES_GROUP(AT(reading)),
 						 { 0 } },
 	.options_size = sizeof(struct view_options),
-	.defaults = &(const struct view_options){ .match = MATCH_OPTION_DEFAULTS },
+	.defaults = &(const struct view_options){ .match = MATCH_OPTION_DEFAULTS,
+						  .baselines.metric = METRIC_BEST },
 	.run = run,
 };

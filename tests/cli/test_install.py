@@ -55,7 +55,7 @@ def use(prefix, place):
     assert "} /* main */" in as_user("tracer", "replay")
     assert " 6  leaf\n" in as_user("tracer", "report")
     assert as_user("tracer", "order").split()[:2] == ["main", "top"]
-    assert "flamegraph" in as_user("tracer", "view", "-o", "-")
+    assert "Flame graph" in as_user("tracer", "view", "-o", "-")
     for page, word in (("tracer", "COMMANDS"), ("tracer-graph", "srcline"), ("tracer.data", "chunk")):
         assert word in as_user("man", "-M", prefix / "share/man", page)
 

@@ -1,5 +1,6 @@
 """tracer view, in real browsers. Firefox takes the same paths as Chromium, under make stress."""
 
+import csv
 import re
 from pathlib import Path
 
@@ -7,7 +8,7 @@ import pytest
 from browser import BROWSERS
 from page import WIDE, Embedded, Page, serving
 from selenium.webdriver import Keys
-from support import build, build_text, tracer, wait_for
+from support import build, build_text, refusal, tracer, wait_for
 from viewing import (ODD_NAMES, QUIET, record_many_calls, record_odd_names, record_paths,
                      record_recursion, report)
 
@@ -182,7 +183,6 @@ def test_goes_to_a_function_too_narrow_to_draw(page):
     assert callers == {"main", PARSER + "parseQualifiedName", PARSER + "parseParameterList"}
 
     page.click("#bottom-up-tab")
-    page.click("#function-rows .name")
     [own] = page.boxes("scattered")
     assert own["share"] == 1
     assert {box["name"] for box in page.boxes() if box["y"] == own["y"] + 18} - {""} <= callers
@@ -326,6 +326,49 @@ def test_sums_are_own_times_and_single_calls_the_clocks(page):
     assert page.selected_row() == "linux:schedule" and page.table("slowest")
 
 
+def test_who_held_the_lock(page):
+    record_workers("--locks")
+    page.open(address="#tab=locks")
+    lock, holder, *_ = page.table("held-locks")
+    expected = list(csv.reader(tracer("report", "--locks", "--format", "csv").stdout.splitlines()))[1]
+    assert lock[0] == expected[-1] == "mutex table_lock" and lock[2].replace(",", "") == expected[1]
+    assert holder[0].startswith("held by worker > handle_request > update")
+
+    page.click("#held-locks button")
+    page.press("z")
+    assert any(box["label"] == "holds mutex table_lock" for box in page.boxes(""))
+    wait = next(box for box in page.boxes("") if "held by worker-1 [" in box["label"] and box["share"] > 0.5)
+    assert "meanwhile in worker > handle_request(1377) = 200 > update > flush_log" in page.tooltip(wait)[2]
+    blocked = next(box for box in page.boxes("handle_request") if "(1378)" in box["label"])
+    assert any(line.startswith("held by worker-1 [") for line in page.tooltip(blocked))
+    page.click(wait)
+    assert page.text("#status").startswith("flush_log · ") and "worker-1 [" in page.text("#status")
+
+
+@pytest.mark.parametrize("mode", ["trace", pytest.param("profile", marks=pytest.mark.stress)])
+def test_comparison_of_two_recordings(page, mode):
+    for directory, checks, last in (("old.data", 1, "retired"), ("tracer.data", 4, "added")):
+        tracer("record", *QUIET, "--mode", mode, "-d", directory, build_text(f"""
+            void check(void) {{}}
+            void {last}(void) {{}}
+            void steady(void) {{}}
+            void compare(void) {{ for (int i = 0; i < {checks}; i++) check(); }}
+            int main(void) {{ for (int i = 0; i < 100; i++) compare(), steady(), {last}(); }}""", "-pg"))
+    page.open("--base", "old.data")
+    printed = tracer("diff", "old.data", "tracer.data").stdout.strip().split("\n", 1)
+    assert [page.text("#changes summary"), page.text("#changes pre")] == [printed[0], printed[1].strip()]
+    assert page.rows()[0] == "check" and "+300" in page.texts("#function-rows .rise")
+    for name, change in (("check", "100 → 400 (+300.0%)"), ("retired", "100 → 0 (gone)"),
+                         ("added", "0 → 100 (new)"), ("steady", "100, unchanged")):
+        assert page.tooltip(page.boxes(name)[0]) == [name, f"calls: {change}"]
+    assert len({page.boxes(name)[0]["fill"] for name in ("added", "retired", "steady")}) == 3
+    page.click(".cause button", "compare")
+    assert page.selected_row() == "compare"
+    page.click("#function-rows .name", "retired")
+    assert page.texts("#detail-change p")[0] == "calls: 100 → 0 (gone)"
+    assert "--base" in refusal("view", "--metric", "time") and "-D 1" in refusal("view", "--base", "old.data", "-D", 1)
+
+
 def test_narrow_window(page):
     record_layers()
     page.browser.resize(390, 800)
@@ -350,9 +393,10 @@ CONTRASTS = """{
             .map((part) => (part <= 0.04045 ? part / 12.92 : ((part + 0.055) / 1.055) ** 2.4));
         return 0.2126 * r + 0.7152 * g + 0.0722 * b + 0.05;
     }
-    const { hued, ...named } = frameStyles();
+    const { hued, changed, ...named } = frameStyles();
     const all = [...Array(200).keys()].flatMap((hue) => (hue < 44 || hue >= 150 ? [hued(hue, 0), hued(hue, 6)] : []));
-    return [...all, ...Object.values(named), ...currentChart().stage.boxes.filter((box) => box.label)]
+    const changes = [4, 212].flatMap((hue) => [changed(hue, 0), changed(hue, 1)]);
+    return [...all, ...changes, ...Object.values(named), ...currentChart().stage.boxes.filter((box) => box.label)]
         .map(({ fill, ink }) => luminance(fill) / luminance(ink)).map((ratio) => Math.max(ratio, 1 / ratio));
 }"""
 

@@ -27,14 +27,18 @@ static json_t *add_member(json_t *object, const char *key, json_t *member)
 	return member;
 }
 
-static void add_pack(struct html_data *data, const char *key, byte_vec stream)
+void html_data_add_pack(struct html_data *data, const char *key, byte_vec stream)
 {
 	add_member(data->json, key, pack_list_add(&data->packs, stream));
 }
 
-static void add_sentence(struct html_data *data, const char *list, json_t *sentence)
+void html_data_add_note(struct html_data *data, const char *format, ...)
 {
-	json_array_append_new(json_object_get(data->json, list), sentence);
+	va_list arguments;
+	va_start(arguments, format);
+	json_array_append_new(json_object_get(data->json, "notes"),
+			      json_vsprintf(format, arguments));
+	va_end(arguments);
 }
 
 static enum function_kind kind_of(const struct label *label)
@@ -74,7 +78,7 @@ static void add_functions(struct html_data *data, struct call_summary *summary)
 		pack_put(self, totals[index].self_ns);
 		all_calls += label->is_root ? 0 : totals[index].calls;
 	}
-	add_pack(data, "functions", pack_finish(&pack));
+	html_data_add_pack(data, "functions", pack_finish(&pack));
 	set_number(data->json, "calls", all_calls);
 
 	json_t *modules = add_member(data->json, "modules", json_array());
@@ -101,7 +105,7 @@ static void add_edges(struct html_data *data, struct call_summary *summary)
 		pack_put(innermost, summary->has_paths ? edge->innermost_ns : edge->outermost_ns);
 		pack_put(is_timed, edge->total_ns || edge->self_ns);
 	}
-	add_pack(data, "edges", pack_finish(&pack));
+	html_data_add_pack(data, "edges", pack_finish(&pack));
 }
 
 static void add_flame_graphs(struct html_data *data, const struct call_summary *summary)
@@ -109,12 +113,11 @@ static void add_flame_graphs(struct html_data *data, const struct call_summary *
 	size_t labels = summary->labels.all.count;
 	AUTO(call_tree_free)
 	struct call_tree *folded = call_tree_fold_recursion(summary->tree, labels);
-	add_pack(data, "flame", flame_pack_top_down(folded ?: summary->tree, labels));
-	add_pack(data, "bottomUp", flame_pack_bottom_up(folded ?: summary->tree, labels));
+	html_data_add_pack(data, "flame", flame_pack_top_down(folded ?: summary->tree, labels));
+	html_data_add_pack(data, "bottomUp", flame_pack_bottom_up(folded ?: summary->tree, labels));
 	if (folded)
-		add_sentence(data, "notes",
-			     json_sprintf("The flame graph folds recursion below depth %d.",
-					  CALL_TREE_FOLD_DEPTH));
+		html_data_add_note(data, "The flame graph folds recursion below depth %d.",
+				   CALL_TREE_FOLD_DEPTH);
 }
 
 static u32_vec hottest_labels(struct call_summary *summary)
@@ -126,37 +129,40 @@ static u32_vec hottest_labels(struct call_summary *summary)
 	return indices_by_key(coldness, graph->functions.count);
 }
 
-static struct error *add_timeline(struct html_data *data, const struct html_request *request)
+static void add_timeline(struct html_data *data)
 {
 	const struct overview *overview = data->overview;
 	if (!overview->threads.count)
-		return NULL;
+		return;
 	set_number(data->json, "cutoff", overview->longest.shortest_ns);
-	add_pack(data, "spreads", timeline_pack_spreads(overview));
-	add_pack(data, "slowest", timeline_pack_slowest(overview));
-	json_t *threads =
-		add_member(data->json, "threads", timeline_threads(overview, &data->packs));
-	if (request->is_served)
-		return NULL;
+	html_data_add_pack(data, "spreads", timeline_pack_spreads(overview));
+	html_data_add_pack(data, "slowest", timeline_pack_slowest(overview));
+	add_member(data->json, "threads", timeline_threads(overview, &data->packs));
+}
 
+struct error *html_data_add_short_calls(struct html_data *data, struct call_summary *summary,
+					uint64_t max_bytes)
+{
+	const struct overview *overview = data->overview;
+	json_t *threads = json_object_get(data->json, "threads");
+	if (!threads)
+		return NULL;
 	uint64_t other_bytes = FIXED_BYTES + BYTES_PER_THREAD * overview->threads.count;
 	uint64_t bytes_without_tiles = other_bytes + data->packs.page_bytes;
-	AUTO_VEC u32_vec hottest = hottest_labels(request->summary);
+	AUTO_VEC u32_vec hottest = hottest_labels(summary);
 	bool has_every_call;
-	TRY(timeline_add_tiles(overview, threads, &hottest,
-			       request->max_bytes - MIN(request->max_bytes, other_bytes),
+	TRY(timeline_add_tiles(overview, threads, &hottest, max_bytes - MIN(max_bytes, other_bytes),
 			       &data->packs, &has_every_call));
 	add_member(data->json, "hasEveryCall", json_boolean(has_every_call));
 	if (has_every_call)
 		return NULL;
 	data->bytes_for_every_call = bytes_without_tiles + timeline_tile_bytes(overview);
-	add_sentence(data, "notes",
-		     json_sprintf("The timeline has the %s calls of %s or more, and the slowest of "
-				  "each function; tracer view --serve has all %s. Every figure "
-				  "counts all calls.",
-				  count_text(overview->longest.calls.count).text,
-				  cutoff_text(overview->longest.shortest_ns).text,
-				  count_text(overview->calls).text));
+	html_data_add_note(
+		data,
+		"The timeline has the %s calls of %s or more, and the slowest of each function; "
+		"tracer view --serve has all %s. Every figure counts all calls.",
+		count_text(overview->longest.calls.count).text,
+		cutoff_text(overview->longest.shortest_ns).text, count_text(overview->calls).text);
 	return NULL;
 }
 
@@ -177,6 +183,16 @@ static void add_pages(json_t *data, const struct html_pages *source)
 	json_t *layouts = add_member(pages, "layouts", json_array());
 	add_layout(layouts, "As linked", &source->before);
 	add_layout(layouts, "With the order", &source->after);
+}
+
+static void add_changes(struct html_data *data, struct call_summary *summary,
+			const struct html_comparison *comparison)
+{
+	uint32_t root = summary->tree->nodes.items[call_tree_root(summary->tree)].label;
+	add_member(data->json, "changes",
+		   changes_json(comparison, &summary->labels, root, &data->packs));
+	if (summary->graph)
+		VEC_RESIZE(&summary->graph->functions, summary->labels.all.count);
 }
 
 /* The part of the run that -r leaves. */
@@ -226,24 +242,24 @@ struct error *html_data_new(const struct html_request *request, struct html_data
 	if (has_charts)
 		TRY(overview_new(request->selection, &summary->labels, LONGEST_CALLS,
 				 &data->overview));
+	data->is_empty = summary->labels.all.count == summary->roots.count;
+	if (request->comparison)
+		add_changes(data, summary, request->comparison);
 	add_functions(data, summary);
 	add_edges(data, summary);
 
-	data->is_empty = summary->labels.all.count == summary->roots.count;
 	if (data->is_empty) {
 		add_member(json, "whyEmpty", why_empty(request));
 	} else if (has_charts) {
 		if (summary->has_own_times)
-			add_sentence(
-				data, "notes",
-				json_string(
-					"Sums are the program's own CPU time; single calls are timed by the clock."));
+			html_data_add_note(data,
+					   "Sums are the program's own CPU time; single calls "
+					   "are timed by the clock.");
 		add_flame_graphs(data, summary);
-		TRY(add_timeline(data, request));
+		add_timeline(data);
 	} else {
-		add_sentence(data, "notes",
-			     json_string("A flame graph and a timeline need a recording with "
-					 "--mode=trace and a clock."));
+		html_data_add_note(data, "A flame graph and a timeline need a recording with "
+					 "--mode=trace and a clock.");
 	}
 	if (request->pages)
 		add_pages(json, request->pages);
@@ -264,5 +280,5 @@ void html_data_free(struct html_data *data)
 void html_data_add_warning(struct html_data *data, const char *text)
 {
 	AUTO_FREE char *safe = text_for_terminal(text);
-	add_sentence(data, "warnings", json_string(safe));
+	json_array_append_new(json_object_get(data->json, "warnings"), json_string(safe));
 }

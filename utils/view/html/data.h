@@ -5,6 +5,7 @@
 #pragma once
 
 #include "utils/profile/tree/summary.h"
+#include "utils/view/html/changes.h"
 #include "utils/view/html/overview.h"
 
 /* For each page of one module's code, the bytes of the functions that ran. */
@@ -18,8 +19,8 @@ struct html_request {
 	struct call_summary *summary; /* of one root */
 	struct selection *selection; /* its trace, for the charts; NULL for a profile */
 	const struct html_pages *pages; /* or NULL */
+	const struct html_comparison *comparison; /* or NULL */
 	const char *filters; /* the user's options that leave calls out, as typed */
-	uint64_t max_bytes; /* short calls are left out to stay within it */
 	bool is_served; /* the page will fetch its short calls */
 };
 
@@ -36,5 +37,12 @@ void html_data_free(struct html_data *data);
 DEFINE_AUTO(html_data_free, struct html_data *)
 DEFINE_AUTO(json_decref, json_t *)
 
-/* Shown at the foot of the page. They may hold any bytes. */
+/* For a page that is not served, once it has all else: as many as keep it within `max_bytes`. */
+struct error *html_data_add_short_calls(struct html_data *data, struct call_summary *summary,
+					uint64_t max_bytes);
+
+/* Takes the stream. */
+void html_data_add_pack(struct html_data *data, const char *key, byte_vec stream);
+/* Both are shown at the foot of the page. A warning may hold any bytes. */
+PRINTF_LIKE(2) void html_data_add_note(struct html_data *data, const char *format, ...);
 void html_data_add_warning(struct html_data *data, const char *text);

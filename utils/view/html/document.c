@@ -24,6 +24,8 @@ EMBED(page_script,
       PAGE_FILE("spread.js")
       PAGE_FILE("table.js")
       PAGE_FILE("detail.js")
+      PAGE_FILE("locks.js")
+      PAGE_FILE("changes.js")
       PAGE_FILE("pages.js")
       PAGE_FILE("main.js"));
 /* clang-format on */

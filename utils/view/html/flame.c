@@ -16,7 +16,7 @@
 
 struct frame_columns {
 	struct pack pack;
-	struct pack_column *function, *depth, *total, *self, *omitted, *calls;
+	struct pack_column *function, *depth, *total, *omitted;
 };
 
 static void add_columns(struct frame_columns *columns)
@@ -24,20 +24,16 @@ static void add_columns(struct frame_columns *columns)
 	columns->function = pack_numbers(&columns->pack, "function");
 	columns->depth = pack_numbers(&columns->pack, "depth");
 	columns->total = pack_numbers(&columns->pack, "total");
-	columns->self = pack_numbers(&columns->pack, "self");
 	columns->omitted = pack_numbers(&columns->pack, "omitted");
-	columns->calls = pack_numbers(&columns->pack, "calls");
 }
 
 static void put_frame(struct frame_columns *columns, uint32_t label, uint32_t depth,
-		      uint64_t total_ns, uint64_t self_ns, uint64_t omitted_ns, uint64_t calls)
+		      uint64_t total_ns, uint64_t omitted_ns)
 {
 	pack_put(columns->function, label);
 	pack_put(columns->depth, depth);
 	pack_put(columns->total, total_ns);
-	pack_put(columns->self, self_ns);
 	pack_put(columns->omitted, omitted_ns);
-	pack_put(columns->calls, calls);
 }
 
 struct widest_frames {
@@ -90,24 +86,63 @@ static bool *choose_frames(const struct call_tree *tree, size_t label_count)
 	return is_kept;
 }
 
-byte_vec flame_pack_top_down(const struct call_tree *tree, size_t label_count)
+/* The nodes that the page has room for, in preorder. */
+struct kept_frame {
+	uint32_t node, depth;
+	uint64_t omitted_ns;
+};
+
+typedef VEC(struct kept_frame) kept_frame_vec;
+
+static kept_frame_vec list_frames(const struct call_tree *tree, size_t label_count)
 {
 	AUTO_FREE bool *is_kept = choose_frames(tree, label_count);
-	struct frame_columns columns = { 0 };
-	add_columns(&columns);
+	kept_frame_vec frames = { 0 };
 	for (struct call_walk at = call_walk_from(tree, call_tree_root(tree)); at.node;) {
 		if (!is_kept[at.node]) {
 			call_walk_skip(&at);
 			continue;
 		}
-		const struct call_node *node = &at.nodes[at.node];
 		uint64_t omitted_ns = 0;
-		for (uint32_t child = node->first_child; child;
+		for (uint32_t child = at.nodes[at.node].first_child; child;
 		     child = at.nodes[child].next_sibling)
 			omitted_ns += is_kept[child] ? 0 : at.nodes[child].total_ns;
-		put_frame(&columns, node->label, at.depth, node->total_ns,
-			  call_tree_self_ns(tree, at.node), omitted_ns, node->calls);
+		VEC_PUSH(&frames, { at.node, at.depth, omitted_ns });
 		call_walk_next(&at);
+	}
+	return frames;
+}
+
+byte_vec flame_pack_top_down(const struct call_tree *tree, size_t label_count)
+{
+	AUTO_VEC kept_frame_vec frames = list_frames(tree, label_count);
+	struct frame_columns columns = { 0 };
+	add_columns(&columns);
+	struct pack_column *self = pack_numbers(&columns.pack, "self");
+	struct pack_column *calls = pack_numbers(&columns.pack, "calls");
+	VEC_FOR_EACH (frame, &frames) {
+		const struct call_node *node = &tree->nodes.items[frame->node];
+		put_frame(&columns, node->label, frame->depth, node->total_ns, frame->omitted_ns);
+		pack_put(self, call_tree_self_ns(tree, frame->node));
+		pack_put(calls, node->calls);
+	}
+	return pack_finish(&columns.pack);
+}
+
+byte_vec flame_pack_changes(const struct compared_paths *paths, const uint32_t *label_of,
+			    size_t label_count)
+{
+	AUTO_VEC kept_frame_vec frames = list_frames(paths->tree, label_count);
+	struct frame_columns columns = { 0 };
+	add_columns(&columns);
+	struct pack_column *before = pack_numbers(&columns.pack, "before");
+	struct pack_column *after = pack_numbers(&columns.pack, "after");
+	VEC_FOR_EACH (frame, &frames) {
+		const struct call_node *node = &paths->tree->nodes.items[frame->node];
+		put_frame(&columns, label_of[node->label], frame->depth, node->total_ns,
+			  frame->omitted_ns);
+		pack_put_rounded(before, paths->total.items[frame->node].before);
+		pack_put_rounded(after, paths->total.items[frame->node].after);
 	}
 	return pack_finish(&columns.pack);
 }
@@ -271,7 +306,7 @@ static byte_vec pack_inverted_tree(const struct inverter *self)
 			omitted_ns -= self->frames.items[frame->first_child + child].total_ns;
 			VEC_PUSH(&pending, map_pair(depth + 1, frame->first_child + child));
 		}
-		put_frame(&columns, frame->label, depth, frame->total_ns, 0, omitted_ns, 0);
+		put_frame(&columns, frame->label, depth, frame->total_ns, omitted_ns);
 	}
 	return pack_finish(&columns.pack);
 }

@@ -1,6 +1,7 @@
 #include "utils/view/html/pack.h"
 
 #include <assert.h>
+#include <math.h>
 #include <zlib.h>
 
 /* Higher levels take three times as long for a tenth less. */
@@ -19,6 +20,11 @@ struct pack_column *pack_texts(struct pack *pack, const char *name)
 	struct pack_column *column = pack_numbers(pack, name);
 	column->holds_text = true;
 	return column;
+}
+
+void pack_put_rounded(struct pack_column *column, double amount)
+{
+	pack_put(column, (uint64_t)fmin(fmax(round(amount), 0), 0x1p62));
 }
 
 void pack_put_bytes(struct pack_column *column, const void *text, size_t length)

@@ -33,6 +33,7 @@ static inline void pack_put(struct pack_column *column, uint64_t number)
 	column->count++;
 }
 
+void pack_put_rounded(struct pack_column *column, double amount);
 /* The text has no newline. */
 void pack_put_bytes(struct pack_column *column, const void *text, size_t length);
 void pack_put_text(struct pack_column *column, const char *text);

@@ -12,6 +12,7 @@
 #define CALLS_IN_SLOW_TILES 500000
 /* The page shows a little on each side of a call. */
 #define LEAST_MARGIN_NS 1000
+#define MOST_MARGIN_NS 20000
 
 static json_int_t page_time(const struct overview *overview, uint64_t ns)
 {
@@ -189,6 +190,7 @@ static struct error *add_slowest_calls(struct tile_adder *self, const u32_vec *l
 			continue;
 		room -= calls;
 		uint64_t margin_ns = MAX((call.end_ns - call.start_ns) / 16, LEAST_MARGIN_NS);
+		margin_ns = MIN(margin_ns, MOST_MARGIN_NS);
 		call.start_ns -= MIN(call.start_ns, margin_ns);
 		call.end_ns += margin_ns;
 		VEC_PUSH(&chosen, call);

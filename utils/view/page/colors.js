@@ -7,16 +7,20 @@ const FRAME_STYLES = {
     match: { fill: "#c592ff", ink: "#16191e" },
     aboveMatch: { fill: "#eadefa", ink: "#3a3348" },
     plain: { fill: "#e3e6eb", ink: "#434b56" },
-    hued: (hue, shade, strength = 1) =>
-      ({ fill: `hsl(${hue} ${84 * strength}% ${86 - (16 - shade) * strength}%)`, ink: "#16191e" }),
+    waits: { fill: "#b3261e", ink: "#ffffff" },
+    holds: { fill: "#ffd84d", ink: "#16191e" },
+    hued: (hue, shade) => ({ fill: `hsl(${hue} ${hue < 90 ? 84 : 55}% ${70 + shade}%)`, ink: "#16191e" }),
+    changed: (hue, strength) => ({ fill: `hsl(${hue} 88% ${92 - 26 * strength}%)`, ink: "#16191e" }),
   },
   dark: {
     selected: { fill: "#7ab8ff", ink: "#0e1116" },
     match: { fill: "#c9a0ff", ink: "#0e1116" },
     aboveMatch: { fill: "#3d3357", ink: "#e2d8f5" },
     plain: { fill: "#2c333e", ink: "#c3cbd6" },
-    hued: (hue, shade, strength = 1) =>
-      ({ fill: `hsl(${hue} ${52 * strength}% ${25 + shade * strength}%)`, ink: "#ffffff" }),
+    waits: { fill: "#ff8a80", ink: "#0e1116" },
+    holds: { fill: "#f2cc4b", ink: "#0e1116" },
+    hued: (hue, shade) => ({ fill: `hsl(${hue} 52% ${25 + shade}%)`, ink: "#ffffff" }),
+    changed: (hue, strength) => ({ fill: `hsl(${hue} ${30 + 40 * strength}% ${22 + 20 * strength}%)`, ink: "#ffffff" }),
   },
 };
 

@@ -4,7 +4,7 @@
 const MOST_LISTED = 8;
 
 // A titled list of rows, each with cells from `cellsOf`. A long one shows the rest on request.
-function listing(id, titles, items, cellsOf) {
+function listing(id, titles, items, cellsOf, atFirst = MOST_LISTED) {
   const rowOf = (item) => parentOf("tr", "", ...cellsOf(item).map(
     (cell) => (cell.tagName === "TD" ? cell : parentOf("td", "", cell))));
   const body = Object.assign(element("tbody"), { id });
@@ -14,7 +14,7 @@ function listing(id, titles, items, cellsOf) {
     more.textContent = `and ${formatCount(items.length - body.rows.length)} more`;
     more.hidden = body.rows.length === items.length;
   }
-  extend(MOST_LISTED);
+  extend(atFirst);
   const heading = parentOf("thead", "", parentOf("tr", "", ...titles.map((title) => element("th", title))));
   return items.length ? [parentOf("table", "", heading, body), more] : [];
 }
@@ -90,6 +90,7 @@ function functionDetail(container, edges, choose, fallback) {
         Self: timeFigure(functions.self[index]),
         Calls: formatCount(functions.calls[index]),
       })),
+      ...changeDetail(index),
       ...durations(index),
       ...neighbours(index, edges, choose));
     if (hadFocus) container.focus({ preventScroll: true });

@@ -1,6 +1,32 @@
-// The flame graphs, top down and bottom up (see ../html/flame.h). `key` is the pack's name in the
-// trace, and that of its zoom in the state.
+// The flame graphs (see ../html/flame.h). What sets one apart from the others is in its kind: its
+// pack, the key of its zoom in the state, how it writes amounts, and what it says of a frame.
 "use strict";
+
+const timeShare = ({ total }, frame) => `${formatTime(total[frame])} · ${formatShare(total[frame], total[0])}`;
+
+const TOP_DOWN = {
+  key: "flame",
+  pack: trace.flame,
+  hint: "Click a frame to zoom to it",
+  format: formatTime,
+  facts: (frames, frame) => [
+    timeShare(frames, frame),
+    frame && joinFacts(`self ${formatTime(frames.self[frame])}`, counted(frames.calls[frame], "call")),
+  ],
+};
+
+const BOTTOM_UP = {
+  key: "bottomUp",
+  pack: trace.bottomUp,
+  hint: "Each function by its self time, above the callers that it was spent for",
+  format: formatTime,
+  facts(frames, frame) {
+    let leaf = frame;
+    while (frames.depth[leaf] > 1) leaf = frames.parent[leaf];
+    return [timeShare(frames, frame),
+            frame && (leaf === frame ? "its self time" : `of the self time of ${functions.name[frames.function[leaf]]}`)];
+  },
+};
 
 // Adds to frames in preorder each one's parent, its children from the widest, and its left edge.
 function layOutFrames(frames) {
@@ -24,12 +50,13 @@ function layOutFrames(frames) {
   return { ...frames, parent, children, left };
 }
 
-async function flameChart(container, key) {
+async function flameChart(container, kind) {
   const NARROWEST_FRAME = 1;
   const COMFORTABLE_FRAME = 60;
-  const isBottomUp = key === "bottomUp";
+  const { key, format } = kind;
+  const isBottomUp = kind === BOTTOM_UP;
   const cursorKey = `${key}Frame`;
-  const frames = layOutFrames(await loadTable(trace[key], "function"));
+  const frames = layOutFrames(await loadTable(kind.pack, "function"));
   const { depth, total, parent, children, left } = frames;
   const stage = new Stage(container, draw, describe);
 
@@ -40,19 +67,10 @@ async function flameChart(container, key) {
   const nameOf = (frame) => functions.name[frames.function[frame]];
 
   function describe({ item: { frame, rest } }) {
-    if (rest !== undefined)
-      return [`Narrow ${isBottomUp ? "callers" : "callees"} of ${nameOf(frame)}`, formatTime(rest),
-              frames.omitted[frame] ? `The page has no room for ${formatTime(frames.omitted[frame])} of them.`
-                                    : "Zoom in to see them."];
-    const share = `${formatTime(total[frame])} · ${formatShare(total[frame], total[0])}`;
-    if (!frame) return [nameOf(0), share];
-    if (!isBottomUp)
-      return [nameOf(frame), share,
-              joinFacts(`self ${formatTime(frames.self[frame])}`, counted(frames.calls[frame], "call"))];
-    let leaf = frame;
-    while (depth[leaf] > 1) leaf = parent[leaf];
-    return [nameOf(frame), share,
-            leaf === frame ? "its self time" : `of the self time of ${nameOf(leaf)}`];
+    if (rest === undefined) return [nameOf(frame), ...kind.facts(frames, frame)];
+    return [`Narrow ${isBottomUp ? "callers" : "callees"} of ${nameOf(frame)}`, format(rest),
+            frames.omitted[frame] ? `The page has no room for ${format(frames.omitted[frame])} of them.`
+                                  : "Zoom in to see them."];
   }
 
   // By frame: whether it or one below it is selected (1), or matches the search (2).
@@ -104,10 +122,11 @@ async function flameChart(container, key) {
     const [styleOf, pixels, origin] = [frameStyler(), scale(), left[zoomed()]];
     const toX = (ns) => (ns - origin) * pixels;
     const inSight = (row) => (row + 1) * ROW_HEIGHT > stage.top && row * ROW_HEIGHT < stage.bottom;
+    const styleFor = (frame) => (kind.style && !found.matches ? kind.style(frames, frame)
+                                                              : styleOf(frames.function[frame], holds[frame] & 2));
     const drawFrame = (frame, from, to) => {
       if (!inSight(depth[frame])) return;
-      stage.box(from, to, depth[frame] * ROW_HEIGHT, styleOf(frames.function[frame], holds[frame] & 2),
-                { frame }, nameOf(frame));
+      stage.box(from, to, depth[frame] * ROW_HEIGHT, styleFor(frame), { frame }, nameOf(frame));
       if (frame && frame === cursor()) stage.outline(from, to, depth[frame] * ROW_HEIGHT);
     };
 
@@ -121,7 +140,7 @@ async function flameChart(container, key) {
     }
     const own = ownFrames();
     showToolbar({
-      span: zoomed() ? `${formatTime(total[zoomed()])} of ${formatTime(total[0])}` : "",
+      span: zoomed() ? `${format(total[zoomed()])} of ${format(total[0])}` : "",
       steps: { position: own.indexOf(cursor()), count: own.length, noun: "frame" },
       isZoomed: zoomed() !== 0,
       notice: total[0] || !trace.hasOwnTimes ? [] : [
@@ -129,10 +148,10 @@ async function flameChart(container, key) {
     });
   }
 
-  // The selected function's frames, from the widest. Bottom up, that of its own time comes first.
-  function ownFrames() {
+  // A function's frames, from the widest. Bottom up, that of its own time comes first.
+  function ownFrames(index = state.function) {
     const isOwnTime = (frame) => isBottomUp && depth[frame] === 1;
-    return [...frames.by.function.of(state.function)]
+    return [...frames.by.function.of(index)]
       .sort((a, b) => isOwnTime(b) - isOwnTime(a) || total[b] - total[a] || a - b);
   }
 
@@ -180,6 +199,13 @@ async function flameChart(container, key) {
     if (cursor()) showStatus(joinFacts(...describe({ item: { frame: cursor() } })));
   }
 
+  // The change that selects a function and goes to it.
+  function goingTo(index) {
+    const [frame] = ownFrames(index);
+    if (frame === undefined) return selecting(index);
+    return isBottomUp && depth[frame] === 1 ? choosing(frame, frame) : choosing(frame);
+  }
+
   function moveTo(frame) {
     if (frame in depth) change(choosing(frame), "arrows");
   }
@@ -214,8 +240,7 @@ async function flameChart(container, key) {
     draw,
     settle,
     watches: [key, cursorKey],
-    hint: isBottomUp ? "Each function by its self time, above the callers that it was spent for"
-                     : "Click a frame to zoom to it",
+    hint: kind.hint,
     zoomIn,
     zoomOut,
     reset: () => change({ [key]: 0, [cursorKey]: 0 }),
@@ -223,13 +248,13 @@ async function flameChart(container, key) {
       const own = ownFrames();
       if (own.length) change(choosing(stepThrough(own, own.indexOf(cursor()), offset)), "step");
     },
-    // The change that selects a function and goes to it.
-    goingTo(index) {
-      const own = frames.by.function.of(index);
-      const frame = own.find((other) => isBottomUp && depth[other] === 1) ??
-        own.reduce((widest, other) => (total[other] > total[widest] ? other : widest), own[0]);
-      if (frame === undefined) return selecting(index);
-      return isBottomUp && depth[frame] === 1 ? choosing(frame, frame) : choosing(frame);
+    goingTo,
+    // Bottom up, a flat profile is only slivers, so it opens at one function.
+    arriving() {
+      const widest = children.of(0)[0];
+      if (!isBottomUp || cursor() || widest === undefined) return null;
+      if (state.function !== NO_FUNCTION) return goingTo(state.function);
+      return !zoomed() && total[widest] * scale() < COMFORTABLE_FRAME ? choosing(widest, widest) : null;
     },
     keys: {
       ArrowUp: () => moveTo(parent[cursor()]),

@@ -11,7 +11,7 @@ class Lane {
   constructor(index, onLoad) {
     this.calls = new ThreadCalls(index, onLoad);
     Object.assign(this, { index, facts: trace.threads[index], isClosed: false, isUnfolded: false,
-                          top: 0, spanning: 0, folded: 0, depth: 0 });
+                          top: 0, spanning: 0, folded: 0, depth: 0, waits: [], holds: [] });
   }
 
   isAlive({ from, to }) {
@@ -21,8 +21,10 @@ class Lane {
   // Both searches work because a call in the range has a caller in it at each lesser depth.
   measure(range) {
     const { calls, facts } = this;
-    Object.assign(this, { spanning: 0, folded: 0, depth: 0 });
+    Object.assign(this, { spanning: 0, folded: 0, depth: 0, waits: [], holds: [] });
     if (this.isClosed || !this.isAlive(range)) return;
+    this.waits = marksIn(locks.waits[this.index], range);
+    this.holds = marksIn(locks.holds[this.index], range);
     this.depth = Math.min(facts.depth, 8);
     if (!calls.longest) return;
     const listed = bisect(0, facts.depth,
@@ -37,9 +39,13 @@ class Lane {
     this.folded = this.isUnfolded ? 0 : this.spanning;
   }
 
-  // The fold has a row of its own, above the first that is shown.
+  // Below the heading come a row for locks and one for the fold, each only if it has something.
+  get foldTop() {
+    return this.top + HEADING_HEIGHT + (this.waits.length || this.holds.length ? ROW_HEIGHT : 0);
+  }
+
   rowTop(depth) {
-    return this.top + HEADING_HEIGHT + (depth - this.folded + Boolean(this.spanning)) * ROW_HEIGHT;
+    return this.foldTop + (depth - this.folded + Boolean(this.spanning)) * ROW_HEIGHT;
   }
 
   depthAt(y) {
@@ -61,6 +67,7 @@ class Lane {
         for (const piece of [...pieces, { layer: longest, ...range }])
           this.drawRow(stage, piece, depth, toX, range, styleOf);
     }
+    drawLockMarks(stage, this, this.top + HEADING_HEIGHT, toX);
     if (this.spanning) this.drawFold(stage, range);
     const { call } = state;
     if (call?.thread === this.index && call.depth >= first && call.depth <= last) {
@@ -112,8 +119,8 @@ class Lane {
     const outermost = functions.name[this.calls.firstReaching(0, range.to).function];
     const text = this.folded ? `▸ ${counted(this.folded, "caller")} from ${outermost}`
                              : `▾ Fold ${counted(this.spanning, "caller")}`;
-    stage.box(0, stage.right, this.top + HEADING_HEIGHT, frameStyles().plain, { fold: this }, "", "");
-    stage.write(text, this.top + HEADING_HEIGHT + ROW_HEIGHT / 2, frameStyles().plain.ink);
+    stage.box(0, stage.right, this.foldTop, frameStyles().plain, { fold: this });
+    stage.caption(text);
   }
 
   countText(range) {

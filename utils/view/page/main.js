@@ -2,12 +2,14 @@
 "use strict";
 
 // A chart is made when it is first shown. It has draw(), a hint, and whichever of these it can do:
-// settle() after a change to a key that it `watches`, zoomIn(), zoomOut(), reset(), step(), goingTo()
-// and `keys`.
+// settle() after a change to a key that it `watches`, zoomIn(), zoomOut(), reset(), step(), goingTo(),
+// arriving() and `keys`.
 const tabs = [
-  "flame" in trace && { id: "flame", title: "Flame graph", make: (panel) => flameChart(panel, "flame") },
+  trace.changes && { id: "changes", title: "Changes", make: changesChart },
+  "flame" in trace && { id: "flame", title: "Flame graph", make: (panel) => flameChart(panel, TOP_DOWN) },
   trace.threads && { id: "timeline", title: "Timeline", make: timelineChart },
-  "bottomUp" in trace && { id: "bottom-up", title: "Bottom up", make: (panel) => flameChart(panel, "bottomUp") },
+  "bottomUp" in trace && { id: "bottom-up", title: "Bottom up", make: (panel) => flameChart(panel, BOTTOM_UP) },
+  trace.locks && { id: "locks", title: "Locks", make: locksChart },
   trace.pages && { id: "pages", title: "Text pages", make: pagesChart },
 ].filter(Boolean);
 
@@ -36,10 +38,12 @@ async function showTab() {
   settleChart();
 }
 
-function openTab(tab) {
-  if (!tab) return;
-  change({ tab: tab === tabs[0] ? "" : tab.id });
+async function openTab(tab) {
+  const gesture = `tab ${tab.id}`;
+  change({ tab: tab === tabs[0] ? "" : tab.id }, gesture);
   tab.panel.focus({ preventScroll: true });
+  const patch = (await tab.making).arriving?.();
+  if (patch && tab === currentTab()) change(patch, gesture);
 }
 
 function makeTabs() {
@@ -73,7 +77,7 @@ function showHeading() {
   byId("figures").append(...figureList({
     Duration: trace.to > trace.from && formatTime(trace.to - trace.from),
     Calls: formatCount(trace.calls),
-    Functions: formatCount(functions.name.filter((_, index) => isSummed(index)).length),
+    Functions: formatCount(functions.name.filter((_, index) => isSummed(index) && (functions.calls[index] || functions.total[index])).length),
     Threads: trace.threadCount && formatCount(trace.threadCount),
   }));
   byId("notes").append(...trace.warnings.map((text) => element("li", text, "warning")),
@@ -165,6 +169,8 @@ async function start() {
     loadTable(trace.edges, "caller", "callee"),
     loadTable(trace.spreads, "function"),
     loadTable(trace.slowest, "function"),
+    loadLocks(),
+    loadChanges(),
   ]);
   Object.assign(singleCalls, { spreads, slowest });
   followAddress();

@@ -15,11 +15,11 @@ function cutLabel(context, text, room) {
   return length > 1 ? cut(length) : "";
 }
 
-// Drops scopes from the left, and only then letters from the right.
-function fitLabel(context, name, suffix, room) {
+// Drops scopes from the left, so that letters need not go from the right.
+function withFewerScopes(context, name, suffix, room) {
   const ends = scopeEnds(name);
   const end = ends.find((at) => context.measureText(name.slice(at) + suffix).width <= room);
-  return cutLabel(context, name.slice(end ?? ends.at(-1)) + suffix, room);
+  return name.slice(end ?? ends.at(-1)) + suffix;
 }
 
 function hatching(context) {
@@ -91,13 +91,16 @@ class Stage {
     const y = top - this.top;
     context.fillStyle = fill;
     context.fillRect(x, y, width > 3 ? width - 1 : width, height);
-    const label = name && width >= NARROWEST_LABEL
-      ? fitLabel(context, name, suffix, width - 2 * LABEL_PADDING) : "";
-    if (label) {
-      context.fillStyle = ink;
-      context.fillText(label, x + LABEL_PADDING, y + height / 2 + 0.5);
-    }
-    this.boxes.push({ x, y, width, height, fill, ink, name, label, item });
+    this.boxes.push({ x, y, width, height, fill, ink, name, label: "", item });
+    if (name && width >= NARROWEST_LABEL) this.caption(withFewerScopes(context, name, suffix, width - 2 * LABEL_PADDING));
+  }
+
+  // Labels the last box.
+  caption(text) {
+    const box = this.boxes.at(-1);
+    box.label = cutLabel(this.context, text, box.width - 2 * LABEL_PADDING);
+    this.context.fillStyle = box.ink;
+    this.context.fillText(box.label, box.x + LABEL_PADDING, box.y + box.height / 2 + 0.5);
   }
 
   // A line across the whole width.

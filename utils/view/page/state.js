@@ -28,9 +28,13 @@ const FIELDS = {
   flameFrame: numberField,
   bottomUp: numberField,
   bottomUpFrame: numberField,
+  changes: numberField,
+  changesFrame: numberField,
   // The timeline's range, in nanoseconds. A span of 0 is all of it.
   from: numberField,
   span: numberField,
+  // The thread to have in sight, from 1, where no call is selected.
+  thread: numberField,
   // A call of the selected function.
   call: {
     initial: null,
@@ -101,4 +105,4 @@ function followAddress() {
 }
 
 // The change that selects a function, and nothing narrower.
-const selecting = (index) => ({ function: index, call: null, flameFrame: 0, bottomUpFrame: 0 });
+const selecting = (index) => ({ function: index, call: null, flameFrame: 0, bottomUpFrame: 0, changesFrame: 0 });

@@ -10,6 +10,7 @@ function tableColumns() {
     trace.hasTimes && { key: "total", title: "Total", values: total, format: formatTime, hasMeter: true },
     trace.hasTimes && { key: "self", title: "Self", values: self, format: formatTime, hasMeter: true },
     { key: "calls", title: "Calls", values: calls, format: formatCount },
+    compared && { key: "change", title: "Change", values: compared.change.map(Math.abs), cell: changeElement },
     longest && {
       key: "slowest", title: "Slowest", values: longest,
       cell: (index) => (slowestCalls(index).length ? Object.assign(
@@ -24,7 +25,7 @@ function functionTable(container, choose) {
   const SPARE_ROWS = 10;
   const columns = tableColumns();
   const [heading, body] = [byId("function-columns"), byId("function-rows")];
-  const usual = columns.find(({ key }) => key === (trace.hasTimes ? "self" : "calls"));
+  const usual = columns.find(({ key }) => key === (compared ? "change" : trace.hasTimes ? "self" : "calls"));
   const all = [...functions.name.keys()].filter(isFunction);
   const rows = new Map(); // by position
   let order = [];
@@ -67,7 +68,11 @@ function functionTable(container, choose) {
   function revealSelected() {
     const [position, height] = [order.indexOf(state.function), rowHeight()];
     body.style.height = `${order.length * height}px`;
+    const before = container.scrollTop;
     if (position >= 0) reveal(container, position * height, (position + 1) * height + heading.offsetHeight);
+    // After a jump, a row is easier to find in the middle than at an edge.
+    if (Math.abs(container.scrollTop - before) > 2 * height)
+      container.scrollTop = (position + 0.5) * height - (container.clientHeight - heading.offsetHeight) / 2;
     showRows();
   }
 

@@ -1,7 +1,8 @@
 // The timeline: each thread's calls against the clock's time. lanes.js draws it; this moves about.
 "use strict";
 
-function describeCall(call) {
+function describeCall(call, callsOf) {
+  const wait = mainWaitIn(call);
   const median = durationAt(call.function, 0.5);
   const isUnusual = functions.calls[call.function] > 10 && call.duration > 3 * median && median > 0;
   return [
@@ -11,6 +12,7 @@ function describeCall(call) {
     call.start < trace.from ? "began before the range" : `starts at ${formatInstant(call.start)}`,
     threadLabel(call.thread),
     ...call.remarks ?? [],
+    ...wait ? describeWait(wait, callsOf) : [],
   ];
 }
 
@@ -25,6 +27,7 @@ async function timelineChart(container) {
   let isClicking = false;
   let wanted = null; // a call to bring into sight
   let settledOn = null;
+  let settledThread = 0;
   let anchorY = 0; // in the canvas: what lies there stays there while lanes grow and shrink
   await Promise.all(lanes.slice(0, THREADS_LOADED_AT_ONCE).map((lane) => lane.calls.loadLongest()));
 
@@ -38,6 +41,7 @@ async function timelineChart(container) {
   }
 
   const callOf = (item) => item?.call ?? item?.layer?.call(item.position);
+  const callsOf = (thread) => lanes[thread]?.calls;
   const laneAt = (y) => lanes[bisect(1, lanes.length, (at) => lanes[at].top > y) - 1];
 
   function describe({ item }) {
@@ -45,7 +49,9 @@ async function timelineChart(container) {
     if (item.heading)
       return [threadLabel(item.heading.index), `process ${item.heading.facts.pid}`,
               "Click to close or open it."];
-    if (!item.run) return describeCall(callOf(item));
+    if (item.wait) return [...describeWait(item.wait, callsOf), item.wait.holds[0]?.thread >= 0 && "Click to go to that thread."];
+    if (item.hold) return describeHold(item.hold);
+    if (!item.run) return describeCall(callOf(item), callsOf);
     return [`${counted(item.run.calls, "short call")}, with their callees`,
             `somewhere in these ${formatTime(item.run.duration)}`,
             trace.isServed || trace.hasEveryCall ? "Zoom in to see them." : "This file has no room for them."];
@@ -119,12 +125,21 @@ async function timelineChart(container) {
     if (stage.scroller.scrollTop !== stage.top) draw();
   }
 
+  function showLane(lane) {
+    reveal(stage.scroller, lane.top, lane.bottom);
+    draw();
+  }
+
   function settle() {
     const isNew = state.call && state.call !== settledOn;
     settledOn = state.call;
     wanted = null;
     if (isNew) lanes[state.call.thread].isClosed = false;
+    const lane = state.thread !== settledThread && !state.call && lanes[state.thread - 1];
+    settledThread = state.thread;
+    if (lane) lane.isClosed = false;
     draw();
+    if (lane) showLane(lane);
     if (!isNew) return;
     if (isClicking) return showStatus(joinFacts(...describeCall(selectedCall(lanes[state.call.thread].calls))));
     wanted = state.call;
@@ -175,12 +190,20 @@ async function timelineChart(container) {
   const before = ({ thread, depth, start }) => lanes[thread].calls.lastBefore(depth, start);
   const arrow = (neighbour) => () => moveTo(state.call ? neighbour(state.call) : enterLane(0, 1));
 
+  // To the innermost call of the program's own that takes most of the hold.
+  function goToHolder(hold) {
+    const stack = callsDuring(hold, callsOf(hold.thread));
+    const call = stack.findLast((other) => functions.kind[other.function] === IN_PROGRAM) ?? stack.at(-1);
+    change(call ? { ...selecting(call.function), call } : { call: null, thread: hold.thread + 1 });
+  }
+
   function click(item) {
     const lane = item?.heading ?? item?.fold;
     const call = callOf(item);
     isClicking = true;
     if (call) change({ ...selecting(call.function), call });
     isClicking = false;
+    if (item?.wait?.holds[0]?.thread >= 0) goToHolder(item.wait.holds[0]);
     if (!lane) return;
     if (item.heading) lane.isClosed = !lane.isClosed;
     else lane.isUnfolded = !lane.isUnfolded;
@@ -234,18 +257,17 @@ async function timelineChart(container) {
     const lane = lanes[chooser.value];
     chooser.selectedIndex = 0;
     chooser.blur();
-    lane.isClosed = false;
-    if (!lane.isAlive(timeRange())) change(showingRange(lane.facts.from, lane.facts.to - lane.facts.from));
-    draw();
-    stage.scroller.scrollTop = lane.top;
-    draw();
+    settledThread = 0;
+    const range = lane.isAlive(timeRange()) ? {} : showingRange(lane.facts.from, lane.facts.to - lane.facts.from);
+    change({ call: null, thread: lane.index + 1, ...range });
+    settle();
   };
 
   return {
     stage,
     draw,
     settle,
-    watches: ["from", "span", "call"],
+    watches: ["from", "span", "call", "thread"],
     hint: "Drag to pan · Shift and drag, or Ctrl and the wheel, to zoom · double-click a call to fill the width",
     zoomIn: () => zoom(1 / ZOOM_STEP),
     zoomOut: () => zoom(ZOOM_STEP),

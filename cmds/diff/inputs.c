@@ -1,0 +1,66 @@
+#include "cmds/diff/inputs.h"
+
+#include "utils/trace/trace.h"
+
+struct error *parse_metric(void *field, const char *value)
+{
+	return option_choice(value, METRIC_NAMES, field);
+}
+
+void inputs_free(input_vec *inputs)
+{
+	VEC_FOR_EACH (input, inputs)
+		profile_free((struct profile *)input->profile);
+	VEC_FREE(inputs);
+}
+
+struct error *inputs_load(const string_vec *paths, const struct profile_load_options *loading,
+			  input_vec *inputs)
+{
+	VEC_FOR_EACH (path, paths) {
+		struct profile *profile;
+
+		TRY(profile_load(&(profile_input_vec){ &(struct profile_input){ *path, 1 }, 1, 1 },
+				 loading, &profile));
+		VEC_PUSH(inputs, { profile, *path });
+	}
+	return NULL;
+}
+
+/* A run that crashed, or was not recorded to its end, did less work and would pass any limit. */
+static struct error *check_runs_are_alike(const string_vec *paths)
+{
+	AUTO(trace_close) struct trace *first = NULL;
+
+	VEC_FOR_EACH (path, paths) {
+		AUTO(trace_close) struct trace *trace = NULL;
+
+		if (!is_trace_directory(*path))
+			continue;
+		TRY(trace_open_with(*path, TRACE_QUIET, &trace));
+		if (trace_state(trace) != TRACE_WHOLE ||
+		    (first && trace_gaps(trace)->count > trace_gaps(first)->count))
+			return error_new(
+				"%s is incomplete, so its costs are too low; record it again",
+				*path);
+
+		const char *ending = trace_info(trace, INFO_EXIT_STATUS),
+			   *first_ending = first ? trace_info(first, INFO_EXIT_STATUS) : NULL;
+
+		if (ending && first_ending && strcmp(ending, first_ending) != 0)
+			return error_new(
+				"the runs ended differently, %s (%s) and %s (%s); compare runs that do the same work",
+				trace_directory(first), first_ending, *path, ending);
+		first = first ?: TAKE(trace);
+	}
+	return NULL;
+}
+
+struct error *check_comparable(const struct run_comparison *comparison, const string_vec *paths)
+{
+	TRY(check_runs_are_alike(paths));
+	if (comparison->total.before == 0 || comparison->total.after == 0)
+		return error_new("nothing ran in %s; `tracer info` shows what was traced",
+				 comparison->total.before == 0 ? paths->items[0] : VEC_LAST(paths));
+	return NULL;
+}
