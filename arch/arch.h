@@ -15,6 +15,7 @@
  *  7. `calling`, and the guest's capture.S: arguments and results work.
  *  8. `unwinding`: @stack works, and a crash report has the native stack.
  *  9. Optional: find_got_calls(), find_hook_nops(), `blocks`.
+ * 10. Optional: `static_loading`, PLAN_WRAP in emit() and MACHINE_RUNS_WITHOUT_GLIBC in the guest.
  *
  * No patch may change a return address, so a call never moves.
  */
@@ -65,7 +66,8 @@ struct site {
 	uint64_t address; /* of the first byte replaced; for SITE_GOT, of the GOT slot */
 	uint64_t function; /* the start of the function or PLT entry; for SITE_GOT, the GOT slot */
 	uint32_t function_size;
-	uint32_t import; /* for a library call, an index into dynamic->imports */
+	uint32_t import; /* for a library call, an index into dynamic->imports; for PLAN_WRAP,
+			    into STATIC_FUNCTIONS */
 	int32_t slot_offset;
 	uint32_t detail[2]; /* the port's own, from finding the site to emitting it */
 	uint16_t size; /* of the instructions that the thunk stands in for */
@@ -74,7 +76,7 @@ struct site {
 	uint8_t slot_register; /* a DWARF number */
 	bool is_thumb;
 	/* The planner sets these three. */
-	uint8_t entry_point; /* PLAN_ENTER, PLAN_CAPTURE or PLAN_FIRST */
+	uint8_t entry_point; /* PLAN_ENTER, PLAN_CAPTURE, PLAN_FIRST or PLAN_WRAP */
 	uint8_t traits;
 	uint32_t function_index; /* unless it is a library call */
 };
@@ -204,7 +206,8 @@ struct emitter {
 	VEC(struct plan_patch) patches; /* in any order */
 	struct unwind_table unwind_table; /* emitter_finish() appends it to the code */
 	uint64_t unwind_offset; /* a port that writes a table of another kind sets it */
-	bool counts_blocks; /* both as in struct plan_header */
+	bool counts_blocks; /* these three are as in struct plan_header */
+	uint64_t static_functions[STATIC_FUNCTION_LIMIT];
 };
 
 struct arch {
@@ -221,6 +224,7 @@ struct arch {
 	const struct control_ops *control; /* arch/control_port.h */
 	const struct block_counting *blocks; /* arch/blocks.h; NULL if it has no --mode=blocks */
 	const struct remote_ops *remote; /* arch/remote.h; NULL if it cannot attach */
+	const struct static_loading *static_loading; /* NULL if static programs are not traced */
 	/* arch/unwinding.h. With NULL, libunwind walks native stacks, if nothing is emulated. */
 	const struct unwinding *unwinding;
 

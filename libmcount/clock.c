@@ -44,7 +44,7 @@ void clock_start(void)
 	clock_kind = session->clock;
 	posix_clock = session->posix_clock;
 	if (clock_kind == SESSION_CLOCK_POSIX)
-		vdso_clock_gettime = lookup_in("linux-vdso", MACHINE_VDSO_CLOCK_GETTIME);
+		vdso_clock_gettime = lookup_in_vdso(MACHINE_VDSO_CLOCK_GETTIME);
 	if (clock_kind == SESSION_CLOCK_CYCLES && session->is_emulated && !session->process_count)
 		report_counter(&session->guest_counter);
 }

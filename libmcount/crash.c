@@ -6,11 +6,10 @@
 #include "libmcount/moved_fault.h"
 #include "libmcount/native_stack.h"
 #include "libmcount/recorder.h"
+#include "libmcount/signals.h"
 #include "libmcount/thread.h"
 
 static const int faults[] = { SIGSEGV, SIGBUS, SIGILL, SIGFPE, SIGABRT };
-/* libc's own, so that a sanitizer's wrapper does not take the handler for the program's. */
-static __typeof__(&sigaction) libc_sigaction;
 
 /* Never cleared, since a vfork child shares them but has handlers of its own. */
 static _Atomic bool misses_bad_reads, has_interruptions, is_stopped;
@@ -28,7 +27,7 @@ static void on_fault(int number, siginfo_t *info, void *context)
 	thread_send_alone(RING_CRASHED, (uintptr_t)number, NULL, 0);
 	native_stack_of_crash(context);
 	/* It stays blocked until this returns, so a core dump shows the place of the fault. */
-	libc_sigaction(number, &default_action, NULL);
+	signals_set_action(number, &default_action, NULL);
 	long pid = SYSCALL(getpid), tid = SYSCALL(gettid);
 
 	/* qemu would take a queued fault for one of its own. */
@@ -43,23 +42,22 @@ static void stand_in(int number)
 
 	for (size_t i = 0; i < COUNT_OF(faults); i++)
 		is_fault |= faults[i] == number;
-	if (!is_fault || !libc_sigaction || is_stopped || libc_sigaction(number, NULL, &action))
+	if (!is_fault || is_stopped || signals_set_action(number, NULL, &action))
 		return;
 	if (action.sa_handler != SIG_DFL) {
 		if (action.sa_handler != SIG_IGN && action.sa_sigaction != on_fault &&
 		    moved_fault_wrap(number, &action))
-			libc_sigaction(number, &action, NULL);
+			signals_set_action(number, &action, NULL);
 		return;
 	}
 	action =
 		(struct sigaction){ .sa_sigaction = on_fault, .sa_flags = SA_SIGINFO | SA_ONSTACK };
 	memset(&action.sa_mask, 0xff, sizeof(action.sa_mask));
-	libc_sigaction(number, &action, NULL);
+	signals_set_action(number, &action, NULL);
 }
 
 void crash_watch(void)
 {
-	libc_sigaction = lookup_in(LIBC_NAME, "sigaction");
 	is_stopped =
 		syscall_is_forbidden(SYS_rt_sigaction) || syscall_is_forbidden(SYS_rt_sigreturn);
 	for (size_t i = 0; i < COUNT_OF(faults); i++)
@@ -86,7 +84,7 @@ void crash_stop_watching(void)
 	is_stopped = misses_bad_reads = true;
 	for (size_t i = 0; i < COUNT_OF(faults); i++) {
 		if (is_watched(faults[i]))
-			libc_sigaction(faults[i], &default_action, NULL);
+			signals_set_action(faults[i], &default_action, NULL);
 	}
 }
 

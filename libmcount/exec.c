@@ -30,8 +30,12 @@ struct environment_scan {
 	const char *preloads;
 	enum repair repair;
 	struct forecast forecast;
+	bool is_watched; /* by the recorder, which will put libmcount into the program */
 	char assignment[SESSION_ASSIGNMENT_SIZE + CONFINEMENT_TEXT_SIZE];
 };
+
+/* In a static program the wrappers see the C library's own calls too, such as a spawn's exec. */
+static __thread bool is_spawning;
 
 static void scan_start(struct environment_scan *found, struct program program,
 		       char *const *variables)
@@ -50,7 +54,7 @@ static void scan_start(struct environment_scan *found, struct program program,
 			only_lists = true;
 	}
 	/* Then another recorder is starting its program. */
-	if (given && !text_after(given, session_assignment))
+	if (is_spawning || (given && !text_after(given, session_assignment)))
 		return;
 	/* ldd runs nothing, and would list the library. An emulator's own loader never sees it. */
 	if (only_lists)
@@ -79,6 +83,36 @@ static void report_before_exec(const struct forecast *forecast)
 	if (forecast->is_found)
 		report_obstacle(forecast);
 }
+
+static void ask_for_watch(struct environment_scan *found, bool is_spawn)
+{
+	const struct forecast *forecast = &found->forecast;
+	struct request *request =
+		forecast->is_static && !forecast->obstacle ? request_begin() : NULL;
+
+	if (!request)
+		return;
+	put_text(request->path, forecast->name);
+	request->number = is_spawn;
+	found->is_watched = request_send(request, REQUEST_WATCH_EXEC);
+	request_end(request);
+}
+
+static void call_off_watch(const struct environment_scan *found)
+{
+	if (found->is_watched)
+		SYSCALL(gettid, EXEC_IS_OFF);
+}
+
+/* Gives the result of `call`, an exec function, which returns only if it fails. */
+#define EXEC(found, call) \
+	({ \
+		report_before_exec(&(found).forecast); \
+		ask_for_watch(&(found), false); \
+		int failure = call; \
+		call_off_watch(&(found)); \
+		failure; \
+	})
 
 /* `to` may be `preloads`. */
 static void put_other_preloads(char *to, const char *preloads)
@@ -132,20 +166,25 @@ static char **repair(struct environment_scan *found, char **copy, char *preload)
 				    1]; \
 	char **traced = found.repair ? repair(&found, copy, preload) : (char **)(given)
 
+/* A static program that only has syscall() was linked without execve(). */
+static int next_execve(const char *path, char *const argv[], char *const envp[])
+{
+	return NEXT(execve) ? NEXT(execve)(path, argv, envp) :
+			      (int)NEXT(syscall)(SYS_execve, path, argv, envp);
+}
+
 int traced_execve(const char *path, char *const argv[], char *const envp[])
 {
 	TRACED_ENVIRONMENT(traced, envp, AT_FDCWD, path, false);
 
-	report_before_exec(&found.forecast);
-	return NEXT(execve)(path, argv, traced);
+	return EXEC(found, next_execve(path, argv, traced));
 }
 
 static int traced_execvpe(const char *file, char *const argv[], char *const envp[])
 {
 	TRACED_ENVIRONMENT(traced, envp, AT_FDCWD, file, true);
 
-	report_before_exec(&found.forecast);
-	return NEXT(execvpe)(file, argv, traced);
+	return EXEC(found, NEXT(execvpe)(file, argv, traced));
 }
 
 EXPORT int execve(const char *path, char *const argv[], char *const envp[])
@@ -172,16 +211,14 @@ EXPORT int fexecve(int fd, char *const argv[], char *const envp[])
 {
 	TRACED_ENVIRONMENT(traced, envp, fd, "", false);
 
-	report_before_exec(&found.forecast);
-	return NEXT(fexecve)(fd, argv, traced);
+	return EXEC(found, NEXT(fexecve)(fd, argv, traced));
 }
 
 EXPORT int execveat(int fd, const char *path, char *const argv[], char *const envp[], int flags)
 {
 	TRACED_ENVIRONMENT(traced, envp, fd, path, false);
 
-	report_before_exec(&found.forecast);
-	return NEXT(execveat)(fd, path, argv, traced, flags);
+	return EXEC(found, NEXT(execveat)(fd, path, argv, traced, flags));
 }
 
 static int exec_list(__typeof__(&execve) exec, const char *path, const char *first, va_list rest,
@@ -228,8 +265,12 @@ typedef __typeof__(posix_spawn) spawner;
 		static void *next; \
 		spawner *spawn = lookup_next(&next, #name); \
 		TRACED_ENVIRONMENT(traced, envp, AT_FDCWD, path, is_searched); \
+		ask_for_watch(&found, true); \
+		is_spawning = is_static_program(); \
 		int error = \
 			spawn ? spawn(child, path, actions, attributes, argv, traced) : ENOSYS; \
+		is_spawning = false; \
+		call_off_watch(&found); \
 		if (!error) \
 			report_obstacle(&found.forecast); \
 		return error; \

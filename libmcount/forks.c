@@ -1,6 +1,7 @@
 #include "libmcount/forks.h"
 
 #include <linux/futex.h>
+#include <unistd.h>
 
 #include "libmcount/confinement.h"
 #include "libmcount/generations.h"
@@ -94,8 +95,9 @@ static void in_child(void)
 
 void forks_follow(void)
 {
+	/* The first is glibc's, and only it reads the last argument. */
 	int (*register_atfork)(void (*)(void), void (*)(void), void (*)(void), void *) =
-		lookup_in(LIBC_NAME, "__register_atfork");
+		lookup_in_libc("__register_atfork") ?: lookup_in_libc("pthread_atfork");
 
 	/* The wipe also catches _Fork() and raw system calls, which run no handlers. */
 	generations_wipe_at_fork();
@@ -103,10 +105,26 @@ void forks_follow(void)
 		register_atfork(before_fork, in_parent, in_child, NULL);
 }
 
+/* A static program may have been linked with no way to register handlers. */
+EXPORT pid_t tracer_fork(void);
+pid_t tracer_fork(void)
+{
+	before_fork();
+	pid_t child = NEXT(fork)();
+
+	if (child)
+		in_parent();
+	else
+		in_child();
+	return child;
+}
+
 int forks_finish_vfork(long result)
 {
 	if (syscall_failed(result)) {
-		errno = (int)-result;
+		*(static_program.errno_offset ? (int *)((char *)__builtin_thread_pointer() +
+							static_program.errno_offset) :
+						&errno) = (int)-result;
 		return -1;
 	}
 	if (result)

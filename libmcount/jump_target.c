@@ -56,7 +56,7 @@ static uintptr_t secret_of(const struct sample *sample, unsigned word, unsigned 
 static void find_mangling(void)
 {
 	static struct sample samples[3];
-	int (*set_jump)(jmp_buf) = lookup_in(LIBC_NAME, "_setjmp");
+	int (*set_jump)(jmp_buf) = lookup_in_libc("_setjmp");
 
 	for (size_t i = 0; set_jump && i < COUNT_OF(samples); i++)
 		take_sample(set_jump, 16 + 48 * i, &samples[i]);

@@ -12,6 +12,7 @@
 #include "libmcount/protection.h"
 #include "libmcount/recorder.h"
 #include "libmcount/surroundings.h"
+#include "libmcount/thread_state.h"
 
 static uint32_t rescan_number;
 /* libc's own, since a sanitizer's wrapper would not be ready at start-up. */
@@ -94,8 +95,7 @@ static int add_if_new(struct dl_phdr_info *info, size_t size, void *unused)
 	if (!modules_next(NULL)) {
 		patch_module(module, executable_path, NO_MODULE);
 		process_identity.executable = module->handle;
-	} else if (process_identity.executable != NO_MODULE &&
-		   !text_after(info->dlpi_name, "linux-vdso")) {
+	} else if (process_identity.executable != NO_MODULE && module->start != (uintptr_t)vdso) {
 		patch_module(module, info->dlpi_name, process_identity.executable);
 	}
 	modules_add(module);
@@ -115,7 +115,7 @@ static void report_other_namespaces(void)
 /* Runs as a visitor itself, so that the loader's recursive lock keeps other threads out. */
 static int rescan(struct dl_phdr_info *first, size_t size, void *unused)
 {
-	static unsigned long long changes_seen;
+	static unsigned long long changes_seen = UINT64_MAX;
 
 	(void)size, (void)unused;
 	if (changes_seen == first->dlpi_adds + first->dlpi_subs)
@@ -134,12 +134,29 @@ static int rescan(struct dl_phdr_info *first, size_t size, void *unused)
 	return 1;
 }
 
+/* musl's loader holds no lock while a visitor runs. */
+static void rescan_alone(void)
+{
+	static _Atomic(const struct thread *) holder;
+
+	if (holder == &this_thread)
+		return; /* this is a signal handler */
+	while (!atomic_compare_exchange_strong(&holder, &(const struct thread *){ NULL },
+					       &this_thread))
+		SYSCALL(sched_yield);
+	visit_modules(rescan, NULL);
+	holder = NULL;
+}
+
 void loader_rescan(void)
 {
 	if (!visit_modules)
 		return;
 	forks_defer();
-	visit_modules(rescan, NULL);
+	if (lookup_has_glibc())
+		visit_modules(rescan, NULL);
+	else
+		rescan_alone();
 	forks_allow();
 }
 
@@ -163,12 +180,23 @@ static void hide_executables_gmon_start(void)
 		protection_write_word(modules_next(NULL), &symbol->st_value, 0);
 }
 
+static int visit_static_modules(module_visitor *visitor, void *data)
+{
+	struct dl_phdr_info program = { (uintptr_t)static_program.bias, "", program_headers,
+					.dlpi_phnum = (ElfW(Half))program_header_count };
+	struct dl_phdr_info own = static_own_module();
+
+	return visitor(&program, sizeof(program), data) ?: visitor(&own, sizeof(own), data);
+}
+
 void loader_start(void)
 {
-	visit_modules = lookup_in(LIBC_NAME, "dl_iterate_phdr");
+	visit_modules =
+		is_static_program() ? visit_static_modules : lookup_in_libc("dl_iterate_phdr");
 	loader_rescan();
 	modules_mark_lasting();
-	hide_executables_gmon_start();
+	if (lookup_has_glibc())
+		hide_executables_gmon_start();
 }
 
 /* For a library that dlmopen() loaded and in which no symbol was looked up. */

@@ -1,9 +1,8 @@
 #include "libmcount/lookup.h"
 
-enum { VERSION_IS_HIDDEN = 0x8000 };
+#include "libmcount/surroundings.h"
 
-/* What musl has in the place of _r_debug. */
-extern struct r_debug *_dl_debug_addr __attribute__((weak));
+enum { VERSION_IS_HIDDEN = 0x8000 };
 
 struct symbol_table {
 	ElfW(Sym) *symbols;
@@ -85,12 +84,20 @@ static void *address_in(const struct link_map *module, const char *name)
 	return symbol ? (void *)(module->l_addr + symbol->st_value) : NULL;
 }
 
-void *lookup_in(const char *module_name, const char *name)
+static const struct link_map *first_module(void)
 {
-	for (const struct link_map *module = _r_debug.r_map; module; module = module->l_next) {
-		void *address = text_contains(module->l_name, module_name) ?
-					address_in(module, name) :
-					NULL;
+	return &_r_debug ? _r_debug.r_map : _dl_debug_addr->r_map;
+}
+
+void *lookup_in_libc(const char *name)
+{
+	if (is_static_program())
+		return static_function(name);
+	for (const struct link_map *module = first_module(); module; module = module->l_next) {
+		void *address =
+			text_contains(module->l_name, lookup_has_glibc() ? "libc.so." : "ld-musl") ?
+				address_in(module, name) :
+				NULL;
 
 		if (address)
 			return address;
@@ -98,9 +105,29 @@ void *lookup_in(const char *module_name, const char *name)
 	return NULL;
 }
 
+void *lookup_in_vdso(const char *name)
+{
+	const ElfW(Phdr) *headers =
+		vdso ? (const void *)((const char *)vdso + vdso->e_phoff) : NULL;
+	struct link_map module = { .l_addr = (uintptr_t)vdso };
+
+	for (size_t i = 0; vdso && i < vdso->e_phnum; i++) {
+		if (headers[i].p_type == PT_DYNAMIC)
+			module.l_ld = (void *)(module.l_addr + headers[i].p_vaddr);
+	}
+	return address_in(&module, name);
+}
+
+void *lookup_own(const char *name)
+{
+	return address_in(lookup_own_module(), name);
+}
+
 const struct link_map *lookup_own_module(void)
 {
-	const struct link_map *module = &_r_debug ? _r_debug.r_map : _dl_debug_addr->r_map;
+	static const struct link_map alone = { (uintptr_t)&own_header, static_program.library_path,
+					       .l_ld = _DYNAMIC };
+	const struct link_map *module = is_static_program() ? &alone : first_module();
 
 	while (module->l_ld != _DYNAMIC)
 		module = module->l_next;
@@ -114,6 +141,8 @@ const struct r_debug *lookup_next_namespace(const struct r_debug *namespace)
 
 	if (namespace)
 		return *(const struct r_debug *const *)(namespace + 1);
+	if (!lookup_has_glibc())
+		return NULL;
 	/* _r_debug may be the executable's copy, which is cut short. */
 	for (const ElfW(Dyn) *entry = _r_debug.r_map->l_ld; entry->d_tag != DT_NULL; entry++) {
 		if (entry->d_tag == DT_DEBUG)
@@ -132,6 +161,7 @@ void *lookup_next(void **cache, const char *name)
 		return address;
 	const struct link_map *module = lookup_own_module();
 
+	address = static_function(name);
 	/* The search ends at libc, before any module that another thread could be unloading. */
 	while (!address && (module = module->l_next))
 		address = address_in(module, name);

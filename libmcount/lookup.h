@@ -6,18 +6,25 @@
 
 #include <link.h>
 
-#include "libmcount/guest.h"
-
-#define LIBC_NAME "libc.so."
+#include "libmcount/static_program.h"
 
 /* Weak, since libmcount has to load into a program with another libc. */
 #pragma weak _r_debug
 
+/* Whether the loader is glibc's, and so `_r_debug` lists the modules. */
 static inline bool lookup_has_glibc(void)
 {
 	extern const char *gnu_get_libc_version(void) __attribute__((weak));
 
-	return gnu_get_libc_version;
+	return gnu_get_libc_version && !is_static_program();
+}
+
+/* What musl's loader has in the place of _r_debug. */
+extern struct r_debug *_dl_debug_addr __attribute__((weak));
+
+static inline bool lookup_has_musl(void)
+{
+	return &_dl_debug_addr && !is_static_program();
 }
 
 const struct link_map *lookup_own_module(void);
@@ -26,8 +33,9 @@ const struct r_debug *lookup_next_namespace(const struct r_debug *namespace);
 
 /* The default version of the symbol, if the module defines it. */
 ElfW(Sym) *lookup_symbol(const struct link_map *module, const char *name);
-/* In the first module whose path contains `module_name`. */
-void *lookup_in(const char *module_name, const char *name);
+void *lookup_in_libc(const char *name);
+void *lookup_in_vdso(const char *name);
+void *lookup_own(const char *name);
 /* What the name would have meant without libmcount. `cache` starts as NULL. */
 void *lookup_next(void **cache, const char *name);
 

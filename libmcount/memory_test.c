@@ -48,7 +48,7 @@ void memory_test_make_way(void)
 	static atomic_flag is_done = ATOMIC_FLAG_INIT;
 
 	/* Counted code returns into its copy, and calls no hook. */
-	if (!session || counts_blocks() ||
+	if (!session || !lookup_has_glibc() || counts_blocks() ||
 	    !lookup_symbol(_r_debug.r_map, "memtest_test_linux_anonymous_maps") ||
 	    atomic_flag_test_and_set(&is_done))
 		return;

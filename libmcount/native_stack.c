@@ -2,9 +2,7 @@
 
 #include "libmcount/modules.h"
 #include "libmcount/recorder.h"
-
-/* The linker's name for this library's first byte. */
-extern HIDDEN const char own_start[] __asm__("__ehdr_start");
+#include "libmcount/surroundings.h"
 
 /* If there are too many, that of the site is still among them. */
 static void list_tables(struct area_table *tables, uintptr_t site)
@@ -33,7 +31,7 @@ static uint32_t ask(enum request_kind kind, uintptr_t site, const void *slot, co
 		.site = site,
 		.slot = (uintptr_t)slot,
 		.context = (uintptr_t)context,
-		.libmcount = (uintptr_t)own_start,
+		.libmcount = (uintptr_t)&own_header,
 	};
 	list_tables(request->tables, site);
 

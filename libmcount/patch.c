@@ -9,6 +9,7 @@
 #include "libmcount/capture.h"
 #include "libmcount/first.h"
 #include "libmcount/hooks.h"
+#include "libmcount/lookup.h"
 #include "libmcount/process.h"
 #include "libmcount/protection.h"
 #include "libmcount/recorder.h"
@@ -121,6 +122,21 @@ static long map_area(const struct module *module, const struct plan_header *plan
 				 PROT_READ | PROT_EXEC, descriptor, plan->code_offset);
 }
 
+/* Before the patches, which lead to the wrappers. */
+static void link_static_functions(const struct module *module, const struct plan_header *plan)
+{
+	struct plan_data *data = (struct plan_data *)module->area;
+
+	for (size_t i = 0; i < STATIC_FUNCTION_LIMIT; i++) {
+		uintptr_t address = (uintptr_t)plan->static_functions[i];
+		const char *wrapper =
+			address ? static_function_place(i, module->bias + address) : NULL;
+
+		if (wrapper)
+			data->wrappers[i] = (uintptr_t)lookup_own(wrapper);
+	}
+}
+
 static void choose_witness(struct module *module, uintptr_t address)
 {
 	module->witness = (const uint32_t *)ALIGN_DOWN(address, sizeof(uint32_t));
@@ -187,6 +203,8 @@ static long apply_file(struct module *module, int descriptor)
 	if (!result && plan->counts_blocks)
 		result = blocks_map_counters(
 			(const void *)(module->area + (uintptr_t)plan->data_size));
+	if (!result)
+		link_static_functions(module, plan);
 	result = result ?: write_patches(module, plan);
 	result = result ?: map_images(module, plan, descriptor);
 	SYSCALL(munmap, address, size);
@@ -256,11 +274,10 @@ static long plan_and_apply(struct module *module, struct request *request, const
 	request->load_bias = module->bias;
 	if (!request_send(request, REQUEST_PLAN))
 		return 0;
-	if (request->number) {
+	if (request->number)
 		process_is_left_out = true;
-		return 0;
-	}
-	module->handle = request->module;
+	else
+		module->handle = request->module;
 	if (!request->area_size)
 		return 0;
 	if (!reserve_area(module, request))

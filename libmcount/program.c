@@ -10,6 +10,7 @@
 #include "libmcount/confinement.h"
 #include "libmcount/lookup.h"
 #include "libmcount/recorder.h"
+#include "libmcount/surroundings.h"
 
 /* These three are the kernel's and libc's. */
 #define SCRIPT_HEAD_SIZE 256
@@ -21,9 +22,6 @@
 #else
 #define GET_IDS(kind, ids) SYSCALL(getres##kind, &(ids)[0], &(ids)[1], &(ids)[2])
 #endif
-
-/* The linker's name for this library's first byte. */
-extern HIDDEN const ElfW(Ehdr) own_header __asm__("__ehdr_start");
 
 const char *program_own_library(void)
 {
@@ -115,10 +113,10 @@ static bool examine_file(long descriptor, struct forecast *forecast)
 	if (is_elf && (head.elf.e_ident[EI_CLASS] != own_header.e_ident[EI_CLASS] ||
 		       head.elf.e_machine != own_header.e_machine))
 		forecast->obstacle = OBSTACLE_MACHINE;
-	else if (is_elf && is_static(descriptor, &head.elf, forecast->name))
-		forecast->obstacle = OBSTACLE_STATIC;
 	else if (gains_privileges(descriptor, &status))
 		forecast->obstacle = OBSTACLE_PRIVILEGES;
+	else
+		forecast->is_static = is_elf && is_static(descriptor, &head.elf, forecast->name);
 	return false;
 }
 
@@ -200,9 +198,11 @@ static bool filter_leaves_room(void)
 }
 
 /* faccessat() judges by the real ids and drops capabilities, as exec will. */
-static enum obstacle obstacle_in_process(void)
+static enum obstacle obstacle_in_process(bool is_static)
 {
-	if (!filter_leaves_room())
+	if (!filter_leaves_room() ||
+	    (is_static && (syscall_is_forbidden(SYS_memfd_create) ||
+			   syscall_is_forbidden(SYS_madvise) || syscall_is_forbidden(SYS_close))))
 		return OBSTACLE_SECCOMP_AT_START;
 	if (SYSCALL(faccessat, AT_FDCWD, program_own_library(), R_OK))
 		return OBSTACLE_UNREADABLE_LIBRARY;
@@ -221,7 +221,7 @@ void program_foresee(struct program program, struct forecast *forecast)
 	else if (strlen(program.path) <= NAME_MAX)
 		search(program.path, forecast);
 
-	enum obstacle own = obstacle_in_process();
+	enum obstacle own = obstacle_in_process(forecast->is_static);
 
 	/* With no way to look, it is taken to be there. */
 	forecast->is_found |= syscall_is_forbidden(SYS_openat);

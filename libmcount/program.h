@@ -14,6 +14,7 @@ struct forecast {
 	enum obstacle obstacle;
 	bool rejects_library; /* then its loader would complain of the preload, or die of it */
 	bool is_found;
+	bool is_static; /* then the recorder has to put libmcount into it */
 	char name[SESSION_NAME_SIZE]; /* for a script, its interpreter's */
 };
 

@@ -29,29 +29,15 @@ static void stop_preloading(char **environment)
 	}
 }
 
-/* The process stays as it is, but the programs that it starts are still followed. */
-static void start_without_glibc(void)
+/* A call with no exit hook would otherwise end at the last event, however long it ran after it. */
+__attribute__((destructor)) static void finish(void)
 {
-	char path[SESSION_NAME_SIZE] = "a program";
-
-	process_is_left_out = true;
-	if (!recorder_attach(environ))
-		return;
-	long length = SYSCALL(readlinkat, AT_FDCWD, "/proc/self/exe", path, sizeof(path) - 1);
-
-	if (length > 0)
-		path[length] = '\0';
-	recorder_report_obstacle(OBSTACLE_LIBC, path);
+	if (thread_has_ring())
+		thread_send_alone(RING_EXITING, 0, NULL, 0);
 }
 
-/* Runs before any other constructor, libc's included, because of -z initfirst. */
-__attribute__((constructor)) static void start(int argc, char **argv, char **environment)
+static void start(int argc, char **argv, char **environment)
 {
-	/* Only glibc gives a constructor arguments. */
-	if (!lookup_has_glibc()) {
-		start_without_glibc();
-		return;
-	}
 	if (!recorder_attach(environment))
 		return;
 	if (session->is_emulated)
@@ -72,11 +58,57 @@ __attribute__((constructor)) static void start(int argc, char **argv, char **env
 		session->hook_cost = hooks_measure_cost();
 }
 
-/* A call with no exit hook would otherwise end at the last event, however long it ran after it. */
-__attribute__((destructor)) static void finish(void)
+#ifdef MACHINE_RUNS_WITHOUT_GLIBC
+/* The kernel put the arguments and their number just before the environment. */
+static void start_without_glibc(void)
 {
-	if (thread_has_ring())
-		thread_send_alone(RING_EXITING, 0, NULL, 0);
+	int argc = 0;
+
+	while (environ[-2 - argc] != (char *)(uintptr_t)argc)
+		argc++;
+	start(argc, environ - 1 - argc, environ);
+}
+
+/* The port's STATIC_ENTRY_NAME calls this, and then jumps to the address that it gives. */
+uintptr_t forward_tracer_start_static(void);
+uintptr_t forward_tracer_start_static(void)
+{
+	const uintptr_t *stack = (const uintptr_t *)static_program.stack;
+	char **argv = (char **)(stack + 1);
+
+	static_program_restore();
+	start((int)stack[0], argv, argv + stack[0] + 1);
+	int (*at_exit)(void (*)(void), void *, void *) = lookup_in_libc("__cxa_atexit");
+
+	if (at_exit)
+		at_exit(finish, NULL, NULL);
+	return static_program.constructors.start;
+}
+#else
+/* The process stays as it is, but the programs that it starts are still followed. */
+static void start_without_glibc(void)
+{
+	char path[SESSION_NAME_SIZE] = "a program";
+
+	process_is_left_out = true;
+	if (!recorder_attach(environ))
+		return;
+	long length = SYSCALL(readlinkat, AT_FDCWD, "/proc/self/exe", path, sizeof(path) - 1);
+
+	if (length > 0)
+		path[length] = '\0';
+	recorder_report_obstacle(OBSTACLE_LIBC, path);
+}
+#endif
+
+/* Runs before any other constructor, libc's included, because of -z initfirst. */
+__attribute__((constructor)) static void start_preloaded(int argc, char **argv, char **environment)
+{
+	/* Only glibc gives a constructor arguments. */
+	if (lookup_has_glibc())
+		start(argc, argv, environment);
+	else
+		start_without_glibc();
 }
 
 /* With these empty, -pg starts no SIGPROF timer and writes no gmon.out. */

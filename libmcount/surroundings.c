@@ -1,8 +1,10 @@
 #include "libmcount/surroundings.h"
 
-#include <elf.h>
 #include <fcntl.h>
 
+const ElfW(Ehdr) *vdso;
+const ElfW(Phdr) *program_headers;
+size_t program_header_count;
 uintptr_t page_size = 4096;
 uintptr_t first_stack, first_break;
 const char *executable_path = "/proc/self/exe";
@@ -29,6 +31,12 @@ static void read_auxiliary_vector(char **environment)
 	     pair += 2) {
 		if (pair[0] == AT_PAGESZ)
 			page_size = pair[1];
+		if (pair[0] == AT_SYSINFO_EHDR)
+			vdso = (const void *)pair[1];
+		if (pair[0] == AT_PHDR)
+			program_headers = (const void *)pair[1];
+		if (pair[0] == AT_PHNUM)
+			program_header_count = pair[1];
 		/* A chroot may have no /proc. */
 		if (pair[0] == AT_EXECFN && SYSCALL(faccessat, AT_FDCWD, executable_path, F_OK))
 			executable_path = (const char *)pair[1];

@@ -1,8 +1,16 @@
 /* What libmcount learns of its process at start-up. */
 #pragma once
 
+#include <link.h>
+
 #include "libmcount/guest.h"
 
+/* The linker's name for this library's first byte. */
+extern HIDDEN const ElfW(Ehdr) own_header __asm__("__ehdr_start");
+
+extern const ElfW(Ehdr) *vdso; /* or NULL */
+extern const ElfW(Phdr) *program_headers;
+extern size_t program_header_count;
 extern uintptr_t page_size;
 extern uintptr_t first_stack, first_break; /* where the stack and the heap began to grow */
 extern const char *executable_path; /* good until the program's own code runs */

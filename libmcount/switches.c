@@ -3,8 +3,8 @@
 #include <signal.h>
 
 #include "libmcount/clock.h"
-#include "libmcount/lookup.h"
 #include "libmcount/recorder.h"
+#include "libmcount/signals.h"
 
 static bool try_to_log(struct signal_log *log, int number, uint64_t time)
 {
@@ -37,12 +37,11 @@ static void on_signal(int number)
 void switches_watch(void)
 {
 	uint64_t signals = session->signal_log.signals;
-	__typeof__(&sigaction) libc_sigaction = signals ? lookup_in(LIBC_NAME, "sigaction") : NULL;
 	struct sigaction action = { .sa_handler = on_signal, .sa_flags = SA_RESTART | SA_ONSTACK };
 
 	memset(&action.sa_mask, 0xff, sizeof(action.sa_mask));
-	for (int number = 1; signals && libc_sigaction; number++, signals >>= 1) {
+	for (int number = 1; signals; number++, signals >>= 1) {
 		if (signals & 1)
-			libc_sigaction(number, &action, NULL);
+			signals_set_action(number, &action, NULL);
 	}
 }

@@ -51,6 +51,39 @@ static bool table_covers(const struct module *module, uintptr_t address)
 {
 	return unwind_tables_find(module->unwind_table, address);
 }
+
+/* libmcount's own table has the same form as an area's. */
+static const struct unwind_frame *find_own_frame(uintptr_t address)
+{
+	struct dl_phdr_info own = static_own_module();
+
+	for (const ElfW(Phdr) *header = own.dlpi_phdr; header < own.dlpi_phdr + own.dlpi_phnum;
+	     header++) {
+		if (header->p_type == PT_GNU_EH_FRAME && address - own.dlpi_addr < header->p_vaddr)
+			return unwind_tables_find((const void *)(own.dlpi_addr + header->p_vaddr),
+						  address);
+	}
+	return NULL;
+}
+
+/* libgcc's _Unwind_Find_FDE(), which in a static program may never ask for the objects. */
+EXPORT const void *tracer_find_frame(uintptr_t address, uintptr_t bases[3]);
+const void *tracer_find_frame(uintptr_t address, uintptr_t bases[3])
+{
+	const struct unwind_frame *frame = find_own_frame(address);
+	static void *next;
+
+	FOR_EACH_LOADED (module) {
+		if (!frame && module->unwind_table)
+			frame = unwind_tables_find(module->unwind_table, address);
+	}
+	if (!frame)
+		return ((__typeof__(&tracer_find_frame))lookup_next(&next, "_Unwind_Find_FDE"))(
+			address, bases);
+	bases[0] = bases[1] = 0;
+	bases[2] = (uintptr_t)&frame->code + (uintptr_t)(intptr_t)frame->code;
+	return frame;
+}
 #endif
 
 EXPORT int _dl_find_object(void *address, struct dl_find_object *result)
@@ -82,7 +115,12 @@ EXPORT int _dl_find_object(void *address, struct dl_find_object *result)
 static int visit_areas(struct dl_phdr_info *first, size_t size, void *data)
 {
 	struct visit *visit = data;
+	struct dl_phdr_info own = static_own_module();
 
+	own.dlpi_adds = first->dlpi_adds;
+	own.dlpi_subs = first->dlpi_subs;
+	if (is_static_program())
+		visit->result = visit->visitor(&own, MIN(size, sizeof(own)), visit->data);
 	for (struct module *module = NULL; !visit->result && (module = modules_next(module));) {
 		uintptr_t table = (uintptr_t)module->unwind_table - module->area;
 		const ElfW(Phdr) headers[] = {

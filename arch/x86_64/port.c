@@ -3,6 +3,7 @@
 #include "arch/calling.h"
 #include "arch/control_port.h"
 #include "arch/remote.h"
+#include "arch/static_loading.h"
 #include "arch/x86_64/sites.h"
 
 static const char *const hook_names[] = { "mcount", "_mcount", "__fentry__", NULL };
@@ -17,6 +18,7 @@ const struct arch x86_64_arch = {
 	.calling = &x86_64_calling,
 	.blocks = &x86_64_block_counting,
 	.remote = &x86_64_remote,
+	.static_loading = &x86_64_static_loading,
 	.hook_names = hook_names,
 	.find_plt_entries = x86_find_plt_entries,
 	.find_got_calls = x86_find_got_calls,

@@ -135,6 +135,13 @@ uint32_t x86_emit_entry_probe(struct thunk_frames *frames, const struct site *si
 	bool spares_flags = x86_site_has(site, X86_SITE_SPARES_FLAGS);
 	size_t skip_end = 0;
 
+	if (site->entry_point == PLAN_WRAP) {
+		STEP(&probe, "\xff\x25", 0); /* jmp *wrapper(%rip) */
+		x86_emit_displacement(emitter, emitter->data_address +
+						       offsetof(struct plan_data, wrappers) +
+						       site->import * sizeof(uint64_t));
+		return (uint32_t)emitter->code.count;
+	}
 	if (site->entry_point == PLAN_ENTER && !spares_red_zone &&
 	    site->slot_register == DWARF_RSP && site->slot_rule == SLOT_AT_OFFSET &&
 	    site->slot_offset == 0) {

@@ -261,7 +261,7 @@ def test_refusals():
     Path("script").write_text("#!/bin/sh\n")
     Path("script").chmod(0o755)
     assert "--force" in refusal("record", "./script")
-    assert "static" in refusal("record", build_text("int main(void) {}", "-static"))
+    assert "static" in refusal("record", build_text("int main(void) {}", "-static", "-s"))
     assert "not a directory" in refusal("record", "--with-syms", "missing", "true")
 
 

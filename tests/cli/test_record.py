@@ -82,7 +82,7 @@ def test_mistake_costs_no_trace(scenario):
 
 
 def test_programs_that_cannot_be_traced_are_refused(scenario):
-    build("scenario.c", "-pg", "-static", output="static")
+    build("scenario.c", "-pg", "-static", "-s", output="static")
     assert "static" in refusal("record", "./static").replace("./static", "")
     shutil.copy(scenario, "privileged")
     os.chmod("privileged", 0o4755)

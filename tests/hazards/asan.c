@@ -1,5 +1,5 @@
 // AddressSanitizer starts, keeps up with longjmp and threads, and finds nothing wrong.
-// needs: native
+// needs: native loader
 // flags: -fsanitize=address
 // calls: main=1 worker=1 fill=100 give_up=1
 // edges: worker>fill=100 main>give_up=1

@@ -1,4 +1,5 @@
 // One thread looks up symbols while another forks children that do so too.
+// needs: loader
 // calls: main=1 spawn=60 in_child=60
 // tasks: in_child=60
 #include "hazard.h"

@@ -8,6 +8,7 @@
 #include "utils/elf/by_address.h"
 #include "utils/plan/capture/libc.h"
 #include "utils/plan/special.h"
+#include "utils/plan/static_sites.h"
 
 /* More than a site's thunk and data take, on average, in any port. */
 #define AREA_BYTES_PER_SITE 192
@@ -20,6 +21,7 @@ struct analyser {
 	struct module_code code; /* with no symbols or frames until they are needed */
 	struct site_list found;
 	bool *is_hooked; /* by function: it has a hook call of either kind */
+	bool hooks_calls; /* or else only wrappers are wanted */
 	const char *fragile_runtime;
 	uint64_t lowest_site; /* the addresses that can reach one area */
 	uint64_t highest_site;
@@ -190,9 +192,52 @@ static bool may_hook_exits(const struct analyser *analyser)
 {
 	const struct plan_options *options = &analyser->plan->planner->options;
 
-	return options->instrumentation != INSTRUMENT_FIRST_CALLS && !options->estimate_return &&
-	       !analyser->fragile_runtime && !analyser->code.dynamic->has_text_relocations &&
+	return analyser->hooks_calls && options->instrumentation != INSTRUMENT_FIRST_CALLS &&
+	       !options->estimate_return && !analyser->fragile_runtime &&
+	       !analyser->code.dynamic->has_text_relocations &&
 	       analyser->code.symbols->functions.count;
+}
+
+/* `-P .` means the program's own code, as it does where the C library is a module apart. */
+static uint8_t patching_flag(const struct analyser *analyser, const struct elf_function *function)
+{
+	return module_is_runtime(analyser->plan, function) ? CHOICE_IS_NAMED : CHOICE_PATCH;
+}
+
+static void analyse_wrapped_functions(struct analyser *analyser)
+{
+	struct module_plan *plan = analyser->plan;
+	const struct elf_symbols *symbols = analyser->code.symbols;
+	size_t skipped_count = analyser->found.skipped.count;
+	AUTO_VEC function_vec functions = { 0 };
+
+	VEC_FOR_EACH (function, &symbols->functions) {
+		uint32_t index = module_is_runtime(plan, function) ?
+					 static_function_index(function) :
+					 NO_INDEX;
+
+		if (index == NO_INDEX)
+			continue;
+		plan->analysis.totals.static_functions[index] = function->address;
+		if (static_function_wrapper(index) && !reason_to_skip(analyser, function))
+			VEC_PUSH(&functions, function);
+	}
+	if (functions.count == 0)
+		return;
+	analyser->found.sites.count = 0;
+	plan->arch->plan_prologues(study(analyser), &functions, &analyser->found);
+	analyser->found.skipped.count = skipped_count;
+	VEC_FOR_EACH (site, &analyser->found.sites) {
+		site->function_index = (uint32_t)function_index(analyser, site->function);
+		site->import =
+			static_function_index(&symbols->functions.items[site->function_index]);
+		site->entry_point = PLAN_WRAP;
+		site->traits = SITE_IS_SILENT;
+		analyser->is_hooked[site->function_index] = true;
+		/* A wrapper needs the stack as its caller left it. */
+		if (site->slot_offset == 0)
+			VEC_PUSH(&plan->analysis.list.sites, *site);
+	}
 }
 
 static void analyse_prologues(struct analyser *analyser)
@@ -200,13 +245,19 @@ static void analyse_prologues(struct analyser *analyser)
 	const struct elf_symbols *symbols = analyser->code.symbols;
 	AUTO_VEC function_vec functions = { 0 };
 	AUTO_FREE bool *has_pad = NEW_ARRAY(bool, symbols->functions.count);
+	AUTO_FREE bool *is_called = analyser->choices->takes_runtime_callees ?
+					    static_runtime_callees(analyser->plan) :
+					    NULL;
 
 	module_mark_pads(analyser->plan, has_pad);
 	for (size_t i = 0; i < symbols->functions.count; i++) {
 		const struct elf_function *function = &symbols->functions.items[i];
-		uint8_t asking = CHOICE_PATCH | (has_pad[i] ? CHOICE_USE_PAD : 0);
+		uint8_t choice = choice_of(analyser->choices, i);
+		uint8_t asking =
+			patching_flag(analyser, function) | (has_pad[i] ? CHOICE_USE_PAD : 0);
+		bool is_library_call = is_called && is_called[i] && !(choice & CHOICE_EXCLUDE);
 
-		if (!(choice_of(analyser->choices, i) & asking) || analyser->is_hooked[i])
+		if (!((choice & asking) || is_library_call) || analyser->is_hooked[i])
 			continue;
 
 		enum skip_reason reason = reason_to_skip(analyser, function);
@@ -268,17 +319,22 @@ static void analyse_functions(struct analyser *analyser)
 	bool patches = choices_include(analyser->choices, CHOICE_PATCH);
 	bool has_hook_calls = hooks->calls_profiler || hooks->has_nops;
 
-	if (!patches && !module_has_hooks(analyser->plan) && !analyser->plan->exports.count)
+	if (!patches && !module_has_hooks(analyser->plan) && !analyser->plan->exports.count &&
+	    !module_is_static(analyser->plan))
 		return;
 	analyser->code = module_code(analyser->plan);
 	analyser->is_hooked = NEW_ARRAY(bool, analyser->code.symbols->functions.count);
 	analyser->fragile_runtime = fragile_runtime(&analyser->code);
 	find_reachable_code(analyser);
+	if (module_is_static(analyser->plan))
+		analyse_wrapped_functions(analyser);
+	if (!analyser->hooks_calls)
+		return;
 	if (hooks->calls_instrumenter)
 		mark_instrumented(analyser);
 	if (has_hook_calls)
 		analyse_hook_calls(analyser);
-	if (patches || hooks->has_pads)
+	if (patches || hooks->has_pads || analyser->choices->takes_runtime_callees)
 		analyse_prologues(analyser);
 	if (may_hook_exits(analyser))
 		analyse_exception_functions(analyser);
@@ -360,7 +416,8 @@ static void analyse_blocks(struct analyser *analyser)
 		enum skip_reason reason = reason_to_skip(analyser, function);
 
 		/* A cold part goes with its owner, and a copy need not be entered by a call. */
-		if (reason != SKIP_FRAGMENT && !(choice_of(analyser->choices, i) & CHOICE_PATCH))
+		if (reason != SKIP_FRAGMENT &&
+		    !(choice_of(analyser->choices, i) & patching_flag(analyser, function)))
 			reasons[i] = SKIP_UNASKED;
 		else if (reason != SKIP_FRAGMENT && reason != SKIP_STARTUP)
 			reasons[i] = reason;
@@ -379,7 +436,10 @@ void module_analyse(struct module_plan *plan, const struct choices *choices)
 	if (plan->planner->options.instrumentation == INSTRUMENT_BLOCKS) {
 		if (plan->arch->blocks && choices_include(choices, CHOICE_PATCH))
 			analyse_blocks(&analyser);
-		return;
+		if (!module_is_static(plan))
+			return;
+	} else {
+		analyser.hooks_calls = !plan->role.is_ignored;
 	}
 	analyse_functions(&analyser);
 	if (choices->imports.count)

@@ -88,6 +88,8 @@ char *analysis_cache_key(const struct module_plan *plan, const struct choices *c
 	VEC_FOR_EACH (export, &plan->exports)
 		bytes_put_string(&key, export->name);
 	VEC_PUSH(&key, choices->all);
+	VEC_PUSH(&key, choices->takes_runtime_callees);
+	VEC_PUSH(&key, module_is_static(plan));
 	bytes_put_uleb(&key, choices->functions.count);
 	VEC_APPEND(&key, choices->functions.items, choices->functions.count);
 	VEC_APPEND(&key, choices->imports.items, choices->imports.count);

@@ -10,6 +10,7 @@
 
 #include "utils/elf/by_address.h"
 #include "utils/plan/special.h"
+#include "utils/plan/static_sites.h"
 
 uint64_t module_choose_exports(struct module_plan *library, const struct module_plan *executable)
 {
@@ -44,6 +45,9 @@ void module_await_imports(const struct module_plan *plan, struct module_plan *ex
 	VEC_FOR_EACH (index, &plan->analysis.awaited_imports)
 		string_map_at(&executable->awaited_names, imports[*index].name);
 	VEC_FOR_EACH (site, &plan->analysis.list.sites) {
+		if (site->entry_point == PLAN_WRAP)
+			string_map_at(&executable->awaited_names,
+				      static_function_wrapper(site->import));
 		if (!site_is_library_call(site))
 			continue;
 		string_map_at(&executable->awaited_names, imports[site->import].name);

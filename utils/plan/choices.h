@@ -8,6 +8,7 @@ enum choice_flag {
 	CHOICE_USE_PAD = 1 << 1, /* hook it if the compiler left room */
 	CHOICE_EXCLUDE = 1 << 2, /* do not hook it, and take out the hook that it has */
 	CHOICE_CAPTURE = 1 << 3, /* a rule asks for its values */
+	CHOICE_IS_NAMED = 1 << 4, /* by a -P that is not for everything */
 };
 
 /* What the options ask for one module. Plans with equal choices are equal, whatever the options. */
@@ -15,6 +16,7 @@ struct choices {
 	uint8_t all; /* for every function, if `functions` is empty */
 	byte_vec functions; /* by index */
 	byte_vec imports; /* by index; empty if library calls are not traced */
+	bool takes_runtime_callees; /* which stand for those in a static program */
 };
 
 static inline uint8_t choice_of(const struct choices *choices, size_t function)

@@ -30,18 +30,37 @@ static bool has_hook_nops(const struct module_plan *plan)
 	return has_any;
 }
 
+/* A static program has in its C library what another would import. */
+static void list_outside_functions(const struct module_plan *plan, hook_target_vec *targets)
+{
+	VEC_FOR_EACH (import, &plan->dynamic->imports) {
+		if (!import->is_defined)
+			VEC_PUSH(targets, { .name = import->name, .slot = import->slot });
+	}
+	if (!module_is_static(plan))
+		return;
+	const struct elf_symbols *symbols = module_code(plan).symbols;
+
+	VEC_FOR_EACH (function, &symbols->functions) {
+		for (uint32_t i = 0; module_is_runtime(plan, function) && i < function->alias_count;
+		     i++)
+			VEC_PUSH(targets,
+				 { function->aliases[i].name, .plt_entry = function->address });
+	}
+}
+
 struct module_hooks module_find_hooks(const struct module_plan *plan)
 {
 	struct module_hooks hooks = { .has_pads = elf_file_section(plan->file, PATCHABLE_ENTRIES) ||
 						  elf_file_section(plan->file, XRAY_SLEDS) };
 	bool was_built_for_profiling = elf_file_section(plan->file, "__mcount_loc");
+	AUTO_VEC hook_target_vec targets = { 0 };
 
-	VEC_FOR_EACH (import, &plan->dynamic->imports) {
-		if (import->is_defined)
-			continue;
-		hooks.calls_profiler |= name_is_listed(plan->arch->hook_names, import->name);
-		hooks.calls_instrumenter |= strcmp(import->name, INSTRUMENTER_HOOK) == 0;
-		was_built_for_profiling |= strcmp(import->name, "__monstartup") == 0;
+	list_outside_functions(plan, &targets);
+	VEC_FOR_EACH (target, &targets) {
+		hooks.calls_profiler |= name_is_listed(plan->arch->hook_names, target->name);
+		hooks.calls_instrumenter |= strcmp(target->name, INSTRUMENTER_HOOK) == 0;
+		was_built_for_profiling |= strcmp(target->name, "__monstartup") == 0;
 	}
 	hooks.has_nops = was_built_for_profiling && !hooks.calls_profiler &&
 			 plan->file->type == ET_EXEC && plan->arch->find_hook_nops &&
@@ -64,19 +83,18 @@ void module_find_hook_calls(const struct module_plan *plan, bool instrumenter,
 	const char *const *names = instrumenter ? instrumenter_names : plan->arch->hook_names;
 	struct module_code code = module_code(plan);
 	AUTO_VEC plt_entry_vec entries = { 0 };
-	AUTO_VEC hook_target_vec targets = { 0 };
+	AUTO_VEC hook_target_vec outside = { 0 }, targets = { 0 };
 
 	plan->arch->find_plt_entries(&code, &entries);
-	VEC_FOR_EACH (import, &plan->dynamic->imports) {
-		struct hook_target target = { .name = import->name, .slot = import->slot };
-
-		if (import->is_defined || !name_is_listed(names, import->name))
+	list_outside_functions(plan, &outside);
+	VEC_FOR_EACH (target, &outside) {
+		if (!name_is_listed(names, target->name))
 			continue;
 		VEC_FOR_EACH (entry, &entries) {
-			if (&plan->dynamic->imports.items[entry->site.import] == import)
-				target.plt_entry = entry->address;
+			if (plan->dynamic->imports.items[entry->site.import].slot == target->slot)
+				target->plt_entry = entry->address;
 		}
-		VEC_PUSH(&targets, target);
+		VEC_PUSH(&targets, *target);
 	}
 	plan->arch->find_hook_calls(&code, &targets, found);
 }

@@ -37,8 +37,16 @@ static struct emitter emit(const struct module_plan *plan, const struct module_c
 	VEC_RESIZE(continuations, list->sites.count);
 	if (plan->blocks)
 		block_plan_emit(plan->blocks, &emitter);
-	else
+	if (!plan->blocks || list->sites.count)
 		plan->arch->emit(&emitter, list, continuations->items);
+	memcpy(emitter.static_functions, plan->analysis.totals.static_functions,
+	       sizeof(emitter.static_functions));
+	VEC_FOR_EACH (site, &list->sites) {
+		if (site->entry_point == PLAN_WRAP)
+			emitter.static_functions[site->import] =
+				emitter.code_address +
+				continuations->items[site - list->sites.items];
+	}
 	emitter_finish(&emitter);
 	return emitter;
 }
@@ -57,7 +65,10 @@ void module_measure(struct module_plan *plan)
 	uint64_t last_page = UINT64_MAX;
 
 	analysis->totals.code_size = emitter.code.count;
-	VEC_FOR_EACH (patch, &emitter.patches) {
+	/* The other totals of a copy take in all the code already. */
+	for (size_t i = 0; i < emitter.patches.count && !plan->blocks; i++) {
+		const struct plan_patch *patch = &emitter.patches.items[i];
+
 		analysis->totals.patched_pages += patch->address / SMALLEST_PAGE != last_page;
 		last_page = patch->address / SMALLEST_PAGE;
 		analysis->totals.lowest_patch = emitter.patches.items[0].address;

@@ -7,6 +7,8 @@
 #include "utils/base/text.h"
 #include "utils/elf/by_address.h"
 #include "utils/elf/debug_file.h"
+#include "utils/elf/runtime.h"
+#include "utils/elf/static_program.h"
 #include "utils/plan/sym_file.h"
 
 /* What /proc calls an open file that has been removed, or is on another process's mounts. */
@@ -64,6 +66,7 @@ void module_plan_free(struct module_plan *plan)
 	string_map_free(&plan->lazy->exports);
 	elf_sources_free(plan->lazy->sources);
 	elf_symbols_free(plan->lazy->symbols);
+	free(plan->lazy->is_runtime);
 	elf_frames_free(plan->lazy->frames);
 	elf_file_close(plan->lazy->debug);
 	pthread_mutex_destroy(&plan->lazy->lock);
@@ -112,9 +115,24 @@ struct module_code module_code(const struct module_plan *plan)
 	if (!lazy->symbols) {
 		lazy->frames = elf_frames_load(plan->file);
 		lazy->symbols = elf_symbols_load(plan->file, debug, lazy->frames);
+		if (module_is_static(plan))
+			lazy->is_runtime = elf_runtime_mark(plan->file, lazy->symbols);
 	}
 	pthread_mutex_unlock(&lazy->lock);
 	return (struct module_code){ plan->file, plan->dynamic, lazy->frames, lazy->symbols };
+}
+
+bool module_is_static(const struct module_plan *plan)
+{
+	return plan->role.is_executable && plan->arch && plan->arch->static_loading &&
+	       elf_file_is_static(plan->file);
+}
+
+bool module_is_runtime(const struct module_plan *plan, const struct elf_function *function)
+{
+	const struct lazy_tables *lazy = plan->lazy;
+
+	return lazy->is_runtime && lazy->is_runtime[function - lazy->symbols->functions.items];
 }
 
 /* Takes the lock of the lazy tables, for the caller to release. */

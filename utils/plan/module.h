@@ -64,6 +64,7 @@ struct analysis {
 		uint64_t patched_pages;
 		uint64_t patched_functions; /* of those with no hook call */
 		uint64_t names_are_in_debug_file;
+		uint64_t static_functions[STATIC_FUNCTION_LIMIT]; /* their addresses, or 0 */
 	} totals;
 	struct site_list list;
 	u32_vec continuations; /* of the sites, as offsets into the area's code */
@@ -90,6 +91,7 @@ struct lazy_tables {
 	struct elf_file *debug;
 	struct elf_frames *frames;
 	struct elf_symbols *symbols;
+	bool *is_runtime; /* by function, in a static program */
 	struct elf_sources *sources;
 	bool has_exports;
 	struct string_map exports;
@@ -125,6 +127,9 @@ DEFINE_AUTO(module_plan_free, struct module_plan *)
 /* Its soname, or else its file name. */
 const char *module_library_name(const struct module_plan *plan);
 uint64_t module_code_size(const struct module_plan *plan);
+bool module_is_static(const struct module_plan *plan);
+/* Whether a function of module_code() is part of the C or C++ library of a static program. */
+bool module_is_runtime(const struct module_plan *plan, const struct elf_function *function);
 /* These load what they give. */
 const struct elf_file *module_debug_file(const struct module_plan *plan);
 struct module_code module_code(const struct module_plan *plan);

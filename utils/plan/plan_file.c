@@ -115,6 +115,7 @@ bool plan_file_write(int descriptor, const struct emitter *emitter, bool as_imag
 	};
 	uint64_t end = ALIGN_UP(header.code_offset + header.code_size, PLAN_ALIGN);
 
+	memcpy(header.static_functions, emitter->static_functions, sizeof(header.static_functions));
 	VEC_FOR_EACH (image, &images) {
 		if (!write_image(descriptor, emitter, image, end))
 			return false;

@@ -6,6 +6,7 @@
 
 #include "utils/base/log.h"
 #include "utils/base/text.h"
+#include "utils/elf/static_program.h"
 #include "utils/plan/coverage.h"
 #include "utils/plan/module.h"
 #include "utils/plan/scope.h"
@@ -42,6 +43,26 @@ void planner_free(struct planner *planner)
 	patch_selection_free(planner->selection);
 	pthread_mutex_destroy(&planner->lock);
 	free(planner);
+}
+
+static struct error *check_static_program(const struct planner *planner,
+					  const struct elf_file *file)
+{
+	struct static_program program = { 0 };
+
+	if (!arch_for_machine(file->machine)->static_loading)
+		return error_new(
+			"it is statically linked, which only an x86-64 program may be; link it without -static");
+	struct error *error =
+		static_program_read(file, planner->options.patching.symbol_directory, &program);
+
+	string_map_free(&program.symbols);
+	return error;
+}
+
+const char *planner_symbol_directory(const struct planner *planner)
+{
+	return planner->options.patching.symbol_directory;
 }
 
 struct error *planner_check_program(struct planner *planner, const char *path, uint16_t *machine)
@@ -82,11 +103,8 @@ struct error *planner_check_program(struct planner *planner, const char *path, u
 	if (library_is_never_patched(text_base_name(path)))
 		return error_new("%s is the loader; name the program that it is to run instead",
 				 path);
-	if (!elf_file_segment_of_type(file, PT_INTERP))
-		return error_new(
-			"%s is statically linked, so tracer cannot load its library into it; "
-			"link it without -static",
-			path);
+	if (elf_file_is_static(file))
+		TRY(error_wrap(check_static_program(planner, file), "cannot trace %s", path));
 	*machine = file->machine;
 	return stat(path, &planner->launched) == 0 ? NULL : error_errno("cannot examine %s", path);
 }
@@ -147,6 +165,7 @@ static void analyse_or_recall(struct module_plan *plan, const struct choices *ch
 	const struct patch_options *options = &planner->options.patching;
 	bool is_scanned = module_has_hooks(plan) || choices->imports.count;
 	bool is_slow = choices_include(choices, CHOICE_PATCH) || plan->exports.count ||
+		       module_is_static(plan) ||
 		       (is_scanned && module_code_size(plan) >= LARGE_CODE);
 
 	/* A copy is bound to this recording's counters. */
@@ -172,7 +191,9 @@ static void make_plan(struct module_plan *plan)
 	const char *name = module_library_name(plan);
 	bool is_executable = plan->role.is_executable;
 
-	if (!plan->arch || plan->role.is_ignored || library_is_never_patched(name))
+	/* A static program needs its wrappers even so, to follow the programs that it starts. */
+	if (!plan->arch || (plan->role.is_ignored && !module_is_static(plan)) ||
+	    library_is_never_patched(name))
 		return;
 
 	bool lacks_hooks = plan->role.is_in_patched_program && !module_has_hooks(plan);
@@ -182,7 +203,7 @@ static void make_plan(struct module_plan *plan)
 		(is_executable || (options->nest_libcall && !library_keeps_its_calls(name)));
 	AUTO_CHOICES struct choices choices = { 0 };
 
-	if (!library_is_never_hooked(name))
+	if (!library_is_never_hooked(name) && !plan->role.is_ignored)
 		choices = patch_selection_choose(plan->planner->selection, plan, patches_all,
 						 traces_library_calls);
 

@@ -11,9 +11,11 @@ struct planner;
 
 struct planner *planner_new(const struct plan_options *options);
 void planner_free(struct planner *planner);
+/* That of --with-syms, or NULL. */
+const char *planner_symbol_directory(const struct planner *planner);
 
 /*
- * Checks the program that `record` is about to run. Fails, with the remedy, if it is static or
+ * Checks the program that `record` is about to run. Fails, with the remedy, if it
  * cannot be traced under the options. Gives its ELF machine, or EM_NONE for a script.
  */
 struct error *planner_check_program(struct planner *planner, const char *path, uint16_t *machine);

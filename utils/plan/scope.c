@@ -58,7 +58,7 @@ static bool is_patched_program(const struct module_plan *plan, const struct stat
 		planner->patched_launched = plan;
 		return true;
 	}
-	/* libmcount could not run in the first, as with musl. */
+	/* libmcount could not run in the first, as with musl on ARM. */
 	if (!planner->has_seen_launched)
 		return !path_is_system(path);
 	return planner->patched_launched &&

@@ -185,7 +185,11 @@ static uint8_t choose_function(const struct patch_selection *selection, struct s
 
 	VEC_FOR_EACH (rule, &selection->rules) {
 		if (applies_to(rule, plan) && matches_alias(selection, rule, function, subject))
-			choice = rule->unpatches ? CHOICE_EXCLUDE : CHOICE_PATCH;
+			choice = rule->unpatches ?
+					 CHOICE_EXCLUDE :
+					 CHOICE_PATCH |
+						 (rule->matches_all ? choice & CHOICE_IS_NAMED :
+								      CHOICE_IS_NAMED);
 	}
 	return filtered == CHOICE_EXCLUDE ? filtered : choice | filtered;
 }
@@ -218,9 +222,11 @@ struct choices patch_selection_choose(const struct patch_selection *selection,
 {
 	uint8_t unasked = patch_selection_has_patches(selection) ? 0 : CHOICE_USE_PAD;
 	uint8_t initial = patches_all ? CHOICE_PATCH : unasked;
-	struct choices choices = { .all = initial };
+	struct choices choices = { .all = initial,
+				   .takes_runtime_callees =
+					   traces_library_calls && module_is_static(plan) };
 	bool needs_names = filter_has_say(selection);
-	bool has_sites = patches_all || module_has_hooks(plan);
+	bool has_sites = patches_all || module_has_hooks(plan) || choices.takes_runtime_callees;
 
 	if (traces_library_calls)
 		choose_imports(selection, plan, &choices.imports);

@@ -79,6 +79,7 @@ enum skip_reason function_skip_reason(const struct elf_file *file,
 {
 	static const char *const startup_names[] = {
 		"_start",
+		"_start_c",
 		"_init",
 		"_fini",
 		"__gmon_start__",
@@ -165,10 +166,9 @@ bool library_is_never_hooked(const char *name)
 bool library_keeps_its_calls(const char *name)
 {
 	/* libmcount runs on these, or they run beneath it. */
-	static const char *const names[] = { "libc.so.*",     "libgcc_s.so.*",
-					     "libasan.so.*",  "libtsan.so.*",
-					     "liblsan.so.*",  "libubsan.so.*",
-					     "libclang_rt.*", NULL };
+	static const char *const names[] = { "libc.so*",      "libc.musl-*",   "libgcc_s.so.*",
+					     "libasan.so.*",  "libtsan.so.*",  "liblsan.so.*",
+					     "libubsan.so.*", "libclang_rt.*", NULL };
 
 	return name_is_listed(names, name);
 }

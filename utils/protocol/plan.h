@@ -12,7 +12,7 @@
  */
 #pragma once
 
-#include <stdint.h>
+#include "utils/protocol/static_program.h"
 
 #define PLAN_MAGIC 0x314e4c5043525454ULL /* "TTRCPLN1" */
 
@@ -32,11 +32,13 @@ enum plan_entry_point {
 	/* A port's own forms of the first two, which are quicker but do not suit every site. */
 	PLAN_ENTER_QUICKLY,
 	PLAN_EXIT_QUICKLY,
+	PLAN_WRAP, /* no hook: the thunk jumps to one of the `wrappers` below */
 	PLAN_ENTRY_POINT_LIMIT = 16,
 };
 
 struct plan_data {
 	uint64_t entry_points[PLAN_ENTRY_POINT_LIMIT]; /* filled in by the guest */
+	uint64_t wrappers[STATIC_FUNCTION_LIMIT]; /* likewise, in a static program */
 };
 
 struct plan_patch {
@@ -64,4 +66,7 @@ struct plan_header {
 	uint64_t image_offset;
 	uint64_t unwind_offset; /* of an .eh_frame_hdr, into the area's code; or 0 */
 	uint64_t counts_blocks; /* whether the code starts with a struct plan_blocks */
+	/* ELF addresses, or 0. That of a wrapped one is in its thunk, and leads past the wrapper.
+	 */
+	uint64_t static_functions[STATIC_FUNCTION_LIMIT];
 };

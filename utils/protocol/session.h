@@ -53,12 +53,16 @@ enum request_kind {
 	REQUEST_CALL_STACK, /* the thread is in capture_entry(); the answer is `number` */
 	REQUEST_REPORT_OBSTACLE, /* the one in `number` is in the way of what `path` names */
 	REQUEST_CRASH_STACK, /* the thread is in its handler for a fatal signal */
+	/* The thread is about to exec the static program at `path`; or to spawn it, if `number`. */
+	REQUEST_WATCH_EXEC,
 };
+
+/* When that has failed, the thread makes the system call gettid with this for an argument. */
+#define EXEC_IS_OFF 0x7472636c
 
 /* Why a program or a library is not traced. */
 enum obstacle {
 	OBSTACLE_NONE,
-	OBSTACLE_STATIC,
 	OBSTACLE_LIBC,
 	OBSTACLE_MACHINE,
 	OBSTACLE_PRIVILEGES,

@@ -40,6 +40,7 @@ struct recorder {
 	uint64_t start_ns;
 	uint64_t program_end_ns; /* 0 while it runs */
 	bool has_descendants;
+	bool has_more_to_reap; /* perhaps, behind a child that is stopped */
 	bool is_asked_to_end;
 	bool has_mentioned_lingering;
 };
@@ -152,7 +153,8 @@ static struct error *start(struct recorder *recorder)
 					 recorder->recording.collector.writer);
 	signals_catch(&recorder->channel.session->drain_bell);
 	recorder->start_ns = monotonic_ns();
-	TRY(launch_start(&recorder->launch, recorder->channel.assignment, &recorder->program));
+	TRY(launch_start(&recorder->launch, recorder->channel.assignment, recorder->server,
+			 &recorder->program));
 	signals_forward_to(recorder->program);
 	inherited_let_go(&inherited);
 	if (recorder->clock.awaits_guest)
@@ -183,13 +185,14 @@ static struct error *start(struct recorder *recorder)
 
 static void reap(struct recorder *recorder)
 {
-	int status;
-	pid_t pid;
+	siginfo_t news = { 0 };
+	int status, failure;
 
-	/* __WNOTHREAD leaves alone the thread that the server may have stopped. */
-	while ((pid = waitpid(-1, &status, WNOHANG | __WNOTHREAD)) > 0) {
-		if (WIFSTOPPED(status))
-			continue;
+	/* Waiting for a stop would take it from the thread that holds the child under ptrace. */
+	while (!(failure = waitid(P_ALL, 0, &news, WEXITED | WNOHANG | WNOWAIT | __WNOTHREAD)) &&
+	       news.si_pid && news.si_code != CLD_TRAPPED) {
+		pid_t pid = waitpid(news.si_pid, &status, 0);
+
 		if (WIFSIGNALED(status))
 			drain_note_killed(recorder->drain, pid);
 		if (pid == recorder->program) {
@@ -198,7 +201,8 @@ static void reap(struct recorder *recorder)
 			recorder->program_end_ns = monotonic_ns();
 		}
 	}
-	recorder->has_descendants = pid == 0;
+	recorder->has_descendants = !failure;
+	recorder->has_more_to_reap = !failure && news.si_pid;
 }
 
 /* With --keep-pid the recorder has no children, and never learns the program's status. */
@@ -216,7 +220,7 @@ static bool should_go_on(struct recorder *recorder)
 {
 	if (recorder->options->launch.keeper.pid)
 		watch_from_outside(recorder);
-	else if (signals_take_child_news())
+	else if (signals_take_child_news() || recorder->has_more_to_reap)
 		reap(recorder);
 	recorder->is_asked_to_end |= signals_take_end_request();
 	if (!recorder->has_descendants)

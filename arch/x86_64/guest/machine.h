@@ -7,10 +7,12 @@
 #define MACHINE_MMAP_OFFSET_UNIT 1
 #define MACHINE_CYCLE_CLOCKSOURCE "tsc" /* the kernel's name for what machine_cycles() reads */
 #define MACHINE_GUARDS_COPIES /* it has machine_copy() and machine_abandon_copy() */
+#define MACHINE_RUNS_WITHOUT_GLIBC /* it has machine_sigaction() and STATIC_ENTRY_NAME */
 #define MACHINE_SHOWS_MOVED_FAULTS /* it implements libmcount/moved_fault.h */
 #define MACHINE_VDSO_CLOCK_GETTIME "__vdso_clock_gettime"
 
 #ifndef __ASSEMBLER__
+#include <signal.h>
 #include <stdbool.h>
 #include <stddef.h>
 #include <stdint.h>
@@ -24,6 +26,8 @@ bool machine_try_send(const void *cells, size_t size);
 size_t machine_copy(void *to, uintptr_t from, size_t size, int last);
 /* If the signal context is of a read in machine_copy(), makes that give 0, and says so. */
 bool machine_abandon_copy(void *context);
+/* sigaction() with no C library, and no errno. */
+int machine_sigaction(int number, const struct sigaction *action, struct sigaction *old);
 
 static inline long machine_syscall(long number, long a, long b, long c, long d, long e, long f)
 {

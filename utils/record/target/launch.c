@@ -6,7 +6,9 @@
 #include <libgen.h>
 #include <paths.h>
 #include <spawn.h>
+#include <stdio.h>
 #include <sys/personality.h>
+#include <sys/socket.h>
 #include <sys/stat.h>
 #include <sys/xattr.h>
 #include <unistd.h>
@@ -14,7 +16,9 @@
 #include "arch/arch.h"
 #include "utils/base/log.h"
 #include "utils/base/text.h"
+#include "utils/elf/static_program.h"
 #include "utils/protocol/session.h"
+#include "utils/record/transport/request_server.h"
 
 static bool is_runnable(const char *path)
 {
@@ -140,6 +144,20 @@ static struct error *choose_library(struct launch *launch)
 	return NULL;
 }
 
+static bool runs_as_static(const char *path)
+{
+	AUTO(elf_file_close) struct elf_file *file = NULL;
+	AUTO(error_free) struct error *error = elf_file_open(path, &file);
+	FILE *script = error ? fopen(path, "re") : NULL;
+	AUTO_FREE char *interpreter = NULL;
+
+	if (script && fscanf(script, "#!%ms", &interpreter) == 1)
+		error_free(elf_file_open(interpreter, &file));
+	if (script)
+		fclose(script);
+	return file && elf_file_is_static(file);
+}
+
 struct error *launch_prepare(const struct launch_options *options, struct planner *planner,
 			     struct launch *launch)
 {
@@ -151,6 +169,11 @@ struct error *launch_prepare(const struct launch_options *options, struct planne
 	TRY(refuse_privileged(launch->program));
 	TRY(planner_check_program(planner, launch->program, &machine));
 	launch->arch = arch_for_machine(machine);
+	launch->is_static = runs_as_static(launch->program);
+	if (launch->is_static && options->emulator)
+		return error_new(
+			"%s is statically linked, so --emulator cannot preload libmcount; link it without -static",
+			launch->program);
 	if (options->emulator)
 		TRY(read_emulator(launch));
 	return choose_library(launch);
@@ -203,7 +226,34 @@ static int spawn(const char *path, const string_vec *words, char **environment, 
 	return posix_spawn(pid, _PATH_BSHELL, NULL, NULL, (char **)script.items, environment);
 }
 
-struct error *launch_start(const struct launch *launch, const char *session_assignment, pid_t *pid)
+/* The child waits to be watched. Its end of the socket closes at exec, or else brings an errno. */
+static struct error *spawn_watched(struct request_server *server, const char *path,
+				   const string_vec *words, char **environment, pid_t *pid)
+{
+	int ends[2], failure = 0;
+
+	if (socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, ends) || (*pid = _Fork()) < 0)
+		return error_errno("cannot run %s", path);
+	close(ends[!*pid]);
+	if (!*pid) {
+		if (TEMP_FAILURE_RETRY(recv(ends[0], &failure, sizeof(failure), 0)) > 0)
+			execve(path, (char **)words->items, environment);
+		send(ends[0], &errno, sizeof(errno), MSG_NOSIGNAL);
+		_exit(127);
+	}
+	struct error *error = request_server_watch_exec(server, *pid, false, path);
+
+	if (!error && send(ends[1], &failure, sizeof(failure), MSG_NOSIGNAL) > 0 &&
+	    TEMP_FAILURE_RETRY(recv(ends[1], &failure, sizeof(failure), 0)) > 0) {
+		errno = failure;
+		error = error_errno("cannot run %s", path);
+	}
+	close(ends[1]);
+	return error;
+}
+
+struct error *launch_start(const struct launch *launch, const char *session_assignment,
+			   struct request_server *server, pid_t *pid)
 {
 	const struct launch_options *options = launch->options;
 	bool is_emulated = launch->emulator.we_wordc;
@@ -237,8 +287,12 @@ struct error *launch_start(const struct launch *launch, const char *session_assi
 
 	if (options->keeper.pid) {
 		*pid = options->keeper.pid;
+		if (launch->is_static)
+			TRY(request_server_watch_exec(server, *pid, false, path));
 		return pid_keeper_exec(&options->keeper, path, words.items, environment.items);
 	}
+	if (launch->is_static)
+		return spawn_watched(server, path, &words, (char **)environment.items, pid);
 	errno = spawn(path, &words, (char **)environment.items, pid);
 	if (errno)
 		return error_hint(error_errno("cannot run %s", path),

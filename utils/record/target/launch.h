@@ -8,6 +8,8 @@
 #include "utils/plan/planner.h"
 #include "utils/record/target/pid_keeper.h"
 
+struct request_server;
+
 struct launch_options {
 	const char *const *command; /* the program and its arguments, then NULL */
 	const char *libmcount_directory; /* or NULL */
@@ -23,6 +25,7 @@ struct launch {
 	wordexp_t emulator; /* no words if there is none */
 	char *emulator_path; /* or NULL */
 	char *program;
+	bool is_static; /* the program, or the interpreter that it names */
 	char *library; /* as it is to stand in LD_PRELOAD */
 };
 
@@ -32,5 +35,6 @@ struct error *launch_find_program(const char *name, char **path);
 /* Makes every check that needs no process, so that a mistake costs no earlier trace. */
 struct error *launch_prepare(const struct launch_options *options, struct planner *planner,
 			     struct launch *launch);
-struct error *launch_start(const struct launch *launch, const char *session_assignment, pid_t *pid);
+struct error *launch_start(const struct launch *launch, const char *session_assignment,
+			   struct request_server *server, pid_t *pid);
 void launch_free(struct launch *launch);

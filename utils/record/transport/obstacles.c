@@ -5,7 +5,6 @@
 struct error *obstacle_describe(struct planner *planner, uint32_t obstacle, const char *name)
 {
 	static const char *const meanings[OBSTACLE_COUNT] = {
-		[OBSTACLE_STATIC] = "is not traced: it is statically linked",
 		[OBSTACLE_LIBC] = "is not traced: its C library is not glibc",
 		[OBSTACLE_MACHINE] = "is not traced, nor what it starts: "
 				     "it is for another architecture",
@@ -25,10 +24,9 @@ struct error *obstacle_describe(struct planner *planner, uint32_t obstacle, cons
 		[OBSTACLE_MEMORY_TEST] = "is traced only until its crash report's memory test, "
 					 "which overwrites what the hooks need",
 	};
-	bool spares_children = obstacle == OBSTACLE_STATIC || obstacle == OBSTACLE_LIBC;
 
 	if (obstacle >= OBSTACLE_COUNT || !meanings[obstacle] ||
-	    (spares_children && !planner_wants_program(planner, name, name)))
+	    (obstacle == OBSTACLE_LIBC && !planner_wants_program(planner, name, name)))
 		return NULL;
 	return error_new("%s %s", name, meanings[obstacle]);
 }

@@ -8,6 +8,8 @@
 
 #include "utils/base/text.h"
 #include "utils/plan/blocks.h"
+#include "utils/plan/scope.h"
+#include "utils/record/target/exec_watch.h"
 #include "utils/record/transport/obstacles.h"
 
 struct request_server {
@@ -25,6 +27,7 @@ struct request_server {
 	struct map capture_ids; /* handle and continuation -> id */
 	uint32_t stack_note_count;
 	native_frame_vec native_stack;
+	struct exec_watches exec_watches;
 
 	pthread_mutex_t lock; /* for the rest */
 	VEC(struct known_module) modules;
@@ -230,6 +233,24 @@ static struct error *answer_call_stack(struct request_server *server, struct req
 	return NULL;
 }
 
+static void note_failure(void *context, struct error *error)
+{
+	struct request_server *server = context;
+
+	pthread_mutex_lock(&server->lock);
+	string_map_at(&server->failures, error->message);
+	pthread_mutex_unlock(&server->lock);
+	error_free(error);
+}
+
+struct error *request_server_watch_exec(struct request_server *server, pid_t tid, bool is_spawn,
+					const char *path)
+{
+	/* A program that --exe leaves out is no loss, but it may start others. */
+	return exec_watch_start(&server->exec_watches, tid, is_spawn,
+				planner_wants_program(server->planner, path, path) ? path : NULL);
+}
+
 static struct error *answer(struct request_server *server, struct request *request, int32_t tid)
 {
 	switch (request->kind) {
@@ -257,6 +278,8 @@ static struct error *answer(struct request_server *server, struct request *reque
 		return NULL;
 	case REQUEST_CALL_STACK:
 		return answer_call_stack(server, request, tid);
+	case REQUEST_WATCH_EXEC:
+		return request_server_watch_exec(server, tid, request->number, request->path);
 	case REQUEST_CRASH_STACK:
 		if (!server->crashed_tid && tid > 0) {
 			server->crashed_tid = tid;
@@ -289,13 +312,11 @@ static void serve(struct request_server *server, struct mailbox *box)
 		futex_wake_all(&box->state);
 		return;
 	}
-	AUTO(error_free) struct error *error = answer(server, &request, box->owner);
+	struct error *error = answer(server, &request, box->owner);
+	enum mailbox_state verdict = error ? MAILBOX_REFUSED : MAILBOX_ANSWERED;
 
-	if (error) {
-		pthread_mutex_lock(&server->lock);
-		string_map_at(&server->failures, error->message);
-		pthread_mutex_unlock(&server->lock);
-	}
+	if (error)
+		note_failure(server, error);
 	if (box->state == MAILBOX_TOLD) {
 		box->state = MAILBOX_IDLE;
 		free_mailbox(server->session, box, box->owner);
@@ -304,7 +325,7 @@ static void serve(struct request_server *server, struct mailbox *box)
 	box->request = request;
 	if (scheduler)
 		scheduler_excuse_wait(scheduler, box->owner, since);
-	box->state = error ? MAILBOX_REFUSED : MAILBOX_ANSWERED;
+	box->state = verdict;
 	futex_wake_all(&box->state);
 }
 
@@ -355,6 +376,9 @@ struct request_server *request_server_start(struct channel *channel, struct plan
 	server->session = channel->session;
 	server->fd_socket = channel->fd_socket;
 	server->planner = planner;
+	server->exec_watches = (struct exec_watches){ channel->session->library_path,
+						      planner_symbol_directory(planner),
+						      note_failure, .context = server };
 	pthread_mutex_init(&server->lock, NULL);
 	sigfillset(&all);
 	pthread_attr_init(&attributes);
@@ -384,6 +408,7 @@ void request_server_stop(struct request_server *server)
 		return;
 	bell_ring(&server->session->request_bell);
 	pthread_join(server->thread, NULL);
+	exec_watches_stop(&server->exec_watches);
 }
 
 void request_server_free(struct request_server *server)

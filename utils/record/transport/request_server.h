@@ -43,3 +43,7 @@ char *request_server_take_failure(struct request_server *server);
 /* Of the first thread that crashed. Call it once the server has stopped. */
 const native_frame_vec *request_server_native_stack(const struct request_server *server,
 						    int32_t *tid);
+
+/* As for REQUEST_WATCH_EXEC. Another thread may call it only before any guest runs. */
+struct error *request_server_watch_exec(struct request_server *server, pid_t tid, bool is_spawn,
+					const char *path);

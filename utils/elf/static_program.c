@@ -1,0 +1,86 @@
+#include "utils/elf/static_program.h"
+
+#include "utils/elf/debug_file.h"
+#include "utils/elf/table.h"
+
+/* An even word is an address, and an odd one has a bit for each of the 63 words that follow. */
+static void add_packed(const struct elf_file *file, const struct elf_section *table, uint32_t type,
+		       elf_relocation_vec *out)
+{
+	uint64_t next = 0, entry, addend;
+
+	for (size_t at = 0; at + sizeof(entry) <= table->size; at += sizeof(entry)) {
+		memcpy(&entry, table->bytes + at, sizeof(entry));
+		uint64_t address = entry & 1 ? next : entry;
+
+		next = address + (entry & 1 ? 63 : 1) * sizeof(entry);
+		for (uint64_t bits = entry & 1 ? entry >> 1 : 1; bits;
+		     bits >>= 1, address += sizeof(entry)) {
+			const uint8_t *bytes = elf_file_bytes(file, address, sizeof(addend));
+
+			if ((bits & 1) && bytes) {
+				memcpy(&addend, bytes, sizeof(addend));
+				VEC_PUSH(out, { address, addend, "", type });
+			}
+		}
+	}
+}
+
+void elf_relocations(const struct elf_file *file, uint32_t relative, elf_relocation_vec *out)
+{
+	struct symbol_table symbols = symbol_table_of_type(file, SHT_DYNSYM);
+
+	VEC_FOR_EACH (section, &file->sections) {
+		bool is_table = section->type == SHT_RELA && (section->flags & SHF_ALLOC);
+		Elf_Data *data = is_table ? section_data(file, section) : NULL;
+		GElf_Rela entry;
+
+		for (int i = 0; data && gelf_getrela(data, i, &entry); i++) {
+			GElf_Sym symbol = { 0 };
+
+			symbol_at(&symbols, GELF_R_SYM(entry.r_info), &symbol);
+			VEC_PUSH(out, { entry.r_offset, (uint64_t)entry.r_addend,
+					string_at(&symbols.names, symbol.st_name),
+					(uint32_t)GELF_R_TYPE(entry.r_info) });
+		}
+		if (section->type == SHT_RELR && section->bytes)
+			add_packed(file, section, relative, out);
+	}
+}
+
+static void read_symbols(const struct elf_file *file, struct string_map *symbols)
+{
+	struct symbol_table table = symbol_table_of_type(file, SHT_SYMTAB);
+	GElf_Sym symbol;
+
+	/* Linkers may make a hidden symbol local. The global ones come later, and so win. */
+	for (size_t i = 1; symbol_at(&table, i, &symbol); i++) {
+		const char *name = string_at(&table.names, symbol.st_name);
+		bool is_mangled = name[0] == '_' && (name[1] == 'Z' || name[1] == 'R');
+
+		if (symbol.st_shndx != SHN_UNDEF && !is_mangled &&
+		    (GELF_ST_BIND(symbol.st_info) != STB_LOCAL || name[0] == '_'))
+			string_map_at(symbols, name)->value = symbol.st_value;
+	}
+}
+
+struct error *static_program_read(const struct elf_file *file, const char *symbol_directory,
+				  struct static_program *out)
+{
+	AUTO(elf_file_close) struct elf_file *debug = elf_debug_file_open(file, symbol_directory);
+
+	read_symbols(debug ?: file, &out->symbols);
+	if (!out->symbols.entries.count)
+		return error_new("it is statically linked and stripped; keep its symbols, or put "
+				 "its debug file beside it");
+	/* musl's _init() has no room for a jump. */
+	const uint64_t *constructors = string_map_find(&out->symbols, "__libc_start_init") ?:
+					       string_map_find(&out->symbols, "_init");
+
+	if (!constructors || !string_map_find(&out->symbols, "__libc_start_main") ||
+	    !string_map_find(&out->symbols, "environ"))
+		return error_new("it is statically linked, with neither glibc nor musl; link it "
+				 "with one of those");
+	out->constructors = *constructors;
+	return NULL;
+}
