@@ -6,6 +6,7 @@ import tempfile
 from pathlib import Path
 
 import pytest
+from scripting import check_examples, environment_for
 from support import TOP, build, run
 
 # The outer make's settings are not a user's.
@@ -49,7 +50,7 @@ def use(prefix, place):
     program = build("call_paths.c", "-pg", output=home / "prog")
 
     def as_user(*words):
-        return run(*words, cwd=home, env={"HOME": str(home), "PATH": f"{prefix}/bin:/usr/bin:/bin"},
+        return run(*words, cwd=home, env={"HOME": str(home), "PATH": f"{prefix}/bin:/usr/bin:/bin", **environment_for(prefix)},
                    **AS_USER).stdout
     as_user("tracer", "record", program)
     assert "} /* main */" in as_user("tracer", "replay")
@@ -58,6 +59,8 @@ def use(prefix, place):
     assert "Flame graph" in as_user("tracer", "view", "-o", "-")
     for page, word in (("tracer", "COMMANDS"), ("tracer-graph", "srcline"), ("tracer.data", "chunk")):
         assert word in as_user("man", "-M", prefix / "share/man", page)
+    # pkg-config escapes the space in a prefix, which only eval heeds.
+    check_examples(home, lambda line: as_user("sh", "-c", 'eval "' + line.replace('"', '\\"') + '"'))
 
 
 def test_install_and_package(place):
