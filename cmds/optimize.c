@@ -68,13 +68,10 @@ static bool is_same_place(const char *path, const char *absolute)
 static struct error *spare_named_files(const struct job *job, const char *option, const char *place)
 {
 	VEC_FOR_EACH (work, &job->list.works) {
-		AUTO_VEC string_vec paths = { 0 };
-		AUTO_FREE char *text = work_split(work, &paths);
-
-		VEC_FOR_EACH (path, &paths) {
-			if (is_same_place(*path, place))
+		VEC_FOR_EACH (path, &work->paths.entries) {
+			if (is_same_place(path->key, place))
 				return error_new("`%s` names %s; give %s another name", work->label,
-						 *path, option);
+						 path->key, option);
 		}
 	}
 	return NULL;

@@ -57,9 +57,9 @@ static struct error *record(const struct session *session, const struct work *wo
 	/* Nobody will run these copies again. */
 	if (!session->is_training)
 		WORDS_ADD(&words, "--cache-size", "0");
-	/* It may be one of the system's, which are not patched unasked. */
+	/* It may be the system's, and not patched unasked. main shows which programs load it. */
 	if (pattern)
-		WORDS_ADD(&words, "-P", pattern);
+		WORDS_ADD(&words, "-P", "main", "-P", pattern);
 	VEC_PUSH(&words, "--");
 	/* A script is no program to record, but what it starts is. */
 	if (is_script(work->words.items[0]))

@@ -58,7 +58,8 @@ def ninja(*flags):
     lines = ["rule cc", "  command = cc $flags -c $in -o $out", "rule stamp", "  command = touch $out"]
     for index in range(12000):
         headers = " ".join(f"gen/h{chance.randrange(12000)}.h" for _ in range(8))
-        lines += [f"build gen/h{index}.h gen/s{index}.c: stamp", f"build obj/d{index % 50}/../o{index}.o: cc gen/s{index}.c | {headers}",
+        lines += [f"build gen/h{index}.h gen/s{index}.c: stamp",
+                  f"build obj/d{index % 50}/../o{index}.o: cc gen/s{index}.c | {headers}",
                   f"  flags = -DUNIT={index} -O2"]
     Path("build.ninja").write_text("\n".join(lines) + "\n")
     return ["./ninja", "-n"]

@@ -355,6 +355,11 @@ def test_the_verdict_follows_the_time(old, new, words):
     assert said == words and low <= speed <= high and (low > 1 if old else high < 1)
 
 
+def heed_signals():
+    for number in signal.SIGHUP, signal.SIGINT:
+        signal.signal(number, signal.SIG_DFL)
+
+
 def is_alive(pid):
     try:
         return Path(f"/proc/{pid}/stat").read_text().rsplit(") ", 1)[1][0] != "Z"
@@ -375,7 +380,7 @@ def test_an_interruption_leaves_nothing_behind(stage, number, tmp_path):
     }.get(stage, ["--train", f"./app; echo >> {tmp_path}/n; [ $(wc -l < {tmp_path}/n) != {nth} ] || {hang}"])
     before, files = state("app"), set(os.listdir())
     with subprocess.Popen([TRACER, "optimize", "-o", "fast", *arguments], stdin=subprocess.DEVNULL,
-                          stderr=subprocess.PIPE, preexec_fn=lambda: [signal.signal(each, signal.SIG_DFL) for each in (1, 2)]) as process:
+                          stderr=subprocess.PIPE, preexec_fn=heed_signals) as process:
         try:
             wait_for(mark.exists)
         finally:

@@ -90,12 +90,9 @@ static struct error *check_status(const struct work *work, int status)
 /* Outputs lie under the current directory, or beside a path that the command names. */
 static void watch_for_outputs(const struct trial *trial, const struct work *work)
 {
-	AUTO_VEC string_vec paths = { 0 };
-	AUTO_FREE char *text = work_split(work, &paths);
-
-	VEC_FOR_EACH (path, &paths) {
-		const char *slash = strrchr(*path, '/');
-		AUTO_FREE char *directory = copy_prefix(*path, slash ? slash - *path : 0);
+	VEC_FOR_EACH (path, &work->paths.entries) {
+		const char *slash = strrchr(path->key, '/');
+		AUTO_FREE char *directory = copy_prefix(path->key, slash ? slash - path->key : 0);
 
 		written_watch(trial->written, directory, false);
 	}

@@ -16,7 +16,12 @@ static char *label_of(const char *text)
 static struct work *add(struct work_list *list, const char *const *words, char *text)
 {
 	struct work work = { .text = text, .label = label_of(text) };
+	AUTO_FREE char *copy = copy_string(text);
 
+	for (char *rest = copy, *word; (word = strsep(&rest, SHELL_WORD_ENDS));) {
+		if (*word)
+			string_map_at(&work.paths, word);
+	}
 	do
 		VEC_PUSH(&work.words, *words);
 	while (*words++);
@@ -30,6 +35,8 @@ struct work *work_add_words(struct work_list *list, const char *const *words)
 	struct work *work = add(list, words, words_for_shell(words));
 
 	work->is_direct = true;
+	for (; *words; words++)
+		string_map_at(&work->paths, *words);
 	return work;
 }
 
@@ -48,22 +55,10 @@ void work_list_free(struct work_list *list)
 		VEC_FREE(&work->words);
 		free(work->text);
 		free(work->label);
+		string_map_free(&work->paths);
 		expectation_free(&work->expectation);
 	}
 	VEC_FREE(&list->works);
-}
-
-char *work_split(const struct work *work, string_vec *paths)
-{
-	char *text = copy_string(work->text);
-
-	if (work->is_direct)
-		VEC_APPEND(paths, work->words.items, work->words.count);
-	for (char *rest = text, *word; (word = strsep(&rest, SHELL_WORD_ENDS));) {
-		if (*word)
-			VEC_PUSH(paths, word);
-	}
-	return text;
 }
 
 struct error *work_prepare(const struct work_list *list)

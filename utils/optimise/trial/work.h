@@ -7,6 +7,7 @@ struct work {
 	string_vec words; /* a NULL follows the last */
 	char *text; /* as the user would type it */
 	char *label; /* the same for messages, without its middle if it is long */
+	struct string_map paths; /* the words that may be paths, as its keys */
 	bool is_direct; /* the words came after --, and not as one shell command */
 	bool is_trained_on;
 	bool is_timed;
@@ -23,8 +24,5 @@ struct work_list {
 struct work *work_add_words(struct work_list *list, const char *const *words);
 struct work *work_add_command(struct work_list *list, const char *command);
 void work_list_free(struct work_list *list);
-
-/* Appends the words that may be paths. They lie in the result, which the caller frees. */
-char *work_split(const struct work *work, string_vec *paths);
 
 struct error *work_prepare(const struct work_list *list);
