@@ -117,8 +117,8 @@ class Firefox:
             """, width, height)
 
     def prefer(self, scheme):
-        self.script_in_browser(
-            "gBrowser.selectedBrowser.browsingContext.prefersColorSchemeOverride = arguments[0]", scheme)
+        self.script_in_browser("Services.prefs.setIntPref(...arguments)",
+                               "layout.css.prefers-color-scheme.content-override", ["dark", "light"].index(scheme))
 
     def errors(self):
         return self.script_in_browser("""

@@ -26,17 +26,25 @@ class Page:
         self.visit(Path("tracer.html").resolve().as_uri() + address)
 
     def visit(self, url):
-        # From an address that differs only after its #, a browser would load nothing.
-        if self.browser.script("return location.href").split("#")[0] == url.split("#")[0]:
+        # Browsers and their drivers take a # for a move within the page that is there.
+        if "#" in url or url in self.browser.script("return location.href"):
             self.browser.get("about:blank")
         self.browser.get(url)
         self.settle()
 
     def value(self, expression, *arguments):
         """Of an expression among the page's own declarations, in which `given` holds the arguments."""
-        return json.loads(self.browser.script(
-            "return window.eval(`JSON.stringify(((...given) => ${arguments[0]})(...${arguments[1]}) ?? null)`)",
-            expression, json.dumps(arguments)))
+        # Firefox runs a driver's scripts apart from the page's, and the page's policy bars eval.
+        answer = json.loads(self.browser.script("""
+            const script = document.createElement("script");
+            script.textContent = `document.currentScript.dataset.answer = JSON.stringify((() => {
+                try { return { value: ((...given) => ${arguments[0]})(...${arguments[1]}) }; }
+                catch (error) { return { error: String(error) }; } })())`;
+            document.head.append(script);
+            script.remove();
+            return script.dataset.answer;""", expression, json.dumps(arguments)))
+        assert "error" not in answer, answer
+        return answer.get("value")
 
     def settle(self):
         """Waits until nothing is being loaded, and the address is up to date."""

@@ -426,7 +426,7 @@ def test_names_stay_text(page):
     page.browser.refresh()
     page.settle()
     assert page.rows() == [page.selected_row()] == ["(1) *a*"]
-    assert page.texts("img, b") == [] and len(page.texts("script:not([type])")) == 1
+    assert page.texts("img, b") == [] and len(page.texts("body script:not([type])")) == 1
 
 
 def test_deep_recursion(page):

@@ -4,10 +4,13 @@
 const trace = JSON.parse(byId("trace").textContent);
 const NO_FUNCTION = -1;
 // The values of functions.kind.
-const [IN_LIBRARY, IN_PROGRAM, WAITING, PROGRAM_ITSELF] = [0, 1, 2, 3];
+const IN_LIBRARY = 0;
+const IN_PROGRAM = 1;
+const WAITING = 2;
+const PROGRAM_ITSELF = 3;
 
 // Columns by function, set before anything is shown.
-let functions = null;
+const functions = {};
 
 async function unpack(stream) {
   const inflated = new Response(stream.pipeThrough(new DecompressionStream("deflate")));

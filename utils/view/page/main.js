@@ -164,7 +164,7 @@ function bindButtons() {
 async function start() {
   state.theme = new URLSearchParams(location.hash.slice(1)).get("theme") ?? "";
   applyTheme();
-  functions = await loadPack(trace.functions);
+  Object.assign(functions, await loadPack(trace.functions));
   const [edges, spreads, slowest] = await Promise.all([
     loadTable(trace.edges, "caller", "callee"),
     loadTable(trace.spreads, "function"),
