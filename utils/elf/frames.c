@@ -93,10 +93,11 @@ static bool read_common(struct pointer_reader *reader, const Dwarf_CIE *entry,
 }
 
 static void read_frame(struct elf_frames *frames, struct pointer_reader *reader,
-		       const Dwarf_FDE *entry, uint32_t common_index)
+		       const Dwarf_FDE *entry, uint32_t common_index, uint32_t offset)
 {
 	const struct elf_common_frame *common = &frames->commons.items[common_index];
 	struct elf_frame frame = { .common = common_index,
+				   .offset = offset,
 				   .is_signal_frame = common->is_signal_frame };
 
 	if (entry->start > entry->end)
@@ -152,7 +153,8 @@ struct elf_frames *elf_frames_load(const struct elf_file *file)
 			const uint64_t *index = map_find(&common_at, entry.fde.CIE_pointer);
 
 			if (index)
-				read_frame(frames, &reader, &entry.fde, (uint32_t)*index);
+				read_frame(frames, &reader, &entry.fde, (uint32_t)*index,
+					   (uint32_t)offset);
 		} else if (read_common(&reader, &entry.cie, &common)) {
 			*map_at(&common_at, offset) = frames->commons.count;
 			VEC_PUSH(&frames->commons, common);

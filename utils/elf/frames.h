@@ -16,6 +16,7 @@ struct elf_frame {
 	uint32_t instructions_size;
 	uint32_t size;
 	uint32_t common; /* which CIE */
+	uint32_t offset; /* into .eh_frame */
 	bool is_signal_frame;
 };
 

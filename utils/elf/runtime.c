@@ -16,6 +16,7 @@ enum vote { FOR_PROGRAM = -8, FOR_NEITHER = 0, FOR_RUNTIME = 1 };
 struct evidence {
 	void *libc; /* this process's own, whose public names are nearly those of any other */
 	bool libc_names_objects; /* its sources' names are stripped, so the linker gave those */
+	bool has_lost_bindings; /* mold makes every symbol of a program local */
 };
 
 static bool has_prefix(const char *name, const char *const *prefixes)
@@ -44,9 +45,10 @@ static bool is_object_name(const char *name)
 
 static enum vote vote_of(const struct elf_symbol *symbol, const struct evidence *evidence)
 {
-	static const char *const reserved[] = { "__", "_IO_", "_dl_", "_nl_", "_Unwind_", NULL };
+	static const char *const reserved[] = { "__",	    "_IO_",	 "_dl_", "_nl_",
+						"_Unwind_", "call_fini", NULL };
 	const char *name = symbol->name;
-	bool is_hidden = symbol->visibility != STV_DEFAULT;
+	bool is_hidden = symbol->visibility != STV_DEFAULT || evidence->has_lost_bindings;
 	bool is_local = symbol->binding == STB_LOCAL && !is_hidden;
 
 	if (is_local && is_object_name(symbol->file))
@@ -62,7 +64,8 @@ static enum vote vote_of(const struct elf_symbol *symbol, const struct evidence 
 	return dlsym(evidence->libc, name) ? FOR_RUNTIME : is_hidden ? FOR_NEITHER : FOR_PROGRAM;
 }
 
-static enum vote vote_of_aliases(const struct elf_function *function, const struct evidence *evidence)
+static enum vote vote_of_aliases(const struct elf_function *function,
+				 const struct evidence *evidence)
 {
 	enum vote vote = FOR_NEITHER;
 
@@ -98,9 +101,12 @@ bool *elf_runtime_mark(const struct elf_file *file, struct elf_symbols *symbols)
 	/* A search of libm goes on into libc. */
 	struct evidence evidence = { .libc = dlopen(LIBM_SO, RTLD_LAZY) };
 
-	VEC_FOR_EACH (symbol, &symbols->symbols)
+	VEC_FOR_EACH (symbol, &symbols->symbols) {
+		evidence.has_lost_bindings |=
+			symbol->binding == STB_LOCAL && !strcmp(symbol->name, "main");
 		evidence.libc_names_objects |= !strcmp(symbol->file, "libc-start.o") ||
 					       !strcmp(symbol->file, "__libc_start_main.lo");
+	}
 	for (long sum = 0, best = 0; at-- > 0 && !precedes_runtime(file, &functions[at]);) {
 		sum += vote_of_aliases(&functions[at], &evidence);
 		if (sum > best)
@@ -108,8 +114,9 @@ bool *elf_runtime_mark(const struct elf_file *file, struct elf_symbols *symbols)
 	}
 	for (size_t i = 0; i < count; i++) {
 		/* GNU's linkers gather everyone's cold and start-up code at the front. */
-		is_runtime[i] = i >= first || (functions[i].address < file->entry &&
-					       vote_of_aliases(&functions[i], &evidence) == FOR_RUNTIME);
+		is_runtime[i] =
+			i >= first || (functions[i].address < file->entry &&
+				       vote_of_aliases(&functions[i], &evidence) == FOR_RUNTIME);
 		if (is_runtime[i])
 			take_public_name(&functions[i]);
 	}

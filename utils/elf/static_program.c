@@ -53,13 +53,12 @@ static void read_symbols(const struct elf_file *file, struct string_map *symbols
 	struct symbol_table table = symbol_table_of_type(file, SHT_SYMTAB);
 	GElf_Sym symbol;
 
-	/* Linkers may make a hidden symbol local. The global ones come later, and so win. */
+	/* A linker may make any symbol local. The global ones come later, and so win. */
 	for (size_t i = 1; symbol_at(&table, i, &symbol); i++) {
 		const char *name = string_at(&table.names, symbol.st_name);
 		bool is_mangled = name[0] == '_' && (name[1] == 'Z' || name[1] == 'R');
 
-		if (symbol.st_shndx != SHN_UNDEF && !is_mangled &&
-		    (GELF_ST_BIND(symbol.st_info) != STB_LOCAL || name[0] == '_'))
+		if (symbol.st_shndx != SHN_UNDEF && !is_mangled)
 			string_map_at(symbols, name)->value = symbol.st_value;
 	}
 }

@@ -62,6 +62,8 @@ struct module_hooks module_find_hooks(const struct module_plan *plan)
 		hooks.calls_instrumenter |= strcmp(target->name, INSTRUMENTER_HOOK) == 0;
 		was_built_for_profiling |= strcmp(target->name, "__monstartup") == 0;
 	}
+	/* A static glibc has one function for both of its hooks, so a call does not say which. */
+	hooks.calls_instrumenter &= !module_is_static(plan);
 	hooks.has_nops = was_built_for_profiling && !hooks.calls_profiler &&
 			 plan->file->type == ET_EXEC && plan->arch->find_hook_nops &&
 			 has_hook_nops(plan);

@@ -33,8 +33,6 @@
 	SAME(dl_iterate_phdr) \
 	SAME(__monstartup) \
 	SAME(_mcleanup) \
-	SAME(__cyg_profile_func_enter) \
-	SAME(__cyg_profile_func_exit) \
 	OTHER(fork, "tracer_fork") \
 	OTHER(_Unwind_Find_FDE, "tracer_find_frame") \
 	OTHER(__unmapself, "tracer_unmap_thread") \

@@ -19,14 +19,6 @@ FORWARDED_FUNCTIONS(DEFINE_FORWARDER)
 /* See start.c. */
 FORWARDER tracer_start_static
 
-/* Where machine_sigaction()'s handlers return to. Unwinders know a signal's frame by these bytes. */
-	nop
-	.globl machine_restorer
-	.hidden machine_restorer
-machine_restorer:
-	mov $SYS_rt_sigreturn, %rax
-	syscall
-
 /* See moved_fault.c. */
 FORWARDER machine_on_fault, hidden
 

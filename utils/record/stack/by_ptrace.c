@@ -18,6 +18,9 @@ int search_unwind_table(unw_addr_space_t space, unw_word_t address, unw_dyn_info
 /* Not arguments, since libunwind-ptrace's accessors take the only one for themselves. */
 static __thread const mapped_module_vec *target_modules;
 static __thread const struct area_table *target_tables;
+/* libunwind finds this at an address that no process uses. */
+static __thread struct unwind_index_entry lent_entry;
+#define LENT_ADDRESS 0x7f8
 
 /* The area whose code holds the address, or that of `module`, which may be NULL. */
 static const struct area_table *table_for(uint64_t address, const struct mapped_module *module)
@@ -30,6 +33,22 @@ static const struct area_table *table_for(uint64_t address, const struct mapped_
 			return table;
 	}
 	return NULL;
+}
+
+static int search_entries(unw_addr_space_t space, unw_word_t base, unw_word_t entries, size_t count,
+			  unw_word_t address, unw_proc_info_t *info, int needs_unwind_info,
+			  void *target)
+{
+	unw_dyn_info_t table = {
+		.start_ip = address,
+		.end_ip = address + 1,
+		.format = UNW_INFO_FORMAT_REMOTE_TABLE,
+		.u.rti = { .segbase = base,
+			   .table_data = entries,
+			   .table_len = count * sizeof(struct unwind_index_entry) / sizeof(base) },
+	};
+
+	return search_unwind_table(space, address, &table, info, needs_unwind_info, target);
 }
 
 /* Fails unless the .eh_frame_hdr at `base` has the form that all linkers write. */
@@ -48,22 +67,41 @@ static int search_index(unw_addr_space_t space, unw_word_t base, unw_word_t addr
 	    index.entry_encoding != (DW_EH_PE_datarel | DW_EH_PE_sdata4))
 		return -UNW_EBADVERSION;
 
-	unw_dyn_info_t table = {
-		.start_ip = address,
-		.end_ip = address + 1,
-		.format = UNW_INFO_FORMAT_REMOTE_TABLE,
-		.u.rti = { .segbase = base,
-			   .table_data = base + sizeof(index),
-			   .table_len = index.count * sizeof(*index.entries) / sizeof(base) },
-	};
+	return search_entries(space, base, base + sizeof(index), index.count, address, info,
+			      needs_unwind_info, target);
+}
 
-	return search_unwind_table(space, address, &table, info, needs_unwind_info, target);
+/* -static makes no .eh_frame_hdr. So libunwind gets a table of just the entry that it needs. */
+static int search_frames(unw_addr_space_t space, struct mapped_module *module, unw_word_t address,
+			 unw_proc_info_t *info, int needs_unwind_info, void *target)
+{
+	if (!module->frames)
+		module->frames = elf_frames_load(module->file);
+	const struct elf_frame *frame = elf_frames_at(module->frames, address - module->bias);
+
+	if (!frame)
+		return -UNW_ENOINFO;
+	uint64_t base = elf_file_section(module->file, ".eh_frame")->address;
+
+	lent_entry = (struct unwind_index_entry){ (int32_t)(frame->address - base),
+						  (int32_t)frame->offset };
+	return search_entries(space, (unw_word_t)(module->bias + base), LENT_ADDRESS, 1, address,
+			      info, needs_unwind_info, target);
+}
+
+static int access_memory(unw_addr_space_t space, unw_word_t address, unw_word_t *word, int writes,
+			 void *target)
+{
+	if (address - LENT_ADDRESS >= sizeof(lent_entry))
+		return _UPT_access_mem(space, address, word, writes, target);
+	memcpy(word, (char *)&lent_entry + (address - LENT_ADDRESS), sizeof(*word));
+	return 0;
 }
 
 static int find_unwind_info(unw_addr_space_t space, unw_word_t address, unw_proc_info_t *info,
 			    int needs_unwind_info, void *target)
 {
-	const struct mapped_module *module = mapped_module_at(target_modules, address);
+	struct mapped_module *module = mapped_module_at(target_modules, address);
 	const struct area_table *table = table_for(address, module);
 	const struct elf_segment *segment =
 		module ? elf_file_segment_of_type(module->file, PT_GNU_EH_FRAME) : NULL;
@@ -75,6 +113,8 @@ static int find_unwind_info(unw_addr_space_t space, unw_word_t address, unw_proc
 	if (segment)
 		result = search_index(space, (unw_word_t)(module->bias + segment->address), address,
 				      info, needs_unwind_info, target);
+	else if (module)
+		result = search_frames(space, module, address, info, needs_unwind_info, target);
 	return result == -UNW_EBADVERSION ?
 		       _UPT_find_proc_info(space, address, info, needs_unwind_info, target) :
 		       result;
@@ -151,6 +191,7 @@ void walk_by_ptrace(const struct native_stack_query *query, mapped_module_vec *m
 		target_modules = modules;
 		target_tables = query->tables;
 		accessors.find_proc_info = find_unwind_info;
+		accessors.access_mem = access_memory;
 
 		unw_addr_space_t space = unw_create_addr_space(&accessors, 0);
 		void *target = _UPT_create(tid);

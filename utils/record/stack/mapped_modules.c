@@ -77,10 +77,20 @@ void mapped_modules_read(int32_t tid, mapped_module_vec *modules)
 	mapped_modules_free(&earlier);
 }
 
+void mapped_modules_add(mapped_module_vec *modules, const char *path, uint64_t bias)
+{
+	struct mapped_module module = { .bias = bias };
+
+	error_free(elf_file_open(path, &module.file));
+	if (module.file)
+		VEC_PUSH(modules, module);
+}
+
 void mapped_modules_free(mapped_module_vec *modules)
 {
 	VEC_FOR_EACH (module, modules) {
 		elf_unwinder_free(module->unwinder);
+		elf_frames_free(module->frames);
 		elf_symbols_free(module->symbols);
 		elf_file_close(module->debug_file);
 		elf_file_close(module->file);

@@ -13,7 +13,8 @@
 struct mapped_module {
 	struct elf_file *file;
 	struct elf_file *debug_file;
-	struct elf_symbols *symbols; /* these two are loaded when first asked for */
+	struct elf_symbols *symbols; /* these three are loaded when first asked for */
+	struct elf_frames *frames;
 	struct elf_unwinder *unwinder;
 	uint64_t bias;
 	struct stat status;
@@ -23,6 +24,8 @@ typedef VEC(struct mapped_module) mapped_module_vec;
 
 /* Replaces `modules`, but keeps what was loaded of the files that are still among them. */
 void mapped_modules_read(int32_t tid, mapped_module_vec *modules);
+/* Adds one that is mapped from a copy in memory, as libmcount is where no loader brought it. */
+void mapped_modules_add(mapped_module_vec *modules, const char *path, uint64_t bias);
 void mapped_modules_free(mapped_module_vec *modules);
 
 /* These give NULL if there is none. */

@@ -38,6 +38,8 @@ void native_stack_take(const struct native_stack_query *query, mapped_module_vec
 		mapped_module_of_file(modules, query->session->library_path);
 	const struct arch *arch = libmcount ? arch_for_machine(libmcount->file->machine) : NULL;
 
+	if (!libmcount && !query->session->is_emulated)
+		mapped_modules_add(modules, query->session->library_path, query->origin->libmcount);
 	if (arch && arch->unwinding)
 		take_from_memory(query, libmcount, arch->unwinding, modules, frames);
 	else if (!query->session->is_emulated)
