@@ -11,6 +11,7 @@
 #include "utils/base/printer.h"
 #include "utils/base/text.h"
 #include "utils/base/units.h"
+#include "utils/protocol/capture.h"
 
 #define MODE_CHOICE(name, content) "|" #name
 #define MODE_CHOICES (&TRACE_MODES(MODE_CHOICE)[1])
@@ -67,6 +68,31 @@ static struct error *add_retval(void *filter, const char *value)
 	return NULL;
 }
 
+static struct error *parse_string_limit(void *field, const char *value)
+{
+	uint64_t size;
+
+	TRY(parse_size(value, &size));
+	if (!size || size > CAPTURE_STRING_LIMIT)
+		return error_new("a string may take from 1 byte to 64 KiB; give a size such as 4K");
+	*(uint32_t *)field = (uint32_t)size;
+	return NULL;
+}
+
+static struct error *parse_field_limit(void *field, const char *value)
+{
+	struct plan_options *plan = field;
+	uint64_t count;
+
+	TRY(parse_count(value, &count));
+	if (count > LARGEST_FIELD_LIMIT)
+		return error_new("a struct shows up to %d fields; name others, as in -A f@req->id",
+				 LARGEST_FIELD_LIMIT);
+	plan->field_limit = (uint32_t)count;
+	plan->has_field_limit = true;
+	return NULL;
+}
+
 static struct error *add_signal_triggers(void *field, const char *value)
 {
 	return signal_triggers_parse(field, value);
@@ -89,13 +115,17 @@ const struct option_spec record_option_rows[] = {
 	{ "snapshot-limit", 0, "N", option_count, FIELD(recorder.recording.flight.snapshot_limit),
 	  "write at most N snapshots for slow calls and crashes (100)" },
 	{ "argument", 'A', "FUNC[@SPEC,...]", add_argument, FIELD(recorder.filter),
-	  "record arguments of FUNC, as in open@arg1/s,arg2/x" },
+	  "record arguments of FUNC, as in open@arg1/s,arg2/x or serve@req->id" },
 	{ "retval", 'R', "FUNC[@SPEC]", add_retval, FIELD(recorder.filter),
 	  "record its result, as in getenv@retval/s" },
 	{ "auto-args", 'a', NULL, option_set, FIELD(recorder.plan.auto_args),
 	  "record both wherever DWARF or the table of libc gives the types" },
 	{ "locks", 0, NULL, option_set, FIELD(recorder.launch.wraps_locks),
 	  "record waits for locks and threads, and who ends them" },
+	{ "max-string", 0, "SIZE", parse_string_limit, FIELD(recorder.plan.string_limit),
+	  "cut the strings among them at SIZE bytes, up to 64K (97)" },
+	{ "max-fields", 0, "N", parse_field_limit, FIELD(recorder.plan),
+	  "show N fields of a struct, or of one that is pointed at (8)" },
 	{ "srcline", 0, NULL, option_set, FIELD(recorder.plan.wants_sources),
 	  "keep where each function is defined, from DWARF" },
 	{ "signal", 0, "SIG@ACTION", add_signal_triggers, FIELD(recorder.signal_triggers),

@@ -6,11 +6,12 @@
 #include "libmcount/capture_specs.h"
 #include "libmcount/clock.h"
 #include "libmcount/kept_words.h"
-#include "libmcount/modules.h"
+#include "libmcount/lookup.h"
 #include "libmcount/native_stack.h"
-#include "libmcount/peek.h"
 #include "libmcount/recorder.h"
+#include "libmcount/signal_masks.h"
 #include "libmcount/surroundings.h"
+#include "libmcount/targets.h"
 #include "libmcount/thread.h"
 #include "libmcount/wanted_results.h"
 
@@ -20,26 +21,32 @@ _Static_assert(offsetof(struct captured_registers, words) == CAPTURED_WORDS &&
 		       sizeof(struct captured_registers) <= CAPTURED_SIZE,
 	       "capture.h is out of date");
 
+_Static_assert(offsetof(struct capture_request, target_count) == sizeof(uint64_t) &&
+		       sizeof(struct capture_request) == RING_CELL_SIZE,
+	       "send_result() is out of date");
+
+#define IN_WORD(field, value) ((uint64_t)(value) << offsetof(struct capture_request, field) % 8 * 8)
 #define RESULT_FLOAT_BYTES 64
-/* A message up to this size is made on the stack, which saves blocking signals. */
-#define SMALL_MESSAGE_SIZE 496
+#define REGISTER_BYTES (MACHINE_ARGUMENT_REGISTERS * sizeof(uintptr_t))
+#define COUNTER_BYTES (COUNTER_COUNT * sizeof(uint64_t))
+#define RESULT_ADDRESS_KEY 0
+/* A message is first tried on the stack, in this much room, which saves blocking signals. */
+#define SMALL_MESSAGE_SIZE 1008
 
-struct message {
-	uint8_t *bytes;
-	size_t size;
-	uintptr_t slot;
-};
+/* From `this_thread`, since both are static thread-local storage; 0 if it is not known. */
+static ptrdiff_t errno_offset;
 
-/* Inlined, so that a constant size makes it a store. */
-static inline void put(struct message *message, const void *bytes, size_t size)
+void capture_start(void)
 {
-	__builtin_memcpy(message->bytes + message->size, bytes, size);
-	message->size += size;
+	if (!session->captures_values || !lookup_has_glibc())
+		return;
+	errno_offset = (char *)&errno - (char *)&this_thread;
+	signal_masks_follow();
 }
 
 static void put_number(struct message *message, uint64_t number)
 {
-	put(message, &number, sizeof(number));
+	message_put(message, &number, sizeof(number));
 }
 
 static void put_statm(struct message *message)
@@ -72,292 +79,266 @@ static void put_page_faults(struct message *message)
 	put_number(message, usage[MINOR]);
 }
 
-/* These give the length, or CAPTURE_UNREADABLE. */
-static uint16_t read_string(uintptr_t slot, uint8_t *to, uintptr_t address, size_t size)
-{
-	size_t readable = peek_text(slot, to, address, size);
-
-	return readable ? (uint16_t)(readable - !to[readable - 1]) : CAPTURE_UNREADABLE;
-}
-
-/* libstdc++'s starts with a pointer to its text. */
-static uint16_t read_std_string(uintptr_t slot, uint8_t *to, uintptr_t address, size_t size)
-{
-	uintptr_t text;
-
-	if (peek(slot, &text, address, sizeof(text)) != sizeof(text))
-		return CAPTURE_UNREADABLE;
-	uint16_t length = read_string(slot, to, text, size);
-
-	if (length != CAPTURE_UNREADABLE)
-		return length;
-	*to = '\0';
-	__builtin_memcpy(to + 1, &text, sizeof(text));
-	return 1 + sizeof(text);
-}
-
-static uint16_t read_target(uintptr_t slot, uint8_t *to, struct capture_target target,
-			    uintptr_t word)
-{
-	switch (target.kind) {
-	case TARGET_STRUCT:
-		return (uint16_t)peek(slot, to, word, target.size);
-	case TARGET_STD_STRING:
-		return read_std_string(slot, to, word, target.size);
-	default:
-		return read_string(slot, to, word, target.size);
-	}
-}
-
-static void put_target(struct message *message, struct capture_target target, uintptr_t word)
-{
-	put(message, &target, sizeof(target));
-	uint16_t length = read_target(
-		message->slot, message->bytes + message->size + sizeof(length), target, word);
-
-	put(message, &length, sizeof(length));
-	message->size += length == CAPTURE_UNREADABLE ? 0 : length;
-}
-
-/* Most pointers are to the heap or a stack, and get no target. */
-static bool put_symbol(struct message *message, struct capture_target target, uintptr_t address)
-{
-	if (!modules_may_hold(address))
-		return false;
-	struct place place = modules_place(address);
-
-	if (place.module == NO_MODULE || place.is_thunk)
-		return false;
-	put(message, &target, sizeof(target));
-	put(message, &(uint16_t){ TARGET_SYMBOL_SIZE }, sizeof(uint16_t));
-	put(message, &place.module, sizeof(place.module));
-	put_number(message, place.address);
-	return true;
-}
-
-static void put_outputs(struct message *message, const struct capture_spec *what)
-{
-	for (size_t i = 0; i < what->output_count; i++) {
-		const struct kept_output *output = &what->outputs[i];
-
-		put(message, &output->id, sizeof(output->id));
-		put(message, &output->word, sizeof(output->word));
-		put_target(message, output->target, output->word);
-	}
-	put(message, &(uint32_t){ 0 }, sizeof(uint32_t));
-}
-
-/* Its first `register_count` words are in `registers`, and the others follow the slot. */
-struct call {
+/* An entry or an exit. Its first `register_count` words are in `registers`; more follow the slot.
+ */
+struct event {
+	const struct capture_request *request;
+	const struct capture_spec *entry; /* one of these two is NULL */
+	const struct wanted_result *exit;
 	uintptr_t slot;
 	const struct captured_registers *registers;
 	size_t register_count;
 };
 
-/* What most calls lack: counters, and what their words point at. Gives the message's size. */
-__attribute__((noinline)) static size_t put_extras(struct message *message,
-						   const struct capture_spec *what)
+static const struct capture_target *exit_targets(const struct capture_spec *spec)
 {
-	struct capture_request *request = (struct capture_request *)message->bytes;
-	const uintptr_t *words = (uintptr_t *)(request + 1);
-
-	if (request->flags & CAPTURE_STATM)
-		put_statm(message);
-	if (request->flags & CAPTURE_PAGE_FAULTS)
-		put_page_faults(message);
-	for (size_t i = 0; i < what->request.target_count; i++) {
-		struct capture_target target = what->targets[i];
-		uintptr_t word = words[target.word];
-
-		if (target.is_output) {
-			output_keep(message->slot,
-				    (struct kept_output){ what->request.id, target, word });
-			request->target_count--;
-		} else if (target.kind != TARGET_SYMBOL) {
-			put_target(message, target, word);
-		} else if (!put_symbol(message, target, word)) {
-			request->target_count--;
-		}
-	}
-	if (what->outputs)
-		put_outputs(message, what);
-	return message->size;
+	return spec->targets + spec->request.target_count;
 }
 
-__attribute__((always_inline)) static inline size_t
-write_message(void *room, const struct capture_spec *what, struct call call)
+static void put_exit_parts(struct message *message, const struct wanted_result *wanted,
+			   struct bytes words)
 {
-	const struct capture_request *request = &what->request;
-	struct message message = { room, 0, call.slot };
-	size_t word_bytes = request->word_count * sizeof(uintptr_t);
-	size_t known = MIN(word_bytes, call.register_count * sizeof(uintptr_t));
+	for (size_t i = 0; i < wanted->exit_count; i++) {
+		const struct capture_spec *spec = capture_spec_of_exit(wanted->exit_ids[i]);
+		uint8_t *head = message->at;
 
-	put(&message, request, sizeof(*request));
-	uint8_t *words = message.bytes + message.size;
+		if ((size_t)(message->end - head) < sizeof(struct exit_part)) {
+			message->lacks_room = true;
+			return;
+		}
+		message->at += sizeof(struct exit_part);
+		targets_put(message, exit_targets(spec), spec->exit_target_count, words,
+			    spec->exit_id);
+		struct exit_part part = { spec->exit_id,
+					  (uint32_t)(message->at - head) - sizeof(part) };
+
+		__builtin_memcpy(head, &part, sizeof(part));
+	}
+}
+
+/* What most calls lack: counters, and what their words point at. */
+__attribute__((noinline)) static void put_extras(struct message *message, const struct event *event,
+						 struct bytes words)
+{
+	uint16_t flags = event->request->flags;
+
+	if (flags & CAPTURE_STATM)
+		put_statm(message);
+	if (flags & CAPTURE_PAGE_FAULTS)
+		put_page_faults(message);
+	if (event->exit) {
+		put_exit_parts(message, event->exit, words);
+		return;
+	}
+	targets_put(message, event->entry->targets, event->request->target_count, words, 0);
+	if (flags & CAPTURE_KEEPS_WORDS)
+		targets_keep_words(event->slot, event->entry, words);
+}
+
+/* Of all but the targets. */
+static size_t fixed_size(const struct capture_request *request)
+{
+	return sizeof(*request) + MAX(request->word_count * sizeof(uintptr_t), REGISTER_BYTES) +
+	       request->float_bytes + COUNTER_BYTES;
+}
+
+__attribute__((always_inline)) static inline void write_message(struct message *message,
+								const struct event *event)
+{
+	const struct capture_request *request = event->request;
+	size_t word_bytes = request->word_count * sizeof(uintptr_t);
+	size_t known = MIN(word_bytes, event->register_count * sizeof(uintptr_t));
+
+	message_put(message, request, sizeof(*request));
+	uint8_t *words = message->at;
 
 	/* More than is wanted, which costs less than a mispredicted end. */
-	__builtin_memcpy(words, call.registers->words, REGISTER_BYTES);
+	__builtin_memcpy(words, event->registers->words, REGISTER_BYTES);
 	if (UNLIKELY(known < word_bytes)) {
-		known += peek(call.slot, words + known, call.slot + sizeof(uintptr_t),
+		known += peek(&message->peeker, words + known, event->slot + sizeof(uintptr_t),
 			      word_bytes - known);
 		memset(words + known, 0, word_bytes - known);
 	}
-	message.size += word_bytes;
+	message->at += word_bytes;
 	if (request->float_bytes)
-		put(&message, call.registers->floats, request->float_bytes);
-	if (request->target_count ||
-	    (request->flags & (CAPTURE_STATM | CAPTURE_PAGE_FAULTS | CAPTURE_OUTPUTS)))
-		return put_extras(&message, what);
-	return message.size;
+		message_put(message, event->registers->floats, request->float_bytes);
+	if (request->target_count || (request->flags & (CAPTURE_COUNTERS | CAPTURE_KEEPS_WORDS)))
+		put_extras(message, event, (struct bytes){ words, word_bytes });
 }
 
 /* An emulator's peek(), a native stack and statm's descriptor each need signals blocked. */
-static bool is_simple(const struct capture_spec *what)
+__attribute__((always_inline)) static inline bool try_to_send(const struct event *event)
 {
-	return thread_has_ring() && !session->is_emulated &&
-	       !(what->request.flags & (CAPTURE_NATIVE_STACK | CAPTURE_STATM)) &&
-	       what->largest_size <= SMALL_MESSAGE_SIZE;
+	const struct capture_request *request = event->request;
+	struct ring_cell cells[1 + SMALL_MESSAGE_SIZE / RING_CELL_SIZE];
+	uint8_t *body = (uint8_t *)(cells + 1);
+	struct message message = { .at = body,
+				   .end = body + SMALL_MESSAGE_SIZE,
+				   .peeker.slot = event->slot };
+
+	if (!thread_has_ring() || session->is_emulated ||
+	    (request->flags & (CAPTURE_NATIVE_STACK | CAPTURE_STATM)) ||
+	    fixed_size(request) > SMALL_MESSAGE_SIZE)
+		return false;
+	write_message(&message, event);
+	if (message.lacks_room)
+		return false;
+	/* Values take the time of their event. Only counters make a note of their own. */
+	thread_send_cells(request->flags & CAPTURE_PAGE_FAULTS ? clock_read() : 0,
+			  event->exit ? RING_RESULT : RING_ARGUMENTS, event->slot, cells,
+			  (size_t)(message.at - body));
+	return true;
 }
 
-__attribute__((noinline)) static void send_simple(enum ring_message kind,
-						  const struct capture_spec *what, uintptr_t slot,
-						  const struct captured_registers *registers,
-						  size_t register_count)
+static size_t largest_size(const struct event *event)
 {
-	struct ring_cell cells[1 + SMALL_MESSAGE_SIZE / RING_CELL_SIZE];
-	size_t size =
-		write_message(cells + 1, what, (struct call){ slot, registers, register_count });
+	size_t size = fixed_size(event->request);
 
-	/* Values take the time of their event. Only counters make a note of their own. */
-	thread_send_cells(what->request.flags & CAPTURE_PAGE_FAULTS ? clock_read() : 0, kind, slot,
-			  cells, size);
+	if (event->entry)
+		size += targets_largest_size(event->entry->targets, event->request->target_count);
+	for (size_t i = 0; event->exit && i < event->exit->exit_count; i++) {
+		const struct capture_spec *spec = capture_spec_of_exit(event->exit->exit_ids[i]);
+
+		size += sizeof(struct exit_part) +
+			targets_largest_size(exit_targets(spec), spec->exit_target_count);
+	}
+	return MIN(size, CAPTURE_MESSAGE_LIMIT);
 }
 
 /* After thread_begin(). It writes straight into the ring, since a thread's stack may be small. */
-static void send_any(enum ring_message kind, const struct capture_spec *what, struct call call)
+__attribute__((noinline)) static void send_any(const struct event *event)
 {
-	void *room = thread_reserve(what->largest_size);
+	size_t size = largest_size(event);
+	uint8_t *room = thread_reserve(size);
 
-	if (room)
-		thread_commit(kind, call.slot, write_message(room, what, call));
+	if (!room)
+		return;
+	struct message message = { .at = room,
+				   .end = room + size,
+				   .peeker = { event->slot, .blocks_signals = true } };
+
+	write_message(&message, event);
+	thread_commit(event->exit ? RING_RESULT : RING_ARGUMENTS, event->slot,
+		      (size_t)(message.at - room));
 }
 
 static void arrange_for_exit(uintptr_t slot, uintptr_t return_address,
-			     const struct capture_request *request, uintptr_t result_address)
+			     const struct capture_spec *spec, uintptr_t result_address)
 {
-	if (!(request->flags & (CAPTURE_STATM | CAPTURE_PAGE_FAULTS | CAPTURE_RESULT)))
+	uint16_t flags = spec->request.flags & ~CAPTURE_NATIVE_STACK;
+	uintptr_t callers = 0;
+
+	if (!flags)
 		return;
-	struct wanted_result wanted = { (uint16_t)(request->flags & ~CAPTURE_NATIVE_STACK),
-					(uint16_t)request->result_size };
-	bool is_tail_call = wanted_result_add(slot, return_address, wanted);
+	bool is_tail_call = wanted_result_add(slot, return_address, flags, spec->exit_id);
 
-	if (request->flags & CAPTURE_RESULT_ADDRESS) {
-		/* A tail call may make just a part of its caller's result. Then neither is read. */
-		uintptr_t callers = is_tail_call ? result_address_take(slot) : 0;
-
-		result_address_keep(slot,
-				    callers && callers != result_address ? 0 : result_address);
-	}
+	if (!(flags & CAPTURE_RESULT_ADDRESS))
+		return;
+	/* A tail call may make just a part of its caller's result. Then neither is read. */
+	if (is_tail_call && word_take(slot, RESULT_ADDRESS_KEY, &callers) && callers &&
+	    callers != result_address)
+		result_address = 0;
+	word_keep(slot, RESULT_ADDRESS_KEY, result_address);
 }
 
-__attribute__((noinline)) static void capture_any_entry(uintptr_t site, uintptr_t *slot,
-							struct captured_registers *registers,
-							uintptr_t return_address)
+static inline struct event entry_of(const struct capture_spec *spec, uintptr_t *slot,
+				    const struct captured_registers *registers)
 {
-	struct capture_target targets[CAPTURE_TARGET_LIMIT];
+	return (struct event){ .request = &spec->request,
+			       .entry = spec,
+			       .slot = (uintptr_t)slot,
+			       .registers = registers,
+			       .register_count = MACHINE_ARGUMENT_REGISTERS };
+}
+
+/* Gives its spec, or NULL in a process that is not traced. */
+__attribute__((noinline)) static const struct capture_spec *
+send_any_entry(uintptr_t site, uintptr_t *slot, const struct captured_registers *registers)
+{
 	signal_mask mask;
 
 	if (!thread_begin(&mask))
-		return;
-	struct capture_spec spec = capture_spec_learn(site, targets);
+		return NULL;
+	struct site_capture found = capture_spec_learn(site);
+	struct capture_request request = found.spec->request;
+	struct event event = entry_of(found.spec, slot, registers);
 
-	if (spec.request.id) {
-		uint32_t native_stack = spec.request.flags & CAPTURE_NATIVE_STACK ?
-						native_stack_of_call(spec.address, slot) :
-						0;
-
-		arrange_for_exit((uintptr_t)slot, return_address, &spec.request,
-				 registers->result_address);
-		spec.request.native_stack = native_stack;
-		send_any(RING_ARGUMENTS, &spec,
-			 (struct call){ (uintptr_t)slot, registers, MACHINE_ARGUMENT_REGISTERS });
-	}
+	if (request.flags & CAPTURE_NATIVE_STACK)
+		request.native_stack = native_stack_of_call(found.address, slot);
+	event.request = &request;
+	if (request.id)
+		send_any(&event);
 	thread_end(&mask);
+	return found.spec;
+}
+
+__attribute__((noinline)) static bool try_to_send_entry(const struct capture_spec *spec,
+							uintptr_t *slot,
+							const struct captured_registers *registers)
+{
+	struct event event = entry_of(spec, slot, registers);
+
+	return try_to_send(&event);
 }
 
 void capture_entry(uintptr_t site, uintptr_t *slot, struct captured_registers *registers,
 		   uintptr_t return_address)
 {
-	const struct capture_spec *known = capture_spec_recall(site);
+	const struct capture_spec *spec = capture_spec_recall(site);
 
-	if (known && !known->request.id)
-		return;
-	if (!known || !is_simple(known)) {
-		capture_any_entry(site, slot, registers, return_address);
-		return;
-	}
-	arrange_for_exit((uintptr_t)slot, return_address, &known->request,
-			 registers->result_address);
-	send_simple(RING_ARGUMENTS, known, (uintptr_t)slot, registers, MACHINE_ARGUMENT_REGISTERS);
+	if (!spec || (spec->request.id && !try_to_send_entry(spec, slot, registers)))
+		spec = send_any_entry(site, slot, registers);
+	if (spec)
+		arrange_for_exit((uintptr_t)slot, return_address, spec, registers->result_address);
 }
 
-/* The calls of a chain of tail calls may each have their own view of the one result. */
-static uint16_t list_result_targets(uint16_t flags, uint16_t struct_size,
-				    struct capture_target *targets)
+/* Gives how many words the result then has. */
+static uint16_t add_result_words(uint16_t flags, uintptr_t slot, uintptr_t *words)
 {
-	uint16_t in_memory = flags & CAPTURE_RESULT_ADDRESS ? RESULT_ADDRESS_WORD : 0, count = 0;
-
-	if (flags & CAPTURE_RESULT_STRING)
-		targets[count++] =
-			(struct capture_target){ 0, false, TARGET_STRING, CAPTURE_STRING_SIZE };
-	if (flags & CAPTURE_RESULT_SYMBOL)
-		targets[count++] =
-			(struct capture_target){ 0, false, TARGET_SYMBOL, TARGET_SYMBOL_SIZE };
-	if (flags & CAPTURE_RESULT_STD_STRING)
-		targets[count++] = (struct capture_target){ in_memory, false, TARGET_STD_STRING,
-							    CAPTURE_STRING_SIZE };
-	if (struct_size)
-		targets[count++] =
-			(struct capture_target){ in_memory, false, TARGET_STRUCT, struct_size };
-	return count;
+	if (!(flags & CAPTURE_RESULT_ADDRESS) ||
+	    !word_take(slot, RESULT_ADDRESS_KEY, &words[RESULT_ADDRESS_WORD]))
+		words[RESULT_ADDRESS_WORD] = 0;
+	words[RESULT_ERRNO_WORD] = errno_offset ? *(int *)((char *)&this_thread + errno_offset) : 0;
+	return RESULT_ERRNO_WORD + 1;
 }
 
-__attribute__((noinline)) static void send_result(struct wanted_result wanted, uintptr_t slot,
+__attribute__((noinline)) static void send_result(const struct wanted_result *wanted,
+						  uintptr_t slot,
 						  struct captured_registers *registers)
 {
-	uint16_t flags = wanted.flags;
-	struct capture_target targets[TARGET_KINDS];
-	struct kept_output outputs[KEPT_OUTPUT_LIMIT];
+	uint16_t flags = wanted->flags;
+	uint64_t word_count = flags & (CAPTURE_RESULT_ADDRESS | CAPTURE_ERRNO) ?
+				      add_result_words(flags, slot, registers->words) :
+				      RESULT_ADDRESS_WORD;
+	/* In whole words, since loading one that was just stored in pieces stalls. */
+	const union {
+		uint64_t words[2];
+		struct capture_request request;
+	} head = { { IN_WORD(flags, flags & ~CAPTURE_KEEPS_WORDS) | IN_WORD(word_count, word_count),
+		     IN_WORD(target_count, wanted->exit_count) |
+			     IN_WORD(float_bytes,
+				     flags & CAPTURE_RESULT_FLOATS ? RESULT_FLOAT_BYTES : 0) |
+			     IN_WORD(word_size, sizeof(uintptr_t)) } };
+	const struct event event = { &head.request, NULL,      wanted,
+				     slot,	    registers, (size_t)word_count };
 	signal_mask mask;
-	struct capture_spec spec = {
-		.request = { .flags = flags,
-			     .word_count = RESULT_ADDRESS_WORD + !!(flags & CAPTURE_RESULT_ADDRESS),
-			     .word_size = sizeof(uintptr_t),
-			     .float_bytes = flags & CAPTURE_RESULT_FLOATS ? RESULT_FLOAT_BYTES : 0,
-			     .target_count = list_result_targets(flags, wanted.size, targets) },
-		.targets = targets,
-	};
 
-	if (flags & CAPTURE_OUTPUTS) {
-		spec.outputs = outputs;
-		spec.output_count = outputs_take(slot, outputs);
-	}
-	spec.largest_size = capture_spec_largest_size(&spec);
-	if (flags & CAPTURE_RESULT_ADDRESS)
-		registers->words[RESULT_ADDRESS_WORD] = result_address_take(slot);
-	if (is_simple(&spec)) {
-		send_simple(RING_RESULT, &spec, slot, registers, spec.request.word_count);
-	} else if (thread_begin(&mask)) {
-		send_any(RING_RESULT, &spec,
-			 (struct call){ slot, registers, spec.request.word_count });
+#ifdef MACHINE_COMPLETES_RESULTS
+	if (flags & CAPTURE_RESULT_FLOATS)
+		machine_complete_result(registers->floats);
+#endif
+	if (!try_to_send(&event) && thread_begin(&mask)) {
+		send_any(&event);
 		thread_end(&mask);
 	}
+	for (size_t i = 0; (flags & CAPTURE_KEEPS_WORDS) && i < wanted->exit_count; i++)
+		targets_drop_words(slot, capture_spec_of_exit(wanted->exit_ids[i]));
 }
 
 void capture_exit(uintptr_t return_address, uintptr_t slot, struct captured_registers *registers)
 {
-	struct wanted_result wanted = wanted_result_take(slot, return_address);
+	struct wanted_result wanted;
 
-	if (wanted.flags)
-		send_result(wanted, slot, registers);
+	if (wanted_result_take(slot, return_address, &wanted))
+		send_result(&wanted, slot, registers);
 }

@@ -11,6 +11,9 @@ struct captured_registers {
 	uintptr_t result_address; /* at an entry, on a port that does not return it */
 };
 
+/* For a library that was preloaded, and so stands in front of libc. Values work without it. */
+void capture_start(void);
+
 /* The trampolines call these just before they record the event as usual. */
 void capture_entry(uintptr_t site, uintptr_t *slot, struct captured_registers *registers,
 		   uintptr_t return_address);

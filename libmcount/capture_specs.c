@@ -6,57 +6,66 @@
 #define KNOWN_SITE_BITS 16
 #define PROBE_LIMIT 32
 #define RETIRED_SITE 1 /* its place is free, but does not end a search as 0 does */
-#define KEPT_TARGET_LIMIT 0x40000
+#define STORE_WORDS (2 * MIB)
 
 /* A site that finds no place here asks each time. */
 static struct known_site {
 	_Atomic uintptr_t site;
-	_Atomic bool is_ready;
-	struct capture_spec spec;
+	_Atomic(const struct capture_spec *) spec; /* NULL until it is ready */
+	uintptr_t address;
 } known_sites[1 << KNOWN_SITE_BITS];
 static _Atomic bool has_known_sites;
-static struct capture_target kept_targets[KEPT_TARGET_LIMIT];
-static _Atomic size_t kept_target_count;
 
-static struct capture_spec ask(uintptr_t site, struct capture_target *targets)
+static const struct capture_spec no_spec;
+static uint32_t store[STORE_WORDS];
+static _Atomic size_t stored_words;
+/* A library that is loaded again has the same ids, and so takes no more of the store. */
+static _Atomic(const struct capture_spec *) by_id[1 << 18], by_exit_id[UINT16_MAX + 1];
+
+static const struct capture_spec *keep(const struct capture_spec *sent)
+{
+	uint32_t id = sent->request.id;
+	const struct capture_spec *earlier = by_id[id % COUNT_OF(by_id)];
+	size_t count = (size_t)sent->request.target_count + sent->exit_target_count;
+	size_t size = sizeof(*sent) + count * sizeof(*sent->targets), first = stored_words;
+
+	if (!id || count > CAPTURE_TARGET_LIMIT)
+		return &no_spec;
+	if (earlier && earlier->request.id == id)
+		return earlier;
+	do {
+		if (first + size / sizeof(*store) > STORE_WORDS) {
+			recorder_count_loss(LOST_VALUES);
+			return &no_spec;
+		}
+	} while (!atomic_compare_exchange_weak(&stored_words, &first,
+					       first + size / sizeof(*store)));
+	const struct capture_spec *kept = memcpy(&store[first], sent, size);
+
+	by_exit_id[kept->exit_id] = by_id[id % COUNT_OF(by_id)] = kept;
+	return kept;
+}
+
+const struct capture_spec *capture_spec_of_exit(uint16_t exit_id)
+{
+	return by_exit_id[exit_id] ?: &no_spec;
+}
+
+static struct site_capture ask(uintptr_t site)
 {
 	struct place place = modules_place(machine_code_address(site));
 	struct request *request = request_begin();
-	struct capture_spec spec = { .targets = targets };
+	struct site_capture found = { &no_spec, 0 };
 
 	if (!request)
-		return spec;
+		return found;
 	request->module = place.module;
 	request->area = place.address;
-	if (request_send(request, REQUEST_CAPTURE)) {
-		memcpy(&spec.request, request->path, sizeof(spec.request));
-		spec.request.word_size = sizeof(uintptr_t);
-		spec.request.target_count = MIN(spec.request.target_count, CAPTURE_TARGET_LIMIT);
-		memcpy(targets, request->path + offsetof(struct capture_order, targets),
-		       spec.request.target_count * sizeof(*targets));
-		spec.largest_size = capture_spec_largest_size(&spec);
-		spec.address = place.bias + (uintptr_t)request->area;
-	}
+	if (request_send(request, REQUEST_CAPTURE))
+		found = (struct site_capture){ keep((const void *)request->path),
+					       place.bias + (uintptr_t)request->area };
 	request_end(request);
-	return spec;
-}
-
-/* `retired` had the place before. A library that is loaded again has the same targets. */
-static bool keep_targets(struct capture_spec *spec, const struct capture_spec *retired)
-{
-	size_t count = spec->request.target_count, first = kept_target_count;
-
-	if (count <= retired->request.target_count &&
-	    !memcmp(spec->targets, retired->targets, count * sizeof(*kept_targets))) {
-		spec->targets = retired->targets;
-		return true;
-	}
-	do {
-		if (first + count > KEPT_TARGET_LIMIT)
-			return false;
-	} while (!atomic_compare_exchange_weak(&kept_target_count, &first, first + count));
-	spec->targets = memcpy(&kept_targets[first], spec->targets, count * sizeof(*kept_targets));
-	return true;
+	return found;
 }
 
 static struct known_site *place_for(uintptr_t site, uint32_t probe)
@@ -66,24 +75,31 @@ static struct known_site *place_for(uintptr_t site, uint32_t probe)
 	return &known_sites[(home + probe) % COUNT_OF(known_sites)];
 }
 
-const struct capture_spec *capture_spec_recall(uintptr_t site)
+static inline const struct known_site *find(uintptr_t site)
 {
 	for (uint32_t i = 0; i < PROBE_LIMIT && place_for(site, i)->site; i++) {
-		struct known_site *known = place_for(site, i);
+		const struct known_site *known = place_for(site, i);
 
-		if (known->site == site && known->is_ready)
-			return &known->spec;
+		if (known->site == site && known->spec)
+			return known;
 	}
 	return NULL;
 }
 
-struct capture_spec capture_spec_learn(uintptr_t site, struct capture_target *targets)
+const struct capture_spec *capture_spec_recall(uintptr_t site)
 {
-	const struct capture_spec *recalled = capture_spec_recall(site);
+	const struct known_site *known = find(site);
+
+	return known ? known->spec : NULL;
+}
+
+struct site_capture capture_spec_learn(uintptr_t site)
+{
+	const struct known_site *recalled = find(site);
 	struct known_site *place = NULL;
 
 	if (recalled)
-		return *recalled;
+		return (struct site_capture){ recalled->spec, recalled->address };
 	for (uint32_t i = 0; i < PROBE_LIMIT && !place; i++) {
 		struct known_site *known = place_for(site, i);
 		uintptr_t holder = known->site;
@@ -93,22 +109,20 @@ struct capture_spec capture_spec_learn(uintptr_t site, struct capture_target *ta
 			place = known;
 	}
 	has_known_sites = true;
-	struct capture_spec spec = ask(site, targets);
+	struct site_capture found = ask(site);
 
-	if (place && keep_targets(&spec, &place->spec)) {
-		place->spec = spec;
-		place->is_ready = true;
-	} else if (place) {
-		place->site = RETIRED_SITE;
+	if (place) {
+		place->address = found.address;
+		place->spec = found.spec;
 	}
-	return spec;
+	return found;
 }
 
 void capture_specs_retire(uintptr_t start, size_t size)
 {
 	for (size_t i = 0; has_known_sites && i < COUNT_OF(known_sites); i++) {
 		if (known_sites[i].site - start < size) {
-			known_sites[i].is_ready = false;
+			known_sites[i].spec = NULL;
 			known_sites[i].site = RETIRED_SITE;
 		}
 	}

@@ -7,6 +7,7 @@
 #include "libmcount/lookup.h"
 #include "libmcount/process.h"
 #include "libmcount/recorder.h"
+#include "libmcount/signal_masks.h"
 #include "libmcount/thread.h"
 
 static int run_child(void *place)
@@ -59,6 +60,7 @@ EXPORT int clone(int (*function)(void *), void *stack, int flags, void *argument
 	memset(&child->thread, 0, sizeof(child->thread));
 	child->thread.identity = &child->identity;
 	thread_share();
+	signal_masks_distrust();
 	int result = NEXT(clone)(run_child, stack, flags, child, parent_tid, tls, child_tid);
 
 	if (result < 0)

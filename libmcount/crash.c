@@ -5,7 +5,9 @@
 #include "libmcount/lookup.h"
 #include "libmcount/moved_fault.h"
 #include "libmcount/native_stack.h"
+#include "libmcount/process.h"
 #include "libmcount/recorder.h"
+#include "libmcount/signal_masks.h"
 #include "libmcount/signals.h"
 #include "libmcount/thread.h"
 
@@ -35,6 +37,30 @@ static void on_fault(int number, siginfo_t *info, void *context)
 		SYSCALL(tgkill, pid, tid, number);
 }
 
+/* Puts moved_fault.h's handler in front of the program's, which `action` has just been found to be.
+ */
+static void go_in_front(int number, struct sigaction action)
+{
+	sighandler_t own = action.sa_handler;
+	struct sigaction replaced;
+
+	/* The kernel would drop the program's handler at a fault that was not the program's. */
+	if ((number == SIGSEGV || number == SIGBUS) && (action.sa_flags & SA_RESETHAND))
+		misses_bad_reads = true;
+	/* A signal may have reset it meanwhile, or another thread changed it. */
+	if (moved_fault_wrap(number, &action) && !signals_set_action(number, &action, &replaced) &&
+	    replaced.sa_handler != own)
+		signals_set_action(number, &replaced, NULL);
+}
+
+/* A child of vfork has handlers of its own, but would overwrite the table of its parent's. */
+static bool watches_every_handler(void)
+{
+	if (signal_masks_are_followed() && SYSCALL(getpid) != process_identity.pid)
+		signal_masks_stop_following();
+	return signal_masks_are_followed();
+}
+
 static void stand_in(int number)
 {
 	struct sigaction action = { 0 };
@@ -42,14 +68,17 @@ static void stand_in(int number)
 
 	for (size_t i = 0; i < COUNT_OF(faults); i++)
 		is_fault |= faults[i] == number;
-	if (!is_fault || is_stopped || signals_set_action(number, NULL, &action))
+	if ((!is_fault && !signal_masks_are_followed()) || is_stopped ||
+	    signals_set_action(number, NULL, &action))
 		return;
 	if (action.sa_handler != SIG_DFL) {
 		if (action.sa_handler != SIG_IGN && action.sa_sigaction != on_fault &&
-		    moved_fault_wrap(number, &action))
-			signals_set_action(number, &action, NULL);
+		    ((is_fault && number != SIGABRT) || watches_every_handler()))
+			go_in_front(number, action);
 		return;
 	}
+	if (!is_fault)
+		return;
 	action =
 		(struct sigaction){ .sa_sigaction = on_fault, .sa_flags = SA_SIGINFO | SA_ONSTACK };
 	memset(&action.sa_mask, 0xff, sizeof(action.sa_mask));
@@ -64,7 +93,7 @@ void crash_watch(void)
 		stand_in(faults[i]);
 }
 
-static bool is_watched(int number)
+static void *handler_of(int number)
 {
 	struct {
 		void *handler;
@@ -74,7 +103,20 @@ static bool is_watched(int number)
 	} kernel_action = { 0 };
 
 	SYSCALL(rt_sigaction, number, NULL, &kernel_action, sizeof(signal_mask));
-	return kernel_action.handler == (void *)on_fault;
+	return kernel_action.handler;
+}
+
+static bool is_watched(int number)
+{
+	return handler_of(number) == (void *)on_fault;
+}
+
+static bool comes_first(int number)
+{
+	sighandler_t handler = (sighandler_t)handler_of(number);
+	sighandler_t behind = moved_fault_unwrap(number, handler);
+
+	return is_watched(number) || behind != handler;
 }
 
 void crash_stop_watching(void)
@@ -94,11 +136,16 @@ bool crash_sees_bad_reads(void)
 
 	/* A sanitizer's runtime starts after libmcount, and goes past its wrappers. */
 	if (UNLIKELY(!has_asked)) {
-		if (!is_watched(SIGSEGV) || !is_watched(SIGBUS))
+		if (!comes_first(SIGSEGV) || !comes_first(SIGBUS))
 			misses_bad_reads = true;
 		has_asked = true;
 	}
 	return !misses_bad_reads;
+}
+
+void crash_lose_track(void)
+{
+	misses_bad_reads = has_interruptions = true;
 }
 
 bool crash_knows_of_interruptions(void)
@@ -109,7 +156,7 @@ bool crash_knows_of_interruptions(void)
 static void follow_change(int number, sighandler_t handler)
 {
 	if (number == SIGSEGV || number == SIGBUS) {
-		if (handler != SIG_DFL)
+		if (handler == SIG_IGN)
 			misses_bad_reads = true;
 	} else if (handler != SIG_DFL && handler != SIG_IGN) {
 		has_interruptions = true;
@@ -125,7 +172,7 @@ EXPORT int sigaction(int sig, const struct sigaction *restrict act, struct sigac
 	if (!result && oact && oact->sa_sigaction == on_fault)
 		*oact = (struct sigaction){ .sa_handler = SIG_DFL };
 	if (!result && oact)
-		oact->sa_handler = moved_fault_unwrap(sig, oact->sa_handler);
+		moved_fault_unwrap_action(sig, oact);
 	if (!result && act)
 		follow_change(sig, handler);
 	return result;
@@ -135,6 +182,7 @@ static sighandler_t set_handler(void **next, const char *name, int number, sigha
 {
 	sighandler_t old = ((__typeof__(&signal))lookup_next(next, name))(number, handler);
 
+	signal_masks_note_change(); /* as sigset() may make */
 	old = moved_fault_unwrap(number, old);
 	follow_change(number, handler);
 	return (void *)old == (void *)on_fault ? SIG_DFL : old;

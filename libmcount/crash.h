@@ -11,7 +11,9 @@ void crash_watch(void);
 void crash_stop_watching(void);
 
 /* These two go by the calls to libc's sigaction() and its kin. Safe in a hook. */
-/* Whether that handler has always had SIGSEGV and SIGBUS. */
+/* Whether a handler of libmcount's has always been the first to get SIGSEGV and SIGBUS. */
 bool crash_sees_bad_reads(void);
 /* Whether the program has ever had a handler for any other signal. */
 bool crash_knows_of_interruptions(void);
+/* The program sets a handler in some other way, so both have to assume the worst. */
+void crash_lose_track(void);

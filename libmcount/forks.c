@@ -8,6 +8,7 @@
 #include "libmcount/lookup.h"
 #include "libmcount/process.h"
 #include "libmcount/recorder.h"
+#include "libmcount/signal_masks.h"
 #include "libmcount/thread.h"
 
 /*
@@ -121,6 +122,7 @@ pid_t tracer_fork(void)
 
 int forks_finish_vfork(long result)
 {
+	signal_masks_note_change(); /* the child had a mask of its own */
 	if (syscall_failed(result)) {
 		*(static_program.errno_offset ? (int *)((char *)__builtin_thread_pointer() +
 							static_program.errno_offset) :

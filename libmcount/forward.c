@@ -12,6 +12,7 @@
 #include "libmcount/lookup.h"
 #include "libmcount/memory_test.h"
 #include "libmcount/recorder.h"
+#include "libmcount/signal_masks.h"
 #include "libmcount/thread.h"
 
 #define DECLARE(name) void *forward_##name(uintptr_t first_argument);
@@ -34,6 +35,7 @@ static void look_for_modules(const void *handle)
 
 static void note_jump(const void *jump_buffer)
 {
+	signal_masks_note_change();
 	if (!thread_has_ring())
 		return;
 	thread_send_alone(RING_JUMPED, jump_target(jump_buffer), NULL, 0);
@@ -43,6 +45,7 @@ static void note_jump(const void *jump_buffer)
 static void note_switch(const void *context)
 {
 	(void)context;
+	signal_masks_distrust(); /* a context that ends sets the mask of its successor */
 	if (!thread_has_ring())
 		return;
 	thread_send_alone(RING_SWITCHED, 0, NULL, 0);

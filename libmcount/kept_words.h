@@ -5,22 +5,9 @@
 #pragma once
 
 #include "libmcount/guest.h"
-#include "utils/protocol/capture.h"
 
-/* Where a result in memory goes, on ports whose functions do not return that address. */
-void result_address_keep(uintptr_t slot, uintptr_t address);
-/* 0 if it was lost. */
-uintptr_t result_address_take(uintptr_t slot);
-
-/* An argument that is followed at the exit. */
-struct kept_output {
-	uint32_t id; /* of its request, since the calls of a chain of tail calls share a slot */
-	struct capture_target target;
-	uintptr_t word;
-};
-
-#define KEPT_OUTPUT_LIMIT 8
-
-void output_keep(uintptr_t slot, struct kept_output output);
-/* Gives how many there are. Some may be from earlier calls that never returned. */
-size_t outputs_take(uintptr_t slot, struct kept_output outputs[KEPT_OUTPUT_LIMIT]);
+/* A `key` tells the words of one slot apart. */
+void word_keep(uintptr_t slot, uint32_t key, uintptr_t word);
+/* These give false if it was lost. The second also frees its place. */
+bool word_find(uintptr_t slot, uint32_t key, uintptr_t *word);
+bool word_take(uintptr_t slot, uint32_t key, uintptr_t *word);

@@ -11,11 +11,16 @@
 #ifdef MACHINE_SHOWS_MOVED_FAULTS
 /* For a thread that will not go on. */
 void moved_fault_show(int number, siginfo_t *info, void *context);
-/* Puts a handler that does so in front of the program's. Says whether that changed the action. */
+/*
+ * Puts a handler that does so in front of the program's. It also ends a machine_copy() that faults,
+ * and tells signal_masks.h of any signal. Says whether that changed the action.
+ */
 bool moved_fault_wrap(int number, struct sigaction *action);
 /* Gives the program's handler for that one, and any other as it is. */
 sighandler_t moved_fault_unwrap(int number, sighandler_t handler);
+void moved_fault_unwrap_action(int number, struct sigaction *action);
 #else
+#define moved_fault_unwrap_action(number, action) ((void)0)
 #define moved_fault_show(number, info, context) ((void)0)
 #define moved_fault_wrap(number, action) false
 #define moved_fault_unwrap(number, handler) (handler)

@@ -1,6 +1,9 @@
 /*
  * The kernel can read any address without a fault, but that costs as much as ten calls with values.
- * So a page is read directly if it is readable, and will stay so or its loss would be caught.
+ * So a page is read directly if it has once been found readable, and its loss since then would be
+ * caught: libmcount is first at a fault (crash.h) that the thread does not block (signal_masks.h).
+ * Asking first keeps faults, which need room on the stack and stop a debugger, for memory that the
+ * program has given back, and makes a raw system call that hides a change of mask harmless alone.
  */
 #include "libmcount/peek.h"
 
@@ -13,6 +16,7 @@
 #include "libmcount/crash.h"
 #include "libmcount/modules.h"
 #include "libmcount/recorder.h"
+#include "libmcount/signal_masks.h"
 #include "libmcount/surroundings.h"
 #include "libmcount/thread.h"
 
@@ -22,6 +26,7 @@
 
 /* The kernel leaves twice as much free below the first stack. */
 #define FIRST_STACK_ROOM (64 * MIB)
+#define SMALLEST_PAGE 4096
 
 extern void *__curbrk;
 
@@ -90,14 +95,6 @@ static bool is_readable(uintptr_t address)
 	       -EINVAL;
 }
 
-static bool faults_are_blocked(void)
-{
-	signal_mask mask = UINT64_MAX;
-
-	SYSCALL(rt_sigprocmask, SIG_BLOCK, NULL, &mask, sizeof(mask));
-	return mask & (1U << (SIGSEGV - 1) | 1U << (SIGBUS - 1));
-}
-
 /* Not a mapped file of data, which any process may cut short. */
 static bool is_own_memory(uintptr_t address)
 {
@@ -106,38 +103,58 @@ static bool is_own_memory(uintptr_t address)
 	       modules_hold_for_good(address);
 }
 
-static bool is_safe_from_loss(uintptr_t address)
+/* Another thread or a signal handler may take any page away. */
+static bool cannot_be_lost(uintptr_t address)
 {
-	bool is_alone = &__libc_single_threaded && __libc_single_threaded;
-
-	if (is_alone && !crash_knows_of_interruptions() && is_own_memory(address))
-		return true;
-	/* Another thread or a signal handler may take any page away. */
-	return crash_sees_bad_reads() && !faults_are_blocked();
+	return &__libc_single_threaded && __libc_single_threaded &&
+	       !crash_knows_of_interruptions() && is_own_memory(address);
 }
 
-static bool may_copy_directly(uintptr_t slot, uintptr_t address)
+static inline size_t copy_directly(struct piece piece)
 {
-	/* As under valgrind, which would complain of unset bytes. Such hooks are slow anyway. */
-	if (!machine_commits_safely())
-		return false;
-	return page_of(address) == page_of(slot) ||
-	       (is_safe_from_loss(address) && is_readable(address));
+	return piece.is_text ? machine_copy_text(piece.to, piece.address, piece.size) :
+			       machine_copy(piece.to, piece.address, piece.size);
+}
+
+static inline size_t copy_guarded(struct piece piece)
+{
+	static _Atomic uintptr_t readable_pages[1 << 15];
+	uintptr_t page = page_of(piece.address);
+	_Atomic uintptr_t *known = &readable_pages[page / SMALLEST_PAGE % COUNT_OF(readable_pages)];
+
+	if (UNLIKELY(atomic_load_explicit(known, memory_order_relaxed) != page)) {
+		if (!is_readable(page))
+			return 0;
+		atomic_store_explicit(known, page, memory_order_relaxed);
+	}
+	size_t copied = copy_directly(piece);
+
+	if (UNLIKELY(!copied))
+		atomic_store_explicit(known, 0, memory_order_relaxed);
+	return copied;
 }
 #endif
 
-static size_t copy_piece(uintptr_t slot, struct piece piece)
+static inline size_t copy_piece(const struct peeker *peeker, struct piece piece)
 {
 	if (session->is_emulated)
-		return copy_under_emulator(slot, piece);
+		return copy_under_emulator(peeker->slot, piece);
 #ifdef MACHINE_GUARDS_COPIES
-	if (may_copy_directly(slot, piece.address))
-		return machine_copy(piece.to, piece.address, piece.size, piece.is_text ? 0 : -1);
+	/* As under valgrind, which would complain of unset bytes. Such hooks are slow anyway. */
+	if (!machine_commits_safely())
+		return copy_through_kernel(piece);
+	if (page_of(piece.address) == page_of(peeker->slot))
+		return copy_directly(piece);
+	if (!peeker->blocks_signals && crash_sees_bad_reads() && signal_masks_let_faults_in())
+		return copy_guarded(piece);
+	if (cannot_be_lost(piece.address))
+		return is_readable(piece.address) ? copy_directly(piece) : 0;
 #endif
 	return copy_through_kernel(piece);
 }
 
-static size_t copy(uintptr_t slot, uint8_t *to, uintptr_t address, size_t size, bool is_text)
+static size_t copy(const struct peeker *peeker, uint8_t *to, uintptr_t address, size_t size,
+		   bool is_text)
 {
 	size_t done = 0;
 
@@ -146,7 +163,7 @@ static size_t copy(uintptr_t slot, uint8_t *to, uintptr_t address, size_t size, 
 		size_t wanted =
 			MIN(size - done, page_of(address + done) + page_size - (address + done));
 		size_t copied = copy_piece(
-			slot, (struct piece){ to + done, address + done, wanted, is_text });
+			peeker, (struct piece){ to + done, address + done, wanted, is_text });
 
 		done += copied;
 		if (copied < wanted || (is_text && !to[done - 1]))
@@ -155,12 +172,12 @@ static size_t copy(uintptr_t slot, uint8_t *to, uintptr_t address, size_t size, 
 	return done;
 }
 
-size_t peek(uintptr_t slot, void *to, uintptr_t address, size_t size)
+size_t peek(const struct peeker *peeker, void *to, uintptr_t address, size_t size)
 {
-	return copy(slot, to, address, size, false);
+	return copy(peeker, to, address, size, false);
 }
 
-size_t peek_text(uintptr_t slot, void *to, uintptr_t address, size_t size)
+size_t peek_text(const struct peeker *peeker, void *to, uintptr_t address, size_t size)
 {
-	return copy(slot, to, address, size, true);
+	return copy(peeker, to, address, size, true);
 }

@@ -3,10 +3,12 @@
 
 #include "libmcount/guest.h"
 
-/*
- * Gives how many bytes could be read before the first that could not. `slot` is that of the call,
- * and so is readable. Under an emulator, signals must be blocked.
- */
-size_t peek(uintptr_t slot, void *to, uintptr_t address, size_t size);
-/* Likewise, but a NUL is the last. */
-size_t peek_text(uintptr_t slot, void *to, uintptr_t address, size_t size);
+struct peeker {
+	uintptr_t slot; /* of the call, and so readable */
+	bool blocks_signals; /* as it must under an emulator */
+};
+
+/* Gives how many bytes could be read before the first that could not. */
+size_t peek(const struct peeker *peeker, void *to, uintptr_t address, size_t size);
+/* Likewise, but a NUL is the last. It may write all `size` bytes even so. */
+size_t peek_text(const struct peeker *peeker, void *to, uintptr_t address, size_t size);

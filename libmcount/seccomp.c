@@ -10,6 +10,7 @@
 #include "libmcount/locks/futex.h"
 #include "libmcount/lookup.h"
 #include "libmcount/seccomp_filter.h"
+#include "libmcount/signal_masks.h"
 #include "libmcount/thread.h"
 
 /* What a call of seccomp(), or of the prctl() that does the same, is about to do. */
@@ -141,6 +142,10 @@ long wrapped_syscall(long number, long a, long b, long c REST(long))
 {
 	if (number == SYS_seccomp || (number == SYS_prctl && (int)a == PR_SET_SECCOMP))
 		return install_by_syscall(number, a, b, c);
+	if (number == SYS_rt_sigprocmask)
+		signal_masks_distrust();
+	if (number == SYS_rt_sigaction && b)
+		crash_lose_track();
 	if (number == SYS_execve)
 		return traced_execve((const char *)a, (char *const *)b, (char *const *)c);
 	if (number == SYS_futex && futex_call)

@@ -3,6 +3,7 @@
 #include <unistd.h>
 
 #include "libmcount/access.h"
+#include "libmcount/capture.h"
 #include "libmcount/clock.h"
 #include "libmcount/crash.h"
 #include "libmcount/forks.h"
@@ -53,6 +54,7 @@ static void start(int argc, char **argv, char **environment)
 	switches_watch();
 	if (process_is_left_out)
 		return;
+	capture_start();
 	crash_watch();
 	if (clock_kind != SESSION_CLOCK_NONE && !session->hook_cost)
 		session->hook_cost = hooks_measure_cost();

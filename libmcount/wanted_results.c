@@ -6,13 +6,13 @@
 
 #define SET_BITS 16
 #define SET_SIZE 16
-#define FIELD_BITS 16
 
 /* Only the thread that runs on the slot's stack writes the rest. */
 static struct place {
 	_Atomic uintptr_t slot;
 	_Atomic uint32_t return_address; /* its low half */
-	_Atomic uint32_t wanted; /* flags and size; 0 while no call waits */
+	_Atomic uint16_t flags; /* 0 while no call waits */
+	_Atomic uint16_t exit_ids[CAPTURE_CHAIN_LIMIT]; /* up to a 0 */
 } sets[1 << SET_BITS][SET_SIZE];
 
 #define LOAD(field) atomic_load_explicit(&(field), memory_order_relaxed)
@@ -46,41 +46,54 @@ static struct place *claim(uintptr_t slot)
 		if (!place->slot &&
 		    atomic_compare_exchange_strong(&place->slot, &(uintptr_t){ 0 }, slot))
 			return place;
-		if (!LOAD(place->wanted))
+		if (!LOAD(place->flags))
 			taken = place;
 	}
 	taken = taken ?: &set[turn++ % SET_SIZE];
 	taken->slot = slot;
-	STORE(taken->wanted, 0);
+	STORE(taken->flags, 0);
 	return taken;
 }
 
-static struct wanted_result read_place(const struct place *place, uintptr_t return_address)
+static uint16_t flags_in(const struct place *place, uintptr_t return_address)
 {
-	uint32_t bits = place && LOAD(place->return_address) == (uint32_t)return_address ?
-				LOAD(place->wanted) :
-				0;
-
-	return (struct wanted_result){ (uint16_t)bits, (uint16_t)(bits >> FIELD_BITS) };
+	return LOAD(place->return_address) == (uint32_t)return_address ? LOAD(place->flags) : 0;
 }
 
-bool wanted_result_add(uintptr_t slot, uintptr_t return_address, struct wanted_result wanted)
+bool wanted_result_add(uintptr_t slot, uintptr_t return_address, uint16_t flags, uint16_t exit_id)
 {
 	struct place *place = find(slot) ?: claim(slot);
-	struct wanted_result earlier = read_place(place, return_address);
+	uint16_t earlier = flags_in(place, return_address);
+	size_t at = 0;
 
+	if (!earlier)
+		STORE(place->exit_ids[0], 0);
 	STORE(place->return_address, (uint32_t)return_address);
-	STORE(place->wanted, (uint32_t)MAX(wanted.size, earlier.size) << FIELD_BITS | wanted.flags |
-				     earlier.flags);
-	return earlier.flags;
+	STORE(place->flags, flags | earlier);
+	if (!exit_id)
+		return earlier;
+	/* Where there are too many, the innermost call has its way. */
+	for (; at < CAPTURE_CHAIN_LIMIT - 1 && LOAD(place->exit_ids[at]); at++) {
+		if (LOAD(place->exit_ids[at]) == exit_id)
+			return earlier;
+	}
+	STORE(place->exit_ids[at], exit_id);
+	if (at + 1 < CAPTURE_CHAIN_LIMIT)
+		STORE(place->exit_ids[at + 1], 0);
+	return earlier;
 }
 
-struct wanted_result wanted_result_take(uintptr_t slot, uintptr_t return_address)
+bool wanted_result_take(uintptr_t slot, uintptr_t return_address, struct wanted_result *out)
 {
 	struct place *place = find(slot);
-	struct wanted_result wanted = read_place(place, return_address);
+	uint16_t count = 0;
 
-	if (wanted.flags)
-		STORE(place->wanted, 0);
-	return wanted;
+	out->flags = place ? flags_in(place, return_address) : 0;
+	if (!out->flags)
+		return false;
+	while (count < CAPTURE_CHAIN_LIMIT && (out->exit_ids[count] = LOAD(place->exit_ids[count])))
+		count++;
+	out->exit_count = count;
+	STORE(place->flags, 0);
+	return true;
 }

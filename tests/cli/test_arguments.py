@@ -16,12 +16,12 @@ floats(1.500000, 2.500000, 3.500000, 4, 5.250000, 6) = 22.750000;
 third(5.000000) = -1.250000;
 many(1, 2, 3, 4, 5, 6, 7, 8, 9, -10) = 35;
 spill(1.000000, 2.000000, 3.000000, 4.000000, 5.000000, 6.000000, 7.000000, 8.000000, 9.000000, 10.000000) = 55.000000;
-structs(1, pair{...}, mixed{...}, 2.000000, point{...}, 3.000000, block{...}, 4) = block{...};
+structs(1, pair{x=0, y=0}, mixed{weight=0.000000, count=0}, 2.000000, point{x=0.000000, y=0.000000, z=0.000000}, 3.000000, block{words={0, 0, 0, 0, 0, 0}}, 4) = block{words={10, 0, 0, 0, 0, 0}};
 outer(1) {
   inner(2) = 4;
 } = 4; /* outer */
 """.replace("LONG", "e" * 95 + "...")
-FROM_TABLE = ['open("/absent", O_APPEND|O_WRONLY) = -1;', "signal(SIGUSR1, 0x1) = 0;"]
+FROM_TABLE = ['open("/absent", O_APPEND|O_WRONLY) = -1 ENOENT;', "signal(SIGUSR1, 0x1) = 0;"]
 
 
 def replay(*options):
@@ -72,7 +72,7 @@ def test_values_have_uftraces_colours():
     options = ["--no-event", "--no-libcall", "-F", "^(texts|paint|others|given)$", "-a",
                "-A", "given@arg1/S,arg2/e:unknown", "./prog"]
     run("uftrace", "record", *options)
-    tracer("record", *options)
+    tracer("record", "--max-fields=0", *options)
     theirs = painted(run("uftrace", "replay", "-f", "none", "--color=yes").stdout)
     assert len({color for color, _ in theirs}) == 5
     for trace in ("tracer.data", "uftrace.data"):
@@ -125,7 +125,7 @@ def test_cpp_classes_and_strings():
         struct Plain { int n; int add(int m) { return n + m; } };
         Owner give(int a, Owner, const std::string &, int b) { return {}; }
         int main() { give(1, {}, "val", 2); return Plain{3}.add(4) != 7; }""", "-pg", "-w", name="prog.cc")
-    assert re.fullmatch(r"give\(1, Owner\{...\}, 0x\w+, 2\) = Owner\{...\};\nPlain::add\(0x\w+, 4\) = 7;\n",
+    assert re.fullmatch(r'give\(1, Owner\{p=0\}, "val"s, 2\) = Owner\{p=0\};\nPlain::add\(0x\w+\{n=3\}, 4\) = 7;\n',
                         recorded("give;Plain::add", "-a"))
     assert recorded("give", "-A", "give@arg4/S") == 'give("val"s);\n'
 
@@ -157,7 +157,7 @@ def test_empty_classes_bad_strings_and_symbols_read_as_in_uftrace(demangle):
         }""", "-pg", name="prog.cc")
     options = ["--no-event", "--no-libcall", "-a", "-A", "take_string@arg1/S", "./prog"]
     run("uftrace", "record", *options)
-    tracer("record", *options)
+    tracer("record", "--max-fields=0", *options)
     theirs = run("uftrace", "replay", "-f", "none", "--demangle", demangle).stdout
     assert all(text in theirs for text in ("(derived{}, 7)", "(less{...}, 7)", '("<0x20>"s)'))
     for trace in ("tracer.data", "uftrace.data"):
@@ -170,7 +170,7 @@ CPP_SAME = """same::references(&number, "word", &box) = &number;
 same::pointers(&numbers, &word, &stdout, &abort, 0);
 same::enums(BOTH, ALSO_FOUR, ALSO_FOUR|BOTH, MINUS, on) = BOTH;
 same::narrow(1, 'q', 200, 60000, 119) = 1;
-same::text("by value"s, basic_string_view{...}, 3) = "by value"s;
+same::text("by value"s, "view", 3) = "by value"s;
 same::classes(Box{...}, {...}, 3) = vector{...};
 same::variadic("format", 1) = 1;
 same::floats(1.500000, 2.500000, 3) = 3;
@@ -191,18 +191,18 @@ def check_cpp():
 @pytest.mark.parametrize("cc, flags", [("gcc", "-O0"), ("gcc", "-O2 -fno-pie -no-pie"), ("clang-19", "-O2")])
 def test_cpp_parameters_read_as_in_uftrace(cc, flags):
     build("cpp_values.cc", "-pg", *flags.split(), cc=cc)
-    tracer("record", "--no-libcall", "-a", "./prog")
+    tracer("record", "--no-libcall", "-a", "--max-fields=0", "./prog")
     check_cpp()
     if cc == "gcc" and "-O2" in flags:  # uftrace loses the values of a function that has a cold part
         build("cpp_values.cc", "-pg", *flags.split(), "-fno-reorder-blocks-and-partition")
-        tracer("record", "--no-libcall", "-a", "./prog")
+        tracer("record", "--no-libcall", "-a", "--max-fields=0", "./prog")
     theirs = run("uftrace", "--no-event", "--no-libcall", "-f", "none", "-a", "-F", "^same::", "-D", "1", "./prog")
-    assert theirs.stdout == replay("-F", "^same::", "-D", "1")
+    assert theirs.stdout.replace("basic_string_view{...}", '"view"') == replay("-F", "^same::", "-D", "1")
 
 
 @pytest.mark.parametrize("port", [PORTS[0], PORTS[2]], ids=str)
 def test_cpp_parameters_on_the_other_architectures(port):
-    port.record("--no-libcall", "-a", port.build("cpp_values.cc", "-pg"))
+    port.record("--no-libcall", "-a", "--max-fields=0", port.build("cpp_values.cc", "-pg"))
     check_cpp()
 
 

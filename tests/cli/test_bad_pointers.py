@@ -31,6 +31,14 @@ def test_string_that_is_taken_away_meanwhile(way, faults):
     assert set(texts_taken(way, faults)) == {"text", "unreadable"}
 
 
+def test_string_that_is_gone_once_faults_are_blocked():
+    build("signal_masks.c", "-O2", "-pg")
+    for way in ("sigprocmask pthread_sigmask syscall handler fault one-shot siglongjmp uc_link sigsuspend "
+                "vfork").split():
+        *earlier, last = texts_taken(way)
+        assert (set(earlier), last) == ({"text"}, "unreadable"), way
+
+
 @pytest.mark.parametrize("port", PORTS[:2], ids=str)
 @pytest.mark.parametrize("way, faults", [("file", "default"), ("thread", "default"), ("process", "handled")])
 def test_string_that_is_taken_away_under_an_emulator(port, way, faults):

@@ -27,7 +27,7 @@ MAIN = """#include "shared.h"
 static APART int hidden(volatile int *n) { return *n; }
 int main(int argc, char **argv) { return leaf(hidden(&argc), "a", GREEN, (struct pair){ 1, 2 }, 0.5) != 102; }
 """
-CALL = 'leaf(1, "a", GREEN, pair{...}, 0.500000) = 102;'
+CALL = 'leaf(1, "a", GREEN, pair{x=1.000000, y=2.000000}, 0.500000) = 102;'
 NOTICE = "cannot read all the debug information"
 
 

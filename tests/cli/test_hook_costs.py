@@ -39,3 +39,44 @@ def test_numbers_are_recorded_with_no_system_call():
         }""", "-pg")
     tracer("record", "-a", "--no-libcall", program)
     assert "half(99, &nothing) = 49.500000;" in tracer("replay").stdout
+
+
+def test_strings_are_recorded_with_no_system_call_among_threads_and_handlers():
+    program = build_text("""
+        #include <linux/filter.h>
+        #include <linux/seccomp.h>
+        #include <pthread.h>
+        #include <signal.h>
+        #include <string.h>
+        #include <sys/prctl.h>
+        #include <sys/syscall.h>
+        #include <unistd.h>
+        struct request { int id; const char *path; };
+        const char *serve(struct request *request) { return request->path + 1; }
+        struct sock_filter only_exit[] = {
+            BPF_STMT(BPF_LD | BPF_W | BPF_ABS, 0), BPF_JUMP(BPF_JMP | BPF_JEQ, SYS_exit_group, 0, 1),
+            BPF_STMT(BPF_RET, SECCOMP_RET_ALLOW), BPF_STMT(BPF_RET, SECCOMP_RET_KILL_PROCESS) };
+        void *work(void *path) {
+            struct request request = { 0, path };
+            for (long failed = 0; !failed; request.id++) {
+                serve(&request);
+                if (request.id == 99)
+                    _exit(0);
+                if (request.id == 1) /* behind libmcount's back */
+                    __asm__ volatile("syscall" : "=a"(failed) : "a"(SYS_prctl), "D"(PR_SET_SECCOMP),
+                                     "S"(SECCOMP_MODE_FILTER), "d"(&(struct sock_fprog){ 4, only_exit })
+                                     : "rcx", "r11", "memory");
+            }
+            _exit(1);
+        }
+        int main() {
+            pthread_t thread;
+            struct sigaction action = { .sa_handler = _exit };
+            sigfillset(&action.sa_mask);
+            sigaction(SIGSEGV, &action, 0), sigaction(SIGUSR1, &action, 0);
+            prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0);
+            pthread_create(&thread, 0, work, strdup("/path"));
+            pause();
+        }""", "-pg")
+    tracer("record", "-a", "--no-libcall", program)
+    assert '{id=99, path="/path"}) = "path";' in tracer("replay").stdout

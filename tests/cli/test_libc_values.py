@@ -91,14 +91,14 @@ int main(void) {
     return atof("1.5") + strtod("2.5", NULL) + strtof("3.5", NULL) != 7.5;
 }
 """
-CALLS_SHOWN = """open("/absent", O_SYNC|O_NOFOLLOW|O_DIRECTORY|O_WRONLY) = -1;
-chmod("/absent", mod_700) = -1;
-mmap64(0, 4096, PROT_WRITE|PROT_READ, MAP_SHARED, -1, 0x100000000) = ADDRESS;
-socket(AF_UNSPEC, SOCK_CLOEXEC|SOCK_RAW, 0) = -1;
+CALLS_SHOWN = """open("/absent", O_SYNC|O_NOFOLLOW|O_DIRECTORY|O_WRONLY) = -1 ENOENT;
+chmod("/absent", mod_700) = -1 ENOENT;
+mmap64(0, 4096, PROT_WRITE|PROT_READ, MAP_SHARED, -1, 0x100000000) = ADDRESS EBADF;
+socket(AF_UNSPEC, SOCK_CLOEXEC|SOCK_RAW, 0) = -1 EAFNOSUPPORT;
 sigaction(40, 0, 0) = 0;
 prctl(PR_GET_NAME, ADDRESS, 0, 0, 0) = 0;
 inet_ntop(AF_INET, &address, &text, 16) = "1.2.3.4";
-fallocate(-1, FALLOC_FL_KEEP_SIZE, 2, 3) = -1;
+fallocate(-1, FALLOC_FL_KEEP_SIZE, 2, 3) = -1 EBADF;
 atof("1.5") = 1.500000;
 strtod("2.5", 0) = 2.500000;
 strtof("3.5", 0) = 3.500000;

@@ -128,7 +128,7 @@ def check(signatures, patterns):
     assert len(signatures) == FUNCTIONS and not wrong
 
 
-RECORD = ["--no-libcall", "-F", "^f[0-9]", "-a", "./prog"]
+RECORD = ["--no-libcall", "-F", "^f[0-9]", "-a", "--max-fields=0", "./prog"]
 FLAGS = ["-w", "-Wno-psabi", "-pg"]
 
 

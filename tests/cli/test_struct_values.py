@@ -33,8 +33,9 @@ def check_bytes():
     assert arguments == [PAIR, MIXED, POINT, BLOCK, b"ab\0", MIXED, POINT, HUGE, first_kilobyte + CUT,
                          REALS, REALS_FIRST]
     assert results == [POINT, b"ab\0", MIXED, BLOCK, *NESTED, REALS]
-    assert "unequal(reals{...}, reals_first{...}, 4.000000) = reals{...};" in tracer("replay").stdout
-    assert 'behind(1, 2, 3, 4, 5, 6, vast{...}, 7, "text");' in tracer("replay").stdout
+    reals, shown = "reals{narrow={1.000000, 2.000000}, wide=3.000000}", tracer("replay").stdout
+    assert f"unequal({reals}, reals_first{{x=1.000000, y=2.000000, count=3}}, 4.000000) = {reals};" in shown
+    assert 'behind(1, 2, 3, 4, 5, 6, vast{items={1, 0, 0, 0, 0, 0, 0, 0, ...}}, 7, "text");' in shown
 
 
 @pytest.mark.parametrize("cc", ["gcc", "clang-19"])
@@ -86,7 +87,8 @@ def test_rust_passes_large_values_by_address_and_may_split_small_ones():
     run("rustc", "-g", "prog.rs")
     tracer("record", "--no-libcall", "-A", "take_.*", "./prog")
     assert re.findall(r"take_\w+(.*);", tracer("replay").stdout) == [
-        "(Block{...}, 7)", "(Option{...}, 7)", "(&str{...}, 7)", "(7, Option{...})", "(Block{...}, 7)"]
+        "(Block{{1, 2, 3, 4, 5}}, 7)", "(Option{...}, 7)", '("text", 7)', "(7, Option{...})",
+        "(Block{{1, 2, 3, 4, 5}}, 7)"]
     arguments = structs(tracer("dump").stdout)[0]
     assert arguments[:2] == [BLOCK, struct.pack("<2q", 1, 2)] and arguments[-1] == BLOCK
 

@@ -301,7 +301,7 @@ def test_an_empty_struct_is_an_argument():
     program = build_text("struct E {}; struct B { long a, b, c; };\n"
                          "void take(E, B) {} int main() { take({}, {}); }", "-pg", name="prog.cc")
     words = ("live", "--no-event", "-A", "take", program)
-    assert "take(E{}, B{...})" in tracer(*words).stdout and "E{}" not in run("uftrace", *words).stdout
+    assert "take(E{}, B{a=0, b=0, c=0})" in tracer(*words).stdout and "E{}" not in run("uftrace", *words).stdout
 
 
 def test_type_information_is_named_rightly():

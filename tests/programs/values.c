@@ -80,7 +80,8 @@ TRACED double spill(double a, double b, double c, double d, double e, double f, 
 TRACED struct block structs(int a, struct pair pair, struct mixed mixed, double b,
 			    struct point point, float c, struct block block, int d)
 {
-	block.words[0] = a + pair.x + mixed.count + (long)(b + point.x + c) + d;
+	block.words[0] = a + pair.x + pair.y + mixed.count +
+			 (long)(b + mixed.weight + point.x + point.y + point.z + c) + d;
 	return block;
 }
 

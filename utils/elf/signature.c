@@ -13,17 +13,30 @@ static bool has_rust_convention(Dwarf_Die *function)
 	       dwarf_hasattr_integrate(function, DW_AT_linkage_name);
 }
 
+/* Only one or two whole words are sure to lie in registers as they would for C. */
+static void doubt_rust_fields(struct type_summary *type, uint32_t word_size)
+{
+	type->has_unsure_fields = type->size <= 2 * word_size &&
+				  (type->alignment < MIN(type->size, word_size) ||
+				   (type->float_size && type->float_size < word_size) ||
+				   (type->float_size && type->integer_eighths));
+}
+
 /*
  * rustc passes what is over two words by its address. Small fields may share a register or not,
  * which DWARF does not tell, so the parameters after them cannot be found.
  */
 static void follow_rust_convention(struct signature *signature, uint32_t word_size)
 {
+	doubt_rust_fields(&signature->result, word_size);
 	for (size_t i = 0; i < signature->parameters.count; i++) {
 		struct type_summary *type = &signature->parameters.items[i];
 
 		if (type->class != TYPE_AGGREGATE)
 			continue;
+		doubt_rust_fields(type, word_size);
+		type->goes_as_two_words = type->size == 2 * word_size &&
+					  type->alignment == word_size && !type->float_size;
 		type->goes_by_reference = type->size > 2 * word_size;
 		if (type->goes_by_reference || type->alignment >= MIN(type->size, word_size))
 			continue;
@@ -72,7 +85,8 @@ bool signature_read(struct class_index *classes, Dwarf_Die *function, uint32_t w
 {
 	if (number_of(function, DW_AT_calling_convention) == DW_CC_nocall)
 		return false;
-	*out = (struct signature){ .result = type_summarise(classes, function, word_size) };
+	*out = (struct signature){ .classes = classes,
+				   .result = type_summarise(classes, function, word_size) };
 	FOR_EACH_CHILD (child, function) {
 		if (dwarf_tag(child) == DW_TAG_formal_parameter)
 			VEC_PUSH(&out->parameters, type_summarise(classes, child, word_size));

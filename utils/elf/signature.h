@@ -16,6 +16,7 @@
 #include "utils/elf/type_summary.h"
 
 struct signature {
+	struct class_index *classes; /* for looking further into its types */
 	struct type_summary result;
 	VEC(struct type_summary) parameters;
 };

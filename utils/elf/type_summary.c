@@ -199,16 +199,22 @@ static struct shape examine_scalar(struct examination *state, Dwarf_Die *type, u
 
 static struct shape examine(struct examination *state, Dwarf_Die *type, uint32_t offset, int depth);
 
+static uint32_t first_bit_of(Dwarf_Die *member, uint32_t type_size)
+{
+	/* The older attribute counts from the top of a whole unit. */
+	if (dwarf_hasattr(member, DW_AT_bit_offset))
+		return 8 * type_size - (uint32_t)number_of(member, DW_AT_bit_size) -
+		       (uint32_t)number_of(member, DW_AT_bit_offset);
+	return (uint32_t)number_of(member, DW_AT_data_bit_offset);
+}
+
 static struct shape examine_bit_field(struct examination *state, Dwarf_Die *member, Dwarf_Die *type,
 				      uint32_t offset)
 {
 	uint32_t size = size_of(type, state->word_size),
 		 bits = (uint32_t)number_of(member, DW_AT_bit_size);
-	uint32_t first = (uint32_t)number_of(member, DW_AT_data_bit_offset);
+	uint32_t first = first_bit_of(member, size);
 
-	/* The older attribute counts from the top of a whole unit. */
-	if (dwarf_hasattr(member, DW_AT_bit_offset))
-		first = 8 * size - bits - (uint32_t)number_of(member, DW_AT_bit_offset);
 	add_scalar(state, offset + first / 8, (first % 8 + bits + 7) / 8, SCALAR_INTEGER);
 	return (struct shape){ natural_alignment(state, size), natural_alignment(state, size), 0 };
 }
@@ -362,10 +368,27 @@ void type_read_enumerators(Dwarf_Die *type, enumerator_vec *out)
 	}
 }
 
+static bool is_volatile(Dwarf_Die *entry)
+{
+	Dwarf_Attribute attribute;
+	Dwarf_Die type = *entry;
+
+	for (int depth = 0;
+	     depth < NESTING_LIMIT &&
+	     dwarf_formref_die(dwarf_attr_integrate(&type, DW_AT_type, &attribute), &type);
+	     depth++) {
+		if (dwarf_tag(&type) != DW_TAG_typedef && dwarf_tag(&type) != DW_TAG_const_type)
+			return dwarf_tag(&type) == DW_TAG_volatile_type;
+	}
+	return false;
+}
+
 struct type_summary type_summarise(struct class_index *classes, Dwarf_Die *entry,
 				   uint32_t word_size)
 {
-	struct type_summary summary = { .class = TYPE_VOID, .alignment = 1, .name = "" };
+	struct type_summary summary = {
+		.class = TYPE_VOID, .alignment = 1, .name = "", .label = dwarf_diename(entry) ?: ""
+	};
 	struct examination state = { .summary = &summary,
 				     .classes = classes,
 				     .word_size = word_size,
@@ -377,6 +400,8 @@ struct type_summary type_summarise(struct class_index *classes, Dwarf_Die *entry
 		return summary;
 	class_index_complete(classes, &type);
 	summary.name = dwarf_diename(&type) ?: summary.name;
+	summary.entry = type;
+	summary.is_volatile = is_volatile(entry);
 	summary.class = class_of(&type);
 	summary.size = size_of(&type, word_size);
 	summary.is_signed = number_of(&type, DW_AT_encoding) == DW_ATE_signed ||
@@ -392,4 +417,50 @@ struct type_summary type_summarise(struct class_index *classes, Dwarf_Die *entry
 	if (summary.class == TYPE_ENUMERATION)
 		type_read_enumerators(&type, &summary.enumerators);
 	return summary;
+}
+
+/* A virtual base lies wherever its object says, and is left out. */
+static bool has_fixed_place(Dwarf_Die *member)
+{
+	return (dwarf_tag(member) == DW_TAG_member || dwarf_tag(member) == DW_TAG_inheritance) &&
+	       !dwarf_hasattr(member, DW_AT_declaration) &&
+	       !dwarf_hasattr(member, DW_AT_artificial) && !number_of(member, DW_AT_virtuality);
+}
+
+static void add_members(struct class_index *classes, Dwarf_Die *class, struct member outer,
+			member_vec *out, int depth)
+{
+	FOR_EACH_CHILD (child, class) {
+		Dwarf_Die type;
+
+		if (!has_fixed_place(child) || !type_of(child, &type, NULL) ||
+		    out->count >= TYPE_BUDGET)
+			continue;
+		uint32_t bit = first_bit_of(child, size_of(&type, 0));
+		struct member member = {
+			*child,
+			dwarf_diename(child),
+			outer.offset + (uint32_t)number_of(child, DW_AT_data_member_location) +
+				bit / 8,
+			bit % 8,
+			(uint8_t)number_of(child, DW_AT_bit_size),
+			outer.is_in_union || dwarf_tag(class) == DW_TAG_union_type,
+		};
+
+		if (member.name) {
+			VEC_PUSH(out, member);
+		} else if (depth < NESTING_LIMIT) {
+			class_index_complete(classes, &type);
+			add_members(classes, &type, member, out, depth + 1);
+		}
+	}
+}
+
+void type_read_members(struct class_index *classes, const struct type_summary *type,
+		       member_vec *out)
+{
+	Dwarf_Die class = type->entry;
+
+	if (type->class == TYPE_AGGREGATE && is_class(&class))
+		add_members(classes, &class, (struct member){ 0 }, out, 0);
 }

@@ -31,6 +31,8 @@ struct type_summary {
 	uint32_t alignment; /* by its members */
 	uint32_t declared_alignment; /* by its own attribute too */
 	const char *name; /* "" if it has none */
+	const char *label; /* the name of the parameter or member; "" likewise */
+	Dwarf_Die entry; /* of the type itself, without its typedefs and qualifiers */
 	enumerator_vec enumerators;
 	bool goes_by_reference; /* a class that cannot be copied bit by bit */
 	bool is_unreadable; /* it, or a part of it, is missing from the DWARF */
@@ -38,6 +40,9 @@ struct type_summary {
 	bool has_members; /* fields or methods of its own, though they may take no room */
 	bool is_empty; /* a class with no field, and none in its bases */
 	bool is_signed;
+	bool is_volatile;
+	bool goes_as_two_words; /* each by itself, so the second may be on the stack alone */
+	bool has_unsure_fields; /* it is passed in registers that may not hold it as memory does */
 	/* Of the scalars inside it, or of itself. */
 	uint32_t float_count; /* 0 unless all are floats or vectors of one kind, with no padding */
 	uint32_t float_size; /* of any one float */
@@ -48,7 +53,22 @@ struct type_summary {
 	bool is_misaligned; /* one is, as in a packed struct */
 };
 
-/* The type of a parameter, or of a function's result. */
+/* The type of a parameter or member, a function's result, a pointer's target or an array's items.
+ */
 struct type_summary type_summarise(struct class_index *classes, Dwarf_Die *entry,
 				   uint32_t word_size);
 void type_read_enumerators(Dwarf_Die *type, enumerator_vec *out);
+
+struct member {
+	Dwarf_Die entry; /* for type_summarise() */
+	const char *name;
+	uint32_t offset;
+	uint8_t first_bit, bit_count; /* of a bit-field; the first is under 8 */
+	bool is_in_union;
+};
+
+typedef VEC(struct member) member_vec;
+
+/* Appends those of a class, with those of its bases and of its unnamed members in their places. */
+void type_read_members(struct class_index *classes, const struct type_summary *type,
+		       member_vec *out);

@@ -167,6 +167,16 @@ bool module_signature(const struct module_plan *plan, uint64_t function, struct 
 	return is_known;
 }
 
+void module_lock_types(const struct module_plan *plan)
+{
+	pthread_mutex_lock(&plan->lazy->lock);
+}
+
+void module_unlock_types(const struct module_plan *plan)
+{
+	pthread_mutex_unlock(&plan->lazy->lock);
+}
+
 void module_enumerators(const struct module_plan *plan, uint64_t function, const char *name,
 			enumerator_vec *out)
 {

@@ -140,6 +140,9 @@ struct source_place module_source(const struct module_plan *plan, uint64_t funct
 uint64_t module_types_stamp(const struct module_plan *plan);
 /* False if the module's DWARF does not give it. */
 bool module_signature(const struct module_plan *plan, uint64_t function, struct signature *out);
+/* For looking further into the types of a signature. */
+void module_lock_types(const struct module_plan *plan);
+void module_unlock_types(const struct module_plan *plan);
 /* Those of the enum of that name, as the function knows it. */
 void module_enumerators(const struct module_plan *plan, uint64_t function, const char *name,
 			enumerator_vec *out);

@@ -24,6 +24,9 @@ enum instrumentation {
 	INSTRUMENT_BLOCKS, /* no sites, but a copy of the code (blocks.h) */
 };
 
+#define DEFAULT_FIELD_LIMIT 8
+#define LARGEST_FIELD_LIMIT 64
+
 /* What these point to must outlive the planner. */
 struct plan_options {
 	struct patch_options patching;
@@ -35,4 +38,7 @@ struct plan_options {
 	bool estimate_return; /* no exit is hooked */
 	bool force; /* accept a program with no hooks, and do not patch it unasked */
 	bool auto_args; /* capture the values of every function whose types are known */
+	uint32_t string_limit; /* --max-string; 0 for uftrace's */
+	uint32_t field_limit; /* --max-fields */
+	bool has_field_limit;
 };

@@ -19,14 +19,19 @@
 #define CAPTURE_WORD_LIMIT 4096
 #define CAPTURE_FLOAT_BYTES CAPTURED_WORDS
 #define CAPTURE_TARGET_LIMIT 256
+#define CAPTURE_LEVEL_LIMIT 8
 #define CAPTURE_OUTPUT_LIMIT 4
-#define CAPTURE_STRING_SIZE 98 /* a string that fills it is shown as cut */
+#define CAPTURE_CHAIN_LIMIT 5 /* of the kinds of exit that a chain of tail calls may want */
 #define CAPTURE_STRUCT_SIZE 1024
-/* What all the targets of a call may take. With the words, that leaves most of a ring free. */
+#define CAPTURE_STRING_SIZE 98 /* by default, and for each past CAPTURE_TEXT_BYTES */
+#define CAPTURE_STRING_LIMIT 0x10000
+/* What a message's strings and other targets may take. That leaves half of a ring free. */
+#define CAPTURE_TEXT_BYTES (2 * (CAPTURE_STRING_LIMIT + 1))
 #define CAPTURE_TARGET_BYTES 0x10000
-#define CAPTURE_UNREADABLE 0xffff /* in the place of a target's length */
-/* The word of a result that holds where the caller asked for it, if CAPTURE_RESULT_ADDRESS. */
-#define RESULT_ADDRESS_WORD 2
+#define CAPTURE_MESSAGE_LIMIT 0x3f000
+/* The words of a result that follow its two registers. */
+#define RESULT_ADDRESS_WORD 2 /* where the caller asked for it, if CAPTURE_RESULT_ADDRESS */
+#define RESULT_ERRNO_WORD 3 /* if CAPTURE_ERRNO; 0 if the guest cannot find it */
 
 #define STATM_COUNTERS 3
 #define PAGE_FAULT_COUNTERS 2
@@ -37,27 +42,47 @@ enum capture_flag {
 	CAPTURE_PAGE_FAULTS = 1 << 1,
 	CAPTURE_NATIVE_STACK = 1 << 2,
 	CAPTURE_RESULT = 1 << 3,
-	/* What the result points at. */
-	CAPTURE_RESULT_STRING = 1 << 4,
-	CAPTURE_RESULT_STD_STRING = 1 << 5,
-	CAPTURE_RESULT_SYMBOL = 1 << 6,
 	/* The result is in memory whose address is known only at the entry. */
-	CAPTURE_RESULT_ADDRESS = 1 << 7,
-	CAPTURE_RESULT_FLOATS = 1 << 8, /* some of it may be in floating-point registers */
-	CAPTURE_OUTPUTS = 1 << 9, /* some targets are outputs */
+	CAPTURE_RESULT_ADDRESS = 1 << 4,
+	CAPTURE_RESULT_FLOATS = 1 << 5, /* some of it may be in floating-point registers */
+	CAPTURE_ERRNO = 1 << 6,
+	CAPTURE_KEEPS_WORDS = 1 << 7, /* the exit has a TARGET_KEPT */
 };
 
-enum target_kind { TARGET_STRING, TARGET_STD_STRING, TARGET_STRUCT, TARGET_SYMBOL, TARGET_KINDS };
+#define CAPTURE_COUNTERS (CAPTURE_STATM | CAPTURE_PAGE_FAULTS)
 
-/* What a word points at. */
+enum target_kind {
+	TARGET_BYTES,
+	TARGET_STRING, /* up to a NUL, which is left out */
+	TARGET_COUNTED, /* a string of as many bytes as the word at `length_at` says */
+	TARGET_LONG_LIBCXX, /* the same, but empty unless the word before that one is odd */
+	TARGET_SYMBOL, /* 4 bytes of module handle and 8 of ELF address; empty outside the modules
+			*/
+	TARGET_KEPT, /* at an exit: the word itself, as the call's entry had it */
+};
+
+#define TARGET_SYMBOL_SIZE 12
+
+/*
+ * What a pointer leads to. The pointer lies among the call's words if `level` is 0, and otherwise
+ * in the bytes of the last target of the level before.
+ */
 struct capture_target {
-	uint16_t word : 15;
-	uint16_t is_output : 1; /* the word is taken at the entry, and followed at the exit */
-	uint16_t kind : 2;
-	uint16_t size : 14; /* the most bytes that it may give */
+	uint32_t size : 24; /* the most bytes that it may give */
+	uint32_t kind : 4;
+	uint32_t level : 4;
+	uint16_t pointer_at, length_at; /* in bytes */
+	uint32_t offset; /* from where the pointer points */
 };
 
-#define TARGET_SYMBOL_SIZE 12 /* 4 bytes of module handle and 8 of ELF address */
+static inline int target_is_string(struct capture_target target)
+{
+	return target.kind >= TARGET_STRING && target.kind <= TARGET_LONG_LIBCXX;
+}
+
+/* In a message, a target is 4 bytes of length and that many bytes. */
+#define TARGET_UNREADABLE UINT32_MAX
+#define TARGET_IS_CUT 0x80000000 /* of a string that may go on */
 
 /* It fills just one cell of a ring. */
 struct capture_request {
@@ -66,27 +91,30 @@ struct capture_request {
 	uint16_t word_count;
 	uint16_t target_count;
 	uint8_t float_bytes;
-	uint8_t word_size; /* in a message */
-	union {
-		uint32_t result_size; /* of a struct that is returned in memory */
-		uint32_t native_stack; /* in a message: the recorder's number for it */
-	};
+	uint8_t word_size;
+	uint32_t native_stack; /* in a message: the recorder's number for it */
 };
 
-/* The answer to REQUEST_CAPTURE. */
-struct capture_order {
+/* The reply to REQUEST_CAPTURE. */
+struct capture_spec {
 	struct capture_request request;
-	struct capture_target targets[CAPTURE_TARGET_LIMIT];
+	uint16_t exit_id; /* from 1, and shared by the exits that have the same targets; 0 for none
+			   */
+	uint16_t exit_target_count;
+	struct capture_target targets[]; /* the entry's and then the exit's */
+};
+
+/* In a result, before the targets of one kind of exit. */
+struct exit_part {
+	uint32_t exit_id;
+	uint32_t size;
 };
 
 /*
  * The body of RING_ARGUMENTS and RING_RESULT is the request, and then:
  *  - the words and the floats;
  *  - the counters of CAPTURE_STATM and of CAPTURE_PAGE_FAULTS, 8 bytes each;
- *  - for each target: itself, 2 bytes of length, and that many bytes. A TARGET_SYMBOL that
- *    lies in no module is left out. A TARGET_STD_STRING whose text is unreadable gives a NUL,
- *    which no text holds, and then the word that points there. Outputs are left out too;
- *  - in a result with CAPTURE_OUTPUTS, for each output: 4 bytes of its request's id, its word,
- *    and its target as above. An id of 0 ends them.
+ *  - the targets of an entry, or `target_count` parts of an exit. The calls of a chain of tail
+ * calls may each have their own view of the one result.
  */
 #endif

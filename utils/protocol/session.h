@@ -138,7 +138,7 @@ struct bell {
 };
 
 /* What guests could not record. */
-enum loss { LOST_NO_RING, LOST_MODULE, LOSS_KIND_COUNT };
+enum loss { LOST_NO_RING, LOST_MODULE, LOST_VALUES, LOSS_KIND_COUNT };
 
 /* An emulator's cycle counter, which the recorder cannot read, as the first process found it. */
 struct counter_reading {
@@ -175,6 +175,7 @@ struct session {
 	uint32_t clock;
 	int32_t posix_clock;
 	uint32_t is_emulated;
+	uint32_t captures_values;
 	/* In ticks for HOOK_COST_CALLS calls, as the first process measured it. */
 	uint32_t hook_cost;
 	_Atomic uint32_t is_closed; /* the recorder wants no more events */

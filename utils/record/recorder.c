@@ -103,6 +103,7 @@ static struct error *prepare(struct recorder *recorder)
 	session->clock = recorder->clock.kind;
 	session->posix_clock = recorder->clock.posix_clock;
 	session->is_emulated = is_emulated;
+	session->captures_values = options->plan.auto_args || capture_rules_exist(recorder->rules);
 	session->signal_log.signals = options->signal_triggers.signals;
 	stpncpy(session->library_path, recorder->launch.library, sizeof(session->library_path) - 1);
 	recorder->server = request_server_start(&recorder->channel, recorder->planner);
@@ -316,6 +317,7 @@ static void note_losses(struct recorder *recorder, bool was_cut_short)
 {
 	static const char *const meanings[LOSS_KIND_COUNT] = {
 		[LOST_NO_RING] = "threads got no ring, and their calls are missing",
+		[LOST_VALUES] = "functions came past the limit for one process, and show no values",
 		[LOST_MODULE] = "modules came past the limit for one process, and are not traced",
 	};
 	const struct session *session = recorder->channel.session;

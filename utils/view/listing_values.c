@@ -14,13 +14,22 @@ static bool is_string(const struct value *value)
 }
 
 /* As `replay` shows it. To free. */
-static char *text_of(const struct value *value, struct names *names)
+static char *whole_text_of(const struct value *value, struct names *names)
 {
 	byte_vec text = { 0 };
 
 	value_format(value, names, &text);
 	VEC_PUSH(&text, '\0');
 	return (char *)text.items;
+}
+
+/* Without its fields and errno. */
+static char *text_of(const struct value *value, struct names *names)
+{
+	struct value bare = *value;
+
+	bare.fields.count = bare.error_name.size = 0;
+	return whole_text_of(&bare, names);
 }
 
 static char *unquoted(const struct value *value)
@@ -51,7 +60,7 @@ static size_t stored_size(const struct value *value)
 		return STRING_LENGTH_SIZE + strlen(text);
 	}
 	if (is_string(value))
-		return STRING_LENGTH_SIZE + MIN(value->text_length, VALUE_STRING_LIMIT);
+		return STRING_LENGTH_SIZE + value->text_length;
 	return value->type == VALUE_STRUCT ? (uint32_t)value->number : value->size;
 }
 
@@ -116,6 +125,11 @@ static void write_value(const struct value *value, bool is_result, struct names 
 		fprintf(out, " %c%u: 0x%0*" PRIx64 "\n",
 			value->type < COUNT_OF(letters) ? letters[value->type] : 'x', bits,
 			bits / 4, number);
+	}
+	if (value->fields.count || value->error_name.size) {
+		AUTO_FREE char *whole = whole_text_of(value, names);
+
+		fprintf(out, "  in full: %s\n", whole);
 	}
 }
 

@@ -46,24 +46,28 @@ END thunk_capture
 #define X87_EMPTY 0x4100
 
 /* The second 16 bytes of the floats are st0 if it holds a long double, else xmm1. */
+FUNCTION machine_complete_result
+	/* fxam is slow on an empty register, and a result has moved the top of the stack. */
+	fnstsw %ax
+	test $X87_TOP, %eax
+	jz 1f
+	fxam
+	fnstsw %ax
+	and $X87_CLASS, %eax
+	cmp $X87_EMPTY, %eax
+	je 1f
+	fstpt 16(%rdi)
+	fldt 16(%rdi)
+1:	ret
+END machine_complete_result
+
 .macro CAPTURE_RESULT
 	MAKE_ROOM
 	mov %rax, CAPTURED_WORDS(%rsp)
 	mov %rdx, CAPTURED_WORDS+8(%rsp)
 	movups %xmm0, CAPTURED_FLOATS(%rsp)
 	movups %xmm1, CAPTURED_FLOATS+16(%rsp)
-	/* fxam is slow on an empty register, and a result has moved the top of the stack. */
-	fnstsw %ax
-	test $X87_TOP, %eax
-	jz 3f
-	fxam
-	fnstsw %ax
-	and $X87_CLASS, %eax
-	cmp $X87_EMPTY, %eax
-	je 3f
-	fstpt CAPTURED_FLOATS+16(%rsp)
-	fldt CAPTURED_FLOATS+16(%rsp)
-3:	lea ROOM_DEPTH(%rsp), %rsi
+	lea ROOM_DEPTH(%rsp), %rsi
 	mov (%rsi), %rdi
 	CALL_WITH_REGISTERS capture_exit
 .endm
@@ -79,19 +83,58 @@ FUNCTION thunk_capture_watched_exit
 	jmp record_watched_exit
 END thunk_capture_watched_exit
 
-/* size_t machine_copy(void *to, uintptr_t from, size_t size, int last) */
+/* The two copies of machine.h. Neither uses the stack, so one `ret` can abandon both. */
+	.globl machine_copies_start, machine_copies_end
+	.hidden machine_copies_start, machine_copies_end
+machine_copies_start:
+
 FUNCTION machine_copy
-	.globl machine_copy_read, machine_copy_end
-	.hidden machine_copy_read, machine_copy_end
 	xor %eax, %eax
-machine_copy_read:
-	movzbl (%rsi,%rax), %r8d
+	jmp 2f
+1:	mov (%rsi,%rax), %r8
+	mov %r8, (%rdi,%rax)
+	mov %rcx, %rax
+2:	lea 8(%rax), %rcx
+	cmp %rdx, %rcx
+	jbe 1b
+	jmp 4f
+3:	movzbl (%rsi,%rax), %r8d
 	mov %r8b, (%rdi,%rax)
 	inc %rax
-	cmp %ecx, %r8d
-	je machine_copy_end
-	cmp %rdx, %rax
-	jb machine_copy_read
-machine_copy_end:
+4:	cmp %rdx, %rax
+	jb 3b
 	ret
 END machine_copy
+
+FUNCTION machine_copy_text
+	xor %eax, %eax
+	movabs $-0x0101010101010101, %r9
+	movabs $0x8080808080808080, %r10
+	jmp 2f
+1:	mov (%rsi,%rax), %r8
+	mov %r8, (%rdi,%rax)
+	/* The lowest bit that this leaves is in the first byte that was 0. */
+	lea (%r8,%r9), %r11
+	not %r8
+	and %r11, %r8
+	and %r10, %r8
+	jnz 5f
+	mov %rcx, %rax
+2:	lea 8(%rax), %rcx
+	cmp %rdx, %rcx
+	jbe 1b
+	jmp 4f
+3:	movzbl (%rsi,%rax), %r8d
+	mov %r8b, (%rdi,%rax)
+	inc %rax
+	test %r8d, %r8d
+	jz machine_copies_end
+4:	cmp %rdx, %rax
+	jb 3b
+	ret
+5:	tzcnt %r8, %r8
+	shr $3, %r8d
+	lea 1(%rax,%r8), %rax
+machine_copies_end:
+	ret
+END machine_copy_text

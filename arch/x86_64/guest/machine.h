@@ -6,6 +6,7 @@
 #define MACHINE_SYS_MMAP SYS_mmap
 #define MACHINE_MMAP_OFFSET_UNIT 1
 #define MACHINE_CYCLE_CLOCKSOURCE "tsc" /* the kernel's name for what machine_cycles() reads */
+#define MACHINE_COMPLETES_RESULTS /* it has machine_complete_result() */
 #define MACHINE_GUARDS_COPIES /* it has machine_copy() and machine_abandon_copy() */
 #define MACHINE_RUNS_WITHOUT_GLIBC /* it has machine_sigaction() and STATIC_ENTRY_NAME */
 #define MACHINE_SHOWS_MOVED_FAULTS /* it implements libmcount/moved_fault.h */
@@ -22,9 +23,13 @@ void machine_start(void);
 bool machine_commits_safely(void);
 /* Writes whole cells as a trampoline would, with no system call. May decline. */
 bool machine_try_send(const void *cells, size_t size);
-/* Copies a size above 0, but stops after a byte that equals `last`. Gives how many it copied. */
-size_t machine_copy(void *to, uintptr_t from, size_t size, int last);
-/* If the signal context is of a read in machine_copy(), makes that give 0, and says so. */
+/* Adds to the floats of a result what is too slow to save at every exit. */
+void machine_complete_result(uint8_t *floats);
+/* These give how many bytes they copied. The second counts up to a NUL, and may write past it. */
+size_t machine_copy(void *to, uintptr_t from, size_t size);
+size_t machine_copy_text(void *to, uintptr_t from, size_t size);
+bool machine_is_copying(const void *context);
+/* If the signal context is of one of those, makes it give 0, and says so. */
 bool machine_abandon_copy(void *context);
 /* sigaction() with no C library, and no errno. */
 int machine_sigaction(int number, const struct sigaction *action, struct sigaction *old);

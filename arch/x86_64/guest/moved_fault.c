@@ -6,7 +6,10 @@
 
 #include "libmcount/blocks.h"
 #include "libmcount/modules.h"
+#include "libmcount/signal_masks.h"
 #include "libmcount/unwind_tables.h"
+
+#define FORWARDER_DEPTH 256
 
 #define CFA_OPERAND_BITS 0x3f
 
@@ -24,6 +27,7 @@ HIDDEN fault_handler machine_on_fault;
 fault_handler *forward_machine_on_fault(int number, siginfo_t *info, void *context);
 
 static fault_handler *handlers[NSIG];
+static bool has_added_info[NSIG];
 
 static intptr_t take_number(const uint8_t **at)
 {
@@ -151,20 +155,42 @@ static void on_moved_fault(int number, siginfo_t *info, void *context)
 	}
 }
 
-/* For any other fault, the handler finds no frame of libmcount's on the stack. */
+static void ignore(int number, siginfo_t *info, void *context)
+{
+	(void)number, (void)info, (void)context;
+}
+
+/* For any other signal, the handler finds no frame of libmcount's on the stack. */
 fault_handler *forward_machine_on_fault(int number, siginfo_t *info, void *context)
 {
-	(void)info;
+	bool is_bad_access = number == SIGSEGV || number == SIGBUS;
+
+	if (!is_bad_access && number != SIGILL && number != SIGFPE) {
+		/* Code that chains handlers may pass no context. The kernel's lies just above. */
+		if ((uintptr_t)context - (uintptr_t)__builtin_frame_address(0) < FORWARDER_DEPTH)
+			signal_masks_note_handler(context);
+		return handlers[number];
+	}
+	/* A signal that someone sent has no positive code. */
+	if (is_bad_access && machine_is_copying(context) && info->si_code > 0) {
+		machine_abandon_copy(context);
+		return ignore;
+	}
+	signal_masks_note_handler(context);
 	return modules_with_thunk((uintptr_t)registers_of(context)[REG_RIP]) ? on_moved_fault :
 									       handlers[number];
 }
 
 bool moved_fault_wrap(int number, struct sigaction *action)
 {
-	if (action->sa_sigaction == machine_on_fault || number == SIGABRT)
+	if (action->sa_sigaction == machine_on_fault)
 		return false;
 	handlers[number] = action->sa_sigaction;
 	action->sa_sigaction = machine_on_fault;
+	/* Only with this does the kernel say whether it was a fault. */
+	has_added_info[number] =
+		(number == SIGSEGV || number == SIGBUS) && !(action->sa_flags & SA_SIGINFO);
+	action->sa_flags |= has_added_info[number] ? SA_SIGINFO : 0;
 	return true;
 }
 
@@ -173,4 +199,11 @@ sighandler_t moved_fault_unwrap(int number, sighandler_t handler)
 	return (void *)handler == (void *)machine_on_fault ?
 		       (sighandler_t)(void *)handlers[number] :
 		       handler;
+}
+
+void moved_fault_unwrap_action(int number, struct sigaction *action)
+{
+	if (action->sa_sigaction == machine_on_fault && has_added_info[number])
+		action->sa_flags &= ~SA_SIGINFO;
+	action->sa_handler = moved_fault_unwrap(number, action->sa_handler);
 }

@@ -1,7 +1,11 @@
 #include "utils/plan/capture/capture.h"
 
+#include <xxhash.h>
+
+#include "utils/base/log.h"
 #include "utils/base/text.h"
 #include "utils/plan/capture/libc.h"
+#include "utils/plan/capture/named.h"
 #include "utils/plan/capture/spec.h"
 #include "utils/plan/module.h"
 #include "utils/trace/names.h"
@@ -43,6 +47,8 @@ static struct error *check_spec(const struct trigger *trigger, const char *spec,
 	__attribute__((cleanup(capture_item_free))) struct capture_item item = { 0 };
 	enum spec_role role;
 
+	if (spec_is_named(spec))
+		return named_spec_check(spec, convention);
 	TRY(spec_parse(spec, convention, &role, &item));
 	if (!is_output(trigger, role))
 		return NULL;
@@ -84,6 +90,8 @@ static struct wishes either(struct wishes a, struct wishes b)
 
 static bool is_same_place(const struct capture_item *a, const struct capture_item *b)
 {
+	if (a->expression || b->expression)
+		return a->expression && b->expression && !strcmp(a->expression, b->expression);
 	return a->names_place == b->names_place && a->place.is_in_floats == b->place.is_in_floats &&
 	       a->place.offset == b->place.offset;
 }
@@ -117,13 +125,6 @@ static void add_item(capture_item_vec *items, struct capture_item item)
 	VEC_PUSH(items, item);
 }
 
-static void free_items(capture_item_vec *items)
-{
-	VEC_FOR_EACH (item, items)
-		capture_item_free(item);
-	VEC_FREE(items);
-}
-
 /* For a spec that is known to be right. */
 static struct capture_item item_of_spec(const struct capture *capture, const char *spec,
 					enum spec_role *role)
@@ -134,77 +135,37 @@ static struct capture_item item_of_spec(const struct capture *capture, const cha
 	return item;
 }
 
-/* libc++'s has the same name, but is three words in another layout. */
-static bool is_gnu_string(const struct type_summary *type, uint32_t word_size)
-{
-	return type->goes_by_reference && text_starts_with(type->name, "basic_string<char,") &&
-	       type->size != 3 * word_size;
-}
-
-/* `before` is as for place_aggregate(). */
-static struct capture_item item_of(const struct capture *capture, const struct type_summary *type,
-				   struct value_place place, const struct argument_cursor *before)
-{
-	static const enum value_type shown_as[] = {
-		[TYPE_INTEGER] = VALUE_DECLARED, [TYPE_CHARACTER] = VALUE_CHAR,
-		[TYPE_ENUMERATION] = VALUE_ENUM, [TYPE_POINTER] = VALUE_POINTER,
-		[TYPE_STRING] = VALUE_STRING,	 [TYPE_FLOAT] = VALUE_FLOAT,
-		[TYPE_AGGREGATE] = VALUE_STRUCT,
-	};
-	struct capture_item item = { .type = shown_as[type->class],
-				     .size = (uint8_t)MIN(type->size, 8),
-				     .place = place,
-				     .is_signed = type->class == TYPE_INTEGER && type->is_signed,
-				     .type_name = copy_prefix(type->name, strcspn(type->name, "<")),
-				     .type_size = type->size };
-
-	if (type->class == TYPE_FLOAT && type->size > sizeof(double))
-		item.size = type->has_long_double && capture->convention->has_x87 ? 10 : 16;
-	if (type->class == TYPE_AGGREGATE)
-		item.size = type->integer_eighths || type->float_size || type->goes_by_reference ||
-			    type->has_members;
-	if (type->class == TYPE_AGGREGATE && item.size)
-		item.aggregate = capture->convention->place_aggregate(before, type);
-	if (is_gnu_string(type, capture->convention->word_size)) {
-		item.type = VALUE_STD_STRING;
-		item.size = (uint8_t)capture->convention->word_size;
-	}
-	if (item.aggregate.is_indirect)
-		item.place = item.aggregate.pieces[0];
-	VEC_APPEND(&item.enumerators, type->enumerators.items, type->enumerators.count);
-	if (type->class == TYPE_POINTER) /* to a member function, it has a second word */
-		item.size = (uint8_t)capture->convention->word_size;
-	return item;
-}
-
-static void add_signature(struct capture *capture, const struct signature *signature,
-			  struct wishes wanted)
-{
-	const struct calling_convention *convention = capture->convention;
-	struct argument_cursor cursor = { 0 };
-	struct value_place place = convention->place_result(&cursor, &signature->result);
-	uint32_t integers = 0;
-
-	if (wanted.result && signature->result.class != TYPE_VOID)
-		set_result(capture, item_of(capture, &signature->result, place, NULL));
-	for (size_t i = 0; wanted.arguments && i < signature->parameters.count; i++) {
-		const struct type_summary *type = &signature->parameters.items[i];
-		struct argument_cursor before = cursor;
-
-		place = convention->place_argument(&cursor, type);
-		if (!place.is_in_floats &&
-		    place.offset + 16 > CAPTURE_WORD_LIMIT * convention->word_size)
-			return;
-		VEC_PUSH(&capture->arguments, item_of(capture, type, place, &before));
-		if (type->class != TYPE_FLOAT && integers < UINT8_MAX)
-			VEC_LAST(&capture->arguments).argument = (uint8_t)++integers;
-	}
-}
+/* A function whose capture is being made. */
+struct subject {
+	const struct module_plan *plan;
+	const struct function *function;
+	const char *name; /* as shown */
+	bool is_read, has_types;
+	struct signature signature;
+	struct placed_signature placed;
+};
 
 /* gcc's clones may have lost or split parameters, which DWARF still lists. */
 static bool is_clone(const char *name)
 {
 	return strstr(name, ".isra.") || strstr(name, ".constprop.") || strstr(name, ".part.");
+}
+
+/* NULL if DWARF does not give them. */
+static const struct placed_signature *types_of(struct subject *subject)
+{
+	const struct function *function = subject->function;
+	const struct plan_options *options = &subject->plan->planner->options;
+
+	if (!subject->is_read && !function->library && !is_clone(function->name) &&
+	    module_signature(subject->plan, function->address, &subject->signature)) {
+		subject->has_types = true;
+		subject->placed = signature_place(&subject->signature, subject->plan->arch->calling,
+						  options->has_field_limit ? options->field_limit :
+									     DEFAULT_FIELD_LIMIT);
+	}
+	subject->is_read = true;
+	return subject->has_types ? &subject->placed : NULL;
 }
 
 static void add_prototype(struct capture *capture, const struct libc_prototype *prototype,
@@ -233,18 +194,21 @@ static void add_prototype(struct capture *capture, const struct libc_prototype *
 	}
 }
 
-static void add_from_types(struct capture *capture, const struct module_plan *plan,
-			   const struct function *function, struct wishes wanted)
+static void add_from_types(struct capture *capture, struct subject *subject, struct wishes wanted)
 {
-	struct signature signature;
+	const struct placed_signature *types = types_of(subject);
 
-	if (!function->library && !is_clone(function->name) &&
-	    module_signature(plan, function->address, &signature)) {
-		add_signature(capture, &signature, wanted);
-		signature_free(&signature);
+	if (types) {
+		module_lock_types(subject->plan);
+		if (wanted.result && types->result.type->class != TYPE_VOID)
+			set_result(capture, item_of_value(&types->reader, types->result));
+		for (size_t i = 0; wanted.arguments && i < types->parameters.count; i++)
+			VEC_PUSH(&capture->arguments,
+				 item_of_value(&types->reader, types->parameters.items[i]));
+		module_unlock_types(subject->plan);
 		return;
 	}
-	const struct libc_prototype *prototype = libc_prototype(function->name);
+	const struct libc_prototype *prototype = libc_prototype(subject->function->name);
 
 	if (prototype)
 		add_prototype(capture, prototype, wanted);
@@ -271,13 +235,71 @@ static void add_spec(struct capture *capture, const struct trigger *trigger, con
 		add_item(is_output(trigger, role) ? &capture->outputs : &capture->arguments, item);
 }
 
+/* A pattern may well match functions that lack the name, so only a function's own gets a warning.
+ */
+static void add_named_spec(struct capture *capture, struct subject *subject,
+			   const struct trigger *trigger, const char *spec, bool is_by_name)
+{
+	const struct placed_signature *types = types_of(subject);
+	struct capture_item item = { 0 };
+
+	module_lock_types(subject->plan);
+	struct error *error =
+		types ? named_spec_resolve(types, spec, trigger->option == 'R', &item) :
+			error_new("its types are not known; build it with -g, or write argN");
+
+	module_unlock_types(subject->plan);
+	if (!error && trigger->option == 'R' && capture->outputs.count >= CAPTURE_OUTPUT_LIMIT)
+		error = error_new("-R shows up to %d values of a call; name fewer",
+				  CAPTURE_OUTPUT_LIMIT);
+	if (error) {
+		capture_item_free(&item);
+		error = error_wrap(error, "%s@%s", subject->name, spec);
+		if (is_by_name || (types && named_spec_applies(types, spec)))
+			log_and_free(error);
+		else
+			error_free(error);
+		return;
+	}
+	item.is_by_name = is_by_name;
+	add_item(trigger->option == 'R' || item.is_of_result ? &capture->outputs :
+							       &capture->arguments,
+		 item);
+}
+
+enum word_meaning { MEANS_SPEC, MEANS_OWN_MODULE, MEANS_OTHER_MODULE };
+
+/* A bare word is a parameter if the function has one of that name, and else a module. */
+static enum word_meaning meaning_of(struct subject *subject, const char *word)
+{
+	if (!spec_is_named(word) || strpbrk(word, "-*[/") ||
+	    (types_of(subject) && named_spec_applies(types_of(subject), word)))
+		return MEANS_SPEC;
+	return text_starts_with(text_base_name(subject->plan->module.path), word) ?
+		       MEANS_OWN_MODULE :
+		       MEANS_OTHER_MODULE;
+}
+
+static bool applies(struct capture *capture, struct subject *subject, const struct trigger *trigger,
+		    bool is_by_name)
+{
+	VEC_FOR_EACH (spec, &trigger->argument_specs) {
+		if (strcmp(*spec, AUTO_WORD) != 0 &&
+		    meaning_of(subject, *spec) == MEANS_OTHER_MODULE) {
+			add_named_spec(capture, subject, trigger, *spec, is_by_name); /* to warn */
+			return false;
+		}
+	}
+	return true;
+}
+
 /* Where the function's own name asks for its types, the specs of patterns give way. */
 static void drop_pattern_specs(struct capture *capture, struct wishes by_name)
 {
 	VEC_FOR_EACH (item, &capture->arguments)
 		by_name.arguments &= !item->is_by_name;
 	if (by_name.arguments)
-		free_items(&capture->arguments);
+		capture_items_free(&capture->arguments);
 	if (by_name.result && !capture->result.is_by_name) {
 		replace_item(&capture->result, (struct capture_item){ 0 });
 		capture->has_result = false;
@@ -285,20 +307,25 @@ static void drop_pattern_specs(struct capture *capture, struct wishes by_name)
 }
 
 /* Gives what the trigger leaves to the types. */
-static struct wishes add_trigger(struct capture *capture, const struct trigger *trigger,
-				 bool is_by_name)
+static struct wishes add_trigger(struct capture *capture, struct subject *subject,
+				 const struct trigger *trigger, bool is_by_name)
 {
 	struct wishes wanted = { 0 };
 	uint32_t flags = trigger->actions.flags;
+	size_t spec_count = trigger->argument_specs.count;
 
-	if (!trigger->argument_specs.count)
-		wanted = (struct wishes){ trigger->option == 'A', trigger->option == 'R' };
 	VEC_FOR_EACH (spec, &trigger->argument_specs) {
 		if (!strcmp(*spec, AUTO_WORD))
 			wanted = (struct wishes){ true, true };
-		else
+		else if (!spec_is_named(*spec))
 			add_spec(capture, trigger, *spec, is_by_name);
+		else if (meaning_of(subject, *spec) == MEANS_SPEC)
+			add_named_spec(capture, subject, trigger, *spec, is_by_name);
+		else
+			spec_count--;
 	}
+	if (!spec_count)
+		wanted = (struct wishes){ trigger->option == 'A', trigger->option == 'R' };
 	capture->request.flags |= (flags & ACTION_READ_STATM ? CAPTURE_STATM : 0) |
 				  (flags & ACTION_READ_PAGE_FAULT ? CAPTURE_PAGE_FAULTS : 0) |
 				  (flags & ACTION_STACK ? CAPTURE_NATIVE_STACK : 0);
@@ -317,101 +344,70 @@ static void add_for_condition(struct capture *capture, uint32_t argument)
 	add_item(&capture->arguments, item_of_spec(capture, spec, &role));
 }
 
-/* As many of them as the limits allow. */
-static void request_bytes(struct capture *capture, struct value_place place, uint32_t size)
+static void request_result(struct capture *capture, const struct capture_item *result)
 {
-	struct capture_request *request = &capture->request;
-	uint32_t word_size = capture->convention->word_size, end = place.offset + size;
-	uint32_t words = MIN((end + word_size - 1) / word_size, CAPTURE_WORD_LIMIT);
+	const struct aggregate_place *aggregate = &result->aggregate;
 
-	end = MIN(end, CAPTURE_FLOAT_BYTES);
-	if (place.is_in_floats)
-		request->float_bytes = (uint8_t)MAX(request->float_bytes, end);
-	else
-		request->word_count = (uint16_t)MAX(request->word_count, words);
-}
-
-static void request_target(struct capture *capture, struct value_place place, enum target_kind kind,
-			   uint32_t size)
-{
-	if (place.is_in_floats || capture->targets.count == CAPTURE_TARGET_LIMIT ||
-	    capture->target_bytes + size > CAPTURE_TARGET_BYTES)
-		return;
-	VEC_PUSH(&capture->targets,
-		 { (uint16_t)(place.offset / capture->convention->word_size), false, kind, size });
-	capture->target_bytes += size;
-	capture->request.target_count++;
-	request_bytes(capture, place, capture->convention->word_size);
-}
-
-static void request_argument(struct capture *capture, const struct capture_item *item)
-{
-	const struct aggregate_place *aggregate = &item->aggregate;
-
-	if (item->type == VALUE_STRUCT && !aggregate->is_indirect) {
-		for (uint32_t i = 0; i < aggregate->piece_count; i++)
-			request_bytes(capture, aggregate->pieces[i],
-				      MIN(aggregate->piece_size, CAPTURE_STRUCT_SIZE));
-		return;
-	}
-	request_bytes(capture, item->place, item->size);
-	if (item->type == VALUE_POINTER)
-		request_target(capture, item->place, TARGET_SYMBOL, TARGET_SYMBOL_SIZE);
-	if (item->type == VALUE_STRING)
-		request_target(capture, item->place, TARGET_STRING, CAPTURE_STRING_SIZE);
-	if (item->type == VALUE_STD_STRING)
-		request_target(capture, item->place, TARGET_STD_STRING, CAPTURE_STRING_SIZE);
-	if (item->type == VALUE_STRUCT)
-		request_target(capture, item->place, TARGET_STRUCT,
-			       MIN(item->type_size, CAPTURE_STRUCT_SIZE));
-}
-
-static void request_outputs(struct capture *capture)
-{
-	for (size_t i = 0; i < MIN(capture->outputs.count, CAPTURE_OUTPUT_LIMIT); i++) {
-		request_argument(capture, &capture->outputs.items[i]);
-		VEC_LAST(&capture->targets).is_output = true;
-		capture->request.flags |= CAPTURE_RESULT | CAPTURE_OUTPUTS;
-	}
-}
-
-static void request_result(struct capture *capture)
-{
-	const struct capture_item *result = &capture->result;
-	enum value_type type = result->type;
-	bool is_in_memory = result->aggregate.is_indirect;
-
-	if (type == VALUE_STRUCT && is_in_memory)
-		capture->request.result_size =
-			(uint16_t)MIN(result->type_size, CAPTURE_STRUCT_SIZE);
-	if (is_in_memory && result->place.offset == kept_result_address(capture->convention).offset)
+	if (aggregate->is_indirect &&
+	    result->place.offset == kept_result_address(capture->convention).offset)
 		capture->request.flags |= CAPTURE_RESULT_ADDRESS;
-	if (result->place.is_in_floats || type == VALUE_STRUCT)
+	if (result->place.is_in_floats || (aggregate->piece_count && !aggregate->is_indirect))
 		capture->request.flags |= CAPTURE_RESULT_FLOATS;
-	capture->request.flags |= CAPTURE_RESULT |
-				  (type == VALUE_STRING ? CAPTURE_RESULT_STRING : 0) |
-				  (type == VALUE_STD_STRING ? CAPTURE_RESULT_STD_STRING : 0) |
-				  (type == VALUE_POINTER ? CAPTURE_RESULT_SYMBOL : 0);
+	capture->request.flags |= CAPTURE_RESULT | (result->failure ? CAPTURE_ERRNO : 0);
 }
 
-static void fill_in(struct capture *capture, const struct module_plan *plan,
-		    const struct function *function)
+static void request_values(struct capture *capture, const struct plan_options *options)
 {
+	struct target_list exit = {
+		.request = &capture->request,
+		.word_size = capture->convention->word_size,
+		.string_size =
+			options->string_limit ? options->string_limit + 1 : CAPTURE_STRING_SIZE,
+		.limit = CAPTURE_TARGET_LIMIT,
+	};
+	struct target_list entry = exit;
+
+	if (capture->has_result) {
+		request_result(capture, &capture->result);
+		targets_add_item(&exit, &capture->result, ITEM_RESULT);
+	}
+	VEC_FOR_EACH (item, &capture->outputs) {
+		if (item->is_of_result)
+			request_result(capture, item);
+		else
+			capture->request.flags |= CAPTURE_RESULT | CAPTURE_KEEPS_WORDS;
+		targets_add_item(&exit, item, item->is_of_result ? ITEM_RESULT : ITEM_OUTPUT);
+	}
+	entry.limit -= exit.targets.count;
+	VEC_FOR_EACH (item, &capture->arguments)
+		targets_add_item(&entry, item, ITEM_ARGUMENT);
+	capture->targets = entry.targets;
+	capture->exit_targets = exit.targets;
+	capture->request.target_count = (uint16_t)entry.targets.count;
+	capture->request.word_size = (uint8_t)entry.word_size;
+	capture->string_size = entry.string_size;
+	capture->has_measured_strings = options->string_limit;
+}
+
+static void fill_in(struct capture *capture, struct subject *subject)
+{
+	const struct module_plan *plan = subject->plan;
+	const struct function *function = subject->function;
 	const struct plan_options *options = &plan->planner->options;
-	AUTO_FREE char *name =
-		function_name_to_show(function->name, function->address + function->hook_offset,
-				      options->rules->options.style.demangle);
-	struct pattern_subject subject = { .name = name,
-					   .module_path = plan->module.path,
-					   .is_library_call = function->library };
+	struct pattern_subject named = { .name = subject->name,
+					 .module_path = plan->module.path,
+					 .is_library_call = function->library };
 	struct wishes wanted = { options->auto_args, options->auto_args }, by_name = { 0 };
 	AUTO_VEC u32_vec tested = { 0 };
 
 	VEC_FOR_EACH (trigger, &options->rules->triggers) {
-		if (!captures(trigger) || !pattern_matches(trigger->pattern, &subject))
+		if (!captures(trigger) || !pattern_matches(trigger->pattern, &named))
 			continue;
-		bool is_by_name = pattern_is_name(trigger->pattern, name);
-		struct wishes more = add_trigger(capture, trigger, is_by_name);
+		bool is_by_name = pattern_is_name(trigger->pattern, subject->name);
+
+		if (!applies(capture, subject, trigger, is_by_name))
+			continue;
+		struct wishes more = add_trigger(capture, subject, trigger, is_by_name);
 
 		wanted = either(wanted, more);
 		if (is_by_name)
@@ -428,9 +424,12 @@ static void fill_in(struct capture *capture, const struct module_plan *plan,
 	wanted.arguments &= !capture->arguments.count;
 	wanted.result &= !capture->has_result;
 	if (wanted.arguments || wanted.result)
-		add_from_types(capture, plan, function, wanted);
+		add_from_types(capture, subject, wanted);
 	VEC_FOR_EACH (argument, &tested)
 		add_for_condition(capture, *argument);
+	if (capture->has_result &&
+	    (function->library || text_starts_with(text_base_name(plan->module.path), "libc.so")))
+		libc_expect_failure(function->name, &capture->result);
 }
 
 struct capture *module_plan_capture(const struct module_plan *plan, uint64_t continuation)
@@ -440,26 +439,63 @@ struct capture *module_plan_capture(const struct module_plan *plan, uint64_t con
 
 	if (!site || !module_plan_site_function(plan, continuation, &function))
 		return NULL;
+	const struct plan_options *options = &plan->planner->options;
+	AUTO_FREE char *name =
+		function_name_to_show(function.name, function.address + function.hook_offset,
+				      options->rules->options.style.demangle);
+	struct subject subject = { .plan = plan, .function = &function, .name = name };
 	struct capture *capture = NEW(struct capture);
 
 	capture->convention = plan->arch->calling;
 	capture->site = site->address;
-	fill_in(capture, plan, &function);
-	request_outputs(capture); /* first, so that the limits leave room for each */
-	VEC_FOR_EACH (item, &capture->arguments)
-		request_argument(capture, item);
-	if (capture->has_result)
-		request_result(capture);
+	fill_in(capture, &subject);
+	if (subject.has_types)
+		signature_free(&subject.signature);
+	VEC_FREE(&subject.placed.parameters);
+	request_values(capture, options);
 	if (!capture->arguments.count && !capture->request.flags)
 		capture_free(TAKE(capture));
 	return capture;
 }
 
+void capture_number(struct capture *capture, uint32_t id, struct map *exit_ids)
+{
+	const target_vec *targets = &capture->exit_targets;
+
+	capture->request.id = id;
+	if (!targets->count)
+		return;
+	/* Kept words go by this number, so two calls in a chain must not share it. */
+	uint64_t key =
+		XXH3_64bits_withSeed(targets->items, targets->count * sizeof(*targets->items),
+				     capture->request.flags & CAPTURE_KEEPS_WORDS ? id : 0);
+	uint64_t *number = map_at(exit_ids, key);
+
+	*number = *number ?: exit_ids->count;
+	capture->exit_id = *number <= UINT16_MAX ? (uint16_t)*number : 0;
+}
+
+void capture_write_spec(const struct capture *capture, void *room)
+{
+	struct capture_spec spec = { 0 };
+
+	if (capture)
+		spec = (struct capture_spec){ capture->request, capture->exit_id,
+					      (uint16_t)capture->exit_targets.count };
+	struct capture_target *targets = mempcpy(room, &spec, sizeof(spec));
+
+	for (size_t i = 0; i < spec.request.target_count; i++)
+		*targets++ = capture->targets.items[i];
+	for (size_t i = 0; i < spec.exit_target_count; i++)
+		*targets++ = capture->exit_targets.items[i];
+}
+
 void capture_free(struct capture *capture)
 {
-	free_items(&capture->arguments);
-	free_items(&capture->outputs);
+	capture_items_free(&capture->arguments);
+	capture_items_free(&capture->outputs);
 	VEC_FREE(&capture->targets);
+	VEC_FREE(&capture->exit_targets);
 	capture_item_free(&capture->result);
 	free(capture);
 }

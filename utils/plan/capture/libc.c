@@ -108,6 +108,11 @@ static const struct libc_prototype prototypes[] = {
 	{ " getcwd ", STR, { PTR, SIZE } },
 	{ " opendir gethostbyname ", PTR, { STR } },
 	{ " read write recv send ", LONG, { INT, PTR, SIZE } },
+	{ " pread pwrite ", LONG, { INT, PTR, SIZE, LONG } },
+	{ " pread64 pwrite64 ", LONG, { INT, PTR, SIZE, OFF64 } },
+	{ " readv writev sendmsg recvmsg ", LONG, { INT, PTR, INT } },
+	{ " readlink ", LONG, { STR, PTR, SIZE } },
+	{ " ftruncate ", INT, { INT, LONG } },
 	{ " lseek ", LONG, { INT, LONG, ENUM(seek_whence) } },
 	{ " lseek64 ", OFF64, { INT, OFF64, ENUM(seek_whence) } },
 	{ " close dup fsync fdatasync isatty epoll_create epoll_create1 alarm abs ", INT, { INT } },
@@ -204,18 +209,37 @@ static const struct libc_prototype prototypes[] = {
 	{ " pow fmod atan2 ", DOUBLE, { DOUBLE, DOUBLE } },
 };
 
-static const struct libc_prototype *find_prototype(const char *name, size_t length)
-{
-	AUTO_FREE char *word = format_string(" %.*s ", (int)length, name);
+/* Those of the above that set errno when they give -1, or NULL, and give that for nothing else. */
+static const char fail_with_minus_one[] =
+	" sbrk brk mmap mmap64 munmap mprotect madvise rename link symlink execl execle execlp execv"
+	" execve execvp execvpe system unlink remove mkdir rmdir chdir setenv unsetenv putenv puts"
+	" printf vprintf fprintf vfprintf dprintf fputs fputc putc putchar stat stat64 lstat lstat64"
+	" fstat fstat64 fseek ftell fclose pclose fflush fileno closedir pipe sem_wait sem_post open"
+	" open64 openat openat64 chmod creat creat64 fchmod chown lchown fchown access unlinkat read"
+	" write recv send pread pwrite pread64 pwrite64 readv writev sendmsg recvmsg readlink"
+	" ftruncate lseek lseek64 close dup dup2 fsync fdatasync epoll_create epoll_create1 listen"
+	" shutdown fcntl fcntl64 ioctl fallocate fallocate64 poll ppoll select pselect epoll_ctl"
+	" epoll_wait epoll_pwait socket bind connect accept accept4 inet_pton fork setuid seteuid"
+	" setgid setegid setreuid setregid setresuid setresgid wait waitpid prctl syscall signal"
+	" sigaction sigaddset sigdelset sigismember sigprocmask raise kill nanosleep usleep"
+	" gettimeofday clock_gettime clock_settime clock_getres __read_chk __recv_chk __poll_chk ";
+static const char fail_with_null[] =
+	" malloc valloc pvalloc calloc aligned_alloc memalign strdup strndup realpath fopen fopen64"
+	" popen freopen fdopen getcwd opendir inet_ntop __realpath_chk __getcwd_chk ";
 
+/* The word for it in the tables, with its spaces, and its prototype. */
+static const struct libc_prototype *find_prototype(const char *name, size_t length, char **word)
+{
+	free(*word);
+	*word = format_string(" %.*s ", (int)length, name);
 	for (size_t i = 0; i < COUNT_OF(prototypes); i++) {
-		if (strstr(prototypes[i].names, word))
+		if (strstr(prototypes[i].names, *word))
 			return &prototypes[i];
 	}
 	return NULL;
 }
 
-const struct libc_prototype *libc_prototype(const char *function)
+static const struct libc_prototype *find_function(const char *function, char **word)
 {
 	/* glibc's headers put these in the place of the function that the source names. */
 	static const struct {
@@ -226,14 +250,36 @@ const struct libc_prototype *libc_prototype(const char *function)
 	const struct libc_prototype *found = NULL;
 
 	if (text_starts_with(function, "_Z"))
-		return find_prototype(function, strlen("_Znw"));
+		return find_prototype(function, strlen("_Znw"), word);
 	for (size_t i = 0; i < COUNT_OF(spellings) && !found; i++) {
 		const char *prefix = spellings[i].prefix, *suffix = spellings[i].suffix;
 
 		if (text_starts_with(function, prefix) &&
 		    text_ends_with(function + strlen(prefix), suffix))
 			found = find_prototype(function + strlen(prefix),
-					       strlen(function) - strlen(prefix) - strlen(suffix));
+					       strlen(function) - strlen(prefix) - strlen(suffix),
+					       word);
 	}
 	return found;
+}
+
+const struct libc_prototype *libc_prototype(const char *function)
+{
+	AUTO_FREE char *word = NULL;
+
+	return find_function(function, &word);
+}
+
+void libc_expect_failure(const char *function, struct capture_item *result)
+{
+	AUTO_FREE char *word = NULL;
+	const struct libc_prototype *prototype = find_function(function, &word);
+
+	if (!prototype || result->place.is_in_floats || result->type == VALUE_STRUCT)
+		return;
+	if (strstr(fail_with_null, word))
+		result->failure = FAILS_WITH_NULL;
+	else if (strstr(fail_with_minus_one, word))
+		result->failure = strstr(prototype->result, "32") ? FAILS_WITH_INT_MINUS_ONE :
+								    FAILS_WITH_MINUS_ONE;
 }

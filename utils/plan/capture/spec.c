@@ -148,6 +148,7 @@ static struct error *place_struct(const char *text, const struct calling_convent
 	item->size = item->type_size != 0;
 	*aggregate = role == SPEC_RESULT ? convention->place_aggregate(NULL, &type) :
 					   in_one_piece(item->place, item->type_size);
+	item->is_indirect = aggregate->is_indirect;
 	if (aggregate->is_indirect)
 		item->place = aggregate->pieces[0];
 	if (!*text)
@@ -190,6 +191,11 @@ struct error *spec_parse(const char *text, const struct calling_convention *conv
 							 convention->word_size;
 	if (*role == SPEC_ARGUMENT && item->type != VALUE_FLOAT && number <= UINT8_MAX)
 		item->argument = (uint8_t)number;
+	if (item->type == VALUE_STD_STRING) {
+		item->text_form = TEXT_OBJECT;
+		item->is_indirect = true;
+		item->type_size = convention->word_size;
+	}
 	item->names_place = *text == '%';
 	item->place = place_by_index(convention, item, *role, number - 1);
 	if (item->type == VALUE_STRUCT)

@@ -1,71 +1,138 @@
 #include "utils/record/rebuild/captured.h"
 
-/* Gives its bytes, which are NULL if they could not be read. */
-static struct payload take_target(struct cursor *cursor, struct capture_target *target)
+#include "utils/base/few_bytes.h"
+
+/* A size that is known only afterwards takes this many bytes of LEB128, padded. */
+#define LATE_SIZE_BYTES 3
+
+struct source {
+	const uint8_t *bytes; /* NULL if they could not be read */
+	uint32_t size;
+	bool is_cut;
+};
+
+/* What one message becomes values with. */
+struct reading {
+	byte_vec *payload;
+	struct namer *namer;
+	const struct capture *capture;
+	struct source sources[SOURCE_FIRST_TARGET + CAPTURE_TARGET_LIMIT];
+};
+
+static inline void start_reading(struct reading *reading, const struct captured *captured,
+				 struct payload targets, size_t target_count)
 {
-	const uint8_t *head = cursor_bytes(cursor, sizeof(*target));
-	size_t length = (size_t)cursor_fixed(cursor, sizeof(uint16_t));
+	struct source *source = reading->sources;
 
-	*target = (struct capture_target){ 0 };
-	if (head)
-		memcpy(target, head, sizeof(*target));
-	return length == CAPTURE_UNREADABLE ? (struct payload){ 0 } :
-					      take_captured_bytes(cursor, length);
-}
+	*source++ = (struct source){ 0 };
+	*source++ = (struct source){ captured->words.bytes, (uint32_t)captured->words.size, false };
+	*source++ =
+		(struct source){ captured->floats.bytes, (uint32_t)captured->floats.size, false };
+	for (size_t at = 0; target_count--; source++) {
+		uint32_t length = TARGET_UNREADABLE;
 
-/* What the word at `place` points at. Its bytes are NULL if that was not read. */
-static struct payload find_target(const struct captured *captured, struct value_place place,
-				  enum target_kind kind)
-{
-	struct cursor cursor = cursor_of(captured->targets.bytes, captured->targets.size);
-	struct capture_target target;
+		if (targets.size - at >= sizeof(length)) {
+			memcpy(&length, targets.bytes + at, sizeof(length));
+			at += sizeof(length);
+		}
+		uint32_t size = length & ~TARGET_IS_CUT;
 
-	for (size_t i = 0;
-	     !place.is_in_floats && i < captured->request.target_count && !cursor.failed; i++) {
-		struct payload found = take_target(&cursor, &target);
-
-		if (target.kind == kind &&
-		    (uint32_t)target.word * captured->request.word_size == place.offset)
-			return found;
+		*source = (struct source){ 0 };
+		if (size <= targets.size - at) {
+			*source = (struct source){ targets.bytes + at, size, length != size };
+			at += size;
+		}
 	}
-	return (struct payload){ 0 };
 }
 
-/* Gives how many of the bytes were captured. */
-static size_t copy_bytes(const struct captured *captured, struct value_place place, uint8_t *bytes,
-			 size_t size)
+/* Those that were captured, of up to `size`. */
+static inline struct payload bytes_at(const struct reading *reading, struct location at,
+				      size_t size)
 {
-	struct payload from = place.is_in_floats ? captured->floats : captured->words;
+	const struct source *source = &reading->sources[at.source];
 
-	if (place.offset >= from.size)
-		return 0;
-	size = MIN(size, from.size - place.offset);
-	memcpy(bytes, from.bytes + place.offset, size);
-	return size;
+	if (at.offset >= source->size)
+		return (struct payload){ 0 };
+	return (struct payload){ source->bytes + at.offset, MIN(size, source->size - at.offset) };
 }
 
-static uint64_t number_at(const struct captured *captured, const struct capture_item *item)
+/* Of 1 to 8 bytes. Those that are missing read 0. */
+static inline uint64_t unsigned_at(const struct reading *reading, struct location at, size_t size)
 {
-	struct payload from = item->place.is_in_floats ? captured->floats : captured->words;
-	uint64_t number;
+	struct payload from = bytes_at(reading, at, sizeof(uint64_t));
+	uint64_t number = 0;
 
-	/* A load of bytes that were just copied in pieces would stall. */
-	if (item->size && item->size <= sizeof(number) &&
-	    item->place.offset + sizeof(number) <= from.size) {
-		memcpy(&number, from.bytes + item->place.offset, sizeof(number));
-		number &= UINT64_MAX >> (64 - item->size * 8);
-	} else {
+	if (LIKELY(from.size == sizeof(number)))
+		memcpy(&number, from.bytes, sizeof(number));
+	else if (from.size == sizeof(uint32_t))
+		memcpy(&number, from.bytes, sizeof(uint32_t));
+	else if (from.size)
+		memcpy(&number, from.bytes, from.size);
+	return number & UINT64_MAX >> (64 - 8 * size);
+}
+
+static uint64_t word_at(const struct reading *reading, struct location at)
+{
+	return unsigned_at(reading, at, reading->capture->request.word_size);
+}
+
+static uint64_t number_of_item(const struct reading *reading, const struct capture_item *item)
+{
+	if (item->size > sizeof(uint64_t)) {
 		uint8_t bytes[16] = { 0 };
+		struct payload from = bytes_at(reading, item->at, MIN(item->size, sizeof(bytes)));
 
-		copy_bytes(captured, item->place, bytes, MIN(item->size, sizeof(bytes)));
-		if (item->size > sizeof(number))
-			return long_double_as_number(bytes, item->size);
-		memcpy(&number, bytes, sizeof(number));
+		if (from.size)
+			memcpy(bytes, from.bytes, from.size);
+		return long_double_as_number(bytes, item->size);
 	}
-	if (item->is_signed && item->size && item->size < sizeof(int32_t) &&
-	    number >> (item->size * 8 - 1))
+	if (!item->size)
+		return 0;
+	if (item->bit_count) {
+		unsigned spare = 64 - MIN(item->bit_count, 64);
+		uint64_t top = unsigned_at(reading, item->at, 8) >> item->first_bit << spare;
+
+		return item->is_signed ? (uint64_t)((int64_t)top >> spare) : top >> spare;
+	}
+	uint64_t number = unsigned_at(reading, item->at, item->size);
+
+	if (item->is_signed && item->size < sizeof(int32_t) && number >> (item->size * 8 - 1))
 		number |= (uint32_t)(UINT32_MAX << item->size * 8);
 	return number;
+}
+
+static inline enum value_type type_to_write(const struct capture_item *item)
+{
+	return item->type == VALUE_DECLARED && !item->is_signed ? VALUE_DECLARED_UNSIGNED :
+								  item->type;
+}
+
+static inline void put_head(struct reading *reading, struct value value)
+{
+	bytes_commit(reading->payload,
+		     put_value_head(bytes_reserve(reading->payload, VALUE_HEAD_ROOM), value));
+}
+
+/* For a value whose text is then appended. Gives what finish_text() takes. */
+static size_t start_text(struct reading *reading, struct value value)
+{
+	value.text_length = 1U << 7 * (LATE_SIZE_BYTES - 1);
+	put_head(reading, value);
+	return reading->payload->count;
+}
+
+static void finish_text(struct reading *reading, size_t start)
+{
+	size_t size = reading->payload->count - start;
+	uint8_t *at = reading->payload->items + start - LATE_SIZE_BYTES;
+
+	for (int i = 0; i < LATE_SIZE_BYTES; i++, size >>= 7)
+		at[i] = (uint8_t)((size & 0x7f) | (i + 1 < LATE_SIZE_BYTES ? 0x80 : 0));
+}
+
+static void append(struct reading *reading, const char *text)
+{
+	VEC_APPEND(reading->payload, text, strlen(text));
 }
 
 /* The highest that is wholly among the bits, and of its names the last. */
@@ -83,119 +150,130 @@ static const struct enumerator *highest_within(const struct capture_item *item, 
 	return best;
 }
 
-/* One name, or flags from the highest down. NULL if the number is neither. */
-static char *name_in_enumeration(const struct capture_item *item, uint64_t number)
+/* One name, or flags from the highest down, or nothing if the number is neither. */
+static void put_enum(struct reading *reading, struct value value, const struct capture_item *item)
 {
 	uint64_t mask = item->size < 8 ? (UINT64_C(1) << item->size * 8) - 1 : UINT64_MAX;
-	AUTO_FREE char *names = NULL;
+	uint64_t left = value.number & mask;
+	size_t start = start_text(reading, value);
 
 	do {
-		const struct enumerator *known = highest_within(item, number, mask);
+		const struct enumerator *known = highest_within(item, left, mask);
 		uint64_t flags = known ? (uint64_t)known->value & mask : 0;
 
-		if (!known || (flags != number && (!flags || item->is_one_choice)))
-			return NULL;
-		AUTO_FREE char *earlier = names;
-
-		names = format_string("%s%s%s", earlier ?: "", earlier ? "|" : "", known->name);
-		number &= ~flags;
-	} while (number);
-	return TAKE(names);
+		if (!known || (flags != left && (!flags || item->is_one_choice))) {
+			reading->payload->count = start;
+			break;
+		}
+		append(reading, reading->payload->count > start ? "|" : "");
+		append(reading, known->name);
+		left &= ~flags;
+	} while (left);
+	VEC_PUSH(reading->payload, '\0');
+	append(reading, item->type_name ?: "");
+	finish_text(reading, start);
 }
 
 /* With its bytes up to the first that was not captured. */
-static void put_struct(byte_vec *payload, struct value value, const struct captured *captured,
-		       const struct capture_item *item)
+static void put_struct(struct reading *reading, struct value value, const struct capture_item *item)
 {
 	const struct aggregate_place *place = &item->aggregate;
-	uint8_t bytes[CAPTURE_STRUCT_SIZE];
-	size_t size = MIN(item->type_size, sizeof(bytes));
-	struct payload known = { bytes, 0 };
+	size_t left = MIN(item->type_size, CAPTURE_STRUCT_SIZE);
+	bool is_in_pieces = !item->is_indirect && !item->path.count && !item->offset;
 
-	if (place->is_indirect)
-		known = find_target(captured, item->place, TARGET_STRUCT);
-	for (size_t i = 0;
-	     !place->is_indirect && i < place->piece_count && known.size == i * place->piece_size;
-	     i++)
-		known.size += copy_bytes(captured, place->pieces[i], bytes + known.size,
-					 MIN(place->piece_size, size - known.size));
-	known.size = MIN(known.size, size);
-	value.text = item->type_name;
-	value.text_length = strlen(item->type_name);
 	value.number = item->type_size;
-	payload_put_struct(payload, value, known);
+	size_t start = start_text(reading, value);
+
+	bytes_put_string(reading->payload, item->type_name);
+	for (size_t i = 0; i < (is_in_pieces ? place->piece_count : 1); i++) {
+		struct location at = { item->is_indirect ? item->object :
+				       item->path.count	 ? item->at.source :
+							   SOURCE_NONE,
+				       0 };
+		size_t size = is_in_pieces ? MIN(place->piece_size, left) : left;
+
+		if (is_in_pieces)
+			at = (struct location){ place->pieces[i].is_in_floats ? SOURCE_FLOATS :
+										SOURCE_WORDS,
+						place->pieces[i].offset };
+		struct payload piece = bytes_at(reading, at, size);
+
+		VEC_APPEND(reading->payload, piece.bytes, piece.size);
+		left -= piece.size;
+		if (piece.size < size)
+			break;
+	}
+	finish_text(reading, start);
 }
 
-static enum target_kind string_kind(const struct capture_item *item)
+static struct source text_of(const struct reading *reading, const struct capture_item *item)
 {
-	return item->type == VALUE_STRING ? TARGET_STRING : TARGET_STD_STRING;
+	struct source text = reading->sources[item->target];
+	struct location object =
+		item->is_indirect ? (struct location){ item->object, 0 } : item->at;
+	struct payload own = bytes_at(reading, object, item->type_size);
+
+	if (item->text_form == TEXT_ARRAY && !item->target && own.size) {
+		size_t limit = reading->capture->string_size;
+		size_t length = strnlen((const char *)own.bytes, MIN(own.size, limit));
+
+		return (struct source){ own.bytes, (uint32_t)length,
+					length == limit ||
+						(length == own.size && length < item->type_size) };
+	}
+	if (item->text_form == TEXT_ARRAY)
+		text.is_cut &=
+			text.size != item->type_size || text.size == reading->capture->string_size;
+	if (item->text_form == TEXT_LIBCXX && own.size && !(*own.bytes & 1)) {
+		size_t limit = reading->capture->string_size;
+		size_t length = MIN(MIN((size_t)*own.bytes >> 1, own.size - 1), limit);
+
+		return (struct source){ own.bytes + 1, (uint32_t)length, length == limit };
+	}
+	return text;
 }
 
-static void put_string_value(byte_vec *payload, struct value value, const struct captured *captured,
-			     struct payload text)
+static inline void put_string(struct reading *reading, struct value value,
+			      const struct capture_item *item)
 {
-	bool is_plain = value.type == VALUE_STRING;
+	struct source text = item->text_form == TEXT_POINTER ? reading->sources[item->target] :
+							       text_of(reading, item);
 	char room[BAD_POINTER_ROOM];
-	bool lacks_text = text.bytes && text.size && !text.bytes[0];
 
-	if (!is_plain && (!text.bytes || lacks_text)) {
-		uint64_t address = value.number;
+	if (item->text_form != TEXT_POINTER && !item->is_indirect)
+		value.number = word_at(reading, item->text_pointer);
+	if (UNLIKELY(!text.bytes)) {
+		uint64_t address = reading->sources[item->object].bytes ?
+					   word_at(reading, item->text_pointer) :
+					   value.number;
 
-		if (lacks_text) {
-			struct cursor word = cursor_of(text.bytes + 1, text.size - 1);
-
-			address = cursor_fixed(&word, captured->request.word_size);
+		if (value.type == VALUE_STRING) {
+			value.type = VALUE_BAD_STRING;
+			value.number = address;
+			put_head(reading, value);
+			return;
 		}
 		const char *reason = bad_pointer_text(address, room);
 
-		text = (struct payload){ (const uint8_t *)reason, strlen(reason) };
+		text = (struct source){ (const uint8_t *)reason, (uint32_t)strlen(reason), false };
 	}
-	value.text = (const char *)text.bytes;
+	/* The guest reads a byte more than is shown. By default, the length alone tells of a cut.
+	 */
+	if (UNLIKELY(text.is_cut) && text.size &&
+	    (text.size != VALUE_STRING_LIMIT || reading->capture->has_measured_strings)) {
+		value.size |= STRING_IS_CUT;
+		text.size = (uint32_t)cut_between_characters(text.bytes, text.size - 1);
+	} else if (text.size >= VALUE_STRING_LIMIT && !text.is_cut) {
+		value.size |= STRING_IS_WHOLE;
+	}
 	value.text_length = text.size;
-	value.type = value.text ? value.type : VALUE_BAD_STRING;
-	payload_put_value(payload, &value);
-}
+	uint8_t *at = bytes_reserve(reading->payload, VALUE_HEAD_ROOM + text.size);
 
-static bool put_output(byte_vec *payload, const struct captured *captured, uint32_t id,
-		       const struct capture_item *item, uint32_t *used)
-{
-	struct cursor cursor = cursor_of(captured->targets.bytes, captured->targets.size);
-	uint8_t word_size = MIN(captured->request.word_size, sizeof(uint64_t));
-	struct capture_target target;
-
-	for (size_t i = 0; i < captured->request.target_count; i++)
-		take_target(&cursor, &target);
-	for (uint32_t bit = 1, owner; bit && (owner = cursor_fixed(&cursor, sizeof(id)));
-	     bit <<= 1) {
-		struct value value = { .type = item->type,
-				       .size = word_size,
-				       .argument = item->argument,
-				       .number = cursor_fixed(&cursor, word_size) };
-		struct payload text = take_target(&cursor, &target);
-
-		if (owner == id && !(*used & bit) && target.kind == string_kind(item) &&
-		    (uint32_t)target.word * word_size == item->place.offset) {
-			*used |= bit;
-			put_string_value(payload, value, captured, text);
-			return true;
-		}
-	}
-	return false;
-}
-
-void captured_put_outputs(byte_vec *payload, const struct captured *captured, uint32_t id,
-			  const struct capture *capture, uint32_t *used)
-{
-	if (!(captured->request.flags & CAPTURE_OUTPUTS))
-		return;
-	VEC_FOR_EACH (item, &capture->outputs) {
-		if (!put_output(payload, captured, id, item, used))
-			return;
-	}
+	bytes_commit(reading->payload, mempcpy(put_value_head(at, value), text.bytes, text.size));
 }
 
 /* NULL if the pointer is to no symbol. */
-static const char *name_of_target(struct namer *namer, struct payload target)
+static const char *name_of_target(struct namer *namer, struct source target)
 {
 	struct cursor cursor = cursor_of(target.bytes, target.size);
 	uint32_t module = (uint32_t)cursor_fixed(&cursor, sizeof(module));
@@ -204,68 +282,195 @@ static const char *name_of_target(struct namer *namer, struct payload target)
 	return cursor.failed ? NULL : namer_symbol(namer, module, address);
 }
 
-__attribute__((noinline)) static void put_any_item(byte_vec *payload, struct namer *namer,
-						   const struct captured *captured,
-						   const struct capture_item *item)
+static void put_pointer(struct reading *reading, struct value value,
+			const struct capture_item *item)
 {
+	if (!reading->sources[item->target].size) {
+		put_head(reading, value);
+		return;
+	}
+	value.text = name_of_target(reading->namer, reading->sources[item->target]);
+	value.text_length = value.text ? strcspn(value.text, "@") : 0; /* without a version */
+	payload_put_value(reading->payload, &value);
+}
+
+static inline void put_item(struct reading *reading, const struct capture_item *item,
+			    bool is_field);
+
+static bool was_captured(const struct reading *reading, const struct capture_item *field)
+{
+	size_t size = field->bit_count ? (field->first_bit + field->bit_count + 7U) / 8 :
+		      field->text_form == TEXT_ARRAY ? 1 :
+						       field->size;
+
+	if (field->type == VALUE_STRUCT)
+		return !field->fields.count || was_captured(reading, field->fields.items);
+	return field->at.offset + size <= reading->sources[field->at.source].size;
+}
+
+/* Up to the first that was not captured. */
+static void put_fields(struct reading *reading, const struct capture_item *item)
+{
+	if (!was_captured(reading, item->fields.items) ||
+	    (item->object && !reading->sources[item->object].bytes))
+		return;
+	size_t start = start_text(reading, (struct value){ .type = VALUE_FIELDS,
+							   .size = item->has_more_fields,
+							   .number = item->fields.count });
+
+	bytes_commit(reading->payload,
+		     put_few_bytes(bytes_reserve(reading->payload, item->field_names.count),
+				   item->field_names.items, item->field_names.count));
+	VEC_FOR_EACH (field, &item->fields) {
+		if (!was_captured(reading, field))
+			break;
+		put_item(reading, field, true);
+	}
+	finish_text(reading, start);
+}
+
+static void put_errno(struct reading *reading, const struct capture_item *item)
+{
+	uint32_t word_size = reading->capture->request.word_size;
+	size_t size = item->failure == FAILS_WITH_INT_MINUS_ONE ? sizeof(int32_t) : word_size;
+	uint64_t result = unsigned_at(reading, item->at, size);
+	uint64_t number = unsigned_at(
+		reading, (struct location){ SOURCE_WORDS, RESULT_ERRNO_WORD * word_size }, 4);
+	const char *name = number ? strerrorname_np((int)number) : NULL;
+
+	if (name &&
+	    result == (item->failure == FAILS_WITH_NULL ? 0 : UINT64_MAX >> (64 - 8 * size)))
+		payload_put_value(reading->payload, &(struct value){ .type = VALUE_ERRNO,
+								     .number = number,
+								     .text = name,
+								     .text_length = strlen(name) });
+}
+
+/* If a pointer on the way to the item was bad, that stands for it. */
+static bool put_bad_step(struct reading *reading, const struct capture_item *item)
+{
+	struct location pointer = item->root;
+
+	for (uint32_t i = 0; i < item->path.count; i++) {
+		uint32_t source = item->at.source ? item->first_step + i : SOURCE_NONE;
+
+		if (!reading->sources[source].bytes) {
+			put_head(reading, (struct value){ .type = VALUE_BAD_STRING,
+							  .size = sizeof(uint64_t),
+							  .number = word_at(reading, pointer) });
+			return true;
+		}
+		pointer = (struct location){ source, 0 };
+	}
+	return false;
+}
+
+__attribute__((noinline)) static void put_any_item(struct reading *reading,
+						   const struct capture_item *item, bool is_field)
+{
+	if (UNLIKELY(item->path.count) && put_bad_step(reading, item))
+		return;
 	struct value value = { .type = item->type,
 			       .size = (uint8_t)MIN(item->size, 8),
 			       .argument = item->argument,
-			       .number = number_at(captured, item) };
+			       .number = number_of_item(reading, item) };
 
-	if (item->type == VALUE_ENUM) {
-		AUTO_FREE char *names = name_in_enumeration(item, value.number);
-
-		payload_put_enum(payload, value, names, item->type_name);
-		return;
+	if (item_is_string(item)) {
+		put_string(reading, value, item);
+	} else if (item->type == VALUE_POINTER) {
+		put_pointer(reading, value, item);
+	} else if (item->type == VALUE_ENUM) {
+		put_enum(reading, value, item);
+	} else if (item->type == VALUE_STRUCT && !is_field) {
+		put_struct(reading, value, item);
+	} else {
+		if (item->type == VALUE_DECLARED) /* as C promotes it */
+			value.size = MAX(value.size, sizeof(int32_t));
+		value.type = type_to_write(item);
+		if (item->type == VALUE_STRUCT)
+			value.number = item->type_size;
+		put_head(reading, value);
 	}
-	if (item->type == VALUE_STRUCT) {
-		put_struct(payload, value, captured, item);
-		return;
-	}
-	if (item->type == VALUE_STRING || item->type == VALUE_STD_STRING) {
-		put_string_value(payload, value, captured,
-				 find_target(captured, item->place, string_kind(item)));
-		return;
-	}
-	if (item->type == VALUE_DECLARED) /* as C promotes it */
-		value.size = MAX(value.size, sizeof(int32_t));
-	if (item->type == VALUE_POINTER && captured->request.target_count)
-		value.text =
-			name_of_target(namer, find_target(captured, item->place, TARGET_SYMBOL));
-	value.text_length = value.text ? strcspn(value.text, "@") : 0; /* without a version */
-	payload_put_value(payload, &value);
+	if (item->fields.count)
+		put_fields(reading, item);
+	if (item->failure)
+		put_errno(reading, item);
 }
 
-/* Whether its value is no more than the low bytes of a word that was captured. */
-static bool is_plain_number(const struct captured *captured, const struct capture_item *item)
+__attribute__((always_inline)) static inline void
+put_item(struct reading *reading, const struct capture_item *item, bool is_field)
 {
-	const unsigned plain_types = 1U << VALUE_AUTO | 1U << VALUE_SIGNED | 1U << VALUE_UNSIGNED |
-				     1U << VALUE_HEX | 1U << VALUE_DECLARED |
-				     (captured->request.target_count ? 0 : 1U << VALUE_POINTER);
+	const struct source *target = &reading->sources[item->target];
+	/* A pointer to no symbol has an empty text. */
+	size_t length = item->target ? target->size : 0;
 
-	return (plain_types >> item->type & 1) && (item->size == 4 || item->size == 8) &&
-	       !item->place.is_in_floats &&
-	       item->place.offset + sizeof(uint64_t) <= captured->words.size;
+	if (!item->is_plain || (item->target && (!target->bytes || target->is_cut)) ||
+	    length >= (item->type == VALUE_STRING ? VALUE_STRING_LIMIT : 1)) {
+		put_any_item(reading, item, is_field);
+		return;
+	}
+	struct value value = { .type = type_to_write(item),
+			       .size = item->size,
+			       .argument = item->argument,
+			       .number = unsigned_at(reading, item->at, item->size),
+			       .text_length = length };
+	uint8_t *at =
+		put_value_head(bytes_reserve(reading->payload, VALUE_HEAD_ROOM + length), value);
+
+	bytes_commit(reading->payload, put_few_bytes(at, target->bytes, length));
 }
 
-void captured_put_values(byte_vec *payload, struct namer *namer, const struct captured *captured,
-			 const struct capture_item *items, size_t count)
+void captured_put_arguments(byte_vec *payload, struct namer *namer, const struct captured *captured,
+			    const struct capture *capture)
 {
-	for (const struct capture_item *item = items; item < items + count; item++) {
-		uint64_t word;
+	struct reading reading;
 
-		if (!is_plain_number(captured, item)) {
-			put_any_item(payload, namer, captured, item);
-			continue;
-		}
-		memcpy(&word, captured->words.bytes + item->place.offset, sizeof(word));
-		struct value value = { .type = item->type,
-				       .size = item->size,
-				       .argument = item->argument,
-				       .number = word & UINT64_MAX >> (64 - 8 * item->size) };
+	reading.payload = payload;
+	reading.namer = namer;
+	reading.capture = capture;
+	start_reading(&reading, captured, captured->targets, capture->targets.count);
+	VEC_FOR_EACH (item, &capture->arguments)
+		put_item(&reading, item, false);
+}
 
-		bytes_commit(payload,
-			     put_value_head(bytes_reserve(payload, VALUE_HEAD_ROOM), value));
+static struct payload find_part(const struct captured *captured, const struct capture *capture,
+				uint32_t *bit)
+{
+	struct cursor cursor = cursor_of(captured->targets.bytes, captured->targets.size);
+
+	for (size_t i = 0; i < MIN(captured->request.target_count, CAPTURE_CHAIN_LIMIT); i++) {
+		uint64_t exit_id = cursor_fixed(&cursor, sizeof(uint32_t));
+		struct payload part =
+			take_captured_bytes(&cursor, cursor_fixed(&cursor, sizeof(uint32_t)));
+
+		*bit = 1U << i;
+		if (exit_id == capture->exit_id)
+			return part;
 	}
+	*bit = 0;
+	return (struct payload){ 0 };
+}
+
+void captured_put_result(byte_vec *payload, struct namer *namer, const struct captured *captured,
+			 const struct capture *capture, uint32_t *used)
+{
+	struct payload part = { 0 };
+	uint32_t bit = 0;
+	struct reading reading;
+
+	reading.payload = payload;
+	reading.namer = namer;
+	reading.capture = capture;
+	if (capture->exit_id)
+		part = find_part(captured, capture, &bit);
+	start_reading(&reading, captured, part, capture->exit_targets.count);
+	if (capture->has_result)
+		put_item(&reading, &capture->result, false);
+	VEC_FOR_EACH (item, &capture->outputs) {
+		if (!item->is_of_result &&
+		    ((*used & bit) || !reading.sources[item->root.source].bytes))
+			break; /* its word was lost */
+		put_item(&reading, item, false);
+	}
+	*used |= bit;
 }

@@ -38,12 +38,10 @@ static inline __attribute__((always_inline)) bool captured_take_apart(const void
 	return !cursor.failed;
 }
 
-/*
- * Appends the outputs of request `id` from a result, up to the first that it lacks. `used` has a
- * bit for each that an inner call of a chain of tail calls has shown.
+/* These append the values of an entry, and of an exit. */
+void captured_put_arguments(byte_vec *payload, struct namer *namer, const struct captured *captured,
+			    const struct capture *capture);
+/* `used` has a bit for each part whose kept words an inner call of a chain of tail calls has shown.
  */
-void captured_put_outputs(byte_vec *payload, const struct captured *captured, uint32_t id,
-			  const struct capture *capture, uint32_t *used);
-/* Appends a value for each item. */
-void captured_put_values(byte_vec *payload, struct namer *namer, const struct captured *captured,
-			 const struct capture_item *items, size_t count);
+void captured_put_result(byte_vec *payload, struct namer *namer, const struct captured *captured,
+			 const struct capture *capture, uint32_t *used);

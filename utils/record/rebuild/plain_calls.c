@@ -1,8 +1,11 @@
 #include "utils/record/rebuild/plain_calls.h"
 
+#include "utils/protocol/capture.h"
+
 #define IRREGULAR_FLAGS (FRAME_MAY_END_UNSEEN | FRAME_UNWINDS | FRAME_IS_SILENT)
 /* A large program's site cache misses the processor's, so it is touched this far ahead. */
 #define LOOKAHEAD_CELLS 24
+#define VALUE_LOOKAHEAD_CELLS 64
 #define SMALL_CACHE_BITS 12
 
 /* Whether call_stack.c's enter() would do no more than push it. */
@@ -46,7 +49,24 @@ static void prefetch_site(const struct site_cache *sites, const struct ring_cell
 	__builtin_prefetch(site_cache_home(sites, read_call(cell - 1)));
 }
 
-size_t take_plain_calls(struct call_stack *stack, const struct ring_cell *cells, size_t count)
+/* Gives the event that follows the message at `next`, or NULL if that is not its own. */
+static const struct ring_cell *
+event_after_values(const struct ring_cell *next, const struct ring_cell *end, struct ring_cell cell)
+{
+	const struct capture_request *request = (const void *)(next + 1);
+	size_t size = cells_of(cell);
+
+	if (size < 2 || size >= (size_t)(end - next) ||
+	    (request->flags & (CAPTURE_COUNTERS | CAPTURE_NATIVE_STACK)) ||
+	    !is_event_of(read_cell(next + size), cell.slot,
+			 cell.code % RING_CODE_UNIT == RING_RESULT))
+		return NULL;
+	return next + size;
+}
+
+static inline __attribute__((always_inline)) size_t take(struct call_stack *stack,
+							 const struct ring_cell *cells,
+							 size_t count, struct value_mark **marks)
 {
 	const struct site_cache sites = *stack->sites;
 
@@ -65,10 +85,27 @@ size_t take_plain_calls(struct call_stack *stack, const struct ring_cell *cells,
 	struct event *out = first_out;
 	struct frame *top = top_of(stack), *first_top = top;
 	uint64_t time = stack->time;
+	struct value_mark *mark = marks ? *marks : NULL;
+	const struct ring_cell *marked = NULL; /* the event of the last mark */
 
 	while (next < end) {
 		struct ring_cell cell = read_cell(next);
 
+		if (marks && (cell.code % RING_CODE_UNIT == RING_ARGUMENTS ||
+			      cell.code % RING_CODE_UNIT == RING_RESULT)) {
+			const struct ring_cell *event = event_after_values(next, end, cell);
+
+			if (!event)
+				break;
+			__builtin_prefetch(next + VALUE_LOOKAHEAD_CELLS);
+			__builtin_prefetch(next + VALUE_LOOKAHEAD_CELLS + 4);
+			*mark++ = (struct value_mark){ next,
+						       (size_t)(event - next - 1) * RING_CELL_SIZE,
+						       (uint32_t)(out - stack->out->events.items),
+						       0 };
+			next = marked = event;
+			cell = read_cell(next);
+		}
 		if (next < last_prefetcher) {
 			prefetch_site(&sites, next + LOOKAHEAD_CELLS);
 			prefetch_site(&sites, next + LOOKAHEAD_CELLS + 1);
@@ -120,12 +157,31 @@ size_t take_plain_calls(struct call_stack *stack, const struct ring_cell *cells,
 		time = MAX(time, cell.time);
 		for (; top >= head; top--)
 			*out++ = (struct event){ time, top->arc, EVENT_EXIT, 0 };
+		if (marks && next == marked)
+			mark[-1].end_event = (uint32_t)(out - stack->out->events.items);
 		next += size;
 	}
+	if (marks && next == marked)
+		next = (--mark)->message;
+	if (marks)
+		*marks = mark;
 	/* Entries and exits add up to the events, and differ by the change in depth. */
 	stack->calls += (size_t)((out - first_out) + (top - first_top)) / 2;
 	stack->frames.count = (size_t)(top - stack->frames.items) + 1;
 	stack->out->events.count += (size_t)(out - first_out);
 	stack->time = time;
 	return (size_t)(next - cells);
+}
+
+size_t take_plain_calls(struct call_stack *stack, const struct ring_cell *cells, size_t count)
+{
+	return take(stack, cells, count, NULL);
+}
+
+size_t take_plain_calls_with_values(struct call_stack *stack, const struct ring_cell *cells,
+				    size_t count, struct value_mark **marks)
+{
+	if (stack->has_switched || !frame_has_sure_exit(top_of(stack)))
+		return 0;
+	return take(stack, cells, count, marks);
 }

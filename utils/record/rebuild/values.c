@@ -1,8 +1,10 @@
 #include "utils/record/rebuild/values.h"
 
+#include "utils/record/rebuild/plain_calls.h"
+
 /* More than signal handlers can nest. */
 #define WAITING_LIMIT 64
-#define PREFETCH_CELLS 64
+#define CELLS_AT_ONCE 1024
 
 static const struct counter_group {
 	uint8_t flag;
@@ -103,15 +105,13 @@ static __attribute__((noinline)) void note_readings(struct task_values *values, 
 		add_note(stack, &native_stack);
 }
 
-static inline void attach_arguments(struct task_values *values, struct namer *namer,
-				    struct call_stack *stack, uint32_t slot,
-				    const struct captured *captured)
+static inline bool attach_arguments(struct namer *namer, struct call_stack *stack,
+				    struct event *entry, const struct captured *captured)
 {
 	const struct capture *capture = namer_capture(namer, captured->request.id);
-	struct event *entry = stack->out->events.count ? &VEC_LAST(&stack->out->events) : NULL;
 
-	if (!capture || !entry || !event_opens(*entry))
-		return;
+	if (!capture || !event_opens(*entry))
+		return false;
 	uint32_t function = stack->catalog->arcs.items[entry->arc].function;
 
 	if (function >= namer->capture_ids.count)
@@ -119,20 +119,28 @@ static inline void attach_arguments(struct task_values *values, struct namer *na
 	namer->capture_ids.items[function] = captured->request.id;
 	size_t start = stack->out->bytes.count;
 
-	captured_put_values(&stack->out->bytes, namer, captured, capture->arguments.items,
-			    capture->arguments.count);
+	captured_put_arguments(&stack->out->bytes, namer, captured, capture);
 	entry->payload = event_buffer_end_payload(stack->out, start) ?: entry->payload;
-	if (captured->request.flags & (CAPTURE_STATM | CAPTURE_PAGE_FAULTS | CAPTURE_NATIVE_STACK))
+	return true;
+}
+
+static void attach_to_last_entry(struct task_values *values, struct namer *namer,
+				 struct call_stack *stack, uint32_t slot,
+				 const struct captured *captured)
+{
+	if (stack->out->events.count &&
+	    attach_arguments(namer, stack, &VEC_LAST(&stack->out->events), captured) &&
+	    (captured->request.flags & (CAPTURE_COUNTERS | CAPTURE_NATIVE_STACK)))
 		note_readings(values, namer, stack, slot, captured);
 }
 
 /* Each call of a chain of tail calls shows the one result in its own way. */
 static inline void attach_result(struct namer *namer, struct call_stack *stack, size_t first_event,
-				 const struct captured *captured)
+				 size_t end, const struct captured *captured)
 {
 	uint32_t used_outputs = 0;
 
-	for (size_t i = first_event; i < stack->out->events.count; i++) {
+	for (size_t i = first_event; i < end; i++) {
 		struct event *event = &stack->out->events.items[i];
 
 		if (event->kind != EVENT_EXIT)
@@ -147,19 +155,51 @@ static inline void attach_result(struct namer *namer, struct call_stack *stack, 
 
 		if (!capture)
 			continue;
-		if (capture->has_result)
-			captured_put_values(bytes, namer, captured, &capture->result, 1);
-		if (capture->outputs.count)
-			captured_put_outputs(bytes, captured, id, capture, &used_outputs);
+		captured_put_result(bytes, namer, captured, capture, &used_outputs);
 		event->payload = event_buffer_end_payload(stack->out, start) ?: event->payload;
 	}
 }
 
-static bool is_event_of(struct ring_cell cell, uint32_t slot, bool is_result)
+static size_t take_plain(struct namer *namer, struct call_stack *stack,
+			 const struct ring_cell *cells, size_t count)
 {
-	return cell.slot == slot &&
-	       (is_result ? cell.code == RING_EXIT || cell.code == WITH_CALL(RING_WATCHED_EXIT) :
-			    cell.code == WITH_CALL(RING_ENTER));
+	struct value_mark marks[CELLS_AT_ONCE / 2], *end = marks;
+	size_t taken = take_plain_calls_with_values(stack, cells, MIN(count, CELLS_AT_ONCE), &end);
+	struct captured captured;
+
+	for (const struct value_mark *mark = marks; mark < end; mark++) {
+		if (!captured_take_apart(mark->message + 1, mark->size, &captured))
+			continue;
+		struct event *first = &stack->out->events.items[mark->first_event];
+
+		if (first->kind == EVENT_ENTER)
+			attach_arguments(namer, stack, first, &captured);
+		else
+			attach_result(namer, stack, mark->first_event, mark->end_event, &captured);
+	}
+	return taken;
+}
+
+static size_t take_one(struct task_values *values, struct namer *namer, struct call_stack *stack,
+		       const struct ring_cell *cells, size_t count)
+{
+	struct ring_cell cell = read_cell(cells);
+	uint32_t type = cell.code % RING_CODE_UNIT;
+	size_t event = cells_of(cell), first_event = stack->out->events.count;
+	struct captured captured;
+
+	if ((type != RING_ARGUMENTS && type != RING_RESULT) || event >= count ||
+	    !is_event_of(cells[event], cell.slot, type == RING_RESULT) ||
+	    !captured_take_apart(cells + 1, (event - 1) * RING_CELL_SIZE, &captured))
+		return 0;
+	size_t size =
+		call_stack_take(stack, &cells[event], MIN(count - event, cells_of(cells[event])));
+
+	if (size && type == RING_RESULT)
+		attach_result(namer, stack, first_event, stack->out->events.count, &captured);
+	else if (size)
+		attach_to_last_entry(values, namer, stack, cell.slot, &captured);
+	return size ? event + size : 0;
 }
 
 size_t task_values_take_calls(struct task_values *values, struct namer *namer,
@@ -168,30 +208,11 @@ size_t task_values_take_calls(struct task_values *values, struct namer *namer,
 {
 	size_t taken = 0;
 
-	while (taken < count && stack->out->events.count < event_limit) {
-		struct ring_cell cell = *(const volatile struct ring_cell *)&cells[taken];
-		uint32_t type = cell.code % RING_CODE_UNIT, body_cells = cell.code / RING_CODE_UNIT;
-		size_t event = taken + 1 + body_cells, first_event = stack->out->events.count;
-		struct captured captured;
-
-		__builtin_prefetch(&cells[taken + PREFETCH_CELLS]);
-		if ((type != RING_ARGUMENTS && type != RING_RESULT) || event >= count ||
-		    !is_event_of(cells[event], cell.slot, type == RING_RESULT) ||
-		    !captured_take_apart(&cells[taken + 1], body_cells * RING_CELL_SIZE,
-					 &captured) ||
-		    values->readings.count)
-			break;
-		size_t size = call_stack_take(stack, &cells[event],
-					      MIN(count - event, cells_of(cells[event])));
-
-		if (!size)
-			break;
-		if (type == RING_RESULT)
-			attach_result(namer, stack, first_event, &captured);
-		else
-			attach_arguments(values, namer, stack, cell.slot, &captured);
-		taken = event + size;
-	}
+	for (size_t step = 1; step && taken < count && stack->out->events.count < event_limit &&
+			      !values->readings.count;
+	     taken += step)
+		step = take_plain(namer, stack, cells + taken, count - taken) ?:
+			       take_one(values, namer, stack, cells + taken, count - taken);
 	return taken;
 }
 
@@ -207,9 +228,9 @@ void task_values_attach(struct task_values *values, struct namer *namer, struct 
 		captured_take_apart(waiting->message.items, waiting->message.count, &captured);
 
 	if (is_whole && waiting->is_result)
-		attach_result(namer, stack, first_event, &captured);
+		attach_result(namer, stack, first_event, stack->out->events.count, &captured);
 	else if (is_whole)
-		attach_arguments(values, namer, stack, cell.slot, &captured);
+		attach_to_last_entry(values, namer, stack, cell.slot, &captured);
 	VEC_FREE(&values->spare_message);
 	values->spare_message = waiting->message;
 	values->waiting.count--;
@@ -223,7 +244,7 @@ void task_values_give_result(struct namer *namer, struct call_stack *stack, size
 		.words = { (const uint8_t *)&number, sizeof(number) },
 	};
 
-	attach_result(namer, stack, first_event, &captured);
+	attach_result(namer, stack, first_event, stack->out->events.count, &captured);
 }
 
 void task_values_drop_waiting(struct task_values *values)

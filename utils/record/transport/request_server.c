@@ -25,6 +25,7 @@ struct request_server {
 	mapped_module_vec mapped_modules;
 	int32_t crashed_tid;
 	struct map capture_ids; /* handle and continuation -> id */
+	struct map exit_ids;
 	uint32_t stack_note_count;
 	native_frame_vec native_stack;
 	struct exec_watches exec_watches;
@@ -169,19 +170,13 @@ static void answer_capture(struct request_server *server, struct request *reques
 		VEC_PUSH(&server->captures, made);
 		*id = server->captures.count;
 		if (made)
-			made->request.id = (uint32_t)*id;
+			capture_number(made, (uint32_t)*id, &server->exit_ids);
 		pthread_mutex_unlock(&server->lock);
 	}
 	const struct capture *capture = request_server_capture(server, (uint32_t)*id);
-	struct capture_order order = { 0 };
 
-	_Static_assert(sizeof(order) <= sizeof(request->path), "an order takes a path's room");
-	if (capture) {
-		order.request = capture->request;
-		for (size_t i = 0; i < capture->targets.count; i++)
-			order.targets[i] = capture->targets.items[i];
-	}
-	memcpy(request->path, &order, sizeof(order));
+	_Static_assert(CAPTURE_SPEC_ROOM <= sizeof(request->path), "a spec takes a path's room");
+	capture_write_spec(capture, request->path);
 	request->area = capture ? capture->site : 0;
 }
 
@@ -423,6 +418,7 @@ void request_server_free(struct request_server *server)
 	}
 	VEC_FREE(&server->captures);
 	map_free(&server->capture_ids);
+	map_free(&server->exit_ids);
 	while (server->stack_notes.count)
 		free(request_server_take_stack_note(server, server->stack_note_count--).items);
 	map_free(&server->stack_notes);

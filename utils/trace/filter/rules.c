@@ -126,6 +126,20 @@ static bool is_argument_spec(const char *word)
 	       !strcmp(word, "auto-args");
 }
 
+/* Such as req->id. A bare name may yet prove a module's: only the function's types can tell. */
+static bool is_named_spec(const char *word, char option)
+{
+	if (strchr(word, '='))
+		return false;
+	if (strstr(word, "->") || *word == '*')
+		return true;
+	if (option != 'A' && option != 'R')
+		return false;
+	return strpbrk(word, "/[") ||
+	       !(isdigit((unsigned char)*word) || strpbrk(word, "-+") || strstr(word, ".so") ||
+		 text_starts_with(word, "lib") || !strcasecmp(word, "plt"));
+}
+
 static struct error *unknown_action(const char *word)
 {
 	struct near_names near = { .typed = word };
@@ -170,7 +184,7 @@ static struct error *parse_word(const char *word, struct trigger *trigger, struc
 		action->flags = ACTION_COLOR;
 		return parse_color(value, &action->color);
 	}
-	if (is_argument_spec(word)) {
+	if (is_argument_spec(word) || is_named_spec(word, trigger->option)) {
 		action->flags = ACTION_ARGUMENTS;
 		VEC_PUSH(&trigger->argument_specs, copy_string(word));
 		return NULL;

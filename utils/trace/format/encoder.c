@@ -3,11 +3,14 @@
 #include <assert.h>
 #include <endian.h>
 
+#include "utils/base/few_bytes.h"
 #include "utils/trace/payload.h"
 
 /* Room is made for this many events at a time, so that the loops need no checks. */
 #define SLICE 1024
-#define EXTRAS_LIMIT (32 * KIB)
+/* Large enough to spread the cost of starting to compress over thousands of calls with values. */
+#define EXTRAS_LIMIT (128 * KIB)
+#define USUAL_PAYLOAD 64
 
 static void put_extra(struct encoder *encoder, const struct event_batch *batch, struct event event,
 		      uint32_t position)
@@ -36,7 +39,7 @@ static void make_room(struct encoder *encoder, size_t count)
 
 	VEC_RESERVE(&streams[CHUNK_TOKENS], events * sizeof(uint32_t));
 	VEC_RESERVE(&streams[CHUNK_HEADS], events);
-	VEC_RESERVE(&streams[CHUNK_TAILS], streams[CHUNK_TAILS].count + count);
+	VEC_RESERVE(&streams[CHUNK_TAILS], streams[CHUNK_TAILS].count + count + ULEB_ROOM);
 	VEC_RESERVE(&encoder->stack, encoder->stack.count + count);
 }
 
@@ -127,10 +130,74 @@ static void add_any_event(struct encoder *encoder, const struct event_batch *bat
 	encoder->chunk.events++;
 }
 
+/* A small limit on the events is there to save memory, so it holds their values back too. */
+static size_t extras_limit(size_t event_limit)
+{
+	return MIN(MAX(4 * MIN(event_limit, EXTRAS_LIMIT), EXTRAS_LIMIT / 4), EXTRAS_LIMIT);
+}
+
+/* As add_plain_events(), for those that have a payload, and with the state in registers too. */
+static __attribute__((noinline)) size_t add_calls_with_values(struct encoder *encoder,
+							      const struct event_batch *batch,
+							      size_t first, size_t count,
+							      size_t most_extras)
+{
+	byte_vec *streams = encoder->chunk.streams, *extras = &streams[CHUNK_EXTRAS];
+	const struct event *events = batch->events + first;
+
+	if (!count || !events->payload || extras->count >= most_extras)
+		return 0;
+	/* Past this an event is still begun. Its room is made by then, unless it is a long one. */
+	size_t room = MIN(most_extras - extras->count, count * USUAL_PAYLOAD);
+	uint8_t *at = bytes_reserve(extras, room + 3 * ULEB_ROOM + KIB), *last = at + room;
+	uint32_t *tokens = token_end(encoder);
+	uint8_t *heads = streams[CHUNK_HEADS].items + encoder->chunk.events;
+	uint8_t *tail = streams[CHUNK_TAILS].items + streams[CHUNK_TAILS].count;
+	struct event *top = encoder->stack.items + encoder->stack.count;
+	struct event *lowest = encoder->stack.items + encoder->min_depth;
+	const struct payload *payloads = batch->payloads;
+	uint32_t distance = encoder->chunk.events - encoder->last_extra;
+	uint64_t ticks = encoder->ticks;
+	size_t i;
+
+	for (i = 0; i < count && at < last && events[i].payload; i++, distance = 1) {
+		const struct event *event = &events[i];
+		struct payload payload = payloads[event->payload - 1];
+		uint8_t kind = event->kind;
+		uint64_t head = event->time - ticks;
+		ptrdiff_t exit_mask = -(ptrdiff_t)(kind == EVENT_EXIT);
+
+		if (UNLIKELY((kind != EVENT_ENTER && !exit_mask) || head >= WIDE_DELTA_LIMIT ||
+			     payload.size > KIB))
+			break;
+		*tail = (uint8_t)head;
+		tail += head >= HEAD_WIDE;
+		heads[i] = (uint8_t)(head >= HEAD_WIDE ? HEAD_WIDE + (head >> 8) : head);
+		ticks = event->time;
+		tokens[i] = (event->arc + TOKEN_FIRST_ARC) & ~(uint32_t)exit_mask;
+		*top = events[i];
+		top += exit_mask | 1;
+		lowest = MIN(lowest, top);
+		at = put_uleb(at, distance);
+		*at++ = kind | EXTRA_HAS_PAYLOAD;
+		at = put_uleb(at, payload.size);
+		at = put_few_bytes(at, payload.bytes, payload.size);
+	}
+	assert(lowest >= encoder->stack.items);
+	bytes_commit(extras, at);
+	streams[CHUNK_TAILS].count = (size_t)(tail - streams[CHUNK_TAILS].items);
+	encoder->stack.count = (size_t)(top - encoder->stack.items);
+	encoder->min_depth = (uint32_t)(lowest - encoder->stack.items);
+	encoder->ticks = ticks;
+	encoder->chunk.events += (uint32_t)i;
+	encoder->last_extra = i ? encoder->chunk.events - 1 : encoder->last_extra;
+	return i;
+}
+
 bool encoder_is_full(const struct encoder *encoder, size_t limit)
 {
 	return encoder->chunk.events >= limit ||
-	       encoder->chunk.streams[CHUNK_EXTRAS].count >= EXTRAS_LIMIT;
+	       encoder->chunk.streams[CHUNK_EXTRAS].count >= extras_limit(limit);
 }
 
 size_t encoder_add(struct encoder *encoder, const struct event_batch *batch, size_t first,
@@ -150,9 +217,8 @@ size_t encoder_add(struct encoder *encoder, const struct event_batch *batch, siz
 		next += add_plain_events(encoder, batch->events + next, count);
 		if (next < end)
 			add_any_event(encoder, batch, batch->events[next++]);
-		while (next < end && batch->events[next].payload &&
-		       !encoder_is_full(encoder, limit))
-			add_any_event(encoder, batch, batch->events[next++]);
+		next += add_calls_with_values(encoder, batch, next, end - next,
+					      extras_limit(limit));
 	}
 	return next - first;
 }
