@@ -13,7 +13,8 @@
 #include "libmcount/lookup.h"
 
 #define INLINE static inline __attribute__((always_inline))
-#define PEEK(field) __atomic_load_n(&(field), __ATOMIC_RELAXED)
+/* In another libc every field reads as 0, which says nothing. */
+#define PEEK(field) (LIKELY(lookup_has_glibc()) ? __atomic_load_n(&(field), __ATOMIC_RELAXED) : 0)
 
 enum { MUTEX_IS_ROBUST = 16, MUTEX_INHERITS_PRIORITY = 32, MUTEX_IS_SHARED = 128 };
 #define MUTEX_IS_CONTENDED 2
@@ -35,7 +36,8 @@ struct call {
 #define LIBC(name) \
 	({ \
 		static void *next; \
-		(libc_function *)(PEEK(next) ?: lookup_next(&next, #name)); \
+		(libc_function *)(__atomic_load_n(&next, __ATOMIC_RELAXED) ?: \
+					  lookup_next(&next, #name)); \
 	})
 
 INLINE int make(struct call call)
@@ -123,10 +125,10 @@ INLINE int lock_rwlock(struct call call, enum lock_kind side, libc_function *att
 
 	if (LIKELY(succeeds(attempt, call.object)))
 		return 0;
-	return wait_in(call,
-		       (struct ring_lock){ .kind = (uint8_t)side,
-					   .flags = lock->__data.__shared ? LOCK_IS_SHARED : 0,
-					   .number = PEEK(lock->__data.__cur_writer) });
+	return wait_in(
+		call, (struct ring_lock){ .kind = (uint8_t)side,
+					  .flags = PEEK(lock->__data.__shared) ? LOCK_IS_SHARED : 0,
+					  .number = PEEK(lock->__data.__cur_writer) });
 }
 
 INLINE int lock_to_read(struct call call, bool may_try)
@@ -142,8 +144,9 @@ INLINE int lock_to_write(struct call call, bool may_try)
 INLINE int unlock_rwlock(struct call call)
 {
 	const pthread_rwlock_t *lock = call.object;
+	bool is_reader = lookup_has_glibc() && !PEEK(lock->__data.__cur_writer);
 
-	return release(call, PEEK(lock->__data.__cur_writer) ? LOCK_WRITE : LOCK_READ, 0, false);
+	return release(call, is_reader ? LOCK_READ : LOCK_WRITE, 0, false);
 }
 
 INLINE int await_condition(struct call call)
@@ -168,18 +171,19 @@ INLINE int await_semaphore(struct call call, bool may_try)
 			return 0;
 		errno = saved;
 	}
-	bool is_shared = ((const int *)call.object)[SEMAPHORE_SHARING_WORD];
+	bool is_shared = PEEK(((const int *)call.object)[SEMAPHORE_SHARING_WORD]);
 
 	return wait_in(call, (struct ring_lock){ .kind = LOCK_SEMAPHORE,
 						 .flags = is_shared ? LOCK_IS_SHARED : 0 });
 }
 
-/* The kernel numbers a thread's CPU clock by its id. One that has ended has none. */
+/* The kernel numbers a thread's CPU clock by its id. One that has ended has none, or 0. */
 INLINE int join(struct call call)
 {
 	clockid_t clock;
 
-	if (!call.object || LIBC(pthread_getcpuclockid)(call.object, &clock, NULL, NULL))
+	if (!call.object || LIBC(pthread_getcpuclockid)(call.object, &clock, NULL, NULL) ||
+	    !~(clock >> 3))
 		return make(call);
 	return wait_in(call, (struct ring_lock){ .kind = LOCK_THREAD, .number = ~(clock >> 3) });
 }

@@ -110,6 +110,13 @@ def test_untraced_code_that_uses_a_lock_is_named(waits):
     assert "held by [hold_account] > pthread_mutex_unlock\n" in tracer("report", "--locks").stdout
 
 
+def test_musls_locks_count():
+    program = build("locks/server.c", "-O2", cc="musl-gcc")
+    sleeper = tracer("record", "--locks", "--", program).stdout.strip()
+    assert any(f"Thread {sleeper} (" in explanation("handle", "--nth", nth) for nth in range(1, 5))
+    assert "held by serve > handle > store > pthread_mutex_unlock" in tracer("report", "--locks").stdout
+
+
 def test_rusts_locks_count():
     Path("prog.rs").write_text("""
         use std::{sync::{Barrier, Mutex}, thread, time::Duration};

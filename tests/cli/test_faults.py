@@ -245,7 +245,7 @@ def test_growing_trace_can_be_read(scenario):
 @pytest.mark.parametrize("seed", range(3))
 def test_scribbling_on_the_ring_cannot_crash_the_recorder(scenario, seed, offset):
     result = tracer("record", scenario, "scribble", seed, offset)
-    assert result.stdout == "done\n" and "next: tracer replay" in result.stderr
+    assert result.stdout == "done\n" and "next: tracer explain" in result.stderr
     assert call_counts()["step"] >= 80000
     tracer("replay", "-D", 3)
 

@@ -211,7 +211,7 @@ def test_program_can_keep_the_pid_that_tracer_was_started_with(scenario):
     with recording("--keep-pid", scenario, "pause", 3, 4) as program:
         assert os.readlink(f"/proc/{program.pid}/exe") == str(scenario)
         assert Path(f"/proc/{program.pid}/task/{program.pid}/children").read_text() == ""
-        assert "next: tracer replay" in program.communicate("\n")[1]
+        assert "next: tracer explain" in program.communicate("\n")[1]
     assert call_counts()["step"] == 7
     tracer("record", "--keep-pid", scenario, "exit", 9, status=9)
     assert "cannot find" in refusal("record", "--keep-pid", "./absent")
