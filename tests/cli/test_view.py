@@ -153,6 +153,22 @@ def test_threads_keep_their_names_in_sight(page):
     assert [box["y"] for box in page.boxes("") if box["heading"]] == [0]
 
 
+def test_of_many_threads_only_those_in_the_range_are_shown(page):
+    tracer("record", *QUIET, build_text("""
+        #include <pthread.h>
+        void *job(void *unused) { return unused; }
+        int main(void) {
+            for (pthread_t thread, count = 0; count < 100; count++)
+                pthread_create(&thread, 0, job, 0), pthread_join(thread, 0);
+        }""", "-pg"))
+    page.open(address="#tab=timeline")
+    last = page.value("trace.threads.at(-1)")
+    page.value("change(showingRange(given[0], 20))", last["from"])
+    page.settle()
+    assert page.text("#span").endswith("2 of 101 threads") and page.share("job") > 0.2
+    assert f"[{last['tid']}] · job" in page.headings()[1]
+
+
 def test_search_is_text_unless_asked(page):
     record_layers()
     page.open()

@@ -30,8 +30,8 @@ struct begun_call {
 	uint64_t start_ns;
 	uint64_t ended_before;
 	uint32_t arc;
-	uint32_t opening : 4;
-	uint32_t argument_bytes : 28;
+	uint32_t opening; /* no bit-fields, whose stores would each wait for a load */
+	uint32_t argument_bytes;
 };
 
 /* One task's open calls. A zeroed one is empty. */

@@ -156,7 +156,8 @@ struct error *html_data_add_short_calls(struct html_data *data, struct call_summ
 	add_member(data->json, "hasEveryCall", json_boolean(has_every_call));
 	if (has_every_call)
 		return NULL;
-	data->bytes_for_every_call = bytes_without_tiles + timeline_tile_bytes(overview);
+	data->bytes_for_every_call =
+		MAX(bytes_without_tiles + timeline_tile_bytes(overview), 2 * max_bytes);
 	html_data_add_note(
 		data,
 		"The timeline has the %s calls of %s or more, and the slowest of each function; "

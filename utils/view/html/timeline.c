@@ -3,9 +3,9 @@
 #include "utils/base/text.h"
 #include "utils/view/html/tiles.h"
 
-/* As base64. Tight loops take under 2, and a compiler nearly 4. */
-#define LEAST_BYTES_PER_CALL 2
-#define USUAL_BYTES_PER_CALL 4
+/* As base64. A compiler takes 1.6, and a finer clock or recorded values take more. */
+#define LEAST_BYTES_PER_CALL 1
+#define AMPLE_BYTES_PER_CALL 4
 
 #define MOST_SLOW_TILES 400
 #define CALLS_PER_SLOW_TILE 50000
@@ -179,7 +179,7 @@ static struct error *add_slowest_calls(struct tile_adder *self, const u32_vec *l
 {
 	AUTO_VEC VEC(struct single_call) chosen = { 0 };
 	uint64_t room = MIN(CALLS_IN_SLOW_TILES,
-			    (self->page_bytes - self->packs->page_bytes) / USUAL_BYTES_PER_CALL);
+			    (self->page_bytes - self->packs->page_bytes) / AMPLE_BYTES_PER_CALL);
 	VEC_FOR_EACH (label, labels) {
 		const struct spread *spread = self->overview->spreads.items[*label];
 		if (!spread || chosen.count == MOST_SLOW_TILES)
@@ -238,5 +238,5 @@ struct error *timeline_add_tiles(const struct overview *overview, json_t *thread
 
 uint64_t timeline_tile_bytes(const struct overview *overview)
 {
-	return overview->calls * USUAL_BYTES_PER_CALL;
+	return overview->calls * AMPLE_BYTES_PER_CALL;
 }

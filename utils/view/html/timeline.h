@@ -16,5 +16,5 @@ byte_vec timeline_pack_slowest(const struct overview *overview);
 struct error *timeline_add_tiles(const struct overview *overview, json_t *threads,
 				 const u32_vec *labels, uint64_t page_bytes,
 				 struct pack_list *packs, bool *has_every_call);
-/* About how much every call would add to the page. */
+/* What is usually enough for every call. */
 uint64_t timeline_tile_bytes(const struct overview *overview);

@@ -6,6 +6,8 @@ const HEADING_HEIGHT = 22;
 const LANE_GAP = 4;
 const UNFOLDED_CALLERS = 2;
 const FEWEST_FOLDED = 3;
+// With more threads than this, those that have no calls in the range lose even their headings.
+const FEW_THREADS = 16;
 
 class Lane {
   constructor(index, onLoad) {
@@ -22,7 +24,9 @@ class Lane {
   measure(range) {
     const { calls, facts } = this;
     Object.assign(this, { spanning: 0, folded: 0, depth: 0, waits: [], holds: [] });
+    this.isHidden = trace.threads.length > FEW_THREADS && !this.isAlive(range);
     if (this.isClosed || !this.isAlive(range)) return;
+    calls.look(range.from, range.to, false);
     this.waits = marksIn(locks.waits[this.index], range);
     this.holds = marksIn(locks.holds[this.index], range);
     this.depth = Math.min(facts.depth, 8);
@@ -53,7 +57,7 @@ class Lane {
   }
 
   get bottom() {
-    return this.rowTop(this.depth) + LANE_GAP;
+    return this.isHidden ? this.top : this.rowTop(this.depth) + LANE_GAP;
   }
 
   draw(stage, range, styleOf) {

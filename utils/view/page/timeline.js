@@ -67,7 +67,6 @@ async function timelineChart(container) {
     const before = placeOfAnchor() - scroller.scrollTop;
     let top = 0;
     for (const lane of lanes) {
-      lane.calls.look(range.from, range.to, false);
       lane.measure(range);
       lane.top = top;
       top = lane.bottom;
@@ -97,7 +96,9 @@ async function timelineChart(container) {
     if (!drag?.hasMoved) layOut(range);
     stage.begin();
     const styleOf = frameStyler();
-    const shown = lanes.slice(laneAt(stage.top).index, laneAt(stage.bottom).index + 1);
+    const shown = lanes.slice(laneAt(stage.top).index, laneAt(stage.bottom).index + 1)
+      .filter(({ isHidden }) => !isHidden);
+    const hidden = lanes.filter(({ isHidden }) => isHidden).length;
     for (const lane of shown) {
       lane.calls.look(range.from, range.to, lane.depth > 0);
       lane.draw(stage, range, styleOf);
@@ -105,7 +106,8 @@ async function timelineChart(container) {
     drawRuler(stage.width);
     const slowest = slowestCalls(state.function);
     showToolbar({
-      span: `${formatTime(range.span)} from ${formatInstant(range.from)}`,
+      span: joinFacts(`${formatTime(range.span)} from ${formatInstant(range.from)}`,
+                      hidden && `${formatCount(lanes.length - hidden)} of ${counted(lanes.length, "thread")}`),
       steps: { position: slowest.findIndex(isSelectedCall), count: slowest.length, noun: "slowest call" },
       isZoomed: range.span < wholeSpan(),
       notice: noticeFor(shown, range),
