@@ -54,14 +54,25 @@ static void print_counted(const char *name, uint64_t before, uint64_t after, con
 	       change_text((double)MAX(after, 1) / (double)MAX(before, 1)).text, remark);
 }
 
+/* The caller frees it. */
+static char *remark_on(const struct tally *before, const struct tally *after)
+{
+	uint64_t fewer = MIN(before->calls, after->calls), more = MAX(before->calls, after->calls);
+
+	/* A layout changes no calls, so the work varies, or other functions were counted. */
+	if (more - fewer > MAX(fewer / 20, 100))
+		return format_string("not comparable: of %s and %s calls",
+				     count_text(before->calls).text, count_text(after->calls).text);
+	if (before->uncounted_functions || after->uncounted_functions)
+		return format_string("counted in one run, but for %s and %s functions",
+				     count_text(before->uncounted_functions).text,
+				     count_text(after->uncounted_functions).text);
+	return copy_string("counted in one run");
+}
+
 static void print_tallies(const struct tally *before, const struct tally *after)
 {
-	AUTO_FREE char *remark =
-		before->uncounted_functions || after->uncounted_functions ?
-			format_string("counted in one run, but for %s and %s functions",
-				      count_text(before->uncounted_functions).text,
-				      count_text(after->uncounted_functions).text) :
-			copy_string("counted in one run");
+	AUTO_FREE char *remark = remark_on(before, after);
 
 	print_counted("code pages", before->pages, after->pages, remark);
 	print_counted("taken branches", before->taken_branches, after->taken_branches, remark);

@@ -254,6 +254,17 @@ def test_packed_relocations_lead_to_the_new_code(linker):
     assert "BOLT damages" in run(TRACER, "export", "--format=fdata").stderr
 
 
+def test_a_static_program():
+    run("gcc", "-static", "main.o", "work.o", "-Wl,-q", "-o", "app")
+    old, new = counted(optimize("./app").stdout, "taken branches")
+    assert new < 0.6 * old and is_bolted("fast")
+
+
+def test_counts_of_different_work_are_marked():
+    rule = f"gcc -DROUNDS=900000 {MAIN} work.o {{flags}} -o app"
+    assert optimize("--relink", rule, "--train", "./app > /dev/null").stdout.count("not comparable") == 2
+
+
 def test_a_script_leads_to_the_program_that_it_starts():
     optimize(script("wrapper", 'exec "$@"'), "./app")
     assert is_bolted("fast") and "work" in symbols("fast")
