@@ -28,7 +28,8 @@ HEADER = (BUILT / "include/tracer.h").read_text()
 def made(tmp_path_factory):
     """`values` has every type and ending. `long` has many batches, in three threads."""
     directory = tmp_path_factory.mktemp("library")
-    tracer("record", "-a", "-d", directory / "values", build("typed_values.c", "-pg", output=directory / "prog"))
+    tracer("record", "-a", "-R", "fill@retval,arg1/s", "-d", directory / "values",
+           build("typed_values.c", "-pg", output=directory / "prog"))
     calls = build(TOP / "tests/bench/calls.c", "-O2", "-pg", output=directory / "calls")
     tracer("record", "-d", directory / "long", "-A", "top@arg1", calls, 4000, 3)
     return directory
@@ -77,6 +78,40 @@ def test_the_modules_structs_and_enums_are_the_headers():
     checks += [f"TRACER_ERROR{re.sub('([A-Z])', lambda capital: '_' + capital[0], error.__name__[:-5]).upper()} == {kind}"
                for kind, error in lib._errors.BY_KIND.items()]
     run("gcc", "-xc", "-fsyntax-only", "-", input=HEADER + "".join(f'_Static_assert({check}, "");\n' for check in checks))
+
+
+def test_values_have_their_types(made):
+    calls = {call.name: call for call in lib.Trace(made / "values").select()}
+    assert calls["integers"].args == (-5, 4000000000, -2**63, 2**64 - 1, -3, -2000000000)
+    assert calls["floats"].args == (1.5, 0.1, 3.0, -numpy.inf)
+    assert calls["texts"].args == ("x", '"q" \\ \n\033 é', "\udcff", 0)
+    pointer, green, nameless = calls["named"].args
+    assert (pointer.symbol, green, green.name, nameless, nameless.name) == ("table", 1, "GREEN", 7, None)
+    assert (calls["large"].args, calls["large"].result, calls["named"].result) == ((), 4000000000, None)
+
+    rows = {row["name"]: row for row in rows_of("-d", made / "values")}
+    assert rows["integers"]["args"] == list(calls["integers"].args) and rows["large"]["result"] == 4000000000
+    assert repr(rows["floats"]["args"]) == "[1.5, 0.1, 3.0, '-Infinity']"
+    assert rows["texts"]["args"] == ["x", '"q" \\ \n\033 é', "\\xff", {"pointer": 0}]
+    assert rows["named"]["args"] == [{"pointer": pointer, "symbol": "table"}, {"enum": 1, "name": "GREEN"}, {"enum": 7}]
+    assert not any("args" in row or "result" in row for row in rows_of("-d", made / "values", "--no-args"))
+
+
+def test_structs_cut_strings_outputs_and_errno(made):
+    calls = {call.name: call for call in lib.Trace(made / "values").select()}
+    shape, pointer = calls["shapes"].args
+    assert (shape.type, shape["corner"].fields, shape["sides"].fields, shape["label"], shape.is_cut) == (
+        "shape", {"x": -1, "y": 2.5}, {0: 3, 1: 4}, "kite", False)
+    assert pointer.target.fields == shape.fields
+    text, = calls["fill"].outputs
+    assert calls["fill"].result == 7 and isinstance(text, lib.CutString) and text == "a" * 95
+    assert (calls["open"].result, calls["open"].errno, calls["fill"].errno) == (-1, "ENOENT", None)
+
+    rows = {row["name"]: row for row in rows_of("-d", made / "values")}
+    by_value, by_pointer = rows["shapes"]["args"]
+    assert by_value["struct"] == "shape" and by_pointer == {"pointer": pointer, "fields": by_value["fields"]}
+    assert [by_value["fields"][name]["fields"] for name in ("corner", "sides")] == [{"x": -1, "y": 2.5}, [3, 4]]
+    assert rows["fill"]["outputs"] == [{"string": text, "cut": True}] and rows["open"]["errno"] == "ENOENT"
 
 
 def test_rows_say_how_calls_began_and_ended(made):

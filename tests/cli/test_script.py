@@ -59,6 +59,19 @@ def test_events_have_uftraces_names_and_text(made):
         assert [line for line in ours.splitlines() if kept in line] == [line for line in theirs.splitlines() if kept in line]
 
 
+def test_values_and_balanced_exits():
+    tracer("record", "-a", "--no-libcall", build("typed_values.c", "-pg"))
+    shown = script(SHOWS_ALL).stdout.replace("-inf", "'-inf'")
+    entries, exits = ({ctx["name"]: ctx for step, ctx in map(ast.literal_eval, shown.splitlines()) if step == kind}
+                      for kind in ("entry", "exit"))
+    assert entries["integers"]["args"] == (-5, 4000000000, -2**63, 2**64 - 1, -3, -2000000000)
+    assert entries["floats"]["args"] == (1.5, 0.1, 3.0, "-inf")
+    assert entries["texts"]["args"] == ("x", '"q" \\ \n\033 é', "\\xff", "NULL")
+    assert entries["named"]["args"][1:] == (1, 7) and exits["large"]["retval"] == 4000000000
+    assert entries["shapes"]["args"][0] == "struct: shape{}"
+    assert entries.keys() - exits.keys() == {"main", "quit"}
+
+
 def test_threads_come_in_time_order(scripted, made):
     tracer("record", made / "prog", "spawn")
     seen = [ctx for _, ctx in steps(script(SHOWS_ALL))[1:-1]]

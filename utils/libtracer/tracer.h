@@ -219,8 +219,8 @@ struct tracer_value {
 };
 
 /*
- * Gives a row's first argument and its result, or NULL for what was not recorded. They last until
- * the batch is asked again or freed.
+ * Gives a row's first argument and its result, or NULL for what was not recorded. After the result
+ * come the arguments that -R read at the return. They last until the batch is asked again or freed.
  */
 void tracer_values(struct tracer_batch *batch, size_t row, const struct tracer_value **arguments,
 		   const struct tracer_value **result);

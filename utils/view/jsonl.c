@@ -102,6 +102,10 @@ static void put_values(struct printer *out, struct tracer_batch *batch, size_t r
 		json_put(out, ",\"result\":");
 		put_value(out, result);
 	}
+	if (result && result->next) {
+		json_put(out, ",\"outputs\":");
+		put_list(out, result->next);
+	}
 	if (result && result->error) {
 		json_put(out, ",\"errno\":");
 		json_put_string(out, result->error, strlen(result->error));

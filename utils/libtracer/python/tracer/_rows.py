@@ -58,7 +58,10 @@ class Ended(enum.IntEnum):
 
 
 class Call(NamedTuple):
-    """`parent` is the id of the nearest selected caller, or -1. `errno` is a name, such as "ENOENT"."""
+    """`parent` is the id of the nearest selected caller, or -1. `errno` is a name, such as "ENOENT".
+
+    `outputs` are the arguments that -R read at the return, after its first value.
+    """
 
     id: int
     parent: int
@@ -73,6 +76,7 @@ class Call(NamedTuple):
     args: tuple[Value, ...]
     result: Value | None
     errno: str | None
+    outputs: tuple[Value, ...]
 
     @property
     def name(self) -> str:
@@ -80,7 +84,7 @@ class Call(NamedTuple):
 
 
 _PIECE = 1 << 15
-_Values = tuple[tuple[Value, ...], Value | None, str | None]
+_Values = tuple[tuple[Value, ...], Value | None, str | None, tuple[Value, ...]]
 
 
 class _Batch:
@@ -106,9 +110,9 @@ class _Batch:
             c.lib.tracer_values(self.address, row, ctypes.byref(arguments), ctypes.byref(result))
             args = tuple(map(convert, chain(arguments.value))) if arguments else ()
             if not result:
-                return args, None, None
-            value = next(chain(result.value))
-            return args, convert(value), value.error and c.decode(value.error)
+                return args, None, None, ()
+            value, *outputs = chain(result.value)
+            return args, convert(value), value.error and c.decode(value.error), tuple(map(convert, outputs))
 
 
 def _look_up(table: Any, indexes: Any) -> Any:
@@ -177,5 +181,5 @@ class Columns(Mapping[str, memoryview]):
         if self._batch and self._batch.rows.has_values:
             fields = map(tuple.__add__, zip(*columns), map(self._batch.values, rows))
         else:
-            fields = zip(*columns, itertools.repeat(()), itertools.repeat(None), itertools.repeat(None))
+            fields = zip(*columns, itertools.repeat(()), itertools.repeat(None), itertools.repeat(None), itertools.repeat(()))
         return map(tuple.__new__, itertools.repeat(Call), fields)
