@@ -1,0 +1,34 @@
+"""What a static link, or musl, changes in the cost of recording."""
+
+from pathlib import Path
+
+from harness import TRACER, compare, figure, sh
+
+LINKS = {"static": ["gcc", "-static"], "static musl": ["musl-gcc", "-static"]}
+CALLS = """
+__attribute__((noipa)) int leaf(int n) { return n * 3 + 1; }
+int main(void) { for (int i = 0; i < 20000000; i++) leaf(i); }"""
+
+
+def costs(text, options, command):
+    """Of recording the dynamic link, and then each of LINKS."""
+    Path("prog.c").write_text(text)
+    commands = []
+    for index, compiler in enumerate([["gcc"], *LINKS.values()]):
+        sh(*compiler, "-O2", "prog.c", "-o", f"prog{index}")
+        commands.append([TRACER, "record", "--no-event", "--exe", f"prog{index}", *options, *command, f"./prog{index}"])
+    return compare(*commands, runs=3)
+
+
+def bench_calls():
+    dynamic, *others = costs(CALLS, ["--mode=profile"], [])
+    for name, cost in zip(LINKS, others):
+        figure(f"20 million calls, {name}: time against a dynamic link", cost.wall / dynamic.wall,
+               detail=f"{cost.wall:.2f} s against {dynamic.wall:.2f} s")
+
+
+def bench_children():
+    dynamic, *others = costs("int main(void) {}", [], ["sh", "-c", "for n in $(seq 200); do $0; done"])
+    for name, cost in zip(LINKS, others):
+        figure(f"200 empty children of a script, {name}: time against a dynamic link", cost.wall / dynamic.wall,
+               detail=f"{cost.wall * 5:.1f} ms each against {dynamic.wall * 5:.1f} ms")
