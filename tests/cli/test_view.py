@@ -449,7 +449,10 @@ def test_deep_recursion(page):
     record_recursion(100_000)
     page.open()
     assert "folds recursion" in page.text("#notes") and Embedded().rows() == report(MEASURED)
-    page.press(Keys.DOWN, Keys.ENTER, "3", Keys.DOWN, "2", Keys.DOWN, "/", "bottom", Keys.ENTER, "n")
+    for tab in "132":
+        page.press(tab)
+        page.press(Keys.DOWN, Keys.DOWN, Keys.ENTER)
+    page.press("/", "bottom", Keys.ENTER, "n")
     assert page.rows() == ["bottom"] and page.share("bottom") > 0.4
 
 
