@@ -258,6 +258,8 @@ static struct error *walk_within(struct selection *selection, struct walk_limits
 	bool follow = selection->flags & SELECT_FOLLOW;
 	struct walk_options options = { order, limits, &selection->stages, follow };
 	TRY(prepare_walk(selection));
+	if (own && filter_selects_everything(selection->filter) && !limits.from_ns && !selection->before_filter)
+		options.filter = NULL; /* so that the retiming can run ahead */
 	TRY(own ? trace_walk_own_times(selection->trace, options, own, visitor) :
 		  trace_walk(selection->trace, &options, visitor));
 	if (follow)
@@ -279,7 +281,7 @@ struct error *selection_walk_to_sum(struct selection *selection, struct walk_vis
 
 	options.from = selection->limits.from_ns - !!selection->limits.from_ns;
 	options.to = selection->limits.to_ns;
-	options.filter = selection->filter;
+	options.filter = filter_selects_everything(selection->filter) ? NULL : selection->filter;
 	options.depth = selection->rules->options.depth;
 	options.needs_outer_call = selection->rules->all_flags & (ACTION_FILTER | ACTION_CALLER);
 	if (selection->own_times)

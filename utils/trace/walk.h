@@ -31,6 +31,7 @@ struct walk_options {
 	enum walk_order order;
 	struct walk_limits limits;
 	struct walk_filter *filter; /* optional */
+	bool filters_ahead; /* it may run on the thread that decodes */
 	/*
 	 * With WALK_BY_TIME: wait for more until the recorder ends. The catalog grows between
 	 * batches, and order across tasks holds only within each instalment.
@@ -54,7 +55,7 @@ struct walk_visitor {
 
 /*
  * May be called any number of times, but not from within a walk of the same trace, and with
- * `follow` only once, and last. The filter and the visitor run on the calling thread. Fails
+ * `follow` only once, and last. The visitor runs on the calling thread. Fails
  * with the visitor's error, or under TRACE_STRICT at the first damage.
  */
 struct error *trace_walk(struct trace *trace, const struct walk_options *options,

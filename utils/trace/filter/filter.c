@@ -158,7 +158,7 @@ static bool hides_frames(const struct filter *filter)
 	       (rules->options.no_libcall && !filter->is_recording);
 }
 
-static bool selects_everything(const struct filter *filter)
+bool filter_selects_everything(const struct filter *filter)
 {
 	const struct filter_options *options = &filter->rules->options;
 	uint32_t selecting = ACTION_FILTER | ACTION_NOTRACE | ACTION_CALLER | ACTION_DEPTH |
@@ -173,7 +173,7 @@ static bool selects_everything(const struct filter *filter)
 
 struct event_sink *filter_sink(struct filter *filter, struct event_sink *next)
 {
-	if (selects_everything(filter))
+	if (filter_selects_everything(filter))
 		return next;
 	if (filter->is_recording && has_switches(filter))
 		return delay_new(filter, next);

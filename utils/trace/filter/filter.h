@@ -25,6 +25,8 @@ DEFINE_AUTO(filter_free, struct filter *)
 /* The sink for one task's events. It is `next` itself if the rules select everything. */
 struct event_sink *filter_sink(struct filter *filter, struct event_sink *next);
 
+bool filter_selects_everything(const struct filter *filter);
+
 /* Warns of each pattern that has matched nothing, with the nearest names from the catalog. */
 void filter_warn_unmatched(struct filter *filter);
 

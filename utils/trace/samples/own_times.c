@@ -10,7 +10,12 @@
 
 #define LONG_PERIODS 4
 /* The measured time less the hooks' cost weighs as much as this many samples. */
-#define MEASUREMENT_WEIGHT 4
+#define MEASUREMENT_WEIGHT 8
+/* Hooks are a small part of a function's time below one in this many. */
+#define SMALL_PART 8
+#define DISPLACED_PART 20
+/* What a function was given too much or too little is made good within this part of its past. */
+#define REPAYMENT_SPEED 2
 /* Hooks cost more in a large program than where they were measured, but not more than this. */
 #define COST_FACTOR_LIMIT 3
 #define SAMPLES_TO_TELL_COST 32
@@ -18,7 +23,7 @@
 #define LEAST_SHARE_BITS 3
 #define SCALE_BITS 12
 #define SCALE_ONE (1U << SCALE_BITS)
-#define SCALE_LIMIT 4
+#define SCALE_LIMIT 8
 /* A wait counts for this many frames at either end of a stack. */
 #define WAITING_FRAMES 2048
 
@@ -146,17 +151,35 @@ static double own_share_of_counting(const struct own_times *own)
 	return (own->of_counting.sampled_own + 1) / (own->of_counting.sampled + 1);
 }
 
+/* Where the hooks are a small part, the clock is exact and samples only tell whose time it was. */
+static double estimate_by_share(double measured, double expected, const struct evidence *evidence,
+				double weight)
+{
+	return (measured * evidence->sampled_own + weight * expected) / (evidence->sampled + weight);
+}
+
+/*
+ * Where they are not, the clock is read out of order and shifts time between neighbours, so samples
+ * count by themselves. Those in the function's displaced instructions have gone to the hooks.
+ */
+static double estimate_by_count(double in_hooks, double expected, const struct evidence *evidence,
+				double weight)
+{
+	return expected * (weight + evidence->sampled_own + in_hooks / DISPLACED_PART) /
+	       (weight + expected);
+}
+
 /* Sets the scale so that the own time given out follows the best estimate of it. */
 static void rescale(struct own_times *own, uint32_t number)
 {
 	struct account *account = &own->accounts.items[number];
 	struct evidence *evidence = &own->evidence.items[number];
 	double measured = (double)account->measured + 1, net = (double)account->net + 1;
-	double period = (double)own->options.period, weight = MEASUREMENT_WEIGHT * period;
-	double expected =
-		evidence->holds_counted_calls ? own_share_of_counting(own) : net / measured;
-	double estimate = measured * (evidence->sampled_own + weight * expected) /
-			  (evidence->sampled + weight + 1);
+	double period = (double)own->options.period, weight = MEASUREMENT_WEIGHT * period + 1;
+	double expected = evidence->holds_counted_calls ? measured * own_share_of_counting(own) : net;
+	double trust = MAX(1 - SMALL_PART * (1 - expected / measured), 0);
+	double estimate = trust * estimate_by_share(measured, expected, evidence, weight) +
+			  (1 - trust) * estimate_by_count(measured - net, expected, evidence, weight);
 
 	/* The timer may be blind to the kernel, whose time counts for the call that entered it. */
 	if (measured - evidence->sampled > 3 * sqrt(measured * period))
@@ -164,8 +187,7 @@ static void rescale(struct own_times *own, uint32_t number)
 	evidence->given +=
 		(double)(account->net - evidence->settled_net) * account->scale / SCALE_ONE;
 	evidence->settled_net = account->net;
-	double settled = MIN(evidence->given, net * SCALE_LIMIT);
-	double scale = (2 * estimate - settled) / net;
+	double scale = (estimate + REPAYMENT_SPEED * (estimate - evidence->given)) / net;
 
 	account->scale = (uint32_t)(MIN(MAX(scale, 0), SCALE_LIMIT) * SCALE_ONE);
 }
@@ -214,7 +236,7 @@ static bool covers(const struct own_times *own, uint32_t top, uint32_t account)
 
 	return top == account ||
 	       (call && call->library &&
-		(function_is_rest_of_module(code) || !strcmp(call->name, code->name)));
+		(code->library || function_is_rest_of_module(code) || !strcmp(call->name, code->name)));
 }
 
 static bool may_show(const struct retimer *self, uint32_t arc, size_t level)
@@ -288,11 +310,11 @@ static void take_sample(struct retimer *self, struct stretch *stretch)
 	}
 	read_sample(self);
 	if (sample.kind == SAMPLE_COUNT) {
-		struct evidence *caller = &own->evidence.items[sample.detail + FIRST_FUNCTION];
+		uint32_t caller = sample.detail == NO_INDEX ? OUTSIDE_CALLS : sample.detail + FIRST_FUNCTION;
 
-		if (!caller->holds_counted_calls && own->options.period) {
-			caller->holds_counted_calls = true;
-			rescale(own, sample.detail + FIRST_FUNCTION);
+		if (!own->evidence.items[caller].holds_counted_calls && own->options.period) {
+			own->evidence.items[caller].holds_counted_calls = true;
+			rescale(own, caller);
 		}
 	} else if (sample.kind >= SAMPLE_WAIT && sample.time + sample.amount > self->absent_until) {
 		uint64_t start = MAX(sample.time, self->absent_until);

@@ -18,7 +18,7 @@ static bool makes_sense(const struct sample *sample, const struct catalog *catal
 		return sample->item < catalog->arcs.count;
 	case SAMPLE_COUNT:
 		return sample->item < catalog->arcs.count &&
-		       sample->detail < catalog->functions.count;
+		       (sample->detail == NO_INDEX || sample->detail < catalog->functions.count);
 	default:
 		return sample->kind < SAMPLE_KINDS;
 	}

@@ -21,7 +21,10 @@ enum sample_kind {
 	SAMPLE_PREEMPTION,
 	SAMPLE_STALL, /* it waited for the recorder */
 	SAMPLE_PAUSE, /* or it did, but tracing was off */
-	/* `amount` calls with no events, along the arc `item` from the function `detail`. */
+	/*
+	 * `amount` calls with no events, along the arc `item` from the function `detail`, if any. It
+	 * has no time. With 0 calls it says that the function has begun to make such calls.
+	 */
 	SAMPLE_COUNT,
 	SAMPLE_KINDS,
 };

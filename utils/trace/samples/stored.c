@@ -1,6 +1,6 @@
 #include "utils/trace/samples/stored.h"
 
-#include "utils/trace/source.h"
+#include "utils/trace/walk/stages.h"
 
 bool trace_has_own_times(const struct trace *trace)
 {
@@ -27,54 +27,42 @@ struct sample_reader trace_samples(const struct trace *trace, uint32_t task)
 	};
 }
 
-struct retiming_visitor {
-	struct walk_visitor visitor;
-	struct walk_visitor *consumer;
+struct retiming {
+	struct walk_filter filter;
+	struct walk_filter *before; /* or NULL */
 	const struct trace *trace;
 	struct own_times *own;
 	struct sample_reader samples; /* of the task being walked */
 };
 
-static struct event_sink *open_task(struct walk_visitor *visitor, uint32_t task)
+static struct event_sink *wrap(struct walk_filter *filter, uint32_t task, struct event_sink *next)
 {
-	struct retiming_visitor *self = CONTAINER_OF(visitor, struct retiming_visitor, visitor);
-	struct event_sink *next = self->consumer->open_task(self->consumer, task);
+	struct retiming *self = CONTAINER_OF(filter, struct retiming, filter);
 
 	self->samples = trace_samples(self->trace, task);
-	return next ? own_times_sink(self->own, &self->samples, next) : NULL;
-}
-
-static bool ran_untimed(const struct trace *trace, uint32_t task, const struct walk_limits *limits)
-{
-	struct sample_reader samples = trace_samples(trace, task);
-
-	for (struct sample sample; sample_read(&samples, &sample);) {
-		if (sample.kind == SAMPLE_UNTIMED && walk_limits_have_time(limits, sample.time))
-			return true;
-	}
-	return false;
+	next = own_times_sink(self->own, &self->samples, next);
+	return self->before ? self->before->wrap(self->before, task, next) : next;
 }
 
 struct error *trace_walk_own_times(struct trace *trace, struct walk_options options,
 				   struct own_times *own, struct walk_visitor *visitor)
 {
-	struct retiming_visitor retiming = {
-		{ .open_task = open_task }, visitor, trace, .own = own
-	};
+	struct retiming retiming = { { wrap }, options.filter, trace, .own = own };
 
+	options.filters_ahead = !options.filter;
+	options.filter = &retiming.filter;
 	options.order = WALK_BY_TASK;
 	options.limits.all_notes = true; /* or waits might come as calls */
-	TRY(trace_walk(trace, &options, &retiming.visitor));
+	TRY(trace_walk(trace, &options, visitor));
 	for (uint32_t task = 0; task < trace->catalog->tasks.count; task++) {
 		if (trace->summaries.items[task].events ||
 		    !walk_limits_have_thread(&options.limits,
-					     trace->catalog->tasks.items[task].tid) ||
-		    !ran_untimed(trace, task, &options.limits))
+					     trace->catalog->tasks.items[task].tid))
 			continue;
-		struct event_sink *sink = open_task(&retiming.visitor, task);
+		struct lazy_sink lazy = lazy_sink_for(visitor, task);
+		struct event_sink *first = wrap(&retiming.filter, task, &lazy.sink);
 
-		if (sink)
-			sink->finish(sink);
+		first->finish(first);
 	}
 	return NULL;
 }

@@ -145,7 +145,7 @@ bool walk_by_task_ahead(struct trace *trace, const struct walk_options *options,
 {
 	struct ring ring = {
 		.trace = trace,
-		.options = { .limits = options->limits },
+		.options = { .limits = options->limits, .filter = options->filters_ahead ? options->filter : NULL },
 		.sink = { fill, end_task },
 		.lock = PTHREAD_MUTEX_INITIALIZER,
 		.change = PTHREAD_COND_INITIALIZER,
@@ -154,7 +154,7 @@ bool walk_by_task_ahead(struct trace *trace, const struct walk_options *options,
 
 	if (pthread_create(&thread, NULL, read_ahead, &ring))
 		return false;
-	empty_ring(&ring, options->filter, visitor);
+	empty_ring(&ring, options->filters_ahead ? NULL : options->filter, visitor);
 	pthread_join(thread, NULL);
 	for (size_t i = 0; i < SLOTS; i++)
 		event_buffer_free(&ring.slots[i].buffer);

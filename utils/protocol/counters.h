@@ -1,0 +1,34 @@
+/*
+ * Throttling. Behind its ring a thread has a table of counters, which the recorder fills with the
+ * keys of the calls that are not worth timing. The trampolines include this too.
+ *
+ * A call whose key is there is counted, and its entry is *deferred*: written to the ring with no
+ * time, but not published. If its exit comes next, the entry is taken back. Any other event
+ * publishes it, so the recorder knows every caller of a timed call, and takes it off the count.
+ */
+#pragma once
+
+#include "utils/protocol/ring.h"
+
+#define COUNTERS_SIZE 0x200000
+#define COUNTER_SIZE 16
+#define COUNTER_WAYS 4 /* a key lies at its home, XOR one of this many multiples of the size */
+#define COUNTER_MULTIPLIER 0x9e3779b97f4a7c15
+#define COUNTER_HOME_SHIFT 40
+/* Added to the slot of a deferred entry that follows another at that slot. */
+#define DEFERRED_TAIL_MARK 1
+
+#ifndef __ASSEMBLER__
+struct call_counter {
+	_Atomic uint64_t key; /* 0 while it is free; a deferred entry has it for its time */
+	_Atomic uint64_t count;
+};
+
+/* `previous_site` is that of the deferred entry at the same slot, or 0. */
+static inline uint64_t counter_key(uint64_t previous_site, struct ring_call call, uint32_t unloads)
+{
+	uint64_t sites = previous_site * COUNTER_MULTIPLIER + call.site;
+
+	return (sites * COUNTER_MULTIPLIER + call.return_address + ((uint64_t)unloads << 48)) * COUNTER_MULTIPLIER;
+}
+#endif
