@@ -8,17 +8,30 @@
 #include "cmds/cli/terminal.h"
 
 extern const struct command live_command, record_command, replay_command, report_command,
-	explain_command, graph_command, info_command, dump_command, tui_command, view_command,
-	optimize_command, order_command, export_command, merge_command, diff_command,
+	annotate_command, explain_command, graph_command, info_command, dump_command, tui_command,
+	view_command, optimize_command, order_command, export_command, merge_command, diff_command,
 	script_command, help_command;
 
 const struct command *const commands[] = {
-	&live_command,	 &record_command,  &replay_command,
-	&report_command, &explain_command, &graph_command,
-	&info_command,	 &dump_command,	   &script_command,
-	&tui_command,	 &view_command,	   &optimize_command,
-	&order_command,	 &export_command,  &merge_command,
-	&diff_command,	 &help_command,	   NULL,
+	&live_command,
+	&record_command,
+	&replay_command,
+	&report_command,
+	&annotate_command,
+	&explain_command,
+	&graph_command,
+	&info_command,
+	&dump_command,
+	&script_command,
+	&tui_command,
+	&view_command,
+	&optimize_command,
+	&order_command,
+	&export_command,
+	&merge_command,
+	&diff_command,
+	&help_command,
+	NULL,
 };
 
 static void do_nothing(int number)

@@ -16,6 +16,7 @@
 #define MODE_CHOICE(name, content) "|" #name
 #define MODE_CHOICES (&TRACE_MODES(MODE_CHOICE)[1])
 #define MODE_OBJECT(name, content) &name##_mode,
+#define COST_WORTH_ADVICE_NS (200 * NS_PER_MS)
 #define SAMPLE_RATE_LIMIT 50000
 #define FIELD(name) offsetof(struct record_options, name)
 
@@ -53,6 +54,20 @@ static struct error *parse_sample_rate(void *field, const char *value)
 	if (timing->sample_rate > SAMPLE_RATE_LIMIT)
 		return error_new("the samples would take over the program; give at most %d",
 				 SAMPLE_RATE_LIMIT);
+	return NULL;
+}
+
+static struct error *choose_throttle(void *field, const char *value)
+{
+	(void)value;
+	*(enum throttle_choice *)field = THROTTLE_YES;
+	return NULL;
+}
+
+static struct error *refuse_throttle(void *field, const char *value)
+{
+	(void)value;
+	*(enum throttle_choice *)field = THROTTLE_NO;
 	return NULL;
 }
 
@@ -105,6 +120,10 @@ const struct option_spec record_option_rows[] = {
 	  "what to keep (trace: every call)" },
 	{ "clock", 0, CLOCK_CHOICES, parse_clock, FIELD(recorder.clock),
 	  "the clock for the times (auto: cycles if it is steady)" },
+	{ "throttle", 0, NULL, choose_throttle, FIELD(recorder.recording.timing.throttle),
+	  "only count the calls of short, frequent functions (the default of --mode=profile)" },
+	{ "no-throttle", 0, NULL, refuse_throttle, FIELD(recorder.recording.timing.throttle),
+	  "time every call" },
 	{ "sample-rate", 0, "HZ", parse_sample_rate, FIELD(recorder.recording.timing),
 	  "samples a second, which tell the program's time from tracer's (2999; 0 for none)" },
 	{ "keep", 0, "SIZE", parse_keep, FIELD(recorder.recording.flight.keep),
@@ -218,6 +237,18 @@ struct error *record_run_script(const struct record_options *options,
 	return error;
 }
 
+static void suggest_throttle(const struct timing_options *timing, struct tracing_cost cost)
+{
+	struct number_text tracing = duration_phrase(cost.tracing_ns),
+			   own = duration_phrase(cost.own_ns);
+
+	if (timing->may_throttle && !timing->throttles && timing->throttle != THROTTLE_NO &&
+	    cost.tracing_ns > MAX(cost.own_ns, COST_WORTH_ADVICE_NS))
+		log_notice(
+			"tracing cost %s and the program %s; --throttle would only count its short, frequent calls",
+			tracing.text, cost.own_ns ? own.text : "next to nothing");
+}
+
 static void print_summary(const struct recorder_options *recorder,
 			  const struct recorder_result *result)
 {
@@ -226,6 +257,7 @@ static void print_summary(const struct recorder_options *recorder,
 	bool has_only_counts = recorder->clock == CLOCK_CHOICE_NONE &&
 			       record_mode_content(options->mode) == HOLDS_CALLS;
 
+	suggest_throttle(&options->timing, result->cost);
 	log_notice("%s call%s, %s in %s; next: tracer %s%s", count_text(result->calls).text,
 		   result->calls == 1 ? "" : "s", size_text(result->bytes).text, options->directory,
 		   has_only_counts ? "report -s call --top 20" : options->mode->next_command,

@@ -57,6 +57,11 @@ static struct error *parse_sort_column(void *field, const char *value)
 	return NULL;
 }
 
+static struct error *parse_unit(void *field, const char *value)
+{
+	return option_choice(value, UNIT_CHOICES, field);
+}
+
 static struct error *parse_top(void *field, const char *value)
 {
 	TRY(option_count(field, value));
@@ -78,6 +83,8 @@ const struct option_spec report_option_rows[] = {
 	{ "compensate", 0, NULL, option_set, AT(compensate),
 	  "measured times, with only the hooks' least cost taken off self times" },
 	{ "format", 0, FORMAT_CHOICES, parse_format, AT(csv), "with csv, times are nanoseconds" },
+	{ "by", 0, UNIT_CHOICES, parse_unit, AT(unit),
+	  "split self time by source line, or by inlined function" },
 	{ "task", 0, NULL, option_set, AT(by_task),
 	  "a row for each thread; fields: total self tid func" },
 	{ "slowest", 0, "FUNC", option_string, AT(slowest),
@@ -98,19 +105,20 @@ const struct option_spec report_option_rows[] = {
 struct error *report_check_options(const struct report_options *options)
 {
 	if (options->by_task + options->advise + options->locks + !!options->diff +
-		    !!options->slowest >
+		    !!options->slowest + !!options->unit >
 	    1)
 		return error_new(
-			"--task, --diff, --slowest, --locks and --advise are different reports; choose one");
+			"--task, --by, --diff, --slowest, --locks and --advise are different reports; choose one");
 	if (options->average == AVERAGE_BOTH)
 		return error_new(
 			"--avg-total and --avg-self do not go together; choose one, or use "
 			"-f total-avg,self-avg");
-	if ((options->advise || options->slowest || options->locks) &&
+	if ((options->advise || options->slowest || options->locks || options->unit) &&
 	    (options->fields || options->sort || options->average))
 		return error_new(
 			"%s has columns and an order of its own; leave out -f, -s and --avg-*",
 			options->advise ? "--advise" :
+			options->unit	? "--by" :
 			options->locks	? "--locks" :
 					  "--slowest");
 	return options->by_task ? check_task_options(options) : check_function_options(options);
@@ -128,6 +136,7 @@ struct error *report_run(const struct report_options *options, struct reading_op
 	    options->slowest ? report_slowest(&report) :
 	    options->locks   ? report_locks(&report) :
 	    options->advise  ? report_advice(&report) :
+	    options->unit    ? report_breakdown(&report) :
 	    options->diff    ? report_diff(&report) :
 			       report_functions(&report));
 	return output_commit(&output);
@@ -167,6 +176,7 @@ const struct command report_command = {
 		(const struct command_example[]){
 			{ "tracer report -s self --top 20",
 			  "the functions that spend the most time in their own code" },
+			{ "tracer report --by line --top 10", "the hottest lines of source" },
 			{ "tracer report -f call,p50,p99",
 			  "typical and bad times of single calls" },
 			{ "tracer report --slowest main", "the longest calls of a function" },

@@ -167,6 +167,11 @@ bool access_outlasts_exec(void)
 	return !syscall_failed(descriptor) && !SYSCALL(close, descriptor);
 }
 
+static size_t bank_size(void)
+{
+	return BANK_SIZE(session->throttles);
+}
+
 /*
  * Given an old size of 0, mremap() maps the same file again from that place on. So the last page of
  * one part leads to the next, with no descriptor and no permission.
@@ -178,16 +183,16 @@ static long map_after_earlier_part(size_t bank)
 	while (!part_ends[part])
 		part--;
 	for (uintptr_t page = part_ends[part] - page_size, spent = 0;; part++, spent = page) {
-		long next = SYSCALL(mremap, page, 0, page_size + BANK_SIZE, MREMAP_MAYMOVE);
+		long next = SYSCALL(mremap, page, 0, page_size + bank_size(), MREMAP_MAYMOVE);
 
 		if (spent)
 			SYSCALL(munmap, spent, page_size);
 		if (syscall_failed(next))
 			return next;
-		SYSCALL(munmap, next, part == bank ? page_size : BANK_SIZE);
+		SYSCALL(munmap, next, part == bank ? page_size : bank_size());
 		if (part == bank)
 			return next + (long)page_size;
-		page = (uintptr_t)next + BANK_SIZE;
+		page = (uintptr_t)next + bank_size();
 	}
 }
 
@@ -198,7 +203,9 @@ static long map_bank(size_t bank)
 	/* qemu aborts at that use of mremap(), and valgrind refuses it. */
 	long start = session->is_emulated ? -ENOSYS : map_after_earlier_part(bank);
 
-	return syscall_failed(start) ? map_part(BANK_OFFSET(bank), BANK_SIZE) : start;
+	return syscall_failed(start) ?
+		       map_part(BANK_OFFSET(session->throttles, bank), bank_size()) :
+		       start;
 }
 
 struct ring *access_ring(size_t number)
@@ -210,10 +217,11 @@ struct ring *access_ring(size_t number)
 
 		if (syscall_failed(start))
 			return NULL;
-		SYSCALL(madvise, start, BANK_SIZE, MADV_DONTDUMP);
+		SYSCALL(madvise, start, bank_size(), MADV_DONTDUMP);
 		if (!atomic_compare_exchange_strong(end, &(uintptr_t){ 0 },
-						    (uintptr_t)start + BANK_SIZE))
-			SYSCALL(munmap, start, BANK_SIZE);
+						    (uintptr_t)start + bank_size()))
+			SYSCALL(munmap, start, bank_size());
 	}
-	return (struct ring *)(*end - BANK_SIZE + number % RINGS_PER_BANK * RING_SIZE);
+	return (struct ring *)(*end - bank_size() +
+			       number % RINGS_PER_BANK * RING_SPAN(session->throttles));
 }

@@ -17,3 +17,11 @@ HIDDEN void thunk_depart(void);
 /* Not every port has these. */
 HIDDEN __attribute__((weak)) void thunk_enter_quickly(void);
 HIDDEN __attribute__((weak)) void thunk_exit_quickly(void);
+/* Nor these, which take their places in a throttled recording. */
+HIDDEN __attribute__((weak)) void throttled_enter(void);
+HIDDEN __attribute__((weak)) void throttled_enter_quickly(void);
+HIDDEN __attribute__((weak)) void throttled_exit(void);
+HIDDEN __attribute__((weak)) void throttled_watched_exit(void);
+HIDDEN __attribute__((weak)) void throttled_capture_exit(void);
+HIDDEN __attribute__((weak)) void throttled_capture_watched_exit(void);
+HIDDEN __attribute__((weak)) void throttled_depart(void);

@@ -34,6 +34,16 @@ static void (*const entry_points[PLAN_ENTRY_POINT_LIMIT])(void) = {
 	[PLAN_EXIT_QUICKLY] = thunk_exit_quickly,
 };
 
+static void (*const throttled_entry_points[PLAN_ENTRY_POINT_LIMIT])(void) = {
+	[PLAN_ENTER] = throttled_enter,
+	[PLAN_EXIT] = throttled_exit,
+	[PLAN_WATCHED_EXIT] = throttled_watched_exit,
+	[PLAN_CAPTURE_EXIT] = throttled_capture_exit,
+	[PLAN_CAPTURE_WATCHED_EXIT] = throttled_capture_watched_exit,
+	[PLAN_DEPART] = throttled_depart,
+	[PLAN_ENTER_QUICKLY] = throttled_enter_quickly,
+};
+
 /* The functions below that give a long give 0 or a negated errno. */
 
 static bool may_hold_area(const struct module *module, const struct request *plan,
@@ -116,7 +126,9 @@ static long map_area(const struct module *module, const struct plan_header *plan
 	long result = map_over(module->area, plan->data_size, PROT_READ | PROT_WRITE, -1, 0);
 
 	for (size_t i = 0; !result && i < COUNT_OF(entry_points); i++)
-		data->entry_points[i] = (uintptr_t)entry_points[i];
+		data->entry_points[i] =
+			(uintptr_t)((session->throttles ? throttled_entry_points[i] : NULL) ?:
+					    entry_points[i]);
 	return result ?:
 			map_over(module->area + (uintptr_t)plan->data_size, plan->code_size,
 				 PROT_READ | PROT_EXEC, descriptor, plan->code_offset);

@@ -10,6 +10,7 @@
 #include "libmcount/process.h"
 #include "libmcount/recorder.h"
 #include "libmcount/surroundings.h"
+#include "utils/protocol/counters.h"
 
 _Static_assert(offsetof(struct thread, generation) == THREAD_GENERATION &&
 		       offsetof(struct thread, ring) == THREAD_RING &&
@@ -17,7 +18,10 @@ _Static_assert(offsetof(struct thread, generation) == THREAD_GENERATION &&
 		       offsetof(struct generations, current) == GENERATIONS_CURRENT &&
 		       offsetof(struct generations, cycles) == GENERATIONS_CYCLES &&
 		       offsetof(struct ring, head) == RING_HEAD &&
-		       offsetof(struct ring, limit) == RING_LIMIT,
+		       offsetof(struct ring, limit) == RING_LIMIT &&
+		       offsetof(struct ring, counter_salt) == RING_COUNTER_SALT &&
+		       offsetof(struct ring, counter_mask) == RING_COUNTER_MASK &&
+		       offsetof(struct ring, counter_base) == RING_COUNTER_BASE,
 	       "layout.h or ring.h is out of date");
 
 /* The trampolines come back this often, so that the recorder is woken before the ring is full. */
@@ -81,7 +85,7 @@ static struct ring *activate(size_t bank, unsigned place, int32_t tid)
 		return NULL;
 	}
 	ring->head = ring->tail = RING_START;
-	ring->limit = 0;
+	ring->limit = ring->counter_mask = ring->counter_base = 0;
 	ring->owner = *thread_identity();
 	ring->owner.tid = tid;
 	ring->owner.fork_token = ring->owner.tid == ring->owner.pid ? this_thread.fork_token : 0;
@@ -177,6 +181,12 @@ static inline bool block_signals(signal_mask *mask, void (*probe)(void))
 	return false;
 }
 
+static void report_module(uint32_t code, uintptr_t number, const void *body, size_t size)
+{
+	thread_send(code, number, body, size);
+	current()->ring->counter_salt = counter_salt(((const struct ring_module *)body)->unloads);
+}
+
 /* Gets the thread a ring, and tells the recorder of the modules. */
 static void catch_up(struct thread *thread)
 {
@@ -195,7 +205,7 @@ static void catch_up(struct thread *thread)
 	uint32_t generation = generations.current;
 
 	if (thread->generation != generation)
-		modules_report(&thread->module_changes, thread_send);
+		modules_report(&thread->module_changes, report_module);
 	set_generation(thread, generation);
 }
 
@@ -297,11 +307,23 @@ static uint32_t cells_for(size_t size)
 	return (uint32_t)(size + RING_CELL_SIZE - 1) / RING_CELL_SIZE;
 }
 
+/* The calls whose entries a message publishes are open, so their exits are awaited. */
+static bool await_deferred_calls(struct thread *thread)
+{
+	bool has_any = thread->ring->head >= RING_DEFERRED_UNIT;
+
+	if (has_any)
+		thread->watermark = WATERMARK_ANYWHERE;
+	return has_any;
+}
+
 static void *reserve(struct thread *thread, size_t largest_size)
 {
 	struct ring *ring = thread->ring;
 	uint32_t total = (1 + cells_for(largest_size)) * RING_CELL_SIZE;
 
+	if (session->throttles && await_deferred_calls(thread))
+		publish(ring, ring_position(ring->head));
 	thread->room_end = ring == &wastebasket.ring ? 0 : make_room(ring, total);
 	if (thread->room_end)
 		return cell_at(ring, ring->head) + 1;
@@ -398,7 +420,8 @@ void thread_send_cells(uint64_t time, uint32_t code, uintptr_t slot, struct ring
 
 	/* Blocking signals costs several times as much as capturing values. */
 	cells[0] = (struct ring_cell){ time, code + body_cells * RING_CODE_UNIT, (uint32_t)slot };
-	if (!thread_has_ring() || !machine_try_send(cells, (1 + body_cells) * RING_CELL_SIZE))
+	if (!thread_has_ring() || await_deferred_calls(&this_thread) ||
+	    !machine_try_send(cells, (1 + body_cells) * RING_CELL_SIZE))
 		thread_send_slowly(code, slot, cells + 1, size);
 }
 

@@ -4,7 +4,7 @@
 #include <stdio.h>
 
 #include "utils/profile/compare/join.h"
-#include "utils/profile/compare/places.h"
+#include "utils/profile/places.h"
 
 struct prose {
 	FILE *out;

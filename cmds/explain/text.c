@@ -12,12 +12,7 @@
 
 struct number_text time_text(uint64_t ns)
 {
-	struct number_text padded = duration_text(ns, false), text;
-	char *end = stpcpy(text.text, ns ? text_trim(padded.text) : "no time");
-	/* A unit of one letter is padded too. */
-	if (end[-3] == ' ' && end[-2] == ' ')
-		memmove(end - 2, end - 1, 2);
-	return text;
+	return ns ? duration_phrase(ns) : (struct number_text){ "no time" };
 }
 
 char *call_text(struct names *names, const char *name, struct payload arguments,

@@ -137,6 +137,14 @@ static void print_totals(const struct trace *trace, FILE *out)
 	print_line("size of events", size_text(total.bytes).text, out);
 }
 
+static void print_time(const char *label, const struct trace *trace, const char *key, FILE *out)
+{
+	struct number_text time = duration_phrase(trace_info_number(trace, key));
+
+	if (trace_info_number(trace, key))
+		print_line(label, time.text, out);
+}
+
 static void print_trace(const struct trace *trace, const char *patched, FILE *out)
 {
 	static const char *const states[] = {
@@ -153,6 +161,9 @@ static void print_trace(const struct trace *trace, const char *patched, FILE *ou
 	if (trace_content(trace) == HOLDS_CALLS)
 		print_totals(trace, out);
 	print_line("patched", patched, out);
+	print_line(INFO_THROTTLED, trace_info(trace, INFO_THROTTLED), out);
+	print_time("own time on the CPU", trace, INFO_OWN_TIME, out);
+	print_time("tracing cost", trace, INFO_TRACING_TIME, out);
 	VEC_FOR_EACH (gap, trace_gaps(trace))
 		print_line("gap", *gap, out);
 }

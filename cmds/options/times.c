@@ -20,6 +20,20 @@ const struct option_spec times_rows[] = {
 	{ 0 },
 };
 
+struct error *times_load_samples(struct reading_options *reading, const char *purpose,
+				 struct profile **out)
+{
+	const char *option = reading->selection.times == TIMES_MEASURED ?
+				     "--times=measured" :
+				     selection_options_needing_events(&reading->selection);
+
+	if (option)
+		return error_new("%s shows the samples of the whole run; leave out %s", purpose,
+				 option);
+	return reading_load_profile(reading, (struct profile_load_options){ .own_times = true },
+				    out);
+}
+
 struct run_times {
 	uint64_t own, tracing, waiting;
 	char *no_sampling;
@@ -46,11 +60,11 @@ static void add_input(struct run_times *sum, const struct profile_input *input)
 /* To free; empty unless the time is notable. */
 static char *clause(const char *words, uint64_t ns, uint64_t own_ns, const char *rest)
 {
-	struct number_text duration = duration_text(ns, false);
+	struct number_text duration = duration_phrase(ns);
 
 	if (ns < NOTABLE_NS || ns < own_ns / NOTABLE_PART)
 		return copy_string("");
-	return format_string("; %s %s%s", words, text_trim(duration.text), rest);
+	return format_string("; %s %s%s", words, duration.text, rest);
 }
 
 void times_explain(const profile_input_vec *inputs, bool are_own, const char *waiters)

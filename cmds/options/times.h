@@ -10,6 +10,10 @@ extern const struct option_spec times_rows[];
 		"Times and threads", times_rows, offset \
 	}
 
+/* The inputs as one profile of own times, for a view of its samples. No filter applies to those. */
+struct error *times_load_samples(struct reading_options *reading, const char *purpose,
+				 struct profile **out);
+
 /*
  * Says what the sums of these inputs leave out, if that is much. `waiters` names the functions that
  * waited longest, or is NULL.

@@ -60,8 +60,8 @@ static void print_conclusion(const struct table *table, const struct table_style
 	fprintf(style->stream, "\nExcluding %s would drop %s of %s calls (%.1f%%)",
 		count == 1 ? "it" : "them", count_text(calls).text, count_text(all_calls).text,
 		100 * (double)calls / (double)all_calls);
-	struct number_text saving = duration_text(hook_ns(totals, calls), false);
-	struct number_text total = duration_text(all_time, false);
+	struct number_text saving = duration_phrase(hook_ns(totals, calls));
+	struct number_text total = duration_phrase(all_time);
 	if (totals->hook_cost_ps)
 		fprintf(style->stream, " and save about %s of %s", trimmed(&saving),
 			trimmed(&total));

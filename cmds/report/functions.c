@@ -235,7 +235,7 @@ static char *name_waiters(struct table *table)
 	table_sort(table, &(struct sort_keys){ 1, { SELF_WAIT } });
 	for (size_t i = 0; i < MIN(table->rows.count, named_limit); i++) {
 		const struct table_row *row = &table->rows.items[i];
-		struct number_text time = duration_text(row->cells[SELF_WAIT], false);
+		struct number_text time = duration_phrase(row->cells[SELF_WAIT]);
 
 		if (row->cells[SELF_WAIT] <=
 		    MAX(table->rows.items[0].cells[SELF_WAIT] / least_part, NS_PER_MS))
@@ -243,7 +243,7 @@ static char *name_waiters(struct table *table)
 		AUTO_FREE char *earlier = names;
 
 		names = format_string("%s%s%s %s", earlier ?: "", earlier ? ", " : "", row->name,
-				      text_trim(time.text));
+				      time.text);
 	}
 	return names;
 }

@@ -4,6 +4,9 @@
 
 enum report_average { AVERAGE_NONE, AVERAGE_TOTAL, AVERAGE_SELF, AVERAGE_BOTH };
 
+#define UNIT_CHOICES "function|line|inline"
+enum report_unit { BY_FUNCTION, BY_LINE, BY_INLINE };
+
 /* --diff-policy and --sort-column. */
 struct diff_policy {
 	bool is_signed; /* sorts by the change, not by its size */
@@ -22,6 +25,7 @@ struct report_options {
 	uint64_t top;
 	struct diff_policy policy;
 	enum report_average average;
+	enum report_unit unit;
 	bool by_task;
 	bool advise;
 	bool locks;

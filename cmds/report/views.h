@@ -24,6 +24,7 @@ struct error *report_diff(const struct report *report);
 struct error *report_tasks(const struct report *report);
 struct error *report_slowest(const struct report *report);
 struct error *report_locks(const struct report *report);
+struct error *report_breakdown(const struct report *report);
 struct error *report_advice(const struct report *report);
 
 /* inputs.c: sums traces and profiles. Set the first members as needed, and zero the rest. */

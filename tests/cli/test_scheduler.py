@@ -148,23 +148,7 @@ def test_a_wait_outside_any_call_is_no_row(program):
 
 
 def test_where_perf_events_are_forbidden_nothing_is_said(program):
-    forbid = build_text("""
-        #include <errno.h>
-        #include <linux/filter.h>
-        #include <linux/seccomp.h>
-        #include <sys/prctl.h>
-        #include <sys/syscall.h>
-        #include <unistd.h>
-        int main(int argc, char **argv) {
-            struct sock_filter steps[] = {
-                BPF_STMT(BPF_LD | BPF_W | BPF_ABS, 0),
-                BPF_JUMP(BPF_JMP | BPF_JEQ, SYS_perf_event_open, 0, 1),
-                BPF_STMT(BPF_RET, SECCOMP_RET_ERRNO | EACCES),
-                BPF_STMT(BPF_RET, SECCOMP_RET_ALLOW) };
-            prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0);
-            prctl(PR_SET_SECCOMP, SECCOMP_MODE_FILTER, &(struct sock_fprog){ 4, steps });
-            return execv(argv[1], argv + 1);
-        }""")
+    forbid = build("no_perf_events.c", output="forbid")
     assert run(forbid, TRACER, "record", "--no-libcall", program, "n").stderr.count("\n") == 1
     assert call_counts() == {"main": 1, "nap": 1}
 

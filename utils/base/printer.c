@@ -1,5 +1,7 @@
 #include "utils/base/printer.h"
 
+#include <inttypes.h>
+
 #define BUFFER_SIZE (64 * KIB)
 
 void printer_flush(struct printer *printer)
@@ -113,6 +115,18 @@ struct number_text duration_text(uint64_t ns, bool with_color)
 {
 	struct number_text number;
 	*put_duration(number.text, ns, with_color) = '\0';
+	return number;
+}
+
+struct number_text duration_phrase(uint64_t ns)
+{
+	uint64_t unit = ns >= NS_PER_S ? NS_PER_S : ns >= NS_PER_MS ? NS_PER_MS : NS_PER_US;
+	struct number_text number;
+	snprintf(number.text, sizeof(number.text), "%" PRIu64 ".%03" PRIu64 " %s", ns / unit,
+		 ns % unit / (unit / 1000),
+		 unit == NS_PER_S  ? "s" :
+		 unit == NS_PER_MS ? "ms" :
+				     "us");
 	return number;
 }
 

@@ -77,4 +77,6 @@ struct number_text {
 };
 
 struct number_text duration_text(uint64_t ns, bool with_color);
+/* For a sentence: not padded, and in no unit above seconds. */
+struct number_text duration_phrase(uint64_t ns);
 struct number_text timestamp_text(uint64_t ns);

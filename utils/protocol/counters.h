@@ -24,11 +24,17 @@ struct call_counter {
 	_Atomic uint64_t count;
 };
 
+static inline uint64_t counter_salt(uint32_t unloads)
+{
+	return (uint64_t)unloads << 48;
+}
+
 /* `previous_site` is that of the deferred entry at the same slot, or 0. */
 static inline uint64_t counter_key(uint64_t previous_site, struct ring_call call, uint32_t unloads)
 {
 	uint64_t sites = previous_site * COUNTER_MULTIPLIER + call.site;
 
-	return (sites * COUNTER_MULTIPLIER + call.return_address + ((uint64_t)unloads << 48)) * COUNTER_MULTIPLIER;
+	return (sites * COUNTER_MULTIPLIER + call.return_address + counter_salt(unloads)) *
+	       COUNTER_MULTIPLIER;
 }
 #endif

@@ -13,6 +13,11 @@
 #define RING_CELL_SIZE 16
 #define RING_HEAD 0 /* offsets in struct ring */
 #define RING_LIMIT 4
+#define RING_COUNTER_SALT 8
+#define RING_COUNTER_MASK 16
+#define RING_COUNTER_BASE 20
+/* The head has this added for each of the last entries that is not published: see counters.h. */
+#define RING_DEFERRED_UNIT 0x100000
 
 /* A cell's code is a type, plus RING_CODE_UNIT for each cell that follows as its body. */
 #define RING_CODE_UNIT 32
@@ -27,6 +32,7 @@
 /* -finstrument-functions: `site` is the function, and `slot` just the stack pointer. */
 #define RING_PAIRED_ENTER 4
 #define RING_PAIRED_EXIT 5
+#define RING_DEFERRED 31 /* an entry with a key for its time */
 #define WITH_CALL(type) ((type) + RING_CODE_UNIT)
 
 #ifndef __ASSEMBLER__
@@ -95,10 +101,25 @@ struct ring_owner {
 struct ring {
 	_Atomic uint32_t head;
 	uint32_t limit; /* the trampolines may write two cells that start before it */
+	/* For counters.h. The recorder writes the last two, and seldom. */
+	_Alignas(8) uint64_t counter_salt;
+	_Atomic uint32_t counter_mask;
+	_Atomic uint32_t counter_base;
 	_Alignas(128) _Atomic uint32_t tail;
 	_Atomic uint32_t thread_waits; /* on `tail`, as a futex */
 	_Alignas(64) struct ring_owner owner;
 };
+
+/* Where the next cell goes. */
+static inline uint32_t ring_position(uint32_t head)
+{
+	return head % RING_DEFERRED_UNIT;
+}
+
+static inline uint32_t ring_published(uint32_t head)
+{
+	return ring_position(head) - head / RING_DEFERRED_UNIT * 2 * RING_CELL_SIZE;
+}
 
 _Static_assert(sizeof(struct ring) == RING_START, "the cells follow the header");
 _Static_assert(sizeof(struct ring_cell) == RING_CELL_SIZE, "the trampolines write cells");

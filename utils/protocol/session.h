@@ -9,7 +9,7 @@
  */
 #pragma once
 
-#include "utils/protocol/ring.h"
+#include "utils/protocol/counters.h"
 
 /* Its value is a struct session_address, in decimal and with colons. Guests may append more. */
 #define SESSION_VARIABLE "TRACER_SESSION"
@@ -21,8 +21,10 @@
 #define SESSION_SIZE 0x30000 /* whole pages of any size */
 #define RINGS_PER_BANK 64 /* the bits of a word */
 #define BANK_LIMIT 256
-#define BANK_SIZE (RINGS_PER_BANK * RING_SIZE)
-#define BANK_OFFSET(bank) (SESSION_SIZE + (uint64_t)(bank) * (uint64_t)BANK_SIZE)
+#define RING_SPAN(throttles) ((throttles) ? RING_SIZE + COUNTERS_SIZE : RING_SIZE)
+#define BANK_SIZE(throttles) (RINGS_PER_BANK * RING_SPAN(throttles))
+#define BANK_OFFSET(throttles, bank) \
+	(SESSION_SIZE + (uint64_t)(bank) * (uint64_t)BANK_SIZE(throttles))
 #define HOOK_COST_CALLS 64
 #define MAILBOX_COUNT 32
 #define SESSION_PATH_SIZE 4096
@@ -175,6 +177,7 @@ struct session {
 	uint32_t clock;
 	int32_t posix_clock;
 	uint32_t is_emulated;
+	uint32_t throttles; /* so each ring has counters behind it */
 	uint32_t captures_values;
 	/* In ticks for HOOK_COST_CALLS calls, as the first process measured it. */
 	uint32_t hook_cost;

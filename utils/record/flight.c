@@ -152,11 +152,11 @@ static void check_call(struct flight *flight, uint32_t function, uint64_t ns)
 {
 	if (ns <= flight->limits_ns.items[function] || !is_within_limit(flight))
 		return;
-	struct number_text duration = duration_text(ns, false);
+	struct number_text duration = duration_phrase(ns);
 
 	VEC_PUSH(&flight->requests,
 		 format_string("%s took %s", names_function(flight->names, function),
-			       text_trim(duration.text)));
+			       duration.text));
 }
 
 static void watch_calls(struct event_sink *sink, const struct event_batch *batch)

@@ -86,7 +86,10 @@ static struct error *prepare(struct recorder *recorder)
 			"--locks needs times, which --clock=none does not take; leave one of them out");
 	if (mode->check)
 		TRY(mode->check(recorder->rules));
-	options->recording.timing.is_emulated = is_emulated;
+	TRY(timing_settle(&options->recording.timing,
+			  &(struct timing_circumstances){ mode, recorder->rules, options->clock,
+							  is_emulated,
+							  options->plan.estimate_return }));
 	options->plan.rules = recorder->rules;
 	options->plan.wants_sources |= options->plan.auto_args;
 	options->plan.no_libcall = options->filter.no_libcall;
@@ -97,7 +100,8 @@ static struct error *prepare(struct recorder *recorder)
 				(recorder->launch.arch ?: arch_of_host())->calling));
 	TRY(trace_clock_start(&recorder->clock, options->clock,
 			      is_emulated ? recorder->launch.arch : NULL));
-	TRY(channel_open(&recorder->channel, options->launch.keeper.pid ?: getpid()));
+	TRY(channel_open(&recorder->channel, options->launch.keeper.pid ?: getpid(),
+			 options->recording.timing.throttles));
 	struct session *session = recorder->channel.session;
 
 	session->clock = recorder->clock.kind;
@@ -148,7 +152,8 @@ static struct error *start(struct recorder *recorder)
 	prctl(PR_SET_CHILD_SUBREAPER, 1);
 	timing_start(&recorder->recording.timing, &options->recording.timing,
 		     options->recording.mode, &recorder->recording.collector,
-		     &recorder->streams.namer, &options->filter, options->launch.keeper.pid);
+		     &recorder->streams.namer, recorder->recording.filter, &options->filter,
+		     options->launch.keeper.pid);
 	request_server_report_to(recorder->server, recorder->recording.timing.scheduler);
 	request_server_before_first_plan(recorder->server, rotate,
 					 recorder->recording.collector.writer);
@@ -170,6 +175,9 @@ static struct error *start(struct recorder *recorder)
 		.sampler = recorder->recording.timing.scheduler ?
 				   &recorder->recording.timing.sampler :
 				   NULL,
+		.throttle = recorder->recording.timing.throttle.catalog ?
+				    &recorder->recording.timing.throttle :
+				    NULL,
 		.estimates_returns = recorder->options->plan.estimate_return,
 		.watched_pid = recorder->program,
 		.lock_names.symbol_directory = recorder->options->plan.patching.symbol_directory,
@@ -377,6 +385,8 @@ static struct error *finish(struct recorder *recorder)
 	struct error *error = recording_close(recording, result->wait_status, &result->bytes);
 
 	result->calls = recording->counts_calls ? recording->calls : recorder->streams.calls;
+	if (!recording->options->mode->profile)
+		result->calls += recording->timing.throttle.counted_calls;
 	return withdrawal ?: TAKE(error);
 }
 

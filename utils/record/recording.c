@@ -125,6 +125,8 @@ struct event_sink *recording_sink(void *context, uint32_t task)
 	}
 	if (recording->flight)
 		first = flight_sink(recording->flight, first);
+	if (recording->timing.throttle.catalog)
+		first = throttle_sink(&recording->timing.throttle, first);
 	if (!recording->timing.scheduler)
 		return first;
 	return scheduler_sink(recording->timing.scheduler, recording->collector.catalog, task,

@@ -4,6 +4,41 @@
 #include <inttypes.h>
 
 #include "utils/base/log.h"
+#include "utils/record/rebuild/counters.h"
+
+static const char *obstacle_to_throttling(const struct timing_circumstances *circumstances)
+{
+	const uint32_t harmless = ACTION_HIDE | ACTION_COLOR | ACTION_ARGUMENTS;
+	const struct filter_rules *rules = circumstances->rules;
+	const struct filter_options *filter = &rules->options;
+
+	if (circumstances->mode->instrumentation != INSTRUMENT_CALLS)
+		return "this mode times no calls";
+	if (circumstances->is_emulated || arch_of_host()->machine != EM_X86_64)
+		return "it works only on x86-64, with no emulator";
+	if (circumstances->clock == CLOCK_CHOICE_NONE || circumstances->estimates_returns)
+		return "it needs the times of exits, which --clock=none and -e do not take";
+	if (rules->all_flags & ~harmless || rules->locations.count || filter->depth ||
+	    filter->max_stack || filter->min_time_ns || filter->min_size || filter->starts_off ||
+	    filter->has_outside_switches)
+		return "filters and triggers need every call, except for -H, -P and -U";
+	return NULL;
+}
+
+struct error *timing_settle(struct timing_options *options,
+			    const struct timing_circumstances *circumstances)
+{
+	const char *obstacle = obstacle_to_throttling(circumstances);
+
+	if (obstacle && options->throttle == THROTTLE_YES)
+		return error_new("--throttle cannot be used here: %s; leave it out", obstacle);
+	options->is_emulated = circumstances->is_emulated;
+	options->may_throttle = !obstacle;
+	options->throttles = !obstacle && (options->throttle == THROTTLE_BY_MODE ?
+						   circumstances->mode->throttles :
+						   options->throttle == THROTTLE_YES);
+	return NULL;
+}
 
 static void state_number(const struct timing *timing, const char *key, uint64_t number)
 {
@@ -30,9 +65,24 @@ static char *why_no_sampling(const struct timing_options *options, uint64_t rate
 		strerror(cause));
 }
 
+static void start_throttle(struct timing *timing)
+{
+	struct collector *collector = timing->collector;
+
+	timing->throttle = (struct throttle){ .catalog = collector->catalog,
+					      .clock = collector->clock,
+					      .take = take_sample,
+					      .context = timing,
+					      .leaves_notes = record_mode_content(timing->mode) ==
+							      HOLDS_CALLS };
+	timing->sampler.find_counted = counters_find_path;
+	timing->sampler.counting_context = &timing->throttle;
+	trace_writer_info(collector->writer, INFO_THROTTLED, "yes");
+}
+
 void timing_start(struct timing *timing, const struct timing_options *options,
 		  const struct record_mode *mode, struct collector *collector, struct namer *namer,
-		  const struct filter_options *filter, pid_t pid)
+		  struct filter *selector, const struct filter_options *filter, pid_t pid)
 {
 	if (!mode->take_sample || collector->clock->kind == SESSION_CLOCK_NONE)
 		return;
@@ -43,7 +93,7 @@ void timing_start(struct timing *timing, const struct timing_options *options,
 	struct perf_log_options wishes = { .posix_clock = collector->clock->posix_clock,
 					   .wants_switches = true,
 					   .tick_period_ns = rate ? NS_PER_S / rate : 0,
-					   .wants_stacks = options->wants_stacks };
+					   .wants_stacks = options->throttles };
 	struct perf_log *log = perf_log_open(pid, &wishes);
 	AUTO_FREE char *obstacle = log && rate ? NULL : why_no_sampling(options, rate, errno);
 
@@ -54,6 +104,7 @@ void timing_start(struct timing *timing, const struct timing_options *options,
 	*timing = (struct timing){ mode, collector,
 				   .sampler = { .namer = namer,
 						.clock = collector->clock,
+						.filter = selector,
 						.period_ns = collector->sample_period_ns,
 						.take = take_sample,
 						.context = timing,
@@ -66,6 +117,12 @@ void timing_start(struct timing *timing, const struct timing_options *options,
 		.of_threads = has_notes,
 		.of_switches = has_notes && !filter->no_sched,
 		.of_preemption = has_notes && !filter->no_sched && !filter->no_sched_preempt });
+	/* With no samples, counted calls would have no time at all. */
+	if (options->throttles && (!obstacle || options->throttle == THROTTLE_YES))
+		start_throttle(timing);
+	if (obstacle && options->throttle == THROTTLE_YES)
+		log_warning(
+			"there are no samples, so the time of throttled calls goes to their callers");
 	state_number(timing, INFO_SAMPLE_PERIOD, collector->sample_period_ns);
 	if (obstacle)
 		trace_writer_info(collector->writer, INFO_NO_SAMPLING, obstacle);
@@ -115,4 +172,5 @@ void timing_free(struct timing *timing)
 	if (timing->scheduler)
 		scheduler_free(timing->scheduler);
 	sampler_free(&timing->sampler);
+	throttle_free(&timing->throttle);
 }

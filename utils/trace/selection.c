@@ -256,9 +256,10 @@ static struct error *walk_within(struct selection *selection, struct walk_limits
 				 struct walk_visitor *visitor)
 {
 	bool follow = selection->flags & SELECT_FOLLOW;
-	struct walk_options options = { order, limits, &selection->stages, follow };
+	struct walk_options options = { order, limits, &selection->stages, .follow = follow };
 	TRY(prepare_walk(selection));
-	if (own && filter_selects_everything(selection->filter) && !limits.from_ns && !selection->before_filter)
+	if (own && filter_selects_everything(selection->filter) && !limits.from_ns &&
+	    !selection->before_filter)
 		options.filter = NULL; /* so that the retiming can run ahead */
 	TRY(own ? trace_walk_own_times(selection->trace, options, own, visitor) :
 		  trace_walk(selection->trace, &options, visitor));

@@ -65,6 +65,7 @@ FUNCTION machine_try_send
 	FIND_THREAD %rcx
 	FIND_RING GENERATIONS_CURRENT, .Lnot_sent
 	mov RING_HEAD(%rcx), %edx
+	and $RING_DEFERRED_UNIT - 1, %edx
 	mov RING_LIMIT(%rcx), %eax
 	lea (%rdx,%rsi), %r9
 	cmp %rax, %r9
@@ -89,13 +90,6 @@ FUNCTION machine_try_send
 	xor %eax, %eax
 	ret
 END machine_try_send
-
-/* Where these are once the scratch registers are saved. */
-#define SAVED_RAX 24(%rsp)
-#define SAVED_RDI (%rsp)
-#define ON_STACK(word) SCRATCH_SIZE+8*word(%rsp)
-#define QUOTED(text...) #text
-#define WORD(way, operand) QUOTED(way operand)
 
 /* Called with the slot's address in rax. */
 FUNCTION thunk_enter
@@ -126,12 +120,6 @@ record_watched_exit:
 	RECORD_AND_RETURN watched, RING_WATCHED_EXIT, WORD(ADDRESS_OF, ON_STACK(0)), , \
 		WORD(VALUE_OF, ON_STACK(0))
 END thunk_watched_exit
-
-.macro RESTORE_FLAGS
-	RESTORE rax
-	add $0x7f, %al
-	sahf
-.endm
 
 /*
  * Called with the target on the stack, and the red zone between that and the slot. The jump may

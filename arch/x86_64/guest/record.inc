@@ -89,6 +89,7 @@
 
 .macro FIND_CELL full
 	mov RING_HEAD(%rcx), %edi
+	and $RING_DEFERRED_UNIT - 1, %edi
 	cmp RING_LIMIT(%rcx), %edi
 	jae \full
 .endm
@@ -108,6 +109,19 @@
 
 .macro RESTORE_SCRATCH
 	RESTORE rdi, rcx, rdx, rax
+.endm
+
+/* Where these are once the scratch registers are saved. */
+#define SAVED_RAX 24(%rsp)
+#define SAVED_RDI (%rsp)
+#define ON_STACK(word) SCRATCH_SIZE+8*word(%rsp)
+#define QUOTED(text...) #text
+#define WORD(way, operand) QUOTED(way operand)
+
+.macro RESTORE_FLAGS
+	RESTORE rax
+	add $0x7f, %al
+	sahf
 .endm
 
 /* Ways to get a word of an event, for RECORD. */

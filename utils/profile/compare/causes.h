@@ -6,7 +6,7 @@
 #pragma once
 
 #include "utils/profile/compare/comparison.h"
-#include "utils/profile/compare/places.h"
+#include "utils/profile/places.h"
 
 struct cause_site {
 	struct code_place place;

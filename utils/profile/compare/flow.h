@@ -6,7 +6,7 @@
 #pragma once
 
 #include "utils/profile/compare/join.h"
-#include "utils/profile/compare/places.h"
+#include "utils/profile/places.h"
 #include "utils/trace/selection.h"
 
 struct flow_step {

@@ -180,15 +180,23 @@ void call_tree_add_counted(struct call_tree *tree, struct arc_labels *arcs,
 			   const counted_calls_vec *counted, uint64_t weight)
 {
 	AUTO_MAP struct map calls_left = { 0 }, time_left = { 0 }; /* by caller and callee */
-	struct call_node *nodes = tree->nodes.items;
 
 	VEC_FOR_EACH (calls, counted) {
+		if (calls->caller == NO_INDEX) {
+			uint32_t node = call_tree_child(tree, call_tree_root(tree),
+							arc_label(arcs, calls->arc));
+
+			tree->nodes.items[node].calls += calls->count * weight;
+			continue;
+		}
 		uint32_t caller =
 			arcs->keeps_overloads ? calls->caller : shared_label(arcs, calls->caller);
 
 		*map_at(&calls_left, map_pair(caller, arc_label(arcs, calls->arc))) +=
 			calls->count * weight;
 	}
+	struct call_node *nodes = tree->nodes.items;
+
 	for (int is_sharing = 0; is_sharing <= 1 && counted->count; is_sharing++) {
 		for (const struct call_node *parent = nodes + 1; parent < nodes + tree->nodes.count;
 		     parent++) {

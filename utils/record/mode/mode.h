@@ -22,6 +22,7 @@ struct collector {
 struct record_mode {
 	const char *name;
 	enum instrumentation instrumentation;
+	bool throttles; /* unless asked not to */
 	const char *next_command; /* what `record` suggests */
 	/* These three are optional. The first fails for rules that the mode cannot follow. */
 	struct error *(*check)(const struct filter_rules *rules);

@@ -149,6 +149,7 @@ static struct profile *own_profile(struct collector *collector)
 const struct record_mode profile_mode = {
 	.name = "profile",
 	.instrumentation = INSTRUMENT_CALLS,
+	.throttles = true,
 	.next_command = "report",
 	.open = open_profiler,
 	.close = close_profiler,

@@ -6,7 +6,8 @@
 #include "utils/record/kernel/perf_log.h"
 #include "utils/trace/payload.h"
 
-/* Each place's calls are looked at once in this many. Places may share a count, which is harmless. */
+/* Each place's calls are looked at once in this many. Places may share a count, which is harmless.
+ */
 #define CALLS_PER_LOOK 16
 #define HEAT_BITS 17
 /* The table starts as a page, so that quiet threads take no memory. */
@@ -43,13 +44,15 @@ struct counters *counters_new(struct throttle *throttle, struct ring *ring, uint
 {
 	struct counters *counters = NEW(struct counters);
 
-	*counters = (struct counters){ throttle, ring, (void *)((char *)ring + RING_SIZE), .task = task };
+	*counters = (struct counters){ throttle, ring, (void *)((char *)ring + RING_SIZE),
+				       .task = task };
 	*map_at(&throttle->counters, task) = (uintptr_t)counters;
 	throttle->heat = throttle->heat ?: NEW_ARRAY(uint8_t, 1 << HEAT_BITS);
 	return counters;
 }
 
-static void pass_count(const struct counters *counters, const struct counted_call *call, uint64_t count)
+static void pass_count(const struct counters *counters, const struct counted_call *call,
+		       uint64_t count)
 {
 	struct throttle *throttle = counters->throttle;
 
@@ -72,7 +75,8 @@ static void collect(struct counters *counters, const uint32_t *tail)
 
 		if (count <= call->settled || call->arc == NO_INDEX)
 			continue;
-		uint64_t certain = count - MIN(count, tail ? unread_calls(counters->ring, *tail) : 0);
+		uint64_t certain =
+			count - MIN(count, tail ? unread_calls(counters->ring, *tail) : 0);
 
 		if (certain > call->settled) {
 			pass_count(counters, call, certain - call->settled);
@@ -137,7 +141,10 @@ size_t counters_scan(struct counters *counters, const struct ring_cell *cells, s
 		if (cell.code % RING_CODE_UNIT > RING_PAIRED_EXIT && at)
 			break;
 		if (cell.code == WITH_CALL(RING_ENTER) && at + 1 < count)
-			*ends_with_candidate = ++heat[counter_key(0, read_call(&cells[at]), 0) >> (64 - HEAT_BITS)] % CALLS_PER_LOOK == 0;
+			*ends_with_candidate = ++heat[counter_key(0, read_call(&cells[at]), 0) >>
+						      (64 - HEAT_BITS)] %
+						       CALLS_PER_LOOK ==
+					       0;
 		at += cells_of(cell);
 		if (cell.code % RING_CODE_UNIT > RING_PAIRED_EXIT)
 			break;
@@ -173,7 +180,8 @@ static bool is_found(const struct counters *counters, uint64_t key)
 	return number && (counters->calls.items[*number - 1].place ^ home) < COUNTER_WAYS;
 }
 
-static bool add_counter(struct counters *counters, struct counted_call call, uint64_t return_address)
+static bool add_counter(struct counters *counters, struct counted_call call,
+			uint64_t return_address)
 {
 	if (counters->table_size < COUNTERS_SIZE &&
 	    counters->calls.count * COUNTER_SIZE * LEAST_EMPTY_PART >= counters->table_size)
@@ -192,7 +200,8 @@ static bool add_counter(struct counters *counters, struct counted_call call, uin
 	return true;
 }
 
-static void announce(struct counters *counters, struct call_stack *stack, const struct counted_call *call, uint64_t site)
+static void announce(struct counters *counters, struct call_stack *stack,
+		     const struct counted_call *call, uint64_t site)
 {
 	uint32_t function = stack->catalog->arcs.items[call->arc].function;
 	uint64_t *known_site = map_at(&counters->sites, function);
@@ -200,8 +209,10 @@ static void announce(struct counters *counters, struct call_stack *stack, const 
 	if (!*known_site && counters->throttle->leaves_notes) {
 		AUTO_VEC byte_vec note = { 0 };
 
-		payload_put_note(&note, NOTE_THROTTLED);
-		event_buffer_add(stack->out, (struct event){ .time = stack->time, .kind = EVENT_NOTE },
+		payload_put_note(&note, NOTE_COMMENT);
+		payload_put_string(&note, "throttled: later calls are counted, but not shown");
+		event_buffer_add(stack->out,
+				 (struct event){ .time = stack->time, .kind = EVENT_NOTE },
 				 (struct payload){ note.items, note.count });
 	}
 	*known_site = site;
@@ -212,14 +223,16 @@ static void announce(struct counters *counters, struct call_stack *stack, const 
 
 static bool holds_call(const struct catalog *catalog, uint32_t function, const struct arc *call)
 {
-	const struct function *caller = function == NO_INDEX ? NULL : &catalog->functions.items[function];
+	const struct function *caller =
+		function == NO_INDEX ? NULL : &catalog->functions.items[function];
 
 	return caller && caller->module == call->caller_module &&
 	       call->return_address - caller->address - 1 < caller->size;
 }
 
 /* The site of the library call that the entry has turned out to be the same call as, or 0. */
-static uint64_t merged_site(const struct call_stack *stack, struct ring_call call, const struct ring_cell *before)
+static uint64_t merged_site(const struct call_stack *stack, struct ring_call call,
+			    const struct ring_cell *before)
 {
 	if (!before || read_cell(before).code != WITH_CALL(RING_ENTER) ||
 	    read_cell(before).slot != top_of(stack)->slot ||
@@ -228,7 +241,8 @@ static uint64_t merged_site(const struct call_stack *stack, struct ring_call cal
 	const struct known_call *known = site_cache_find(stack->sites, read_call(before));
 
 	return known && (known->start.flags & FRAME_IS_LIBRARY_CALL) &&
-			       top_of(stack)[-1].arc != known->start.arc && top_of(stack)[-1].arc != known->tail_arc ?
+			       top_of(stack)[-1].arc != known->start.arc &&
+			       top_of(stack)[-1].arc != known->tail_arc ?
 		       known->key.site :
 		       0;
 }
@@ -245,18 +259,21 @@ void counters_consider(struct counters *counters, struct call_stack *stack,
 	    (top->flags & FRAME_UNWINDS) || top->slot != read_cell(entry).slot ||
 	    arcs[top->arc].function != arcs[known->start.arc].function)
 		return;
-	struct counted_call counted = {
-		.arc = top->arc,
-		.caller = top[-1].kind == FRAME_NONE ? NO_INDEX : arcs[top[-1].arc].function
-	};
+	struct counted_call counted = { .arc = top->arc,
+					.caller = top[-1].kind == FRAME_NONE ?
+							  NO_INDEX :
+							  arcs[top[-1].arc].function };
 	bool is_tail_call = top->kind == FRAME_TAIL_CALL;
-	const uint64_t *callers_site = is_tail_call ? map_find(&counters->sites, counted.caller) : NULL;
+	const uint64_t *callers_site =
+		is_tail_call ? map_find(&counters->sites, counted.caller) : NULL;
 
 	if ((is_tail_call && !callers_site) ||
-	    !throttle_wants_counted(counters->throttle, top->arc, counted.caller,
-				    is_tail_call || holds_call(stack->catalog, counted.caller, &arcs[top->arc])))
+	    !throttle_wants_counted(
+		    counters->throttle, top->arc, counted.caller,
+		    is_tail_call || holds_call(stack->catalog, counted.caller, &arcs[top->arc])))
 		return;
-	uint64_t previous = callers_site ? *callers_site : 0, library_site = merged_site(stack, call, before);
+	uint64_t previous = callers_site ? *callers_site : 0,
+		 library_site = merged_site(stack, call, before);
 
 	/* The second key would not tell which function had jumped to the library. */
 	if (library_site && is_tail_call)
@@ -265,23 +282,32 @@ void counters_consider(struct counters *counters, struct call_stack *stack,
 	if (!add_counter(counters, counted, call.return_address))
 		return;
 	if (library_site)
-		add_counter(counters,
-			    (struct counted_call){ .arc = NO_INDEX, .key = counter_key(0, (struct ring_call){ library_site, call.return_address }, counters->unloads) },
-			    call.return_address);
+		add_counter(
+			counters,
+			(struct counted_call){
+				.arc = NO_INDEX,
+				.key = counter_key(
+					0, (struct ring_call){ library_site, call.return_address },
+					counters->unloads) },
+			call.return_address);
 	announce(counters, stack, &counted, call.site);
 }
 
 /* For NO_INDEX, any library call will do. */
-static const struct counted_call *call_returning_to(const struct counters *counters, uint64_t address, uint32_t function)
+static const struct counted_call *call_returning_to(const struct counters *counters,
+						    uint64_t address, uint32_t function)
 {
 	const struct catalog *catalog = counters->throttle->catalog;
 	const uint64_t *first = address ? map_find(&counters->by_return, address) : NULL;
 
 	for (size_t number = first ? (size_t)*first : 0; number;) {
 		const struct counted_call *call = &counters->calls.items[number - 1];
-		uint32_t callee = call->arc == NO_INDEX ? NO_INDEX : catalog->arcs.items[call->arc].function;
+		uint32_t callee =
+			call->arc == NO_INDEX ? NO_INDEX : catalog->arcs.items[call->arc].function;
 
-		if (callee != NO_INDEX && (function == NO_INDEX ? catalog->functions.items[callee].library != NULL : callee == function))
+		if (callee != NO_INDEX &&
+		    (function == NO_INDEX ? catalog->functions.items[callee].library != NULL :
+					    callee == function))
 			return call;
 		number = call->next_alike;
 	}
@@ -292,7 +318,8 @@ static const struct counted_call *call_returning_to(const struct counters *count
  * There are no frame pointers to go by. But the first word on the stack that is a return address of
  * the function's own counted calls is seldom a stale one, and names the next function to look for.
  */
-void counters_find_path(void *context, uint32_t task, uint32_t function, const uint64_t *stack, u32_vec *arcs)
+void counters_find_path(void *context, uint32_t task, uint32_t function, const uint64_t *stack,
+			u32_vec *arcs)
 {
 	const struct throttle *throttle = context;
 	const uint64_t *found = map_find(&throttle->counters, task);
@@ -302,7 +329,8 @@ void counters_find_path(void *context, uint32_t task, uint32_t function, const u
 	if (!counters || (function != NO_INDEX && !any_arc))
 		return;
 	for (size_t word = 0; stack && word < TICK_STACK_WORDS && arcs->count < PATH_LIMIT;) {
-		const struct counted_call *call = call_returning_to(counters, stack[word], function);
+		const struct counted_call *call =
+			call_returning_to(counters, stack[word], function);
 
 		word += !call || !throttle->catalog->arcs.items[call->arc].is_tail_call;
 		if (!call)

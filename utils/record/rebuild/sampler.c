@@ -100,9 +100,14 @@ static void take_absence(struct scheduler_listener *listener, uint32_t task,
 {
 	struct sampler *sampler = CONTAINER_OF(listener, struct sampler, listener);
 
-	sampler->tracing += absence->kind == SAMPLE_STALL ? absence->amount : 0;
-	sampler->waiting += absence->kind == SAMPLE_WAIT ? absence->amount : 0;
-	sampler->take(sampler->context, task, absence);
+	struct sample sample = *absence;
+
+	if (sample.kind == SAMPLE_WAIT && !filter_was_on(sampler->filter, sample.time) &&
+	    !filter_was_on(sampler->filter, sample.time + sample.amount))
+		sample.kind = SAMPLE_PREEMPTION;
+	sampler->tracing += sample.kind == SAMPLE_STALL ? sample.amount : 0;
+	sampler->waiting += sample.kind == SAMPLE_WAIT ? sample.amount : 0;
+	sampler->take(sampler->context, task, &sample);
 }
 
 /* Whatever has come into the catalog by another way than a tick has events. */
@@ -229,8 +234,9 @@ static void place_tick(struct sampler *sampler, const struct perf_record *tick,
 	}
 }
 
-/* Leaves in `path` the frames that the tick lies in and that may have no events. */
-static void find_untimed(struct sampler *sampler, uint32_t task, const struct perf_record *tick,
+/* Leaves in `path` the frames that the tick lies in and that may have no events. True if a
+ * library call stands for the function. */
+static bool find_untimed(struct sampler *sampler, uint32_t task, const struct perf_record *tick,
 			 uint32_t function)
 {
 	uint32_t arc = function == NO_INDEX ? 0 : sampler->untimed_arcs.items[function];
@@ -241,6 +247,17 @@ static void find_untimed(struct sampler *sampler, uint32_t task, const struct pe
 	if (sampler->find_counted)
 		sampler->find_counted(sampler->counting_context, task, arc ? NO_INDEX : function,
 				      tick->tick.stack, &sampler->path);
+	if (!arc || sampler->path.count < 2)
+		return false;
+	const struct catalog *catalog = sampler->namer->catalog;
+	const struct function *code = &catalog->functions.items[function];
+	const struct function *call =
+		&catalog->functions.items[catalog->arcs.items[sampler->path.items[1]].function];
+
+	if (!library_call_covers(call, code))
+		return false;
+	VEC_REMOVE_FIRST(&sampler->path, 1);
+	return true;
 }
 
 static void take_tick(struct scheduler_listener *listener, uint32_t task,
@@ -253,10 +270,15 @@ static void take_tick(struct scheduler_listener *listener, uint32_t task,
 					     trace_clock_ticks_per_ns(sampler->clock));
 	struct sample sample = { tick->time, sampler->period, NO_INDEX, 0, SAMPLE_PROGRAM };
 
+	if (!filter_was_on(sampler->filter, tick->time)) {
+		sample.kind = SAMPLE_PAUSED;
+		sampler->take(sampler->context, task, &sample);
+		return;
+	}
 	place_tick(sampler, tick, &sample);
 	*(sample.kind == SAMPLE_TRACER ? &sampler->tracing : &sampler->own) += sample.amount;
-	if (sample.kind == SAMPLE_PROGRAM)
-		find_untimed(sampler, task, tick, sample.item);
+	if (sample.kind == SAMPLE_PROGRAM && find_untimed(sampler, task, tick, sample.item))
+		sample.detail = 0;
 	if (sample.kind == SAMPLE_TRACER || !sampler->path.count) {
 		sampler->take(sampler->context, task, &sample);
 		return;

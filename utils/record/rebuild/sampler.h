@@ -2,14 +2,16 @@
 #pragma once
 
 #include "utils/record/rebuild/process.h"
+#include "utils/trace/filter/filter.h"
 
 /* Not a round rate, which a periodic program could keep step with. A tick costs 7 us in a VM. */
 #define DEFAULT_SAMPLE_RATE 2999
 
-/* Set the first five fields, zero the rest and call sampler_start(). */
+/* Set the first six fields, zero the rest and call sampler_start(). */
 struct sampler {
 	struct namer *namer;
 	const struct trace_clock *clock;
+	struct filter *filter;
 	uint64_t period_ns;
 	void (*take)(void *context, uint32_t task, const struct sample *sample);
 	void *context;

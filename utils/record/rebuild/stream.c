@@ -1,11 +1,15 @@
 #include "utils/record/rebuild/stream.h"
 
+#include "utils/protocol/counters.h"
 #include "utils/record/kernel/scheduler.h"
+#include "utils/record/rebuild/counters.h"
 #include "utils/record/rebuild/plain_calls.h"
 #include "utils/record/rebuild/values.h"
 
 /* Small enough for the events to stay in the first-level cache on their way to the sink. */
 #define BATCH_SIZE ((size_t)512)
+
+#define COUNTS_INTERVAL_NS NS_PER_S
 
 struct task_state {
 	uint32_t task;
@@ -24,6 +28,9 @@ struct stream {
 	uint32_t unloads; /* as in struct ring_module */
 	struct task_state own, vfork_child;
 	struct task_state *current;
+	struct ring *ring; /* only if it is throttled */
+	struct counters *counters; /* once such a task has started */
+	uint64_t next_counts_ns;
 	uint64_t exit_time; /* or 0 */
 	uint64_t turn_end, awaited_turn;
 	bool has_crashed;
@@ -62,6 +69,19 @@ struct stream *stream_open(struct streams *streams, const struct ring_owner *own
 	stream->own.task = NO_INDEX;
 	stream->awaited_turn = NO_TURN;
 	return stream;
+}
+
+void stream_use_counters(struct stream *stream, struct ring *ring)
+{
+	stream->ring = stream->streams->throttle ? ring : NULL;
+}
+
+void stream_collect_counts(struct stream *stream, uint32_t tail, uint64_t now_ns)
+{
+	if (!stream->counters || now_ns < stream->next_counts_ns)
+		return;
+	stream->next_counts_ns = now_ns + COUNTS_INTERVAL_NS;
+	counters_collect(stream->counters, tail);
 }
 
 uint32_t stream_task(const struct stream *stream)
@@ -138,6 +158,9 @@ static bool start_own_task(struct stream *stream, uint64_t time, bool gives_up)
 				  .is_forked = owner->is_forked },
 		   time, inherited);
 	free_frames(inherited);
+	if (stream->ring)
+		stream->counters =
+			counters_new(stream->streams->throttle, stream->ring, stream->own.task);
 	return true;
 }
 
@@ -270,6 +293,8 @@ static bool change_module(struct stream *stream, uint32_t number, const void *bo
 	if (stream->streams->sampler)
 		sampler_note_module(stream->streams->sampler, stream->current->task, number,
 				    &stream->modules.items[number]);
+	if (stream->counters)
+		counters_follow_unloads(stream->counters, stream->unloads);
 	match_cache_to_modules(stream);
 	return true;
 }
@@ -425,8 +450,15 @@ static size_t take_events(struct stream *stream, const struct ring_cell *cells, 
 	size_t wanted = MIN(count, state->values.waiting.count ? cells_of(first) : BATCH_SIZE);
 	size_t taken = call_stack_take(&state->stack, cells, wanted);
 
-	if (!taken && count > 1 && names_function(first) && learn_call(stream, read_call(cells)))
-		taken = call_stack_take(&state->stack, cells, wanted);
+	if (!taken && count > 1 && names_function(first) && learn_call(stream, read_call(cells))) {
+		/* Another process may have shown that it is not worth timing. */
+		bool may_count = stream->counters && !state->values.waiting.count &&
+				 first.code == WITH_CALL(RING_ENTER);
+
+		taken = call_stack_take(&state->stack, cells, may_count ? cells_of(first) : wanted);
+		if (taken && may_count)
+			counters_consider(stream->counters, &state->stack, cells, NULL);
+	}
 	if (taken && state->values.waiting.count)
 		task_values_attach(&state->values, &stream->streams->namer, &state->stack, first,
 				   first_event);
@@ -434,9 +466,63 @@ static size_t take_events(struct stream *stream, const struct ring_cell *cells, 
 	return taken;
 }
 
+/* Where a feed of throttled cells has got to. */
+struct throttled_feed {
+	const struct ring_cell *first, *end;
+	const struct ring_cell *scanned;
+	bool has_candidate; /* just before `scanned` */
+	bool follows_deferred;
+};
+
+/* Deferred entries are taken to have begun just before the event that published them. */
+static size_t take_deferred(struct stream *stream, const struct ring_cell *cells,
+			    const struct throttled_feed *feed)
+{
+	const struct ring_cell *timed = cells;
+	struct ring_cell deferred = read_cell(cells);
+
+	while (!feed->follows_deferred && feed->end - timed > 2 &&
+	       read_cell(timed).code == WITH_CALL(RING_DEFERRED))
+		timed += 2;
+	struct ring_cell next = read_cell(timed);
+	struct {
+		struct ring_cell cell;
+		struct ring_call call;
+	} entry = { { next.code == deferred.code ? stream->current->stack.time : next.time,
+		      WITH_CALL(RING_ENTER), deferred.slot & ~(uint32_t)DEFERRED_TAIL_MARK },
+		    read_call(cells) };
+	size_t taken = take_events(stream, &entry.cell, 2) ?: take_other(stream, &entry.cell, 2);
+
+	if (taken)
+		counters_take_back(stream->counters, deferred.time);
+	return taken ? 2 : 0;
+}
+
+static size_t take_throttled(struct stream *stream, const struct ring_cell *cells,
+			     struct throttled_feed *feed)
+{
+	size_t count = (size_t)(feed->end - cells);
+	bool is_deferred = count > 1 && read_cell(cells).code == WITH_CALL(RING_DEFERRED);
+	bool has_values = stream->current->values.waiting.count;
+	size_t taken = is_deferred ? take_deferred(stream, cells, feed) : 0;
+
+	feed->follows_deferred = is_deferred;
+	if (is_deferred)
+		return taken;
+	if (cells >= feed->scanned)
+		feed->scanned = cells + counters_scan(stream->counters, cells,
+						      MIN(count, BATCH_SIZE), &feed->has_candidate);
+	taken = take_events(stream, cells, MIN(MAX((size_t)(feed->scanned - cells), 2), count));
+	if (taken && cells + taken == feed->scanned && feed->has_candidate && !has_values)
+		counters_consider(stream->counters, &stream->current->stack, feed->scanned - 2,
+				  feed->scanned - feed->first >= 4 ? feed->scanned - 4 : NULL);
+	return taken ?: take_other(stream, cells, count);
+}
+
 size_t stream_feed(struct stream *stream, const struct ring_cell *cells, size_t count,
 		   size_t enough, bool gives_up)
 {
+	struct throttled_feed feed = { cells, count ? cells + count : cells, cells, false, false };
 	size_t taken = 0;
 
 	stream->awaited_turn = NO_TURN;
@@ -448,8 +534,9 @@ size_t stream_feed(struct stream *stream, const struct ring_cell *cells, size_t 
 	while (taken < MIN(count, enough)) {
 		stream->current->stack.turn_end =
 			gives_up || stream->is_damaged ? UINT64_MAX : stream->turn_end;
-		size_t step = take_events(stream, cells + taken, count - taken) ?:
-				      take_other(stream, cells + taken, count - taken);
+		size_t step = stream->counters ? take_throttled(stream, cells + taken, &feed) :
+			      take_events(stream, cells + taken, count - taken) ?:
+						 take_other(stream, cells + taken, count - taken);
 
 		if (!step)
 			break;
@@ -500,6 +587,8 @@ void stream_close(struct stream *stream, bool was_killed)
 		if (!was_killed && !stream->has_crashed)
 			call_stack_close_unseen(&stream->own.stack, end_time(stream));
 		finish_task(stream);
+		if (stream->counters)
+			counters_finish(stream->counters);
 	}
 	stream->process->stream_count--;
 	VEC_FREE(&stream->modules);

@@ -3,6 +3,7 @@
 
 #include "utils/record/rebuild/locks.h"
 #include "utils/record/rebuild/sampler.h"
+#include "utils/record/rebuild/throttle.h"
 
 /* The innermost frames of a thread that did not end well. */
 struct last_stack {
@@ -13,13 +14,14 @@ struct last_stack {
 	uint32_t arcs[CRASH_FRAME_LIMIT]; /* innermost first */
 };
 
-/* What all the streams share. Set the first six fields, and zero the rest. */
+/* What all the streams share. Set the first seven fields, and zero the rest. */
 struct streams {
 	struct namer namer;
 	struct event_sink *(*sink_for_task)(void *context, uint32_t task);
 	void *context;
-	struct scheduler *scheduler; /* these two may be NULL */
+	struct scheduler *scheduler; /* these three may be NULL */
 	struct sampler *sampler;
+	struct throttle *throttle;
 	bool estimates_returns; /* -e */
 
 	int32_t watched_pid; /* a stack of this process is kept in case it is killed */
@@ -40,6 +42,10 @@ void streams_free(struct streams *streams);
 struct stream;
 
 struct stream *stream_open(struct streams *streams, const struct ring_owner *owner);
+/* With a throttle, has it use the counters behind the ring. */
+void stream_use_counters(struct stream *stream, struct ring *ring);
+/* Passes on their counts now and then. The ring has been read up to `tail`. */
+void stream_collect_counts(struct stream *stream, uint32_t tail, uint64_t now_ns);
 /*
  * Gives the number of cells taken. It stops once it has `enough`, or at a cell that depends on what
  * another ring has yet to deliver. With `gives_up`, it goes on even so.

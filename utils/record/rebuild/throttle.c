@@ -51,13 +51,15 @@ SUM_STEP void open_call(void *user, struct summed_call *call, const struct event
 static void judge(struct throttle *throttle, uint32_t index)
 {
 	struct throttled_function *function = &throttle->functions.items[index];
-	double limit_ns = throttle->catalog->functions.items[index].library ? SHORT_LIBRARY_CALL_NS : SHORT_NS;
+	double limit_ns = throttle->catalog->functions.items[index].library ?
+				  SHORT_LIBRARY_CALL_NS :
+				  SHORT_NS;
 
 	if (!throttle->ticks_per_ns)
 		throttle->ticks_per_ns = trace_clock_ticks_per_ns(throttle->clock);
-	*function = (struct throttled_function){
-		.is_short = (double)function->time < CALLS_TO_JUDGE * limit_ns * throttle->ticks_per_ns
-	};
+	*function = (struct throttled_function){ .is_short = (double)function->time <
+							     CALLS_TO_JUDGE * limit_ns *
+								     throttle->ticks_per_ns };
 }
 
 /* One that is left any other way than by a return that is seen has to prove itself again. */
@@ -83,7 +85,8 @@ static void consume(struct event_sink *sink, const struct event_batch *batch)
 
 	VEC_RESIZE(&throttle->functions, catalog->functions.count);
 	while (throttle->arcs.count < catalog->arcs.count)
-		VEC_PUSH(&throttle->arcs, { .function = catalog->arcs.items[throttle->arcs.count].function });
+		VEC_PUSH(&throttle->arcs,
+			 { .function = catalog->arcs.items[throttle->arcs.count].function });
 	sum_events(&watcher->calls, batch, throttle, open_call, close_call);
 	watcher->next->consume(watcher->next, batch);
 }
@@ -100,7 +103,8 @@ struct event_sink *throttle_sink(struct throttle *throttle, struct event_sink *n
 {
 	struct watcher *watcher = NEW(struct watcher);
 
-	*watcher = (struct watcher){ .sink = { consume, finish }, .next = next, .throttle = throttle };
+	*watcher =
+		(struct watcher){ .sink = { consume, finish }, .next = next, .throttle = throttle };
 	VEC_PUSH(&watcher->calls.stack, { .group = NO_INDEX });
 	return &watcher->sink;
 }

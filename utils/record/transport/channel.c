@@ -17,8 +17,6 @@
 #include "utils/base/log.h"
 #include "utils/protocol/fd_socket.h"
 
-#define FILE_SIZE BANK_OFFSET(BANK_LIMIT)
-
 _Static_assert(sizeof(pthread_mutex_t) <= sizeof(((struct session *)0)->recorder_lock),
 	       "the mutex must fit");
 
@@ -61,10 +59,11 @@ static struct error *make_session(struct channel *channel, const char *name, voi
 	close(made);
 	channel->address.descriptor = (uint32_t)file;
 	channel->address.segment = NO_SEGMENT;
-	if (!getrlimit(RLIMIT_FSIZE, &limit) && limit.rlim_cur < FILE_SIZE)
+	if (!getrlimit(RLIMIT_FSIZE, &limit) &&
+	    limit.rlim_cur < BANK_OFFSET(channel->throttles, BANK_LIMIT))
 		return make_segment(SESSION_SIZE, (int *)&channel->address.segment, address);
 	/* The seal keeps a guest from taking the recorder's pages away. */
-	if (ftruncate(file, (off_t)FILE_SIZE) ||
+	if (ftruncate(file, (off_t)BANK_OFFSET(channel->throttles, BANK_LIMIT)) ||
 	    fcntl(file, F_ADD_SEALS, F_SEAL_SHRINK | F_SEAL_SEAL))
 		return error_errno("cannot get shared memory");
 	return map_part(channel, 0, SESSION_SIZE, address);
@@ -94,13 +93,14 @@ static void take_recorder_lock(struct session *session)
 	pthread_mutex_lock(recorder_lock(session));
 }
 
-struct error *channel_open(struct channel *channel, pid_t root)
+struct error *channel_open(struct channel *channel, pid_t root, bool throttles)
 {
 	const struct session_address *at = &channel->address;
 	struct stat namespace = { 0 };
 	void *address = NULL;
 
-	*channel = (struct channel){ .address = { .pid = (uint32_t)getpid(),
+	*channel = (struct channel){ .throttles = throttles,
+				     .address = { .pid = (uint32_t)getpid(),
 						  .name = random_number(),
 						  .cookie = random_number() } };
 	AUTO_FREE char *name = format_string(SESSION_NAME_PREFIX "%u", at->name);
@@ -109,6 +109,7 @@ struct error *channel_open(struct channel *channel, pid_t root)
 	struct session *session = channel->session = address;
 
 	session->cookie = at->cookie;
+	session->throttles = throttles;
 	if (stat("/proc/self/ns/pid", &namespace))
 		return error_hint(error_errno("cannot read /proc/self"), "mount /proc");
 	session->magic = SESSION_MAGIC;
@@ -136,7 +137,7 @@ void channel_close(struct channel *channel)
 	fd_socket_close(TAKE(channel->fd_socket));
 	close((int)channel->address.descriptor);
 	VEC_FOR_EACH (bank, &channel->banks)
-		munmap(*bank, BANK_SIZE);
+		munmap(*bank, BANK_SIZE(channel->throttles));
 	VEC_FREE(&channel->banks);
 	free(TAKE(channel->assignment));
 }
@@ -171,7 +172,7 @@ size_t channel_ring_count(const struct channel *channel)
 struct ring *channel_ring(const struct channel *channel, size_t number)
 {
 	return (struct ring *)(channel->banks.items[number / RINGS_PER_BANK] +
-			       number % RINGS_PER_BANK * RING_SIZE);
+			       number % RINGS_PER_BANK * RING_SPAN(channel->throttles));
 }
 
 /* The thread that claims a ring sets its header, so a new ring takes no memory. */
@@ -184,8 +185,10 @@ struct error *channel_add_bank(struct channel *channel)
 	if (bank == BANK_LIMIT)
 		return error_new("%zu threads are alive, which is the limit",
 				 channel_ring_count(channel));
-	TRY(is_in_file(channel) ? map_part(channel, BANK_OFFSET(bank), BANK_SIZE, &address) :
-				  make_segment(BANK_SIZE, &session->banks[bank], &address));
+	TRY(is_in_file(channel) ?
+		    map_part(channel, BANK_OFFSET(channel->throttles, bank),
+			     BANK_SIZE(channel->throttles), &address) :
+		    make_segment(BANK_SIZE(channel->throttles), &session->banks[bank], &address));
 	VEC_PUSH(&channel->banks, address);
 	session->free_rings[bank] = UINT64_MAX;
 	return NULL;

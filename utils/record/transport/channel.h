@@ -14,13 +14,14 @@ struct channel {
 	struct fd_socket *fd_socket; /* or NULL */
 	char *assignment; /* for the program's environment */
 	VEC(char *) banks;
+	bool throttles;
 };
 
 /*
  * The calling thread must outlast the channel: guests take its end for the recorder's death. They
  * are `root` and the processes below it.
  */
-struct error *channel_open(struct channel *channel, pid_t root);
+struct error *channel_open(struct channel *channel, pid_t root, bool throttles);
 /* Tells the guests that are still running to go on alone. */
 void channel_close(struct channel *channel);
 

@@ -105,6 +105,7 @@ static void tap_new_rings(struct drain *drain)
 	for (struct tap *tap = drain->taps.items + first_new; tap <= &VEC_LAST(&drain->taps);
 	     tap++) {
 		tap->stream = stream_open(drain->streams, &tap->owner);
+		stream_use_counters(tap->stream, tap->ring);
 		if (!tap->owner.has_foreign_ids) {
 			uint64_t *newest = map_at(&drain->newest_process, (uint32_t)tap->owner.pid);
 
@@ -130,6 +131,10 @@ static void read_ring(struct drain *drain, struct tap *tap)
 {
 	/* Acquires the cells before it. */
 	uint32_t head = tap->ring->head;
+
+	/* The entries that an ended thread has deferred are of calls that never returned. */
+	if (drain->channel->throttles)
+		head = tap->has_ended ? ring_position(head) : ring_published(head);
 	bool gives_up = tap->rounds_held_up > (drain->was_stuck ? 1 : PATIENCE_ROUNDS);
 
 	if (tap->is_ruined)
@@ -338,6 +343,7 @@ struct drain_progress drain_round(struct drain *drain, uint64_t now)
 		VEC_FOR_EACH (tap, &drain->taps) {
 			refresh_name(drain, tap);
 			flush_if_idle(tap);
+			stream_collect_counts(tap->stream, tap->tail, now_ns);
 		}
 		return_memory(drain);
 		drain->next_sweep_ns = now_ns + MAX(SWEEP_INTERVAL_NS,

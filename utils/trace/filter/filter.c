@@ -22,6 +22,7 @@ void filter_free(struct filter *filter)
 	VEC_FREE(&filter->functions);
 	VEC_FREE(&filter->arcs);
 	VEC_FREE(&filter->timeline.switches);
+	VEC_FREE(&filter->timeline.flips);
 	VEC_FREE(&filter->delays);
 	names_free(filter->names);
 	call_sites_free(filter->call_sites);
@@ -201,6 +202,12 @@ void filter_advance(struct filter *filter, uint64_t time)
 void filter_switch(struct filter *filter, uint64_t time, enum action_flag action)
 {
 	timeline_add(&filter->timeline, time, tracing_after(action));
+}
+
+bool filter_was_on(struct filter *filter, uint64_t time)
+{
+	timeline_sort(&filter->timeline);
+	return timeline_is_on(&filter->timeline, time);
 }
 
 bool filter_has_finished(const struct filter *filter)

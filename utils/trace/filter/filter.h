@@ -49,6 +49,8 @@ void filter_set_tick_rate(struct filter *filter, double ticks_per_ns);
 void filter_advance(struct filter *filter, uint64_t time);
 /* A switch from outside: ACTION_TRACE_ON, ACTION_TRACE_OFF or ACTION_FINISH. */
 void filter_switch(struct filter *filter, uint64_t time, enum action_flag action);
+/* Whether tracing was on at a recent time, by the switches seen so far. */
+bool filter_was_on(struct filter *filter, uint64_t time);
 /* Whether a `finish` has taken effect, so that no later event will be passed on. */
 bool filter_has_finished(const struct filter *filter);
 

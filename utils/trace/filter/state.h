@@ -43,6 +43,7 @@ struct timeline {
 	size_t sorted_count;
 	size_t forgotten_count;
 	size_t added_count;
+	u64_vec flips; /* the latest forgotten times at which tracing went on or off */
 };
 
 /* One task's place in the timeline. */
@@ -97,6 +98,7 @@ void timeline_add(struct timeline *timeline, uint64_t time, enum tracing tracing
 void timeline_sort(struct timeline *timeline);
 /* Drops the switches before `time`, which every cursor must have passed. */
 void timeline_forget(struct timeline *timeline, uint64_t time);
+bool timeline_is_on(const struct timeline *timeline, uint64_t time);
 struct timeline_cursor timeline_start(const struct timeline *timeline);
 void cursor_switch(struct timeline_cursor *cursor, uint64_t time, enum tracing tracing);
 /* Passes the sorted switches before `time`. */

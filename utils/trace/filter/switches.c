@@ -2,6 +2,8 @@
 #include "utils/trace/filter/filter.h"
 #include "utils/trace/filter/state.h"
 
+#define FLIPS_KEPT ((size_t)4096)
+
 enum tracing tracing_after(uint32_t action_flags)
 {
 	if (action_flags & ACTION_FINISH)
@@ -35,10 +37,30 @@ void timeline_forget(struct timeline *timeline, uint64_t time)
 	size_t passed = cursor.position - timeline->forgotten_count;
 	if (!passed)
 		return;
+	cursor = timeline_start(timeline);
+	for (size_t i = 0; i < passed; i++) {
+		bool was_on = cursor.tracing == TRACING_ON;
+		cursor_switch(&cursor, timeline->switches.items[i].time,
+			      timeline->switches.items[i].tracing);
+		if (was_on != (cursor.tracing == TRACING_ON))
+			VEC_PUSH(&timeline->flips, cursor.since);
+	}
+	if (timeline->flips.count > 2 * FLIPS_KEPT)
+		VEC_REMOVE_FIRST(&timeline->flips, timeline->flips.count - FLIPS_KEPT);
 	timeline->start = cursor.tracing;
 	timeline->forgotten_count += passed;
 	timeline->sorted_count -= passed;
 	VEC_REMOVE_FIRST(&timeline->switches, passed);
+}
+
+bool timeline_is_on(const struct timeline *timeline, uint64_t time)
+{
+	struct timeline_cursor cursor = timeline_start(timeline);
+	cursor_advance(&cursor, timeline, time);
+	bool is_on = cursor.tracing == TRACING_ON;
+	for (size_t i = timeline->flips.count; i-- && timeline->flips.items[i] >= time;)
+		is_on = !is_on;
+	return is_on;
 }
 
 struct timeline_cursor timeline_start(const struct timeline *timeline)

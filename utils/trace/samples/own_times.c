@@ -82,6 +82,7 @@ struct stretch {
 	uint64_t start, end;
 	uint64_t on_cpu;
 	uint64_t sampled, sampled_own;
+	bool has_pause;
 };
 
 struct own_times *own_times_new(const struct own_times_options *options)
@@ -155,7 +156,8 @@ static double own_share_of_counting(const struct own_times *own)
 static double estimate_by_share(double measured, double expected, const struct evidence *evidence,
 				double weight)
 {
-	return (measured * evidence->sampled_own + weight * expected) / (evidence->sampled + weight);
+	return (measured * evidence->sampled_own + weight * expected) /
+	       (evidence->sampled + weight);
 }
 
 /*
@@ -176,10 +178,12 @@ static void rescale(struct own_times *own, uint32_t number)
 	struct evidence *evidence = &own->evidence.items[number];
 	double measured = (double)account->measured + 1, net = (double)account->net + 1;
 	double period = (double)own->options.period, weight = MEASUREMENT_WEIGHT * period + 1;
-	double expected = evidence->holds_counted_calls ? measured * own_share_of_counting(own) : net;
+	double expected =
+		evidence->holds_counted_calls ? measured * own_share_of_counting(own) : net;
 	double trust = MAX(1 - SMALL_PART * (1 - expected / measured), 0);
-	double estimate = trust * estimate_by_share(measured, expected, evidence, weight) +
-			  (1 - trust) * estimate_by_count(measured - net, expected, evidence, weight);
+	double estimate =
+		trust * estimate_by_share(measured, expected, evidence, weight) +
+		(1 - trust) * estimate_by_count(measured - net, expected, evidence, weight);
 
 	/* The timer may be blind to the kernel, whose time counts for the call that entered it. */
 	if (measured - evidence->sampled > 3 * sqrt(measured * period))
@@ -234,9 +238,7 @@ static bool covers(const struct own_times *own, uint32_t top, uint32_t account)
 {
 	const struct function *call = function_of(own, top), *code = function_of(own, account);
 
-	return top == account ||
-	       (call && call->library &&
-		(code->library || function_is_rest_of_module(code) || !strcmp(call->name, code->name)));
+	return top == account || (call && library_call_covers(call, code));
 }
 
 static bool may_show(const struct retimer *self, uint32_t arc, size_t level)
@@ -310,7 +312,8 @@ static void take_sample(struct retimer *self, struct stretch *stretch)
 	}
 	read_sample(self);
 	if (sample.kind == SAMPLE_COUNT) {
-		uint32_t caller = sample.detail == NO_INDEX ? OUTSIDE_CALLS : sample.detail + FIRST_FUNCTION;
+		uint32_t caller =
+			sample.detail == NO_INDEX ? OUTSIDE_CALLS : sample.detail + FIRST_FUNCTION;
 
 		if (!own->evidence.items[caller].holds_counted_calls && own->options.period) {
 			own->evidence.items[caller].holds_counted_calls = true;
@@ -325,6 +328,8 @@ static void take_sample(struct retimer *self, struct stretch *stretch)
 	} else if (sample.kind == SAMPLE_TRACER && is_present) {
 		stretch->sampled += sample.amount;
 		learn_cost(own, sample.amount);
+	} else if (sample.kind == SAMPLE_PAUSED) {
+		stretch->has_pause = true;
 	} else if (sample.kind == SAMPLE_PROGRAM && is_present) {
 		stretch->sampled += sample.amount;
 		stretch->sampled_own += sample.amount;
@@ -350,6 +355,10 @@ static void cross_slowly(struct retimer *self, uint64_t end)
 	take_absence(self, &stretch, 0);
 	while (self->has_sample && self->sample.time < stretch.end)
 		take_sample(self, &stretch);
+	if (stretch.has_pause) {
+		self->time += stretch.sampled_own;
+		return;
+	}
 	if (stretch.on_cpu >= own->long_stretch) {
 		self->time +=
 			stretch.on_cpu - MIN(stretch.sampled - stretch.sampled_own, stretch.on_cpu);

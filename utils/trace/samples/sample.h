@@ -16,14 +16,14 @@ enum sample_kind {
 	SAMPLE_UNTIMED, /* likewise in the function of the arc `item`, which may have no frame */
 	SAMPLE_CALLER, /* the arc of the next such frame, outward from the sample before */
 	SAMPLE_TRACER,
+	SAMPLE_PAUSED, /* tracing was off */
 	/* Stretches of `amount` in which the program did not run. */
 	SAMPLE_WAIT,
-	SAMPLE_PREEMPTION,
+	SAMPLE_PREEMPTION, /* or a wait while tracing was off */
 	SAMPLE_STALL, /* it waited for the recorder */
-	SAMPLE_PAUSE, /* or it did, but tracing was off */
 	/*
-	 * `amount` calls with no events, along the arc `item` from the function `detail`, if any. It
-	 * has no time. With 0 calls it says that the function has begun to make such calls.
+	 * `amount` calls with no events, along the arc `item` from the function `detail`, if any.
+	 * It has no time. With 0 calls it says that the function has begun to make such calls.
 	 */
 	SAMPLE_COUNT,
 	SAMPLE_KINDS,
@@ -57,8 +57,9 @@ static inline uint32_t sample_function(const struct sample *sample, const struct
 						NO_INDEX;
 }
 
-/* Such a function stands for all the code of its module that has no name. */
-static inline bool function_is_rest_of_module(const struct function *function)
+/* A function with no address or size stands for all the code of its module that has no name. */
+static inline bool library_call_covers(const struct function *call, const struct function *code)
 {
-	return !function->address && !function->size && function->name[0] == '[';
+	return call->library && (code->library || (!code->address && !code->size) ||
+				 !strcmp(call->name, code->name));
 }

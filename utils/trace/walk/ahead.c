@@ -145,7 +145,8 @@ bool walk_by_task_ahead(struct trace *trace, const struct walk_options *options,
 {
 	struct ring ring = {
 		.trace = trace,
-		.options = { .limits = options->limits, .filter = options->filters_ahead ? options->filter : NULL },
+		.options = { .limits = options->limits,
+			     .filter = options->filters_ahead ? options->filter : NULL },
 		.sink = { fill, end_task },
 		.lock = PTHREAD_MUTEX_INITIALIZER,
 		.change = PTHREAD_COND_INITIALIZER,

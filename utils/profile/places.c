@@ -1,9 +1,9 @@
-#include "utils/profile/compare/places.h"
+#include "utils/profile/places.h"
 
 #include "utils/base/text.h"
+#include "utils/elf/debug_file.h"
 #include "utils/elf/inline_frames.h"
 #include "utils/elf/sources.h"
-#include "utils/profile/build.h"
 
 struct module_lines {
 	struct build *build; /* NULL if the file is gone or has been rebuilt; then so are these */
@@ -23,6 +23,9 @@ static const struct module_lines *lines_of(struct place_finder *finder, uint32_t
 	lines->build = build_open_traced(&finder->catalog->modules.items[module]);
 	if (!lines->build)
 		return lines;
+
+	if (!lines->build->debug && !elf_file_section(lines->build->file, ".debug_info"))
+		lines->build->debug = elf_debug_file_open(lines->build->file, NULL);
 
 	const struct elf_file *file = lines->build->debug ?: lines->build->file;
 
@@ -68,6 +71,33 @@ struct code_place place_of_call(struct place_finder *finder, uint32_t function,
 
 	place.offset++;
 	return place;
+}
+
+const struct build *place_finder_build(struct place_finder *finder, uint32_t module)
+{
+	return lines_of(finder, module)->build;
+}
+
+const char *place_of_definition(struct place_finder *finder, uint32_t index, uint32_t *line)
+{
+	const struct function *function = &finder->catalog->functions.items[index];
+	const struct module_lines *lines = lines_of(finder, function->module);
+	struct source_place place = lines->build ?
+					    elf_sources_place(lines->sources, function->address) :
+					    (struct source_place){ 0 };
+
+	*line = place.line;
+	return place.file;
+}
+
+uint32_t place_outer_line(struct place_finder *finder, uint32_t module, uint64_t address)
+{
+	const struct module_lines *lines = lines_of(finder, module);
+	AUTO_VEC inline_frame_vec frames = { 0 };
+
+	if (lines->inlines)
+		inline_frames_at(lines->inlines, address, &frames);
+	return frames.count ? frames.items[0].line : 0;
 }
 
 void code_place_free(struct code_place *place)

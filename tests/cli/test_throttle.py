@@ -1,0 +1,147 @@
+"""--throttle times few calls, and counts every one exactly."""
+
+import random
+import re
+from pathlib import Path
+
+import pytest
+from lua import SCRIPTS, build_lua
+from support import build, build_text, call_counts, check_hazards, recording, refusal, tracer, wait_for
+
+ROUNDS = 300000  # as in busy.cc
+HOOKS = {"patched": [], "pg": ["-pg"], "fentry": ["-pg", "-mfentry"]}
+PLUGIN = """__attribute__((noipa)) static int NAME(int x) { return x + 1; }
+void work(int rounds) { for (int i = 0; i < rounds; i++) NAME(i); }"""
+
+
+@pytest.fixture(scope="module", params=HOOKS)
+def busy(request, tmp_path_factory):
+    return build("times/busy.cc", "-O2", *HOOKS[request.param], output=tmp_path_factory.mktemp("busy") / "busy")
+
+
+def exported(directory):
+    """The calls of every call site, and the order that they lead to."""
+    return [tracer(*command, "-d", directory).stdout for command in (["export", "--format=fdata"], ["order"])]
+
+
+def timed_calls(directory="tracer.data"):
+    return len(re.findall(r"\(\)(?:;| \{)", tracer("replay", "-d", directory).stdout))
+
+
+def check_against_every_call(*command, status=0, modes=("--throttle", "--mode=profile")):
+    """Gives the share of the calls that a throttled trace has timed."""
+    whole = tracer("record", "-d", "whole", "--mode=profile", "--no-throttle", *command, status=status)
+    counts = call_counts("-d", "whole")
+    for mode in modes:
+        throttled = tracer("record", "-d", mode[2:], mode, *command, status=status)
+        assert throttled.stdout == whole.stdout
+        assert call_counts("-d", mode[2:]) == counts
+        assert exported(mode[2:]) == exported("whole")
+    return timed_calls("throttle") / counts.total()
+
+
+@pytest.mark.parametrize("case", ["plain", "nap", "jump", "throw", "fork", "fiber", "threads", "libc"])
+def test_counts_and_exports_are_those_of_every_call(busy, case):
+    assert check_against_every_call(busy, case) < 0.3
+
+
+@pytest.mark.parametrize("case, status", [("exit", 0), ("crash", 139)])
+def test_a_program_that_ends_inside_counted_calls(busy, case, status):
+    assert check_against_every_call(busy, case, status=status) < 0.3
+
+
+def test_a_crash_report_names_the_counted_callers(busy):
+    report = tracer("record", "--throttle", busy, "crash", status=139).stderr
+    assert re.search(r"crash\b.*inner\b.*outer\b.*spin\b", report, re.S)
+
+
+def test_libraries_that_take_turns_at_one_address(busy):
+    plugins = [build_text(PLUGIN.replace("NAME", name), "-O2", "-pg", "-shared", "-fPIC", output=f"{name}.so")
+               for name in ("first", "other")]
+    assert check_against_every_call(busy, "reload", *plugins, *plugins) < 0.3
+    assert call_counts("-d", "throttle")["other"] == 2 * ROUNDS
+
+
+@pytest.mark.parametrize("mode", ["--throttle", "--mode=profile"])
+def test_signal_handlers_that_interrupt_counted_calls(busy, mode):
+    handled = int(tracer("record", mode, busy, "signals").stdout)
+    counts = call_counts()
+    assert counts["on_alarm"] == handled
+    assert counts["outer"] == counts["inner"] == counts["leaf"] == counts["spin"] * ROUNDS + handled
+
+
+def test_a_timed_call_keeps_its_counted_callers(busy):
+    tracer("record", "--throttle", "--no-libcall", busy, "nap")
+    replay = tracer("replay", "-f", "none", "-C", "nap").stdout
+    assert len(re.findall(r"    outer\(\) \{\n      inner\(\) \{\n        nap\(\)", replay)) == 6
+    assert "throttled: later calls are counted, but not shown" in tracer("replay").stdout
+
+
+def random_program(seed):
+    """Direct, indirect and tail calls in every mixture, with recursion and calls of libc."""
+    choose, count = random.Random(seed), 24
+    lines = ["#include <stdlib.h>", "#include <string.h>", "static unsigned state = 1; char text[8] = \"12\";",
+             "#define ROLL(n) ((state = state * 1664525 + 1013904223) >> 8) % (n)",
+             *(f"__attribute__((noipa)) long f{n}(int depth);" for n in range(count)),
+             f"long (*volatile table[])(int) = {{ {', '.join(f'f{n}' for n in range(count))} }};"]
+
+    def call():
+        return choose.choice([f"f{choose.randrange(count)}(depth - 1)"] * 4 +
+                             [f"table[ROLL({count})](depth - 1)", "strlen(text)", "atol(text)"])
+
+    for n in range(count):
+        steps = [f"if (!(ROLL({choose.choice([1, 2, 3, 5000])}))) {choose.choice(['return', 'sum +='])} {call()};"
+                 for _ in range(choose.randrange(4))]
+        lines.append(f"long f{n}(int depth) {{ long sum = 0; if (depth <= 0) return 1; {' '.join(steps)} return sum; }}")
+    lines.append(f"int main(void) {{ for (int i = 0; i < 400000; i++) table[i % {count}](6); }}")
+    return "\n".join(lines)
+
+
+@pytest.mark.parametrize("seed", [*range(3), *(pytest.param(n, marks=pytest.mark.stress) for n in range(3, 60))])
+def test_random_programs(seed):
+    program = build_text(random_program(seed), "-O2", "-fno-builtin", *list(HOOKS.values())[seed % 3])
+    assert check_against_every_call(program) < 0.6
+
+
+@pytest.mark.stress
+def test_lua():
+    assert check_against_every_call(build_lua("lua"), SCRIPTS / "training.lua") < 0.3
+
+
+def test_hazards():
+    check_hazards("--libcall", "--hook=", "--record=--throttle", "sig_timer", "sig_jumps_out", "stack_overflow",
+                  "fork_tree", "vfork_spawn", "fiber_migrates")
+
+
+@pytest.mark.stress
+@pytest.mark.parametrize("hook", ["", "-pg"])
+def test_all_hazards(hook):
+    check_hazards("--libcall", f"--hook={hook}", "--record=--mode=profile")
+
+
+def test_a_running_profile_has_the_counts_so_far():
+    program = build_text("""#include <stdio.h>
+        void leaf(void) {}
+        int main(void) { for (int i = 0; i < 500000; i++) leaf(); puts("waiting"); fflush(stdout); getchar(); }""")
+    with recording("--mode=profile", program):
+        wait_for(lambda: "499" in (rows := tracer("report", "-f", "call", status=None).stdout) or "500000" in rows)
+        assert 499000 <= call_counts()["leaf"] <= 500000
+
+
+@pytest.mark.parametrize("options", ["-D 3", "-t 1us", "-F outer", "--clock=none", "-e", "--mode=first"])
+def test_options_that_need_every_call_are_refused(options):
+    assert "--throttle cannot be used here" in refusal("record", "--throttle", *options.split(), "true")
+    assert not Path("tracer.data").exists()
+
+
+def test_a_profile_with_a_filter_is_not_throttled(busy):
+    tracer("record", "--mode=profile", "--no-libcall", "-D", "3", busy, "plain")
+    counts = call_counts()
+    assert counts["outer"] == ROUNDS and "inner" not in counts
+
+
+def test_record_suggests_it_where_tracing_cost_more_than_the_program():
+    program = build("times/tiny_calls.c", "-O2", "-DTINY_CALLS=20000000", "-DHEAVY_STEPS=1")
+    assert "--throttle would" in tracer("record", program).stderr
+    assert "--throttle would" not in tracer("record", "--throttle", program).stderr
+    assert call_counts()["tiny"] == 20000000

@@ -1,0 +1,158 @@
+"""Sums are of the program's own time on the CPU. The margins leave room for a busy machine."""
+
+import csv
+import os
+import re
+import shutil
+import tempfile
+from collections import Counter
+from pathlib import Path
+
+import pytest
+from support import PROGRAMS, TOP, TRACER, build, build_text, refusal, run, tracer
+
+MS = 1e6
+MODES = ["--mode=trace", "--throttle", "--mode=profile", "--mode=profile --no-throttle"]
+LINES = (PROGRAMS / "times/lines.c").read_text().splitlines()
+
+
+def column(field, *options):
+    rows = csv.reader(tracer("report", "--format=csv", "-f", field, *options).stdout.splitlines()[1:])
+    return Counter({name: int(ns or 0) for ns, name in rows})
+
+
+def line_of(remark):
+    return 1 + next(i for i, line in enumerate(LINES) if line.endswith(remark))
+
+
+def check_tiny_calls(stdout):
+    """The program's own clock is true for heavy(), which makes no call."""
+    times = column("self")
+    heavy = float(stdout.split()[-1]) * MS
+    assert times.most_common(1)[0][0] == "heavy"
+    return times["heavy"] / heavy, (times.total() - times["heavy"]) / times["heavy"]
+
+
+@pytest.fixture(scope="module")
+def tiny_calls(tmp_path_factory):
+    return build("times/tiny_calls.c", "-O2", output=tmp_path_factory.mktemp("times") / "tiny_calls")
+
+
+@pytest.mark.parametrize("mode", MODES)
+def test_the_hooks_are_not_charged_to_the_program(tiny_calls, mode):
+    heavy, rest = check_tiny_calls(tracer("record", *mode.split(), tiny_calls).stdout)
+    assert 0.8 < heavy < 1.2 and rest < 0.5
+
+
+def test_measured_times_are_the_clock_s_and_one_line_tells_the_difference(tiny_calls):
+    tracer("record", tiny_calls)
+    assert re.fullmatch(r"tracer: times are the program's own, on the CPU; tracing cost [\d.]+ m?s\n",
+                        tracer("report").times_line)
+    assert not tracer("report", "--times=measured").times_line
+    assert column("total", "--times=measured")["chatty"] > 4 * column("total")["chatty"]
+    assert "linux:schedule" not in tracer("report").stdout
+    assert re.search(r"^# tracing cost +: [\d.]+ m?s", tracer("info").stdout, re.M)
+
+
+def test_every_view_that_sums_agrees(tiny_calls):
+    tracer("record", tiny_calls)
+    own = column("total")["chatty"]
+    graph = re.search(r"([\d.]+) ([um]s) : .*\(1\) chatty", tracer("graph").stdout)
+    assert float(graph[1]) * {"us": 1e3, "ms": MS}[graph[2]] == pytest.approx(own, rel=0.01)
+    flames = tracer("dump", "--flame-graph", "--sample-time=1us").stdout
+    assert 1000 * sum(map(int, re.findall(r";chatty\S* (\d+)", flames))) == pytest.approx(own, rel=0.01)
+
+
+def test_an_unprivileged_user_with_no_perf_events_gets_estimates(tiny_calls, monkeypatch):
+    with tempfile.TemporaryDirectory() as directory:
+        os.chmod(directory, 0o777)
+        monkeypatch.chdir(directory)
+        for file in TRACER, tiny_calls, *TOP.glob("build/libmcount-*.so"):
+            shutil.copy(file, ".")
+        nobody = ["setpriv", "--reuid=65534", "--regid=65534", "--clear-groups"] * (os.geteuid() == 0)
+        result = run(*nobody, build("no_perf_events.c"), "./tracer", "record", "--libmcount-path=.", "./tiny_calls",
+                     env={**os.environ, "XDG_CACHE_HOME": directory})
+        measured = column("total", "--times=measured")["chatty"]
+        assert column("total")["chatty"] < 0.8 * measured
+        assert column("self")["heavy"] > 0.8 * float(result.stdout.split()[-1]) * MS
+        assert re.search("estimates.*perf_event_paranoid=2", tracer("report").times_line)
+
+
+@pytest.mark.parametrize("mode", MODES[:3])
+def test_waiting_is_shown_apart(mode):
+    tracer("record", *mode.split(), build("times/renamed_while_waiting.c", "-O2"))
+    assert column("self").total() < 50 * MS
+    assert 990 * MS < column("wait")["sleeper"] == column("self-wait")["sleep"] < 1500 * MS
+    assert re.search(r"waits took .*\bsleep\b", tracer("report").times_line)
+
+
+def test_time_with_tracing_off_is_nobody_s():
+    program = build_text("""#include <signal.h>
+        #include <unistd.h>
+        void request(void) { usleep(1000); }
+        void serve(void) {
+            for (int i = 0; i < 2; i++) {
+                raise(SIGUSR1); request(); raise(SIGUSR2);
+                usleep(100000);
+                for (volatile int n = 0; n < 100000000; n++) continue;
+            }
+        }
+        int main(void) { serve(); }""")
+    tracer("record", "--trace=off", "--signal", "SIGUSR1@trace_on;SIGUSR2@trace_off", program)
+    assert column("call")["request"] == 2
+    assert column("self").total() < 20 * MS
+
+
+def test_threads_with_no_traced_call_get_their_time():
+    Path("data").write_bytes(os.urandom(1500000).hex().encode())
+    tracer("record", "-P", "main", "xz", "-T2", "--block-size=1MiB", "-k", "data")
+    times = column("self")
+    assert sum(ns for name, ns in times.items() if "lzma" in name) > 0.8 * times.total() > 100 * MS
+
+
+def test_code_with_no_hooks_gets_its_time_by_name_under_its_caller():
+    tracer("record", "-U", "work", build("times/lines.c", "-O2"))
+    times = column("self")
+    assert times["work"] > 0.9 * times.total() and column("call")["work"] == 0
+    assert column("total")["main"] >= times["work"]
+
+
+def test_the_kernel_s_time_counts_for_the_call_that_entered_it():
+    tracer("record", build_text("""#include <fcntl.h>
+        #include <unistd.h>
+        char buffer[1 << 16];
+        int main(void) { int fd = open("/dev/urandom", O_RDONLY); for (int i = 0; i < 500; i++) read(fd, buffer, sizeof(buffer)); }"""))
+    times = column("self")
+    assert times["read"] > 0.9 * times.total() > 5 * MS
+
+
+@pytest.mark.parametrize("mode", ["--mode=trace", "--mode=profile"])
+def test_by_line_and_by_inlined_function(mode):
+    tracer("record", mode, build("times/lines.c", "-O2"))
+    shares = re.findall(r"([\d.]+)% +\S*lines.c:(\d+)  (\w+)", tracer("report", "--by", "line").stdout)
+    assert [(int(line), name) for _, line, name in shares[:2]] == [
+        (line_of("inlined loop"), "churn"), (line_of("own loop"), "work")]
+    assert 60 < float(shares[0][0]) < 90
+    assert re.findall(r"  (\w+)$", tracer("report", "--by", "inline").stdout, re.M)[1:3] == ["churn", "work"]
+
+
+def test_annotate_shows_samples_and_exact_counts():
+    program = build("times/lines.c", "-O2")
+    tracer("record", program)
+    source = tracer("annotate", "work").stdout
+    assert 60 < float(re.search(rf"([\d.]+)% .* {line_of('// call')} .*// call", source)[1]) < 90
+    assert re.search(r"imul.*\n.*% ", tracer("annotate", "--asm", "work").stdout)
+    tracer("record", "--mode=blocks", "-d", "counts", program)
+    both = tracer("annotate", "-d", "tracer.data", "-d", "counts", "work").stdout
+    assert re.search(r"% .* 20,000,000 .*// own loop", both)
+    assert re.search(r" 60,000,000 .* imul", tracer("annotate", "-d", "counts", "--asm", "work").stdout)
+
+
+def test_annotate_says_what_it_lacks():
+    program = build("times/lines.c", "-O2", "-g0")
+    tracer("record", program)
+    result = tracer("annotate", "work")
+    assert "imul" in result.stdout and "build with -g" in result.stderr
+    assert "did you mean work" in refusal("annotate", "wrok")
+    tracer("record", "--sample-rate=0", program)
+    assert "needs samples" in refusal("annotate") and "needs samples" in refusal("report", "--by", "line")
