@@ -67,7 +67,7 @@ char *filters_text(const struct selection_options *options)
 static struct {
 	__typeof__(log_listener) next;
 	pthread_mutex_t lock;
-	VEC(char *) texts;
+	struct string_map texts; /* a trace that is opened twice warns twice */
 } kept = { .lock = PTHREAD_MUTEX_INITIALIZER };
 
 static void keep(enum message_level level, enum error_kind kind, const char *text)
@@ -76,7 +76,7 @@ static void keep(enum message_level level, enum error_kind kind, const char *tex
 	if (level != MESSAGE_WARNING)
 		return;
 	pthread_mutex_lock(&kept.lock);
-	VEC_PUSH(&kept.texts, copy_string(text));
+	string_map_at(&kept.texts, text);
 	pthread_mutex_unlock(&kept.lock);
 }
 
@@ -89,9 +89,7 @@ void warnings_keep(void)
 void warnings_add_to_page(struct html_data *data)
 {
 	log_listener = kept.next;
-	VEC_FOR_EACH (text, &kept.texts) {
-		html_data_add_warning(data, *text);
-		free(*text);
-	}
-	VEC_FREE(&kept.texts);
+	VEC_FOR_EACH (entry, &kept.texts.entries)
+		html_data_add_warning(data, entry->key);
+	string_map_free(&kept.texts);
 }

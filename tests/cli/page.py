@@ -117,6 +117,14 @@ class Page:
     def click(self, target, text=None, times=1):
         self.mouse(self.place(target, text), *["down", "up"] * times)
 
+    def zoom_by_wheel(self, x, y):
+        pause = {"type": "pause", "duration": 0}
+        turn = {"type": "scroll", "x": x, "y": y, "deltaX": 0, "deltaY": -120}
+        keys = [{"type": "keyDown", "value": Keys.CONTROL}, pause, {"type": "keyUp", "value": Keys.CONTROL}]
+        self.browser.act({"type": "wheel", "id": "wheel", "actions": [pause, turn]},
+                         {"type": "key", "id": "keys", "actions": keys})
+        self.settle()
+
     def tooltip(self, box):
         self.mouse(box["at"])
         assert self.shows("#tooltip")

@@ -8,7 +8,7 @@ import pytest
 from browser import BROWSERS
 from page import WIDE, Embedded, Page, serving
 from selenium.webdriver import Keys
-from support import build, build_text, refusal, tracer, wait_for
+from support import build, build_text, call_counts, refusal, tracer, wait_for
 from viewing import (ODD_NAMES, QUIET, record_many_calls, record_odd_names, record_paths,
                      record_recursion, report)
 
@@ -76,6 +76,9 @@ def test_by_mouse(page):
     start = page.value("state.from")
     page.mouse((x, y), "down", (x - 20, y), (x - 100, y), "up")
     assert page.value("state.from") > start
+    page.click("#reset")
+    page.zoom_by_wheel(x, y)
+    wait_for(lambda: page.span() < 0.6 * whole, 10)
     page.click("#reset")
     page.click(slow, times=2)
     assert page.share("slow") == pytest.approx(1 / 1.1, abs=0.02)
@@ -431,6 +434,13 @@ def test_light_and_dark(page):
         assert is_dark() != (scheme == "dark")
 
 
+def test_warnings_are_on_the_page_too(page):
+    record_paths()
+    page.open("-N", "slwo")
+    [warning] = page.texts("#notes .warning")
+    assert "slwo" in warning and warning in tracer("report", "-N", "slwo").stderr
+
+
 def test_names_stay_text(page):
     record_odd_names()
     page.open("-N", "<b>\x1b")
@@ -475,10 +485,13 @@ def test_pages_before_and_after_an_order(page, mode):
     assert "names no function" in tracer("view", "--order", "order.txt", status=1).stderr
 
 
-def test_profile_has_a_table_and_no_charts(page):
-    record_paths("--mode=profile")
+@pytest.mark.parametrize("option", ["--mode=profile", "--clock=none"])
+def test_a_table_and_no_charts(page, option):
+    record_paths(option)
     page.open()
-    assert Embedded().rows() == report(MEASURED) and not page.shows("#charts")
+    assert {name: row.calls for name, row in Embedded().rows().items()} == call_counts()
+    assert option == "--clock=none" or Embedded().rows() == report(MEASURED)
+    assert not page.shows("#charts")
     page.press("1", "t", "n", Keys.ESCAPE, "f", Keys.DOWN)
     assert "--mode=trace" in page.text("#notes") and page.selected_row() == page.rows()[0]
 

@@ -134,6 +134,9 @@ static void add_timeline(struct html_data *data)
 	const struct overview *overview = data->overview;
 	if (!overview->threads.count)
 		return;
+	if (trace_info(overview->naming.selection->trace, INFO_THROTTLED))
+		html_data_add_note(data, "The recording was throttled, so the timeline and the "
+					 "durations lack the calls that were only counted.");
 	set_number(data->json, "cutoff", overview->longest.shortest_ns);
 	html_data_add_pack(data, "spreads", timeline_pack_spreads(overview));
 	html_data_add_pack(data, "slowest", timeline_pack_slowest(overview));
