@@ -198,6 +198,10 @@ def test_a_table_of_millions_of_calls(made):
     assert numpy.array_equal(table["id"], numpy.arange(2_400_000))
     assert (table["depth"].reshape(-1, 8) == [0, 1, 2, 2, 1, 2, 2, 2]).all()
     assert table["self_ns"].sum() == table["total_ns"][::8].sum()
+    # So long a trace is decoded on a second thread where that can be, whose warnings count too.
+    damage("tracer.data/events")
+    with pytest.warns(lib.TraceWarning, match="damaged"):
+        lib.Trace().select(depth=3, filter="mid_a").columns(own_times=True)
 
 
 def test_selections_take_turns_and_may_be_abandoned(made):

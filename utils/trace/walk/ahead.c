@@ -21,6 +21,7 @@ struct slot {
 
 struct ring {
 	struct trace *trace;
+	void *log_owner;
 	struct walk_options options;
 	struct event_sink sink;
 	struct event *lent; /* the free end of the slot being filled */
@@ -91,6 +92,7 @@ static void *read_ahead(void *argument)
 {
 	struct ring *ring = argument;
 
+	log_owner = ring->log_owner;
 	for (; ring->task < ring->trace->catalog->tasks.count && !ring->stops; ring->task++) {
 		if (task_is_within(ring->trace, ring->task, &ring->options.limits))
 			read_task(ring);
@@ -145,6 +147,7 @@ bool walk_by_task_ahead(struct trace *trace, const struct walk_options *options,
 {
 	struct ring ring = {
 		.trace = trace,
+		.log_owner = log_owner,
 		.options = { .limits = options->limits,
 			     .filter = options->filters_ahead ? options->filter : NULL },
 		.sink = { fill, end_task },
