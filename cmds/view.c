@@ -20,6 +20,7 @@
 #include "utils/view/durations.h"
 #include "utils/view/html/document.h"
 #include "utils/view/html/server.h"
+#include "utils/view/html/source.h"
 
 #define DEFAULT_MAX_SIZE (16 * MIB)
 
@@ -33,6 +34,7 @@ struct view_options {
 	uint64_t port;
 	bool serves;
 	bool no_open;
+	bool no_source;
 };
 
 static struct error *map_pages(struct view_options *options, struct html_pages *pages)
@@ -63,6 +65,27 @@ static void free_pages(struct html_pages *pages)
 	VEC_FREE(&pages->after);
 }
 
+static struct error *add_source(struct view_options *options, struct call_summary *summary,
+				const struct selection *selection, struct html_data *data)
+{
+	AUTO(profile_free)
+	struct profile *samples = selection ? source_samples_of(selection) : NULL;
+	if (!selection)
+		TRY(reading_load_profile(
+			&options->reading,
+			(struct profile_load_options){ .own_times = true, .is_quiet = true },
+			&samples));
+	size_t count =
+		samples ? source_add_to_page(data, summary, samples,
+					     options->reading.selection.filter.style.demangle) :
+			  0;
+	if (count && !options->serves)
+		log_notice(
+			"the page quotes the source of %zu hot function%s; --no-source leaves that out",
+			count, count == 1 ? "" : "s");
+	return NULL;
+}
+
 static struct error *make_page(struct view_options *options, struct call_summary **summary,
 			       struct selection **selection, struct html_data **out)
 {
@@ -89,6 +112,8 @@ static struct error *make_page(struct view_options *options, struct call_summary
 					.is_served = options->serves };
 	TRY(html_data_new(&request, out));
 	TRY(locks_add_to_page(*out));
+	if (!options->no_source && (*summary)->has_own_times)
+		TRY(add_source(options, *summary, *selection, *out));
 	if (!options->serves)
 		TRY(html_data_add_short_calls(*out, *summary,
 					      options->max_size ?: DEFAULT_MAX_SIZE));
@@ -188,6 +213,8 @@ static const struct option_spec rows[] = {
 	  "serve the page on 127.0.0.1 instead, with every call" },
 	{ "port", 0, "N", option_count, AT(port), "serve it on port N (default: any free one)" },
 	{ "no-open", 0, NULL, option_set, AT(no_open), "do not open it in a browser" },
+	{ "no-source", 0, NULL, option_set, AT(no_source),
+	  "leave out the hot functions' source and instructions" },
 	{ "order", 0, "FILE", option_string, AT(order),
 	  "map the text pages touched, before and after this order file" },
 	{ 0 },

@@ -345,6 +345,32 @@ def test_sums_are_own_times_and_single_calls_the_clocks(page):
     assert page.selected_row() == "linux:schedule" and page.table("slowest")
 
 
+@pytest.mark.parametrize("mode", ["trace", pytest.param("profile", marks=pytest.mark.stress)])
+def test_source_lines_with_their_time(page, mode):
+    tracer("record", "--mode", mode, build_text("""static volatile int sink;
+        void once(void) {}
+        void churn(void) {
+            for (int i = 0; i < 10000000; i++) sink = i;
+            for (int i = 0; i < 90000000; i++) sink = i; /* </script><b> */
+        }
+        int main(void) { churn(); once(); }""", "-pg"), events=True)
+    annotated = tracer("annotate", "churn", status=None)
+    if annotated.returncode:
+        pytest.skip(annotated.stderr)
+    page.open(times="own")
+    page.click("#detail button", "time by line")
+    share, _, number, text = page.texts("#source [aria-current] td")
+    assert number == "5" and text.endswith("sink = i; /* </script><b> */") and page.texts("b") == []
+    assert float(share[:-1]) == pytest.approx(float(re.search(r"([\d.]+)%.* 5  ", annotated.stdout)[1]), abs=0.11)
+    page.press("n")
+    assert page.texts("#source [aria-current] td")[2] == "4"
+    page.click("#function-rows .name", "once")
+    assert "No sample fell" in page.text("#source")
+    assert "--no-source" in tracer("view", "--no-open").stderr
+    tracer("view", "--no-open", "--no-source")
+    assert "lines" not in Embedded().json
+
+
 def test_who_held_the_lock(page):
     record_workers("--locks")
     page.open(address="#tab=locks")

@@ -101,12 +101,7 @@ void pack_put_values(struct pack_column *column, struct payload values,
 	AUTO_VEC byte_vec text = { 0 };
 	if (values.size)
 		payload_format_values(values, naming->selection->names, &text);
-	if (text.count > LONGEST_VALUE_TEXT) {
-		for (text.count = LONGEST_VALUE_TEXT; (text.items[text.count] & 0xc0) == 0x80;)
-			text.count--;
-		VEC_APPEND(&text, "...", 3);
-	}
-	pack_put_bytes(column, text.items, text.count);
+	pack_put_cut(column, (const char *)text.items, text.count, LONGEST_VALUE_TEXT);
 }
 
 /*

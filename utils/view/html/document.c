@@ -24,6 +24,7 @@ EMBED(page_script,
       PAGE_FILE("spread.js")
       PAGE_FILE("table.js")
       PAGE_FILE("detail.js")
+      PAGE_FILE("source.js")
       PAGE_FILE("locks.js")
       PAGE_FILE("changes.js")
       PAGE_FILE("pages.js")

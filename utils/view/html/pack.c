@@ -27,16 +27,20 @@ void pack_put_rounded(struct pack_column *column, double amount)
 	pack_put(column, (uint64_t)fmin(fmax(round(amount), 0), 0x1p62));
 }
 
-void pack_put_bytes(struct pack_column *column, const void *text, size_t length)
+void pack_put_cut(struct pack_column *column, const char *text, size_t length, size_t limit)
 {
-	VEC_APPEND(&column->bytes, text, length);
+	bool is_cut = length > limit;
+	while (is_cut && limit && (text[limit] & 0xc0) == 0x80)
+		limit--;
+	VEC_APPEND(&column->bytes, text, MIN(length, limit));
+	VEC_APPEND(&column->bytes, "...", is_cut ? 3 : 0);
 	VEC_PUSH(&column->bytes, '\n');
 	column->count++;
 }
 
 void pack_put_text(struct pack_column *column, const char *text)
 {
-	pack_put_bytes(column, text, strlen(text));
+	pack_put_cut(column, text, strlen(text), SIZE_MAX);
 }
 
 byte_vec pack_finish(struct pack *pack)

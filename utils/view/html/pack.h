@@ -34,8 +34,8 @@ static inline void pack_put(struct pack_column *column, uint64_t number)
 }
 
 void pack_put_rounded(struct pack_column *column, double amount);
-/* The text has no newline. */
-void pack_put_bytes(struct pack_column *column, const void *text, size_t length);
+/* A text is UTF-8 with no newline. Past `limit` bytes it is cut, and ends in dots. */
+void pack_put_cut(struct pack_column *column, const char *text, size_t length, size_t limit);
 void pack_put_text(struct pack_column *column, const char *text);
 
 /* Frees the columns, and gives the stream. */

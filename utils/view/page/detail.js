@@ -84,7 +84,8 @@ function functionDetail(container, edges, choose, fallback) {
     const timeFigure = (ns) => trace.hasTimes && formatTime(ns);
     container.append(
       Object.assign(element("h2", functions.name[index]), { id: "detail-name" }),
-      element("p", joinFacts(trace.modules[functions.module[index]], functions.source[index]), "muted"),
+      parentOf("p", "muted", joinFacts(trace.modules[functions.module[index]], functions.source[index]),
+               ...hasListing(index) ? [" · ", linkButton("time by line", () => change({ function: index, tab: "source" }))] : []),
       parentOf("dl", "figures", ...figureList(isSummed(index) && {
         [trace.hasOwnTimes ? "Total CPU" : "Total"]: timeFigure(functions.total[index]),
         Self: timeFigure(functions.self[index]),

@@ -9,6 +9,7 @@ const tabs = [
   "flame" in trace && { id: "flame", title: "Flame graph", make: (panel) => flameChart(panel, TOP_DOWN) },
   trace.threads && { id: "timeline", title: "Timeline", make: timelineChart },
   "bottomUp" in trace && { id: "bottom-up", title: "Bottom up", make: (panel) => flameChart(panel, BOTTOM_UP) },
+  trace.listings && { id: "source", title: "Source", make: sourceChart },
   trace.locks && { id: "locks", title: "Locks", make: locksChart },
   trace.pages && { id: "pages", title: "Text pages", make: pagesChart },
 ].filter(Boolean);
