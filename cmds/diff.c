@@ -5,7 +5,7 @@
 #include "cmds/diff/formats.h"
 #include "cmds/diff/inputs.h"
 #include "cmds/options/output.h"
-#include "cmds/options/reading.h"
+#include "cmds/options/times.h"
 #include "utils/base/log.h"
 #include "utils/profile/compare/amounts.h"
 #include "utils/view/flame_diff.h"
@@ -26,7 +26,7 @@ struct diff_options {
 	const char *output;
 	uint64_t top;
 	bool flow;
-	struct selection_options selection;
+	struct reading_options reading; /* but for its inputs */
 };
 
 static struct error *parse_format(void *field, const char *value)
@@ -58,8 +58,8 @@ static struct error *run_flow(const struct diff_options *options, const string_v
 	    options->format == FORMAT_SVG)
 		return error_new(
 			"--flow compares the order of calls in two traces, and no costs; leave out further baselines, --metric, --fail-above and --format=svg");
-	TRY(selection_open(paths->items[0], &options->selection, 0, "--flow", &old));
-	TRY(selection_open(paths->items[1], &options->selection, 0, "--flow", &new));
+	TRY(selection_open(paths->items[0], &options->reading.selection, 0, "--flow", &old));
+	TRY(selection_open(paths->items[1], &options->reading.selection, 0, "--flow", &new));
 	TRY(flow_compare(old, new, &flow));
 	TRY(open_result(options->output, false, &output, &(bool){ false }));
 	if (options->format == FORMAT_JSON)
@@ -110,17 +110,19 @@ static struct error *write_result(const struct diff_options *options,
 static struct error *run_costs(const struct diff_options *options, const string_vec *paths,
 			       int *status)
 {
-	enum demangle_mode mode = options->selection.filter.style.demangle;
+	enum demangle_mode mode = options->reading.selection.filter.style.demangle;
 	AUTO_INPUTS input_vec inputs = { 0 };
 	AUTO(comparison_free) struct run_comparison *comparison = NULL;
-	const struct filter_options *filter = &options->selection.filter;
+	const struct filter_options *filter = &options->reading.selection.filter;
 	const struct profile_load_options loading = {
-		.symbol_directory = options->selection.symbol_directory,
+		.symbol_directory = options->reading.selection.symbol_directory,
+		.own_times = options->metric == METRIC_TIME &&
+			     options->reading.selection.times == TIMES_OWN,
 		.with_contexts = options->format == FORMAT_SVG,
 	};
 
-	if (selection_options_needing_events(&options->selection) || filter->arguments.count ||
-	    filter->min_size || filter->no_libcall)
+	if (selection_options_needing_events(&options->reading.selection) ||
+	    filter->arguments.count || filter->min_size || filter->no_libcall)
 		return error_new(
 			"filters apply only to --flow; give them to `tracer record` to compare costs");
 	TRY(inputs_load(paths, &loading, &inputs));
@@ -174,7 +176,7 @@ static const struct option_spec comparison_rows[] = {
 	{ "fail-above", 0, "PERCENT", parse_limit, AT(limit_percent),
 	  "exit with 1 if the total rises by more than this and its noise" },
 	{ "flow", 0, NULL, option_set, AT(flow), "show where two traces' calls first diverge" },
-	{ "with-syms", 0, "DIR", option_string, AT(selection.symbol_directory),
+	{ "with-syms", 0, "DIR", option_string, AT(reading.selection.symbol_directory),
 	  "look in DIR for the symbols of stripped files" },
 	{ 0 },
 };
@@ -206,9 +208,10 @@ const struct command diff_command = {
 	.groups =
 		(const struct option_group[]){
 			{ "Comparison", comparison_rows, 0 },
+			{ "Comparison", times_rows, AT(reading) },
 			{ "Output", output_rows, 0 },
 			{ "Names, and the calls that --flow compares", filter_option_rows,
-			  AT(selection.filter) },
+			  AT(reading.selection.filter) },
 			{ 0 },
 		},
 	.options_size = sizeof(struct diff_options),

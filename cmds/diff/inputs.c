@@ -1,5 +1,6 @@
 #include "cmds/diff/inputs.h"
 
+#include "utils/base/log.h"
 #include "utils/trace/trace.h"
 
 struct error *parse_metric(void *field, const char *value)
@@ -17,14 +18,27 @@ void inputs_free(input_vec *inputs)
 struct error *inputs_load(const string_vec *paths, const struct profile_load_options *loading,
 			  input_vec *inputs)
 {
+	size_t with_times = 0, with_own_times = 0;
+
 	VEC_FOR_EACH (path, paths) {
 		struct profile *profile;
 
 		TRY(profile_load(&(profile_input_vec){ &(struct profile_input){ *path, 1 }, 1, 1 },
 				 loading, &profile));
 		VEC_PUSH(inputs, { profile, *path });
+		with_times += (profile->contents & PROFILE_TIMES) != 0;
+		with_own_times += (profile->contents & PROFILE_OWN_TIMES) != 0;
 	}
-	return NULL;
+	if (!with_own_times || with_own_times == with_times)
+		return NULL;
+
+	struct profile_load_options measured = *loading;
+
+	log_notice("not every recording has the program's own times, so the clock's are compared");
+	measured.own_times = false;
+	measured.is_quiet = true;
+	inputs_free(inputs);
+	return inputs_load(paths, &measured, inputs);
 }
 
 /* A run that crashed, or was not recorded to its end, did less work and would pass any limit. */

@@ -22,6 +22,8 @@ struct error *baselines_compare(const struct baseline_options *options,
 	VEC_PUSH(&paths, reading->inputs.items[0].path);
 	struct profile_load_options loading = { .symbol_directory =
 							reading->selection.symbol_directory,
+						.own_times = options->metric == METRIC_TIME &&
+							     reading->selection.times == TIMES_OWN,
 						.with_contexts = true };
 	TRY(inputs_load(&paths, &loading, &out->inputs));
 	TRY(comparison_new(out->inputs.items, out->inputs.count, options->metric, demangle,

@@ -120,8 +120,21 @@ def test_time_is_blamed_on_who_waits() -> None:
         int main(int argc, char **argv) { nap(); lazy(atoi(argv[1])); }""")
     record("old", "trace", 1)
     record("new", "trace", 20)
-    found = result("--metric=time", "old", "new")
+    found = result("--metric=time", "--times=measured", "old", "new")
     assert found["causes"][0]["name"] == "lazy" and found["total"]["new"] > 20 * 20e6
+
+
+def test_own_time_is_blamed_on_who_computes_and_not_on_who_waits() -> None:
+    build_text("""#include <stdlib.h>
+        #include <unistd.h>
+        void spin(void) { for (volatile int i = 0; i < 2000000; i++); }
+        void busy(int turns) { while (turns--) spin(); }
+        void lazy(int naps) { usleep(10000 * naps); }
+        int main(int argc, char **argv) { spin(); busy(atoi(argv[1])); lazy(atoi(argv[1])); }""")
+    for name, amount in ("old", 1), ("new", 30):
+        record(name, "trace", amount, events=True)
+    causes = [cause["name"] for cause in result("--metric=time", "old", "new")["causes"]]
+    assert causes[0] == "busy" and "lazy" not in causes
 
 
 def test_a_run_that_did_less_work_cannot_pass() -> None:

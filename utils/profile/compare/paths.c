@@ -63,15 +63,17 @@ static void add_main_paths(struct compared_paths *paths, const struct run_compar
 	}
 }
 
-/* A context knows only its calls, so its time is theirs at the mean of their call site. */
-static double context_cost(const struct profile *profile, const struct profile_context *context,
-			   enum metric metric)
+/* A context knows only its calls, so a call site's time is divided by those. Unhooked code has
+ * none. */
+static double *times_per_call(const struct profile *profile)
 {
-	const struct profile_call *call = &profile->calls.items[context->call];
+	double *times = NEW_ARRAY(double, profile->calls.count);
 
-	if (metric == METRIC_CALLS || !call->count)
-		return (double)context->count;
-	return (double)context->count * (double)call->self / (double)call->count;
+	VEC_FOR_EACH (context, &profile->contexts)
+		times[context->call] += (double)MAX(context->count, 1);
+	for (size_t i = 0; i < profile->calls.count; i++)
+		times[i] = (double)profile->calls.items[i].self / fmax(times[i], 1);
+	return times;
 }
 
 static void add_contexts(struct compared_paths *paths, const struct run_comparison *comparison,
@@ -81,11 +83,14 @@ static void add_contexts(struct compared_paths *paths, const struct run_comparis
 	const uint32_t *row_of = comparison->join.row_of.items[input];
 	size_t baselines = comparison_baselines(comparison);
 	AUTO_VEC u32_vec nodes = { 0 };
+	AUTO_FREE double *times = times_per_call(profile);
 
 	VEC_FOR_EACH (context, &profile->contexts) {
 		uint32_t parent = context->parent == NO_INDEX ? root : nodes.items[context->parent];
 		uint32_t row = row_of[profile->calls.items[context->call].callee];
-		double cost = context_cost(profile, context, comparison->metric);
+		double cost = comparison->metric == METRIC_CALLS ?
+				      (double)context->count :
+				      (double)MAX(context->count, 1) * times[context->call];
 
 		VEC_PUSH(&nodes, call_tree_child(paths->tree, parent, row));
 		if (input < baselines)
