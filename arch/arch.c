@@ -124,8 +124,8 @@ void emit_patch(struct emitter *emitter, uint64_t address, const void *bytes, si
 	VEC_PUSH(&emitter->patches, patch);
 }
 
-void emit_first_site(struct emitter *emitter, size_t site, uint64_t address, const void *bytes,
-		     size_t size)
+struct plan_first_site *emit_first_site(struct emitter *emitter, size_t site, uint64_t address,
+					const void *bytes, size_t size)
 {
 	const struct elf_segment *segment = elf_file_segment_at(emitter->module->file, address);
 
@@ -138,11 +138,12 @@ void emit_first_site(struct emitter *emitter, size_t site, uint64_t address, con
 		.state_offset =
 			(int32_t)(emitter_first_state(emitter, site) - emitter_here(emitter)),
 		.code_offset = (int32_t)(address - emitter_here(emitter)),
-		.size = (uint32_t)size,
+		.size = (uint16_t)size,
 	};
 
 	assert(size <= sizeof(first.bytes));
 	if (size)
 		memcpy(first.bytes, bytes, size);
 	emit_bytes(emitter, &first, sizeof(first));
+	return (struct plan_first_site *)(emitter->code.items + emitter->code.count) - 1;
 }

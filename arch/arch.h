@@ -27,6 +27,8 @@
 #include "utils/elf/symbols.h"
 #include "utils/protocol/plan.h"
 
+struct plan_first_site;
+
 /* A module under study. */
 struct module_code {
 	const struct elf_file *file;
@@ -316,7 +318,8 @@ void emit_patch(struct emitter *emitter, uint64_t address, const void *bytes, si
 /*
  * For PLAN_FIRST: writes the struct plan_first_site of the site with that index, at a multiple
  * of 4. Once the function has run, the guest may store `size` bytes (0 to 8; 0 keeps
- * the jump) at `address` to take the jump out. They must fit one atomic store.
+ * the jump) at `address` to take the jump out. They must fit one atomic store. The result lasts
+ * until more is written.
  */
-void emit_first_site(struct emitter *emitter, size_t site, uint64_t address, const void *bytes,
-		     size_t size);
+struct plan_first_site *emit_first_site(struct emitter *emitter, size_t site, uint64_t address,
+					const void *bytes, size_t size);

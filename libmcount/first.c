@@ -6,7 +6,9 @@
 
 #include <stdatomic.h>
 #include <sys/mman.h>
+#include <sys/single_threaded.h>
 
+#include "libmcount/clone_children.h"
 #include "libmcount/protection.h"
 #include "libmcount/surroundings.h"
 #include "libmcount/thread.h"
@@ -29,6 +31,8 @@
  * process. So other threads report their calls too, until one that has reported comes again.
  */
 #define MAX_REPORTS 16
+
+#pragma weak __libc_single_threaded
 
 /* Keeps one thread from protecting a page that another is about to write. Never waited for. */
 static atomic_flag is_removing = ATOMIC_FLAG_INIT;
@@ -54,6 +58,8 @@ static void remove_jump(struct module *module, const struct plan_first_site *sit
 {
 	uintptr_t code = (uintptr_t)site + (uintptr_t)(intptr_t)site->code_offset;
 	uintptr_t page = ALIGN_DOWN(code, page_size);
+	bool is_alone = &__libc_single_threaded && __libc_single_threaded && !clone_has_children();
+	const uint8_t *bytes = site->bytes + (is_alone ? site->lone_form : 0);
 
 	if (site->size > sizeof(uintptr_t) || is_witness(module, code, site->size))
 		return;
@@ -62,9 +68,9 @@ static void remove_jump(struct module *module, const struct plan_first_site *sit
 	/* This copies the page, and fails if the program has protected its code again. */
 	if (module->has_writable_code &&
 	    SYSCALL(madvise, page, page_size, MADV_POPULATE_WRITE) == 0) {
-		store_at_once(code, site->bytes, site->size);
+		store_at_once(code, bytes, site->size);
 	} else if (SYSCALL(mprotect, page, page_size, PROT_READ | PROT_WRITE | PROT_EXEC) == 0) {
-		store_at_once(code, site->bytes, site->size);
+		store_at_once(code, bytes, site->size);
 		SYSCALL(mprotect, page, page_size, PROT_READ | PROT_EXEC);
 	}
 }

@@ -16,11 +16,6 @@
 
 enum { SHADOW_STACK_REGISTER = 18, VECTOR_GRANULES_REGISTER = 46 };
 
-#define ADD_RULES(emitter, ...) \
-	unwind_table_row(&(emitter)->unwind_table, emitter_here(emitter), \
-			 (const uint8_t[]){ __VA_ARGS__ }, \
-			 sizeof((const uint8_t[]){ __VA_ARGS__ }))
-
 static const uint8_t first_rules[] = { DW_CFA_def_cfa, A64_SP, 0 };
 
 void a64_start_unwind_table(struct emitter *emitter)
@@ -56,14 +51,14 @@ void a64_end_frame(struct emitter *emitter)
 void a64_note_return_register(struct emitter *emitter, unsigned reg)
 {
 	if (reg == A64_LR)
-		ADD_RULES(emitter, DW_CFA_restore | A64_LR);
+		A64_RULES(emitter, DW_CFA_restore | A64_LR);
 	else
-		ADD_RULES(emitter, DW_CFA_register, A64_LR, (uint8_t)reg);
+		A64_RULES(emitter, DW_CFA_register, A64_LR, (uint8_t)reg);
 }
 
 void a64_note_signing(struct emitter *emitter)
 {
-	ADD_RULES(emitter, DW_CFA_AARCH64_negate_ra_state);
+	A64_RULES(emitter, DW_CFA_AARCH64_negate_ra_state);
 }
 
 static void note_depth(struct emitter *emitter, uint64_t depth)
@@ -84,7 +79,7 @@ void a64_emit_push(struct emitter *emitter, unsigned first, unsigned second, uns
 	emit_u32(emitter, PUSH_PAIR | second << 10 | first);
 	a64_note_pushed(emitter);
 	if (link == first || link == second)
-		ADD_RULES(emitter, DW_CFA_offset | A64_LR, link == second ? 1 : 2);
+		A64_RULES(emitter, DW_CFA_offset | A64_LR, link == second ? 1 : 2);
 }
 
 void a64_emit_pop(struct emitter *emitter, unsigned first, unsigned second, unsigned link)
@@ -103,10 +98,10 @@ static void note_effect(struct emitter *emitter, uint32_t word)
 	else if (signs_return_address(word))
 		a64_note_signing(emitter);
 	else if (word == PUSH_TO_SHADOW_STACK)
-		ADD_RULES(emitter, DW_CFA_val_expression, SHADOW_STACK_REGISTER, 2,
+		A64_RULES(emitter, DW_CFA_val_expression, SHADOW_STACK_REGISTER, 2,
 			  DW_OP_breg0 + SHADOW_STACK_REGISTER, -8 & 0x7f);
 	else if ((word & 0xfffffc1f) == 0x043f541f) /* addvl sp, sp, #-vectors */
-		ADD_RULES(emitter, DW_CFA_def_cfa_expression, 11, DW_OP_breg31, 0, DW_OP_bregx,
+		A64_RULES(emitter, DW_CFA_def_cfa_expression, 11, DW_OP_breg31, 0, DW_OP_bregx,
 			  VECTOR_GRANULES_REGISTER, 0, DW_OP_const1u,
 			  (uint8_t)(32 - (word >> 5 & 31)), DW_OP_mul, DW_OP_lit8, DW_OP_mul,
 			  DW_OP_plus);
@@ -118,7 +113,7 @@ static void emit_adr(struct emitter *emitter, uint32_t opcode, unsigned reg, uin
 				  (uint32_t)(offset >> 2 & 0x7ffff) << 5 | reg);
 }
 
-static void emit_page(struct emitter *emitter, unsigned reg, uint64_t address)
+void a64_emit_page(struct emitter *emitter, unsigned reg, uint64_t address)
 {
 	emit_adr(emitter, ADRP, reg, address / A64_PAGE - emitter_here(emitter) / A64_PAGE);
 }
@@ -126,11 +121,11 @@ static void emit_page(struct emitter *emitter, unsigned reg, uint64_t address)
 void a64_emit_paged(struct emitter *emitter, uint32_t opcode, unsigned scale, unsigned reg,
 		    uint64_t address)
 {
-	emit_page(emitter, reg, address);
+	a64_emit_page(emitter, reg, address);
 	emit_u32(emitter, opcode | (uint32_t)(address % A64_PAGE / scale) << 10 | reg << 5 | reg);
 }
 
-static void emit_address(struct emitter *emitter, unsigned reg, uint64_t address)
+void a64_emit_address(struct emitter *emitter, unsigned reg, uint64_t address)
 {
 	a64_emit_paged(emitter, ADD_IMMEDIATE, 1, reg, address);
 }
@@ -168,7 +163,7 @@ void a64_emit_far_jump(struct emitter *emitter, uint64_t target)
 		emit_u32(emitter, A64_NOP);
 		emit_u32(emitter, A64_NOP);
 	} else {
-		emit_address(emitter, A64_X16, target);
+		a64_emit_address(emitter, A64_X16, target);
 		a64_emit_br(emitter, A64_X16);
 	}
 }
@@ -186,25 +181,30 @@ static void move_literal_load(struct emitter *emitter, uint32_t word, uint64_t l
 		return;
 	if (is_vector)
 		a64_emit_push(emitter, A64_X16, A64_X17, A64_LR);
-	emit_address(emitter, base, literal);
+	a64_emit_address(emitter, base, literal);
 	emit_u32(emitter, load | base << 5 | a64_rd(word));
 	if (is_vector)
 		a64_emit_pop(emitter, A64_X16, A64_X17, A64_LR);
 }
 
-void a64_emit_moved(struct emitter *emitter, uint64_t address)
+void a64_emit_relocated(struct emitter *emitter, uint64_t address)
 {
 	uint32_t word = code_word_at(emitter->module->file, address);
 
 	if (a64_is_adrp(word))
-		emit_page(emitter, a64_rd(word), a64_reference(word, address));
+		a64_emit_page(emitter, a64_rd(word), a64_reference(word, address));
 	else if (a64_is_adr(word) && a64_rd(word) != A64_SP)
-		emit_address(emitter, a64_rd(word), a64_reference(word, address));
+		a64_emit_address(emitter, a64_rd(word), a64_reference(word, address));
 	else if (a64_loads_literal(word))
 		move_literal_load(emitter, word, a64_reference(word, address));
 	else if (word != A64_NOP)
 		emit_u32(emitter, word);
-	note_effect(emitter, word);
+}
+
+void a64_emit_moved(struct emitter *emitter, uint64_t address)
+{
+	a64_emit_relocated(emitter, address);
+	note_effect(emitter, code_word_at(emitter->module->file, address));
 }
 
 void a64_emit_entry_point(struct emitter *emitter, unsigned reg, enum plan_entry_point entry_point)

@@ -6,10 +6,12 @@
 
 #define A64_LDRB 0x39400000U
 
+void a64_emit_page(struct emitter *emitter, unsigned reg, uint64_t address);
 /* Two instructions: the page, then `opcode` with the rest of the address in units of `scale`. */
 void a64_emit_paged(struct emitter *emitter, uint32_t opcode, unsigned scale, unsigned reg,
 		    uint64_t address);
-/* Two instructions. */
+/* Two instructions each. */
+void a64_emit_address(struct emitter *emitter, unsigned reg, uint64_t address);
 void a64_emit_load(struct emitter *emitter, unsigned reg, uint64_t address);
 /* One instruction if it reaches. */
 void a64_emit_entry_point(struct emitter *emitter, unsigned reg, enum plan_entry_point entry_point);
@@ -18,10 +20,18 @@ void a64_emit_br(struct emitter *emitter, unsigned reg);
 void a64_emit_branch(struct emitter *emitter, uint32_t word, uint64_t target);
 void a64_emit_far_jump(struct emitter *emitter, uint64_t target);
 /* Does what the instruction at `address` does, which is no branch. */
+void a64_emit_relocated(struct emitter *emitter, uint64_t address);
+/* The same for the first of a function, with the unwind rules that follow from it. */
 void a64_emit_moved(struct emitter *emitter, uint64_t address);
 
 void a64_patch_word(struct emitter *emitter, uint64_t address, uint32_t word);
 void a64_patch_branch(struct emitter *emitter, uint32_t word, uint64_t address, uint64_t target);
+
+/* Call frame instructions that hold from here on. */
+#define A64_RULES(emitter, ...) \
+	unwind_table_row(&(emitter)->unwind_table, emitter_here(emitter), \
+			 (const uint8_t[]){ __VA_ARGS__ }, \
+			 sizeof((const uint8_t[]){ __VA_ARGS__ }))
 
 /* Comes before any code. */
 void a64_start_unwind_table(struct emitter *emitter);

@@ -1,4 +1,6 @@
 /* Emits the thunks of entries and exits, as guest/hooks.S describes them. */
+#include <dwarf.h>
+
 #include "arch/aarch64/assemble.h"
 #include "arch/aarch64/sites.h"
 #include "utils/elf/by_address.h"
@@ -10,6 +12,12 @@
 #define RETAB 0xd65f0fffU
 #define EOR 0xca000000U
 #define CBNZ 0xb5000000U
+#define TBZ_SIGN 0x36f80000U
+#define LDRSH 0x79c00000U
+#define STRH 0x79000000U
+#define DECREMENT_FP 0x510007bdU /* sub w29, w29, #1 */
+#define RELOAD_FP 0xf94003fdU /* ldr x29, [sp] */
+#define FIRST_HOOK_LENGTH 10 /* instructions, up to its continuation */
 
 struct writer {
 	struct emitter *emitter;
@@ -142,32 +150,64 @@ static void lead_to(struct writer *writer, uint64_t address, uint64_t thunk)
 
 /*
  * While other threads run, the architecture lets a branch be replaced only by a NOP or another
- * branch. Any other site keeps its jump, and its thunk goes straight on.
+ * branch. So unless the process has one thread, the jump then leads past the hook instead.
  */
 static void emit_removal(struct writer *writer, size_t index, uint64_t entry)
 {
+	struct emitter *emitter = writer->emitter;
 	uint32_t word = word_at(writer, entry);
-	bool can_remove = writer->list->sites.items[index].kind != SITE_GOT &&
-			  (word == A64_NOP || (word & 0xfc000000) == A64_B);
+	uint64_t past_hook = emitter_here(emitter) + sizeof(struct plan_first_site) +
+			     (uint64_t)(FIRST_HOOK_LENGTH + 1) * A64_SIZE;
+	uint32_t shortcut = a64_with_offset(a64_is_call(word) ? A64_BL : A64_B, past_hook - entry);
+	bool is_always_safe = word == A64_NOP || (word & 0x7c000000) == A64_B;
+	struct plan_first_site *site = emit_first_site(
+		emitter, index, entry, is_always_safe ? &word : &shortcut,
+		writer->list->sites.items[index].kind == SITE_GOT ? 0 : sizeof(word));
 
-	emit_first_site(writer->emitter, index, entry, &word, can_remove ? sizeof(word) : 0);
+	site->lone_form = sizeof(word);
+	memcpy(site->bytes + site->lone_form, &word, sizeof(word));
+}
+
+/* Skips the hook while the site has credit. It borrows x29, which has been pushed. */
+static void emit_credit_test(struct emitter *emitter, uint64_t credit)
+{
+	uint32_t operands =
+		(uint32_t)(credit % A64_PAGE / sizeof(int16_t)) << 10 | A64_LR << 5 | A64_FP;
+
+	a64_emit_page(emitter, A64_LR, credit);
+	A64_RULES(emitter, DW_CFA_offset | A64_FP, 2);
+	emit_u32(emitter, LDRSH | operands);
+	emit_u32(emitter, DECREMENT_FP);
+	emit_u32(emitter, STRH | operands);
+	a64_emit_branch(emitter, TBZ_SIGN | A64_FP, words_ahead(emitter, 5));
+	emit_u32(emitter, RELOAD_FP);
 }
 
 /* As emit_hook(), in the MACHINE_FIRST_SITE_GAP bytes that the guest expects. */
-static uint32_t emit_first_hook(struct emitter *emitter, size_t index, unsigned other,
-				unsigned slot)
+static uint32_t emit_first_hook(struct emitter *emitter, const struct site *site, size_t index,
+				unsigned other, unsigned slot)
 {
+	uint64_t state = emitter_first_state(emitter, index);
+	bool counts_credit = other == A64_FP && site->kind != SITE_GOT;
+
 	a64_emit_push(emitter, other, slot, A64_LR);
-	a64_emit_paged(emitter, A64_LDRB, 1, A64_LR,
-		       emitter_first_state(emitter, index) +
-			       offsetof(struct plan_first_state, is_done));
-	a64_emit_branch(emitter, CBNZ | A64_LR, words_ahead(emitter, 4));
+	if (counts_credit) {
+		emit_credit_test(emitter, state + offsetof(struct plan_first_state, credit));
+	} else {
+		a64_emit_paged(emitter, A64_LDRB, 1, A64_LR,
+			       state + offsetof(struct plan_first_state, is_done));
+		a64_emit_branch(emitter, CBNZ | A64_LR, words_ahead(emitter, 7));
+		for (int i = 0; i < 3; i++)
+			emit_u32(emitter, A64_NOP);
+	}
 	a64_emit_load(emitter, A64_LR, emitter_entry_point(emitter, PLAN_FIRST));
 	emit_u32(emitter, BLR_LR);
 
 	uint32_t continuation = (uint32_t)emitter->code.count;
 
 	a64_emit_pop(emitter, other, slot, A64_LR);
+	if (counts_credit)
+		A64_RULES(emitter, DW_CFA_restore | A64_FP);
 	return continuation;
 }
 
@@ -180,7 +220,7 @@ static uint32_t emit_entry_hook(struct writer *writer, size_t index, bool starts
 	bool is_quick = site->entry_point == PLAN_ENTER && site->detail[A64_DETAIL_LOSES_SCRATCH];
 
 	if (site->entry_point == PLAN_FIRST)
-		return emit_first_hook(writer->emitter, index, other, slot);
+		return emit_first_hook(writer->emitter, site, index, other, slot);
 	return emit_hook(writer->emitter, is_quick ? PLAN_ENTER_QUICKLY : site->entry_point, other,
 			 slot);
 }

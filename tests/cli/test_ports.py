@@ -9,7 +9,7 @@ from pathlib import Path
 import pytest
 from ports import AARCH64, ARM, PORTS, SYSROOTS, THUMB
 from shapes_app import LIBRARY_CALLS, OWN_CALLS, counts_past_startup
-from support import PROGRAMS, TOP, TRACER, build, call_counts, check_hazards, refusal, run, tracer, unpatched
+from support import PROGRAMS, TOP, TRACER, build, build_text, call_counts, check_hazards, refusal, run, tracer, unpatched
 
 each_port = pytest.mark.parametrize("port", PORTS, ids=str)
 each_arch = pytest.mark.parametrize("port", [AARCH64, THUMB], ids=str)
@@ -201,6 +201,29 @@ def test_hard_prologues_in_first_mode(port):
     assert port.record("--mode=first", "--no-libcall", program, 500).stdout == port.run(program, 500).stdout
     left_alone = LEFT_ALONE_IN_THUMB if port == THUMB else {}
     assert set(tracer("order").stdout.split()) == {"main", *names} - set(left_alone)
+
+
+@pytest.mark.parametrize("threads", [0, 1])
+def test_first_mode_takes_its_jumps_out_on_aarch64(threads):
+    """With a second thread, a branch may give way only to another, which then leads past the hook."""
+    program = build_text(r"""
+        #include <pthread.h>
+        #include <stdio.h>
+        #include <stdlib.h>
+        __attribute__((noipa)) long leaf(long number) { return number + 1; }
+        void *idle(void *unused) { return unused; }
+        int main(int argc, char **argv) {
+            const volatile int *code = (const int *)leaf;
+            long sum = 0;
+            if (atoi(argv[1]))
+                pthread_create(&(pthread_t){ 0 }, NULL, idle, NULL);
+            for (int i = 0; i < 5000; i++)
+                sum = leaf(sum);
+            int is_branch = (unsigned)*code >> 26 == 5;
+            printf("%ld %d %x\n", sum, is_branch, code[is_branch ? *code << 6 >> 6 : 0]);
+        }""", "-O2", cc=AARCH64.cc)
+    assert AARCH64.record("--mode=first", program, threads).stdout == f"5000 {threads} 91000400\n"
+    assert "leaf" in tracer("order").stdout.split()
 
 
 @each_port

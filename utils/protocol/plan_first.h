@@ -24,6 +24,7 @@ struct plan_first_state {
 struct plan_first_site {
 	int32_t state_offset;
 	int32_t code_offset;
-	uint32_t size; /* 0 if the jump has to stay */
+	uint16_t size; /* 0 if the jump has to stay */
+	uint16_t lone_form; /* where in `bytes` those start that serve a process with one thread */
 	uint8_t bytes[8]; /* what replaces the jump */
 };

@@ -2,7 +2,7 @@
 #pragma once
 
 #define MACHINE_ARGUMENT_REGISTERS 8
-#define MACHINE_FIRST_SITE_GAP 28 /* the thunk up to its continuation */
+#define MACHINE_FIRST_SITE_GAP 40 /* the thunk up to its continuation */
 #define MACHINE_SYS_MMAP SYS_mmap
 #define MACHINE_MMAP_OFFSET_UNIT 1
 #define MACHINE_VDSO_CLOCK_GETTIME "__kernel_clock_gettime"
