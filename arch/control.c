@@ -11,6 +11,7 @@ struct control_decoder {
 	csh capstone;
 	cs_insn *decoded;
 	u64_vec known; /* for ops->find_tables() */
+	struct map memo;
 };
 
 struct control_decoder *control_decoder_new(const struct module_code *module)
@@ -34,6 +35,7 @@ void control_decoder_free(struct control_decoder *decoder)
 	cs_free(decoder->decoded, 1);
 	cs_close(&decoder->capstone);
 	VEC_FREE(&decoder->known);
+	map_free(&decoder->memo);
 	free(decoder);
 }
 
@@ -44,7 +46,7 @@ void control_decode(struct control_decoder *decoder, const struct elf_function *
 	const uint8_t *code =
 		elf_file_code(decoder->module->file, function->address, function->size);
 	struct control_state state = { decoder->module, decoder->capstone,
-				       .decoded = decoder->decoded };
+				       .decoded = decoder->decoded, .memo = &decoder->memo };
 	uint32_t alignment = function->is_thumb ? THUMB_ALIGNMENT : ops->alignment;
 
 	if (ops->capstone_arch == CS_ARCH_ARM)

@@ -13,6 +13,7 @@ struct control_state {
 	csh capstone;
 	cs_insn *decoded;
 	/* These are the port's own. */
+	struct map *memo; /* lasts as long as the decoder */
 	uint32_t address_registers; /* those that hold part of an address */
 	bool expects_table_jump;
 };

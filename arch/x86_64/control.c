@@ -6,6 +6,7 @@
 
 #define NOTRACK_PREFIX 0x3e
 #define OPCODE_LEA 0x8d
+#define LONGEST_MEMO_KEY 7 /* bytes; the eighth holds their number */
 
 #if CS_API_MAJOR < 5
 #define X86_INS_UD1 X86_INS_UD2B
@@ -100,9 +101,83 @@ static void describe_operands(const struct elf_file *file, const cs_insn *decode
 	out->shape = control_shape(shape, decoded->size);
 }
 
+/*
+ * capstone takes thousands of instructions for each one, and most recur. So those that name no
+ * address are remembered by their bytes, and direct branches by the bytes before the displacement.
+ */
+struct remembered {
+	uint32_t shape;
+	uint8_t size;
+	uint8_t control;
+	bool is_conditional : 1;
+	bool is_padding : 1;
+	bool loads_table_entry : 1;
+};
+
+_Static_assert(sizeof(struct remembered) == sizeof(uint64_t), "it is a map's value");
+
+static uint64_t memo_key(const uint8_t *bytes, size_t length)
+{
+	uint64_t key = 0;
+
+	memcpy(&key, bytes, length);
+	return key << 8 | length;
+}
+
+static void remember(struct control_state *state, const cs_insn *decoded,
+		     const struct control_instruction *out)
+{
+	struct remembered known = {
+		out->shape,	     out->size,	      out->control,
+		out->is_conditional, out->is_padding, loads_table_entry(decoded)
+	};
+	size_t length = out->size;
+
+	if (out->target && out->size == SHORT_JUMP_SIZE)
+		length -= sizeof(int8_t);
+	else if (out->target &&
+		 (decoded->bytes[0] == 0x0f || (decoded->bytes[0] | 1) == OPCODE_JUMP))
+		length -= sizeof(int32_t);
+	else if (out->control != CONTROL_NEXT || out->reference || length > LONGEST_MEMO_KEY)
+		return;
+	memcpy(map_at(state->memo, memo_key(decoded->bytes, length)), &known, sizeof(known));
+}
+
+static bool recall(struct control_state *state, const uint8_t *bytes, size_t size,
+		   struct control_instruction *out)
+{
+	const uint64_t *found = NULL;
+	struct remembered known;
+
+	for (size_t length = 1; !found && length <= MIN(size, LONGEST_MEMO_KEY); length++)
+		found = map_find(state->memo, memo_key(bytes, length));
+	if (!found)
+		return false;
+	memcpy(&known, found, sizeof(known));
+	if (known.size > size)
+		return false;
+	out->shape = known.shape;
+	out->size = known.size;
+	out->control = known.control;
+	out->is_conditional = known.is_conditional;
+	out->is_padding = known.is_padding;
+	if (known.control != CONTROL_NEXT)
+		out->target =
+			out->address + known.size +
+			(uint64_t)(known.size == SHORT_JUMP_SIZE ?
+					   (int8_t)bytes[1] :
+					   x86_read_i32(bytes + known.size - sizeof(int32_t)));
+	state->expects_table_jump = known.control == CONTROL_NEXT &&
+				    (state->expects_table_jump || known.loads_table_entry);
+	return true;
+}
+
 static bool describe(struct control_state *state, const uint8_t *bytes, size_t size,
 		     struct control_instruction *out)
 {
+	if (recall(state, bytes, size, out))
+		return true;
+
 	const cs_insn *decoded = control_disassemble(state, bytes, size, out);
 
 	if (!decoded)
@@ -127,6 +202,7 @@ static bool describe(struct control_state *state, const uint8_t *bytes, size_t s
 	} else {
 		describe_operands(state->module->file, decoded, out);
 	}
+	remember(state, decoded, out);
 	return true;
 }
 
