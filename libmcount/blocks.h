@@ -1,11 +1,16 @@
 /* The guest's share of --mode=blocks: see utils/protocol/plan_blocks.h. */
 #pragma once
 
-#include "libmcount/guest.h"
+#include "libmcount/modules.h"
 #include "utils/protocol/plan_blocks.h"
 
-/* Maps a lane of counters in front of the area's code. Gives 0 or a negated errno. */
-long blocks_map_counters(const struct plan_blocks *plan);
+/*
+ * Maps the lanes in front of the area's code, which lies at `code_offset` in the plan's file. Gives
+ * 0 or a negated errno.
+ */
+long blocks_map_counters(struct module *module, int plan_file, uint64_t code_offset);
+/* Makes all counting atomic for good, before something that the owner's check would not survive. */
+void blocks_share_counters(void);
 
 /* Where to go on. */
 struct blocks_way {

@@ -2,6 +2,7 @@
 #include <sched.h>
 #include <stdarg.h>
 
+#include "libmcount/blocks.h"
 #include "libmcount/clone_children.h"
 #include "libmcount/generations.h"
 #include "libmcount/lookup.h"
@@ -42,6 +43,8 @@ EXPORT int clone(int (*function)(void *), void *stack, int flags, void *argument
 	void *child_tid = va_arg(rest, void *);
 
 	va_end(rest);
+	if ((flags & (CLONE_VM | CLONE_SETTLS | CLONE_VFORK)) == CLONE_VM)
+		blocks_share_counters();
 	if (!function || (flags & (CLONE_VM | CLONE_SETTLS)) != CLONE_VM || !thread_is_traced())
 		return NEXT(clone)(function, stack, flags, argument, parent_tid, tls, child_tid);
 	struct child *child = clone_claim_child();

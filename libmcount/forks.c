@@ -3,6 +3,7 @@
 #include <linux/futex.h>
 #include <unistd.h>
 
+#include "libmcount/blocks.h"
 #include "libmcount/confinement.h"
 #include "libmcount/generations.h"
 #include "libmcount/lookup.h"
@@ -82,6 +83,7 @@ static void in_parent(void)
 static void in_child(void)
 {
 	confinement_forget_threads();
+	blocks_share_counters(); /* a signal handler that forks returns past every check */
 	/* A signal handler may have begun the generation already. */
 	if (process_identity.pid != SYSCALL(getpid)) {
 		generations_wipe();

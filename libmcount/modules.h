@@ -24,6 +24,7 @@ struct module {
 	const uint32_t *witness;
 	uint32_t witness_value;
 	bool has_writable_code; /* for --mode=first */
+	bool counts_blocks; /* its thunks start with a struct plan_blocks */
 };
 
 typedef int module_visitor(struct dl_phdr_info *info, size_t size, void *data);

@@ -213,8 +213,7 @@ static long apply_file(struct module *module, int descriptor)
 	if (!result && plan->unwind_offset)
 		module->unwind_table = (const char *)module->thunks + plan->unwind_offset;
 	if (!result && plan->counts_blocks)
-		result = blocks_map_counters(
-			(const void *)(module->area + (uintptr_t)plan->data_size));
+		result = blocks_map_counters(module, descriptor, plan->code_offset);
 	if (!result)
 		link_static_functions(module, plan);
 	result = result ?: write_patches(module, plan);

@@ -2,6 +2,7 @@
 #include <linux/seccomp.h>
 #include <sys/prctl.h>
 
+#include "libmcount/blocks.h"
 #include "libmcount/clock.h"
 #include "libmcount/confinement.h"
 #include "libmcount/crash.h"
@@ -34,6 +35,8 @@ static void prepare(struct installation *installation)
 
 	if (punishes(installation, SYS_rt_sigaction) || punishes(installation, SYS_rt_sigreturn))
 		crash_stop_watching();
+	if (punishes(installation, SYS_mremap))
+		blocks_share_counters();
 	for (uint32_t number = 0; number < SYSCALL_LIMIT; number++) {
 		if (!syscall_is_forbidden(number) && punishes(installation, number))
 			installation->added[number / 32] |= 1U << number % 32;

@@ -65,7 +65,7 @@ bool a64_may_be_instruction(uint32_t word)
 
 bool a64_writes(uint32_t word, unsigned reg)
 {
-	bool is_access = (word & 0x0a000000) == 0x08000000;
+	bool is_access = a64_accesses_memory(word);
 	bool is_pair = (word & 0x3a000000) == 0x28000000;
 
 	if (!is_access)

@@ -84,6 +84,12 @@ static inline bool a64_is_adrp(uint32_t word)
 	return (word & 0x9f000000) == 0x90000000;
 }
 
+/* The group of loads and stores, without those of SVE. */
+static inline bool a64_accesses_memory(uint32_t word)
+{
+	return (word & 0x0a000000) == 0x08000000;
+}
+
 static inline bool a64_loads_literal(uint32_t word)
 {
 	return (word & 0x3b000000) == 0x18000000;
@@ -137,6 +143,12 @@ static inline bool a64_adds_immediate(uint32_t word)
 static inline bool a64_adds_registers(uint32_t word)
 {
 	return (word & 0xff000000) == 0x8b000000;
+}
+
+/* `pacm`, or `paciasppc` with either key */
+static inline bool a64_signs_its_place(uint32_t word)
+{
+	return word == A64_PACM || (word & 0xfffffbff) == 0xdac1a3fe;
 }
 
 /* `retaa` or `retab` */

@@ -11,7 +11,7 @@ static bool can_move(uint32_t word)
 {
 	const struct a64_branch *branch = a64_branch_of(word);
 
-	if (word == A64_PACM || (word & 0xfffffbff) == 0xdac1a3fe) /* paciasppc */
+	if (a64_signs_its_place(word))
 		return false;
 	return !branch || branch->control != CONTROL_CALL || branch->offset_bits ||
 	       (a64_is_blr(word) && a64_rn(word) != A64_LR);

@@ -1,5 +1,6 @@
 /* The AArch64 port's entry in the table of architectures. */
 #include "arch/aarch64/sites.h"
+#include "arch/blocks.h"
 #include "arch/calling.h"
 #include "arch/control_port.h"
 #include "arch/unwinding.h"
@@ -15,6 +16,7 @@ const struct arch aarch64_arch = {
 	.reach = A64_BRANCH_REACH - MIB,
 	.control = &aarch64_control,
 	.calling = &aarch64_calling,
+	.blocks = &aarch64_block_counting,
 	.unwinding = &aarch64_unwinding,
 	.hook_names = hook_names,
 	.find_plt_entries = a64_find_plt_entries,

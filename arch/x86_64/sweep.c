@@ -1,6 +1,9 @@
 #include "arch/x86_64/sweep.h"
 
-#define MEMO_BITS 17
+/* Most of a small module's time would go to the page faults of a large memo. */
+#define SMALL_MODULE (2 * MIB)
+#define SMALL_MEMO_BITS 15
+#define LARGE_MEMO_BITS 17
 #define LONGEST_KEY 7 /* bytes; the eighth holds their number */
 #define LOOKAHEAD 32 /* bytes that finding a head may read */
 #define LIVENESS_STEPS 24
@@ -38,13 +41,17 @@ struct x86_sweeper {
 	const struct elf_file *file;
 	const struct elf_segment *segment; /* of the last instruction */
 	struct x86_decoder *decoder;
-	struct shape memo[1 << MEMO_BITS];
+	unsigned memo_bits;
+	struct shape memo[];
 };
 
 struct x86_sweeper *x86_sweeper_new(const struct elf_file *file)
 {
-	struct x86_sweeper *sweeper = NEW(struct x86_sweeper);
+	unsigned bits = file->end - file->start < SMALL_MODULE ? SMALL_MEMO_BITS : LARGE_MEMO_BITS;
+	struct x86_sweeper *sweeper =
+		allocate_zeroed(1, sizeof(*sweeper) + (sizeof(struct shape) << bits));
 
+	sweeper->memo_bits = bits;
 	sweeper->file = file;
 	sweeper->decoder = x86_decoder_new(file);
 	return sweeper;
@@ -212,8 +219,8 @@ static const struct shape *find_shape(struct x86_sweeper *sweeper, uint64_t addr
 		key = key << (64 - 8 * head_size) | head_size;
 	}
 
-	struct shape *known =
-		&sweeper->memo[((key ^ key >> 32) * 0x9e3779b97f4a7c15ULL) >> (64 - MEMO_BITS)];
+	struct shape *known = &sweeper->memo[((key ^ key >> 32) * 0x9e3779b97f4a7c15ULL) >>
+					     (64 - sweeper->memo_bits)];
 
 	if (!key || known->key != key) {
 		if (!shape_afresh(sweeper, address, bytes, opcode, known))

@@ -25,7 +25,7 @@ def bench_lua():
     command = [build_lua("lua", "-Wl,-q"), SCRIPTS / "training.lua", 2000]
     reference = only("edge", bolt_counts(command[0], instrumented_profile(*command)))
     plain, instrumented, counted = compare(command, ["./instrumented", *command[1:]],
-                                           [TRACER, "record", "--mode=blocks", *command])
+                                           [TRACER, "record", "--mode=blocks", *command], runs=11)
     sh(TRACER, "export", "--format=fdata", "-o", "lua.fdata")
     edges = only("edge", bolt_counts(command[0], "lua.fdata"))
     # BOLT passes over the functions that it cannot rewrite, such as Lua's main loop.
@@ -34,4 +34,5 @@ def bench_lua():
     figure("Lua: overlap of edge counts with llvm-bolt -instrument", 100 * overlap(common, reference), "%",
            at_least=95, detail=f"in the functions that it instruments; {overlap(edges, reference):.0%} over all")
     figure("Lua: slowdown under --mode=blocks, planning included", counted.cpu / plain.cpu,
-           detail=f"llvm-bolt -instrument: {instrumented.cpu / plain.cpu:.1f}x")
+           detail=f"llvm-bolt -instrument: {instrumented.cpu / plain.cpu:.1f}x, without its rewriting")
+    figure("Lua: that against llvm-bolt -instrument", counted.cpu / instrumented.cpu, at_most=1)

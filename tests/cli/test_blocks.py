@@ -1,5 +1,6 @@
 """record --mode=blocks, against single-stepping and against llvm-bolt -instrument."""
 
+import json
 import os
 import platform
 import re
@@ -53,6 +54,20 @@ def instructions(binary):
     return {int(address, 16): text for address, text in re.findall(r"^ +([0-9a-f]+):\t(.*)", listing, re.M)}
 
 
+def assert_instructions_are_those_stepped(binary, runs, except_for=()):
+    """diff shows them, against a recording in which nothing of the same name ran."""
+    other = build_text("void idle(void) {} int main(void) { idle(); }", name="idle.c", output="idle")
+    record("-d", "other", "-P", "idle", other)
+    rows = json.loads(tracer("diff", "--format=json", "other", "tracer.data").stdout)["functions"]
+    counted = {row["name"]: row["cost"]["new"] for row in rows}
+    expected = Counter()
+    for start, end, name in functions_of(binary):
+        expected[name.split(".")[0]] += sum(runs[address] for address in range(start, end))
+    names = [name for name in expected if name not in except_for]
+    assert expected["main"] and {name: counted.get(name, 0) for name in names} == {
+        name: expected[name] for name in names}
+
+
 @pytest.mark.parametrize("cc, flags", [
     ("gcc", "-O2"), ("gcc", "-O0 -fno-pie -no-pie"), ("gcc", "-Os -fcf-protection -fno-plt"),
     (CLANG, "-O2 -fno-pie -no-pie"), (CLANG, "-O2 -fbasic-block-address-map -fuse-ld=lld"),
@@ -62,6 +77,7 @@ def test_counts_equal_those_of_single_stepping(cc, flags):
     assert record(program).stdout == run(program).stdout
     assert unpatched() == {"holds_data": "the program may read its bytes as data"}
     runs, successions = stepped(program)
+    assert_instructions_are_those_stepped(program, runs, except_for=["holds_data"])
     code = instructions(program)
     spans = [(start, end) for start, end, name in functions_of(program) if name != "holds_data"]
 
@@ -159,6 +175,36 @@ def test_threads_and_processes_of_a_build_lose_no_count():
     assert record("--exe", "prog", "make", "-j3").stderr.count("counting the blocks") == 1
     assert call_counts() >= Counter({name: 3 * count for name, count in RACE.items()})
     assert call_counts()["on_odd"] == 3 * RACE["on_odd"]
+
+
+@pytest.mark.parametrize("way", ["fork", "clone", "timer", "fiber"])
+def test_counting_turns_atomic_however_a_second_thread_comes(way):
+    library = build("blocks/strangers.c", "-O2", "-DLIBRARY", "-fPIC", "-shared", output="libhidden.so")
+    program = build("blocks/strangers.c", "-O2", library)
+    assert record("-U", ".@libhidden", program, way).stdout == "alone atomic "
+    assert call_counts()["turn"] == 8_000_000
+
+
+def test_more_processes_than_lanes_lose_no_count():
+    program = build_text("""
+        #include <unistd.h>
+        __attribute__((noipa)) void turn(void) {}
+        int main(void) { usleep(100000); for (int i = 0; i < 1000000; i++) turn(); }""", "-O2")
+    count = 4 * len(os.sched_getaffinity(0)) + 4
+    record("--exe", "prog", "sh", "-c", f"{program} & " * count + "wait")
+    assert call_counts()["turn"] == count * 1_000_000
+
+
+def test_instructions_after_a_call_count_only_if_it_returns():
+    program = build_text("""
+        #include <setjmp.h>
+        jmp_buf back;
+        volatile int effect;
+        __attribute__((noipa)) void may_leave(int i) { if (i % 3) longjmp(back, 1); }
+        __attribute__((noipa)) void work(int i) { may_leave(i); effect = 1; effect = 2; }
+        int main(void) { for (volatile int i = 0; i < 30; i++) { if (!setjmp(back)) work(i); } }""", "-O2")
+    record(program)
+    assert_instructions_are_those_stepped(program, stepped(program)[0])
 
 
 def test_a_stripped_program_is_counted_by_its_unwind_table():
@@ -289,6 +335,6 @@ def test_filters_are_refused(option):
 
 
 def test_another_architecture_is_refused():
-    program = build_text("int main(void) { return 0; }", cc="aarch64-linux-gnu-gcc")
-    message = refusal("record", "--mode=blocks", "--emulator", "qemu-aarch64", program)
-    assert "only on x86-64" in message and "--mode=profile" in message
+    program = build_text("int main(void) { return 0; }", cc="arm-linux-gnueabihf-gcc")
+    message = refusal("record", "--mode=blocks", "--emulator", "qemu-arm", program)
+    assert "only on x86-64 and AArch64" in message and "--mode=profile" in message

@@ -1,4 +1,4 @@
-/* Has the port copy a module, and keeps the file that its counters are in. */
+/* Has the port plan the counting of a module, and keeps the file that its counters are in. */
 #include "utils/plan/blocks.h"
 
 #include <stdio.h>
@@ -11,6 +11,8 @@
 #include "utils/plan/module.h"
 
 #define LANE_LIMIT 16
+/* A build has more processes than processors, and its drivers wait. */
+#define OWN_LANES_PER_CPU 4
 /*
  * Room that is never used costs only addresses. An interpreter has a few branches with many
  * targets.
@@ -20,10 +22,8 @@
 #define READ_SIZE (64 * KIB)
 
 struct block_plan {
-	pthread_mutex_t lock; /* for `copy` */
-	const struct block_counting *port;
-	struct block_copy *copy;
-	struct block_copy_size size;
+	pthread_mutex_t lock; /* for `map` */
+	struct block_map *map;
 	struct plan_blocks header;
 	int counters; /* a descriptor */
 };
@@ -39,25 +39,31 @@ static uint32_t lanes_for_machine(void)
 	return lanes;
 }
 
-static struct plan_blocks lay_out_lanes(const struct block_copy_size *size)
+static struct plan_blocks lay_out_lanes(const struct block_map_size *size)
 {
 	struct plan_blocks header = {
 		.edges_offset = sizeof(struct blocks_lane) + size->counters * sizeof(uint64_t),
 		.edge_limit = (uint32_t)(SPARE_EDGES +
 					 size->indirect_branches * EDGES_PER_INDIRECT_BRANCH),
-		.lane_count = lanes_for_machine(),
+		.shared_lanes = lanes_for_machine(),
+		.own_lanes = size->has_variant ? OWN_LANES_PER_CPU * usable_cpus() : 0,
 	};
 
-	header.lane_size = ALIGN_UP(
+	header.lane_distance = header.lane_size = ALIGN_UP(
 		header.edges_offset + header.edge_limit * sizeof(struct blocks_edge), PLAN_ALIGN);
 	return header;
+}
+
+static uint32_t lane_count(const struct plan_blocks *header)
+{
+	return header->shared_lanes + header->own_lanes;
 }
 
 void block_plan_free(struct block_plan *blocks)
 {
 	if (!blocks)
 		return;
-	blocks->port->free_copy(blocks->copy);
+	blocks->map->port->free_map(blocks->map);
 	if (blocks->counters >= 0)
 		close(blocks->counters);
 	pthread_mutex_destroy(&blocks->lock);
@@ -67,22 +73,19 @@ void block_plan_free(struct block_plan *blocks)
 static struct block_plan *block_plan_new(const struct block_counting *port,
 					 const struct block_request *request, const char *name)
 {
-	struct block_copy_size size;
-	struct block_copy *copy = port->make_copy(request, &size);
+	struct block_map *map = block_map_new(port, request);
 
-	if (!copy)
+	if (!map)
 		return NULL;
 	struct block_plan *blocks = NEW(struct block_plan);
 	struct plan_blocks *header = &blocks->header;
 
 	pthread_mutex_init(&blocks->lock, NULL);
-	blocks->port = port;
-	blocks->copy = copy;
-	blocks->size = size;
-	*header = lay_out_lanes(&size);
+	blocks->map = map;
+	*header = lay_out_lanes(&map->size);
 	blocks->counters = plan_memory_file();
 	if (blocks->counters < 0 ||
-	    ftruncate(blocks->counters, (off_t)(header->lane_size * header->lane_count))) {
+	    ftruncate(blocks->counters, (off_t)(header->lane_size * lane_count(header)))) {
 		log_and_free(error_errno("cannot make the counters for %s", name));
 		block_plan_free(blocks);
 		return NULL;
@@ -130,7 +133,7 @@ static void fill_in_analysis(struct module_plan *plan, const struct block_reques
 	if (!plan->blocks)
 		return;
 
-	const struct block_copy_size *size = &plan->blocks->size;
+	const struct block_map_size *size = &plan->blocks->map->size;
 
 	analysis->totals.code_size = size->code_size;
 	analysis->totals.lowest_patch = size->start;
@@ -143,7 +146,7 @@ void module_analyse_blocks(struct module_plan *plan, uint8_t *reasons)
 	const char *name = text_base_name(plan->module.path);
 	struct block_request request = { .code = module_code(plan), .reasons = reasons };
 
-	log_progress("copying the code of %s", name);
+	log_progress("finding the blocks of %s", name);
 	/* Its handler for cancellation goes by the address of the system call. */
 	request.leaves_system_calls = text_starts_with(module_library_name(plan), "libc.so.");
 	/* glibc enables none unless it is asked to. */
@@ -159,13 +162,13 @@ void module_analyse_blocks(struct module_plan *plan, uint8_t *reasons)
 
 uint64_t block_plan_data_size(const struct block_plan *blocks)
 {
-	return PLAN_ALIGN + blocks->header.lane_size;
+	return PLAN_ALIGN + (1 + blocks->map->size.has_variant) * blocks->header.lane_size;
 }
 
 void block_plan_emit(struct block_plan *blocks, struct emitter *emitter)
 {
 	pthread_mutex_lock(&blocks->lock);
-	blocks->port->emit(blocks->copy, blocks->header, emitter);
+	blocks->map->port->emit(blocks->map, blocks->header, emitter);
 	pthread_mutex_unlock(&blocks->lock);
 	emitter->counts_blocks = true;
 }
@@ -203,37 +206,36 @@ static void add_counters(int descriptor, off_t start, off_t end, uint64_t *sums)
 /* Gives the number of branches that were lost. */
 static uint64_t add_edges(struct block_plan *blocks, off_t lane, struct block_counts *counts)
 {
-	uint64_t taken;
+	uint64_t start[2]; /* edges_taken and has_raced */
 
-	if (pread(blocks->counters, &taken, sizeof(taken),
-		  lane + (off_t)offsetof(struct blocks_lane, edges_taken)) != sizeof(taken))
+	if (pread(blocks->counters, start, sizeof(start), lane) != sizeof(start))
 		return 0;
 
-	size_t kept = (size_t)MIN(taken, blocks->header.edge_limit);
+	size_t kept = (size_t)MIN(start[0], blocks->header.edge_limit);
 	AUTO_FREE struct blocks_edge *edges = NEW_ARRAY(struct blocks_edge, kept);
 	ssize_t size = pread(blocks->counters, edges, kept * sizeof(*edges),
 			     lane + (off_t)blocks->header.edges_offset);
 
 	for (ssize_t i = 0; i < size / (ssize_t)sizeof(*edges); i++)
-		blocks->port->add_edge(blocks->copy, &edges[i], counts);
-	return taken - kept;
+		block_counts_add_edge(counts, blocks->map, &edges[i]);
+	return start[0] - kept + start[1];
 }
 
 uint64_t module_plan_count_blocks(const struct module_plan *plan, struct block_counts *counts)
 {
 	struct block_plan *blocks = plan->blocks;
-	AUTO_FREE uint64_t *sums = NEW_ARRAY(uint64_t, (size_t)blocks->size.counters);
+	AUTO_FREE uint64_t *sums = NEW_ARRAY(uint64_t, (size_t)blocks->map->size.counters);
 	uint64_t lost = 0;
 
 	pthread_mutex_lock(&blocks->lock);
-	for (uint32_t i = 0; i < blocks->header.lane_count; i++) {
+	for (uint32_t i = 0; i < lane_count(&blocks->header); i++) {
 		off_t lane = (off_t)(i * blocks->header.lane_size);
 
 		add_counters(blocks->counters, lane + (off_t)sizeof(struct blocks_lane),
 			     lane + (off_t)blocks->header.edges_offset, sums);
 		lost += add_edges(blocks, lane, counts);
 	}
-	blocks->port->count(blocks->copy, sums, counts);
+	block_counts_finish(counts, blocks->map, sums);
 	pthread_mutex_unlock(&blocks->lock);
 	return lost;
 }

@@ -1,7 +1,7 @@
 /* The plans of --mode=blocks, and the counts that the traced processes have left in them. */
 #pragma once
 
-#include "arch/blocks.h"
+#include "arch/block_counts.h"
 #include "utils/plan/planner.h"
 
 /* A module whose blocks are counted. Its counters serve every process that loads it. */

@@ -96,7 +96,7 @@ struct error *planner_check_program(struct planner *planner, const char *path, u
 	if (planner->options.instrumentation == INSTRUMENT_BLOCKS &&
 	    !arch_for_machine(file->machine)->blocks)
 		return error_new(
-			"--mode=blocks works only on x86-64, and %s is for %s; --mode=profile gives the call-level exports",
+			"--mode=blocks works only on x86-64 and AArch64, and %s is for %s; --mode=profile gives the call-level exports",
 			path, arch_for_machine(file->machine)->name);
 	if (file->type != ET_EXEC && (file->type != ET_DYN || file->entry == 0))
 		return error_new("%s is not a program; run one that is linked with it", path);

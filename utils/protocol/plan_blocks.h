@@ -1,11 +1,17 @@
 /*
- * The part of a plan that serves --mode=blocks, where the area's code is a copy of the module's
- * with a counter on each branch. The counters lie in a file that the recorder holds, so they
- * outlive any death. The file has several lanes, alike in layout, to keep processes off each
- * other's cache lines; the guest maps one over the area's data, from PLAN_ALIGN on.
+ * The part of a plan that serves --mode=blocks, where the area's code counts each of the module's
+ * branches. The counters lie in a file that the recorder holds, so they outlive any death. The file
+ * has lanes that are alike in layout:
  *
- * A lane:   | struct blocks_lane | a 64-bit counter for each direct branch | struct blocks_edge...
- * |
+ *   | struct blocks_lane | a 64-bit counter for each direct branch | struct blocks_edge... |
+ *
+ * Processes are spread over the shared lanes, to keep them off each other's cache lines, and add to
+ * those atomically. That takes most of the time, so a plan may have a variant of its code with
+ * plain additions, for one thread alone on a lane that its process has locked. Wherever control can
+ * come in, that variant compares the thread pointer with the owner's, which a fork wipes. The first
+ * stranger maps the atomic code back, which is laid out the same and uses the shared lane.
+ *
+ * The area:   | struct plan_data ... owner | own lane | shared lane | code | runs | other variant |
  *
  * Places in the module are offsets from the start of its code, and places in the copy are offsets
  * from struct plan_blocks.
@@ -15,7 +21,10 @@
 #include <stdatomic.h>
 #include <stdint.h>
 
-#define BLOCKS_BUCKET_BITS 17
+#define BLOCKS_BUCKETS 0x20000
+#define BLOCKS_BUCKET_MASK ((BLOCKS_BUCKETS - 1) * 4)
+#define BLOCKS_VARIANT_PAGE 0x1000
+#define BLOCKS_STRANGER INT32_MAX /* in the place of a branch: the owner's check has failed */
 #define BLOCKS_OUTSIDE UINT32_MAX /* a place in no code of the module */
 #define BLOCKS_HAS_LANDING 0x80000000U
 
@@ -31,12 +40,27 @@ struct blocks_run {
 struct plan_blocks {
 	int64_t code_offset; /* from here to the module's code */
 	uint64_t code_size;
-	uint64_t lane_size; /* a multiple of PLAN_ALIGN; the lane ends where this struct starts */
+	uint64_t lane_distance; /* back from here to the lane of this variant */
 	uint64_t edges_offset; /* into a lane */
+	uint32_t is_alone; /* this is the variant with plain additions */
+	uint32_t makes_system_calls; /* so it may start a thread that has its parent's pointer */
+	uint64_t lane_size; /* a multiple of PLAN_ALIGN */
+	uint32_t variant_offset; /* both in whole pages, or 0; the variant replaces the code from
+				    here */
+	uint32_t variant_size;
 	uint32_t edge_limit;
-	uint32_t lane_count;
+	uint32_t shared_lanes; /* a power of two */
+	uint32_t own_lanes; /* they follow those in the file */
 	uint32_t runs_offset; /* sorted; the first starts at 0 */
 	uint32_t run_count;
+	/*
+	 * Where unwind rules cannot be relative to the program counter, the table ends in the
+	 * offsets of its 64-bit words that need the plan's address added. It then has pages of its
+	 * own.
+	 */
+	uint32_t table_offset;
+	uint32_t relocations_offset;
+	uint32_t relocation_count;
 	char counters_path[64];
 };
 
@@ -46,14 +70,30 @@ struct blocks_edge {
 	uint32_t from; /* BLOCKS_OUTSIDE if a signal handler redirected its thread */
 	uint32_t to;
 	uint32_t copy; /* of `to`, perhaps with BLOCKS_HAS_LANDING; or 0 */
-	uint32_t next; /* 1 + the index of the next edge in its bucket, or 0 */
+	uint32_t next; /* as in a bucket: the offset of an edge into the lane, or 0 */
 };
 
 struct blocks_lane {
 	/* It exceeds the limit by the branches that were lost. */
 	_Alignas(8) _Atomic uint64_t edges_taken;
-	_Alignas(64) _Atomic uint32_t buckets[1 << BLOCKS_BUCKET_BITS];
+	_Atomic uint64_t has_raced; /* a stranger could not leave the variant */
+	_Alignas(64) _Atomic uint32_t buckets[BLOCKS_BUCKETS];
 };
+
+/*
+ * An edge's bucket lies (this + its target) & BLOCKS_BUCKET_MASK bytes into the buckets. That takes
+ * the copy two instructions, and the cases of a switch do not collide.
+ */
+static inline uint32_t blocks_bucket_base(uint32_t from)
+{
+	return from * 0x9e3779b1U >> 12;
+}
+
+/* Back from the plan to the owner's thread pointer, which has a page to itself. */
+static inline uint64_t blocks_owner_distance(const struct plan_blocks *plan)
+{
+	return 2 * plan->lane_size + BLOCKS_VARIANT_PAGE;
+}
 
 /* The first of the runs starts at or before the place. */
 static inline const struct blocks_run *blocks_run_at(const struct blocks_run *runs, uint32_t count,

@@ -1,75 +1,37 @@
 /*
- * Writes the copy:   | struct plan_blocks | a shim | the functions | the runs | unwind table |
+ * Writes the copy:   | struct plan_blocks | shims | functions | runs | variant | unwind table |
  *
- * Every jump, call and fall-through adds to its own counter before it is taken, so a block that
- * starts to run has been counted, however the process ends. The code is written once to learn where
- * everything lies, and again for each place that the area gets; its size is the same each time.
+ * The code is written once to learn where everything lies, and again for each place that the area
+ * gets; its size is the same each time.
  */
-#include "arch/x86_64/blocks/copy.h"
-
-#include "arch/x86_64/relocate.h"
-#include "arch/x86_64/thunk_frames.h"
+#include "arch/x86_64/blocks/calls.h"
+#include "arch/x86_64/blocks/indirect.h"
+#include "arch/x86_64/sites.h"
 #include "utils/protocol/plan_unwind.h"
 
-#define RUN_INDEX_STRETCH 256
-#define WORD 8
-#define RED_ZONE 128
-#define MODRM_OPERATION_PUSH 0x30
-
-struct writer {
-	struct block_copy *copy;
-	struct emitter *emitter;
-	struct thunk_frames frames;
-	uint64_t original; /* the instruction that what is written stands for */
-	int32_t depth; /* how much lower the stack is than there */
-	uint64_t header_address;
-	uint64_t shim;
-	uint32_t next_counter;
-	bool is_measuring; /* the runs are being made, so branches lead nowhere yet */
-	counted_branch_vec *listing; /* or NULL */
-};
+#define PREFIX_WITHOUT_EFFECT 0x3e
 
 static struct writer new_writer(struct block_copy *copy, struct emitter *emitter)
 {
 	return (struct writer){ copy, emitter, .frames = { emitter, .is_terse = true } };
 }
 
-/* Starts an instruction after which the stack is `growth` deeper. */
-static void begin(struct writer *writer, int32_t growth)
+static void writer_free(struct writer *writer)
 {
-	x86_frames_follow(&writer->frames, writer->original, writer->depth);
-	writer->depth += growth;
+	VEC_FREE(&writer->detours);
+	VEC_FREE(&writer->lane_operands);
+	VEC_FREE(&writer->locks);
+	VEC_FREE(&writer->checks);
 }
 
-#define STEP(writer, text, growth) (begin(writer, growth), EMIT((writer)->emitter, text))
-
-static void emit_jump(struct writer *writer, uint64_t target)
-{
-	begin(writer, 0);
-	x86_emit_jump(writer->emitter, target);
-}
-
-static uint64_t address_in_copy(const struct writer *writer, uint64_t address)
-{
-	const struct block_copy *copy = writer->copy;
-
-	if (writer->is_measuring || !copy_spans(copy, address))
-		return address;
-
-	uint32_t place = (uint32_t)(address - copy->size.start);
-	const uint32_t *index = &copy->run_index.items[place / RUN_INDEX_STRETCH];
-	uint32_t offset = blocks_translate(
-		blocks_run_at(copy->runs.items + index[0], index[1] - index[0] + 1, place), place);
-
-	return offset ? writer->header_address + offset : address;
-}
+#define AUTO_WRITER __attribute__((cleanup(writer_free)))
 
 /* While measuring: notes that `address` corresponds to what is written next, or to nothing. */
 static void note_place(const struct writer *writer, uint64_t address, bool is_in_place,
 		       bool has_landing)
 {
 	struct block_copy *copy = writer->copy;
-	uint32_t place = (uint32_t)(address - copy->size.start);
+	uint32_t place = (uint32_t)(address - copy->map.size.start);
 	uint32_t offset = (uint32_t)emitter_here(writer->emitter);
 
 	if (!writer->is_measuring ||
@@ -81,92 +43,53 @@ static void note_place(const struct writer *writer, uint64_t address, bool is_in
 	VEC_PUSH(&copy->runs, { place, has_landing, offset, is_in_place });
 }
 
-static void emit_counter(struct emitter *emitter, uint32_t counter)
-{
-	x86_emit_displacement(emitter, emitter->data_address + PLAN_ALIGN +
-					       sizeof(struct blocks_lane) +
-					       counter * sizeof(uint64_t));
-}
-
-static void emit_increment(struct writer *writer, enum branch_kind kind,
-			   const struct x86_instruction *from, uint64_t to)
-{
-	if (writer->listing)
-		VEC_PUSH(writer->listing,
-			 { to, from ? from->address : 0, 0, kind, from ? from->size : 0 });
-	STEP(writer, "\xf0\x48\xff\x05", 0); /* lock incq counter(%rip) */
-	emit_counter(writer->emitter, writer->next_counter++);
-}
-
-static void emit_count(struct writer *writer, enum branch_kind kind,
-		       const struct x86_instruction *from, uint64_t to)
-{
-	bool saves_flags = kind != BRANCH_CALL && x86_flags_are_live(writer->copy->sweeper, to);
-
-	if (saves_flags) {
-		STEP(writer, "\x48\x8d\x64\x24\x80", RED_ZONE); /* lea -128(%rsp),%rsp */
-		STEP(writer, "\x50", WORD); /* push %rax */
-		STEP(writer, "\x9f", 0); /* lahf */
-		STEP(writer, "\x0f\x90\xc0", 0); /* seto %al */
-	}
-	emit_increment(writer, kind, from, to);
-	if (saves_flags) {
-		STEP(writer, "\x04\x7f", 0); /* add $127,%al */
-		STEP(writer, "\x9e", 0); /* sahf */
-		STEP(writer, "\x58", -WORD); /* pop %rax */
-		STEP(writer, "\x48\x8d\xa4\x24\x80\x00\x00\x00",
-		     -RED_ZONE); /* lea 128(%rsp),%rsp */
-	}
-}
-
-static void emit_counted_jump(struct writer *writer, enum branch_kind kind,
-			      const struct x86_instruction *from, uint64_t to)
-{
-	emit_count(writer, kind, from, to);
-	emit_jump(writer, address_in_copy(writer, to));
-}
-
-static void patch_springboard(struct writer *writer, uint64_t address)
-{
-	const uint64_t *island = map_find(&writer->copy->islands, address);
-
-	x86_patch_jump(writer->emitter, address, island ? *island : 0,
-		       emitter_here(writer->emitter));
-}
-
-static void emit_inflows(struct writer *writer, const struct copied_function *function)
+static void emit_inflows(struct writer *writer, const struct counted_function *function)
 {
 	for (uint64_t at = function->address; at < function->end; at++) {
-		uint8_t marks = *marks_at(writer->copy, at);
+		uint8_t marks = *marks_at(&writer->copy->map, at);
 
 		if ((marks & MARK_SPRINGBOARD) && !is_return_springboard(marks) &&
 		    !is_calling_springboard(writer->copy, at)) {
 			writer->original = at;
 			patch_springboard(writer, at);
-			emit_counted_jump(writer, BRANCH_INFLOW, NULL, at);
+			emit_count_at(writer, BRANCH_INFLOW, NULL, at, true);
+			emit_jump(writer, address_in_copy(writer, at));
 			x86_frames_pause(&writer->frames, false);
 		}
 	}
 }
 
-/* Gives the end of a short branch, which is to be led past what follows. */
-static size_t emit_skip(struct writer *writer, uint8_t opcode)
+static void start_detour(struct writer *writer, const struct x86_instruction *branch)
 {
 	begin(writer, 0);
-	emit_bytes(writer->emitter, (uint8_t[]){ opcode, 0 }, SHORT_JUMP_SIZE);
-	return writer->emitter->code.count;
+	emit_bytes(writer->emitter, (uint8_t[]){ 0x0f, 0x80 | x86_condition(branch), 0, 0, 0, 0 },
+		   6);
+	VEC_PUSH(&writer->detours, { *branch, writer->emitter->code.count });
+	*map_at(&writer->detour_to, x86_target(branch)) = writer->detours.count;
 }
 
-static void end_skip(struct emitter *emitter, size_t skip_end)
+/* Writes its counter here. The caller leads on to the target. */
+static void end_detour(struct writer *writer, struct detour *detour)
 {
-	emitter->code.items[skip_end - 1] = (uint8_t)(emitter->code.count - skip_end);
+	uint32_t distance = (uint32_t)(writer->emitter->code.count - detour->end);
+
+	memcpy(writer->emitter->code.items + detour->end - sizeof(distance), &distance,
+	       sizeof(distance));
+	detour->end = 0;
+	writer->original = detour->branch.address;
+	emit_count(writer, BRANCH_JUMP, &detour->branch, x86_target(&detour->branch));
 }
 
-/* A short branch skips the taken side, so nothing here depends on what is written later. */
+/* Each side takes as few jumps as it can: a loop is likely to go on, and any other to fall through.
+ */
 static void emit_conditional(struct writer *writer, const struct x86_instruction *branch)
 {
 	uint8_t opcode = 0x70 | (x86_condition(branch) ^ 1);
 
+	if (branch->flow == X86_FLOW_CONDITIONAL && branch->displacement >= 0) {
+		start_detour(writer, branch);
+		return;
+	}
 	if (branch->flow == X86_FLOW_COUNTED) {
 		begin(writer, 0);
 		emit_bytes(writer->emitter, branch->bytes, branch->size - 1U);
@@ -180,258 +103,43 @@ static void emit_conditional(struct writer *writer, const struct x86_instruction
 	end_skip(writer->emitter, skip_end);
 }
 
-/* Pushes the operand of an indirect branch, when %rsp is `gap` lower than the branch expects. */
-static void emit_push_of_target(struct emitter *emitter, const struct x86_instruction *branch,
-				uint32_t gap)
-{
-	const uint8_t *modrm = branch->bytes + branch->modrm_offset;
-	uint8_t rex = branch->modrm_offset >= 2 && (modrm[-2] & 0xf0) == 0x40 ? modrm[-2] : 0;
-	uint8_t mode = *modrm >> 6, push = (*modrm & 0xc7) | MODRM_OPERATION_PUSH;
-
-	/* The prefixes notrack and bnd belong to the branch; the others to its operand. */
-	for (const uint8_t *byte = branch->bytes; byte < modrm; byte++) {
-		if (*byte != 0x3e && *byte != 0xf2)
-			VEC_PUSH(&emitter->code, *byte);
-	}
-	if (mode != 3 && (*modrm & 7) == 4 && (modrm[1] & 7) == 4 && !(rex & 1)) {
-		int32_t displacement = mode == 2 ? x86_read_i32(modrm + 2) :
-				       mode	 ? (int8_t)modrm[2] :
-						   0;
-
-		emit_bytes(emitter, (uint8_t[]){ 0x80 | (push & 0x3f), modrm[1] }, 2);
-		emit_u32(emitter, (uint32_t)displacement + gap);
-		return;
-	}
-	VEC_PUSH(&emitter->code, push);
-	if (branch->base == X86_BASE_RIP)
-		x86_emit_displacement(emitter, x86_target(branch));
-	else
-		emit_bytes(emitter, modrm + 1, branch->size - branch->modrm_offset - 1U);
-}
-
-/* Leaves a struct blocks_way on the stack, with the landing on top. */
-static void emit_lookup(struct writer *writer, const struct x86_instruction *branch)
+static void emit_owner_check(struct writer *writer, uint64_t owner)
 {
 	struct emitter *emitter = writer->emitter;
-	uint32_t gap = (uint32_t)writer->depth;
 
-	begin(writer, WORD);
-	emit_push_of_target(emitter, branch, gap);
-	STEP(writer, "\x68", WORD); /* push $from */
-	emit_u32(emitter, (uint32_t)(branch->address - writer->copy->size.start));
-	x86_frames_call(&writer->frames, JUMP_SIZE, writer->original, writer->depth);
+	x86_frames_in_callee(&writer->frames, 0, false);
+	EMIT(emitter, "\x50"); /* push %rax */
+	x86_frames_in_callee(&writer->frames, WORD, false);
+	EMIT(emitter, "\x64\x48\x8b\x04\x25\x00\x00\x00\x00" /* mov %fs:0,%rax */
+		      "\x48\x3b\x05"); /* cmp owner(%rip),%rax */
+	x86_emit_displacement(emitter, owner);
+	EMIT(emitter, "\x58"); /* pop %rax */
+	x86_frames_in_callee(&writer->frames, 0, false);
+	EMIT(emitter, "\x75\x01\xc3\x50"); /* jne 1f; ret; 1: push %rax */
+	x86_frames_in_callee(&writer->frames, WORD, false);
+	EMIT(emitter, "\x68"); /* push $BLOCKS_STRANGER */
+	emit_u32(emitter, BLOCKS_STRANGER);
+	x86_frames_in_callee(&writer->frames, 2 * WORD, false);
 	VEC_PUSH(&emitter->code, OPCODE_CALL);
 	x86_emit_displacement(emitter, writer->shim);
-	writer->copy->size.indirect_branches += writer->is_measuring;
-}
-
-/*
- * Only the red zone keeps the target safe from signals until the jump, so its last word is taken
- * for that. Where the function may need the word, the jump comes first and a landing pops %rsp.
- */
-static void emit_indirect_jump(struct writer *writer, const struct copied_function *function,
-			       const struct x86_instruction *jump)
-{
-	STEP(writer, "\x48\x8d\x64\x24\x80", RED_ZONE); /* lea -128(%rsp),%rsp */
-	emit_lookup(writer, jump);
-	if (function->needs_landings) {
-		STEP(writer, "\x51", WORD); /* push %rcx */
-		STEP(writer, "\x48\x8b\x4c\x24\x08", 0); /* mov 8(%rsp),%rcx */
-
-		size_t skip_end = emit_skip(writer, 0xe3); /* jrcxz */
-
-		STEP(writer, "\x48\x8d\x8c\x24\x98\x00\x00\x00", 0); /* lea 152(%rsp),%rcx */
-		STEP(writer, "\x48\x89\x4c\x24\x10", 0); /* mov %rcx,16(%rsp) */
-		STEP(writer, "\x59", -WORD); /* pop %rcx */
-		STEP(writer, "\x48\x8d\x64\x24\x08", -WORD); /* lea 8(%rsp),%rsp */
-		STEP(writer, "\xff\x64\x24\xf8", 2 * WORD); /* jmp *-8(%rsp) */
-		end_skip(writer->emitter, skip_end);
-		STEP(writer, "\x59", -WORD); /* pop %rcx */
-	}
-	STEP(writer, "\x48\x8d\x64\x24\x08", -WORD); /* lea 8(%rsp),%rsp */
-	STEP(writer, "\x8f\x04\x24", -WORD); /* pop (%rsp) */
-	STEP(writer, "\x48\x8d\xa4\x24\x80\x00\x00\x00", -RED_ZONE); /* lea 128(%rsp),%rsp */
-	STEP(writer, "\xff\x64\x24\x80", 0); /* jmp *-128(%rsp) */
-}
-
-/* Any instruction may turn out to be a target. The landing hides in a NOP from the one before. */
-static void emit_landing(struct writer *writer)
-{
-	STEP(writer, "\x0f\x1f\x40", RED_ZONE + WORD); /* nopl 0x5c(%rax) */
-	STEP(writer, "\x5c", -RED_ZONE - WORD); /* pop %rsp */
-}
-
-/* Hands the pushed branch and target to the guest, and replaces them by what that gives. */
-static void emit_shim(struct writer *writer)
-{
-	struct emitter *emitter = writer->emitter;
-
-	x86_frames_in_callee(&writer->frames, 0, false);
-	EMIT(emitter, "\x55"); /* push %rbp */
-	x86_frames_in_callee(&writer->frames, WORD, false);
-	EMIT(emitter, "\x48\x89\xe5"); /* mov %rsp,%rbp */
-	x86_frames_in_callee(&writer->frames, WORD, true);
-	EMIT(emitter,
-	     "\x50\x9f\x0f\x90\xc0\x50" /* push %rax; lahf; seto %al; push %rax */
-	     "\x51\x52\x56\x57\x41\x50\x41\x51\x41\x52\x41\x53" /* push rcx rdx rsi rdi r8-r11 */
-	     "\x48\x83\xe4\xf0" /* and $-16,%rsp */
-	     "\x8b\x75\x10\x48\x8b\x55\x18" /* mov 16(%rbp),%esi; mov 24(%rbp),%rdx */
-	     "\x48\x8d\x3d"); /* lea header(%rip),%rdi */
-	x86_emit_displacement(emitter, writer->header_address);
-	EMIT(emitter, "\xff\x15"); /* call *entry_point(%rip) */
-	x86_emit_displacement(emitter, emitter_entry_point(emitter, PLAN_FOLLOW));
-	EMIT(emitter,
-	     "\x48\x89\x45\x18\x48\x89\x55\x10" /* mov %rax,24(%rbp); mov %rdx,16(%rbp) */
-	     "\x48\x8d\x65\xb0" /* lea -80(%rbp),%rsp */
-	     "\x41\x5b\x41\x5a\x41\x59\x41\x58\x5f\x5e\x5a\x59" /* pop r11-r8 rdi rsi rdx rcx */
-	     "\x58\x04\x7f\x9e\x58\x5d"); /* pop %rax; add $127,%al; sahf; pop %rax; pop %rbp */
+	EMIT(emitter, "\x48\x8d\x64\x24\x10"); /* lea 16(%rsp),%rsp */
 	x86_frames_in_callee(&writer->frames, 0, false);
 	EMIT(emitter, "\xc3"); /* ret */
-	x86_frames_pause(&writer->frames, true);
 }
 
 static void emit_start(struct writer *writer, const struct plan_blocks *header)
 {
 	writer->header_address = emitter_here(writer->emitter);
+	writer->lane_address = writer->header_address - header->lane_distance;
 	emit_bytes(writer->emitter, header, sizeof(*header));
 	writer->shim = emitter_here(writer->emitter);
 	emit_shim(writer);
+	writer->owner_check = emitter_here(writer->emitter);
+	emit_owner_check(writer, writer->header_address - blocks_owner_distance(header));
+	x86_frames_pause(&writer->frames, true);
 }
 
-static void patch_call(struct emitter *emitter, uint64_t end, uint64_t target)
-{
-	uint8_t call[JUMP_SIZE] = { OPCODE_CALL };
-	uint32_t displacement = (uint32_t)(target - end);
-
-	memcpy(call + 1, &displacement, sizeof(displacement));
-	emit_patch(emitter, end - sizeof(call), call, sizeof(call));
-}
-
-/*
- * A real call keeps the processor's predictions of returns in step, which a call of the very next
- * instruction would not. What it pushes is then corrected, which a shadow stack would not allow.
- */
-static void feign_call(struct writer *writer, const struct x86_instruction *call)
-{
-	STEP(writer, "\xe8\x01\x00\x00\x00", WORD); /* call 1f */
-
-	uint64_t pushed = emitter_here(writer->emitter);
-
-	EMIT(writer->emitter, "\xcc"); /* int3 */
-	STEP(writer, "\x48\x81\x04\x24", 0); /* 1: addq $difference,(%rsp) */
-	emit_u32(writer->emitter, (uint32_t)(x86_end(call) - pushed));
-}
-
-/* Makes the call with the two bytes that it is sure of, and goes on here as its callee. */
-static void emit_short_call(struct writer *writer, const struct x86_instruction *call)
-{
-	uint64_t place = x86_end(call) - SHORTEST_CALL;
-
-	if (map_find(&writer->copy->feigned_calls, x86_end(call))) {
-		feign_call(writer, call);
-		return;
-	}
-	emit_patch(writer->emitter, place, "\xff\xd0", SHORTEST_CALL); /* call *%rax */
-	STEP(writer, "\x48\x89\x44\x24\xe8", 0); /* mov %rax,-24(%rsp) */
-	STEP(writer, "\x48\x8d\x05\x05\x00\x00\x00", 0); /* lea 1f(%rip),%rax */
-	emit_jump(writer, place);
-	writer->depth = WORD;
-	STEP(writer, "\x48\x8b\x44\x24\xf0", 0); /* 1: mov -16(%rsp),%rax */
-}
-
-/* Counts a return from the call, if anything needs that. */
-static void emit_return_count(struct writer *writer, const struct copied_function *function,
-			      const struct x86_instruction *call, bool keeps_flags)
-{
-	uint64_t next = x86_end(call);
-	bool ends_block = *marks_at(writer->copy, next) & MARK_BLOCK;
-
-	if (ends_block || counts_returns(function))
-		(keeps_flags ? emit_count : emit_increment)(
-			writer, ends_block ? BRANCH_JUMP : BRANCH_RESUME, call, next);
-}
-
-/*
- * The call leads to the springboard's counter, and then to its own. The copy can make it in no
- * other way, though it has not come by the springboard. So it takes one off that counter first.
- */
-static void emit_calling_springboard(struct writer *writer, const struct copied_function *function,
-				     const struct x86_instruction *call, uint64_t springboard)
-{
-	uint8_t marks = *marks_at(writer->copy, springboard);
-	struct x86_instruction earlier;
-	uint64_t at = springboard - 1;
-
-	if (!is_return_springboard(marks) || (marks & MARK_BLOCK) || counts_returns(function)) {
-		STEP(writer, "\xf0\x48\xff\x0d", 0); /* lock decq counter(%rip) */
-		emit_counter(writer->emitter, writer->next_counter);
-	}
-	emit_jump(writer, call->address);
-	patch_call(writer->emitter, x86_end(call), emitter_here(writer->emitter));
-	writer->depth = WORD;
-	if (is_return_springboard(marks)) {
-		while (!(*marks_at(writer->copy, at) & MARK_INSTRUCTION))
-			at--;
-		x86_sweep(writer->copy->sweeper, at, &earlier);
-		emit_return_count(writer, function, &earlier, false);
-	} else {
-		emit_increment(writer, BRANCH_INFLOW, NULL, springboard);
-	}
-	emit_counted_jump(writer, BRANCH_CALL, call, x86_target(call));
-}
-
-/* A call is made from its old place, so that it pushes the same return address. */
-static void emit_call(struct writer *writer, const struct copied_function *function,
-		      const struct x86_instruction *call)
-{
-	const uint64_t *springboard = map_find(&writer->copy->calling_springboards, call->address);
-	uint64_t end = x86_end(call);
-
-	if (springboard) {
-		emit_calling_springboard(writer, function, call, *springboard);
-	} else if (call->flow == X86_FLOW_INDIRECT_CALL) {
-		STEP(writer, "\x50",
-		     WORD); /* push %rax, to keep the place of the return address clear */
-		emit_lookup(writer, call);
-		STEP(writer, "\x48\x8d\x64\x24\x18", -3 * WORD); /* lea 24(%rsp),%rsp */
-		emit_short_call(writer, call);
-		STEP(writer, "\xff\x64\x24\xf8", 0); /* jmp *-8(%rsp) */
-	} else if (copy_is_free(writer->copy, end - JUMP_SIZE, JUMP_SIZE - SHORTEST_CALL) &&
-		   !map_find(&writer->copy->feigned_calls, end)) {
-		emit_count(writer, BRANCH_CALL, call, x86_target(call));
-		patch_call(writer->emitter, end, address_in_copy(writer, x86_target(call)));
-		emit_jump(writer, end - JUMP_SIZE);
-	} else {
-		emit_short_call(writer, call);
-		emit_counted_jump(writer, BRANCH_CALL, call, x86_target(call));
-	}
-	writer->depth = 0;
-}
-
-static void emit_call_and_return(struct writer *writer, const struct copied_function *function,
-				 const struct x86_instruction *call)
-{
-	uint64_t next = x86_end(call);
-	uint8_t marks = *marks_at(writer->copy, next);
-	bool is_dropped = *marks_at(writer->copy, call->address) & MARK_DROPPED;
-	bool has_plain_springboard =
-		is_return_springboard(marks) && !is_calling_springboard(writer->copy, next);
-
-	/* One last byte had no room for a springboard, so the call is trusted to return there. */
-	if ((marks & MARK_BLOCK) && next < function->code_end &&
-	    !(marks & (MARK_SPRINGBOARD | MARK_ENTRANCE)))
-		emit_count(writer, BRANCH_JUMP, call, next);
-	if (!is_dropped)
-		emit_call(writer, function, call);
-	if (!has_plain_springboard && !(is_dropped && is_return_springboard(marks)))
-		return;
-	writer->original = next;
-	if (has_plain_springboard)
-		patch_springboard(writer, next);
-	emit_return_count(writer, function, call, true);
-}
-
-static void emit_instruction(struct writer *writer, const struct copied_function *function,
+static void emit_instruction(struct writer *writer, const struct counted_function *function,
 			     const struct x86_instruction *instruction)
 {
 	uint64_t next = x86_end(instruction);
@@ -445,7 +153,8 @@ static void emit_instruction(struct writer *writer, const struct copied_function
 		emit_counted_jump(writer, BRANCH_JUMP, instruction, x86_target(instruction));
 		return;
 	case X86_FLOW_INDIRECT_JUMP:
-		emit_indirect_jump(writer, function, instruction);
+		(function->needs_landings ? emit_jump_to_landing : emit_indirect_jump)(writer,
+										       instruction);
 		return;
 	case X86_FLOW_CONDITIONAL:
 	case X86_FLOW_COUNTED:
@@ -464,11 +173,11 @@ static void emit_instruction(struct writer *writer, const struct copied_function
 		emit_jump(writer, next);
 	else if (next == function->end)
 		emit_counted_jump(writer, BRANCH_JUMP, instruction, next);
-	else if (*marks_at(writer->copy, next) & MARK_BLOCK)
+	else if (*marks_at(&writer->copy->map, next) & MARK_BLOCK)
 		emit_count(writer, BRANCH_JUMP, instruction, next);
 }
 
-static void emit_function(struct writer *writer, const struct copied_function *function)
+static void emit_function(struct writer *writer, const struct counted_function *function)
 {
 	struct x86_instruction instruction;
 
@@ -481,8 +190,26 @@ static void emit_function(struct writer *writer, const struct copied_function *f
 			emit_landing(writer);
 		note_place(writer, at, false, function->needs_landings);
 		emit_instruction(writer, function, &instruction);
+
+		const uint64_t *detour =
+			x86_ends_flow(&instruction) && x86_end(&instruction) < function->end ?
+				map_find(&writer->detour_to, x86_end(&instruction)) :
+				NULL;
+
+		/* Nothing else runs into the next instruction, so a detour to it can. */
+		if (detour && (instruction.flow != X86_FLOW_STOP || x86_is_return(&instruction)))
+			end_detour(writer, &writer->detours.items[*detour - 1]);
 		x86_frames_pause(&writer->frames, false);
 	}
+	VEC_FOR_EACH (detour, &writer->detours) {
+		if (!detour->end)
+			continue;
+		end_detour(writer, detour);
+		emit_jump(writer, address_in_copy(writer, x86_target(&detour->branch)));
+		x86_frames_pause(&writer->frames, false);
+	}
+	writer->detours.count = 0;
+	map_free(&writer->detour_to);
 }
 
 /* The module's own unwind rules know nothing of these. */
@@ -497,7 +224,7 @@ static void describe_islands(struct writer *writer)
 
 static void index_runs(struct block_copy *copy)
 {
-	uint64_t stretches = (copy->size.end - copy->size.start) / RUN_INDEX_STRETCH + 2;
+	uint64_t stretches = (copy->map.size.end - copy->map.size.start) / RUN_INDEX_STRETCH + 2;
 	uint32_t run = 0;
 
 	for (uint64_t i = 0; i < stretches; i++) {
@@ -511,6 +238,11 @@ static void index_runs(struct block_copy *copy)
 static uint64_t size_of_runs(const struct block_copy *copy)
 {
 	return copy->runs.count * sizeof(struct blocks_run);
+}
+
+static uint32_t size_of_variant(const struct block_copy *copy)
+{
+	return ALIGN_UP(copy->runs_offset, BLOCKS_VARIANT_PAGE);
 }
 
 /* Empties the emitter's unwind table, and gives what that would have added to the code, at most. */
@@ -527,17 +259,18 @@ static uint64_t drain_table(struct writer *writer)
 void copy_measure(struct block_copy *copy)
 {
 	struct emitter scratch = { 0 };
-	struct writer writer = new_writer(copy, &scratch);
+	AUTO_WRITER struct writer writer = new_writer(copy, &scratch);
 	uint64_t table_size = sizeof(struct unwind_index) + 2 * sizeof(uint64_t);
 
 	writer.is_measuring = true;
 	VEC_PUSH(&copy->runs, { .is_in_place = true });
 	emit_start(&writer, &(struct plan_blocks){ 0 });
-	VEC_FOR_EACH (function, &copy->functions) {
+	VEC_FOR_EACH (function, &copy->map.functions) {
 		if (function->reason)
 			continue;
 		scratch.code_address = emitter_here(&scratch);
 		scratch.code.count = scratch.patches.count = 0;
+		writer.lane_operands.count = writer.locks.count = writer.checks.count = 0;
 		function->first_counter = writer.next_counter;
 		emit_function(&writer, function);
 		function->counter_count = writer.next_counter - function->first_counter;
@@ -547,18 +280,62 @@ void copy_measure(struct block_copy *copy)
 	}
 	describe_islands(&writer);
 	index_runs(copy);
-	copy->size.counters = writer.next_counter;
+	copy->map.size.counters = writer.next_counter;
 	copy->runs_offset = (uint32_t)ALIGN_UP(emitter_here(&scratch), sizeof(struct blocks_run));
-	copy->size.code_size = ALIGN_UP(emitter_here(&scratch), sizeof(struct blocks_run)) +
-			       size_of_runs(copy) + table_size + drain_table(&writer);
+	table_size += drain_table(&writer);
+
+	uint64_t end =
+		ALIGN_UP(emitter_here(&scratch), sizeof(struct blocks_run)) + size_of_runs(copy);
+	uint64_t variant_offset = ALIGN_UP(end, BLOCKS_VARIANT_PAGE);
+
+	if (!copy->makes_system_calls &&
+	    variant_offset + size_of_variant(copy) + table_size <= X86_THUNK_REACH) {
+		copy->variant_offset = (uint32_t)variant_offset;
+		copy->map.size.has_variant = true;
+		end = variant_offset + size_of_variant(copy);
+	}
+	copy->map.size.code_size = end + table_size;
 	emitter_free(&scratch);
 }
 
-void copy_list_counters(struct block_copy *copy, const struct copied_function *function,
+static void add_to_displacement(uint8_t *end, int64_t change)
+{
+	int32_t displacement = (int32_t)(x86_read_i32(end - sizeof(displacement)) + change);
+
+	memcpy(end - sizeof(displacement), &displacement, sizeof(displacement));
+}
+
+/* It will be mapped in the place of the code that it is a copy of. */
+static void emit_variant(const struct writer *writer, struct plan_blocks header)
+{
+	byte_vec *code = &writer->emitter->code;
+
+	VEC_RESIZE(code, (size_t)header.variant_offset + header.variant_size);
+
+	uint8_t *variant =
+		memcpy(code->items + header.variant_offset, code->items, header.variant_size);
+
+	header.is_alone = true;
+	header.lane_distance += header.lane_size;
+	memcpy(variant, &header, sizeof(header));
+	VEC_FOR_EACH (at, &writer->locks)
+		variant[*at] = PREFIX_WITHOUT_EFFECT;
+	VEC_FOR_EACH (end, &writer->lane_operands)
+		add_to_displacement(variant + *end, -(int64_t)header.lane_size);
+	VEC_FOR_EACH (at, &writer->checks) {
+		int32_t distance =
+			(int32_t)(writer->owner_check - writer->header_address - *at - JUMP_SIZE);
+
+		variant[*at] = OPCODE_CALL;
+		memcpy(variant + *at + 1, &distance, sizeof(distance));
+	}
+}
+
+void copy_list_counters(struct block_copy *copy, const struct counted_function *function,
 			counted_branch_vec *branches)
 {
 	struct emitter scratch = { 0 };
-	struct writer writer = new_writer(copy, &scratch);
+	AUTO_WRITER struct writer writer = new_writer(copy, &scratch);
 
 	writer.listing = branches;
 	emit_function(&writer, function);
@@ -567,19 +344,24 @@ void copy_list_counters(struct block_copy *copy, const struct copied_function *f
 
 void copy_emit(struct block_copy *copy, struct plan_blocks header, struct emitter *emitter)
 {
-	struct writer writer = new_writer(copy, emitter);
+	AUTO_WRITER struct writer writer = new_writer(copy, emitter);
 
-	header.code_offset = (int64_t)(copy->size.start - emitter->code_address);
-	header.code_size = copy->size.end - copy->size.start;
+	header.code_offset = (int64_t)(copy->map.size.start - emitter->code_address);
+	header.code_size = copy->map.size.end - copy->map.size.start;
 	header.runs_offset = copy->runs_offset;
 	header.run_count = (uint32_t)copy->runs.count;
-	VEC_RESERVE(&emitter->code, copy->size.code_size);
+	header.makes_system_calls = copy->makes_system_calls;
+	header.variant_offset = copy->variant_offset;
+	header.variant_size = copy->variant_offset ? size_of_variant(copy) : 0;
+	VEC_RESERVE(&emitter->code, copy->map.size.code_size);
 	emit_start(&writer, &header);
-	VEC_FOR_EACH (function, &copy->functions) {
+	VEC_FOR_EACH (function, &copy->map.functions) {
 		if (!function->reason)
 			emit_function(&writer, function);
 	}
 	describe_islands(&writer);
 	VEC_RESIZE(&emitter->code, header.runs_offset);
 	emit_bytes(emitter, copy->runs.items, size_of_runs(copy));
+	if (header.variant_size)
+		emit_variant(&writer, header);
 }

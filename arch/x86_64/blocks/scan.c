@@ -16,7 +16,7 @@ enum mention_kind { MENTION_BRANCH, MENTION_ADDRESS, MENTION_DATA };
 /* An instruction names a place in the code, and what that means is clear only once all is read. */
 struct mention {
 	uint64_t target;
-	struct copied_function *source; /* NULL for code in no function */
+	struct counted_function *source; /* NULL for code in no function */
 	enum mention_kind kind;
 };
 
@@ -26,26 +26,14 @@ struct scanner {
 	VEC(struct mention) mentions;
 };
 
-static void leave(struct copied_function *function, enum skip_reason reason)
+static void tie(struct block_copy *copy, const struct counted_function *a,
+		const struct counted_function *b)
 {
-	if (function && !function->reason)
-		function->reason = reason;
-}
-
-static void tie(struct block_copy *copy, const struct copied_function *a,
-		const struct copied_function *b)
-{
-	uint64_t first = (uint64_t)(a - copy->functions.items),
-		 second = (uint64_t)(b - copy->functions.items);
+	uint64_t first = (uint64_t)(a - copy->map.functions.items),
+		 second = (uint64_t)(b - copy->map.functions.items);
 
 	VEC_PUSH(&copy->ties, { first, second });
 	VEC_PUSH(&copy->ties, { second, first });
-}
-
-static void mark(struct block_copy *copy, uint64_t address, uint8_t marks)
-{
-	if (copy_spans(copy, address))
-		*marks_at(copy, address) |= marks;
 }
 
 static bool can_copy(const struct x86_instruction *instruction)
@@ -71,7 +59,7 @@ static bool is_system_call(const struct x86_instruction *instruction)
 	return instruction->size == 2 && memcmp(instruction->bytes, "\x0f\x05", 2) == 0;
 }
 
-static void note_target(struct scanner *scanner, struct copied_function *function,
+static void note_target(struct scanner *scanner, struct counted_function *function,
 			const struct x86_instruction *instruction)
 {
 	struct block_copy *copy = scanner->copy;
@@ -80,33 +68,47 @@ static void note_target(struct scanner *scanner, struct copied_function *functio
 				 instruction->is_lea		   ? MENTION_ADDRESS :
 								     MENTION_DATA;
 
-	if (!copy_spans(copy, target))
+	if (!block_map_spans(&copy->map, target))
 		return;
 	if (kind == MENTION_BRANCH && function && target >= function->address &&
 	    target < function->code_end)
-		mark(copy, target, MARK_BLOCK);
-	else if (!(*marks_at(copy, target) & MARK_ENTRANCE) || kind == MENTION_DATA ||
+		block_map_mark(&copy->map, target, MARK_BLOCK);
+	else if (!(*marks_at(&copy->map, target) & MARK_ENTRANCE) || kind == MENTION_DATA ||
 		 instruction->flow == X86_FLOW_CONDITIONAL)
 		VEC_PUSH(&scanner->mentions, { target, function, kind });
 }
 
+/* A call of its own middle may be a retpoline's, which then jumps by returning. */
+static bool is_other_exit(const struct counted_function *function,
+			  const struct x86_instruction *instruction)
+{
+	uint64_t target = x86_target(instruction);
+
+	if (instruction->flow == X86_FLOW_CALL)
+		return target > function->address && target < function->code_end;
+	if (x86_is_direct_branch(instruction))
+		return target < function->address || target >= function->code_end;
+	return instruction->flow == X86_FLOW_INDIRECT_JUMP;
+}
+
 /* Code that stays in place is read too, for the places in other functions that it leads to. */
-static void sweep_code(struct scanner *scanner, struct copied_function *function, uint64_t at,
+static void sweep_code(struct scanner *scanner, struct counted_function *function, uint64_t at,
 		       uint64_t end)
 {
 	struct block_copy *copy = scanner->copy;
-	struct x86_instruction instruction;
+	struct x86_instruction instruction = { 0 };
 
 	while (at < end) {
 		if (!x86_sweep(copy->sweeper, at, &instruction) || x86_end(&instruction) > end) {
-			leave(function, SKIP_UNDECODABLE);
+			leave_in_place(function, SKIP_UNDECODABLE);
 			at++;
 			continue;
 		}
-		*marks_at(copy, at) |= MARK_INSTRUCTION;
+		*marks_at(&copy->map, at) |= MARK_INSTRUCTION;
 		at = x86_end(&instruction);
+		copy->makes_system_calls |= is_system_call(&instruction);
 		if (scanner->leaves_system_calls && is_system_call(&instruction))
-			leave(function, SKIP_UNCOPYABLE);
+			leave_in_place(function, SKIP_UNCOPYABLE);
 		if (instruction.flow == X86_FLOW_NEXT && instruction.base != X86_BASE_RIP)
 			continue;
 		if (x86_is_direct_branch(&instruction) || instruction.base == X86_BASE_RIP)
@@ -114,21 +116,25 @@ static void sweep_code(struct scanner *scanner, struct copied_function *function
 		if (!function)
 			continue;
 		if (!can_copy(&instruction))
-			leave(function, SKIP_UNCOPYABLE);
+			leave_in_place(function, SKIP_UNCOPYABLE);
 		if (instruction.flow != X86_FLOW_NEXT)
-			*marks_at(copy, at) |= x86_is_call(&instruction) ? MARK_RETURN : MARK_BLOCK;
+			*marks_at(&copy->map, at) |=
+				x86_is_call(&instruction) ? MARK_RETURN : MARK_BLOCK;
+		function->has_other_exits |= is_other_exit(function, &instruction);
 		function->has_indirect_jump |= instruction.flow == X86_FLOW_INDIRECT_JUMP &&
 					       instruction.base != X86_BASE_RIP;
 	}
+	if (function && !x86_ends_flow(&instruction))
+		function->has_other_exits = true;
 }
 
-static void take_padding(struct block_copy *copy, struct copied_function *function, uint64_t limit)
+static void take_padding(struct block_copy *copy, struct counted_function *function, uint64_t limit)
 {
 	struct x86_instruction padding;
 
 	while (function->end < limit && x86_sweep(copy->sweeper, function->end, &padding) &&
 	       padding.is_padding && x86_end(&padding) <= limit) {
-		mark(copy, function->end, MARK_INSTRUCTION);
+		block_map_mark(&copy->map, function->end, MARK_INSTRUCTION);
 		function->end = x86_end(&padding);
 	}
 }
@@ -137,25 +143,26 @@ static void sweep_functions(struct scanner *scanner)
 {
 	struct block_copy *copy = scanner->copy;
 
-	VEC_FOR_EACH (function, &copy->functions) {
+	VEC_FOR_EACH (function, &copy->map.functions) {
 		const struct elf_section *section =
-			elf_file_section_at(copy->code.file, function->address);
+			elf_file_section_at(copy->map.code.file, function->address);
 		uint64_t limit = section ? section->address + section->size : function->end;
 
 		if (function->end == function->address)
 			continue;
-		if (function != &VEC_LAST(&copy->functions))
+		if (function != &VEC_LAST(&copy->map.functions))
 			limit = MIN(limit, function[1].address);
 		sweep_code(scanner, function, function->address, function->code_end);
 		take_padding(copy, function, limit);
-		sweep_code(scanner, NULL, function->end, MIN(limit, copy->size.end));
+		sweep_code(scanner, NULL, function->end, MIN(limit, copy->map.size.end));
 	}
 }
 
 static void resolve_branch(struct block_copy *copy, const struct mention *mention,
-			   struct copied_function *target)
+			   struct counted_function *target)
 {
-	bool is_named = *copy->code.symbols->functions.items[target - copy->functions.items].name;
+	bool is_named =
+		*copy->map.code.symbols->functions.items[target - copy->map.functions.items].name;
 
 	/*
 	 * A conditional jump to the start of a function with no name most likely leads to a cold
@@ -166,11 +173,11 @@ static void resolve_branch(struct block_copy *copy, const struct mention *mentio
 	/* Bytes in no function may be data that merely looks like a branch. */
 	if (!mention->source) {
 		if (mention->target != target->address &&
-		    (*marks_at(copy, mention->target) & MARK_INSTRUCTION))
-			leave(target, SKIP_TIED);
+		    (*marks_at(&copy->map, mention->target) & MARK_INSTRUCTION))
+			leave_in_place(target, SKIP_TIED);
 		return;
 	}
-	mark(copy, mention->target, MARK_BLOCK);
+	block_map_mark(&copy->map, mention->target, MARK_BLOCK);
 	if (mention->target < target->code_end)
 		tie(copy, mention->source, target);
 }
@@ -178,42 +185,44 @@ static void resolve_branch(struct block_copy *copy, const struct mention *mentio
 static void resolve_mentions(struct scanner *scanner)
 {
 	VEC_FOR_EACH (mention, &scanner->mentions) {
-		struct copied_function *target = copy_function_at(scanner->copy, mention->target);
+		struct counted_function *target =
+			block_map_function_at(&scanner->copy->map, mention->target);
 
 		if (!target)
 			continue;
 
 		/* An address inside a function is a label if something there can jump to it. */
-		bool is_label = mention->kind == MENTION_ADDRESS &&
-				mention->target < target->code_end &&
-				(*marks_at(scanner->copy, mention->target) & MARK_INSTRUCTION) &&
-				(target->has_indirect_jump || target->is_fragment);
+		bool is_label =
+			mention->kind == MENTION_ADDRESS && mention->target < target->code_end &&
+			(*marks_at(&scanner->copy->map, mention->target) & MARK_INSTRUCTION) &&
+			(target->has_indirect_jump || target->is_fragment);
 
 		if (mention->kind == MENTION_BRANCH)
 			resolve_branch(scanner->copy, mention, target);
 		else if (!is_label && mention->source)
-			leave(target, SKIP_READ_AS_DATA);
+			leave_in_place(target, SKIP_READ_AS_DATA);
 		/* Another function hands it on, as to an unwinder or to generated code. */
 		else if (is_label && mention->source && mention->source != target &&
 			 !mention->source->is_fragment && !target->is_fragment)
-			mark(scanner->copy, mention->target, MARK_ENTRANCE | MARK_BLOCK);
+			block_map_mark(&scanner->copy->map, mention->target,
+				       MARK_ENTRANCE | MARK_BLOCK);
 		else if (is_label)
-			mark(scanner->copy, mention->target, MARK_LABEL);
+			block_map_mark(&scanner->copy->map, mention->target, MARK_LABEL);
 	}
 }
 
 /* A jump table may be the only way from a function to its cold part, or to a symbol inside it. */
 static void tie_parts(struct block_copy *copy)
 {
-	const struct elf_symbols *symbols = copy->code.symbols;
+	const struct elf_symbols *symbols = copy->map.code.symbols;
 	AUTO(elf_name_index_free) struct elf_name_index *names = NULL;
 
-	VEC_FOR_EACH (function, &copy->functions) {
+	VEC_FOR_EACH (function, &copy->map.functions) {
 		const struct elf_function *symbol =
-			&symbols->functions.items[function - copy->functions.items];
+			&symbols->functions.items[function - copy->map.functions.items];
 
-		for (const struct copied_function *inner = function + 1;
-		     inner <= &VEC_LAST(&copy->functions) &&
+		for (const struct counted_function *inner = function + 1;
+		     inner <= &VEC_LAST(&copy->map.functions) &&
 		     inner->address - symbol->address < symbol->size;
 		     inner++)
 			tie(copy, function, inner);
@@ -226,47 +235,18 @@ static void tie_parts(struct block_copy *copy)
 
 		if (owner)
 			tie(copy, function,
-			    &copy->functions.items[owner - symbols->functions.items]);
+			    &copy->map.functions.items[owner - symbols->functions.items]);
 	}
-}
-
-static void mark_all(struct block_copy *copy, const u64_vec *addresses, uint8_t marks)
-{
-	VEC_FOR_EACH (address, addresses) {
-		if (copy_spans(copy, *address) && (*marks_at(copy, *address) & MARK_INSTRUCTION))
-			mark(copy, *address, marks);
-	}
-}
-
-static void mark_landing_pads(struct block_copy *copy)
-{
-	AUTO_VEC u64_vec pads = { 0 };
-
-	VEC_FOR_EACH (frame, &copy->code.frames->frames)
-		elf_frame_landing_pads(copy->code.frames, frame, &pads);
-	VEC_FOR_EACH (pad, &pads)
-		mark(copy, *pad, MARK_ENTRANCE | MARK_BLOCK);
-}
-
-/* The kernel restarts such a sequence by its address. */
-static void leave_restartable_sequences(struct block_copy *copy)
-{
-	const struct elf_section *section = elf_file_section(copy->code.file, "__rseq_cs");
-	AUTO_VEC u64_vec pointers = { 0 };
-
-	if (section)
-		elf_section_pointers(copy->code.file, section, &pointers);
-	VEC_FOR_EACH (pointer, &pointers)
-		leave(copy_function_at(copy, *pointer), SKIP_UNCOPYABLE);
 }
 
 static bool has_block_inside_instruction(const struct block_copy *copy,
-					 const struct copied_function *function)
+					 const struct counted_function *function)
 {
 	bool has_one = false;
 
 	for (uint64_t at = function->address; at < function->end; at++)
-		has_one |= (*marks_at(copy, at) & (MARK_BLOCK | MARK_INSTRUCTION)) == MARK_BLOCK;
+		has_one |=
+			(*marks_at(&copy->map, at) & (MARK_BLOCK | MARK_INSTRUCTION)) == MARK_BLOCK;
 	return has_one;
 }
 
@@ -274,16 +254,18 @@ static bool reaches_below_stack(const struct x86_instruction *instruction)
 {
 	const uint8_t *modrm = instruction->bytes + instruction->modrm_offset;
 	int operand_size = instruction->size - instruction->modrm_offset;
+	bool is_r12 = (instruction->bytes[0] & 0xf1) == 0x41;
 
-	/* An immediate may pass for such an operand, and %r12 for %rsp, which does no harm. */
-	if (operand_size < 3 || (*modrm & 7) != 4 || (modrm[1] & 7) != 4)
+	/* An immediate may pass for such an operand, which costs only time. */
+	if (is_r12 || x86_is_direct_branch(instruction) || operand_size < 3 || (*modrm & 7) != 4 ||
+	    (modrm[1] & 7) != 4)
 		return false;
 	return *modrm >> 6 == 1 ? (int8_t)modrm[2] < 0 :
 				  *modrm >> 6 == 2 && operand_size >= 6 && (int8_t)modrm[5] < 0;
 }
 
 /* Compilers use it only where they make no call, by %rsp or by a frame pointer. */
-static bool may_use_red_zone(struct block_copy *copy, const struct copied_function *function)
+static bool may_use_red_zone(struct block_copy *copy, const struct counted_function *function)
 {
 	struct x86_instruction instruction;
 	bool has_frame = false, calls = false;
@@ -296,7 +278,7 @@ static bool may_use_red_zone(struct block_copy *copy, const struct copied_functi
 		has_frame |=
 			instruction.size == 3 && (!memcmp(instruction.bytes, "\x48\x89\xe5", 3) ||
 						  !memcmp(instruction.bytes, "\x48\x8b\xec", 3));
-		calls |= x86_is_call(&instruction) && !(*marks_at(copy, at) & MARK_DROPPED) &&
+		calls |= x86_is_call(&instruction) && !(*marks_at(&copy->map, at) & MARK_DROPPED) &&
 			 at - function->address > ENDBR_SIZE; /* not that of -mfentry */
 	}
 	return has_frame && !calls;
@@ -305,14 +287,14 @@ static bool may_use_red_zone(struct block_copy *copy, const struct copied_functi
 /* A function and its parts have one frame. */
 static void find_need_of_landings(struct block_copy *copy)
 {
-	struct copied_function *functions = copy->functions.items;
+	struct counted_function *functions = copy->map.functions.items;
 
-	VEC_FOR_EACH (function, &copy->functions)
+	VEC_FOR_EACH (function, &copy->map.functions)
 		function->needs_landings =
 			function->has_indirect_jump && may_use_red_zone(copy, function);
 	VEC_FOR_EACH (tie, &copy->ties) {
-		struct copied_function *function = &functions[tie->function],
-				       *other = &functions[tie->other];
+		struct counted_function *function = &functions[tie->function],
+					*other = &functions[tie->other];
 
 		if (function->has_indirect_jump && !function->needs_landings)
 			function->needs_landings = may_use_red_zone(copy, other);
@@ -326,20 +308,15 @@ void copy_scan(struct block_copy *copy, const struct block_request *request)
 	struct scanner scanner = { copy, .leaves_system_calls = request->leaves_system_calls };
 	AUTO_VEC u64_vec pointers = { 0 };
 
-	VEC_FOR_EACH (function, &copy->functions)
-		mark(copy, function->address, MARK_ENTRANCE | MARK_BLOCK);
 	sweep_functions(&scanner);
 	resolve_mentions(&scanner);
 	VEC_FREE(&scanner.mentions);
-	mark_landing_pads(copy);
-	mark_all(copy, &request->block_starts, MARK_BLOCK);
-	mark_all(copy, &request->dropped_calls, MARK_DROPPED);
-	elf_code_pointers(copy->code.file, &pointers);
-	mark_all(copy, &pointers, MARK_LABEL);
-	leave_restartable_sequences(copy);
-	VEC_FOR_EACH (function, &copy->functions) {
+	block_map_apply_request(&copy->map, request);
+	elf_code_pointers(copy->map.code.file, &pointers);
+	block_map_mark_all(&copy->map, &pointers, MARK_LABEL);
+	VEC_FOR_EACH (function, &copy->map.functions) {
 		if (has_block_inside_instruction(copy, function))
-			leave(function, SKIP_UNCOPYABLE);
+			leave_in_place(function, SKIP_UNCOPYABLE);
 	}
 	tie_parts(copy);
 	SORT_BY_ADDRESS(&copy->ties);

@@ -10,7 +10,7 @@
 bool copy_is_free(const struct block_copy *copy, uint64_t address, size_t size)
 {
 	for (uint64_t at = address; at < address + size; at++) {
-		if (!copy_spans(copy, at) || !(*marks_at(copy, at) & MARK_FREE))
+		if (!block_map_spans(&copy->map, at) || !(*marks_at(&copy->map, at) & MARK_FREE))
 			return false;
 	}
 	return true;
@@ -18,28 +18,28 @@ bool copy_is_free(const struct block_copy *copy, uint64_t address, size_t size)
 
 bool copy_can_describe_island(const struct block_copy *copy, uint64_t island)
 {
-	return !(*marks_at(copy, island) & MARK_INSTRUCTION) ||
-	       island >= copy_function_at(copy, island)->code_end;
+	return !(*marks_at(&copy->map, island) & MARK_INSTRUCTION) ||
+	       island >= block_map_function_at(&copy->map, island)->code_end;
 }
 
 static void occupy(struct block_copy *copy, uint64_t address, size_t size)
 {
 	for (uint64_t at = address; at < address + size; at++)
-		*marks_at(copy, at) &= (uint8_t)~MARK_FREE;
+		*marks_at(&copy->map, at) &= (uint8_t)~MARK_FREE;
 }
 
 static void open_springboard(struct block_copy *copy, uint64_t address, size_t size)
 {
 	occupy(copy, address, size);
-	*marks_at(copy, address) |= MARK_SPRINGBOARD;
+	*marks_at(&copy->map, address) |= MARK_SPRINGBOARD;
 }
 
 static void spread_over_ties(struct block_copy *copy)
 {
-	struct copied_function *functions = copy->functions.items;
+	struct counted_function *functions = copy->map.functions.items;
 	AUTO_VEC u64_vec left = { 0 };
 
-	for (size_t i = 0; i < copy->functions.count; i++) {
+	for (size_t i = 0; i < copy->map.functions.count; i++) {
 		if (functions[i].reason)
 			VEC_PUSH(&left, i);
 	}
@@ -48,7 +48,7 @@ static void spread_over_ties(struct block_copy *copy)
 
 		for (size_t i = COUNT_UP_TO(&copy->ties, index);
 		     i-- > 0 && copy->ties.items[i].function == index;) {
-			struct copied_function *other = &functions[copy->ties.items[i].other];
+			struct counted_function *other = &functions[copy->ties.items[i].other];
 
 			if (other->reason)
 				continue;
@@ -59,13 +59,14 @@ static void spread_over_ties(struct block_copy *copy)
 	}
 }
 
-static void clear_springboards(struct block_copy *copy, const struct copied_function *function)
+static void clear_springboards(struct block_copy *copy, const struct counted_function *function)
 {
 	uint8_t freedom = function->reason ? 0 : MARK_FREE;
 
 	for (uint64_t at = function->address; at < function->end; at++)
-		*marks_at(copy, at) =
-			(*marks_at(copy, at) & (uint8_t) ~(MARK_SPRINGBOARD | MARK_FREE)) | freedom;
+		*marks_at(&copy->map, at) =
+			(*marks_at(&copy->map, at) & (uint8_t) ~(MARK_SPRINGBOARD | MARK_FREE)) |
+			freedom;
 }
 
 /* The springboards that need an island, by the room that they have. */
@@ -78,11 +79,11 @@ static bool ends_call(const struct block_copy *copy, uint64_t address)
 {
 	uint64_t call = address - 1;
 
-	if (!(*marks_at(copy, address) & MARK_RETURN))
+	if (!(*marks_at(&copy->map, address) & MARK_RETURN))
 		return false;
-	while (!(*marks_at(copy, call) & MARK_INSTRUCTION))
+	while (!(*marks_at(&copy->map, call) & MARK_INSTRUCTION))
 		call--;
-	return !(*marks_at(copy, call) & MARK_DROPPED);
+	return !(*marks_at(&copy->map, call) & MARK_DROPPED);
 }
 
 /* For a springboard that has only the bytes up to the end of a call. */
@@ -91,10 +92,10 @@ static bool open_calling_springboard(struct block_copy *copy, uint64_t springboa
 	uint64_t call = end - JUMP_SIZE;
 	struct x86_instruction first;
 
-	if (call - springboard > 1 || !(*marks_at(copy, call) & MARK_INSTRUCTION) ||
-	    *elf_file_code(copy->code.file, call, 1) != OPCODE_CALL ||
+	if (call - springboard > 1 || !(*marks_at(&copy->map, call) & MARK_INSTRUCTION) ||
+	    *elf_file_code(copy->map.code.file, call, 1) != OPCODE_CALL ||
 	    (call > springboard &&
-	     ((*marks_at(copy, call) & MARK_BLOCK) ||
+	     ((*marks_at(&copy->map, call) & MARK_BLOCK) ||
 	      !x86_sweep(copy->sweeper, springboard, &first) || first.flow != X86_FLOW_NEXT)))
 		return false;
 	open_springboard(copy, springboard, end - springboard);
@@ -104,20 +105,20 @@ static bool open_calling_springboard(struct block_copy *copy, uint64_t springboa
 
 /* From the end, so that the room up to the next springboard is known. False if a call has none
  * left. */
-static bool open_needed_springboards(struct block_copy *copy,
-				     const struct copied_function *function,
+static bool open_needed_springboards(struct block_copy *copy, struct counted_function *function,
 				     struct small_springboards *small)
 {
 	/*
 	 * With no indirect jump here, a label is reached some other way, as by a retpoline. Only
 	 * relocations say for certain what is a label.
 	 */
-	bool needs_labels = copy->code.file->type == ET_DYN && !counts_returns(function);
+	bool needs_labels = copy->map.code.file->type == ET_DYN && !function->has_indirect_jump &&
+			    !function->is_fragment;
 	uint8_t needed = MARK_ENTRANCE | MARK_RETURN | (needs_labels ? MARK_LABEL : 0);
 	uint64_t next = function->end;
 
 	for (uint64_t at = function->end; at-- > function->address;) {
-		if (!(*marks_at(copy, at) & needed))
+		if (!(*marks_at(&copy->map, at) & needed))
 			continue;
 
 		uint64_t end = next, call_size = ends_call(copy, end) ? SHORTEST_CALL : 0;
@@ -147,6 +148,7 @@ static bool open_needed_springboards(struct block_copy *copy,
 		} else {
 			occupy(copy, at, 1);
 			VEC_PUSH(&small->of_one_byte, at);
+			function->has_other_exits = true;
 		}
 	}
 	return true;
@@ -175,10 +177,10 @@ static bool take_island(struct block_copy *copy, uint64_t springboard, int dista
 
 	if (!copy_is_free(copy, island, JUMP_SIZE) ||
 	    (!copy_can_describe_island(copy, island) &&
-	     (has_choice || !have_same_frame(copy->code.frames, island, springboard))))
+	     (has_choice || !have_same_frame(copy->map.code.frames, island, springboard))))
 		return false;
 	occupy(copy, island, JUMP_SIZE);
-	*marks_at(copy, springboard) |= MARK_SPRINGBOARD;
+	*marks_at(&copy->map, springboard) |= MARK_SPRINGBOARD;
 	*map_at(&copy->islands, springboard) = island;
 	return true;
 }
@@ -196,10 +198,10 @@ static bool fit_two_bytes(struct block_copy *copy, uint64_t springboard)
  * possible. */
 static bool fit_one_byte(struct block_copy *copy, uint64_t springboard)
 {
-	bool next_is_springboard = (*marks_at(copy, springboard + 1) & MARK_SPRINGBOARD) &&
+	bool next_is_springboard = (*marks_at(&copy->map, springboard + 1) & MARK_SPRINGBOARD) &&
 				   !is_calling_springboard(copy, springboard + 1);
 	bool next_is_short = map_find(&copy->islands, springboard + 1);
-	uint8_t opcode = *elf_file_code(copy->code.file, springboard, 1);
+	uint8_t opcode = *elf_file_code(copy->map.code.file, springboard, 1);
 
 	if (next_is_springboard && !next_is_short &&
 	    take_island(copy, springboard, (int8_t)OPCODE_JUMP, false))
@@ -207,7 +209,7 @@ static bool fit_one_byte(struct block_copy *copy, uint64_t springboard)
 	if (next_is_springboard && take_island(copy, springboard, (int8_t)OPCODE_SHORT_JUMP, false))
 		return next_is_short || fit_two_bytes(copy, springboard + 1);
 	/* Or it runs where it is, and returns or reaches the next springboard. */
-	return !(*marks_at(copy, springboard) & MARK_ENTRANCE) || opcode == OPCODE_RETURN ||
+	return !(*marks_at(&copy->map, springboard) & MARK_ENTRANCE) || opcode == OPCODE_RETURN ||
 	       opcode == OPCODE_NOP;
 }
 
@@ -235,7 +237,7 @@ static bool place_needed_springboards(struct block_copy *copy)
 	map_free(&copy->islands);
 	map_free(&copy->feigned_calls);
 	map_free(&copy->calling_springboards);
-	VEC_FOR_EACH (function, &copy->functions) {
+	VEC_FOR_EACH (function, &copy->map.functions) {
 		clear_springboards(copy, function);
 		if (!function->reason && !open_needed_springboards(copy, function, &small)) {
 			function->reason = SKIP_TOO_SMALL;
@@ -245,13 +247,13 @@ static bool place_needed_springboards(struct block_copy *copy)
 	fit_all(copy, &small.of_one_byte, fit_one_byte, &misfits);
 	fit_all(copy, &small.of_two_bytes, fit_two_bytes, &misfits);
 	VEC_FOR_EACH (springboard, &misfits) {
-		struct copied_function *function = copy_function_at(copy, *springboard);
+		struct counted_function *function = block_map_function_at(&copy->map, *springboard);
 
 		if (function->is_crowded || !copy->may_feign_calls)
 			function->reason = SKIP_TOO_SMALL;
 	}
 	VEC_FOR_EACH (springboard, &misfits)
-		copy_function_at(copy, *springboard)->is_crowded = true;
+		block_map_function_at(&copy->map, *springboard)->is_crowded = true;
 	return all_fit && !misfits.count;
 }
 
@@ -262,8 +264,8 @@ void copy_place_springboards(struct block_copy *copy)
 	while (!place_needed_springboards(copy));
 	/* The copy's own jumps to a label need no springboard. This one is for code that is not
 	 * copied. */
-	for (uint64_t at = copy->size.start; at < copy->size.end; at++) {
-		if ((*marks_at(copy, at) & MARK_LABEL) && copy_is_free(copy, at, JUMP_SIZE))
+	for (uint64_t at = copy->map.size.start; at < copy->map.size.end; at++) {
+		if ((*marks_at(&copy->map, at) & MARK_LABEL) && copy_is_free(copy, at, JUMP_SIZE))
 			open_springboard(copy, at, JUMP_SIZE);
 	}
 }

@@ -25,6 +25,9 @@ static const char *qualifier_of(struct propeller_writer *writer, const struct el
 {
 	if (!build_name_is_shared(writer->binary->build, code->aliases))
 		return "";
+	/* Elsewhere clang matches no function by its source. */
+	if (writer->binary->build->file->machine != EM_X86_64)
+		return NULL;
 	if (!writer->lines)
 		writer->lines = inline_index_new(binary_debug_file(writer->binary));
 
@@ -168,8 +171,9 @@ static void advise(const struct propeller_writer *writer)
 
 	if (writer->namesakes_left_out)
 		log_warning(
-			"left out the blocks of %zu static functions that share a name; build with -g or -funique-internal-linkage-names",
-			writer->namesakes_left_out);
+			"left out the blocks of %zu static functions that share a name; build with %s-funique-internal-linkage-names",
+			writer->namesakes_left_out,
+			writer->binary->build->file->machine == EM_X86_64 ? "-g or " : "");
 	if (!writer->listed)
 		job_advise(
 			job,

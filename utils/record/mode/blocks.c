@@ -207,7 +207,7 @@ static struct profile *count_blocks(struct collector *collector, bool is_last)
 	}
 	if (lost)
 		collector->gap =
-			"the indirect branches had too many targets, so some counts are too low";
+			"some counts are too low: the indirect branches had too many targets, or threads could not be kept from racing";
 	/* They keep counts inside functions usable after a rebuild, but take long to make. */
 	if (is_last)
 		profile_add_fingerprints(profile);
