@@ -17,8 +17,9 @@ def count_calls() -> int:
     return sum(int(row.split(",")[0]) for row in rows)
 
 
-def against_report(work: str, runs: int) -> None:
-    report, view = compare([TRACER, "report"], VIEW, runs=runs)
+def against_report(work: str) -> None:
+    """Each takes many seconds, so it runs once."""
+    report, view = compare([TRACER, "report"], VIEW, runs=1)
     figure(f"{work}, {count_calls() / 1e6:.0f}M calls: view against report", view.wall / report.wall, at_most=3,
            detail=f"{view.wall:.1f} s against {report.wall:.1f} s; {view.cpu / report.cpu:.1f}x in CPU time; "
                   f"{view.rss >> 20} MiB")
@@ -27,27 +28,30 @@ def against_report(work: str, runs: int) -> None:
 def bench_long_loop() -> None:
     sh(os.environ.get("CC", "gcc"), "-O2", "-pg", "-pthread", HERE / "calls.c", "-o", "calls")
     sh(*RECORD, "./calls", 62_500_000)
-    against_report("calls.c", runs=3)
+    against_report("calls.c")
 
 
 def bench_long_build() -> None:
     sh(*RECORD, "sh", "-c", 'for _ in $(seq 10); do "$@"; done', "sh", clang(), *COMPILE)
-    against_report("stock clang ten times", runs=1)
+    against_report("stock clang ten times")
+
+
+def calls_starting(start: int, span: int) -> int:
+    return len(re.findall(r"\| +[^ }/]", sh(TRACER, "replay", "--no-merge", "-r", f"{start}ns~{start + span}ns")))
 
 
 def zoom_to_a_millisecond(page, work: str) -> None:
-    """From the middle of the run, where the page must count the calls that replay prints."""
-    start = page.value("trace.to") // 2
+    """The first busy one after the middle of the run. The page must count the calls that replay prints."""
+    start, span = page.value("trace.to") // 2, 1_000_000
+    while (calls := calls_starting(start, span)) < 1000:
+        start += span
     page.press("2")
     began = time.perf_counter()
-    page.value("change(showingRange(given[0], 1e6))", start)
+    page.value("change(showingRange(...given))", start, span)
     page.settle()
     seconds = time.perf_counter() - began
-    calls = len(re.findall(r'"ph":"B"', sh(TRACER, "dump", "--chrome", "-r", f"{start}ns~{start + 10 ** 6}ns")))
-    open_before = len(re.findall(r'"ph":"B"', sh(TRACER, "dump", "--chrome", "-r", f"{start}ns~{start}ns")))
-    shown = re.search(r"· ([\d,]+) calls$", page.headings()[0])
-    assert shown and abs(int(shown[1].replace(",", "")) - (calls - open_before)) <= 1, (page.headings(), calls)
-    figure(f"{work}: every call of a millisecond after", seconds, "s", at_most=1, detail=f"{shown[1]} calls")
+    assert page.headings()[0].endswith(f" · {calls:,} calls"), (page.headings(), calls)
+    figure(f"{work}: every call of a millisecond after", seconds, "s", at_most=1, detail=f"{calls:,} calls")
 
 
 def bench_page() -> None:

@@ -124,7 +124,7 @@ def test_a_full_file_loses_short_calls_but_no_totals():
     result = tracer("view", "--no-open", "--max-size", "1M")
     page = Embedded()
     assert Path("tracer.html").stat().st_size <= 1 << 20 and page.rows() == report()
-    assert not page.json["hasEveryCall"] and "has all 1,100,001" in page.json["notes"][-1]
+    assert not page.json["hasEveryCall"] and "lacks most calls under" in page.json["notes"][-1]
     assert view("--max-size", re.search(r"--max-size (\d+M)", result.stderr)[1]).json["hasEveryCall"]
     assert "needs more than --max-size" in tracer("view", "--no-open", "--max-size", "1K").stderr
 

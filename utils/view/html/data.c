@@ -161,12 +161,10 @@ struct error *html_data_add_short_calls(struct html_data *data, struct call_summ
 		return NULL;
 	data->bytes_for_every_call =
 		MAX(bytes_without_tiles + timeline_tile_bytes(overview), 2 * max_bytes);
-	html_data_add_note(
-		data,
-		"The timeline has the %s calls of %s or more, and the slowest of each function; "
-		"tracer view --serve has all %s. Every figure counts all calls.",
-		count_text(overview->longest.calls.count).text,
-		cutoff_text(overview->longest.shortest_ns).text, count_text(overview->calls).text);
+	html_data_add_note(data,
+			   "The timeline lacks most calls under %s, which tracer view --serve "
+			   "has; every figure counts them.",
+			   cutoff_text(overview->longest.shortest_ns).text);
 	return NULL;
 }
 

@@ -74,6 +74,9 @@ const isFunction = (index) => index in functions.name && functions.kind[index] !
 // The program's own times leave out waits, which only the timeline then has.
 const isSummed = (index) => isFunction(index) && !(trace.hasOwnTimes && functions.kind[index] === WAITING);
 
+// Code with no hooks has time from samples, but no calls that anything counted.
+const formatCalls = (calls, ns) => (calls || !ns ? formatCount(calls) : "sampled");
+
 function threadLabel(index) {
   const { name, tid } = trace.threads[index];
   return `${name} [${tid}]`;

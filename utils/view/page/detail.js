@@ -37,7 +37,7 @@ function neighbours(index, edges, choose) {
       return [
         isFunction(other) ? linkButton(nameElement(functions.name[other]), () => choose(other))
                           : element("span", "(top of a thread)", "muted"),
-        formatCount(edges.calls[edge]),
+        formatCalls(edges.calls[edge], time),
         !trace.hasTimes ? "" : isNested
           ? Object.assign(element("td", "recursive", "muted"), { title: "Counted in the call around it" })
           : meterCell(formatTime(time), time, functions.total[index]),
@@ -89,7 +89,7 @@ function functionDetail(container, edges, choose, fallback) {
       parentOf("dl", "figures", ...figureList(isSummed(index) && {
         [trace.hasOwnTimes ? "Total CPU" : "Total"]: timeFigure(functions.total[index]),
         Self: timeFigure(functions.self[index]),
-        Calls: formatCount(functions.calls[index]),
+        Calls: formatCalls(functions.calls[index], functions.total[index]),
       })),
       ...changeDetail(index),
       ...durations(index),

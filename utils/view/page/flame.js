@@ -11,7 +11,7 @@ const TOP_DOWN = {
   format: formatTime,
   facts: (frames, frame) => [
     timeShare(frames, frame),
-    frame && joinFacts(`self ${formatTime(frames.self[frame])}`, counted(frames.calls[frame], "call")),
+    frame && joinFacts(`self ${formatTime(frames.self[frame])}`, frames.calls[frame] && counted(frames.calls[frame], "call")),
   ],
 };
 

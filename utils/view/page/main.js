@@ -77,6 +77,7 @@ function showHeading() {
   byId("part-mark").hidden = !byId("part").textContent;
   byId("figures").append(...figureList({
     Duration: trace.to > trace.from && formatTime(trace.to - trace.from),
+    "Own CPU": trace.hasOwnTimes && formatTime(trace.total),
     Calls: formatCount(trace.calls),
     Functions: formatCount(functions.name.filter((_, index) => isSummed(index) && (functions.calls[index] || functions.total[index])).length),
     Threads: trace.threadCount && formatCount(trace.threadCount),

@@ -9,7 +9,7 @@ function tableColumns() {
     { key: "name", title: "Function", values: name, rises: true, cell: (index) => nameElement(name[index]) },
     trace.hasTimes && { key: "total", title: "Total", values: total, format: formatTime, hasMeter: true },
     trace.hasTimes && { key: "self", title: "Self", values: self, format: formatTime, hasMeter: true },
-    { key: "calls", title: "Calls", values: calls, format: formatCount },
+    { key: "calls", title: "Calls", values: calls, cell: (index) => formatCalls(calls[index], total[index]) },
     compared && { key: "change", title: "Change", values: compared.change.map(Math.abs), cell: changeElement },
     longest && {
       key: "slowest", title: "Slowest", values: longest,
