@@ -6,7 +6,7 @@ import signal
 from pathlib import Path
 
 import pytest
-from support import build_text, call_counts, check_hazards, refusal, run, tracer
+from support import TOP, build_text, call_counts, check_hazards, refusal, run, tracer
 
 pytestmark = pytest.mark.skipif(os.uname().machine != "x86_64", reason="needs x86-64")
 
@@ -233,10 +233,66 @@ def test_detached_threads_of_musl_unmap_their_own_storage(way):
     assert call_counts()["leaf"] == 2000
 
 
-@pytest.mark.parametrize("cc, hook, libcall", [
-    ("gcc", "-static", True),
-    *(pytest.param(cc, hook, libcall, marks=pytest.mark.stress) for cc, hook, libcall in [
-        ("gcc", "-static", False), ("gcc", "-static -pg", True), ("gcc", "-static-pie", True),
-        ("clang-19", "-static -pg -mfentry -fuse-ld=lld", False)])])
-def test_hazards(cc, hook, libcall):
-    check_hazards("--cc", cc, f"--hook={hook}", *["--libcall"] * libcall)
+def test_musl_program_may_register_for_restartable_sequences():
+    link(r"""
+    #include <sys/syscall.h>
+    #include <unistd.h>
+    static _Alignas(32) char area[32];
+    void leaf(void) {}
+    int main(void) { int failure = syscall(SYS_rseq, area, sizeof(area), 0, 0); leaf(); return failure; }""",
+         "musl-static")
+    tracer("record", "./prog")
+    assert call_counts()["leaf"] == 1
+
+
+def test_library_that_a_static_program_opens_is_named():
+    build_text("void leaf(void) {}", "-shared", "-fPIC", output="plugin.so")
+    link('#include <dlfcn.h>\nint main(void) { return !dlopen("./plugin.so", RTLD_NOW); }', "static")
+    assert "plugin.so is not traced: a statically linked program opened it" in tracer("record", "./prog").stderr
+
+
+def test_child_of_a_debugger_runs_and_is_named():
+    link(LEAF, "static")
+    build_text(r"""
+    #include <sys/ptrace.h>
+    #include <sys/wait.h>
+    #include <unistd.h>
+    int main(int argc, char **argv)
+    {
+        int status, child = fork();
+        if (!child)
+            ptrace(PTRACE_TRACEME), _exit(execv(argv[1], argv + 1));
+        while (wait(&status) > 0 && WIFSTOPPED(status))
+            ptrace(PTRACE_CONT, child, 0, 0);
+        return status;
+    }""", output="debugger")
+    assert "tracer needs ptrace" in tracer("record", "./debugger", "./prog").stderr
+
+
+def test_locks_are_refused():
+    assert "--locks cannot see its locks" in refusal("record", "--locks", link(LEAF, "static"))
+
+
+def hazards(*families):
+    return [path.stem for path in (TOP / "tests/hazards").glob("*.c*") if path.stem.startswith(families)]
+
+
+def test_hazards():
+    check_hazards("--hook=-static", "--libcall")
+
+
+@pytest.mark.stress
+@pytest.mark.parametrize("cc, hook, record", [
+    ("gcc", "-static -pg", ""), ("gcc", "-static", "--mode=blocks"), ("gcc", "-static-pie", "--auto-args"),
+    ("clang-19", "-static -fuse-ld=lld", "--no-libcall")])
+def test_hazards_in_other_settings(cc, hook, record):
+    # With the flags of exc_static, g++ makes a static-pie program that crashes untraced.
+    names = set(hazards("")) - {"exc_static"}
+    check_hazards("--cc", cc, f"--hook={hook}", f"--record={record}", "--libcall", *sorted(names))
+
+
+@pytest.mark.stress
+@pytest.mark.parametrize("hook", ["", "-static"])
+def test_hazards_with_musl(hook):
+    names = hazards("async_", "clone_", "die_", "exec_", "fork_", "jmp_", "sig_", "spawn_", "threads_", "vfork_")
+    check_hazards("--cc", "musl-gcc", f"--hook={hook}", "--libcall", *names)

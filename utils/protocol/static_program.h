@@ -33,6 +33,7 @@
 	SAME(dl_iterate_phdr) \
 	SAME(__monstartup) \
 	SAME(_mcleanup) \
+	OTHER(dlopen, "tracer_dlopen") \
 	OTHER(fork, "tracer_fork") \
 	OTHER(_Unwind_Find_FDE, "tracer_find_frame") \
 	OTHER(__unmapself, "tracer_unmap_thread") \

@@ -8,7 +8,7 @@
 #define MACHINE_CYCLE_CLOCKSOURCE "tsc" /* the kernel's name for what machine_cycles() reads */
 #define MACHINE_COMPLETES_RESULTS /* it has machine_complete_result() */
 #define MACHINE_GUARDS_COPIES /* it has machine_copy() and machine_abandon_copy() */
-#define MACHINE_RUNS_WITHOUT_GLIBC /* it has machine_sigaction() and STATIC_ENTRY_NAME */
+#define MACHINE_RUNS_WITHOUT_GLIBC /* it has STATIC_ENTRY_NAME, and the two functions below */
 #define MACHINE_SHOWS_MOVED_FAULTS /* it implements libmcount/moved_fault.h */
 #define MACHINE_VDSO_CLOCK_GETTIME "__vdso_clock_gettime"
 
@@ -31,6 +31,8 @@ size_t machine_copy_text(void *to, uintptr_t from, size_t size);
 bool machine_is_copying(const void *context);
 /* If the signal context is of one of those, makes it give 0, and says so. */
 bool machine_abandon_copy(void *context);
+/* Gives up the thread's restartable sequences, if libmcount registered for them. */
+void machine_leave_sequences(void);
 /* sigaction() with no C library, and no errno. */
 int machine_sigaction(int number, const struct sigaction *action, struct sigaction *old);
 

@@ -22,17 +22,22 @@ static __typeof__(&pthread_setspecific) set_key;
 /* From the thread pointer to the field that arms a restartable sequence. */
 ptrdiff_t rseq_cs_offset;
 
-/* A detached thread of musl's unmaps its own storage, and the kernel must not write there after. */
-static void give_up_area(void *unused)
+void machine_leave_sequences(void)
 {
 	bool is_registered = own_state == REGISTERED;
 
-	(void)unused;
 	own_state = GIVEN_UP;
 	if (!is_registered)
 		return;
 	this_thread.ring->limit = 0;
 	SYSCALL(rseq, &own_area, sizeof(own_area), RSEQ_FLAG_UNREGISTER, RSEQ_SIG);
+}
+
+/* A detached thread of musl's unmaps its own storage, and the kernel must not write there after. */
+static void give_up_area(void *unused)
+{
+	(void)unused;
+	machine_leave_sequences();
 }
 
 EXPORT void tracer_unmap_thread(void *start, size_t size);

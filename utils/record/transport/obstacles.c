@@ -21,6 +21,7 @@ struct error *obstacle_describe(struct planner *planner, uint32_t obstacle, cons
 				     "calls that tracing needs, so later calls are missing",
 		[OBSTACLE_NAMESPACE] = "is not traced, nor the libraries that it uses: "
 				       "it was loaded into a link-map namespace of its own",
+		[OBSTACLE_STATIC_DLOPEN] = "is not traced: a statically linked program opened it",
 		[OBSTACLE_MEMORY_TEST] = "is traced only until its crash report's memory test, "
 					 "which overwrites what the hooks need",
 	};
