@@ -130,8 +130,8 @@ static void emit_displaced(struct emitter *emitter, uint64_t address, uint32_t w
 	bool may_fault = a64_accesses_memory(word) && !a64_loads_literal(word);
 
 	if (may_fault)
-		A64_RULES(emitter, DW_CFA_def_cfa_offset_sf, 1, DW_CFA_val_offset_sf, A64_SP,
-			  -1 & 0x7f);
+		A64_RULES(emitter, DW_CFA_def_cfa_offset_sf, 1, DW_CFA_val_expression, A64_SP, 2,
+			  DW_OP_plus_uconst, 8);
 	a64_emit_relocated(emitter, address);
 	if (may_fault)
 		A64_RULES(emitter, DW_CFA_def_cfa_offset, 0, DW_CFA_restore | A64_SP);
