@@ -5,6 +5,7 @@ from collections import Counter
 from pathlib import Path
 
 import pytest
+from lua import SCRIPTS, build_lua
 from optimisers import (CLANG, LAYOUT_FLAGS, advised_command, block_ranges, bolt, bolt_counts, build_layout,
                         clusters, export, only, stale_functions)
 from ports import AARCH64
@@ -111,3 +112,15 @@ def test_clang_uses_the_sample_profile(format_name: str, flags: tuple[str, ...])
         consuming = [word for word in advised_command(export(format_name))[2:] if "sample-use" not in word]
         used = Annotated("out", TARGET, *consuming, *STRICT)
         assert used.entries("work") in (100, 101) and least <= used.share_that_calls_rare() <= most
+
+
+@pytest.mark.stress
+def test_lua_through_bolt() -> None:
+    command = [build_lua("lua", TARGET, "-fuse-ld=lld", "-Wl,-q"), SCRIPTS / "training.lua", 20]
+    expected = AARCH64.run(*command).stdout
+    assert record(*command) == expected and not unpatched()
+    export("fdata")
+    log = bolt("lua", "out", *LAYOUT_FLAGS, output="bolted")
+    profiled = re.search(r"(\d+) out of \d+ functions in the binary", log)
+    assert stale_functions(log) == 0 and profiled and int(profiled[1]) > 250
+    assert AARCH64.run("./bolted", *command[1:]).stdout == expected

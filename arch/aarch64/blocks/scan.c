@@ -3,9 +3,8 @@
 #include "arch/aarch64/code.h"
 #include "utils/elf/by_address.h"
 
-/* The rest of a jump's reach is for the module and its counters. */
-#define LARGEST_CODE (16 * MIB)
-#define LARGEST_AREA (88 * MIB)
+#define REACH (A64_BRANCH_REACH - MIB)
+#define ROOM_FOR_EDGES (12 * MIB)
 
 static bool is_exclusive_access(uint32_t word)
 {
@@ -138,10 +137,17 @@ static struct block_map *make_map(const struct block_request *request)
 {
 	struct block_map *map = NEW(struct block_map);
 
-	if (block_map_start(map, request, LARGEST_CODE)) {
+	if (block_map_start(map, request, REACH)) {
 		scan(map, request);
 		a64_measure_thunks(map);
 	}
+
+	struct block_map_size *size = &map->size;
+	uint64_t lane = size->counters * sizeof(uint64_t) + ROOM_FOR_EDGES;
+
+	/* The whole area must lie within a jump's reach of all of the code. */
+	if (size->end - size->start + lane + size->code_size > REACH)
+		size->counters = 0;
 	return map;
 }
 
@@ -161,7 +167,7 @@ static bool describe_indirect_branch(struct block_map *map, struct counted_branc
 }
 
 const struct block_counting aarch64_block_counting = {
-	.largest_code = LARGEST_AREA,
+	.largest_code = REACH,
 	.make_map = make_map,
 	.free_map = free_map,
 	.emit = a64_emit_thunks,
