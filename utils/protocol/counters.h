@@ -12,9 +12,8 @@
 
 #define COUNTERS_SIZE 0x200000
 #define COUNTER_SIZE 16
-#define COUNTER_WAYS 4 /* a key lies at its home, XOR one of this many multiples of the size */
 #define COUNTER_MULTIPLIER 0x9e3779b97f4a7c15
-#define COUNTER_HOME_SHIFT 40
+#define COUNTER_HOME_SHIFT 40 /* a key lies at its home or after it, before any free counter */
 /* Added to the slot of a deferred entry that follows another at that slot. */
 #define DEFERRED_TAIL_MARK 1
 

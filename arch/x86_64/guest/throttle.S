@@ -73,11 +73,12 @@ multiplier:
 	add %rdx, %rax
 	jmp .L\name\()_hash
 .L\name\()_search:
-	.irp step, 1, 3, 1
-	xor $\step * COUNTER_SIZE, %edx
+	cmpq $0, (%rcx,%rdx)
+	je .L\name\()_timed
+	add $COUNTER_SIZE, %edx
 	cmp (%rcx,%rdx), %rax
 	je .L\name\()_found
-	.endr
+	jmp .L\name\()_search
 .L\name\()_timed:
 .endm
 

@@ -6,14 +6,14 @@
 #include "utils/record/kernel/perf_log.h"
 #include "utils/trace/payload.h"
 
-/* Each place's calls are looked at once in this many. Places may share a count, which is harmless.
- */
-#define CALLS_PER_LOOK 16
+/* A place's calls are looked at once in this many. Places may share a count, which is harmless. */
+#define CALLS_PER_LOOK 4
 #define HEAT_BITS 17
 /* The table starts as a page, so that quiet threads take no memory. */
 #define FIRST_TABLE_SIZE (4 * KIB)
 #define GROWTH 8
 #define LEAST_EMPTY_PART 4
+#define SEARCH_LIMIT 32
 #define PATH_LIMIT 32
 
 struct counted_call {
@@ -152,13 +152,16 @@ size_t counters_scan(struct counters *counters, const struct ring_cell *cells, s
 	return MIN(at, count);
 }
 
-static uint32_t free_place(const struct counters *counters, uint64_t key)
+/* Where a search for the key ends: at the key, or at a free counter. NO_INDEX if it is long. */
+static uint32_t search(const struct counters *counters, uint64_t key)
 {
 	size_t home = (size_t)(key >> COUNTER_HOME_SHIFT) % counters->table_size / COUNTER_SIZE;
+	/* The last counter stays free, so that every search ends. */
+	size_t end = MIN(home + SEARCH_LIMIT, COUNTERS_SIZE / COUNTER_SIZE - 1);
 
-	for (size_t way = 0; way < COUNTER_WAYS; way++) {
-		if (!counters->table[home ^ way].key)
-			return (uint32_t)(home ^ way);
+	for (size_t place = home; place < end; place++) {
+		if (!counters->table[place].key || counters->table[place].key == key)
+			return (uint32_t)place;
 	}
 	return NO_INDEX;
 }
@@ -172,24 +175,16 @@ static void grow(struct counters *counters)
 	counters->ring->counter_mask = (uint32_t)(counters->table_size - COUNTER_SIZE);
 }
 
-static bool is_found(const struct counters *counters, uint64_t key)
-{
-	const uint64_t *number = map_find(&counters->by_key, key);
-	size_t home = (size_t)(key >> COUNTER_HOME_SHIFT) % counters->table_size / COUNTER_SIZE;
-
-	return number && (counters->calls.items[*number - 1].place ^ home) < COUNTER_WAYS;
-}
-
 static bool add_counter(struct counters *counters, struct counted_call call,
 			uint64_t return_address)
 {
 	if (counters->table_size < COUNTERS_SIZE &&
 	    counters->calls.count * COUNTER_SIZE * LEAST_EMPTY_PART >= counters->table_size)
 		grow(counters);
-	if (is_found(counters, call.key))
-		return true;
-	call.place = free_place(counters, call.key);
-	if (call.place == NO_INDEX)
+	call.place = search(counters, call.key);
+	if (call.place == NO_INDEX || counters->table[call.place].key)
+		return call.place != NO_INDEX;
+	if (counters->calls.count >= COUNTERS_SIZE / COUNTER_SIZE / 4 * 3)
 		return false;
 	uint64_t *alike = map_at(&counters->by_return, return_address);
 
@@ -255,7 +250,7 @@ void counters_consider(struct counters *counters, struct call_stack *stack,
 	struct ring_call call = read_call(entry);
 	const struct known_call *known = site_cache_find(stack->sites, call);
 
-	if (!known || known->start.arc == NO_INDEX || !frame_has_sure_exit(top) ||
+	if (!known || known->start.arc == NO_INDEX || !frame_has_slot(top) ||
 	    (top->flags & FRAME_UNWINDS) || top->slot != read_cell(entry).slot ||
 	    arcs[top->arc].function != arcs[known->start.arc].function)
 		return;

@@ -2,14 +2,14 @@
 
 #include "utils/profile/sum.h"
 
-/* A function is judged by this many calls in a row. On clang, that leaves 4% of them timed. */
-#define CALLS_TO_JUDGE 200
+/* A function is judged by this many calls in a row. */
+#define CALLS_TO_JUDGE 100
 /* Timing a longer call costs less than 1% of it. */
 #define SHORT_NS (10 * NS_PER_US)
 /* Anything slower may enter the kernel, where the timer may not see and the call may wait. */
 #define SHORT_LIBRARY_CALL_NS 250
 /* A place that calls less often is not worth a counter. */
-#define CALLS_PER_ARC 12
+#define CALLS_PER_ARC 3
 #define MANY_CALLERS (NO_INDEX - 1)
 
 struct throttled_function {
