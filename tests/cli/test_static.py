@@ -273,6 +273,47 @@ def test_locks_are_refused():
     assert "--locks cannot see its locks" in refusal("record", "--locks", link(LEAF, "static"))
 
 
+@pytest.mark.parametrize("way, mode", [("static", "profile"), ("static-pie", "profile"), ("static", "blocks")])
+def test_backtraces_lead_out_of_hooks_and_thunks(way, mode):
+    link(r"""
+    #define _GNU_SOURCE
+    #include <signal.h>
+    #include <sys/time.h>
+    #include <ucontext.h>
+    #include <unwind.h>
+    extern char __executable_start[], etext[];
+    static volatile int alarms, foreign, lost;
+    int main(void);
+    static _Unwind_Reason_Code unhooked_look(struct _Unwind_Context *frame, void *found)
+    {
+        *(int *)found |= _Unwind_GetRegionStart(frame) == (unsigned long)main;
+        return _URC_NO_REASON;
+    }
+    static void unhooked_alarm(int number, siginfo_t *info, void *context)
+    {
+        char *place = (char *)((ucontext_t *)context)->uc_mcontext.gregs[REG_RIP];
+        int found = 0;
+        _Unwind_Backtrace(unhooked_look, &found);
+        foreign += place < __executable_start || place > etext;
+        lost |= !found;
+        alarms++;
+    }
+    __attribute__((noipa)) int leaf(int n) { return n * 3; }
+    __attribute__((noipa)) int outer(int n) { return leaf(n) + leaf(n + 1); }
+    int main(void)
+    {
+        sigaction(SIGALRM, &(struct sigaction){ .sa_sigaction = unhooked_alarm, .sa_flags = SA_SIGINFO }, NULL);
+        while (foreign < 1000) {
+            setitimer(ITIMER_REAL, &(struct itimerval){ .it_value.tv_usec = 20 }, NULL);
+            for (int seen = alarms, i = 0; alarms == seen && i < 100000; i++)
+                outer(i);
+        }
+        signal(SIGALRM, SIG_IGN);
+        return lost;
+    }""", way, "-O2")
+    tracer("record", f"--mode={mode}", "--no-libcall", "-U", "unhooked.*", "./prog", timeout=60)
+
+
 def hazards(*families):
     return [path.stem for path in (TOP / "tests/hazards").glob("*.c*") if path.stem.startswith(families)]
 
