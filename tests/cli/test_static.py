@@ -315,7 +315,7 @@ def test_backtraces_lead_out_of_hooks_and_thunks(way, mode):
 
 
 def hazards(*families):
-    return [path.stem for path in (TOP / "tests/hazards").glob("*.c*") if path.stem.startswith(families)]
+    return [path.stem for path in (TOP / "tests/hazards").glob("[a-z]*.c*") if path.stem.startswith(families)]
 
 
 def test_hazards():
