@@ -28,7 +28,9 @@ static void find_callees(const struct elf_file *file, const struct elf_function 
 	const uint8_t *code = elf_file_code(file, function->address, function->size);
 
 	for (uint32_t at = 0; code && at + JUMP_SIZE <= function->size; at++) {
-		if (code[at] == OPCODE_CALL || code[at] == OPCODE_JUMP || (at && code[at - 1] == OPCODE_INDIRECT && (code[at] == MODRM_CALL_RIP || code[at] == MODRM_JUMP_RIP)))
+		if (code[at] == OPCODE_CALL || code[at] == OPCODE_JUMP ||
+		    (at && code[at - 1] == OPCODE_INDIRECT &&
+		     (code[at] == MODRM_CALL_RIP || code[at] == MODRM_JUMP_RIP)))
 			VEC_PUSH(callees, x86_follow(function->address + at + 1, code + at + 1));
 	}
 }

@@ -98,6 +98,7 @@ bool *elf_runtime_mark(const struct elf_file *file, struct elf_symbols *symbols)
 	struct elf_function *functions = symbols->functions.items;
 	size_t count = symbols->functions.count, first = count, at = count;
 	bool *is_runtime = NEW_ARRAY(bool, count);
+	bool is_shuffled = elf_file_section(file, ".note.bolt_info"); /* then each stands alone */
 	/* A search of libm goes on into libc. */
 	struct evidence evidence = { .libc = dlopen(LIBM_SO, RTLD_LAZY) };
 
@@ -107,7 +108,8 @@ bool *elf_runtime_mark(const struct elf_file *file, struct elf_symbols *symbols)
 		evidence.libc_names_objects |= !strcmp(symbol->file, "libc-start.o") ||
 					       !strcmp(symbol->file, "__libc_start_main.lo");
 	}
-	for (long sum = 0, best = 0; at-- > 0 && !precedes_runtime(file, &functions[at]);) {
+	for (long sum = 0, best = 0;
+	     !is_shuffled && at-- > 0 && !precedes_runtime(file, &functions[at]);) {
 		sum += vote_of_aliases(&functions[at], &evidence);
 		if (sum > best)
 			best = sum, first = at;
@@ -115,7 +117,7 @@ bool *elf_runtime_mark(const struct elf_file *file, struct elf_symbols *symbols)
 	for (size_t i = 0; i < count; i++) {
 		/* GNU's linkers gather everyone's cold and start-up code at the front. */
 		is_runtime[i] =
-			i >= first || (functions[i].address < file->entry &&
+			i >= first || ((is_shuffled || functions[i].address < file->entry) &&
 				       vote_of_aliases(&functions[i], &evidence) == FOR_RUNTIME);
 		if (is_runtime[i])
 			take_public_name(&functions[i]);

@@ -204,11 +204,21 @@ static uint8_t patching_flag(const struct analyser *analyser, const struct elf_f
 	return module_is_runtime(analyser->plan, function) ? CHOICE_IS_NAMED : CHOICE_PATCH;
 }
 
+/* Leaves their sites in `found`. The user did not ask for these, and hears of none that fails. */
+static void plan_unshown_prologues(struct analyser *analyser, const function_vec *functions)
+{
+	size_t skipped_count = analyser->found.skipped.count;
+
+	analyser->found.sites.count = 0;
+	if (functions->count)
+		analyser->plan->arch->plan_prologues(study(analyser), functions, &analyser->found);
+	analyser->found.skipped.count = skipped_count;
+}
+
 static void analyse_wrapped_functions(struct analyser *analyser)
 {
 	struct module_plan *plan = analyser->plan;
 	const struct elf_symbols *symbols = analyser->code.symbols;
-	size_t skipped_count = analyser->found.skipped.count;
 	AUTO_VEC function_vec functions = { 0 };
 
 	VEC_FOR_EACH (function, &symbols->functions) {
@@ -222,11 +232,7 @@ static void analyse_wrapped_functions(struct analyser *analyser)
 		if (static_function_wrapper(index) && !reason_to_skip(analyser, function))
 			VEC_PUSH(&functions, function);
 	}
-	if (functions.count == 0)
-		return;
-	analyser->found.sites.count = 0;
-	plan->arch->plan_prologues(study(analyser), &functions, &analyser->found);
-	analyser->found.skipped.count = skipped_count;
+	plan_unshown_prologues(analyser, &functions);
 	VEC_FOR_EACH (site, &analyser->found.sites) {
 		site->function_index = (uint32_t)function_index(analyser, site->function);
 		site->import =
@@ -291,7 +297,6 @@ static unsigned traits_of_aliases(const struct elf_function *function)
 static void analyse_exception_functions(struct analyser *analyser)
 {
 	const struct elf_symbols *symbols = analyser->code.symbols;
-	size_t skipped_count = analyser->found.skipped.count;
 	AUTO_VEC function_vec functions = { 0 };
 
 	VEC_FOR_EACH (function, &symbols->functions) {
@@ -299,11 +304,7 @@ static void analyse_exception_functions(struct analyser *analyser)
 		    traits_of_aliases(function) && !reason_to_skip(analyser, function))
 			VEC_PUSH(&functions, function);
 	}
-	if (functions.count == 0)
-		return;
-	analyser->found.sites.count = 0;
-	analyser->plan->arch->plan_prologues(study(analyser), &functions, &analyser->found);
-	analyser->found.skipped.count = skipped_count;
+	plan_unshown_prologues(analyser, &functions);
 	VEC_FOR_EACH (site, &analyser->found.sites) {
 		site->function_index = (uint32_t)function_index(analyser, site->function);
 		site->entry_point = PLAN_ENTER;

@@ -83,7 +83,8 @@ static void follow(const struct exec_watch *watch)
 		int event = stop.si_status >> 8, signal = stop.si_status & 0xff;
 
 		if (event == PTRACE_EVENT_EXEC) {
-			/* Where the id has changed, ptrace refuses until this has been waited for. */
+			/* Where the id has changed, ptrace refuses until this has been waited for.
+			 */
 			waitpid(stop.si_pid, NULL, __WALL | WNOHANG);
 			ptrace(PTRACE_INTERRUPT, stop.si_pid, NULL, NULL);
 			ptrace(PTRACE_CONT, stop.si_pid, NULL, NULL);
