@@ -102,6 +102,7 @@ void emitter_free(struct emitter *emitter)
 {
 	VEC_FREE(&emitter->code);
 	VEC_FREE(&emitter->patches);
+	VEC_FREE(&emitter->moves);
 	unwind_table_free(&emitter->unwind_table);
 }
 
@@ -113,6 +114,15 @@ void emit_bytes(struct emitter *emitter, const void *bytes, size_t size)
 void emit_u32(struct emitter *emitter, uint32_t value)
 {
 	emit_bytes(emitter, &value, sizeof(value));
+}
+
+void emit_move(struct emitter *emitter, uint64_t original, size_t copy)
+{
+	if (!emitter->lists_moves)
+		return;
+	if (!emitter->moves.count)
+		emitter->move_base = original;
+	VEC_PUSH(&emitter->moves, { (uint32_t)(original - emitter->move_base), (uint32_t)copy });
 }
 
 void emit_patch(struct emitter *emitter, uint64_t address, const void *bytes, size_t size)

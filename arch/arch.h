@@ -15,7 +15,8 @@
  *  7. `calling`, and the guest's capture.S: arguments and results work.
  *  8. `unwinding`: @stack works, and a crash report has the native stack.
  *  9. Optional: find_got_calls(), find_hook_nops(), `blocks`.
- * 10. Optional: `static_loading`, PLAN_WRAP in emit() and MACHINE_RUNS_WITHOUT_GLIBC in the guest.
+ * 10. `remote`, emit_move() and the guest's attach.c: attaching works, and off takes the hooks out.
+ * 11. Optional: `static_loading`, PLAN_WRAP in emit() and MACHINE_RUNS_WITHOUT_GLIBC in the guest.
  *
  * No patch may change a return address, so a call never moves.
  */
@@ -206,6 +207,9 @@ struct emitter {
 	uint64_t code_address; /* of code.items[0] */
 	byte_vec code;
 	VEC(struct plan_patch) patches; /* in any order */
+	bool lists_moves; /* for a process that is running: see emit_move() */
+	VEC(struct plan_move) moves;
+	uint64_t move_base;
 	struct unwind_table unwind_table; /* emitter_finish() appends it to the code */
 	uint64_t unwind_offset; /* a port that writes a table of another kind sets it */
 	bool counts_blocks; /* these three are as in struct plan_header */
@@ -313,6 +317,8 @@ void emitter_finish(struct emitter *emitter);
 void emitter_free(struct emitter *emitter);
 void emit_bytes(struct emitter *emitter, const void *bytes, size_t size);
 void emit_u32(struct emitter *emitter, uint32_t value);
+/* Says where a thread at `original` is to go on, as an offset into the code. Call it by address. */
+void emit_move(struct emitter *emitter, uint64_t original, size_t copy);
 /* Overwrites `size` bytes of the module. */
 void emit_patch(struct emitter *emitter, uint64_t address, const void *bytes, size_t size);
 /*

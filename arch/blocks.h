@@ -14,6 +14,7 @@ struct block_request {
 	u64_vec block_starts; /* that no branch need show, such as an address map's */
 	u64_vec dropped_calls; /* they are neither made nor counted */
 	bool leaves_system_calls; /* the functions that make one run in place */
+	bool may_lose_patches; /* so a thread in the copy must need none of them */
 	bool has_shadow_stack; /* so do those with a call that cannot be made from its own place */
 };
 

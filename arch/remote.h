@@ -25,13 +25,19 @@ struct remote_call {
 	uint64_t is_done;
 };
 
-/* Where a signal's frame, or a resume frame, keeps the place at which its thread will go on. */
-struct saved_place {
-	uint64_t pc_address;
-	uint64_t sp_address;
+struct signal_context {
+	uint64_t pc_address; /* where the signal's frame keeps the interrupted pc */
+	uint64_t sp;
 };
 
-typedef VEC(struct saved_place) saved_place_vec;
+typedef VEC(struct signal_context) signal_context_vec;
+
+/* The system call that a thread has just returned from. */
+struct remote_syscall {
+	int64_t number; /* negative if there is none */
+	uint64_t arguments[4];
+	int64_t result;
+};
 
 struct remote_ops {
 	size_t register_count;
@@ -39,6 +45,7 @@ struct remote_ops {
 	/* Indexes into the registers. */
 	unsigned pc, sp, result, thread_pointer;
 	unsigned dwarf_sp;
+	unsigned slot_depth; /* how far a call's slot lies below its caller's stack pointer */
 	uint32_t relative_type; /* of the relocation that adds the load bias */
 	const char *stub;
 	size_t stub_size;
@@ -55,6 +62,15 @@ struct remote_ops {
 	 */
 	unsigned (*rewind)(struct remote_registers *registers);
 
+	struct remote_syscall (*last_syscall)(const struct remote_registers *registers);
+	/*
+	 * After a system call that transferred only some of a buffer, has the thread transfer the
+	 * rest in the guest's machine_finish_transfer() at `code`. Appends what belongs at its new
+	 * sp.
+	 */
+	void (*finish_transfer)(struct remote_registers *registers, uint64_t code, byte_vec *frame);
+	size_t transfer_code_size;
+
 	/* These point a thread into the stub at `stub`, with its resume frame at `frame`. */
 	/* It waits while the enum gate at `gate` says so, or not at all if that address is 0. */
 	void (*aim_at_gate)(struct remote_registers *registers, uint64_t stub, uint64_t frame,
@@ -66,9 +82,15 @@ struct remote_ops {
 	void (*aim_at_call)(struct remote_registers *registers, uint64_t stub, uint64_t frame,
 			    uint64_t function, uint64_t stack);
 
-	/* Appends those of the signal frames in this copy of the stack at `address`. */
+	/* Appends those in this copy of the stack at `address`, and those of finish_transfer(). */
 	void (*find_signal_frames)(const uint8_t *stack, size_t size, uint64_t address,
-				   saved_place_vec *places);
+				   signal_context_vec *contexts);
+	/* If a signal's handler returns to this frame, turns it into the interrupted one. */
+	bool (*leave_signal)(struct live_frame *frame);
+	/* Steps out of code with no unwind rules, as if it had just been called. */
+	void (*leave_stub)(struct live_frame *frame);
+	/* The PLT entry or GOT slot of the call that ends at `end` of the file, if it has one. */
+	uint64_t (*call_target)(const struct elf_file *file, uint64_t end);
 	/* Fills in the frame's registers and pc. */
 	void (*load_frame)(const struct remote_registers *registers, struct live_frame *frame);
 };

@@ -122,7 +122,7 @@ static struct error *run(struct invocation *invocation)
 
 const struct command live_command = {
 	.name = "live",
-	.operands = "[--] PROGRAM [ARG...]",
+	.operands = "[--] PROGRAM [ARG...] | -p PID",
 	.summary = "record a program and replay it at once (the default)",
 	.description =
 		"Records PROGRAM and replays its calls when it has ended, whether or not it\n"

@@ -113,7 +113,33 @@ static struct error *add_signal_triggers(void *field, const char *value)
 	return signal_triggers_parse(field, value);
 }
 
+/* As pgrep and pidof print them. */
+static struct error *add_pids(void *field, const char *value)
+{
+	AUTO_FREE char *list = copy_string(value);
+	size_t earlier = ((u32_vec *)field)->count;
+
+	for (char *rest = list, *word; (word = strsep(&rest, ", \n"));) {
+		uint64_t pid = 0;
+
+		if (!*word)
+			continue;
+		error_free(parse_count(word, &pid));
+		if (!pid || pid > INT32_MAX)
+			return error_new("'%s' is not the number of a process; pgrep gives that",
+					 word);
+		VEC_PUSH((u32_vec *)field, (uint32_t)pid);
+	}
+	return ((u32_vec *)field)->count > earlier ?
+		       NULL :
+		       error_new("it needs the number of a process; check that the program runs");
+}
+
 const struct option_spec record_option_rows[] = {
+	{ "pid", 'p', "PID[,PID...]", add_pids, FIELD(recorder.attach.pids),
+	  "attach to running processes, until Ctrl-C" },
+	{ "duration", 0, "TIME", option_duration, FIELD(recorder.attach.duration_ns),
+	  "detach after TIME, such as 10s" },
 	{ "data", 'd', "DIR", option_string, FIELD(recorder.recording.directory),
 	  "write the trace to DIR (" DEFAULT_TRACE_DIRECTORY ")" },
 	{ "mode", 0, MODE_CHOICES, parse_mode, FIELD(recorder.recording.mode),
@@ -196,15 +222,38 @@ static void print_time(uint64_t elapsed_ns)
 	fflush(stdout); /* before the summary on stderr */
 }
 
+static struct error *check_target(const struct record_options *options,
+				  const struct invocation *invocation)
+{
+	const struct recorder_options *recorder = &options->recorder;
+	const char *for_launch = options->keeps_pid		       ? "--keep-pid" :
+				 options->shows_time		       ? "--time" :
+				 recorder->launch.emulator	       ? "--emulator" :
+				 recorder->launch.no_randomize_address ? "--no-randomize-addr" :
+									 NULL;
+
+	if (!recorder->attach.pids.count && !invocation->operands.count)
+		return error_new(
+			"no program was given; name one, as in 'tracer record -- ./program', or attach with -p PID");
+	if (!recorder->attach.pids.count)
+		return recorder->attach.duration_ns ?
+			       error_new(
+				       "--duration is for -p; run the program under timeout(1) instead") :
+			       NULL;
+	if (invocation->operands.count)
+		return error_new("give -p or a program, not both; leave one of them out");
+	return for_launch ? error_new("%s is for a program that tracer starts; leave it or -p out",
+				      for_launch) :
+			    NULL;
+}
+
 struct error *record_run(struct record_options *options, struct invocation *invocation,
 			 struct recorder_result *result)
 {
 	struct recorder_options *recorder = &options->recorder;
 
 	*result = (struct recorder_result){ 0 };
-	if (!invocation->operands.count)
-		return error_new(
-			"no program was given; name one, as in 'tracer record -- ./program'");
+	TRY(check_target(options, invocation));
 	if (options->script)
 		TRY(script_check(options->script));
 	recorder->recording.mode = recorder->recording.mode ?: modes[0];
@@ -280,7 +329,7 @@ static struct error *run(struct invocation *invocation)
 
 const struct command record_command = {
 	.name = "record",
-	.operands = "[--] PROGRAM [ARG...]",
+	.operands = "[--] PROGRAM [ARG...] | -p PID",
 	.summary = "run a program and record its calls",
 	.description =
 		"Runs PROGRAM and records its function calls, and those of the threads and\n"
@@ -288,12 +337,17 @@ const struct command record_command = {
 		"DIR.old. The exit status is the program's, or 128 plus the signal that killed it.\n"
 		"\n"
 		"A program built with -pg or another kind of hook is traced through its hooks.\n"
-		"One with none is patched in memory.",
+		"One with none is patched in memory.\n"
+		"\n"
+		"With -p it records a process that is running already, until Ctrl-C, the end of\n"
+		"--duration or its own end, and then leaves it as it was.",
 	.examples =
 		(const struct command_example[]){
 			{ "tracer record -- ./clang -O2 -c words.cpp", "record every call" },
 			{ "tracer record -F main -D 3 -t 10us -- ./program",
 			  "keep only the slow calls near the top" },
+			{ "tracer record -p 4711 --duration 10s",
+			  "record ten seconds of a running server" },
 			{ "tracer record --mode=profile --exe clang -- make -j2",
 			  "count the calls of every clang in a build" },
 			{ 0 },

@@ -12,8 +12,11 @@
 struct session *session;
 
 static struct session_address address;
-/* Where each part of the session's file ends: the session, and then the banks. */
-static _Atomic uintptr_t part_ends[1 + BANK_LIMIT];
+/*
+ * Where each part of the session's file ends: the session, and then the banks. Banks with counters
+ * are larger, so a process that has had sessions of both kinds has two sets.
+ */
+static _Atomic uintptr_t sets_of_ends[2][1 + BANK_LIMIT], *part_ends;
 
 static char session_path[sizeof("/proc/4294967295/fd/4294967295")];
 static char session_name[sizeof(SESSION_NAME_PREFIX "4294967295")];
@@ -97,14 +100,15 @@ long access_file(const char *path, int flags)
 	return syscall_failed(result) ? ask_at_fd_socket(take_decimal(&number)) : result;
 }
 
-static long map_part(uint64_t offset, size_t size)
+/* `place` is 0 for anywhere. */
+static long map_part(uintptr_t place, uint64_t offset, size_t size)
 {
 	long descriptor = access_file(session_path, O_RDWR);
 
 	if (syscall_failed(descriptor))
 		return descriptor;
-	long result =
-		map_memory(0, size, PROT_READ | PROT_WRITE, MAP_SHARED, (int)descriptor, offset);
+	long result = map_memory(place, size, PROT_READ | PROT_WRITE,
+				 MAP_SHARED | (place ? MAP_FIXED : 0), (int)descriptor, offset);
 
 	/* The lock lasts as long as the mapping, and tells the recorder that it has guests. */
 	SYSCALL(flock, descriptor, LOCK_SH | LOCK_NB);
@@ -129,10 +133,51 @@ void access_prepare(const char **text)
 	put_decimal(put_text(session_name, SESSION_NAME_PREFIX), address.name);
 }
 
+static size_t bank_size(void)
+{
+	return BANK_SIZE(session->throttles);
+}
+
+static void choose_ends(const struct session *found)
+{
+	part_ends = sets_of_ends[found->throttles != 0];
+	part_ends[0] = (uintptr_t)found + SESSION_SIZE;
+}
+
+/* A thread may still have the old addresses in hand, so those have to stay good. */
+static bool replace_session(long start)
+{
+	if (syscall_failed(SYSCALL(mremap, start, SESSION_SIZE, SESSION_SIZE,
+				   MREMAP_MAYMOVE | MREMAP_FIXED, session)))
+		return false;
+	choose_ends(session);
+	for (size_t bank = 0; bank < BANK_LIMIT; bank++) {
+		uintptr_t place = part_ends[1 + bank] - bank_size();
+
+		if (!part_ends[1 + bank])
+			continue;
+		if (syscall_failed(
+			    map_part(place, BANK_OFFSET(session->throttles, bank), bank_size())))
+			part_ends[1 + bank] = 0;
+		else
+			SYSCALL(madvise, place, bank_size(), MADV_DONTDUMP);
+	}
+	return true;
+}
+
+void access_clear_rings(void)
+{
+	for (size_t bank = 0; bank < BANK_LIMIT; bank++) {
+		if (part_ends[1 + bank])
+			SYSCALL(madvise, part_ends[1 + bank] - bank_size(), bank_size(),
+				MADV_REMOVE);
+	}
+}
+
 struct session *access_session(void)
 {
-	long start =
-		is_in_file() ? map_part(0, SESSION_SIZE) : SYSCALL(shmat, address.segment, NULL, 0);
+	long start = is_in_file() ? map_part(0, 0, SESSION_SIZE) :
+				    SYSCALL(shmat, address.segment, NULL, 0);
 	struct session *found = (struct session *)start;
 
 	if (syscall_failed(start))
@@ -146,7 +191,9 @@ struct session *access_session(void)
 			SYSCALL(shmdt, start);
 		return NULL;
 	}
-	part_ends[0] = (uintptr_t)start + SESSION_SIZE;
+	if (session)
+		return replace_session(start) ? session : NULL;
+	choose_ends(found);
 	return found;
 }
 
@@ -165,11 +212,6 @@ bool access_outlasts_exec(void)
 	long descriptor = ask_at_fd_socket(address.descriptor);
 
 	return !syscall_failed(descriptor) && !SYSCALL(close, descriptor);
-}
-
-static size_t bank_size(void)
-{
-	return BANK_SIZE(session->throttles);
 }
 
 /*
@@ -204,7 +246,7 @@ static long map_bank(size_t bank)
 	long start = session->is_emulated ? -ENOSYS : map_after_earlier_part(bank);
 
 	return syscall_failed(start) ?
-		       map_part(BANK_OFFSET(session->throttles, bank), bank_size()) :
+		       map_part(0, BANK_OFFSET(session->throttles, bank), bank_size()) :
 		       start;
 }
 

@@ -36,11 +36,16 @@ _Static_assert(offsetof(struct capture_request, target_count) == sizeof(uint64_t
 /* From `this_thread`, since both are static thread-local storage; 0 if it is not known. */
 static ptrdiff_t errno_offset;
 
+void capture_find_errno(void)
+{
+	errno_offset = (char *)&errno - (char *)&this_thread;
+}
+
 void capture_start(void)
 {
 	if (!session->captures_values || !lookup_has_glibc())
 		return;
-	errno_offset = (char *)&errno - (char *)&this_thread;
+	capture_find_errno();
 	signal_masks_follow();
 }
 

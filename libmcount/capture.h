@@ -13,6 +13,8 @@ struct captured_registers {
 
 /* For a library that was preloaded, and so stands in front of libc. Values work without it. */
 void capture_start(void);
+/* The part of that which is for a process that has run without libmcount. */
+void capture_find_errno(void);
 
 /* The trampolines call these just before they record the event as usual. */
 void capture_entry(uintptr_t site, uintptr_t *slot, struct captured_registers *registers,

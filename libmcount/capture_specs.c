@@ -127,3 +127,14 @@ void capture_specs_retire(uintptr_t start, size_t size)
 		}
 	}
 }
+
+void capture_specs_forget(void)
+{
+	capture_specs_retire(0, SIZE_MAX);
+	for (size_t i = 0; stored_words && i < COUNT_OF(by_id); i++) {
+		if (by_id[i])
+			by_id[i] = NULL;
+		if (i < COUNT_OF(by_exit_id) && by_exit_id[i])
+			by_exit_id[i] = NULL;
+	}
+}

@@ -18,3 +18,5 @@ struct site_capture capture_spec_learn(uintptr_t site);
 const struct capture_spec *capture_spec_of_exit(uint16_t exit_id);
 /* Forgets the sites in an area that is no longer mapped. */
 void capture_specs_retire(uintptr_t start, size_t size);
+/* Another recorder gives the same ids other meanings. */
+void capture_specs_forget(void);

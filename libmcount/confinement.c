@@ -3,13 +3,13 @@
 #include <linux/futex.h>
 #include <signal.h>
 
+#include "libmcount/generations.h"
+
 /* A signal handler may jump away before its thread is counted out, so the wait has an end. */
 #define PATIENCE_MS 1000
 
 /* For the whole process, since a new thread does not know whose filters it has. */
 _Atomic uint32_t forbidden_syscalls[SYSCALL_WORDS];
-/* Those that have a signal mask to restore. */
-static _Atomic uint32_t blocking_threads;
 
 bool confinement_forbids_any(void)
 {
@@ -38,29 +38,24 @@ bool confinement_block_signals(uint64_t *old_mask)
 	static const uint64_t all = UINT64_MAX;
 
 	/* Sequentially consistent, so a new filter waits for this, or this sees its bit. */
-	blocking_threads++;
+	generations.blocking_threads++;
 	if (SYSCALL(rt_sigprocmask, SIG_SETMASK, &all, old_mask, sizeof(all)) == 0)
 		return true;
-	blocking_threads--;
+	generations.blocking_threads--;
 	return false;
 }
 
 void confinement_restore_signals(const uint64_t *mask)
 {
 	machine_syscall(SYS_rt_sigprocmask, SIG_SETMASK, (long)mask, 0, sizeof(*mask), 0, 0);
-	blocking_threads--;
-}
-
-void confinement_forget_threads(void)
-{
-	blocking_threads = 0;
+	generations.blocking_threads--;
 }
 
 void confinement_await_threads(void)
 {
 	static const long nap[2] = { 0, NS_PER_MS };
 
-	for (int i = 0; i < PATIENCE_MS && (!i || blocking_threads); i++)
+	for (int i = 0; i < PATIENCE_MS && (!i || generations.blocking_threads); i++)
 		machine_syscall(SYS_futex, (long)&(uint32_t){ 0 }, FUTEX_WAIT_PRIVATE, 0, (long)nap,
 				0, 0);
 }

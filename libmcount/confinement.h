@@ -20,5 +20,3 @@ bool confinement_block_signals(uint64_t *old_mask);
 void confinement_restore_signals(const uint64_t *mask);
 /* Waits for the threads that were let through just before more calls were forbidden. */
 void confinement_await_threads(void);
-/* For the child of a fork, which has none of the other threads. */
-void confinement_forget_threads(void);

@@ -130,6 +130,27 @@ void crash_stop_watching(void)
 	}
 }
 
+void crash_watch_late(void)
+{
+	crash_lose_track();
+	crash_watch();
+}
+
+void crash_unwatch(void)
+{
+	crash_stop_watching();
+	for (size_t i = 0; i < COUNT_OF(faults); i++) {
+		struct sigaction action = { 0 };
+
+		signals_set_action(faults[i], NULL, &action);
+		sighandler_t in_front = action.sa_handler;
+
+		moved_fault_unwrap_action(faults[i], &action);
+		if (action.sa_handler != in_front)
+			signals_set_action(faults[i], &action, NULL);
+	}
+}
+
 bool crash_sees_bad_reads(void)
 {
 	static _Atomic bool has_asked;

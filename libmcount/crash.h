@@ -7,6 +7,10 @@
 #include <stdbool.h>
 
 void crash_watch(void);
+/* For a program that has been running, and so may have any handlers. */
+void crash_watch_late(void);
+/* Leaves every action as the program takes it to be. */
+void crash_unwatch(void);
 /* Gives the default actions back, for a process that is about to lose the means to. */
 void crash_stop_watching(void);
 

@@ -9,6 +9,7 @@
 #include <sys/single_threaded.h>
 
 #include "libmcount/clone_children.h"
+#include "libmcount/generations.h"
 #include "libmcount/protection.h"
 #include "libmcount/surroundings.h"
 #include "libmcount/thread.h"
@@ -88,7 +89,10 @@ static void retire(struct module *module, const struct plan_first_site *site,
 {
 	if (module && site->size &&
 	    !atomic_flag_test_and_set_explicit(&is_removing, memory_order_acquire)) {
-		remove_jump(module, site);
+		generations.changing_threads++;
+		if (module->is_patched)
+			remove_jump(module, site);
+		generations.changing_threads--;
 		atomic_flag_clear_explicit(&is_removing, memory_order_release);
 	}
 	STORE(state->credit, INT16_MAX);

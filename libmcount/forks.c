@@ -4,7 +4,6 @@
 #include <unistd.h>
 
 #include "libmcount/blocks.h"
-#include "libmcount/confinement.h"
 #include "libmcount/generations.h"
 #include "libmcount/lookup.h"
 #include "libmcount/process.h"
@@ -64,14 +63,19 @@ void forks_allow(void)
 	leave_gate();
 }
 
-/* Lets the recorder keep the stack that the child will start with. */
-static void before_fork(void)
+void forks_announce(void)
 {
-	enter_gate(FORKING);
+	this_thread.fork_token = 0;
 	if (!thread_has_ring() || !recorder_is_listening())
 		return;
 	this_thread.fork_token = ++session->fork_count;
 	thread_send_alone(RING_FORKING, this_thread.fork_token, NULL, 0);
+}
+
+static void before_fork(void)
+{
+	enter_gate(FORKING);
+	forks_announce();
 }
 
 static void in_parent(void)
@@ -82,7 +86,6 @@ static void in_parent(void)
 
 static void in_child(void)
 {
-	confinement_forget_threads();
 	blocks_share_counters(); /* a signal handler that forks returns past every check */
 	/* A signal handler may have begun the generation already. */
 	if (process_identity.pid != SYSCALL(getpid)) {

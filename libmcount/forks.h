@@ -4,6 +4,8 @@
 #include "libmcount/guest.h"
 
 void forks_follow(void);
+/* Lets the recorder keep the stack that the child will start with. Those that follow call it. */
+void forks_announce(void);
 /*
  * Between these, fork() waits. A child would inherit dl_iterate_phdr()'s lock as held for ever,
  * since glibc does not reset that one. They nest.

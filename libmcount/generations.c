@@ -25,5 +25,5 @@ void generations_wipe_at_fork(void)
 void generations_wipe(void)
 {
 	generations.current = generations.cycles = generations.process = 0;
-	generations.fork_gate = 0;
+	generations.fork_gate = generations.blocking_threads = generations.changing_threads = 0;
 }

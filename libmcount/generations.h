@@ -8,8 +8,11 @@ struct generations {
 	/* New for each process, and with each change of its modules. Never that of a new thread. */
 	_Alignas(0x10000) _Atomic uint32_t current;
 	_Atomic uint32_t cycles; /* the same if the clock is the cycle counter, else 0 */
-	_Atomic uint32_t process; /* its number, or 0 */
-	_Atomic int32_t fork_gate; /* see forks.c; here so that even a raw fork clears it */
+	_Atomic uint32_t process; /* new for each process and each session, or 0 */
+	/* These count threads, and are here so that even a raw fork clears them. */
+	_Atomic int32_t fork_gate; /* see forks.c */
+	_Atomic int32_t blocking_threads; /* that have a signal mask to restore */
+	_Atomic int32_t changing_threads; /* that are changing code, or the table of modules */
 };
 
 extern HIDDEN struct generations generations;

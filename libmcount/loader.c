@@ -3,6 +3,7 @@
 #include <dlfcn.h>
 
 #include "libmcount/capture_specs.h"
+#include "libmcount/code.h"
 #include "libmcount/forks.h"
 #include "libmcount/generations.h"
 #include "libmcount/lookup.h"
@@ -16,7 +17,7 @@
 
 static uint32_t rescan_number;
 /* libc's own, since a sanitizer's wrapper would not be ready at start-up. */
-static int (*visit_modules)(module_visitor *visitor, void *data);
+static module_lister *visit_modules;
 
 static uint32_t hash_name(const char *name)
 {
@@ -38,6 +39,16 @@ static struct module *find(const struct dl_phdr_info *info)
 	return NULL;
 }
 
+bool loader_has(const struct module *module)
+{
+	const struct link_map *map = lookup_has_glibc() ? _r_debug.r_map : NULL;
+
+	while (map && (map->l_addr != module->bias || hash_name(map->l_name) != module->name_hash))
+		map = map->l_next;
+	return module->start == (uintptr_t)&own_header ||
+	       (map && (!module->witness || *module->witness == module->witness_value));
+}
+
 static int mark_if_known(struct dl_phdr_info *info, size_t size, void *unused)
 {
 	struct module *module = find(info);
@@ -51,6 +62,7 @@ static int mark_if_known(struct dl_phdr_info *info, size_t size, void *unused)
 static void forget(struct module *module)
 {
 	modules_remove(module);
+	code_drop_originals(module);
 	if (module->area_size) {
 		capture_specs_retire(module->area, module->area_size);
 		SYSCALL(munmap, module->area, module->area_size);
@@ -80,9 +92,11 @@ static void describe(struct module *module, const struct dl_phdr_info *info)
 	};
 }
 
-static int add_if_new(struct dl_phdr_info *info, size_t size, void *unused)
+static int add_if_new(struct dl_phdr_info *info, size_t size, void *patcher)
 {
-	(void)size, (void)unused;
+	module_patcher *patch = patcher;
+
+	(void)size;
 	if (find(info))
 		return 0;
 	struct module *module = modules_free_place();
@@ -93,10 +107,10 @@ static int add_if_new(struct dl_phdr_info *info, size_t size, void *unused)
 	}
 	describe(module, info);
 	if (!modules_next(NULL)) {
-		patch_module(module, executable_path, NO_MODULE);
+		patch(module, executable_path, NO_MODULE);
 		process_identity.executable = module->handle;
 	} else if (process_identity.executable != NO_MODULE && module->start != (uintptr_t)vdso) {
-		patch_module(module, info->dlpi_name, process_identity.executable);
+		patch(module, info->dlpi_name, process_identity.executable);
 	}
 	modules_add(module);
 	return 0;
@@ -112,6 +126,22 @@ static void report_other_namespaces(void)
 	}
 }
 
+void loader_update(module_lister *list, module_patcher *patch)
+{
+	generations.changing_threads++;
+	rescan_number++;
+	if (!generations.process)
+		process_begin(); /* of a raw fork */
+	list(mark_if_known, NULL);
+	FOR_EACH_LOADED (module) {
+		if (module->last_seen != rescan_number)
+			forget(module);
+	}
+	list(add_if_new, patch);
+	report_other_namespaces();
+	generations.changing_threads--;
+}
+
 /* Runs as a visitor itself, so that the loader's recursive lock keeps other threads out. */
 static int rescan(struct dl_phdr_info *first, size_t size, void *unused)
 {
@@ -121,16 +151,7 @@ static int rescan(struct dl_phdr_info *first, size_t size, void *unused)
 	if (changes_seen == first->dlpi_adds + first->dlpi_subs)
 		return 1;
 	changes_seen = first->dlpi_adds + first->dlpi_subs;
-	rescan_number++;
-	if (!generations.process)
-		process_begin(); /* of a raw fork */
-	visit_modules(mark_if_known, NULL);
-	FOR_EACH_LOADED (module) {
-		if (module->last_seen != rescan_number)
-			forget(module);
-	}
-	visit_modules(add_if_new, NULL);
-	report_other_namespaces();
+	loader_update(visit_modules, patch_module);
 	return 1;
 }
 

@@ -10,17 +10,28 @@ struct symbol_table {
 	const ElfW(Half) *versions;
 };
 
-static void *dynamic_pointer(const struct link_map *module, long tag)
+static struct pin {
+	const ElfW(Sym) *symbol;
+	uintptr_t value;
+} pins[LOOKUP_PIN_LIMIT];
+static size_t pin_count;
+static struct link_map late_self;
+
+uintptr_t lookup_dynamic_value(const struct link_map *module, long tag)
 {
 	for (const ElfW(Dyn) *entry = module->l_ld; entry && entry->d_tag != DT_NULL; entry++) {
-		uintptr_t address = entry->d_un.d_ptr;
-
-		/* The loader relocates these in place, except where they are read-only. */
 		if (entry->d_tag == tag)
-			return (void *)(address < module->l_addr ? address + module->l_addr :
-								   address);
+			return entry->d_un.d_val;
 	}
-	return NULL;
+	return 0;
+}
+
+void *lookup_dynamic_pointer(const struct link_map *module, long tag)
+{
+	uintptr_t address = lookup_dynamic_value(module, tag);
+
+	/* The loader relocates these in place, except where they are read-only. */
+	return (void *)(address && address < module->l_addr ? address + module->l_addr : address);
 }
 
 static bool defines(const struct symbol_table *table, uint32_t index, const char *name)
@@ -65,22 +76,31 @@ static uint32_t find_by_scanning(const struct symbol_table *table, const uint32_
 ElfW(Sym) *lookup_symbol(const struct link_map *module, const char *name)
 {
 	const struct symbol_table table = {
-		dynamic_pointer(module, DT_SYMTAB),
-		dynamic_pointer(module, DT_STRTAB),
-		dynamic_pointer(module, DT_VERSYM),
+		lookup_dynamic_pointer(module, DT_SYMTAB),
+		lookup_dynamic_pointer(module, DT_STRTAB),
+		lookup_dynamic_pointer(module, DT_VERSYM),
 	};
-	const uint32_t *gnu_hash = dynamic_pointer(module, DT_GNU_HASH);
-	uint32_t index = gnu_hash ?
-				 find_by_gnu_hash(&table, gnu_hash, name) :
-				 find_by_scanning(&table, dynamic_pointer(module, DT_HASH), name);
+	const uint32_t *gnu_hash = lookup_dynamic_pointer(module, DT_GNU_HASH);
+	uint32_t index =
+		gnu_hash ? find_by_gnu_hash(&table, gnu_hash, name) :
+			   find_by_scanning(&table, lookup_dynamic_pointer(module, DT_HASH), name);
 
 	return index ? &table.symbols[index] : NULL;
+}
+
+void lookup_pin(const ElfW(Sym) *symbol)
+{
+	pins[pin_count++] = (struct pin){ symbol, symbol->st_value };
 }
 
 static void *address_in(const struct link_map *module, const char *name)
 {
 	const ElfW(Sym) *symbol = lookup_symbol(module, name);
 
+	for (const struct pin *pin = pins; pin < pins + pin_count; pin++) {
+		if (pin->symbol == symbol)
+			return (void *)(module->l_addr + pin->value);
+	}
 	return symbol ? (void *)(module->l_addr + symbol->st_value) : NULL;
 }
 
@@ -123,11 +143,25 @@ void *lookup_own(const char *name)
 	return address_in(lookup_own_module(), name);
 }
 
+void lookup_stand_before(const struct link_map *program)
+{
+	late_self = (struct link_map){ (uintptr_t)&own_header, own_path, _DYNAMIC,
+				       (struct link_map *)program, NULL };
+}
+
+const struct r_debug *lookup_loader(void)
+{
+	return lookup_has_glibc() ? (const void *)lookup_dynamic_value(_r_debug.r_map, DT_DEBUG) :
+				    NULL;
+}
+
 const struct link_map *lookup_own_module(void)
 {
 	static const struct link_map alone = { (uintptr_t)&own_header, static_program.library_path,
 					       .l_ld = _DYNAMIC };
-	const struct link_map *module = is_static_program() ? &alone : first_module();
+	const struct link_map *module = is_static_program() ? &alone :
+					late_self.l_ld	    ? &late_self :
+							      first_module();
 
 	while (module->l_ld != _DYNAMIC)
 		module = module->l_next;
@@ -141,13 +175,7 @@ const struct r_debug *lookup_next_namespace(const struct r_debug *namespace)
 
 	if (namespace)
 		return *(const struct r_debug *const *)(namespace + 1);
-	if (!lookup_has_glibc())
-		return NULL;
-	/* _r_debug may be the executable's copy, which is cut short. */
-	for (const ElfW(Dyn) *entry = _r_debug.r_map->l_ld; entry->d_tag != DT_NULL; entry++) {
-		if (entry->d_tag == DT_DEBUG)
-		namespace = (const struct r_debug *)entry->d_un.d_ptr;
-	}
+	namespace = lookup_loader();
 	return namespace && namespace->r_version >= chained_version ?
 		       *(const struct r_debug *const *)(namespace + 1) :
 		       NULL;

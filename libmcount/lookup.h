@@ -28,8 +28,20 @@ static inline bool lookup_has_musl(void)
 }
 
 const struct link_map *lookup_own_module(void);
+/* For a libmcount that came late: takes it to be loaded ahead of the program. */
+void lookup_stand_before(const struct link_map *program);
+/* glibc's own, of which `_r_debug` may be a stale copy; or NULL. */
+const struct r_debug *lookup_loader(void);
 /* Follows the link-map namespaces that dlmopen() made. Starts and ends with NULL. */
 const struct r_debug *lookup_next_namespace(const struct r_debug *namespace);
+
+/* Of an entry of the dynamic segment; 0 if there is none. */
+uintptr_t lookup_dynamic_value(const struct link_map *module, long tag);
+void *lookup_dynamic_pointer(const struct link_map *module, long tag);
+
+#define LOOKUP_PIN_LIMIT 128
+/* The symbol keeps its present value here, whatever is written to it. */
+void lookup_pin(const ElfW(Sym) *symbol);
 
 /* The default version of the symbol, if the module defines it. */
 ElfW(Sym) *lookup_symbol(const struct link_map *module, const char *name);

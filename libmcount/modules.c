@@ -69,6 +69,27 @@ struct module *modules_next(struct module *module)
 	return NULL;
 }
 
+struct module *modules_next_area(struct module *module)
+{
+	for (module = module ? module + 1 : modules; module < modules + module_count; module++) {
+		if (module->is_loaded || module->is_spare)
+			return module;
+	}
+	return NULL;
+}
+
+bool module_has_code_at(const struct module *module, uintptr_t address)
+{
+	for (size_t i = 0; i < module->header_count; i++) {
+		const ElfW(Phdr) *header = &module->headers[i];
+
+		if (header->p_type == PT_LOAD && (header->p_flags & PF_X) &&
+		    address - module->bias - header->p_vaddr < header->p_memsz)
+			return true;
+	}
+	return false;
+}
+
 struct module *modules_with_thunk(uintptr_t address)
 {
 	FOR_EACH_LOADED (module) {
@@ -83,7 +104,8 @@ static void mark_regions(const struct module *module)
 	uintptr_t first = module->start >> REGION_BITS,
 		  last = (module->start + module->size - 1) >> REGION_BITS;
 
-	for (uintptr_t region = first; region <= last && region - first < REGION_COUNT; region++)
+	for (uintptr_t region = first;
+	     module->size && region <= last && region - first < REGION_COUNT; region++)
 		atomic_store_explicit(&module_regions[region % REGION_COUNT], true,
 				      memory_order_relaxed);
 }
@@ -92,7 +114,7 @@ struct module *modules_free_place(void)
 {
 	struct module *module = modules;
 
-	while (module < modules + module_count && module->is_loaded)
+	while (module < modules + module_count && (module->is_loaded || module->is_spare))
 		module++;
 	return module < modules + MODULE_LIMIT ? module : NULL;
 }
@@ -110,6 +132,14 @@ void modules_remove(struct module *module)
 	module->is_loaded = false;
 	unload_count++;
 	note_change(module);
+}
+
+void modules_retire(struct module *module)
+{
+	module->is_spare = module->area_size;
+	module->is_patched = false;
+	modules_remove(module);
+	lasting_count = 0;
 }
 
 void modules_mark_lasting(void)

@@ -7,6 +7,8 @@
 
 struct module {
 	_Atomic bool is_loaded;
+	_Atomic bool is_spare; /* only its area is left: see struct spare_area */
+	_Atomic bool is_patched;
 	uint32_t handle;
 	uintptr_t bias;
 	uintptr_t start;
@@ -25,7 +27,11 @@ struct module {
 	uint32_t witness_value;
 	bool has_writable_code; /* for --mode=first */
 	bool counts_blocks; /* its thunks start with a struct plan_blocks */
+	struct originals *originals; /* see code.c; NULL if its patches cannot be taken out */
 };
+
+/* The handle of a spare that stands for libmcount itself. */
+#define OWN_IMAGE (NO_MODULE - 1)
 
 typedef int module_visitor(struct dl_phdr_info *info, size_t size, void *data);
 
@@ -52,6 +58,8 @@ static inline bool modules_may_hold(uintptr_t address)
 struct module *modules_free_place(void);
 void modules_add(struct module *module);
 void modules_remove(struct module *module);
+/* Removes it, but keeps any area as a spare. */
+void modules_retire(struct module *module);
 /* Says that those added so far are never unloaded. */
 void modules_mark_lasting(void);
 
@@ -65,5 +73,9 @@ void modules_report(uint32_t *reported, module_reporter *report);
 /* The next one that is loaded, or NULL. Pass NULL for the first. */
 struct module *modules_next(struct module *module);
 #define FOR_EACH_LOADED(module) for (struct module *module = NULL; (module = modules_next(module));)
+/* Likewise, with the spares. */
+struct module *modules_next_area(struct module *module);
+#define FOR_EACH_AREA(each) for (struct module *each = NULL; (each = modules_next_area(each));)
+bool module_has_code_at(const struct module *module, uintptr_t address);
 /* The module whose area holds `address`, or NULL. */
 struct module *modules_with_thunk(uintptr_t address);

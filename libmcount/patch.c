@@ -7,6 +7,8 @@
 
 #include "libmcount/blocks.h"
 #include "libmcount/capture.h"
+#include "libmcount/code.h"
+#include "libmcount/control.h"
 #include "libmcount/first.h"
 #include "libmcount/hooks.h"
 #include "libmcount/lookup.h"
@@ -110,16 +112,6 @@ static bool reserve_area(struct module *module, const struct request *plan)
 	return take_spare_area(module, plan);
 }
 
-static long map_over(uintptr_t address, uint64_t size, int protection, int descriptor,
-		     uint64_t offset)
-{
-	int flags = MAP_FIXED | MAP_PRIVATE | (descriptor < 0 ? MAP_ANONYMOUS : 0);
-	long result =
-		size ? map_memory(address, (size_t)size, protection, flags, descriptor, offset) : 0;
-
-	return syscall_failed(result) ? result : 0;
-}
-
 static long map_area(const struct module *module, const struct plan_header *plan, int descriptor)
 {
 	struct plan_data *data = (struct plan_data *)module->area;
@@ -149,52 +141,17 @@ static void link_static_functions(const struct module *module, const struct plan
 	}
 }
 
-static void choose_witness(struct module *module, uintptr_t address)
+static long set_up_area(struct module *module, const struct plan_header *plan, int descriptor)
 {
-	module->witness = (const uint32_t *)ALIGN_DOWN(address, sizeof(uint32_t));
-	module->witness_value = *module->witness;
-}
+	long result = map_area(module, plan, descriptor);
 
-static long write_patches(struct module *module, const struct plan_header *plan)
-{
-	const struct plan_patch *first = (const void *)((const char *)plan + plan->patch_offset);
-
-	if (!plan->patch_count)
-		return 0;
-	long result = protect_segments(module, PF_X, PROT_WRITE);
-
-	for (const struct plan_patch *patch = first; !result && patch < first + plan->patch_count;
-	     patch++) {
-		char *code = (char *)(module->bias + (uintptr_t)patch->address);
-
-		memcpy(code, patch->bytes, patch->size);
-		machine_flush_code(code, patch->size);
-	}
-	protect_segments(module, PF_X, 0);
-	if (!result)
-		choose_witness(module, module->bias + (uintptr_t)first->address);
-	return result;
-}
-
-static long map_images(struct module *module, const struct plan_header *plan, int descriptor)
-{
-	const struct plan_image *images = (const void *)((const char *)plan + plan->image_offset);
-	long result = 0;
-
-	for (const struct plan_image *image = images; !result && image < images + plan->image_count;
-	     image++) {
-		const uint32_t *old = (const uint32_t *)(module->bias + (uintptr_t)image->address);
-		const uint32_t *patched = (const void *)((const char *)plan + image->file_offset);
-		size_t count = module->witness ? 0 : (size_t)image->size / sizeof(*old), same = 0;
-
-		while (same < count && old[same] == patched[same])
-			same++;
-		result = map_over((uintptr_t)old, image->size, PROT_READ | PROT_EXEC, descriptor,
-				  image->file_offset);
-		if (same < count)
-			choose_witness(module, (uintptr_t)&old[same]);
-	}
-	return result;
+	if (result)
+		return result;
+	module->thunks = module->area + (uintptr_t)plan->data_size;
+	if (plan->unwind_offset)
+		module->unwind_table = (const char *)module->thunks + plan->unwind_offset;
+	link_static_functions(module, plan);
+	return plan->counts_blocks ? blocks_map_counters(module, descriptor, plan->code_offset) : 0;
 }
 
 static long apply_file(struct module *module, int descriptor)
@@ -207,17 +164,10 @@ static long apply_file(struct module *module, int descriptor)
 		return address;
 	bool fits =
 		plan->magic == PLAN_MAGIC && plan->data_size + plan->code_size <= module->area_size;
-	long result = fits ? map_area(module, plan, descriptor) : -ENOEXEC;
+	long result = !fits ? -ENOEXEC : module->thunks ? 0 : set_up_area(module, plan, descriptor);
 
-	module->thunks = module->area + (uintptr_t)plan->data_size;
-	if (!result && plan->unwind_offset)
-		module->unwind_table = (const char *)module->thunks + plan->unwind_offset;
-	if (!result && plan->counts_blocks)
-		result = blocks_map_counters(module, descriptor, plan->code_offset);
-	if (!result)
-		link_static_functions(module, plan);
-	result = result ?: write_patches(module, plan);
-	result = result ?: map_images(module, plan, descriptor);
+	if (!result && control.state == GUEST_IS_ON)
+		result = code_patch(module, plan, descriptor);
 	SYSCALL(munmap, address, size);
 	return result;
 }
@@ -227,13 +177,9 @@ static long open_file(const char *path)
 	return SYSCALL(openat, AT_FDCWD, path, O_RDONLY | O_CLOEXEC);
 }
 
-static long link_and_apply(struct module *module, struct request *request, bool as_images)
+static long apply_named_file(struct module *module, const char *path)
 {
-	request->area = (uint64_t)module->area - module->bias;
-	request->number = as_images;
-	if (!request_send(request, REQUEST_LINK))
-		return 0; /* the recorder knows why */
-	long descriptor = access_file(request->path, O_RDONLY);
+	long descriptor = access_file(path, O_RDONLY);
 
 	if (syscall_failed(descriptor))
 		return descriptor;
@@ -241,6 +187,33 @@ static long link_and_apply(struct module *module, struct request *request, bool 
 
 	SYSCALL(close, descriptor);
 	return result;
+}
+
+static long link_and_apply(struct module *module, struct request *request, bool as_images)
+{
+	request->area = (uint64_t)module->area - module->bias;
+	request->number = as_images;
+	/* If not, the recorder knows why. */
+	return request_send(request, REQUEST_LINK) ? apply_named_file(module, request->path) : 0;
+}
+
+static long apply_in_any_way(struct module *module, struct request *request)
+{
+	long result = link_and_apply(module, request, false);
+
+	/* Writable code may be forbidden, as by PR_SET_MDWE or SELinux. */
+	return result == -EACCES || result == -EPERM ? link_and_apply(module, request, true) :
+						       result;
+}
+
+static void end_request(struct request *request, const char *path, long result)
+{
+	if (result) {
+		put_text(request->path, path);
+		request->number = (uint32_t)-result;
+		request_send(request, REQUEST_REPORT_FAILURE);
+	}
+	request_end(request);
 }
 
 bool patch_is_file_of(const ElfW(Phdr) *headers, size_t count, int descriptor)
@@ -291,13 +264,7 @@ static long plan_and_apply(struct module *module, struct request *request, const
 		module->handle = request->module;
 	if (!request->area_size)
 		return 0;
-	if (!reserve_area(module, request))
-		return -ENOMEM;
-	long result = link_and_apply(module, request, false);
-
-	/* Writable code may be forbidden, as by PR_SET_MDWE or SELinux. */
-	return result == -EACCES || result == -EPERM ? link_and_apply(module, request, true) :
-						       result;
+	return reserve_area(module, request) ? apply_in_any_way(module, request) : -ENOMEM;
 }
 
 void patch_module(struct module *module, const char *path, uint32_t executable)
@@ -316,10 +283,43 @@ void patch_module(struct module *module, const char *path, uint32_t executable)
 		result = plan_and_apply(module, request, path, descriptor);
 		SYSCALL(close, descriptor);
 	}
-	if (result) {
-		put_text(request->path, path);
-		request->number = (uint32_t)-result;
-		request_send(request, REQUEST_REPORT_FAILURE);
-	}
-	request_end(request);
+	end_request(request, path, result);
+}
+
+void patch_again(struct module *module)
+{
+	struct request *request = request_begin();
+
+	if (!request)
+		return;
+	request->module = module->handle;
+	end_request(request, name_as_run, apply_in_any_way(module, request));
+}
+
+/* The place may have been taken since the recorder looked. */
+static bool reserve_as_planned(const struct planned_module *planned)
+{
+	long address = map_memory((uintptr_t)planned->area, (size_t)planned->area_size, PROT_NONE,
+				  RESERVATION_FLAGS, -1, 0);
+
+	if (!syscall_failed(address) && (uint64_t)address != planned->area)
+		SYSCALL(munmap, address, planned->area_size);
+	return (uint64_t)address == planned->area;
+}
+
+bool patch_as_planned(struct module *module, const struct planned_module *planned, bool has_area)
+{
+	char path[sizeof("/proc/4294967295/fd/4294967295")];
+
+	if (planned->area && !has_area && !reserve_as_planned(planned))
+		return false;
+	module->handle = planned->handle;
+	module->area = (uintptr_t)planned->area;
+	module->area_size = (size_t)planned->area_size;
+	put_decimal(put_text(put_decimal(put_text(path, "/proc/"), (uint32_t)session->recorder_pid),
+			     "/fd/"),
+		    planned->plan);
+	if (module->area && apply_named_file(module, path))
+		patch_again(module);
+	return true;
 }

@@ -28,11 +28,13 @@ bool process_has_foreign_ids(void)
 
 void process_begin(void)
 {
+	static uint32_t beginnings;
+
 	process_identity.is_forked = process_identity.pid != 0;
 	process_identity.parent_pid = process_identity.pid ?: (int32_t)SYSCALL(getppid);
 	process_identity.pid = (int32_t)SYSCALL(getpid);
 	process_identity.process = ++session->process_count;
 	process_identity.has_foreign_ids = process_has_foreign_ids();
-	generations.process = process_identity.process;
+	generations.process = ++beginnings;
 	generations_advance();
 }

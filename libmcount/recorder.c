@@ -27,12 +27,15 @@ bool recorder_attach(char **environment)
 		confinement_take(value);
 		size_t length = (size_t)(value - *environment) - (value[-1] == ':');
 
+		memset(session_assignment, 0, sizeof(session_assignment));
 		memcpy(session_assignment, *environment,
 		       MIN(length, sizeof(session_assignment) - 1));
-		session = access_session();
-		break;
+		struct session *found = access_session();
+
+		session = found ?: session;
+		return found;
 	}
-	return session;
+	return false;
 }
 
 bool recorder_is_listening(void)

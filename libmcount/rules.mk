@@ -16,7 +16,9 @@ GUEST_CFLAGS_arm := -marm -funwind-tables -D__NO_INLINE__ -U_TIME_BITS
 
 # The rules for the libmcount of architecture $(1), built by compiler $(2).
 define guest_rules
-GUEST_OBJECTS_$(1) := $$(call objects_of,build/guest-$(1),$$(call find_files,libmcount arch/$(1)/guest,*.[cS]))
+GUEST_OBJECTS_$(1) := $$(call objects_of,build/guest-$(1),$$(filter-out \
+	$$(if $$(wildcard $$(srcdir)/arch/$(1)/guest/attach.c),,libmcount/attach/%), \
+	$$(call find_files,libmcount utils/protocol arch/$(1)/guest,*.[cS])))
 LOCK_OBJECTS_$(1) := $$(filter build/guest-$(1)/libmcount/locks/%,$$(GUEST_OBJECTS_$(1)))
 PLAIN_OBJECTS_$(1) := $$(filter-out $$(LOCK_OBJECTS_$(1)),$$(GUEST_OBJECTS_$(1)))
 

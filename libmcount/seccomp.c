@@ -10,9 +10,9 @@
 #include "libmcount/generations.h"
 #include "libmcount/locks/futex.h"
 #include "libmcount/lookup.h"
-#include "libmcount/seccomp_filter.h"
 #include "libmcount/signal_masks.h"
 #include "libmcount/thread.h"
+#include "utils/protocol/seccomp_filter.h"
 
 /* What a call of seccomp(), or of the prctl() that does the same, is about to do. */
 struct installation {

@@ -8,6 +8,7 @@ size_t program_header_count;
 uintptr_t page_size = 4096;
 uintptr_t first_stack, first_break;
 const char *executable_path = "/proc/self/exe";
+char own_path[SESSION_PATH_SIZE];
 char name_as_run[SESSION_NAME_SIZE];
 
 static void read_name(const char *path)

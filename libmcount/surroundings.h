@@ -14,6 +14,8 @@ extern size_t program_header_count;
 extern uintptr_t page_size;
 extern uintptr_t first_stack, first_break; /* where the stack and the heap began to grow */
 extern const char *executable_path; /* good until the program's own code runs */
+/* What a libmcount that came late preloads into other programs. */
+extern char own_path[SESSION_PATH_SIZE];
 extern char name_as_run[SESSION_NAME_SIZE];
 
 void surroundings_read(int argc, char **argv, char **environment);

@@ -2,3 +2,5 @@
 #pragma once
 
 void switches_watch(void);
+/* Gives each signal its earlier action, unless the program has taken it since. */
+void switches_stop_watching(void);

@@ -194,10 +194,9 @@ static void catch_up(struct thread *thread)
 		process_begin();
 	if (thread->process != generations.process) {
 		thread->ring = claim_ring();
-		if (!thread->ring) {
+		if (!thread->ring && recorder_is_listening())
 			recorder_count_loss(LOST_NO_RING);
-			thread->ring = &wastebasket.ring;
-		}
+		thread->ring = thread->ring ?: &wastebasket.ring;
 		thread->process = generations.process;
 		thread->module_changes = 0;
 	}

@@ -31,7 +31,9 @@ static bool table_covers(const struct module *module, uintptr_t address)
 #else
 static size_t table_size(const struct module *module)
 {
-	return module->area + module->area_size - (uintptr_t)module->unwind_table;
+	uintptr_t end = module->area + module->area_size;
+
+	return end - MIN(end, (uintptr_t)module->unwind_table);
 }
 
 const struct unwind_frame *unwind_tables_find(const struct unwind_index *index, uintptr_t address)
@@ -91,14 +93,18 @@ EXPORT int _dl_find_object(void *address, struct dl_find_object *result)
 	uintptr_t place = (uintptr_t)address;
 	int status = NEXT(_dl_find_object)(address, result);
 
-	FOR_EACH_LOADED (module) {
+	FOR_EACH_AREA(module)
+	{
 		bool is_in_area = place - module->area < module->area_size;
 
-		if ((!is_in_area && place - module->start >= module->size) ||
+		if ((!is_in_area &&
+		     (!module->is_patched || place - module->start >= module->size)) ||
 		    !module->unwind_table || !table_covers(module, place))
 			continue;
 		if (is_in_area) {
-			NEXT(_dl_find_object)((void *)module->start, result);
+			NEXT(_dl_find_object)
+			((void *)(module->is_spare ? (uintptr_t)program_headers : module->start),
+			 result);
 			result->dlfo_map_start = (void *)module->area;
 			result->dlfo_map_end = (void *)(module->area + module->area_size);
 		}
@@ -121,7 +127,8 @@ static int visit_areas(struct dl_phdr_info *first, size_t size, void *data)
 	own.dlpi_subs = first->dlpi_subs;
 	if (is_static_program())
 		visit->result = visit->visitor(&own, MIN(size, sizeof(own)), visit->data);
-	for (struct module *module = NULL; !visit->result && (module = modules_next(module));) {
+	for (struct module *module = NULL;
+	     !visit->result && (module = modules_next_area(module));) {
 		uintptr_t table = (uintptr_t)module->unwind_table - module->area;
 		const ElfW(Phdr) headers[] = {
 			{ .p_type = PT_LOAD,

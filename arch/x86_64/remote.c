@@ -2,7 +2,9 @@
 #include "arch/remote.h"
 
 #include <errno.h>
+#include <unistd.h>
 
+#include "arch/x86_64/relocate.h"
 #include "utils/protocol/gate.h"
 
 /* struct user_regs_struct */
@@ -25,6 +27,7 @@ enum {
 #define NUMBER_OF_CLOSE 3
 #define NUMBER_OF_RESTART 219
 #define NO_SYSCALL UINT64_MAX
+#define RED_ZONE 128
 #define DIRECTION_FLAG 0x400
 
 enum { AT_CALL = 0, AT_SYSCALL = 0x1c, AT_GATE = 0x20, AT_RESUME = 0x34 };
@@ -85,6 +88,38 @@ static unsigned rewind_syscall(struct remote_registers *registers)
 	return SYSCALL_SIZE;
 }
 
+static struct remote_syscall last_syscall(const struct remote_registers *registers)
+{
+	const uint64_t *words = registers->words;
+
+	return (struct remote_syscall){ (int64_t)words[ORIG_RAX],
+					{ words[RDI], words[RSI], words[RDX], words[R10] },
+					(int64_t)words[RAX] };
+}
+
+/* As guest/transfer.S takes it. */
+struct transfer_frame {
+	uint64_t done, buffer, size;
+	uint64_t mark; /* the complement of its own address */
+	uint64_t pc;
+};
+
+static void finish_transfer(struct remote_registers *registers, uint64_t code, byte_vec *bytes)
+{
+	uint64_t *words = registers->words;
+	uint64_t sp = words[RSP] - RED_ZONE - sizeof(struct transfer_frame);
+	const struct transfer_frame frame = { words[RAX], words[RSI], words[RDX],
+					      ~(sp + offsetof(struct transfer_frame, mark)),
+					      words[RIP] };
+
+	VEC_APPEND(bytes, &frame, sizeof(frame));
+	words[RSI] += frame.done;
+	words[RDX] -= frame.done;
+	words[RAX] = (uint64_t)-ERESTARTNOHAND;
+	words[RSP] = sp;
+	words[RIP] = code + SYSCALL_SIZE;
+}
+
 static void aim(uint64_t *words, uint64_t pc, uint64_t frame)
 {
 	words[RIP] = pc;
@@ -131,20 +166,68 @@ struct signal_frame {
 /* The kernel aligns the floating-point state to 64 bytes, and puts the rest just below. */
 #define FRAME_TO_FLOAT_STATE 448
 
+#define FIXED_FLAGS 0x202 /* of those in the next mask, a running program has just these */
+#define FIXED_FLAG_MASK 0xffffffffffc0822a
+
 /* A frame points at its own floating-point state, which no other data has a reason to. */
-static void find_signal_frames(const uint8_t *stack, size_t size, uint64_t address,
-			       saved_place_vec *places)
+static bool is_signal_frame(const struct signal_frame *frame, uint64_t address)
 {
+	return frame->float_state == address + FRAME_TO_FLOAT_STATE &&
+	       frame->code_segment == USER_CODE_SEGMENT &&
+	       (frame->processor_flags & FIXED_FLAG_MASK) == FIXED_FLAGS &&
+	       (frame->flags | 1) == (CONTEXT_HAS_STACK_SEGMENT | 1);
+}
+
+static void find_signal_frames(const uint8_t *stack, size_t size, uint64_t address,
+			       signal_context_vec *contexts)
+{
+	for (size_t at = -address % 64; at + sizeof(struct signal_frame) <= size; at += 64) {
+		const struct signal_frame *frame = (const void *)(stack + at);
+
+		if (is_signal_frame(frame, address + at))
+			VEC_PUSH(contexts,
+				 { address + at + offsetof(struct signal_frame, pc), frame->sp });
+	}
+	for (size_t at = 0; at + 2 * sizeof(uint64_t) <= size; at += sizeof(uint64_t)) {
+		if (*(const uint64_t *)(stack + at) == ~(address + at))
+			VEC_PUSH(contexts, { address + at + sizeof(uint64_t), address + at });
+	}
+}
+
+static bool leave_signal(struct live_frame *live)
+{
+	static const uint8_t dwarf_numbers[] = {
+		8, 9, 10, 11, 12, 13, 14, 15, 5, 4, 6, 3, 1, 0, 2
+	};
+	uint64_t address = live->registers[DWARF_RSP];
 	struct signal_frame frame;
 
-	for (size_t at = -address % 64; at + sizeof(frame) <= size; at += 64) {
-		memcpy(&frame, stack + at, sizeof(frame));
-		if (frame.float_state == address + at + FRAME_TO_FLOAT_STATE &&
-		    frame.code_segment == USER_CODE_SEGMENT &&
-		    (frame.flags | 1) == (CONTEXT_HAS_STACK_SEGMENT | 1))
-			VEC_PUSH(places, { address + at + offsetof(struct signal_frame, pc),
-					   address + at + offsetof(struct signal_frame, sp) });
-	}
+	if (pread(live->memory, &frame, sizeof(frame), (off_t)address) != sizeof(frame) ||
+	    !is_signal_frame(&frame, address))
+		return false;
+	for (size_t i = 0; i < COUNT_OF(dwarf_numbers); i++)
+		live->registers[dwarf_numbers[i]] = frame.registers[i];
+	live->registers[DWARF_RSP] = frame.sp;
+	live->pc = frame.pc;
+	live->was_interrupted = true;
+	return true;
+}
+
+static void leave_stub(struct live_frame *frame)
+{
+	frame->pc = live_frame_word(frame, frame->registers[DWARF_RSP]);
+	frame->registers[DWARF_RSP] += sizeof(uint64_t);
+	frame->was_interrupted = false;
+}
+
+/* call target, or call *slot(%rip) */
+static uint64_t call_target(const struct elf_file *file, uint64_t end)
+{
+	const uint8_t *call = elf_file_code(file, end - GOT_BRANCH_SIZE, GOT_BRANCH_SIZE);
+
+	return call && (call[1] == OPCODE_CALL || !memcmp(call, "\xff\x15", 2)) ?
+		       end + (uint64_t)x86_read_i32(call + 2) :
+		       0;
 }
 
 static void load_frame(const struct remote_registers *registers, struct live_frame *frame)
@@ -164,7 +247,8 @@ const struct remote_ops x86_64_remote = {
 	.sp = RSP,
 	.result = RAX,
 	.thread_pointer = FS_BASE,
-	.dwarf_sp = 7,
+	.dwarf_sp = DWARF_RSP,
+	.slot_depth = sizeof(uint64_t),
 	.relative_type = R_X86_64_RELATIVE,
 	.stub = stub,
 	.stub_size = sizeof(stub) - 1,
@@ -173,9 +257,15 @@ const struct remote_ops x86_64_remote = {
 	.spare_tls_size = 512,
 	.hide_interruption = hide_interruption,
 	.rewind = rewind_syscall,
+	.last_syscall = last_syscall,
+	.finish_transfer = finish_transfer,
+	.transfer_code_size = 36,
 	.aim_at_gate = aim_at_gate,
 	.aim_at_syscall = aim_at_syscall,
 	.aim_at_call = aim_at_call,
 	.find_signal_frames = find_signal_frames,
+	.leave_signal = leave_signal,
+	.leave_stub = leave_stub,
+	.call_target = call_target,
 	.load_frame = load_frame,
 };

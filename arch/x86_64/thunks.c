@@ -215,6 +215,8 @@ static bool share_epilogue(struct writer *writer, const struct window *window)
 		x86_emit_epilogue(&writer->frames, &writer->skimmer, window, exit->entry_point);
 	}
 	VEC_PUSH(&writer->copies, { window->address, (uint32_t)*offset, .run_size = window->size });
+	for (size_t i = 1; i < window->size; i++)
+		emit_move(emitter, window->address + i, *offset + i);
 	x86_patch_jump(emitter, window->address, window->island, emitter->code_address + *offset);
 	return true;
 }
@@ -237,7 +239,11 @@ static void emit_window(struct writer *writer, const struct window *window)
 			emit_probe(writer, removable_springboard(window, site), at, 0);
 		VEC_PUSH(&writer->copies, { at, (uint32_t)offset,
 					    (uint32_t)(emitter->code.count - offset), site, 0 });
+		if (at != window->address || !springboard_size(window))
+			emit_move(emitter, at, offset);
 		if (site && site->kind != SITE_PLT && site->size) {
+			for (size_t i = 1; i < site->size; i++)
+				emit_move(emitter, at + i, emitter->code.count);
 			instruction = (struct x86_instruction){ .address = at,
 								.size = (uint8_t)site->size };
 		} else {

@@ -33,7 +33,6 @@ const struct option_spec uftrace_option_rows[] = {
 	{ "port", 0, "PORT", refuse_network, 0, NULL },
 	{ "run-cmd", 0, "COMMAND", refuse_network, 0, NULL },
 	{ "agent", 'g', NULL, refuse_agent, 0, NULL },
-	{ "pid", 'p', "PID", refuse_agent, 0, NULL },
 	{ "list-event", 0, NULL, refuse_events, 0, NULL },
 	{ "watch", 'W', "POINT", refuse_watch, 0, NULL },
 

@@ -7,7 +7,7 @@ import pytest
 from support import build, call_counts, refusal, run, tracer
 
 REFUSED = {"Event", "agent", "host", "kernel", "kernel-depth", "kernel-full", "kernel-only",
-           "list-event", "pid", "port", "run-cmd", "watch"}
+           "list-event", "port", "run-cmd", "watch"}
 COMMANDS = ["live", "record", "replay", "report", "graph", "dump", "info", "tui", "script"]
 
 

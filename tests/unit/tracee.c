@@ -81,7 +81,7 @@ static bool borrow_threads(pid_t pid)
 {
 	AUTO(tracee_release) struct tracee *tracee = NULL;
 	AUTO(error_free) struct error *error = tracee_stop(pid, arch_of_host()->remote, &tracee);
-	AUTO_VEC saved_place_vec places = { 0 };
+	AUTO_VEC u64_vec places = { 0 };
 	int64_t answer = 0;
 
 	return !error && TRACEE_SYSCALL(tracee, getpid, 0) == pid &&

@@ -6,6 +6,7 @@
 
 struct elf_unwinder {
 	Dwarf_CFI *eh_frame;
+	Elf *debug; /* until it is first needed, since opening it inflates all its sections */
 	Dwarf *dwarf; /* which owns .debug_frame */
 };
 
@@ -23,7 +24,7 @@ struct elf_unwinder *elf_unwinder_new(const struct elf_file *file,
 	struct elf_unwinder *unwinder = NEW(struct elf_unwinder);
 
 	unwinder->eh_frame = dwarf_getcfi_elf(file->elf);
-	unwinder->dwarf = dwarf_begin_elf((debug_file ?: file)->elf, DWARF_C_READ, NULL);
+	unwinder->debug = (debug_file ?: file)->elf;
 	return unwinder;
 }
 
@@ -34,6 +35,13 @@ void elf_unwinder_free(struct elf_unwinder *unwinder)
 	dwarf_cfi_end(unwinder->eh_frame);
 	dwarf_end(unwinder->dwarf);
 	free(unwinder);
+}
+
+static Dwarf_CFI *debug_frame(struct elf_unwinder *unwinder)
+{
+	if (unwinder->debug)
+		unwinder->dwarf = dwarf_begin_elf(TAKE(unwinder->debug), DWARF_C_READ, NULL);
+	return dwarf_getcfi(unwinder->dwarf);
 }
 
 static uint64_t register_value(const struct live_frame *frame, uint64_t number)
@@ -83,7 +91,7 @@ bool elf_unwinder_step(struct elf_unwinder *unwinder, uint64_t address, unsigned
 	size_t count;
 
 	if (dwarf_cfi_addrframe(unwinder->eh_frame, address, &rules) &&
-	    dwarf_cfi_addrframe(dwarf_getcfi(unwinder->dwarf), address, &rules))
+	    dwarf_cfi_addrframe(debug_frame(unwinder), address, &rules))
 		return false;
 	if (dwarf_frame_cfa(rules, &base, &count) || count != 1 || base->atom != DW_OP_bregx)
 		return false;

@@ -31,6 +31,7 @@ static struct emitter emit(const struct module_plan *plan, const struct module_c
 {
 	const struct site_list *list = &plan->analysis.list;
 	struct emitter emitter = { .module = code,
+				   .lists_moves = plan->planner->options.may_switch,
 				   .data_address = area,
 				   .code_address = area + module_data_size(plan) };
 
@@ -157,7 +158,9 @@ static int open_plan(const struct module_plan *plan, const struct module_code *c
 	/* Patches are emitted faster than they are checked, but copying the code takes time. */
 	bool is_kept = as_images && plan->cache_key && plan_cache_can_execute(plan->planner->cache);
 	AUTO_FREE char *cache_name =
-		is_kept ? format_string("%s-%" PRIx64 ".plan", plan->cache_key, area) : NULL;
+		is_kept ? format_string("%s-%" PRIx64 "%s.plan", plan->cache_key, area,
+					plan->planner->options.may_switch ? "m" : "") :
+			  NULL;
 	int descriptor = cache_name ? plan_cache_find(plan->planner->cache, cache_name) : -1;
 	AUTO_VEC u32_vec continuations = { 0 };
 

@@ -38,6 +38,20 @@ bool module_plan_site_function(const struct module_plan *plan, uint64_t continua
 			       struct function *out);
 bool module_plan_function_at(const struct module_plan *plan, uint64_t address,
 			     struct function *out);
+
+enum open_call {
+	OPEN_CALL_NONE,
+	OPEN_CALL_TO_COME, /* the thread has yet to reach the function's hook */
+	OPEN_CALL_HOOKED,
+	OPEN_CALL_PAIRED, /* by -finstrument-functions, with no site */
+};
+
+/* These two give the site of a call that is under way, from its pc or from where it will return. */
+enum open_call module_plan_open_call(const struct module_plan *plan, uint64_t pc,
+				     bool was_interrupted, uint64_t *continuation);
+bool module_plan_library_call(const struct module_plan *plan, uint64_t return_address,
+			      uint64_t *continuation);
+
 /* Its enum site_trait; 0 if there is no such site. */
 unsigned module_plan_site_traits(const struct module_plan *plan, uint64_t continuation);
 /* Whether --exe leaves out the process that this is a module of. Then nothing is patched. */

@@ -33,6 +33,7 @@ struct plan_options {
 	const struct filter_rules *rules; /* or NULL; what they hide is not hooked */
 	bool wants_sources; /* functions get their source file and line, as they do for -L */
 	enum instrumentation instrumentation;
+	bool may_switch; /* its patches may go in and out while threads run */
 	bool no_libcall;
 	bool nest_libcall; /* hook the library calls of libraries too */
 	bool estimate_return; /* no exit is hooked */

@@ -1,4 +1,5 @@
-/* The file is the header, the table of patches or images, the code, and any images. */
+/* The file is the header, the table of patches or images, that of moves, the code, and any images.
+ */
 #include "utils/plan/plan_file.h"
 
 #include <unistd.h>
@@ -101,15 +102,20 @@ bool plan_file_write(int descriptor, const struct emitter *emitter, bool as_imag
 	const void *table = as_images ? (const void *)images.items : emitter->patches.items;
 	size_t table_size = as_images ? images.count * sizeof(struct plan_image) :
 					emitter->patches.count * sizeof(struct plan_patch);
+	size_t moves_size = emitter->moves.count * sizeof(struct plan_move);
 	struct plan_header header = {
 		.magic = PLAN_MAGIC,
 		.data_size = emitter->code_address - emitter->data_address,
 		.code_size = emitter->code.count,
-		.code_offset = ALIGN_UP((uint64_t)sizeof(header) + table_size, PLAN_ALIGN),
+		.code_offset =
+			ALIGN_UP((uint64_t)sizeof(header) + table_size + moves_size, PLAN_ALIGN),
 		.patch_count = as_images ? 0 : emitter->patches.count,
 		.patch_offset = sizeof(header),
 		.image_count = images.count,
 		.image_offset = sizeof(header),
+		.move_count = emitter->moves.count,
+		.move_offset = sizeof(header) + table_size,
+		.move_base = emitter->move_base,
 		.unwind_offset = emitter->unwind_offset,
 		.counts_blocks = emitter->counts_blocks,
 	};
@@ -123,6 +129,7 @@ bool plan_file_write(int descriptor, const struct emitter *emitter, bool as_imag
 	}
 	return write_at(descriptor, 0, &header, sizeof(header)) &&
 	       write_at(descriptor, sizeof(header), table, table_size) &&
+	       write_at(descriptor, header.move_offset, emitter->moves.items, moves_size) &&
 	       write_at(descriptor, header.code_offset, emitter->code.items, header.code_size) &&
 	       ftruncate(descriptor, (off_t)end) == 0;
 }

@@ -54,6 +54,13 @@ struct plan_image {
 	uint64_t file_offset;
 };
 
+/* An instruction whose bytes the patches may take. A thread that stands there goes on at its copy.
+ */
+struct plan_move {
+	uint32_t original; /* from the header's `move_base` */
+	uint32_t copy; /* into the area's code */
+};
+
 /* A plan holds patches or images. The guest maps the images and writes the patches. */
 struct plan_header {
 	uint64_t magic;
@@ -64,6 +71,9 @@ struct plan_header {
 	uint64_t patch_offset;
 	uint64_t image_count;
 	uint64_t image_offset;
+	uint64_t move_count; /* sorted; none unless the session may switch */
+	uint64_t move_offset;
+	uint64_t move_base; /* an ELF address */
 	uint64_t unwind_offset; /* of an .eh_frame_hdr, into the area's code; or 0 */
 	uint64_t counts_blocks; /* whether the code starts with a struct plan_blocks */
 	/* ELF addresses, or 0. That of a wrapped one is in its thunk, and leads past the wrapper.

@@ -75,6 +75,7 @@ enum obstacle {
 	OBSTACLE_NAMESPACE, /* dlmopen()'s kind */
 	OBSTACLE_STATIC_DLOPEN,
 	OBSTACLE_MEMORY_TEST,
+	OBSTACLE_LOADER, /* it does not tell an attached libmcount of new libraries */
 	OBSTACLE_COUNT
 };
 
@@ -164,8 +165,9 @@ struct caught_signal {
 /* For --signal. */
 struct signal_log {
 	uint64_t signals; /* to be caught: a bit for each, from signal 1 */
+	uint64_t opening_signals; /* those of them that switch tracing on */
 	_Atomic uint32_t count; /* of all that were ever logged */
-	uint32_t padding;
+	_Atomic uint32_t hooks_are_out; /* a futex, on which the handlers of those wait */
 	struct caught_signal caught[SIGNAL_LOG_SIZE];
 };
 
@@ -177,7 +179,8 @@ struct session {
 	uint32_t pid_namespace; /* its inode number */
 	uint32_t clock;
 	int32_t posix_clock;
-	uint32_t is_emulated;
+	uint16_t is_emulated;
+	uint16_t may_switch; /* so patches need a way back: see control.h */
 	uint32_t throttles; /* so each ring has counters behind it */
 	uint32_t captures_values;
 	/* In ticks for HOOK_COST_CALLS calls, as the first process measured it. */

@@ -235,7 +235,10 @@ struct error *flight_finish(struct flight *flight, int wait_status)
 {
 	AUTO_FREE char *status = run_info_exit_status(wait_status);
 	AUTO_FREE char *reason =
-		format_string("the program %s%s", WIFSIGNALED(wait_status) ? "was " : "", status);
+		wait_status == NO_WAIT_STATUS ?
+			copy_string("the recording ended") :
+			format_string("the program %s%s", WIFSIGNALED(wait_status) ? "was " : "",
+				      status);
 	AUTO_VEC string_vec names = { 0 };
 
 	match_new_functions(flight);

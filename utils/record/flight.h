@@ -33,5 +33,6 @@ void flight_note_crash(struct flight *flight, int32_t pid, int signal);
 bool flight_has_requests(const struct flight *flight);
 /* Call it when all threads have been drained up to the requests. A failure is only a warning. */
 void flight_write_requested(struct flight *flight);
+#define NO_WAIT_STATUS (-1)
 /* Writes the last snapshot, once the sinks are finished. */
 struct error *flight_finish(struct flight *flight, int wait_status);

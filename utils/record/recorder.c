@@ -11,7 +11,9 @@
 #include "utils/base/units.h"
 #include "utils/plan/coverage.h"
 #include "utils/record/run_info.h"
+#include "utils/record/switching.h"
 #include "utils/record/target/inherited.h"
+#include "utils/record/target/proc.h"
 #include "utils/record/target/relay.h"
 #include "utils/record/target/signals.h"
 #include "utils/record/transport/drain.h"
@@ -30,6 +32,10 @@ struct recorder {
 	struct filter_rules *rules;
 	struct planner *planner;
 	struct launch launch;
+	struct attachment attachment;
+	struct watchdog watchdog;
+	struct intervention intervention; /* what all have in common */
+	struct switching switching;
 	struct trace_clock clock;
 	struct channel channel;
 	struct recording recording;
@@ -53,11 +59,41 @@ static void recorder_free(struct recorder *recorder)
 	streams_free(&recorder->streams);
 	recording_free(&recorder->recording);
 	channel_close(&recorder->channel);
+	watchdog_stop(&recorder->watchdog);
+	attachment_free(&recorder->attachment);
+	VEC_FREE(&recorder->intervention.pids);
 	launch_free(&recorder->launch);
 	if (recorder->planner)
 		planner_free(recorder->planner);
 	if (recorder->rules)
 		filter_rules_free(recorder->rules);
+}
+
+static bool attaches(const struct recorder *recorder)
+{
+	return recorder->options->attach.pids.count;
+}
+
+/* Only then does it learn how the program ended, and what that used. */
+static bool is_parent(const struct recorder *recorder)
+{
+	return !attaches(recorder) && !recorder->options->launch.keeper.pid;
+}
+
+static void prepare_interventions(struct recorder *recorder)
+{
+	const struct recorder_options *options = recorder->options;
+	struct intervention *intervention = &recorder->intervention;
+	struct intervention_terms *terms = &intervention->terms;
+
+	*terms = (struct intervention_terms){ .session_name = recorder->channel.address.name,
+					      .since = proc_start_time(options->launch.keeper.pid ?:
+									       getpid()),
+					      .clock = recorder->clock,
+					      .wraps_locks = options->launch.wraps_locks };
+	stpncpy(terms->library, recorder->launch.library, sizeof(terms->library) - 1);
+	stpncpy(terms->assignment, recorder->channel.assignment, sizeof(terms->assignment) - 1);
+	VEC_APPEND(&intervention->pids, options->attach.pids.items, options->attach.pids.count);
 }
 
 static struct error *prepare(struct recorder *recorder)
@@ -94,8 +130,17 @@ static struct error *prepare(struct recorder *recorder)
 	options->plan.wants_sources |= options->plan.auto_args;
 	options->plan.no_libcall = options->filter.no_libcall;
 	options->plan.instrumentation = mode->instrumentation;
+	options->plan.may_switch =
+		attaches(recorder) || (arch_of_host()->remote && !is_emulated &&
+				       mode->instrumentation != INSTRUMENT_BLOCKS &&
+				       switching_is_foreseen(recorder->rules));
+	options->recording.timing.running = attaches(recorder) ? &options->attach.pids : NULL;
 	recorder->planner = planner_new(&options->plan);
-	TRY(launch_prepare(&options->launch, recorder->planner, &recorder->launch));
+	recorder->launch.options = &options->launch;
+	TRY(attaches(recorder) ?
+		    attach_check(&options->attach, options->signal_triggers.signals,
+				 recorder->planner, &recorder->launch) :
+		    launch_prepare(&options->launch, recorder->planner, &recorder->launch));
 	TRY(capture_check_rules(recorder->rules,
 				(recorder->launch.arch ?: arch_of_host())->calling));
 	TRY(trace_clock_start(&recorder->clock, options->clock,
@@ -108,7 +153,10 @@ static struct error *prepare(struct recorder *recorder)
 	session->posix_clock = recorder->clock.posix_clock;
 	session->is_emulated = is_emulated;
 	session->captures_values = options->plan.auto_args || capture_rules_exist(recorder->rules);
+	session->may_switch = options->plan.may_switch;
 	session->signal_log.signals = options->signal_triggers.signals;
+	session->signal_log.opening_signals = options->signal_triggers.opening_signals;
+	prepare_interventions(recorder);
 	stpncpy(session->library_path, recorder->launch.library, sizeof(session->library_path) - 1);
 	recorder->server = request_server_start(&recorder->channel, recorder->planner);
 	if (!recorder->server)
@@ -142,30 +190,20 @@ static void rotate(void *writer)
 	trace_writer_rotate(writer);
 }
 
-static struct error *start(struct recorder *recorder)
+static void start_timing(struct recorder *recorder)
 {
 	const struct recorder_options *options = recorder->options;
-	AUTO_VEC u32_vec inherited = { 0 };
 
-	inherited_list(recorder->options->keeps_stdout, &inherited);
-	/* Orphans become the recorder's children, so it learns when the last has ended. */
-	prctl(PR_SET_CHILD_SUBREAPER, 1);
 	timing_start(&recorder->recording.timing, &options->recording.timing,
 		     options->recording.mode, &recorder->recording.collector,
 		     &recorder->streams.namer, recorder->recording.filter, &options->filter,
 		     options->launch.keeper.pid);
 	request_server_report_to(recorder->server, recorder->recording.timing.scheduler);
-	request_server_before_first_plan(recorder->server, rotate,
-					 recorder->recording.collector.writer);
-	signals_catch(&recorder->channel.session->drain_bell);
-	recorder->start_ns = monotonic_ns();
-	TRY(launch_start(&recorder->launch, recorder->channel.assignment, recorder->server,
-			 &recorder->program));
-	signals_forward_to(recorder->program);
-	inherited_let_go(&inherited);
-	if (recorder->clock.awaits_guest)
-		await_guest_clock(recorder);
-	recorder->result->has_run = recorder->has_descendants = true;
+}
+
+static void start_draining(struct recorder *recorder)
+{
+	recorder->has_descendants = true;
 	recorder->streams = (struct streams){
 		.namer = { .server = recorder->server,
 			   .catalog = recorder->recording.collector.catalog },
@@ -189,7 +227,58 @@ static struct error *start(struct recorder *recorder)
 		trace_writer_info(recorder->recording.collector.writer, INFO_LOCKS, "true");
 	run_info_write_start(recorder->recording.collector.writer, recorder->options->version,
 			     recorder->options->own_arguments, recorder->launch.program);
+	recorder->switching = (struct switching){ .session = recorder->channel.session,
+						  .triggers = &recorder->options->signal_triggers,
+						  .recording = &recorder->recording,
+						  .drain = recorder->drain,
+						  .watchdog = &recorder->watchdog,
+						  .base = &recorder->intervention };
+}
+
+static struct error *launch(struct recorder *recorder)
+{
+	AUTO_VEC u32_vec inherited = { 0 };
+
+	inherited_list(recorder->options->keeps_stdout, &inherited);
+	/* Orphans become the recorder's children, so it learns when the last has ended. */
+	prctl(PR_SET_CHILD_SUBREAPER, 1);
+	start_timing(recorder);
+	request_server_before_first_plan(recorder->server, rotate,
+					 recorder->recording.collector.writer);
+	signals_catch(&recorder->channel.session->drain_bell);
+	recorder->start_ns = monotonic_ns();
+	TRY(launch_start(&recorder->launch, recorder->channel.assignment, recorder->server,
+			 &recorder->program));
+	signals_forward_to(recorder->program);
+	inherited_let_go(&inherited);
+	if (recorder->clock.awaits_guest)
+		await_guest_clock(recorder);
+	start_draining(recorder);
 	return NULL;
+}
+
+/* All that takes time comes first, since the threads wait for the recorder once their rings are
+ * full. */
+static struct error *attach(struct recorder *recorder)
+{
+	const struct attach_options *options = &recorder->options->attach;
+	struct stopped_threads stopped = { 0 };
+
+	TRY(attach_prepare(&recorder->attachment, &recorder->intervention, &recorder->watchdog,
+			   &recorder->channel, recorder->server));
+	rotate(recorder->recording.collector.writer);
+	start_timing(recorder);
+	start_draining(recorder);
+	signals_catch(&recorder->channel.session->drain_bell);
+	struct error *error = attach_start(&recorder->attachment, options, &recorder->watchdog,
+					   recorder->server, &stopped);
+
+	recorder->start_ns = monotonic_ns();
+	drain_take_stopped_threads(recorder->drain, &stopped);
+	stopped_threads_free(&stopped);
+	if (error)
+		drain_finish(TAKE(recorder->drain));
+	return error;
 }
 
 static void reap(struct recorder *recorder)
@@ -227,6 +316,9 @@ static void watch_from_outside(struct recorder *recorder)
 
 static bool should_go_on(struct recorder *recorder)
 {
+	if (attaches(recorder))
+		return !signals_take_end_request() && !recorder->channel.session->is_closed &&
+		       !attach_is_over(&recorder->attachment, &recorder->channel);
 	if (recorder->options->launch.keeper.pid)
 		watch_from_outside(recorder);
 	else if (signals_take_child_news() || recorder->has_more_to_reap)
@@ -282,12 +374,6 @@ static uint64_t next_nap(uint64_t nap_ns, size_t backlog)
 	return backlog < RING_SIZE / 8 ? MIN(nap_ns + nap_ns / 2, LONGEST_NAP_NS) : nap_ns;
 }
 
-static void take_signal_triggers(struct recorder *recorder)
-{
-	signal_triggers_apply(&recorder->options->signal_triggers,
-			      &recorder->channel.session->signal_log, recorder->recording.filter);
-}
-
 static void follow(struct recorder *recorder)
 {
 	struct session *session = recorder->channel.session;
@@ -304,7 +390,7 @@ static void follow(struct recorder *recorder)
 		note_unhooked_modules(recorder);
 		if (progress.is_held_up)
 			continue;
-		take_signal_triggers(recorder);
+		switching_take_signals(&recorder->switching);
 		/*
 		 * The scheduler's buffers count as rings, since nothing waits when they are full.
 		 */
@@ -315,6 +401,7 @@ static void follow(struct recorder *recorder)
 		if (trace_writer_error(recorder->recording.collector.writer) ||
 		    filter_has_finished(recorder->recording.filter))
 			session->is_closed = true;
+		switching_advance(&recorder->switching, recorder->rules);
 		nap_ns = next_nap(nap_ns, progress.largest_backlog);
 		if (progress.largest_backlog < RING_SIZE / 4)
 			bell_wait(&session->drain_bell, seen, nap_ns);
@@ -350,7 +437,7 @@ static void write_last_run_info(struct recorder *recorder)
 	struct rusage usage;
 
 	getrusage(RUSAGE_CHILDREN, &usage);
-	if (!recorder->options->launch.keeper.pid)
+	if (is_parent(recorder))
 		run_info_write_end(writer, recorder->result->wait_status,
 				   recorder->result->elapsed_ns, &usage);
 	recorder->result->cost =
@@ -370,24 +457,31 @@ static struct error *finish(struct recorder *recorder)
 	result->elapsed_ns = monotonic_ns() - recorder->start_ns;
 	request_server_stop(recorder->server);
 	drain_finish(TAKE(recorder->drain));
-	take_signal_triggers(recorder);
+	AUTO(error_free)
+	struct error *failure_to_detach =
+		attaches(recorder) ? attach_end(&recorder->intervention, &recorder->watchdog) :
+				     NULL;
+
+	switching_take_signals(&recorder->switching);
 	note_unhooked_modules(recorder);
 	take_snapshot_requests(recorder);
 	note_losses(recorder, was_cut_short);
 	/* A descendant's crash is worth showing only if the program may have failed too. */
-	if (result->wait_status || recorder->options->launch.keeper.pid)
+	if (result->wait_status || !is_parent(recorder))
 		crash_report_make(&result->crash, &recorder->streams, result->wait_status);
 	write_last_run_info(recorder);
 	planner_warn_unmatched(recorder->planner);
 	struct error *withdrawal =
 		recorder->channel.session->process_count ? NULL : recording_withdraw(recording);
 	AUTO(error_free)
-	struct error *error = recording_close(recording, result->wait_status, &result->bytes);
+	struct error *error = recording_close(
+		recording, is_parent(recorder) ? result->wait_status : NO_WAIT_STATUS,
+		&result->bytes);
 
 	result->calls = recording->counts_calls ? recording->calls : recorder->streams.calls;
 	if (!recording->options->mode->profile)
 		result->calls += recording->timing.throttle.counted_calls;
-	return withdrawal ?: TAKE(error);
+	return withdrawal ?: TAKE(failure_to_detach) ?: TAKE(error);
 }
 
 struct error *recorder_run(struct recorder_options *options, struct recorder_result *result)
@@ -396,9 +490,12 @@ struct error *recorder_run(struct recorder_options *options, struct recorder_res
 									     .result = result };
 
 	*result = (struct recorder_result){ 0 };
-	relay_start(options->own_arguments);
+	if (attaches(&recorder))
+		TRY(watchdog_start(&recorder.watchdog, options->own_arguments));
+	else
+		relay_start(options->own_arguments);
 	TRY(prepare(&recorder));
-	struct error *error = start(&recorder);
+	struct error *error = attaches(&recorder) ? attach(&recorder) : launch(&recorder);
 
 	if (error) {
 		error_free(recording_withdraw(&recorder.recording));
@@ -406,6 +503,7 @@ struct error *recorder_run(struct recorder_options *options, struct recorder_res
 			recording_close(&recorder.recording, W_EXITCODE(127, 0), &result->bytes));
 		return error;
 	}
+	result->has_run = true;
 	follow(&recorder);
 	return finish(&recorder);
 }

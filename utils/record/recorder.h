@@ -1,13 +1,15 @@
-/* Runs a program and records it, until it and all its descendants have ended. */
+/* Runs a program, or attaches to one, and records it until it and all its descendants have ended.
+ */
 #pragma once
 
 #include "utils/record/crash_report.h"
 #include "utils/record/recording.h"
-#include "utils/record/target/launch.h"
+#include "utils/record/target/attach.h"
 #include "utils/record/target/signal_triggers.h"
 
 struct recorder_options {
 	struct launch_options launch;
+	struct attach_options attach;
 	struct recording_options recording;
 	struct filter_options filter;
 	struct plan_options plan; /* the recorder fills in what follows from the others */

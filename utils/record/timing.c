@@ -93,7 +93,8 @@ void timing_start(struct timing *timing, const struct timing_options *options,
 	struct perf_log_options wishes = { .posix_clock = collector->clock->posix_clock,
 					   .wants_switches = true,
 					   .tick_period_ns = rate ? NS_PER_S / rate : 0,
-					   .wants_stacks = options->throttles };
+					   .wants_stacks = options->throttles,
+					   .running = options->running };
 	struct perf_log *log = perf_log_open(pid, &wishes);
 	AUTO_FREE char *obstacle = log && rate ? NULL : why_no_sampling(options, rate, errno);
 

@@ -11,6 +11,7 @@ struct timing_options {
 	uint64_t sample_rate; /* a second on the CPU, if `has_sample_rate`; 0 for none */
 	bool has_sample_rate;
 	enum throttle_choice throttle;
+	const u32_vec *running; /* as in struct perf_log_options */
 	/* These are for timing_settle() to fill in. */
 	bool is_emulated;
 	bool may_throttle;

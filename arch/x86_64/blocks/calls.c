@@ -26,12 +26,17 @@ static void feign_call(struct writer *writer, const struct x86_instruction *call
 	emit_u32(writer->emitter, (uint32_t)(x86_end(call) - pushed));
 }
 
+static bool is_feigned(const struct block_copy *copy, uint64_t end)
+{
+	return copy->feigns_all_calls || map_find(&copy->feigned_calls, end);
+}
+
 /* Makes the call with the two bytes that it is sure of, and goes on here as its callee. */
 static void emit_short_call(struct writer *writer, const struct x86_instruction *call)
 {
 	uint64_t place = x86_end(call) - SHORTEST_CALL;
 
-	if (map_find(&writer->copy->feigned_calls, x86_end(call))) {
+	if (is_feigned(writer->copy, x86_end(call))) {
 		feign_call(writer, call);
 		return;
 	}
@@ -55,7 +60,10 @@ static void emit_calling_springboard(struct writer *writer, const struct x86_ins
 	uint64_t at = springboard - 1;
 
 	emit_addition(writer, MODRM_DECREMENT);
-	emit_jump(writer, call->address);
+	if (writer->copy->feigns_all_calls)
+		feign_call(writer, call);
+	else
+		emit_jump(writer, call->address);
 	patch_call(writer->emitter, x86_end(call), emitter_here(writer->emitter));
 	writer->depth = WORD;
 	emit_check(writer);
@@ -90,7 +98,7 @@ static void emit_call(struct writer *writer, const struct x86_instruction *call)
 		STEP(writer, "\xff\x64\x24\xf8", 0); /* jmp *-8(%rsp) */
 		emit_probe_miss(writer, call, &probe);
 	} else if (copy_is_free(writer->copy, end - JUMP_SIZE, JUMP_SIZE - SHORTEST_CALL) &&
-		   !map_find(&writer->copy->feigned_calls, end)) {
+		   !is_feigned(writer->copy, end)) {
 		emit_count(writer, BRANCH_CALL, call, x86_target(call));
 		patch_call(writer->emitter, end, address_in_copy(writer, x86_target(call)));
 		emit_jump(writer, end - JUMP_SIZE);

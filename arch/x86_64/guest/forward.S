@@ -19,6 +19,9 @@ FORWARDED_FUNCTIONS(DEFINE_FORWARDER)
 /* See start.c. */
 FORWARDER tracer_start_static
 
+/* See libmcount/attach/interposition.c. */
+FORWARDER machine_fork, hidden
+
 /* See moved_fault.c. */
 FORWARDER machine_on_fault, hidden
 

@@ -135,8 +135,17 @@ FUNCTION thunk_depart
 		WORD(VALUE_OF, ON_STACK(2)), WORD(VALUE_OF, $0), RESTORE_FLAGS
 END thunk_depart
 
+/* A compiler's hooks are still called while the patches are out: see struct control. */
+.macro RETURN_IF_OFF
+	cmpl $0, control(%rip)
+	je 1f
+	ret
+1:
+.endm
+
 /* The hooks that -pg code calls where it has no plan, and so no rule for the slot and no exits. */
 FUNCTION mcount, default
+	RETURN_IF_OFF
 	SAVE_SCRATCH
 	RECORD_AND_RETURN mcount, RING_ENTER, WORD(ADDRESS_OF, 8(%rbp)), \
 		WORD(VALUE_OF, ON_STACK(0)), WORD(VALUE_OF, 8(%rbp))
@@ -147,12 +156,14 @@ END mcount
 	.set _mcount, mcount
 
 FUNCTION __fentry__, default
+	RETURN_IF_OFF
 	jmp thunk_enter_quickly
 END __fentry__
 
 /* -finstrument-functions: ordinary calls, with the function and its return address. */
 .macro PAIRED_HOOK name, type
 FUNCTION \name, default
+	RETURN_IF_OFF
 	SAVE_SCRATCH
 	RECORD_AND_RETURN \name, \type, WORD(ADDRESS_OF, ON_STACK(0)), WORD(VALUE_OF, SAVED_RDI), \
 		WORD(VALUE_OF, %rsi)

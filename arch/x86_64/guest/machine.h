@@ -10,6 +10,8 @@
 #define MACHINE_GUARDS_COPIES /* it has machine_copy() and machine_abandon_copy() */
 #define MACHINE_RUNS_WITHOUT_GLIBC /* it has STATIC_ENTRY_NAME, and the two functions below */
 #define MACHINE_SHOWS_MOVED_FAULTS /* it implements libmcount/moved_fault.h */
+#define MACHINE_LOADER_HOOK_SIZE 16
+#define MACHINE_BINDS_SLOT(type) ((type) == R_X86_64_JUMP_SLOT || (type) == R_X86_64_GLOB_DAT)
 #define MACHINE_VDSO_CLOCK_GETTIME "__vdso_clock_gettime"
 
 #ifndef __ASSEMBLER__
@@ -35,6 +37,17 @@ bool machine_abandon_copy(void *context);
 void machine_leave_sequences(void);
 /* sigaction() with no C library, and no errno. */
 int machine_sigaction(int number, const struct sigaction *action, struct sigaction *old);
+
+/* The rest of these are for libmcount/attach/, which a port has if it has an attach.c. */
+struct module;
+/* Where a thread at `pc` may go on once the module's patches are out. */
+uintptr_t machine_leave_patches(const struct module *module, uintptr_t pc);
+/* Makes this copy of an empty function lead to link_maps_note_change(), if there is room. */
+bool machine_hook_loader(uintptr_t function, uint8_t *code);
+uintptr_t machine_leave_loader_hook(uintptr_t function, uintptr_t pc);
+long machine_call_keeping_vectors(long (*function)(void));
+__attribute__((visibility("hidden"))) void machine_fork(void); /* a forwarder */
+__attribute__((visibility("hidden"))) void machine_finish_transfer(void);
 
 static inline long machine_syscall(long number, long a, long b, long c, long d, long e, long f)
 {

@@ -2,12 +2,15 @@
 
 #include <errno.h>
 #include <linux/perf_event.h>
+#include <sys/ioctl.h>
 #include <sys/mman.h>
+#include <sys/prctl.h>
 #include <sys/resource.h>
 #include <sys/syscall.h>
 #include <unistd.h>
 
 #include "utils/base/memory.h"
+#include "utils/record/target/proc.h"
 
 /*
  * Thousands of threads that wake at once make megabytes of records before the recorder's turn
@@ -22,9 +25,11 @@
 struct cpu_buffer {
 	struct perf_event_mmap_page *control; /* the mapping keeps the event open */
 	uint16_t cpu;
+	int event; /* open only if the processes were running */
 };
 
 struct perf_log {
+	VEC(int) events; /* of the threads that were running */
 	VEC(struct cpu_buffer) buffers;
 	uint64_t lost;
 };
@@ -109,6 +114,44 @@ static int open_event(struct perf_event_attr *attributes, pid_t pid, int cpu)
 	return (int)event;
 }
 
+/* An event is for one thread and those that it starts, so each that runs already needs its own. */
+static bool follow_running(struct perf_log *log, struct perf_event_attr *attributes,
+			   const u32_vec *pids)
+{
+	AUTO_VEC u32_vec tids = { 0 };
+	struct rlimit limit;
+
+	if (!getrlimit(RLIMIT_NOFILE, &limit))
+		setrlimit(RLIMIT_NOFILE, &(struct rlimit){ limit.rlim_max, limit.rlim_max });
+	attributes->inherit = true;
+	VEC_FOR_EACH (pid, pids)
+		proc_threads((pid_t)*pid, &tids);
+	VEC_FOR_EACH (tid, &tids) {
+		VEC_FOR_EACH (buffer, &log->buffers) {
+			int event = open_event(attributes, (pid_t)*tid, buffer->cpu);
+
+			if (event < 0 && errno == ESRCH)
+				break;
+			if (event < 0)
+				return false;
+			VEC_PUSH(&log->events, event);
+			if (ioctl(event, PERF_EVENT_IOC_SET_OUTPUT, buffer->event) ||
+			    ioctl(event, PERF_EVENT_IOC_ENABLE, 0))
+				return false;
+		}
+	}
+	return true;
+}
+
+static struct perf_log *give_up(struct perf_log *log)
+{
+	int cause = errno;
+
+	perf_log_close(log);
+	errno = cause;
+	return NULL;
+}
+
 struct perf_log *perf_log_open(pid_t pid, const struct perf_log_options *options)
 {
 	struct perf_event_attr attributes = {
@@ -118,8 +161,8 @@ struct perf_log *perf_log_open(pid_t pid, const struct perf_log_options *options
 		.sample_type = PERF_SAMPLE_TID | PERF_SAMPLE_TIME,
 		.sample_id_all = true,
 		.disabled = true,
-		.enable_on_exec = true,
-		.inherit = true,
+		.enable_on_exec = !options->running,
+		.inherit = !options->running,
 		.exclude_kernel = true,
 		.exclude_hv = true,
 		.context_switch = options->wants_switches,
@@ -141,17 +184,17 @@ struct perf_log *perf_log_open(pid_t pid, const struct perf_log_options *options
 		if (event < 0 && errno == ENODEV)
 			continue; /* it is offline */
 		struct perf_event_mmap_page *control = event < 0 ? NULL : map_buffer(event, size);
-		int cause = errno;
 
 		if (event >= 0)
-			close(event);
-		if (!control) {
-			perf_log_close(log);
-			errno = cause;
-			return NULL;
-		}
-		VEC_PUSH(&log->buffers, { control, (uint16_t)cpu });
+			VEC_PUSH(&log->events, event);
+		if (!control)
+			return give_up(log);
+		VEC_PUSH(&log->buffers, { control, (uint16_t)cpu, event });
 	}
+	if (options->running)
+		return follow_running(log, &attributes, options->running) ? log : give_up(log);
+	while (log->events.count)
+		close(VEC_POP(&log->events));
 	return log;
 }
 
@@ -160,7 +203,15 @@ void perf_log_close(struct perf_log *log)
 	VEC_FOR_EACH (buffer, &log->buffers)
 		munmap(buffer->control, buffer->control->data_offset + buffer->control->data_size);
 	VEC_FREE(&log->buffers);
+	VEC_FOR_EACH (event, &log->events)
+		close(*event);
+	VEC_FREE(&log->events);
 	free(log);
+}
+
+void perf_log_stop_all(void)
+{
+	prctl(PR_TASK_PERF_EVENTS_DISABLE);
 }
 
 /* A record may run over the buffer's end. */

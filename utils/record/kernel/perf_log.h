@@ -41,6 +41,8 @@ struct perf_log_options {
 	bool wants_switches; /* besides starts, names and exits */
 	uint64_t tick_period_ns; /* of time on the CPU; 0 for no timer */
 	bool wants_stacks;
+	const u32_vec
+		*running; /* processes to follow from now on, in the place of `pid`; or NULL */
 };
 
 /*
@@ -49,6 +51,8 @@ struct perf_log_options {
  */
 struct perf_log *perf_log_open(pid_t pid, const struct perf_log_options *options);
 void perf_log_close(struct perf_log *log);
+/* For good, for every log that the calling thread has opened. What they hold can still be read. */
+void perf_log_stop_all(void);
 
 /* Appends what is new. Gives the share of its buffer that the busiest processor had filled. */
 double perf_log_read(struct perf_log *log, perf_record_vec *records);

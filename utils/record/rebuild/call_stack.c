@@ -377,6 +377,21 @@ void call_stack_start(struct call_stack *stack, uint64_t time, const frame_vec *
 	reopen(stack, time, 1, EVENT_INHERIT);
 }
 
+void call_stack_replace(struct call_stack *stack, uint64_t time, const frame_vec *frames)
+{
+	size_t same = 0;
+
+	while (same < MIN(frames->count, stack->frames.count - 1) &&
+	       stack->frames.items[1 + same].slot == frames->items[same].slot &&
+	       stack->frames.items[1 + same].arc == frames->items[same].arc)
+		same++;
+	while (stack->frames.count > 1 + same)
+		pop(stack, time, EVENT_EXIT_ESTIMATED);
+	VEC_APPEND(&stack->frames, frames->items + same, frames->count - same);
+	reopen(stack, time, 1 + same, EVENT_RESUME);
+	stack->has_switched = stack->is_unwinding = false;
+}
+
 void call_stack_free(struct call_stack *stack)
 {
 	VEC_FREE(&stack->frames);

@@ -20,6 +20,10 @@ void call_stack_free(struct call_stack *stack);
  */
 size_t call_stack_take(struct call_stack *stack, const struct ring_cell *cells, size_t count);
 
+/* Makes these the open frames, which count as no calls. Those that it has already stay as they are.
+ */
+void call_stack_replace(struct call_stack *stack, uint64_t time, const frame_vec *frames);
+
 /* libmcount makes both returns of vfork() itself. */
 void call_stack_vfork_returned(struct call_stack *stack, uint64_t time);
 

@@ -71,9 +71,18 @@ struct stream *stream_open(struct streams *streams, const struct ring_owner *own
 	return stream;
 }
 
+/* The task and the ring come in either order. */
+static void start_counters(struct stream *stream)
+{
+	if (stream->ring && stream->own.sink)
+		stream->counters =
+			counters_new(stream->streams->throttle, stream->ring, stream->own.task);
+}
+
 void stream_use_counters(struct stream *stream, struct ring *ring)
 {
 	stream->ring = stream->streams->throttle ? ring : NULL;
+	start_counters(stream);
 }
 
 void stream_collect_counts(struct stream *stream, uint32_t tail, uint64_t now_ns)
@@ -158,9 +167,7 @@ static bool start_own_task(struct stream *stream, uint64_t time, bool gives_up)
 				  .is_forked = owner->is_forked },
 		   time, inherited);
 	free_frames(inherited);
-	if (stream->ring)
-		stream->counters =
-			counters_new(stream->streams->throttle, stream->ring, stream->own.task);
+	start_counters(stream);
 	return true;
 }
 
@@ -548,6 +555,40 @@ size_t stream_feed(struct stream *stream, const struct ring_cell *cells, size_t 
 	}
 	pass_on(stream, true);
 	return taken;
+}
+
+void stream_take_open_calls(struct stream *stream, const struct stopped_threads *stopped,
+			    const struct stopped_thread *thread)
+{
+	struct streams *streams = stream->streams;
+	const struct catalog *catalog = streams->namer.catalog;
+	AUTO_VEC frame_vec frames = { 0 };
+
+	if (!stream->own.sink)
+		start_own_task(stream, thread->owner.start_time, true);
+	take_up_held(stream);
+	give_back(stream);
+	for (size_t i = 0; i < thread->module_count; i++)
+		change_module(stream, (uint32_t)i,
+			      &stopped->modules.items[thread->first_module + i],
+			      sizeof(struct ring_module));
+	for (size_t i = thread->frame_count; i--;) {
+		struct frame frame;
+		uint64_t bias;
+
+		if (!open_call_frame(&streams->namer, &stream->modules,
+				     &stopped->frames.items[thread->first_frame + i], &frame,
+				     &bias))
+			continue;
+		VEC_PUSH(&frames, frame);
+		place_module(
+			stream,
+			catalog->functions.items[catalog->arcs.items[frame.arc].function].module,
+			bias);
+	}
+	task_values_drop_waiting(&stream->own.values);
+	call_stack_replace(&stream->own.stack, thread->owner.start_time, &frames);
+	pass_on(stream, false);
 }
 
 void stream_flush(struct stream *stream)

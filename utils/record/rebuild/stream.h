@@ -2,6 +2,7 @@
 #pragma once
 
 #include "utils/record/rebuild/locks.h"
+#include "utils/record/rebuild/open_calls.h"
 #include "utils/record/rebuild/sampler.h"
 #include "utils/record/rebuild/throttle.h"
 
@@ -52,6 +53,9 @@ void stream_collect_counts(struct stream *stream, uint32_t tail, uint64_t now_ns
  */
 size_t stream_feed(struct stream *stream, const struct ring_cell *cells, size_t count,
 		   size_t enough, bool gives_up);
+/* Makes the thread's stack that which was found when its hooks went in. */
+void stream_take_open_calls(struct stream *stream, const struct stopped_threads *stopped,
+			    const struct stopped_thread *thread);
 #define NO_TURN UINT64_MAX
 /*
  * The time of the cell at which the last feed stopped, if that may resume a fiber; else NO_TURN.

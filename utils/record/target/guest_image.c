@@ -27,11 +27,7 @@ static struct error *fill_file(const struct tracee *tracee, int64_t descriptor,
 	AUTO_FREE char *path =
 		format_string("/proc/%d/fd/%d", tracee->threads.items[0].tid, (int)descriptor);
 	int file = open(path, O_WRONLY | O_CLOEXEC);
-	size_t size = 0;
-
-	VEC_FOR_EACH (segment, &library->segments)
-		size = MAX(size, segment->offset + segment->file_size);
-	struct error *error = file >= 0 && file_write_all(file, library->bytes, size) ?
+	struct error *error = file >= 0 && file_write_all(file, library->bytes, library->size) ?
 				      NULL :
 				      error_errno("cannot give it libmcount");
 

@@ -117,7 +117,7 @@ static struct error *read_emulator(struct launch *launch)
 	return NULL;
 }
 
-static struct error *choose_library(struct launch *launch)
+struct error *launch_choose_library(struct launch *launch)
 {
 	const struct launch_options *options = launch->options;
 	const char *arch = launch->arch ? launch->arch->name : TRACER_ARCH;
@@ -176,7 +176,7 @@ struct error *launch_prepare(const struct launch_options *options, struct planne
 			launch->program);
 	if (options->emulator)
 		TRY(read_emulator(launch));
-	return choose_library(launch);
+	return launch_choose_library(launch);
 }
 
 static void append_until_null(string_vec *words, const char *const *more)

@@ -3,6 +3,10 @@
 #include <ctype.h>
 #include <dirent.h>
 #include <errno.h>
+#include <inttypes.h>
+#include <sys/stat.h>
+#include <sys/uio.h>
+#include <unistd.h>
 
 #include "utils/base/file.h"
 
@@ -37,6 +41,25 @@ char proc_state(pid_t tid)
 		proc_read(tid, "stat", &text) ? strrchr((char *)text.items, ')') : NULL;
 
 	return name_end && name_end[1] ? name_end[2] : 0;
+}
+
+uint64_t proc_start_time(pid_t pid)
+{
+	const int fields_after_name = 20;
+	AUTO_VEC byte_vec text = { 0 };
+	const char *field = proc_read(pid, "stat", &text) ? strrchr((char *)text.items, ')') : NULL;
+
+	for (int i = 0; field && i < fields_after_name; i++)
+		field = strchr(field + 1, ' ');
+	return field ? strtoull(field, NULL, 10) : 0;
+}
+
+size_t proc_read_memory(pid_t tid, uint64_t address, void *to, size_t size)
+{
+	const struct iovec local = { to, size }, remote = { (void *)(uintptr_t)address, size };
+	ssize_t done = process_vm_readv(tid, &local, 1, &remote, 1, 0);
+
+	return done < 0 ? 0 : (size_t)done;
 }
 
 void proc_list(const char *directory, u32_vec *numbers)
@@ -110,6 +133,33 @@ void mappings_free(struct mappings *mappings)
 {
 	VEC_FREE(&mappings->text);
 	VEC_FREE(&mappings->list);
+}
+
+/* Only root may use map_files. The plain path is best, since debug files are sought beside it. */
+char *mapping_file(pid_t tid, const struct mapping *mapping)
+{
+	char *paths[] = {
+		format_string("/proc/%d/map_files/%" PRIx64 "-%" PRIx64, tid, mapping->start,
+			      mapping->end),
+		format_string("/proc/%d/root%s", tid, mapping->path),
+		format_string("/proc/%d/exe", tid),
+		copy_string(mapping->path),
+	};
+	struct stat status, plain;
+	char *found = NULL;
+
+	for (size_t i = 0; i < COUNT_OF(paths); i++) {
+		if (!found && mapping->inode && !access(paths[i], R_OK) &&
+		    !stat(paths[i], &status) && (!i || status.st_ino == mapping->inode)) {
+			bool is_plain = !stat(mapping->path, &plain) &&
+					plain.st_dev == status.st_dev &&
+					plain.st_ino == status.st_ino;
+
+			found = copy_string(is_plain ? mapping->path : paths[i]);
+		}
+		free(paths[i]);
+	}
+	return found;
 }
 
 static int compare_with_mapping(const void *key, const void *item)

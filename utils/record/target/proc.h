@@ -16,6 +16,12 @@ void proc_list(const char *directory, u32_vec *numbers);
 void proc_threads(pid_t pid, u32_vec *tids);
 /* The main thread may end before the others, and /proc then shows no memory under its id. */
 pid_t proc_live_thread(pid_t pid);
+/* When it started, in the kernel's ticks; 0 if it is gone. */
+uint64_t proc_start_time(pid_t pid);
+/* Gives how many bytes could be read, with errno set if none. It takes leave to use ptrace. */
+size_t proc_read_memory(pid_t tid, uint64_t address, void *to, size_t size);
+#define PROC_READ(tid, address, object) \
+	(proc_read_memory(tid, address, object, sizeof(*(object))) == sizeof(*(object)))
 /* A value of the auxiliary vector, or 0. */
 uint64_t proc_auxiliary_value(pid_t tid, uint64_t type);
 
@@ -34,5 +40,7 @@ struct mappings {
 struct mappings mappings_read(pid_t tid);
 void mappings_free(struct mappings *mappings);
 #define AUTO_MAPPINGS __attribute__((cleanup(mappings_free)))
+/* A path to the file behind a mapping, even if that is deleted or on other mounts; or NULL. */
+char *mapping_file(pid_t tid, const struct mapping *mapping);
 /* NULL if there is none. */
 const struct mapping *mapping_at(const struct mappings *mappings, uint64_t address);

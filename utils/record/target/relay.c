@@ -31,22 +31,22 @@ static bool has_reached_group(const struct order *order)
 	       info.si_pid == order->sender;
 }
 
-/* Or `pkill -f tracer` would signal both, and look like a signal to the group. */
-static void take_own_name(char *const *arguments)
+void take_own_name(const char *name, char *const *arguments)
 {
 	size_t room = strlen(arguments[0]);
 
-	prctl(PR_SET_NAME, RELAY_NAME);
+	prctl(PR_SET_NAME, name);
 	for (char *const *word = arguments; *word; word++)
 		memset(*word, 0, strlen(*word));
-	stpncpy(arguments[0], RELAY_NAME, room);
+	stpncpy(arguments[0], name, room);
 }
 
 _Noreturn static void serve(int socket, char *const *arguments)
 {
 	struct order order;
 
-	take_own_name(arguments);
+	/* A signal to both would look like one to the group. */
+	take_own_name(RELAY_NAME, arguments);
 	dup2(socket, STDIN_FILENO);
 	closefrom(STDIN_FILENO + 1);
 	while (read(STDIN_FILENO, &order, sizeof(order)) == sizeof(order)) {

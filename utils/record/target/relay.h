@@ -17,3 +17,6 @@ void relay_start(char *const *own_arguments);
 /* For a signal handler. `program` is 0 if it is not to get the signal in any case. */
 void relay_signal(const siginfo_t *info, pid_t program);
 void relay_stop(void);
+
+/* For such a helper, which `pkill -f tracer` must not find. */
+void take_own_name(const char *name, char *const *own_arguments);

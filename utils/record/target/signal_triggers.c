@@ -57,6 +57,8 @@ static struct error *add_trigger(struct signal_triggers *triggers,
 			clause->name);
 	triggers->actions[number - 1] = action;
 	triggers->signals |= UINT64_C(1) << (number - 1);
+	triggers->opening_signals &= ~(UINT64_C(1) << (number - 1));
+	triggers->opening_signals |= (uint64_t)(action == ACTION_TRACE_ON) << (number - 1);
 	return NULL;
 }
 
@@ -70,12 +72,18 @@ struct error *signal_triggers_parse(struct signal_triggers *triggers, const char
 	return NULL;
 }
 
-void signal_triggers_apply(struct signal_triggers *triggers, struct signal_log *log,
-			   struct filter *filter)
+static int compare_switches(const void *a, const void *b)
+{
+	return COMPARE(((const struct signal_switch *)a)->time,
+		       ((const struct signal_switch *)b)->time);
+}
+
+void signal_triggers_take(struct signal_triggers *triggers, struct signal_log *log,
+			  signal_switch_vec *switches)
 {
 	if (!triggers->signals || log->count == triggers->taken_count)
 		return;
-	/* The filter sorts them, so a handler that is slow to fill its place holds up no other. */
+	/* A handler that is slow to fill its place holds up no other. */
 	for (struct caught_signal *caught = log->caught; caught < log->caught + SIGNAL_LOG_SIZE;
 	     caught++) {
 		/* Acquires the time. */
@@ -84,8 +92,9 @@ void signal_triggers_apply(struct signal_triggers *triggers, struct signal_log *
 		if (number == CAUGHT_NONE || number == CAUGHT_CLAIMED)
 			continue;
 		if (number <= SIGNAL_LIMIT && triggers->actions[number - 1])
-			filter_switch(filter, caught->time, triggers->actions[number - 1]);
+			VEC_PUSH(switches, { caught->time, triggers->actions[number - 1] });
 		caught->number = CAUGHT_NONE;
 		triggers->taken_count++;
 	}
+	VEC_SORT(switches, compare_switches);
 }

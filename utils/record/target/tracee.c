@@ -4,7 +4,10 @@
 #include <fcntl.h>
 #include <link.h>
 #include <linux/rseq.h>
+#include <sys/pidfd.h>
 #include <sys/ptrace.h>
+#include <sys/socket.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 #include "utils/base/units.h"
@@ -200,20 +203,66 @@ uint64_t tracee_lend_text(struct tracee *tracee, const char *text)
 		       0;
 }
 
-static struct saved_place place_in_frame(const struct remote_ops *ops, uint64_t frame)
+static bool is_stream_socket(pid_t tid, int descriptor)
 {
-	return (struct saved_place){ frame + ops->pc * sizeof(uint64_t),
-				     frame + ops->sp * sizeof(uint64_t) };
+	int process = pidfd_open((pid_t)proc_status(tid, "Tgid"), 0);
+	int socket = pidfd_getfd(process, descriptor, 0), type = 0;
+
+	getsockopt(socket, SOL_SOCKET, SO_TYPE, &type, &(socklen_t){ sizeof(type) });
+	close(socket);
+	close(process);
+	return type == SOCK_STREAM;
 }
 
-bool tracee_park(struct tracee *tracee, uint64_t frames, uint64_t gate, saved_place_vec *places)
+/* A call that was short of its own accord comes to no harm: the rest fails, or is taken too. */
+static bool was_cut_short(pid_t tid, struct remote_syscall call)
+{
+	int descriptor = (int)call.arguments[0];
+	struct stat status;
+
+	if (call.number < 0 || call.result <= 0 || (uint64_t)call.result >= call.arguments[2])
+		return false;
+	if (call.number == SYS_recvfrom)
+		return (call.arguments[3] & (MSG_WAITALL | MSG_PEEK)) == MSG_WAITALL &&
+		       is_stream_socket(tid, descriptor);
+	if (call.number != SYS_write)
+		return call.number == SYS_sendto;
+	AUTO_FREE char *path = format_string("/proc/%d/fd/%d", tid, descriptor);
+
+	return !stat(path, &status) &&
+	       (S_ISFIFO(status.st_mode) || S_ISSOCK(status.st_mode) || S_ISCHR(status.st_mode));
+}
+
+bool tracee_finish_transfers(struct tracee *tracee, uint64_t code)
+{
+	const struct remote_ops *ops = tracee->ops;
+	bool is_clear = true;
+
+	VEC_FOR_EACH (thread, &tracee->threads) {
+		struct remote_registers registers = thread->as_stopped;
+		AUTO_VEC byte_vec frame = { 0 };
+
+		if (was_cut_short(thread->tid, ops->last_syscall(&registers)))
+			ops->finish_transfer(&registers, code, &frame);
+		if (frame.count &&
+		    tracee_write(tracee, registers.words[ops->sp], frame.items, frame.count) &&
+		    (thread->frame || thread_set_registers(thread->tid, ops, &registers))) {
+			thread->registers = thread->as_stopped = registers;
+			thread->rewound = ops->rewind(&thread->registers);
+		}
+		is_clear &= thread->registers.words[ops->pc] - code - 1 >= ops->transfer_code_size;
+	}
+	return is_clear;
+}
+
+bool tracee_park(struct tracee *tracee, uint64_t frames, uint64_t gate, u64_vec *places)
 {
 	if (!tracee_write(tracee, gate, &(uint32_t){ GATE_UNDECIDED }, sizeof(uint32_t)))
 		return false;
 	VEC_FOR_EACH (thread, &tracee->threads) {
 		if (!borrow(tracee, thread, frames, gate))
 			return false;
-		VEC_PUSH(places, place_in_frame(tracee->ops, frames));
+		VEC_PUSH(places, frames + tracee->ops->pc * sizeof(uint64_t));
 		frames += TRACEE_FRAME_SIZE;
 	}
 	return true;
@@ -224,10 +273,8 @@ static void read_place(const struct tracee *tracee, struct tracee_thread *thread
 	const struct remote_ops *ops = tracee->ops;
 	struct remote_registers saved;
 
-	if (thread->frame && tracee_read(tracee, thread->frame, &saved, sizeof(saved))) {
+	if (thread->frame && tracee_read(tracee, thread->frame, &saved, sizeof(saved)))
 		thread->registers.words[ops->pc] = saved.words[ops->pc];
-		thread->registers.words[ops->sp] = saved.words[ops->sp];
-	}
 }
 
 /* If this process was held up for long, the thread has gone home and is simply stopped anew. */

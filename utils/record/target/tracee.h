@@ -58,14 +58,20 @@ int64_t tracee_syscall(struct tracee *tracee, const uint64_t words[7]);
 /* An address at which a short text can be read until the next call of this, or 0. */
 uint64_t tracee_lend_text(struct tracee *tracee, const char *text);
 
+/*
+ * Has each thread whose write() or like call was cut short by the stop finish it, in the guest's
+ * code at `code`. False if one is at a place in there at which its way back cannot be changed.
+ */
+bool tracee_finish_transfers(struct tracee *tracee, uint64_t code);
+
 /* The room that each thread's resume frame takes. */
 #define TRACEE_FRAME_SIZE (sizeof(struct remote_registers) + sizeof(uint64_t))
 
 /*
  * Puts every thread behind the gate (utils/protocol/gate.h) at `gate`, with its resume frame in the
- * writable array at `frames`. The process may then change the places that this appends.
+ * writable array at `frames`. Appends the addresses of the saved pcs, for the process to change.
  */
-bool tracee_park(struct tracee *tracee, uint64_t frames, uint64_t gate, saved_place_vec *places);
+bool tracee_park(struct tracee *tracee, uint64_t frames, uint64_t gate, u64_vec *places);
 
 /*
  * Runs a function with no arguments, on the stack that ends at `stack_end`. It has to leave the

@@ -26,7 +26,7 @@
 /* A ring in use. */
 struct tap {
 	size_t number;
-	struct ring *ring;
+	struct ring *ring; /* NULL for a thread that was found stopped, until its first event */
 	struct ring_owner owner;
 	struct stream *stream;
 	uint32_t tail; /* the ring's own copy could be overwritten */
@@ -51,6 +51,7 @@ struct drain {
 	struct map killed; /* pids */
 	uint64_t next_sweep_ns;
 	size_t most_taps; /* since memory was last returned */
+	bool has_ringless_taps; /* or has had */
 	bool is_out_of_banks;
 	bool was_stuck; /* the last round read nothing */
 };
@@ -72,6 +73,29 @@ static int compare_taps(const void *a, const void *b)
 	return COMPARE(left->process, right->process) ?: COMPARE(left->tid, right->tid);
 }
 
+static struct tap *find_tap(const struct drain *drain, const struct ring_owner *owner)
+{
+	VEC_FOR_EACH (tap, &drain->taps) {
+		if (tap->owner.process == owner->process && tap->owner.tid == owner->tid)
+			return tap;
+	}
+	return NULL;
+}
+
+void drain_take_stopped_threads(struct drain *drain, const struct stopped_threads *stopped)
+{
+	VEC_FOR_EACH (thread, &stopped->threads) {
+		if (!find_tap(drain, &thread->owner)) {
+			VEC_PUSH(&drain->taps,
+				 { .owner = thread->owner,
+				   .stream = stream_open(drain->streams, &thread->owner),
+				   .tail = RING_START });
+			drain->has_ringless_taps = true;
+		}
+		stream_take_open_calls(find_tap(drain, &thread->owner)->stream, stopped, thread);
+	}
+}
+
 static void tap_ring(struct drain *drain, size_t number)
 {
 	struct ring *ring = channel_ring(drain->channel, number);
@@ -79,6 +103,14 @@ static void tap_ring(struct drain *drain, size_t number)
 	if (drain->is_tapped.items[number])
 		return;
 	drain->is_tapped.items[number] = true;
+	struct tap *waiting = drain->has_ringless_taps ? find_tap(drain, &ring->owner) : NULL;
+
+	if (waiting && !waiting->ring) {
+		waiting->number = number;
+		waiting->ring = ring;
+		stream_use_counters(waiting->stream, ring);
+		return;
+	}
 	VEC_PUSH(&drain->taps,
 		 { .number = number, .ring = ring, .owner = ring->owner, .tail = RING_START });
 }
@@ -129,6 +161,8 @@ static void move_tail(struct tap *tap, uint32_t tail)
 
 static void read_ring(struct drain *drain, struct tap *tap)
 {
+	if (!tap->ring)
+		return;
 	/* Acquires the cells before it. */
 	uint32_t head = tap->ring->head;
 
@@ -270,6 +304,8 @@ static void close_ended_taps(struct drain *drain)
 			continue;
 		}
 		stream_close(tap->stream, map_find(&drain->killed, (uint32_t)tap->owner.pid));
+		if (!tap->ring)
+			continue;
 		drain->is_tapped.items[tap->number] = false;
 		channel_free_ring(drain->channel, tap->number, tap->bytes_read);
 	}

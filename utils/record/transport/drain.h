@@ -15,6 +15,8 @@ struct drain_progress {
 
 /* Reads every ring, at least up to `now`, which is in the ticks of the trace's clock. */
 struct drain_progress drain_round(struct drain *drain, uint64_t now);
+/* Opens the calls that these threads were in. Call it before their next events are read. */
+void drain_take_stopped_threads(struct drain *drain, const struct stopped_threads *stopped);
 /* Its calls that were open are not to be taken for finished. */
 void drain_note_killed(struct drain *drain, int32_t pid);
 /* Reads what is left, closes every stream and frees the drain. Close the session first. */

@@ -3,21 +3,31 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <pthread.h>
+#include <sched.h>
 #include <signal.h>
 #include <stdio.h>
 #include <sys/stat.h>
+#include <sys/syscall.h>
+#include <sys/wait.h>
 #include <unistd.h>
 
 #include "utils/base/file.h"
 #include "utils/base/map.h"
 #include "utils/protocol/fd_socket.h"
 
-struct fd_socket {
+/* An abstract socket belongs to one network namespace. */
+struct listener {
+	struct fd_socket *fd_socket;
 	int socket;
-	uint32_t cookie;
-	pid_t root;
 	pthread_t thread;
+};
+
+struct fd_socket {
+	char *name;
+	uint32_t cookie;
+	VEC(struct listener *) listeners;
 	pthread_mutex_t lock; /* for the rest */
+	struct map roots; /* pids */
 	struct map offers; /* descriptor -> whether it is writable */
 	VEC(int) handed_in;
 };
@@ -33,7 +43,16 @@ static pid_t parent_of(pid_t pid)
 	return name_end ? (pid_t)strtol(name_end + strlen(") S"), NULL, 10) : 0;
 }
 
-static bool is_guest(const struct fd_socket *fd_socket, int connection)
+static bool is_root(struct fd_socket *fd_socket, pid_t pid)
+{
+	pthread_mutex_lock(&fd_socket->lock);
+	bool is_found = map_find(&fd_socket->roots, (uint32_t)pid);
+
+	pthread_mutex_unlock(&fd_socket->lock);
+	return is_found;
+}
+
+static bool is_guest(struct fd_socket *fd_socket, int connection)
 {
 	struct ucred peer;
 
@@ -42,7 +61,7 @@ static bool is_guest(const struct fd_socket *fd_socket, int connection)
 	/* An ancestor that ends during the walk breaks it, and the process has a new parent. */
 	for (int attempt = 0; attempt < 3; attempt++) {
 		for (pid_t pid = peer.pid; pid > 0; pid = parent_of(pid)) {
-			if (pid == fd_socket->root)
+			if (is_root(fd_socket, pid))
 				return true;
 		}
 	}
@@ -107,54 +126,116 @@ static void serve(struct fd_socket *fd_socket, int connection)
 
 static void *run(void *argument)
 {
-	struct fd_socket *fd_socket = argument;
+	const struct listener *listener = argument;
+	struct fd_socket *fd_socket = listener->fd_socket;
 
 	for (int connection;
-	     (connection = accept4(fd_socket->socket, NULL, NULL, SOCK_CLOEXEC)) >= 0;) {
+	     (connection = accept4(listener->socket, NULL, NULL, SOCK_CLOEXEC)) >= 0;) {
 		if (is_guest(fd_socket, connection))
 			serve(fd_socket, connection);
 		close(connection);
 	}
-	shutdown(fd_socket->socket, SHUT_RDWR);
+	shutdown(listener->socket, SHUT_RDWR);
 	return NULL;
 }
 
-static bool start(struct fd_socket *fd_socket, const char *name)
+static bool start(struct listener *listener, const char *name)
 {
 	struct sockaddr_un address = { .sun_family = AF_UNIX };
 	char *end = stpncpy(address.sun_path + 1, name, sizeof(address.sun_path) - 2);
 	pthread_attr_t attributes;
 	sigset_t all;
 
-	if (bind(fd_socket->socket, (struct sockaddr *)&address,
+	if (bind(listener->socket, (struct sockaddr *)&address,
 		 (socklen_t)(end - (char *)&address)) ||
-	    listen(fd_socket->socket, SOMAXCONN))
+	    listen(listener->socket, SOMAXCONN))
 		return false;
 	sigfillset(&all);
 	pthread_attr_init(&attributes);
 	pthread_attr_setsigmask_np(&attributes, &all);
-	errno = pthread_create(&fd_socket->thread, &attributes, run, fd_socket);
+	errno = pthread_create(&listener->thread, &attributes, run, listener);
 	pthread_attr_destroy(&attributes);
 	return !errno;
+}
+
+/* Takes the socket over. */
+static bool listen_at(struct fd_socket *fd_socket, int socket)
+{
+	struct listener *listener = NEW(struct listener);
+
+	*listener = (struct listener){ .fd_socket = fd_socket, .socket = socket };
+	if (socket >= 0 && start(listener, fd_socket->name))
+		return VEC_PUSH(&fd_socket->listeners, listener);
+	int cause = errno;
+
+	if (socket >= 0)
+		close(socket);
+	free(listener);
+	errno = cause;
+	return false;
+}
+
+static int new_socket(void)
+{
+	return socket(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0);
 }
 
 struct fd_socket *fd_socket_open(const char *name, uint32_t cookie, pid_t root)
 {
 	struct fd_socket *fd_socket = NEW(struct fd_socket);
 
-	fd_socket->socket = socket(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0);
+	fd_socket->name = copy_string(name);
 	fd_socket->cookie = cookie;
-	fd_socket->root = root;
+	map_at(&fd_socket->roots, (uint32_t)root);
 	pthread_mutex_init(&fd_socket->lock, NULL);
-	if (fd_socket->socket >= 0 && start(fd_socket, name))
+	if (listen_at(fd_socket, new_socket()))
 		return fd_socket;
 	int cause = errno;
 
-	if (fd_socket->socket >= 0)
-		close(fd_socket->socket);
-	free(fd_socket);
+	fd_socket_close(fd_socket);
 	errno = cause;
 	return NULL;
+}
+
+static int open_namespace(pid_t tid, const char *kind)
+{
+	AUTO_FREE char *path = format_string("/proc/%d/ns/%s", tid, kind);
+
+	return open(path, O_RDONLY | O_CLOEXEC);
+}
+
+/* Only a process of one thread may enter a user namespace, so a child that shares descriptors does.
+ */
+static int new_socket_beside(pid_t tid)
+{
+	int users = open_namespace(tid, "user"), network = open_namespace(tid, "net");
+	int place = new_socket();
+	pid_t child = (pid_t)syscall(SYS_clone, CLONE_FILES, NULL, NULL, NULL, NULL);
+
+	if (!child) {
+		if (setns(network, CLONE_NEWNET))
+			setns(users, CLONE_NEWUSER), setns(network, CLONE_NEWNET);
+		int made = new_socket();
+
+		dup3(made, place, O_CLOEXEC);
+		_exit(close(made));
+	}
+	if (child > 0)
+		TEMP_FAILURE_RETRY(waitpid(child, NULL, __WCLONE));
+	close(users);
+	close(network);
+	return place;
+}
+
+/* Where that is this process's own namespace, the name is taken and nothing comes of it. */
+void fd_socket_serve_also(struct fd_socket *fd_socket, pid_t root, pid_t tid)
+{
+	if (!fd_socket)
+		return;
+	pthread_mutex_lock(&fd_socket->lock);
+	map_at(&fd_socket->roots, (uint32_t)root);
+	pthread_mutex_unlock(&fd_socket->lock);
+	listen_at(fd_socket, new_socket_beside(tid));
 }
 
 void fd_socket_offer(struct fd_socket *fd_socket, int descriptor, bool is_writable)
@@ -191,9 +272,15 @@ void fd_socket_close(struct fd_socket *fd_socket)
 {
 	if (!fd_socket)
 		return;
-	shutdown(fd_socket->socket, SHUT_RDWR);
-	pthread_join(fd_socket->thread, NULL);
-	close(fd_socket->socket);
+	VEC_FOR_EACH (listener, &fd_socket->listeners) {
+		shutdown((*listener)->socket, SHUT_RDWR);
+		pthread_join((*listener)->thread, NULL);
+		close((*listener)->socket);
+		free(*listener);
+	}
+	VEC_FREE(&fd_socket->listeners);
+	map_free(&fd_socket->roots);
+	free(fd_socket->name);
 	map_free(&fd_socket->offers);
 	VEC_FOR_EACH (descriptor, &fd_socket->handed_in)
 		close(*descriptor);

@@ -22,6 +22,8 @@ struct error *obstacle_describe(struct planner *planner, uint32_t obstacle, cons
 		[OBSTACLE_NAMESPACE] = "is not traced, nor the libraries that it uses: "
 				       "it was loaded into a link-map namespace of its own",
 		[OBSTACLE_STATIC_DLOPEN] = "is not traced: a statically linked program opened it",
+		[OBSTACLE_LOADER] =
+			"is not traced in the libraries that it loads from now on: its loader cannot be hooked",
 		[OBSTACLE_MEMORY_TEST] = "is traced only until its crash report's memory test, "
 					 "which overwrites what the hooks need",
 	};

@@ -287,6 +287,20 @@ static struct error *answer(struct request_server *server, struct request *reque
 	}
 }
 
+void request_server_note_failure(struct request_server *server, struct error *error)
+{
+	note_failure(server, error);
+}
+
+bool request_server_answer(struct request_server *server, struct request *request)
+{
+	struct error *error = answer(server, request, 0);
+
+	if (error)
+		note_failure(server, error);
+	return !error;
+}
+
 static void free_mailbox(struct session *session, struct mailbox *box, int32_t owner)
 {
 	atomic_compare_exchange_strong(&box->owner, &owner, 0);

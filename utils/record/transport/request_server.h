@@ -28,6 +28,9 @@ void request_server_report_to(struct request_server *server, struct scheduler *s
 /* Has `action` run while the first guest waits for its first plan. Call it before any request. */
 void request_server_before_first_plan(struct request_server *server, void (*action)(void *),
 				      void *argument);
+/* These two are for planning ahead, while there is no guest. A failure is kept as any other. */
+bool request_server_answer(struct request_server *server, struct request *request);
+void request_server_note_failure(struct request_server *server, struct error *error);
 /* After this the planner is the caller's again. */
 void request_server_stop(struct request_server *server);
 void request_server_free(struct request_server *server);

@@ -210,6 +210,11 @@ bool filter_was_on(struct filter *filter, uint64_t time)
 	return timeline_is_on(&filter->timeline, time);
 }
 
+bool filter_is_off(const struct filter *filter)
+{
+	return filter->timeline.start == TRACING_OFF && !filter->timeline.switches.count;
+}
+
 bool filter_has_finished(const struct filter *filter)
 {
 	return filter->timeline.start == TRACING_FINISHED;

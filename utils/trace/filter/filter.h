@@ -51,6 +51,8 @@ void filter_advance(struct filter *filter, uint64_t time);
 void filter_switch(struct filter *filter, uint64_t time, enum action_flag action);
 /* Whether tracing was on at a recent time, by the switches seen so far. */
 bool filter_was_on(struct filter *filter, uint64_t time);
+/* Whether tracing is off, as far as any switch so far says. */
+bool filter_is_off(const struct filter *filter);
 /* Whether a `finish` has taken effect, so that no later event will be passed on. */
 bool filter_has_finished(const struct filter *filter);
 

@@ -2,10 +2,12 @@
  * Only the call's number and architecture are known, so a branch on anything else goes both ways.
  * Every jump is forward, so one pass finds all that can be reached.
  */
-#include "libmcount/seccomp_filter.h"
+#include "utils/protocol/seccomp_filter.h"
 
 #include <linux/audit.h>
 #include <linux/seccomp.h>
+
+#include "utils/base/macros.h"
 
 #if defined(__x86_64__)
 #define OWN_AUDIT_ARCH AUDIT_ARCH_X86_64
@@ -72,7 +74,7 @@ bool seccomp_filter_may_punish(const struct sock_fprog *filter, uint32_t number)
 {
 	uint8_t held[filter->len + 1];
 
-	memset(held, 0, sizeof(held));
+	__builtin_memset(held, 0, sizeof(held));
 	held[0] = HOLDS_OTHER;
 	for (size_t at = 0; at < filter->len; at++) {
 		const struct sock_filter *step = &filter->filter[at];

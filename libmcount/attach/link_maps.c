@@ -1,0 +1,115 @@
+#include "libmcount/attach/link_maps.h"
+
+#include <sys/mman.h>
+
+#include "libmcount/control.h"
+#include "libmcount/loader.h"
+#include "libmcount/lookup.h"
+#include "libmcount/patch.h"
+#include "libmcount/protection.h"
+#include "libmcount/recorder.h"
+#include "libmcount/surroundings.h"
+
+#define SEARCHED_WORDS 128
+
+/* Part of glibc's private struct link_map, whose place in there varies. */
+struct header_fields {
+	const ElfW(Phdr) *headers;
+	uintptr_t entry;
+	ElfW(Half) count;
+};
+
+static size_t header_fields_index;
+/* The loader calls an empty function after each change, for debuggers. */
+static struct module *loader_module;
+static uint8_t original_code[MACHINE_LOADER_HOOK_SIZE];
+
+static const struct header_fields *header_fields_of(const struct link_map *map)
+{
+	return (const void *)((const uintptr_t *)map + header_fields_index);
+}
+
+bool link_maps_start(void)
+{
+	for (header_fields_index = 0; header_fields_index < SEARCHED_WORDS; header_fields_index++) {
+		const struct header_fields *fields = header_fields_of(_r_debug.r_map);
+
+		if (fields->headers == program_headers && fields->count == program_header_count)
+			return true;
+	}
+	return false;
+}
+
+bool link_maps_are_whole(void)
+{
+	const struct r_debug *loader = lookup_loader();
+
+	return !loader || loader->r_state != RT_DELETE;
+}
+
+static int visit(const struct link_map *map, const ElfW(Phdr) *headers, ElfW(Half) count,
+		 module_visitor *visitor, void *data)
+{
+	struct dl_phdr_info info = { .dlpi_addr = map->l_addr,
+				     .dlpi_name = map->l_name,
+				     .dlpi_phdr = headers,
+				     .dlpi_phnum = count };
+
+	return visitor(&info, sizeof(info), data);
+}
+
+int link_maps_visit(module_visitor *visitor, void *data)
+{
+	for (const struct link_map *map = _r_debug.r_map; map; map = map->l_next)
+		visit(map, header_fields_of(map)->headers, header_fields_of(map)->count, visitor,
+		      data);
+	if (control.tls_size)
+		visit(lookup_own_module(),
+		      (const void *)((const char *)&own_header + own_header.e_phoff),
+		      own_header.e_phnum, visitor, data);
+	return 0;
+}
+
+/* This comes before the new modules' constructors, though perhaps also before their relocation. */
+void link_maps_note_change(void)
+{
+	if (loader_module && lookup_loader()->r_state == RT_CONSISTENT)
+		loader_update(link_maps_visit, patch_module);
+}
+
+static bool write_hook(const uint8_t *code)
+{
+	bool is_writable = !protect_segments(loader_module, PF_X, PROT_WRITE);
+
+	if (is_writable)
+		memcpy((void *)lookup_loader()->r_brk, code, sizeof(original_code));
+	protect_segments(loader_module, PF_X, 0);
+	return is_writable;
+}
+
+void link_maps_watch(void)
+{
+	uintptr_t function = lookup_loader()->r_brk;
+	uint8_t code[sizeof(original_code)];
+
+	FOR_EACH_LOADED (module) {
+		if (function - module->start < module->size)
+			loader_module = module;
+	}
+	memcpy(original_code, (const void *)function, sizeof(code));
+	memcpy(code, original_code, sizeof(code));
+	if (loader_module && machine_hook_loader(function, code) && write_hook(code))
+		return;
+	loader_module = NULL;
+	recorder_report_obstacle(OBSTACLE_LOADER, name_as_run);
+}
+
+void link_maps_stop_watching(void)
+{
+	if (!loader_module)
+		return;
+	FOR_EACH_PLACE(pc)
+	*pc = machine_leave_loader_hook(lookup_loader()->r_brk, *pc);
+	write_hook(original_code);
+	loader_module = NULL;
+}

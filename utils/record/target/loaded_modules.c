@@ -1,0 +1,143 @@
+#include "utils/record/target/loaded_modules.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <link.h>
+#include <unistd.h>
+
+#include "utils/base/text.h"
+#include "utils/protocol/session.h"
+
+/* Bits of /proc/PID/pagemap. */
+#define PAGE_IS_OF_FILE (1ULL << 61)
+#define PAGE_IS_SWAPPED (1ULL << 62)
+#define PAGE_IS_PRESENT (1ULL << 63)
+
+static struct error *not_ready(void)
+{
+	struct error *error = error_new("its loader is busy; try again");
+
+	error->code = EAGAIN;
+	return error;
+}
+
+static struct error *check_libc(pid_t tid, const struct mappings *mappings)
+{
+	const struct mapping *loader = mapping_at(mappings, proc_auxiliary_value(tid, AT_BASE));
+	ElfW(Ehdr) header;
+
+	if (!proc_auxiliary_value(tid, AT_PAGESZ) && mappings->list.count &&
+	    PROC_READ(tid, mappings->list.items[0].start, &header) &&
+	    header.e_ident[EI_CLASS] == ELFCLASS32)
+		return error_new("it is a 32-bit program; build it for %s", TRACER_ARCH);
+	if (!proc_auxiliary_value(tid, AT_PHDR))
+		return not_ready();
+	if (!loader)
+		return error_new("it is statically linked, or was run through its loader; "
+				 "start it under tracer instead");
+	if (strstr(loader->path, "musl"))
+		return error_new("it uses musl, and attaching needs glibc; "
+				 "start it under tracer instead");
+	return text_starts_with(text_base_name(loader->path), "ld-") ?
+		       NULL :
+		       error_new("its loader %s is not glibc's; start it under tracer instead",
+				 loader->path);
+}
+
+/* 0 until the loader has filled it in. */
+static uint64_t find_loader(pid_t tid)
+{
+	uint64_t headers = proc_auxiliary_value(tid, AT_PHDR), bias = 0, dynamic = 0;
+	ElfW(Phdr) header;
+	ElfW(Dyn) entry;
+
+	for (uint64_t i = 0, count = proc_auxiliary_value(tid, AT_PHNUM);
+	     i < count && PROC_READ(tid, headers + i * sizeof(header), &header); i++) {
+		if (header.p_type == PT_PHDR)
+			bias = headers - header.p_vaddr;
+		if (header.p_type == PT_DYNAMIC)
+			dynamic = bias + header.p_vaddr;
+	}
+	for (; PROC_READ(tid, dynamic, &entry) && entry.d_tag != DT_NULL;
+	     dynamic += sizeof(entry)) {
+		if (entry.d_tag == DT_DEBUG)
+			return entry.d_un.d_ptr;
+	}
+	return 0;
+}
+
+struct error *loaded_modules_read(pid_t tid, const struct mappings *mappings,
+				  struct loaded_modules *out)
+{
+	struct r_debug loader;
+	struct link_map map;
+
+	TRY(check_libc(tid, mappings));
+	out->loader = find_loader(tid);
+	if (!PROC_READ(tid, out->loader, &loader) || loader.r_state != RT_CONSISTENT ||
+	    !loader.r_map)
+		return not_ready();
+	for (map.l_next = loader.r_map; map.l_next && out->list.count < MODULE_LIMIT - 1;) {
+		const struct mapping *mapping = PROC_READ(tid, (uintptr_t)map.l_next, &map) ?
+							mapping_at(mappings, (uintptr_t)map.l_ld) :
+							NULL;
+
+		if (!mapping)
+			return not_ready();
+		if (strcmp(mapping->path, "[vdso]") != 0)
+			VEC_PUSH(&out->list,
+				 { map.l_addr, (uintptr_t)map.l_ld, mapping->inode,
+				   copy_string(mapping->path), mapping_file(tid, mapping) });
+	}
+	return NULL;
+}
+
+void loaded_modules_free(struct loaded_modules *modules)
+{
+	VEC_FOR_EACH (module, &modules->list) {
+		free(module->name);
+		free(module->path);
+	}
+	VEC_FREE(&modules->list);
+}
+
+/* Only a page that was written to can differ, and reading the others would load them all. */
+static bool mapping_is_changed(pid_t tid, const struct mapping *mapping, int page_map, int file)
+{
+	size_t page = (size_t)getpagesize(), count = (size_t)(mapping->end - mapping->start) / page;
+	AUTO_FREE uint64_t *states = NEW_ARRAY(uint64_t, count);
+	AUTO_FREE char *loaded = NEW_ARRAY(char, 2 * page);
+	char *stored = loaded + page;
+	bool knows_states = pread(page_map, states, count * sizeof(*states),
+				  (off_t)(mapping->start / page * sizeof(*states))) > 0;
+
+	for (size_t i = 0; i < count; i++) {
+		if (knows_states && ((states[i] & PAGE_IS_OF_FILE) ||
+				     !(states[i] & (PAGE_IS_PRESENT | PAGE_IS_SWAPPED))))
+			continue;
+		ssize_t size = pread(file, stored, page, (off_t)(mapping->offset + i * page));
+
+		if (size > 0 && proc_read_memory(tid, mapping->start + i * page, loaded, page) &&
+		    memcmp(loaded, stored, (size_t)size) != 0)
+			return true;
+	}
+	return false;
+}
+
+bool loaded_module_is_changed(pid_t tid, const struct mappings *mappings,
+			      const struct loaded_module *module)
+{
+	AUTO_FREE char *path = format_string("/proc/%d/pagemap", tid);
+	int page_map = open(path, O_RDONLY | O_CLOEXEC);
+	int file = open(module->path, O_RDONLY | O_CLOEXEC);
+	bool is_changed = false;
+
+	VEC_FOR_EACH (mapping, &mappings->list) {
+		if (mapping->is_executable && mapping->inode == module->inode &&
+		    !strcmp(mapping->path, module->name))
+			is_changed |= mapping_is_changed(tid, mapping, page_map, file);
+	}
+	close(page_map);
+	close(file);
+	return is_changed;
+}
