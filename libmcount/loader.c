@@ -212,8 +212,8 @@ static int visit_static_modules(module_visitor *visitor, void *data)
 
 void loader_start(void)
 {
-	visit_modules =
-		is_static_program() ? visit_static_modules : lookup_in_libc("dl_iterate_phdr");
+	visit_modules = is_static_program() ? (void *)visit_static_modules :
+					      lookup_in_libc("dl_iterate_phdr");
 	loader_rescan();
 	modules_mark_lasting();
 	if (lookup_has_glibc())

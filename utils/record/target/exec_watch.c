@@ -11,6 +11,7 @@
 
 #include "arch/arch.h"
 #include "utils/base/text.h"
+#include "utils/base/threads.h"
 #include "utils/protocol/session.h"
 #include "utils/record/target/static_loader.h"
 
@@ -144,15 +145,7 @@ static void forget_ended(struct exec_watches *watches)
 
 static struct error *start(struct exec_watches *watches, struct exec_watch *watch)
 {
-	pthread_attr_t attributes;
-	sigset_t all;
-
-	sigfillset(&all);
-	pthread_attr_init(&attributes);
-	pthread_attr_setsigmask_np(&attributes, &all);
-	errno = pthread_create(&watch->thread, &attributes, run, watch);
-	pthread_attr_destroy(&attributes);
-	if (errno) {
+	if (!thread_start_unsignalled(&watch->thread, run, watch)) {
 		struct error *error = error_errno("cannot start a thread");
 
 		watch_free(watch);

@@ -13,6 +13,7 @@
 
 #include "utils/base/file.h"
 #include "utils/base/map.h"
+#include "utils/base/threads.h"
 #include "utils/protocol/fd_socket.h"
 
 /* An abstract socket belongs to one network namespace. */
@@ -143,19 +144,12 @@ static bool start(struct listener *listener, const char *name)
 {
 	struct sockaddr_un address = { .sun_family = AF_UNIX };
 	char *end = stpncpy(address.sun_path + 1, name, sizeof(address.sun_path) - 2);
-	pthread_attr_t attributes;
-	sigset_t all;
 
 	if (bind(listener->socket, (struct sockaddr *)&address,
 		 (socklen_t)(end - (char *)&address)) ||
 	    listen(listener->socket, SOMAXCONN))
 		return false;
-	sigfillset(&all);
-	pthread_attr_init(&attributes);
-	pthread_attr_setsigmask_np(&attributes, &all);
-	errno = pthread_create(&listener->thread, &attributes, run, listener);
-	pthread_attr_destroy(&attributes);
-	return !errno;
+	return thread_start_unsignalled(&listener->thread, run, listener);
 }
 
 /* Takes the socket over. */

@@ -7,6 +7,7 @@
 #include <unistd.h>
 
 #include "utils/base/text.h"
+#include "utils/base/threads.h"
 #include "utils/plan/blocks.h"
 #include "utils/plan/scope.h"
 #include "utils/record/target/exec_watch.h"
@@ -379,8 +380,6 @@ static void *run(void *argument)
 struct request_server *request_server_start(struct channel *channel, struct planner *planner)
 {
 	struct request_server *server = NEW(struct request_server);
-	pthread_attr_t attributes;
-	sigset_t all;
 
 	server->session = channel->session;
 	server->fd_socket = channel->fd_socket;
@@ -389,12 +388,7 @@ struct request_server *request_server_start(struct channel *channel, struct plan
 						      planner_symbol_directory(planner),
 						      note_failure, .context = server };
 	pthread_mutex_init(&server->lock, NULL);
-	sigfillset(&all);
-	pthread_attr_init(&attributes);
-	pthread_attr_setsigmask_np(&attributes, &all);
-	errno = pthread_create(&server->thread, &attributes, run, server);
-	pthread_attr_destroy(&attributes);
-	if (errno)
+	if (!thread_start_unsignalled(&server->thread, run, server))
 		free(TAKE(server));
 	return server;
 }
