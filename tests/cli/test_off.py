@@ -34,6 +34,25 @@ def test_windows_opened_by_a_signal(flags):
     assert re.search(r"^ {4}obey\(\) \{", tracer("replay", "-f", "none", "--no-event").stdout, re.M)
 
 
+def test_the_timer_rests_too_and_the_gap_is_not_counted_as_work():
+    program = build("attach/service.c", "-O2")
+    with service(TRACER, "record", *WINDOWS, "--", program) as server:
+        pid = children_of(server.pid)[-1]
+        for _ in range(2):
+            await_rest(pid, program)
+            server.ask("slow 400")
+            os.kill(pid, signal.SIGUSR1)
+            server.ask("slow 20", "spin 10000000")
+            os.kill(pid, signal.SIGRTMIN)
+    report = tracer("report", "--no-libcall", "-f", "total")
+    if "perf_event_open" in report.times_line:
+        pytest.skip("perf_event_open is not allowed")
+    main = re.search(r"([\d.]+) +(\w+) +main$", report.stdout, re.M)
+    assert main[2] == "ms" and float(main[1]) < 400
+    assert len(re.findall(r"usleep\(\) \{\n +/\* linux:schedule", tracer("replay", "-f", "none").stdout)) == 2
+    assert len(tracer("report", "--task").stdout.splitlines()) == 3
+
+
 def test_children_that_start_while_it_is_off():
     program = build("attach/service.c", "-O2")
     with service(TRACER, "record", *WINDOWS, "--", program) as server:

@@ -2,7 +2,7 @@
 
 #include "utils/base/log.h"
 #include "utils/base/units.h"
-#include "utils/record/kernel/perf_log.h"
+#include "utils/record/kernel/scheduler.h"
 
 /* Stopping the program does not pay for a shorter gap. */
 #define SHORTEST_GAP_NS (50 * NS_PER_MS)
@@ -38,6 +38,9 @@ static void let_handlers_go(struct signal_log *log)
 static void put_hooks_in(struct switching *switching)
 {
 	AUTO_INTERVENTION_RESULT struct intervention_result result = { 0 };
+
+	if (switching->recording->timing.scheduler)
+		scheduler_resume(switching->recording->timing.scheduler);
 	uint64_t now = trace_clock_ticks(switching->recording->collector.clock);
 	AUTO(error_free)
 	struct error *error = switch_guests(switching, INTERVENTION_SWITCH_ON, &result);
@@ -80,13 +83,13 @@ static void take_hooks_out(struct switching *switching)
 		return;
 	}
 	switching->processes_switched = session->process_count;
-	if (session->is_closed)
-		perf_log_stop_all();
 	AUTO(error_free)
 	struct error *error = switch_guests(switching, INTERVENTION_SWITCH_OFF, &result);
 
 	if (error)
 		log_verbose("the hooks stay in %s", error->message);
+	else if (switching->recording->timing.scheduler)
+		scheduler_pause(switching->recording->timing.scheduler);
 	switching->off_since_ns = monotonic_ns();
 }
 

@@ -32,6 +32,7 @@ struct perf_log {
 	VEC(int) events; /* of the threads that were running */
 	VEC(struct cpu_buffer) buffers;
 	uint64_t lost;
+	pid_t own_pid; /* a restart also starts the events that the others inherited from */
 };
 
 /* With the sample_type below, every record ends in this. */
@@ -177,6 +178,7 @@ struct perf_log *perf_log_open(pid_t pid, const struct perf_log_options *options
 	struct perf_log *log = NEW(struct perf_log);
 	size_t cpu_count = (size_t)sysconf(_SC_NPROCESSORS_CONF), size = buffer_size(cpu_count);
 
+	log->own_pid = getpid();
 	/* The kernel will not map an inherited event that is for every processor. */
 	for (size_t cpu = 0; cpu < cpu_count; cpu++) {
 		int event = open_event(&attributes, pid, (int)cpu);
@@ -209,9 +211,9 @@ void perf_log_close(struct perf_log *log)
 	free(log);
 }
 
-void perf_log_stop_all(void)
+void perf_log_enable_all(bool is_enabled)
 {
-	prctl(PR_TASK_PERF_EVENTS_DISABLE);
+	prctl(is_enabled ? PR_TASK_PERF_EVENTS_ENABLE : PR_TASK_PERF_EVENTS_DISABLE);
 }
 
 /* A record may run over the buffer's end. */
@@ -234,7 +236,8 @@ static enum note_kind kind_of_switch(uint16_t misc)
 }
 
 /* Its words are the ids, the time, the length of the chain, the chain and perhaps the stack. */
-static void take_tick(const union raw_record *raw, uint16_t cpu, perf_record_vec *records)
+static void take_tick(const struct perf_log *log, const union raw_record *raw, uint16_t cpu,
+		      perf_record_vec *records)
 {
 	uint64_t words[sizeof(raw->bytes) / sizeof(uint64_t)];
 	size_t count = (raw->header.size - sizeof(raw->header)) / sizeof(*words);
@@ -242,7 +245,7 @@ static void take_tick(const union raw_record *raw, uint16_t cpu, perf_record_vec
 
 	memcpy(words, raw->bytes + sizeof(raw->header), count * sizeof(*words));
 	memcpy(&start, words, sizeof(start));
-	if (count < 3 || words[2] > count - 3)
+	if (count < 3 || words[2] > count - 3 || start.pid == log->own_pid)
 		return;
 	const uint64_t *stack = words + 3 + words[2];
 	struct perf_record record = { .time = start.time,
@@ -289,7 +292,8 @@ static void take_record(struct perf_log *log, const union raw_record *raw, uint1
 	default:
 		return;
 	}
-	VEC_PUSH(records, record);
+	if (trailer.pid != log->own_pid)
+		VEC_PUSH(records, record);
 }
 
 double perf_log_read(struct perf_log *log, perf_record_vec *records)
@@ -312,7 +316,7 @@ double perf_log_read(struct perf_log *log, perf_record_vec *records)
 				continue;
 			copy_out(control, tail, &raw, raw.header.size);
 			if (raw.header.type == PERF_RECORD_SAMPLE)
-				take_tick(&raw, buffer->cpu, records);
+				take_tick(log, &raw, buffer->cpu, records);
 			else
 				take_record(log, &raw, buffer->cpu, records);
 		}

@@ -51,8 +51,8 @@ struct perf_log_options {
  */
 struct perf_log *perf_log_open(pid_t pid, const struct perf_log_options *options);
 void perf_log_close(struct perf_log *log);
-/* For good, for every log that the calling thread has opened. What they hold can still be read. */
-void perf_log_stop_all(void);
+/* Stops or restarts every log that the calling thread has opened. */
+void perf_log_enable_all(bool is_enabled);
 
 /* Appends what is new. Gives the share of its buffer that the busiest processor had filled. */
 double perf_log_read(struct perf_log *log, perf_record_vec *records);

@@ -480,6 +480,29 @@ uint64_t scheduler_exit_time(struct scheduler *scheduler, int32_t tid, uint32_t 
 	return 0;
 }
 
+void scheduler_pause(struct scheduler *scheduler)
+{
+	if (scheduler->options.log)
+		perf_log_enable_all(false);
+}
+
+/* One tick stands for those that were missed, and tells readers that the gap is no work. */
+void scheduler_resume(struct scheduler *scheduler)
+{
+	struct perf_record tick = { .time = trace_clock_ticks(scheduler->options.clock),
+				    .kind = PERF_TICK };
+
+	if (!scheduler->options.log)
+		return;
+	MAP_FOR_EACH (entry, &scheduler->threads) {
+		struct thread_notes *thread = (struct thread_notes *)(uintptr_t)entry->value;
+
+		if (thread->merger)
+			enqueue(&thread->queue, tick);
+	}
+	perf_log_enable_all(true);
+}
+
 void scheduler_flush(struct scheduler *scheduler)
 {
 	collect(scheduler);

@@ -58,6 +58,13 @@ void scheduler_excuse_stall(struct scheduler *scheduler, int32_t tid, uint64_t s
 /* When a task whose sink is not finished yet exited, in ticks; 0 after an exec, or if unknown. */
 uint64_t scheduler_exit_time(struct scheduler *scheduler, int32_t tid, uint32_t task);
 
+/*
+ * While tracing is off, the kernel need not follow the threads. Call these on the thread that
+ * opened the log. Every thread has to be switched out and in between the second and its next event.
+ */
+void scheduler_pause(struct scheduler *scheduler);
+void scheduler_resume(struct scheduler *scheduler);
+
 /* Passes on the last ticks of threads that have no sink. */
 void scheduler_flush(struct scheduler *scheduler);
 uint64_t scheduler_lost_records(const struct scheduler *scheduler);
