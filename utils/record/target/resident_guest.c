@@ -25,6 +25,15 @@ void guest_files_close(struct guest_files *files)
 	elf_file_close(files->full);
 }
 
+/* The process has ended or run another program since its mappings were read. */
+static struct error *has_vanished(void)
+{
+	struct error *error = error_new("its memory cannot be read; try again");
+
+	error->code = EAGAIN;
+	return error;
+}
+
 struct error *resident_guest_find(pid_t tid, const struct mappings *mappings,
 				  const struct guest_files *files, struct resident_guest *out)
 {
@@ -34,13 +43,15 @@ struct error *resident_guest_find(pid_t tid, const struct mappings *mappings,
 	if (!out->bias)
 		return NULL;
 	out->came_late = strstr(mapping_at(mappings, out->bias)->path, "/memfd:");
-	if (PROC_READ(tid, out->bias, &start))
-		out->file = !memcmp(start, files->full->bytes, sizeof(start))  ? files->full :
-			    !memcmp(start, files->plain->bytes, sizeof(start)) ? files->plain :
-										 NULL;
-	if (!out->file || !PROC_READ(tid, out->bias + guest_image_symbol(out->file, CONTROL_SYMBOL),
-				     &out->points))
+	if (!PROC_READ(tid, out->bias, &start))
+		return has_vanished();
+	out->file = !memcmp(start, files->full->bytes, sizeof(start))  ? files->full :
+		    !memcmp(start, files->plain->bytes, sizeof(start)) ? files->plain :
+									 NULL;
+	if (!out->file)
 		return error_new("it still has the libmcount of another build of tracer; "
 				 "use that build, or restart the process");
-	return NULL;
+	uint64_t points = out->bias + guest_image_symbol(out->file, CONTROL_SYMBOL);
+
+	return PROC_READ(tid, points, &out->points) ? NULL : has_vanished();
 }
