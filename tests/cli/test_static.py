@@ -269,6 +269,24 @@ def test_child_of_a_debugger_runs_and_is_named():
     assert "tracer needs ptrace" in tracer("record", "./debugger", "./prog").stderr
 
 
+def test_wrappers_stay_while_tracing_is_off():
+    link(r"""
+    #include <signal.h>
+    #include <unistd.h>
+    void leaf(void) {}
+    int main(int argc, char **argv)
+    {
+        if (argc > 1) {
+            usleep(400000);
+            execl(argv[0], argv[0], NULL);
+        }
+        raise(SIGUSR1);
+        leaf();
+    }""", "musl-static")
+    tracer("record", "--trace=off", "--signal", "SIGUSR1@trace_on", "./prog", "again")
+    assert call_counts()["leaf"] == 1
+
+
 def test_locks_are_refused():
     assert "--locks cannot see its locks" in refusal("record", "--locks", link(LEAF, "static"))
 
