@@ -79,7 +79,7 @@ def bench_whole_build():
     sh(*record([*make, "unit0.o"], *profile))
     plain, traced = compare(make, record(make, *profile), runs=3)
     work = f"make -j2 of {SOURCE_COUNT} files, --mode=profile"
-    figure(f"{work}: time against untraced", traced.wall / plain.wall, at_most=3,
+    figure(f"{work}: time against untraced", traced.wall / plain.wall, at_most=1.8,
            detail=f"{traced.wall:.1f} s against {plain.wall:.1f} s")
     figure(f"{work}: on disk", disk_bytes("tracer.data") / 1e6, "MB", at_most=20)
 
