@@ -9,6 +9,7 @@ import real_builds
 from harness import HERE, TRACER, clang, compare, figure, sh
 from lua import SCRIPTS, build_lua
 
+DEFAULT_RATE = 2999
 PERF_RUNS = 4
 RECORDINGS = 3
 TINY_CALLS = HERE.parent / "programs" / "times" / "tiny_calls.c"
@@ -18,12 +19,12 @@ def clang_command():
     return [clang(), "-O2", "-c", HERE / "words.cpp", "-o", "words.o"]
 
 
-def perf_times(command):
+def perf_times(command, runs=PERF_RUNS, rate=10000):
     """Samples by function of the executable, over several untraced runs."""
     real_builds.install("linux-perf")
     samples = Counter()
-    for _ in range(PERF_RUNS):
-        sh("perf", "record", "-N", "-e", "task-clock:u", "-F", 10000, "-o", "perf.data", *command)
+    for _ in range(runs):
+        sh("perf", "record", "-N", "-e", "task-clock:u", "-F", rate, "-o", "perf.data", *command)
         rows = sh("perf", "report", "-i", "perf.data", "--no-demangle", "-F", "sample,sym", "-q")
         samples.update({name: int(count) for count, name in re.findall(r"^ *(\d+) +\[\.\] (\S+)", rows, re.M)})
     return samples
@@ -43,6 +44,10 @@ def against_perf(title, command, goals, *modes):
 
     truth = perf_times(command)
     [plain] = compare(command, runs=3)
+    peers = [perf_times(command, 1, DEFAULT_RATE) for _ in range(RECORDINGS)]
+    for count in goals:
+        shared = [len(top(truth, count) & top(times, count)) for times in peers]
+        figure(f"{title}: perf itself at tracer's rate, top {count}", statistics.median(shared), "names", detail=f"{shared}")
     for options in modes:
         work = " ".join([title, *options])
         reports = []
@@ -59,11 +64,12 @@ def against_perf(title, command, goals, *modes):
 
 
 def bench_clang():
-    against_perf("clang words.cpp", clang_command(), {20: 17, 50: 40}, [], ["--mode=profile"])
+    against_perf("clang words.cpp", clang_command(), {20: 17, 50: 40}, [], ["--mode=profile"],
+                 ["--sample-rate=20000"])
 
 
 def bench_lua():
-    against_perf("Lua", [build_lua("lua"), SCRIPTS / "training.lua"], {10: 8}, [], ["--mode=profile"])
+    against_perf("Lua", [build_lua("lua"), SCRIPTS / "training.lua", 4000], {10: 8}, [], ["--mode=profile"])
 
 
 def bench_sqlite():
@@ -95,7 +101,7 @@ def bench_throttle():
 def bench_sampling():
     """On a program with no calls to speak of, where the timer is all the cost."""
     sh("gcc", "-O2", "-DTINY_CALLS=1", TINY_CALLS, "-o", "tiny_calls")
-    times = {"0": [], "2999": []}
+    times = {0: [], DEFAULT_RATE: []}
     for _ in range(15):
         for rate, runs in times.items():
             runs.append(float(sh(TRACER, "record", "--sample-rate", rate, "./tiny_calls").split()[-1]))

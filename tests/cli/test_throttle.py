@@ -105,7 +105,7 @@ def test_random_programs(seed):
 
 @pytest.mark.stress
 def test_lua():
-    assert check_against_every_call(build_lua("lua"), SCRIPTS / "training.lua") < 0.3
+    assert check_against_every_call(build_lua("lua"), SCRIPTS / "training.lua", 300) < 0.3
 
 
 def test_hazards():
