@@ -69,7 +69,7 @@ def bench_clang():
 
 
 def bench_lua():
-    against_perf("Lua", [build_lua("lua"), SCRIPTS / "training.lua", 4000], {10: 8}, [], ["--mode=profile"])
+    against_perf("Lua", [build_lua("lua"), SCRIPTS / "training.lua", 20000], {10: 8}, [], ["--mode=profile"])
 
 
 def bench_sqlite():
