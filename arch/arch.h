@@ -200,6 +200,15 @@ struct study_request {
 /* A port's own knowledge of a module's code, while its patches are planned. */
 struct code_study;
 
+/* Where in a thunk a timer's sample counts for the module's own instructions. */
+struct own_code {
+	uint32_t offset; /* into the code */
+	uint32_t size;
+	uint32_t original; /* the low half of the address */
+};
+
+typedef VEC(struct own_code) own_code_vec;
+
 /* Collects the code of an area and the patches that lead there. */
 struct emitter {
 	const struct module_code *module; /* only `file` and `dynamic` are loaded */
@@ -210,6 +219,7 @@ struct emitter {
 	bool lists_moves; /* for a process that is running: see emit_move() */
 	VEC(struct plan_move) moves;
 	uint64_t move_base;
+	own_code_vec own_code; /* by offset */
 	struct unwind_table unwind_table; /* emitter_finish() appends it to the code */
 	uint64_t unwind_offset; /* a port that writes a table of another kind sets it */
 	bool counts_blocks; /* these three are as in struct plan_header */
@@ -314,6 +324,12 @@ uint64_t emitter_first_state(const struct emitter *emitter, size_t site);
 
 /* Completes the code, and sorts the patches. */
 void emitter_finish(struct emitter *emitter);
+/* The code from the address `start` up to here does what the instruction at `original` did. */
+void emitter_note_own_code(struct emitter *emitter, uint64_t start, uint64_t original);
+/* One of the module's own branches leads to this address of a moved instruction. */
+void emitter_note_target(struct emitter *emitter, uint64_t address);
+/* The last that starts at or before the offset, or NULL. */
+struct own_code *own_code_up_to(const own_code_vec *runs, uint64_t offset);
 void emitter_free(struct emitter *emitter);
 void emit_bytes(struct emitter *emitter, const void *bytes, size_t size);
 void emit_u32(struct emitter *emitter, uint32_t value);

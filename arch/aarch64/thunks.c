@@ -117,6 +117,7 @@ static void emit_instruction(struct writer *writer, uint64_t address)
 
 	if (!branch || branch->control == CONTROL_TRAP) {
 		a64_emit_moved(emitter, address);
+		emitter_note_own_code(emitter, start, address);
 		a64_emit_branch(emitter, A64_B, address + A64_SIZE);
 		return;
 	}
@@ -249,10 +250,14 @@ static void redirect_got_branch(struct writer *writer, uint64_t address, uint64_
 static void redirect_loop(struct writer *writer, uint64_t address, uint64_t moved)
 {
 	uint32_t word = word_at(writer, address);
+	uint64_t start = emitter_here(writer->emitter);
 
-	lead_to(writer, address, emitter_here(writer->emitter));
+	lead_to(writer, address, start);
 	take_exit(writer, address);
 	emit_condition(writer->emitter, word, address);
+	emitter_note_own_code(writer->emitter, start, address);
+	emitter_note_target(writer->emitter, start);
+	emitter_note_target(writer->emitter, moved);
 	a64_emit_branch(writer->emitter, A64_B, moved);
 }
 

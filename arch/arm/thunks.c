@@ -87,9 +87,11 @@ static void connect_jumps(const struct arm_writer *writer, const moved_vec *move
 {
 	VEC_FOR_EACH (jump, moved) {
 		VEC_FOR_EACH (target, moved) {
-			if (arm_is_jump(&jump->original) && !jump->exit &&
-			    arm_target_address(&jump->original) == target->original.address)
-				arm_retarget(writer, jump->jump, target->address);
+			if (!arm_is_jump(&jump->original) || jump->exit ||
+			    arm_target_address(&jump->original) != target->original.address)
+				continue;
+			arm_retarget(writer, jump->jump, target->address);
+			emitter_note_target(writer->emitter, target->address);
 		}
 	}
 }
@@ -105,11 +107,13 @@ static void emit_moved(struct thunks *thunks, moved_vec *moved, bool is_at_entry
 	VEC_FOR_EACH (item, moved) {
 		item->address = emitter_here(writer->emitter);
 		writer->rule = item->rule;
-		if (item->exit)
+		if (item->exit) {
 			arm_emit_exit(writer, &thunks->shims, &item->original,
 				      item->exit->entry_point);
-		else
-			item->jump = arm_move(writer, &item->original);
+			continue;
+		}
+		item->jump = arm_move(writer, &item->original);
+		emitter_note_own_code(writer->emitter, item->address, item->original.address);
 	}
 	writer->rule = last_rule;
 	if (!arm_ends_flow(last))

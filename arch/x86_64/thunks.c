@@ -247,7 +247,11 @@ static void emit_window(struct writer *writer, const struct window *window)
 			instruction = (struct x86_instruction){ .address = at,
 								.size = (uint8_t)site->size };
 		} else {
+			uint64_t copy = emitter_here(emitter);
+
 			emit_moved(writer, &instruction);
+			if (instruction.flow == X86_FLOW_NEXT || !take_exit_at(writer, at))
+				emitter_note_own_code(emitter, copy, at);
 		}
 		at = x86_end(&instruction);
 	}
@@ -342,8 +346,11 @@ static uint64_t copy_of(const struct writer *writer, uint64_t target, uint64_t s
 		return 0;
 	bool is_loop = copy->site && copy->site->kind == SITE_PROLOGUE &&
 		       source - copy->site->function < copy->site->function_size;
+	uint64_t address =
+		writer->emitter->code_address + copy->offset + (is_loop ? copy->probe_size : 0);
 
-	return writer->emitter->code_address + copy->offset + (is_loop ? copy->probe_size : 0);
+	emitter_note_target(writer->emitter, address);
+	return address;
 }
 
 static void redirect(struct writer *writer, const struct redirect *redirect)

@@ -156,3 +156,17 @@ def test_annotate_says_what_it_lacks():
     assert "did you mean work" in refusal("annotate", "wrok")
     tracer("record", "--sample-rate=0", program)
     assert "needs samples" in refusal("annotate") and "needs samples" in refusal("report", "--by", "line")
+
+
+@pytest.mark.parametrize("body", [
+    "1: dec %rdi; jne 1b; ret",
+    "mov %rdi, %rcx; nop; nop; 1: dec %ecx; jne 1b; ret",
+    "mov %rdi, %rcx; nop; nop; nop; nop; nop; nop; shr $2, %rcx; 1: loop 1b; ret",
+    "shr $9, %rdi; mov %rdi, %rsi; 1: mov $110, %eax; syscall; dec %esi; jne 1b; ret",
+])
+def test_instructions_that_have_moved_into_a_thunk_keep_their_time(body):
+    tracer("record", build_text(f"""
+        __asm__(".type spin, @function; spin: {body}; .size spin, . - spin");
+        void spin(long);
+        int main(void) {{ spin(200000000); }}"""))
+    assert column("self")["spin"] > 5 * MS and "tracing cost" not in tracer("report").times_line

@@ -475,6 +475,7 @@ void analysis_free(struct analysis *analysis)
 	} else {
 		site_list_free(&analysis->list);
 		VEC_FREE(&analysis->continuations);
+		VEC_FREE(&analysis->own_code);
 		VEC_FREE(&analysis->awaited_imports);
 		VEC_FREE(&analysis->sure_exports);
 	}

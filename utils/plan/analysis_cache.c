@@ -132,6 +132,7 @@ static bool put_array(int descriptor, const void *items, uint64_t count, size_t 
 	X(list.redirects) \
 	X(list.skipped) \
 	X(continuations) \
+	X(own_code) \
 	X(awaited_imports) \
 	X(sure_exports)
 

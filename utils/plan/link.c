@@ -66,6 +66,8 @@ void module_measure(struct module_plan *plan)
 	uint64_t last_page = UINT64_MAX;
 
 	analysis->totals.code_size = emitter.code.count;
+	analysis->own_code = emitter.own_code;
+	emitter.own_code = (own_code_vec){ 0 };
 	/* The other totals of a copy take in all the code already. */
 	for (size_t i = 0; i < emitter.patches.count && !plan->blocks; i++) {
 		const struct plan_patch *patch = &emitter.patches.items[i];

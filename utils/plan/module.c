@@ -328,6 +328,19 @@ const struct site *module_site_at(const struct module_plan *plan, uint64_t conti
 	return found ? &plan->analysis.list.sites.items[found - continuations->items] : NULL;
 }
 
+bool module_plan_find_original(const struct module_plan *plan, uint64_t *address)
+{
+	uint64_t offset = *address - module_data_size(plan);
+	const struct own_code *run = own_code_up_to(&plan->analysis.own_code, offset);
+
+	if (!run || offset - run->offset >= run->size)
+		return false;
+	/* A branch's copy may be longer, and so lead a few bytes too far. */
+	*address = plan->layout.start +
+		   (uint32_t)(run->original + offset - run->offset - plan->layout.start);
+	return true;
+}
+
 /* uftrace knows a function by the return address of the call that is, or would be, its hook. */
 static uint32_t hook_offset(const struct module_plan *plan, const struct site *site, bool is_named)
 {

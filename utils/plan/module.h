@@ -68,6 +68,7 @@ struct analysis {
 	} totals;
 	struct site_list list;
 	u32_vec continuations; /* of the sites, as offsets into the area's code */
+	own_code_vec own_code;
 	u32_vec awaited_imports; /* those that a traced call may end in */
 	u64_vec sure_exports; /* the addresses of the awaited ones whose every exit is seen; sorted
 			       */

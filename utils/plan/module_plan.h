@@ -52,6 +52,8 @@ enum open_call module_plan_open_call(const struct module_plan *plan, uint64_t pc
 bool module_plan_library_call(const struct module_plan *plan, uint64_t return_address,
 			      uint64_t *continuation);
 
+/* Replaces a sample's offset into the area with its ELF address, if it lies in moved code. */
+bool module_plan_find_original(const struct module_plan *plan, uint64_t *address);
 /* Its enum site_trait; 0 if there is no such site. */
 unsigned module_plan_site_traits(const struct module_plan *plan, uint64_t continuation);
 /* Whether --exe leaves out the process that this is a module of. Then nothing is patched. */

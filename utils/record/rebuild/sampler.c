@@ -224,7 +224,7 @@ static void place_tick(struct sampler *sampler, const struct perf_record *tick,
 	if (!request_server_module(sampler->namer->server, place.module, &known)) {
 		sample->kind = is_in_clock(sampler, image, tick->tick.address) ? SAMPLE_TRACER :
 										 SAMPLE_PROGRAM;
-	} else if (place.is_thunk ||
+	} else if ((place.is_thunk && !module_plan_find_original(known.plan, &place.address)) ||
 		   library_is_never_hooked(text_base_name(module_plan_module(known.plan)->path))) {
 		sample->kind = SAMPLE_TRACER;
 	} else if ((sample->item = function_at(sampler, place, known.plan)) != NO_INDEX) {
