@@ -91,7 +91,9 @@ def figure(work, value, unit="x", at_least=None, at_most=None, detail=""):
     goal, verdict = "", ""
     if at_least is not None or at_most is not None:
         goal = f">= {at_least:g}" if at_least is not None else f"<= {at_most:g}"
-        met = value >= at_least if at_least is not None else value <= at_most
+        if at_least is not None and at_most is not None:
+            goal = f"{at_least:g} to {at_most:g}"
+        met = (at_least is None or value >= at_least) and (at_most is None or value <= at_most)
         verdict = "ok" if met else "MISS"
         if not met:
             misses.append(work)
