@@ -17,6 +17,7 @@ PURPOSE_demo := demo
 PURPOSE_lint := lint
 PURPOSE_deb := package
 PURPOSE_newest := newest
+PURPOSE_test-vm := vm
 PURPOSES := $(sort $(foreach goal,$(MAKECMDGOALS),$(PURPOSE_$(goal))))
 INSTALL_DEPS = $(if $(PURPOSES),--install-deps='$(PURPOSES)')
 

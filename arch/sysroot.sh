@@ -16,7 +16,7 @@ esac
 mkdir -p "$(dirname "$directory")"
 work=$(realpath "$(mktemp -d "$directory.XXXXXX")")
 trap 'rm -rf "$work"' EXIT
-mkdir -p "$work/lists/partial" "$work/archives/partial" "$work/root"
+mkdir -p "$work/lists/partial" "$work/archives/partial" "$work/root/DEBIAN" "$work/root/var/lib/dpkg"
 : >"$work/status"
 
 private_apt() {
@@ -30,6 +30,12 @@ private_apt update
 private_apt install --download-only --no-install-recommends -y "$@"
 for package in "$work"/archives/*.deb; do
 	dpkg-deb -x "$package" "$work/root"
+	# What dpkg needs to check a package's dependencies, and dpkg-shlibdeps to find them.
+	dpkg-deb --field "$package" | sed '1a Status: install ok installed' >>"$work/root/var/lib/dpkg/status"
+	echo >>"$work/root/var/lib/dpkg/status"
+	for table in shlibs symbols; do
+		dpkg-deb --info "$package" $table >>"$work/root/DEBIAN/$table" 2>/dev/null || true
+	done
 done
 # From Debian 13 on, no package has /lib, though libc's linker script still names it.
 [ -e "$work/root/lib" ] || ln -s usr/lib "$work/root/lib"

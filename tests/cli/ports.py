@@ -1,4 +1,4 @@
-"""The instruction sets that the tests reach through cross compilers and qemu."""
+"""The instruction sets that the tests reach through cross compilers and qemu, unless they are this machine's."""
 
 import os
 from dataclasses import dataclass
@@ -24,7 +24,13 @@ class Port:
         return f"{self.triplet}-gcc"
 
     @property
+    def is_native(self):
+        return os.uname().machine.startswith(self.arch)
+
+    @property
     def emulator(self):
+        if self.is_native:
+            return ""
         # qemu's own algorithm for signing pointers is many times faster than the architecture's.
         cpu = " -cpu max,pauth-impdef=on" if self.arch == "aarch64" else ""
         return f"qemu-{self.arch}{cpu} -L /usr/{self.triplet}"
@@ -44,7 +50,7 @@ class Port:
         return run(*self.emulator.split(), *command)
 
     def record(self, *arguments, **options):
-        return tracer("record", "--emulator", self.emulator, *arguments, **options)
+        return tracer("record", *["--emulator", self.emulator] * (not self.is_native), *arguments, **options)
 
 
 AARCH64 = Port("aarch64", "aarch64", "aarch64-linux-gnu")

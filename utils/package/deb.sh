@@ -1,6 +1,6 @@
 #!/bin/sh
-# deb.sh DIR VERSION ARCH: turns the tree installed in DIR/debian/tracer into a Debian package beside
-# DIR. DEBFULLNAME and DEBEMAIL name its maintainer.
+# deb.sh DIR VERSION ARCH [SYSROOT]: turns the tree installed in DIR/debian/tracer into a Debian package
+# beside DIR. DEBFULLNAME and DEBEMAIL name its maintainer.
 set -eu
 umask 022
 here=$(cd "$(dirname "$0")" && pwd)
@@ -56,7 +56,7 @@ mkdir $root/DEBIAN
 export DEB_HOST_ARCH="$architecture"
 echo "libtracer 0 tracer (>= $version)" >$root/DEBIAN/shlibs
 echo 'activate-noawait ldconfig' >$root/DEBIAN/triggers
-dpkg-shlibdeps $root/usr/bin/tracer $root/usr/lib/tracer/* $root/usr/lib/libtracer.so.0
+dpkg-shlibdeps ${4:+"-S$4"} $root/usr/bin/tracer $root/usr/lib/tracer/* $root/usr/lib/libtracer.so.0
 dpkg-gencontrol -P$root
 (cd $root && find usr -type f -exec md5sum {} + | sort -k 2 >DEBIAN/md5sums)
 dpkg-deb --root-owner-group --build $root ..

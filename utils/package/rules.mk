@@ -48,4 +48,5 @@ dist:
 deb: deps all
 	rm -rf build/deb
 	$(MAKE) install DESTDIR=build/deb/debian/tracer prefix=/usr pythondir=lib/python3/dist-packages
-	$(PACKAGE_FILES)/deb.sh build/deb $(VERSION) $(ARCH)
+	$(PACKAGE_FILES)/deb.sh build/deb $(VERSION) $(ARCH) \
+		$(abspath $(patsubst --sysroot=%,%,$(filter --sysroot=%,$(CC))))
