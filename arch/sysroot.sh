@@ -43,4 +43,5 @@ done
 find "$work/root" -type l -lname '/*' | while read -r link; do
 	ln -sfnr "$work/root$(readlink "$link")" "$link"
 done
-mv -T "$work/root" "$directory"
+# Another run may have finished first.
+mv -T "$work/root" "$directory" || [ -d "$directory" ]
