@@ -1,11 +1,13 @@
 #include "libmcount/code.h"
 
+#include <linux/membarrier.h>
 #include <sys/mman.h>
 
 #include "libmcount/access.h"
 #include "libmcount/blocks.h"
 #include "libmcount/control.h"
 #include "libmcount/lookup.h"
+#include "libmcount/process.h"
 #include "libmcount/protection.h"
 #include "libmcount/surroundings.h"
 
@@ -79,6 +81,15 @@ static void choose_witness(struct module *module, uintptr_t address)
 	module->witness_value = *module->witness;
 }
 
+/* A processor may keep what it has fetched, even of code that it has yet to run, until interrupted.
+ */
+static void interrupt_other_threads(void)
+{
+	if (MACHINE_FETCHES_STALE_CODE && !process_has_one_thread() &&
+	    SYSCALL(membarrier, MEMBARRIER_CMD_REGISTER_PRIVATE_EXPEDITED_SYNC_CORE) == 0)
+		SYSCALL(membarrier, MEMBARRIER_CMD_PRIVATE_EXPEDITED_SYNC_CORE);
+}
+
 static long write_patches(const struct module *module, const struct plan_patch *first, size_t count)
 {
 	if (!count)
@@ -92,6 +103,7 @@ static long write_patches(const struct module *module, const struct plan_patch *
 		machine_flush_code(code, patch->size);
 	}
 	protect_segments(module, PF_X, 0);
+	interrupt_other_threads();
 	return result;
 }
 

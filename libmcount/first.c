@@ -6,10 +6,9 @@
 
 #include <stdatomic.h>
 #include <sys/mman.h>
-#include <sys/single_threaded.h>
 
-#include "libmcount/clone_children.h"
 #include "libmcount/generations.h"
+#include "libmcount/process.h"
 #include "libmcount/protection.h"
 #include "libmcount/surroundings.h"
 #include "libmcount/thread.h"
@@ -32,8 +31,6 @@
  * process. So other threads report their calls too, until one that has reported comes again.
  */
 #define MAX_REPORTS 16
-
-#pragma weak __libc_single_threaded
 
 /* Keeps one thread from protecting a page that another is about to write. Never waited for. */
 static atomic_flag is_removing = ATOMIC_FLAG_INIT;
@@ -59,8 +56,7 @@ static void remove_jump(struct module *module, const struct plan_first_site *sit
 {
 	uintptr_t code = (uintptr_t)site + (uintptr_t)(intptr_t)site->code_offset;
 	uintptr_t page = ALIGN_DOWN(code, page_size);
-	bool is_alone = &__libc_single_threaded && __libc_single_threaded && !clone_has_children();
-	const uint8_t *bytes = site->bytes + (is_alone ? site->lone_form : 0);
+	const uint8_t *bytes = site->bytes + (process_has_one_thread() ? site->lone_form : 0);
 
 	if (site->size > sizeof(uintptr_t) || is_witness(module, code, site->size))
 		return;

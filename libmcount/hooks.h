@@ -21,6 +21,7 @@ HIDDEN __attribute__((weak)) void thunk_exit_quickly(void);
 HIDDEN __attribute__((weak)) void throttled_enter(void);
 HIDDEN __attribute__((weak)) void throttled_enter_quickly(void);
 HIDDEN __attribute__((weak)) void throttled_exit(void);
+HIDDEN __attribute__((weak)) void throttled_exit_quickly(void);
 HIDDEN __attribute__((weak)) void throttled_watched_exit(void);
 HIDDEN __attribute__((weak)) void throttled_capture_exit(void);
 HIDDEN __attribute__((weak)) void throttled_capture_watched_exit(void);

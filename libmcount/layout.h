@@ -11,6 +11,7 @@
 #define THREAD_GENERATION 0
 #define THREAD_RING __SIZEOF_POINTER__
 #define THREAD_WATERMARK (2 * __SIZEOF_POINTER__)
+#define THREAD_WRITER (3 * __SIZEOF_POINTER__)
 
 /* A watched exit that is further than this below the watermark may be on another stack. */
 #define WATERMARK_REACH 0x10000

@@ -44,6 +44,7 @@ static void (*const throttled_entry_points[PLAN_ENTRY_POINT_LIMIT])(void) = {
 	[PLAN_CAPTURE_WATCHED_EXIT] = throttled_capture_watched_exit,
 	[PLAN_DEPART] = throttled_depart,
 	[PLAN_ENTER_QUICKLY] = throttled_enter_quickly,
+	[PLAN_EXIT_QUICKLY] = throttled_exit_quickly,
 };
 
 /* The functions below that give a long give 0 or a negated errno. */

@@ -16,6 +16,7 @@
 #include "libmcount/crash.h"
 #include "libmcount/modules.h"
 #include "libmcount/recorder.h"
+#include "libmcount/sequences.h"
 #include "libmcount/signal_masks.h"
 #include "libmcount/surroundings.h"
 #include "libmcount/thread.h"
@@ -141,7 +142,7 @@ static inline size_t copy_piece(const struct peeker *peeker, struct piece piece)
 		return copy_under_emulator(peeker->slot, piece);
 #ifdef MACHINE_GUARDS_COPIES
 	/* As under valgrind, which would complain of unset bytes. Such hooks are slow anyway. */
-	if (!machine_commits_safely())
+	if (!sequences_let_hooks_commit())
 		return copy_through_kernel(piece);
 	if (page_of(piece.address) == page_of(peeker->slot))
 		return copy_directly(piece);

@@ -1,9 +1,13 @@
 #include "libmcount/process.h"
 
 #include <fcntl.h>
+#include <sys/single_threaded.h>
 
 #include "libmcount/access.h"
+#include "libmcount/clone_children.h"
 #include "libmcount/generations.h"
+
+#pragma weak __libc_single_threaded
 
 struct ring_owner process_identity = { .executable = NO_MODULE };
 bool process_is_left_out;
@@ -24,6 +28,11 @@ bool process_has_foreign_ids(void)
 		    SYSCALL(readlinkat, AT_FDCWD, "/proc/self/ns/pid", link, sizeof(link) - 1)))
 		return seems_to_have_other_ids();
 	return take_decimal(&number) != session->pid_namespace;
+}
+
+bool process_has_one_thread(void)
+{
+	return &__libc_single_threaded && __libc_single_threaded && !clone_has_children();
 }
 
 void process_begin(void)

@@ -13,3 +13,5 @@ extern bool process_is_left_out;
 void process_begin(void);
 /* Whether its ids mean something else to the recorder. */
 bool process_has_foreign_ids(void);
+/* False if it cannot tell. */
+bool process_has_one_thread(void);

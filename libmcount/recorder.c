@@ -52,8 +52,12 @@ void recorder_ring_bell(struct bell *bell)
 	 * Sequentially consistent, as in bell_wait(): the sleeper sees the count, or this sees it.
 	 */
 	bell->rings++;
-	if (bell->has_sleeper && atomic_exchange(&bell->has_sleeper, false))
-		SYSCALL(futex, &bell->rings, FUTEX_WAKE, 1);
+	if (!bell->has_sleeper || !atomic_exchange(&bell->has_sleeper, false))
+		return;
+	/* It may have seen that count and be about to sleep, with nothing left to tell others so.
+	 */
+	bell->rings++;
+	SYSCALL(futex, &bell->rings, FUTEX_WAKE, 1);
 }
 
 void recorder_count_loss(enum loss loss)

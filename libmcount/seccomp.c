@@ -10,6 +10,7 @@
 #include "libmcount/generations.h"
 #include "libmcount/locks/futex.h"
 #include "libmcount/lookup.h"
+#include "libmcount/sequences.h"
 #include "libmcount/signal_masks.h"
 #include "libmcount/thread.h"
 #include "utils/protocol/seccomp_filter.h"
@@ -152,7 +153,7 @@ long wrapped_syscall(long number, long a, long b, long c REST(long))
 #ifdef MACHINE_RUNS_WITHOUT_GLIBC
 	/* A thread can have only one area, and the program's own comes first. */
 	if (number == SYS_rseq)
-		machine_leave_sequences();
+		sequences_leave();
 #endif
 	if (number == SYS_execve)
 		return traced_execve((const char *)a, (char *const *)b, (char *const *)c);

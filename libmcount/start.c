@@ -12,6 +12,7 @@
 #include "libmcount/lookup.h"
 #include "libmcount/process.h"
 #include "libmcount/recorder.h"
+#include "libmcount/sequences.h"
 #include "libmcount/surroundings.h"
 #include "libmcount/switches.h"
 #include "libmcount/thread.h"
@@ -44,7 +45,7 @@ static void start(int argc, char **argv, char **environment)
 	if (session->is_emulated)
 		stop_preloading(environment);
 	surroundings_read(argc, argv, environment);
-	machine_start();
+	sequences_start();
 	clock_start();
 	process_begin();
 	forks_follow();

@@ -9,12 +9,14 @@
 #include "libmcount/modules.h"
 #include "libmcount/process.h"
 #include "libmcount/recorder.h"
+#include "libmcount/sequences.h"
 #include "libmcount/surroundings.h"
 #include "utils/protocol/counters.h"
 
 _Static_assert(offsetof(struct thread, generation) == THREAD_GENERATION &&
 		       offsetof(struct thread, ring) == THREAD_RING &&
 		       offsetof(struct thread, watermark) == THREAD_WATERMARK &&
+		       offsetof(struct thread, writer) == THREAD_WRITER &&
 		       offsetof(struct generations, current) == GENERATIONS_CURRENT &&
 		       offsetof(struct generations, cycles) == GENERATIONS_CYCLES &&
 		       offsetof(struct ring, head) == RING_HEAD &&
@@ -85,6 +87,7 @@ static struct ring *activate(size_t bank, unsigned place, int32_t tid)
 		return NULL;
 	}
 	ring->head = ring->tail = RING_START;
+	ring->thread_waits = false;
 	ring->limit = ring->counter_mask = ring->counter_base = 0;
 	ring->owner = *thread_identity();
 	ring->owner.tid = tid;
@@ -175,6 +178,7 @@ static inline bool block_signals(signal_mask *mask, void (*probe)(void))
 	if (!session || process_is_left_out)
 		return false;
 	probe();
+	this_thread.writer = 0;
 	if (confinement_block_signals(mask))
 		return true;
 	thread_stop_for_seccomp();
@@ -251,11 +255,15 @@ static void publish(struct ring *ring, uint32_t head)
 	atomic_store_explicit(&ring->head, head, memory_order_release);
 }
 
+/* If the recorder cleared the mark, it might do so just before the thread slept on a newer tail. */
 static bool await_reader(struct ring *ring, uint32_t tail)
 {
 	ring->thread_waits = true;
 	recorder_ring_bell(&session->drain_bell);
-	return recorder_await_change(&ring->tail, tail);
+	bool is_heard = recorder_await_change(&ring->tail, tail);
+
+	atomic_store_explicit(&ring->thread_waits, false, memory_order_relaxed);
+	return is_heard;
 }
 
 /* Gives the end of the free run at `head` once it holds `size` bytes, or 0 if it never will. */
@@ -296,7 +304,8 @@ static void grant(struct ring *ring, uint32_t head, uint32_t end)
 {
 	uint32_t tail = atomic_load_explicit(&ring->tail, memory_order_relaxed);
 
-	ring->limit = machine_commits_safely() ? MIN(end - RING_CELL_SIZE, head + GRANT_SIZE) : 0;
+	ring->limit =
+		sequences_let_hooks_commit() ? MIN(end - RING_CELL_SIZE, head + GRANT_SIZE) : 0;
 	if ((head - tail) % RING_SIZE >= RING_SIZE / 2)
 		recorder_ring_bell(&session->drain_bell);
 }

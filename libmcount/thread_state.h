@@ -16,6 +16,13 @@ struct thread {
 	 * is that place, as the port's trampolines reckon it, or 0 before the first event.
 	 */
 	uintptr_t watermark;
+	/*
+	 * For hooks with no restartable sequence. Each sets this to a value that has its place on
+	 * the stack in it, and checks it between an exclusive load and store. Taking a signal makes
+	 * such a store fail, and a handler that uses the ring leaves another value. So the hook
+	 * writes nothing once it has been disturbed.
+	 */
+	uintptr_t writer;
 	uint32_t process; /* that it got its ring in */
 	uint32_t module_changes; /* that it has reported */
 	uint32_t fork_token; /* of the fork that this thread last began */

@@ -20,6 +20,7 @@
 #include "libmcount/patch.h"
 #include "libmcount/process.h"
 #include "libmcount/recorder.h"
+#include "libmcount/sequences.h"
 #include "libmcount/surroundings.h"
 #include "libmcount/switches.h"
 #include "libmcount/thread.h"
@@ -185,7 +186,7 @@ static long settle_in(void)
 		program_headers = (const void *)(uintptr_t)control.program_headers;
 		program_header_count = (size_t)control.program_header_count;
 		first_break = (uintptr_t)SYSCALL(brk, 0);
-		machine_start();
+		sequences_start();
 		generations_wipe_at_fork();
 		describe_own_image();
 	}

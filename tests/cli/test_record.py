@@ -239,3 +239,10 @@ def test_live_can_report_and_keep_the_trace(scenario):
     text = tracer("live", "--report", "-d", "kept", scenario, "exit", 0, 2).stdout
     assert text.index("Total time") < text.index("DURATION")
     assert call_counts("-d", "kept")["step"] == 2
+
+
+def test_hooks_that_run_with_no_recorder_harm_nothing():
+    """As in a daemon's child that outlives the recording. errno is found through the thread's first word."""
+    program = build_text("#include <errno.h>\nint main(void) { errno = 3; return errno; }", "-pg")
+    library = next(Path(TRACER).parent.glob(f"build/libmcount-{platform.machine()}.so"))
+    run(program, env={"LD_PRELOAD": str(library)}, status=3)

@@ -14,8 +14,6 @@ static const char *obstacle_to_throttling(const struct timing_circumstances *cir
 
 	if (circumstances->mode->instrumentation != INSTRUMENT_CALLS)
 		return "this mode times no calls";
-	if (circumstances->is_emulated || arch_of_host()->machine != EM_X86_64)
-		return "it works only on x86-64, with no emulator";
 	if (circumstances->clock == CLOCK_CHOICE_NONE || circumstances->estimates_returns)
 		return "it needs the times of exits, which --clock=none and -e do not take";
 	if (rules->all_flags & ~harmless || rules->locations.count || filter->depth ||
@@ -33,10 +31,11 @@ struct error *timing_settle(struct timing_options *options,
 	if (obstacle && options->throttle == THROTTLE_YES)
 		return error_new("--throttle cannot be used here: %s; leave it out", obstacle);
 	options->is_emulated = circumstances->is_emulated;
-	options->may_throttle = !obstacle;
-	options->throttles = !obstacle && (options->throttle == THROTTLE_BY_MODE ?
-						   circumstances->mode->throttles :
-						   options->throttle == THROTTLE_YES);
+	/* An emulator gives no samples, so there it has to be asked for. */
+	options->may_throttle = !obstacle && !options->is_emulated;
+	options->throttles = options->throttle == THROTTLE_BY_MODE ?
+				     options->may_throttle && circumstances->mode->throttles :
+				     options->throttle == THROTTLE_YES;
 	return NULL;
 }
 

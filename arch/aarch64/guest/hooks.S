@@ -41,70 +41,110 @@ FUNCTION call_c
 	ret
 END call_c
 
+/* Puts the position of the head in x11, and the limit in x14. */
+.macro FIND_POSITION missing
+	BECOME_WRITER
+	FIND_RING GENERATIONS_CURRENT, \missing
+	ldp w11, w14, [x12, #RING_HEAD]
+	and w11, w11, #RING_DEFERRED_UNIT - 1
+.endm
+
+#define STACKED_CELLS (2 * RING_CELL_SIZE)
+
+.macro DROP_CELLS_AND_RETURN
+	add sp, sp, #STACKED_CELLS
+	.cfi_adjust_cfa_offset -STACKED_CELLS
+	RESTORE_WITH_RETURN xzr
+	ret
+.endm
+
+.macro COPY_STACKED_CELLS fail
+	FIND_POSITION \fail
+	CHECK_BELOW x11, x14, \fail
+	add x11, x12, x11
+	ldp x9, x10, [sp]
+	WRITE_CELL x9, x10, \fail
+	and x9, x10, #RING_CODE_UNIT
+	cbz x9, 1f
+	add x11, x11, #RING_CELL_SIZE
+	ldp x9, x10, [sp, #RING_CELL_SIZE]
+	WRITE_CELL x9, x10, \fail
+1:	sub w9, w11, w12
+	add w9, w9, #RING_CELL_SIZE
+	COMMIT l, w9, \fail
+	DROP_CELLS_AND_RETURN
+.endm
+
 /*
- * RECORD for the other clocks, for a thread with no ring or no room in it, and after a signal. Takes
- * the arguments of hook_send() in x9 to x12.
+ * Records an event with another clock, after deferred entries, in a thread with no ring or no room in
+ * it, or when an exclusive store has failed. Takes the arguments of hook_send() in x9 to x12.
  */
 FUNCTION record_with_any_clock
 	SAVE_WITH_RETURN xzr
 	SAVE x11, x12
-	SAVE x9, x10
+	orr x10, x9, x10, lsl #32
+	SAVE xzr, x10
 	adrp x9, clock_kind
 	ldr w9, [x9, #:lo12:clock_kind]
 	sub w9, w9, #1 /* SESSION_CLOCK_NONE */
 	cbz w9, .Lhas_time
 	CALL_C clock_read
+	str x9, [sp]
 .Lhas_time:
-	FIND_THREAD x12, x13
-	FIND_CELL GENERATIONS_CURRENT, .Lsend
-	ldp x14, x10, [sp]
-	orr x10, x14, x10, lsl #32
-	add x11, x12, w13, uxtw
-	WRITE_CELL x9, x10, .Lsend
-	and x9, x10, #RING_CODE_UNIT
-	cbz x9, .Lpublish
-	add x11, x11, #RING_CELL_SIZE
-	ldp x9, x10, [sp, #16]
-	WRITE_CELL x9, x10, .Lsend
-	mov x9, #RING_CELL_SIZE
-.Lpublish:
-	add x9, x9, #RING_CELL_SIZE
-	PUBLISH x9, .Lsend
-.Lcommitted:
-	.cfi_remember_state
-	add sp, sp, #32
-	.cfi_adjust_cfa_offset -32
-	RESTORE_WITH_RETURN xzr
-	ret
-	.cfi_restore_state
+	IN_EITHER_WAY COPY_STACKED_CELLS, .Lsend
 .Lsend:
-	ldp x9, x10, [sp]
-	ldp x11, x12, [sp, #16]
+	ldp w9, w10, [sp, #8]
+	ldp x11, x12, [sp, #RING_CELL_SIZE]
 	CALL_C hook_send
-	b .Lcommitted
+	DROP_CELLS_AND_RETURN
 END record_with_any_clock
 
+.macro COPY_CELLS fail
+	FIND_POSITION \fail
+	add x2, x11, x1
+	cmp x2, x14
+	b.hi \fail
+	add x11, x12, x11
+	mov x3, x0
+	add x4, x0, x1
+1:	ldp x9, x10, [x3], #RING_CELL_SIZE
+	WRITE_CELL x9, x10, \fail
+	add x11, x11, #RING_CELL_SIZE
+	cmp x3, x4
+	b.lo 1b
+	COMMIT l, w2, \fail
+	mov w0, #1
+	ret
+.endm
+
+/* bool machine_try_send(const void *cells, size_t size) */
+FUNCTION machine_try_send
+	IN_EITHER_WAY COPY_CELLS, .Lnot_sent
+.Lnot_sent:
+	mov w0, #0
+	ret
+END machine_try_send
+
 .macro LOAD_SLOT
-	ldr x10, [sp, #THUNK_SLOT]
+	ldr x9, [sp, #THUNK_SLOT]
 .endm
 
 .macro LOAD_SAVED_SLOT
-	ldr x10, [sp, #SAVED_SLOT]
+	ldr x9, [sp, #SAVED_SLOT]
 .endm
 
-.macro LOAD_TARGET_AND_SLOT
-	ldp x9, x10, [sp, #SAVED_SLOT - 8]
+.macro LOAD_TARGET
+	ldr x9, [sp, #SAVED_SLOT - 8]
 .endm
 
 FUNCTION thunk_enter
 	SAVE_SCRATCH
-	RECORD_AND_RETURN enter, RESTORE_SCRATCH, RING_ENTER, sp, SAVED_SLOT, x30, x10, \
-		LOAD_SAVED_SLOT
+	RECORD_AND_RETURN RESTORE_SCRATCH, RING_ENTER, sp, SAVED_SLOT, x30, x9, LOAD_SAVED_SLOT
 END thunk_enter
 
 FUNCTION thunk_exit
 	SAVE_SCRATCH
-	RECORD_AND_RETURN exit, RESTORE_SCRATCH, RING_EXIT, sp, SAVED_SLOT
+	RECORD_AND_RETURN RESTORE_SCRATCH, RING_EXIT, sp, SAVED_SLOT
 END thunk_exit
 
 FUNCTION thunk_watched_exit
@@ -112,25 +152,23 @@ FUNCTION thunk_watched_exit
 	.globl record_watched_exit
 	.hidden record_watched_exit
 record_watched_exit:
-	RECORD_AND_RETURN watched, RESTORE_SCRATCH, RING_WATCHED_EXIT, sp, SAVED_SLOT, xzr, x10, \
-		LOAD_SAVED_SLOT
+	RECORD_AND_RETURN RESTORE_SCRATCH, RING_WATCHED_EXIT, sp, SAVED_SLOT, xzr, x9, LOAD_SAVED_SLOT
 END thunk_watched_exit
 
 /* Its thunk pushes the jump's target in the place of x29. */
 FUNCTION thunk_depart
 	SAVE_SCRATCH
-	RECORD_AND_RETURN depart, RESTORE_SCRATCH, RING_DEPARTURE, sp, SAVED_SLOT, x9, x10, \
-		LOAD_TARGET_AND_SLOT
+	RECORD_AND_RETURN RESTORE_SCRATCH, RING_DEPARTURE, sp, SAVED_SLOT, x9, xzr, LOAD_TARGET
 END thunk_depart
 
 /* These two serve a function that calls mcount, whose callers expect nothing of x9 to x17. */
 FUNCTION thunk_enter_quickly
-	RECORD_AND_RETURN enter_quickly, , RING_ENTER, sp, THUNK_SLOT, x30, x10, LOAD_SLOT
+	RECORD_AND_RETURN , RING_ENTER, sp, THUNK_SLOT, x30, x9, LOAD_SLOT
 END thunk_enter_quickly
 
 /* Jumped to in the place of the function's return, which it makes. */
 FUNCTION thunk_exit_quickly
-	RECORD_AND_RETURN exit_quickly, , RING_EXIT, sp, -8
+	RECORD_AND_RETURN , RING_EXIT, sp, -8
 END thunk_exit_quickly
 
 FUNCTION thunk_first
@@ -149,19 +187,16 @@ FUNCTION thunk_first
 	ret
 END thunk_first
 
-.macro LOAD_FROM_FRAME_RECORD
+/* The hook that -pg code calls where it has no plan, and so no exits. */
+FUNCTION _mcount, default
 	mov x9, x30
 	.cfi_register x30, x9
 	ldr x30, [x29, #8]
 	hint #7 /* xpaclri */
-	mov x10, x30
+	mov x15, x30
 	mov x30, x9
 	.cfi_restore x30
-.endm
-
-/* The hook that -pg code calls where it has no plan, and so no exits. */
-FUNCTION _mcount, default
-	RECORD_AND_RETURN mcount, , RING_ENTER, x29, 8, x30, x10, LOAD_FROM_FRAME_RECORD
+	RECORD_AND_RETURN , RING_ENTER, x29, 8, x30, x15
 END _mcount
 
 	.globl mcount
@@ -171,7 +206,7 @@ END _mcount
 /* -finstrument-functions: ordinary calls, with the function and its return address. */
 .macro PAIRED_HOOK name, type
 FUNCTION \name, default
-	RECORD_AND_RETURN \name, , \type, sp, -8, x0, x1
+	RECORD_AND_RETURN , \type, sp, -8, x0, x1
 END \name
 .endm
 

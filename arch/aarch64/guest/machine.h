@@ -4,6 +4,8 @@
 #define MACHINE_ARGUMENT_REGISTERS 8
 #define MACHINE_FIRST_SITE_GAP 40 /* the thunk up to its continuation */
 #define MACHINE_SYS_MMAP SYS_mmap
+#define MACHINE_STORES_EXCLUSIVELY 1
+#define MACHINE_FETCHES_STALE_CODE 1
 #define MACHINE_MMAP_OFFSET_UNIT 1
 #define MACHINE_VDSO_CLOCK_GETTIME "__kernel_clock_gettime"
 #define MACHINE_CYCLE_CLOCKSOURCE "arch_sys_counter"
@@ -13,22 +15,8 @@
 #include <stddef.h>
 #include <stdint.h>
 
-static inline void machine_start(void)
-{
-}
-
-/* An exclusive store covers only one cell. */
-static inline bool machine_try_send(const void *cells, size_t size)
-{
-	(void)cells, (void)size;
-	return false;
-}
-
-/* Exclusive stores ask nothing of the kernel or the C library: see record.inc. */
-static inline bool machine_commits_safely(void)
-{
-	return true;
-}
+/* Writes whole cells as a trampoline would, with no system call. May decline. */
+bool machine_try_send(const void *cells, size_t size);
 
 static inline long machine_syscall(long number, long a, long b, long c, long d, long e, long f)
 {

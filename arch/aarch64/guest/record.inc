@@ -3,6 +3,10 @@
  * to x14, and leave the flags alone.
  *
  * A call's slot is the word under its stack pointer, as if it had pushed its return address.
+ *
+ * A signal handler may record events at any point in a hook, so each hook is assembled in two ways.
+ * One is a restartable sequence. The other serves where there are none, and only stores exclusively:
+ * see `writer` in libmcount/thread_state.h.
  */
 #include "libmcount/layout.h"
 #include "machine.h"
@@ -12,6 +16,9 @@
 /* The same after SAVE_SCRATCH. */
 #define SCRATCH_SIZE 48
 #define SAVED_SLOT (SCRATCH_SIZE + THUNK_SLOT)
+
+#define RSEQ_SIGNATURE 0xd428bc00
+#define PREFETCH_DISTANCE 1024
 
 .macro FUNCTION name, visibility=hidden
 	.globl \name
@@ -89,43 +96,121 @@
 .endm
 
 /*
- * Replaces the thread in x12 with its ring, and puts the head and limit of that in x13. Goes to
- * `fail` if there is no room, or if the thread's generation is not the one at `generation`.
+ * The code from here to `end` is a restartable sequence: if a signal or another thread comes between,
+ * the kernel goes to `abort` instead of on. Takes the thread pointer in x13 and rseq_cs_offset in x14.
  */
-.macro FIND_CELL generation, fail
-	ldp x13, x12, [x12, #THREAD_GENERATION]
-	ldr w14, generations + \generation
-	eor w14, w14, w13
-	cbnz w14, \fail
-	ldr x13, [x12, #RING_HEAD]
-	sub x14, x13, x13, lsr #32 /* the limit is the upper half */
-	tbz w14, #31, \fail
+.macro ARM_SEQUENCE end, abort
+	.pushsection .data.rel.ro, "aw"
+	.p2align 5
+.Ldescriptor\@:
+	.long 0, 0
+	.quad .Lstart\@, \end - .Lstart\@, \abort
+	.popsection
+	adr x11, .Ldescriptor\@
+	str x11, [x13, x14]
+.Lstart\@:
+.endm
+
+.macro ABORT_TO abort, retry
+	.inst RSEQ_SIGNATURE
+\abort:
+	b \retry
 .endm
 
 /*
- * Writes two words to the cell at x11.
- *
- * A signal handler may record events at any point in a hook. Taking a signal clears the exclusive
- * monitor, so each store takes effect only if the head has not moved since FIND_CELL. On failure
- * nothing is published. Exclusive stores may fail for ever, so `fail` has to lead to hook_send().
+ * Assembles the macro `body` in both ways, and runs one with the thread in x13. It has one COMMIT,
+ * and does not run off its end. It may be started again, and may write x11 to x14 first.
  */
-.macro WRITE_CELL first, second, fail
-	ldxp xzr, x14, [x11]
-	ldr x14, [x12, #RING_HEAD]
-	eor x14, x14, x13
-	cbnz x14, \fail
-	stxp w14, \first, \second, [x11]
-	cbnz w14, \fail
+.macro IN_EITHER_WAY body, arguments:vararg
+.Lretry\@:
+	mrs x13, tpidr_el0
+	ldr x14, rseq_cs_offset
+	cbz x14, .Lexclusively\@
+	ARM_SEQUENCE 99f, .Labort\@
+	IN_ONE_WAY 1, \body, \arguments
+	ABORT_TO .Labort\@, .Lretry\@
+.Lexclusively\@:
+	IN_ONE_WAY 0, \body, \arguments
 .endm
 
-.macro PUBLISH size, fail
-	add x11, x13, \size
-	ldxr x14, [x12]
-	eor x14, x14, x13
+.macro IN_ONE_WAY is_restartable, body, arguments:vararg
+	.set .Lis_restartable, \is_restartable
+	ldr x14, :gottprel:this_thread
+	add x13, x13, x14
+	.cfi_remember_state
+	\body \arguments
+	.cfi_restore_state
+.endm
+
+/* Makes the stack pointer the thread's `writer`. */
+.macro BECOME_WRITER
+	.if !.Lis_restartable
+	mov x14, sp
+	str x14, [x13, #THREAD_WRITER]
+	.endif
+.endm
+
+.macro CHECK_WRITER fail, writer
+	ldr x14, [x13, #THREAD_WRITER]
+	sub x14, \writer, x14
 	cbnz x14, \fail
-	/* Release, paired with the recorder's acquire of the head: it then sees the cells too. */
-	stlxr w14, x11, [x12]
+.endm
+
+/* Puts the ring of the thread in x13 in x12, if its generation is that one. */
+.macro FIND_RING generation, missing
+	ldp x14, x12, [x13, #THREAD_GENERATION]
+	ldr w11, generations + \generation
+	eor w14, w14, w11
+	cbnz w14, \missing
+.endm
+
+/* Goes to `fail` unless the first is below the second, which it clobbers. They have 32 bits. */
+.macro CHECK_BELOW value, limit, fail
+	sub \limit, \value, \limit
+	tbz \limit, #63, \fail
+.endm
+
+/* Writes two words to the cell at x11. Exclusive stores may fail for ever, so `fail` may not retry. */
+.macro WRITE_CELL first, second, fail, writer=sp
+	.if .Lis_restartable
+	stp \first, \second, [x11]
+	.else
+	ldxp xzr, x14, [x11]
+	CHECK_WRITER \fail, \writer
+	stxp w14, \first, \second, [x11]
 	cbnz w14, \fail
+	.endif
+.endm
+
+/* Likewise to the cell after that. */
+.macro WRITE_BODY first, second, fail, writer=sp
+	.if .Lis_restartable
+	stp \first, \second, [x11, #RING_CELL_SIZE]
+	.else
+	add x11, x11, #RING_CELL_SIZE
+	WRITE_CELL \first, \second, \fail, \writer
+	.endif
+.endm
+
+/*
+ * Sets the head of the ring in x12. `order` is l for a release, which pairs with the recorder's
+ * acquire of the head: it then sees the cells too. With a `step`, an exclusive store adds that instead.
+ */
+.macro COMMIT order, head, fail, writer=sp, step
+	.if .Lis_restartable
+	st\order\()r \head, [x12]
+99:
+	.else
+	.ifb \step
+	ldxr w14, [x12]
+	.else
+	ldxr \head, [x12]
+	add \head, \head, #\step
+	.endif
+	CHECK_WRITER \fail, \writer
+	st\order\()xr w14, \head, [x12]
+	cbnz w14, \fail
+	.endif
 .endm
 
 .macro ADDRESS_OF register, base, offset
@@ -137,48 +222,64 @@
 .endm
 
 /*
- * Records an event whose slot is at `base` + `offset`, and goes on after itself. If it has a body,
- * that is in the registers `site` and `return_address` after the macro `load`, which may write x9
- * and x10. RECORD_SLOWLY with the same arguments has to follow somewhere out of the way, with the
- * same stack.
- *
- * An exit leaves the watermark at its slot, and an entry a word below. The counter is read with no
- * isb: like rdtsc, it may come a little early.
+ * An exit leaves the watermark at its slot, and an entry a word below. The cell's second word serves
+ * as the writer. A head with deferred entries lies past the limit. The counter is read with no isb:
+ * like rdtsc, it may come a little early.
  */
-.macro RECORD name, type, base, offset, site, return_address, load
+.macro WRITE_EVENT fail, finish, type, base, offset, site, return_address, load
 	.if \type == RING_EXIT || \type == RING_WATCHED_EXIT
 	.set .Lbelow, 0
 	.else
 	.set .Lbelow, 8
 	.endif
-	FIND_THREAD x12, x13
-	ADDRESS_OF x10, \base, (\offset - .Lbelow)
-	.if \type < RING_PAIRED_ENTER
-	str x10, [x12, #THREAD_WATERMARK]
-	.endif
-	FIND_CELL GENERATIONS_CYCLES, .L\name\()_other
+	ADDRESS_OF x9, \base, (\offset - .Lbelow)
 	.if \type == RING_EXIT
-	lsl x10, x10, #32
+	.set .Lsize, RING_CELL_SIZE
+	lsl x10, x9, #32
 	.else
-	ldr x9, =(.Lbelow << 32) + WITH_CALL(\type)
-	add x10, x9, x10, lsl #32
+	.set .Lsize, 2 * RING_CELL_SIZE
+	ldr x10, =(.Lbelow << 32) + WITH_CALL(\type)
+	add x10, x10, x9, lsl #32
+	.endif
+	.if \type < RING_PAIRED_ENTER
+	stp x9, x10, [x13, #THREAD_WATERMARK]
+	.else
+	str x10, [x13, #THREAD_WRITER]
+	.endif
+	FIND_RING GENERATIONS_CYCLES, \fail
+	ldp w11, w14, [x12, #RING_HEAD]
+	CHECK_BELOW x11, x14, \fail
+	.if .Lis_restartable
+	add w13, w11, #.Lsize
 	.endif
 	mrs x9, cntvct_el0
-	add x11, x12, w13, uxtw
-	WRITE_CELL x9, x10, .L\name\()_other
-	.if \type == RING_EXIT
-	PUBLISH RING_CELL_SIZE, .L\name\()_other
-	.else
-	add x11, x11, #RING_CELL_SIZE
+	add x11, x12, x11
+	WRITE_CELL x9, x10, \fail, x10
+	.if \type != RING_EXIT
 	\load
-	WRITE_CELL \site, \return_address, .L\name\()_other
-	PUBLISH (2 * RING_CELL_SIZE), .L\name\()_other
+	WRITE_BODY \site, \return_address, \fail, x10
 	.endif
-.L\name\()_done:
+	.if .Lis_restartable
+	.if \type == RING_ENTER
+	/* The recorder's core has these lines, and a release waits for the stores before it. */
+	prfm pstl1keep, [x11, #PREFETCH_DISTANCE]
+	.endif
+	COMMIT l, w13
+	.else
+	COMMIT l, w9, \fail, x10, .Lsize
+	.endif
+	\finish
+	ret
 .endm
 
-.macro RECORD_SLOWLY name, type, base, offset, site, return_address, load
-.L\name\()_other:
+/*
+ * The rest of a hook: records an event whose slot is at `base` + `offset`. If it has a body, that is
+ * in the registers `site` and `return_address` after the macro `load`, which may write x9. `finish`
+ * is a macro that comes before the return.
+ */
+.macro RECORD_AND_RETURN finish, type, base, offset, site, return_address, load
+	IN_EITHER_WAY WRITE_EVENT, .Lother\@, \finish, \type, \base, \offset, \site, \return_address, \load
+.Lother\@:
 	.if \type == RING_EXIT
 	mov x9, #RING_EXIT
 	.else
@@ -191,17 +292,8 @@
 	SAVE_WITH_RETURN xzr
 	bl record_with_any_clock
 	RESTORE_WITH_RETURN xzr
-	b .L\name\()_done
-.endm
-
-/* The rest of a hook. `finish` is a macro that comes before its return. */
-.macro RECORD_AND_RETURN name, finish, type, base, offset, site, return_address, load
-	RECORD \name, \type, \base, \offset, \site, \return_address, \load
-	.cfi_remember_state
 	\finish
 	ret
-	.cfi_restore_state
-	RECORD_SLOWLY \name, \type, \base, \offset, \site, \return_address, \load
 .endm
 
 /* Returns unless a watched exit is to be recorded (libmcount/thread_state.h). Else it is SAVE_SCRATCH. */

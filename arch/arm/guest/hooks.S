@@ -9,15 +9,6 @@
  */
 #include "record.inc"
 
-/* `frame` is what the thunk has pushed. */
-.macro RETURN_TO_THUNK frame:vararg
-	msr apsr_nzcvq, r11
-	AFTER_NEXT \frame
-	pop {r0-r12}
-	AFTER_NEXT \frame, ".save {r0-r12}"
-	bx lr
-.endm
-
 HOOK thunk_enter
 	mrs r11, apsr
 	mov r10, lr
@@ -26,11 +17,10 @@ HOOK thunk_enter
 record_entry:
 	add r9, sp, #SLOT_OFFSET
 	ldr r7, [r9]
-	RECORD enter, RING_ENTER
+	RECORD RING_ENTER
 	mov lr, r10
 .Lcontinue:
 	RETURN_TO_THUNK ".save {lr}"
-	RECORD_SLOWLY enter, RING_ENTER
 END thunk_enter
 
 HOOK thunk_exit
@@ -38,9 +28,8 @@ HOOK thunk_exit
 	.globl record_exit
 	.hidden record_exit
 record_exit:
-	RECORD exit, RING_EXIT
+	RECORD RING_EXIT
 	FINISH_EXIT
-	RECORD_SLOWLY exit, RING_EXIT
 END thunk_exit
 
 HOOK thunk_watched_exit
@@ -50,13 +39,10 @@ HOOK thunk_watched_exit
 	.hidden record_watched_exit
 record_watched_exit:
 	ldr r7, [r9]
-	RECORD watched, RING_WATCHED_EXIT
+	RECORD RING_WATCHED_EXIT
 .Lunawaited:
 	FINISH_EXIT
-	RECORD_SLOWLY watched, RING_WATCHED_EXIT
 END thunk_watched_exit
-
-#define DEPARTING ".save {lr}", ".pad #4"
 
 FUNCTION thunk_depart, hidden, DEPARTING, ".save {r0-r12}"
 	mrs r11, apsr
@@ -65,14 +51,45 @@ FUNCTION thunk_depart, hidden, DEPARTING, ".save {r0-r12}"
 	add r9, sp, #SLOT_OFFSET + 8
 	ldr r10, [r9, #-4]
 	ldr r7, [r9]
-	RECORD depart, RING_DEPARTURE
+	RECORD RING_DEPARTURE
 	AFTER_NEXT DEPARTING, ".save {r0-r12}"
 	pop {lr}
 	RETURN_TO_THUNK DEPARTING
-	AFTER_NEXT DEPARTING, ".save {r0-r12}", ".pad #4"
-	nop
-	RECORD_SLOWLY depart, RING_DEPARTURE
 END thunk_depart
+
+.macro COPY_CELLS fail
+	FIND_RING \fail
+	POSITION_OF r6, r6
+	add r2, r6, r8
+	cmp r2, ip
+	bhi \fail
+	mov r10, r7
+	add lr, r7, r8
+	add ip, r5, r6
+1:	ldrd r0, r1, [r10], #8
+	cmp ip, ip
+	WRITE_PAIR r0, r1
+	bne \fail
+	cmp r10, lr
+	bne 1b
+	PUBLISH \fail
+	mov r0, #1
+	pop {r4-r10, pc}
+.endm
+
+/* bool machine_try_send(const void *cells, size_t size) */
+FUNCTION machine_try_send
+	AFTER_NEXT ".save {r4-r10, lr}"
+	push {r4-r10, lr}
+	mov r7, r0
+	mov r8, r1
+	mov r9, sp
+	IN_EITHER_WAY COPY_CELLS, .Lnot_sent
+.Lnot_sent:
+	clrex
+	mov r0, #0
+	pop {r4-r10, pc}
+END machine_try_send
 
 #define FIRST_SITE_SIZE 20 /* struct plan_first_site, whose first word leads to `is_done` */
 
@@ -99,9 +116,8 @@ FUNCTION \name, default
 	push {r0-r12, lr}
 	add r9, sp, #SLOT_OFFSET
 	\prepare
-	RECORD \name, \type
+	RECORD \type
 	pop {r0-r12, pc}
-	RECORD_SLOWLY \name, \type
 END \name
 .endm
 
@@ -112,13 +128,12 @@ FUNCTION __gnu_mcount_nc, default, ".pad #4"
 	add r9, sp, #SLOT_OFFSET
 	mov r10, lr
 	ldr r7, [sp, #ALL_SIZE]
-	RECORD gnu_mcount, RING_ENTER
+	RECORD RING_ENTER
 	mov lr, r7
 	AFTER_NEXT ".pad #4", ".save {lr}"
 	pop {r0-r12}
 	AFTER_NEXT ".pad #4", ALL_SAVED
 	ldr pc, [sp], #8
-	RECORD_SLOWLY gnu_mcount, RING_ENTER
 END __gnu_mcount_nc
 
 /* clang's has a frame record, at r7 in Thumb code and else at r11. */

@@ -4,6 +4,8 @@
 #define MACHINE_ARGUMENT_REGISTERS 4
 #define MACHINE_FIRST_SITE_GAP 8 /* the thunk's push and call */
 #define MACHINE_SYS_MMAP SYS_mmap2
+#define MACHINE_STORES_EXCLUSIVELY 1
+#define MACHINE_FETCHES_STALE_CODE 1
 #define MACHINE_MMAP_OFFSET_UNIT 4096
 #define MACHINE_VDSO_CLOCK_GETTIME "__vdso_clock_gettime"
 /* Many processors and kernels let no program read a counter. */
@@ -14,9 +16,8 @@
 #include <stddef.h>
 #include <stdint.h>
 
-static inline void machine_start(void)
-{
-}
+/* Writes whole cells as a trampoline would, with no system call. May decline. */
+bool machine_try_send(const void *cells, size_t size);
 
 long machine_syscall(long number, long a, long b, long c, long d, long e, long f);
 
@@ -26,19 +27,6 @@ long machine_syscall(long number, long a, long b, long c, long d, long e, long f
 static inline void machine_flush_code(const void *code, size_t size)
 {
 	machine_syscall(SYS_CACHEFLUSH, (long)code, (long)((const char *)code + size), 0, 0, 0, 0);
-}
-
-/* An exclusive store covers only half a cell. */
-static inline bool machine_try_send(const void *cells, size_t size)
-{
-	(void)cells, (void)size;
-	return false;
-}
-
-/* Exclusive stores ask nothing of the kernel or the C library: see record.inc. */
-static inline bool machine_commits_safely(void)
-{
-	return true;
 }
 
 static inline uint64_t machine_cycles(void)

@@ -135,12 +135,14 @@ FUNCTION thunk_depart
 		WORD(VALUE_OF, ON_STACK(2)), WORD(VALUE_OF, $0), RESTORE_FLAGS
 END thunk_depart
 
-/* A compiler's hooks are still called while the patches are out: see struct control. */
+/* A compiler's hooks are called with no recorder, and while the patches are out: see struct control. */
 .macro RETURN_IF_OFF
-	cmpl $0, control(%rip)
+	cmpq $0, rseq_cs_offset(%rip)
 	je 1f
-	ret
-1:
+	cmpl $0, control(%rip)
+	je 2f
+1:	ret
+2:
 .endm
 
 /* The hooks that -pg code calls where it has no plan, and so no rule for the slot and no exits. */

@@ -5,6 +5,8 @@
 #define MACHINE_FIRST_SITE_GAP 5 /* the thunk's call */
 #define MACHINE_SYS_MMAP SYS_mmap
 #define MACHINE_MMAP_OFFSET_UNIT 1
+#define MACHINE_STORES_EXCLUSIVELY 0 /* whether its hooks can do without restartable sequences */
+#define MACHINE_FETCHES_STALE_CODE 0 /* whether other threads may, after machine_flush_code() */
 #define MACHINE_CYCLE_CLOCKSOURCE "tsc" /* the kernel's name for what machine_cycles() reads */
 #define MACHINE_COMPLETES_RESULTS /* it has machine_complete_result() */
 #define MACHINE_GUARDS_COPIES /* it has machine_copy() and machine_abandon_copy() */
@@ -20,9 +22,6 @@
 #include <stddef.h>
 #include <stdint.h>
 
-void machine_start(void);
-/* Whether this thread's trampolines can write a cell safely when a signal may come at any point. */
-bool machine_commits_safely(void);
 /* Writes whole cells as a trampoline would, with no system call. May decline. */
 bool machine_try_send(const void *cells, size_t size);
 /* Adds to the floats of a result what is too slow to save at every exit. */
@@ -33,8 +32,6 @@ size_t machine_copy_text(void *to, uintptr_t from, size_t size);
 bool machine_is_copying(const void *context);
 /* If the signal context is of one of those, makes it give 0, and says so. */
 bool machine_abandon_copy(void *context);
-/* Gives up the thread's restartable sequences, if libmcount registered for them. */
-void machine_leave_sequences(void);
 /* sigaction() with no C library, and no errno. */
 int machine_sigaction(int number, const struct sigaction *action, struct sigaction *old);
 

@@ -153,10 +153,8 @@ static void move_tail(struct tap *tap, uint32_t tail)
 	 * wait.
 	 */
 	tap->ring->tail = tap->tail = tail;
-	if (tap->ring->thread_waits) {
-		tap->ring->thread_waits = false;
+	if (tap->ring->thread_waits)
 		futex_wake_all(&tap->ring->tail);
-	}
 }
 
 static void read_ring(struct drain *drain, struct tap *tap)

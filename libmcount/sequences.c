@@ -1,8 +1,5 @@
-/*
- * Finds each thread the area through which it tells the kernel of a restartable sequence. Without
- * one, every event takes the slow path. glibc registers one from 2.35 on. musl and older static
- * programs have none, so there a thread registers its own at its first event.
- */
+#include "libmcount/sequences.h"
+
 #include <pthread.h>
 #include <sys/rseq.h>
 
@@ -19,10 +16,13 @@ static __thread enum { UNTRIED, REGISTERED, GIVEN_UP } own_state;
 static pthread_key_t end_key;
 static __typeof__(&pthread_setspecific) set_key;
 
-/* From the thread pointer to the field that arms a restartable sequence. */
-ptrdiff_t rseq_cs_offset;
+/*
+ * From the thread pointer to the field that arms a sequence. It is 0 before the start, and where
+ * the hooks are to store exclusively. In .bss it would be too far for AArch64's to load.
+ */
+__attribute__((section(".data"))) ptrdiff_t rseq_cs_offset;
 
-void machine_leave_sequences(void)
+void sequences_leave(void)
 {
 	bool is_registered = own_state == REGISTERED;
 
@@ -37,7 +37,7 @@ void machine_leave_sequences(void)
 static void give_up_area(void *unused)
 {
 	(void)unused;
-	machine_leave_sequences();
+	sequences_leave();
 }
 
 EXPORT void tracer_unmap_thread(void *start, size_t size);
@@ -55,7 +55,7 @@ static bool watch_ends_of_threads(void)
 	return make_key && set_key && !make_key(&end_key, give_up_area);
 }
 
-void machine_start(void)
+void sequences_start(void)
 {
 	if (&__rseq_size)
 		source = __rseq_size ? OF_GLIBC : OF_NO_ONE;
@@ -65,7 +65,8 @@ void machine_start(void)
 				 __rseq_offset :
 				 (char *)&own_area - (char *)__builtin_thread_pointer();
 
-	rseq_cs_offset = area + (ptrdiff_t)offsetof(struct rseq, rseq_cs);
+	if (source != OF_NO_ONE || !MACHINE_STORES_EXCLUSIVELY)
+		rseq_cs_offset = area + (ptrdiff_t)offsetof(struct rseq, rseq_cs);
 }
 
 /* A child of vfork or clone runs on its parent's storage, and must leave the area alone. */
@@ -79,12 +80,14 @@ static void register_area(void)
 		set_key(end_key, &own_area);
 }
 
-bool machine_commits_safely(void)
+bool sequences_let_hooks_commit(void)
 {
 	const volatile struct rseq *area =
 		(const void *)((char *)__builtin_thread_pointer() + rseq_cs_offset -
 			       offsetof(struct rseq, rseq_cs));
 
+	if (source == OF_NO_ONE)
+		return MACHINE_STORES_EXCLUSIVELY;
 	if (source == OF_OUR_OWN && own_state == UNTRIED)
 		register_area();
 	return source == OF_GLIBC ? (int32_t)area->cpu_id >= 0 : own_state == REGISTERED;
