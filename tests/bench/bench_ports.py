@@ -2,6 +2,7 @@
 
 import re
 import subprocess
+from functools import partial
 from pathlib import Path
 
 from harness import HERE, TRACER, figure, sh
@@ -9,6 +10,8 @@ from harness import HERE, TRACER, figure, sh
 CALLS_PER_ROUND = 8
 # Their difference fills one grant of the ring, so the slow path has its share.
 ROUNDS = (16, 16 + 512)
+# qemu and valgrind have no restartable sequences. With this the hooks take the path that they do under a kernel.
+STAND_IN = [HERE.parent / "programs/ports/sequences.c", "-rdynamic", "-Wl,--wrap=sigaction"]
 PORTS = [
     ("AArch64", "aarch64", "aarch64-linux-gnu", [], 80),
     ("ARM", "arm", "arm-linux-gnueabihf", ["-marm"], 100),
@@ -43,16 +46,30 @@ def count_instructions(arch, triplet, options, rounds):
     return count
 
 
-def instructions_per_call(arch, triplet, *options):
-    few, many = (count_instructions(arch, triplet, options, rounds) for rounds in ROUNDS)
-    return (many - few) / ((ROUNDS[1] - ROUNDS[0]) * CALLS_PER_ROUND)
+def count_under_valgrind(options, rounds):
+    result = subprocess.run([TRACER, "record", "--no-libcall", "--clock=cycles", "--force", "--exe", "calls", *options,
+                             "valgrind", "--tool=lackey", "./calls", str(rounds)],
+                            capture_output=True, text=True, check=True)
+    return int(re.search(r"guest instrs: +([\d,]+)", result.stderr)[1].replace(",", ""))
+
+
+def added_to_a_call(count, cc, *flags):
+    """Against the same program with no function hooked."""
+    sh(cc, "-O2", "-pthread", *flags, HERE / "calls.c", "-o", "calls")
+    traced, untraced = (count(options, ROUNDS[1]) - count(options, ROUNDS[0]) for options in ([], ["-U", "."]))
+    return (traced - untraced) / ((ROUNDS[1] - ROUNDS[0]) * CALLS_PER_ROUND)
 
 
 def bench_instructions_per_call():
-    """Against the same program with no function hooked."""
     for name, arch, triplet, flags, limit in PORTS:
-        for kind, hook, goal in [("-pg", ["-pg"], limit), ("patched", [], None)]:
-            sh(f"{triplet}-gcc", "-O2", "-pthread", *flags, *hook, HERE / "calls.c", "-o", "calls")
-            added = instructions_per_call(arch, triplet) - instructions_per_call(arch, triplet, "-U", ".")
-            figure(f"{name}, {kind}: instructions added to a call, apart from any clock call", added,
+        for kind, more, goal in [("-pg", ["-pg", *STAND_IN], limit), ("patched", STAND_IN, None),
+                                 ("-pg with exclusive stores", ["-pg"], None)]:
+            figure(f"{name}, {kind}: instructions added to a call, apart from any clock call",
+                   added_to_a_call(partial(count_instructions, arch, triplet), f"{triplet}-gcc", *flags, *more),
                    unit="instr", at_most=goal)
+
+
+def bench_x86_64():
+    for kind, hook, goal in [("-pg", ["-pg"], 50), ("patched", [], None)]:
+        figure(f"x86-64, {kind}: instructions added to a call, apart from its two rdtsc",
+               added_to_a_call(count_under_valgrind, "gcc", *hook, *STAND_IN) - 2, unit="instr", at_most=goal)

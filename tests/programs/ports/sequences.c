@@ -2,23 +2,30 @@
  * Stands in for the kernel's restartable sequences, which qemu-user lacks. Link it with
  * -rdynamic -Wl,--wrap=sigaction, and leave `stand_in_.*` untraced.
  */
+#define _GNU_SOURCE
 #include <linux/rseq.h>
 #include <signal.h>
 #include <stddef.h>
 #include <stdint.h>
 #include <ucontext.h>
 
-#ifdef __aarch64__
+/* As the program's only thread-local, the area lies at its alignment from the thread pointer. */
+#if defined __x86_64__
+#define PC(context) (context)->uc_mcontext.gregs[REG_RIP]
+#define SIGNATURE 0x53053053
+#define OFFSET (-32)
+#elif defined __aarch64__
 #define PC(context) (context)->uc_mcontext.pc
 #define SIGNATURE 0xd428bc00
+#define OFFSET 32
 #else
 #define PC(context) (context)->uc_mcontext.arm_pc
 #define SIGNATURE 0xe7f5def3
+#define OFFSET 32
 #endif
 
-/* As the program's only thread-local, it lies at its alignment from the thread pointer. */
 __thread volatile struct rseq area;
-const ptrdiff_t __rseq_offset = _Alignof(struct rseq);
+const ptrdiff_t __rseq_offset = OFFSET;
 const unsigned __rseq_size = sizeof(area);
 
 volatile unsigned restarts;
