@@ -24,7 +24,7 @@ static int run_child(void *place)
 		child->identity.pid = (int32_t)SYSCALL(getpid);
 		child->identity.process = ++session->process_count;
 		child->identity.is_forked = true;
-		child->identity.has_foreign_ids = process_has_foreign_ids();
+		child->identity.foreign_namespace = process_foreign_namespace();
 	}
 	int status = child->function(child->argument);
 

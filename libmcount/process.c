@@ -15,19 +15,21 @@ bool process_is_left_out;
 /* For a process with no /proc, as in a chroot. */
 static bool seems_to_have_other_ids(void)
 {
-	return process_identity.has_foreign_ids || SYSCALL(getpid) == 1 ||
+	return process_identity.foreign_namespace || SYSCALL(getpid) == 1 ||
 	       SYSCALL(kill, session->recorder_pid, 0) == -ESRCH;
 }
 
-bool process_has_foreign_ids(void)
+uint32_t process_foreign_namespace(void)
 {
 	char link[sizeof("pid:[4294967295]")] = "";
 	const char *number = link + strlen("pid:[");
 
 	if (syscall_failed(
 		    SYSCALL(readlinkat, AT_FDCWD, "/proc/self/ns/pid", link, sizeof(link) - 1)))
-		return seems_to_have_other_ids();
-	return take_decimal(&number) != session->pid_namespace;
+		return seems_to_have_other_ids() ? UNKNOWN_NAMESPACE : 0;
+	uint32_t namespace = take_decimal(&number);
+
+	return namespace == session->pid_namespace ? 0 : namespace;
 }
 
 bool process_has_one_thread(void)
@@ -43,7 +45,7 @@ void process_begin(void)
 	process_identity.parent_pid = process_identity.pid ?: (int32_t)SYSCALL(getppid);
 	process_identity.pid = (int32_t)SYSCALL(getpid);
 	process_identity.process = ++session->process_count;
-	process_identity.has_foreign_ids = process_has_foreign_ids();
+	process_identity.foreign_namespace = process_foreign_namespace();
 	generations.process = ++beginnings;
 	generations_advance();
 }

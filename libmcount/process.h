@@ -11,7 +11,7 @@ extern bool process_is_left_out;
 
 /* Starts a generation: once at start-up, and again in each forked child. */
 void process_begin(void);
-/* Whether its ids mean something else to the recorder. */
-bool process_has_foreign_ids(void);
+/* As in struct ring_owner: 0 unless its ids mean something else to the recorder. */
+uint32_t process_foreign_namespace(void);
 /* False if it cannot tell. */
 bool process_has_one_thread(void);

@@ -102,7 +102,7 @@ struct request *request_begin(void)
 	/*
 	 * The recorder takes back the mailboxes of dead threads, but cannot tell for foreign ids.
 	 */
-	int32_t owner = process_has_foreign_ids() ? -1 : (int32_t)SYSCALL(gettid);
+	int32_t owner = process_foreign_namespace() ? -1 : (int32_t)SYSCALL(gettid);
 	struct request *request = recorder_is_listening() ? claim_mailbox(owner) : NULL;
 
 	/* As with a mutex, a thread that was woken takes it that others still wait. */

@@ -146,6 +146,12 @@ def test_filters_arguments_and_live_mode(server):
     assert "serve" not in recorder.stdout
 
 
+def test_a_filter_may_name_a_call_that_is_open(server):
+    with attached(server.pid, "-F", "serve", "-N", "request"):
+        server.ask("call 2")
+    assert call_counts()["obey"] == 1 and not {"main", "request"} & set(call_counts())
+
+
 def test_each_recording_has_its_own_values(server):
     for options, shown in [(["-A", "parse@arg1/s"], 'parse("get")'), (["-A", "parse@arg2"], "parse(0)"),
                            ([], "parse()")]:
@@ -358,6 +364,21 @@ def test_other_users_namespaces_and_sandboxes(public_programs, place):
             assert (counts["request"], counts["serve"]) == (115, 0)
             assert counts["plugin_request"] == 3 or place == "no writable code"
             assert state_of(pid) == before
+
+
+@needs_root
+def test_threads_in_a_container_have_the_hosts_ids_and_scheduler_events(programs):
+    if run(*LAUNCHERS["namespaces"], "true", status=None).returncode:
+        pytest.skip("this system cannot set that up")
+    with service(*LAUNCHERS["namespaces"], "./service") as server:
+        pid = children_of(server.pid)[0]
+        with attached(pid):
+            server.ask("slow 20", "idler 0", "slow 50")
+            tids = os.listdir(f"/proc/{pid}/task")
+    tasks = tracer("report", "--task")
+    assert len(tids) == 2 and all(re.search(rf" {tid} ", tasks.stdout) for tid in tids)
+    if "perf_event_open" not in tracer("report").times_line:
+        assert re.search(r"usleep\(\) \{\n +/\* linux:schedule", tracer("replay", "-f", "none").stdout)
 
 
 @needs_root

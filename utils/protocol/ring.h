@@ -83,6 +83,8 @@ struct ring_module {
 	uint64_t area_size;
 };
 
+#define UNKNOWN_NAMESPACE 1
+
 /* Who writes to a ring. */
 struct ring_owner {
 	int32_t tid;
@@ -92,7 +94,7 @@ struct ring_owner {
 	uint32_t executable; /* a module handle */
 	uint32_t fork_token; /* or 0 */
 	uint32_t is_forked;
-	uint32_t has_foreign_ids; /* from another pid namespace */
+	uint32_t foreign_namespace; /* that the ids are from, by its inode; 0 for the recorder's */
 	uint64_t start_time;
 	char name[16];
 };

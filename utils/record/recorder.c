@@ -269,6 +269,7 @@ static struct error *attach(struct recorder *recorder)
 	rotate(recorder->recording.collector.writer);
 	start_timing(recorder);
 	start_draining(recorder);
+	drain_translate_ids(recorder->drain);
 	signals_catch(&recorder->channel.session->drain_bell);
 	struct error *error = attach_start(&recorder->attachment, options, &recorder->watchdog,
 					   recorder->server, &stopped);

@@ -95,9 +95,9 @@ bool machine_hook_loader(uintptr_t function, uint8_t *code)
 	if (code[at] != OPCODE_RETURN ||
 	    !is_padding(code + at + 1, MACHINE_LOADER_HOOK_SIZE - at - 1))
 		return false;
-	memcpy(code + at, "\x48\xb8", 2);
+	memcpy(code + at, (uint8_t[]){ 0x48, 0xb8 }, 2); /* movabs $target,%rax */
 	memcpy(code + at + 2, &target, sizeof(target));
-	memcpy(code + at + LOAD_SIZE, "\xff\xe0", 2);
+	memcpy(code + at + LOAD_SIZE, (uint8_t[]){ 0xff, 0xe0 }, 2); /* jmp *%rax */
 	return true;
 }
 

@@ -129,12 +129,12 @@ APART void obey(const char *order, long count)
 APART void serve(void)
 {
 	char line[64], order[64];
-	long count;
+	int length = 0;
 
 	while (write(STDOUT_FILENO, "done\n", 5) == 5 &&
 	       read(STDIN_FILENO, line, sizeof(line)) > 0) {
-		sscanf(line, "%63s %ld", order, &count);
-		obey(order, count);
+		sscanf(line, "%63s%n", order, &length);
+		obey(order, strtol(line + length, NULL, 10));
 	}
 }
 
@@ -148,7 +148,7 @@ int main(int argc, char **argv)
 {
 	own_path = argv[0];
 	if (argc > 1)
-		requests((void *)atol(argv[1]));
+		requests((void *)strtol(argv[1], NULL, 10));
 	else
 		serve();
 	return total < 0;

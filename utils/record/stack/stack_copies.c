@@ -192,7 +192,7 @@ static struct ring_owner owner_of(pid_t tid, const struct ring_owner *identity)
 	struct ring_owner owner = *identity;
 	AUTO_VEC byte_vec name = { 0 };
 
-	owner.tid = identity->has_foreign_ids ? (int32_t)proc_status(tid, "NSpid") : tid;
+	owner.tid = identity->foreign_namespace ? (int32_t)proc_status(tid, "NSpid") : tid;
 	if (proc_read(tid, "comm", &name))
 		stpncpy(owner.name, text_trim((char *)name.items), sizeof(owner.name) - 1);
 	return owner;

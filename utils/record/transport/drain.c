@@ -5,6 +5,7 @@
 #include "utils/base/file.h"
 #include "utils/base/log.h"
 #include "utils/base/units.h"
+#include "utils/record/target/foreign_ids.h"
 #include "utils/record/transport/eviction.h"
 
 /* Asking whether a thread lives takes a system call, so it is done for all this often. */
@@ -49,6 +50,8 @@ struct drain {
 	uint32_t activations_seen;
 	struct map newest_process; /* by pid: exec starts a new one */
 	struct map killed; /* pids */
+	struct foreign_ids foreign_ids;
+	bool translates_ids;
 	uint64_t next_sweep_ns;
 	size_t most_taps; /* since memory was last returned */
 	bool has_ringless_taps; /* or has had */
@@ -63,6 +66,18 @@ struct drain *drain_new(struct channel *channel, struct streams *streams)
 	drain->channel = channel;
 	drain->streams = streams;
 	return drain;
+}
+
+void drain_translate_ids(struct drain *drain)
+{
+	drain->translates_ids = true;
+}
+
+static struct ring_owner as_seen_here(struct drain *drain, struct ring_owner owner)
+{
+	if (drain->translates_ids)
+		foreign_ids_translate(&drain->foreign_ids, &owner);
+	return owner;
 }
 
 static int compare_taps(const void *a, const void *b)
@@ -85,14 +100,15 @@ static struct tap *find_tap(const struct drain *drain, const struct ring_owner *
 void drain_take_stopped_threads(struct drain *drain, const struct stopped_threads *stopped)
 {
 	VEC_FOR_EACH (thread, &stopped->threads) {
-		if (!find_tap(drain, &thread->owner)) {
-			VEC_PUSH(&drain->taps,
-				 { .owner = thread->owner,
-				   .stream = stream_open(drain->streams, &thread->owner),
-				   .tail = RING_START });
+		struct ring_owner owner = as_seen_here(drain, thread->owner);
+
+		if (!find_tap(drain, &owner)) {
+			VEC_PUSH(&drain->taps, { .owner = owner,
+						 .stream = stream_open(drain->streams, &owner),
+						 .tail = RING_START });
 			drain->has_ringless_taps = true;
 		}
-		stream_take_open_calls(find_tap(drain, &thread->owner)->stream, stopped, thread);
+		stream_take_open_calls(find_tap(drain, &owner)->stream, stopped, thread);
 	}
 }
 
@@ -103,7 +119,8 @@ static void tap_ring(struct drain *drain, size_t number)
 	if (drain->is_tapped.items[number])
 		return;
 	drain->is_tapped.items[number] = true;
-	struct tap *waiting = drain->has_ringless_taps ? find_tap(drain, &ring->owner) : NULL;
+	struct ring_owner owner = as_seen_here(drain, ring->owner);
+	struct tap *waiting = drain->has_ringless_taps ? find_tap(drain, &owner) : NULL;
 
 	if (waiting && !waiting->ring) {
 		waiting->number = number;
@@ -112,7 +129,7 @@ static void tap_ring(struct drain *drain, size_t number)
 		return;
 	}
 	VEC_PUSH(&drain->taps,
-		 { .number = number, .ring = ring, .owner = ring->owner, .tail = RING_START });
+		 { .number = number, .ring = ring, .owner = owner, .tail = RING_START });
 }
 
 static void tap_new_rings(struct drain *drain)
@@ -138,7 +155,7 @@ static void tap_new_rings(struct drain *drain)
 	     tap++) {
 		tap->stream = stream_open(drain->streams, &tap->owner);
 		stream_use_counters(tap->stream, tap->ring);
-		if (!tap->owner.has_foreign_ids) {
+		if (!tap->owner.foreign_namespace) {
 			uint64_t *newest = map_at(&drain->newest_process, (uint32_t)tap->owner.pid);
 
 			*newest = MAX(*newest, tap->owner.process);
@@ -244,7 +261,7 @@ static bool was_replaced(const struct drain *drain, const struct ring_owner *own
 
 static bool has_ended(const struct drain *drain, const struct ring_owner *owner, int32_t id)
 {
-	return !owner->has_foreign_ids && (was_replaced(drain, owner) || thread_is_gone(id));
+	return !owner->foreign_namespace && (was_replaced(drain, owner) || thread_is_gone(id));
 }
 
 static bool process_has_ended(void *drain, const struct ring_owner *process)
@@ -259,7 +276,7 @@ static void refresh_name(struct drain *drain, struct tap *tap)
 	uint32_t task = stream_task(tap->stream);
 
 	tap->sweeps++;
-	if (task == NO_INDEX || tap->owner.has_foreign_ids || (tap->sweeps & (tap->sweeps - 1)) ||
+	if (task == NO_INDEX || tap->owner.foreign_namespace || (tap->sweeps & (tap->sweeps - 1)) ||
 	    (tap->owner.tid == tap->owner.pid))
 		return;
 	AUTO_FREE char *path =
@@ -410,5 +427,6 @@ void drain_finish(struct drain *drain)
 	VEC_FREE(&drain->is_tapped);
 	map_free(&drain->newest_process);
 	map_free(&drain->killed);
+	foreign_ids_free(&drain->foreign_ids);
 	free(drain);
 }

@@ -7,6 +7,8 @@
 struct drain;
 
 struct drain *drain_new(struct channel *channel, struct streams *streams);
+/* Threads in other pid namespaces get the ids that they have in this one. */
+void drain_translate_ids(struct drain *drain);
 
 struct drain_progress {
 	size_t largest_backlog; /* the most bytes that one ring held */
