@@ -47,6 +47,16 @@ static struct error *parse_limit(void *field, const char *value)
 	return NULL;
 }
 
+/* Where throttling sets in differs from run to run. */
+static struct error *require_every_call(const struct trace *trace)
+{
+	if (!trace_counted_call_count(trace))
+		return NULL;
+	return error_new(
+		"--flow needs every call, but %s was throttled; record it without --throttle",
+		trace_directory(trace));
+}
+
 static struct error *run_flow(const struct diff_options *options, const string_vec *paths)
 {
 	AUTO(selection_close) struct selection *old = NULL;
@@ -60,6 +70,8 @@ static struct error *run_flow(const struct diff_options *options, const string_v
 			"--flow compares the order of calls in two traces, and no costs; leave out further baselines, --metric, --fail-above and --format=svg");
 	TRY(selection_open(paths->items[0], &options->reading.selection, 0, "--flow", &old));
 	TRY(selection_open(paths->items[1], &options->reading.selection, 0, "--flow", &new));
+	TRY(require_every_call(old->trace));
+	TRY(require_every_call(new->trace));
 	TRY(flow_compare(old, new, &flow));
 	TRY(open_result(options->output, false, &output, &(bool){ false }));
 	if (options->format == FORMAT_JSON)

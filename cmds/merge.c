@@ -1,7 +1,7 @@
 /* tracer merge: joins recordings into one profile. */
 #include "cmds/cli/command.h"
 #include "cmds/cli/usage.h"
-#include "cmds/options/reading.h"
+#include "cmds/options/times.h"
 #include "utils/base/log.h"
 #include "utils/base/text.h"
 #include "utils/base/units.h"
@@ -47,7 +47,7 @@ static struct error *write_recording(const char *path, const struct profile *pro
 	VEC_FOR_EACH (description, &descriptions)
 		trace_writer_gap(writer, *description);
 	profile_save(profile, writer);
-	if (own->contents & PROFILE_OWN_TIMES)
+	if (own && own->contents & PROFILE_OWN_TIMES)
 		profile_save(own, writer);
 	return error_hint(trace_writer_close(writer, size),
 			  "free some space, or choose another place with -o");
@@ -66,9 +66,12 @@ static struct error *run_merge(struct invocation *invocation)
 			"merge needs its inputs and a directory for the result; write `tracer merge A B -o C`");
 	TRY(reading_load_profile(&options->reading, (struct profile_load_options){ .gaps = &gaps },
 				 &profile));
-	TRY(reading_load_profile(
-		&options->reading,
-		(struct profile_load_options){ .own_times = true, .is_quiet = true }, &own));
+	times_settle(&options->reading, NULL);
+	if (options->reading.selection.times == TIMES_OWN)
+		TRY(reading_load_profile(
+			&options->reading,
+			(struct profile_load_options){ .own_times = true, .is_quiet = true },
+			&own));
 	TRY(write_recording(options->output, profile, own, &gaps, &size));
 
 	AUTO_FREE char *word = text_for_shell(options->output);

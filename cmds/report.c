@@ -128,6 +128,8 @@ struct error *report_run(const struct report_options *options, struct reading_op
 {
 	TRY(report_check_options(options));
 	TRY(reading_settle_inputs(reading));
+	if (!options->unit)
+		times_settle(reading, options->diff);
 	if (options->fields && options->average)
 		log_warning("-f chooses the columns, so --avg-total and --avg-self are ignored");
 	AUTO_OUTPUT struct output output = { 0 };

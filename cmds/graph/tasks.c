@@ -4,6 +4,7 @@
 #include "cmds/graph/print.h"
 #include "cmds/options/fields.h"
 #include "utils/base/text.h"
+#include "utils/profile/task_times.h"
 
 #define LEVEL_WIDTH 6
 
@@ -28,7 +29,7 @@ struct error *task_fields_parse(const char *text, uint64_t *fields)
 struct thread {
 	const struct task *task; /* the last */
 	uint64_t first_ns, last_ns;
-	uint64_t off_cpu_ns;
+	uint64_t off_cpu_ns, own_ns;
 	uint32_t node;
 };
 
@@ -41,6 +42,7 @@ struct task_graph {
 	struct thread *current;
 	struct map by_tid; /* -> index + 1 */
 	struct call_tree *tree;
+	const uint64_t *own_ns; /* by task; NULL for measured times */
 };
 
 static void add_off_cpu_time(struct event_sink *sink, const struct event_batch *batch)
@@ -83,6 +85,7 @@ static void add_thread(struct task_graph *self, uint32_t index)
 	}
 	struct thread *thread = find_thread(self, task->tid);
 	thread->task = task;
+	thread->own_ns += self->own_ns ? self->own_ns[index] : 0;
 	if (walk_limits_have_thread(&self->selection->limits, task->tid))
 		thread->last_ns = MAX(thread->last_ns, span.last_ns);
 }
@@ -136,13 +139,15 @@ static void print_threads(const struct task_graph *self, uint64_t fields, bool i
 		}
 		previous = task;
 
-		uint64_t total_ns = has_times ? thread->last_ns - thread->first_ns : 0;
+		uint64_t total_ns =
+			has_times ? MAX(thread->last_ns - thread->first_ns, thread->own_ns) : 0;
+		uint64_t self_ns = self->own_ns ? thread->own_ns :
+						  total_ns - MIN(total_ns, thread->off_cpu_ns);
 		AUTO_FREE char *name = text_for_terminal(task->name);
 		bool is_green = in_color && !is_process;
 		struct number_text cells[COUNT_OF(columns)] = {
 			[TOTAL] = duration_text(total_ns, in_color),
-			[SELF] = duration_text(total_ns - MIN(total_ns, thread->off_cpu_ns),
-					       in_color),
+			[SELF] = duration_text(self_ns, in_color),
 		};
 		sprintf(cells[TID].text, "[%6" PRId32 "]", task->tid);
 		print_cells(fields, cells, out);
@@ -160,17 +165,27 @@ static void print_threads(const struct task_graph *self, uint64_t fields, bool i
 struct error *print_task_graph(struct selection *selection, uint64_t fields, bool in_color,
 			       FILE *out)
 {
+	/* A lifetime is whole whatever calls are selected, so the work and waits in it must be too.
+	 */
+	struct selection_options everything = { .times = selection->options->times };
+	AUTO(selection_close) struct selection *whole = NULL;
+	AUTO_FREE uint64_t *own_ns = NULL;
+	TRY(selection_new(selection->trace, &everything, SELECT_OWN_TIMES, &whole));
+	whole->limits.tids = selection->limits.tids;
+	whole->limits.tid_count = selection->limits.tid_count;
+	TRY(task_own_times(whole, &own_ns));
 	AUTO(call_tree_free) struct call_tree *tree = call_tree_new(DETAIL_FIRST);
 	struct task_graph graph = { .visitor.open_task = open_task,
 				    .sink = { add_off_cpu_time, finish },
 				    .selection = selection,
-				    .tree = tree };
+				    .tree = tree,
+				    .own_ns = own_ns };
 	for (uint32_t task = 0; task < selection->catalog->tasks.count; task++)
 		add_thread(&graph, task);
-	/* A lifetime is whole whatever calls are selected, so the waits in it must be too. */
-	struct walk_options unfiltered = { .limits = { .tids = selection->limits.tids,
-						       .tid_count = selection->limits.tid_count } };
-	struct error *error = trace_walk(selection->trace, &unfiltered, &graph.visitor);
+	struct error *error = own_ns ? NULL :
+				       trace_walk(selection->trace,
+						  &(struct walk_options){ .limits = whole->limits },
+						  &graph.visitor);
 	call_tree_finish(tree);
 	print_heading(fields, out);
 	print_threads(&graph, fields, in_color, out);

@@ -6,6 +6,7 @@
 #include "utils/base/text.h"
 #include "utils/base/text_file.h"
 #include "utils/base/units.h"
+#include "utils/trace/samples/stored.h"
 
 static const char *const system_run_info[] = {
 	INFO_VERSION, INFO_RECORDED_ON, INFO_COMMAND_LINE, INFO_CPU,	INFO_CPU_COUNT, INFO_MEMORY,
@@ -132,7 +133,11 @@ static void print_totals(const struct trace *trace, FILE *out)
 		total.calls += trace_task_summary(trace, task).calls;
 		total.bytes += trace_task_summary(trace, task).bytes;
 	}
-	print_line("calls", count_text(total.calls).text, out);
+	uint64_t counted = trace_counted_call_count(trace);
+
+	print_line("calls", count_text(total.calls + counted).text, out);
+	if (counted)
+		print_line("only counted", count_text(counted).text, out);
 	print_line("functions", count_text(catalog->functions.count).text, out);
 	print_line("size of events", size_text(total.bytes).text, out);
 }

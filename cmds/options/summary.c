@@ -60,6 +60,7 @@ struct error *reading_summarise(struct reading_options *options,
 	TRY(reading_settle_inputs(options));
 	if (options->inputs.count > 1 && !request->merges_inputs)
 		return error_new("%s reads a single trace; give -d once", request->purpose);
+	times_settle(options, NULL);
 	VEC_FOR_EACH (input, &options->inputs)
 		if (!request->needs_paths && !trace_holds_calls(input->path))
 			return summarise_profiles(options, request, out);

@@ -10,6 +10,10 @@ extern const struct option_spec times_rows[];
 		"Times and threads", times_rows, offset \
 	}
 
+/* Own and measured times do not add up. Chooses the latter unless every input, and `other` if it is
+ * given, has both. */
+void times_settle(struct reading_options *reading, const char *other);
+
 /* The inputs as one profile of own times, for a view of its samples. No filter applies to those. */
 struct error *times_load_samples(struct reading_options *reading, const char *purpose,
 				 struct profile **out);

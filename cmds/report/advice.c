@@ -26,6 +26,12 @@ static uint64_t hook_ns(const struct totals *totals, uint64_t calls)
 	return count_times(calls, totals->hook_cost_ps) / 1000;
 }
 
+/* A call that is only counted costs a small part of a timed one. */
+static bool knows_savings(const struct totals *totals)
+{
+	return totals->hook_cost_ps && !totals->is_throttled;
+}
+
 /* The median, since one pre-emption spoils the average of tiny calls. A profile has only that. */
 static uint64_t typical_ns(const struct totals *totals, const struct summary_row *row)
 {
@@ -62,7 +68,7 @@ static void print_conclusion(const struct table *table, const struct table_style
 		100 * (double)calls / (double)all_calls);
 	struct number_text saving = duration_phrase(hook_ns(totals, calls));
 	struct number_text total = duration_phrase(all_time);
-	if (totals->hook_cost_ps)
+	if (knows_savings(totals))
 		fprintf(style->stream, " and save about %s of %s", trimmed(&saving),
 			trimmed(&total));
 	fputs(". Record with:\n ", style->stream);
@@ -91,7 +97,7 @@ struct error *report_advice(const struct report *report)
 		count_add(&all_calls, row->is_schedule ? 0 : row->calls);
 		count_add(&all_time, row->self.sum);
 	}
-	uint64_t shown = (1U << (totals.hook_cost_ps ? SAVING + 1 : SAVING)) - 1;
+	uint64_t shown = (1U << (knows_savings(&totals) ? SAVING + 1 : SAVING)) - 1;
 	AUTO_TABLE struct table table = { .fields = fields,
 					  .field_count = COUNT_OF(fields),
 					  .shown = shown,

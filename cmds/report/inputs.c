@@ -25,6 +25,7 @@ static void take_run_info(struct totals *totals, const struct trace *trace)
 	if (!totals->command_line && trace && trace_info(trace, INFO_COMMAND_LINE))
 		totals->command_line = copy_string(trace_info(trace, INFO_COMMAND_LINE));
 	totals->hook_cost_ps = totals->hook_cost_ps ?: hook_cost_of(trace);
+	totals->is_throttled |= trace && trace_info(trace, INFO_THROTTLED);
 }
 
 struct error *open_summary_input(const struct report *report, const struct profile_input *source,

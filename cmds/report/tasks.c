@@ -1,7 +1,10 @@
-/* report --task: a row for each thread. Its self time is its total without the time off the CPU. */
+/* report --task: a row for each thread. Its total is the clock's, and its self time is on the CPU.
+ */
 #include "cmds/options/fields.h"
+#include "cmds/options/times.h"
 #include "cmds/report/views.h"
 #include "utils/profile/count.h"
+#include "utils/profile/task_times.h"
 
 #define NAME_WIDTH 16
 
@@ -42,6 +45,7 @@ struct task_counter {
 	struct event_sink sink;
 	const struct selection *selection;
 	bool *is_schedule; /* by arc */
+	const uint64_t *own_ns; /* by task; NULL for measured times */
 	uint32_t task;
 	size_t depth;
 	uint64_t outermost_start, wait_start;
@@ -71,9 +75,10 @@ static void consume(struct event_sink *sink, const struct event_batch *batch)
 			}
 			if (self->is_schedule[event->arc])
 				self->wait_start = event->time;
-			self->calls += event_counts_as_call(
-				*event,
-				self->selection->catalog->tasks.items[self->task].is_forked);
+			self->calls += !(self->own_ns && self->is_schedule[event->arc]) &&
+				       event_counts_as_call(*event, self->selection->catalog->tasks
+									    .items[self->task]
+									    .is_forked);
 		} else if (event_closes(*event)) {
 			if (!--self->depth)
 				self->total +=
@@ -86,24 +91,50 @@ static void consume(struct event_sink *sink, const struct event_batch *batch)
 	}
 }
 
+static uint64_t *cells_of_task(struct task_counter *self, uint32_t index)
+{
+	const struct task *task = &self->selection->catalog->tasks.items[index];
+	uint64_t *number = map_at(&self->row_of_tid, (uint32_t)task->tid);
+	if (!*number) {
+		table_add_row(self->table, "", NULL);
+		*number = self->table->rows.count;
+	}
+	struct table_row *row = &self->table->rows.items[*number - 1];
+	table_rename_row(row, task->name);
+	row->cells[TID] = (uint32_t)task->tid;
+	return row->cells;
+}
+
 static void finish(struct event_sink *sink)
 {
 	struct task_counter *self = CONTAINER_OF(sink, struct task_counter, sink);
-	const struct task *task = &self->selection->catalog->tasks.items[self->task];
 	if (!self->calls && !self->total)
 		return;
-	uint64_t *row = map_at(&self->row_of_tid, (uint32_t)task->tid);
-	if (!*row) {
-		table_add_row(self->table, "", NULL);
-		*row = self->table->rows.count;
-	}
-	table_rename_row(&self->table->rows.items[*row - 1], task->name);
-	uint64_t *cells = self->table->rows.items[*row - 1].cells;
+	uint64_t *cells = cells_of_task(self, self->task);
 	uint64_t time_weight = trace_has_times(self->selection->trace) ? self->weight : 0;
-	cells[TID] = (uint32_t)task->tid;
 	count_add(&cells[TOTAL], count_times(self->total, time_weight));
-	count_add(&cells[SELF], count_times(self->total - self->waiting, time_weight));
+	if (!self->own_ns)
+		count_add(&cells[SELF], count_times(self->total - self->waiting, time_weight));
 	count_add(&cells[CALLS], count_times(self->calls, self->weight));
+}
+
+/* What no event shows: the calls that were only counted, and own times. */
+static void add_samples(struct task_counter *self, struct selection *selection)
+{
+	AUTO_VEC counted_calls_vec counted = { 0 };
+
+	selection_counted_calls(selection, &counted);
+	VEC_FOR_EACH (calls, &counted)
+		count_add(&cells_of_task(self, calls->task)[CALLS],
+			  count_times(calls->count, self->weight));
+	for (uint32_t task = 0; self->own_ns && task < selection->catalog->tasks.count; task++) {
+		if (!self->own_ns[task])
+			continue;
+		uint64_t *cells = cells_of_task(self, task);
+
+		count_add(&cells[SELF], count_times(self->own_ns[task], self->weight));
+		cells[TOTAL] = MAX(cells[TOTAL], cells[SELF]);
+	}
 }
 
 static struct event_sink *open_task(struct walk_visitor *visitor, uint32_t task)
@@ -123,8 +154,12 @@ static struct error *add_input(const struct report *report, const struct profile
 			       struct table *table)
 {
 	AUTO(selection_close) struct selection *selection = NULL;
-	TRY(selection_open(input->path, &report->reading->selection, SELECT_SCHEDULE_AS_CALLS,
+	TRY(selection_open(input->path, &report->reading->selection,
+			   SELECT_SCHEDULE_AS_CALLS | SELECT_OWN_TIMES | SELECT_KNOWING_OF_COUNTS,
 			   "report --task", &selection));
+	AUTO_FREE uint64_t *own_ns = NULL;
+	TRY(task_own_times(selection, &own_ns));
+	table->has_own_times = own_ns;
 	const struct catalog *catalog = selection->catalog;
 	AUTO_FREE bool *is_schedule = NEW_ARRAY(bool, catalog->arcs.count);
 	for (size_t i = 0; i < catalog->arcs.count; i++)
@@ -134,9 +169,11 @@ static struct error *add_input(const struct report *report, const struct profile
 					.sink = { consume, finish },
 					.selection = selection,
 					.is_schedule = is_schedule,
+					.own_ns = own_ns,
 					.weight = input->weight,
 					.table = table };
 	struct error *error = selection_walk(selection, WALK_BY_TASK, &counter.visitor);
+	add_samples(&counter, selection);
 	map_free(&counter.row_of_tid);
 	map_free(&counter.left_open_at);
 	return error;
@@ -154,5 +191,8 @@ struct error *report_tasks(const struct report *report)
 	TRY(report_start_output(report, &style));
 	style.name_width = NAME_WIDTH;
 	table_print(&table, &style);
+	fflush(style.stream);
+	if (table.has_own_times && table.shown & 1U << SELF)
+		times_explain(&report->reading->inputs, true, NULL);
 	return NULL;
 }

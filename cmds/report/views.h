@@ -37,6 +37,7 @@ struct totals {
 	struct cpu_usage cpus;
 	char *command_line; /* of the first input that has one */
 	uint64_t hook_cost_ps; /* likewise */
+	bool is_throttled; /* any of them */
 };
 
 struct error *totals_load(struct totals *totals, const struct report *report,

@@ -6,7 +6,7 @@ from pathlib import Path
 
 import pytest
 from lua import SCRIPTS, build_lua
-from support import build, build_text, call_counts, check_hazards, recording, refusal, tracer, wait_for
+from support import TOP, build, build_text, call_counts, check_hazards, recording, refusal, tracer, wait_for
 
 ROUNDS = 300000  # as in busy.cc
 HOOKS = {"patched": [], "pg": ["-pg"], "fentry": ["-pg", "-mfentry"]}
@@ -77,6 +77,27 @@ def test_a_timed_call_keeps_its_counted_callers(busy):
     assert "throttled: later calls are counted, but not shown" in tracer("replay").stdout
 
 
+def test_each_reader_has_every_call_or_says_that_it_lacks_some():
+    stored = ["-d", TOP / "tests/traces/version-1-samples"]
+    for command in (["report"], ["graph"], ["graph", "-H", "outer"], ["graph", "-H", "inner"], ["dump", "--graphviz"]):
+        result = tracer(*command, *stored)
+        assert len(re.findall(rf"\b{ROUNDS}\b", result.stdout)) == 3 - ("-H" in command) and not result.stderr
+    assert re.search(r"# calls +: 900,0", tracer("info", *stored).stdout)
+    for command in ("replay -F leaf", "dump", "dump --chrome", "dump --format=perfetto -o out", "dump --format=jsonl",
+                    "explain leaf", "report --slowest leaf", "report -f p99", "report -f self-stdv", "report -F inner"):
+        assert "only counted" in tracer(*command.split(), *stored).stderr, command
+    assert "was throttled" in refusal("diff", "--flow", stored[1], stored[1])
+    assert "save about" not in tracer("report", "--advise", *stored).stdout
+
+
+def test_a_table_of_counters_that_grows_loses_no_call():
+    names = [f"f{n}" for n in range(700)]
+    program = build_text("".join(f"void {name}(int i) {{ if (i % 97 == 96) getpid(); }}\n" for name in names) +
+                         f"int main(void) {{ for (int i = 0; i < 1000; i++) {{ {'(i); '.join(names)}(i); }} }}",
+                         "-include", "unistd.h")
+    assert check_against_every_call(program) < 0.5
+
+
 def random_program(seed):
     """Direct, indirect and tail calls in every mixture, with recursion and calls of libc."""
     choose, count = random.Random(seed), 24
@@ -128,7 +149,8 @@ def test_a_running_profile_has_the_counts_so_far():
         assert 499000 <= call_counts()["leaf"] <= 500000
 
 
-@pytest.mark.parametrize("options", ["-D 3", "-t 1us", "-F outer", "--clock=none", "-e", "--mode=first"])
+@pytest.mark.parametrize("options", ["-D 3", "-t 1us", "-F outer", "--clock=none", "-e", "--mode=first",
+                                     "--keep=1M", "--snapshot=main@1ms"])
 def test_options_that_need_every_call_are_refused(options):
     assert "--throttle cannot be used here" in refusal("record", "--throttle", *options.split(), "true")
     assert not Path("tracer.data").exists()

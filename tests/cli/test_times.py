@@ -4,14 +4,16 @@ import csv
 import os
 import re
 import shutil
+import signal
 import tempfile
 from collections import Counter
 from pathlib import Path
 
 import pytest
-from support import PROGRAMS, TOP, TRACER, build, build_text, refusal, run, tracer
+from support import PROGRAMS, TOP, TRACER, build, build_text, recording, refusal, run, tracer, wait_for
 
 MS = 1e6
+STORED = TOP / "tests/traces"
 MODES = ["--mode=trace", "--throttle", "--mode=profile", "--mode=profile --no-throttle"]
 LINES = (PROGRAMS / "times/lines.c").read_text().splitlines()
 
@@ -170,3 +172,66 @@ def test_instructions_that_have_moved_into_a_thunk_keep_their_time(body):
         void spin(long);
         int main(void) {{ spin(200000000); }}"""))
     assert column("self")["spin"] > 5 * MS and "tracing cost" not in tracer("report").times_line
+
+
+@pytest.mark.parametrize("mode", ["--mode=trace", "--mode=profile"])
+def test_calls_that_never_return_keep_their_time(mode):
+    program = build_text("""#include <pthread.h>
+        #include <sys/time.h>
+        #include <unistd.h>
+        void *idle(void *unused) { pause(); return 0; }
+        void forever(void) { for (;;) continue; }
+        int main(void) {
+            pthread_t thread;
+            pthread_create(&thread, 0, idle, 0);
+            usleep(50000);
+            setitimer(ITIMER_VIRTUAL, &(struct itimerval){ .it_value.tv_usec = 100000 }, 0);
+            forever();
+        }""")
+    tracer("record", mode, program, status=128 + signal.SIGVTALRM)
+    assert 70 * MS < column("self")["forever"] < 200 * MS
+    assert column("wait")["idle"] > 70 * MS
+
+
+def test_a_running_profile_has_the_time_of_a_call_that_goes_on():
+    program = build_text("""#include <stdio.h>
+        #include <unistd.h>
+        void work(void) { for (volatile int i = 0; i < 400000000; i++) continue; read(0, &(char){ 0 }, 1); }
+        int main(void) { puts("waiting"); fflush(stdout); work(); }""")
+    with recording("--mode=profile", "--no-libcall", program):
+        wait_for(lambda: re.search(r"\d\d\.\d+ ms  work|\d  s  work", tracer("report", "-f", "self", status=None).stdout))
+
+
+def test_threads_have_their_own_times_too(tiny_calls):
+    tracer("record", "--throttle", tiny_calls)
+    _, row = csv.reader(tracer("report", "--task", "--format=csv", "-f", "self,func").stdout.splitlines())
+    assert (int(row[0]), int(row[1])) == (column("self").total(), column("call").total())
+    shown = re.search(r"([\d.]+) ms : tiny_calls", tracer("graph", "--task", "-f", "self").stdout)
+    assert float(shown[1]) * MS == pytest.approx(int(row[0]), rel=0.001)
+
+
+def test_own_and_measured_times_are_never_added_up():
+    new, old = STORED / "version-1-samples", STORED / "version-1"
+    measured = column("total", "-d", new, "-d", old, "--times=measured")
+    assert column("total", "-d", new, "-d", old) == measured != column("total", "-d", new) + column("total", "-d", old)
+    tracer("merge", new, old, "-o", "merged")
+    assert column("total", "-d", "merged")["spin"] == measured["spin"]
+    for command in ["graph", "-d", old], ["report", "--diff", old]:
+        assert "has only measured times" in tracer(*command, "-d", new).stderr
+    assert "has none" in refusal("annotate", "-d", new, "-d", old)
+
+
+@pytest.mark.parametrize("calls, says", [(100, "since the last call that was dropped"), (0, "times are the clock's")])
+def test_a_snapshot_that_has_dropped_samples_takes_no_wait_for_work(calls, says):
+    """Events outweigh samples in the one program, and samples events in the other."""
+    tracer("record", "--keep=16K", "--no-libcall", build_text(f"""#include <unistd.h>
+        void tiny(void) {{}}
+        int main(void) {{
+            for (int i = 0; i < {4000 if calls else 16000}; i++) {{
+                for (int n = 0; n < {calls}; n++) tiny();
+                usleep(1);
+            }}
+        }}"""))
+    report = tracer("report")
+    assert says in report.times_line + report.stderr
+    assert not calls or column("self")["main"] < 0.5 * column("wait")["main"]

@@ -1,5 +1,6 @@
 """What every reader does with a trace that is missing, foreign, newer or damaged; and `info`."""
 
+import csv
 import re
 import shutil
 from pathlib import Path
@@ -149,6 +150,16 @@ def test_a_stored_profile_of_version_1_still_reads(name, rows):
     report = tracer("report", "-d", TOP / f"tests/traces/version-1-{name}", "--format", "csv")
     assert report.stderr == ""
     assert report.stdout.splitlines()[1:] == rows
+
+
+@pytest.mark.parametrize("name, wait, own", [("samples", 125736163, 1229182), ("own-profile", 133559577, 771286)])
+def test_stored_samples_and_counts_of_version_1_still_read(name, wait, own):
+    """Throttled runs of `busy nap`. Own times are estimates, which may yet improve. Never remake them."""
+    report = tracer("report", "-d", TOP / f"tests/traces/version-1-{name}", "--format", "csv", "-f", "self,call,wait")
+    rows = {row[3]: [*map(int, row[:3])] for row in csv.reader(report.stdout.splitlines()[1:])}
+    assert report.stderr == ""
+    assert [rows[function][1:] for function in ("outer", "leaf", "nap")] == [[300000, wait], [300000, 0], [6, wait]]
+    assert sum(row[0] for row in rows.values()) == pytest.approx(own, rel=0.3)
 
 
 def test_stored_early_notes_and_placements_of_version_1_still_read():

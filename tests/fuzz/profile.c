@@ -1,5 +1,7 @@
-/* A stored profile of any bytes is refused, or can be merged, stored again and ordered. */
+/* A stored profile of any bytes is refused, or can be merged, stored again, split by samples and
+ * ordered. */
 #include "utils/optimise/order/algorithms.h"
+#include "utils/profile/hot_code.h"
 #include "utils/profile/store.h"
 
 int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t size);
@@ -17,6 +19,19 @@ int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t size)
 	profile_encode(profile, &stored);
 	if (profile_decode(stored.items, stored.count, &copy))
 		abort();
+
+	AUTO_VEC timed_address_vec times = { 0 };
+
+	for (uint32_t function = 0; function < profile->stats.count; function++) {
+		uint64_t left = profile->stats.items[function].self;
+
+		hot_addresses(profile, function, &times);
+		VEC_FOR_EACH (time, &times) {
+			if (time->ns > left)
+				abort();
+			left -= time->ns;
+		}
+	}
 
 	AUTO(workload_free) struct workload *workload = NULL;
 

@@ -1,4 +1,5 @@
-/* Whatever a program writes to its rings, the recorder makes properly nested events of it. */
+/* Whatever a program writes to its rings and counters, the recorder makes properly nested events of
+ * it. */
 #include "tests/unit/ring_rig.c" /* NOLINT(bugprone-suspicious-include): a target is one file */
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size);
@@ -15,6 +16,16 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 	struct stream *child =
 		stream_open(&rig.streams, &(struct ring_owner){ .tid = 2, .fork_token = 1 });
 
+	if (size % 2) {
+		char *table = (char *)ring_rig_throttle(&rig, parent) + RING_SIZE;
+
+		ring_rig_throttle(&rig, child);
+		/* It takes a hundred calls to get a counter. */
+		for (int round = 0; round < 128; round++)
+			ring_rig_feed(parent, cells, MIN(count / 2, 16), SIZE_MAX);
+		memcpy(table, data, size % 4 == 1 ? MIN(size, COUNTERS_SIZE) : 0);
+		stream_collect_counts(parent, RING_START, 0);
+	}
 	ring_rig_feed(parent, cells, count / 2, 7);
 	ring_rig_feed(child, cells + count / 2, count - count / 2, SIZE_MAX);
 	stream_close(parent, false);

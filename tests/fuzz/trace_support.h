@@ -6,6 +6,9 @@
 
 #include "utils/base/bytes.h"
 #include "utils/base/file.h"
+#include "utils/profile/load.h"
+#include "utils/profile/summary.h"
+#include "utils/profile/tree/summary.h"
 #include "utils/trace/format/files.h"
 #include "utils/trace/names.h"
 #include "utils/trace/payload.h"
@@ -112,6 +115,31 @@ static struct event_sink *open_checker(struct walk_visitor *visitor, uint32_t in
 	return &task->sink;
 }
 
+/* In own times and with counted calls, as the views that sum do. */
+static void sum_up(struct trace *trace, const struct walk_limits *limits)
+{
+	struct selection_options options = { .filter.depth = limits->depth,
+					     .from = { limits->from_ns, .ns = limits->from_ns },
+					     .to = { limits->to_ns, .ns = limits->to_ns } };
+	profile_input_vec inputs = { &(struct profile_input){ trace_directory(trace), 1 }, 1, 1 };
+	AUTO(profile_free) struct profile *profile = NULL;
+	AUTO(selection_close) struct selection *selection = NULL;
+	AUTO(call_summary_free)
+	struct call_summary *tree = call_summary_new(GROUP_ALL, DETAIL_SELF);
+	AUTO_SUMMARY struct summary rows = { 0 };
+
+	if (!trace_has_own_times(trace))
+		return;
+	error_free(profile_load(&inputs, &(struct profile_load_options){ .own_times = true },
+				&profile));
+	error_free(selection_new(trace, &options, SELECT_FOR_SUMMARY, &selection));
+	if (!selection)
+		return;
+	error_free(summary_add_trace(&rows, &(struct summary_input){ selection, 1, 0 }, NULL));
+	error_free(call_summary_add_trace(tree, selection, 1));
+	call_summary_finish(tree);
+}
+
 /* `choices` picks the limits of the second walk. */
 static void read_and_remove(char *directory, uint32_t choices)
 {
@@ -141,6 +169,7 @@ static void read_and_remove(char *directory, uint32_t choices)
 		if (choices & 8)
 			limited.limits.all_notes = true;
 		trace_walk(trace, &limited, &checker.visitor);
+		sum_up(trace, &limited.limits);
 	}
 	error_free(file_remove_tree(directory));
 	free(directory);

@@ -1,5 +1,9 @@
 #include "tests/unit/ring_rig.h"
 
+#include <sys/mman.h>
+
+#include "utils/protocol/counters.h"
+
 struct checker {
 	struct event_sink sink;
 	struct ring_rig *rig;
@@ -49,13 +53,15 @@ static void finish(struct event_sink *sink)
 	free(checker);
 }
 
-static struct event_sink *new_checker(void *rig, uint32_t task)
+static struct event_sink *new_checker(void *context, uint32_t task)
 {
+	struct ring_rig *rig = context;
 	struct checker *checker = NEW(struct checker);
 
 	(void)task;
 	*checker = (struct checker){ .sink = { check, finish }, .rig = rig };
-	return &checker->sink;
+	return rig->streams.throttle ? throttle_sink(&rig->throttle, &checker->sink) :
+				       &checker->sink;
 }
 
 void ring_rig_start(struct ring_rig *rig)
@@ -68,8 +74,35 @@ void ring_rig_start(struct ring_rig *rig)
 	};
 }
 
+static void check_count(void *context, uint32_t task, const struct sample *sample)
+{
+	struct ring_rig *rig = context;
+
+	(void)task;
+	rig->is_well_formed &= sample->item < rig->throttle.catalog->arcs.count;
+}
+
+struct ring *ring_rig_throttle(struct ring_rig *rig, struct stream *stream)
+{
+	if (!rig->streams.throttle)
+		rig->throttle = (struct throttle){ .catalog = rig->streams.namer.catalog,
+						   .take = check_count,
+						   .context = rig,
+						   .leaves_notes = true,
+						   .ticks_per_ns = 1 };
+	rig->streams.throttle = &rig->throttle;
+	VEC_PUSH(&rig->rings, mmap(NULL, RING_SIZE + COUNTERS_SIZE, PROT_READ | PROT_WRITE,
+				   MAP_SHARED | MAP_ANONYMOUS, -1, 0));
+	stream_use_counters(stream, VEC_LAST(&rig->rings));
+	return VEC_LAST(&rig->rings);
+}
+
 void ring_rig_free(struct ring_rig *rig)
 {
+	VEC_FOR_EACH (ring, &rig->rings)
+		munmap(*ring, RING_SIZE + COUNTERS_SIZE);
+	VEC_FREE(&rig->rings);
+	throttle_free(&rig->throttle);
 	streams_free(&rig->streams);
 	catalog_free(rig->streams.namer.catalog);
 	VEC_FREE(&rig->text);

@@ -8,6 +8,8 @@ typedef VEC(struct ring_cell) cell_vec;
 struct ring_rig {
 	struct streams streams;
 	VEC(char) text; /* "a{" opens a call of the function a; see ring_rig.c */
+	struct throttle throttle;
+	VEC(struct ring *) rings;
 	bool is_well_formed; /* the events nested properly, in order of time */
 };
 
@@ -29,6 +31,8 @@ static inline uint64_t rig_address_of(char function)
 }
 
 void ring_rig_start(struct ring_rig *rig);
+/* Gives the stream a ring with counters. Every call of under 10,000 ticks is short. */
+struct ring *ring_rig_throttle(struct ring_rig *rig, struct stream *stream);
 void ring_rig_free(struct ring_rig *rig);
 /* Puts the made-up program's calls among these cells into the cache of the owner's process. */
 void ring_rig_learn(struct ring_rig *rig, const struct ring_owner *owner,

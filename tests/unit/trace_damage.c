@@ -172,7 +172,8 @@ static bool reads_as_recorded(struct model *model, struct walk_limits limits)
 	if (error)
 		return false;
 	model_expect(model, &limits, &expected);
-	task_events_walk(&read, trace, &(struct walk_options){ WALK_BY_TIME, limits, NULL, false });
+	task_events_walk(&read, trace,
+			 &(struct walk_options){ .order = WALK_BY_TIME, .limits = limits });
 	bool is_same = task_events_are_equal(&expected, &read) && trace_state(trace) == TRACE_WHOLE;
 
 	task_events_free(&expected);

@@ -293,9 +293,7 @@ struct error *batcher_new(struct selection *selection, bool in_one_batch, struct
 	VEC_RESIZE(&self->calls.stack, 1);
 	VEC_PUSH(&self->open, { .id = -1 });
 	VEC_RESERVE(&self->arguments, 1);
-	if (trace_info(selection->trace, INFO_THROTTLED))
-		log_warning("%s was throttled, and the calls that were only counted have no rows",
-			    trace_directory(selection->trace));
+	selection_warn_of_counted_calls(selection);
 	if (!own_times)
 		TRY(selection_walk_start(selection, &self->visitor, &self->walk));
 	*out = TAKE(self);

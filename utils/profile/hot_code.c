@@ -42,10 +42,11 @@ void hot_addresses(const struct profile *profile, uint32_t index, timed_address_
 	for (size_t i = first; i < end; i++)
 		sampled_left += samples[i].count;
 	for (size_t i = first; i < end; i++) {
-		uint64_t ns = samples[i].count >= sampled_left ?
+		double part =
+			(double)self_left * (double)samples[i].count / (double)MAX(sampled_left, 1);
+		uint64_t ns = samples[i].count >= sampled_left || part >= (double)self_left ?
 				      self_left :
-				      (uint64_t)((double)self_left * (double)samples[i].count /
-						 (double)sampled_left);
+				      (uint64_t)part;
 
 		VEC_PUSH(out, { samples[i].address, ns });
 		self_left -= ns;

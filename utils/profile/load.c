@@ -106,3 +106,22 @@ struct error *profile_load(const profile_input_vec *inputs,
 	*out = TAKE(sum);
 	return NULL;
 }
+
+enum input_times profile_input_times(const char *path)
+{
+	AUTO(trace_close) struct trace *trace = NULL;
+	AUTO(profile_free) struct profile *profile = NULL;
+
+	if (!profile_is_file(path))
+		error_free(trace_open_with(path, TRACE_QUIET, &trace));
+	if (trace && (trace_has_own_times(trace) || trace_has_section(trace, OWN_PROFILE_SECTION)))
+		return HAS_OWN_TIMES;
+	if (trace && !trace_has_section(trace, PROFILE_SECTION))
+		return trace_content(trace) == HOLDS_CALLS && trace_has_times(trace) ?
+			       HAS_MEASURED_TIMES :
+			       HAS_NO_TIMES;
+	if (trace)
+		error_free(load_one(path, &(struct profile_load_options){ .is_quiet = true },
+				    &profile));
+	return profile && profile->contents & PROFILE_TIMES ? HAS_MEASURED_TIMES : HAS_NO_TIMES;
+}

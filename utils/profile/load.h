@@ -21,3 +21,8 @@ struct profile_load_options {
 
 struct error *profile_load(const profile_input_vec *inputs,
 			   const struct profile_load_options *options, struct profile **out);
+
+enum input_times { HAS_NO_TIMES, HAS_MEASURED_TIMES, HAS_OWN_TIMES };
+
+/* The best that it has. One that cannot be read has none. */
+enum input_times profile_input_times(const char *path);

@@ -82,7 +82,7 @@ static struct function_stats weigh_stats(struct function_stats stats, uint64_t w
 			     &stats.self_wait,	     &stats.total,
 			     &stats.nested_total,    &stats.self,
 			     &stats.processes,	     &stats.first_position_sum,
-			     &stats.estimated_calls, &stats.instructions };
+			     &stats.instructions };
 
 	for (size_t i = 0; i < COUNT_OF(sums); i++)
 		*sums[i] = count_times(*sums[i], weight);

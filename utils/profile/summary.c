@@ -299,6 +299,8 @@ static struct error *tally_input(struct summary *summary, const struct summary_i
 		.rests = rests,
 	};
 	VEC_RESIZE(&tallier.calls.stack, 1);
+	if (observer || summary->wants_deviation)
+		selection_warn_of_counted_calls(input->selection);
 	struct error *error = selection_walk_to_sum(input->selection, &tallier.visitor);
 	bool has_own_times = input->selection->own_times;
 	if (adds)

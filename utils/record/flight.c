@@ -70,7 +70,7 @@ struct error *flight_new(const struct flight_options *options, const struct reco
 			 const struct trace_clock *clock, struct flight **out)
 {
 	*out = NULL;
-	if (!options->keep && !options->slow_calls.count)
+	if (!flight_is_wanted(options))
 		return options->snapshot_limit ?
 			       error_new(
 				       "--snapshot-limit is for a flight recording; add --keep or --snapshot") :

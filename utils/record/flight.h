@@ -14,6 +14,11 @@ struct flight_options {
 	uint64_t snapshot_limit; /* for slow calls and crashed children; 0 if not given */
 };
 
+static inline bool flight_is_wanted(const struct flight_options *options)
+{
+	return options->keep || options->slow_calls.count;
+}
+
 struct flight;
 
 /* Leaves `out` NULL if the options ask for no flight recording. The rest must outlive it. */

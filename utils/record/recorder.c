@@ -122,10 +122,11 @@ static struct error *prepare(struct recorder *recorder)
 			"--locks needs times, which --clock=none does not take; leave one of them out");
 	if (mode->check)
 		TRY(mode->check(recorder->rules));
-	TRY(timing_settle(&options->recording.timing,
-			  &(struct timing_circumstances){ mode, recorder->rules, options->clock,
-							  is_emulated,
-							  options->plan.estimate_return }));
+	TRY(timing_settle(
+		&options->recording.timing,
+		&(struct timing_circumstances){ mode, recorder->rules, options->clock, is_emulated,
+						options->plan.estimate_return,
+						flight_is_wanted(&options->recording.flight) }));
 	options->plan.rules = recorder->rules;
 	options->plan.wants_sources |= options->plan.auto_args;
 	options->plan.no_libcall = options->filter.no_libcall;

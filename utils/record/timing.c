@@ -16,6 +16,8 @@ static const char *obstacle_to_throttling(const struct timing_circumstances *cir
 		return "this mode times no calls";
 	if (circumstances->clock == CLOCK_CHOICE_NONE || circumstances->estimates_returns)
 		return "it needs the times of exits, which --clock=none and -e do not take";
+	if (circumstances->is_flight_recording)
+		return "--keep and --snapshot need to know when each call was made";
 	if (rules->all_flags & ~harmless || rules->locations.count || filter->depth ||
 	    filter->max_stack || filter->min_time_ns || filter->min_size || filter->starts_off ||
 	    filter->has_outside_switches)

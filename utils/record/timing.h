@@ -24,6 +24,7 @@ struct timing_circumstances {
 	enum clock_choice clock;
 	bool is_emulated;
 	bool estimates_returns;
+	bool is_flight_recording;
 };
 
 /* Fails if throttling was asked for and cannot be done. */

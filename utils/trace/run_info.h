@@ -43,6 +43,8 @@
 #define INFO_TRACING_TIME "tracing time"
 #define INFO_WAITING_TIME "waiting time"
 #define INFO_NO_SAMPLING "no sampling" /* why not, and the remedy */
+#define INFO_OWN_TIMES_FROM "own times from" /* the tick up to which a snapshot lacks calls */
+#define INFO_SAMPLES_DROPPED "samples dropped" /* present if its calls reach back further */
 #define INFO_THROTTLED "throttled" /* present if some calls may have only been counted */
 
 /* Gives false for a mode that this tracer does not know. */

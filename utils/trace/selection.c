@@ -268,23 +268,59 @@ static struct error *walk_within(struct selection *selection, struct walk_limits
 	return NULL;
 }
 
+void selection_warn_of_counted_calls(struct selection *selection)
+{
+	if (selection->flags & SELECT_KNOWING_OF_COUNTS ||
+	    !trace_info(selection->trace, INFO_THROTTLED))
+		return;
+	selection->flags |= SELECT_KNOWING_OF_COUNTS;
+	if (selection->flags & SELECT_FOLLOW || trace_counted_call_count(selection->trace))
+		log_warning(
+			"%s was throttled, so the calls that were only counted are left out wherever single calls are shown or compared",
+			trace_directory(selection->trace));
+}
+
 struct error *selection_walk(struct selection *selection, enum walk_order order,
 			     struct walk_visitor *visitor)
 {
+	selection_warn_of_counted_calls(selection);
 	return walk_within(selection, selection->limits, order, NULL, visitor);
+}
+
+static const char *option_needing_events(const struct filter_options *filter)
+{
+	VEC_FOR_EACH (argument, &filter->arguments)
+		switch (argument->option) {
+		case 'F':
+			return "-F";
+		case 'N':
+			return "-N";
+		case 'C':
+			return "-C";
+		case 'T':
+			return "-T";
+		default:
+			break;
+		}
+	if (filter->depth)
+		return "-D";
+	if (filter->min_time_ns)
+		return "-t";
+	return filter->starts_off ? "--trace=off" : NULL;
 }
 
 struct error *selection_walk_to_sum(struct selection *selection, struct walk_visitor *visitor)
 {
 	if (!(selection->flags & SELECT_OWN_TIMES))
-		return selection_walk(selection, WALK_BY_TASK, visitor);
+		return walk_within(selection, selection->limits, WALK_BY_TASK, NULL, visitor);
 	struct own_times_options options = trace_own_times_options(selection->trace);
 
-	options.from = selection->limits.from_ns - !!selection->limits.from_ns;
+	options.from = MAX(options.from, selection->limits.from_ns - !!selection->limits.from_ns);
 	options.to = selection->limits.to_ns;
 	options.filter = filter_selects_everything(selection->filter) ? NULL : selection->filter;
 	options.depth = selection->rules->options.depth;
 	options.needs_outer_call = selection->rules->all_flags & (ACTION_FILTER | ACTION_CALLER);
+	options.only_hides = !option_needing_events(&selection->options->filter);
 	if (selection->own_times)
 		own_times_free(selection->own_times);
 	selection->own_times = own_times_new(&options);
@@ -323,6 +359,7 @@ struct error *selection_walk_thread(struct selection *selection, int32_t tid,
 	struct walk_limits limits = selection->limits;
 	if (!walk_limits_have_thread(&limits, tid))
 		return NULL;
+	selection_warn_of_counted_calls(selection);
 	limits.tids = &tid;
 	limits.tid_count = 1;
 	return walk_within(selection, limits, WALK_BY_TASK, NULL, visitor);
@@ -332,6 +369,7 @@ struct error *selection_walk_start(struct selection *selection, struct walk_visi
 				   struct stepwise_walk **out)
 {
 	struct walk_options options = { .limits = selection->limits, .filter = &selection->stages };
+	selection_warn_of_counted_calls(selection);
 	TRY(prepare_walk(selection));
 	*out = trace_walk_start(selection->trace, &options, visitor);
 	return NULL;
@@ -339,26 +377,9 @@ struct error *selection_walk_start(struct selection *selection, struct walk_visi
 
 const char *selection_options_needing_events(const struct selection_options *options)
 {
-	const struct filter_options *filter = &options->filter;
-	VEC_FOR_EACH (argument, &filter->arguments)
-		switch (argument->option) {
-		case 'F':
-			return "-F";
-		case 'N':
-			return "-N";
-		case 'C':
-			return "-C";
-		case 'T':
-			return "-T";
-		default:
-			break;
-		}
-	if (filter->depth)
-		return "-D";
-	if (filter->min_time_ns)
-		return "-t";
-	if (filter->starts_off)
-		return "--trace=off";
+	const char *option = option_needing_events(&options->filter);
+	if (option)
+		return option;
 	if (options->from.is_set || options->to.is_set)
 		return "-r";
 	return options->tids.count ? "--tid" : NULL;

@@ -40,6 +40,7 @@ enum selection_flag {
 	SELECT_EXTERNAL_MESSAGES = 1 << 18, /* see external.h */
 	SELECT_ALL_NOTES = 1 << 19, /* see walk_limits */
 	SELECT_OWN_TIMES = 1 << 24, /* for selection_walk_to_sum(); cleared where it cannot apply */
+	SELECT_KNOWING_OF_COUNTS = 1 << 25, /* see selection_warn_of_counted_calls() */
 };
 
 /* Read the members freely. */
@@ -84,6 +85,11 @@ struct error *selection_walk(struct selection *selection, enum walk_order order,
 struct error *selection_walk_to_sum(struct selection *selection, struct walk_visitor *visitor);
 /* Appends the selected calls that no walk gives. Warns if there are some that it cannot place. */
 void selection_counted_calls(struct selection *selection, counted_calls_vec *out);
+/*
+ * Says once that a throttled trace lacks some single calls, unless SELECT_KNOWING_OF_COUNTS is set.
+ * Every walk but the one to sum does this.
+ */
+void selection_warn_of_counted_calls(struct selection *selection);
 /* See trace_walk_start(). One at a time. */
 struct error *selection_walk_start(struct selection *selection, struct walk_visitor *visitor,
 				   struct stepwise_walk **out);

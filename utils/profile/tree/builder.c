@@ -176,50 +176,83 @@ struct event_sink *call_tree_sink(struct call_tree *tree, uint32_t root, uint32_
 	return &self->sink;
 }
 
-void call_tree_add_counted(struct call_tree *tree, struct arc_labels *arcs,
+/* Counted calls, and the nodes that they are shared among. Both are by caller and callee. */
+struct sharing {
+	struct call_tree *tree;
+	struct map calls;
+	struct map time;
+	bool has_guessed;
+};
+
+#define ANY_CALLER (NO_INDEX - 1)
+
+typedef void sharing_step(struct sharing *self, struct call_node *node, uint64_t key);
+
+static void add_node_time(struct sharing *self, struct call_node *node, uint64_t key)
+{
+	*map_at(&self->time, key) += node->total_ns + 1;
+}
+
+static void give_share(struct sharing *self, struct call_node *node, uint64_t key)
+{
+	uint64_t *calls = map_find(&self->calls, key), *all = map_find(&self->time, key);
+	uint64_t time = node->total_ns + 1;
+	double part = (double)*calls * (double)time / (double)MAX(*all, time);
+	uint64_t share = time >= *all || part >= (double)*calls ? *calls : (uint64_t)part;
+
+	self->has_guessed |= *calls && time < *all;
+	node->calls += share;
+	*calls -= share;
+	*all -= time;
+}
+
+static void visit_takers(struct sharing *self, bool of_any_caller, sharing_step *step)
+{
+	struct call_node *nodes = self->tree->nodes.items;
+
+	for (size_t parent = NO_NODE + 1; parent < self->tree->nodes.count; parent++) {
+		uint32_t caller = of_any_caller			  ? ANY_CALLER :
+				  nodes[parent].parent == NO_NODE ? NO_INDEX :
+								    nodes[parent].label;
+
+		for (uint32_t child = nodes[parent].first_child; child;
+		     child = nodes[child].next_sibling) {
+			uint64_t key = map_pair(caller, nodes[child].label);
+
+			if (map_find(&self->calls, key))
+				step(self, &nodes[child], key);
+		}
+	}
+}
+
+bool call_tree_add_counted(struct call_tree *tree, struct arc_labels *arcs,
 			   const counted_calls_vec *counted, uint64_t weight)
 {
-	AUTO_MAP struct map calls_left = { 0 }, time_left = { 0 }; /* by caller and callee */
+	struct sharing direct = { .tree = tree }, orphans = { .tree = tree };
 
+	if (!counted->count)
+		return false;
 	VEC_FOR_EACH (calls, counted) {
-		if (calls->caller == NO_INDEX) {
-			uint32_t node = call_tree_child(tree, call_tree_root(tree),
-							arc_label(arcs, calls->arc));
+		uint32_t caller = calls->caller == NO_INDEX || arcs->keeps_overloads ?
+					  calls->caller :
+					  shared_label(arcs, calls->caller);
 
-			tree->nodes.items[node].calls += calls->count * weight;
-			continue;
-		}
-		uint32_t caller =
-			arcs->keeps_overloads ? calls->caller : shared_label(arcs, calls->caller);
-
-		*map_at(&calls_left, map_pair(caller, arc_label(arcs, calls->arc))) +=
+		*map_at(&direct.calls, map_pair(caller, arc_label(arcs, calls->arc))) +=
 			calls->count * weight;
 	}
-	struct call_node *nodes = tree->nodes.items;
-
-	for (int is_sharing = 0; is_sharing <= 1 && counted->count; is_sharing++) {
-		for (const struct call_node *parent = nodes + 1; parent < nodes + tree->nodes.count;
-		     parent++) {
-			for (uint32_t child = parent->first_child; child;
-			     child = nodes[child].next_sibling) {
-				uint64_t key = map_pair(parent->label, nodes[child].label);
-				uint64_t *calls = map_find(&calls_left, key),
-					 time = nodes[child].total_ns + 1;
-				uint64_t *all = calls ? map_at(&time_left, key) : NULL;
-
-				if (all && is_sharing) {
-					uint64_t share = time >= *all ? *calls :
-									(uint64_t)((double)*calls *
-										   (double)time /
-										   (double)*all);
-
-					nodes[child].calls += share;
-					*calls -= share;
-					*all -= time;
-				} else if (all) {
-					*all += time;
-				}
-			}
-		}
+	visit_takers(&direct, false, add_node_time);
+	visit_takers(&direct, false, give_share);
+	/* What is left has a caller that is hidden. */
+	MAP_FOR_EACH (entry, &direct.calls) {
+		if (entry->value)
+			*map_at(&orphans.calls, map_pair(ANY_CALLER, (uint32_t)entry->key)) +=
+				entry->value;
 	}
+	visit_takers(&orphans, true, add_node_time);
+	visit_takers(&orphans, true, give_share);
+	map_free(&direct.calls);
+	map_free(&direct.time);
+	map_free(&orphans.calls);
+	map_free(&orphans.time);
+	return direct.has_guessed || orphans.has_guessed;
 }

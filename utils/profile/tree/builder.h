@@ -27,6 +27,7 @@ uint32_t arc_label(struct arc_labels *arcs, uint32_t arc);
  */
 struct event_sink *call_tree_sink(struct call_tree *tree, uint32_t root, uint32_t task,
 				  struct arc_labels *arcs, uint64_t weight);
-/* Counted calls have no paths. This shares them among their callers' nodes, by time. */
-void call_tree_add_counted(struct call_tree *tree, struct arc_labels *arcs,
+/* Counted calls have no paths. This shares them among their callers' nodes, by time. True if some
+ * had more than one to go to. */
+bool call_tree_add_counted(struct call_tree *tree, struct arc_labels *arcs,
 			   const counted_calls_vec *counted, uint64_t weight);

@@ -1,5 +1,6 @@
 #include "utils/profile/tree/summary.h"
 
+#include "utils/base/log.h"
 #include "utils/base/text.h"
 #include "utils/base/units.h"
 #include "utils/profile/tree/builder.h"
@@ -119,7 +120,10 @@ struct error *call_summary_add_trace(struct call_summary *summary, struct select
 	struct error *error = selection_walk_to_sum(selection, &adder.visitor);
 	AUTO_VEC counted_calls_vec counted = { 0 };
 	selection_counted_calls(selection, &counted);
-	call_tree_add_counted(summary->tree, &adder.arcs, &counted, weight);
+	if (call_tree_add_counted(summary->tree, &adder.arcs, &counted, weight))
+		log_notice(
+			"%s was throttled: calls are exact by function and caller, but shared among longer paths by their times",
+			trace_directory(trace));
 	summary->has_own_times |= selection->own_times != NULL;
 	if (adder.arcs.keeps_overloads)
 		share_labels(summary);

@@ -55,10 +55,19 @@ static void consume(struct event_sink *sink, const struct event_batch *batch)
 	self->own->consume(self->own, batch);
 }
 
+/* Or else the calls that are open would end at the task's last event. */
+static void catch_up(struct task_profiler *self)
+{
+	struct event now = { .time = own_times_catch_up(self->own), .kind = EVENT_NOTE };
+
+	self->measured->consume(self->measured, &(struct event_batch){ &now, 1, NULL });
+}
+
 static void finish(struct event_sink *sink)
 {
 	AUTO_FREE struct task_profiler *self = CONTAINER_OF(sink, struct task_profiler, sink);
 
+	catch_up(self);
 	self->measured->finish(self->measured);
 	self->own->finish(self->own);
 	map_remove(&self->profiler->tasks, self->task);
@@ -119,7 +128,7 @@ static void take_sample(struct collector *collector, uint32_t task, const struct
 	if (sample->kind == SAMPLE_COUNT && sample->amount)
 		return;
 	if (bytes->count - self->samples.position > SAMPLE_BACKLOG && sample->kind != SAMPLE_CALLER)
-		own_times_catch_up(self->own, sample->time);
+		catch_up(self);
 	if (self->samples.position > bytes->count / 2) {
 		VEC_REMOVE_FIRST(bytes, self->samples.position);
 		self->samples.position = 0;
@@ -137,8 +146,12 @@ static struct profile *snapshot(const struct collector *collector,
 
 static struct profile *measured_profile(struct collector *collector, bool is_last)
 {
+	struct profiler *profiler = collector->state;
+
 	(void)is_last;
-	return snapshot(collector, ((struct profiler *)collector->state)->measured);
+	MAP_FOR_EACH (entry, &profiler->tasks)
+		catch_up((struct task_profiler *)(uintptr_t)entry->value);
+	return snapshot(collector, profiler->measured);
 }
 
 static struct profile *own_profile(struct collector *collector)

@@ -12,14 +12,18 @@
 /* The table starts as a page, so that quiet threads take no memory. */
 #define FIRST_TABLE_SIZE (4 * KIB)
 #define GROWTH 8
+#define TABLE_SIZES 4
 #define LEAST_EMPTY_PART 4
 #define SEARCH_LIMIT 32
 #define PATH_LIMIT 32
 
+_Static_assert(FIRST_TABLE_SIZE *GROWTH *GROWTH *GROWTH == COUNTERS_SIZE, "see TABLE_SIZES");
+
 struct counted_call {
 	uint64_t key;
 	uint64_t settled; /* passed on, or timed after all */
-	uint32_t place; /* in the table */
+	uint32_t places[TABLE_SIZES]; /* in the table: it may get another each time that grows */
+	uint32_t place_count;
 	uint32_t arc; /* NO_INDEX for a library call that the function's own entry counts */
 	uint32_t caller;
 	uint32_t next_alike; /* 1 + the index of another with the same return address, or 0 */
@@ -70,9 +74,11 @@ static uint64_t unread_calls(const struct ring *ring, uint32_t tail)
 static void collect(struct counters *counters, const uint32_t *tail)
 {
 	VEC_FOR_EACH (call, &counters->calls) {
-		/* Acquires the head that the counted entries had. */
-		uint64_t count = counters->table[call->place].count;
+		uint64_t count = 0;
 
+		/* Acquires the head that the counted entries had. */
+		for (size_t i = 0; i < call->place_count; i++)
+			count += counters->table[call->places[i]].count;
 		if (count <= call->settled || call->arc == NO_INDEX)
 			continue;
 		uint64_t certain =
@@ -94,8 +100,10 @@ void counters_collect(struct counters *counters, uint32_t tail)
 static void empty(struct counters *counters)
 {
 	collect(counters, NULL);
-	VEC_FOR_EACH (call, &counters->calls)
-		counters->table[call->place] = (struct call_counter){ 0 };
+	VEC_FOR_EACH (call, &counters->calls) {
+		for (size_t i = 0; i < call->place_count; i++)
+			counters->table[call->places[i]] = (struct call_counter){ 0 };
+	}
 	VEC_FREE(&counters->calls);
 	map_free(&counters->by_key);
 	map_free(&counters->by_return);
@@ -166,10 +174,22 @@ static uint32_t search(const struct counters *counters, uint64_t key)
 	return NO_INDEX;
 }
 
-/* Keys stay where they are. Those that are no longer found there are timed, and added again. */
+static void give_place(struct counters *counters, struct counted_call *call)
+{
+	uint32_t place = search(counters, call->key);
+
+	if (place == NO_INDEX || counters->table[place].key)
+		return;
+	call->places[call->place_count++] = place;
+	counters->table[place].key = call->key;
+}
+
+/* Keys also stay where they were, since the thread may be about to count there. */
 static void grow(struct counters *counters)
 {
 	counters->table_size = counters->table_size * GROWTH ?: FIRST_TABLE_SIZE;
+	VEC_FOR_EACH (call, &counters->calls)
+		give_place(counters, call);
 	/* In this order, or the thread might look among its cells. */
 	counters->ring->counter_base = RING_SIZE;
 	counters->ring->counter_mask = (uint32_t)(counters->table_size - COUNTER_SIZE);
@@ -178,20 +198,20 @@ static void grow(struct counters *counters)
 static bool add_counter(struct counters *counters, struct counted_call call,
 			uint64_t return_address)
 {
+	if (map_find(&counters->by_key, call.key))
+		return true;
 	if (counters->table_size < COUNTERS_SIZE &&
 	    counters->calls.count * COUNTER_SIZE * LEAST_EMPTY_PART >= counters->table_size)
 		grow(counters);
-	call.place = search(counters, call.key);
-	if (call.place == NO_INDEX || counters->table[call.place].key)
-		return call.place != NO_INDEX;
-	if (counters->calls.count >= COUNTERS_SIZE / COUNTER_SIZE / 4 * 3)
+	if (counters->calls.count < COUNTERS_SIZE / COUNTER_SIZE / 4 * 3)
+		give_place(counters, &call);
+	if (!call.place_count)
 		return false;
 	uint64_t *alike = map_at(&counters->by_return, return_address);
 
 	call.next_alike = (uint32_t)*alike;
 	VEC_PUSH(&counters->calls, call);
 	*map_at(&counters->by_key, call.key) = *alike = counters->calls.count;
-	counters->table[call.place].key = call.key;
 	return true;
 }
 

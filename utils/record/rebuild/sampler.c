@@ -156,7 +156,11 @@ static uint32_t add_unhooked(struct sampler *sampler, uint32_t handle,
 		format_string("[%s]", text_base_name(module_plan_module(plan)->path));
 
 	function.module = namer_module(sampler->namer, handle, false);
-	function.name = function.size ? name_as_called(catalog, plan, &function) : rest;
+	const char *symbol = name_as_called(catalog, plan, &function);
+	/* A file of debugging symbols has versions in its names. */
+	AUTO_FREE char *name = copy_prefix(symbol, strcspn(symbol, "@"));
+
+	function.name = function.size ? name : rest;
 	uint32_t index = catalog_add_function(catalog, &function);
 
 	VEC_RESIZE(&sampler->untimed_arcs, catalog->functions.count);

@@ -1,9 +1,8 @@
 #include "utils/record/rebuild/stream.h"
 
-#include "utils/protocol/counters.h"
 #include "utils/record/kernel/scheduler.h"
-#include "utils/record/rebuild/counters.h"
 #include "utils/record/rebuild/plain_calls.h"
+#include "utils/record/rebuild/throttled_feed.h"
 #include "utils/record/rebuild/values.h"
 
 /* Small enough for the events to stay in the first-level cache on their way to the sink. */
@@ -473,69 +472,30 @@ static size_t take_events(struct stream *stream, const struct ring_cell *cells, 
 	return taken;
 }
 
-/* Where a feed of throttled cells has got to. */
-struct throttled_feed {
-	const struct ring_cell *first, *end;
-	const struct ring_cell *scanned;
-	bool has_candidate; /* just before `scanned` */
-	bool follows_deferred;
-};
-
-/* Deferred entries are taken to have begun just before the event that published them. */
-static size_t take_deferred(struct stream *stream, const struct ring_cell *cells,
-			    const struct throttled_feed *feed)
-{
-	const struct ring_cell *timed = cells;
-	struct ring_cell deferred = read_cell(cells);
-
-	while (!feed->follows_deferred && feed->end - timed > 2 &&
-	       read_cell(timed).code == WITH_CALL(RING_DEFERRED))
-		timed += 2;
-	struct ring_cell next = read_cell(timed);
-	struct {
-		struct ring_cell cell;
-		struct ring_call call;
-	} entry = { { next.code == deferred.code ? stream->current->stack.time : next.time,
-		      WITH_CALL(RING_ENTER), deferred.slot & ~(uint32_t)DEFERRED_TAIL_MARK },
-		    read_call(cells) };
-	size_t taken = take_events(stream, &entry.cell, 2) ?: take_other(stream, &entry.cell, 2);
-
-	if (taken)
-		counters_take_back(stream->counters, deferred.time);
-	return taken ? 2 : 0;
-}
-
 static size_t take_throttled(struct stream *stream, const struct ring_cell *cells,
 			     struct throttled_feed *feed)
 {
-	size_t count = (size_t)(feed->end - cells);
-	bool is_deferred = count > 1 && read_cell(cells).code == WITH_CALL(RING_DEFERRED);
-	bool has_values = stream->current->values.waiting.count;
-	size_t taken = is_deferred ? take_deferred(stream, cells, feed) : 0;
+	struct task_state *state = stream->current;
+	bool has_values = state->values.waiting.count;
+	struct cell_offer offer = throttled_feed_offer(feed, cells, state->stack.time, BATCH_SIZE);
+	size_t taken = take_events(stream, offer.cells, offer.event_count);
 
-	feed->follows_deferred = is_deferred;
-	if (is_deferred)
-		return taken;
-	if (cells >= feed->scanned)
-		feed->scanned = cells + counters_scan(stream->counters, cells,
-						      MIN(count, BATCH_SIZE), &feed->has_candidate);
-	taken = take_events(stream, cells, MIN(MAX((size_t)(feed->scanned - cells), 2), count));
-	if (taken && cells + taken == feed->scanned && feed->has_candidate && !has_values)
-		counters_consider(stream->counters, &stream->current->stack, feed->scanned - 2,
-				  feed->scanned - feed->first >= 4 ? feed->scanned - 4 : NULL);
-	return taken ?: take_other(stream, cells, count);
+	if (taken && !has_values)
+		throttled_feed_consider(feed, cells + taken, &state->stack);
+	return throttled_feed_settle(feed, taken ?: take_other(stream, offer.cells, offer.count));
 }
 
 size_t stream_feed(struct stream *stream, const struct ring_cell *cells, size_t count,
 		   size_t enough, bool gives_up)
 {
-	struct throttled_feed feed = { cells, count ? cells + count : cells, cells, false, false };
+	struct throttled_feed feed = { .first = cells, .count = count };
 	size_t taken = 0;
 
 	stream->awaited_turn = NO_TURN;
 	if (!stream->own.sink &&
 	    !start_own_task(stream, start_time(&stream->owner, cells, count), gives_up))
 		return 0;
+	feed.counters = stream->counters;
 	take_up_held(stream);
 	match_cache_to_modules(stream);
 	while (taken < MIN(count, enough)) {

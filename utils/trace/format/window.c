@@ -23,7 +23,7 @@ struct task_window {
 struct window {
 	uint64_t room;
 	uint64_t used;
-	bool has_dropped;
+	uint64_t dropped_until;
 	STAILQ_HEAD(, held_chunk) chunks; /* oldest first */
 	VEC(struct task_window) tasks;
 	struct codec codec;
@@ -65,7 +65,7 @@ static void drop_oldest(struct window *window)
 	struct task_window *task = &window->tasks.items[chunk->entry.task];
 
 	raise_to_start(window, chunk, &task->floor);
-	window->has_dropped = true;
+	window->dropped_until = MAX(window->dropped_until, MAX(chunk->entry.last_ticks, 1));
 	task->chunks--;
 	forget_if_over(task);
 	STAILQ_REMOVE_HEAD(&window->chunks, link);
@@ -102,9 +102,9 @@ void window_add(struct window *window, const struct chunk_entry *entry, const by
 	STAILQ_INSERT_TAIL(&window->chunks, chunk, link);
 }
 
-bool window_has_dropped(const struct window *window)
+uint64_t window_dropped_until(const struct window *window)
 {
-	return window->has_dropped;
+	return window->dropped_until;
 }
 
 void window_end_task(struct window *window, uint32_t task)

@@ -56,9 +56,11 @@ struct trace_writer {
 	VEC(byte_vec) samples; /* by task, until they are made into records */
 	u32_vec sampled_tasks; /* those that have any */
 	size_t sample_bytes;
+	uint64_t latest_sample_end;
 	unsigned flushes;
 	byte_vec window_samples[2]; /* a flight recording's records of them, the newer last */
 	size_t window_sample_limit;
+	uint64_t samples_until[3]; /* the end of those dropped, and of those two */
 };
 
 struct error *trace_writer_open(const char *directory, const struct catalog *catalog,
@@ -228,7 +230,10 @@ static void write_samples(struct trace_writer *writer)
 		VEC_FREE(&held[0]);
 		held[0] = held[1];
 		held[1] = (byte_vec){ 0 };
+		writer->samples_until[0] = writer->samples_until[1];
+		writer->samples_until[1] = writer->samples_until[2];
 	}
+	writer->samples_until[2] = writer->latest_sample_end;
 	VEC_FOR_EACH (task, &writer->sampled_tasks) {
 		byte_vec *samples = &writer->samples.items[*task];
 		size_t record = record_begin(records, RECORD_SAMPLES);
@@ -252,6 +257,7 @@ void trace_writer_sample(struct trace_writer *writer, uint32_t task, const struc
 	if (!before)
 		VEC_PUSH(&writer->sampled_tasks, task);
 	sample_put(samples, sample);
+	writer->latest_sample_end = MAX(writer->latest_sample_end, sample_end(sample));
 	writer->sample_bytes += samples->count - before;
 	if (writer->sample_bytes >= SAMPLE_BYTES)
 		write_samples(writer);
@@ -355,6 +361,24 @@ void trace_writer_keep(struct trace_writer *writer, uint64_t size)
 	files_commit(&writer->files);
 }
 
+/* Own times need both the calls and the samples: with none, a wait would count as work. */
+static void put_held_samples(const struct trace_writer *writer, struct trace_files *snapshot)
+{
+	uint64_t start = window_dropped_until(writer->window);
+	AUTO_FREE char *text = format_string("%" PRIu64, start);
+
+	if (writer->samples_until[0] > start)
+		put_strings(snapshot, RECORD_INFO, INFO_SAMPLES_DROPPED, "yes");
+	else if (start)
+		put_strings(snapshot, RECORD_INFO, INFO_OWN_TIMES_FROM, text);
+	for (size_t i = 0; i < COUNT_OF(writer->window_samples); i++) {
+		const byte_vec *held = &writer->window_samples[i];
+
+		VEC_APPEND(&snapshot->records, held->items, held->count);
+		files_records_added(snapshot);
+	}
+}
+
 static struct error *write_snapshot(struct trace_writer *writer, const char *name, const char *path,
 				    const char *reason)
 {
@@ -369,16 +393,12 @@ static struct error *write_snapshot(struct trace_writer *writer, const char *nam
 		return error_errno("cannot create %s", path);
 	files_open_copy(&snapshot, path, fd, parent);
 	put_strings(&snapshot, RECORD_INFO, INFO_SNAPSHOT, reason);
-	if (window_has_dropped(writer->window))
+	if (window_dropped_until(writer->window))
 		put_strings(
 			&snapshot, RECORD_GAP,
 			"older calls were dropped, and count as self time of those open at the start",
 			NULL);
-	for (const byte_vec *held = writer->window_samples; held < writer->window_samples + 2;
-	     held++) {
-		VEC_APPEND(&snapshot.records, held->items, held->count);
-		files_records_added(&snapshot);
-	}
+	put_held_samples(writer, &snapshot);
 	window_write(writer->window, &snapshot);
 	TRY(files_close(&snapshot, &size));
 	writer->snapshot_bytes += size;

@@ -75,6 +75,7 @@ struct retimer {
 	int64_t debt; /* of cost that the last stretch was too short for; not above 0 */
 	uint64_t absent_until;
 	enum sample_kind absence;
+	VEC(struct event) left_open; /* held back, in case they are the task's last */
 };
 
 /* The time between two events, as the samples in it show it. */
@@ -241,15 +242,17 @@ static bool covers(const struct own_times *own, uint32_t top, uint32_t account)
 	return top == account || (call && library_call_covers(call, code));
 }
 
-static bool may_show(const struct retimer *self, uint32_t arc, size_t level)
+/* ACTION_HIDE and ACTION_NOTRACE, as they apply to a frame that far above the stack. */
+static uint32_t omission(const struct retimer *self, uint32_t arc, size_t level)
 {
 	const struct own_times_options *options = &self->own->options;
 	uint32_t function = options->catalog->arcs.items[arc].function;
 
 	if (options->depth && self->stack.count + level > options->depth)
-		return false;
-	return !options->filter ||
-	       !(filter_actions(options->filter, function)->flags & (ACTION_HIDE | ACTION_NOTRACE));
+		return ACTION_NOTRACE;
+	return options->filter ? filter_actions(options->filter, function)->flags &
+					 (ACTION_HIDE | ACTION_NOTRACE) :
+				 0;
 }
 
 /* Takes an untimed sample with its callers. False if it is the top frame's own after all. */
@@ -257,27 +260,33 @@ static bool take_untimed(struct retimer *self, uint64_t length)
 {
 	struct own_times *own = self->own;
 	uint32_t top = VEC_LAST(&self->stack);
-	bool has_met_top =
-		top == HIDDEN_CALLS || (top == OUTSIDE_CALLS && own->options.needs_outer_call);
+	bool has_met_top = (top == HIDDEN_CALLS && !own->options.only_hides) ||
+			   (top == OUTSIDE_CALLS && own->options.needs_outer_call);
 	u32_vec *path = &own->path;
 
 	path->count = 0;
 	do {
 		has_met_top = has_met_top ||
-			      covers(own, top, own->account_of_arc.items[self->sample.item + 1]);
+			      (top == HIDDEN_CALLS ?
+				       omission(self, self->sample.item, 0) :
+				       covers(own, top,
+					      own->account_of_arc.items[self->sample.item + 1]));
 		if (!has_met_top)
 			VEC_PUSH(path, self->sample.item);
 		read_sample(self);
 	} while (self->has_sample && self->sample.kind == SAMPLE_CALLER);
 
-	size_t first = own->out.count, shown = 0;
+	size_t first = own->out.count;
+	uint32_t omitted = 0;
 
-	for (; shown < path->count && may_show(self, path->items[path->count - 1 - shown], shown);
-	     shown++)
-		VEC_PUSH(&own->out,
-			 { self->time, path->items[path->count - 1 - shown], EVENT_RESUME, 0 });
-	if (shown < path->count && own->options.filter && self->stack.count + shown > 1)
-		VEC_PUSH(&own->out, { self->time, HIDDEN_ARC, EVENT_RESUME, 0 });
+	for (size_t shown = 0; path->count && !(omitted & ACTION_NOTRACE); shown += !omitted) {
+		uint32_t arc = VEC_POP(path);
+
+		omitted = omission(self, arc, shown);
+		if (!omitted || (own->options.filter && self->stack.count + shown > 1))
+			VEC_PUSH(&own->out,
+				 { self->time, omitted ? HIDDEN_ARC : arc, EVENT_RESUME, 0 });
+	}
 	if (own->out.count == first)
 		return false;
 	self->time += length;
@@ -445,15 +454,14 @@ static void pass_on(struct retimer *self)
 		self->next->consume(self->next, &batch);
 }
 
-static void consume(struct event_sink *sink, const struct event_batch *batch)
+static void retime(struct retimer *self, const struct event *event, size_t count)
 {
-	struct retimer *self = CONTAINER_OF(sink, struct retimer, sink);
 	struct own_times *own = self->own;
-	const struct event *event = batch->events, *end = event + batch->count;
+	const struct event *end = event + count;
 
 	prepare(self);
-	own->events += batch->count;
-	VEC_RESERVE(&self->stack, self->stack.count + batch->count + 1);
+	own->events += count;
+	VEC_RESERVE(&self->stack, self->stack.count + count + 1);
 	for (;; event++) {
 		VEC_RESERVE(&own->out, own->out.count + (size_t)(end - event));
 		event = cross_quickly(self, event, end);
@@ -470,24 +478,67 @@ static void consume(struct event_sink *sink, const struct event_batch *batch)
 	pass_on(self);
 }
 
-void own_times_catch_up(struct event_sink *sink, uint64_t time)
+static void close_left_open(struct retimer *self)
+{
+	if (self->left_open.count)
+		retime(self, self->left_open.items, self->left_open.count);
+	self->left_open.count = 0;
+}
+
+/*
+ * Calls that never returned ran for as long as there are samples. A filter also leaves calls open
+ * where it stops showing them, and those did not.
+ */
+static void consume(struct event_sink *sink, const struct event_batch *batch)
+{
+	struct retimer *self = CONTAINER_OF(sink, struct retimer, sink);
+	const struct own_times_options *options = &self->own->options;
+	size_t count = batch->count;
+
+	while (count && batch->events[count - 1].kind == EVENT_LEFT_OPEN &&
+	       (!options->filter || options->only_hides))
+		count--;
+	if (count) {
+		close_left_open(self);
+		retime(self, batch->events, count);
+	}
+	if (count < batch->count)
+		VEC_APPEND(&self->left_open, batch->events + count, batch->count - count);
+}
+
+static void take_remaining_samples(struct retimer *self)
+{
+	uint64_t end = MAX(self->clock, self->absent_until);
+
+	prepare(self);
+	struct sample_reader ahead = *self->samples;
+	struct sample sample = self->sample;
+
+	for (bool has_more = self->has_sample; has_more; has_more = sample_read(&ahead, &sample))
+		end = MAX(end, sample_end(&sample));
+	cross_slowly(self, MIN(end, self->own->options.to ?: UINT64_MAX));
+}
+
+uint64_t own_times_catch_up(struct event_sink *sink)
 {
 	struct retimer *self = CONTAINER_OF(sink, struct retimer, sink);
 
-	prepare(self);
-	cross_slowly(self, time);
+	take_remaining_samples(self);
+	VEC_PUSH(&self->own->out, { .time = self->time, .kind = EVENT_NOTE });
 	pass_on(self);
+	return self->clock;
 }
 
 static void finish(struct event_sink *sink)
 {
 	struct retimer *self = CONTAINER_OF(sink, struct retimer, sink);
 
-	/* A thread may run on in code with no hooks. */
-	for (prepare(self); self->has_sample && self->sample.time < UINT64_MAX;)
-		own_times_catch_up(sink, MAX(self->sample.time + 1, self->clock));
+	take_remaining_samples(self);
+	pass_on(self);
+	close_left_open(self);
 	self->next->finish(self->next);
 	VEC_FREE(&self->stack);
+	VEC_FREE(&self->left_open);
 	free(self);
 }
 

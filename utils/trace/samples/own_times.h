@@ -21,6 +21,7 @@ struct own_times_options {
 	struct filter *filter;
 	uint32_t depth;
 	bool needs_outer_call;
+	bool only_hides; /* the filter leaves out functions, but never what they call */
 };
 
 /* Time off the CPU by the thread's own choice. */
@@ -40,7 +41,10 @@ DEFINE_AUTO(own_times_free, struct own_times *)
 /* The samples before an event must be in the reader by the time that the event comes. */
 struct event_sink *own_times_sink(struct own_times *own, struct sample_reader *samples,
 				  struct event_sink *next);
-/* Takes the samples before `time`, for a task that has gone on for long with no event. */
-void own_times_catch_up(struct event_sink *sink, uint64_t time);
+/*
+ * For a task that has gone on with no event: takes all its samples, and passes on the time that it
+ * has reached as an empty note. Gives that moment by the clock.
+ */
+uint64_t own_times_catch_up(struct event_sink *sink);
 
 struct waiting own_times_waiting(const struct own_times *own, uint32_t function);

@@ -37,6 +37,14 @@ struct sample {
 	enum sample_kind kind;
 };
 
+/* The first moment that it says nothing of. */
+static inline uint64_t sample_end(const struct sample *sample)
+{
+	bool is_absence = sample->kind >= SAMPLE_WAIT && sample->kind <= SAMPLE_STALL;
+
+	return sample->time + (is_absence ? MAX(sample->amount, 1) : 1);
+}
+
 void sample_put(byte_vec *bytes, const struct sample *sample);
 
 struct sample_reader {

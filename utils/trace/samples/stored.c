@@ -4,15 +4,19 @@
 
 bool trace_has_own_times(const struct trace *trace)
 {
-	return trace->has_times && trace_info(trace, INFO_SAMPLE_PERIOD);
+	return trace->has_times && trace_info(trace, INFO_SAMPLE_PERIOD) &&
+	       !trace_info(trace, INFO_SAMPLES_DROPPED);
 }
 
 struct own_times_options trace_own_times_options(const struct trace *trace)
 {
+	uint64_t from = trace_info_number(trace, INFO_OWN_TIMES_FROM);
+
 	return (struct own_times_options){
 		.catalog = trace->catalog,
 		.hook_cost = (double)trace_info_number(trace, INFO_HOOK_COST) / 1000,
 		.period = trace_info_number(trace, INFO_SAMPLE_PERIOD),
+		.from = from && trace->clock ? clock_ns(trace->clock, from) : 0,
 	};
 }
 
@@ -70,12 +74,12 @@ struct error *trace_walk_own_times(struct trace *trace, struct walk_options opti
 void trace_counted_calls(const struct trace *trace, const struct walk_limits *limits,
 			 counted_calls_vec *out)
 {
-	AUTO_MAP struct map positions = { 0 };
-
 	for (uint32_t task = 0; trace_info(trace, INFO_THROTTLED) && task < trace->samples.count;
 	     task++) {
 		struct sample_reader samples = trace_samples(trace, task);
+		AUTO_MAP struct map positions = { 0 };
 
+		samples.clock = NULL;
 		if (!walk_limits_have_thread(limits, trace->catalog->tasks.items[task].tid))
 			continue;
 		for (struct sample sample; sample_read(&samples, &sample);) {
@@ -85,10 +89,21 @@ void trace_counted_calls(const struct trace *trace, const struct walk_limits *li
 				map_at(&positions, map_pair(sample.detail, sample.item));
 
 			if (!*position) {
-				VEC_PUSH(out, { sample.detail, sample.item, 0 });
+				VEC_PUSH(out, { task, sample.detail, sample.item, 0 });
 				*position = out->count;
 			}
 			out->items[*position - 1].count += sample.amount;
 		}
 	}
+}
+
+uint64_t trace_counted_call_count(const struct trace *trace)
+{
+	AUTO_VEC counted_calls_vec all = { 0 };
+	uint64_t count = 0;
+
+	trace_counted_calls(trace, &(struct walk_limits){ 0 }, &all);
+	VEC_FOR_EACH (calls, &all)
+		count += calls->count;
+	return count;
 }
