@@ -43,6 +43,7 @@ enum site_kind {
 	SITE_PROLOGUE, /* a function's first instructions: the thunk runs them */
 	SITE_PLT, /* instructions of a PLT entry: the thunk runs them */
 	SITE_GOT, /* only redirects lead here, and the thunk jumps through the GOT */
+	SITE_PROBE, /* the NOP of a USDT probe, which is no call; it follows any other site there */
 };
 
 /* Where the return address is when control reaches a site. */
@@ -222,6 +223,7 @@ struct emitter {
 	own_code_vec own_code; /* by offset */
 	struct unwind_table unwind_table; /* emitter_finish() appends it to the code */
 	uint64_t unwind_offset; /* a port that writes a table of another kind sets it */
+	uint64_t semaphore_count, semaphore_offset;
 	bool counts_blocks; /* these three are as in struct plan_header */
 	uint64_t static_functions[STATIC_FUNCTION_LIMIT];
 };
@@ -239,6 +241,7 @@ struct arch {
 	const struct calling_convention *calling; /* arch/calling.h */
 	const struct control_ops *control; /* arch/control_port.h */
 	const struct block_counting *blocks; /* arch/blocks.h; NULL if it has no --mode=blocks */
+	const struct probing *probing; /* arch/probing.h; NULL if it has no -E */
 	const struct remote_ops *remote; /* arch/remote.h; NULL if it cannot attach */
 	const struct static_loading *static_loading; /* NULL if static programs are not traced */
 	/* arch/unwinding.h. With NULL, libunwind walks native stacks, if nothing is emulated. */

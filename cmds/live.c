@@ -4,6 +4,7 @@
 #include <unistd.h>
 
 #include "cmds/cli/messages.h"
+#include "cmds/options/list_events.h"
 #include "cmds/options/times.h"
 #include "cmds/record.h"
 #include "cmds/replay.h"
@@ -59,7 +60,7 @@ static struct error *record_and_show(struct live_options *options, struct invoca
 
 	options->record.recorder.keeps_stdout = true;
 	TRY(record_run(&options->record, invocation, &result));
-	if (!result.calls &&
+	if (!result.calls && !options->record.recorder.filter.probes.count &&
 	    record_mode_content(options->record.recorder.recording.mode) == HOLDS_CALLS) {
 		log_warning("no calls were recorded; " HOW_TO_GET_CALLS);
 		return NULL;
@@ -88,6 +89,9 @@ static struct error *run(struct invocation *invocation)
 	struct live_options *options = invocation->options;
 	struct recording_options *recording = &options->record.recorder.recording;
 
+	if (options->record.lists_events)
+		return list_events(invocation->operands.count ? invocation->operands.items[0] :
+								NULL);
 	if (invocation->operands.count)
 		TRY(check_program(invocation->operands.items[0]));
 	options->replay.srcline = options->report.srcline =

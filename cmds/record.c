@@ -6,6 +6,7 @@
 
 #include "cmds/cli/general.h"
 #include "cmds/cli/usage.h"
+#include "cmds/options/list_events.h"
 #include "cmds/script/run.h"
 #include "utils/base/log.h"
 #include "utils/base/printer.h"
@@ -173,6 +174,10 @@ const struct option_spec record_option_rows[] = {
 	  "show N fields of a struct, or of one that is pointed at (8)" },
 	{ "srcline", 0, NULL, option_set, FIELD(recorder.plan.wants_sources),
 	  "keep where each function is defined, from DWARF" },
+	{ "kernel", 'k', NULL, option_set, FIELD(recorder.recording.timing.wants_system_calls),
+	  "record system calls as calls, and who wakes each thread" },
+	{ "list-event", 0, NULL, option_set, FIELD(lists_events),
+	  "list what -E can record of the program, or of a library, and stop" },
 	{ "signal", 0, "SIG@ACTION", add_signal_triggers, FIELD(recorder.signal_triggers),
 	  "when the program gets SIG: trace_on, trace_off or finish" },
 	{ "force", 0, NULL, option_set, FIELD(recorder.plan.force),
@@ -320,6 +325,9 @@ static struct error *run(struct invocation *invocation)
 	struct recorder_result result;
 
 	recording->directory = recording->directory ?: DEFAULT_TRACE_DIRECTORY;
+	if (options->lists_events)
+		return list_events(invocation->operands.count ? invocation->operands.items[0] :
+								NULL);
 	TRY(record_run(options, invocation, &result));
 	print_summary(&options->recorder, &result);
 	if (!options->script)

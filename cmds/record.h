@@ -12,6 +12,7 @@ struct record_options {
 	const char *script;
 	bool shows_time;
 	bool keeps_pid;
+	bool lists_events; /* and records nothing */
 };
 
 /* For a struct record_options. */

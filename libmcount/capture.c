@@ -30,6 +30,7 @@ _Static_assert(offsetof(struct capture_request, target_count) == sizeof(uint64_t
 #define REGISTER_BYTES (MACHINE_ARGUMENT_REGISTERS * sizeof(uintptr_t))
 #define COUNTER_BYTES (COUNTER_COUNT * sizeof(uint64_t))
 #define RESULT_ADDRESS_KEY 0
+#define PROBE_REGISTERS 32 /* on any port */
 /* A message is first tried on the stack, in this much room, which saves blocking signals. */
 #define SMALL_MESSAGE_SIZE 1008
 
@@ -43,10 +44,15 @@ void capture_find_errno(void)
 
 void capture_start(void)
 {
-	if (!session->captures_values || !lookup_has_glibc())
+	if (!session->captures_values)
 		return;
-	capture_find_errno();
-	signal_masks_follow();
+	if (!is_static_program())
+		capture_find_errno();
+	else if (static_program.errno_offset)
+		errno_offset = (char *)__builtin_thread_pointer() + static_program.errno_offset -
+			       (char *)&this_thread;
+	if (lookup_has_glibc())
+		signal_masks_follow();
 }
 
 static void put_number(struct message *message, uint64_t number)
@@ -159,6 +165,8 @@ __attribute__((always_inline)) static inline void write_message(struct message *
 
 	/* More than is wanted, which costs less than a mispredicted end. */
 	__builtin_memcpy(words, event->registers->words, REGISTER_BYTES);
+	if (UNLIKELY(known > REGISTER_BYTES))
+		memcpy(words, event->registers->words, known);
 	if (UNLIKELY(known < word_bytes)) {
 		known += peek(&message->peeker, words + known, event->slot + sizeof(uintptr_t),
 			      word_bytes - known);
@@ -188,8 +196,9 @@ __attribute__((always_inline)) static inline bool try_to_send(const struct event
 	write_message(&message, event);
 	if (message.lacks_room)
 		return false;
-	/* Values take the time of their event. Only counters make a note of their own. */
-	thread_send_cells(request->flags & CAPTURE_PAGE_FAULTS ? clock_read() : 0,
+	/* Values take the time of their event. Only counters and probes make a note of their own.
+	 */
+	thread_send_cells(request->flags & (CAPTURE_PAGE_FAULTS | CAPTURE_PROBE) ? clock_read() : 0,
 			  event->exit ? RING_RESULT : RING_ARGUMENTS, event->slot, cells,
 			  (size_t)(message.at - body));
 	return true;
@@ -346,4 +355,54 @@ void capture_exit(uintptr_t return_address, uintptr_t slot, struct captured_regi
 
 	if (wanted_result_take(slot, return_address, &wanted))
 		send_result(&wanted, slot, registers);
+}
+
+static uintptr_t value_of_register(uint8_t number, const uintptr_t *registers, uintptr_t site)
+{
+	if (number == OPERAND_SITE)
+		return site;
+	return number < PROBE_REGISTERS ? registers[number] : 0;
+}
+
+static struct event probe_event(struct site_capture found, const uintptr_t *registers,
+				const struct peeker *peeker, struct captured_registers *values)
+{
+	const struct capture_spec *spec = found.spec;
+	const struct probe_operand *operands = (const void *)exit_targets(spec);
+	size_t count = MIN(spec->exit_target_count, PROBE_ARGUMENT_LIMIT);
+
+	for (size_t i = 0; i < count; i++) {
+		struct probe_operand operand = operands[i];
+		uintptr_t sum = value_of_register(operand.base, registers, found.address) +
+				value_of_register(operand.index, registers, 0) * operand.scale +
+				(uintptr_t)((uint64_t)operand.displacement[1] << 32 |
+					    operand.displacement[0]);
+
+		values->words[i] = operand.is_in_memory ? 0 : sum;
+		if (operand.is_in_memory)
+			peek(peeker, &values->words[i], sum, MIN(operand.size, sizeof(sum)));
+	}
+	return (struct event){ &spec->request, spec, NULL, peeker->slot, values, count };
+}
+
+void capture_probe(uintptr_t site, const uintptr_t *registers)
+{
+	struct peeker peeker = { .slot = (uintptr_t)registers };
+	struct site_capture found = capture_spec_find(site);
+	struct captured_registers values;
+	struct event event;
+	signal_mask mask;
+
+	if (found.spec && !session->is_emulated) {
+		event = probe_event(found, registers, &peeker, &values);
+		if (!found.spec->request.id || try_to_send(&event))
+			return;
+	}
+	if (!thread_begin(&mask))
+		return;
+	peeker.blocks_signals = true;
+	event = probe_event(capture_spec_learn(site), registers, &peeker, &values);
+	if (event.request->id)
+		send_any(&event);
+	thread_end(&mask);
 }

@@ -7,8 +7,14 @@
 
 struct captured_registers {
 	uint8_t floats[CAPTURE_FLOAT_BYTES];
-	uintptr_t words[8]; /* MACHINE_ARGUMENT_REGISTERS of them */
-	uintptr_t result_address; /* at an entry, on a port that does not return it */
+	union {
+		uintptr_t words[PROBE_ARGUMENT_LIMIT]; /* of a call, MACHINE_ARGUMENT_REGISTERS */
+		struct {
+			uintptr_t most_registers[8];
+			uintptr_t
+				result_address; /* at an entry, on a port that does not return it */
+		};
+	};
 };
 
 /* For a library that was preloaded, and so stands in front of libc. Values work without it. */
@@ -21,6 +27,11 @@ void capture_entry(uintptr_t site, uintptr_t *slot, struct captured_registers *r
 		   uintptr_t return_address);
 void capture_exit(uintptr_t return_address, uintptr_t slot, struct captured_registers *registers);
 
+/* `registers` are by their DWARF numbers. */
+void capture_probe(uintptr_t site, const uintptr_t *registers);
+
 HIDDEN void thunk_capture(void);
 HIDDEN void thunk_capture_exit(void);
 HIDDEN void thunk_capture_watched_exit(void);
+/* Weak, since a port need not have it. */
+__attribute__((weak, visibility("hidden"))) void thunk_probe(void);

@@ -93,13 +93,21 @@ const struct capture_spec *capture_spec_recall(uintptr_t site)
 	return known ? known->spec : NULL;
 }
 
+struct site_capture capture_spec_find(uintptr_t site)
+{
+	const struct known_site *known = find(site);
+
+	return known ? (struct site_capture){ known->spec, known->address } :
+		       (struct site_capture){ 0 };
+}
+
 struct site_capture capture_spec_learn(uintptr_t site)
 {
-	const struct known_site *recalled = find(site);
+	struct site_capture recalled = capture_spec_find(site);
 	struct known_site *place = NULL;
 
-	if (recalled)
-		return (struct site_capture){ recalled->spec, recalled->address };
+	if (recalled.spec)
+		return recalled;
 	for (uint32_t i = 0; i < PROBE_LIMIT && !place; i++) {
 		struct known_site *known = place_for(site, i);
 		uintptr_t holder = known->site;

@@ -12,6 +12,8 @@ struct site_capture {
 
 /* NULL if it has to be learnt. */
 const struct capture_spec *capture_spec_recall(uintptr_t site);
+/* The same, with its address. */
+struct site_capture capture_spec_find(uintptr_t site);
 /* After thread_begin(). */
 struct site_capture capture_spec_learn(uintptr_t site);
 /* One that was learnt with this exit_id. */

@@ -15,7 +15,14 @@
  * A mapping of its own. The plan's table follows, with the old bytes in the patches, and then the
  * pages that the images replaced. Those are moved and not copied, so they stay those of the file.
  */
+/* A USDT probe may have a count of those who listen, without which the program passes it by. */
+struct semaphores {
+	const uint64_t *addresses;
+	size_t count;
+};
+
 struct originals {
+	struct semaphores semaphores;
 	size_t size;
 	size_t patch_count;
 	size_t image_count;
@@ -58,7 +65,8 @@ static long keep_originals(struct module *module, const struct plan_header *plan
 	if (syscall_failed(place))
 		return place;
 	module->originals = (struct originals *)place;
-	*module->originals = (struct originals){ size, (size_t)plan->patch_count, 0 };
+	*module->originals =
+		(struct originals){ .size = size, .patch_count = (size_t)plan->patch_count };
 	struct plan_patch *kept = (void *)module->originals->table;
 
 	for (size_t i = 0; i < plan->patch_count; i++) {
@@ -170,6 +178,25 @@ static uintptr_t copy_of(const struct module *module, const struct plan_header *
 	return plan->move_count && move->original == offset ? module->thunks + move->copy : pc;
 }
 
+static void add_to_semaphores(const struct module *module, struct semaphores semaphores, int change)
+{
+	for (size_t i = 0; i < semaphores.count; i++)
+		atomic_fetch_add(
+			(_Atomic uint16_t *)(module->bias + (uintptr_t)semaphores.addresses[i]),
+			(uint16_t)change);
+}
+
+static void raise_semaphores(struct module *module, const struct plan_header *plan)
+{
+	struct semaphores semaphores = { (const uint64_t *)(module->thunks +
+							    (uintptr_t)plan->semaphore_offset),
+					 (size_t)plan->semaphore_count };
+
+	add_to_semaphores(module, semaphores, 1);
+	if (module->originals)
+		module->originals->semaphores = semaphores;
+}
+
 long code_patch(struct module *module, const struct plan_header *plan, int descriptor)
 {
 	const struct plan_patch *patches = part_of(plan, plan->patch_offset);
@@ -190,6 +217,8 @@ long code_patch(struct module *module, const struct plan_header *plan, int descr
 	for (size_t i = 0; !result && i < plan->image_count; i++)
 		result = map_image(module, plan, &images[i], descriptor);
 	module->is_patched = !result || (plan->image_count && !module->originals);
+	if (!result)
+		raise_semaphores(module, plan);
 	if (result && module->originals) {
 		module->originals->patch_count = 0;
 		code_restore(module);
@@ -217,6 +246,7 @@ long code_restore(struct module *module)
 	}
 	if (result)
 		return result;
+	add_to_semaphores(module, originals->semaphores, -1);
 	if (module->has_writable_code)
 		protect_segments(module, PF_X, 0);
 	module->is_patched = module->has_writable_code = false;

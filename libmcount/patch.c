@@ -30,6 +30,7 @@ static void (*const entry_points[PLAN_ENTRY_POINT_LIMIT])(void) = {
 	[PLAN_CAPTURE_EXIT] = thunk_capture_exit,
 	[PLAN_CAPTURE_WATCHED_EXIT] = thunk_capture_watched_exit,
 	[PLAN_DEPART] = thunk_depart,
+	[PLAN_PROBE] = thunk_probe,
 	[PLAN_FIRST] = thunk_first,
 	[PLAN_FOLLOW] = (void (*)(void))blocks_follow,
 	[PLAN_ENTER_QUICKLY] = thunk_enter_quickly,

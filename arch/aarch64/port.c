@@ -3,6 +3,7 @@
 #include "arch/blocks.h"
 #include "arch/calling.h"
 #include "arch/control_port.h"
+#include "arch/probing.h"
 #include "arch/unwinding.h"
 
 static const char *const hook_names[] = { "_mcount", "mcount", NULL };
@@ -17,6 +18,7 @@ const struct arch aarch64_arch = {
 	.control = &aarch64_control,
 	.calling = &aarch64_calling,
 	.blocks = &aarch64_block_counting,
+	.probing = &aarch64_probing,
 	.unwinding = &aarch64_unwinding,
 	.hook_names = hook_names,
 	.find_plt_entries = a64_find_plt_entries,

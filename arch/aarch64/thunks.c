@@ -7,6 +7,8 @@
 #include "utils/protocol/plan_first.h"
 
 #define BLR_LR 0xd63f03c0U
+#define PUSH_FP_AND_LR 0xa9bf7bfdU
+#define POP_FP_AND_LR 0xa8c17bfdU
 #define AUTIASP 0xd50323bfU
 #define AUTIBSP 0xd50323ffU
 #define RETAB 0xd65f0fffU
@@ -22,6 +24,7 @@
 struct writer {
 	struct emitter *emitter;
 	const struct site_list *list;
+	uint32_t *continuations;
 	bool *is_written; /* by exit: it is part of another thunk */
 	struct map shared_returns; /* an instruction and an entry point -> their thunk */
 };
@@ -261,6 +264,30 @@ static void redirect_loop(struct writer *writer, uint64_t address, uint64_t move
 	a64_emit_branch(writer->emitter, A64_B, moved);
 }
 
+/* Whether it is a probe at a function's first instruction, whose thunk then serves both. */
+static bool shares_entry(const struct site_list *list, size_t index)
+{
+	const struct site *site = &list->sites.items[index];
+
+	return index && index < list->sites.count && site->kind == SITE_PROBE &&
+	       site[-1].address == site->address;
+}
+
+/* It gets no unwind rules, since those of a function's start would be wrong in its middle. */
+static uint32_t emit_probe(struct emitter *emitter, uint64_t address)
+{
+	a64_patch_branch(emitter, A64_B, address, emitter_here(emitter));
+	emit_u32(emitter, PUSH_FP_AND_LR);
+	a64_emit_entry_point(emitter, A64_LR, PLAN_PROBE);
+	emit_u32(emitter, BLR_LR);
+
+	uint32_t continuation = (uint32_t)emitter->code.count;
+
+	emit_u32(emitter, POP_FP_AND_LR);
+	a64_emit_branch(emitter, A64_B, address + A64_SIZE);
+	return continuation;
+}
+
 /* Gives the continuation. */
 static uint32_t emit_site(struct writer *writer, size_t index)
 {
@@ -287,6 +314,9 @@ static uint32_t emit_site(struct writer *writer, size_t index)
 		a64_emit_load(emitter, A64_X16, site->address);
 		a64_emit_br(emitter, A64_X16);
 	} else {
+		if (shares_entry(writer->list, index + 1))
+			writer->continuations[index + 1] =
+				emit_hook(emitter, PLAN_PROBE, A64_FP, A64_LR);
 		emit_instruction(writer, entry);
 		lead_to(writer, entry, start);
 	}
@@ -324,11 +354,15 @@ static void emit_exit(struct writer *writer, const struct exit_site *exit)
 void a64_emit(struct emitter *emitter, const struct site_list *list, uint32_t *continuations)
 {
 	AUTO_FREE bool *is_written = NEW_ARRAY(bool, list->exits.count);
-	struct writer writer = { emitter, list, is_written, { 0 } };
+	struct writer writer = { emitter, list, continuations, is_written, { 0 } };
 
 	a64_start_unwind_table(emitter);
-	for (size_t i = 0; i < list->sites.count; i++)
-		continuations[i] = emit_site(&writer, i);
+	for (size_t i = 0; i < list->sites.count; i++) {
+		if (list->sites.items[i].kind != SITE_PROBE)
+			continuations[i] = emit_site(&writer, i);
+		else if (!shares_entry(list, i))
+			continuations[i] = emit_probe(emitter, list->sites.items[i].address);
+	}
 	for (size_t i = 0; i < list->exits.count; i++) {
 		if (!is_written[i])
 			emit_exit(&writer, &list->exits.items[i]);

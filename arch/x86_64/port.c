@@ -2,6 +2,7 @@
 #include "arch/blocks.h"
 #include "arch/calling.h"
 #include "arch/control_port.h"
+#include "arch/probing.h"
 #include "arch/remote.h"
 #include "arch/static_loading.h"
 #include "arch/x86_64/sites.h"
@@ -17,6 +18,7 @@ const struct arch x86_64_arch = {
 	.control = &x86_64_control,
 	.calling = &x86_64_calling,
 	.blocks = &x86_64_block_counting,
+	.probing = &x86_64_probing,
 	.remote = &x86_64_remote,
 	.static_loading = &x86_64_static_loading,
 	.hook_names = hook_names,

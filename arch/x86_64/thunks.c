@@ -235,12 +235,16 @@ static void emit_window(struct writer *writer, const struct window *window)
 		const struct site *site = site_at(writer, at);
 		size_t offset = emitter->code.count;
 
+		if (site && site->kind == SITE_PROBE)
+			site = NULL;
 		if (site)
 			emit_probe(writer, removable_springboard(window, site), at, 0);
 		VEC_PUSH(&writer->copies, { at, (uint32_t)offset,
 					    (uint32_t)(emitter->code.count - offset), site, 0 });
 		if (at != window->address || !springboard_size(window))
 			emit_move(emitter, at, offset);
+		if (site_at(writer, at))
+			emit_probe(writer, (struct x86_springboard){ 0 }, at, 0); /* a SITE_PROBE */
 		if (site && site->kind != SITE_PLT && site->size) {
 			for (size_t i = 1; i < site->size; i++)
 				emit_move(emitter, at + i, emitter->code.count);

@@ -4,11 +4,10 @@
 #include "cmds/cli/command.h"
 #include "utils/base/text.h"
 
-#define NO_KERNEL "kernel tracing is not supported; use trace-cmd or perf for it"
+#define NO_KERNEL "the kernel's own functions are not supported; -k records system calls"
 #define NO_NETWORK \
 	"tracing over the network is not supported; copy the trace, which is self-contained"
 #define NO_AGENT "the agent is not supported; switch tracing on and off with --signal"
-#define NO_EVENTS "events other than the scheduler's are not supported; use perf for them"
 #define NO_WATCH "watch points are not supported; record arguments with -A, or use a debugger"
 
 #define REFUSAL(name, message) \
@@ -21,11 +20,9 @@
 REFUSAL(refuse_kernel, NO_KERNEL)
 REFUSAL(refuse_network, NO_NETWORK)
 REFUSAL(refuse_agent, NO_AGENT)
-REFUSAL(refuse_events, NO_EVENTS)
 REFUSAL(refuse_watch, NO_WATCH)
 
 const struct option_spec uftrace_option_rows[] = {
-	{ "kernel", 'k', NULL, refuse_kernel, 0, NULL },
 	{ "kernel-depth", 'K', "N", refuse_kernel, 0, NULL },
 	{ "kernel-full", 0, NULL, refuse_kernel, 0, NULL },
 	{ "kernel-only", 0, NULL, refuse_kernel, 0, NULL },
@@ -33,7 +30,6 @@ const struct option_spec uftrace_option_rows[] = {
 	{ "port", 0, "PORT", refuse_network, 0, NULL },
 	{ "run-cmd", 0, "COMMAND", refuse_network, 0, NULL },
 	{ "agent", 'g', NULL, refuse_agent, 0, NULL },
-	{ "list-event", 0, NULL, refuse_events, 0, NULL },
 	{ "watch", 'W', "POINT", refuse_watch, 0, NULL },
 
 	/* These tune uftrace's internals. */

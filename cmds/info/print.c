@@ -16,9 +16,9 @@ static const char *const system_run_info[] = {
 static const char *const kernel_settings[] = { INFO_PERF_PARANOID, INFO_KPTR_RESTRICT, NULL };
 
 static const char *const process_run_info[] = {
-	INFO_ARGUMENTS,	  INFO_RETURN_VALUES, INFO_AUTO_ARGS, INFO_PATTERN,
-	INFO_EXIT_STATUS, INFO_ELAPSED,	      INFO_CPU_TIME,  INFO_CONTEXT_SWITCHES,
-	INFO_MAX_RSS,	  INFO_PAGE_FAULTS,   INFO_DISK_IO,   NULL,
+	INFO_ARGUMENTS,	  INFO_RETURN_VALUES, INFO_AUTO_ARGS, INFO_PROBES,	     INFO_PATTERN,
+	INFO_EXIT_STATUS, INFO_ELAPSED,	      INFO_CPU_TIME,  INFO_CONTEXT_SWITCHES, INFO_MAX_RSS,
+	INFO_PAGE_FAULTS, INFO_DISK_IO,	      NULL,
 };
 
 static void print_heading(const char *title, FILE *out)

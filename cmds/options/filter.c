@@ -1,6 +1,9 @@
 #include "cmds/options/filter.h"
 
+#include "cmds/options/list_events.h"
+#include "utils/base/text.h"
 #include "utils/base/units.h"
+#include "utils/plan/probes.h"
 
 #define ARGUMENT_PARSER(name, letter) \
 	static struct error *name(void *field, const char *value) \
@@ -64,26 +67,33 @@ struct error *option_demangle(void *field, const char *value)
 	return NULL;
 }
 
-/* As in uftrace, naming any of the kernel's events brings them all. */
+/* As in uftrace, naming any of the kernel's events brings them all. Other names are of probes. */
 static struct error *ask_for_events(void *field, const char *value)
 {
-	static const char *const known[] = {
-		"linux:schedule",  "linux:sched-in", "linux:sched-out",
-		"linux:task-name", "linux:task-new", "linux:task-exit"
-	};
 	struct filter_options *options = field;
-	__attribute__((cleanup(pattern_list_free))) pattern_list patterns = { 0 };
+	AUTO_CLAUSES pattern_clause_vec clauses = { 0 };
+	bool names_probes = false;
 
-	TRY(pattern_list_add(&patterns, value, &options->style));
-	for (size_t i = 0; i < COUNT_OF(known); i++)
-		pattern_list_matches(&patterns, &(struct pattern_subject){ .name = known[i],
-									   .module_path = "" });
-	VEC_FOR_EACH (pattern, &patterns) {
-		if (!pattern_has_matched(*pattern))
-			return error_new(
-				"events other than the scheduler's are not supported; use perf for them");
+	TRY(pattern_split(value, &clauses));
+	VEC_FOR_EACH (clause, &clauses) {
+		if (!text_starts_with(clause->name, SCHEDULER_PROVIDER)) {
+			names_probes = true;
+			continue;
+		}
+		struct pattern *pattern = pattern_new(clause->name, NULL, &options->style);
+		bool is_known = false;
+
+		for (const char *const *event = scheduler_events; *event; event++)
+			is_known |= pattern_matches(
+				pattern, &(struct pattern_subject){ *event, .module_path = "" });
+		pattern_free(pattern);
+		if (!is_known)
+			return error_new("there is no event %s; --list-event lists them",
+					 clause->name);
+		options->no_event = options->no_sched = false;
 	}
-	options->no_event = options->no_sched = false;
+	if (names_probes)
+		VEC_PUSH(&options->probes, value);
 	return NULL;
 }
 
@@ -113,7 +123,8 @@ const struct option_spec filter_option_rows[] = {
 	{ "demangle", 0, DEMANGLE_CHOICES, option_demangle, AT(style.demangle),
 	  "how C++ and Rust names are shown and matched (default: simple)" },
 	{ "no-libcall", 0, NULL, option_set, AT(no_libcall), "leave out library calls" },
-	{ "Event", 'E', "EVENT", ask_for_events, 0, NULL },
+	{ "Event", 'E', "PROVIDER:NAME[@SPEC,...]", ask_for_events, 0,
+	  "record these USDT probes, with their arguments" },
 	{ "no-event", 0, NULL, option_set, AT(no_event), "leave out events; implies --no-sched" },
 	{ "no-sched", 0, NULL, option_set, AT(no_sched), "leave out scheduler events" },
 	{ "no-sched-preempt", 0, NULL, option_set, AT(no_sched_preempt),

@@ -105,7 +105,8 @@ static bool take_note(struct task_replay *self, struct event event, struct line 
 	/* The filter passes only the waits inside calls, though it may hide those. */
 	bool is_in_hidden_call =
 		note_is_switch(kind) && self->replay->selection->rules->all_flags & ACTION_HIDE;
-	bool needs_call = kind != NOTE_GAP && kind != NOTE_BACKTRACE && !is_in_hidden_call;
+	bool needs_call = kind != NOTE_GAP && kind != NOTE_BACKTRACE && kind != NOTE_PROBE &&
+			  !is_in_hidden_call;
 	line->kind = LINE_NOTE;
 	line->depth += self->fork_depth;
 	if (kind == NOTE_TASK_NEW)

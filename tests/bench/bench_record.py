@@ -81,19 +81,26 @@ def bench_excluded():
                (cost.wall - plain.wall) / (5 * CALLS) * 1e9, "ns", at_most=1)
 
 
+def compare_values(work, command, *options, runs=7, at_least=None):
+    uftrace, ours = compare([*UFTRACE_RECORD, "-a", *command], [*RECORD, "-a", *options, *command],
+                            runs=runs, before=remove_traces)
+    calls, size = sum(counts(TRACER).values()), disk_bytes("tracer.data")
+    sh(*UFTRACE_RECORD, "-a", *command)
+    figure(f"{work}: faster than uftrace", uftrace.wall / ours.wall, at_least=at_least,
+           detail=f"{ours.wall / calls * 1e9:.0f} ns a call; uftrace {uftrace.wall / calls * 1e9:.0f}, "
+                  f"with a trace {disk_bytes('uftrace.data') / size:.0f}x the size")
+
+
 def bench_values():
     sh("gcc", "-O2", "-g", "-pg", "-pthread", HERE / "values.c", "-o", "values")
-    commands = {f"values.c, {kind}": ["./values", kind, 2_000_000]
-                for kind in ("numbers", "strings", "strings in a thread")}
-    commands["Lua"] = [build_lua("lua", "-g", "-pg", cc="gcc"), SCRIPTS / "training.lua", 1000]
-    for work, command in commands.items():
-        uftrace, ours = compare(*([*record, "-a", *command] for record in (UFTRACE_RECORD, RECORD)),
-                                runs=7, before=remove_traces)
-        calls, size = sum(counts(TRACER).values()), disk_bytes("tracer.data")
-        sh(*UFTRACE_RECORD, "-a", *command)
-        figure(f"{work}, with -a: faster than uftrace", uftrace.wall / ours.wall, at_least=1,
-               detail=f"{ours.wall / calls * 1e9:.0f} ns a call; uftrace {uftrace.wall / calls * 1e9:.0f}, "
-                      f"with a trace {disk_bytes('uftrace.data') / size:.0f}x the size")
+    for kind in ("numbers", "random numbers", "strings", "strings in a thread", "strings in a thread with no signals"):
+        compare_values(f"values.c, {kind}", ["./values", kind, 2_000_000], runs=5, at_least=2)
+
+
+def bench_lua_values():
+    command = [build_lua("lua", "-g", "-pg", cc="gcc"), SCRIPTS / "training.lua", 1000]
+    compare_values("Lua, with -a --max-fields=0", command, "--max-fields=0", runs=3, at_least=2)
+    compare_values("Lua, with -a and so with fields, which uftrace lacks", command, runs=3)
 
 
 def bench_start():

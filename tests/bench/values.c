@@ -1,5 +1,6 @@
-/* Calls with values: `values KIND N` makes N, with numbers, strings, or strings in a thread. */
+/* Calls with values: `values KIND N` makes N, with numbers or strings of some kind. */
 #include <pthread.h>
+#include <signal.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -18,11 +19,19 @@ static void *call(void *arguments)
 	char **argv = arguments, on_stack[] = "on the stack", *on_heap = strdup("on the heap");
 	const char *texts[] = { "a literal", on_stack, on_heap };
 	long count = strtol(argv[2], NULL, 10);
-	int has_strings = strcmp(argv[1], "numbers") != 0, sum = 0;
+	int has_strings = !strstr(argv[1], "numbers"), is_random = !!strstr(argv[1], "random"),
+	    sum = 0;
+	unsigned noise = 1;
+	sigset_t all;
 
-	for (long i = 0; i < count; i++)
+	sigfillset(&all);
+	if (strstr(argv[1], "signals"))
+		pthread_sigmask(SIG_BLOCK, &all, NULL);
+	for (long i = 0; i < count; i++) {
+		noise = noise * 1664525 + 1013904223;
 		sum = has_strings ? letter(texts[i % 3], sum % 8) :
-				    add(sum % 1000, (int)(i % 1000));
+				    add(sum % 1000, (int)((is_random ? noise >> 8 : i) % 1000));
+	}
 	free(on_heap);
 	return NULL;
 }
@@ -33,7 +42,7 @@ int main(int argc, char **argv)
 
 	if (argc != 3)
 		return 2;
-	if (!strcmp(argv[1], "strings in a thread"))
+	if (strstr(argv[1], "thread"))
 		return pthread_create(&thread, NULL, call, argv) || pthread_join(thread, NULL);
 	call(argv);
 	return 0;

@@ -184,6 +184,12 @@ access("/", F_OK) = 0;
     assert '  retval str: NULL\n  in full: "NULL" ERANGE\n' in tracer("dump").stdout
 
 
+def test_errno_in_a_static_program():
+    build_text('#include <unistd.h>\nint main(void) { chdir("/absent"); }', "-static", "-w")
+    tracer("record", "-a", "./prog")
+    assert 'chdir("/absent") = -1 ENOENT;' in shown()
+
+
 def test_each_call_of_a_long_chain_of_tail_calls_shows_the_result():
     chain = "".join(f"__attribute__((noipa)) char *f{i}(void) {{ return f{i + 1}(); }}\n" for i in range(9, -1, -1))
     build_text(f'__attribute__((noipa)) char *f10(void) {{ return "text"; }}\n{chain} int main(void) {{ f0(); }}', "-O2")

@@ -6,8 +6,7 @@ from pathlib import Path
 import pytest
 from support import build, call_counts, refusal, run, tracer
 
-REFUSED = {"Event", "agent", "host", "kernel", "kernel-depth", "kernel-full", "kernel-only",
-           "list-event", "port", "run-cmd", "watch"}
+REFUSED = {"agent", "host", "kernel-depth", "kernel-full", "kernel-only", "port", "run-cmd", "watch"}
 COMMANDS = ["live", "record", "replay", "report", "graph", "dump", "info", "tui", "script"]
 
 
@@ -32,7 +31,7 @@ def test_the_schedulers_events_may_be_asked_for_by_name():
     for events in "linux:schedule", "linux:*", "linux:sched-in;linux:task-exit":
         tracer("record", "--no-event", "-E", events, program, "n")
         assert ("linux:schedule" in call_counts()) == has_events
-    assert "not supported" in refusal("record", "-E", "linux:schedule;sdt:probe", program)
+    assert "--list-event" in refusal("record", "-E", "linux:schedule;linux:other", program)
 
 
 def test_switches_may_be_spelt_with_hyphens(scripted):

@@ -101,7 +101,6 @@ Test(pattern, a_bad_trigger_is_explained)
 		{ "f@filter,if:arg1=1", "no condition" },
 		{ "f@filter,if:arg1==", "no condition" },
 		{ "f@read=pmu-cycle", "not supported" },
-		{ "f@kernel,depth=1", "not supported" },
 		{ "@depth=1", "no pattern" },
 		{ " ; ", "empty" },
 	};

@@ -3,6 +3,7 @@
 
 #include <sys/mman.h>
 
+#include "arch/probing.h"
 #include "utils/base/log.h"
 #include "utils/base/text.h"
 #include "utils/elf/by_address.h"
@@ -387,6 +388,33 @@ static void analyse_library_calls(struct analyser *analyser)
 	}
 }
 
+static void analyse_probes(struct analyser *analyser)
+{
+	struct module_plan *plan = analyser->plan;
+
+	analyser->code = module_code(plan);
+	analyser->fragile_runtime = fragile_runtime(&analyser->code);
+	VEC_FOR_EACH (probe, &plan->probes) {
+		const struct elf_function *function =
+			elf_symbols_at(analyser->code.symbols, probe->address);
+		enum skip_reason reason = function ? reason_to_skip(analyser, function) : SKIP_DATA;
+
+		if (reason && reason != SKIP_FRAGMENT)
+			continue;
+		struct site site = { .address = probe->address,
+				     .function = function->address,
+				     .function_size = function->size,
+				     .kind = SITE_PROBE,
+				     .entry_point = PLAN_PROBE,
+				     .traits = SITE_IS_SILENT,
+				     .function_index =
+					     (uint32_t)function_index(analyser, probe->address) };
+
+		if (plan->arch->probing->plan(study(analyser), function, &site, &analyser->found))
+			VEC_PUSH(&plan->analysis.list.sites, site);
+	}
+}
+
 /* As struct site_list promises: every SITE_GOT, and then the others by address. */
 static void order_sites(struct site_list *list)
 {
@@ -445,6 +473,8 @@ void module_analyse(struct module_plan *plan, const struct choices *choices)
 	analyse_functions(&analyser);
 	if (choices->imports.count)
 		analyse_library_calls(&analyser);
+	if (plan->probes.count)
+		analyse_probes(&analyser);
 	order_sites(list);
 	VEC_APPEND(&list->windows, analyser.found.windows.items, analyser.found.windows.count);
 	VEC_APPEND(&list->redirects, analyser.found.redirects.items,

@@ -87,6 +87,9 @@ char *analysis_cache_key(const struct module_plan *plan, const struct choices *c
 	bytes_put_uleb(&key, plan->exports.count);
 	VEC_FOR_EACH (export, &plan->exports)
 		bytes_put_string(&key, export->name);
+	bytes_put_uleb(&key, plan->probes.count);
+	VEC_FOR_EACH (probe, &plan->probes)
+		bytes_put_uleb(&key, probe->address);
 	VEC_PUSH(&key, choices->all);
 	VEC_PUSH(&key, choices->takes_runtime_callees);
 	VEC_PUSH(&key, module_is_static(plan));

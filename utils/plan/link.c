@@ -26,6 +26,35 @@ uint64_t module_data_size(const struct module_plan *plan)
 			PLAN_ALIGN);
 }
 
+/* The guest writes to them unchecked. */
+static bool is_writable(const struct elf_file *file, uint64_t semaphore)
+{
+	const struct elf_segment *segment = elf_file_segment_at(file, semaphore);
+	const struct elf_section *section = elf_file_section_at(file, semaphore);
+
+	return semaphore && semaphore % sizeof(uint16_t) == 0 &&
+	       (segment ? segment->flags & PF_W : section && (section->flags & SHF_WRITE));
+}
+
+static void emit_semaphores(const struct module_plan *plan, struct emitter *emitter)
+{
+	AUTO_MAP struct map seen = { 0 };
+
+	for (size_t i = 0; plan->probes.count && i < plan->analysis.list.sites.count; i++) {
+		const struct site *site = &plan->analysis.list.sites.items[i];
+		uint64_t semaphore = site->kind == SITE_PROBE ?
+					     LAST_UP_TO(&plan->probes, site->address)->semaphore :
+					     0;
+
+		if (!is_writable(plan->file, semaphore) || (*map_at(&seen, semaphore))++)
+			continue;
+		VEC_RESIZE(&emitter->code, ALIGN_UP(emitter->code.count, sizeof(semaphore)));
+		if (!emitter->semaphore_count++)
+			emitter->semaphore_offset = emitter->code.count;
+		emit_bytes(emitter, &semaphore, sizeof(semaphore));
+	}
+}
+
 static struct emitter emit(const struct module_plan *plan, const struct module_code *code,
 			   uint64_t area, u32_vec *continuations)
 {
@@ -48,6 +77,7 @@ static struct emitter emit(const struct module_plan *plan, const struct module_c
 				emitter.code_address +
 				continuations->items[site - list->sites.items];
 	}
+	emit_semaphores(plan, &emitter);
 	emitter_finish(&emitter);
 	return emitter;
 }

@@ -61,6 +61,7 @@ void module_plan_free(struct module_plan *plan)
 	VEC_FREE(&plan->links);
 	analysis_free(&plan->analysis);
 	VEC_FREE(&plan->exports);
+	VEC_FREE(&plan->probes);
 	string_map_free(&plan->awaited_names);
 	block_plan_free(plan->blocks);
 	string_map_free(&plan->lazy->exports);

@@ -7,6 +7,7 @@
 #include "arch/arch.h"
 #include "utils/elf/signature.h"
 #include "utils/elf/sources.h"
+#include "utils/elf/usdt.h"
 #include "utils/plan/cache.h"
 #include "utils/plan/choices.h"
 #include "utils/plan/module_plan.h"
@@ -20,6 +21,7 @@
 struct planner {
 	struct plan_options options;
 	struct patch_selection *selection;
+	struct probe_selection *probes; /* NULL unless planner_select_probes() */
 	struct plan_cache *cache; /* opened by the first plan that is worth keeping */
 	struct trace *earlier_trace; /* if --with-syms names one */
 	struct stat launched; /* the program that planner_check_program() saw */
@@ -112,6 +114,7 @@ struct module_plan {
 		exports; /* those that traced calls may end in, and that tell of exceptions */
 	struct string_map awaited_names; /* of a program: the imports that its modules await */
 	uint64_t own_code_size; /* of a program, with its libraries but for the runtimes */
+	usdt_probe_vec probes; /* those that are wanted */
 	struct analysis analysis;
 	struct block_plan *blocks; /* or NULL */
 	char *file_stamp; /* differs for another file, or after any change to this one */

@@ -117,6 +117,8 @@ bool plan_file_write(int descriptor, const struct emitter *emitter, bool as_imag
 		.move_offset = sizeof(header) + table_size,
 		.move_base = emitter->move_base,
 		.unwind_offset = emitter->unwind_offset,
+		.semaphore_count = emitter->semaphore_count,
+		.semaphore_offset = emitter->semaphore_offset,
 		.counts_blocks = emitter->counts_blocks,
 	};
 	uint64_t end = ALIGN_UP(header.code_offset + header.code_size, PLAN_ALIGN);

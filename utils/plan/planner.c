@@ -9,6 +9,7 @@
 #include "utils/elf/static_program.h"
 #include "utils/plan/coverage.h"
 #include "utils/plan/module.h"
+#include "utils/plan/probes.h"
 #include "utils/plan/scope.h"
 #include "utils/plan/selection.h"
 #include "utils/plan/special.h"
@@ -28,6 +29,20 @@ struct planner *planner_new(const struct plan_options *options)
 	return planner;
 }
 
+struct error *planner_select_probes(struct planner *planner, const struct arch *arch)
+{
+	const struct filter_options *filter = &planner->options.rules->options;
+
+	if (!filter->probes.count)
+		return NULL;
+	if (!arch->probing)
+		return error_new("-E cannot hook the probes of a program for %s; leave it out",
+				 arch->name);
+	return error_wrap(probe_selection_new(&filter->probes, &filter->style, arch->calling,
+					      &planner->probes),
+			  "-E");
+}
+
 void planner_free(struct planner *planner)
 {
 	if (!planner)
@@ -41,6 +56,7 @@ void planner_free(struct planner *planner)
 	if (planner->earlier_trace)
 		trace_close(planner->earlier_trace);
 	patch_selection_free(planner->selection);
+	probe_selection_free(planner->probes);
 	pthread_mutex_destroy(&planner->lock);
 	free(planner);
 }
@@ -165,7 +181,7 @@ static void analyse_or_recall(struct module_plan *plan, const struct choices *ch
 	const struct patch_options *options = &planner->options.patching;
 	bool is_scanned = module_has_hooks(plan) || choices->imports.count;
 	bool is_slow = choices_include(choices, CHOICE_PATCH) || plan->exports.count ||
-		       module_is_static(plan) ||
+		       module_is_static(plan) || plan->probes.count ||
 		       (is_scanned && module_code_size(plan) >= LARGE_CODE);
 
 	/* A copy is bound to this recording's counters. */
@@ -183,6 +199,21 @@ static void analyse_or_recall(struct module_plan *plan, const struct choices *ch
 	module_measure(plan);
 	if (plan->cache_key)
 		analysis_store(plan);
+}
+
+static void warn_of_unhooked_probes(const struct module_plan *plan)
+{
+	VEC_FOR_EACH (probe, &plan->probes) {
+		bool is_hooked = false;
+
+		VEC_FOR_EACH (site, &plan->analysis.list.sites)
+			is_hooked |= site->kind == SITE_PROBE && site->address == probe->address;
+		if (!is_hooked)
+			log_warning("%s:%s at %#" PRIx64 " in %s cannot be hooked, so its events "
+				    "from there are missing",
+				    probe->provider, probe->name, probe->address,
+				    text_base_name(plan->module.path));
+	}
 }
 
 static void make_plan(struct module_plan *plan)
@@ -207,7 +238,10 @@ static void make_plan(struct module_plan *plan)
 		choices = patch_selection_choose(plan->planner->selection, plan, patches_all,
 						 traces_library_calls);
 
+	if (plan->planner->probes && plan->arch->probing && !plan->role.is_ignored)
+		probe_selection_choose(plan->planner->probes, plan->file, &plan->probes);
 	analyse_or_recall(plan, &choices);
+	warn_of_unhooked_probes(plan);
 	module_lay_out(plan);
 	module_publish_exports(plan);
 	if (library_is_never_hooked(name))
@@ -293,6 +327,8 @@ struct error *planner_plan(struct planner *planner, const char *path,
 void planner_warn_unmatched(struct planner *planner)
 {
 	patch_selection_warn_unmatched(planner->selection, planner);
+	if (planner->probes)
+		probe_selection_warn_unmatched(planner->probes);
 	scope_advise_on_programs(planner);
 }
 

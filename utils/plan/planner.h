@@ -4,6 +4,7 @@
  */
 #pragma once
 
+#include "arch/arch.h"
 #include "utils/plan/module_plan.h"
 #include "utils/plan/options.h"
 
@@ -11,6 +12,8 @@ struct planner;
 
 struct planner *planner_new(const struct plan_options *options);
 void planner_free(struct planner *planner);
+/* For -E, before any plan is made. `arch` is that of the program. */
+struct error *planner_select_probes(struct planner *planner, const struct arch *arch);
 /* That of --with-syms, or NULL. */
 const char *planner_symbol_directory(const struct planner *planner);
 

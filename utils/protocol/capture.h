@@ -11,7 +11,7 @@
 #define CAPTURED_FLOATS 0
 #define CAPTURED_WORDS 128
 #define CAPTURED_RESULT_ADDRESS (CAPTURED_WORDS + 8 * __SIZEOF_POINTER__)
-#define CAPTURED_SIZE 208
+#define CAPTURED_SIZE 224
 
 #ifndef __ASSEMBLER__
 #include <stdint.h>
@@ -47,9 +47,11 @@ enum capture_flag {
 	CAPTURE_RESULT_FLOATS = 1 << 5, /* some of it may be in floating-point registers */
 	CAPTURE_ERRNO = 1 << 6,
 	CAPTURE_KEEPS_WORDS = 1 << 7, /* the exit has a TARGET_KEPT */
+	CAPTURE_PROBE = 1 << 8, /* no call, but a USDT probe, whose words are its operands */
 };
 
 #define CAPTURE_COUNTERS (CAPTURE_STATM | CAPTURE_PAGE_FAULTS)
+#define CAPTURE_NOTES (CAPTURE_COUNTERS | CAPTURE_NATIVE_STACK | CAPTURE_PROBE)
 
 enum target_kind {
 	TARGET_BYTES,
@@ -84,6 +86,21 @@ static inline int target_is_string(struct capture_target target)
 #define TARGET_UNREADABLE UINT32_MAX
 #define TARGET_IS_CUT 0x80000000 /* of a string that may go on */
 
+#define PROBE_ARGUMENT_LIMIT 12
+/* Beside the DWARF numbers of registers. */
+#define OPERAND_SITE 0xfe /* the probe's own address */
+#define OPERAND_NONE 0xff
+
+/* An argument of a probe: base + index * scale + displacement, or what lies there. */
+struct probe_operand {
+	uint8_t base, index, scale;
+	uint8_t size : 7;
+	uint8_t is_in_memory : 1;
+	uint32_t displacement[2]; /* the low half first */
+};
+
+_Static_assert(sizeof(struct probe_operand) == sizeof(struct capture_target), "a spec has both");
+
 /* It fills just one cell of a ring. */
 struct capture_request {
 	uint32_t id; /* from 1; 0 for a result */
@@ -101,7 +118,8 @@ struct capture_spec {
 	uint16_t exit_id; /* from 1, and shared by the exits that have the same targets; 0 for none
 			   */
 	uint16_t exit_target_count;
-	struct capture_target targets[]; /* the entry's and then the exit's */
+	struct capture_target
+		targets[]; /* the entry's, and then the exit's or a probe's operands */
 };
 
 /* In a result, before the targets of one kind of exit. */

@@ -33,6 +33,7 @@ enum plan_entry_point {
 	PLAN_ENTER_QUICKLY,
 	PLAN_EXIT_QUICKLY,
 	PLAN_WRAP, /* no hook: the thunk jumps to one of the `wrappers` below */
+	PLAN_PROBE, /* a USDT probe: see libmcount/capture.h */
 	PLAN_ENTRY_POINT_LIMIT = 16,
 };
 
@@ -75,6 +76,8 @@ struct plan_header {
 	uint64_t move_offset;
 	uint64_t move_base; /* an ELF address */
 	uint64_t unwind_offset; /* of an .eh_frame_hdr, into the area's code; or 0 */
+	uint64_t semaphore_count;
+	uint64_t semaphore_offset; /* of their ELF addresses, into the area's code */
 	uint64_t counts_blocks; /* whether the code starts with a struct plan_blocks */
 	/* ELF addresses, or 0. That of a wrapped one is in its thunk, and leads past the wrapper.
 	 */

@@ -120,6 +120,8 @@ static struct error *prepare(struct recorder *recorder)
 	if (options->launch.wraps_locks && options->clock == CLOCK_CHOICE_NONE)
 		return error_new(
 			"--locks needs times, which --clock=none does not take; leave one of them out");
+	if (options->filter.probes.count && record_mode_content(mode) != HOLDS_CALLS)
+		return error_new("--mode=%s records no probes; use --mode=trace", mode->name);
 	if (mode->check)
 		TRY(mode->check(recorder->rules));
 	TRY(timing_settle(
@@ -142,6 +144,7 @@ static struct error *prepare(struct recorder *recorder)
 		    attach_check(&options->attach, options->signal_triggers.signals,
 				 recorder->planner, &recorder->launch) :
 		    launch_prepare(&options->launch, recorder->planner, &recorder->launch));
+	TRY(planner_select_probes(recorder->planner, recorder->launch.arch ?: arch_of_host()));
 	TRY(capture_check_rules(recorder->rules,
 				(recorder->launch.arch ?: arch_of_host())->calling));
 	TRY(trace_clock_start(&recorder->clock, options->clock,
@@ -153,7 +156,8 @@ static struct error *prepare(struct recorder *recorder)
 	session->clock = recorder->clock.kind;
 	session->posix_clock = recorder->clock.posix_clock;
 	session->is_emulated = is_emulated;
-	session->captures_values = options->plan.auto_args || capture_rules_exist(recorder->rules);
+	session->captures_values = options->plan.auto_args || options->filter.probes.count ||
+				   capture_rules_exist(recorder->rules);
 	session->may_switch = options->plan.may_switch;
 	session->signal_log.signals = options->signal_triggers.signals;
 	session->signal_log.opening_signals = options->signal_triggers.opening_signals;

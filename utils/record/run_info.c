@@ -151,6 +151,14 @@ void run_info_write_captures(struct trace_writer *writer, const struct filter_op
 	}
 	free(specs['A']);
 	free(specs['R']);
+	AUTO_FREE char *probes = NULL;
+
+	VEC_FOR_EACH (event, &filter->probes) {
+		AUTO_FREE char *earlier = probes;
+
+		probes = format_string("%s%s%s", earlier ?: "", earlier ? ";" : "", *event);
+		trace_writer_info(writer, INFO_PROBES, probes);
+	}
 	if (auto_args)
 		trace_writer_info(writer, INFO_AUTO_ARGS, "true");
 }

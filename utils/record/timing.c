@@ -4,6 +4,7 @@
 #include <inttypes.h>
 
 #include "utils/base/log.h"
+#include "utils/record/kernel/tracepoints.h"
 #include "utils/record/rebuild/counters.h"
 
 static const char *obstacle_to_throttling(const struct timing_circumstances *circumstances)
@@ -25,11 +26,25 @@ static const char *obstacle_to_throttling(const struct timing_circumstances *cir
 	return NULL;
 }
 
+static struct error *check_system_calls(const struct timing_circumstances *circumstances)
+{
+	if (!circumstances->mode->take_sample || circumstances->clock == CLOCK_CHOICE_NONE)
+		return error_new(
+			"-k needs calls with times; use --mode=trace or profile, with a clock");
+	if (circumstances->is_emulated)
+		return error_new("-k would see the emulator's system calls; leave one of them out");
+	return tracepoints_check();
+}
+
 struct error *timing_settle(struct timing_options *options,
 			    const struct timing_circumstances *circumstances)
 {
-	const char *obstacle = obstacle_to_throttling(circumstances);
+	const char *obstacle = options->wants_system_calls ?
+				       "-k needs the caller of each system call" :
+				       obstacle_to_throttling(circumstances);
 
+	if (options->wants_system_calls)
+		TRY(check_system_calls(circumstances));
 	if (obstacle && options->throttle == THROTTLE_YES)
 		return error_new("--throttle cannot be used here: %s; leave it out", obstacle);
 	options->is_emulated = circumstances->is_emulated;
@@ -102,6 +117,8 @@ void timing_start(struct timing *timing, const struct timing_options *options,
 	if (!log)
 		log_verbose("no samples and no scheduler events: perf_event_open: %s",
 			    strerror(errno));
+	if (log && options->wants_system_calls)
+		log_and_free(tracepoints_listen(log, pid, &wishes));
 	collector->sample_period_ns = log ? wishes.tick_period_ns : 0;
 	*timing = (struct timing){ mode, collector,
 				   .sampler = { .namer = namer,

@@ -10,6 +10,7 @@ enum throttle_choice { THROTTLE_BY_MODE, THROTTLE_YES, THROTTLE_NO };
 struct timing_options {
 	uint64_t sample_rate; /* a second on the CPU, if `has_sample_rate`; 0 for none */
 	bool has_sample_rate;
+	bool wants_system_calls; /* -k */
 	enum throttle_choice throttle;
 	const u32_vec *running; /* as in struct perf_log_options */
 	/* These are for timing_settle() to fill in. */

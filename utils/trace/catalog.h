@@ -10,6 +10,8 @@
 #include "utils/base/map.h"
 
 #define NO_INDEX UINT32_MAX
+/* The path of the module, and the library, of system calls. */
+#define KERNEL_MODULE "[kernel]"
 
 struct module {
 	const char *path;

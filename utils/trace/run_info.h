@@ -21,6 +21,7 @@
 #define INFO_PROGRAM "exe image"
 #define INFO_ARGUMENTS "arguments" /* the -A, -R and -a options */
 #define INFO_RETURN_VALUES "return values"
+#define INFO_PROBES "probes"
 #define INFO_AUTO_ARGS "auto-args"
 #define INFO_LOCKS "locks" /* present with --locks */
 #define INFO_PATTERN "pattern" /* "regex" or "glob" */

@@ -67,7 +67,7 @@ static struct error *require_calls(const struct trace *trace, const char *comman
 					  command, trace->path, trace_mode_name(trace)));
 	/* Calls that a filter dropped are in the catalog, and the schedule's functions are no
 	 * calls. */
-	if (trace->state == TRACE_WHOLE &&
+	if (trace->state == TRACE_WHOLE && !trace_info(trace, INFO_PROBES) &&
 	    (!trace->catalog->functions.count || trace_is_schedule(trace, 0)))
 		return error_as(ERROR_NO_CALLS, error_new("%s holds no calls", trace->path));
 	return NULL;

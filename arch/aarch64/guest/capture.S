@@ -58,3 +58,38 @@ FUNCTION thunk_capture_watched_exit
 	CAPTURE_RESULT
 	b record_watched_exit
 END thunk_capture_watched_exit
+
+/* The thunk has pushed x29 and x30, so the probe's own stack pointer lies above those. */
+FUNCTION thunk_probe
+	sub sp, sp, #16
+	.cfi_adjust_cfa_offset 16
+	SAVE x28, x29
+	SAVE x26, x27
+	SAVE x24, x25
+	SAVE x22, x23
+	SAVE x20, x21
+	SAVE x18, x19
+	SAVE x16, x17
+	SAVE x14, x15
+	SAVE x12, x13
+	SAVE x10, x11
+	SAVE x8, x9
+	SAVE x6, x7
+	SAVE x4, x5
+	SAVE x2, x3
+	SAVE x0, x1
+	ldr x9, [sp, #32*8 + THUNK_SLOT]
+	add x10, sp, #32*8 + 16
+	stp x9, x10, [sp, #30*8]
+	mov x9, x30
+	mov x10, sp
+	SAVE_WITH_RETURN xzr
+	CALL_C capture_probe
+	RESTORE_WITH_RETURN xzr
+	ldp x9, x10, [sp, #9*8]
+	ldp x11, x12, [sp, #11*8]
+	ldp x13, x14, [sp, #13*8]
+	add sp, sp, #32*8
+	.cfi_adjust_cfa_offset -32*8
+	ret
+END thunk_probe

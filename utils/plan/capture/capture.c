@@ -4,10 +4,12 @@
 
 #include "utils/base/log.h"
 #include "utils/base/text.h"
+#include "utils/elf/by_address.h"
 #include "utils/plan/capture/libc.h"
 #include "utils/plan/capture/named.h"
 #include "utils/plan/capture/spec.h"
 #include "utils/plan/module.h"
+#include "utils/plan/probes.h"
 #include "utils/trace/names.h"
 
 #define AUTO_WORD "auto-args"
@@ -356,6 +358,22 @@ static void request_result(struct capture *capture, const struct capture_item *r
 	capture->request.flags |= CAPTURE_RESULT | (result->failure ? CAPTURE_ERRNO : 0);
 }
 
+static void list_plain_numbers(const struct capture_item *items, size_t count,
+			       struct plain_numbers *out)
+{
+	size_t end = 0;
+
+	for (const struct capture_item *item = items; item < items + count; item++) {
+		if (!item->is_plain || item->target || item->at.source != SOURCE_WORDS)
+			return;
+		VEC_PUSH(&out->all, { { item_stored_type(item), item->size, item->argument },
+				      item->at.offset,
+				      UINT64_MAX >> (64 - 8 * item->size) });
+		end = MAX(end, item->at.offset + sizeof(uint64_t));
+	}
+	out->end = end;
+}
+
 static void request_values(struct capture *capture, const struct plan_options *options)
 {
 	struct target_list exit = {
@@ -381,12 +399,28 @@ static void request_values(struct capture *capture, const struct plan_options *o
 	entry.limit -= exit.targets.count;
 	VEC_FOR_EACH (item, &capture->arguments)
 		targets_add_item(&entry, item, ITEM_ARGUMENT);
+	if (capture->arguments.count)
+		list_plain_numbers(capture->arguments.items, capture->arguments.count,
+				   &capture->plain_arguments);
+	if (capture->has_result && !capture->outputs.count)
+		list_plain_numbers(&capture->result, 1, &capture->plain_result);
 	capture->targets = entry.targets;
 	capture->exit_targets = exit.targets;
 	capture->request.target_count = (uint16_t)entry.targets.count;
 	capture->request.word_size = (uint8_t)entry.word_size;
 	capture->string_size = entry.string_size;
 	capture->has_measured_strings = options->string_limit;
+}
+
+static bool is_of_library(const struct module_plan *plan, const struct function *function)
+{
+	const struct elf_function *symbol =
+		module_is_static(plan) ?
+			elf_symbols_at(module_code(plan).symbols, function->address) :
+			NULL;
+
+	return function->library || (symbol && module_is_runtime(plan, symbol)) ||
+	       text_starts_with(text_base_name(plan->module.path), "libc.so");
 }
 
 static void fill_in(struct capture *capture, struct subject *subject)
@@ -427,9 +461,24 @@ static void fill_in(struct capture *capture, struct subject *subject)
 		add_from_types(capture, subject, wanted);
 	VEC_FOR_EACH (argument, &tested)
 		add_for_condition(capture, *argument);
-	if (capture->has_result &&
-	    (function->library || text_starts_with(text_base_name(plan->module.path), "libc.so")))
+	if (capture->has_result && is_of_library(plan, function))
 		libc_expect_failure(function->name, &capture->result);
+}
+
+static struct capture *capture_of_probe(const struct module_plan *plan, const struct site *site)
+{
+	const struct usdt_probe *probe = LAST_UP_TO(&plan->probes, site->address);
+	struct capture *capture = NEW(struct capture);
+
+	capture->convention = plan->arch->calling;
+	capture->site = site->address;
+	capture->request.flags = CAPTURE_PROBE;
+	capture->probe_name =
+		probe_selection_describe(plan->planner->probes, plan->file, module_debug_file(plan),
+					 probe, &capture->arguments, &capture->operands);
+	request_values(capture, &plan->planner->options);
+	capture->request.word_count = (uint16_t)capture->operands.count;
+	return capture;
 }
 
 struct capture *module_plan_capture(const struct module_plan *plan, uint64_t continuation)
@@ -437,6 +486,8 @@ struct capture *module_plan_capture(const struct module_plan *plan, uint64_t con
 	const struct site *site = module_site_at(plan, continuation);
 	struct function function = { 0 };
 
+	if (site && site->kind == SITE_PROBE)
+		return capture_of_probe(plan, site);
 	if (!site || !module_plan_site_function(plan, continuation, &function))
 		return NULL;
 	const struct plan_options *options = &plan->planner->options;
@@ -481,13 +532,17 @@ void capture_write_spec(const struct capture *capture, void *room)
 
 	if (capture)
 		spec = (struct capture_spec){ capture->request, capture->exit_id,
-					      (uint16_t)capture->exit_targets.count };
+					      (uint16_t)(capture->exit_targets.count +
+							 capture->operands.count) };
 	struct capture_target *targets = mempcpy(room, &spec, sizeof(spec));
 
 	for (size_t i = 0; i < spec.request.target_count; i++)
 		*targets++ = capture->targets.items[i];
 	for (size_t i = 0; i < spec.exit_target_count; i++)
-		*targets++ = capture->exit_targets.items[i];
+		memcpy(targets++,
+		       capture->probe_name ? (const void *)&capture->operands.items[i] :
+					     &capture->exit_targets.items[i],
+		       sizeof(*targets));
 }
 
 void capture_free(struct capture *capture)
@@ -496,6 +551,10 @@ void capture_free(struct capture *capture)
 	capture_items_free(&capture->outputs);
 	VEC_FREE(&capture->targets);
 	VEC_FREE(&capture->exit_targets);
+	VEC_FREE(&capture->operands);
+	VEC_FREE(&capture->plain_arguments.all);
+	VEC_FREE(&capture->plain_result.all);
+	free(capture->probe_name);
 	capture_item_free(&capture->result);
 	free(capture);
 }

@@ -6,6 +6,19 @@
 #include "utils/plan/module_plan.h"
 #include "utils/plan/options.h"
 
+/* An item that is no more than the low bytes of a word, in the form that is quickest to write. */
+struct plain_number {
+	uint8_t head[4]; /* its type, size and argument */
+	uint32_t offset; /* among the words */
+	uint64_t mask;
+};
+
+/* `end` is how many bytes of words they need, and 0 unless every item of the event is one. */
+struct plain_numbers {
+	VEC(struct plain_number) all;
+	size_t end;
+};
+
 /* The names of its enumerators last as long as the planner. */
 struct capture {
 	struct capture_request request;
@@ -17,6 +30,9 @@ struct capture {
 	uint64_t site; /* its ELF address */
 	capture_item_vec arguments;
 	capture_item_vec outputs; /* what else is read at the exit */
+	char *probe_name; /* NULL for a call */
+	operand_vec operands;
+	struct plain_numbers plain_arguments, plain_result;
 	bool has_result;
 	struct capture_item result;
 };

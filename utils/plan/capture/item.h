@@ -27,6 +27,7 @@ struct location {
 
 #define PATH_LIMIT (CAPTURE_LEVEL_LIMIT - 3) /* a kept word, a struct and a string may come too */
 
+typedef VEC(struct probe_operand) operand_vec;
 typedef VEC(struct capture_item) capture_item_vec;
 
 struct capture_item {
@@ -76,6 +77,12 @@ struct capture_item {
 static inline bool item_is_string(const struct capture_item *item)
 {
 	return item->type == VALUE_STRING || item->type == VALUE_STD_STRING;
+}
+
+static inline enum value_type item_stored_type(const struct capture_item *item)
+{
+	return item->type == VALUE_DECLARED && !item->is_signed ? VALUE_DECLARED_UNSIGNED :
+								  item->type;
 }
 
 void capture_item_free(struct capture_item *item);

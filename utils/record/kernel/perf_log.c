@@ -21,11 +21,14 @@
 #define ALL_BUFFERS (4 * MIB)
 /* Any user may lock this much a processor, beside what `ulimit -l` allows. */
 #define FREE_BUFFER (512 * KIB)
+/* Among a tracepoint's flags: it fired in a hardware or a software interrupt. */
+#define IN_INTERRUPT 0x18
 
 struct cpu_buffer {
 	struct perf_event_mmap_page *control; /* the mapping keeps the event open */
 	uint16_t cpu;
 	int event; /* open only if the processes were running */
+	struct tracepoint tracepoint; /* its id is 0 if it is for none */
 };
 
 struct perf_log {
@@ -107,7 +110,8 @@ static int open_event(struct perf_event_attr *attributes, pid_t pid, int cpu)
 	long event = syscall(SYS_perf_event_open, attributes, pid, cpu, -1, PERF_FLAG_FD_CLOEXEC);
 
 	/* Ticks in the kernel need more privilege than the rest. */
-	if (event < 0 && errno == EACCES && !attributes->exclude_kernel) {
+	if (event < 0 && errno == EACCES && !attributes->exclude_kernel &&
+	    attributes->type == PERF_TYPE_SOFTWARE) {
 		attributes->exclude_kernel = true;
 		event = syscall(SYS_perf_event_open, attributes, pid, cpu, -1,
 				PERF_FLAG_FD_CLOEXEC);
@@ -117,7 +121,7 @@ static int open_event(struct perf_event_attr *attributes, pid_t pid, int cpu)
 
 /* An event is for one thread and those that it starts, so each that runs already needs its own. */
 static bool follow_running(struct perf_log *log, struct perf_event_attr *attributes,
-			   const u32_vec *pids)
+			   const u32_vec *pids, size_t first_buffer)
 {
 	AUTO_VEC u32_vec tids = { 0 };
 	struct rlimit limit;
@@ -128,7 +132,8 @@ static bool follow_running(struct perf_log *log, struct perf_event_attr *attribu
 	VEC_FOR_EACH (pid, pids)
 		proc_threads((pid_t)*pid, &tids);
 	VEC_FOR_EACH (tid, &tids) {
-		VEC_FOR_EACH (buffer, &log->buffers) {
+		for (size_t i = first_buffer; i < log->buffers.count; i++) {
+			const struct cpu_buffer *buffer = &log->buffers.items[i];
 			int event = open_event(attributes, (pid_t)*tid, buffer->cpu);
 
 			if (event < 0 && errno == ESRCH)
@@ -144,13 +149,41 @@ static bool follow_running(struct perf_log *log, struct perf_event_attr *attribu
 	return true;
 }
 
-static struct perf_log *give_up(struct perf_log *log)
+static bool add_buffers(struct perf_log *log, struct perf_event_attr *attributes, pid_t pid,
+			const struct perf_log_options *options, struct tracepoint tracepoint)
 {
-	int cause = errno;
+	size_t cpu_count = (size_t)sysconf(_SC_NPROCESSORS_CONF), size = buffer_size(cpu_count);
+	size_t first_buffer = log->buffers.count, first_event = log->events.count;
+	bool is_for_all = pid < 0;
 
-	perf_log_close(log);
-	errno = cause;
-	return NULL;
+	attributes->disabled = !is_for_all;
+	attributes->enable_on_exec = attributes->inherit = !is_for_all && !options->running;
+	attributes->use_clockid = true;
+	attributes->clockid = options->posix_clock;
+	/* The kernel will not map an inherited event that is for every processor. */
+	for (size_t cpu = 0; cpu < cpu_count; cpu++) {
+		int event = open_event(attributes, pid, (int)cpu);
+
+		if (event < 0 && errno == ENODEV)
+			continue; /* it is offline */
+		struct perf_event_mmap_page *control = event < 0 ? NULL : map_buffer(event, size);
+
+		if (event >= 0)
+			VEC_PUSH(&log->events, event);
+		if (!control)
+			return false;
+		VEC_PUSH(&log->buffers, { control, (uint16_t)cpu, event, tracepoint });
+	}
+	if (options->running && !is_for_all)
+		return follow_running(log, attributes, options->running, first_buffer);
+	while (log->events.count > first_event)
+		close(VEC_POP(&log->events));
+	return true;
+}
+
+struct perf_log *perf_log_new(void)
+{
+	return NEW(struct perf_log);
 }
 
 struct perf_log *perf_log_open(pid_t pid, const struct perf_log_options *options)
@@ -161,43 +194,43 @@ struct perf_log *perf_log_open(pid_t pid, const struct perf_log_options *options
 		.config = PERF_COUNT_SW_DUMMY,
 		.sample_type = PERF_SAMPLE_TID | PERF_SAMPLE_TIME,
 		.sample_id_all = true,
-		.disabled = true,
-		.enable_on_exec = !options->running,
-		.inherit = !options->running,
 		.exclude_kernel = true,
 		.exclude_hv = true,
 		.context_switch = options->wants_switches,
 		.comm = true,
 		.task = true,
-		.use_clockid = true,
-		.clockid = options->posix_clock,
 	};
-
-	if (options->tick_period_ns)
-		ask_for_ticks(&attributes, options);
-	struct perf_log *log = NEW(struct perf_log);
-	size_t cpu_count = (size_t)sysconf(_SC_NPROCESSORS_CONF), size = buffer_size(cpu_count);
+	struct perf_log *log = perf_log_new();
 
 	log->own_pid = getpid();
-	/* The kernel will not map an inherited event that is for every processor. */
-	for (size_t cpu = 0; cpu < cpu_count; cpu++) {
-		int event = open_event(&attributes, pid, (int)cpu);
+	if (options->tick_period_ns)
+		ask_for_ticks(&attributes, options);
+	if (add_buffers(log, &attributes, pid, options, (struct tracepoint){ 0 }))
+		return log;
+	int cause = errno;
 
-		if (event < 0 && errno == ENODEV)
-			continue; /* it is offline */
-		struct perf_event_mmap_page *control = event < 0 ? NULL : map_buffer(event, size);
+	perf_log_close(log);
+	errno = cause;
+	return NULL;
+}
 
-		if (event >= 0)
-			VEC_PUSH(&log->events, event);
-		if (!control)
-			return give_up(log);
-		VEC_PUSH(&log->buffers, { control, (uint16_t)cpu, event });
-	}
-	if (options->running)
-		return follow_running(log, &attributes, options->running) ? log : give_up(log);
-	while (log->events.count)
-		close(VEC_POP(&log->events));
-	return log;
+bool perf_log_add_tracepoint(struct perf_log *log, const struct tracepoint *tracepoint, pid_t pid,
+			     const struct perf_log_options *options)
+{
+	struct perf_event_attr attributes = {
+		.size = sizeof(attributes),
+		.type = PERF_TYPE_TRACEPOINT,
+		.config = tracepoint->id,
+		.sample_period = 1,
+		.sample_type = PERF_SAMPLE_TID | PERF_SAMPLE_TIME | PERF_SAMPLE_CALLCHAIN |
+			       PERF_SAMPLE_RAW,
+		.sample_id_all = true,
+		.exclude_callchain_kernel = true,
+		.exclude_callchain_user = tracepoint->kind != PERF_SYSTEM_CALL,
+		.sample_max_stack = 1,
+	};
+
+	return add_buffers(log, &attributes, pid, options, *tracepoint);
 }
 
 void perf_log_close(struct perf_log *log)
@@ -262,6 +295,41 @@ static void take_tick(const struct perf_log *log, const union raw_record *raw, u
 	VEC_PUSH(records, record);
 }
 
+static int64_t field_in(struct cursor data, struct tracepoint_field field)
+{
+	unsigned spare = 64 - 8 * MAX(field.size, 1);
+
+	cursor_bytes(&data, field.offset);
+	return (int64_t)(cursor_fixed(&data, field.size) << spare) >> spare;
+}
+
+/* It has the ids, the time, the length of the chain, the chain, and the size of the data. */
+static void take_tracepoint(const union raw_record *raw, const struct cpu_buffer *buffer,
+			    perf_record_vec *records)
+{
+	const struct tracepoint *tracepoint = &buffer->tracepoint;
+	struct cursor in =
+		cursor_of(raw->bytes + sizeof(raw->header), raw->header.size - sizeof(raw->header));
+	struct perf_record record = { .cpu = buffer->cpu, .kind = tracepoint->kind };
+
+	record.call.pid = (int32_t)cursor_fixed(&in, sizeof(int32_t));
+	record.tid = (int32_t)cursor_fixed(&in, sizeof(int32_t));
+	record.time = cursor_fixed(&in, sizeof(uint64_t));
+	for (uint64_t left = cursor_fixed(&in, sizeof(left)); left && !in.failed; left--)
+		record.call.address = cursor_fixed(&in, sizeof(uint64_t));
+	cursor_fixed(&in, sizeof(uint32_t));
+	record.call.number = (int32_t)field_in(in, tracepoint->fields[0]);
+	record.call.result = field_in(in, tracepoint->fields[1]);
+	if (record.kind == PERF_WAKING) {
+		int32_t waker = record.call.result & IN_INTERRUPT ? 0 : record.tid;
+
+		record.tid = record.call.number;
+		record.waker = waker;
+	}
+	if (!in.failed)
+		VEC_PUSH(records, record);
+}
+
 static void take_record(struct perf_log *log, const union raw_record *raw, uint16_t cpu,
 			perf_record_vec *records)
 {
@@ -315,7 +383,9 @@ double perf_log_read(struct perf_log *log, perf_record_vec *records)
 			if (raw.header.size > sizeof(raw))
 				continue;
 			copy_out(control, tail, &raw, raw.header.size);
-			if (raw.header.type == PERF_RECORD_SAMPLE)
+			if (raw.header.type == PERF_RECORD_SAMPLE && buffer->tracepoint.id)
+				take_tracepoint(&raw, buffer, records);
+			else if (raw.header.type == PERF_RECORD_SAMPLE)
 				take_tick(log, &raw, buffer->cpu, records);
 			else
 				take_record(log, &raw, buffer->cpu, records);

@@ -11,8 +11,9 @@
 
 #define TASK_NAME_SIZE 16
 
-/* A tick of the timer. Further kinds of record follow it. */
-#define PERF_TICK NOTE_KINDS
+/* Further kinds of record. The last three come of tracepoints. */
+enum { PERF_TICK = NOTE_KINDS, PERF_SYSTEM_CALL, PERF_SYSTEM_RETURN, PERF_WAKING, PERF_KINDS };
+
 /* How much of the stack a tick may bring. */
 #define TICK_STACK_WORDS 128
 
@@ -20,7 +21,7 @@ struct perf_record {
 	uint64_t time; /* in nanoseconds */
 	int32_t tid;
 	uint16_t cpu;
-	uint8_t kind; /* an enum note_kind, for which note_is_from_scheduler(); or PERF_TICK */
+	uint8_t kind; /* an enum note_kind, for which note_is_from_scheduler(); or one above */
 	union {
 		char name[TASK_NAME_SIZE]; /* for NOTE_TASK_NAME */
 		struct {
@@ -29,6 +30,13 @@ struct perf_record {
 				stack; /* to free; NULL, or its words from the top, padded with 0 */
 			int32_t pid;
 		} tick;
+		struct {
+			uint64_t address; /* in the program, at the call */
+			int64_t result; /* at the return */
+			int32_t number;
+			int32_t pid;
+		} call;
+		int32_t waker; /* of `tid`; 0 for an interrupt */
 	};
 };
 
@@ -50,6 +58,21 @@ struct perf_log_options {
  * errno set, if the system forbids it.
  */
 struct perf_log *perf_log_open(pid_t pid, const struct perf_log_options *options);
+/* One with no events yet. */
+struct perf_log *perf_log_new(void);
+
+struct tracepoint {
+	uint32_t id;
+	uint8_t kind; /* of its records */
+	/* A call's number and result; or whom a wake-up is for, and the flags of its context. */
+	struct tracepoint_field {
+		uint32_t offset, size;
+	} fields[2];
+};
+
+/* `pid` is as above, or -1 for every process at once. False, with errno set, if that fails. */
+bool perf_log_add_tracepoint(struct perf_log *log, const struct tracepoint *tracepoint, pid_t pid,
+			     const struct perf_log_options *options);
 void perf_log_close(struct perf_log *log);
 /* Stops or restarts every log that the calling thread has opened. */
 void perf_log_enable_all(bool is_enabled);

@@ -3,20 +3,23 @@
 #include <pthread.h>
 
 #include "utils/base/map.h"
+#include "utils/record/kernel/system_calls.h"
 #include "utils/trace/event_buffer.h"
 
 /* By this age, no earlier event of a note's task is still on its way. */
 #define PATIENCE_NS (500 * NS_PER_MS)
 /* A thread with no events gets a task once it has this many ticks to show. */
 #define TICKS_WORTH_A_TASK 16
+/* More than the two clocks disagree by. */
+#define SKEW_TICKS 10000
 
 /* Further kinds of record, which become no notes. */
-enum { EXCUSE_BEGINS = PERF_TICK + 1, EXCUSE_ENDS };
+enum { EXCUSE_BEGINS = PERF_KINDS, EXCUSE_ENDS };
 
 struct thread_notes {
 	perf_record_vec queue; /* in order, and with times in ticks */
 	struct merger *merger; /* NULL if the thread is not traced, or not yet */
-	uint32_t adopted_task; /* + 1, or 0 */
+	uint32_t adopted_task, last_task; /* + 1, or 0 */
 };
 
 struct scheduler {
@@ -27,6 +30,7 @@ struct scheduler {
 	double fullest;
 	perf_record_vec fresh;
 	byte_vec note;
+	struct kernel_names names;
 	struct event_buffer out;
 	pthread_mutex_t lock; /* for the rest */
 	perf_record_vec excuses;
@@ -43,6 +47,9 @@ struct merger {
 	uint64_t time; /* of the last that was passed on */
 	struct sample absence; /* that has not ended yet; its time is 0 if there is none */
 	struct perf_record late_name; /* given to the thread while it is off the CPU */
+	struct perf_record waking; /* of its latest wait; its time is 0 if there was none */
+	uint32_t system_call; /* the arc + 1 of the one that it is in, or 0 */
+	int32_t system_call_number;
 	bool has_started;
 	bool is_off_cpu; /* as far as its notes say */
 	bool is_switched_out;
@@ -85,6 +92,7 @@ void scheduler_free(struct scheduler *scheduler)
 	VEC_FREE(&scheduler->fresh);
 	VEC_FREE(&scheduler->excuses);
 	VEC_FREE(&scheduler->note);
+	kernel_names_free(&scheduler->names);
 	event_buffer_free(&scheduler->out);
 	free(scheduler);
 }
@@ -159,7 +167,9 @@ static void collect(struct scheduler *scheduler)
 		double age_ns = (double)(int64_t)(now.ns - record->time);
 
 		record->time = now.ticks - (uint64_t)(int64_t)(age_ns * rate);
-		enqueue(&thread_of(scheduler, record->tid)->queue, *record);
+		if (record->kind != PERF_WAKING ||
+		    map_find(&scheduler->threads, (uint32_t)record->tid))
+			enqueue(&thread_of(scheduler, record->tid)->queue, *record);
 	}
 	scheduler->fresh.count = 0;
 }
@@ -281,10 +291,84 @@ static void follow_absences(struct merger *merger, const struct perf_record *rec
 	}
 }
 
+/* With no `result` if its return was not seen. */
+static void end_system_call(struct merger *merger, uint64_t time, enum event_kind kind,
+			    const int64_t *result)
+{
+	byte_vec *payload = &merger->scheduler->note;
+
+	if (!merger->system_call)
+		return;
+	payload->count = 0;
+	if (result)
+		system_call_put_result(payload, *result);
+	add(merger, (struct event){ time, merger->system_call - 1, kind, 0 },
+	    (struct payload){ payload->items, payload->count });
+	merger->system_call = 0;
+}
+
+static void follow_system_calls(struct merger *merger, const struct perf_record *record)
+{
+	struct scheduler *scheduler = merger->scheduler;
+	struct scheduler_listener *listener = scheduler->options.listener;
+
+	if (record->kind == NOTE_TASK_EXIT)
+		end_system_call(merger, record->time, EVENT_EXIT, NULL);
+	if (record->kind != PERF_SYSTEM_CALL && record->kind != PERF_SYSTEM_RETURN)
+		return;
+	merger->waking.time = 0;
+	/* rt_sigreturn comes back with no number, and with whatever it has restored for a result.
+	 */
+	if (record->kind == PERF_SYSTEM_RETURN && record->call.number == merger->system_call_number)
+		end_system_call(merger, record->time, EVENT_EXIT, &record->call.result);
+	end_system_call(merger, record->time,
+			record->call.number < 0 ? EVENT_EXIT : EVENT_EXIT_ESTIMATED, NULL);
+	if (record->kind == PERF_SYSTEM_RETURN || !merger->has_started ||
+	    listener->is_for_tracing(listener, record))
+		return;
+	merger->system_call_number = record->call.number;
+	merger->system_call =
+		1 + system_call_arc(&scheduler->names, merger->catalog, record->call.number);
+	add(merger, (struct event){ record->time, merger->system_call - 1, EVENT_ENTER, 0 },
+	    (struct payload){ 0 });
+}
+
+static const char *name_of_waker(const struct merger *merger, int32_t tid)
+{
+	const uint64_t *known = map_find(&merger->scheduler->threads, (uint32_t)tid);
+	const struct thread_notes *thread = known ? (struct thread_notes *)(uintptr_t)*known : NULL;
+
+	if (thread && thread->last_task)
+		return merger->catalog->tasks.items[thread->last_task - 1].name;
+	return tid ? kernel_thread_name(&merger->scheduler->names, tid) : "";
+}
+
+static void add_waker(struct merger *merger, uint64_t time)
+{
+	struct scheduler *scheduler = merger->scheduler;
+	byte_vec *note = &scheduler->note;
+
+	note->count = 0;
+	payload_put_note(note, NOTE_WOKEN);
+	payload_put_number(note, merger->waking.waker);
+	payload_put_string(note, name_of_waker(merger, merger->waking.waker));
+	payload_put_number(note, (int64_t)((double)(time - merger->waking.time) /
+					   trace_clock_ticks_per_ns(scheduler->options.clock)));
+	add(merger, (struct event){ .time = time, .kind = EVENT_NOTE },
+	    (struct payload){ note->items, note->count });
+}
+
 /* Any note shows readers that the thread runs, so a name that another gives it waits for that. */
 static void take_record(struct merger *merger, const struct perf_record *record)
 {
+	bool has_woken = record->kind == NOTE_SCHED_IN && merger->waking.time &&
+			 merger->absence.kind == SAMPLE_WAIT;
+
 	follow_absences(merger, record);
+	follow_system_calls(merger, record);
+	/* A wake-up may come while the thread is still on its way to sleep. */
+	if (record->kind == PERF_WAKING)
+		merger->waking = *record;
 	if (!is_wanted(merger, record))
 		return;
 	if (record->kind == NOTE_TASK_NAME && merger->is_switched_out && merger->is_off_cpu) {
@@ -293,6 +377,10 @@ static void take_record(struct merger *merger, const struct perf_record *record)
 		return;
 	}
 	add_note(merger, record);
+	if (has_woken)
+		add_waker(merger, record->time);
+	if (record->kind == NOTE_SCHED_IN)
+		merger->waking.time = 0;
 	if (merger->late_name.time && !merger->is_off_cpu) {
 		add_note(merger, &merger->late_name);
 		merger->late_name.time = 0;
@@ -303,6 +391,18 @@ static void add_notes_before(struct merger *merger, uint64_t time)
 {
 	for (; has_record_before(merger, time); merger->taken++)
 		take_record(merger, next_record(merger));
+}
+
+/* No event comes from inside a system call, so either it is a guess or the clocks disagree. */
+static void leave_system_call(struct merger *merger, struct event event)
+{
+	uint64_t limit = event.kind == EVENT_EXIT_ESTIMATED ? UINT64_MAX : event.time + SKEW_TICKS;
+
+	for (; merger->system_call && has_record_before(merger, limit) &&
+	       next_record(merger)->kind != PERF_SYSTEM_CALL;
+	     merger->taken++)
+		take_record(merger, next_record(merger));
+	end_system_call(merger, event.time, EVENT_EXIT_ESTIMATED, NULL);
 }
 
 static void pass_on(struct merger *merger)
@@ -345,7 +445,7 @@ static void consume(struct event_sink *sink, const struct event_batch *batch)
 		merger->has_started = true;
 		pass_on(merger);
 	}
-	if (first >= merger->time && !has_record_before(merger, last)) {
+	if (first >= merger->time && !has_record_before(merger, last) && !merger->system_call) {
 		merger->time = last;
 		merger->next->consume(merger->next, batch);
 		return;
@@ -354,6 +454,8 @@ static void consume(struct event_sink *sink, const struct event_batch *batch)
 		struct event event = batch->events[i];
 
 		add_notes_before(merger, event.time);
+		if (merger->system_call)
+			leave_system_call(merger, event);
 		/*
 		 * No call returns while its thread is off the processor, so the guess is too early.
 		 */
@@ -394,6 +496,7 @@ struct event_sink *scheduler_sink(struct scheduler *scheduler, struct catalog *c
 	if (thread->merger)
 		thread->merger->thread = NULL;
 	thread->merger = merger;
+	thread->last_task = task + 1;
 	return &merger->sink;
 }
 

@@ -2,7 +2,7 @@
  * Merges the scheduler's records (perf_log.h) into the tasks' events, as notes. The kernel has
  * logged all that a thread went through before its latest event, so a note waits only for the next
  * event of its task, and no event waits for a note. Ticks and absences go to a listener, likewise
- * before the events that follow them.
+ * before the events that follow them. System calls become calls, inside the innermost that is open.
  */
 #pragma once
 
@@ -18,6 +18,8 @@ struct scheduler_listener {
 			  const struct perf_record *tick);
 	void (*take_absence)(struct scheduler_listener *listener, uint32_t task,
 			     const struct sample *absence);
+	/* Whether it is libmcount that makes this PERF_SYSTEM_CALL. */
+	bool (*is_for_tracing)(struct scheduler_listener *listener, const struct perf_record *call);
 	/* Gives a task to a thread that runs but makes no events, or else NO_INDEX. */
 	uint32_t (*adopt)(struct scheduler_listener *listener, const struct perf_record *tick);
 };

@@ -101,12 +101,6 @@ static uint64_t number_of_item(const struct reading *reading, const struct captu
 	return number;
 }
 
-static inline enum value_type type_to_write(const struct capture_item *item)
-{
-	return item->type == VALUE_DECLARED && !item->is_signed ? VALUE_DECLARED_UNSIGNED :
-								  item->type;
-}
-
 static inline void put_head(struct reading *reading, struct value value)
 {
 	bytes_commit(reading->payload,
@@ -386,7 +380,7 @@ __attribute__((noinline)) static void put_any_item(struct reading *reading,
 	} else {
 		if (item->type == VALUE_DECLARED) /* as C promotes it */
 			value.size = MAX(value.size, sizeof(int32_t));
-		value.type = type_to_write(item);
+		value.type = item_stored_type(item);
 		if (item->type == VALUE_STRUCT)
 			value.number = item->type_size;
 		put_head(reading, value);
@@ -409,7 +403,7 @@ put_item(struct reading *reading, const struct capture_item *item, bool is_field
 		put_any_item(reading, item, is_field);
 		return;
 	}
-	struct value value = { .type = type_to_write(item),
+	struct value value = { .type = item_stored_type(item),
 			       .size = item->size,
 			       .argument = item->argument,
 			       .number = unsigned_at(reading, item->at, item->size),

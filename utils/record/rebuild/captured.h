@@ -38,6 +38,27 @@ static inline __attribute__((always_inline)) bool captured_take_apart(const void
 	return !cursor.failed;
 }
 
+/* The quick way of the two below, from a message's body. False if it does not serve. */
+static inline bool captured_put_plain(byte_vec *payload, const void *body, size_t size,
+				      const struct plain_numbers *numbers)
+{
+	const uint8_t *words = (const uint8_t *)body + sizeof(struct capture_request);
+
+	if (!numbers->end || size < sizeof(struct capture_request) + numbers->end)
+		return false;
+	const struct plain_number *number = numbers->all.items, *end = number + numbers->all.count;
+	uint8_t *at = bytes_reserve(payload, numbers->all.count * VALUE_HEAD_ROOM);
+
+	for (uint64_t word; number < end; number++) {
+		memcpy(&word, words + number->offset, sizeof(word));
+		memcpy(at, number->head, sizeof(number->head));
+		at = put_uleb(at + 3, word & number->mask);
+		*at++ = 0; /* it has no text */
+	}
+	bytes_commit(payload, at);
+	return true;
+}
+
 /* These append the values of an entry, and of an exit. */
 void captured_put_arguments(byte_vec *payload, struct namer *namer, const struct captured *captured,
 			    const struct capture *capture);

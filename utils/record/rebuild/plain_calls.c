@@ -56,8 +56,7 @@ event_after_values(const struct ring_cell *next, const struct ring_cell *end, st
 	const struct capture_request *request = (const void *)(next + 1);
 	size_t size = cells_of(cell);
 
-	if (size < 2 || size >= (size_t)(end - next) ||
-	    (request->flags & (CAPTURE_COUNTERS | CAPTURE_NATIVE_STACK)) ||
+	if (size < 2 || size >= (size_t)(end - next) || (request->flags & CAPTURE_NOTES) ||
 	    !is_event_of(read_cell(next + size), cell.slot,
 			 cell.code % RING_CODE_UNIT == RING_RESULT))
 		return NULL;

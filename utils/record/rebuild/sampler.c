@@ -295,7 +295,25 @@ static void take_tick(struct scheduler_listener *listener, uint32_t task,
 	}
 }
 
+static bool is_for_tracing(struct scheduler_listener *listener, const struct perf_record *call)
+{
+	struct sampler *sampler = CONTAINER_OF(listener, struct sampler, listener);
+	const struct image *image = image_at(map_find(&sampler->images, (uint32_t)call->call.pid));
+	struct known_module known;
+	uint64_t bias;
+
+	if (!image)
+		return false;
+	struct code_place place = module_table_find(&image->modules, call->call.address, &bias);
+
+	/* The vDSO asks the kernel where it cannot read the machine's clock itself. */
+	if (!request_server_module(sampler->namer->server, place.module, &known))
+		return is_in_clock(sampler, image, call->call.address);
+	return library_is_never_hooked(text_base_name(module_plan_module(known.plan)->path));
+}
+
 void sampler_start(struct sampler *sampler)
 {
-	sampler->listener = (struct scheduler_listener){ take_tick, take_absence, adopt };
+	sampler->listener =
+		(struct scheduler_listener){ take_tick, take_absence, is_for_tracing, adopt };
 }

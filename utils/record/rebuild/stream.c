@@ -380,7 +380,8 @@ static bool obey(struct stream *stream, struct ring_cell cell, const void *body,
 		break;
 	case RING_ARGUMENTS:
 	case RING_RESULT:
-		return task_values_receive(&stream->current->values, stack, cell, body, size);
+		return task_values_receive(&stream->current->values, &stream->streams->namer, stack,
+					   cell, body, size);
 	case RING_LOCK:
 		return locks_add_note(&(struct lock_context){ &stream->streams->lock_names,
 							      &stream->streams->namer,

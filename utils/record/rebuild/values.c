@@ -59,7 +59,25 @@ static const struct entry_counters *take_reading(struct task_values *values, uin
 	return NULL;
 }
 
-bool task_values_receive(struct task_values *values, struct call_stack *stack,
+static void note_probe(struct namer *namer, struct call_stack *stack, uint64_t time,
+		       const struct captured *captured)
+{
+	const struct capture *capture = namer_capture(namer, captured->request.id);
+	byte_vec *bytes = &stack->out->bytes;
+	size_t start = bytes->count;
+
+	if (!capture || !capture->probe_name)
+		return;
+	payload_put_note(bytes, NOTE_PROBE);
+	payload_put_string(bytes, capture->probe_name);
+	captured_put_arguments(bytes, namer, captured, capture);
+	stack->time = MAX(stack->time, time);
+	VEC_PUSH(&stack->out->events, { .time = stack->time,
+					.kind = EVENT_NOTE,
+					.payload = event_buffer_end_payload(stack->out, start) });
+}
+
+bool task_values_receive(struct task_values *values, struct namer *namer, struct call_stack *stack,
 			 struct ring_cell cell, const void *body, size_t size)
 {
 	struct waiting_values waiting = { cell.slot,
@@ -69,6 +87,10 @@ bool task_values_receive(struct task_values *values, struct call_stack *stack,
 
 	if (!captured_take_apart(body, size, &captured))
 		return false;
+	if (captured.request.flags & CAPTURE_PROBE) {
+		note_probe(namer, stack, cell.time, &captured);
+		return true;
+	}
 	const struct entry_counters *earlier =
 		waiting.is_result ? take_reading(values, cell.slot) : NULL;
 
@@ -160,6 +182,27 @@ static inline void attach_result(struct namer *namer, struct call_stack *stack, 
 	}
 }
 
+/* As the two above, for one event whose values are all plain numbers. */
+static inline bool attach_numbers(struct namer *namer, struct call_stack *stack,
+				  const struct value_mark *mark)
+{
+	struct event *event = &stack->out->events.items[mark->first_event];
+	uint32_t function = stack->catalog->arcs.items[event->arc].function;
+	const struct capture_request *request = (const void *)(mark->message + 1);
+	bool is_entry = event->kind == EVENT_ENTER;
+	uint32_t id = function < namer->capture_ids.count ? namer->capture_ids.items[function] : 0;
+	const struct capture *capture =
+		id < namer->captures.count ? namer->captures.items[id] : NULL;
+	size_t start = stack->out->bytes.count;
+
+	if (!capture || (is_entry ? request->id != id : mark->end_event != mark->first_event + 1) ||
+	    !captured_put_plain(&stack->out->bytes, request, mark->size,
+				is_entry ? &capture->plain_arguments : &capture->plain_result))
+		return false;
+	event->payload = event_buffer_end_payload(stack->out, start);
+	return true;
+}
+
 static size_t take_plain(struct namer *namer, struct call_stack *stack,
 			 const struct ring_cell *cells, size_t count)
 {
@@ -168,7 +211,8 @@ static size_t take_plain(struct namer *namer, struct call_stack *stack,
 	struct captured captured;
 
 	for (const struct value_mark *mark = marks; mark < end; mark++) {
-		if (!captured_take_apart(mark->message + 1, mark->size, &captured))
+		if (attach_numbers(namer, stack, mark) ||
+		    !captured_take_apart(mark->message + 1, mark->size, &captured))
 			continue;
 		struct event *first = &stack->out->events.items[mark->first_event];
 
@@ -190,7 +234,8 @@ static size_t take_one(struct task_values *values, struct namer *namer, struct c
 
 	if ((type != RING_ARGUMENTS && type != RING_RESULT) || event >= count ||
 	    !is_event_of(cells[event], cell.slot, type == RING_RESULT) ||
-	    !captured_take_apart(cells + 1, (event - 1) * RING_CELL_SIZE, &captured))
+	    !captured_take_apart(cells + 1, (event - 1) * RING_CELL_SIZE, &captured) ||
+	    (captured.request.flags & CAPTURE_PROBE))
 		return 0;
 	size_t size =
 		call_stack_take(stack, &cells[event], MIN(count - event, cells_of(cells[event])));

@@ -39,7 +39,7 @@ size_t task_values_take_calls(struct task_values *values, struct namer *namer,
 			      struct call_stack *stack, const struct ring_cell *cells, size_t count,
 			      size_t event_limit);
 /* Takes a RING_ARGUMENTS or RING_RESULT. False if it is malformed. */
-bool task_values_receive(struct task_values *values, struct call_stack *stack,
+bool task_values_receive(struct task_values *values, struct namer *namer, struct call_stack *stack,
 			 struct ring_cell cell, const void *body, size_t size);
 /* Call it after each cell while values wait. The cell's events start at `first_event`. */
 void task_values_attach(struct task_values *values, struct namer *namer, struct call_stack *stack,

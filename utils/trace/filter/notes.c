@@ -72,6 +72,8 @@ static bool note_is_wanted(const struct stack_filter *self, enum note_kind kind)
 	if (is_kept_lock_note(self, kind))
 		return true;
 	switch (kind) {
+	case NOTE_WOKEN:
+		return self->has_kept_wait;
 	case NOTE_BACKTRACE:
 		return is_visible(scope);
 	case NOTE_CALL_SITE:
@@ -83,6 +85,8 @@ static bool note_is_wanted(const struct stack_filter *self, enum note_kind kind)
 	case NOTE_DIFF_PAGE_FAULT:
 		/* When recording, --no-event is only about the events that nobody asked for. */
 		return is_in_shown_call && (!options->no_event || self->filter->is_recording);
+	case NOTE_PROBE:
+		return is_visible(scope) && (!options->no_event || self->filter->is_recording);
 	case NOTE_TASK_NAME:
 	case NOTE_TASK_NEW:
 	case NOTE_TASK_EXIT:
@@ -104,6 +108,7 @@ void stack_filter_take_note(struct stack_filter *self, struct event event, struc
 	enum note_kind kind = note_kind_of(payload);
 	bool is_wanted = kind == NOTE_GAP || note_is_wanted(self, kind);
 	self->is_newborn = kind == NOTE_TASK_NEW;
+	self->has_kept_wait = false;
 	if (!is_wanted)
 		return;
 	if (kind == NOTE_SCHED_OUT || kind == NOTE_SCHED_PREEMPTED)
@@ -153,6 +158,7 @@ bool stack_filter_end_wait(struct stack_filter *self, struct event event, struct
 	if (pop_frame(self, event.time, false)) {
 		if (is_sched_in)
 			enqueue(self, event, payload);
+		self->has_kept_wait = true;
 		keep_all(self);
 	}
 	return is_sched_in;

@@ -23,12 +23,14 @@ struct pattern_subject pattern_subject_of(const struct catalog *catalog, uint32_
 					  const char *shown_name)
 {
 	const struct function *item = &catalog->functions.items[function];
-	return (struct pattern_subject){ .name = shown_name,
-					 .module_path = catalog->modules.items[item->module].path,
-					 .source_file = item->source_file,
-					 .source_base_length = item->source_base_length,
-					 .size = item->size,
-					 .is_library_call = item->library != NULL };
+	return (struct pattern_subject){
+		.name = shown_name,
+		.module_path = catalog->modules.items[item->module].path,
+		.source_file = item->source_file,
+		.source_base_length = item->source_base_length,
+		.size = item->size,
+		.is_library_call = item->library && strcmp(item->library, KERNEL_MODULE) != 0
+	};
 }
 
 char *pattern_text_for_name(const char *name)

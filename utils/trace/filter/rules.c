@@ -195,8 +195,6 @@ static struct error *parse_word(const char *word, struct trigger *trigger, struc
 	if (!strcasecmp(word, "clear"))
 		return error_new(
 			"clear is not supported, since there is no agent; record again without the filter");
-	if (!strcasecmp(word, "kernel") || !strcmp(word, "k"))
-		return error_new("kernel tracing is not supported; use trace-cmd or perf for it");
 	return strchr(word, '=') ? unknown_action(word) : NULL;
 }
 
@@ -247,7 +245,9 @@ static struct error *add_trigger(struct filter_rules *rules, char option,
 			continue;
 		if (module)
 			return unknown_action(*word);
-		module = *word;
+		module = strcasecmp(*word, "kernel") == 0 || strcmp(*word, "k") == 0 ?
+				 KERNEL_MODULE :
+				 *word;
 	}
 	if (!trigger->actions.flags)
 		return module ? unknown_action(module) :

@@ -16,6 +16,7 @@ struct filter_argument {
 /* As the user gave them. A zeroed one selects everything. */
 struct filter_options {
 	VEC(struct filter_argument) arguments; /* in order, since the later of two wins */
+	string_vec probes; /* -E, where it names more than the scheduler's events */
 	struct pattern_style style;
 	/* `graph FUNC`: -D counts from this name, and all callers of its selected calls are kept.
 	 */

@@ -72,6 +72,7 @@ struct stack_filter {
 	uint64_t last_time;
 	uint64_t last_gap_time; /* a gap is passed on even while tracing is off */
 	uint32_t all_flags;
+	bool has_kept_wait; /* so the note of who ended it is wanted */
 	bool is_newborn; /* its last note was of its birth */
 	bool may_pass, may_skip; /* plain calls, as far as the rules go */
 };

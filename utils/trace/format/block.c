@@ -10,6 +10,9 @@
 
 #define SMALLEST_WORTH_COMPRESSING 128
 #define ZSTD_BEST_RATIO 32768
+#define LARGE_STREAM (96 * KIB)
+#define POOR_RATIO 10
+#define STREAMS_BETWEEN_TRIES 31
 
 struct __attribute__((packed)) block_header {
 	uint32_t size;
@@ -103,10 +106,26 @@ static size_t compress(struct codec *codec, enum stream_coding coding, const voi
 	return ZSTD_isError(stored) ? size : MIN(stored, size);
 }
 
+/* Short matches take most of the recorder's time, for which a program with that many values waits.
+ */
+static size_t compress_either_way(struct codec *codec, const void *bytes, size_t size)
+{
+	if (size >= LARGE_STREAM && codec->skewed_streams) {
+		codec->skewed_streams--;
+		return compress(codec, STREAM_SKEWED, bytes, size);
+	}
+	size_t stored = compress(codec, STREAM_REPEATS, bytes, size);
+
+	if (size >= LARGE_STREAM && stored > size / POOR_RATIO)
+		codec->skewed_streams = STREAMS_BETWEEN_TRIES;
+	return stored;
+}
+
 void stream_put(byte_vec *out, struct codec *codec, enum stream_coding coding, const void *bytes,
 		size_t size)
 {
-	size_t stored = compress(codec, coding, bytes, size);
+	size_t stored = coding == STREAM_EITHER ? compress_either_way(codec, bytes, size) :
+						  compress(codec, coding, bytes, size);
 
 	bytes_put_uleb(out, size);
 	bytes_put_uleb(out, stored);

@@ -28,10 +28,13 @@ enum stream_coding {
 	STREAM_REPEATS, /* for data that repeats itself */
 	STREAM_SKEWED, /* for data that only has likelier bytes: several times faster */
 	STREAM_CODINGS,
+	STREAM_EITHER =
+		STREAM_CODINGS, /* the first, unless there is much of it and that pays little */
 };
 
 /* Zeroed to begin with. For one thread at a time. */
 struct codec {
+	unsigned skewed_streams; /* of STREAM_EITHER, before the other coding is tried again */
 	ZSTD_CCtx *compressors[STREAM_CODINGS];
 	ZSTD_DCtx *decompressor;
 	byte_vec scratch;

@@ -10,7 +10,10 @@ void chunk_pack(const struct chunk *chunk, struct codec *codec, byte_vec *out)
 	for (size_t i = 0; i < CHUNK_STREAMS; i++) {
 		bool is_time = i == CHUNK_HEADS || i == CHUNK_TAILS;
 
-		stream_put(out, codec, is_time ? STREAM_SKEWED : STREAM_REPEATS,
+		stream_put(out, codec,
+			   is_time	     ? STREAM_SKEWED :
+			   i == CHUNK_EXTRAS ? STREAM_EITHER :
+					       STREAM_REPEATS,
 			   chunk->streams[i].items, chunk->streams[i].count);
 	}
 }
