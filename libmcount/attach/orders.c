@@ -6,7 +6,6 @@
 
 #include "libmcount/attach/interposition.h"
 #include "libmcount/attach/link_maps.h"
-#include "libmcount/blocks.h"
 #include "libmcount/capture.h"
 #include "libmcount/capture_specs.h"
 #include "libmcount/clock.h"
@@ -215,8 +214,6 @@ static long attach(void)
 	process_is_left_out = false;
 	capture_specs_forget();
 	capture_find_errno();
-	/* A thread that is moved into a copy comes past its checks for a second thread. */
-	blocks_share_counters();
 	clock_start();
 	process_begin();
 	loader_update(link_maps_visit, adopt_module);

@@ -279,6 +279,11 @@ def cycle(pid, mode):
     assert "warning" not in result.stderr, result.stderr
 
 
+def areas_below_program(pid):
+    maps = Path(f"/proc/{pid}/maps").read_text()
+    return maps[:maps.index(os.readlink(f"/proc/{pid}/exe"))].count("tracer-plan")
+
+
 def memory_of(pid):
     """Its mappings, and the KiB that they hold."""
     return (len(Path(f"/proc/{pid}/maps").read_text().splitlines()),
@@ -289,11 +294,13 @@ def memory_of(pid):
 def test_cycles_on_a_busy_program(programs, busy_program, count):
     with service(busy_program, 500) as busy:
         before = code_of(busy.pid)
-        sizes = []
+        sizes, areas = [], []
         for number in range(count):
             cycle(busy.pid, MODES[number % 4])
             busy.ask("")
             sizes.append(memory_of(busy.pid))
+            areas.append(areas_below_program(busy.pid))
+            assert areas[-1] == areas[min(number, 3)] > 0
         assert code_of(busy.pid) == before
     early, late = sizes[4:8 + count // 10], sizes[-4:]
     assert min(maps for maps, _ in late) <= max(maps for maps, _ in early) + 4

@@ -28,7 +28,7 @@ static void feign_call(struct writer *writer, const struct x86_instruction *call
 
 static bool is_feigned(const struct block_copy *copy, uint64_t end)
 {
-	return copy->feigns_all_calls || map_find(&copy->feigned_calls, end);
+	return copy->may_lose_patches || map_find(&copy->feigned_calls, end);
 }
 
 /* Makes the call with the two bytes that it is sure of, and goes on here as its callee. */
@@ -60,7 +60,7 @@ static void emit_calling_springboard(struct writer *writer, const struct x86_ins
 	uint64_t at = springboard - 1;
 
 	emit_addition(writer, MODRM_DECREMENT);
-	if (writer->copy->feigns_all_calls)
+	if (writer->copy->may_lose_patches)
 		feign_call(writer, call);
 	else
 		emit_jump(writer, call->address);

@@ -28,7 +28,7 @@ static struct block_map *make_copy(const struct block_request *request)
 {
 	struct block_copy *copy = NEW(struct block_copy);
 
-	copy->feigns_all_calls = request->may_lose_patches;
+	copy->may_lose_patches = request->may_lose_patches;
 	copy->may_feign_calls = !request->has_shadow_stack;
 	copy->sweeper = x86_sweeper_new(request->code.file);
 	if (block_map_start(&copy->map, request, X86_OPERAND_REACH)) {

@@ -41,7 +41,7 @@ struct block_copy {
 	/* The ends of the calls whose bytes a springboard has taken. The copy has to feign them. */
 	struct map feigned_calls;
 	bool may_feign_calls;
-	bool feigns_all_calls; /* the original code may come back while a thread is in the copy */
+	bool may_lose_patches; /* the original code may come back while a thread is in the copy */
 	bool makes_system_calls;
 	VEC(struct blocks_run) runs;
 	VEC(bool) saves_flags; /* by counter */

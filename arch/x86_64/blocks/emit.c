@@ -288,7 +288,8 @@ void copy_measure(struct block_copy *copy)
 		ALIGN_UP(emitter_here(&scratch), sizeof(struct blocks_run)) + size_of_runs(copy);
 	uint64_t variant_offset = ALIGN_UP(end, BLOCKS_VARIANT_PAGE);
 
-	if (!copy->makes_system_calls &&
+	/* A running thread that is moved into the copy would come past the checks. */
+	if (!copy->makes_system_calls && !copy->may_lose_patches &&
 	    variant_offset + size_of_variant(copy) + table_size <= X86_THUNK_REACH) {
 		copy->variant_offset = (uint32_t)variant_offset;
 		copy->map.size.has_variant = true;
