@@ -435,6 +435,18 @@ def test_a_refusal_of_ptrace_names_its_cause(public_programs):
         check_refusal(server, "ptrace is forbidden.*SYS_PTRACE", launcher=["./sandbox", "deny-ptrace", TRACER])
 
 
+@needs_root
+def test_a_process_that_is_not_dumpable_takes_root(public_programs):
+    os.chmod(".", 0o777)
+    with service(*NOBODY, "./service") as server:
+        server.ask("dumpable 0")
+        check_refusal(server, "(not dumpable|Yama).*; run tracer as root", public_programs,
+                      launcher=[*NOBODY, shutil.copy(TRACER, ".")])
+        with attached(server.pid):
+            server.ask("call 3")
+    assert call_counts()["request"] == 3
+
+
 def test_a_second_recorder_is_refused(server):
     with attached(server.pid):
         assert "another tracer is recording it" in refusal("record", "-d", "other", "-p", server.pid)

@@ -7,6 +7,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/prctl.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -95,6 +96,8 @@ APART void obey(const char *order, long count)
 		slow_request(count);
 		pthread_mutex_unlock(&big_lock);
 		pthread_join(thread, NULL);
+	} else if (!strcmp(order, "dumpable")) {
+		prctl(PR_SET_DUMPABLE, count);
 	} else if (!strcmp(order, "idler")) {
 		pthread_create(&thread, NULL, wait_for_ever, NULL);
 	} else if (!strcmp(order, "plugin")) {
