@@ -8,6 +8,8 @@
 
 #include <math.h>
 
+#include "utils/trace/format/chunk.h"
+
 #define LONG_PERIODS 4
 /* The measured time less the hooks' cost weighs as much as this many samples. */
 #define MEASUREMENT_WEIGHT 8
@@ -392,7 +394,9 @@ static inline void follow_event(struct event event, uint64_t time, const uint32_
 	/* Both are worked out, since which it is cannot be predicted. */
 	(*top)[1] = account_of_arc[(uint32_t)(event.arc + 1)];
 	*top += event_opens(event) ? 1 : -1;
-	*out = (struct event){ time, event.arc, event.kind, 0 };
+	out->time = time;
+	out->arc = event.arc;
+	event_set_tag(out, event_tag(&event) & event_tag(&(struct event){ .kind = 0xf }));
 }
 
 /* Takes the events up to the first whose stretch is long or has samples. */
