@@ -16,10 +16,12 @@ HIDDEN void thunk_watched_exit(void);
 HIDDEN void thunk_depart(void);
 /* Not every port has these. */
 HIDDEN __attribute__((weak)) void thunk_enter_quickly(void);
+HIDDEN __attribute__((weak)) void thunk_enter_framed(void);
 HIDDEN __attribute__((weak)) void thunk_exit_quickly(void);
 /* Nor these, which take their places in a throttled recording. */
 HIDDEN __attribute__((weak)) void throttled_enter(void);
 HIDDEN __attribute__((weak)) void throttled_enter_quickly(void);
+HIDDEN __attribute__((weak)) void throttled_enter_framed(void);
 HIDDEN __attribute__((weak)) void throttled_exit(void);
 HIDDEN __attribute__((weak)) void throttled_exit_quickly(void);
 HIDDEN __attribute__((weak)) void throttled_watched_exit(void);

@@ -34,6 +34,7 @@ static void (*const entry_points[PLAN_ENTRY_POINT_LIMIT])(void) = {
 	[PLAN_FIRST] = thunk_first,
 	[PLAN_FOLLOW] = (void (*)(void))blocks_follow,
 	[PLAN_ENTER_QUICKLY] = thunk_enter_quickly,
+	[PLAN_ENTER_FRAMED] = thunk_enter_framed,
 	[PLAN_EXIT_QUICKLY] = thunk_exit_quickly,
 };
 
@@ -45,6 +46,7 @@ static void (*const throttled_entry_points[PLAN_ENTRY_POINT_LIMIT])(void) = {
 	[PLAN_CAPTURE_WATCHED_EXIT] = throttled_capture_watched_exit,
 	[PLAN_DEPART] = throttled_depart,
 	[PLAN_ENTER_QUICKLY] = throttled_enter_quickly,
+	[PLAN_ENTER_FRAMED] = throttled_enter_framed,
 	[PLAN_EXIT_QUICKLY] = throttled_exit_quickly,
 };
 

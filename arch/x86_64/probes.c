@@ -142,10 +142,12 @@ uint32_t x86_emit_entry_probe(struct thunk_frames *frames, const struct site *si
 						       site->import * sizeof(uint64_t));
 		return (uint32_t)emitter->code.count;
 	}
+	bool is_on_top = site->slot_register == DWARF_RSP && site->slot_offset == 0;
+	bool is_framed = site->slot_register == DWARF_RBP && site->slot_offset == WORD;
+
 	if (site->entry_point == PLAN_ENTER && !spares_red_zone &&
-	    site->slot_register == DWARF_RSP && site->slot_rule == SLOT_AT_OFFSET &&
-	    site->slot_offset == 0) {
-		emit_call(&probe, PLAN_ENTER_QUICKLY);
+	    site->slot_rule == SLOT_AT_OFFSET && (is_on_top || (is_framed && !spares_flags))) {
+		emit_call(&probe, is_on_top ? PLAN_ENTER_QUICKLY : PLAN_ENTER_FRAMED);
 		return (uint32_t)emitter->code.count;
 	}
 	/* Within a cache line, a store is atomic. */

@@ -47,7 +47,7 @@ def count_instructions(arch, triplet, options, rounds):
 
 
 def count_under_valgrind(options, rounds):
-    result = subprocess.run([TRACER, "record", "--no-libcall", "--clock=cycles", "--force", "--exe", "calls", *options,
+    result = subprocess.run([TRACER, "record", "--no-libcall", "--clock=cycles", "--exe", "calls", *options,
                              "valgrind", "--tool=lackey", "./calls", str(rounds)],
                             capture_output=True, text=True, check=True)
     return int(re.search(r"guest instrs: +([\d,]+)", result.stderr)[1].replace(",", ""))

@@ -98,6 +98,21 @@ def test_a_table_of_counters_that_grows_loses_no_call():
     assert check_against_every_call(program) < 0.5
 
 
+def test_the_time_of_a_counted_function_goes_to_each_of_its_callers():
+    """On the ARM ports, a leaf's return address is in a register and not on the stack."""
+    program = build_text("""#define KEPT __attribute__((noipa))
+        KEPT long leaf(long x) { for (int i = 0; i < 200; i++) __asm__ volatile("" : "+r"(x)); return x; }
+        KEPT long often(long x) { return leaf(leaf(leaf(x))) + 1; }
+        KEPT long seldom(long x) { return leaf(x) + 1; }
+        int main(void) { for (long i = 0; i < 300000; i++) often(i), seldom(i); }""", "-O2")
+    if "no samples" in tracer("record", "--throttle", program).stderr:
+        pytest.skip("perf_event_open is forbidden")
+    stacks = dict(map(str.split, tracer("dump", "--flame-graph", "--sample-time=1us").stdout.splitlines()))
+    often, seldom = (int(next(time for stack, time in stacks.items() if stack.endswith(f"main;{caller};leaf")))
+                     for caller in ("often", "seldom"))
+    assert 1.5 < often / seldom < 6
+
+
 def random_program(seed):
     """Direct, indirect and tail calls in every mixture, with recursion and calls of libc."""
     choose, count = random.Random(seed), 24

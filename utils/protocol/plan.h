@@ -31,6 +31,7 @@ enum plan_entry_point {
 	PLAN_FOLLOW, /* a C function: see libmcount/blocks.h */
 	/* A port's own forms of the first two, which are quicker but do not suit every site. */
 	PLAN_ENTER_QUICKLY,
+	PLAN_ENTER_FRAMED,
 	PLAN_EXIT_QUICKLY,
 	PLAN_WRAP, /* no hook: the thunk jumps to one of the `wrappers` below */
 	PLAN_PROBE, /* a USDT probe: see libmcount/capture.h */

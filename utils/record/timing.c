@@ -3,9 +3,13 @@
 #include <errno.h>
 #include <inttypes.h>
 
+#include "arch/unwinding.h"
 #include "utils/base/log.h"
 #include "utils/record/kernel/tracepoints.h"
 #include "utils/record/rebuild/counters.h"
+
+/* Linux gives a program no address up here unless it asks. */
+#define SIGNATURE_BITS (UINT64_MAX << 48)
 
 static const char *obstacle_to_throttling(const struct timing_circumstances *circumstances)
 {
@@ -106,11 +110,16 @@ void timing_start(struct timing *timing, const struct timing_options *options,
 			options->has_sample_rate ? options->sample_rate :
 						   DEFAULT_SAMPLE_RATE;
 	bool has_notes = record_mode_content(mode) == HOLDS_CALLS && !filter->no_event;
-	struct perf_log_options wishes = { .posix_clock = collector->clock->posix_clock,
-					   .wants_switches = true,
-					   .tick_period_ns = rate ? NS_PER_S / rate : 0,
-					   .wants_stacks = options->throttles,
-					   .running = options->running };
+	const struct unwinding *unwinding = arch_of_host()->unwinding;
+	struct perf_log_options wishes = {
+		.posix_clock = collector->clock->posix_clock,
+		.wants_switches = true,
+		.tick_period_ns = rate ? NS_PER_S / rate : 0,
+		.wants_stacks = options->throttles,
+		.link_register = unwinding ? unwinding->link_register : 0,
+		.tag_bits = SIGNATURE_BITS | (unwinding ? unwinding->mode_bits : 0),
+		.running = options->running
+	};
 	struct perf_log *log = perf_log_open(pid, &wishes);
 	AUTO_FREE char *obstacle = log && rate ? NULL : why_no_sampling(options, rate, errno);
 

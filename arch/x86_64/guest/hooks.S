@@ -6,8 +6,9 @@
 #include "record.inc"
 
 /*
- * RECORD for the other clocks, and for a thread with no ring or no room in it. Takes the code in
- * edi, the slot in rax, the site in rdx and the return address in rcx, and clobbers those.
+ * RECORD for the other clocks, after deferred entries, and for a thread with no ring or no room in
+ * it. Takes the code in edi, the slot in rax, the site in rdx and the return address in rcx, and
+ * clobbers those.
  */
 FUNCTION record_with_any_clock
 	SAVE rsi, r8, rdi, rdx, rcx
@@ -21,7 +22,7 @@ FUNCTION record_with_any_clock
 	ARM_SEQUENCE .Lcommitted, .Labort
 	FIND_THREAD %rcx
 	FIND_RING GENERATIONS_CURRENT, .Lsend
-	FIND_CELL .Lsend
+	FIND_CELL .Lsend, 1
 	mov %r8, (%rcx,%rdi)
 	mov .Lcode(%rsp), %edx
 	mov %edx, 8(%rcx,%rdi)
@@ -35,7 +36,7 @@ FUNCTION record_with_any_clock
 	and $RING_CODE_UNIT, %edx
 	shr %edx
 	add %edx, %edi
-	COMMIT_CELLS 1
+	COMMIT_CELLS 1, 1
 .Lcommitted:
 	.cfi_remember_state
 	add $24, %rsp
@@ -105,6 +106,13 @@ FUNCTION thunk_enter_quickly
 		WORD(VALUE_OF, ON_STACK(0)), WORD(VALUE_OF, ON_STACK(1))
 END thunk_enter_quickly
 
+/* Called with the slot above the word that rbp points to, as -pg code has it. */
+FUNCTION thunk_enter_framed
+	SAVE_SCRATCH
+	RECORD_AND_RETURN framed, RING_ENTER, WORD(ADDRESS_OF, 8(%rbp)), \
+		WORD(VALUE_OF, ON_STACK(0)), WORD(VALUE_OF, 8(%rbp))
+END thunk_enter_framed
+
 /* Jumped to in the place of a function's return, which it makes. */
 FUNCTION thunk_exit
 	SAVE_SCRATCH
@@ -148,9 +156,7 @@ END thunk_depart
 /* The hooks that -pg code calls where it has no plan, and so no rule for the slot and no exits. */
 FUNCTION mcount, default
 	RETURN_IF_OFF
-	SAVE_SCRATCH
-	RECORD_AND_RETURN mcount, RING_ENTER, WORD(ADDRESS_OF, 8(%rbp)), \
-		WORD(VALUE_OF, ON_STACK(0)), WORD(VALUE_OF, 8(%rbp))
+	jmp thunk_enter_framed
 END mcount
 
 	.globl _mcount

@@ -87,18 +87,27 @@
 	mov %fs:THREAD_RING(%rcx), %rcx
 .endm
 
-.macro FIND_CELL full
+/* A head with deferred entries lies past the limit, unless the file says that it expects those. */
+.macro FIND_CELL full, expects_deferred=.Lexpects_deferred
 	mov RING_HEAD(%rcx), %edi
+	.if \expects_deferred
 	and $RING_DEFERRED_UNIT - 1, %edi
+	.endif
 	cmp RING_LIMIT(%rcx), %edi
 	jae \full
 .endm
 
 /* The store commits. x86 keeps stores in order, so the recorder sees the cells before it. */
-.macro COMMIT_CELLS count
+.macro COMMIT_CELLS count, expects_deferred=.Lexpects_deferred
+	.if \expects_deferred
 	add $\count * RING_CELL_SIZE, %edi
 	mov %edi, RING_HEAD(%rcx)
+	.else
+	addl $\count * RING_CELL_SIZE, RING_HEAD(%rcx)
+	.endif
 .endm
+
+	.set .Lexpects_deferred, 0
 
 /* What every hook saves, and RECORD clobbers. */
 #define SCRATCH_SIZE 32

@@ -10,6 +10,8 @@
 #define LAST_SLOT (12 - CALL_CELLS) /* from the position */
 #define LAST_SITE (16 - CALL_CELLS)
 
+	.set .Lexpects_deferred, 1
+
 	.section .rodata
 	.p2align 3
 multiplier:
@@ -91,8 +93,8 @@ FUNCTION throttled_enter_quickly
 END throttled_enter_quickly
 
 /* The hook runs below the function's frame, where the watermark would keep its callees timed. */
-.macro RAISE_WATERMARK
-	mov SAVED_RAX, %rax
+.macro RAISE_WATERMARK slot:vararg
+	\slot, %rax
 	sub $SCRATCH_SIZE + 8, %rax
 	FIND_THREAD %rcx
 	mov %rax, %fs:THREAD_WATERMARK(%rcx)
@@ -103,8 +105,18 @@ FUNCTION throttled_enter
 	COUNT_AND_RETURN count, WORD(VALUE_OF, SAVED_RAX), WORD(VALUE_OF, ON_STACK(0)), \
 		WORD(BEHIND, SAVED_RAX)
 	RECORD_AND_RETURN enter, RING_ENTER, WORD(VALUE_OF, SAVED_RAX), \
-		WORD(VALUE_OF, ON_STACK(0)), WORD(BEHIND, SAVED_RAX), RAISE_WATERMARK
+		WORD(VALUE_OF, ON_STACK(0)), WORD(BEHIND, SAVED_RAX), \
+		WORD(RAISE_WATERMARK VALUE_OF, SAVED_RAX)
 END throttled_enter
+
+FUNCTION throttled_enter_framed
+	SAVE_SCRATCH
+	COUNT_AND_RETURN count_framed, WORD(ADDRESS_OF, 8(%rbp)), WORD(VALUE_OF, ON_STACK(0)), \
+		WORD(VALUE_OF, 8(%rbp))
+	RECORD_AND_RETURN framed, RING_ENTER, WORD(ADDRESS_OF, 8(%rbp)), \
+		WORD(VALUE_OF, ON_STACK(0)), WORD(VALUE_OF, 8(%rbp)), \
+		WORD(RAISE_WATERMARK ADDRESS_OF, 8(%rbp))
+END throttled_enter_framed
 
 /* Leaves in edx how far the slot of the last deferred entry lies above the stack pointer. */
 .macro FIND_DEFERRED none

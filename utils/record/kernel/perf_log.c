@@ -23,6 +23,7 @@
 #define FREE_BUFFER (512 * KIB)
 /* Among a tracepoint's flags: it fired in a hardware or a software interrupt. */
 #define IN_INTERRUPT 0x18
+#define STACK_SIZE (TICK_STACK_WORDS * sizeof(uintptr_t))
 
 struct cpu_buffer {
 	struct perf_event_mmap_page *control; /* the mapping keeps the event open */
@@ -35,6 +36,7 @@ struct perf_log {
 	VEC(int) events; /* of the threads that were running */
 	VEC(struct cpu_buffer) buffers;
 	uint64_t lost;
+	uint64_t address_mask;
 	pid_t own_pid; /* a restart also starts the events that the others inherited from */
 };
 
@@ -101,7 +103,11 @@ static void ask_for_ticks(struct perf_event_attr *attributes,
 	attributes->sample_max_stack = 1;
 	if (options->wants_stacks) {
 		attributes->sample_type |= PERF_SAMPLE_STACK_USER;
-		attributes->sample_stack_user = TICK_STACK_WORDS * sizeof(uint64_t);
+		attributes->sample_stack_user = STACK_SIZE;
+	}
+	if (options->wants_stacks && options->link_register) {
+		attributes->sample_type |= PERF_SAMPLE_REGS_USER;
+		attributes->sample_regs_user = 1ULL << options->link_register;
 	}
 }
 
@@ -203,6 +209,7 @@ struct perf_log *perf_log_open(pid_t pid, const struct perf_log_options *options
 	struct perf_log *log = perf_log_new();
 
 	log->own_pid = getpid();
+	log->address_mask = ~options->tag_bits;
 	if (options->tick_period_ns)
 		ask_for_ticks(&attributes, options);
 	if (add_buffers(log, &attributes, pid, options, (struct tracepoint){ 0 }))
@@ -268,6 +275,26 @@ static enum note_kind kind_of_switch(uint16_t misc)
 	return misc & PERF_RECORD_MISC_SWITCH_OUT_PREEMPT ? NOTE_SCHED_PREEMPTED : NOTE_SCHED_OUT;
 }
 
+/* The size asked for comes before the stack, and the size that could be read after it. */
+static uint64_t *take_stack(const uint64_t *start, const uint64_t *end, uint64_t address_mask)
+{
+	const size_t size_in_words = STACK_SIZE / sizeof(*end);
+
+	if (end - start < (ptrdiff_t)size_in_words + 2)
+		return NULL;
+	const uint64_t *bytes = end - 1 - size_in_words;
+	uintptr_t words[TICK_STACK_WORDS] = { 0 };
+	/* If the register was asked for, it follows a word that names the ABI. */
+	size_t first = bytes - start > 2;
+	uint64_t *stack = NEW_ARRAY(uint64_t, TICK_STACK_WORDS);
+
+	words[0] = first ? (uintptr_t)bytes[-2] : 0;
+	memcpy(words + first, bytes, (size_t)MIN(end[-1], STACK_SIZE - first * sizeof(*words)));
+	for (size_t i = 0; i < TICK_STACK_WORDS; i++)
+		stack[i] = words[i] & address_mask;
+	return stack;
+}
+
 /* Its words are the ids, the time, the length of the chain, the chain and perhaps the stack. */
 static void take_tick(const struct perf_log *log, const union raw_record *raw, uint16_t cpu,
 		      perf_record_vec *records)
@@ -288,10 +315,7 @@ static void take_tick(const struct perf_log *log, const union raw_record *raw, u
 				      .tick = { .address = words[2] ? stack[-1] : 0,
 						.pid = start.pid } };
 
-	/* The size asked for comes before the stack, and the size that could be read after it. */
-	if (words + count - stack == TICK_STACK_WORDS + 2)
-		record.tick.stack = memcpy(NEW_ARRAY(uint64_t, TICK_STACK_WORDS), stack + 1,
-					   (size_t)MIN(words[count - 1], stack[0]));
+	record.tick.stack = take_stack(stack, words + count, log->address_mask);
 	VEC_PUSH(records, record);
 }
 

@@ -49,6 +49,8 @@ struct perf_log_options {
 	bool wants_switches; /* besides starts, names and exits */
 	uint64_t tick_period_ns; /* of time on the CPU; 0 for no timer */
 	bool wants_stacks;
+	unsigned link_register; /* if not 0, its value comes before the stack's words */
+	uint64_t tag_bits; /* cleared in those, since they are no part of a return address */
 	const u32_vec
 		*running; /* processes to follow from now on, in the place of `pid`; or NULL */
 };
