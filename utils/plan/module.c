@@ -297,19 +297,22 @@ static struct elf_function function_by_index(const struct module_plan *plan, siz
 				      .file = stored_name(names, stored->file) };
 }
 
-static void describe_function(const struct module_plan *plan, const struct elf_function *function,
-			      struct function *out)
+static void describe_symbol(const struct elf_function *function, struct function *out)
 {
-	struct source_place source = module_source(plan, function->address);
-
 	*out = (struct function){ .module = out->module,
 				  .address = function->address,
 				  .size = function->size,
 				  .name = function->name,
-				  .file = function->file,
-				  .source_file = source.file,
-				  .source_line = source.line,
-				  .source_base_length = source.base_length };
+				  .file = function->file };
+}
+
+static void add_source(const struct module_plan *plan, struct function *function)
+{
+	struct source_place source = module_source(plan, function->address);
+
+	function->source_file = source.file;
+	function->source_line = source.line;
+	function->source_base_length = source.base_length;
 }
 
 static int compare_continuation(const void *key, const void *item)
@@ -361,7 +364,8 @@ bool module_plan_site_function(const struct module_plan *plan, uint64_t continua
 	if (!site_is_library_call(site)) {
 		struct elf_function function = function_by_index(plan, site->function_index);
 
-		describe_function(plan, &function, out);
+		describe_symbol(&function, out);
+		add_source(plan, out);
 		out->hook_offset = hook_offset(plan, site, *function.name);
 		return true;
 	}
@@ -387,7 +391,7 @@ static size_t count_functions_up_to(const struct module_plan *plan, uint64_t add
 	return COUNT_UP_TO(&symbols->functions, address);
 }
 
-bool module_plan_function_at(const struct module_plan *plan, uint64_t address, struct function *out)
+bool module_plan_symbol_at(const struct module_plan *plan, uint64_t address, struct function *out)
 {
 	size_t count = count_functions_up_to(plan, address);
 
@@ -398,6 +402,14 @@ bool module_plan_function_at(const struct module_plan *plan, uint64_t address, s
 
 	if (address - function.address >= function.size)
 		return false;
-	describe_function(plan, &function, out);
+	describe_symbol(&function, out);
+	return true;
+}
+
+bool module_plan_function_at(const struct module_plan *plan, uint64_t address, struct function *out)
+{
+	if (!module_plan_symbol_at(plan, address, out))
+		return false;
+	add_source(plan, out);
 	return true;
 }

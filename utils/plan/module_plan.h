@@ -38,6 +38,8 @@ bool module_plan_site_function(const struct module_plan *plan, uint64_t continua
 			       struct function *out);
 bool module_plan_function_at(const struct module_plan *plan, uint64_t address,
 			     struct function *out);
+/* As that, but with no source, which may take a module's whole DWARF to find. */
+bool module_plan_symbol_at(const struct module_plan *plan, uint64_t address, struct function *out);
 
 enum open_call {
 	OPEN_CALL_NONE,

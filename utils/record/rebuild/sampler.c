@@ -176,7 +176,7 @@ static uint32_t function_at(struct sampler *sampler, struct code_place place,
 {
 	const uint64_t *module = map_find(&sampler->namer->modules, place.module);
 	struct function function = { .name = "" };
-	bool is_found = module_plan_function_at(plan, place.address, &function);
+	bool is_found = module_plan_symbol_at(plan, place.address, &function);
 
 	follow_catalog(sampler);
 	const uint64_t *known =
@@ -201,6 +201,8 @@ static uint32_t function_at(struct sampler *sampler, struct code_place place,
 	if (++*map_at(&sampler->unhooked_ticks,
 		      map_pair(place.module, (uint32_t)function.address)) < TICKS_WORTH_A_ROW)
 		return NO_INDEX;
+	if (function.size)
+		module_plan_function_at(plan, place.address, &function);
 	return add_unhooked(sampler, place.module, plan, function);
 }
 
