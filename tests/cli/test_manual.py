@@ -44,7 +44,7 @@ def run_session(page):
 
 def wording(output):
     """The words of each line, without the numbers and units that vary from run to run."""
-    lines = re.sub(r"\d[\d.,]*( ([mun]?s|[KM]iB|B)\b)?", "", output).splitlines()
+    lines = re.sub(r"\d[\d.,]*( +([mun]?s|[KM]iB|B)\b)?", "", output).splitlines()
     return {tuple(re.findall(r"[\w-]+", line)) for line in lines}
 
 
@@ -56,9 +56,10 @@ def test_the_readme_session_prints_what_it_shows():
     assert "count_primes" in Embedded().rows()
 
 
-def test_the_comparison_prints_what_it_shows():
+@pytest.mark.parametrize("name", ["comparing.md", "times.md"])
+def test_a_page_prints_what_it_shows(name):
     Path("tests").symlink_to(TOP / "tests")
-    for shown, real in run_session(TOP / "doc" / "comparing.md"):
+    for shown, real in run_session(TOP / "doc" / name):
         assert wording(shown) <= wording(real)
 
 
