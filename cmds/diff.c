@@ -47,9 +47,13 @@ static struct error *parse_limit(void *field, const char *value)
 	return NULL;
 }
 
-/* Where throttling sets in differs from run to run. */
+/* Where throttling sets in, or a flight recording starts, differs from run to run. */
 static struct error *require_every_call(const struct trace *trace)
 {
+	if (has_dropped_calls(trace))
+		return error_new(
+			"--flow needs every call, but %s has only the last; record it without --keep",
+			trace_directory(trace));
 	if (!trace_counted_call_count(trace))
 		return NULL;
 	return error_new(
@@ -228,5 +232,6 @@ const struct command diff_command = {
 		},
 	.options_size = sizeof(struct diff_options),
 	.defaults = &(const struct diff_options){ .metric = METRIC_BEST, .limit_percent = -1 },
+	.mistake_status = EXIT_TROUBLE,
 	.run = run_diff,
 };

@@ -24,6 +24,7 @@ struct command {
 	const struct option_group *groups; /* the general options are added to these */
 	size_t options_size;
 	const void *defaults; /* a struct of that size, or NULL for zeroes */
+	int mistake_status; /* for a wrong option, if 1 means something else */
 	bool runs_program; /* its options end at the first operand */
 	struct error *(*run)(struct invocation *invocation);
 };

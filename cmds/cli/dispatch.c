@@ -173,7 +173,9 @@ struct error *command_dispatch(int argc, char **argv, int *status)
 	TRY(follow_script(&line));
 	const struct command *command = line.command ?: command_find("live");
 
+	*status = command->mistake_status;
 	TRY(parse(command, &line, &invocation));
+	*status = 0;
 	if (general.wants_version) {
 		usage_print_version();
 		return NULL;

@@ -1,7 +1,8 @@
 #include "cmds/diff/inputs.h"
 
 #include "utils/base/log.h"
-#include "utils/trace/trace.h"
+
+#define NOTABLE_SHARE 0.01
 
 struct error *parse_metric(void *field, const char *value)
 {
@@ -41,6 +42,17 @@ struct error *inputs_load(const string_vec *paths, const struct profile_load_opt
 	return inputs_load(paths, &measured, inputs);
 }
 
+bool has_dropped_calls(const struct trace *trace)
+{
+	return trace_info(trace, INFO_SNAPSHOT) && trace_gaps(trace)->count;
+}
+
+static struct error *refuse_incomplete(const struct trace *trace)
+{
+	return error_new("%s is incomplete, so its costs are too low; record it again",
+			 trace_directory(trace));
+}
+
 /* A run that crashed, or was not recorded to its end, did less work and would pass any limit. */
 static struct error *check_runs_are_alike(const string_vec *paths)
 {
@@ -52,11 +64,17 @@ static struct error *check_runs_are_alike(const string_vec *paths)
 		if (!is_trace_directory(*path))
 			continue;
 		TRY(trace_open_with(*path, TRACE_QUIET, &trace));
+		if (has_dropped_calls(trace))
+			return error_new(
+				"%s has only the last calls of its run; record it without --keep",
+				*path);
+		/* A gap that every run has, such as a program that cannot be traced, is no
+		 * obstacle. */
 		if (trace_state(trace) != TRACE_WHOLE ||
 		    (first && trace_gaps(trace)->count > trace_gaps(first)->count))
-			return error_new(
-				"%s is incomplete, so its costs are too low; record it again",
-				*path);
+			return refuse_incomplete(trace);
+		if (first && trace_gaps(trace)->count < trace_gaps(first)->count)
+			return refuse_incomplete(first);
 
 		const char *ending = trace_info(trace, INFO_EXIT_STATUS),
 			   *first_ending = first ? trace_info(first, INFO_EXIT_STATUS) : NULL;
@@ -70,11 +88,36 @@ static struct error *check_runs_are_alike(const string_vec *paths)
 	return NULL;
 }
 
+/* A function that runs in place has calls and no instructions, which would pass for a saving. */
+static struct error *check_same_code_is_counted(const struct run_comparison *comparison)
+{
+	const struct measure total = comparison->total;
+
+	VEC_FOR_EACH (function, &comparison->functions) {
+		struct measure cost = function->cost;
+		bool is_new_uncounted =
+			cost.after == 0 && cost.before > total.before * NOTABLE_SHARE;
+		bool is_old_uncounted =
+			cost.before == 0 && cost.after > total.after * NOTABLE_SHARE;
+
+		if (function->calls.before == 0 || function->calls.after == 0 ||
+		    !(is_new_uncounted || is_old_uncounted))
+			continue;
+		return error_new(
+			"%s ran in %s, but its instructions were not counted; `tracer info --unpatched` may say why, and --metric=calls does without them",
+			function->names->name,
+			is_new_uncounted ? VEC_LAST(&comparison->inputs).name :
+					   comparison->inputs.items[0].name);
+	}
+	return NULL;
+}
+
 struct error *check_comparable(const struct run_comparison *comparison, const string_vec *paths)
 {
 	TRY(check_runs_are_alike(paths));
 	if (comparison->total.before == 0 || comparison->total.after == 0)
 		return error_new("nothing ran in %s; `tracer info` shows what was traced",
 				 comparison->total.before == 0 ? paths->items[0] : VEC_LAST(paths));
-	return NULL;
+	return comparison->metric == METRIC_INSTRUCTIONS ? check_same_code_is_counted(comparison) :
+							   NULL;
 }

@@ -4,6 +4,7 @@
 #include "cmds/cli/options.h"
 #include "utils/profile/compare/comparison.h"
 #include "utils/profile/load.h"
+#include "utils/trace/trace.h"
 
 #define MOST_CAUSES 5
 
@@ -19,3 +20,5 @@ void inputs_free(input_vec *inputs);
 
 /* Fails if their costs would mislead. */
 struct error *check_comparable(const struct run_comparison *comparison, const string_vec *paths);
+/* Whether it is a flight recording that has lost its start. */
+bool has_dropped_calls(const struct trace *trace);

@@ -147,9 +147,29 @@ def test_a_run_that_did_less_work_cannot_pass() -> None:
     Path("cut/meta").write_bytes(Path("cut/meta").read_bytes()[:-20])
     assert "cut is incomplete" in tracer("diff", "--fail-above=2%", "old", "cut", status=2).stderr
     tracer("diff", "--fail-above=2%", "old", "missing", status=2)
-    assert "as in 2%" in refusal("diff", "--fail-above=0.02", "old", "old")
+    assert "as in 2%" in tracer("diff", "--fail-above=0.02", "old", "old", status=2).stderr
     assert "OLD NEW" in refusal("diff", "old")
     assert "only to --flow" in refusal("diff", "-F", "leaf", "old", "old")
+
+
+def test_recordings_that_lack_calls_are_not_compared() -> None:
+    build_text("void step(void) {} int main(void) { for (int i = 0; i < 200000; i++) step(); }", "-pg")
+    record("whole", "trace")
+    tracer("record", "--keep=4K", "-d", "last", "./prog")
+    for pair in ("last", "whole"), ("whole", "last"), ("last", "last"):
+        for option in "--fail-above=2%", "--flow":
+            assert "without --keep" in tracer("diff", option, *pair, status=2).stderr
+    tracer("record", "--throttle", "-d", "throttled", "./prog")
+    assert "without --throttle" in tracer("diff", "--flow", "whole", "throttled", status=2).stderr
+    assert "No function differs" in tracer("diff", "--fail-above=0%", "whole", "throttled").stdout
+
+
+def test_a_function_that_is_not_counted_is_no_saving() -> None:
+    build(SOURCE, "-O1")
+    record("all", "blocks", 1000, 256, 0)
+    tracer("record", "--mode=blocks", "-U", "leaf", "-d", "some", "./prog", 1000, 256, 0)
+    for pair in ("all", "some"), ("some", "all"):
+        assert "leaf ran in some, but" in tracer("diff", "--fail-above=2%", *pair, status=2).stderr
 
 
 def test_flow_finds_the_first_call_that_differs() -> None:
