@@ -37,6 +37,9 @@ static struct error *rank(struct selection *selection, const char *function, uin
 	AUTO_FREE bool *is_wanted = NULL;
 	TRY(calls_match(selection, function, "FUNC", &is_wanted));
 	TRY(calls_rank(selection, is_wanted, nth, ranking));
+	if (!ranking->count && ranking->untimed)
+		return error_new("the calls of %s were only counted; record without --throttle",
+				 function);
 	if (!ranking->count)
 		return error_new(
 			"there is no call of %s to explain; `tracer report` lists the functions",

@@ -50,6 +50,25 @@ static const char *ordinal_suffix(uint64_t number)
 										    0];
 }
 
+static void print_rank(FILE *out, const struct call_ranking *ranking, uint64_t nth)
+{
+	uint64_t calls = ranking->count - ranking->continuations;
+	const char *timed = ranking->untimed ? "timed " : "";
+	if (ranking->count == 1) {
+		fprintf(out, "the only %scall.\n", timed);
+		return;
+	}
+	fputs("the ", out);
+	if (nth > 1)
+		fprintf(out, "%s%s ", count_text(nth).text, ordinal_suffix(nth));
+	fprintf(out, "slowest of %s %scall%s", count_text(calls).text, timed,
+		calls == 1 ? "" : "s");
+	if (ranking->continuations)
+		fprintf(out, " and %s continuation%s", count_text(ranking->continuations).text,
+			ranking->continuations == 1 ? "" : "s");
+	fputs(".\n", out);
+}
+
 static void print_headline(const struct contrast *self, const struct call_ranking *ranking,
 			   uint64_t nth)
 {
@@ -61,13 +80,7 @@ static void print_headline(const struct contrast *self, const struct call_rankin
 	fprintf(self->out, "%s %s %s in %s: ", text,
 		call->never_returned ? "had not returned after" : "took",
 		time_text(call->end - call->start).text, thread);
-	if (ranking->count == 1)
-		fputs("the only call.\n", self->out);
-	else if (nth == 1)
-		fprintf(self->out, "the slowest of %s calls.\n", count_text(ranking->count).text);
-	else
-		fprintf(self->out, "the %s%s slowest of %s calls.\n", count_text(nth).text,
-			ordinal_suffix(nth), count_text(ranking->count).text);
+	print_rank(self->out, ranking, nth);
 	AUTO_FRAME_TEXTS frame_texts callers = { 0 };
 	frames_of_stack(&callers, self->selection->names, &self->chosen.stack);
 	if (callers.count > 1) {
@@ -144,7 +157,7 @@ static void print_totals(const struct contrast *self, const struct call_ranking 
 	fputc('\n', self->out);
 	print_split(self->out, &self->chosen.total);
 	fputs("this call\n", self->out);
-	if (ranking->namesakes == 1)
+	if (ranking->namesakes <= 1)
 		return;
 	AUTO_FREE char *text = describe(self, &ranking->typical, &self->typical);
 	print_split(self->out, &self->typical.total);
@@ -172,6 +185,10 @@ struct error *explain_call(FILE *out, struct selection *selection,
 		self.typical.total = (struct time_split){ 0 };
 	print_difference(&self, is_slower);
 	TRY(print_blockers(out, selection, waits, chosen));
+	if (ranking->untimed)
+		fprintf(out,
+			"\nThrottling only counted %s more, and any of them may have been slower; record without --throttle.\n",
+			count_text(ranking->untimed).text);
 	if (self.chosen.total.ns[USE_TRACER] > time_split_total(&self.chosen.total) / 2)
 		fputs("\nTracing took most of this call; `tracer report --advise` says what to leave out.\n",
 		      out);

@@ -88,10 +88,15 @@ static bool is_of_locks(const char *function)
 	return false;
 }
 
+static bool is_call_of(const char *frame, const char *function)
+{
+	return text_starts_with(frame, function) && strchr("(", frame[strlen(function)]);
+}
+
 void frames_add_caller(frame_texts *frames, const struct waits *waits, struct lock_site site)
 {
 	const char *caller = waits->callers.entries.items[site.caller].key;
-	if (!*caller)
+	if (!*caller || (frames->count && is_call_of(VEC_LAST(frames), caller)))
 		return;
 	char *callee = frames->count && is_of_locks(VEC_LAST(frames)) ? VEC_POP(frames) : NULL;
 	VEC_PUSH(frames, format_string("[%s]", caller));

@@ -97,12 +97,45 @@ def test_a_deadlock_is_named(waits):
     assert "had not returned" in text and "for mutex inner, and never went on" in text and "a deadlock" in text
 
 
+def test_a_thread_that_waits_for_itself_holds_up_no_other():
+    program = build_text("""#include <pthread.h>
+        #include <unistd.h>
+        pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
+        int main(void) { pthread_mutex_lock(&lock); ualarm(200000, 0); pthread_mutex_lock(&lock); }""")
+    tracer("record", "--locks", "--", program, events=True, status=128 + signal.SIGALRM)
+    text = explanation("main")
+    assert "a deadlock" in text and "held up" not in text
+
+
+def test_a_fork_makes_no_second_call():
+    program = build_text("""#include <sys/wait.h>
+        #include <unistd.h>
+        int main(void) { if (fork()) wait(0), usleep(10000); }""", "-pg")
+    tracer("record", "--", program)
+    text = explanation("main")
+    assert "the slowest of 1 call and 1 continuation." in text and "typical" not in text
+
+
+def test_throttled_calls_are_not_passed_over_in_silence():
+    program = build_text("""volatile int sink;
+        void request(int id) { for (int i = id == 90000 ? 9999999 : 1; i; i--) sink++; }
+        int main(void) { for (int id = 0; id < 100000; id++) request(id); }""", "-pg")
+    tracer("record", "--throttle", "--", program)
+    timed, counted = (int(number.replace(",", "")) for number in re.search(
+        r"of ([\d,]+) timed calls.*only counted ([\d,]+) more", explanation("request"), re.S).groups())
+    assert timed + counted == 100000
+    Path("empty.py").touch()
+    for command in "report --slowest request", "explain", "script -S empty.py", "dump --format jsonl":
+        assert "only counted" in tracer(*command.split()).stderr
+
+
 def test_locks_inside_a_library_count():
     tracer("record", "--locks", "--", build("locks/queue.cc", "-O2"))
     text = explanation("consume")
     assert "for condition variable queue::is_filled" in text
     assert re.search(r"signalled it.*\n.* produce > std::condition_variable::notify_one", text), text
     assert "produce > fetch > usleep" in text
+    assert not re.search(r"(\S+) > \[\1\]", tracer("report", "--locks").stdout)
 
 
 def test_untraced_code_that_uses_a_lock_is_named(waits):

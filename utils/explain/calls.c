@@ -41,8 +41,7 @@ struct ranker {
 	uint64_t shortest_kept; /* once `nth` are */
 	uint64_t random;
 	uint32_t task;
-	u64_vec starts;
-	found_call_vec longest, sample;
+	found_call_vec open, longest, sample;
 };
 
 static int compare_calls(const void *left, const void *right)
@@ -60,22 +59,49 @@ static void keep_longest(struct ranker *self)
 	self->shortest_kept = VEC_LAST(&self->longest).end - VEC_LAST(&self->longest).start;
 }
 
+static void sample_call(struct ranker *self, struct found_call call)
+{
+	uint64_t seen = self->ranking->count - self->ranking->continuations;
+	self->calls[call.function]++;
+	if (seen <= SAMPLE_LIMIT) {
+		VEC_PUSH(&self->sample, call);
+		return;
+	}
+	self->random = self->random * 6364136223846793005 + 1;
+	uint64_t place = (self->random >> 16) % seen;
+	if (place < SAMPLE_LIMIT)
+		self->sample.items[place] = call;
+}
+
 static void add_call(struct ranker *self, struct found_call call)
 {
-	self->calls[call.function]++;
-	if (++self->ranking->count <= SAMPLE_LIMIT) {
-		VEC_PUSH(&self->sample, call);
-	} else {
-		self->random = self->random * 6364136223846793005 + 1;
-		uint64_t place = (self->random >> 16) % self->ranking->count;
-		if (place < SAMPLE_LIMIT)
-			self->sample.items[place] = call;
-	}
+	self->ranking->count++;
+	if (call.is_continuation)
+		self->ranking->continuations++;
+	else
+		sample_call(self, call);
 	if (call.end - call.start < self->shortest_kept)
 		return;
 	VEC_PUSH(&self->longest, call);
 	if (self->longest.count / 2 >= self->nth)
 		keep_longest(self);
+}
+
+static void open_call(struct ranker *self, struct event event)
+{
+	bool is_forked = self->catalog->tasks.items[self->task].is_forked;
+	VEC_PUSH(&self->open, { .start = event.time,
+				.task = self->task,
+				.function = self->catalog->arcs.items[event.arc].function,
+				.is_continuation = !event_counts_as_call(event, is_forked) });
+}
+
+static void close_call(struct ranker *self, struct event event)
+{
+	struct found_call call = VEC_POP(&self->open);
+	call.end = event.time;
+	call.never_returned = event.kind == EVENT_LEFT_OPEN;
+	add_call(self, call);
 }
 
 static void rank_calls(struct event_sink *sink, const struct event_batch *batch)
@@ -89,12 +115,9 @@ static void rank_calls(struct event_sink *sink, const struct event_batch *batch)
 		else if (LIKELY(!self->wants_arc[event.arc]))
 			continue;
 		else if (event_opens(event))
-			VEC_PUSH(&self->starts, event.time);
+			open_call(self, event);
 		else
-			add_call(self, (struct found_call){
-					       VEC_POP(&self->starts), event.time, self->task,
-					       self->catalog->arcs.items[event.arc].function,
-					       event.kind == EVENT_LEFT_OPEN });
+			close_call(self, event);
 	}
 }
 
@@ -119,6 +142,7 @@ static void choose_typical(struct ranker *self, const struct selection *selectio
 			self->calls[i] = 0;
 		ranking->namesakes += self->calls[i];
 	}
+	ranking->namesakes += ranking->chosen.is_continuation && ranking->namesakes;
 	size_t kept = 0;
 	VEC_FOR_EACH (call, &self->sample)
 		if (self->calls[call->function])
@@ -126,6 +150,16 @@ static void choose_typical(struct ranker *self, const struct selection *selectio
 	self->sample.count = kept;
 	VEC_SORT(&self->sample, compare_calls);
 	ranking->typical = kept ? self->sample.items[kept / 2] : ranking->chosen;
+}
+
+static uint64_t count_untimed(const struct selection *selection, const bool *wants_arc)
+{
+	AUTO_VEC counted_calls_vec all = { 0 };
+	uint64_t total = 0;
+	trace_counted_calls(selection->trace, &selection->limits, &all);
+	VEC_FOR_EACH (calls, &all)
+		total += wants_arc[calls->arc] ? calls->count : 0;
+	return total;
 }
 
 struct error *calls_rank(struct selection *selection, const bool *is_wanted, uint64_t nth,
@@ -143,14 +177,14 @@ struct error *calls_rank(struct selection *selection, const bool *is_wanted, uin
 				 .calls = calls,
 				 .ranking = out,
 				 .nth = nth };
-	*out = (struct call_ranking){ 0 };
+	*out = (struct call_ranking){ .untimed = count_untimed(selection, wants_arc) };
 	struct error *error = selection_walk(selection, WALK_BY_TASK, &ranker.visitor);
 	keep_longest(&ranker);
 	if (ranker.longest.count && ranker.longest.count == nth) {
 		out->chosen = VEC_LAST(&ranker.longest);
 		choose_typical(&ranker, selection);
 	}
-	VEC_FREE(&ranker.starts);
+	VEC_FREE(&ranker.open);
 	VEC_FREE(&ranker.longest);
 	VEC_FREE(&ranker.sample);
 	return error;

@@ -16,13 +16,16 @@ struct found_call {
 	uint32_t task;
 	uint32_t function;
 	bool never_returned;
+	bool is_continuation; /* after a fork, a fiber's switch or attaching */
 };
 
 struct call_ranking {
-	uint64_t count; /* of all the wanted calls */
+	uint64_t count; /* of all the wanted calls that were timed, and their continuations */
+	uint64_t continuations;
+	uint64_t untimed; /* throttling only counted these */
 	/* The rest only if there are `nth` calls. */
 	struct found_call chosen;
-	uint64_t namesakes; /* the calls of its name */
+	uint64_t namesakes; /* it, and the other calls of its name */
 	struct found_call typical; /* their median; past a million, that of a random million */
 	bool has_switches; /* whether any thread is seen to leave the processor */
 };

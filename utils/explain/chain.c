@@ -54,7 +54,8 @@ void delays_caused(const struct waits *waits, uint32_t task, uint64_t from, uint
 	AUTO_VEC hold_vec holds = { 0 };
 	delays->count = 0;
 	VEC_FOR_EACH (wait, &waits->all) {
-		if (wait->kind > LOCK_WRITE || wait->end <= from || wait->start >= to)
+		if (wait->kind > LOCK_WRITE || wait->task == task || wait->end <= from ||
+		    wait->start >= to)
 			continue;
 		waits_holds(waits, wait, &holds);
 		uint64_t ns = 0;

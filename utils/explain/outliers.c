@@ -92,8 +92,8 @@ static void close_frame(struct finder *self, struct event event)
 		return;
 	tally->longest_ns = ns;
 	tally->own_ns = own_time_of(self, frame, event);
-	tally->longest =
-		(struct found_call){ frame->start, event.time, self->task, frame->function, false };
+	tally->longest = (struct found_call){ frame->start, event.time, self->task,
+					      .function = frame->function };
 }
 
 static void consume(struct event_sink *sink, const struct event_batch *batch)
