@@ -13,6 +13,7 @@
 #include "utils/base/log.h"
 #include "utils/base/output.h"
 #include "utils/base/text.h"
+#include "utils/elf/file.h"
 #include "utils/optimise/trial/workspace.h"
 #include "utils/record/target/launch.h"
 
@@ -173,6 +174,19 @@ static struct error *prove_and_write(struct job *job)
 	return NULL;
 }
 
+/* A shell would take such a file for a script, and an emulator's times would prove nothing. */
+static struct error *refuse_foreign(const char *program)
+{
+	AUTO(elf_file_close) struct elf_file *file = NULL;
+	AUTO(error_free) struct error *is_no_binary = elf_file_open(program, &file);
+
+	if (is_no_binary || arch_for_machine(file->machine) == arch_of_host())
+		return NULL;
+	return error_new(
+		"%s is for another architecture, so it cannot be timed here; optimize it on such a machine, or take the steps singly with `tracer record --emulator`",
+		program);
+}
+
 static struct error *optimize(struct job *job, struct bolt *bolt)
 {
 	const struct optimize_options *options = job->options;
@@ -180,6 +194,7 @@ static struct error *optimize(struct job *job, struct bolt *bolt)
 	AUTO_FREE char *program = NULL;
 
 	TRY(launch_find_program(first->words.items[0], &program));
+	TRY(refuse_foreign(program));
 	if (!options->relink)
 		TRY(bolt_find(options->bolt, bolt));
 	if (job->list.works.count == 1)

@@ -11,6 +11,7 @@
 #include "utils/base/text_file.h"
 #include "utils/elf/comment.h"
 #include "utils/elf/dynamic.h"
+#include "utils/elf/static_program.h"
 #include "utils/optimise/bolt/spread.h"
 #include "utils/optimise/trial/workspace.h"
 #include "utils/profile/build.h"
@@ -107,6 +108,31 @@ static void rewrite_free(struct rewrite *rewrite)
 	string_map_free(&rewrite->skipped);
 }
 
+static bool unwinds(const struct build *build)
+{
+	static const char *const names[] = { "__cxa_throw",  "rust_panic", "pthread_cancel",
+					     "pthread_exit", "thrd_exit",  "backtrace" };
+
+	for (size_t i = 0; i < COUNT_OF(names); i++) {
+		if (elf_name_index_find(build->names, names[i], NULL))
+			return true;
+	}
+	return false;
+}
+
+/*
+ * With -static, the start-up code registers the original unwind tables, which BOLT leaves as they
+ * were. They mislead about code that is rewritten in place. Code that has moved misses in them, and
+ * is then found through PT_GNU_EH_FRAME, which gcc leaves out. No run that throws nothing shows it.
+ */
+static bool would_break_unwinding(const struct rewrite *rewrite)
+{
+	const struct elf_file *file = rewrite->build->file;
+
+	return file->type == ET_EXEC && elf_file_is_static(file) && unwinds(rewrite->build) &&
+	       !(rewrite->has_relocations && elf_file_segment_of_type(file, PT_GNU_EH_FRAME));
+}
+
 static struct error *check_input(const struct rewrite *rewrite)
 {
 	const struct elf_file *file = rewrite->build->file;
@@ -121,9 +147,9 @@ static struct error *check_input(const struct rewrite *rewrite)
 			file->path);
 	if (file->machine == EM_ARM)
 		return error_new("BOLT has no port for 32-bit ARM; use --relink");
-	if (!CAN_COUNT_BLOCKS && !rewrite->has_relocations)
+	if (would_break_unwinding(rewrite))
 		return error_new(
-			"here BOLT can only order functions, and %s has no relocations for that; link it with -Wl,-q, or use --relink",
+			"%s is static, and BOLT would break its exceptions and backtraces; link it with -Wl,-q,--eh-frame-hdr, or use --relink",
 			file->path);
 	return NULL;
 }
@@ -162,9 +188,8 @@ static void add_layout_flags(const struct rewrite *rewrite, string_vec *words)
 {
 	const struct elf_section *text = elf_file_section(rewrite->build->file, ".text");
 
-	if (CAN_COUNT_BLOCKS)
-		WORDS_ADD(words, "-reorder-blocks=ext-tsp", "-split-functions", "-split-all-cold",
-			  "-split-eh");
+	WORDS_ADD(words, "-reorder-blocks=ext-tsp", "-split-functions", "-split-all-cold",
+		  "-split-eh");
 	if (rewrite->has_relocations)
 		VEC_PUSH(words, rewrite->bolt->version >= FIRST_WITH_CDSORT ?
 					"-reorder-functions=cdsort" :

@@ -124,6 +124,10 @@ def test_a_binary_that_differs_is_not_written(arguments, how):
     assert Path("fast").read_text() == "earlier"
 
 
+def test_a_binary_that_hangs_is_stopped_and_not_written():
+    assert "the new binary seems to hang" in failure("--train", "./app hang | cat")
+
+
 def test_files_in_new_directories_and_the_training_are_compared_too():
     message = failure("--train", "rm -rf out && mkdir -p out/x && ./app file out/x/result", "--check", "./app")
     assert "out/x/result has other contents" in message
@@ -258,6 +262,18 @@ def test_a_static_program():
     run("gcc", "-static", "main.o", "work.o", "-Wl,-q", "-o", "app")
     old, new = counted(optimize("./app").stdout, "taken branches")
     assert new < 0.6 * old and is_bolted("fast")
+
+
+def test_exceptions_that_no_run_throws_still_work_in_a_static_program():
+    Path("throws.cc").write_text("""__attribute__((noipa)) void check(int n) { if (n > 1) throw n; }
+        int main(int n, char **) { try { for (int i = 0; i < 1000; i++) check(n); } catch (int) { return 7; } }""")
+    run("g++", "-O2", "-c", "throws.cc")
+    for flags in "-Wl,-q", "-Wl,--eh-frame-hdr":
+        run("g++", "-static", "throws.o", flags, "-o", "app")
+        assert "link it with -Wl,-q,--eh-frame-hdr" in failure("./app")
+    run("g++", "-static", "throws.o", "-Wl,-q,--eh-frame-hdr", "-o", "app")
+    optimize("./app")
+    run("./fast", "throw", status=7)
 
 
 def test_counts_of_different_work_are_marked():
@@ -431,6 +447,8 @@ def test_mistakes_are_refused_before_anything_runs():
 
 def test_what_cannot_be_optimised():
     assert "give a command that works" in failure("--train", "./none")
+    run("aarch64-linux-gnu-gcc", MAIN, WORK, "-o", "foreign")
+    assert "another architecture" in refusal("optimize", "-o", "fast", "./foreign")
     assert "of your own" in failure("--train", "true")
     shutil.copy("app", "fast")
     assert "the commands run fast" in failure("--train", script("suite", "./fast"))

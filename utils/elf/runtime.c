@@ -40,7 +40,9 @@ static enum vote vote_of_mangled(const struct elf_symbol *symbol)
 
 static bool is_object_name(const char *name)
 {
-	return text_ends_with(name, ".o") || text_ends_with(name, ".lo");
+	/* BOLT files the parts that it splits off under this, whoever's they are. */
+	return strcmp(name, "bolt-pseudo.o") != 0 &&
+	       (text_ends_with(name, ".o") || text_ends_with(name, ".lo"));
 }
 
 static enum vote vote_of(const struct elf_symbol *symbol, const struct evidence *evidence)

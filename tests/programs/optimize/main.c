@@ -68,6 +68,8 @@ int main(int argc, char **argv)
 			return is_new;
 		if (ASKS("crash") && is_new)
 			raise(SIGSEGV);
+		if (ASKS("hang") && is_new)
+			pause();
 		if (ASKS("file"))
 			save(argv[++i], is_new);
 		else if (ASKS("no-file") && !is_new)

@@ -159,8 +159,9 @@ struct error *mirror_run(struct mirror *mirror, const char *copy, struct process
 
 	struct error *error = process_run(&redirected);
 
-	process->status = redirected.status;
-	memcpy(process->cost, redirected.cost, sizeof(process->cost));
+	redirected.words = process->words;
+	redirected.settings = process->settings;
+	*process = redirected;
 	VEC_FOR_EACH (word, &words)
 		free(*word);
 	return error;

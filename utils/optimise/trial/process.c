@@ -91,6 +91,26 @@ static struct error *await(struct process *process, pid_t pid, uint64_t start_ns
 	return NULL;
 }
 
+static volatile sig_atomic_t limited_group, has_overrun;
+
+static void on_overrun(int number)
+{
+	(void)number;
+	has_overrun = true;
+	kill(-limited_group, SIGKILL);
+}
+
+/* By a signal, since polling would blur the time at which the command ends. */
+static void limit_time(pid_t group, uint64_t limit_ns)
+{
+	has_overrun = false;
+	if (!limit_ns)
+		return;
+	limited_group = group;
+	signal(SIGALRM, on_overrun);
+	alarm((unsigned)(limit_ns / NS_PER_S) + 1);
+}
+
 static struct error *run_with(struct process *process, const char *program, const int streams[3])
 {
 	if (streams[0] < 0 || streams[1] < 0 || streams[2] < 0)
@@ -104,7 +124,12 @@ static struct error *run_with(struct process *process, const char *program, cons
 		return error_errno("cannot start %s", program);
 	if (!pid)
 		become(process, program, streams);
-	return await(process, pid, start_ns);
+	limit_time(pid, process->limit_ns);
+	struct error *error = await(process, pid, start_ns);
+
+	alarm(0);
+	process->was_too_slow = has_overrun;
+	return error;
 }
 
 struct error *process_run(struct process *process)

@@ -11,7 +11,9 @@ struct process {
 	char *const *settings; /* NAME=VALUE for its environment, then NULL; or NULL */
 	bool takes_input; /* tracer's own stdin, the same at every run; otherwise there is none */
 	const char *progress; /* to show, with the time so far; not for a run that is timed */
+	uint64_t limit_ns; /* after which its group is killed, or 0 */
 
+	bool was_too_slow;
 	int status; /* as wait() gives it */
 	uint64_t cost[METRIC_COUNT]; /* with its children; the peak is that of the largest */
 };

@@ -4,10 +4,15 @@
 #include <sys/wait.h>
 
 #include "utils/base/log.h"
+#include "utils/base/printer.h"
 #include "utils/base/units.h"
 
 /* Before the new binary is blamed, the original has this many chances to differ too. */
 #define SECOND_OPINIONS 5
+
+/* A new binary that takes this much longer than the original ever did is taken to hang. */
+#define HANG_FACTOR 20
+#define HANG_SLACK_NS (10 * NS_PER_S)
 
 #define TIMING_NS (20 * NS_PER_S)
 #define FEWEST_ROUNDS 12
@@ -27,14 +32,27 @@ static void run_free(struct run *run)
 
 #define AUTO_RUN __attribute__((cleanup(run_free)))
 
-static struct error *run_work(struct trial *trial, const struct work *work, enum side side,
+static struct error *run_work(struct trial *trial, struct work *work, enum side side,
 			      struct run *run)
 {
 	*run = (struct run){ .process = { work->words.items, .takes_input = work->is_direct } };
+	if (side == SIDE_NEW)
+		run->process.limit_ns = HANG_FACTOR * work->longest_ns + HANG_SLACK_NS;
 	TRY(work_prepare(trial->list));
 	written_take(trial->written, NULL);
 	TRY(trial->stand_in ? stand_in_run(trial->stand_in, side, &run->process, &run->was_used) :
 			      process_run(&run->process));
+	uint64_t ns = run->process.cost[METRIC_WALL_NS];
+
+	if (run->process.was_too_slow) {
+		trial->has_differed = true;
+		return error_new(
+			"the new binary seems to hang: `%s` was stopped after %s, and takes at most %s with the original",
+			work->label, duration_phrase(ns).text,
+			duration_phrase(work->longest_ns).text);
+	}
+	if (side == SIDE_ORIGINAL)
+		work->longest_ns = MAX(work->longest_ns, ns);
 	run->outcome = outcome_take(run->process.status, trial->written);
 	return NULL;
 }

@@ -12,6 +12,7 @@ struct work {
 	bool is_trained_on;
 	bool is_timed;
 	bool is_idle; /* it turned out not to use the binary */
+	uint64_t longest_ns; /* of its runs with the original */
 	struct expectation expectation;
 };
 
