@@ -237,8 +237,9 @@ def test_errors_have_types_and_no_advice_for_the_command_line(made, capfd):
             (lib.InvalidError, "timeless", {"tids": []}), (lib.InvalidError, "timeless\0", {})]:
         with pytest.raises(error) as caught:
             list(lib.Trace(path).select(**selection))
-        assert not re.search(r" --?[a-z]", str(caught.value))
+        assert not re.search(r" --?[a-z]|^-[FNCHL]", str(caught.value))
     assert capfd.readouterr() == ("", "")
+    assert list(lib.Trace("timeless").select(notrace=[], hide=[])) == list(lib.Trace("timeless").select())
     assert "--mode=trace" in refusal("dump", "--format", "jsonl", "-d", "sums")
     assert {call.total_ns for call in lib.Trace("timeless").select()} == {0}
     assert "total_ns" not in rows_of("-d", "timeless")[0]

@@ -37,10 +37,14 @@ def _text(text: str | os.PathLike[str]) -> bytes:
     return encoded
 
 
-def _patterns(patterns: Patterns) -> bytes | None:
-    if patterns is None:
+def _patterns(name: str, patterns: Patterns) -> bytes | None:
+    text = patterns if patterns is None or isinstance(patterns, str) else ";".join(patterns)
+    if text:
+        return _text(text)
+    # An empty list of things to leave out is plain. One of things to keep could mean none or all.
+    if text is None or name in ("notrace", "hide", "trigger"):
         return None
-    return _text(patterns if isinstance(patterns, str) else ";".join(patterns))
+    raise InvalidError(f"{name} is empty; give a pattern, or None for all")
 
 
 def _number(name: str, number: int, bits: int) -> int:
@@ -130,8 +134,10 @@ class Trace:
         threads = [_number("a tid", tid, 31) for tid in (() if tids is None else tids)]
         if tids is not None and not threads:
             raise InvalidError("tids is empty; name a thread, or give None for all")
+        patterns = {"filter": filter, "notrace": notrace, "caller": caller, "hide": hide, "location": location,
+                    "trigger": trigger}
         return Selection(self, c.Selection(
-            ctypes.sizeof(c.Selection), *map(_patterns, (filter, notrace, caller, hide, location, trigger)),
+            ctypes.sizeof(c.Selection), *itertools.starmap(_patterns, patterns.items()),
             (ctypes.c_int32 * len(threads))(*threads), len(threads), _number("from_ns", from_ns, 64),
             _number("to_ns", to_ns, 64), _number("min_ns", min_ns, 64), _number("depth", depth, 32),
             _number("min_size", min_size, 32), glob, not library_calls, not schedule))
