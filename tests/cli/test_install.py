@@ -78,7 +78,7 @@ def test_install_and_package(place):
     make(checkout, "deb")
     package, = (shutil.move(path, place) for path in (checkout / "build").glob("tracer_*.deb"))
     shutil.rmtree(checkout)
-    run("lintian", "--fail-on", "error", package)
+    run("lintian", "--fail-on", "error,warning", package)
     depends = run("dpkg-deb", "--field", package, "Depends").stdout.strip()
     assert "libelf1" in depends and "libncursesw6" in depends and "libcapstone" in depends
     run("apt-get", "--simulate", "install", package)

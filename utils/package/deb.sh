@@ -52,6 +52,7 @@ Description: function call tracer and code layout optimiser
  orders for linkers, and profiles for BOLT, Propeller and clang.
  Programs read recordings through a C library and a Python module.
 END
+install -D -m 644 "$here/lintian-overrides" $root/usr/share/lintian/overrides/tracer
 mkdir $root/DEBIAN
 export DEB_HOST_ARCH="$architecture"
 echo "libtracer 0 tracer (>= $version)" >$root/DEBIAN/shlibs
