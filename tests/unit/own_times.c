@@ -155,6 +155,23 @@ Test(own_times, a_long_stretch_loses_exactly_what_was_not_its_own)
 		  run.waiting[1].self == 500);
 }
 
+Test(own_times, time_with_no_ticks_is_the_kernel_s_or_else_stolen)
+{
+	for (unsigned sees_kernel = 0; sees_kernel < 2; sees_kernel++) {
+		AUTO_RUN run = run_start(0);
+
+		add_event(&run, 0, EVENT_ENTER);
+		spend(&run, 5 * PERIOD, SAMPLE_PROGRAM, 0);
+		run.now += 100 * PERIOD;
+		run.next_tick += 100 * PERIOD;
+		spend(&run, PERIOD, SAMPLE_PROGRAM, 0);
+		add_event(&run, 0, EVENT_EXIT);
+		retime(&run,
+		       (struct own_times_options){ .period = PERIOD, .sees_kernel = sees_kernel });
+		cr_assert_eq(run.self[0], (sees_kernel ? 6 : 106) * PERIOD);
+	}
+}
+
 Test(own_times, calls_that_never_return_last_as_long_as_the_samples)
 {
 	AUTO_RUN run = run_start(0);

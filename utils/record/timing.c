@@ -106,9 +106,10 @@ void timing_start(struct timing *timing, const struct timing_options *options,
 {
 	if (!mode->take_sample || collector->clock->kind == SESSION_CLOCK_NONE)
 		return;
-	uint64_t rate = options->is_emulated	 ? 0 :
-			options->has_sample_rate ? options->sample_rate :
-						   DEFAULT_SAMPLE_RATE;
+	uint64_t rate = options->is_emulated ? 0 :
+					       MIN(options->has_sample_rate ? options->sample_rate :
+									      DEFAULT_SAMPLE_RATE,
+						   perf_log_highest_rate());
 	bool has_notes = record_mode_content(mode) == HOLDS_CALLS && !filter->no_event;
 	const struct unwinding *unwinding = arch_of_host()->unwinding;
 	struct perf_log_options wishes = {
@@ -129,6 +130,7 @@ void timing_start(struct timing *timing, const struct timing_options *options,
 	if (log && options->wants_system_calls)
 		log_and_free(tracepoints_listen(log, pid, &wishes));
 	collector->sample_period_ns = log ? wishes.tick_period_ns : 0;
+	collector->samples_kernel = log && perf_log_ticks_in_kernel(log);
 	*timing = (struct timing){ mode, collector,
 				   .sampler = { .namer = namer,
 						.clock = collector->clock,
@@ -152,6 +154,7 @@ void timing_start(struct timing *timing, const struct timing_options *options,
 		log_warning(
 			"there are no samples, so the time of throttled calls goes to their callers");
 	state_number(timing, INFO_SAMPLE_PERIOD, collector->sample_period_ns);
+	state_number(timing, INFO_SAMPLES_KERNEL, collector->samples_kernel);
 	if (obstacle)
 		trace_writer_info(collector->writer, INFO_NO_SAMPLING, obstacle);
 }

@@ -40,6 +40,7 @@
 #define INFO_HOOK_COST "hook cost" /* picoseconds that the hooks add to a call, in decimal */
 /* These are nanoseconds, in decimal. The last three are sums over all threads. */
 #define INFO_SAMPLE_PERIOD "sample period" /* 0 if there was no timer */
+#define INFO_SAMPLES_KERNEL "samples kernel" /* 1 if the timer ran there too */
 #define INFO_OWN_TIME "own time"
 #define INFO_TRACING_TIME "tracing time"
 #define INFO_WAITING_TIME "waiting time"

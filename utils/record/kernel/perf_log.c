@@ -9,6 +9,7 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
+#include "utils/base/file.h"
 #include "utils/base/memory.h"
 #include "utils/record/target/proc.h"
 
@@ -36,6 +37,7 @@ struct perf_log {
 	VEC(int) events; /* of the threads that were running */
 	VEC(struct cpu_buffer) buffers;
 	uint64_t lost;
+	bool ticks_in_kernel;
 	uint64_t address_mask;
 	pid_t own_pid; /* a restart also starts the events that the others inherited from */
 };
@@ -212,8 +214,10 @@ struct perf_log *perf_log_open(pid_t pid, const struct perf_log_options *options
 	log->address_mask = ~options->tag_bits;
 	if (options->tick_period_ns)
 		ask_for_ticks(&attributes, options);
-	if (add_buffers(log, &attributes, pid, options, (struct tracepoint){ 0 }))
+	if (add_buffers(log, &attributes, pid, options, (struct tracepoint){ 0 })) {
+		log->ticks_in_kernel = !attributes.exclude_kernel;
 		return log;
+	}
 	int cause = errno;
 
 	perf_log_close(log);
@@ -418,6 +422,20 @@ double perf_log_read(struct perf_log *log, perf_record_vec *records)
 		__atomic_store_n(&control->data_tail, tail, __ATOMIC_RELEASE);
 	}
 	return fullest;
+}
+
+uint64_t perf_log_highest_rate(void)
+{
+	AUTO_VEC byte_vec text = { 0 };
+
+	error_free(file_read("/proc/sys/kernel/perf_event_max_sample_rate", KIB, &text));
+	VEC_PUSH(&text, '\0');
+	return strtoull((const char *)text.items, NULL, 10) / 2 ?: UINT64_MAX;
+}
+
+bool perf_log_ticks_in_kernel(const struct perf_log *log)
+{
+	return log->ticks_in_kernel;
 }
 
 uint64_t perf_log_lost(const struct perf_log *log)

@@ -81,5 +81,8 @@ void perf_log_enable_all(bool is_enabled);
 
 /* Appends what is new. Gives the share of its buffer that the busiest processor had filled. */
 double perf_log_read(struct perf_log *log, perf_record_vec *records);
+/* Above this many ticks a second, the kernel might drop some. */
+uint64_t perf_log_highest_rate(void);
+bool perf_log_ticks_in_kernel(const struct perf_log *log);
 /* How many records found their buffer full. */
 uint64_t perf_log_lost(const struct perf_log *log);

@@ -15,6 +15,7 @@ struct collector {
 	const struct trace_clock *clock;
 	const struct session *session;
 	uint64_t sample_period_ns; /* 0 if no timer runs */
+	bool samples_kernel;
 	void *state; /* the mode's own */
 	const char *gap; /* the mode may say here what its profile lacks */
 };

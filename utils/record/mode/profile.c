@@ -80,6 +80,7 @@ static void start_own_times(const struct collector *collector, struct profiler *
 	profiler->own_times = own_times_new(&(struct own_times_options){
 		.catalog = collector->catalog,
 		.hook_cost = (double)collector->session->hook_cost / HOOK_COST_CALLS,
+		.sees_kernel = collector->samples_kernel,
 		.period = (uint64_t)((double)collector->sample_period_ns *
 				     trace_clock_ticks_per_ns(collector->clock)),
 	});

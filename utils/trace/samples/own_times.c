@@ -16,6 +16,8 @@
 /* Hooks are a small part of a function's time below one in this many. */
 #define SMALL_PART 8
 #define DISPLACED_PART 20
+/* A thread that moves between processors may miss a tick each time. */
+#define MISSED_PART 16
 /* What a function was given too much or too little is made good within this part of its past. */
 #define REPAYMENT_SPEED 2
 /* Hooks cost more in a large program than where they were measured, but not more than this. */
@@ -189,7 +191,7 @@ static void rescale(struct own_times *own, uint32_t number)
 		(1 - trust) * estimate_by_count(measured - net, expected, evidence, weight);
 
 	/* The timer may be blind to the kernel, whose time counts for the call that entered it. */
-	if (measured - evidence->sampled > 3 * sqrt(measured * period))
+	if (!own->options.sees_kernel && measured - evidence->sampled > 3 * sqrt(measured * period))
 		estimate = MAX(estimate, measured - (evidence->sampled - evidence->sampled_own));
 	evidence->given +=
 		(double)(account->net - evidence->settled_net) * account->scale / SCALE_ONE;
@@ -370,6 +372,10 @@ static void cross_slowly(struct retimer *self, uint64_t end)
 		self->time += stretch.sampled_own;
 		return;
 	}
+	/* What such a timer misses, a hypervisor has stolen. A tick follows at once. */
+	if (own->options.sees_kernel && stretch.sampled &&
+	    stretch.on_cpu > stretch.sampled + stretch.sampled / MISSED_PART + own->long_stretch)
+		stretch.on_cpu = stretch.sampled;
 	if (stretch.on_cpu >= own->long_stretch) {
 		self->time +=
 			stretch.on_cpu - MIN(stretch.sampled - stretch.sampled_own, stretch.on_cpu);

@@ -16,6 +16,7 @@ struct own_times_options {
 	const struct catalog *catalog; /* may grow */
 	double hook_cost; /* of a call, at the least */
 	uint64_t period; /* of the timer; 0 if there was none */
+	bool sees_kernel; /* the timer does */
 	uint64_t from, to; /* samples outside are left out; 0 is no bound */
 	/* Samples get no frames that these would have left out. The first may be NULL. */
 	struct filter *filter;

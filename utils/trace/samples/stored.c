@@ -16,6 +16,7 @@ struct own_times_options trace_own_times_options(const struct trace *trace)
 		.catalog = trace->catalog,
 		.hook_cost = (double)trace_info_number(trace, INFO_HOOK_COST) / 1000,
 		.period = trace_info_number(trace, INFO_SAMPLE_PERIOD),
+		.sees_kernel = trace_info_number(trace, INFO_SAMPLES_KERNEL),
 		.from = from && trace->clock ? clock_ns(trace->clock, from) : 0,
 	};
 }
