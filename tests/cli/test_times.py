@@ -123,7 +123,9 @@ def test_the_kernel_s_time_counts_for_the_call_that_entered_it():
     tracer("record", build_text("""#include <fcntl.h>
         #include <unistd.h>
         char buffer[1 << 16];
-        int main(void) { int fd = open("/dev/urandom", O_RDONLY); for (int i = 0; i < 500; i++) read(fd, buffer, sizeof(buffer)); }"""))
+        int main(void) {
+            for (int i = 0, fd = open("/dev/urandom", O_RDONLY); i < 500; i++) read(fd, buffer, sizeof(buffer));
+        }"""))
     times = column("self")
     assert times["read"] > 0.9 * times.total() > 5 * MS
 

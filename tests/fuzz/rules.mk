@@ -50,3 +50,10 @@ build/fuzz/layout: $(srcdir)/tests/programs/export/layout.c $(srcdir)/tests/prog
 	perl -0777 -pe '$$_ = pack("v", length) . $$_ unless $$seen++' $@.names $@.probes \
 		>$(@D)/probes.corpus/layout
 fuzz-address_map fuzz-probes fuzz-bat: build/fuzz/layout
+
+# Chance seldom makes calls that earn a counter and then come deferred.
+fuzz-ring: build/fuzz/ring.corpus/throttled
+build/fuzz/ring.corpus/throttled:
+	@mkdir -p $(@D)
+	perl -e 'sub call { pack("QLLQQ", 1, $$_[0], 4096, 97, 1) . pack("QLL", 2, 0, 4096) }' \
+		-e 'print call(33) x 5, call(63) x 5, "abc"' >$@
