@@ -7,6 +7,9 @@ import pytest
 from ports import PORTS
 from support import TOP, build, build_text, call_counts, painted, refusal, run, tracer
 
+STRUCTS = ("structs(1, pair{x=0, y=0}, mixed{weight=0.000000, count=0}, 2.000000, "
+           "point{x=0.000000, y=0.000000, z=0.000000}, 3.000000, block{words={0, 0, 0, 0, 0, 0}}, 4) "
+           "= block{words={10, 0, 0, 0, 0, 0}};")
 FROM_TYPES = r"""scalars('q', 200, -2, 0xee6b2800, 1) = 315;
 paint(GREEN, BLUE|GREEN, 9) = RED;
 texts("a\nb", "NULL", "<ADDRESS>", "eee") = "\nb";
@@ -16,11 +19,11 @@ floats(1.500000, 2.500000, 3.500000, 4, 5.250000, 6) = 22.750000;
 third(5.000000) = -1.250000;
 many(1, 2, 3, 4, 5, 6, 7, 8, 9, -10) = 35;
 spill(1.000000, 2.000000, 3.000000, 4.000000, 5.000000, 6.000000, 7.000000, 8.000000, 9.000000, 10.000000) = 55.000000;
-structs(1, pair{x=0, y=0}, mixed{weight=0.000000, count=0}, 2.000000, point{x=0.000000, y=0.000000, z=0.000000}, 3.000000, block{words={0, 0, 0, 0, 0, 0}}, 4) = block{words={10, 0, 0, 0, 0, 0}};
+STRUCTS
 outer(1) {
   inner(2) = 4;
 } = 4; /* outer */
-""".replace("LONG", "e" * 95 + "...")
+""".replace("LONG", "e" * 95 + "...").replace("STRUCTS", STRUCTS)
 FROM_TABLE = ['open("/absent", O_APPEND|O_WRONLY) = -1 ENOENT;', "signal(SIGUSR1, 0x1) = 0;"]
 
 
