@@ -79,8 +79,9 @@ def main() -> int:
     parser.add_argument("--run", metavar="COMMAND", help="a shell command to run instead of the tests")
     args, for_pytest = parser.parse_known_args()
     seconds = round(args.minutes * 60)
+    # The other ways to capture need a deleted file, which a shared directory cannot keep.
     tests = f"cd {shlex.quote(str(TOP / 'tests/cli'))} && PYTHONPATH=.:../vm exec " + shlex.join(
-        ["python3", "-B", "-m", "pytest", "-c", "../pytest.ini", "-p", "choice", *for_pytest])
+        ["python3", "-B", "-m", "pytest", "-c", "../pytest.ini", "-p", "choice", "--capture=sys", *for_pytest])
     command = shlex.join(["timeout", "--foreground", "-s", "INT", str(seconds), "sh", "-c", args.run or tests])
     packages: dict[str, Path] = {}
     failed = []
