@@ -64,4 +64,4 @@ distclean: clean
 	rm -f config.mk config.log
 
 include $(wildcard $(srcdir)/*/rules.mk $(srcdir)/*/*/rules.mk)
--include $(shell find build -name '*.d' 2>/dev/null)
+-include $(shell find build -path build/vm -prune -o -name '*.d' -print 2>/dev/null)

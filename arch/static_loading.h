@@ -4,6 +4,7 @@
 #include <gelf.h>
 
 #include "arch/arch.h"
+#include "arch/remote.h"
 
 /* The thread-local storage of a program, grown to hold libmcount's too. */
 struct joint_tls {
@@ -15,6 +16,8 @@ struct joint_tls {
 };
 
 struct static_loading {
+	/* It need only make system calls, in a process that has just been through an exec. */
+	const struct remote_ops *remote;
 	/* The program's variables have to keep their distances from the thread pointer. */
 	struct joint_tls (*join_tls)(const GElf_Phdr *program, const GElf_Phdr *guest);
 	/* Appends a jump that reaches anywhere, and may stand at the start of a function. */
@@ -24,4 +27,4 @@ struct static_loading {
 			     u64_vec *callees);
 };
 
-extern const struct static_loading x86_64_static_loading;
+extern const struct static_loading x86_64_static_loading, aarch64_static_loading;

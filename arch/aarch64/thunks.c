@@ -215,6 +215,16 @@ static uint32_t emit_first_hook(struct emitter *emitter, const struct site *site
 	return continuation;
 }
 
+/* The wrapper calls the function at the continuation. */
+static uint32_t emit_wrapping(struct emitter *emitter, const struct site *site)
+{
+	a64_emit_load(emitter, A64_X16,
+		      emitter->data_address + offsetof(struct plan_data, wrappers) +
+			      site->import * sizeof(uint64_t));
+	a64_emit_br(emitter, A64_X16);
+	return (uint32_t)emitter->code.count;
+}
+
 /* A function that starts with a call has lost its return address, so its slot gets 0. */
 static uint32_t emit_entry_hook(struct writer *writer, size_t index, bool starts_with_call)
 {
@@ -223,6 +233,8 @@ static uint32_t emit_entry_hook(struct writer *writer, size_t index, bool starts
 	unsigned slot = starts_with_call ? A64_ZERO : A64_LR;
 	bool is_quick = site->entry_point == PLAN_ENTER && site->detail[A64_DETAIL_LOSES_SCRATCH];
 
+	if (site->entry_point == PLAN_WRAP)
+		return emit_wrapping(writer->emitter, site);
 	if (site->entry_point == PLAN_FIRST)
 		return emit_first_hook(writer->emitter, site, index, other, slot);
 	return emit_hook(writer->emitter, is_quick ? PLAN_ENTER_QUICKLY : site->entry_point, other,

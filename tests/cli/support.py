@@ -12,6 +12,8 @@ from pathlib import Path
 TOP = Path(__file__).resolve().parents[2]
 PROGRAMS = TOP / "tests" / "programs"
 TRACER = os.environ.get("TRACER", str(TOP / "tracer"))
+# Which of the machines of `make test-vm` this is, if any.
+VIRTUAL_MACHINE = os.environ.get("TRACER_VM")
 TIMES_LINE = re.compile(r"^tracer: (times are the program's own|short functions' times are estimates).*\n", re.M)
 
 

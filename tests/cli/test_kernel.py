@@ -5,10 +5,13 @@ import re
 from pathlib import Path
 
 import pytest
-from machine import run_in_machine
-from support import build, refusal
+from support import VIRTUAL_MACHINE, build, refusal, run
 
 SCRIPT = """
+    step() { echo "== $1"; shift; "$@" 2>&1; }
+    as_user() { (cd user && HOME=$PWD XDG_CACHE_HOME=$PWD setpriv --reuid=1000 --regid=1000 --clear-groups sh -c "$*"); }
+    cp prog /usr/bin
+    cd "$(mktemp -d -p /tmp)" && chmod 755 . && install -d -o 1000 user
     step unmounted tracer record -k prog
     mount -t tracefs tracefs /sys/kernel/tracing
     step unreadable as_user tracer record -k prog
@@ -25,6 +28,8 @@ SCRIPT = """
     step explain tracer explain await_bytes
     step order tracer order
     step profile sh -c 'tracer record -k --mode=profile --no-libcall prog && tracer report -f call'
+"""
+ATTACHING = """
     mkfifo orders
     prog attached < orders &
     exec 3> orders
@@ -45,10 +50,12 @@ def test_k_says_what_it_needs(scenario):
         assert not Path("tracer.data").exists()
 
 
-@pytest.mark.stress
-@pytest.mark.skipif(os.uname().machine != "x86_64", reason="the virtual machine is an x86-64 one")
+@pytest.mark.skipif(not VIRTUAL_MACHINE, reason="it changes the kernel's settings, so only make test-vm runs it")
 def test_in_a_virtual_machine():
-    steps = run_in_machine(SCRIPT, build("system_calls.c", "-pg", "-w", "-Wl,-z,now"))
+    build("system_calls.c", "-pg", "-w", "-Wl,-z,now")
+    attaches = os.uname().machine == "x86_64"
+    _, *parts = re.split(r"^== (.*)\n", run("sh", "-c", SCRIPT + ATTACHING * attaches, timeout=900).stdout, flags=re.M)
+    steps = dict(zip(parts[::2], parts[1::2], strict=True))
     assert "mount -t tracefs" in steps["unmounted"]
     assert "remount,gid=1000,mode=750" in steps["unreadable"]
     assert "perf_event_paranoid=1" in steps["paranoid"]
@@ -61,11 +68,11 @@ def test_in_a_virtual_machine():
     assert "sys_rt_sigprocmask" not in calls.split("pthread_create")[0]
     assert re.search(r"linux:woken by feeder \[\d+\] \*/\n\} = 5; /\* sys_read \*/", calls)
     assert re.search(r"linux:woken by an interrupt \*/\n\} = 0; /\* sys_clock_nanosleep \*/", calls)
-    assert re.search(r"= -1 ERESTARTNOHAND; /\* sys_pause \*/\non_alarm\(\) \{\ngetppid\(\) \{\nsys_getppid\(\) = \d+;\n"
-                     r".*\n\} /\* on_alarm \*/\nsys_rt_sigreturn\(\);\n\} /\* pause \*/", calls)
+    assert re.search(r"= -1 ERESTARTNOHAND; /\* sys_(pause|ppoll) \*/\non_alarm\(\) \{\ngetppid\(\) \{\nsys_getppid\(\) = \d+;\n"
+                     r".*\n\} /\* on_alarm \*/\nsys_(rt_)?sigreturn\(\);\n\} /\* pause \*/", calls)
     assert 100 < float(re.search(r"([\d.]+) ms .* /\* sys_read \*/", steps["times"])[1]) < 1000
-    for step in ("report", "kernel", "profile", "attached"):
-        assert re.search(r" 1000  sys_getuid\n", steps[step]), step
+    for step in ("report", "kernel", "profile", *["attached"] * attaches):
+        assert re.search(r" 1000  sys_getuid(32)?\n", steps[step]), step
     assert "main" not in steps["kernel"] and "sys_" not in steps["hidden"] and "woken" not in steps["hidden"]
     assert re.search(r"wake-up by thread \d+", steps["explain"])
     assert "spin" in steps["order"] and "sys_" not in steps["order"]

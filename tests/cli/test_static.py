@@ -8,7 +8,7 @@ from pathlib import Path
 import pytest
 from support import TOP, build_text, call_counts, check_hazards, refusal, run, tracer
 
-pytestmark = pytest.mark.skipif(os.uname().machine != "x86_64", reason="needs x86-64")
+pytestmark = pytest.mark.skipif(os.uname().machine.startswith("arm"), reason="ARM has no static loading")
 
 LINKS = {
     "static": ("gcc", "-static"),
@@ -309,7 +309,11 @@ def test_backtraces_lead_out_of_hooks_and_thunks(way, mode):
     }
     static void unhooked_alarm(int number, siginfo_t *info, void *context)
     {
+#ifdef __aarch64__
+        char *place = (char *)((ucontext_t *)context)->uc_mcontext.pc;
+#else
         char *place = (char *)((ucontext_t *)context)->uc_mcontext.gregs[REG_RIP];
+#endif
         int found = 0;
         _Unwind_Backtrace(unhooked_look, &found);
         foreign += place < __executable_start || place > etext;

@@ -10,9 +10,10 @@ from collections import Counter
 from pathlib import Path
 
 import pytest
-from support import PROGRAMS, TOP, TRACER, build, build_text, recording, refusal, run, tracer, wait_for
+from support import PROGRAMS, TOP, TRACER, VIRTUAL_MACHINE, build, build_text, recording, refusal, run, tracer, wait_for
 
 MS = 1e6
+MULTIPLY = "(?:imul|madd|mla)"
 STORED = TOP / "tests/traces"
 MODES = ["--mode=trace", "--throttle", "--mode=profile", "--mode=profile --no-throttle"]
 LINES = (PROGRAMS / "times/lines.c").read_text().splitlines()
@@ -37,7 +38,8 @@ def check_tiny_calls(stdout):
 
 @pytest.fixture(scope="module")
 def tiny_calls(tmp_path_factory):
-    return build("times/tiny_calls.c", "-O2", output=tmp_path_factory.mktemp("times") / "tiny_calls")
+    fewer = ["-DTINY_CALLS=300000"] if VIRTUAL_MACHINE else []  # an emulated hook takes a microsecond
+    return build("times/tiny_calls.c", "-O2", *fewer, output=tmp_path_factory.mktemp("times") / "tiny_calls")
 
 
 @pytest.mark.parametrize("mode", MODES)
@@ -145,18 +147,18 @@ def test_annotate_shows_samples_and_exact_counts():
     tracer("record", program)
     source = tracer("annotate", "work").stdout
     assert 60 < float(re.search(rf"([\d.]+)% .* {line_of('// call')} .*// call", source)[1]) < 90
-    assert re.search(r"imul.*\n.*% ", tracer("annotate", "--asm", "work").stdout)
+    assert re.search(rf"{MULTIPLY}.*\n.*% ", tracer("annotate", "--asm", "work").stdout)
     tracer("record", "--mode=blocks", "-d", "counts", program)
     both = tracer("annotate", "-d", "tracer.data", "-d", "counts", "work").stdout
     assert re.search(r"% .* 20,000,000 .*// own loop", both)
-    assert re.search(r" 60,000,000 .* imul", tracer("annotate", "-d", "counts", "--asm", "work").stdout)
+    assert re.search(rf" 60,000,000 .* {MULTIPLY}", tracer("annotate", "-d", "counts", "--asm", "work").stdout)
 
 
 def test_annotate_says_what_it_lacks():
     program = build("times/lines.c", "-O2", "-g0")
     tracer("record", program)
     result = tracer("annotate", "work")
-    assert "imul" in result.stdout and "build with -g" in result.stderr
+    assert re.search(MULTIPLY, result.stdout) and "build with -g" in result.stderr
     assert "did you mean work" in refusal("annotate", "wrok")
     tracer("record", "--sample-rate=0", program)
     assert "needs samples" in refusal("annotate") and "needs samples" in refusal("report", "--by", "line")

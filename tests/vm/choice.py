@@ -8,8 +8,28 @@ from ports import Port
 
 # By file, a pattern for the names of its tests.
 CHOSEN = {
-    "test_ports.py": r"test_hazards\[O2-(aarch64|thumb)|bti|registers_survive|hard_exits|first_mode|libraries_can|times_are",
+    "test_ports.py": r"test_hazards\[O2-(aarch64|thumb)|bti|test_registers_survive\[-|test_hard_exits|first_mode"
+                     r"|libraries_can|times_are_real",
+    "test_record.py": r"every_clock|signals_inside_hooks|vfork_childs|keep_the_pid",
+    "test_times.py": r"not_charged|waiting_is_shown_apart.*trace|no_perf_events|no_hooks_gets|kernel_s_time|by_line.*trace",
+    "test_scheduler.py": r"a_sleep_is_not_self_time\[(--clock=mono)?]|execs_are_followed|many_switches",
+    "test_throttle.py": r"every_call\[patched-(fork|threads)|interrupt_counted_calls\[patched---throttle",
+    "test_static.py": r"sees_no_change|library_are_shown|arguments|other_modes|cpp_library|however_it_is_started"
+                      r"|crash_is_reported|backtraces|test_hazards$",
+    "test_untraced.py": r"musl_program_runs.*alone|execve_by_its_number|seccomp_filter_allows",
+    "test_faults.py": r"crash_shows|stack_overflow|outlives_a_killed|learns_of_the_recorders_death",
+    "test_port_stacks.py": r"stack_trigger.*(branch-protection=standard|thumb-gcc--O2 -pg)|a_crash_shows.*-pg",
+    "test_explain.py": r"slept_under_a_lock|locks_behave",
+    "test_named_values.py": r"fields_and_names\[gcc|strings_are_whole|errno_is_shown",
+    "test_bad_pointers.py": r"taken_away_meanwhile|edges_of_pages",
+    "test_probes.py": r"probes_on_aarch64",
+    "test_blocks_aarch64.py": r"lose_no_count\[]",
+    "test_optimize.py": r"a_binary_that_differs_is_not_written|without_relocations|training_and_checks_reach",
+    "test_attach.py": r"each_mode_counts",
+    "test_kernel.py": r"in_a_virtual_machine",  # last, for the settings that it leaves
 }
+# A test whose name has one of these words is for that architecture.
+OWNERS = {"aarch64": "aarch64", "_bti": "aarch64", "test_hard_exits": "aarch64", "fentry": "x86_64"}
 # What the guests lack. A test that runs one of these is skipped.
 ABSENT = re.compile(r"uftrace|rustc|cargo|valgrind|make|qemu-.*")
 
@@ -24,10 +44,10 @@ def pytest_configure(config):
 
 
 def suits(item):
-    """Its parameters name no other architecture, nor a flag that only x86-64 has."""
     values = item.callspec.params.values() if hasattr(item, "callspec") else []
-    return all(value.is_native for value in values if isinstance(value, Port)) and (
-        os.uname().machine == "x86_64" or "fentry" not in item.name)
+    machine = os.uname().machine
+    return (all(value.is_native for value in values if isinstance(value, Port))
+            and all(owner == machine for word, owner in OWNERS.items() if word in item.nodeid))
 
 
 def is_chosen(item):

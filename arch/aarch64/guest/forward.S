@@ -23,6 +23,9 @@ END \name
 #define DEFINE_FORWARDER(name) FORWARDER name;
 FORWARDED_FUNCTIONS(DEFINE_FORWARDER)
 
+/* See start.c. */
+FORWARDER tracer_start_static
+
 #define CONTEXT_STACK_SIZE 32 /* the offset of uc_stack.ss_size */
 #define REGISTER_ARGUMENTS 5 /* of those that follow the count */
 

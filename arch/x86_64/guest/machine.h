@@ -10,7 +10,8 @@
 #define MACHINE_CYCLE_CLOCKSOURCE "tsc" /* the kernel's name for what machine_cycles() reads */
 #define MACHINE_COMPLETES_RESULTS /* it has machine_complete_result() */
 #define MACHINE_GUARDS_COPIES /* it has machine_copy() and machine_abandon_copy() */
-#define MACHINE_RUNS_WITHOUT_GLIBC /* it has STATIC_ENTRY_NAME, and the two functions below */
+#define MACHINE_RUNS_WITHOUT_GLIBC /* it has STATIC_ENTRY_NAME */
+#define MACHINE_RESTORER machine_restorer /* the kernel has no way back from a handler */
 #define MACHINE_SHOWS_MOVED_FAULTS /* it implements libmcount/moved_fault.h */
 #define MACHINE_LOADER_HOOK_SIZE 16
 #define MACHINE_BINDS_SLOT(type) ((type) == R_X86_64_JUMP_SLOT || (type) == R_X86_64_GLOB_DAT)
@@ -32,8 +33,7 @@ size_t machine_copy_text(void *to, uintptr_t from, size_t size);
 bool machine_is_copying(const void *context);
 /* If the signal context is of one of those, makes it give 0, and says so. */
 bool machine_abandon_copy(void *context);
-/* sigaction() with no C library, and no errno. */
-int machine_sigaction(int number, const struct sigaction *action, struct sigaction *old);
+void machine_restorer(void);
 
 /* The rest of these are for libmcount/attach/, which a port has if it has an attach.c. */
 struct module;

@@ -9,7 +9,7 @@
 #include <sys/ptrace.h>
 #include <sys/wait.h>
 
-#include "arch/arch.h"
+#include "arch/static_loading.h"
 #include "utils/base/text.h"
 #include "utils/base/threads.h"
 #include "utils/protocol/session.h"
@@ -51,7 +51,7 @@ static void load(const struct exec_watch *watch, pid_t pid)
 	AUTO(tracee_release) struct tracee *tracee = NULL;
 
 	report(watch,
-	       tracee_adopt(pid, arch_of_host()->remote, &tracee) ?:
+	       tracee_adopt(pid, arch_of_host()->static_loading->remote, &tracee) ?:
 		       static_load(tracee, watches->library_path, watches->symbol_directory));
 }
 
