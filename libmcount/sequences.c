@@ -55,12 +55,14 @@ static bool watch_ends_of_threads(void)
 	return make_key && set_key && !make_key(&end_key, give_up_area);
 }
 
-/* Where the storage lies above the thread pointer, a static program's cannot be aligned for rseq. */
+/* Where the storage lies above the thread pointer, a static program's cannot be aligned for rseq.
+ */
 void sequences_start(void)
 {
 	if (&__rseq_size)
 		source = __rseq_size ? OF_GLIBC : OF_NO_ONE;
-	else if (is_static_program() ? !MACHINE_STORES_EXCLUSIVELY : (lookup_has_musl() && watch_ends_of_threads()))
+	else if (is_static_program() ? !MACHINE_STORES_EXCLUSIVELY :
+				       (lookup_has_musl() && watch_ends_of_threads()))
 		source = OF_OUR_OWN;
 	ptrdiff_t area = source == OF_GLIBC ?
 				 __rseq_offset :

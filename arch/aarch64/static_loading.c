@@ -110,4 +110,5 @@ static const struct remote_ops after_exec = {
 	.aim_at_syscall = aim_at_syscall,
 };
 
-const struct static_loading aarch64_static_loading = { &after_exec, join_tls, far_jump, find_callees };
+const struct static_loading aarch64_static_loading = { &after_exec, join_tls, far_jump,
+						       find_callees };

@@ -35,4 +35,5 @@ static void find_callees(const struct elf_file *file, const struct elf_function 
 	}
 }
 
-const struct static_loading x86_64_static_loading = { &x86_64_remote, join_tls, far_jump, find_callees };
+const struct static_loading x86_64_static_loading = { &x86_64_remote, join_tls, far_jump,
+						      find_callees };

@@ -18,7 +18,8 @@ def commands_for(machine: Machine, root: Path, work: Path) -> dict[str, list[str
     commands |= {"llvm-bolt-19": ["llvm-bolt-19"]}
     specs = next(root.glob("usr/lib/*-musl*/musl-gcc.specs")).read_text()
     (work / "musl.specs").write_text(specs.replace("/usr/", f"{root}/usr/"))
-    return commands | {"musl-gcc": [*commands["gcc"], f"-specs={work}/musl.specs"]}
+    shared = next(root.glob("lib/*-musl*/libc.so")).parent
+    return commands | {"musl-gcc": [*commands["gcc"], f"-L{shared}", f"-specs={work}/musl.specs"]}
 
 
 def words_from(guest: socket.socket) -> Iterator[bytes]:
