@@ -23,7 +23,7 @@ static struct error *refusal_of_ptrace(pid_t pid)
 	if (proc_status(getpid(), "Seccomp") > 0 || !geteuid())
 		return error_new("ptrace is forbidden here; in a container, add the "
 				 "capability SYS_PTRACE, or attach from the host");
-	if (user != geteuid())
+	if ((uid_t)user != geteuid())
 		return error_new("it belongs to user %ld; run tracer as root", user);
 	if (scope)
 		return error_new("Yama forbids ptrace, since kernel.yama.ptrace_scope is %ld; "

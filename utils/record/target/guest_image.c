@@ -42,14 +42,13 @@ static struct error *map_segment(struct tracee *tracee, const ElfW(Phdr) *segmen
 	static const uint8_t zeroes[0x10000];
 	uint64_t page = (uint64_t)getpagesize(), start = bias + segment->p_vaddr;
 	uint64_t lead = start % page, end = start + segment->p_filesz;
-	uint64_t protection = PROT_READ | (segment->p_flags & PF_W ? PROT_WRITE : 0) |
+	unsigned protection = PROT_READ | (segment->p_flags & PF_W ? PROT_WRITE : 0) |
 			      (segment->p_flags & PF_X ? PROT_EXEC : 0);
 
 	if (segment->p_type != PT_LOAD || !segment->p_filesz)
 		return NULL;
-	TRY(failure(TRACEE_SYSCALL(tracee, mmap, start - lead, lead + segment->p_filesz, protection,
-				   MAP_PRIVATE | MAP_FIXED, (uint64_t)descriptor,
-				   segment->p_offset - lead),
+	TRY(failure(tracee_map(tracee, start - lead, lead + segment->p_filesz, protection,
+			       MAP_PRIVATE | MAP_FIXED, descriptor, segment->p_offset - lead),
 		    "map libmcount"));
 	if (segment->p_memsz > segment->p_filesz)
 		tracee_write(tracee, end, zeroes, -end % page);
@@ -96,8 +95,8 @@ struct error *guest_image_load(struct tracee *tracee, const struct elf_file *lib
 			       int64_t tls_offset, uint64_t *bias)
 {
 	const uint64_t alignment = 0x10000, size = library->end + alignment;
-	int64_t room = TRACEE_SYSCALL(tracee, mmap, 0, size, PROT_READ | PROT_WRITE,
-				      MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, (uint64_t)-1, 0);
+	int64_t room = tracee_map(tracee, 0, size, PROT_READ | PROT_WRITE,
+				  MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
 
 	TRY(failure(room, "get memory for libmcount"));
 	*bias = ALIGN_UP((uint64_t)room, alignment);

@@ -94,9 +94,8 @@ static struct error *place_tls_image(struct loader *loader)
 	const uint8_t *bytes = elf_file_bytes(program->file, tls->p_vaddr, tls->p_filesz);
 	uint32_t relative = loader->tracee->ops->relative_type;
 	AUTO_VEC elf_relocation_vec relocations = { 0 };
-	int64_t place =
-		TRACEE_SYSCALL(loader->tracee, mmap, 0, loader->tls.size, PROT_READ | PROT_WRITE,
-			       MAP_PRIVATE | MAP_ANONYMOUS, UINT64_MAX);
+	int64_t place = tracee_map(loader->tracee, 0, loader->tls.size, PROT_READ | PROT_WRITE,
+				   MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
 
 	if (place < 0)
 		return error_new("it has no memory to spare");

@@ -10,6 +10,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include TRACER_MACHINE_HEADER
 #include "utils/base/units.h"
 #include "utils/protocol/gate.h"
 #include "utils/record/target/proc.h"
@@ -191,6 +192,14 @@ int64_t tracee_syscall(struct tracee *tracee, const uint64_t words[7])
 	return thread_get_registers(thread->tid, ops, &registers) ?
 		       (int64_t)registers.words[ops->result] :
 		       -ESRCH;
+}
+
+int64_t tracee_map(struct tracee *tracee, uint64_t address, uint64_t size, unsigned protection,
+		   unsigned flags, int64_t descriptor, uint64_t offset)
+{
+	return tracee_syscall(tracee, (const uint64_t[]){ MACHINE_SYS_MMAP, address, size,
+							  protection, flags, (uint64_t)descriptor,
+							  offset / MACHINE_MMAP_OFFSET_UNIT });
 }
 
 uint64_t tracee_lend_text(struct tracee *tracee, const char *text)

@@ -54,6 +54,9 @@ bool tracee_write(const struct tracee *tracee, uint64_t address, const void *fro
 #define TRACEE_SYSCALL(tracee, name, ...) \
 	tracee_syscall(tracee, (const uint64_t[7]){ SYS_##name, __VA_ARGS__ })
 int64_t tracee_syscall(struct tracee *tracee, const uint64_t words[7]);
+/* Likewise mmap(), whose number and unit of offsets vary. A negative descriptor means no file. */
+int64_t tracee_map(struct tracee *tracee, uint64_t address, uint64_t size, unsigned protection,
+		   unsigned flags, int64_t descriptor, uint64_t offset);
 
 /* An address at which a short text can be read until the next call of this, or 0. */
 uint64_t tracee_lend_text(struct tracee *tracee, const char *text);

@@ -203,5 +203,5 @@ uint32_t overview_find_thread(const struct overview *overview, uint32_t task)
 	const struct thread_overview *found =
 		bsearch(&task, overview->threads.items, overview->threads.count, sizeof(*found),
 			compare_tasks);
-	return found ? found - overview->threads.items : NO_INDEX;
+	return found ? (uint32_t)(found - overview->threads.items) : NO_INDEX;
 }
