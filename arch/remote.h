@@ -64,11 +64,13 @@ struct remote_ops {
 
 	struct remote_syscall (*last_syscall)(const struct remote_registers *registers);
 	/*
-	 * After a system call that transferred only some of a buffer, has the thread transfer the
-	 * rest in the guest's machine_finish_transfer() at `code`. Appends what belongs at its new
-	 * sp.
+	 * After a system call that was cut short, has the thread make `rest` in the guest's
+	 * machine_finish_transfer() at `code`, and return the sum of both results. `frame` belongs
+	 * at its new sp: it holds the call's data, and the way back is appended.
 	 */
-	void (*finish_transfer)(struct remote_registers *registers, uint64_t code, byte_vec *frame);
+	void (*finish_transfer)(struct remote_registers *registers, uint64_t code,
+				const struct remote_syscall *rest, byte_vec *frame);
+	size_t transfer_depth; /* how far below the old sp that data ends */
 	size_t transfer_code_size;
 
 	/* These point a thread into the stub at `stub`, with its resume frame at `frame`. */

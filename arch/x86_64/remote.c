@@ -99,24 +99,35 @@ static struct remote_syscall last_syscall(const struct remote_registers *registe
 
 /* As guest/transfer.S takes it. */
 struct transfer_frame {
-	uint64_t done, buffer, size;
+	uint64_t done, rsi, rdx, r10, rbp;
 	uint64_t mark; /* the complement of its own address */
 	uint64_t pc;
 };
 
-static void finish_transfer(struct remote_registers *registers, uint64_t code, byte_vec *bytes)
+#define TRANSFER_DEPTH (RED_ZONE + sizeof(struct transfer_frame))
+
+static void finish_transfer(struct remote_registers *registers, uint64_t code,
+			    const struct remote_syscall *rest, byte_vec *bytes)
 {
 	uint64_t *words = registers->words;
-	uint64_t sp = words[RSP] - RED_ZONE - sizeof(struct transfer_frame);
-	const struct transfer_frame frame = { words[RAX], words[RSI], words[RDX],
-					      ~(sp + offsetof(struct transfer_frame, mark)),
-					      words[RIP] };
+	uint64_t place = words[RSP] - TRANSFER_DEPTH;
+	const struct transfer_frame frame = {
+		.done = words[RAX],
+		.rsi = words[RSI],
+		.rdx = words[RDX],
+		.r10 = words[R10],
+		.rbp = words[RBP],
+		.mark = ~(place + offsetof(struct transfer_frame, mark)),
+		.pc = words[RIP],
+	};
 
+	words[RBP] = place;
+	words[RSP] = place - bytes->count;
 	VEC_APPEND(bytes, &frame, sizeof(frame));
-	words[RSI] += frame.done;
-	words[RDX] -= frame.done;
+	words[RSI] = rest->arguments[1];
+	words[RDX] = rest->arguments[2];
+	words[R10] = rest->arguments[3];
 	words[RAX] = (uint64_t)-ERESTARTNOHAND;
-	words[RSP] = sp;
 	words[RIP] = code + SYSCALL_SIZE;
 }
 
@@ -259,7 +270,8 @@ const struct remote_ops x86_64_remote = {
 	.rewind = rewind_syscall,
 	.last_syscall = last_syscall,
 	.finish_transfer = finish_transfer,
-	.transfer_code_size = 36,
+	.transfer_depth = TRANSFER_DEPTH,
+	.transfer_code_size = 45,
 	.aim_at_gate = aim_at_gate,
 	.aim_at_syscall = aim_at_syscall,
 	.aim_at_call = aim_at_call,

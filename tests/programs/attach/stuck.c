@@ -4,6 +4,8 @@
  */
 #define _GNU_SOURCE
 #include <link.h>
+#include <linux/io_uring.h>
+#include <poll.h>
 #include <pthread.h>
 #include <signal.h>
 #include <stdatomic.h>
@@ -11,8 +13,11 @@
 #include <stdlib.h>
 #include <string.h>
 #include <sys/epoll.h>
+#include <sys/mman.h>
+#include <sys/sendfile.h>
 #include <sys/socket.h>
 #include <sys/syscall.h>
+#include <sys/uio.h>
 #include <time.h>
 #include <unistd.h>
 
@@ -172,6 +177,112 @@ APART void in_write(void)
 	close(bulk[1]);
 }
 
+static unsigned char pattern[LARGE];
+
+/* Takes the pattern once it is released, with at most one descriptor. */
+static void *check_pattern(void *end)
+{
+	unsigned char bytes[4096];
+	char control[CMSG_SPACE(sizeof(int))];
+	size_t total = 0, descriptors = 0;
+
+	CHECK(read(release[0], bytes, 1) == 0);
+	for (ssize_t size = 1; size > 0; total += (size_t)size) {
+		struct msghdr message = { .msg_iov = &(struct iovec){ bytes, sizeof(bytes) },
+					  .msg_iovlen = 1,
+					  .msg_control = control,
+					  .msg_controllen = sizeof(control) };
+
+		size = recvmsg((int)(long)end, &message, 0);
+		CHECK(total + (size_t)size <= LARGE &&
+		      !memcmp(bytes, pattern + total, (size_t)size));
+		if (message.msg_controllen && ++descriptors)
+			close(*(int *)CMSG_DATA(CMSG_FIRSTHDR(&message)));
+	}
+	CHECK(total == LARGE && descriptors <= 1);
+	close((int)(long)end);
+	return NULL;
+}
+
+static void send_pattern(ssize_t (*sender)(int socket, struct iovec *parts, int count))
+{
+	struct iovec parts[] = { { pattern, 7 },
+				 { pattern + 7, LARGE / 2 - 7 },
+				 { NULL, 0 },
+				 { pattern + LARGE / 2, LARGE / 2 } };
+	pthread_t reader;
+	int ends[2];
+
+	CHECK(!socketpair(AF_UNIX, SOCK_STREAM, 0, ends));
+	pthread_create(&reader, NULL, check_pattern, (void *)(long)ends[0]);
+	standing++;
+	CHECK(sender(ends[1], parts, 4) == LARGE && parts[1].iov_base == pattern + 7);
+	close(ends[1]);
+	pthread_join(reader, NULL);
+}
+
+static ssize_t by_writev(int socket, struct iovec *parts, int count)
+{
+	return writev(socket, parts, count);
+}
+
+static ssize_t by_sendmsg(int socket, struct iovec *parts, int count)
+{
+	struct {
+		struct cmsghdr header;
+		int descriptor;
+	} control = { { CMSG_LEN(sizeof(int)), SOL_SOCKET, SCM_RIGHTS }, STDIN_FILENO };
+
+	return sendmsg(
+		socket,
+		&(struct msghdr){ NULL, 0, parts, (size_t)count, &control, sizeof(control), 0 }, 0);
+}
+
+static ssize_t by_sendfile(int socket, struct iovec *parts, int count)
+{
+	int file = memfd_create("pattern", 0);
+	ssize_t sent = sendfile(socket, file, &(off_t){ 0 }, (size_t)writev(file, parts, count));
+
+	close(file);
+	return sent;
+}
+
+APART void in_writev(void)
+{
+	send_pattern(by_writev);
+}
+
+APART void in_sendmsg(void)
+{
+	send_pattern(by_sendmsg);
+}
+
+APART void in_sendfile(void)
+{
+	send_pattern(by_sendfile);
+}
+
+/* Containers often forbid io_uring. */
+APART void in_ring(void)
+{
+	struct io_uring_params layout = { 0 };
+	int ring = (int)syscall(SYS_io_uring_setup, 1, &layout);
+	char *queue = mmap(NULL, 4096, PROT_WRITE, MAP_SHARED, ring, IORING_OFF_SQ_RING);
+	struct io_uring_sqe *entry =
+		mmap(NULL, 4096, PROT_WRITE, MAP_SHARED, ring, IORING_OFF_SQES);
+
+	standing++;
+	if (ring < 0)
+		return;
+	*entry = (struct io_uring_sqe){ .opcode = IORING_OP_POLL_ADD,
+					.fd = release[0],
+					.poll_events = POLLIN };
+	*(unsigned *)(queue + layout.sq_off.tail) = 1;
+	CHECK(syscall(SYS_io_uring_enter, ring, 1, 1, IORING_ENTER_GETEVENTS, NULL, 0) == 1 &&
+	      is_released);
+	close(ring);
+}
+
 APART void in_receive(void)
 {
 	char bytes[2];
@@ -191,12 +302,15 @@ int main(void)
 	/* Once a thread is in malloc(), no other can start. */
 	static void (*const places[])(
 		void) = { in_patched_bytes, in_moved_syscall, in_handler, in_epoll,  in_sigwait,
-			  in_sleep,	    in_write,	      in_receive, in_loader, in_malloc };
+			  in_sleep,	    in_write,	      in_receive, in_writev, in_sendmsg,
+			  in_sendfile,	    in_ring,	      in_loader,  in_malloc };
 	enum { COUNT = sizeof(places) / sizeof(*places) };
 	static char bytes[LARGE];
 	pthread_t threads[COUNT];
 	sigset_t set;
 
+	for (int i = 0; i < LARGE; i++)
+		pattern[i] = (unsigned char)(i % 251);
 	sigemptyset(&set);
 	sigaddset(&set, SIGUSR1);
 	sigprocmask(SIG_BLOCK, &set, NULL);

@@ -4,10 +4,7 @@
 #include <fcntl.h>
 #include <link.h>
 #include <linux/rseq.h>
-#include <sys/pidfd.h>
 #include <sys/ptrace.h>
-#include <sys/socket.h>
-#include <sys/stat.h>
 #include <unistd.h>
 
 #include TRACER_MACHINE_HEADER
@@ -15,6 +12,7 @@
 #include "utils/protocol/gate.h"
 #include "utils/record/target/proc.h"
 #include "utils/record/target/stopping.h"
+#include "utils/record/target/transfers.h"
 
 /* What is borrowed of the vDSO:  | the stub | the first thread's resume frame | a text | */
 #define STUB_ROOM 256
@@ -212,36 +210,6 @@ uint64_t tracee_lend_text(struct tracee *tracee, const char *text)
 		       0;
 }
 
-static bool is_stream_socket(pid_t tid, int descriptor)
-{
-	int process = pidfd_open((pid_t)proc_status(tid, "Tgid"), 0);
-	int socket = pidfd_getfd(process, descriptor, 0), type = 0;
-
-	getsockopt(socket, SOL_SOCKET, SO_TYPE, &type, &(socklen_t){ sizeof(type) });
-	close(socket);
-	close(process);
-	return type == SOCK_STREAM;
-}
-
-/* A call that was short of its own accord comes to no harm: the rest fails, or is taken too. */
-static bool was_cut_short(pid_t tid, struct remote_syscall call)
-{
-	int descriptor = (int)call.arguments[0];
-	struct stat status;
-
-	if (call.number < 0 || call.result <= 0 || (uint64_t)call.result >= call.arguments[2])
-		return false;
-	if (call.number == SYS_recvfrom)
-		return (call.arguments[3] & (MSG_WAITALL | MSG_PEEK)) == MSG_WAITALL &&
-		       is_stream_socket(tid, descriptor);
-	if (call.number != SYS_write)
-		return call.number == SYS_sendto;
-	AUTO_FREE char *path = format_string("/proc/%d/fd/%d", tid, descriptor);
-
-	return !stat(path, &status) &&
-	       (S_ISFIFO(status.st_mode) || S_ISSOCK(status.st_mode) || S_ISCHR(status.st_mode));
-}
-
 bool tracee_finish_transfers(struct tracee *tracee, uint64_t code)
 {
 	const struct remote_ops *ops = tracee->ops;
@@ -249,17 +217,22 @@ bool tracee_finish_transfers(struct tracee *tracee, uint64_t code)
 
 	VEC_FOR_EACH (thread, &tracee->threads) {
 		struct remote_registers registers = thread->as_stopped;
+		struct remote_syscall call = ops->last_syscall(&registers);
+		uint64_t data_end = registers.words[ops->sp] - ops->transfer_depth;
 		AUTO_VEC byte_vec frame = { 0 };
+		bool is_short = transfer_take_rest(thread->tid, &call, data_end, &frame);
 
-		if (was_cut_short(thread->tid, ops->last_syscall(&registers)))
-			ops->finish_transfer(&registers, code, &frame);
-		if (frame.count &&
+		if (is_short)
+			ops->finish_transfer(&registers, code, &call, &frame);
+		if (is_short &&
 		    tracee_write(tracee, registers.words[ops->sp], frame.items, frame.count) &&
 		    (thread->frame || thread_set_registers(thread->tid, ops, &registers))) {
 			thread->registers = thread->as_stopped = registers;
 			thread->rewound = ops->rewind(&thread->registers);
 		}
-		is_clear &= thread->registers.words[ops->pc] - code - 1 >= ops->transfer_code_size;
+		uint64_t offset = thread->registers.words[ops->pc] - code;
+
+		is_clear &= !offset || offset >= ops->transfer_code_size;
 	}
 	return is_clear;
 }
