@@ -190,10 +190,13 @@ void interposition_begin(void)
 		visit_slots(module, lead_to_wrapper);
 }
 
+/* A thread may stay in libmcount for long, and be unwound by code that is not even loaded yet. */
 void interposition_end(void)
 {
-	for (const struct redirect *each = redirects; each < redirects + redirect_count; each++)
-		write_word(&each->symbol->st_value, each->original - each->bias);
+	for (const struct redirect *each = redirects; each < redirects + redirect_count; each++) {
+		if (!serves_unwinders(each))
+			write_word(&each->symbol->st_value, each->original - each->bias);
+	}
 	for (const struct link_map *module = _r_debug.r_map; module; module = module->l_next)
 		visit_slots(module, lead_to_original);
 }
