@@ -2,7 +2,7 @@
 
 #include <unistd.h>
 
-#include "utils/base/file.h"
+#include "utils/base/text.h"
 #include "utils/elf/debug_file.h"
 #include "utils/elf/demangle.h"
 
@@ -41,19 +41,21 @@ static uint64_t address_of_data(const struct elf_file *file, uint64_t offset)
 }
 
 /*
- * A line is "START-END PERMISSIONS OFFSET DEVICE INODE PATH". Where the header shares a page with
- * code, a plan file may have replaced it too, and the file's data tell its place instead.
+ * Where the header shares a page with code, a plan file may have replaced it too, and the file's
+ * data tell its place instead.
  */
-static void add_if_new(mapped_module_vec *modules, char *line, mapped_module_vec *earlier)
+static void add_if_new(mapped_module_vec *modules, int32_t tid, const struct mapping *mapping,
+		       mapped_module_vec *earlier)
 {
-	const char *path = strchr(line, '/');
-	uint64_t start = strtoull(strsep(&line, " "), NULL, 16);
-	const char *permissions = strsep(&line, " ");
-	uint64_t offset = line ? strtoull(line, NULL, 16) : 0;
+	uint64_t start = mapping->start, offset = mapping->offset;
 	struct stat status;
 
-	if (!path || !line || (offset && !strchr(permissions, 'w')) ||
-	    mapped_module_at(modules, start) || stat(path, &status) || !S_ISREG(status.st_mode))
+	if (*mapping->path != '/' || text_starts_with(mapping->path, "/memfd:") ||
+	    (offset && !mapping->is_writable) || mapped_module_at(modules, start))
+		return;
+	AUTO_FREE char *path = mapping_file(tid, mapping) ?: copy_string(mapping->path);
+
+	if (stat(path, &status) || !S_ISREG(status.st_mode))
 		return;
 	struct mapped_module module = open_module(path, &status, earlier);
 
@@ -64,16 +66,13 @@ static void add_if_new(mapped_module_vec *modules, char *line, mapped_module_vec
 	VEC_PUSH(modules, module);
 }
 
-void mapped_modules_read(int32_t tid, mapped_module_vec *modules)
+void mapped_modules_read(int32_t tid, const struct mappings *mappings, mapped_module_vec *modules)
 {
-	AUTO_FREE char *path = format_string("/proc/%d/maps", tid);
-	AUTO_VEC byte_vec text = { 0 };
-	AUTO(error_free) struct error *error = file_read(path, GIB, &text);
 	mapped_module_vec earlier = *modules;
 
 	*modules = (mapped_module_vec){ 0 };
-	for (char *rest = error ? NULL : (char *)text.items; rest;)
-		add_if_new(modules, strsep(&rest, "\n"), &earlier);
+	VEC_FOR_EACH (mapping, &mappings->list)
+		add_if_new(modules, tid, mapping, &earlier);
 	mapped_modules_free(&earlier);
 }
 

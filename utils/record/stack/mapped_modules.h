@@ -9,6 +9,7 @@
 
 #include "utils/elf/symbols.h"
 #include "utils/elf/unwind.h"
+#include "utils/record/target/proc.h"
 
 struct mapped_module {
 	struct elf_file *file;
@@ -23,7 +24,7 @@ struct mapped_module {
 typedef VEC(struct mapped_module) mapped_module_vec;
 
 /* Replaces `modules`, but keeps what was loaded of the files that are still among them. */
-void mapped_modules_read(int32_t tid, mapped_module_vec *modules);
+void mapped_modules_read(int32_t tid, const struct mappings *mappings, mapped_module_vec *modules);
 /* Adds one that is mapped from a copy in memory, as libmcount is where no loader brought it. */
 void mapped_modules_add(mapped_module_vec *modules, const char *path, uint64_t bias);
 void mapped_modules_free(mapped_module_vec *modules);

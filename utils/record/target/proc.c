@@ -111,6 +111,7 @@ static struct mapping parse_mapping(char *line)
 	struct mapping mapping = { .start = strtoull(line, &line, 16) };
 
 	mapping.end = strtoull(line + 1, &line, 16);
+	mapping.is_writable = line[2] == 'w';
 	mapping.is_executable = line[3] == 'x';
 	mapping.offset = strtoull(line + strlen(" rwxp"), &line, 16);
 	mapping.inode = strtoull(strchrnul(line + 1, ' '), &line, 10);

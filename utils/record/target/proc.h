@@ -29,7 +29,7 @@ struct mapping {
 	uint64_t start, end, offset;
 	uint64_t inode;
 	const char *path; /* "" if it has none */
-	bool is_executable;
+	bool is_writable, is_executable;
 };
 
 struct mappings {
