@@ -11,8 +11,8 @@ import time
 from pathlib import Path
 
 import pytest
-from attaching import attached, children_of, code_of, service, status_field
-from support import TRACER, build, call_counts, refusal, run, tracer, wait_for
+from attaching import Recorder, attached, children_of, code_of, service, status_field
+from support import TRACER, build, build_text, call_counts, refusal, run, tracer, wait_for
 from test_privileges import NOBODY, needs_root, public  # noqa: F401
 
 pytestmark = pytest.mark.skipif(platform.machine() != "x86_64", reason="only x86-64 attaches")
@@ -94,6 +94,15 @@ def test_a_thread_that_never_runs_shows_where_it_waits(server):
     with attached(server.pid):
         pass
     assert re.search(r"^wait_for_ever\(\) \{.*\n  pause\(\)", replayed(), re.M)
+
+
+def test_a_thread_that_never_runs_has_waited_until_the_end(server):
+    server.ask("idler 0")
+    with attached(server.pid, "--duration", "300ms") as recorder:
+        recorder.await_end()
+    if "perf_event_open" in tracer("report").times_line:
+        pytest.skip("perf_event_open is not allowed")
+    assert re.search(r"^ *(\d{3}\.\d+ ms|\d+\.\d+  s) .*linux:schedule", tracer("replay", "-F", "wait_for_ever").stdout, re.M)
 
 
 def test_later_threads_children_programs_and_libraries(server):
@@ -216,6 +225,16 @@ def test_a_crash_is_reported_and_still_kills(server):
         assert server.process.wait() == -signal.SIGSEGV
         recorder.await_end()
     assert re.search(r"crashed.*\n.*traced stack.*\n.*obey\n.*serve\n.*main", recorder.stderr)
+    assert re.search(r"native stack.*\n.*obey.*\n.*serve.*\n.*main", recorder.stderr)
+
+
+@pytest.mark.parametrize("is_deleted", [False, True])
+def test_native_stacks(server, is_deleted):
+    if is_deleted:
+        os.remove("service")
+    with attached(server.pid, "-T", "parse@stack"):
+        server.ask("call 1")
+    assert re.search(r"parse.*\brequest.*\bserve.*\bmain.*__libc_start_main", replayed("-F", "parse"), re.S)
 
 
 def test_a_stopped_process_stays_stopped(server):
@@ -239,7 +258,46 @@ def test_threads_at_the_worst_places(mode):
     if mode == "trace":
         # Each stands in a thunk now, or above one.
         assert {"in_malloc", "in_loader", "in_epoll", "in_write", "in_handler", "on_signal", "in_patched_bytes",
-                "in_moved_syscall"} <= set(re.findall(r"\w+", replayed()))
+                "in_moved_syscall", "send_pattern"} <= set(re.findall(r"\w+", replayed()))
+
+
+CANCELLED = r"""
+#include <pthread.h>
+#include <unistd.h>
+static int ends[2], is_clean;
+static char bytes[1 << 20];
+static void clean(int *unused) { is_clean = 1; }
+static void *fill(void *unused) { __attribute__((cleanup(clean))) int held; write(ends[1], bytes, sizeof(bytes)); }
+int main(void)
+{
+    pthread_t thread;
+    pipe(ends), pthread_create(&thread, 0, fill, 0), read(ends[0], bytes, 1);
+    write(1, "done\n", 5), read(0, bytes, 1);
+    pthread_cancel(thread), pthread_join(thread, 0);
+    return !is_clean;
+}
+"""
+
+
+def test_a_write_that_spans_the_recording_can_be_cancelled():
+    with service(build_text(CANCELLED, "-fexceptions")) as writer, attached(writer.pid):
+        pass
+
+
+def test_ctrl_z_does_not_hold_the_process_up(server):
+    # In a session of its own, the kernel would not stop the recorder anyway.
+    with subprocess.Popen([TRACER, "record", "-p", str(server.pid)], stderr=subprocess.PIPE, text=True,
+                          process_group=0) as recorder:
+        try:
+            Recorder(recorder).await_message("attached to ")
+            for stop in (signal.SIGTSTP, signal.SIGTTOU):
+                recorder.send_signal(stop)
+            server.ask("call 100000")
+            recorder.terminate()
+            assert recorder.wait(60) == 0
+        finally:
+            recorder.kill()
+    assert call_counts()["parse"] == 100000
 
 
 def guard_of(recorder):

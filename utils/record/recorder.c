@@ -276,6 +276,7 @@ static struct error *attach(struct recorder *recorder)
 	start_draining(recorder);
 	drain_translate_ids(recorder->drain);
 	signals_catch(&recorder->channel.session->drain_bell);
+	signals_ignore_stops();
 	struct error *error = attach_start(&recorder->attachment, options, &recorder->watchdog,
 					   recorder->server, &stopped);
 
@@ -462,6 +463,8 @@ static struct error *finish(struct recorder *recorder)
 
 	result->elapsed_ns = monotonic_ns() - recorder->start_ns;
 	request_server_stop(recorder->server);
+	if (attaches(recorder) && recording->timing.scheduler)
+		scheduler_end_waits(recording->timing.scheduler);
 	drain_finish(TAKE(recorder->drain));
 	AUTO(error_free)
 	struct error *failure_to_detach =

@@ -589,21 +589,29 @@ void scheduler_pause(struct scheduler *scheduler)
 		perf_log_enable_all(false);
 }
 
-/* One tick stands for those that were missed, and tells readers that the gap is no work. */
-void scheduler_resume(struct scheduler *scheduler)
+static void tell_traced_threads(struct scheduler *scheduler, struct perf_record record)
 {
-	struct perf_record tick = { .time = trace_clock_ticks(scheduler->options.clock),
-				    .kind = PERF_TICK };
-
-	if (!scheduler->options.log)
-		return;
+	record.time = trace_clock_ticks(scheduler->options.clock);
 	MAP_FOR_EACH (entry, &scheduler->threads) {
 		struct thread_notes *thread = (struct thread_notes *)(uintptr_t)entry->value;
 
 		if (thread->merger)
-			enqueue(&thread->queue, tick);
+			enqueue(&thread->queue, record);
 	}
+}
+
+/* One tick stands for those that were missed, and tells readers that the gap is no work. */
+void scheduler_resume(struct scheduler *scheduler)
+{
+	if (!scheduler->options.log)
+		return;
+	tell_traced_threads(scheduler, (struct perf_record){ .kind = PERF_TICK });
 	perf_log_enable_all(true);
+}
+
+void scheduler_end_waits(struct scheduler *scheduler)
+{
+	tell_traced_threads(scheduler, (struct perf_record){ .kind = NOTE_SCHED_IN });
 }
 
 void scheduler_flush(struct scheduler *scheduler)

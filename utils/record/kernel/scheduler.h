@@ -67,6 +67,8 @@ uint64_t scheduler_exit_time(struct scheduler *scheduler, int32_t tid, uint32_t 
 void scheduler_pause(struct scheduler *scheduler);
 void scheduler_resume(struct scheduler *scheduler);
 
+/* For threads that outlive the recording: those that are blocked have waited until now. */
+void scheduler_end_waits(struct scheduler *scheduler);
 /* Passes on the last ticks of threads that have no sink. */
 void scheduler_flush(struct scheduler *scheduler);
 uint64_t scheduler_lost_records(const struct scheduler *scheduler);

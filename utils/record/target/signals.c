@@ -7,12 +7,18 @@
 static struct sigaction earlier_actions[NSIG];
 
 static struct bell *bell_to_ring;
+static bool ignores_stops;
 static _Atomic pid_t forward_target;
 static _Atomic bool has_child_news, has_end_request, has_snapshot_request;
 
 static bool asks_for_end(int number)
 {
 	return number == SIGINT || number == SIGQUIT || number == SIGTERM || number == SIGHUP;
+}
+
+static bool asks_for_stop(int number)
+{
+	return number == SIGTSTP || number == SIGTTIN || number == SIGTTOU;
 }
 
 static bool is_for_program(int number)
@@ -62,6 +68,16 @@ void signals_catch(struct bell *bell)
 	}
 }
 
+void signals_ignore_stops(void)
+{
+	ignores_stops = true;
+	for (int number = 1; number < NSIG; number++) {
+		if (asks_for_stop(number))
+			sigaction(number, &(struct sigaction){ .sa_handler = SIG_IGN },
+				  &earlier_actions[number]);
+	}
+}
+
 void signals_forward_to(pid_t program)
 {
 	forward_target = program;
@@ -70,7 +86,7 @@ void signals_forward_to(pid_t program)
 void signals_restore(void)
 {
 	for (int number = 1; bell_to_ring && number < NSIG; number++) {
-		if (is_caught(number))
+		if (is_caught(number) || (ignores_stops && asks_for_stop(number)))
 			sigaction(number, &earlier_actions[number], NULL);
 	}
 }

@@ -10,6 +10,8 @@
  * Those that the recorder was started with ignored stay so, for the program to inherit.
  */
 void signals_catch(struct bell *bell);
+/* Ctrl-Z would not stop a process that is attached to, which would then hang on its full rings. */
+void signals_ignore_stops(void);
 /* Where to send those that only the recorder got; 0 for nowhere. */
 void signals_forward_to(pid_t program);
 void signals_restore(void);
