@@ -25,10 +25,33 @@ static int compare_gaps(const void *left, const void *right)
 	return strcmp(*(const char *const *)left, *(const char *const *)right);
 }
 
+/* What qualifies the times of any input qualifies their sum. The least value is kept, whatever the
+ * order. */
+static void carry_info(struct trace_writer *writer, const profile_input_vec *inputs,
+		       const char *key)
+{
+	AUTO_FREE char *least = NULL;
+
+	VEC_FOR_EACH (input, inputs) {
+		AUTO(trace_close) struct trace *trace = NULL;
+
+		if (is_trace_directory(input->path))
+			error_free(trace_open_with(input->path, TRACE_QUIET, &trace));
+		const char *value = trace ? trace_info(trace, key) : NULL;
+
+		if (value && (!least || strcmp(value, least) < 0)) {
+			free(least);
+			least = copy_string(value);
+		}
+	}
+	if (least)
+		trace_writer_info(writer, key, least);
+}
+
 /* Nothing here may depend on how the inputs were grouped, so it names none of them. */
-static struct error *write_recording(const char *path, const struct profile *profile,
-				     const struct profile *own, const struct string_map *gaps,
-				     uint64_t *size)
+static struct error *write_recording(const char *path, const profile_input_vec *inputs,
+				     const struct profile *profile, const struct profile *own,
+				     const struct string_map *gaps, uint64_t *size)
 {
 	AUTO(catalog_free) struct catalog *modules = catalog_new();
 	AUTO_VEC string_vec descriptions = { 0 };
@@ -44,6 +67,8 @@ static struct error *write_recording(const char *path, const struct profile *pro
 	TRY(trace_writer_open(path, modules, &writer));
 	trace_writer_info(writer, INFO_MODE, mode_of(profile));
 	trace_writer_info(writer, INFO_VERSION, tracer_version);
+	carry_info(writer, inputs, INFO_THROTTLED);
+	carry_info(writer, inputs, INFO_NO_SAMPLING);
 	VEC_FOR_EACH (description, &descriptions)
 		trace_writer_gap(writer, *description);
 	profile_save(profile, writer);
@@ -72,7 +97,7 @@ static struct error *run_merge(struct invocation *invocation)
 			&options->reading,
 			(struct profile_load_options){ .own_times = true, .is_quiet = true },
 			&own));
-	TRY(write_recording(options->output, profile, own, &gaps, &size));
+	TRY(write_recording(options->output, &options->reading.inputs, profile, own, &gaps, &size));
 
 	AUTO_FREE char *word = text_for_shell(options->output);
 

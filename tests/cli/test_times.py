@@ -114,6 +114,17 @@ def test_threads_with_no_traced_call_get_their_time():
     assert sum(ns for name, ns in times.items() if "lzma" in name) > 0.8 * times.total() > 100 * MS
 
 
+@pytest.mark.parametrize("mode", ["--mode=trace", "--mode=profile"])
+def test_so_do_many_brief_ones(mode):
+    tracer("record", mode, "-U", "work", build_text("""#include <pthread.h>
+        void *work(void *unused) { for (volatile int i = 0; i < 1500000; i++) continue; return 0; }
+        int main(void) {
+            pthread_t thread;
+            for (int i = 0; i < 150; i++) pthread_create(&thread, 0, work, 0), pthread_join(thread, 0);
+        }"""))
+    assert column("self").most_common(1)[0][0] == "work"
+
+
 def test_code_with_no_hooks_gets_its_time_by_name_under_its_caller():
     tracer("record", "-U", "work", build("times/lines.c", "-O2"))
     times = column("self")
@@ -220,6 +231,7 @@ def test_own_and_measured_times_are_never_added_up():
     assert column("total", "-d", new, "-d", old) == measured != column("total", "-d", new) + column("total", "-d", old)
     tracer("merge", new, old, "-o", "merged")
     assert column("total", "-d", "merged")["spin"] == measured["spin"]
+    assert "was throttled" in tracer("report", "-d", "merged").stderr
     for command in ["graph", "-d", old], ["report", "--diff", old]:
         assert "has only measured times" in tracer(*command, "-d", new).stderr
     assert "has none" in refusal("annotate", "-d", new, "-d", old)

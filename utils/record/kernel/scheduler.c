@@ -8,8 +8,6 @@
 
 /* By this age, no earlier event of a note's task is still on its way. */
 #define PATIENCE_NS (500 * NS_PER_MS)
-/* A thread with no events gets a task once it has this many ticks to show. */
-#define TICKS_WORTH_A_TASK 16
 /* More than the two clocks disagree by. */
 #define SKEW_TICKS 10000
 
@@ -511,11 +509,15 @@ static void pass_lone_ticks(struct scheduler *scheduler, struct thread_notes *th
 {
 	struct scheduler_listener *listener = scheduler->options.listener;
 	const struct perf_record *records = thread->queue.items;
+	const struct perf_record *tick = NULL;
+	size_t ticks = 0;
 
-	for (size_t i = 0, ticks = 0; i < count && !thread->adopted_task; i++) {
-		if (records[i].kind == PERF_TICK && ++ticks == TICKS_WORTH_A_TASK)
-			thread->adopted_task = listener->adopt(listener, &records[i]) + 1;
+	for (size_t i = 0; i < count && !thread->adopted_task; i++) {
+		ticks += records[i].kind == PERF_TICK;
+		tick = records[i].kind == PERF_TICK ? &records[i] : tick;
 	}
+	if (tick)
+		thread->adopted_task = listener->adopt(listener, tick, ticks) + 1;
 	for (size_t i = 0; i < count && thread->adopted_task; i++) {
 		if (records[i].kind == PERF_TICK)
 			listener->take_tick(listener, thread->adopted_task - 1, &records[i]);

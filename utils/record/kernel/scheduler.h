@@ -21,7 +21,8 @@ struct scheduler_listener {
 	/* Whether it is libmcount that makes this PERF_SYSTEM_CALL. */
 	bool (*is_for_tracing)(struct scheduler_listener *listener, const struct perf_record *call);
 	/* Gives a task to a thread that runs but makes no events, or else NO_INDEX. */
-	uint32_t (*adopt)(struct scheduler_listener *listener, const struct perf_record *tick);
+	uint32_t (*adopt)(struct scheduler_listener *listener, const struct perf_record *tick,
+			  size_t tick_count);
 };
 
 struct scheduler_options {

@@ -4,7 +4,8 @@
 #include "utils/plan/blocks.h"
 #include "utils/plan/special.h"
 
-/* Code with no hooks gets a row after this many. Fewer would add rows by chance. */
+/* Code with no hooks, or a thread with no events, gets a row after this many. Fewer would add rows
+ * by chance. */
 #define TICKS_WORTH_A_ROW 16
 /* The clock's rate is taken again after this many. */
 #define TICKS_PER_RATE 64
@@ -15,6 +16,7 @@
 struct image {
 	module_table modules;
 	uint32_t task; /* one of its own */
+	uint64_t lone_ticks; /* of all its threads with no events, which may be many and brief */
 	bool seemed_gone;
 };
 
@@ -81,13 +83,17 @@ void sampler_note_module(struct sampler *sampler, uint32_t task, uint32_t number
 	image->modules.items[number] = *module;
 }
 
-static uint32_t adopt(struct scheduler_listener *listener, const struct perf_record *tick)
+static uint32_t adopt(struct scheduler_listener *listener, const struct perf_record *tick,
+		      size_t tick_count)
 {
 	struct sampler *sampler = CONTAINER_OF(listener, struct sampler, listener);
-	const struct image *image = image_at(map_find(&sampler->images, (uint32_t)tick->tick.pid));
+	struct image *image = image_at(map_find(&sampler->images, (uint32_t)tick->tick.pid));
 	struct catalog *catalog = sampler->namer->catalog;
 
 	if (!image || sampler->makes_no_frames)
+		return NO_INDEX;
+	image->lone_ticks += tick_count;
+	if (image->lone_ticks < TICKS_WORTH_A_ROW)
 		return NO_INDEX;
 	struct task task = catalog->tasks.items[image->task];
 
