@@ -10,8 +10,8 @@
 #include "utils/base/text.h"
 #include "utils/base/text_file.h"
 #include "utils/elf/comment.h"
-#include "utils/elf/dynamic.h"
 #include "utils/elf/static_program.h"
+#include "utils/optimise/bolt/labels.h"
 #include "utils/optimise/bolt/spread.h"
 #include "utils/optimise/trial/workspace.h"
 #include "utils/profile/build.h"
@@ -154,19 +154,39 @@ static struct error *check_input(const struct rewrite *rewrite)
 	return NULL;
 }
 
-/* BOLT would name them one at a time, each at the very end of a run. */
-static void skip_computed_gotos(struct rewrite *rewrite)
+static _Noreturn void list_label_offsets(const struct build *build, const char *path)
 {
-	AUTO_VEC u64_vec targets = { 0 };
+	struct string_map names = { 0 };
+	FILE *file = fopen(path, "we");
 
-	elf_relative_targets(rewrite->build->file, &targets);
-	VEC_FOR_EACH (target, &targets) {
-		const struct elf_function *function =
-			elf_symbols_at(rewrite->build->symbols, *target);
+	if (!file)
+		_exit(EXIT_FAILURE);
+	labels_find_in_code(build, &names);
+	VEC_FOR_EACH (name, &names.entries)
+		fprintf(file, "%s\n", name->key);
+	_exit(fclose(file) ? EXIT_FAILURE : EXIT_SUCCESS);
+}
 
-		if (function && function->address != *target && *function->name)
-			string_map_at(&rewrite->skipped, function->name);
+/* In a child, since capstone's tables would show in the peak memory of every later command. */
+static struct error *skip_label_offsets(struct rewrite *rewrite)
+{
+	const char *path = workspace_path("labelled");
+	AUTO_TEXT_FILE struct text_file file = { 0 };
+	int status = EXIT_FAILURE;
+	pid_t child = fork();
+
+	if (!child)
+		list_label_offsets(rewrite->build, path);
+	if (child < 0 || waitpid(child, &status, 0) != child || status)
+		return error_new(
+			"cannot list the computed gotos of %s; set TMPDIR to a place with room",
+			rewrite->build->file->path);
+	TRY(text_file_open(path, GIB, &file));
+	for (const char *name; (name = text_file_line(&file));) {
+		if (*name)
+			string_map_at(&rewrite->skipped, name);
 	}
+	return NULL;
 }
 
 /* BOLT takes regular expressions, and calls a local function NAME/N or NAME/FILE/N. */
@@ -347,8 +367,11 @@ struct error *job_bolt(struct job *job, const struct bolt *bolt)
 	rewrite.input = job->target.path;
 	if (bolt_needs_spreading(rewrite.build->file))
 		TRY(bolt_spread(rewrite.build->file, rewrite.input = workspace_path("spread")));
+	/* BOLT would name these one at a time, each at the very end of a run. */
 	if (rewrite.has_relocations && bolt->version < FIRST_WITH_COMPUTED_GOTO)
-		skip_computed_gotos(&rewrite);
+		labels_find_in_data(rewrite.build, &rewrite.skipped);
+	if (rewrite.has_relocations)
+		TRY(skip_label_offsets(&rewrite));
 	job->profile = workspace_path("profile.fdata");
 	WORDS_ADD(&words, "--format=fdata", "-o", job->profile);
 	TRY(step_run(job, &words, "writing the profile"));

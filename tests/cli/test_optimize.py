@@ -244,6 +244,13 @@ def test_functions_that_bolt_cannot_rewrite_are_skipped(claimed):
     assert "threaded_code.c" in run("addr2line", "-e", "fast", address).stdout
 
 
+@pytest.mark.parametrize("flags", ["-fPIE -pie", "-fno-pie -no-pie"])
+def test_offsets_between_labels_stay_true(flags):
+    build(SOURCES / "label_offsets.c", "-O2", *flags.split(), "-Wl,-q", output="app")
+    assert "skipped interpret," in optimize("./app").stderr
+    assert run("./fast").stdout == "10\n"
+
+
 @pytest.mark.parametrize("linker", ["bfd", "lld"])
 def test_packed_relocations_lead_to_the_new_code(linker):
     program = build_text("""#include <stdio.h>
