@@ -1,5 +1,6 @@
 """`tracer optimize`, with the real BOLT and the real linkers."""
 
+import json
 import os
 import shutil
 import signal
@@ -269,6 +270,12 @@ def test_a_static_program():
     run("gcc", "-static", "main.o", "work.o", "-Wl,-q", "-o", "app")
     old, new = counted(optimize("./app").stdout, "taken branches")
     assert new < 0.6 * old and is_bolted("fast")
+    # What BOLT has split off the program's functions is not taken for the C library's.
+    for binary in "app", "fast":
+        run(TRACER, "record", "--mode=blocks", "-d", f"{binary}.data", f"./{binary}", *["untrained"] * 100)
+    rows = json.loads(run(TRACER, "diff", "--format=json", "app.data", "fast.data").stdout)["functions"]
+    cost, = (row["cost"] for row in rows if row["name"] == "main")
+    assert cost["new"] == pytest.approx(cost["old"], rel=0.3)
 
 
 def test_exceptions_that_no_run_throws_still_work_in_a_static_program():
