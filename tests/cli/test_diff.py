@@ -91,6 +91,20 @@ def test_the_suffixes_of_thinlto_make_no_difference() -> None:
     assert re.search(r"^ +\+0   helper$", tracer("report", "-d", "old", "--diff", "new", "-f", "call").stdout, re.M)
 
 
+def test_clones_and_cold_parts_of_a_global_function_share_its_row() -> None:
+    text = """volatile int sink;
+        __attribute__((cold, noinline)) void rare(void) { sink++; }
+        __attribute__((noinline)) void work(int n, int step) {
+            for (int i = 0; i < n; i++) { sink += step; if (sink & 8) rare(), sink += 8; } }
+        int main(int n, char **v) { for (int i = 0; i < 99; i++) work(99, 1), work(n, n); }"""
+    for name, flags in ("old", ["-O1"]), ("new", ["-O3"]):
+        build_text(text, *flags)
+        record(name, "blocks")
+    symbols = run("nm", "prog").stdout
+    assert " work.constprop.0\n" in symbols and " work.cold\n" in symbols
+    assert [row["name"] for row in result("old", "new")["functions"] if "work" in row["name"]] == ["work"]
+
+
 def test_stripped_builds_pair_by_their_code() -> None:
     for name, flags in ("old", []), ("new", ["-DEXTRA"]):
         build(SOURCE, "-O1", "-s", *flags)

@@ -274,8 +274,7 @@ def test_a_static_program():
     for binary in "app", "fast":
         run(TRACER, "record", "--mode=blocks", "-d", f"{binary}.data", f"./{binary}", *["untrained"] * 100)
     rows = json.loads(run(TRACER, "diff", "--format=json", "app.data", "fast.data").stdout)["functions"]
-    cost, = (row["cost"] for row in rows if row["name"] == "main")
-    assert cost["new"] == pytest.approx(cost["old"], rel=0.3)
+    assert [row["name"] for row in rows if abs(row["cost"]["new"] - row["cost"]["old"]) > 3000] in ([], ["work"])
 
 
 def test_exceptions_that_no_run_throws_still_work_in_a_static_program():

@@ -3,6 +3,7 @@
 #include <xxhash.h>
 
 #include "utils/base/text.h"
+#include "utils/elf/symbols.h"
 #include "utils/profile/annotations.h"
 #include "utils/profile/stem.h"
 #include "utils/trace/names.h"
@@ -14,6 +15,7 @@ struct member {
 	uint32_t input;
 	uint64_t key;
 	char *symbol;
+	const char *file; /* that it goes by among its namesakes */
 	const char *scope; /* what parted it from its namesakes, or NULL */
 };
 
@@ -73,7 +75,8 @@ static void list_members(const struct join_input *inputs, size_t count, member_v
 		VEC_FOR_EACH (function, &catalog->functions) {
 			struct member member = { function,
 						 &catalog->modules.items[function->module], input,
-						 .symbol = symbol_origin(function->name) };
+						 .symbol = symbol_origin(function->name),
+						 .file = text_base_name(function->file) };
 
 			member.key = *function->name ? stem_key(symbol_stem, member.symbol,
 								function->library) :
@@ -100,7 +103,44 @@ static const char *module_scope(const struct member *member)
 
 static const char *file_scope(const struct member *member)
 {
-	return text_base_name(member->function->file);
+	return member->file;
+}
+
+static bool is_no_clone(const char *name)
+{
+	return !strchr(name, '.');
+}
+
+static bool is_no_fragment(const char *name)
+{
+	return !elf_name_is_fragment(name);
+}
+
+/*
+ * Clones and cold parts are local symbols, and so have a file even if their function is global and
+ * has none, or the file that BOLT makes up. One with no origin in its file takes that of an origin.
+ */
+static void file_with_origins(member_vec *members, bool (*is_origin)(const char *name),
+			      bool only_globals)
+{
+	AUTO_MAP struct map files = { 0 };
+	AUTO_MAP struct map origins = { 0 }; /* key -> index + 1 */
+
+	VEC_FOR_EACH (member, members) {
+		if (!is_origin(member->function->name))
+			continue;
+		uint64_t *origin = map_at(&origins, member->key);
+
+		map_at(&files, hash_text(member->key, member->file));
+		if (!*member->file || (!*origin && !only_globals))
+			*origin = (uint64_t)(member - members->items) + 1;
+	}
+	VEC_FOR_EACH (member, members) {
+		const uint64_t *origin = map_find(&origins, member->key);
+
+		if (origin && *origin && !map_find(&files, hash_text(member->key, member->file)))
+			member->file = members->items[*origin - 1].file;
+	}
 }
 
 /*
@@ -160,6 +200,8 @@ struct function_join function_join_new(const struct join_input *inputs, size_t c
 
 	list_members(inputs, count, &members);
 	part_namesakes(&members, module_scope);
+	file_with_origins(&members, is_no_clone, true);
+	file_with_origins(&members, is_no_fragment, false);
 	part_namesakes(&members, file_scope);
 	for (size_t i = 0; i < count; i++)
 		VEC_PUSH(&join.row_of, NEW_ARRAY(uint32_t, inputs[i].catalog->functions.count));
