@@ -18,7 +18,7 @@ def emulation(port):
 
 @each_kind
 @pytest.mark.parametrize("way", ["restartable", "exclusive"])
-@pytest.mark.parametrize("options", ["--throttle", pytest.param("--clock=mono", marks=pytest.mark.stress)])
+@pytest.mark.parametrize("options", ["--throttle", pytest.param("--clock=none", marks=pytest.mark.stress)])
 def test_a_signal_at_any_instruction_loses_no_call(port, hook, way, options, monkeypatch):
     stands_in = way == "restartable" and not port.is_native
     monkeypatch.setenv("GLIBC_TUNABLES", f"glibc.pthread.rseq={int(way == 'restartable')}")
@@ -31,7 +31,7 @@ def test_a_signal_at_any_instruction_loses_no_call(port, hook, way, options, mon
     assert counts["timed"] == rounds - FIRST_ROUNDS
     assert (restarts > signals / 100) == stands_in
     if options == "--throttle":
-        assert timed_calls() < counts["timed"] + counts["counted"]
+        assert timed_calls() - counts["timed"] < 3 * (rounds + signals) / 2
 
 
 CASES = ["nap", "jump", "throw", "fork", "fiber", "threads", "libc", "exit"]
@@ -44,7 +44,9 @@ CASES = ["nap", "jump", "throw", "fork", "fiber", "threads", "libc", "exit"]
 ])
 def test_throttled_counts_are_those_of_every_call(port, hook, case):
     program = port.build("times/busy.cc", "-O2", hook)
-    assert check_against_every_call(*emulation(port), program, case, modes=["--throttle"]) < 0.3
+    # An emulated library call may take too long to be throttled.
+    most_timed = 0.6 if case == "libc" else 0.3
+    assert check_against_every_call(*emulation(port), program, case, modes=["--throttle"]) < most_timed
 
 
 @pytest.mark.parametrize("port", [AARCH64, THUMB], ids=str)

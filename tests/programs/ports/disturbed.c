@@ -52,7 +52,7 @@ static void untraced_handler(int number)
 
 int main(int argc, char **argv)
 {
-	unsigned rounds = 0, wanted = argc > 1 ? (unsigned)atoi(argv[1]) : 1;
+	unsigned rounds = 0, wanted = argc > 1 ? (unsigned)strtoul(argv[1], NULL, 10) : 1;
 
 	sigaction(SIGALRM, &(struct sigaction){ .sa_handler = untraced_handler }, NULL);
 	/* More than a ring holds, so the recorder has had its say. */
