@@ -18,6 +18,8 @@ HIDDEN void thunk_depart(void);
 HIDDEN __attribute__((weak)) void thunk_enter_quickly(void);
 HIDDEN __attribute__((weak)) void thunk_enter_framed(void);
 HIDDEN __attribute__((weak)) void thunk_exit_quickly(void);
+/* Nor this, which records nothing. */
+HIDDEN __attribute__((weak)) void thunk_dormant(void);
 /* Nor these, which take their places in a throttled recording. */
 HIDDEN __attribute__((weak)) void throttled_enter(void);
 HIDDEN __attribute__((weak)) void throttled_enter_quickly(void);

@@ -116,15 +116,27 @@ static bool reserve_area(struct module *module, const struct request *plan)
 	return take_spare_area(module, plan);
 }
 
-static long map_area(const struct module *module, const struct plan_header *plan, int descriptor)
+void patch_link_hooks(const struct module *module)
 {
 	struct plan_data *data = (struct plan_data *)module->area;
+	bool is_dormant = control.state == GUEST_IS_OFF && !lookup_has_glibc();
+
+	for (size_t i = 0; i < COUNT_OF(entry_points); i++) {
+		void (*hook)(void) = session->throttles ? throttled_entry_points[i] : NULL;
+
+		/* A first call removes its own patch. */
+		if (is_dormant && i != PLAN_FIRST && i != PLAN_FOLLOW)
+			hook = thunk_dormant;
+		data->entry_points[i] = (uintptr_t)(hook ?: entry_points[i]);
+	}
+}
+
+static long map_area(const struct module *module, const struct plan_header *plan, int descriptor)
+{
 	long result = map_over(module->area, plan->data_size, PROT_READ | PROT_WRITE, -1, 0);
 
-	for (size_t i = 0; !result && i < COUNT_OF(entry_points); i++)
-		data->entry_points[i] =
-			(uintptr_t)((session->throttles ? throttled_entry_points[i] : NULL) ?:
-					    entry_points[i]);
+	if (!result)
+		patch_link_hooks(module);
 	return result ?:
 			map_over(module->area + (uintptr_t)plan->data_size, plan->code_size,
 				 PROT_READ | PROT_EXEC, descriptor, plan->code_offset);
@@ -170,7 +182,7 @@ static long apply_file(struct module *module, int descriptor)
 		plan->magic == PLAN_MAGIC && plan->data_size + plan->code_size <= module->area_size;
 	long result = !fits ? -ENOEXEC : module->thunks ? 0 : set_up_area(module, plan, descriptor);
 
-	if (!result && control.state == GUEST_IS_ON)
+	if (!result && (control.state == GUEST_IS_ON || !lookup_has_glibc()))
 		result = code_patch(module, plan, descriptor);
 	SYSCALL(munmap, address, size);
 	return result;

@@ -13,5 +13,10 @@ void patch_module(struct module *module, const char *path, uint32_t executable);
 bool patch_as_planned(struct module *module, const struct planned_module *planned, bool has_area);
 /* For a module that has its area, but whose patches are out. */
 void patch_again(struct module *module);
+/*
+ * Leads the module's thunks to the hooks. Without a shared glibc the patches have to stay while
+ * tracing is off, since some lead to wrappers, and the thunks are then led to a bare return.
+ */
+void patch_link_hooks(const struct module *module);
 /* A module's path may name another file by now, and /proc/self/exe the loader. */
 bool patch_is_file_of(const ElfW(Phdr) *headers, size_t count, int descriptor);

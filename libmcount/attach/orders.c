@@ -41,6 +41,14 @@ static void watch_every_exit(void)
 	}
 }
 
+static void relink_lasting_patches(void)
+{
+	FOR_EACH_LOADED (module) {
+		if (module->thunks && !lookup_has_glibc())
+			patch_link_hooks(module);
+	}
+}
+
 static long switch_on(void)
 {
 	if (control.state != GUEST_IS_OFF || !recorder_is_listening())
@@ -52,6 +60,7 @@ static long switch_on(void)
 		if (module->area_size && !module->is_patched && loader_has(module))
 			patch_again(module);
 	}
+	relink_lasting_patches();
 	watch_every_exit();
 	return 0;
 }
@@ -61,11 +70,11 @@ static long switch_off(void)
 	long result = 0;
 
 	FOR_EACH_LOADED (module) {
-		if (module->is_patched && !module->originals)
+		if (module->is_patched && !module->originals && lookup_has_glibc())
 			return -ENOTSUP;
 	}
 	FOR_EACH_LOADED (module) {
-		if (!module->is_patched || !loader_has(module))
+		if (!module->is_patched || !module->originals || !loader_has(module))
 			continue;
 		FOR_EACH_PLACE(pc)
 		*pc = machine_leave_patches(module, *pc);
@@ -73,6 +82,7 @@ static long switch_off(void)
 	}
 	if (control.state == GUEST_IS_ON)
 		control.state = GUEST_IS_OFF;
+	relink_lasting_patches();
 	return result;
 }
 

@@ -27,6 +27,14 @@ def bench_calls():
                detail=f"{cost.wall:.2f} s against {dynamic.wall:.2f} s")
 
 
+def bench_off():
+    Path("prog.c").write_text(CALLS.replace("20000000", "500000000"))
+    sh("gcc", "-static", "-O2", "prog.c", "-o", "prog")
+    plain, off = compare(["./prog"], [TRACER, "record", "--trace=off", "--signal", "USR1@trace_on", "./prog"], runs=2)
+    figure("static, with tracing off: cost of a call", (off.wall - plain.wall) * 2, "ns",
+           detail=f"{off.wall:.2f} s against {plain.wall:.2f} s")
+
+
 def bench_children():
     dynamic, *others = costs("int main(void) {}", [], ["sh", "-c", "for n in $(seq 200); do $0; done"])
     for name, cost in zip(LINKS, others):

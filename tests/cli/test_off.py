@@ -1,9 +1,10 @@
-"""While tracing is off, the hooks are out."""
+"""While tracing is off, the hooks are out or dormant."""
 
 import os
 import platform
 import re
 import signal
+from pathlib import Path
 
 import pytest
 from attaching import attached, children_of, code_of, is_as_in_files, service
@@ -32,6 +33,31 @@ def test_windows_opened_by_a_signal(flags):
             server.ask("call 500")
     assert (call_counts()["request"], call_counts()["plugin_request"]) == (43, 2)
     assert re.search(r"^ {4}obey\(\) \{", tracer("replay", "-f", "none", "--no-event").stdout, re.M)
+
+
+@pytest.mark.parametrize("link", ["gcc -static", "gcc -static -pg", "musl-gcc -static", "musl-gcc"])
+@pytest.mark.parametrize("mode", ["trace", "profile"])
+def test_hooks_that_must_stay_are_dormant(link, mode):
+    cc, *flags = link.split()
+    program = build("attach/service.c", "-O2", *flags, cc=cc)
+    build("attach/plugin.c", "-O2", "-shared", "-fPIC", output="plugin.so", cc=cc)
+    plugin = [] if flags else ["plugin 1"]
+    with service(TRACER, "record", "-v", "--logfile", "log", f"--mode={mode}", *WINDOWS, "-P", "plugin_.*@plugin", "-P", ".",
+                 "--", program) as server:
+        recorder, pid = server.pid, children_of(server.pid)[-1]
+        for rests, count in enumerate((3, 40)):
+            wait_for(lambda: Path("log").read_text().count("to switch off") > rests)  # noqa: B023
+            # A live hook would fill its ring, and wait for the recorder.
+            os.kill(recorder, signal.SIGSTOP)
+            server.ask("call 1000000", "jump 0")
+            os.kill(recorder, signal.SIGCONT)
+            server.ask("thread 6", *plugin)
+            os.kill(pid, signal.SIGUSR1)
+            server.ask(f"call {count}", "thread 100", *plugin)
+            if not rests:
+                os.kill(pid, signal.SIGRTMIN)
+        server.ask("exec 1000")
+    assert (call_counts()["request"], call_counts()["plugin_request"]) == (1243, 2 * len(plugin))
 
 
 def test_the_timer_rests_too_and_the_gap_is_not_counted_as_work():

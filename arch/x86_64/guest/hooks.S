@@ -143,6 +143,10 @@ FUNCTION thunk_depart
 		WORD(VALUE_OF, ON_STACK(2)), WORD(VALUE_OF, $0), RESTORE_FLAGS
 END thunk_depart
 
+FUNCTION thunk_dormant
+	ret
+END thunk_dormant
+
 /* A compiler's hooks are called with no recorder, and while the patches are out: see struct control. */
 .macro RETURN_IF_OFF
 	cmpq $0, rseq_cs_offset(%rip)
