@@ -164,3 +164,14 @@ def test_classes_that_another_unit_describes(cc, flag):
         """
     Path("other.cc").write_text(classes + "flat::Point::Point() {} kept::Point::Point() {} Outer::Inner::Inner() {}")
     check_numbers_beside(["flat::Point", "kept::Point", "Outer", "Outer::Inner"], classes, flag, "other.cc", cc=cc)
+
+
+@pytest.mark.parametrize("cc", ["gcc", "clang-19"])
+def test_an_integer_of_128_bits_keeps_its_high_half(cc):
+    Path("wide.c").write_text("""struct holder { int before; __int128 wide; };
+        __int128 add(int small, __int128 wide) { return wide + small; }
+        void hold(struct holder *holder) {}
+        int main(void) { hold(&(struct holder){ 1, add(3, (__int128)-7 << 64) }); }""")
+    replay = tracer("live", "-a", build(Path("wide.c").resolve(), cc=cc)).stdout
+    assert "add(3, __int128{low=0, high=-7}) = __int128{low=3, high=-7};" in replay
+    assert "low=3, high=-7}})" in replay

@@ -57,6 +57,14 @@ struct type_summary {
  */
 struct type_summary type_summarise(struct class_index *classes, Dwarf_Die *entry,
 				   uint32_t word_size);
+
+/* A value holds 64 bits, so this is shown as a struct of two halves. */
+static inline bool type_is_wide_integer(const struct type_summary *type)
+{
+	return type->class == TYPE_INTEGER && type->size == 2 * sizeof(uint64_t) &&
+	       !type->is_complex;
+}
+
 void type_read_enumerators(Dwarf_Die *type, enumerator_vec *out);
 
 struct member {

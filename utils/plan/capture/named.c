@@ -15,8 +15,9 @@ static struct placed_value place_value(const struct calling_convention *conventi
 {
 	struct placed_value value = { .type = type, .place = place };
 
-	if (type->class == TYPE_AGGREGATE && (type->integer_eighths || type->float_size ||
-					      type->goes_by_reference || type->has_members))
+	if ((type->class == TYPE_AGGREGATE || type_is_wide_integer(type)) &&
+	    (type->integer_eighths || type->float_size || type->goes_by_reference ||
+	     type->has_members))
 		value.aggregate = convention->place_aggregate(before, type);
 	if (value.aggregate.is_indirect)
 		value.place = value.aggregate.pieces[0];

@@ -187,7 +187,9 @@ static struct capture_item bare_item(const struct type_reader *reader,
 
 	if (type->class == TYPE_FLOAT && type->size > sizeof(double))
 		item.size = type->has_long_double && reader->convention->has_x87 ? 10 : 16;
-	if (type->class == TYPE_AGGREGATE)
+	if (type_is_wide_integer(type))
+		item.type = VALUE_STRUCT;
+	if (item.type == VALUE_STRUCT)
 		item.size = type->integer_eighths || type->float_size || type->goes_by_reference ||
 			    type->has_members;
 	/* A pointer to a member function has a second word. */
@@ -208,7 +210,8 @@ static bool add_field(const struct type_reader *reader, const struct type_summar
 	/* Reading a device's register may change it. */
 	if (!room->count || type->is_volatile || type->class == TYPE_VOID ||
 	    member.offset >= FIELD_REACH || (type_is_array(type) && !type->size) ||
-	    member.first_bit + member.bit_count > 64)
+	    member.first_bit + member.bit_count > 64 ||
+	    (member.bit_count && type_is_wide_integer(type)))
 		return false;
 	struct capture_item field = bare_item(reader, type);
 	uint32_t size =
@@ -248,6 +251,20 @@ static void add_fields(const struct type_reader *reader, const struct type_summa
 {
 	AUTO_VEC member_vec members = { 0 };
 
+	if (depth < FIELD_DEPTH_LIMIT && type_is_wide_integer(type)) {
+		struct type_summary half = { .class = TYPE_INTEGER,
+					     .size = sizeof(uint64_t),
+					     .name = "" };
+
+		add_field(reader, &half, (struct member){ .name = "low", .offset = offset }, item,
+			  room, depth);
+		half.is_signed = type->is_signed;
+		item->has_more_fields =
+			!add_field(reader, &half,
+				   (struct member){ .name = "high", .offset = offset + half.size },
+				   item, room, depth);
+		return;
+	}
 	if (depth >= FIELD_DEPTH_LIMIT || is_reserved(type->name) || type->has_unsure_fields)
 		return;
 	if (type_is_array(type))
