@@ -55,6 +55,7 @@ def can_fail(text):
     return observation[1] != "Never" or "\nFlag violates" in report.stdout
 
 
+@pytest.mark.stress  # herd7 comes from Debian unstable, which may change any day
 @each_port
 def test_each_holds_and_its_twins_fail(port):
     for name, text in litmus_files(port).items():
