@@ -1,10 +1,12 @@
 """tracer view, in real browsers. Firefox takes the same paths as Chromium, under make stress."""
 
 import csv
+import platform
 import re
 from pathlib import Path
 
 import pytest
+from attaching import attached, service
 from browser import BROWSERS
 from page import WIDE, Embedded, Page, serving
 from selenium.webdriver import Keys
@@ -343,6 +345,14 @@ def test_sums_are_own_times_and_single_calls_the_clocks(page):
     page.click("#slowest button")
     page.click(max(page.boxes("linux:schedule"), key=lambda box: (box["share"] < 1, box["share"])))
     assert page.selected_row() == "linux:schedule" and page.table("slowest")
+
+
+@pytest.mark.skipif(platform.machine() != "x86_64", reason="only x86-64 attaches")
+def test_a_call_that_was_open_on_attaching(page):
+    with service(build("attach/service.c", "-O2")) as server, attached(server.pid):
+        server.ask("slow 20")
+    page.open(address="#function=serve")
+    assert page.texts("#detail dd")[2] == "uncounted" and page.share("serve") > 0.9
 
 
 @pytest.mark.parametrize("mode", ["trace", pytest.param("profile", marks=pytest.mark.stress)])

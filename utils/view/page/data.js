@@ -74,8 +74,8 @@ const isFunction = (index) => index in functions.name && functions.kind[index] !
 // The program's own times leave out waits, which only the timeline then has.
 const isSummed = (index) => isFunction(index) && !(trace.hasOwnTimes && functions.kind[index] === WAITING);
 
-// Code with no hooks has time from samples, but no calls that anything counted.
-const formatCalls = (calls, ns) => (calls || !ns ? formatCount(calls) : "sampled");
+// Code with no hooks, and a call that was open on attaching, have time but no count.
+const formatCalls = (calls, ns) => (calls || !ns ? formatCount(calls) : "uncounted");
 
 function threadLabel(index) {
   const { name, tid } = trace.threads[index];
