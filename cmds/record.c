@@ -18,6 +18,7 @@
 #define MODE_CHOICES (&TRACE_MODES(MODE_CHOICE)[1])
 #define MODE_OBJECT(name, content) &name##_mode,
 #define COST_WORTH_ADVICE_NS (200 * NS_PER_MS)
+#define CALLS_WORTH_ADVICE 1000000 /* with fewer, the cost was that of patching */
 #define SAMPLE_RATE_LIMIT 50000
 #define FIELD(name) offsetof(struct record_options, name)
 
@@ -311,7 +312,8 @@ static void print_summary(const struct recorder_options *recorder,
 	bool has_only_counts = recorder->clock == CLOCK_CHOICE_NONE &&
 			       record_mode_content(options->mode) == HOLDS_CALLS;
 
-	suggest_throttle(&options->timing, result->cost);
+	if (result->calls >= CALLS_WORTH_ADVICE)
+		suggest_throttle(&options->timing, result->cost);
 	log_notice("%s call%s, %s in %s; next: tracer %s%s", count_text(result->calls).text,
 		   result->calls == 1 ? "" : "s", size_text(result->bytes).text, options->directory,
 		   has_only_counts ? "report -s call --top 20" : options->mode->next_command,

@@ -28,7 +28,6 @@ struct expectation {
 /* Of the process that has just run. */
 struct outcome outcome_take(int status, struct written *written);
 void outcome_free(struct outcome *outcome);
-#define AUTO_OUTCOME __attribute__((cleanup(outcome_free)))
 
 /* From the process that has just run. Called again, it keeps the parts and takes their new values.
  */

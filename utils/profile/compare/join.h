@@ -30,4 +30,3 @@ struct function_join {
 struct function_join function_join_new(const struct join_input *inputs, size_t count,
 				       enum demangle_mode mode);
 void function_join_free(struct function_join *join);
-#define AUTO_JOIN __attribute__((cleanup(function_join_free)))
