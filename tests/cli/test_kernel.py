@@ -66,7 +66,7 @@ def test_in_a_virtual_machine():
     # libmcount's own system calls, as for the first call with values, are left out.
     assert re.search(r'open_absent\("/absent"\) \{\nopen\(\) \{\nsys_openat\(\) = -1 ENOENT;\n\} /\* open \*/\n\}', calls)
     assert "sys_rt_sigprocmask" not in calls.split("pthread_create")[0]
-    assert re.search(r"linux:woken by feeder \[\d+\] \*/\n\} = 5; /\* sys_read \*/", calls)
+    assert re.search(r"linux:woken by feeder \[\d+\] \*/\n\} = 5; /\* sys_read \*/", calls), calls
     assert re.search(r"linux:woken by an interrupt \*/\n\} = 0; /\* sys_clock_nanosleep \*/", calls)
     assert re.search(r"= -1 ERESTARTNOHAND; /\* sys_(pause|ppoll) \*/\non_alarm\(\) \{\ngetppid\(\) \{\nsys_getppid\(\) = \d+;\n"
                      r".*\n\} /\* on_alarm \*/\nsys_(rt_)?sigreturn\(\);\n\} /\* pause \*/", calls)

@@ -4,6 +4,7 @@
 // tasks: greet=6
 #include "hazard.h"
 #include <fcntl.h>
+#include <signal.h>
 #include <spawn.h>
 #include <sys/wait.h>
 
@@ -32,6 +33,7 @@ int main(int argc, char **argv)
 	if (vfork() == 0)
 		execle("./prog", "prog", "execle", (char *)NULL, own);
 	wait(NULL);
+	signal(SIGPROF, SIG_IGN); // -pg's timer outlives exec, but its handler does not
 	fexecve(open("prog", O_RDONLY), (char *[]){ "prog", "fexecve", NULL }, own + 2);
 	return 1;
 }

@@ -13,7 +13,8 @@ CHOSEN = {
     "test_record.py": r"every_clock|signals_inside_hooks|vfork_childs|keep_the_pid",
     "test_times.py": r"not_charged|waiting_is_shown_apart.*trace|no_perf_events|no_hooks_gets|kernel_s_time|by_line.*trace",
     "test_scheduler.py": r"a_sleep_is_not_self_time\[(--clock=mono)?]|execs_are_followed|many_switches",
-    "test_throttle.py": r"every_call\[patched-(fork|threads)|interrupt_counted_calls\[patched---throttle",
+    "test_port_hooks.py": r"loses_no_call.*-O2|random_programs",
+    "test_throttle.py": r"every_call\[patched-fork|each_of_its_callers",
     "test_static.py": r"sees_no_change|library_are_shown|arguments|other_modes|cpp_library|however_it_is_started"
                       r"|crash_is_reported|backtraces|test_hazards$",
     "test_untraced.py": r"musl_program_runs.*alone|execve_by_its_number|seccomp_filter_allows",

@@ -1,5 +1,6 @@
 """Runs the compilers and binutils that a virtual machine asks for through on_host.sh."""
 
+import shutil
 import socket
 import subprocess
 from collections.abc import Iterator
@@ -13,6 +14,11 @@ GNU = "gcc g++ ar as ld nm objcopy objdump ranlib readelf size strip addr2line".
 def commands_for(machine: Machine, root: Path, work: Path) -> dict[str, list[str]]:
     """The host's command for each of the guest's."""
     commands = {name: [f"{machine.triplet}-{tool}"] for tool in GNU for name in (tool, f"{machine.triplet}-{tool}")}
+    # The header for probes suits any architecture, but Debian installs it for one.
+    (work / "include/sys").mkdir(parents=True)
+    for header in Path("/usr/include").glob("*/sys/sdt*.h"):
+        shutil.copy(header, work / "include/sys")
+    commands["gcc"] += ["-idirafter", f"{work}/include"]
     commands |= {"cc": commands["gcc"], "c++": commands["g++"]}
     commands |= {name: [name, f"--target={machine.triplet}"] for name in ("clang-19", "clang++-19")}
     commands |= {"llvm-bolt-19": ["llvm-bolt-19"]}
