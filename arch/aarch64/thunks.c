@@ -368,6 +368,9 @@ void a64_emit(struct emitter *emitter, const struct site_list *list, uint32_t *c
 	AUTO_FREE bool *is_written = NEW_ARRAY(bool, list->exits.count);
 	struct writer writer = { emitter, list, continuations, is_written, { 0 } };
 
+	/* The counting thunks end with their unwind table, whose pages the guest makes read-only. */
+	if (emitter->counts_blocks)
+		VEC_RESIZE(&emitter->code, ALIGN_UP(emitter->code.count, PLAN_ALIGN));
 	a64_start_unwind_table(emitter);
 	for (size_t i = 0; i < list->sites.count; i++) {
 		if (list->sites.items[i].kind != SITE_PROBE)

@@ -71,7 +71,7 @@ def test_an_unprivileged_user_with_no_perf_events_gets_estimates(tiny_calls, mon
     with tempfile.TemporaryDirectory() as directory:
         os.chmod(directory, 0o777)
         monkeypatch.chdir(directory)
-        for file in TRACER, tiny_calls, *TOP.glob("build/libmcount-*.so"):
+        for file in TRACER, tiny_calls, *(Path("/usr/lib/tracer") if VIRTUAL_MACHINE else TOP / "build").glob("libmcount-*.so"):
             shutil.copy(file, ".")
         nobody = ["setpriv", "--reuid=65534", "--regid=65534", "--clear-groups"] * (os.geteuid() == 0)
         result = run(*nobody, build("no_perf_events.c"), "./tracer", "record", "--libmcount-path=.", "./tiny_calls",

@@ -16,7 +16,7 @@ CHOSEN = {
     "test_port_hooks.py": r"loses_no_call.*-O2|random_programs",
     "test_throttle.py": r"every_call\[patched-fork|each_of_its_callers",
     "test_static.py": r"sees_no_change|library_are_shown|arguments|other_modes|cpp_library|however_it_is_started"
-                      r"|crash_is_reported|backtraces|test_hazards$",
+                      r"|crash_is_reported|test_hazards$",
     "test_untraced.py": r"musl_program_runs.*alone|execve_by_its_number|seccomp_filter_allows",
     "test_faults.py": r"crash_shows|stack_overflow|outlives_a_killed|learns_of_the_recorders_death",
     "test_port_stacks.py": r"stack_trigger.*(branch-protection=standard|thumb-gcc--O2 -pg)|a_crash_shows.*-pg",
