@@ -368,7 +368,8 @@ void a64_emit(struct emitter *emitter, const struct site_list *list, uint32_t *c
 	AUTO_FREE bool *is_written = NEW_ARRAY(bool, list->exits.count);
 	struct writer writer = { emitter, list, continuations, is_written, { 0 } };
 
-	/* The counting thunks end with their unwind table, whose pages the guest makes read-only. */
+	/* The counting thunks end with their unwind table, whose pages the guest makes read-only.
+	 */
 	if (emitter->counts_blocks)
 		VEC_RESIZE(&emitter->code, ALIGN_UP(emitter->code.count, PLAN_ALIGN));
 	a64_start_unwind_table(emitter);

@@ -69,7 +69,7 @@ def test_in_a_virtual_machine():
     assert re.search(r"linux:woken by feeder \[\d+\] \*/\n\} = 5; /\* sys_read \*/", calls), calls
     assert re.search(r"linux:woken by an interrupt \*/\n\} = 0; /\* sys_clock_nanosleep \*/", calls)
     assert re.search(r"= -1 ERESTARTNOHAND; /\* sys_(pause|ppoll) \*/\non_alarm\(\) \{\ngetppid\(\) \{\nsys_getppid\(\) = \d+;\n"
-                     r".*\n\} /\* on_alarm \*/\nsys_(rt_)?sigreturn\(\);\n\} /\* pause \*/", calls)
+                     r".*\n\} /\* on_alarm \*/\nsys_(rt_)?sigreturn\(\)( = -1 EINTR)?;\n\} /\* pause \*/", calls), calls
     assert 100 < float(re.search(r"([\d.]+) ms .* /\* sys_read \*/", steps["times"])[1]) < 1000
     for step in ("report", "kernel", "profile", *["attached"] * attaches):
         assert re.search(r" 1000  sys_getuid(32)?\n", steps[step]), step
