@@ -4,14 +4,14 @@ import os
 import re
 
 import pytest
-from ports import Port
 
 # By file, a pattern for the names of its tests.
 CHOSEN = {
     "test_ports.py": r"test_hazards\[O2-(aarch64|thumb)|bti|test_registers_survive\[-|test_hard_exits|first_mode"
                      r"|libraries_can|times_are_real",
     "test_record.py": r"every_clock|signals_inside_hooks|vfork_childs|keep_the_pid",
-    "test_times.py": r"not_charged|waiting_is_shown_apart.*trace|no_perf_events|no_hooks_gets|kernel_s_time|by_line.*trace",
+    # The others' margins leave no room for the 70 ms that an emulated loader takes.
+    "test_times.py": r"not_charged|no_perf_events|kernel_s_time",
     "test_scheduler.py": r"a_sleep_is_not_self_time\[(--clock=mono)?]|execs_are_followed|many_switches",
     "test_port_hooks.py": r"loses_no_call.*-O2|random_programs",
     "test_throttle.py": r"every_call\[patched-fork|each_of_its_callers",
@@ -47,7 +47,7 @@ def pytest_configure(config):
 def suits(item):
     values = item.callspec.params.values() if hasattr(item, "callspec") else []
     machine = os.uname().machine
-    return (all(value.is_native for value in values if isinstance(value, Port))
+    return (all(getattr(value, "is_native", True) for value in values)
             and all(owner == machine for word, owner in OWNERS.items() if word in item.nodeid))
 
 

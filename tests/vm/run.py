@@ -80,7 +80,7 @@ def main() -> int:
     args, for_pytest = parser.parse_known_args()
     seconds = round(args.minutes * 60)
     # The other ways to capture need a deleted file, which a shared directory cannot keep.
-    tests = f"cd {shlex.quote(str(TOP / 'tests/cli'))} && PYTHONPATH=.:../vm exec " + shlex.join(
+    tests = f"cd {shlex.quote(str(TOP / 'tests/cli'))} && PYTHONPATH=../vm exec " + shlex.join(
         ["python3", "-B", "-m", "pytest", "-c", "../pytest.ini", "-p", "choice", "--capture=sys", *for_pytest])
     command = shlex.join(["timeout", "--foreground", "-s", "INT", str(seconds), "sh", "-c", args.run or tests])
     packages: dict[str, Path] = {}
