@@ -35,7 +35,7 @@ def hazards(port, opt, hook, *more):
 
 
 @each_port
-@pytest.mark.parametrize("opt", ["O0", "O2"])
+@pytest.mark.parametrize("opt", [pytest.param("O0", marks=pytest.mark.stress), "O2"])
 def test_hazards(port, opt):
     hazards(port, opt, f"-pg {SIGNED}" if (port, opt) == (AARCH64, "O2") else "-pg")
 
@@ -300,7 +300,7 @@ def test_arm_has_no_cycle_counter():
     assert "--clock=mono" in refusal("record", "--emulator", ARM.emulator, "--clock=cycles", build_app(ARM, "-pg"))
 
 
-@each_arch
+@pytest.mark.parametrize("port", [pytest.param(AARCH64, marks=pytest.mark.stress), THUMB], ids=str)
 def test_the_whole_product_cross_builds_and_traces_cross_over(port):
     sysroot = SYSROOTS / port.triplet
     Path("out").mkdir()
