@@ -88,7 +88,9 @@ static struct ring *activate(size_t bank, unsigned place, int32_t tid)
 	}
 	ring->head = ring->tail = RING_START;
 	ring->thread_waits = false;
-	ring->limit = ring->counter_mask = ring->counter_base = 0;
+	ring->limit = 0;
+	ring->counter_mask = 0;
+	ring->counter_base = 0;
 	ring->owner = *thread_identity();
 	ring->owner.tid = tid;
 	ring->owner.fork_token = ring->owner.tid == ring->owner.pid ? this_thread.fork_token : 0;

@@ -56,10 +56,10 @@ static void *work(void *rounds)
 
 int main(int argc, char **argv)
 {
-	int buckets = atoi(argv[2]);
+	int buckets = (int)strtol(argv[2], NULL, 10);
 
-	checks_twice = atoi(argv[3]);
-	for (int key = atoi(argv[1]); key > 0; key--) {
+	checks_twice = (int)strtol(argv[3], NULL, 10);
+	for (int key = (int)strtol(argv[1], NULL, 10); key > 0; key--) {
 		insert(key, buckets);
 		compare(key);
 		check(key);
@@ -68,7 +68,7 @@ int main(int argc, char **argv)
 	for (int i = 4; i < argc; i++) {
 		pthread_t thread;
 
-		pthread_create(&thread, NULL, work, (void *)atol(argv[i]));
+		pthread_create(&thread, NULL, work, (void *)strtol(argv[i], NULL, 10));
 		pthread_join(thread, NULL);
 	}
 	return getenv("FAIL") != NULL;

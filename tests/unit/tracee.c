@@ -109,8 +109,10 @@ Test(tracee, threads_find_their_way_home_from_a_tracer_that_dies, .timeout = 60)
 	for (int i = 0; i < 20; i++) {
 		pid_t tracer = fork();
 
-		while (!tracer)
-			borrow_threads(child.pid);
+		if (!tracer) {
+			for (;;)
+				borrow_threads(child.pid);
+		}
 		usleep(500 + (unsigned)rand_r(&seed) % 5000);
 		kill(tracer, SIGKILL);
 		waitpid(tracer, NULL, 0);

@@ -192,7 +192,7 @@ int main(int argc, char **argv)
 					    run_program,     load_library,    start_thread,
 					    wait_for_events };
 	const itimerval often = { { 0, 500 }, { 0, 500 } };
-	const int pause = argc > 1 ? atoi(argv[1]) : 0;
+	const int pause = argc > 1 ? (int)strtol(argv[1], NULL, 10) : 0;
 	std::vector<std::thread> threads;
 	sigset_t alarm;
 	char line[64];
