@@ -18,7 +18,7 @@ for port in /sys/class/virtio-ports/*; do
 done
 cp "$top/tests/vm/on_host.sh" /usr/bin/on_host
 for tool in $tools; do
-	/busybox ln -sf on_host "/usr/bin/$tool"
+	/busybox ln -f /usr/bin/on_host "/usr/bin/$tool" # hard, since tracer resolves a link to BOLT
 done
 /busybox ip link set lo up
 cd "$TMPDIR" || exit
