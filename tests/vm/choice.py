@@ -25,7 +25,6 @@ CHOSEN = {
     "test_bad_pointers.py": r"taken_away_meanwhile|edges_of_pages",
     "test_probes.py": r"probes_on_aarch64",
     "test_blocks_aarch64.py": r"lose_no_count\[]",
-    "test_optimize.py": r"a_binary_that_differs_is_not_written|without_relocations|training_and_checks_reach",
     "test_attach.py": r"each_mode_counts",
     "test_kernel.py": r"in_a_virtual_machine",  # last, for the settings that it leaves
 }
