@@ -101,7 +101,7 @@ void emitter_finish(struct emitter *emitter)
 /* A sample shows the address after the instruction that took the time, so all is one byte later. */
 void emitter_note_own_code(struct emitter *emitter, uint64_t start, uint64_t original)
 {
-	struct own_code run = { (uint32_t)(start - emitter->code_address) + 1,
+	struct own_code run = { start - emitter->code_address + 1,
 				(uint32_t)(emitter_here(emitter) - start), (uint32_t)original + 1 };
 	struct own_code *last = emitter->own_code.count ? &VEC_LAST(&emitter->own_code) : NULL;
 
@@ -112,25 +112,10 @@ void emitter_note_own_code(struct emitter *emitter, uint64_t start, uint64_t ori
 		VEC_PUSH(&emitter->own_code, run);
 }
 
-struct own_code *own_code_up_to(const own_code_vec *runs, uint64_t offset)
-{
-	size_t low = 0, high = runs->count;
-
-	while (low < high) {
-		size_t middle = low + (high - low) / 2;
-
-		if (runs->items[middle].offset <= offset)
-			low = middle + 1;
-		else
-			high = middle;
-	}
-	return low ? &runs->items[low - 1] : NULL;
-}
-
 void emitter_note_target(struct emitter *emitter, uint64_t address)
 {
 	uint64_t offset = address - emitter->code_address;
-	struct own_code *run = own_code_up_to(&emitter->own_code, offset + 1);
+	struct own_code *run = LAST_UP_TO(&emitter->own_code, offset + 1);
 
 	if (run && run->offset == offset + 1)
 		*run = (struct own_code){ run->offset - 1, run->size + 1, run->original - 1 };

@@ -203,7 +203,7 @@ struct code_study;
 
 /* Where in a thunk a timer's sample counts for the module's own instructions. */
 struct own_code {
-	uint32_t offset; /* into the code */
+	uint64_t offset; /* into the code */
 	uint32_t size;
 	uint32_t original; /* the low half of the address */
 };
@@ -331,8 +331,6 @@ void emitter_finish(struct emitter *emitter);
 void emitter_note_own_code(struct emitter *emitter, uint64_t start, uint64_t original);
 /* One of the module's own branches leads to this address of a moved instruction. */
 void emitter_note_target(struct emitter *emitter, uint64_t address);
-/* The last that starts at or before the offset, or NULL. */
-struct own_code *own_code_up_to(const own_code_vec *runs, uint64_t offset);
 void emitter_free(struct emitter *emitter);
 void emit_bytes(struct emitter *emitter, const void *bytes, size_t size);
 void emit_u32(struct emitter *emitter, uint32_t value);

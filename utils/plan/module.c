@@ -335,7 +335,7 @@ const struct site *module_site_at(const struct module_plan *plan, uint64_t conti
 bool module_plan_find_original(const struct module_plan *plan, uint64_t *address)
 {
 	uint64_t offset = *address - module_data_size(plan);
-	const struct own_code *run = own_code_up_to(&plan->analysis.own_code, offset);
+	const struct own_code *run = LAST_UP_TO(&plan->analysis.own_code, offset);
 
 	if (!run || offset - run->offset >= run->size)
 		return false;
