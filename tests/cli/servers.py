@@ -8,6 +8,7 @@ from contextlib import contextmanager
 from pathlib import Path
 
 from support import run, wait_for
+from test_privileges import NOBODY
 
 
 def listens(path: object) -> bool:
@@ -42,3 +43,15 @@ def redis_benchmark(path: str, requests: int, *options: object) -> list[str]:
 
 def redis_pid(path: str) -> int:
     return int(run("redis-cli", "-s", path, "info", "server").stdout.split("process_id:")[1].split()[0])
+
+
+def make_postgresql_cluster() -> tuple[Path, list[str], Path]:
+    """Gives the folder of its programs, the prefix that runs one as its owner, and the parent of its `data`."""
+    programs = max(Path("/usr/lib/postgresql").glob("*/bin"))
+    as_user = NOBODY if os.geteuid() == 0 else []
+    home = Path("home").resolve()
+    home.mkdir()
+    if as_user:
+        os.chown(home, 65534, 65534)
+    run(*as_user, programs / "initdb", "--no-sync", "-U", "tester", home / "data")
+    return programs, as_user, home

@@ -1,6 +1,5 @@
 """explain finds the blocker in Debian's memcached and PostgreSQL, on sockets of their own."""
 
-import os
 import re
 import socket
 import subprocess
@@ -10,8 +9,9 @@ from pathlib import Path
 
 import pytest
 from explaining import seconds
+from servers import make_postgresql_cluster
 from support import TRACER, check_hazards, run, tracer, wait_for
-from test_privileges import NOBODY, public  # noqa: F401
+from test_privileges import public  # noqa: F401
 
 pytestmark = pytest.mark.stress
 
@@ -67,13 +67,7 @@ def test_memcached_blocks_a_set_behind_a_cachedump():
 
 def test_postgresql_blocks_a_commit_behind_commit_delay(public):  # noqa: F811
     """The first to commit sleeps under WALWriteLock, and the others wait on their semaphores."""
-    programs = max(Path("/usr/lib/postgresql").glob("*/bin"))
-    as_user = NOBODY if os.geteuid() == 0 else []
-    home = Path("home").resolve()
-    home.mkdir()
-    if as_user:
-        os.chown(home, 65534, 65534)
-    run(*as_user, programs / "initdb", "--no-sync", "-U", "tester", home / "data")
+    programs, as_user, home = make_postgresql_cluster()
     server = ["-h", home, "-p", "5432", "-U", "tester"]
     Path("insert.sql").write_text("insert into t values (1);\n")
     with serving(public, "-P", ".@postgres", "--", *as_user, programs / "postgres", "-D", home / "data", "-k", home,

@@ -1,6 +1,5 @@
 """-E and --list-event: USDT probes."""
 
-import os
 import random
 import re
 import shutil
@@ -10,8 +9,9 @@ from pathlib import Path
 import pytest
 from attaching import attached, service
 from ports import PORTS
+from servers import make_postgresql_cluster
 from support import TRACER, build, build_text, refusal, run, tracer, wait_for
-from test_privileges import NOBODY, public  # noqa: F401
+from test_privileges import public  # noqa: F401
 
 EVENTS = ["-E", "shop:(first|memory|many|between|loop)", "-E", "shop:kinds@arg4/s;shop:guarded@arg1/s"]
 FIRED = ["shop:first()", 'shop:kinds(-1, 65535, -1234567, "text", -5)', "shop:memory(20, 40, -7, 30)",
@@ -140,13 +140,7 @@ def test_debians_python():
 
 @pytest.mark.stress
 def test_debians_postgresql(public):  # noqa: F811
-    programs = max(Path("/usr/lib/postgresql").glob("*/bin"))
-    as_user = NOBODY if os.geteuid() == 0 else []
-    home = Path("home").resolve()
-    home.mkdir()
-    if as_user:
-        os.chown(home, 65534, 65534)
-    run(*as_user, programs / "initdb", "--no-sync", "-U", "tester", home / "data")
+    programs, as_user, home = make_postgresql_cluster()
     server = ["-h", home, "-p", "5432", "-U", "tester"]
     query = f"select length('{'x' * 3000}')"
     command = [TRACER, "record", public, "--force", "--no-libcall", "--max-string=4K", "-E", "postgresql:.*",
