@@ -6,13 +6,13 @@
 #include <signal.h>
 #include <ucontext.h>
 
-#include "libmcount/forks.h"
 #include "libmcount/jump_target.h"
-#include "libmcount/loader.h"
 #include "libmcount/lookup.h"
-#include "libmcount/memory_test.h"
+#include "libmcount/patching/loader.h"
+#include "libmcount/processes/forks.h"
 #include "libmcount/recorder.h"
-#include "libmcount/signal_masks.h"
+#include "libmcount/signals/memory_test.h"
+#include "libmcount/signals/signal_masks.h"
 #include "libmcount/thread.h"
 
 #define DECLARE(name) void *forward_##name(uintptr_t first_argument);

@@ -6,7 +6,7 @@
 
 #include <link.h>
 
-#include "libmcount/static_program.h"
+#include "libmcount/patching/static_program.h"
 
 /* Weak, since libmcount has to load into a program with another libc. */
 #pragma weak _r_debug

@@ -13,11 +13,11 @@
 #include <sys/single_threaded.h>
 #include <sys/uio.h>
 
-#include "libmcount/crash.h"
-#include "libmcount/modules.h"
+#include "libmcount/patching/modules.h"
 #include "libmcount/recorder.h"
 #include "libmcount/sequences.h"
-#include "libmcount/signal_masks.h"
+#include "libmcount/signals/crash.h"
+#include "libmcount/signals/signal_masks.h"
 #include "libmcount/surroundings.h"
 #include "libmcount/thread.h"
 

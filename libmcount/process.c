@@ -4,8 +4,8 @@
 #include <sys/single_threaded.h>
 
 #include "libmcount/access.h"
-#include "libmcount/clone_children.h"
 #include "libmcount/generations.h"
+#include "libmcount/processes/clone_children.h"
 
 #pragma weak __libc_single_threaded
 

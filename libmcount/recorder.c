@@ -5,8 +5,8 @@
 #include <linux/futex.h>
 #include <sys/stat.h>
 
-#include "libmcount/confinement.h"
 #include "libmcount/process.h"
+#include "libmcount/processes/confinement.h"
 
 /*
  * Every change comes with a wake-up, but the recorder's death does not. Thousands of threads may be

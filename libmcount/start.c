@@ -3,19 +3,19 @@
 #include <unistd.h>
 
 #include "libmcount/access.h"
-#include "libmcount/capture.h"
 #include "libmcount/clock.h"
-#include "libmcount/crash.h"
-#include "libmcount/forks.h"
 #include "libmcount/hooks.h"
-#include "libmcount/loader.h"
 #include "libmcount/lookup.h"
+#include "libmcount/patching/loader.h"
 #include "libmcount/process.h"
+#include "libmcount/processes/forks.h"
 #include "libmcount/recorder.h"
 #include "libmcount/sequences.h"
+#include "libmcount/signals/crash.h"
+#include "libmcount/signals/switches.h"
 #include "libmcount/surroundings.h"
-#include "libmcount/switches.h"
 #include "libmcount/thread.h"
+#include "libmcount/values/capture.h"
 
 /*
  * What an emulated program runs may be native. An emulator gets the library from EMULATED_PRELOAD.

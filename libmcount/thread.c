@@ -3,11 +3,11 @@
 #include <sys/prctl.h>
 
 #include "libmcount/clock.h"
-#include "libmcount/clone_children.h"
-#include "libmcount/confinement.h"
 #include "libmcount/generations.h"
-#include "libmcount/modules.h"
+#include "libmcount/patching/modules.h"
 #include "libmcount/process.h"
+#include "libmcount/processes/clone_children.h"
+#include "libmcount/processes/confinement.h"
 #include "libmcount/recorder.h"
 #include "libmcount/sequences.h"
 #include "libmcount/surroundings.h"

@@ -4,9 +4,9 @@
 #include <sys/mman.h>
 
 #include "libmcount/control.h"
-#include "libmcount/forks.h"
 #include "libmcount/lookup.h"
-#include "libmcount/modules.h"
+#include "libmcount/patching/modules.h"
+#include "libmcount/processes/forks.h"
 #include "libmcount/surroundings.h"
 
 #define REDIRECT_LIMIT LOOKUP_PIN_LIMIT

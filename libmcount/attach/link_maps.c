@@ -3,10 +3,10 @@
 #include <sys/mman.h>
 
 #include "libmcount/control.h"
-#include "libmcount/loader.h"
 #include "libmcount/lookup.h"
-#include "libmcount/patch.h"
-#include "libmcount/protection.h"
+#include "libmcount/patching/loader.h"
+#include "libmcount/patching/patch.h"
+#include "libmcount/patching/protection.h"
 #include "libmcount/recorder.h"
 #include "libmcount/surroundings.h"
 

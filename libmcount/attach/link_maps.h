@@ -4,7 +4,7 @@
  */
 #pragma once
 
-#include "libmcount/modules.h"
+#include "libmcount/patching/modules.h"
 
 /* For CONTROL_ATTACH. False if the loader is not one that this knows. */
 bool link_maps_start(void);

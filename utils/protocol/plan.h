@@ -28,13 +28,13 @@ enum plan_entry_point {
 	PLAN_CAPTURE_WATCHED_EXIT,
 	PLAN_DEPART,
 	PLAN_FIRST, /* see utils/protocol/plan_first.h */
-	PLAN_FOLLOW, /* a C function: see libmcount/blocks.h */
+	PLAN_FOLLOW, /* a C function: see libmcount/patching/blocks.h */
 	/* A port's own forms of the first two, which are quicker but do not suit every site. */
 	PLAN_ENTER_QUICKLY,
 	PLAN_ENTER_FRAMED,
 	PLAN_EXIT_QUICKLY,
 	PLAN_WRAP, /* no hook: the thunk jumps to one of the `wrappers` below */
-	PLAN_PROBE, /* a USDT probe: see libmcount/capture.h */
+	PLAN_PROBE, /* a USDT probe: see libmcount/values/capture.h */
 	PLAN_ENTRY_POINT_LIMIT = 16,
 };
 

@@ -1,5 +1,5 @@
 #include "libmcount/lookup.h"
-#include "libmcount/modules.h"
+#include "libmcount/patching/modules.h"
 
 /* libgcc's unwinder asks this for the table of an address, also from inside the program. */
 EXPORT const void *__gnu_Unwind_Find_exidx(uintptr_t address, int *count);

@@ -1,7 +1,7 @@
 /* What libmcount/attach/ needs from x86-64. */
 #include <cpuid.h>
 
-#include "libmcount/modules.h"
+#include "libmcount/patching/modules.h"
 
 enum {
 	OPCODE_PUSH_RSP = 0x54,

@@ -1,4 +1,4 @@
-/* The trampolines of the sites whose values are captured: see libmcount/capture.h. */
+/* The trampolines of the sites whose values are captured: see libmcount/values/capture.h. */
 #include "record.inc"
 #include "utils/protocol/capture.h"
 

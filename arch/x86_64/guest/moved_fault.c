@@ -1,13 +1,13 @@
 /* Reads the way from moved code to the original, and back, off the rows of thunk_frames.c. */
-#include "libmcount/moved_fault.h"
+#include "libmcount/patching/moved_fault.h"
 
 #include <dwarf.h>
 #include <ucontext.h>
 
-#include "libmcount/blocks.h"
-#include "libmcount/modules.h"
-#include "libmcount/signal_masks.h"
-#include "libmcount/unwind_tables.h"
+#include "libmcount/patching/blocks.h"
+#include "libmcount/patching/modules.h"
+#include "libmcount/patching/unwind_tables.h"
+#include "libmcount/signals/signal_masks.h"
 
 #define FORWARDER_DEPTH 256
 

@@ -1,4 +1,4 @@
-/* Where the handlers of libmcount/signals.c return to, with the stack at their ucontext_t. */
+/* Where the handlers of libmcount/signals/signals.c return to, with the stack at their ucontext_t. */
 #include <sys/syscall.h>
 
 #include "record.inc"
