@@ -3,7 +3,7 @@
 
 #include <assert.h>
 
-#include "utils/elf/by_address.h"
+#include "utils/base/by_address.h"
 #include "utils/protocol/plan_first.h"
 
 extern const struct arch x86_64_arch, aarch64_arch, arm_arch;

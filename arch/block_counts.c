@@ -1,6 +1,6 @@
 #include "arch/block_counts.h"
 
-#include "utils/elf/by_address.h"
+#include "utils/base/by_address.h"
 
 /* A block whose end is still to be found. */
 struct open_block {

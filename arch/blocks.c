@@ -1,6 +1,6 @@
 #include "arch/blocks.h"
 
-#include "utils/elf/by_address.h"
+#include "utils/base/by_address.h"
 
 struct counted_function *block_map_function_at(const struct block_map *map, uint64_t address)
 {

@@ -1,7 +1,7 @@
 /* Where a calling convention puts values, in the terms of utils/protocol/capture.h. */
 #pragma once
 
-#include "utils/elf/signature.h"
+#include "utils/elf/dwarf/signature.h"
 #include "utils/protocol/capture.h"
 
 struct value_place {

@@ -1,7 +1,7 @@
 /* Marks the instructions at which blocks start, then cuts the function there. */
 #include "arch/cfg.h"
 
-#include "utils/elf/by_address.h"
+#include "utils/base/by_address.h"
 
 enum mark {
 	MARK_START = 1 << 0,

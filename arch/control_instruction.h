@@ -1,7 +1,7 @@
 /* What one instruction does to control flow: see arch/control.h. */
 #pragma once
 
-#include "utils/elf/by_address.h"
+#include "utils/base/by_address.h"
 
 enum control {
 	CONTROL_NEXT,

@@ -2,8 +2,8 @@
 
 #include <dwarf.h>
 
+#include "utils/base/by_address.h"
 #include "utils/base/bytes.h"
-#include "utils/elf/by_address.h"
 #include "utils/protocol/plan_unwind.h"
 
 /* An area may lie below its module, at an address that has wrapped. This restores the order. */

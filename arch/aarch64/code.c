@@ -4,7 +4,7 @@
  */
 #include "arch/aarch64/code.h"
 
-#include "utils/elf/by_address.h"
+#include "utils/base/by_address.h"
 
 #define PROGRESS_STEP 4096
 #define TABLE_JUMP_LENGTH 16 /* with what a compiler schedules among its instructions */

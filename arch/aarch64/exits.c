@@ -1,7 +1,7 @@
 /* Finds the ways out of a function. Each is one instruction, which a jump can replace. */
 #include "arch/aarch64/sites.h"
 
-#include "utils/elf/by_address.h"
+#include "utils/base/by_address.h"
 
 #define NOT_FOUND SIZE_MAX
 #define LOOK_BACK_LIMIT 32

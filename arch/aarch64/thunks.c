@@ -3,7 +3,7 @@
 
 #include "arch/aarch64/assemble.h"
 #include "arch/aarch64/sites.h"
-#include "utils/elf/by_address.h"
+#include "utils/base/by_address.h"
 #include "utils/protocol/plan_first.h"
 
 #define BLR_LR 0xd63f03c0U

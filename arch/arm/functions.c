@@ -6,7 +6,7 @@
 #include "arch/arm/sites.h"
 
 #include "arch/arm/study.h"
-#include "utils/elf/by_address.h"
+#include "utils/base/by_address.h"
 
 #define LONGEST_MOVED_LOOP 256
 

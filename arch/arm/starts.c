@@ -2,7 +2,7 @@
 #include "arch/arm/unwind_table.h"
 #include "arch/arm/walk.h"
 #include "arch/fixed_width.h"
-#include "utils/elf/by_address.h"
+#include "utils/base/by_address.h"
 
 static void mark_what_is_stated(struct code_study *study)
 {

@@ -1,7 +1,7 @@
 #include "arch/arm/study.h"
 
 #include "arch/fixed_width.h"
-#include "utils/elf/by_address.h"
+#include "utils/base/by_address.h"
 
 unsigned arm_marks_within(struct code_study *study, uint64_t start, uint64_t end)
 {

@@ -1,7 +1,7 @@
 /* Emits the thunks of sites and windows, each in the instruction set of its code. */
 #include "arch/arm/sites.h"
 
-#include "utils/elf/by_address.h"
+#include "utils/base/by_address.h"
 
 struct thunks {
 	struct arm_writer writer;

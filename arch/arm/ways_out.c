@@ -2,7 +2,7 @@
 #include "arch/arm/sites.h"
 
 #include "arch/arm/study.h"
-#include "utils/elf/by_address.h"
+#include "utils/base/by_address.h"
 
 #define THUMB_TO_ARM 0x4778 /* bx pc */
 

@@ -6,7 +6,7 @@
 #include "arch/arm/sites.h"
 
 #include "arch/arm/study.h"
-#include "utils/elf/by_address.h"
+#include "utils/base/by_address.h"
 
 #define ISLAND_REACH 2040
 /* Code in a loop this short is not slowed down to make room. */

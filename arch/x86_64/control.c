@@ -2,7 +2,7 @@
 #include "arch/control_port.h"
 
 #include "arch/x86_64/reader.h"
-#include "utils/elf/by_address.h"
+#include "utils/base/by_address.h"
 
 #define NOTRACK_PREFIX 0x3e
 #define OPCODE_LEA 0x8d

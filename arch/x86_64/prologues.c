@@ -2,7 +2,7 @@
 #include "arch/x86_64/conventions.h"
 #include "arch/x86_64/relocate.h"
 #include "arch/x86_64/windows.h"
-#include "utils/elf/by_address.h"
+#include "utils/base/by_address.h"
 
 #define WORD 8
 #define XRAY_SLED_START "\xeb\x09\x66\x0f\x1f" /* a jump over a NOP */

@@ -5,8 +5,8 @@
 #include <sys/mman.h>
 
 #include "arch/x86_64/conventions.h"
+#include "utils/base/by_address.h"
 #include "utils/base/cpus.h"
-#include "utils/elf/by_address.h"
 
 #define BYTES_PER_THREAD (2 * MIB)
 #define THREAD_LIMIT 8

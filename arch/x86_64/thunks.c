@@ -9,7 +9,7 @@
 #include "arch/x86_64/probes.h"
 #include "arch/x86_64/relocate.h"
 #include "arch/x86_64/skim.h"
-#include "utils/elf/by_address.h"
+#include "utils/base/by_address.h"
 
 #define WORD 8
 

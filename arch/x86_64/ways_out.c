@@ -2,7 +2,7 @@
 #include "arch/x86_64/study.h"
 
 #include "arch/x86_64/conventions.h"
-#include "utils/elf/by_address.h"
+#include "utils/base/by_address.h"
 
 #define WORD 8
 #define PREFIX_NOTRACK 0x3e

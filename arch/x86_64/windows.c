@@ -2,7 +2,7 @@
 
 #include "arch/x86_64/conventions.h"
 #include "arch/x86_64/relocate.h"
-#include "utils/elf/by_address.h"
+#include "utils/base/by_address.h"
 
 #define WORD 8
 #define SHORT_REACH 128

@@ -4,11 +4,11 @@
 
 #include "arch/arch.h"
 #include "cmds/info/print.h"
+#include "utils/base/by_address.h"
 #include "utils/base/log.h"
 #include "utils/base/text.h"
 #include "utils/elf/addresses.h"
-#include "utils/elf/by_address.h"
-#include "utils/elf/debug_file.h"
+#include "utils/elf/debug/debug_file.h"
 
 struct symbol_row {
 	uint64_t address;

@@ -1,5 +1,5 @@
 /* Any bytes given as an address map are refused, or give sorted blocks, fewer than the bytes. */
-#include "utils/elf/address_map.h"
+#include "utils/elf/llvm/address_map.h"
 
 int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t size);
 

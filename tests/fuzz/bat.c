@@ -1,5 +1,5 @@
 /* Any bytes given as a BAT note are refused, or give fragments whose entries can be searched. */
-#include "utils/elf/bat.h"
+#include "utils/elf/llvm/bat.h"
 
 int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t size);
 

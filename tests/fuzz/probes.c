@@ -2,7 +2,7 @@
  * Any bytes given as the two probe sections are refused, or give a table whose indices hold. The
  * first two bytes are the size of the descriptors, and the probes follow those.
  */
-#include "utils/elf/probes.h"
+#include "utils/elf/llvm/probes.h"
 
 #include "utils/base/bytes.h"
 

@@ -7,11 +7,11 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
+#include "utils/base/by_address.h"
 #include "utils/base/file.h"
 #include "utils/base/text.h"
-#include "utils/elf/by_address.h"
+#include "utils/elf/dwarf/sources.h"
 #include "utils/elf/dynamic.h"
-#include "utils/elf/sources.h"
 #include "utils/elf/symbols.h"
 
 int elf_test_function(void);

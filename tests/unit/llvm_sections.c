@@ -2,9 +2,9 @@
 #include <criterion/criterion.h>
 
 #include "utils/base/bytes.h"
-#include "utils/elf/address_map.h"
-#include "utils/elf/bat.h"
-#include "utils/elf/probes.h"
+#include "utils/elf/llvm/address_map.h"
+#include "utils/elf/llvm/bat.h"
+#include "utils/elf/llvm/probes.h"
 
 #define QUAD(low, high) low, high, 0, 0, 0, 0, 0, 0
 

@@ -1,6 +1,6 @@
 #include "utils/elf/addresses.h"
 
-#include "utils/elf/by_address.h"
+#include "utils/base/by_address.h"
 #include "utils/elf/table.h"
 
 void elf_list_sized_symbols(const struct elf_file *file, elf_sized_symbol_vec *out)

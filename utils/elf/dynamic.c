@@ -1,8 +1,8 @@
 /* Reads the dynamic section, symbol versions and the relocations that the loader applies. */
 #include "utils/elf/dynamic.h"
 
+#include "utils/base/by_address.h"
 #include "utils/base/map.h"
-#include "utils/elf/by_address.h"
 #include "utils/elf/table.h"
 
 #define VERSION_INDEX_MASK 0x7fff

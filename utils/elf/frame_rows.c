@@ -3,8 +3,8 @@
 
 #include <dwarf.h>
 
+#include "utils/base/by_address.h"
 #include "utils/base/bytes.h"
-#include "utils/elf/by_address.h"
 
 #define PRIMARY_OPCODE 0xc0
 #define PRIMARY_OPERAND 0x3f

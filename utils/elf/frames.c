@@ -4,9 +4,9 @@
 #include <dwarf.h>
 #include <elfutils/libdw.h>
 
+#include "utils/base/by_address.h"
 #include "utils/base/bytes.h"
 #include "utils/base/map.h"
-#include "utils/elf/by_address.h"
 
 #define ENCODING_FORMAT 0x0f
 #define ENCODING_BASE 0x70

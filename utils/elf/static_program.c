@@ -1,6 +1,6 @@
 #include "utils/elf/static_program.h"
 
-#include "utils/elf/debug_file.h"
+#include "utils/elf/debug/debug_file.h"
 #include "utils/elf/table.h"
 
 /* An even word is an address, and an odd one has a bit for each of the 63 words that follow. */

@@ -2,8 +2,8 @@
 
 #include <ctype.h>
 
+#include "utils/base/by_address.h"
 #include "utils/base/text.h"
-#include "utils/elf/by_address.h"
 
 #define COUNT_LINE "# symbols: "
 #define BUILD_ID_LINE "# build-id: "

@@ -3,8 +3,8 @@
 
 #include <fnmatch.h>
 
+#include "utils/base/by_address.h"
 #include "utils/base/map.h"
-#include "utils/elf/by_address.h"
 #include "utils/elf/table.h"
 
 /* "$t" or "$t.anything" */

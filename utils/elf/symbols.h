@@ -43,8 +43,8 @@ struct elf_symbols {
 };
 
 /*
- * `debug` is the separate debug file (utils/elf/debug_file.h) or NULL. With `frames`, code that no
- * symbol covers becomes functions with no name. Damaged entries are skipped.
+ * `debug` is the separate debug file (utils/elf/debug/debug_file.h) or NULL. With `frames`, code
+ * that no symbol covers becomes functions with no name. Damaged entries are skipped.
  */
 struct elf_symbols *elf_symbols_load(const struct elf_file *file, const struct elf_file *debug,
 				     const struct elf_frames *frames);

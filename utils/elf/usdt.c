@@ -1,7 +1,7 @@
 #include "utils/elf/usdt.h"
 
+#include "utils/base/by_address.h"
 #include "utils/base/bytes.h"
-#include "utils/elf/by_address.h"
 
 #define NOTE_OWNER "stapsdt"
 #define NOTE_TYPE 3

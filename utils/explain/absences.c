@@ -1,6 +1,6 @@
 #include "utils/explain/absences.h"
 
-#include "utils/elf/by_address.h"
+#include "utils/base/by_address.h"
 #include "utils/trace/samples/stored.h"
 
 static bool is_tick(enum sample_kind kind)

@@ -3,7 +3,7 @@
 
 #include <inttypes.h>
 
-#include "utils/elf/by_address.h"
+#include "utils/base/by_address.h"
 #include "utils/trace/walk.h"
 
 /* How many releases outside a wait are looked at for one that bears on it. */

@@ -4,9 +4,9 @@
 #include <sys/mman.h>
 
 #include "arch/probing.h"
+#include "utils/base/by_address.h"
 #include "utils/base/log.h"
 #include "utils/base/text.h"
-#include "utils/elf/by_address.h"
 #include "utils/plan/capture/libc.h"
 #include "utils/plan/special.h"
 #include "utils/plan/static_sites.h"

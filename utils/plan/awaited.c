@@ -8,7 +8,7 @@
 
 #include <xxhash.h>
 
-#include "utils/elf/by_address.h"
+#include "utils/base/by_address.h"
 #include "utils/plan/special.h"
 #include "utils/plan/static_sites.h"
 

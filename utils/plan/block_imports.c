@@ -2,8 +2,8 @@
 #include "utils/plan/blocks.h"
 
 #include "arch/control.h"
+#include "utils/base/by_address.h"
 #include "utils/base/text.h"
-#include "utils/elf/by_address.h"
 #include "utils/plan/module.h"
 #include "utils/plan/special.h"
 

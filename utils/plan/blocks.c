@@ -7,7 +7,7 @@
 #include "utils/base/cpus.h"
 #include "utils/base/log.h"
 #include "utils/base/text.h"
-#include "utils/elf/address_map.h"
+#include "utils/elf/llvm/address_map.h"
 #include "utils/plan/module.h"
 
 #define LANE_LIMIT 16

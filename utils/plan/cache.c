@@ -17,10 +17,10 @@
 #include <unistd.h>
 #include <xxhash.h>
 
+#include "utils/base/by_address.h"
 #include "utils/base/file.h"
 #include "utils/base/log.h"
 #include "utils/base/text.h"
-#include "utils/elf/by_address.h"
 
 #define TEMPORARY_SUFFIX ".partial"
 /* Every new entry lists the directory, so it is kept short. */

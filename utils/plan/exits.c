@@ -6,7 +6,7 @@
  */
 #include "utils/plan/module.h"
 
-#include "utils/elf/by_address.h"
+#include "utils/base/by_address.h"
 #include "utils/plan/capture/capture.h"
 #include "utils/plan/special.h"
 

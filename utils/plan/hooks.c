@@ -1,7 +1,7 @@
 /* Recognises the hooks that compilers leave in a module. */
 #include "utils/plan/module.h"
 
-#include "utils/elf/by_address.h"
+#include "utils/base/by_address.h"
 #include "utils/plan/special.h"
 
 #define PATCHABLE_ENTRIES "__patchable_function_entries"

@@ -7,7 +7,7 @@
 #include <sys/resource.h>
 #include <unistd.h>
 
-#include "utils/elf/by_address.h"
+#include "utils/base/by_address.h"
 #include "utils/plan/plan_file.h"
 #include "utils/protocol/plan_first.h"
 

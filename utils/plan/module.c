@@ -4,9 +4,9 @@
 #include <limits.h>
 #include <unistd.h>
 
+#include "utils/base/by_address.h"
 #include "utils/base/text.h"
-#include "utils/elf/by_address.h"
-#include "utils/elf/debug_file.h"
+#include "utils/elf/debug/debug_file.h"
 #include "utils/elf/runtime.h"
 #include "utils/elf/static_program.h"
 #include "utils/plan/sym_file.h"

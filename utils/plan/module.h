@@ -5,8 +5,8 @@
 #include <sys/stat.h>
 
 #include "arch/arch.h"
-#include "utils/elf/signature.h"
-#include "utils/elf/sources.h"
+#include "utils/elf/dwarf/signature.h"
+#include "utils/elf/dwarf/sources.h"
 #include "utils/elf/usdt.h"
 #include "utils/plan/cache.h"
 #include "utils/plan/choices.h"

@@ -1,6 +1,6 @@
 /* Finds the site at which a call that is under way would have entered. */
 #include "arch/remote.h"
-#include "utils/elf/by_address.h"
+#include "utils/base/by_address.h"
 #include "utils/plan/module.h"
 
 static uint64_t continuation_of(const struct module_plan *plan, const struct site *site)

@@ -4,8 +4,8 @@
 
 #include <unistd.h>
 
+#include "utils/base/by_address.h"
 #include "utils/base/file.h"
-#include "utils/elf/by_address.h"
 
 /* Copying this much costs about as much as one more mapping in each process. */
 #define LARGEST_COPIED_GAP (256 * KIB)

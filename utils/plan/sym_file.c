@@ -4,8 +4,8 @@
 
 #include "utils/base/log.h"
 #include "utils/base/text.h"
+#include "utils/elf/debug/symbol_image.h"
 #include "utils/elf/frames.h"
-#include "utils/elf/symbol_image.h"
 #include "utils/elf/symbol_list.h"
 #include "utils/trace/symbol_directory.h"
 

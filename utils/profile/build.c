@@ -1,6 +1,6 @@
 #include "utils/profile/build.h"
 
-#include "utils/elf/debug_file.h"
+#include "utils/elf/debug/debug_file.h"
 
 struct error *build_open(const char *path, struct build **out)
 {

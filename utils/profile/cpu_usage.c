@@ -2,7 +2,7 @@
 
 #include <inttypes.h>
 
-#include "utils/elf/by_address.h"
+#include "utils/base/by_address.h"
 #include "utils/trace/scheduler_records.h"
 
 #define WORD_BITS 64

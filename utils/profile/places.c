@@ -1,9 +1,9 @@
 #include "utils/profile/places.h"
 
 #include "utils/base/text.h"
-#include "utils/elf/debug_file.h"
-#include "utils/elf/inline_frames.h"
-#include "utils/elf/sources.h"
+#include "utils/elf/debug/debug_file.h"
+#include "utils/elf/dwarf/inline_frames.h"
+#include "utils/elf/dwarf/sources.h"
 
 struct module_lines {
 	struct build *build; /* NULL if the file is gone or has been rebuilt; then so are these */

@@ -3,8 +3,8 @@
 #include <inttypes.h>
 
 #include "utils/base/text.h"
-#include "utils/elf/debug_file.h"
-#include "utils/elf/sources.h"
+#include "utils/elf/debug/debug_file.h"
+#include "utils/elf/dwarf/sources.h"
 #include "utils/elf/symbols.h"
 
 struct module_code {

@@ -2,11 +2,11 @@
 
 #include <errno.h>
 
+#include "utils/base/by_address.h"
 #include "utils/base/log.h"
 #include "utils/base/text.h"
 #include "utils/base/text_file.h"
 #include "utils/base/units.h"
-#include "utils/elf/by_address.h"
 #include "utils/trace/payload.h"
 
 struct message {

@@ -1,7 +1,7 @@
 /* Finds a module's blocks, and the functions that a thunk would break. */
 #include "arch/aarch64/blocks/thunks.h"
 #include "arch/aarch64/code.h"
-#include "utils/elf/by_address.h"
+#include "utils/base/by_address.h"
 
 #define REACH (A64_BRANCH_REACH - MIB)
 #define ROOM_FOR_EDGES (12 * MIB)

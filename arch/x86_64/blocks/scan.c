@@ -5,7 +5,7 @@
 #include "arch/x86_64/blocks/copy.h"
 
 #include "arch/x86_64/relocate.h"
-#include "utils/elf/by_address.h"
+#include "utils/base/by_address.h"
 
 #define MODRM_OPERATION(modrm) ((modrm) >> 3 & 7)
 #define OPERATION_CALL 2

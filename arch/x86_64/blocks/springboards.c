@@ -5,7 +5,7 @@
  */
 #include "arch/x86_64/blocks/copy.h"
 
-#include "utils/elf/by_address.h"
+#include "utils/base/by_address.h"
 
 bool copy_is_free(const struct block_copy *copy, uint64_t address, size_t size)
 {

@@ -1,8 +1,8 @@
 #include "utils/optimise/counts/binary.h"
 
-#include "utils/elf/by_address.h"
+#include "utils/base/by_address.h"
 #include "utils/elf/comment.h"
-#include "utils/elf/debug_file.h"
+#include "utils/elf/debug/debug_file.h"
 
 struct error *binary_new(struct build *build, struct binary **out)
 {

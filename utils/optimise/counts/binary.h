@@ -2,8 +2,8 @@
 #pragma once
 
 #include "arch/cfg.h"
-#include "utils/elf/address_map.h"
-#include "utils/elf/bat.h"
+#include "utils/elf/llvm/address_map.h"
+#include "utils/elf/llvm/bat.h"
 #include "utils/profile/build.h"
 
 struct binary {

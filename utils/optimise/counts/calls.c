@@ -4,7 +4,7 @@
  */
 #include "utils/optimise/counts/fit.h"
 
-#include "utils/elf/by_address.h"
+#include "utils/base/by_address.h"
 #include "utils/profile/count.h"
 
 typedef VEC(const struct control_instruction *) site_vec;

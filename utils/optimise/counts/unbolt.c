@@ -1,6 +1,6 @@
 #include "utils/optimise/counts/unbolt.h"
 
-#include "utils/elf/by_address.h"
+#include "utils/base/by_address.h"
 #include "utils/profile/count.h"
 
 struct translator {

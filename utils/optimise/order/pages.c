@@ -1,6 +1,6 @@
 #include "utils/optimise/order/pages.h"
 
-#include "utils/elf/by_address.h"
+#include "utils/base/by_address.h"
 
 /* Counts the distinct blocks of one size that a set of units touches. */
 struct block_counter {

@@ -1,8 +1,8 @@
 #include "utils/optimise/order/verdict.h"
 
 #include "utils/elf/comment.h"
-#include "utils/elf/debug_file.h"
-#include "utils/elf/inline_frames.h"
+#include "utils/elf/debug/debug_file.h"
+#include "utils/elf/dwarf/inline_frames.h"
 #include "utils/optimise/order/evidence.h"
 #include "utils/optimise/order/sections.h"
 #include "utils/profile/count.h"

@@ -1,6 +1,6 @@
 #include "utils/optimise/order/workload.h"
 
-#include "utils/elf/by_address.h"
+#include "utils/base/by_address.h"
 #include "utils/profile/count.h"
 
 #define USUAL_ALIGNMENT 16

@@ -4,7 +4,7 @@
  */
 #include "utils/optimise/propeller/clusters.h"
 
-#include "utils/elf/by_address.h"
+#include "utils/base/by_address.h"
 #include "utils/optimise/propeller/ext_tsp.h"
 
 #define COLD UINT32_MAX

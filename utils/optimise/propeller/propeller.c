@@ -1,10 +1,10 @@
 /* Propeller's two files: the clusters of hot blocks for clang, and the symbol order for lld. */
 #include <inttypes.h>
 
+#include "utils/base/by_address.h"
 #include "utils/base/log.h"
 #include "utils/base/text.h"
-#include "utils/elf/by_address.h"
-#include "utils/elf/inline_frames.h"
+#include "utils/elf/dwarf/inline_frames.h"
 #include "utils/optimise/job.h"
 #include "utils/optimise/order/algorithms.h"
 #include "utils/optimise/propeller/clusters.h"

@@ -3,7 +3,7 @@
  * context exactly. Block counts are never recorded by context, so where there are some, each
  * context gets the share of them that it has of the function's entries.
  */
-#include "utils/elf/probes.h"
+#include "utils/elf/llvm/probes.h"
 #include "utils/optimise/sample/source.h"
 #include "utils/profile/count.h"
 

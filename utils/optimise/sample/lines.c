@@ -1,7 +1,7 @@
 /* The "sample" format: a location is a line's distance from its function's declaration. */
 #include "utils/base/log.h"
 #include "utils/elf/comment.h"
-#include "utils/elf/inline_frames.h"
+#include "utils/elf/dwarf/inline_frames.h"
 #include "utils/optimise/sample/source.h"
 #include "utils/profile/count.h"
 

@@ -2,10 +2,10 @@
  * The "probe" format: a location is a pseudo-probe. Probes are numbered before optimisation, so the
  * traced binary's hold for any build in which the function has the same checksum.
  */
-#include "utils/elf/probes.h"
+#include "utils/elf/llvm/probes.h"
 
+#include "utils/base/by_address.h"
 #include "utils/base/log.h"
-#include "utils/elf/by_address.h"
 #include "utils/elf/comment.h"
 #include "utils/optimise/sample/source.h"
 #include "utils/profile/count.h"

@@ -2,9 +2,9 @@
 
 #include <xxhash.h>
 
+#include "utils/base/by_address.h"
 #include "utils/base/log.h"
 #include "utils/base/text.h"
-#include "utils/elf/by_address.h"
 #include "utils/plan/capture/libc.h"
 #include "utils/plan/capture/named.h"
 #include "utils/plan/capture/spec.h"

@@ -2,10 +2,10 @@
 
 #include <inttypes.h>
 
+#include "utils/base/by_address.h"
 #include "utils/base/text.h"
 #include "utils/elf/addresses.h"
-#include "utils/elf/by_address.h"
-#include "utils/elf/debug_file.h"
+#include "utils/elf/debug/debug_file.h"
 #include "utils/trace/lock_note.h"
 
 struct named_places {

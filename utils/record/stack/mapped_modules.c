@@ -3,7 +3,7 @@
 #include <unistd.h>
 
 #include "utils/base/text.h"
-#include "utils/elf/debug_file.h"
+#include "utils/elf/debug/debug_file.h"
 #include "utils/elf/demangle.h"
 
 static bool is_of_file(const struct mapped_module *module, const struct stat *status)

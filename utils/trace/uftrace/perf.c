@@ -3,10 +3,10 @@
 #include <fnmatch.h>
 #include <linux/perf_event.h>
 
+#include "utils/base/by_address.h"
 #include "utils/base/bytes.h"
 #include "utils/base/file.h"
 #include "utils/base/log.h"
-#include "utils/elf/by_address.h"
 #include "utils/trace/uftrace/data.h"
 
 #define PERF_SIZE_LIMIT (2 * GIB - 1)

@@ -1,6 +1,6 @@
 /* The .sym and .dbg files, and the way from an address to a function of the catalog. */
+#include "utils/base/by_address.h"
 #include "utils/base/text.h"
-#include "utils/elf/by_address.h"
 #include "utils/elf/file.h"
 #include "utils/trace/uftrace/data.h"
 

@@ -1,4 +1,4 @@
-#include "utils/elf/by_address.h"
+#include "utils/base/by_address.h"
 #include "utils/trace/walk/stages.h"
 
 /* Tasks come one after another, so they share one sink. */

@@ -1,9 +1,9 @@
-#include "utils/elf/probes.h"
+#include "utils/elf/llvm/probes.h"
 
 #include <md5.h>
 
+#include "utils/base/by_address.h"
 #include "utils/base/bytes.h"
-#include "utils/elf/by_address.h"
 
 #define INFO_KIND 0x0f
 #define INFO_PLACEHOLDER 0x20

@@ -1,5 +1,5 @@
 /* libdebuginfod brings in libcurl and some thirty more libraries, so it is loaded only for use. */
-#include "utils/elf/debuginfod.h"
+#include "utils/elf/debug/debuginfod.h"
 
 #include <dlfcn.h>
 #include <errno.h>

@@ -1,5 +1,5 @@
 /* A radix sort that skips the digits on which all addresses agree, and a binary search. */
-#include "utils/elf/by_address.h"
+#include "utils/base/by_address.h"
 
 #define DIGIT_BITS 11
 #define DIGIT_VALUES (1U << DIGIT_BITS)

@@ -13,7 +13,7 @@
  */
 #pragma once
 
-#include "utils/elf/type_summary.h"
+#include "utils/elf/dwarf/type_summary.h"
 
 struct signature {
 	struct class_index *classes; /* for looking further into its types */

@@ -1,4 +1,4 @@
-#include "utils/elf/symbol_image.h"
+#include "utils/elf/debug/symbol_image.h"
 
 #include <xxhash.h>
 

@@ -1,7 +1,7 @@
-#include "utils/elf/address_map.h"
+#include "utils/elf/llvm/address_map.h"
 
+#include "utils/base/by_address.h"
 #include "utils/base/bytes.h"
-#include "utils/elf/by_address.h"
 
 #define NAME ".llvm_bb_addr_map"
 #define OLDEST_VERSION 2

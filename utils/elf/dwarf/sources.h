@@ -3,7 +3,7 @@
 
 #include <elfutils/libdw.h>
 
-#include "utils/elf/class_index.h"
+#include "utils/elf/dwarf/class_index.h"
 #include "utils/elf/file.h"
 
 /* One thread at a time may use it. What it gives lasts as long as it does. */

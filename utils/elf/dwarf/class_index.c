@@ -1,9 +1,9 @@
 /* clang defines a class only in the units that hold one of its constructors. */
-#include "utils/elf/class_index.h"
+#include "utils/elf/dwarf/class_index.h"
 
 #include <xxhash.h>
 
-#include "utils/elf/dwarf_entries.h"
+#include "utils/elf/dwarf/dwarf_entries.h"
 
 /* A type that has a unit of its own leaves a stub elsewhere, which may lack even the name. */
 static Dwarf_Die *behind_stub(Dwarf_Die *type, Dwarf_Die *room)

@@ -2,11 +2,11 @@
  * libdw finds scopes by walking a unit for each address, and units through .debug_aranges, which
  * clang leaves out. So units are indexed here, and a unit's functions when it is first asked for.
  */
-#include "utils/elf/inline_frames.h"
+#include "utils/elf/dwarf/inline_frames.h"
 
-#include "utils/elf/by_address.h"
-#include "utils/elf/debug_info.h"
-#include "utils/elf/dwarf_entries.h"
+#include "utils/base/by_address.h"
+#include "utils/elf/dwarf/debug_info.h"
+#include "utils/elf/dwarf/dwarf_entries.h"
 
 #define ATTRIBUTE_GNU_DISCRIMINATOR 0x2136 /* which dwarf.h lacks */
 #define NONE UINT32_MAX

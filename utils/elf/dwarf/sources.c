@@ -1,9 +1,9 @@
 /* Lists the subprograms of all units, since clang writes no .debug_aranges to search by. */
-#include "utils/elf/sources.h"
+#include "utils/elf/dwarf/sources.h"
 
+#include "utils/base/by_address.h"
 #include "utils/base/map.h"
-#include "utils/elf/by_address.h"
-#include "utils/elf/dwarf_entries.h"
+#include "utils/elf/dwarf/dwarf_entries.h"
 
 /* Bounds the recursion on a damaged file. */
 #define DEEPEST_NESTING 256

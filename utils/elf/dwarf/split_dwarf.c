@@ -4,13 +4,13 @@
  * sections, and the addresses and ranges that stay with its skeleton. Packages are as in DWARF 5,
  * section 7.3.5, whose layout GNU's version 2 shares.
  */
-#include "utils/elf/split_dwarf.h"
+#include "utils/elf/dwarf/split_dwarf.h"
 
 #include "utils/base/bytes.h"
 #include "utils/base/map.h"
 #include "utils/base/text.h"
-#include "utils/elf/dwarf_entries.h"
-#include "utils/elf/dwarf_view.h"
+#include "utils/elf/dwarf/dwarf_entries.h"
+#include "utils/elf/dwarf/dwarf_view.h"
 
 #define GNU_PACKAGE_VERSION 2
 #define PACKAGE_VERSION 5

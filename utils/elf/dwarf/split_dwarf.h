@@ -2,7 +2,7 @@
  */
 #pragma once
 
-#include "utils/elf/dwarf_entries.h"
+#include "utils/elf/dwarf/dwarf_entries.h"
 #include "utils/elf/file.h"
 
 struct split_dwarf;

@@ -1,11 +1,11 @@
 /* The section is an ELF file in xz's format. Its table leaves out whatever .dynsym has. */
-#include "utils/elf/mini_debug.h"
+#include "utils/elf/debug/mini_debug.h"
 
 #include <lzma.h>
 
 #include "utils/base/bytes.h"
 #include "utils/base/log.h"
-#include "utils/elf/symbol_image.h"
+#include "utils/elf/debug/symbol_image.h"
 
 #define STEP (256 * KIB)
 #define LARGEST_FILE GIB

@@ -1,7 +1,7 @@
-#include "utils/elf/bat.h"
+#include "utils/elf/llvm/bat.h"
 
+#include "utils/base/by_address.h"
 #include "utils/base/bytes.h"
-#include "utils/elf/by_address.h"
 
 #define NOTE_NAME "BOLT"
 #define NOTE_TYPE 1

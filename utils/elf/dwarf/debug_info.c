@@ -1,13 +1,13 @@
-#include "utils/elf/debug_info.h"
+#include "utils/elf/dwarf/debug_info.h"
 
 #include <pthread.h>
 
 #include "utils/base/log.h"
 #include "utils/base/map.h"
-#include "utils/elf/debug_file.h"
-#include "utils/elf/dwarf_entries.h"
-#include "utils/elf/dwarf_view.h"
-#include "utils/elf/split_dwarf.h"
+#include "utils/elf/debug/debug_file.h"
+#include "utils/elf/dwarf/dwarf_entries.h"
+#include "utils/elf/dwarf/dwarf_view.h"
+#include "utils/elf/dwarf/split_dwarf.h"
 
 struct debug_files {
 	const char *module_path;

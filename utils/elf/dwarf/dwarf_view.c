@@ -1,5 +1,5 @@
 /* libelf opens a file of headers alone, and then each section's data is pointed at its bytes. */
-#include "utils/elf/dwarf_view.h"
+#include "utils/elf/dwarf/dwarf_view.h"
 
 #include <gelf.h>
 

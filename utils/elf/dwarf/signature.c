@@ -1,8 +1,8 @@
-#include "utils/elf/signature.h"
+#include "utils/elf/dwarf/signature.h"
 
 #include <stdlib.h>
 
-#include "utils/elf/dwarf_entries.h"
+#include "utils/elf/dwarf/dwarf_entries.h"
 
 /* A function that is exported to C has no mangled name. */
 static bool has_rust_convention(Dwarf_Die *function)

@@ -1,13 +1,13 @@
 /* Tries the places where gdb looks for a debug file, after the user's own directory. */
-#include "utils/elf/debug_file.h"
+#include "utils/elf/debug/debug_file.h"
 
 #include <elfutils/libdwelf.h>
 #include <zlib.h>
 
 #include "utils/base/bytes.h"
 #include "utils/base/text.h"
-#include "utils/elf/debuginfod.h"
-#include "utils/elf/mini_debug.h"
+#include "utils/elf/debug/debuginfod.h"
+#include "utils/elf/debug/mini_debug.h"
 
 #define SYSTEM_DEBUG_DIRECTORY "/usr/lib/debug"
 

@@ -1,6 +1,6 @@
-#include "utils/elf/type_summary.h"
+#include "utils/elf/dwarf/type_summary.h"
 
-#include "utils/elf/dwarf_entries.h"
+#include "utils/elf/dwarf/dwarf_entries.h"
 
 /* Nothing larger goes in registers. */
 #define LARGEST_EXAMINED 64

@@ -5,7 +5,7 @@
 #pragma once
 
 #include "utils/base/error.h"
-#include "utils/elf/dwarf_entries.h"
+#include "utils/elf/dwarf/dwarf_entries.h"
 #include "utils/elf/file.h"
 
 struct debug_info {

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "utils/base/map.h"
-#include "utils/elf/debug_info.h"
+#include "utils/elf/dwarf/debug_info.h"
 
 /* Zeroed but for `info`, it is ready. It reads every unit when it is first needed. */
 struct class_index {

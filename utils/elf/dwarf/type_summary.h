@@ -4,7 +4,7 @@
 #include <elfutils/libdw.h>
 
 #include "utils/base/vec.h"
-#include "utils/elf/class_index.h"
+#include "utils/elf/dwarf/class_index.h"
 
 enum type_class {
 	TYPE_VOID,
