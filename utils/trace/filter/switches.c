@@ -33,15 +33,13 @@ void timeline_sort(struct timeline *timeline)
 void timeline_forget(struct timeline *timeline, uint64_t time)
 {
 	struct timeline_cursor cursor = timeline_start(timeline);
-	cursor_advance(&cursor, timeline, time);
-	size_t passed = cursor.position - timeline->forgotten_count;
-	if (!passed)
-		return;
-	cursor = timeline_start(timeline);
-	for (size_t i = 0; i < passed; i++) {
+	size_t passed = 0;
+
+	for (; passed < timeline->sorted_count && timeline->switches.items[passed].time < time;
+	     passed++) {
 		bool was_on = cursor.tracing == TRACING_ON;
-		cursor_switch(&cursor, timeline->switches.items[i].time,
-			      timeline->switches.items[i].tracing);
+		cursor_switch(&cursor, timeline->switches.items[passed].time,
+			      timeline->switches.items[passed].tracing);
 		if (was_on != (cursor.tracing == TRACING_ON))
 			VEC_PUSH(&timeline->flips, cursor.since);
 	}
