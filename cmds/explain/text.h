@@ -5,6 +5,7 @@
 #include "utils/base/printer.h"
 #include "utils/explain/activity.h"
 #include "utils/explain/waits.h"
+#include "utils/trace/event_buffer.h"
 #include "utils/trace/selection.h"
 
 /* "1.500 ms", with no padding. */
@@ -17,11 +18,6 @@ char *call_text(struct names *names, const char *name, struct payload arguments,
 char *thread_text(const struct catalog *catalog, uint32_t task, int32_t tid);
 /* "mutex table_lock" */
 char *lock_text(const struct waits *waits, uint32_t lock);
-
-static inline struct payload payload_of(const byte_vec *bytes)
-{
-	return (struct payload){ bytes->items, bytes->count };
-}
 
 /* A stack's frames, outermost first. Zeroed to begin with. */
 typedef VEC(char *) frame_texts;

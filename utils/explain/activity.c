@@ -1,5 +1,6 @@
 #include "utils/explain/activity.h"
 
+#include "utils/trace/event_buffer.h"
 #include "utils/trace/lock_note.h"
 #include "utils/trace/walk.h"
 
@@ -345,7 +346,7 @@ struct payload activity_arguments(const struct activity *activity, uint32_t path
 	if (!node.arguments || node.longest_ns < node.total_ns - node.longest_ns)
 		return (struct payload){ 0 };
 	const byte_vec *kept = &activity->arguments.items[node.arguments - 1];
-	return (struct payload){ kept->items, kept->count };
+	return payload_of(kept);
 }
 
 static int compare_findings(const void *left, const void *right)

@@ -28,7 +28,7 @@ void event_buffer_add_gap(struct event_buffer *buffer, uint64_t time, uint64_t l
 	payload_put_note(&note, NOTE_GAP);
 	payload_put_number(&note, (int64_t)lost_events);
 	event_buffer_add(buffer, (struct event){ .time = time, .kind = EVENT_NOTE },
-			 (struct payload){ note.items, note.count });
+			 payload_of(&note));
 }
 
 struct event_batch event_buffer_batch(struct event_buffer *buffer)

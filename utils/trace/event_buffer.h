@@ -4,6 +4,12 @@
 #include "utils/base/vec.h"
 #include "utils/trace/event.h"
 
+/* Valid until the bytes next change. */
+static inline struct payload payload_of(const byte_vec *bytes)
+{
+	return (struct payload){ bytes->items, bytes->count };
+}
+
 /* Zeroed to begin with. */
 struct event_buffer {
 	VEC(struct event) events;

@@ -2,9 +2,6 @@
 
 #include <sys/syscall.h>
 
-#include "utils/base/file.h"
-#include "utils/base/text.h"
-
 #define LARGEST_ERRNO 4095
 #define FIRST_RESTART 512
 
@@ -16,13 +13,6 @@ static const struct {
 #include "system_call_names.h"
 };
 
-void kernel_names_free(struct kernel_names *names)
-{
-	map_free(&names->arcs);
-	map_free(&names->name_of_thread);
-	string_map_free(&names->names);
-}
-
 static char *name_of_call(int32_t number)
 {
 	for (size_t i = 0; i < COUNT_OF(system_calls); i++) {
@@ -32,9 +22,9 @@ static char *name_of_call(int32_t number)
 	return format_string("sys_%d", (int)number);
 }
 
-uint32_t system_call_arc(struct kernel_names *names, struct catalog *catalog, int32_t number)
+static uint32_t arc_of_call(struct map *arcs, struct catalog *catalog, int32_t number)
 {
-	uint64_t *arc = map_at(&names->arcs, (uint32_t)number);
+	uint64_t *arc = map_at(arcs, (uint32_t)number);
 
 	if (*arc)
 		return (uint32_t)*arc - 1;
@@ -66,7 +56,8 @@ static const char *name_of_error(int number)
 	return restart < COUNT_OF(restarts) ? restarts[restart] : strerrorname_np(number);
 }
 
-void system_call_put_result(byte_vec *payload, int64_t result)
+/* As libc would give it: a failure is -1 and an errno. */
+static void put_result(byte_vec *payload, int64_t result)
 {
 	const char *error =
 		result < 0 && result >= -LARGEST_ERRNO ? name_of_error((int)-result) : NULL;
@@ -81,18 +72,31 @@ void system_call_put_result(byte_vec *payload, int64_t result)
 							    .text_length = strlen(error) });
 }
 
-const char *kernel_thread_name(struct kernel_names *names, int32_t tid)
+struct event system_call_begin(struct system_call *call, const struct perf_record *record,
+			       struct catalog *catalog, struct map *arcs)
 {
-	uint64_t *name = map_at(&names->name_of_thread, (uint32_t)tid);
+	*call = (struct system_call){ true, record->call.number,
+				      arc_of_call(arcs, catalog, record->call.number) };
+	return (struct event){ record->time, call->arc, EVENT_ENTER, 0 };
+}
 
-	if (!*name) {
-		AUTO_FREE char *path = format_string("/proc/%d/comm", (int)tid);
-		AUTO_VEC byte_vec text = { 0 };
-		AUTO(error_free) struct error *error = file_read(path, KIB, &text);
+struct event system_call_abandon(struct system_call *call, uint64_t time)
+{
+	call->is_open = false;
+	return (struct event){ time, call->arc, EVENT_EXIT_ESTIMATED, 0 };
+}
 
-		*name = (uintptr_t)string_map_at(&names->names,
-						 error ? "" : text_trim((char *)text.items))
-				->key;
-	}
-	return (const char *)(uintptr_t)*name;
+struct event system_call_end(struct system_call *call, const struct perf_record *record,
+			     byte_vec *result)
+{
+	bool returns = record->kind == PERF_SYSTEM_RETURN && record->call.number == call->number;
+	struct event exit = system_call_abandon(call, record->time);
+
+	result->count = 0;
+	if (returns)
+		put_result(result, record->call.result);
+	/* rt_sigreturn comes back with no number, and with whatever it has restored as a result. */
+	if (returns || record->kind == NOTE_TASK_EXIT || record->call.number < 0)
+		exit.kind = EVENT_EXIT;
+	return exit;
 }

@@ -228,7 +228,7 @@ static void announce(struct counters *counters, struct call_stack *stack,
 		payload_put_string(&note, "throttled: later calls are counted, but not shown");
 		event_buffer_add(stack->out,
 				 (struct event){ .time = stack->time, .kind = EVENT_NOTE },
-				 (struct payload){ note.items, note.count });
+				 payload_of(&note));
 	}
 	*known_site = site;
 	*map_at(&counters->any_arcs, function) = call->arc;

@@ -24,7 +24,7 @@ static const struct counter_group {
 static void add_note(struct call_stack *stack, const byte_vec *note)
 {
 	event_buffer_add(stack->out, (struct event){ .time = stack->time, .kind = EVENT_NOTE },
-			 (struct payload){ note->items, note->count });
+			 payload_of(note));
 }
 
 /* With `earlier`, notes the changes since then. Gives the counters. */

@@ -34,6 +34,16 @@ long proc_status(pid_t pid, const char *label)
 	return last ? strtol(last, NULL, 10) : -1;
 }
 
+char *proc_name(pid_t tid)
+{
+	AUTO_VEC byte_vec text = { 0 };
+
+	/* It ends in a newline. */
+	return proc_read(tid, "comm", &text) && text.count ?
+		       copy_prefix((char *)text.items, text.count - 1) :
+		       NULL;
+}
+
 char proc_state(pid_t tid)
 {
 	AUTO_VEC byte_vec text = { 0 };

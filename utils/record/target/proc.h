@@ -9,6 +9,8 @@
 bool proc_read(pid_t pid, const char *name, byte_vec *out);
 /* The last number on the line of /proc/PID/status that starts with `label`, or -1. */
 long proc_status(pid_t pid, const char *label);
+/* The name of a thread, to free; NULL if it is gone. */
+char *proc_name(pid_t tid);
 /* The letter that ps shows, or 0 if it is gone. */
 char proc_state(pid_t tid);
 /* Appends the numbers that name a directory's entries. */

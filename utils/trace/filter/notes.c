@@ -8,7 +8,7 @@
 static void enqueue_note(struct stack_filter *self, struct event entry, const byte_vec *note)
 {
 	entry.kind = EVENT_NOTE;
-	enqueue(self, entry, (struct payload){ note->items, note->count });
+	enqueue(self, entry, payload_of(note));
 }
 
 void stack_filter_add_backtrace(struct stack_filter *self, struct event entry)

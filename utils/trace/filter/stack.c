@@ -227,7 +227,7 @@ static void enqueue_cut(struct stack_filter *self, uint32_t arc, uint64_t time)
 {
 	AUTO_VEC byte_vec reason = { 0 };
 	payload_put_string(&reason, "tracing is off");
-	enqueue_new(self, EVENT_SUSPEND, arc, time, (struct payload){ reason.items, reason.count });
+	enqueue_new(self, EVENT_SUSPEND, arc, time, payload_of(&reason));
 }
 
 /* The time of a call that -C takes back becomes its caller's own, but for the waiting. */

@@ -80,7 +80,7 @@ static uint64_t advance_time(struct thread_cursor *cursor, uint64_t time)
 static void emit(struct thread_cursor *cursor, uint64_t time, uint32_t arc, enum event_kind kind)
 {
 	event_buffer_add(&cursor->out, (struct event){ advance_time(cursor, time), arc, kind, 0 },
-			 (struct payload){ cursor->payload.items, cursor->payload.count });
+			 payload_of(&cursor->payload));
 	cursor->payload.count = 0;
 }
 
