@@ -63,8 +63,8 @@ static struct error *require_every_call(const struct trace *trace)
 
 static struct error *run_flow(const struct diff_options *options, const string_vec *paths)
 {
-	AUTO(selection_close) struct selection *old = NULL;
-	AUTO(selection_close) struct selection *new = NULL;
+	AUTO(tracer_calls_free) struct tracer_calls *old = NULL;
+	AUTO(tracer_calls_free) struct tracer_calls *new = NULL;
 	AUTO_FLOW struct flow_comparison flow = { 0 };
 	AUTO_OUTPUT struct output output = { 0 };
 
@@ -72,11 +72,11 @@ static struct error *run_flow(const struct diff_options *options, const string_v
 	    options->format == FORMAT_SVG)
 		return error_new(
 			"--flow compares the order of calls in two traces, and no costs; leave out further baselines, --metric, --fail-above and --format=svg");
-	TRY(selection_open(paths->items[0], &options->reading.selection, 0, "--flow", &old));
-	TRY(selection_open(paths->items[1], &options->reading.selection, 0, "--flow", &new));
-	TRY(require_every_call(old->trace));
-	TRY(require_every_call(new->trace));
-	TRY(flow_compare(old, new, &flow));
+	TRY(reading_select(&options->reading, paths->items[0], 0, "--flow", &old));
+	TRY(reading_select(&options->reading, paths->items[1], 0, "--flow", &new));
+	TRY(require_every_call(old->selection->trace));
+	TRY(require_every_call(new->selection->trace));
+	TRY(flow_compare(old->selection, new->selection, &flow));
 	TRY(open_result(options->output, false, &output, &(bool){ false }));
 	if (options->format == FORMAT_JSON)
 		flow_write_json(&flow, output.stream);

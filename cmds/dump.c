@@ -35,7 +35,7 @@ struct dump_options {
 	struct event_format_options events;
 };
 
-/* A format is written from the events, or else from their summary. */
+/* A format is written from the events, from their summary, or as jsonl from the calls. */
 static const struct format_traits {
 	const char *purpose;
 	struct error *(*write_events)(struct selection *, const struct event_format_options *,
@@ -61,8 +61,7 @@ static const struct format_traits {
 			.needs_times = true },
 	[SVG] = { "the svg format", .write_summary = svg_write, .needs_times = true,
 		  .spells_out_stacks = true },
-	[JSONL] = { "the jsonl format", .write_events = jsonl_write,
-		    .selection_flags = SELECT_FOR_BATCHES },
+	[JSONL] = { "the jsonl format", .selection_flags = SELECT_FOR_BATCHES },
 };
 
 static void page_if_shown(FILE *out)
@@ -74,12 +73,14 @@ static void page_if_shown(FILE *out)
 static struct error *dump_events(struct dump_options *options, const struct format_traits *format,
 				 FILE *out)
 {
-	AUTO(selection_close) struct selection *selection = NULL;
-	TRY(reading_open(&options->reading, format->selection_flags, format->purpose, &selection));
+	AUTO(tracer_calls_free) struct tracer_calls *calls = NULL;
+	TRY(reading_open(&options->reading, format->selection_flags, format->purpose, &calls));
 	if (format->needs_times)
-		TRY(require_times(selection, format->purpose));
+		TRY(require_times(calls->selection, format->purpose));
 	page_if_shown(out);
-	return format->write_events(selection, &options->events, out);
+	if (options->format == JSONL)
+		return jsonl_write(calls, &options->events, out);
+	return format->write_events(calls->selection, &options->events, out);
 }
 
 static void fold_deep_recursion(struct call_summary *summary)
@@ -105,8 +106,8 @@ static struct error *dump_summary(struct dump_options *options, const struct for
 					   .needs = PROFILE_CALLS |
 						    (needs_times ? PROFILE_TIMES : 0) };
 	AUTO(call_summary_free) struct call_summary *summary = NULL;
-	AUTO(selection_close) struct selection *selection = NULL;
-	TRY(reading_summarise(&options->reading, &request, &summary, &selection));
+	AUTO(tracer_calls_free) struct tracer_calls *calls = NULL;
+	TRY(reading_summarise(&options->reading, &request, &summary, &calls));
 	if (format->spells_out_stacks)
 		fold_deep_recursion(summary);
 	if (options->format == PPROF)
@@ -127,12 +128,13 @@ static struct error *run(struct invocation *invocation)
 		return error_new(
 			"--max-size is only for --format perfetto; shorten others with -t or -D");
 
+	bool is_summed = format->write_summary || format->spells_out_stacks;
 	AUTO_OUTPUT struct output output = { 0 };
 	TRY(output_open(options->output, &output));
 	if (format->is_binary && isatty(fileno(output.stream)))
 		return error_new("%s is binary, and not for a terminal; name a file with -o",
 				 format->purpose);
-	TRY((format->write_events ? dump_events : dump_summary)(options, format, output.stream));
+	TRY((is_summed ? dump_summary : dump_events)(options, format, output.stream));
 	return output_commit(&output);
 }
 

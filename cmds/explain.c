@@ -53,7 +53,7 @@ static struct error *rank(struct selection *selection, const char *function, uin
 static struct error *run(struct invocation *invocation)
 {
 	struct explain_options *options = invocation->options;
-	AUTO(selection_close) struct selection *selection = NULL;
+	AUTO(tracer_calls_free) struct tracer_calls *calls = NULL;
 	AUTO_OUTPUT struct output output = { 0 };
 	struct call_ranking ranking;
 	uint64_t nth = options->nth ?: 1;
@@ -64,7 +64,8 @@ static struct error *run(struct invocation *invocation)
 		return error_new("--nth counts the calls of a function; name one");
 	if (!invocation->operands.count)
 		return explain_overview(&options->reading, options->output);
-	TRY(reading_open(&options->reading, 0, "explain", &selection));
+	TRY(reading_open(&options->reading, 0, "explain", &calls));
+	struct selection *selection = calls->selection;
 	TRY(require_times(selection, "explain"));
 	TRY(rank(selection, invocation->operands.items[0], nth, &ranking));
 	TRY(open_result(options->output, true, &output, &has_color));

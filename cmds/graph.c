@@ -102,11 +102,11 @@ static struct error *run_calls(struct graph_options *options, const char *functi
 					   .needs_paths = needs_extremes,
 					   .needs = PROFILE_CALLS };
 	AUTO(call_summary_free) struct call_summary *summary = NULL;
-	AUTO(selection_close) struct selection *selection = NULL;
+	AUTO(tracer_calls_free) struct tracer_calls *calls = NULL;
 	options->reading.selection.filter.focus = function;
-	TRY(reading_summarise(&options->reading, &request, &summary, &selection));
-	if (selection && options->shows_source)
-		warn_without_sources(selection->catalog);
+	TRY(reading_summarise(&options->reading, &request, &summary, &calls));
+	if (calls && options->shows_source)
+		warn_without_sources(calls->selection->catalog);
 	const struct selection_options *selected = &options->reading.selection;
 	uint32_t label = function ? find_function(&summary->labels, function,
 						  selected->filter.style.demangle) :
@@ -149,12 +149,12 @@ static struct error *run(struct invocation *invocation)
 
 	uint64_t fields;
 	TRY(task_fields_parse(options->fields, &fields));
-	AUTO(selection_close) struct selection *selection = NULL;
-	TRY(reading_open(&options->reading, SELECT_SCHEDULE_AS_CALLS, "graph --task", &selection));
+	AUTO(tracer_calls_free) struct tracer_calls *calls = NULL;
+	TRY(reading_open(&options->reading, SELECT_SCHEDULE_AS_CALLS, "graph --task", &calls));
 	AUTO_OUTPUT struct output output = { 0 };
 	bool in_color = false;
 	TRY(open_result(options->output, true, &output, &in_color));
-	TRY(print_task_graph(selection, fields, in_color, output.stream));
+	TRY(print_task_graph(calls, fields, in_color, output.stream));
 	return output_commit(&output);
 }
 

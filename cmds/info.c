@@ -36,7 +36,7 @@ static struct error *run(struct invocation *invocation)
 {
 	struct info_options *options = invocation->options;
 	const char *program = invocation->operands.count ? invocation->operands.items[0] : NULL;
-	AUTO(trace_close) struct trace *trace = NULL;
+	AUTO(tracer_close) struct tracer_trace *input = NULL;
 	AUTO_OUTPUT struct output output = { 0 };
 	bool has_color;
 
@@ -45,8 +45,11 @@ static struct error *run(struct invocation *invocation)
 			"info takes a program only with --symbols, and only one; name a trace with -d");
 	if (!program) {
 		TRY(reading_settle_single_input(&options->reading, "info"));
-		TRY(trace_open(options->reading.inputs.items[0].path, &trace));
+		TRY(library_open(options->reading.inputs.items[0].path, &options->reading.selection,
+				 0, &input));
 	}
+	struct trace *trace = input ? library_trace(input) : NULL;
+
 	TRY(open_result(options->output, true, &output, &has_color));
 	if (program)
 		TRY(info_print_file_symbols(program, options->demangle, output.stream));

@@ -33,11 +33,8 @@ static void carry_info(struct trace_writer *writer, const profile_input_vec *inp
 	AUTO_FREE char *least = NULL;
 
 	VEC_FOR_EACH (input, inputs) {
-		AUTO(trace_close) struct trace *trace = NULL;
-
-		if (is_trace_directory(input->path))
-			error_free(trace_open_with(input->path, TRACE_QUIET, &trace));
-		const char *value = trace ? trace_info(trace, key) : NULL;
+		AUTO(tracer_close) struct tracer_trace *trace = library_peek(input->path);
+		const char *value = trace ? tracer_info(trace, key) : NULL;
 
 		if (value && (!least || strcmp(value, least) < 0)) {
 			free(least);

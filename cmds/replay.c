@@ -58,11 +58,12 @@ struct error *replay_run(const struct replay_options *options, struct reading_op
 	/* The scheduler would make no two subtrees alike. */
 	reading->selection.filter.no_sched |= options->fold;
 	reading->selection.filter.no_outer_sched = !options->event_full;
-	AUTO(selection_close) struct selection *selection = NULL;
+	AUTO(tracer_calls_free) struct tracer_calls *calls = NULL;
 	TRY(reading_open(reading,
 			 SELECT_LONGJMP_AS_RETURN | (options->event_full ? SELECT_ALL_NOTES : 0) |
 				 (options->follow ? SELECT_FOLLOW : SELECT_EXTERNAL_MESSAGES),
-			 "replay", &selection));
+			 "replay", &calls));
+	struct selection *selection = calls->selection;
 	if (options->srcline && !options->follow)
 		warn_without_sources(selection->catalog);
 

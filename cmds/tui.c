@@ -46,18 +46,16 @@ static struct error *run(struct invocation *invocation)
 					   .details =
 						   DETAIL_SELF | DETAIL_EXTREMES | DETAIL_VARIANT,
 					   .needs = PROFILE_CALLS };
-	AUTO(selection_close) struct selection *selection = NULL;
+	AUTO(tracer_calls_free) struct tracer_calls *calls = NULL;
 	AUTO(call_summary_free) struct call_summary *summary = NULL;
-	TRY(reading_summarise(&options->reading, &request, &summary, &selection));
+	TRY(reading_summarise(&options->reading, &request, &summary, &calls));
 	browser->input = options->reading.inputs.items[0].path;
-	if (selection)
-		return browse(summary, browser, describe_trace(selection->trace));
+	if (calls)
+		return browse(summary, browser, describe_trace(library_trace(calls->trace)));
 
 	/* Another tool's profile is no trace, and has no run info. */
-	AUTO(trace_close) struct trace *trace = NULL;
-	AUTO(error_free)
-	struct error *error = trace_open(browser->input, &trace);
-	return browse(summary, browser, error ? NULL : describe_trace(trace));
+	AUTO(tracer_close) struct tracer_trace *input = library_peek(browser->input);
+	return browse(summary, browser, input ? describe_trace(library_trace(input)) : NULL);
 }
 
 static struct error *parse_sort_keys(void *field, const char *value)

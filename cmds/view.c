@@ -87,7 +87,7 @@ static struct error *add_source(struct view_options *options, struct call_summar
 }
 
 static struct error *make_page(struct view_options *options, struct call_summary **summary,
-			       struct selection **selection, struct html_data **out)
+			       struct tracer_calls **calls, struct html_data **out)
 {
 	AUTO_FREE char *filters = filters_text(&options->reading.selection);
 	if (options->baselines.paths.count && *filters)
@@ -96,7 +96,8 @@ static struct error *make_page(struct view_options *options, struct call_summary
 			filters);
 	warnings_keep();
 	struct summary_request reading = { .purpose = "view", .details = DETAIL_SELF };
-	TRY(reading_summarise(&options->reading, &reading, summary, selection));
+	TRY(reading_summarise(&options->reading, &reading, summary, calls));
+	struct selection *selection = *calls ? (*calls)->selection : NULL;
 	__attribute__((cleanup(free_pages))) struct html_pages pages = { 0 };
 	if (options->order)
 		TRY(map_pages(options, &pages));
@@ -104,7 +105,7 @@ static struct error *make_page(struct view_options *options, struct call_summary
 	if (options->baselines.paths.count)
 		TRY(baselines_compare(&options->baselines, &options->reading, &baselines));
 	struct html_request request = { .summary = *summary,
-					.selection = *selection,
+					.selection = selection,
 					.pages = options->order ? &pages : NULL,
 					.filters = filters,
 					.comparison =
@@ -113,7 +114,7 @@ static struct error *make_page(struct view_options *options, struct call_summary
 	TRY(html_data_new(&request, out));
 	TRY(locks_add_to_page(*out));
 	if (!options->no_source && (*summary)->has_own_times)
-		TRY(add_source(options, *summary, *selection, *out));
+		TRY(add_source(options, *summary, selection, *out));
 	if (!options->serves)
 		TRY(html_data_add_short_calls(*out, *summary,
 					      options->max_size ?: DEFAULT_MAX_SIZE));
@@ -190,7 +191,7 @@ static struct error *run(struct invocation *invocation)
 {
 	struct view_options *options = invocation->options;
 	TRY(check_options(options));
-	AUTO(selection_close) struct selection *selection = NULL;
+	AUTO(tracer_calls_free) struct tracer_calls *calls = NULL;
 	AUTO(call_summary_free) struct call_summary *summary = NULL;
 	AUTO(html_data_free) struct html_data *data = NULL;
 	AUTO(html_server_close) struct html_server *server = NULL;
@@ -198,7 +199,7 @@ static struct error *run(struct invocation *invocation)
 	options->output = options->output ?: "tracer.html";
 	TRY(options->serves ? html_server_open(options->port, &server) :
 			      output_open(options->output, &output));
-	TRY(make_page(options, &summary, &selection, &data));
+	TRY(make_page(options, &summary, &calls, &data));
 	return server ? serve_page(options, data, server) : write_page(options, data, &output);
 }
 

@@ -1,5 +1,5 @@
-# Fails on an #include that goes against the layers in doc/architecture.md, and on printing or
-# exiting below cmds/.
+# Fails on an #include that goes against the layers in doc/architecture.md, on printing or exiting
+# below cmds/, and on a reader that opens or selects by itself.
 function layer_of(path,    i) {
 	if (path ~ /^(libmcount|arch\/[^\/]*\/guest)\//)
 		return GUEST
@@ -15,8 +15,8 @@ function complain(text) {
 }
 
 BEGIN {
-	count = split("utils/base/ utils/protocol/ utils/elf/ utils/trace/ arch/ utils/plan/ " \
-		      "utils/profile/ utils/libtracer/ utils/explain/ utils/record/ utils/optimise/ utils/view/ cmds/ tracer.c", layers)
+	count = split("utils/base/ utils/protocol/ utils/elf/ utils/trace/ utils/libtracer/ arch/ utils/plan/ " \
+		      "utils/profile/ utils/explain/ utils/record/ utils/optimise/ utils/view/ cmds/ tracer.c", layers)
 	GUEST = count + 1
 }
 
@@ -29,6 +29,10 @@ BEGIN {
 	if (quoted[2] ~ /^utils\/trace\/uftrace\// && FILENAME !~ /^utils\/trace\/uftrace\// &&
 	    FILENAME quoted[2] != "utils/trace/trace.c" "utils/trace/uftrace/uftrace.h")
 		complain("reaches into the reader of uftrace's format")
+}
+
+layer_of(FILENAME) > layer_of("utils/libtracer/") && /(^|[^a-z_])(trace_open|selection_new)\(/ {
+	complain("goes round libtracer; use utils/libtracer/library.h")
 }
 
 # A forked helper may call _exit(), and output.c opens stdout when a command asks for it.

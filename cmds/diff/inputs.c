@@ -1,6 +1,7 @@
 #include "cmds/diff/inputs.h"
 
 #include "utils/base/log.h"
+#include "utils/libtracer/library.h"
 
 #define NOTABLE_SHARE 0.01
 
@@ -56,14 +57,17 @@ static struct error *refuse_incomplete(const struct trace *trace)
 /* A run that crashed, or was not recorded to its end, did less work and would pass any limit. */
 static struct error *check_runs_are_alike(const string_vec *paths)
 {
-	AUTO(trace_close) struct trace *first = NULL;
+	AUTO(tracer_close) struct tracer_trace *first_input = NULL;
 
 	VEC_FOR_EACH (path, paths) {
-		AUTO(trace_close) struct trace *trace = NULL;
+		AUTO(tracer_close) struct tracer_trace *input = NULL;
 
 		if (!is_trace_directory(*path))
 			continue;
-		TRY(trace_open_with(*path, TRACE_QUIET, &trace));
+		TRY(library_open(*path, NULL, TRACE_QUIET, &input));
+		const struct trace *trace = library_trace(input);
+		const struct trace *first = first_input ? library_trace(first_input) : NULL;
+
 		if (has_dropped_calls(trace))
 			return error_new(
 				"%s has only the last calls of its run; record it without --keep",
@@ -83,7 +87,7 @@ static struct error *check_runs_are_alike(const string_vec *paths)
 			return error_new(
 				"the runs ended differently, %s (%s) and %s (%s); compare runs that do the same work",
 				trace_directory(first), first_ending, *path, ending);
-		first = first ?: TAKE(trace);
+		first_input = first_input ?: TAKE(input);
 	}
 	return NULL;
 }

@@ -20,7 +20,7 @@
 
 struct overview {
 	FILE *out;
-	struct selection *selection;
+	struct tracer_calls *calls;
 	struct call_summary *summary;
 	uint64_t total_ns;
 	outlier_vec outliers;
@@ -36,8 +36,7 @@ static void overview_free(struct overview *self)
 	VEC_FREE(&self->outliers);
 	if (self->summary)
 		call_summary_free(self->summary);
-	if (self->selection)
-		selection_close(self->selection);
+	tracer_calls_free(self->calls);
 }
 
 static void print_share(const struct overview *self, uint64_t ns)
@@ -112,7 +111,7 @@ static void print_outliers(const struct overview *self)
 		const struct found_call *call = &outlier->slowest;
 		fprintf(self->out, "%12s  %s, whose other %s calls average %s\n",
 			time_text(outlier->own_ns).text,
-			names_function(self->selection->names, call->function),
+			names_function(self->calls->selection->names, call->function),
 			count_text(outlier->calls - 1).text, time_text(outlier->usual_ns).text);
 	}
 }
@@ -161,7 +160,7 @@ static void print_overview(struct overview *self)
 struct error *explain_overview(struct reading_options *reading, const char *output_path)
 {
 	__attribute__((cleanup(overview_free))) struct overview self = { 0 };
-	AUTO(selection_close) struct selection *summed = NULL;
+	AUTO(tracer_calls_free) struct tracer_calls *summed = NULL;
 	AUTO_OUTPUT struct output output = { 0 };
 	const struct summary_request request = { .purpose = "explain",
 						 .details = DETAIL_SELF,
@@ -169,10 +168,11 @@ struct error *explain_overview(struct reading_options *reading, const char *outp
 						 .needs = PROFILE_TIMES };
 	bool has_color;
 	TRY(reading_summarise(reading, &request, &self.summary, &summed));
-	TRY(reading_open(reading, TRACE_QUIET, "explain", &self.selection));
-	TRY(outliers_find(self.selection, OUTLIER_ROWS, &self.outliers));
-	TRY(waits_load(self.selection->trace, self.selection->names, &self.waits));
-	self.locks = contention_sum(self.waits, &self.selection->limits, 0);
+	TRY(reading_open(reading, TRACE_QUIET, "explain", &self.calls));
+	struct selection *selection = self.calls->selection;
+	TRY(outliers_find(selection, OUTLIER_ROWS, &self.outliers));
+	TRY(waits_load(selection->trace, selection->names, &self.waits));
+	self.locks = contention_sum(self.waits, &selection->limits, 0);
 	TRY(open_result(output_path, true, &output, &has_color));
 	self.out = output.stream;
 	print_overview(&self);

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "cmds/graph/fields.h"
+#include "utils/libtracer/library.h"
 
 struct graph_style {
 	FILE *out;
@@ -18,5 +19,5 @@ void print_backtraces(const struct call_summary *summary, const u32_vec *calls,
 /* As fields_parse(), for the columns of print_task_graph(). */
 struct error *task_fields_parse(const char *text, uint64_t *fields);
 /* The selection must give scheduling as calls. */
-struct error *print_task_graph(struct selection *selection, uint64_t fields, bool in_color,
+struct error *print_task_graph(struct tracer_calls *calls, uint64_t fields, bool in_color,
 			       FILE *out);

@@ -162,15 +162,17 @@ static void print_threads(const struct task_graph *self, uint64_t fields, bool i
 	}
 }
 
-struct error *print_task_graph(struct selection *selection, uint64_t fields, bool in_color,
+struct error *print_task_graph(struct tracer_calls *calls, uint64_t fields, bool in_color,
 			       FILE *out)
 {
+	struct selection *selection = calls->selection;
 	/* A lifetime is whole whatever calls are selected, so the work and waits in it must be too.
 	 */
 	struct selection_options everything = { .times = selection->options->times };
-	AUTO(selection_close) struct selection *whole = NULL;
+	AUTO(tracer_calls_free) struct tracer_calls *all = NULL;
 	AUTO_FREE uint64_t *own_ns = NULL;
-	TRY(selection_new(selection->trace, &everything, SELECT_OWN_TIMES, &whole));
+	TRY(library_select(calls->trace, &everything, SELECT_OWN_TIMES, &all));
+	struct selection *whole = all->selection;
 	whole->limits.tids = selection->limits.tids;
 	whole->limits.tid_count = selection->limits.tid_count;
 	TRY(task_own_times(whole, &own_ns));

@@ -3,6 +3,7 @@
 #include "cmds/help/help.h"
 #include "cmds/options/reading.h"
 #include "utils/base/text.h"
+#include "utils/libtracer/library.h"
 #include "utils/trace/names.h"
 #include "utils/trace/trace.h"
 
@@ -102,11 +103,10 @@ static void offer_options(const char *typed, const struct option_group *group)
 
 static void offer_functions(const char *typed, const struct line *line)
 {
-	AUTO(trace_close) struct trace *trace = NULL;
-	AUTO(error_free) struct error *error = trace_open(line->trace, &trace);
-	if (error)
+	AUTO(tracer_close) struct tracer_trace *input = library_peek(line->trace);
+	if (!input)
 		return;
-	const struct catalog *catalog = trace_catalog(trace);
+	const struct catalog *catalog = trace_catalog(library_trace(input));
 	AUTO(names_free) struct names *names = names_new(catalog, line->demangle);
 	AUTO_STRING_MAP struct string_map offered = { 0 };
 	for (uint32_t function = 0; function < catalog->functions.count; function++) {

@@ -126,12 +126,46 @@ struct error *reading_load_profile(struct reading_options *options,
 	return profile_load(&options->inputs, &loading, out);
 }
 
+bool reading_finds_calls(const char *path)
+{
+	AUTO(tracer_close) struct tracer_trace *input = library_peek(path);
+	return input && trace_content(library_trace(input)) == HOLDS_CALLS;
+}
+
+/* Calls that a filter dropped are in the catalog, and the schedule's functions are no calls. */
+static bool is_empty(const struct trace *trace)
+{
+	return trace_content(trace) == HOLDS_CALLS && trace_state(trace) == TRACE_WHOLE &&
+	       !trace_info(trace, INFO_PROBES) &&
+	       (!trace_catalog(trace)->functions.count || trace_is_schedule(trace, 0));
+}
+
+struct error *reading_select(const struct reading_options *options, const char *path,
+			     unsigned selection_flags, const char *command,
+			     struct tracer_calls **out)
+{
+	AUTO(tracer_close) struct tracer_trace *input = NULL;
+	TRY(library_open(path, &options->selection, selection_flags, &input));
+	const struct trace *trace = library_trace(input);
+	/* A script gets no rows, but to a person that would look like a fault of the command. */
+	if (is_empty(trace))
+		return error_as(ERROR_NO_CALLS,
+				error_new("%s holds no calls", trace_directory(trace)));
+	struct error *error = library_select(input, &options->selection, selection_flags, out);
+	if (!error || error->kind != ERROR_WRONG_MODE)
+		return error;
+	error_free(error);
+	return error_as(ERROR_WRONG_MODE,
+			error_new("%s needs every call, but %s was recorded with --mode=%s",
+				  command, trace_directory(trace), trace_mode_name(trace)));
+}
+
 struct error *reading_open(struct reading_options *options, unsigned selection_flags,
-			   const char *command, struct selection **out)
+			   const char *command, struct tracer_calls **out)
 {
 	TRY(reading_settle_single_input(options, command));
-	return selection_open(options->inputs.items[0].path, &options->selection, selection_flags,
-			      command, out);
+	return reading_select(options, options->inputs.items[0].path, selection_flags, command,
+			      out);
 }
 
 char *directory_option_text(const char *directory)

@@ -4,8 +4,8 @@
 #include <stdio.h>
 
 #include "cmds/options/filter.h"
+#include "utils/libtracer/library.h"
 #include "utils/profile/load.h"
-#include "utils/trace/selection.h"
 
 #define DEFAULT_TRACE_DIRECTORY "tracer.data"
 
@@ -41,9 +41,16 @@ struct error *reading_settle_single_input(struct reading_options *options, const
 /* For a command that needs only sums: settles the inputs and merges them. */
 struct error *reading_load_profile(struct reading_options *options,
 				   struct profile_load_options loading, struct profile **out);
-/* For a command that needs a single trace with calls: settles the input and opens it. */
+/* Whether the input has every call, and not just sums. Nothing is logged. */
+bool reading_finds_calls(const char *path);
+/* Opens one input and selects from it. Fails unless it has calls, saying that `command` needs them.
+ */
+struct error *reading_select(const struct reading_options *options, const char *path,
+			     unsigned selection_flags, const char *command,
+			     struct tracer_calls **out);
+/* The same for a command that reads a single trace, after settling which. */
 struct error *reading_open(struct reading_options *options, unsigned selection_flags,
-			   const char *command, struct selection **out);
+			   const char *command, struct tracer_calls **out);
 
 /* " -d DIR" for a suggested command, or "" if that is the default. To be freed. */
 char *directory_option_text(const char *directory);

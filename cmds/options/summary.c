@@ -55,14 +55,14 @@ static struct error *summarise_profiles(struct reading_options *options,
 
 struct error *reading_summarise(struct reading_options *options,
 				const struct summary_request *request, struct call_summary **out,
-				struct selection **selection)
+				struct tracer_calls **calls)
 {
 	TRY(reading_settle_inputs(options));
 	if (options->inputs.count > 1 && !request->merges_inputs)
 		return error_new("%s reads a single trace; give -d once", request->purpose);
 	times_settle(options, NULL);
 	VEC_FOR_EACH (input, &options->inputs)
-		if (!request->needs_paths && !trace_holds_calls(input->path))
+		if (!request->needs_paths && !reading_finds_calls(input->path))
 			return summarise_profiles(options, request, out);
 
 	bool merges = options->inputs.count > 1;
@@ -74,13 +74,12 @@ struct error *reading_summarise(struct reading_options *options,
 		grouping,
 		merges ? (request->details & ~DETAIL_OVERLOADS) | DETAIL_FIRST : request->details);
 	VEC_FOR_EACH (input, &options->inputs) {
-		if (*selection)
-			selection_close(TAKE(*selection));
-		TRY(selection_open(input->path, &options->selection, SELECT_FOR_SUMMARY,
-				   request->purpose, selection));
+		tracer_calls_free(TAKE(*calls));
+		TRY(reading_select(options, input->path, SELECT_FOR_SUMMARY, request->purpose,
+				   calls));
 		if (request->needs & PROFILE_TIMES)
-			TRY(require_times(*selection, request->purpose));
-		TRY(call_summary_add_trace(summary, *selection, input->weight));
+			TRY(require_times((*calls)->selection, request->purpose));
+		TRY(call_summary_add_trace(summary, (*calls)->selection, input->weight));
 	}
 	call_summary_finish(summary);
 	advise_on_names(summary);

@@ -14,12 +14,12 @@ struct summary_request {
 };
 
 /*
- * If any input is a profile, the summary has no paths. Otherwise `selection` gets the last input,
+ * If any input is a profile, the summary has no paths. Otherwise `calls` gets the last input,
  * still open.
  */
 struct error *reading_summarise(struct reading_options *options,
 				const struct summary_request *request, struct call_summary **out,
-				struct selection **selection);
+				struct tracer_calls **calls);
 
 /* Fails with the remedy unless the trace has times. */
 struct error *require_times(const struct selection *selection, const char *purpose);

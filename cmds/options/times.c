@@ -76,11 +76,12 @@ struct run_times {
 
 static void add_input(struct run_times *sum, const struct profile_input *input)
 {
-	AUTO(trace_close) struct trace *trace = NULL;
+	AUTO(tracer_close) struct tracer_trace *opened = library_peek(input->path);
 
-	error_free(trace_open_with(input->path, TRACE_QUIET, &trace));
-	if (!trace)
+	if (!opened)
 		return;
+	const struct trace *trace = library_trace(opened);
+
 	count_add(&sum->own, count_times(trace_info_number(trace, INFO_OWN_TIME), input->weight));
 	count_add(&sum->tracing,
 		  count_times(trace_info_number(trace, INFO_TRACING_TIME), input->weight));

@@ -2,6 +2,7 @@
 #include "cmds/options/nameless.h"
 #include "cmds/options/output.h"
 #include "cmds/report/views.h"
+#include "utils/libtracer/batches.h"
 
 static uint64_t hook_cost_of(const struct trace *trace)
 {
@@ -28,17 +29,15 @@ static void take_run_info(struct totals *totals, const struct trace *trace)
 	totals->is_throttled |= trace && trace_info(trace, INFO_THROTTLED);
 }
 
-struct error *open_summary_input(const struct report *report, const struct profile_input *source,
-				 const char *purpose, unsigned flags, struct summary_input *input)
+struct error *report_open_input(const struct report *report, const char *path, const char *purpose,
+				unsigned flags, struct report_input *input)
 {
-	*input = (struct summary_input){ .weight = source->weight };
-	TRY(selection_open(source->path, &report->reading->selection,
-			   SELECT_SCHEDULE_AS_CALLS | SELECT_PLACEHOLDERS | flags, purpose,
-			   &input->selection));
+	TRY(reading_select(report->reading, path, SELECT_FOR_BATCHES | flags, purpose,
+			   &input->calls));
+	const struct selection *selection = input->calls->selection;
 	if (report->options->srcline)
-		warn_without_sources(input->selection->catalog);
-	return find_compensation(report, source->path, input->selection->trace,
-				 &input->hook_cost_ps);
+		warn_without_sources(selection->catalog);
+	return find_compensation(report, path, selection->trace, &input->hook_cost_ps);
 }
 
 static struct error *add_profile(struct totals *totals, const struct report *report,
@@ -61,10 +60,11 @@ static struct error *add_profile(struct totals *totals, const struct report *rep
 			needs_calls, source.path);
 	TRY(profile_require(profile, PROFILE_COUNTS, "report"));
 
-	AUTO(trace_close) struct trace *trace = NULL;
-	if ((options->compensate || options->advise || options->diff) &&
-	    is_trace_directory(source.path))
-		TRY(trace_open(source.path, &trace));
+	AUTO(tracer_close)
+	struct tracer_trace *input = options->compensate || options->advise || options->diff ?
+					     library_peek(source.path) :
+					     NULL;
+	const struct trace *trace = input ? library_trace(input) : NULL;
 	take_run_info(totals, trace);
 	uint64_t hook_cost_ps;
 	TRY(find_compensation(report, source.path, trace, &hook_cost_ps));
@@ -76,13 +76,18 @@ static struct error *add_profile(struct totals *totals, const struct report *rep
 	return NULL;
 }
 
-typedef VEC(struct summary_input) summary_input_vec;
+typedef VEC(struct report_input) report_input_vec;
 
-static void close_inputs(summary_input_vec *inputs)
+static struct summary_input to_sum(const struct report_input *input)
+{
+	return (struct summary_input){ input->calls->selection, input->weight,
+				       input->hook_cost_ps };
+}
+
+static void close_inputs(report_input_vec *inputs)
 {
 	VEC_FOR_EACH (input, inputs)
-		if (input->selection)
-			selection_close(input->selection);
+		tracer_calls_free(input->calls);
 	VEC_FREE(inputs);
 }
 
@@ -101,30 +106,34 @@ struct error *totals_load(struct totals *totals, const struct report *report,
 {
 	struct call_observer *observer =
 		totals->percentiles ? percentile_search_observer(totals->percentiles) : NULL;
-	__attribute__((cleanup(close_inputs))) summary_input_vec traces = { 0 };
+	__attribute__((cleanup(close_inputs))) report_input_vec traces = { 0 };
 	/* Lines and suffixes change between the two builds of a diff. */
 	totals->summary.splits_by_source = report->options->srcline && !report->options->diff;
 	totals->summary.joins_clones = report->options->diff;
 	VEC_FOR_EACH (source, inputs) {
-		if (!trace_holds_calls(source->path)) {
+		if (!reading_finds_calls(source->path)) {
 			TRY(add_profile(totals, report, *source));
 			continue;
 		}
 		/* Only percentiles need a trace again. */
 		if (!observer)
 			close_inputs(&traces);
-		VEC_PUSH(&traces, { 0 });
-		TRY(open_summary_input(report, source, "report",
-				       totals->may_take_own_times ? SELECT_OWN_TIMES : 0,
-				       &VEC_LAST(&traces)));
-		take_run_info(totals, VEC_LAST(&traces).selection->trace);
-		TRY(summary_add_trace(&totals->summary, &VEC_LAST(&traces), observer));
+		VEC_PUSH(&traces, { .weight = source->weight });
+		TRY(report_open_input(report, source->path, "report",
+				      totals->may_take_own_times ? SELECT_OWN_TIMES : 0,
+				      &VEC_LAST(&traces)));
+		struct summary_input input = to_sum(&VEC_LAST(&traces));
+		take_run_info(totals, input.selection->trace);
+		TRY(summary_add_trace(&totals->summary, &input, observer));
 		if (totals->wants_cpus)
-			TRY(cpu_usage_add(&totals->cpus, &totals->summary, &VEC_LAST(&traces)));
+			TRY(cpu_usage_add(&totals->cpus, &totals->summary, &input));
 	}
-	while (observer && percentile_search_continues(totals->percentiles))
-		VEC_FOR_EACH (input, &traces)
-			TRY(summary_observe_again(&totals->summary, input, observer));
+	while (observer && percentile_search_continues(totals->percentiles)) {
+		VEC_FOR_EACH (trace, &traces) {
+			struct summary_input input = to_sum(trace);
+			TRY(summary_observe_again(&totals->summary, &input, observer));
+		}
+	}
 	advise_on_names(&totals->summary);
 	return NULL;
 }

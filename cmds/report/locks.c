@@ -70,9 +70,10 @@ static void add_locks(const struct lister *self, const contention *locks, bool a
 
 struct error *report_locks(const struct report *report)
 {
-	AUTO(selection_close) struct selection *selection = NULL;
+	AUTO(tracer_calls_free) struct tracer_calls *calls = NULL;
 	AUTO(waits_free) struct waits *waits = NULL;
-	TRY(reading_open(report->reading, 0, "report --locks", &selection));
+	TRY(reading_open(report->reading, 0, "report --locks", &calls));
+	struct selection *selection = calls->selection;
 	if (!trace_has_locks(selection->trace))
 		return error_new("%s does not tell of locks; record it with --locks",
 				 trace_directory(selection->trace));

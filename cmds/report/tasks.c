@@ -153,10 +153,11 @@ static struct event_sink *open_task(struct walk_visitor *visitor, uint32_t task)
 static struct error *add_input(const struct report *report, const struct profile_input *input,
 			       struct table *table)
 {
-	AUTO(selection_close) struct selection *selection = NULL;
-	TRY(selection_open(input->path, &report->reading->selection,
+	AUTO(tracer_calls_free) struct tracer_calls *calls = NULL;
+	TRY(reading_select(report->reading, input->path,
 			   SELECT_SCHEDULE_AS_CALLS | SELECT_OWN_TIMES | SELECT_KNOWING_OF_COUNTS,
-			   "report --task", &selection));
+			   "report --task", &calls));
+	struct selection *selection = calls->selection;
 	AUTO_FREE uint64_t *own_ns = NULL;
 	TRY(task_own_times(selection, &own_ns));
 	table->has_own_times = own_ns;

@@ -45,9 +45,15 @@ struct error *totals_load(struct totals *totals, const struct report *report,
 void totals_free(struct totals *totals);
 #define AUTO_TOTALS __attribute__((cleanup(totals_free)))
 
-/* Opens a trace to be summed. The caller closes input->selection, even after an error. */
-struct error *open_summary_input(const struct report *report, const struct profile_input *source,
-				 const char *purpose, unsigned flags, struct summary_input *input);
+struct report_input {
+	struct tracer_calls *calls; /* the caller frees them, even after an error */
+	uint64_t weight;
+	uint64_t hook_cost_ps; /* for --compensate */
+};
+
+/* Opens a trace for its self times. */
+struct error *report_open_input(const struct report *report, const char *path, const char *purpose,
+				unsigned flags, struct report_input *input);
 
 /* functions.c: the usual table, unsorted. `command_line` gets a string to free, or NULL. */
 struct error *load_function_table(const struct report *report, const profile_input_vec *inputs,

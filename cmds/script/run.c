@@ -69,19 +69,19 @@ static struct error *feed_through(int channel, struct selection *selection, bool
 struct error *script_run(const char *path, bool no_args, struct reading_options *reading,
 			 struct invocation *invocation)
 {
-	AUTO(selection_close) struct selection *selection = NULL;
+	AUTO(tracer_calls_free) struct tracer_calls *calls = NULL;
 	int ends[2], status = 0;
 	pid_t runner = 0;
 
 	TRY(script_check(path));
 	reading->selection.filter.no_outer_sched = true;
-	TRY(reading_open(reading, SELECT_EXTERNAL_MESSAGES, "a script", &selection));
+	TRY(reading_open(reading, SELECT_EXTERNAL_MESSAGES, "a script", &calls));
 	if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends))
 		return error_hint(error_errno("cannot talk to python3"), "raise ulimit -n");
 	/* If it were ignored, the kernel would throw the status away. */
 	signal(SIGCHLD, SIG_DFL);
 	TRY(start_runner(path, &invocation->operands, ends[1], &runner));
-	struct error *error = feed_through(ends[0], selection, no_args);
+	struct error *error = feed_through(ends[0], calls->selection, no_args);
 
 	TEMP_FAILURE_RETRY(waitpid(runner, &status, 0));
 	invocation->status = invocation->status ?: exit_status_of(status);

@@ -165,6 +165,24 @@ def test_random_selections_agree_with_report_and_jsonl(scripted, seed):
 
 
 @pytest.mark.parametrize("options, keywords", [
+    (["--trace=off", "-T", "large@trace_on"], {"starts_off": True, "trigger": "large@trace_on"}),
+    (["--no-libcall"], {"library_calls": False}), (["--match=glob", "-F", "*ts"], {"glob": True, "filter": "*ts"})])
+def test_keywords_select_what_the_options_do(made, options, keywords):
+    trace = lib.Trace(made / "values")
+    calls = [(call.name, call.start_ns, call.self_ns) for call in trace.select(**keywords)]
+    assert calls == [(row["name"], row["start_ns"], row["self_ns"]) for row in rows_of("-d", made / "values", *options)]
+    assert 0 < len(calls) < trace.select().columns().count
+
+
+def test_the_slowest_calls_are_the_librarys_longest_rows(made):
+    calls = sorted(lib.Trace(made / "long").select(), key=lambda call: (-call.total_ns, call.start_ns))
+    longest = [call for call in calls if call.name == "top"][:50]
+    table = tracer("report", "-d", made / "long", "--slowest", "top", "--top", 50, "--format", "csv").stdout
+    assert [(int(row[0]), int(row[1]), row[-1]) for row in list(csv.reader(io.StringIO(table)))[1:]] == [
+        (call.total_ns, call.self_ns, f"top({call.args[0]})") for call in longest]
+
+
+@pytest.mark.parametrize("options, keywords", [
     ([], {}), (["-F", "mid_b", "-H", "leaf_b"], {"filter": "mid_b", "hide": "leaf_b"})])
 def test_own_times_add_up_to_reports(made, options, keywords):
     frame = lib.Trace(made / "long").select(**keywords).columns(own_times=True).to_pandas()

@@ -123,7 +123,7 @@ static void sum_up(struct trace *trace, const struct walk_limits *limits)
 					     .to = { limits->to_ns, .ns = limits->to_ns } };
 	profile_input_vec inputs = { &(struct profile_input){ trace_directory(trace), 1 }, 1, 1 };
 	AUTO(profile_free) struct profile *profile = NULL;
-	AUTO(selection_close) struct selection *selection = NULL;
+	AUTO(selection_free) struct selection *selection = NULL;
 	AUTO(call_summary_free)
 	struct call_summary *tree = call_summary_new(GROUP_ALL, DETAIL_SELF);
 	AUTO_SUMMARY struct summary rows = { 0 };
@@ -145,8 +145,8 @@ static void read_and_remove(char *directory, uint32_t choices)
 {
 	AUTO(trace_close) struct trace *trace = NULL;
 	AUTO(error_free)
-	struct error *error = trace_open_with(
-		directory, choices & 1U << 31 ? 0 : TRACE_SCHEDULE_AS_CALLS, &trace);
+	struct error *error =
+		trace_open(directory, choices & 1U << 31 ? 0 : TRACE_SCHEDULE_AS_CALLS, &trace);
 
 	if (!error) {
 		AUTO(names_free)

@@ -4,7 +4,7 @@
 #include <criterion/criterion.h>
 
 #include "utils/base/text.h"
-#include "utils/profile/sum.h"
+#include "utils/trace/sum.h"
 
 #define FUNCTIONS 6 /* each has the arc of its number */
 #define PERIOD 10000

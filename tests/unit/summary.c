@@ -28,12 +28,12 @@ static void write_trace(const char *calls)
 static void add_trace(struct summary *summary, struct selection_options options,
 		      struct summary_input input)
 {
-	cr_assert_null(selection_open("trace", &options,
-				      SELECT_PLACEHOLDERS | SELECT_SCHEDULE_AS_CALLS, "test",
-				      &input.selection));
+	AUTO(trace_close) struct trace *trace = NULL;
+	cr_assert_null(trace_open("trace", TRACE_SCHEDULE_AS_CALLS, &trace));
+	cr_assert_null(selection_new(trace, &options, SELECT_PLACEHOLDERS, &input.selection));
 	input.weight = input.weight ?: 1;
 	summary_add_trace(summary, &input, NULL);
-	selection_close(input.selection);
+	selection_free(input.selection);
 }
 
 static const struct summary_row *row(const struct summary *summary, const char *name)

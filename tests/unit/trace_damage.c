@@ -64,7 +64,7 @@ static size_t check_damaged(struct model *model, const char *file)
 
 	messages.count = 0;
 	log_listener = keep_message;
-	AUTO(error_free) struct error *error = trace_open("trace", &trace);
+	AUTO(error_free) struct error *error = trace_open("trace", 0, &trace);
 
 	if (error) {
 		cr_assert(strstr(error->message, file), "%s", error->message);
@@ -150,8 +150,7 @@ Test(trace_damage, is_an_error_if_strict_and_unmentioned_if_quiet)
 		AUTO(trace_close) struct trace *trace = NULL;
 		struct walk_visitor visitor = { .open_task = read_task };
 
-		cr_assert_null(
-			trace_open_with("trace", is_strict ? TRACE_STRICT : TRACE_QUIET, &trace));
+		cr_assert_null(trace_open("trace", is_strict ? TRACE_STRICT : TRACE_QUIET, &trace));
 		AUTO(error_free)
 		struct error *error = trace_walk(trace, &(struct walk_options){ 0 }, &visitor);
 
@@ -165,7 +164,7 @@ Test(trace_damage, is_an_error_if_strict_and_unmentioned_if_quiet)
 static bool reads_as_recorded(struct model *model, struct walk_limits limits)
 {
 	AUTO(trace_close) struct trace *trace = NULL;
-	AUTO(error_free) struct error *error = trace_open("trace", &trace);
+	AUTO(error_free) struct error *error = trace_open("trace", 0, &trace);
 	struct task_events expected;
 	struct task_events read;
 

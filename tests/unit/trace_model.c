@@ -212,7 +212,7 @@ void task_events_read(struct task_events *out, const char *directory)
 {
 	AUTO(trace_close) struct trace *trace = NULL;
 
-	cr_assert_null(trace_open(directory, &trace));
+	cr_assert_null(trace_open(directory, 0, &trace));
 	task_events_walk(out, trace, &(struct walk_options){ .order = WALK_BY_TIME });
 }
 

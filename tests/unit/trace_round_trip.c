@@ -41,7 +41,7 @@ static void check_shape(unsigned seed, struct model_shape shape, size_t walks)
 
 	model_generate(&model, seed, shape);
 	model_write(&model, "trace");
-	cr_assert_null(trace_open("trace", &trace));
+	cr_assert_null(trace_open("trace", 0, &trace));
 	cr_assert_eq(trace_state(trace), TRACE_WHOLE);
 	check_walk(&model, trace, &(struct walk_options){ .order = WALK_BY_TASK });
 	check_walk(&model, trace, &(struct walk_options){ .order = WALK_BY_TIME });
@@ -132,7 +132,7 @@ static uint64_t bytes_read_for_a_range(size_t events)
 						    .to_ns = middle[10].time } };
 	uint64_t before = bytes_read_so_far();
 
-	cr_assert_null(trace_open("trace", &trace));
+	cr_assert_null(trace_open("trace", 0, &trace));
 	check_walk(&model, trace, &options);
 	options.limits.depth = 1;
 	check_walk(&model, trace, &options);
@@ -184,7 +184,7 @@ Test(trace_round_trip, catalog_run_info_and_sections)
 	trace_writer_section(writer, "counts", "new", 3);
 	cr_assert_null(trace_writer_close(writer, NULL));
 
-	cr_assert_null(trace_open("trace", &trace));
+	cr_assert_null(trace_open("trace", 0, &trace));
 	const struct catalog *read = trace_catalog(trace);
 
 	cr_assert(read->modules.count == 1 && read->functions.count == 2 && read->arcs.count == 1);
@@ -261,7 +261,7 @@ Test(trace_round_trip, time_off_the_cpu_as_calls)
 	event_buffer_add(&events, (struct event){ NS_PER_S * 1009, 0, EVENT_EXIT, 0 },
 			 (struct payload){ 0 });
 	write_events(model_open_writer(&model, "trace"), &events);
-	cr_assert_null(trace_open_with("trace", TRACE_SCHEDULE_AS_CALLS, &trace));
+	cr_assert_null(trace_open("trace", TRACE_SCHEDULE_AS_CALLS, &trace));
 	task_events_walk(&read, trace, &(struct walk_options){ 0 });
 	const struct catalog *catalog = trace_catalog(trace);
 	const struct event *got = read.tasks[0].events.items;
@@ -300,7 +300,7 @@ Test(trace_round_trip, a_sleep_between_two_batches_survives_reading_ahead)
 		event_buffer_add(&events, event, (struct payload){ &sleep, sleeps });
 	}
 	write_events(model_open_writer(&model, "trace"), &events);
-	cr_assert_null(trace_open_with("trace", TRACE_SCHEDULE_AS_CALLS, &trace));
+	cr_assert_null(trace_open("trace", TRACE_SCHEDULE_AS_CALLS, &trace));
 	task_events_walk(&read, trace, &(struct walk_options){ 0 });
 	cr_assert_eq(read.tasks[0].events.count, 2 * calls);
 	task_events_free(&read);
@@ -337,7 +337,7 @@ Test(trace_round_trip, following_a_growing_trace_gives_all_of_it)
 	model_expect(&model, &(struct walk_limits){ 0 }, &expected);
 	struct feeding feeding = { &model, model_open_writer(&model, "trace") };
 
-	cr_assert_null(trace_open_with("trace", TRACE_FOLLOW, &trace));
+	cr_assert_null(trace_open("trace", TRACE_FOLLOW, &trace));
 	cr_assert_eq(trace_state(trace), TRACE_GROWING);
 	cr_assert(!pthread_create(&recorder, NULL, feed_and_close, &feeding));
 	task_events_walk(&followed, trace,
@@ -428,7 +428,7 @@ Test(trace_round_trip, enough_events_to_read_ahead_and_to_stop_early)
 	AUTO(trace_close) struct trace *trace = NULL;
 
 	check_shape(8, (struct model_shape){ 3, 200000, 3000, 50, 1, SIZE_MAX }, 4);
-	cr_assert_null(trace_open("trace", &trace));
+	cr_assert_null(trace_open("trace", 0, &trace));
 	for (enum walk_order order = WALK_BY_TASK; order <= WALK_BY_TIME; order++) {
 		struct stopper stopper = { .visitor = { .open_task = decline_the_first },
 					   .sink = { stop_at_once, count_finish } };

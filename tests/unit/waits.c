@@ -55,7 +55,7 @@ static void load(bool are_apart)
 		event_buffer_free(&threads[i]);
 	}
 	cr_assert_null(trace_writer_close(writer, NULL));
-	cr_assert_null(trace_open("trace", &trace));
+	cr_assert_null(trace_open("trace", 0, &trace));
 	cr_assert_null(waits_load(trace, NULL, &waits));
 }
 

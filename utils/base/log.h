@@ -4,7 +4,7 @@
  */
 #pragma once
 
-#include "utils/base/error.h"
+#include "utils/base/vec.h"
 
 enum message_level {
 	MESSAGE_PROGRESS, /* the next message replaces it; an empty one only clears it */
@@ -15,9 +15,20 @@ enum message_level {
 /* `text` may hold any bytes. Set both before there is a second thread. */
 extern void (*log_listener)(enum message_level level, enum error_kind kind, const char *text);
 extern bool log_is_verbose;
-/* For the listener: whose work this thread is doing. A thread that helps with it takes this over.
+
+/* Holds messages, other than progress, until they are asked for. Zeroed to begin with. */
+struct log_keeper {
+	VEC(char *) texts;
+	size_t taken;
+};
+
+/* If set, it gets this thread's messages in the listener's place. A helping thread takes it over.
  */
-extern _Thread_local void *log_owner;
+extern _Thread_local struct log_keeper *log_keeper;
+
+/* The oldest, or NULL. It lasts until the next is taken. Not while another thread may add one. */
+const char *log_keeper_take(struct log_keeper *keeper);
+void log_keeper_free(struct log_keeper *keeper);
 
 PRINTF_LIKE(3)
 void log_message(enum message_level level, enum error_kind kind, const char *format, ...);

@@ -1,4 +1,4 @@
-/* Finds single calls in a selection: a slow one, a typical one, and the values of any. */
+/* Finds single calls in a selection: a slow one, and a typical one. */
 #pragma once
 
 #include "utils/trace/selection.h"
@@ -33,15 +33,3 @@ struct call_ranking {
 /* `nth` is 1 for the longest. Of two that are as long, the earlier comes first. */
 struct error *calls_rank(struct selection *selection, const bool *is_wanted, uint64_t nth,
 			 struct call_ranking *out);
-
-/* Set the first three members, and zero the rest. */
-struct call_values {
-	uint64_t start;
-	uint32_t task;
-	const char *name; /* as names_function_unescaped() gives it */
-	byte_vec arguments;
-	byte_vec result;
-};
-
-struct error *calls_fetch_values(struct selection *selection, struct call_values *calls,
-				 size_t count);

@@ -3,10 +3,12 @@
 #include "utils/base/log.h"
 #include "utils/base/pages.h"
 #include "utils/libtracer/values.h"
-#include "utils/profile/sum.h"
+#include "utils/trace/sum.h"
 
 /* Enough to hide a script's cost for each batch, and few enough to stay in the cache. */
 #define BATCH_ROWS (16 * KIB)
+/* A taker in C costs little for each, so its batches stay in a nearer cache. */
+#define FED_ROWS KIB
 /* From here on, faults of small pages would take longer than the reading. */
 #define HUGE_PAGE_ROWS MIB
 /* Columns that began alike within their pages would all compete for one set of the cache. */
@@ -60,12 +62,14 @@ struct batcher {
 	struct event_sink sink;
 	struct selection *selection;
 	struct stepwise_walk *walk; /* NULL once it has ended */
-	bool owes_own_times; /* whose walk cannot be taken in steps */
+	bool owes_whole_walk; /* which gives the one batch */
+	struct batch_taker *taker; /* or NULL */
 	uint64_t from_ns;
 	bool in_one_batch;
 	uint32_t *function_of_arc; /* a sixth of the catalog's arcs in the cache */
 	uint32_t task;
-	struct summed_stack calls; /* keyed by function, and placeholders by NO_INDEX */
+	/* Keyed by function, and placeholders by NO_INDEX. `spare` counts the hooked callees. */
+	struct summed_stack calls;
 	VEC(struct open_row) open; /* after one that stands for the thread */
 	byte_vec arguments; /* of those */
 	int64_t next_id;
@@ -124,24 +128,33 @@ void tracer_batch_free(struct tracer_batch *rows)
 	free(batch);
 }
 
-void tracer_values(struct tracer_batch *rows, size_t row, const struct tracer_value **arguments,
-		   const struct tracer_value **result)
+void batch_payloads(const struct tracer_batch *rows, size_t row, struct payload *arguments,
+		    struct payload *result)
 {
-	struct batch *batch = CONTAINER_OF(rows, struct batch, rows);
+	const struct batch *batch = CONTAINER_OF(rows, struct batch, rows);
 
-	*arguments = *result = NULL;
+	*arguments = *result = (struct payload){ 0 };
 	if (row >= batch->values.count)
 		return;
 	struct row_values values = batch->values.items[row];
 	const uint8_t *bytes = batch->payloads.items + values.offset;
 
+	*arguments = (struct payload){ bytes, values.arguments_size };
+	*result = (struct payload){ bytes + values.arguments_size, values.result_size };
+}
+
+void tracer_values(struct tracer_batch *rows, size_t row, const struct tracer_value **arguments,
+		   const struct tracer_value **result)
+{
+	struct batch *batch = CONTAINER_OF(rows, struct batch, rows);
+	struct payload of_arguments, of_result;
+
+	batch_payloads(rows, row, &of_arguments, &of_result);
 	values_clear(&batch->decoder);
 	/* Its own, since a batch may outlive its trace. */
 	batch->decoder.names = batch->decoder.names ?: names_new(NULL, batch->demangling);
-	*arguments =
-		values_decode(&batch->decoder, (struct payload){ bytes, values.arguments_size });
-	*result = values_decode(&batch->decoder, (struct payload){ bytes + values.arguments_size,
-								   values.result_size });
+	*arguments = values_decode(&batch->decoder, of_arguments);
+	*result = values_decode(&batch->decoder, of_result);
 }
 
 /* What the loop over one batch of events needs, where no store to a column can change it. */
@@ -156,6 +169,7 @@ struct filling {
 	int64_t next_id;
 	size_t count;
 	uint64_t from_ns;
+	uint64_t hook_cost_ps;
 	bool in_one_batch;
 };
 
@@ -188,6 +202,7 @@ SUM_STEP void open_call(void *user, struct summed_call *call, const struct event
 	struct filling *fill = user;
 
 	call->key = NO_INDEX;
+	call->spare = 0;
 	if (UNLIKELY(event->arc == HIDDEN_ARC))
 		return;
 	struct open_row *row = ++fill->top;
@@ -204,6 +219,14 @@ SUM_STEP void open_call(void *user, struct summed_call *call, const struct event
 			hold_arguments(fill->batcher, event_payload(fill->events, *event));
 }
 
+static uint64_t compensate(const struct batcher *batcher, struct summed_call *call, uint64_t self)
+{
+	if (call->key != NO_INDEX && trace_is_schedule(batcher->selection->trace, call->key))
+		return self;
+	call[-1].spare++;
+	return less_hooks(self, call->spare + 1ULL, batcher->taker->hook_cost_ps);
+}
+
 SUM_STEP void close_call(void *user, struct summed_call *call, struct ended_call ended)
 {
 	static const uint8_t endings[] = {
@@ -214,6 +237,8 @@ SUM_STEP void close_call(void *user, struct summed_call *call, struct ended_call
 	struct filling *fill = user;
 	struct event event = *ended.event;
 
+	if (UNLIKELY(fill->hook_cost_ps))
+		ended.self = compensate(fill->batcher, call, ended.self);
 	if (UNLIKELY(call->key == NO_INDEX))
 		return;
 	struct open_row open = *fill->top--;
@@ -232,6 +257,30 @@ SUM_STEP void close_call(void *user, struct summed_call *call, struct ended_call
 	fill->columns.ended[row] = endings[event.kind];
 	if (UNLIKELY(event.payload || open.arguments_size))
 		keep_values(fill->batcher, row, open.arguments_size, fill->events, ended.event);
+}
+
+/* Without a clock, times only put events in order. */
+static void settle_times(struct batcher *self)
+{
+	struct batch *batch = self->batch;
+	size_t size = batch->rows.count * sizeof(int64_t);
+
+	if (!size || trace_has_times(self->selection->trace))
+		return;
+	memset(batch->columns.start_ns, 0, size);
+	memset(batch->columns.total_ns, 0, size);
+	memset(batch->columns.self_ns, 0, size);
+}
+
+static void feed(struct batcher *self)
+{
+	struct batch *batch = self->batch;
+
+	settle_times(self);
+	if (batch->rows.count && !self->visitor.stop)
+		self->visitor.stop = !self->taker->take(self->taker, &batch->rows);
+	batch->rows.count = batch->values.count = batch->payloads.count = 0;
+	batch->rows.has_values = false;
 }
 
 static void consume(struct event_sink *sink, const struct event_batch *events)
@@ -254,12 +303,15 @@ static void consume(struct event_sink *sink, const struct event_batch *events)
 				.next_id = self->next_id,
 				.count = batch->rows.count,
 				.from_ns = self->from_ns,
+				.hook_cost_ps = self->taker ? self->taker->hook_cost_ps : 0,
 				.in_one_batch = self->in_one_batch };
 
 	sum_events(&self->calls, events, &fill, open_call, close_call);
 	self->open.count = fill.depth + (size_t)1;
 	self->next_id = fill.next_id;
 	batch->rows.count = fill.count;
+	if (self->taker && fill.count >= FED_ROWS)
+		feed(self);
 }
 
 static void finish(struct event_sink *sink)
@@ -276,15 +328,15 @@ static struct event_sink *open_task(struct walk_visitor *visitor, uint32_t task)
 	return &self->sink;
 }
 
-struct error *batcher_new(struct selection *selection, bool in_one_batch, struct batcher **out)
+static struct batcher *new_batcher(struct selection *selection, bool in_one_batch)
 {
-	AUTO(batcher_free) struct batcher *self = NEW(struct batcher);
+	struct batcher *self = NEW(struct batcher);
 	bool own_times = selection->flags & SELECT_OWN_TIMES;
 
 	*self = (struct batcher){ .visitor.open_task = open_task,
 				  .sink = { consume, finish },
 				  .selection = selection,
-				  .owes_own_times = own_times,
+				  .owes_whole_walk = in_one_batch || own_times,
 				  .from_ns = own_times ? 0 : selection->limits.from_ns,
 				  .in_one_batch = in_one_batch || own_times };
 	self->function_of_arc = NEW_ARRAY(uint32_t, selection->catalog->arcs.count);
@@ -294,7 +346,14 @@ struct error *batcher_new(struct selection *selection, bool in_one_batch, struct
 	VEC_PUSH(&self->open, { .id = -1 });
 	VEC_RESERVE(&self->arguments, 1);
 	selection_warn_of_counted_calls(selection);
-	if (!own_times)
+	return self;
+}
+
+struct error *batcher_new(struct selection *selection, bool in_one_batch, struct batcher **out)
+{
+	AUTO(batcher_free) struct batcher *self = new_batcher(selection, in_one_batch);
+
+	if (!self->owes_whole_walk)
 		TRY(selection_walk_start(selection, &self->visitor, &self->walk));
 	*out = TAKE(self);
 	return NULL;
@@ -311,36 +370,38 @@ void batcher_free(struct batcher *self)
 	free(self);
 }
 
-/* Without a clock, times only put events in order. */
-static void clear_times(struct batch *batch)
+static struct tracer_batch *start_batch(struct batcher *self)
 {
-	size_t size = batch->rows.count * sizeof(int64_t);
-
-	memset(batch->columns.start_ns, 0, size);
-	memset(batch->columns.total_ns, 0, size);
-	memset(batch->columns.self_ns, 0, size);
+	self->batch = NEW(struct batch);
+	self->batch->demangling = self->selection->options->filter.style.demangle;
+	return &self->batch->rows;
 }
 
 struct error *batcher_next(struct batcher *self, struct tracer_batch **out)
 {
-	struct batch *batch = self->batch = NEW(struct batch);
-	AUTO(tracer_batch_free) struct tracer_batch *rows = &batch->rows;
+	AUTO(tracer_batch_free) struct tracer_batch *rows = start_batch(self);
 	struct error *error = NULL;
 
-	*out = NULL;
-	batch->demangling = self->selection->options->filter.style.demangle;
-	if (self->owes_own_times)
+	if (self->owes_whole_walk)
 		error = selection_walk_to_sum(self->selection, &self->visitor);
-	self->owes_own_times = false;
-	while (self->walk && (self->in_one_batch || rows->count < BATCH_ROWS)) {
+	self->owes_whole_walk = false;
+	while (self->walk && rows->count < BATCH_ROWS) {
 		if (!trace_walk_step(self->walk))
 			error = trace_walk_end(TAKE(self->walk));
 	}
+	settle_times(self);
 	self->batch = NULL;
-	if (error || !rows->count)
-		return error;
-	if (!trace_has_times(self->selection->trace))
-		clear_times(batch);
-	*out = TAKE(rows);
+	*out = error || !rows->count ? NULL : TAKE(rows);
+	return error;
+}
+
+struct error *batches_feed(struct selection *selection, struct batch_taker *taker)
+{
+	AUTO(batcher_free) struct batcher *self = new_batcher(selection, false);
+	AUTO(tracer_batch_free) struct tracer_batch *rows = start_batch(self);
+
+	self->taker = taker;
+	TRY(selection_walk(selection, WALK_BY_TASK, &self->visitor));
+	feed(self);
 	return NULL;
 }

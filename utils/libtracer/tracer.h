@@ -109,7 +109,10 @@ const struct tracer_thread *tracer_thread(struct tracer_trace *trace, uint32_t i
 
 /* Selections */
 
-/* As the commands' options, which the manual's filters.md describes. ';' separates patterns. */
+/*
+ * As the commands' options, given in this order; the manual's filters.md describes them. ';'
+ * separates patterns.
+ */
 struct tracer_selection {
 	size_t size;
 	const char *filter; /* -F: only these functions and what they call */
@@ -127,6 +130,8 @@ struct tracer_selection {
 	bool is_glob; /* the patterns are globs, and not regexes */
 	bool no_library_calls;
 	bool no_schedule;
+	bool no_preemption; /* --no-sched-preempt */
+	bool starts_off; /* --trace=off */
 	/*
 	 * Give a single batch, thread by thread in the order in which calls began, so that a call's
 	 * id is its row. Otherwise batches take bounded memory, and calls come as they ended.

@@ -9,7 +9,7 @@
 #include <xxhash.h>
 
 #include "utils/base/sort.h"
-#include "utils/profile/sum.h"
+#include "utils/trace/sum.h"
 
 struct edge {
 	struct call_sums sums;

@@ -1,6 +1,7 @@
 #include "utils/profile/load.h"
 
 #include "utils/base/log.h"
+#include "utils/libtracer/library.h"
 #include "utils/profile/builder.h"
 #include "utils/profile/files/files.h"
 #include "utils/profile/store.h"
@@ -67,14 +68,16 @@ static void collect_gaps(const struct trace *trace, struct string_map *gaps)
 static struct error *load_one(const char *path, const struct profile_load_options *options,
 			      struct profile **out)
 {
-	AUTO(trace_close) struct trace *trace = NULL;
+	AUTO(tracer_close) struct tracer_trace *input = NULL;
 	AUTO_VEC byte_vec bytes = { 0 };
 
 	if (profile_is_file(path)) {
 		*out = profile_new();
 		return profile_file_read(path, *out);
 	}
-	TRY(trace_open_with(path, options->is_quiet ? TRACE_QUIET : 0, &trace));
+	TRY(library_open(path, NULL, options->is_quiet ? TRACE_QUIET : 0, &input));
+	struct trace *trace = library_trace(input);
+
 	if (options->gaps)
 		collect_gaps(trace, options->gaps);
 	if (!trace_has_section(trace, PROFILE_SECTION))
@@ -109,19 +112,19 @@ struct error *profile_load(const profile_input_vec *inputs,
 
 enum input_times profile_input_times(const char *path)
 {
-	AUTO(trace_close) struct trace *trace = NULL;
+	AUTO(tracer_close) struct tracer_trace *input = library_peek(path);
 	AUTO(profile_free) struct profile *profile = NULL;
 
-	if (!profile_is_file(path))
-		error_free(trace_open_with(path, TRACE_QUIET, &trace));
-	if (trace && (trace_has_own_times(trace) || trace_has_section(trace, OWN_PROFILE_SECTION)))
+	if (!input)
+		return HAS_NO_TIMES;
+	const struct trace *trace = library_trace(input);
+
+	if (input->has_own_times || trace_has_section(trace, OWN_PROFILE_SECTION))
 		return HAS_OWN_TIMES;
-	if (trace && !trace_has_section(trace, PROFILE_SECTION))
-		return trace_content(trace) == HOLDS_CALLS && trace_has_times(trace) ?
+	if (!trace_has_section(trace, PROFILE_SECTION))
+		return trace_content(trace) == HOLDS_CALLS && input->has_times ?
 			       HAS_MEASURED_TIMES :
 			       HAS_NO_TIMES;
-	if (trace)
-		error_free(load_one(path, &(struct profile_load_options){ .is_quiet = true },
-				    &profile));
+	error_free(load_one(path, &(struct profile_load_options){ .is_quiet = true }, &profile));
 	return profile && profile->contents & PROFILE_TIMES ? HAS_MEASURED_TIMES : HAS_NO_TIMES;
 }

@@ -4,7 +4,7 @@
 
 #include "utils/profile/count.h"
 #include "utils/profile/stem.h"
-#include "utils/profile/sum.h"
+#include "utils/trace/sum.h"
 
 void summary_free(struct summary *summary)
 {
@@ -83,12 +83,6 @@ double time_spread_deviation(const struct time_spread *spread, uint64_t timed_ca
 	if (!timed_calls || spread->mean <= 0)
 		return 0;
 	return sqrt(spread->squared_deviations / (double)timed_calls) / spread->mean;
-}
-
-/* Each half of a hook's cost is 1/2000 of its picoseconds in nanoseconds. */
-static uint64_t less_hooks(uint64_t time, uint64_t half_hooks, uint64_t hook_cost_ps)
-{
-	return time - MIN(time, (count_times(half_hooks, hook_cost_ps) / 1000 + 1) / 2);
 }
 
 /* Of one input's share of a row, what few calls touch. */

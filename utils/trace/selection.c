@@ -5,8 +5,6 @@
 #include "utils/base/log.h"
 #include "utils/base/units.h"
 #include "utils/trace/longjmp.h"
-#include "utils/trace/source.h"
-#include "utils/trace/symbol_directory.h"
 
 static uint64_t bound_ns(const struct trace *trace, struct time_bound bound)
 {
@@ -59,20 +57,6 @@ static struct error *check_times(const struct selection *selection,
 						  trace_directory(selection->trace)));
 }
 
-static struct error *require_calls(const struct trace *trace, const char *command)
-{
-	if (trace_content(trace) != HOLDS_CALLS)
-		return error_as(ERROR_WRONG_MODE,
-				error_new("%s needs every call, but %s was recorded with --mode=%s",
-					  command, trace->path, trace_mode_name(trace)));
-	/* Calls that a filter dropped are in the catalog, and the schedule's functions are no
-	 * calls. */
-	if (trace->state == TRACE_WHOLE && !trace_info(trace, INFO_PROBES) &&
-	    (!trace->catalog->functions.count || trace_is_schedule(trace, 0)))
-		return error_as(ERROR_NO_CALLS, error_new("%s holds no calls", trace->path));
-	return NULL;
-}
-
 static bool has_library_calls(const struct catalog *catalog)
 {
 	VEC_FOR_EACH (function, &catalog->functions)
@@ -119,25 +103,14 @@ static void warn_unmatched(const struct selection *selection)
 	warn_unknown_tids(selection);
 }
 
-struct error *selection_open(const char *directory, const struct selection_options *options,
-			     unsigned flags, const char *command, struct selection **out)
-{
-	AUTO(trace_close) struct trace *trace = NULL;
-	TRY(trace_open_with(directory, flags, &trace));
-	TRY(require_calls(trace, command));
-	if (options->symbol_directory)
-		TRY(catalog_take_symbols_from(trace->catalog, options->symbol_directory));
-	return selection_new(trace, options, flags, out);
-}
-
 struct error *selection_new(struct trace *trace, const struct selection_options *options,
 			    unsigned flags, struct selection **out)
 {
-	AUTO(selection_close) struct selection *selection = NEW(struct selection);
+	AUTO(selection_free) struct selection *selection = NEW(struct selection);
 	const struct filter_options *filter = &options->filter;
 	selection->options = options;
 	selection->flags = flags;
-	selection->trace = trace_share(trace);
+	selection->trace = trace;
 	if (options->times == TIMES_MEASURED || !trace_has_own_times(selection->trace))
 		selection->flags &= ~SELECT_OWN_TIMES;
 	selection->catalog = trace_catalog(selection->trace);
@@ -168,7 +141,7 @@ struct error *selection_new(struct trace *trace, const struct selection_options 
 	return NULL;
 }
 
-void selection_close(struct selection *selection)
+void selection_free(struct selection *selection)
 {
 	if (selection->own_times)
 		own_times_free(selection->own_times);
@@ -180,7 +153,6 @@ void selection_close(struct selection *selection)
 		filter_rules_free(selection->rules);
 	if (selection->names)
 		names_free(selection->names);
-	trace_close(selection->trace);
 	free(selection);
 }
 

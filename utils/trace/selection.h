@@ -1,6 +1,6 @@
 /*
  * A trace as the user's selection options show it: the walk (walk.h) with the filter (filter.h),
- * the time range and the choice of threads applied. Every reader opens its input through this.
+ * the time range and the choice of threads applied. Readers get theirs from library_select().
  *
  * Calls that were open when the time range starts seem to begin 1 ns before it.
  */
@@ -64,16 +64,13 @@ struct selection {
 };
 
 /*
- * Fails unless `directory` is a trace with calls, naming `command` as what needs them. Warns of
- * patterns and thread ids that match nothing. `options` must outlive the selection.
+ * Of a trace with HOLDS_CALLS. It and `options` must outlive the selection. Warns of patterns and
+ * thread ids that match nothing.
  */
-struct error *selection_open(const char *directory, const struct selection_options *options,
-			     unsigned flags, const char *command, struct selection **out);
-/* The same of an open trace with HOLDS_CALLS, which it shares. It looks for no symbols. */
 struct error *selection_new(struct trace *trace, const struct selection_options *options,
 			    unsigned flags, struct selection **out);
-void selection_close(struct selection *selection);
-DEFINE_AUTO(selection_close, struct selection *)
+void selection_free(struct selection *selection);
+DEFINE_AUTO(selection_free, struct selection *)
 
 /* Whether the function stands for a wait of a kind that no --no-sched or the like leaves out. */
 bool selection_counts_wait(const struct selection *selection, uint32_t function);

@@ -46,7 +46,6 @@ struct trace_source {
 struct trace {
 	char *path;
 	int directory;
-	size_t sharers; /* beside whoever opened it */
 	struct trace_source *source;
 	struct catalog *catalog; /* owns the strings below too */
 	enum trace_state state;

@@ -83,7 +83,7 @@ struct error *symbol_trace_open(const char *directory, struct trace **out)
 	enum directory_kind kind = directory_kind(descriptor);
 	close(descriptor);
 	/* What its calls lack does not matter here. */
-	return kind == DIRECTORY_TRACE ? trace_open_with(directory, TRACE_QUIET, out) : NULL;
+	return kind == DIRECTORY_TRACE ? trace_open(directory, TRACE_QUIET, out) : NULL;
 }
 
 uint32_t symbol_trace_module(const struct trace *earlier, const struct module *module)

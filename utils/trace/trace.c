@@ -70,14 +70,6 @@ static struct error *open_one(const char *directory, unsigned flags, struct trac
 	return NULL;
 }
 
-bool trace_holds_calls(const char *directory)
-{
-	AUTO(trace_close) struct trace *trace = NULL;
-	AUTO(error_free) struct error *error = open_one(directory, TRACE_QUIET, &trace);
-
-	return !error && trace->content == HOLDS_CALLS;
-}
-
 bool trace_holds_nothing(const char *directory)
 {
 	AUTO_FREE char *meta = format_string("%s/" META_FILE, directory);
@@ -156,7 +148,7 @@ bool trace_is_schedule(const struct trace *trace, uint32_t function)
 					    function == arcs[trace->schedule_arcs[1]].function);
 }
 
-struct error *trace_open_with(const char *directory, unsigned flags, struct trace **out)
+struct error *trace_open(const char *directory, unsigned flags, struct trace **out)
 {
 	struct trace *trace;
 
@@ -180,20 +172,9 @@ struct error *trace_open_with(const char *directory, unsigned flags, struct trac
 	return NULL;
 }
 
-struct error *trace_open(const char *directory, struct trace **out)
-{
-	return trace_open_with(directory, 0, out);
-}
-
-struct trace *trace_share(struct trace *trace)
-{
-	trace->sharers++;
-	return trace;
-}
-
 void trace_close(struct trace *trace)
 {
-	if (!trace || trace->sharers--)
+	if (!trace)
 		return;
 	if (trace->source)
 		trace->source->close(trace->source);

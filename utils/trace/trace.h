@@ -29,18 +29,16 @@ enum trace_flag {
 
 struct trace;
 
-/* Fails with ERROR_NO_TRACE, ERROR_DENIED, ERROR_DAMAGED or ERROR_TOO_NEW. */
-struct error *trace_open(const char *directory, struct trace **out);
-struct error *trace_open_with(const char *directory, unsigned flags, struct trace **out);
-/* Takes one more trace_close() to free it. */
-struct trace *trace_share(struct trace *trace);
+/*
+ * Fails with ERROR_NO_TRACE, ERROR_DENIED, ERROR_DAMAGED or ERROR_TOO_NEW. Later layers call
+ * library_open() instead.
+ */
+struct error *trace_open(const char *directory, unsigned flags, struct trace **out);
 void trace_close(struct trace *trace);
 DEFINE_AUTO(trace_close, struct trace *)
 
 /* Whether `directory` is meant to be a trace, however damaged. */
 bool is_trace_directory(const char *directory);
-/* Whether it opens, and with HOLDS_CALLS. Nothing is logged. */
-bool trace_holds_calls(const char *directory);
 /* Whether it is one of ours with no call, count or snapshot in it. Nothing is logged. */
 bool trace_holds_nothing(const char *directory);
 

@@ -9,8 +9,10 @@
 #define ROW_ROOM 400
 
 struct jsonl_writer {
-	struct selection *selection;
-	bool has_times, no_args;
+	struct batch_taker taker;
+	struct tracer_trace *trace;
+	const struct task *tasks;
+	bool no_args;
 	struct printer out;
 	char **names; /* by function, quoted when first needed */
 };
@@ -127,12 +129,11 @@ static void put_row(struct jsonl_writer *self, struct tracer_batch *batch, size_
 					       [TRACER_UNWOUND] = ",\"ended\":\"unwound\"",
 					       [TRACER_UNFINISHED] = ",\"ended\":\"unfinished\"",
 					       [TRACER_SUSPENDED] = ",\"ended\":\"suspended\"" };
-	const struct task *task = &self->selection->catalog->tasks.items[batch->thread[row]];
+	const struct task *task = &self->tasks[batch->thread[row]];
 	uint32_t function = batch->function[row];
 
 	if (!self->names[function])
-		self->names[function] =
-			json_quote(names_function_unescaped(self->selection->names, function));
+		self->names[function] = json_quote(tracer_function(self->trace, function)->name);
 	char *at = printer_reserve(&self->out, ROW_ROOM + strlen(self->names[function]));
 
 	at = put_string(put_string(at, "{\"name\":"), self->names[function]);
@@ -141,7 +142,7 @@ static void put_row(struct jsonl_writer *self, struct tracer_batch *batch, size_
 	at = put_member(at, ",\"depth\":", batch->depth[row]);
 	at = put_member(at, ",\"pid\":", task->pid);
 	at = put_member(at, ",\"tid\":", task->tid);
-	if (self->has_times) {
+	if (self->trace->has_times) {
 		at = put_member(at, ",\"start_ns\":", batch->start_ns[row]);
 		at = put_member(at, ",\"total_ns\":", batch->total_ns[row]);
 		at = put_member(at, ",\"self_ns\":", batch->self_ns[row]);
@@ -156,33 +157,26 @@ static void put_row(struct jsonl_writer *self, struct tracer_batch *batch, size_
 	json_put(&self->out, "}\n");
 }
 
-static struct error *put_rows(struct jsonl_writer *self)
+static bool put_rows(struct batch_taker *taker, struct tracer_batch *batch)
 {
-	AUTO(batcher_free) struct batcher *batcher = NULL;
+	struct jsonl_writer *self = CONTAINER_OF(taker, struct jsonl_writer, taker);
 
-	TRY(batcher_new(self->selection, false, &batcher));
-	while (!ferror(self->out.stream)) {
-		AUTO(tracer_batch_free) struct tracer_batch *batch = NULL;
-
-		TRY(batcher_next(batcher, &batch));
-		if (!batch)
-			break;
-		for (size_t row = 0; row < batch->count; row++)
-			put_row(self, batch, row);
-	}
-	return NULL;
+	for (size_t row = 0; row < batch->count; row++)
+		put_row(self, batch, row);
+	return !ferror(self->out.stream);
 }
 
-struct error *jsonl_write(struct selection *selection, const struct event_format_options *options,
+struct error *jsonl_write(struct tracer_calls *calls, const struct event_format_options *options,
 			  FILE *out)
 {
-	size_t function_count = selection->catalog->functions.count;
-	struct jsonl_writer writer = { .selection = selection,
-				       .has_times = trace_has_times(selection->trace),
+	size_t function_count = calls->trace->function_count;
+	struct jsonl_writer writer = { .taker.take = put_rows,
+				       .trace = calls->trace,
+				       .tasks = calls->selection->catalog->tasks.items,
 				       .no_args = options->no_args,
 				       .out.stream = out,
 				       .names = NEW_ARRAY(char *, function_count) };
-	struct error *error = put_rows(&writer);
+	struct error *error = batches_feed(calls->selection, &writer.taker);
 
 	printer_free(&writer.out);
 	for (size_t function = 0; function < function_count; function++)

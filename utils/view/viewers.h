@@ -6,6 +6,7 @@
 
 #include <stdio.h>
 
+#include "utils/libtracer/library.h"
 #include "utils/profile/tree/summary.h"
 
 /* From a summary with one root. These take one with no paths, too. */
@@ -36,9 +37,10 @@ struct error *listing_write(struct selection *selection, const struct event_form
 			    FILE *out);
 struct error *chrome_write(struct selection *selection, const struct event_format_options *options,
 			   FILE *out);
-/* The selection has SELECT_FOR_BATCHES. */
-struct error *jsonl_write(struct selection *selection, const struct event_format_options *options,
-			  FILE *out);
 /* Leaves out the shortest calls if it must to fit, and logs a notice of that. */
 struct error *perfetto_write(struct selection *selection,
 			     const struct event_format_options *options, FILE *out);
+
+/* From calls that were selected with SELECT_FOR_BATCHES. */
+struct error *jsonl_write(struct tracer_calls *calls, const struct event_format_options *options,
+			  FILE *out);

@@ -8,7 +8,7 @@
 #pragma once
 
 #include "utils/base/map.h"
-#include "utils/profile/sum.h"
+#include "utils/trace/sum.h"
 
 /* Node 0 means "none". It is also the parent of every root. */
 #define NO_NODE 0

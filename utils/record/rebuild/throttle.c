@@ -1,6 +1,6 @@
 #include "utils/record/rebuild/throttle.h"
 
-#include "utils/profile/sum.h"
+#include "utils/trace/sum.h"
 
 /* A function is judged by this many calls in a row. */
 #define CALLS_TO_JUDGE 100

@@ -2,8 +2,7 @@
  * Reads ahead on a second thread. That one walks the trace as far as the limits, into a ring of
  * buffers, and the calling thread takes the buffers through the filter to the visitor.
  */
-#include <pthread.h>
-
+#include "utils/base/threads.h"
 #include "utils/trace/event_buffer.h"
 #include "utils/trace/walk/stages.h"
 
@@ -21,7 +20,7 @@ struct slot {
 
 struct ring {
 	struct trace *trace;
-	void *log_owner;
+	struct log_keeper *log_keeper;
 	struct walk_options options;
 	struct event_sink sink;
 	struct event *lent; /* the free end of the slot being filled */
@@ -92,7 +91,7 @@ static void *read_ahead(void *argument)
 {
 	struct ring *ring = argument;
 
-	log_owner = ring->log_owner;
+	log_keeper = ring->log_keeper;
 	for (; ring->task < ring->trace->catalog->tasks.count && !ring->stops; ring->task++) {
 		if (task_is_within(ring->trace, ring->task, &ring->options.limits))
 			read_task(ring);
@@ -147,7 +146,7 @@ bool walk_by_task_ahead(struct trace *trace, const struct walk_options *options,
 {
 	struct ring ring = {
 		.trace = trace,
-		.log_owner = log_owner,
+		.log_keeper = log_keeper,
 		.options = { .limits = options->limits,
 			     .filter = options->filters_ahead ? options->filter : NULL },
 		.sink = { fill, end_task },
@@ -156,7 +155,7 @@ bool walk_by_task_ahead(struct trace *trace, const struct walk_options *options,
 	};
 	pthread_t thread;
 
-	if (pthread_create(&thread, NULL, read_ahead, &ring))
+	if (!thread_start_unsignalled(&thread, read_ahead, &ring))
 		return false;
 	empty_ring(&ring, options->filters_ahead ? NULL : options->filter, visitor);
 	pthread_join(thread, NULL);

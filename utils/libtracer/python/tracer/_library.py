@@ -41,7 +41,8 @@ class Thread(Structure):
 class Selection(Structure):
     _fields_ = _fields((c_size_t, "size"), (c_char_p, "filter notrace caller hide location trigger"),
                        (POINTER(c_int32), "tids"), (c_size_t, "tid_count"), (c_uint64, "from_ns to_ns min_ns"),
-                       (c_uint32, "depth min_size"), (c_bool, "is_glob no_library_calls no_schedule in_one_batch own_times"))
+                       (c_uint32, "depth min_size"),
+                       (c_bool, "is_glob no_library_calls no_schedule no_preemption starts_off in_one_batch own_times"))
 
 
 class Batch(Structure):

@@ -126,9 +126,11 @@ class Trace:
     def select(self, *, filter: Patterns = None, notrace: Patterns = None, caller: Patterns = None, hide: Patterns = None,
                location: Patterns = None, trigger: Patterns = None, tids: Iterable[int] | None = None, from_ns: int = 0,
                to_ns: int = 0, min_ns: int = 0, depth: int = 0, min_size: int = 0, glob: bool = False,
-               library_calls: bool = True, schedule: bool = True) -> Selection:
+               library_calls: bool = True, schedule: bool = True, preemption: bool = True,
+               starts_off: bool = False) -> Selection:
         """The calls that -F, -N, -C, -H, -L, -T, --tid, -r, -t, -D, -Z and --match glob would select.
 
+        The last four stand for --no-libcall, --no-sched, --no-sched-preempt and --trace=off.
         0 sets no limit. `from_ns` and `to_ns` are timestamps, such as `trace.start_ns + 1_000_000`.
         """
         threads = [_number("a tid", tid, 31) for tid in (() if tids is None else tids)]
@@ -140,7 +142,7 @@ class Trace:
             ctypes.sizeof(c.Selection), *itertools.starmap(_patterns, patterns.items()),
             (ctypes.c_int32 * len(threads))(*threads), len(threads), _number("from_ns", from_ns, 64),
             _number("to_ns", to_ns, 64), _number("min_ns", min_ns, 64), _number("depth", depth, 32),
-            _number("min_size", min_size, 32), glob, not library_calls, not schedule))
+            _number("min_size", min_size, 32), glob, not library_calls, not schedule, not preemption, starts_off))
 
 
 class Selection:

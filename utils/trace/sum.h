@@ -58,6 +58,16 @@ SUM_STEP void sum_events(struct summed_stack *calls, const struct event_batch *b
 	calls->stack.count = (size_t)(top - calls->stack.items) + 1;
 }
 
+/* Half of a call's hooks fall in its own self time, and half in its caller's. */
+static inline uint64_t less_hooks(uint64_t ns, uint64_t half_hooks, uint64_t hook_cost_ps)
+{
+	uint64_t twice_ps;
+
+	if (__builtin_mul_overflow(half_hooks, hook_cost_ps, &twice_ps))
+		twice_ps = UINT64_MAX;
+	return ns - MIN(ns, (twice_ps / 1000 + 1) / 2);
+}
+
 /* Over single calls. */
 struct call_extremes {
 	uint64_t total_min, total_max;
