@@ -68,6 +68,7 @@ def test_signal_handlers_that_interrupt_counted_calls(busy, mode):
     counts = call_counts()
     assert counts["on_alarm"] == handled
     assert counts["outer"] == counts["inner"] == counts["leaf"] == counts["spin"] * ROUNDS + handled
+    assert counts["passing"] == counts["last"] == counts["pass"] * ROUNDS
 
 
 def test_a_timed_call_keeps_its_counted_callers(busy):

@@ -61,7 +61,13 @@
 	ldur w14, [x11, #LAST_SLOT]
 	sub w14, w14, w10
 	sub w14, w14, #DEFERRED_TAIL_MARK + 1
-	tbnz w14, #31, 4f
+	tbz w14, #31, 1f
+	/* It is not inside the last deferred call, but may be its tail call. */
+	add w14, w14, #DEFERRED_TAIL_MARK + 1
+	tbnz w14, #31, \timed
+	add x10, x10, #DEFERRED_TAIL_MARK
+	ldur x9, [x11, #LAST_SITE]
+	madd x9, x9, x16, x30
 1:	ldr x14, [sp, #\slot]
 	madd x9, x9, x16, x14
 	ldr x14, [x12, #RING_COUNTER_SALT]
@@ -75,9 +81,13 @@
 	add x16, x16, #RING_SIZE
 2:	ldr x14, [x16], #8
 	eor x14, x14, x9
-	cbnz x14, 3f
+	cbz x14, 3f
+	add x16, x16, #COUNTER_SIZE - 8
+	eor x14, x14, x9
+	cbnz x14, 2b
+	b \timed
 	/* This adds 0, but has the count read after the key: the recorder may have just cleared it. */
-	add x16, x16, x14
+3:	add x16, x16, x14
 	mov x14, #WITH_CALL(RING_DEFERRED)
 	orr x10, x14, x10, lsl #32
 	WRITE_CELL x9, x10, \timed
@@ -87,17 +97,6 @@
 	add w15, w15, #CALL_CELLS
 	COMMIT , w15, \timed
 	ADD_TO_COUNT_AND_RETURN \finish
-3:	add x16, x16, #COUNTER_SIZE - 8
-	eor x14, x14, x9
-	cbnz x14, 2b
-	b \timed
-	/* It is not inside the last deferred call, but may be its tail call. */
-4:	add w14, w14, #DEFERRED_TAIL_MARK + 1
-	tbnz w14, #31, \timed
-	add x10, x10, #DEFERRED_TAIL_MARK
-	ldur x9, [x11, #LAST_SITE]
-	madd x9, x9, x16, x30
-	b 1b
 .endm
 
 FUNCTION throttled_enter_quickly
@@ -139,15 +138,13 @@ END throttled_enter
 1:	FIND_DEFERRED \timed
 	sub w11, w11, #RING_DEFERRED_UNIT
 	sub w11, w11, #CALL_CELLS
-	cbnz w14, 2f
-	COMMIT , w11, \timed
-	.cfi_remember_state
-	\finish
-	ret
-	.cfi_restore_state
-2:	sub w14, w14, #DEFERRED_TAIL_MARK
+	cbz w14, 2f
+	sub w14, w14, #DEFERRED_TAIL_MARK
 	cbz w14, 1b
 	b \timed
+2:	COMMIT , w11, \timed
+	\finish
+	ret
 .endm
 
 .macro THROTTLED_EXIT name, timed, start=SAVE_SCRATCH, finish=RESTORE_SCRATCH, slot=SAVED_SLOT

@@ -68,8 +68,12 @@
 2:	ldrd r2, r3, [lr]
 	cmp r2, r0
 	cmpeq r3, r1
-	bne 3f
-	WRITE_PAIR r0, r1
+	beq 3f
+	add lr, lr, #COUNTER_SIZE
+	orrs r2, r2, r3
+	bne 2b
+	b \timed
+3:	WRITE_PAIR r0, r1
 	mov r0, #WITH_CALL(RING_DEFERRED)
 	mov r1, r8
 	WRITE_PAIR r0, r1
@@ -80,10 +84,6 @@
 	add r6, r6, #CALL_CELLS
 	COMMIT \timed
 	b \deferred
-3:	add lr, lr, #COUNTER_SIZE
-	orrs r2, r2, r3
-	bne 2b
-	b \timed
 	.p2align 3
 4:	.quad COUNTER_MULTIPLIER
 .endm

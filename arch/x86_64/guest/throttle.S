@@ -41,7 +41,14 @@ multiplier:
 	je .L\name\()_hash
 	sub LAST_SLOT(%rcx,%rdi), %edx
 	cmp $-DEFERRED_TAIL_MARK, %edx
-	jge .L\name\()_is_not_inside
+	jl .L\name\()_hash
+	/* It is not inside the last deferred call, but may be its tail call. */
+	test %edx, %edx
+	jg .L\name\()_timed
+	addl $DEFERRED_TAIL_MARK, 12(%rcx,%rdi)
+	mov LAST_SITE(%rcx,%rdi), %rdx
+	imul multiplier(%rip), %rdx
+	add %rdx, %rax
 .L\name\()_hash:
 	imul multiplier(%rip), %rax
 	\return_address, %rdx
@@ -53,8 +60,13 @@ multiplier:
 	shr $COUNTER_HOME_SHIFT, %rdx
 	and RING_COUNTER_MASK(%rcx), %edx
 	add RING_COUNTER_BASE(%rcx), %edx
+.L\name\()_search:
 	cmp (%rcx,%rdx), %rax
-	jne .L\name\()_search
+	je .L\name\()_found
+	cmpq $0, (%rcx,%rdx)
+	je .L\name\()_timed
+	add $COUNTER_SIZE, %edx
+	jmp .L\name\()_search
 .L\name\()_found:
 	mov %rax, (%rcx,%rdi)
 	movl $WITH_CALL(RING_DEFERRED), 8(%rcx,%rdi)
@@ -66,21 +78,6 @@ multiplier:
 	ret
 	.cfi_restore_state
 	ABORT_TO .L\name\()_abort, .L\name\()_retry
-.L\name\()_is_not_inside:
-	test %edx, %edx
-	jg .L\name\()_timed
-	addl $DEFERRED_TAIL_MARK, 12(%rcx,%rdi)
-	mov LAST_SITE(%rcx,%rdi), %rdx
-	imul multiplier(%rip), %rdx
-	add %rdx, %rax
-	jmp .L\name\()_hash
-.L\name\()_search:
-	cmpq $0, (%rcx,%rdx)
-	je .L\name\()_timed
-	add $COUNTER_SIZE, %edx
-	cmp (%rcx,%rdx), %rax
-	je .L\name\()_found
-	jmp .L\name\()_search
 .L\name\()_timed:
 .endm
 
@@ -140,8 +137,10 @@ FUNCTION \name
 .L\name\()_next:
 	FIND_DEFERRED .L\name\()_timed
 	sub $ONE_DEFERRED, %eax
+	cmp $24 + DEFERRED_TAIL_MARK, %edx
+	je .L\name\()_next
 	cmp $24, %edx
-	jne .L\name\()_other
+	jne .L\name\()_timed
 	mov %eax, RING_HEAD(%rcx)
 .L\name\()_done:
 	.cfi_remember_state
@@ -149,9 +148,6 @@ FUNCTION \name
 	ret
 	.cfi_restore_state
 	ABORT_TO .L\name\()_abort, .L\name\()_retry
-.L\name\()_other:
-	cmp $24 + DEFERRED_TAIL_MARK, %edx
-	je .L\name\()_next
 .L\name\()_timed:
 	RESTORE rcx, rdx, rax
 	jmp \timed

@@ -112,9 +112,29 @@ KEPT void in_fiber()
 
 static volatile int handled;
 
+KEPT int last(int x)
+{
+	TOUCH(x);
+	return x;
+}
+
+KEPT int passing(int x)
+{
+	TOUCH(x);
+	return last(x);
+}
+
+// Each is a tail call, which takes the hooks' rarer paths.
+KEPT void pass()
+{
+	for (int i = 0; i < ROUNDS; i++)
+		passing(i);
+}
+
 KEPT void on_alarm(int)
 {
 	outer(0);
+	getppid();
 	handled = handled + 1;
 }
 
@@ -197,8 +217,10 @@ int main(int, char **argv)
 	} else if (is("signals")) {
 		signal(SIGALRM, on_alarm);
 		setitimer(ITIMER_REAL, &often, nullptr);
-		while (handled < 500)
+		while (handled < 500) {
 			spin(nullptr);
+			pass();
+		}
 		setitimer(ITIMER_REAL, &never, nullptr);
 		printf("%d\n", handled);
 	} else {
