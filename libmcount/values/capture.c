@@ -34,12 +34,12 @@ _Static_assert(offsetof(struct capture_request, target_count) == sizeof(uint64_t
 /* A message is first tried on the stack, in this much room, which saves blocking signals. */
 #define SMALL_MESSAGE_SIZE 1008
 
-/* From `this_thread`, since both are static thread-local storage; 0 if it is not known. */
+/* From the thread pointer, since errno is in static thread-local storage; 0 if it is not known. */
 static ptrdiff_t errno_offset;
 
 void capture_find_errno(void)
 {
-	errno_offset = (char *)&errno - (char *)&this_thread;
+	errno_offset = (char *)&errno - (char *)__builtin_thread_pointer();
 }
 
 void capture_start(void)
@@ -48,9 +48,8 @@ void capture_start(void)
 		return;
 	if (!is_static_program())
 		capture_find_errno();
-	else if (static_program.errno_offset)
-		errno_offset = (char *)__builtin_thread_pointer() + static_program.errno_offset -
-			       (char *)&this_thread;
+	else
+		errno_offset = static_program.errno_offset;
 	if (lookup_has_glibc())
 		signal_masks_follow();
 }
@@ -312,7 +311,8 @@ static uint16_t add_result_words(uint16_t flags, uintptr_t slot, uintptr_t *word
 	if (!(flags & CAPTURE_RESULT_ADDRESS) ||
 	    !word_take(slot, RESULT_ADDRESS_KEY, &words[RESULT_ADDRESS_WORD]))
 		words[RESULT_ADDRESS_WORD] = 0;
-	words[RESULT_ERRNO_WORD] = errno_offset ? *(int *)((char *)&this_thread + errno_offset) : 0;
+	words[RESULT_ERRNO_WORD] =
+		errno_offset ? *(int *)((char *)__builtin_thread_pointer() + errno_offset) : 0;
 	return RESULT_ERRNO_WORD + 1;
 }
 
