@@ -12,10 +12,9 @@ static void take_from_memory(const struct native_stack_query *query,
 			     const struct unwinding *unwinding, mapped_module_vec *modules,
 			     native_frame_vec *frames)
 {
-	AUTO_FREE char *path = format_string("/proc/%d/mem", query->tid);
 	struct live_frame frame = {
 		.word_size = libmcount->file->word_size,
-		.memory = open(path, O_RDONLY | O_CLOEXEC),
+		.memory = proc_open(query->tid, "mem", O_RDONLY),
 		/* libmcount has said where it finds itself, and the kernel where it really is. */
 		.memory_offset = libmcount->bias - query->origin->libmcount,
 	};

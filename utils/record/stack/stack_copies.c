@@ -4,8 +4,6 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
-#include "utils/base/text.h"
-
 /* Nothing says where a fiber's stack ends. Each signal's frame starts the count anew. */
 #define LONGEST_PIECE MIB
 #define RED_ZONE 128
@@ -190,11 +188,11 @@ static void walk(struct walker *walker, const struct tracee_thread *thread,
 static struct ring_owner owner_of(pid_t tid, const struct ring_owner *identity)
 {
 	struct ring_owner owner = *identity;
-	AUTO_VEC byte_vec name = { 0 };
+	AUTO_FREE char *name = proc_name(tid);
 
 	owner.tid = identity->foreign_namespace ? (int32_t)proc_status(tid, "NSpid") : tid;
-	if (proc_read(tid, "comm", &name))
-		stpncpy(owner.name, text_trim((char *)name.items), sizeof(owner.name) - 1);
+	if (name)
+		stpncpy(owner.name, name, sizeof(owner.name) - 1);
 	return owner;
 }
 

@@ -5,7 +5,6 @@
 #include <unistd.h>
 
 #include "utils/base/file.h"
-#include "utils/base/text.h"
 #include "utils/protocol/seccomp_filter.h"
 #include "utils/record/target/proc.h"
 
@@ -36,11 +35,10 @@ static struct error *refusal_of_ptrace(pid_t pid)
 static struct error *check_tracer(pid_t tid)
 {
 	pid_t tracer = (pid_t)proc_status(tid, "TracerPid");
-	AUTO_VEC byte_vec text = { 0 };
 
 	if (tracer <= 0)
 		return NULL;
-	const char *name = proc_read(tracer, "comm", &text) ? text_trim((char *)text.items) : "";
+	AUTO_FREE char *name = proc_name(tracer) ?: copy_string("");
 	struct error *error =
 		error_new("%s (process %d) has it under ptrace; detach that first", name, tracer);
 
@@ -103,12 +101,9 @@ static struct error *read_filters(pid_t tid, struct syscall_set *forbidden)
 /* The processes of a container all start with its filter, and tracer has lived under that. */
 static bool has_own_filters(pid_t tid)
 {
-	AUTO_FREE char *path = format_string("/proc/%d/ns/pid", tid);
-	char theirs[64] = "", ours[64] = "";
+	uint64_t namespace = proc_pid_namespace(tid);
 
-	return readlink(path, theirs, sizeof(theirs) - 1) < 0 ||
-	       readlink("/proc/self/ns/pid", ours, sizeof(ours) - 1) < 0 ||
-	       strcmp(theirs, ours) != 0 ||
+	return !namespace || namespace != proc_pid_namespace(getpid()) ||
 	       proc_status(tid, "Seccomp_filters") != proc_status(getpid(), "Seccomp_filters") ||
 	       proc_status(getpid(), "Seccomp_filters") <= 0;
 }

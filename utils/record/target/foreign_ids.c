@@ -1,22 +1,17 @@
 #include "utils/record/target/foreign_ids.h"
 
-#include <sys/stat.h>
-
 #include "utils/base/text.h"
 #include "utils/record/target/proc.h"
 
 static uint64_t key_of(uint32_t namespace, long id)
 {
-	return (uint64_t) namespace << 32 | (uint32_t)id;
+	return map_pair(namespace, (uint32_t)id);
 }
 
 /* Negative if it is gone, or in another namespace. */
 static long id_in(uint32_t namespace, pid_t tid)
 {
-	AUTO_FREE char *path = format_string("/proc/%d/ns/pid", tid);
-	struct stat status;
-
-	return !stat(path, &status) && status.st_ino == namespace ? proc_status(tid, "NSpid") : -1;
+	return proc_pid_namespace(tid) == namespace ? proc_status(tid, "NSpid") : -1;
 }
 
 static pid_t recall(const struct foreign_ids *ids, uint32_t namespace, int32_t id)

@@ -1,25 +1,23 @@
 #include "utils/record/target/inherited.h"
 
-#include <ctype.h>
-#include <dirent.h>
 #include <fcntl.h>
 #include <unistd.h>
 
+#include "utils/record/target/proc.h"
+
 void inherited_list(bool keeps_stdout, u32_vec *descriptors)
 {
-	DIR *directory = opendir("/proc/self/fd");
+	AUTO_VEC u32_vec all = { 0 };
 
-	if (!directory)
-		return;
-	for (const struct dirent *entry; (entry = readdir(directory));) {
-		int descriptor = (int)strtol(entry->d_name, NULL, 10);
+	proc_list("/proc/self/fd", &all);
+	/* That of the listing is closed by now, and so fails the test of its flags. */
+	VEC_FOR_EACH (number, &all) {
+		int descriptor = (int)*number;
 
-		if (isdigit(entry->d_name[0]) && descriptor != STDERR_FILENO &&
-		    !(descriptor == STDOUT_FILENO && keeps_stdout) &&
+		if (descriptor != STDERR_FILENO && !(descriptor == STDOUT_FILENO && keeps_stdout) &&
 		    !(fcntl(descriptor, F_GETFD) & FD_CLOEXEC) && !isatty(descriptor))
-			VEC_PUSH(descriptors, (uint32_t)descriptor);
+			VEC_PUSH(descriptors, *number);
 	}
-	closedir(directory);
 }
 
 void inherited_let_go(const u32_vec *descriptors)

@@ -127,8 +127,7 @@ static bool mapping_is_changed(pid_t tid, const struct mapping *mapping, int pag
 bool loaded_module_is_changed(pid_t tid, const struct mappings *mappings,
 			      const struct loaded_module *module)
 {
-	AUTO_FREE char *path = format_string("/proc/%d/pagemap", tid);
-	int page_map = open(path, O_RDONLY | O_CLOEXEC);
+	int page_map = proc_open(tid, "pagemap", O_RDONLY);
 	int file = open(module->path, O_RDONLY | O_CLOEXEC);
 	bool is_changed = false;
 

@@ -3,12 +3,22 @@
 #include <ctype.h>
 #include <dirent.h>
 #include <errno.h>
+#include <fcntl.h>
 #include <inttypes.h>
 #include <sys/stat.h>
 #include <sys/uio.h>
 #include <unistd.h>
 
 #include "utils/base/file.h"
+
+enum { STAT_STATE = 3, STAT_PARENT = 4, STAT_START_TIME = 22 };
+
+int proc_open(pid_t pid, const char *name, int flags)
+{
+	AUTO_FREE char *path = format_string("/proc/%d/%s", pid, name);
+
+	return open(path, flags | O_CLOEXEC);
+}
 
 bool proc_read(pid_t pid, const char *name, byte_vec *out)
 {
@@ -44,24 +54,44 @@ char *proc_name(pid_t tid)
 		       NULL;
 }
 
+/* The field of /proc/PID/stat with that number in proc(5), from the third on; or "". */
+static const char *stat_field(pid_t pid, int number, byte_vec *text)
+{
+	const char *before =
+		proc_read(pid, "stat", text) ? strrchr((char *)text->items, ')') : NULL;
+
+	for (int i = 2; before && i < number; i++)
+		before = strchr(before + 1, ' ');
+	return before ? before + 1 : "";
+}
+
 char proc_state(pid_t tid)
 {
 	AUTO_VEC byte_vec text = { 0 };
-	const char *name_end =
-		proc_read(tid, "stat", &text) ? strrchr((char *)text.items, ')') : NULL;
 
-	return name_end && name_end[1] ? name_end[2] : 0;
+	return *stat_field(tid, STAT_STATE, &text);
+}
+
+pid_t proc_parent(pid_t pid)
+{
+	AUTO_VEC byte_vec text = { 0 };
+
+	return (pid_t)strtol(stat_field(pid, STAT_PARENT, &text), NULL, 10);
 }
 
 uint64_t proc_start_time(pid_t pid)
 {
-	const int fields_after_name = 20;
 	AUTO_VEC byte_vec text = { 0 };
-	const char *field = proc_read(pid, "stat", &text) ? strrchr((char *)text.items, ')') : NULL;
 
-	for (int i = 0; field && i < fields_after_name; i++)
-		field = strchr(field + 1, ' ');
-	return field ? strtoull(field, NULL, 10) : 0;
+	return strtoull(stat_field(pid, STAT_START_TIME, &text), NULL, 10);
+}
+
+uint64_t proc_pid_namespace(pid_t tid)
+{
+	AUTO_FREE char *path = format_string("/proc/%d/ns/pid", tid);
+	struct stat status;
+
+	return stat(path, &status) ? 0 : status.st_ino;
 }
 
 size_t proc_read_memory(pid_t tid, uint64_t address, void *to, size_t size)

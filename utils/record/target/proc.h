@@ -7,6 +7,8 @@
 
 /* Appends /proc/PID/NAME, with a NUL after it. False, with errno set, if it cannot be read. */
 bool proc_read(pid_t pid, const char *name, byte_vec *out);
+/* Opens that file, for no exec to inherit. */
+int proc_open(pid_t pid, const char *name, int flags);
 /* The last number on the line of /proc/PID/status that starts with `label`, or -1. */
 long proc_status(pid_t pid, const char *label);
 /* The name of a thread, to free; NULL if it is gone. */
@@ -18,6 +20,10 @@ void proc_list(const char *directory, u32_vec *numbers);
 void proc_threads(pid_t pid, u32_vec *tids);
 /* The main thread may end before the others, and /proc then shows no memory under its id. */
 pid_t proc_live_thread(pid_t pid);
+/* 0 if it has none, or is gone. */
+pid_t proc_parent(pid_t pid);
+/* The inode number of its pid namespace; 0 if that cannot be read. */
+uint64_t proc_pid_namespace(pid_t tid);
 /* When it started, in the kernel's ticks; 0 if it is gone. */
 uint64_t proc_start_time(pid_t pid);
 /* Gives how many bytes could be read, with errno set if none. It takes leave to use ptrace. */

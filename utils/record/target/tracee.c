@@ -63,9 +63,7 @@ static struct error *busy(void)
 
 static struct error *examine(struct tracee *tracee)
 {
-	AUTO_FREE char *path = format_string("/proc/%d/mem", tracee->threads.items[0].tid);
-
-	tracee->memory = open(path, O_RDWR | O_CLOEXEC);
+	tracee->memory = proc_open(tracee->threads.items[0].tid, "mem", O_RDWR);
 	if (tracee->memory < 0)
 		return error_errno("cannot open its memory");
 	tracee->stub = find_room_for_stub(tracee);

@@ -2,10 +2,10 @@
 
 #include <malloc.h>
 
-#include "utils/base/file.h"
 #include "utils/base/log.h"
 #include "utils/base/units.h"
 #include "utils/record/target/foreign_ids.h"
+#include "utils/record/target/proc.h"
 #include "utils/record/transport/eviction.h"
 
 /* Asking whether a thread lives takes a system call, so it is done for all this often. */
@@ -279,16 +279,9 @@ static void refresh_name(struct drain *drain, struct tap *tap)
 	if (task == NO_INDEX || tap->owner.foreign_namespace || (tap->sweeps & (tap->sweeps - 1)) ||
 	    (tap->owner.tid == tap->owner.pid))
 		return;
-	AUTO_FREE char *path =
-		format_string("/proc/%d/task/%d/comm", tap->owner.pid, tap->owner.tid);
-	AUTO_VEC byte_vec bytes = { 0 };
-	AUTO(error_free) struct error *error = file_read(path, 64 * KIB, &bytes);
-	char *name = (char *)bytes.items;
+	AUTO_FREE char *name = proc_name(tap->owner.tid);
 
-	if (error || !bytes.count)
-		return;
-	name[bytes.count - 1] = '\0';
-	if (strcmp(name, catalog->tasks.items[task].name) != 0)
+	if (name && strcmp(name, catalog->tasks.items[task].name) != 0)
 		catalog_rename_task(catalog, task, name);
 }
 

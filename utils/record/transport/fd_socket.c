@@ -11,10 +11,10 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-#include "utils/base/file.h"
 #include "utils/base/map.h"
 #include "utils/base/threads.h"
 #include "utils/protocol/fd_socket.h"
+#include "utils/record/target/proc.h"
 
 /* An abstract socket belongs to one network namespace. */
 struct listener {
@@ -33,17 +33,6 @@ struct fd_socket {
 	VEC(int) handed_in;
 };
 
-/* 0 if there is none, or the process is gone. */
-static pid_t parent_of(pid_t pid)
-{
-	AUTO_FREE char *path = format_string("/proc/%d/stat", pid);
-	AUTO_VEC byte_vec text = { 0 };
-	AUTO(error_free) struct error *error = file_read(path, 64 * KIB, &text);
-	const char *name_end = error ? NULL : strrchr((char *)text.items, ')');
-
-	return name_end ? (pid_t)strtol(name_end + strlen(") S"), NULL, 10) : 0;
-}
-
 static bool is_root(struct fd_socket *fd_socket, pid_t pid)
 {
 	pthread_mutex_lock(&fd_socket->lock);
@@ -61,7 +50,7 @@ static bool is_guest(struct fd_socket *fd_socket, int connection)
 		return false;
 	/* An ancestor that ends during the walk breaks it, and the process has a new parent. */
 	for (int attempt = 0; attempt < 3; attempt++) {
-		for (pid_t pid = peer.pid; pid > 0; pid = parent_of(pid)) {
+		for (pid_t pid = peer.pid; pid > 0; pid = proc_parent(pid)) {
 			if (is_root(fd_socket, pid))
 				return true;
 		}
@@ -191,18 +180,12 @@ struct fd_socket *fd_socket_open(const char *name, uint32_t cookie, pid_t root)
 	return NULL;
 }
 
-static int open_namespace(pid_t tid, const char *kind)
-{
-	AUTO_FREE char *path = format_string("/proc/%d/ns/%s", tid, kind);
-
-	return open(path, O_RDONLY | O_CLOEXEC);
-}
-
 /* Only a process of one thread may enter a user namespace, so a child that shares descriptors does.
  */
 static int new_socket_beside(pid_t tid)
 {
-	int users = open_namespace(tid, "user"), network = open_namespace(tid, "net");
+	int users = proc_open(tid, "ns/user", O_RDONLY),
+	    network = proc_open(tid, "ns/net", O_RDONLY);
 	int place = new_socket();
 	pid_t child = (pid_t)syscall(SYS_clone, CLONE_FILES, NULL, NULL, NULL, NULL);
 
