@@ -33,6 +33,12 @@ struct error *error_new(const char *format, ...)
 	return error_of(FORMAT_ARGUMENTS(format), 0);
 }
 
+struct error *error_with_code(int code, struct error *error)
+{
+	error->code = code;
+	return error;
+}
+
 struct error *error_errno(const char *format, ...)
 {
 	int code = errno;

@@ -41,6 +41,8 @@ MUST_USE PRINTF_LIKE(2) struct error *error_wrap(struct error *cause, const char
 MUST_USE PRINTF_LIKE(2) struct error *error_hint(struct error *cause, const char *format, ...);
 /* Gives it a kind, unless it has one. Passes NULL through. */
 MUST_USE struct error *error_as(enum error_kind kind, struct error *error);
+/* Gives a new error an errno value, by which callers tell it from others. */
+MUST_USE struct error *error_with_code(int code, struct error *error);
 void error_free(struct error *error);
 DEFINE_AUTO(error_free, struct error *)
 

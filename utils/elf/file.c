@@ -44,12 +44,8 @@ static struct error *read_file(struct elf_file *file, int fd)
 
 static struct error *read_bytes(struct elf_file *file)
 {
-	if (elf_kind(file->elf) != ELF_K_ELF) {
-		struct error *error = error_new("not an ELF file");
-
-		error->code = ENOEXEC;
-		return error;
-	}
+	if (elf_kind(file->elf) != ELF_K_ELF)
+		return error_with_code(ENOEXEC, error_new("not an ELF file"));
 	file->bytes = (const uint8_t *)elf_rawfile(file->elf, &file->size);
 	return file->bytes ? NULL : libelf_error();
 }

@@ -35,15 +35,9 @@ struct visit {
 	struct stack_copies *stacks;
 };
 
-static struct error *with_code(int code, struct error *error)
-{
-	error->code = code;
-	return error;
-}
-
 static struct error *try_again(void)
 {
-	return with_code(EAGAIN, error_new("its threads never left the loader; try again"));
+	return error_with_code(EAGAIN, error_new("its threads never left the loader; try again"));
 }
 
 #define PUT(visit, field, value) \
@@ -108,8 +102,8 @@ static struct error *explain(int64_t answer)
 	case EAGAIN:
 		return try_again();
 	case EBUSY:
-		return with_code(EBUSY,
-				 error_new("another tracer is recording it; end that first"));
+		return error_with_code(EBUSY,
+				       error_new("another tracer is recording it; end that first"));
 	case ENOTSUP:
 		return error_new("it was started under tracer, whose hooks cannot be taken out; "
 				 "restart it");
@@ -151,7 +145,8 @@ static struct error *give_order(struct visit *visit, enum control_order order)
 	    !PUT_ALL(visit, thread_pointers, thread_count, &thread_pointers) ||
 	    !PUT(visit, order, order) ||
 	    !tracee_call(tracee, (uintptr_t)guest->points.obey, stack + stack_size, &answer))
-		return with_code(EAGAIN, error_new("its threads cannot be borrowed; try again"));
+		return error_with_code(EAGAIN,
+				       error_new("its threads cannot be borrowed; try again"));
 	return explain(answer);
 }
 
@@ -265,7 +260,8 @@ static struct error *attach(struct visit *visit)
 			break;
 	}
 	if (!modules.count || !visit->guest.bias)
-		return with_code(ESTALE, error_new("it keeps running other programs; try again"));
+		return error_with_code(ESTALE,
+				       error_new("it keeps running other programs; try again"));
 	TRY(admission_read_filters(visit->tracee, &forbidden));
 	if (!put_surroundings(visit, &forbidden) ||
 	    !PUT_ALL(visit, modules, module_count, &modules))

@@ -15,10 +15,7 @@
 
 static struct error *not_ready(void)
 {
-	struct error *error = error_new("its loader is busy; try again");
-
-	error->code = EAGAIN;
-	return error;
+	return error_with_code(EAGAIN, error_new("its loader is busy; try again"));
 }
 
 static struct error *check_libc(pid_t tid, const struct mappings *mappings)

@@ -28,10 +28,7 @@ void guest_files_close(struct guest_files *files)
 /* The process has ended or run another program since its mappings were read. */
 static struct error *has_vanished(void)
 {
-	struct error *error = error_new("its memory cannot be read; try again");
-
-	error->code = EAGAIN;
-	return error;
+	return error_with_code(EAGAIN, error_new("its memory cannot be read; try again"));
 }
 
 struct error *resident_guest_find(pid_t tid, const struct mappings *mappings,

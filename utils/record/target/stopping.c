@@ -178,12 +178,6 @@ static void *reap_meanwhile(void *argument)
 	return NULL;
 }
 
-static struct error *with_code(int code, struct error *error)
-{
-	error->code = code;
-	return error;
-}
-
 static struct error *seize_new_threads(struct stopper *stopper, pid_t pid)
 {
 	AUTO_VEC u32_vec tids = { 0 };
@@ -241,8 +235,8 @@ static struct error *stop_process(struct stopper *stopper, pid_t pid)
 		struct error *error = seize_new_threads(stopper, pid);
 
 		if (!await_threads(stopper) && !error)
-			return with_code(EAGAIN, error_new("its thread %u does not stop",
-							   stopper->awaited.items[0]));
+			return error_with_code(EAGAIN, error_new("its thread %u does not stop",
+								 stopper->awaited.items[0]));
 		TRY(error);
 	}
 	return NULL;
@@ -267,7 +261,7 @@ static struct error *stop_all(struct stopper *stopper)
 	TRY(stop_process(stopper, stopper->pid));
 	for (size_t i = 0; i < stopper->stopped->count; i++)
 		TRY(stop_sharing_children(stopper, (pid_t)stopper->stopped->items[i]));
-	return stopper->stopped->count ? NULL : with_code(ESRCH, error_new("it has ended"));
+	return stopper->stopped->count ? NULL : error_with_code(ESRCH, error_new("it has ended"));
 }
 
 static void release_stopped(struct stopper *stopper)

@@ -164,11 +164,8 @@ struct error *watchdog_intervene(struct watchdog *watchdog, const struct interve
 		intervention_result_free(result);
 		return intervene_on_thread(intervention, result);
 	}
-	struct error *error = *verdict.message ? error_new("%s", verdict.message) : NULL;
-
-	if (error)
-		error->code = verdict.code;
-	return error;
+	return *verdict.message ? error_with_code(verdict.code, error_new("%s", verdict.message)) :
+				  NULL;
 }
 
 void watchdog_stop(struct watchdog *watchdog)
