@@ -1,11 +1,11 @@
 /* tracer export: writes a profile for BOLT, Propeller or clang. */
-#include <libgen.h>
 
 #include "cmds/cli/command.h"
 #include "cmds/options/matching.h"
 #include "cmds/options/reading.h"
 #include "utils/base/log.h"
 #include "utils/base/output.h"
+#include "utils/base/path.h"
 #include "utils/base/text.h"
 #include "utils/optimise/optimisers.h"
 
@@ -47,12 +47,9 @@ static struct error *check_options(const struct export_options *options)
 
 static bool is_same_place(const char *one, const char *other)
 {
-	AUTO_FREE char *one_copy = copy_string(one), *other_copy = copy_string(other);
-	AUTO_FREE char *here = realpath(dirname(one_copy), NULL);
-	AUTO_FREE char *there = realpath(dirname(other_copy), NULL);
+	AUTO_FREE char *here = path_absolute(one), *there = path_absolute(other);
 
-	return here && there && !strcmp(here, there) &&
-	       !strcmp(text_base_name(one), text_base_name(other));
+	return here && there && !strcmp(here, there);
 }
 
 static struct error *write_files(struct export_options *options, advice_vec *advice)

@@ -11,6 +11,7 @@
 #include "cmds/report.h"
 #include "utils/base/file.h"
 #include "utils/base/leftovers.h"
+#include "utils/base/path.h"
 
 struct live_options {
 	struct record_options record;
@@ -76,7 +77,7 @@ static struct error *record_and_show(struct live_options *options, struct invoca
 static struct error *check_program(const char *name)
 {
 	AUTO_FREE char *path = NULL;
-	struct error *missing = launch_find_program(name, &path);
+	struct error *missing = path_find_program(name, &path);
 	struct error *misspelt = missing && missing->code == ENOENT ? command_suggest(name) : NULL;
 
 	if (misspelt)

@@ -12,10 +12,10 @@
 #include "utils/base/inputs.h"
 #include "utils/base/log.h"
 #include "utils/base/output.h"
+#include "utils/base/path.h"
 #include "utils/base/text.h"
 #include "utils/elf/file.h"
 #include "utils/optimise/trial/workspace.h"
-#include "utils/record/target/launch.h"
 
 static struct error *check_options(const struct optimize_options *options, bool has_program)
 {
@@ -49,19 +49,9 @@ static void list_work(struct job *job, const string_vec *operands)
 		work_add_command(list, *command)->is_timed = true;
 }
 
-/* A link is followed, so that it stays a link. NULL if there is no such directory. */
-static char *absolute_place(const char *path)
-{
-	AUTO_FREE char *copy = copy_string(path), *parent = realpath(dirname(copy), NULL);
-
-	return realpath(path, NULL) ?:
-		       parent	    ? format_string("%s/%s", parent, text_base_name(path)) :
-				      NULL;
-}
-
 static bool is_same_place(const char *path, const char *absolute)
 {
-	AUTO_FREE char *place = absolute_place(path);
+	AUTO_FREE char *place = path_absolute(path);
 
 	return place && !strcmp(place, absolute);
 }
@@ -83,15 +73,15 @@ static struct error *check_place(const struct job *job, const char *option, cons
 {
 	struct stat status, input;
 
-	*place = absolute_place(path);
+	*place = path_absolute(path);
 	AUTO_FREE char *copy = copy_string(*place ?: path);
 
 	if (!*place || access(dirname(copy), W_OK))
 		return error_hint(error_errno("cannot write %s", path), "give %s another place",
 				  option);
-	if (!stat(*place, &status) && (!S_ISREG(status.st_mode) || (!fstat(STDIN_FILENO, &input) &&
-								    input.st_dev == status.st_dev &&
-								    input.st_ino == status.st_ino)))
+	if (!stat(*place, &status) &&
+	    (!S_ISREG(status.st_mode) ||
+	     (!fstat(STDIN_FILENO, &input) && file_status_is_same(&input, &status))))
 		return error_new("%s is %s; give %s another name", path,
 				 S_ISREG(status.st_mode) ? "the input" : "not a file", option);
 	return spare_named_files(job, option, *place);
@@ -114,7 +104,7 @@ static struct error *check_outputs(struct job *job)
 /* Replaces the file at once, and leaves no part of one if it fails. */
 static struct error *install(const char *from, const char *to, const char *model)
 {
-	AUTO_FREE char *place = absolute_place(to);
+	AUTO_FREE char *place = path_absolute(to);
 	AUTO_FREE char *temporary = format_string("%s.%d.tmp", place ?: to, getpid());
 	struct stat status;
 
@@ -193,7 +183,7 @@ static struct error *optimize(struct job *job, struct bolt *bolt)
 	const struct work *first = job->list.works.items;
 	AUTO_FREE char *program = NULL;
 
-	TRY(launch_find_program(first->words.items[0], &program));
+	TRY(path_find_program(first->words.items[0], &program));
 	TRY(refuse_foreign(program));
 	if (!options->relink)
 		TRY(bolt_find(options->bolt, bolt));

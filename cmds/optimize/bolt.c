@@ -7,6 +7,7 @@
 
 #include "cmds/optimize/job.h"
 #include "utils/base/log.h"
+#include "utils/base/path.h"
 #include "utils/base/text.h"
 #include "utils/base/text_file.h"
 #include "utils/elf/comment.h"
@@ -15,7 +16,6 @@
 #include "utils/optimise/bolt/spread.h"
 #include "utils/optimise/trial/workspace.h"
 #include "utils/profile/build.h"
-#include "utils/record/target/launch.h"
 
 #define BOLT_NAME "llvm-bolt"
 #define FIRST_WITH_CDSORT 18
@@ -66,7 +66,7 @@ static void offer_matches(struct bolt *bolt, const char *pattern)
 struct error *bolt_find(const char *named, struct bolt *bolt)
 {
 	AUTO_FREE char *path = NULL, *search = copy_string(getenv("PATH") ?: "");
-	AUTO(error_free) struct error *missing = launch_find_program(named ?: BOLT_NAME, &path);
+	AUTO(error_free) struct error *missing = path_find_program(named ?: BOLT_NAME, &path);
 
 	if (!missing)
 		offer(bolt, path);

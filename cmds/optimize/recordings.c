@@ -1,17 +1,17 @@
 /* Records the user's commands: to train, and to count pages and branches on each side. */
 #include <errno.h>
 #include <stdio.h>
-#include <sys/stat.h>
 #include <unistd.h>
 
 #include "cmds/optimize/job.h"
+#include "utils/base/file.h"
 #include "utils/base/log.h"
+#include "utils/base/path.h"
 #include "utils/base/text.h"
 #include "utils/elf/dynamic.h"
 #include "utils/optimise/trial/workspace.h"
 #include "utils/plan/special.h"
 #include "utils/profile/load.h"
-#include "utils/record/target/launch.h"
 
 struct session {
 	struct job *job;
@@ -38,7 +38,7 @@ static bool is_script(const char *name)
 	AUTO_FREE char *path = NULL;
 	AUTO(elf_file_close) struct elf_file *file = NULL;
 	AUTO(error_free)
-	struct error *error = launch_find_program(name, &path) ?: elf_file_open(path, &file);
+	struct error *error = path_find_program(name, &path) ?: elf_file_open(path, &file);
 
 	return error && error->code == ENOEXEC;
 }
@@ -137,13 +137,6 @@ static struct error *record_and_load(const struct session *session, struct profi
 	return profile_load(&inputs, &(struct profile_load_options){ 0 }, profile);
 }
 
-static bool is_same_file(const char *one, const char *other)
-{
-	struct stat a, b;
-
-	return !stat(one, &a) && !stat(other, &b) && a.st_dev == b.st_dev && a.st_ino == b.st_ino;
-}
-
 /* The user's own modules come before the system's, however busy a shell or an interpreter was. */
 static struct error *choose_busiest(const struct profile *profile, uint32_t *chosen)
 {
@@ -157,7 +150,7 @@ static struct error *choose_busiest(const struct profile *profile, uint32_t *cho
 		double work = (double)(profile->blocks.count ? tally.bytes : tally.calls);
 		bool is_system = path_is_system(path);
 
-		if (is_same_file(path, SHELL_PATH))
+		if (file_is_same(path, SHELL_PATH))
 			continue;
 		totals[is_system] += work;
 		if (work > most[is_system]) {
@@ -215,7 +208,7 @@ struct error *job_train(struct job *job, bool with_blocks)
 				  "give commands that leave it in place");
 	job->target.is_library = !module->is_executable;
 	VEC_FOR_EACH (other, &profile->catalog->modules) {
-		if (is_same_file(other->path, job->output))
+		if (file_is_same(other->path, job->output))
 			return error_new("the commands run %s; give -o another name",
 					 job->options->output);
 		if (job->target.is_library && other->is_executable)

@@ -3,9 +3,9 @@
 #include <stdio.h>
 
 #include "utils/base/map.h"
+#include "utils/base/path.h"
 #include "utils/base/text.h"
 #include "utils/elf/usdt.h"
-#include "utils/record/target/launch.h"
 
 const char *const scheduler_events[] = { "linux:schedule",
 					 "linux:sched-in",
@@ -67,7 +67,7 @@ struct error *list_events(const char *program)
 
 	/* A library need not be executable. */
 	if (program && !strchr(program, '/'))
-		TRY(launch_find_program(program, &path));
+		TRY(path_find_program(program, &path));
 	if (program)
 		TRY(error_hint(elf_file_open(path ?: program, &file),
 			       "name a program or a library"));

@@ -72,3 +72,16 @@ struct error *file_remove_tree(const char *path)
 		return error_errno("cannot remove %s", path);
 	return NULL;
 }
+
+bool file_write_at(int descriptor, uint64_t offset, const void *bytes, size_t size)
+{
+	return lseek(descriptor, (off_t)offset, SEEK_SET) >= 0 &&
+	       file_write_all(descriptor, bytes, size);
+}
+
+bool file_is_same(const char *one, const char *other)
+{
+	struct stat a, b;
+
+	return !stat(one, &a) && !stat(other, &b) && file_status_is_same(&a, &b);
+}

@@ -7,6 +7,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "utils/base/file.h"
 #include "utils/base/vec.h"
 
 struct input {
@@ -27,7 +28,7 @@ static const char *find_input(const char *path)
 		return NULL;
 	pthread_mutex_lock(&lock);
 	VEC_FOR_EACH (input, &inputs) {
-		if (input->status.st_dev == status.st_dev && input->status.st_ino == status.st_ino)
+		if (file_status_is_same(&input->status, &status))
 			found = input->path;
 	}
 	pthread_mutex_unlock(&lock);

@@ -46,12 +46,6 @@ static void find_images(const struct emitter *emitter, image_vec *images)
 	}
 }
 
-static bool write_at(int descriptor, uint64_t offset, const void *bytes, size_t size)
-{
-	return lseek(descriptor, (off_t)offset, SEEK_SET) >= 0 &&
-	       file_write_all(descriptor, bytes, size);
-}
-
 static void apply_patches(const struct emitter *emitter, uint64_t address, uint8_t *bytes,
 			  size_t size)
 {
@@ -85,7 +79,7 @@ static bool write_image(int descriptor, const struct emitter *emitter, struct pl
 		memcpy(buffer, file->bytes + source, present);
 		memset(buffer + present, 0, size - present);
 		apply_patches(emitter, image->address + done, buffer, size);
-		if (!write_at(descriptor, offset + done, buffer, size))
+		if (!file_write_at(descriptor, offset + done, buffer, size))
 			return false;
 	}
 	image->file_offset = offset;
@@ -129,9 +123,10 @@ bool plan_file_write(int descriptor, const struct emitter *emitter, bool as_imag
 			return false;
 		end = ALIGN_UP(end + image->size, PLAN_ALIGN);
 	}
-	return write_at(descriptor, 0, &header, sizeof(header)) &&
-	       write_at(descriptor, sizeof(header), table, table_size) &&
-	       write_at(descriptor, header.move_offset, emitter->moves.items, moves_size) &&
-	       write_at(descriptor, header.code_offset, emitter->code.items, header.code_size) &&
+	return file_write_at(descriptor, 0, &header, sizeof(header)) &&
+	       file_write_at(descriptor, sizeof(header), table, table_size) &&
+	       file_write_at(descriptor, header.move_offset, emitter->moves.items, moves_size) &&
+	       file_write_at(descriptor, header.code_offset, emitter->code.items,
+			     header.code_size) &&
 	       ftruncate(descriptor, (off_t)end) == 0;
 }

@@ -2,6 +2,7 @@
 
 #include <fnmatch.h>
 
+#include "utils/base/file.h"
 #include "utils/base/log.h"
 #include "utils/base/text.h"
 #include "utils/plan/selection.h"
@@ -46,8 +47,7 @@ static bool is_patched_program(const struct module_plan *plan, const struct stat
 {
 	struct planner *planner = plan->planner;
 	const char *path = plan->module.path;
-	bool is_launched = status->st_dev == planner->launched.st_dev &&
-			   status->st_ino == planner->launched.st_ino;
+	bool is_launched = file_status_is_same(status, &planner->launched);
 
 	planner->has_seen_launched |= is_launched;
 	if (plan->role.is_ignored || !scope_may_patch_unasked(planner) || module_has_hooks(plan))

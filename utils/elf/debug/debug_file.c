@@ -5,6 +5,7 @@
 #include <zlib.h>
 
 #include "utils/base/bytes.h"
+#include "utils/base/path.h"
 #include "utils/base/text.h"
 #include "utils/elf/debug/debuginfod.h"
 #include "utils/elf/debug/mini_debug.h"
@@ -149,9 +150,8 @@ struct error *elf_supplement_open(const struct elf_file *file, const char *direc
 	*out = NULL;
 	if (!id)
 		return NULL;
-	AUTO_FREE char *own_directory = realpath(file->path, NULL) ?: copy_string("/");
+	AUTO_FREE char *own_directory = path_real_directory(file->path);
 
-	*strrchr(own_directory, '/') = '\0';
 	try_path(&search, "%s/%s", *name == '/' ? "" : own_directory, name);
 	try_path(&search, "%s/%s", own_directory, text_base_name(name));
 	/* Unless told otherwise, dwz writes the name as it was typed. */

@@ -8,6 +8,7 @@
 
 #include "utils/base/bytes.h"
 #include "utils/base/map.h"
+#include "utils/base/path.h"
 #include "utils/base/text.h"
 #include "utils/elf/dwarf/dwarf_entries.h"
 #include "utils/elf/dwarf/dwarf_view.h"
@@ -195,9 +196,8 @@ static void find_places(struct split_dwarf *split)
 {
 	AUTO_FREE char *path = realpath(split->module_path, NULL) ?: copy_string("/");
 	AUTO_FREE char *name = copy_string(text_base_name(path));
-	AUTO_FREE char *debug_directory = realpath(split->file->path, NULL) ?: copy_string("/");
+	AUTO_FREE char *debug_directory = path_real_directory(split->file->path);
 
-	*strrchr(debug_directory, '/') = '\0';
 	if (split->directory) {
 		try_package(split, split->directory, name);
 		VEC_PUSH(&split->roots, copy_string(split->directory));

@@ -10,11 +10,6 @@ bool bolt_needs_spreading(const struct elf_file *file)
 	return file->word_size == 8 && file->type == ET_DYN && elf_file_section(file, ".relr.dyn");
 }
 
-static bool put(int out, uint64_t offset, const void *bytes, size_t size)
-{
-	return lseek(out, (off_t)offset, SEEK_SET) >= 0 && file_write_all(out, bytes, size);
-}
-
 static bool put_segments(const struct elf_file *file, int out, const Elf64_Ehdr *header)
 {
 	for (size_t i = 0; i < file->segments.count; i++) {
@@ -24,7 +19,7 @@ static bool put_segments(const struct elf_file *file, int out, const Elf64_Ehdr 
 		memcpy(&segment, file->bytes + at, sizeof(segment));
 		if (segment.p_memsz && segment.p_vaddr)
 			segment.p_offset = segment.p_vaddr;
-		if (!put(out, at, &segment, sizeof(segment)))
+		if (!file_write_at(out, at, &segment, sizeof(segment)))
 			return false;
 	}
 	return true;
@@ -46,12 +41,12 @@ static bool put_sections(const struct elf_file *file, int out, Elf64_Ehdr *heade
 		table[i].sh_offset = end = ALIGN_UP(end, (uint64_t)sizeof(Elf64_Xword));
 		if (!section->bytes)
 			continue;
-		if (!put(out, end, section->bytes, section->size))
+		if (!file_write_at(out, end, section->bytes, section->size))
 			return false;
 		end += section->size;
 	}
 	header->e_shoff = ALIGN_UP(end, (uint64_t)sizeof(Elf64_Xword));
-	return put(out, header->e_shoff, table, file->sections.count * sizeof(*table));
+	return file_write_at(out, header->e_shoff, table, file->sections.count * sizeof(*table));
 }
 
 static bool put_all(const struct elf_file *file, int out)
@@ -63,12 +58,13 @@ static bool put_all(const struct elf_file *file, int out)
 	VEC_FOR_EACH (segment, &file->segments) {
 		if (segment->type != PT_LOAD)
 			continue;
-		if (!put(out, segment->address, file->bytes + segment->offset, segment->file_size))
+		if (!file_write_at(out, segment->address, file->bytes + segment->offset,
+				   segment->file_size))
 			return false;
 		end = MAX(end, segment->address + segment->file_size);
 	}
 	return put_segments(file, out, &header) && put_sections(file, out, &header, end) &&
-	       put(out, 0, &header, sizeof(header));
+	       file_write_at(out, 0, &header, sizeof(header));
 }
 
 struct error *bolt_spread(const struct elf_file *file, const char *path)

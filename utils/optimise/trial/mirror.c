@@ -5,9 +5,9 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "utils/base/path.h"
 #include "utils/base/text.h"
 #include "utils/optimise/trial/workspace.h"
-#include "utils/record/target/launch.h"
 
 struct mirror {
 	const char *original;
@@ -38,7 +38,7 @@ static char *link_by_name(const struct mirror *mirror, const char *name)
 static void offer_name(const struct mirror *mirror, const char *name)
 {
 	AUTO_FREE char *found = NULL;
-	AUTO(error_free) struct error *missing = launch_find_program(name, &found);
+	AUTO(error_free) struct error *missing = path_find_program(name, &found);
 
 	/* A program must not hide a namesake that is on PATH. */
 	if (mirror->is_library || (!missing && is_original(mirror, found)))
@@ -149,7 +149,7 @@ struct error *mirror_run(struct mirror *mirror, const char *copy, struct process
 	unlink(mirror->copy);
 	if (link(copy, mirror->copy))
 		return error_errno("cannot make %s", mirror->copy);
-	TRY(launch_find_program(process->words[0], &program));
+	TRY(path_find_program(process->words[0], &program));
 	VEC_PUSH(&words, replace_word(mirror, program) ?: copy_string(process->words[0]));
 	for (const char *const *word = process->words + 1; *word; word++)
 		VEC_PUSH(&words, replace_word(mirror, *word) ?: mirror_command(mirror, *word));

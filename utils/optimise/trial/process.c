@@ -12,11 +12,11 @@
 
 #include "utils/base/file.h"
 #include "utils/base/log.h"
+#include "utils/base/path.h"
 #include "utils/base/text.h"
 #include "utils/base/units.h"
 #include "utils/optimise/trial/input.h"
 #include "utils/optimise/trial/workspace.h"
-#include "utils/record/target/launch.h"
 
 #define TAIL_SIZE 4096
 #define PROGRESS_PERIOD_US 10000
@@ -136,7 +136,7 @@ struct error *process_run(struct process *process)
 {
 	AUTO_FREE char *program = NULL;
 
-	TRY(launch_find_program(process->words[0], &program));
+	TRY(path_find_program(process->words[0], &program));
 	const int streams[] = {
 		process->takes_input ? input_begin() : open(_PATH_DEVNULL, O_RDONLY | O_CLOEXEC),
 		create_anew(process_output_path()),

@@ -2,13 +2,14 @@
 
 #include <unistd.h>
 
+#include "utils/base/file.h"
 #include "utils/base/text.h"
 #include "utils/elf/debug/debug_file.h"
 #include "utils/elf/demangle.h"
 
 static bool is_of_file(const struct mapped_module *module, const struct stat *status)
 {
-	return module->status.st_dev == status->st_dev && module->status.st_ino == status->st_ino &&
+	return file_status_is_same(&module->status, status) &&
 	       !memcmp(&module->status.st_mtim, &status->st_mtim, sizeof(status->st_mtim));
 }
 

@@ -14,49 +14,18 @@
 #include <unistd.h>
 
 #include "arch/arch.h"
+#include "utils/base/file.h"
 #include "utils/base/log.h"
+#include "utils/base/path.h"
 #include "utils/base/text.h"
 #include "utils/elf/static_program.h"
 #include "utils/protocol/session.h"
 #include "utils/record/transport/request_server.h"
 
-static bool is_runnable(const char *path)
-{
-	struct stat status;
-
-	return !stat(path, &status) && S_ISREG(status.st_mode) && !access(path, X_OK);
-}
-
-struct error *launch_find_program(const char *name, char **path)
-{
-	AUTO_FREE char *search = format_string("%s:.", getenv("PATH") ?: _PATH_STDPATH);
-
-	for (char *rest = strchr(name, '/') ? NULL : search; rest;) {
-		const char *directory = strsep(&rest, ":");
-
-		*path = format_string("%s/%s", *directory ? directory : ".", name);
-		if (is_runnable(*path))
-			return NULL;
-		free(*path);
-	}
-	*path = is_runnable(name) ? copy_string(name) : NULL;
-	if (*path)
-		return NULL;
-	if (!access(name, F_OK))
-		return error_new(
-			"%s is not an executable file; name a program, or run chmod +x on it",
-			name);
-	return error_hint(error_errno("cannot find the program %s", name),
-			  "check its name and PATH");
-}
-
 /* A program that was just built as `test` or `sort` is easily mistaken for the system's. */
 static void mention_namesake(const char *name, const char *path)
 {
-	struct stat here, found;
-
-	if (!strchr(name, '/') && is_runnable(name) && !stat(name, &here) && !stat(path, &found) &&
-	    (here.st_dev != found.st_dev || here.st_ino != found.st_ino))
+	if (!strchr(name, '/') && path_is_runnable(name) && !file_is_same(name, path))
 		log_notice("running %s; write ./%s for the one in this directory", path, name);
 }
 
@@ -109,7 +78,7 @@ static struct error *read_emulator(struct launch *launch)
 			launch->arch->name, launch->arch->triplet);
 
 	const char *name = launch->emulator.we_wordv[0];
-	AUTO(error_free) struct error *missing = launch_find_program(name, &launch->emulator_path);
+	AUTO(error_free) struct error *missing = path_find_program(name, &launch->emulator_path);
 
 	if (missing)
 		return error_new(
@@ -164,7 +133,7 @@ struct error *launch_prepare(const struct launch_options *options, struct planne
 	uint16_t machine;
 
 	*launch = (struct launch){ .options = options };
-	TRY(launch_find_program(options->command[0], &launch->program));
+	TRY(path_find_program(options->command[0], &launch->program));
 	mention_namesake(options->command[0], launch->program);
 	TRY(refuse_privileged(launch->program));
 	TRY(planner_check_program(planner, launch->program, &machine));

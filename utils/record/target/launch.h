@@ -29,9 +29,6 @@ struct launch {
 	char *library; /* as it is to stand in LD_PRELOAD */
 };
 
-/* Searches PATH and then the current directory, unless the name has a slash. A string to free. */
-struct error *launch_find_program(const char *name, char **path);
-
 /* A part of the next, for a launch whose options and architecture are set. */
 struct error *launch_choose_library(struct launch *launch);
 /* Makes every check that needs no process, so that a mistake costs no earlier trace. */

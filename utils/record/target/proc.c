@@ -186,18 +186,14 @@ char *mapping_file(pid_t tid, const struct mapping *mapping)
 		format_string("/proc/%d/exe", tid),
 		copy_string(mapping->path),
 	};
-	struct stat status, plain;
+	struct stat status;
 	char *found = NULL;
 
 	for (size_t i = 0; i < COUNT_OF(paths); i++) {
 		if (!found && mapping->inode && !access(paths[i], R_OK) &&
-		    !stat(paths[i], &status) && (!i || status.st_ino == mapping->inode)) {
-			bool is_plain = !stat(mapping->path, &plain) &&
-					plain.st_dev == status.st_dev &&
-					plain.st_ino == status.st_ino;
-
-			found = copy_string(is_plain ? mapping->path : paths[i]);
-		}
+		    !stat(paths[i], &status) && (!i || status.st_ino == mapping->inode))
+			found = copy_string(file_is_same(mapping->path, paths[i]) ? mapping->path :
+										    paths[i]);
 		free(paths[i]);
 	}
 	return found;
