@@ -108,8 +108,7 @@ static struct error *run(struct invocation *invocation)
 		recording->directory = DEFAULT_TRACE_DIRECTORY;
 	if (recording->directory)
 		return record_and_show(options, invocation);
-	AUTO_FREE char *scratch =
-		format_string("%s/tracer-live-XXXXXX", getenv("TMPDIR") ?: "/tmp");
+	AUTO_FREE char *scratch = format_string("%s/tracer-live-XXXXXX", temporary_directory());
 
 	if (!mkdtemp(scratch))
 		return error_hint(error_errno("cannot make %s", scratch),

@@ -8,6 +8,7 @@
 
 #include "utils/base/log.h"
 #include "utils/base/memory.h"
+#include "utils/base/path.h"
 
 static bool has_setting(const char *name)
 {
@@ -45,8 +46,7 @@ char *browser_open_secret_url(const char *url)
 {
 	if (!has_browser())
 		return NULL;
-	AUTO_FREE char *path = format_string("%s/tracer-XXXXXX.html",
-					     has_setting("TMPDIR") ? getenv("TMPDIR") : "/tmp");
+	AUTO_FREE char *path = format_string("%s/tracer-XXXXXX.html", temporary_directory());
 	int file = mkostemps(path, strlen(".html"), O_CLOEXEC);
 	if (file < 0) {
 		log_and_free(error_hint(error_errno("cannot start a browser through %s", path),

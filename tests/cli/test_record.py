@@ -229,6 +229,12 @@ def test_live_replays_a_failing_program_and_gives_its_status(scenario, tmp_path)
     assert os.listdir() == []
 
 
+def test_live_takes_an_empty_tmpdir_for_none():
+    listing = 'ls -d /tmp/tracer-live-*/trace; readlink /proc/$PPID/fd/*'
+    held = tracer("live", "--force", "sh", "-c", listing, env={**os.environ, "TMPDIR": ""}).stdout
+    assert "\n/tracer-live-" not in held and "/tmp/tracer-live-" in held
+
+
 def test_live_cleans_up_when_its_reader_leaves(scenario):
     run("sh", "-c", '"$@" | head -n 3', "sh", TRACER, scenario, "exit", 0, 100000,
         env={**os.environ, "TMPDIR": os.getcwd()})

@@ -54,3 +54,10 @@ struct error *path_find_program(const char *name, char **path)
 	return error_hint(error_errno("cannot find the program %s", name),
 			  "check its name and PATH");
 }
+
+const char *temporary_directory(void)
+{
+	const char *chosen = getenv("TMPDIR");
+
+	return chosen && *chosen ? chosen : "/tmp";
+}

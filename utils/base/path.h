@@ -12,3 +12,6 @@ char *path_absolute(const char *path);
 /* Searches PATH and then the current directory, unless the name has a slash. */
 struct error *path_find_program(const char *name, char **path);
 bool path_is_runnable(const char *path);
+
+/* TMPDIR unless that is unset or empty, and else /tmp. Not to be freed. */
+const char *temporary_directory(void);

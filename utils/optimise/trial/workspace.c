@@ -16,6 +16,7 @@
 
 #include "utils/base/file.h"
 #include "utils/base/log.h"
+#include "utils/base/path.h"
 #include "utils/base/text.h"
 
 /* For make and compilers to remove their own temporary files. */
@@ -177,12 +178,12 @@ static bool is_plain(const char *path)
 
 static struct error *make_directory(void)
 {
-	const char *wanted = getenv("TMPDIR");
-	AUTO_FREE char *real = realpath(wanted && *wanted ? wanted : P_tmpdir, NULL);
+	const char *wanted = temporary_directory();
+	AUTO_FREE char *real = realpath(wanted, NULL);
 	struct statvfs status;
 
 	if (!real)
-		return error_hint(error_errno("cannot use %s", wanted ?: P_tmpdir), "set TMPDIR");
+		return error_hint(error_errno("cannot use %s", wanted), "set TMPDIR");
 	const char *parent = is_plain(real) ? real : P_tmpdir;
 
 	if (!statvfs(parent, &status) && (status.f_flag & ST_NOEXEC))
