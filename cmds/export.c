@@ -52,7 +52,7 @@ static bool is_same_place(const char *one, const char *other)
 	return here && there && !strcmp(here, there);
 }
 
-static struct error *write_files(struct export_options *options, advice_vec *advice)
+static struct error *write_files(struct export_options *options, text_vec *advice)
 {
 	struct profile_load_options loading = { .with_contexts = options->format->uses_contexts };
 	AUTO_OUTPUT struct output output = { 0 }, symbol_order = { 0 };
@@ -83,18 +83,14 @@ static struct error *write_files(struct export_options *options, advice_vec *adv
 
 static struct error *run_export(struct invocation *invocation)
 {
-	AUTO_VEC advice_vec advice = { 0 };
+	AUTO_TEXTS text_vec advice = { 0 };
 
 	TRY(check_options(invocation->options));
 
-	struct error *error = write_files(invocation->options, &advice);
-
-	VEC_FOR_EACH (line, &advice) {
-		if (!error)
-			log_notice("%s", *line);
-		free(*line);
-	}
-	return error;
+	TRY(write_files(invocation->options, &advice));
+	VEC_FOR_EACH (line, &advice)
+		log_notice("%s", *line);
+	return NULL;
 }
 
 #define FIELD(member) offsetof(struct export_options, member)

@@ -203,9 +203,7 @@ static void job_free(struct job *job)
 {
 	trial_close(&job->trial);
 	work_list_free(&job->list);
-	VEC_FOR_EACH (line, &job->advice)
-		free(*line);
-	VEC_FREE(&job->advice);
+	text_vec_free(&job->advice);
 	VEC_FREE(&job->recordings);
 	free(job->target.path);
 	free(job->output);

@@ -92,7 +92,7 @@ static void log_usage(const char *usage, const char *addition, const char *path)
 
 	for (const char *mark; (mark = strstr(rest, "FILE")); rest = mark + strlen("FILE")) {
 		VEC_APPEND(&text, rest, mark - rest);
-		VEC_APPEND(&text, word, strlen(word));
+		VEC_APPEND_TEXT(&text, word);
 	}
 	VEC_APPEND(&text, rest, strlen(rest) + 1);
 	log_notice("%s%s", (const char *)text.items, addition);

@@ -198,7 +198,7 @@ const struct option_spec record_option_rows[] = {
 	{ 0 },
 };
 
-static void print_stack(const char *title, const line_vec *frames, size_t depth)
+static void print_stack(const char *title, const text_vec *frames, size_t depth)
 {
 	if (!frames->count)
 		return;

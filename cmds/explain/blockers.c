@@ -40,7 +40,7 @@ static const char *outcome_of(const struct wait *wait)
 static void print_site(const struct teller *self, int indent, const char *lead,
 		       struct lock_site site)
 {
-	AUTO_FRAME_TEXTS frame_texts frames = { 0 };
+	AUTO_TEXTS text_vec frames = { 0 };
 	frames_of_path(&frames, self->selection->names, &self->waits->paths, site.path, NULL);
 	frames_add_caller(&frames, self->waits, site);
 	frames_print(self->out, indent, lead, &frames);
@@ -101,7 +101,7 @@ static void print_blocker(const struct teller *self, int indent, const struct ch
 		return;
 	}
 	fputs(kind > LOCK_WRITE ? ",\n" : ", and released it\n", self->out);
-	AUTO_FRAME_TEXTS frame_texts frames = { 0 };
+	AUTO_TEXTS text_vec frames = { 0 };
 	/* A release that is told late has a stack of its own. */
 	if (!hold->release || hold->to == hold->release->time)
 		frames_of_stack(&frames, self->selection->names, &activity->stack);
@@ -126,7 +126,7 @@ static void print_meanwhile(const struct teller *self, int indent, const struct 
 		const struct finding *finding = &findings.items[i];
 		enum time_use use = time_split_main_use(&finding->extra);
 		int64_t total = time_split_total(&finding->extra);
-		AUTO_FRAME_TEXTS frame_texts frames = { 0 };
+		AUTO_TEXTS text_vec frames = { 0 };
 		AUTO_FREE char *lead = format_string(
 			"%s %s%s in", time_text((uint64_t)total).text,
 			finding->extra.ns[use] < total - total / 10 ? "mostly " : "", uses[use]);

@@ -81,7 +81,7 @@ static void print_headline(const struct contrast *self, const struct call_rankin
 		call->never_returned ? "had not returned after" : "took",
 		time_text(call->end - call->start).text, thread);
 	print_rank(self->out, ranking, nth);
-	AUTO_FRAME_TEXTS frame_texts callers = { 0 };
+	AUTO_TEXTS text_vec callers = { 0 };
 	frames_of_stack(&callers, self->selection->names, &self->chosen.stack);
 	if (callers.count > 1) {
 		free(VEC_POP(&callers));
@@ -107,7 +107,7 @@ static void print_split(FILE *out, const struct time_split *split)
 static void print_finding(const struct contrast *self, const struct finding *finding,
 			  bool has_typical)
 {
-	AUTO_FRAME_TEXTS frame_texts frames = { 0 };
+	AUTO_TEXTS text_vec frames = { 0 };
 	frames_of_path(&frames, self->selection->names, &self->paths, finding->path, &self->chosen);
 	AUTO_FREE char *callee = frames.count ? VEC_POP(&frames) : NULL;
 	print_split(self->out, &finding->extra);

@@ -19,14 +19,14 @@ char *call_text(struct names *names, const char *name, struct payload arguments,
 		struct payload result)
 {
 	byte_vec text = { 0 };
-	VEC_APPEND(&text, name, strlen(name));
+	VEC_APPEND_TEXT(&text, name);
 	if (arguments.size || result.size) {
 		VEC_PUSH(&text, '(');
 		payload_format_values(arguments, names, &text);
 		VEC_PUSH(&text, ')');
 	}
 	if (result.size) {
-		VEC_APPEND(&text, " = ", strlen(" = "));
+		VEC_APPEND_TEXT(&text, " = ");
 		payload_format_values(result, names, &text);
 	}
 	VEC_PUSH(&text, '\0');
@@ -48,22 +48,15 @@ char *lock_text(const struct waits *waits, uint32_t index)
 			     lock->kind == LOCK_THREAD ? " to end" : "");
 }
 
-void frame_texts_free(frame_texts *frames)
-{
-	VEC_FOR_EACH (frame, frames)
-		free(*frame);
-	VEC_FREE(frames);
-}
-
-static void add_frame(frame_texts *frames, struct names *names, uint32_t function,
+static void add_frame(text_vec *frames, struct names *names, uint32_t function,
 		      struct payload arguments)
 {
 	VEC_PUSH(frames, call_text(names, names_function(names, function), arguments,
 				   (struct payload){ 0 }));
 }
 
-void frames_of_path(frame_texts *frames, struct names *names, const struct paths *paths,
-		    uint32_t path, const struct activity *activity)
+void frames_of_path(text_vec *frames, struct names *names, const struct paths *paths, uint32_t path,
+		    const struct activity *activity)
 {
 	AUTO_VEC u32_vec steps = { 0 };
 	paths_spell(paths, path, &steps);
@@ -72,7 +65,7 @@ void frames_of_path(frame_texts *frames, struct names *names, const struct paths
 			  activity_arguments(activity, *step));
 }
 
-void frames_of_stack(frame_texts *frames, struct names *names, const activity_stack *stack)
+void frames_of_stack(text_vec *frames, struct names *names, const activity_stack *stack)
 {
 	VEC_FOR_EACH (frame, stack)
 		add_frame(frames, names, frame->function, payload_of(&frame->arguments));
@@ -93,7 +86,7 @@ static bool is_call_of(const char *frame, const char *function)
 	return text_starts_with(frame, function) && strchr("(", frame[strlen(function)]);
 }
 
-void frames_add_caller(frame_texts *frames, const struct waits *waits, struct lock_site site)
+void frames_add_caller(text_vec *frames, const struct waits *waits, struct lock_site site)
 {
 	const char *caller = waits->callers.entries.items[site.caller].key;
 	if (!*caller || (frames->count && is_call_of(VEC_LAST(frames), caller)))
@@ -113,7 +106,7 @@ static bool has_values(const char *frame)
  * Keeps the outermost frame, those with values if they are few, and the innermost that fit. Values
  * may be all that says which request it was.
  */
-static frame_texts shortened(const frame_texts *frames, size_t room)
+static text_vec shortened(const text_vec *frames, size_t room)
 {
 	AUTO_FREE bool *is_kept = NEW_ARRAY(bool, frames->count + 1);
 	size_t with_values = 0, taken = 0;
@@ -128,7 +121,7 @@ static frame_texts shortened(const frame_texts *frames, size_t room)
 		taken += is_kept[i] ? 0 : strlen(frames->items[i]) + strlen(LINK);
 		is_kept[i] |= taken <= room;
 	}
-	frame_texts parts = { 0 };
+	text_vec parts = { 0 };
 	for (size_t i = 0, next; i < frames->count; i = next) {
 		for (next = i + 1; !is_kept[i] && !is_kept[next];)
 			next++;
@@ -140,21 +133,21 @@ static frame_texts shortened(const frame_texts *frames, size_t room)
 	return parts;
 }
 
-char *frames_joined(const frame_texts *frames, size_t room)
+char *frames_joined(const text_vec *frames, size_t room)
 {
-	AUTO_FRAME_TEXTS frame_texts parts = shortened(frames, room);
+	AUTO_TEXTS text_vec parts = shortened(frames, room);
 	char_vec text = { 0 };
 	VEC_FOR_EACH (part, &parts) {
 		VEC_APPEND(&text, LINK, part == parts.items ? 0 : strlen(LINK));
-		VEC_APPEND(&text, *part, strlen(*part));
+		VEC_APPEND_TEXT(&text, *part);
 	}
 	VEC_PUSH(&text, '\0');
 	return text.items;
 }
 
-void frames_print(FILE *out, int indent, const char *lead, const frame_texts *frames)
+void frames_print(FILE *out, int indent, const char *lead, const text_vec *frames)
 {
-	AUTO_FRAME_TEXTS frame_texts parts = shortened(frames, PARAGRAPH_ROOM);
+	AUTO_TEXTS text_vec parts = shortened(frames, PARAGRAPH_ROOM);
 	int column = fprintf(out, "%*s%s %s", indent, "", lead, parts.items[0]);
 	for (size_t i = 1; i < parts.count; i++) {
 		if (column + strlen(LINK) + strlen(parts.items[i]) > LINE_WIDTH)

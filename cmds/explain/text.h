@@ -19,20 +19,14 @@ char *thread_text(const struct catalog *catalog, uint32_t task, int32_t tid);
 /* "mutex table_lock" */
 char *lock_text(const struct waits *waits, uint32_t lock);
 
-/* A stack's frames, outermost first. Zeroed to begin with. */
-typedef VEC(char *) frame_texts;
-
-void frame_texts_free(frame_texts *frames);
-#define AUTO_FRAME_TEXTS __attribute__((cleanup(frame_texts_free)))
-
-/* These append. `activity` gives arguments, and may be NULL. */
-void frames_of_path(frame_texts *frames, struct names *names, const struct paths *paths,
-		    uint32_t path, const struct activity *activity);
-void frames_of_stack(frame_texts *frames, struct names *names, const activity_stack *stack);
+/* These append a stack's frames, outermost first. `activity` gives arguments, and may be NULL. */
+void frames_of_path(text_vec *frames, struct names *names, const struct paths *paths, uint32_t path,
+		    const struct activity *activity);
+void frames_of_stack(text_vec *frames, struct names *names, const activity_stack *stack);
 /* The place that called libc, unless the traced stack reaches that far. */
-void frames_add_caller(frame_texts *frames, const struct waits *waits, struct lock_site site);
+void frames_add_caller(text_vec *frames, const struct waits *waits, struct lock_site site);
 
 /* "a > b > c" in one line, with the middle left out past about `room` characters. */
-char *frames_joined(const frame_texts *frames, size_t room);
+char *frames_joined(const text_vec *frames, size_t room);
 /* The same after `lead`, in as many lines as it takes. */
-void frames_print(FILE *out, int indent, const char *lead, const frame_texts *frames);
+void frames_print(FILE *out, int indent, const char *lead, const text_vec *frames);

@@ -30,7 +30,7 @@ struct job {
 	string_vec recordings; /* of the training */
 	const char *profile; /* or order: what the new binary was made from */
 	const char *new_binary;
-	VEC(char *) advice; /* for the end, where it is seen */
+	text_vec advice; /* for the end, where it is seen */
 };
 
 /* Whether --mode=blocks exists for this machine. */

@@ -122,7 +122,7 @@ static struct error *record_all(const struct session *session)
 		AUTO_FREE char *word = text_for_shell(command);
 		AUTO_FREE char *line = format_string(SHELL_PATH " -c %s\n", word);
 
-		VEC_APPEND(&script, line, strlen(line));
+		VEC_APPEND_TEXT(&script, line);
 	}
 	return script.count ? record_script(session, &script) : NULL;
 }

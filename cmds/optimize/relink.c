@@ -69,11 +69,6 @@ struct error *relink_check_command(const char *command)
 	return NULL;
 }
 
-static void append(char_vec *text, const char *more)
-{
-	VEC_APPEND(text, more, strlen(more));
-}
-
 /* None of them needs quoting. The caller frees it. */
 static char *spell_flags(const string_vec *flags, const char *command)
 {
@@ -82,11 +77,11 @@ static char *spell_flags(const string_vec *flags, const char *command)
 	char_vec text = { 0 };
 
 	/* gcc's LTO compiles at the link, and needs this there. rustc always does it. */
-	append(&text, is_rust ? "" : "-ffunction-sections");
+	VEC_APPEND_TEXT(&text, is_rust ? "" : "-ffunction-sections");
 	VEC_FOR_EACH (flag, flags) {
-		append(&text, text.count ? " " : "");
-		append(&text, is_rust ? "-Clink-arg=" : "");
-		append(&text, *flag);
+		VEC_APPEND_TEXT(&text, text.count ? " " : "");
+		VEC_APPEND_TEXT(&text, is_rust ? "-Clink-arg=" : "");
+		VEC_APPEND_TEXT(&text, *flag);
 	}
 	VEC_PUSH(&text, '\0');
 	return text.items;
@@ -102,12 +97,12 @@ static char *fill_in(const char *command, const char *flags, const char *output)
 		if (text_starts_with(next, FLAGS_MARK)) {
 			const char *around = !quote && next > command && next[-1] == '=' ? "'" : "";
 
-			append(&text, around);
-			append(&text, flags);
-			append(&text, around);
+			VEC_APPEND_TEXT(&text, around);
+			VEC_APPEND_TEXT(&text, flags);
+			VEC_APPEND_TEXT(&text, around);
 			next += strlen(FLAGS_MARK);
 		} else if (text_starts_with(next, OUTPUT_MARK)) {
-			append(&text, output);
+			VEC_APPEND_TEXT(&text, output);
 			next += strlen(OUTPUT_MARK);
 		} else {
 			if (*next == '\\' && next[1] && quote != '\'')

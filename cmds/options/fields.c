@@ -28,7 +28,7 @@ struct error *field_find(struct field_names names, const char *name, const char 
 		if (!strcmp(known, name))
 			return NULL;
 		VEC_PUSH(&list, ' ');
-		VEC_APPEND(&list, known, strlen(known));
+		VEC_APPEND_TEXT(&list, known);
 	}
 	return error_new("there is no %s '%s'; choose from%.*s", what, name, (int)list.count,
 			 list.items);

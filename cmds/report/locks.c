@@ -38,7 +38,7 @@ static void add_sites(const struct lister *self, const char *lock, const char *r
 {
 	for (size_t i = 0; i < MIN(sites->count, SITES_SHOWN); i++) {
 		const struct site_sum *site = &sites->items[i];
-		AUTO_FRAME_TEXTS frame_texts frames = { 0 };
+		AUTO_TEXTS text_vec frames = { 0 };
 		if (i && site->sum.total_ns < least_ns)
 			break;
 		frames_of_path(&frames, self->names, &self->waits->paths, site->site.path, NULL);

@@ -36,9 +36,7 @@ void table_free(struct table *table)
 		free(row->cells);
 	}
 	VEC_FREE(&table->rows);
-	VEC_FOR_EACH (text, &table->texts)
-		free(*text);
-	VEC_FREE(&table->texts);
+	text_vec_free(&table->texts);
 }
 
 struct error *sort_keys_parse(const struct table *table, const char *text, const char *name_key,

@@ -37,7 +37,7 @@ struct table {
 	uint64_t shown; /* a bit for each field */
 	const char *name_title;
 	VEC(struct table_row) rows;
-	VEC(char *) texts;
+	text_vec texts;
 	bool has_own_times;
 };
 

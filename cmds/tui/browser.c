@@ -68,11 +68,11 @@ static void show_sessions(struct browser *self)
 			format_string(" %c  call Graph for session #%zu: %s\n",
 				      session == self->session ? 'G' : ' ', session + 1,
 				      text_base_name(session_program(self, session)));
-		append_text(&text, line);
+		VEC_APPEND_TEXT(&text, line);
 	}
 	for (size_t at = 0; at < COUNT_OF(menu); at++) {
-		append_text(&text, menu[at]);
-		append_text(&text, "\n");
+		VEC_APPEND_TEXT(&text, menu[at]);
+		VEC_APPEND_TEXT(&text, "\n");
 	}
 	VEC_PUSH(&text, '\0');
 	replace_view(self, &self->sessions,

@@ -43,7 +43,7 @@ static uint32_t shown_column(uint64_t fields, size_t column)
 static void describe_heading(const struct view *view, struct line *line)
 {
 	if (!*view->fields) {
-		append_text(&line->cells, "tracer report TUI");
+		VEC_APPEND_TEXT(&line->cells, "tracer report TUI");
 		return;
 	}
 	uint32_t starred = shown_column(*view->fields, ((const struct report_view *)view)->starred);
@@ -56,7 +56,7 @@ static void describe_heading(const struct view *view, struct line *line)
 			line->cells.items[start] = '*';
 		}
 	}
-	append_text(&line->cells, "  FUNCTION");
+	VEC_APPEND_TEXT(&line->cells, "  FUNCTION");
 }
 
 static uint32_t label_at(const struct view *view, size_t row)
@@ -69,8 +69,8 @@ static void describe_row(const struct view *view, size_t row, struct line *line)
 	uint32_t label = label_at(view, row);
 	append_cells(*view->fields, &((const struct report_view *)view)->figures[label],
 		     &line->cells);
-	append_text(&line->cells, "  ");
-	append_text(&line->text, labels_name(view->labels, label));
+	VEC_APPEND_TEXT(&line->cells, "  ");
+	VEC_APPEND_TEXT(&line->text, labels_name(view->labels, label));
 }
 
 static void sort_by_star(struct view *view)

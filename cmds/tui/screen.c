@@ -141,7 +141,7 @@ static void draw_scene(const struct scene *scene)
 		draw_line(y, &line, style, view->shift, scene->highlight);
 		color_units(y, (const char *)line.cells.items, style);
 	}
-	append_text(&line.cells, scene->status);
+	VEC_APPEND_TEXT(&line.cells, scene->status);
 	draw_line(LINES - 1, &line, BAR_STYLE, 0, "");
 	uint64_t percent = view->row_count > 1 ? 100ULL * view->cursor / (view->row_count - 1) : 0;
 	mvprintw(LINES - 1, COLS - 6, " %3" PRIu64 "%%", percent);
@@ -179,7 +179,7 @@ bool screen_draw_box(const struct scene *scene, struct box *box)
 	draw_frame_row(top, left, width, ACS_ULCORNER, ACS_HLINE, ACS_URCORNER);
 	for (int row = 0; row < rows; row++) {
 		AUTO_VEC byte_vec line = { 0 };
-		append_text(&line, lines.items[box->top + row]);
+		VEC_APPEND_TEXT(&line, lines.items[box->top + row]);
 		draw_frame_row(top + 1 + row, left, width, ACS_VLINE, ' ', ACS_VLINE);
 		attrset(box->cursor && box->cursor == box->top + row ? A_REVERSE : A_NORMAL);
 		move(top + 1 + row, left + 1);

@@ -10,12 +10,12 @@ struct text_view {
 
 static void describe_heading(const struct view *view, struct line *line)
 {
-	append_text(&line->cells, ((const struct text_view *)view)->heading);
+	VEC_APPEND_TEXT(&line->cells, ((const struct text_view *)view)->heading);
 }
 
 static void describe_row(const struct view *view, size_t row, struct line *line)
 {
-	append_text(&line->text, ((const struct text_view *)view)->lines.items[row]);
+	VEC_APPEND_TEXT(&line->text, ((const struct text_view *)view)->lines.items[row]);
 }
 
 static void release(struct view *view)

@@ -95,7 +95,7 @@ static void list_rows(struct tree_view *self)
 static void describe_heading(const struct view *view, struct line *line)
 {
 	append_headings(*view->fields, &line->cells);
-	append_text(&line->cells, *view->fields ? " : FUNCTION" : "tracer graph TUI");
+	VEC_APPEND_TEXT(&line->cells, *view->fields ? " : FUNCTION" : "tracer graph TUI");
 }
 
 static bool has_siblings(const struct section *section, uint32_t node)
@@ -112,10 +112,10 @@ static void describe_indent(const struct section *section, uint32_t node, byte_v
 		if (has_siblings(section, above))
 			VEC_PUSH(&forks, above);
 	const char *passing = branches()->passing;
-	append_text(text, " ");
+	VEC_APPEND_TEXT(text, " ");
 	while (forks.count) {
-		append_text(text, " ");
-		append_text(text, nodes[VEC_POP(&forks)].next_sibling ? passing : "  ");
+		VEC_APPEND_TEXT(text, " ");
+		VEC_APPEND_TEXT(text, nodes[VEC_POP(&forks)].next_sibling ? passing : "  ");
 	}
 }
 
@@ -137,18 +137,18 @@ static void describe_node(const struct section *section, uint32_t node,
 	const struct branches *style = branches();
 	bool is_folded = section->is_folded.items[node];
 	if (has_siblings(section, node)) {
-		append_text(text, " ");
+		VEC_APPEND_TEXT(text, " ");
 		if (section->tree->nodes.items[node].next_sibling)
-			append_text(text, is_folded ? style->middle_folded : style->middle);
+			VEC_APPEND_TEXT(text, is_folded ? style->middle_folded : style->middle);
 		else
-			append_text(text, is_folded ? style->last_folded : style->last);
+			VEC_APPEND_TEXT(text, is_folded ? style->last_folded : style->last);
 	} else if (is_folded) {
 		text->count--;
-		append_text(text, style->folded);
+		VEC_APPEND_TEXT(text, style->folded);
 	}
 	AUTO_FREE char *name =
 		format_string("(%" PRIu64 ") %s", figures->calls, figures->label->name);
-	append_text(text, name);
+	VEC_APPEND_TEXT(text, name);
 }
 
 static struct call_figures figures_of(const struct section *section, uint32_t node,
@@ -182,13 +182,14 @@ static void describe_row(const struct view *view, size_t index, struct line *lin
 	if (*view->fields & FIELD_BIT(CALL_FIELD_ADDRESS) && !is_filler(view, index) &&
 	    VEC_LAST(&line->cells) == ' ')
 		VEC_LAST(&line->cells) = '0';
-	append_text(&line->cells, *view->fields ? " :" : "");
+	VEC_APPEND_TEXT(&line->cells, *view->fields ? " :" : "");
 
 	if (row.kind == ROW_SPACER) {
-		append_text(&line->text, " ");
-		append_text(&line->text, branches()->passing);
+		VEC_APPEND_TEXT(&line->text, " ");
+		VEC_APPEND_TEXT(&line->text, branches()->passing);
 	} else if (row.kind == ROW_TITLE || row.kind == ROW_CAPTION) {
-		append_text(&line->text, row.kind == ROW_TITLE ? section->title : self->caption);
+		VEC_APPEND_TEXT(&line->text,
+				row.kind == ROW_TITLE ? section->title : self->caption);
 	}
 }
 

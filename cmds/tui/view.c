@@ -6,11 +6,6 @@ const uint8_t column_order[CALL_FIELD_COUNT] = {
 	CALL_FIELD_CALLS, CALL_FIELD_SIZE,	CALL_FIELD_ADDRESS,
 };
 
-void append_text(byte_vec *bytes, const char *text)
-{
-	VEC_APPEND(bytes, text, strlen(text));
-}
-
 void append_headings(uint64_t fields, byte_vec *cells)
 {
 	char text[CALL_FIELDS_ROOM];

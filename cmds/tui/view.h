@@ -68,7 +68,6 @@ size_t view_count_matches(struct view *view, const char *text);
 /* From left to right, as enum call_field. */
 extern const uint8_t column_order[CALL_FIELD_COUNT];
 
-void append_text(byte_vec *bytes, const char *text);
 void append_headings(uint64_t fields, byte_vec *cells);
 void append_cells(uint64_t fields, const struct call_figures *figures, byte_vec *cells);
 

@@ -34,7 +34,7 @@ static uint32_t site_position(struct lock_writer *self, struct lock_site site)
 {
 	uint64_t *position = map_at(&self->site_texts, map_pair(site.path, site.caller));
 	if (!*position) {
-		AUTO_FRAME_TEXTS frame_texts frames = { 0 };
+		AUTO_TEXTS text_vec frames = { 0 };
 		frames_of_path(&frames, self->overview->naming.selection->names,
 			       &self->waits->paths, site.path, NULL);
 		frames_add_caller(&frames, self->waits, site);

@@ -18,7 +18,7 @@ static void export_all(const struct profile *profile)
 	struct optimiser_request request = { profile, .output = { nowhere, "out" } };
 
 	for (size_t i = 0; i < BOLT_FORMAT_COUNT; i++) {
-		AUTO_VEC advice_vec advice = { 0 };
+		AUTO_VEC text_vec advice = { 0 };
 		AUTO(error_free)
 		struct error *error = optimiser_export(&optimiser_formats[i], &request, &advice);
 

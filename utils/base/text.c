@@ -171,3 +171,15 @@ char *near_names_list(const struct near_names *near, const char *prefix)
 	}
 	return list;
 }
+
+char *words_for_shell(const char *const *words)
+{
+	char *text = text_for_shell(*words);
+
+	while (*++words) {
+		AUTO_FREE char *earlier = text, *word = text_for_shell(*words);
+
+		text = format_string("%s %s", earlier, word);
+	}
+	return text;
+}

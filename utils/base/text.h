@@ -16,6 +16,8 @@ size_t text_printable_length(const char *text, size_t size);
 char *text_for_terminal(const char *text);
 /* A copy that a POSIX shell takes as one word, quoted only if it must be. */
 char *text_for_shell(const char *text);
+/* The same for each word up to a NULL, with spaces between. There is at least one. */
+char *words_for_shell(const char *const *words);
 
 /* Collects the few candidates most like a mistyped name. Set `typed`, and zero the rest. */
 struct near_names {

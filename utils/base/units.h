@@ -2,6 +2,7 @@
 #pragma once
 
 #include <stdint.h>
+#include <sys/time.h>
 
 #include "utils/base/error.h"
 
@@ -22,3 +23,8 @@ struct unit_text size_text(uint64_t bytes);
 struct unit_text count_text(uint64_t count);
 
 uint64_t monotonic_ns(void);
+
+static inline uint64_t timeval_ns(struct timeval time)
+{
+	return (uint64_t)time.tv_sec * NS_PER_S + (uint64_t)time.tv_usec * NS_PER_US;
+}

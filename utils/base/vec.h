@@ -20,6 +20,7 @@ typedef VEC(uint8_t) byte_vec;
 typedef VEC(uint32_t) u32_vec;
 typedef VEC(uint64_t) u64_vec;
 typedef VEC(const char *) string_vec; /* does not own the strings */
+typedef VEC(char *) text_vec; /* owns them: see text_vec_free() */
 
 /* The item size as the type's own, since sizeof of a pointer expression looks like a slip. */
 #define VEC_ITEM_SIZE(vec) sizeof(__typeof__(*(vec)->items))
@@ -48,6 +49,13 @@ __attribute__((returns_nonnull)) void *vec_grow(void *items, size_t *capacity, s
 			memcpy((vec)->items + (vec)->count, source, \
 			       appended_count * VEC_ITEM_SIZE(vec)); \
 		(vec)->count += appended_count; \
+	})
+
+/* Of a byte_vec or char_vec. It adds no NUL. */
+#define VEC_APPEND_TEXT(vec, text) \
+	({ \
+		const char *appended_text = (text); \
+		VEC_APPEND(vec, appended_text, strlen(appended_text)); \
 	})
 
 /* New items are zeroed. */
@@ -85,3 +93,6 @@ __attribute__((returns_nonnull)) void *vec_grow(void *items, size_t *capacity, s
 
 /* `AUTO_VEC u32_vec ids = { 0 };` frees the items, which are a VEC's first member. */
 #define AUTO_VEC AUTO_FREE
+
+void text_vec_free(text_vec *texts);
+#define AUTO_TEXTS __attribute__((cleanup(text_vec_free)))

@@ -88,7 +88,7 @@ static bool leave_out(struct reader *in, rule *part, const char *replacement)
 
 	in->is_skipping = was_skipping;
 	if (!was_skipping)
-		VEC_APPEND(&in->kept, replacement, strlen(replacement));
+		VEC_APPEND_TEXT(&in->kept, replacement);
 	return is_valid;
 }
 

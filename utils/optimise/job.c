@@ -230,7 +230,7 @@ static struct error *run(struct export_job *job)
 }
 
 struct error *optimiser_export(const struct optimiser_format *format,
-			       const struct optimiser_request *request, advice_vec *advice)
+			       const struct optimiser_request *request, text_vec *advice)
 {
 	AUTO_FREE char *out_word = text_for_shell(request->output.path);
 	struct sample_sum samples = { 0 };

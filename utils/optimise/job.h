@@ -20,7 +20,7 @@ struct export_job {
 	struct binary *traced; /* NULL if it is gone, or the input is a profile file */
 	struct binary *target; /* NULL unless --binary names another build */
 	struct counts *counts; /* NULL until job_count() */
-	advice_vec *advice;
+	text_vec *advice;
 	struct sample_sum *samples; /* of the modules so far */
 };
 

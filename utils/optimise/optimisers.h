@@ -20,7 +20,6 @@ struct optimiser_request {
 };
 
 /* What to tell the user once the files are in place, such as the command that reads them. */
-typedef VEC(char *) advice_vec;
 
 struct export_job;
 
@@ -38,4 +37,4 @@ extern const struct optimiser_format optimiser_formats[];
 
 /* Appends to `advice`, whose strings the caller frees. */
 struct error *optimiser_export(const struct optimiser_format *format,
-			       const struct optimiser_request *request, advice_vec *advice);
+			       const struct optimiser_request *request, text_vec *advice);

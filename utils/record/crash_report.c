@@ -43,15 +43,8 @@ void crash_report_make(struct crash_report *crash, const struct streams *streams
 	}
 }
 
-static void line_vec_free(line_vec *lines)
-{
-	VEC_FOR_EACH (line, lines)
-		free(*line);
-	VEC_FREE(lines);
-}
-
 void crash_report_free(struct crash_report *crash)
 {
-	line_vec_free(&crash->traced_stack);
-	line_vec_free(&crash->native_stack);
+	text_vec_free(&crash->traced_stack);
+	text_vec_free(&crash->native_stack);
 }

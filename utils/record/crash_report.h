@@ -3,14 +3,12 @@
 
 #include "utils/record/rebuild/stream.h"
 
-typedef VEC(char *) line_vec;
-
 struct crash_report {
 	int32_t tid; /* 0 if there was no crash */
 	int signal;
 	size_t depth; /* of the traced stack, of which only the innermost frames are named */
-	line_vec traced_stack;
-	line_vec native_stack;
+	text_vec traced_stack;
+	text_vec native_stack;
 };
 
 /* Leaves the report empty unless a fault occurred. Call it once the server has stopped. */

@@ -24,7 +24,7 @@ struct flight {
 	struct names *names;
 	VEC(struct watch) watches;
 	u64_vec limits_ns; /* by function */
-	VEC(char *) requests; /* their reasons */
+	text_vec requests; /* their reasons */
 	uint64_t automatic_requests;
 };
 
@@ -37,9 +37,7 @@ void flight_free(struct flight *flight)
 		pattern_free(watch->pattern);
 	VEC_FREE(&flight->watches);
 	VEC_FREE(&flight->limits_ns);
-	VEC_FOR_EACH (reason, &flight->requests)
-		free(*reason);
-	VEC_FREE(&flight->requests);
+	text_vec_free(&flight->requests);
 	free(flight);
 }
 
@@ -224,11 +222,9 @@ bool flight_has_requests(const struct flight *flight)
 
 void flight_write_requested(struct flight *flight)
 {
-	VEC_FOR_EACH (reason, &flight->requests) {
+	VEC_FOR_EACH (reason, &flight->requests)
 		log_and_free(write_snapshot(flight, *reason));
-		free(*reason);
-	}
-	flight->requests.count = 0;
+	text_vec_free(&flight->requests);
 }
 
 struct error *flight_finish(struct flight *flight, int wait_status)

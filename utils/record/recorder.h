@@ -30,10 +30,5 @@ struct recorder_result {
 	struct crash_report crash;
 };
 
-static inline uint64_t timeval_ns(struct timeval time)
-{
-	return (uint64_t)time.tv_sec * NS_PER_S + (uint64_t)time.tv_usec * NS_PER_US;
-}
-
 /* `result` holds what is known even after a failure, such as a full disk. */
 struct error *recorder_run(struct recorder_options *options, struct recorder_result *result);

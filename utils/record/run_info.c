@@ -8,6 +8,7 @@
 #include <unistd.h>
 
 #include "utils/base/text.h"
+#include "utils/base/units.h"
 
 static PRINTF_LIKE(3) void state(struct trace_writer *writer, const char *key, const char *format,
 				 ...)
@@ -77,39 +78,20 @@ static void state_system(struct trace_writer *writer)
 	state_from_file(writer, INFO_KPTR_RESTRICT, "/proc/sys/kernel/kptr_restrict", "");
 }
 
-static void state_command_line(struct trace_writer *writer, char *const *argv)
-{
-	AUTO_VEC VEC(char) line = { 0 };
-
-	for (char *const *word = argv; *word; word++) {
-		AUTO_FREE char *quoted = text_for_shell(*word);
-
-		if (word != argv)
-			VEC_PUSH(&line, ' ');
-		VEC_APPEND(&line, quoted, strlen(quoted));
-	}
-	VEC_PUSH(&line, '\0');
-	trace_writer_info(writer, INFO_COMMAND_LINE, line.items);
-}
-
 void run_info_write_start(struct trace_writer *writer, const char *version, char *const *argv,
 			  const char *program)
 {
 	AUTO_FREE char *absolute = realpath(program, NULL);
+	AUTO_FREE char *command_line = words_for_shell((const char *const *)argv);
 	time_t now = time(NULL);
 	char date[32];
 
 	trace_writer_info(writer, INFO_VERSION, version);
 	if (ctime_r(&now, date))
 		trace_writer_info(writer, INFO_RECORDED_ON, text_trim(date));
-	state_command_line(writer, argv);
+	trace_writer_info(writer, INFO_COMMAND_LINE, command_line);
 	trace_writer_info(writer, INFO_PROGRAM, absolute ? absolute : program);
 	state_system(writer);
-}
-
-static double seconds(struct timeval time)
-{
-	return (double)time.tv_sec + (double)time.tv_usec / 1e6;
 }
 
 void run_info_write_end(struct trace_writer *writer, int wait_status, uint64_t elapsed_ns,
@@ -117,7 +99,8 @@ void run_info_write_end(struct trace_writer *writer, int wait_status, uint64_t e
 {
 	AUTO_FREE char *status = run_info_exit_status(wait_status);
 	AUTO_FREE char *cpu_time =
-		run_info_cpu_time(seconds(usage->ru_stime), seconds(usage->ru_utime));
+		run_info_cpu_time((double)timeval_ns(usage->ru_stime) / NS_PER_S,
+				  (double)timeval_ns(usage->ru_utime) / NS_PER_S);
 
 	trace_writer_info(writer, INFO_EXIT_STATUS, status);
 	state(writer, INFO_ELAPSED, "%" PRIu64 ".%09" PRIu64 " sec",

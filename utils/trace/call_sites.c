@@ -17,7 +17,7 @@ struct module_code {
 struct call_sites {
 	const struct catalog *catalog;
 	VEC(struct module_code) modules;
-	VEC(char *) descriptions; /* by arc */
+	text_vec descriptions; /* by arc */
 };
 
 struct call_sites *call_sites_new(const struct catalog *catalog)
@@ -37,10 +37,8 @@ void call_sites_free(struct call_sites *sites)
 		if (code->file)
 			elf_file_close(code->file);
 	}
-	VEC_FOR_EACH (description, &sites->descriptions)
-		free(*description);
 	VEC_FREE(&sites->modules);
-	VEC_FREE(&sites->descriptions);
+	text_vec_free(&sites->descriptions);
 	free(sites);
 }
 

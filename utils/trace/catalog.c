@@ -12,7 +12,7 @@ struct catalog_state {
 	struct map arcs;
 	struct map placements; /* process and module -> load bias */
 	size_t indexed_modules;
-	VEC(char *) pools;
+	text_vec pools;
 	char *pool_next;
 	size_t pool_left;
 };
@@ -43,9 +43,7 @@ void catalog_free(struct catalog *catalog)
 	map_free(&state->functions);
 	map_free(&state->arcs);
 	map_free(&state->placements);
-	VEC_FOR_EACH (pool, &state->pools)
-		free(*pool);
-	VEC_FREE(&state->pools);
+	text_vec_free(&state->pools);
 	free(state);
 }
 

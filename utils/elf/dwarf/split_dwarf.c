@@ -51,7 +51,7 @@ struct split_dwarf {
 	const struct elf_file *file;
 	const char *module_path;
 	const char *directory;
-	VEC(char *) roots; /* where a relative name may start; empty until the first skeleton */
+	text_vec roots; /* where a relative name may start; empty until the first skeleton */
 	struct package package;
 	VEC(struct split_file *) files;
 	VEC(struct dwarf_view) views;
@@ -85,11 +85,9 @@ void split_dwarf_free(struct split_dwarf *split)
 		dwarf_view_close(view);
 	VEC_FOR_EACH (contents, &split->files)
 		split_file_free(*contents);
-	VEC_FOR_EACH (root, &split->roots)
-		free(*root);
 	VEC_FREE(&split->views);
 	VEC_FREE(&split->files);
-	VEC_FREE(&split->roots);
+	text_vec_free(&split->roots);
 	map_free(&split->package.rows);
 	free(split);
 }

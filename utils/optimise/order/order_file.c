@@ -291,7 +291,7 @@ static struct error *read_lines(struct reader *reader, const char *path)
 		} else if (reader->file->syntax == ORDER_SECTIONS) {
 			add_section(reader, "*", line);
 		} else {
-			VEC_APPEND(&script, line, strlen(line));
+			VEC_APPEND_TEXT(&script, line);
 			VEC_PUSH(&script, '\n');
 		}
 	}

@@ -133,7 +133,7 @@ char *mirror_command(const struct mirror *mirror, const char *command)
 		AUTO_FREE char *word = copy_prefix(command, length);
 		AUTO_FREE char *replacement = replace_word(mirror, word);
 
-		VEC_APPEND(&text, replacement ?: word, strlen(replacement ?: word));
+		VEC_APPEND_TEXT(&text, replacement ?: word);
 		command += length;
 	}
 	VEC_PUSH(&text, '\0');
@@ -142,7 +142,7 @@ char *mirror_command(const struct mirror *mirror, const char *command)
 
 struct error *mirror_run(struct mirror *mirror, const char *copy, struct process *process)
 {
-	AUTO_VEC VEC(char *) words = { 0 };
+	AUTO_TEXTS text_vec words = { 0 };
 	struct process redirected = *process;
 	AUTO_FREE char *program = NULL;
 
@@ -162,7 +162,5 @@ struct error *mirror_run(struct mirror *mirror, const char *copy, struct process
 	redirected.words = process->words;
 	redirected.settings = process->settings;
 	*process = redirected;
-	VEC_FOR_EACH (word, &words)
-		free(*word);
 	return error;
 }

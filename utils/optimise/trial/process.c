@@ -52,11 +52,6 @@ static _Noreturn void become(const struct process *process, const char *program,
 	_exit(127);
 }
 
-static uint64_t ns_of(struct timeval time)
-{
-	return (uint64_t)time.tv_sec * NS_PER_S + (uint64_t)time.tv_usec * NS_PER_US;
-}
-
 static struct error *await(struct process *process, pid_t pid, uint64_t start_ns)
 {
 	struct rusage usage;
@@ -85,7 +80,7 @@ static struct error *await(struct process *process, pid_t pid, uint64_t start_ns
 		usleep(PROGRESS_PERIOD_US);
 	}
 	workspace_note_group(0);
-	process->cost[METRIC_CPU_NS] = ns_of(usage.ru_utime) + ns_of(usage.ru_stime);
+	process->cost[METRIC_CPU_NS] = timeval_ns(usage.ru_utime) + timeval_ns(usage.ru_stime);
 	process->cost[METRIC_PEAK_BYTES] = (uint64_t)usage.ru_maxrss * KIB;
 	process->cost[METRIC_FAULTS] = (uint64_t)usage.ru_minflt + (uint64_t)usage.ru_majflt;
 	return NULL;
@@ -199,16 +194,4 @@ void process_log_tail(size_t count)
 		for (size_t j = lines.count - MIN(count, lines.count); j < lines.count; j++)
 			log_notice("  | %s", lines.items[j]);
 	}
-}
-
-char *words_for_shell(const char *const *words)
-{
-	char *text = text_for_shell(*words);
-
-	while (*++words) {
-		AUTO_FREE char *earlier = text, *word = text_for_shell(*words);
-
-		text = format_string("%s %s", earlier, word);
-	}
-	return text;
 }

@@ -35,5 +35,3 @@ void process_log_tail(size_t count);
 #define SHELL_PATH "/bin/sh"
 /* Near enough to find the paths in a command. */
 #define SHELL_WORD_ENDS " \t\n;&|()<>'\"`="
-/* The words as a shell would take them. The caller frees it. */
-char *words_for_shell(const char *const *words);

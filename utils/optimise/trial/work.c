@@ -1,5 +1,6 @@
 #include "utils/optimise/trial/work.h"
 
+#include "utils/base/text.h"
 #include "utils/optimise/trial/process.h"
 
 #define LABEL_HALF ((size_t)48)

@@ -39,7 +39,7 @@ static struct chores {
 static const int ending_signals[] = { SIGHUP, SIGINT, SIGQUIT, SIGPIPE, SIGTERM };
 
 static char *directory;
-static VEC(char *) paths;
+static text_vec paths;
 static pid_t owner, janitor;
 static int lifeline = -1;
 
@@ -224,9 +224,7 @@ struct error *workspace_open(void)
 void workspace_close(void)
 {
 	await_janitor();
-	VEC_FOR_EACH (path, &paths)
-		free(*path);
-	VEC_FREE(&paths);
+	text_vec_free(&paths);
 	free(TAKE(directory));
 	munmap(TAKE(chores), sizeof(*chores));
 }

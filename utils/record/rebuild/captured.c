@@ -124,11 +124,6 @@ static void finish_text(struct reading *reading, size_t start)
 		at[i] = (uint8_t)((size & 0x7f) | (i + 1 < LATE_SIZE_BYTES ? 0x80 : 0));
 }
 
-static void append(struct reading *reading, const char *text)
-{
-	VEC_APPEND(reading->payload, text, strlen(text));
-}
-
 /* The highest that is wholly among the bits, and of its names the last. */
 static const struct enumerator *highest_within(const struct capture_item *item, uint64_t bits,
 					       uint64_t mask)
@@ -159,12 +154,12 @@ static void put_enum(struct reading *reading, struct value value, const struct c
 			reading->payload->count = start;
 			break;
 		}
-		append(reading, reading->payload->count > start ? "|" : "");
-		append(reading, known->name);
+		VEC_APPEND_TEXT(reading->payload, reading->payload->count > start ? "|" : "");
+		VEC_APPEND_TEXT(reading->payload, known->name);
 		left &= ~flags;
 	} while (left);
 	VEC_PUSH(reading->payload, '\0');
-	append(reading, item->type_name ?: "");
+	VEC_APPEND_TEXT(reading->payload, item->type_name ?: "");
 	finish_text(reading, start);
 }
 

@@ -250,9 +250,7 @@ void pattern_clauses_free(pattern_clause_vec *clauses)
 {
 	VEC_FOR_EACH (clause, clauses) {
 		free(clause->name);
-		VEC_FOR_EACH (word, &clause->words)
-			free(*word);
-		VEC_FREE(&clause->words);
+		text_vec_free(&clause->words);
 	}
 	VEC_FREE(clauses);
 }

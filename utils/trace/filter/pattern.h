@@ -59,7 +59,7 @@ void pattern_warn_unmatched_source(const struct pattern *pattern, const string_v
  */
 struct pattern_clause {
 	char *name;
-	VEC(char *) words;
+	text_vec words;
 };
 
 typedef VEC(struct pattern_clause) pattern_clause_vec;

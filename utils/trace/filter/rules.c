@@ -221,9 +221,7 @@ static void free_trigger(struct trigger *trigger)
 {
 	if (trigger->pattern)
 		pattern_free(trigger->pattern);
-	VEC_FOR_EACH (spec, &trigger->argument_specs)
-		free(*spec);
-	VEC_FREE(&trigger->argument_specs);
+	text_vec_free(&trigger->argument_specs);
 }
 
 static struct error *add_trigger(struct filter_rules *rules, char option,

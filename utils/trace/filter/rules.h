@@ -103,7 +103,7 @@ struct trigger {
 	struct pattern *pattern;
 	struct actions actions;
 	struct condition condition;
-	VEC(char *) argument_specs; /* words such as "arg1/s" and "retval", unparsed */
+	text_vec argument_specs; /* words such as "arg1/s" and "retval", unparsed */
 };
 
 struct location_rule {
