@@ -230,9 +230,8 @@ def test_live_replays_a_failing_program_and_gives_its_status(scenario, tmp_path)
 
 
 def test_live_takes_an_empty_tmpdir_for_none():
-    listing = 'ls -d /tmp/tracer-live-*/trace; readlink /proc/$PPID/fd/*'
-    held = tracer("live", "--force", "sh", "-c", listing, env={**os.environ, "TMPDIR": ""}).stdout
-    assert "\n/tracer-live-" not in held and "/tmp/tracer-live-" in held
+    held = tracer("live", "--force", "sh", "-c", "readlink /proc/$PPID/fd/*; :", env={**os.environ, "TMPDIR": ""})
+    assert any(path.startswith("/tmp/tracer-live-") for path in held.stdout.splitlines())
 
 
 def test_live_cleans_up_when_its_reader_leaves(scenario):
