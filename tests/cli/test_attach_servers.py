@@ -1,14 +1,13 @@
 """In Debian's servers, an attached recorder counts as many requests as the client has made."""
 
-import os
 import socket
 from pathlib import Path
 
 import pytest
 from attaching import attached, children_of, code_of
-from servers import redis_benchmark, redis_command, serving
+from servers import make_postgresql_cluster, redis_benchmark, redis_command, serving
 from support import call_counts, run, wait_for
-from test_privileges import NOBODY, public  # noqa: F401
+from test_privileges import public  # noqa: F401
 
 pytestmark = [pytest.mark.stress, pytest.mark.parametrize("mode", ["trace", "blocks"])]
 
@@ -56,13 +55,10 @@ def test_nginx_with_its_workers(public, mode):  # noqa: F811
 
 
 def test_postgresql_with_the_backends_that_it_starts(public, mode):  # noqa: F811
-    programs, home = max(Path("/usr/lib/postgresql").glob("*/bin")), Path.cwd()
-    as_user = [] if os.geteuid() else NOBODY
-    os.chmod(home, 0o777)
-    run(*as_user, programs / "initdb", "-D", "data", "-U", "tester", "--no-sync")
+    programs, as_user, home = make_postgresql_cluster()
     client = [programs / "psql", "-h", home, "-p", 5432, "-U", "tester", "-At", "postgres"]
-    with serving(".s.PGSQL.5432", *as_user, programs / "postgres", "-D", "data", "-k", home, "-p", 5432,
-                 "-c", "listen_addresses=") as server:
+    with serving(home / ".s.PGSQL.5432", *as_user, programs / "postgres", "-D", home / "data", "-k", home,
+                 "-p", 5432, "-c", "listen_addresses=") as server:
         wait_for(lambda: run(*client, "-c", "select 1", status=None).returncode == 0)
         before = code_of(server.pid)
         with attached(server.pid, f"--mode={mode}"):
