@@ -89,7 +89,7 @@ bool x86_instruction_over(struct x86_reader *reader, uint64_t address, struct x8
 	return decode_up_to(reader, address, out);
 }
 
-bool x86_is_scanned(const struct elf_file *file, const struct elf_section *section)
+static bool is_scanned(const struct elf_file *file, const struct elf_section *section)
 {
 	return elf_section_is_code(section) && !elf_section_is_plt(section) &&
 	       elf_file_code(file, section->address, section->size) == section->bytes;
@@ -100,8 +100,7 @@ bool x86_byte_scan_next(struct x86_byte_scan *scan)
 	for (; scan->section < scan->file->sections.count; scan->section++, scan->bytes = NULL) {
 		const struct elf_section *section = &scan->file->sections.items[scan->section];
 
-		if (!scan->bytes &&
-		    (section->size < JUMP_SIZE || !x86_is_scanned(scan->file, section)))
+		if (!scan->bytes && (section->size < JUMP_SIZE || !is_scanned(scan->file, section)))
 			continue;
 
 		const uint8_t *from = scan->bytes ? scan->bytes + 1 : section->bytes;

@@ -28,10 +28,7 @@ const elf_frame_row_vec *x86_rows(struct x86_reader *reader, const struct elf_fu
 /* The instruction that holds the byte at `address`. Fails if that cannot be told. */
 bool x86_instruction_over(struct x86_reader *reader, uint64_t address, struct x86_instruction *out);
 
-/* Whether the section is loaded code outside the PLT. */
-bool x86_is_scanned(const struct elf_file *file, const struct elf_section *section);
-
-/* Finds each place in those sections that holds one byte value. */
+/* Finds each place in the loaded code, outside the PLT, that holds one byte value. */
 struct x86_byte_scan {
 	const struct elf_file *file;
 	uint8_t value;

@@ -6,7 +6,7 @@
 
 /*
  * Notes a call at the site with this continuation, and gives whether it may be the process's first.
- * Safe in a hook. The port's thunk_first() then goes on to thunk_enter_only(), or else straight to
+ * Safe in a hook. The port's thunk_first() then goes on to thunk_enter(), or else straight to
  * the continuation.
  */
 bool first_call_note(uintptr_t continuation);

@@ -25,6 +25,14 @@ uint64_t cursor_uleb(struct cursor *cursor)
 	return read_leb(cursor, false);
 }
 
+uint32_t cursor_uleb32(struct cursor *cursor)
+{
+	uint64_t value = cursor_uleb(cursor);
+
+	cursor->failed |= value > UINT32_MAX;
+	return value;
+}
+
 int64_t cursor_sleb(struct cursor *cursor)
 {
 	return (int64_t)read_leb(cursor, true);

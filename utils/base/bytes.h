@@ -52,6 +52,8 @@ static inline uint64_t cursor_fixed(struct cursor *cursor, size_t size)
 }
 
 uint64_t cursor_uleb(struct cursor *cursor);
+/* One that does not fit is malformed. */
+uint32_t cursor_uleb32(struct cursor *cursor);
 int64_t cursor_sleb(struct cursor *cursor);
 /* Up to and past a NUL; points into the input. */
 const char *cursor_string(struct cursor *cursor);

@@ -94,10 +94,6 @@ static void read_tags(const struct elf_file *file, struct elf_dynamic *dynamic,
 			VEC_PUSH(&dynamic->needed, string_at(&strings, value));
 		else if (tag.d_tag == DT_SONAME)
 			dynamic->soname = string_at(&strings, value);
-		else if (tag.d_tag == DT_RPATH)
-			dynamic->rpath = string_at(&strings, value);
-		else if (tag.d_tag == DT_RUNPATH)
-			dynamic->runpath = string_at(&strings, value);
 		else if (tag.d_tag == DT_TEXTREL || (tag.d_tag == DT_FLAGS && (value & DF_TEXTREL)))
 			dynamic->has_text_relocations = true;
 		else if (tag.d_tag == DT_RELA || tag.d_tag == DT_REL)

@@ -17,9 +17,7 @@ struct elf_import {
 };
 
 struct elf_dynamic {
-	const char *soname; /* these three may be NULL */
-	const char *rpath;
-	const char *runpath;
+	const char *soname; /* or NULL */
 	string_vec needed;
 	VEC(struct elf_import) imports; /* by slot */
 	bool has_text_relocations;

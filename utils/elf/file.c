@@ -93,7 +93,6 @@ static struct error *read_sections(struct elf_file *file)
 			   .address = header.sh_addr,
 			   .size = header.sh_size,
 			   .flags = header.sh_flags,
-			   .alignment = header.sh_addralign,
 			   .type = header.sh_type,
 			   .link = header.sh_link,
 			   .index = (uint32_t)i });

@@ -18,7 +18,6 @@ struct elf_section {
 	uint64_t address;
 	uint64_t size;
 	uint64_t flags; /* SHF_* */
-	uint64_t alignment;
 	uint32_t type; /* SHT_* */
 	uint32_t link;
 	uint32_t index;

@@ -9,6 +9,7 @@
 #include <gnu/lib-names.h>
 
 #include "utils/base/text.h"
+#include "utils/elf/comment.h"
 
 /* A program may define malloc() or new. To leave its functions out is the worse mistake. */
 enum vote { FOR_PROGRAM = -8, FOR_NEITHER = 0, FOR_RUNTIME = 1 };
@@ -100,7 +101,7 @@ bool *elf_runtime_mark(const struct elf_file *file, struct elf_symbols *symbols)
 	struct elf_function *functions = symbols->functions.items;
 	size_t count = symbols->functions.count, first = count, at = count;
 	bool *is_runtime = NEW_ARRAY(bool, count);
-	bool is_shuffled = elf_file_section(file, ".note.bolt_info"); /* then each stands alone */
+	bool is_shuffled = elf_is_bolted(file); /* then each stands alone */
 	/* A search of libm goes on into libc. */
 	struct evidence evidence = { .libc = dlopen(LIBM_SO, RTLD_LAZY) };
 

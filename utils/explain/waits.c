@@ -42,7 +42,7 @@ bool trace_has_locks(const struct trace *trace)
 static bool has_kernel_events(const struct catalog *catalog)
 {
 	VEC_FOR_EACH (module, &catalog->modules)
-		if (!strcmp(module->path, "[kernel]"))
+		if (!strcmp(module->path, KERNEL_MODULE))
 			return true;
 	return false;
 }

@@ -24,8 +24,7 @@ void crash_report_make(struct crash_report *crash, const struct streams *streams
 	crash->tid = last->tid;
 	crash->depth = last->depth;
 	for (size_t i = 0; i < MIN(last->depth, COUNT_OF(last->arcs)); i++) {
-		const struct function *function =
-			&catalog->functions.items[catalog->arcs.items[last->arcs[i]].function];
+		const struct function *function = catalog_callee(catalog, last->arcs[i]);
 
 		VEC_PUSH(&crash->traced_stack,
 			 *function->name ? demangle(function->name, DEMANGLE_SIMPLE) :

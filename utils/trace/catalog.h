@@ -56,6 +56,13 @@ struct arc {
 	bool is_tail_call; /* reached by a jump from the function of the enclosing frame */
 };
 
+/* Whether the call was made from the function's own code. */
+static inline bool function_holds_call(const struct function *function, const struct arc *call)
+{
+	return function->module == call->caller_module &&
+	       call->return_address - 1 - function->address < function->size;
+}
+
 /* One thread in one process image: exec starts a new task with the same tid. */
 struct task {
 	int32_t tid;
@@ -91,6 +98,11 @@ struct catalog {
 	bool names_by_loaded_address; /* for functions with no symbol, as uftrace does */
 	VEC(struct catalog_change) changes; /* items altered after they were added */
 };
+
+static inline const struct function *catalog_callee(const struct catalog *catalog, uint32_t arc)
+{
+	return &catalog->functions.items[catalog->arcs.items[arc].function];
+}
 
 struct catalog *catalog_new(void);
 void catalog_free(struct catalog *catalog);

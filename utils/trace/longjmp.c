@@ -50,8 +50,7 @@ static enum jump_role role_of(struct jump_sink *self, uint32_t arc)
 	if (arc >= self->roles.count)
 		VEC_RESIZE(&self->roles, arc + (size_t)1);
 	if (self->roles.items[arc] == ROLE_UNKNOWN)
-		self->roles.items[arc] = role_of_function(
-			&catalog->functions.items[catalog->arcs.items[arc].function]);
+		self->roles.items[arc] = role_of_function(catalog_callee(catalog, arc));
 	return self->roles.items[arc];
 }
 

@@ -30,22 +30,14 @@ static struct error *unknown_version(unsigned version)
 			 version, OLDEST_VERSION, NEWEST_VERSION);
 }
 
-static uint32_t read_u32(struct cursor *cursor)
-{
-	uint64_t value = cursor_uleb(cursor);
-
-	cursor->failed |= value > UINT32_MAX;
-	return value;
-}
-
 /* Each call site is a step from the one before, and the size is one more step. */
 static uint32_t read_block_size(struct cursor *cursor, unsigned features)
 {
-	uint32_t calls = features & FEATURE_CALL_SITES ? read_u32(cursor) : 0;
-	uint64_t size = read_u32(cursor);
+	uint32_t calls = features & FEATURE_CALL_SITES ? cursor_uleb32(cursor) : 0;
+	uint64_t size = cursor_uleb32(cursor);
 
 	for (; calls && !cursor->failed; calls--)
-		size += read_u32(cursor);
+		size += cursor_uleb32(cursor);
 	cursor->failed |= size > UINT32_MAX;
 	return size;
 }
@@ -54,13 +46,13 @@ static uint32_t read_block_size(struct cursor *cursor, unsigned features)
 static uint32_t decode_range(struct cursor *cursor, unsigned features, uint64_t address,
 			     uint64_t function, mapped_block_vec *blocks)
 {
-	uint32_t count = read_u32(cursor);
+	uint32_t count = cursor_uleb32(cursor);
 
 	for (uint32_t i = 0; i < count && !cursor->failed; i++) {
-		uint32_t id = read_u32(cursor);
-		uint64_t start = address + read_u32(cursor);
+		uint32_t id = cursor_uleb32(cursor);
+		uint64_t start = address + cursor_uleb32(cursor);
 		uint32_t size = read_block_size(cursor, features);
-		uint32_t flags = read_u32(cursor);
+		uint32_t flags = cursor_uleb32(cursor);
 
 		if (features & FEATURE_HASHES)
 			cursor_bytes(cursor, sizeof(uint64_t));
@@ -89,7 +81,7 @@ static void skip_analysis(struct cursor *cursor, unsigned features, uint64_t blo
 	for (; block_count && !cursor->failed; block_count--) {
 		skip_numbers(cursor, !!(features & FEATURE_FREQUENCIES) + post_link);
 		if (features & FEATURE_PROBABILITIES)
-			skip_numbers(cursor, read_u32(cursor) * (2 + post_link));
+			skip_numbers(cursor, cursor_uleb32(cursor) * (2 + post_link));
 	}
 }
 

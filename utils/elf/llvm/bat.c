@@ -20,26 +20,18 @@ void bat_free(struct bat *bat)
 	free(bat);
 }
 
-static uint32_t read_u32(struct cursor *cursor)
-{
-	uint64_t value = cursor_uleb(cursor);
-
-	cursor->failed |= value > UINT32_MAX;
-	return value;
-}
-
 /* The first entries lie `skew` bytes from their input offsets, and so state none. */
 static void decode_entries(struct decoder *decoder, struct bat_fragment *fragment, uint32_t skew)
 {
 	struct cursor *cursor = &decoder->cursor;
-	uint32_t count = read_u32(cursor);
-	uint32_t unmoved_count = read_u32(cursor);
+	uint32_t count = cursor_uleb32(cursor);
+	uint32_t unmoved_count = cursor_uleb32(cursor);
 	const uint8_t *branch_bits = cursor_bytes(cursor, ((uint64_t)unmoved_count + 7) / 8);
 	uint32_t value = 0, block_index = 0;
 
 	cursor->failed |= unmoved_count > count;
 	for (uint32_t i = 0; i < count && !cursor->failed; i++) {
-		struct bat_entry entry = { .address = decoder->address += read_u32(cursor) };
+		struct bat_entry entry = { .address = decoder->address += cursor_uleb32(cursor) };
 
 		if (i < unmoved_count)
 			value = ((uint32_t)(entry.address - fragment->address) + skew) << 1 |
@@ -69,18 +61,18 @@ static void decode_hot_parts(struct decoder *decoder)
 {
 	struct cursor *cursor = &decoder->cursor;
 
-	for (uint32_t left = read_u32(cursor); left && !cursor->failed; left--) {
+	for (uint32_t left = cursor_uleb32(cursor); left && !cursor->failed; left--) {
 		struct bat_fragment *fragment = add_fragment(decoder);
 
 		fragment->hot_address = fragment->address;
 		fragment->function_hash = cursor_fixed(cursor, sizeof(uint64_t));
-		fragment->block_count = read_u32(cursor);
+		fragment->block_count = cursor_uleb32(cursor);
 
-		uint32_t extra_entry_points = read_u32(cursor);
+		uint32_t extra_entry_points = cursor_uleb32(cursor);
 
 		decode_entries(decoder, fragment, 0);
 		for (; extra_entry_points && !cursor->failed; extra_entry_points--)
-			read_u32(cursor);
+			cursor_uleb32(cursor);
 	}
 }
 
@@ -90,7 +82,7 @@ static void decode_cold_parts(struct decoder *decoder)
 	size_t hot_count = decoder->bat->fragments.count;
 	uint64_t hot_index = 0;
 
-	for (uint32_t left = read_u32(cursor); left && !cursor->failed; left--) {
+	for (uint32_t left = cursor_uleb32(cursor); left && !cursor->failed; left--) {
 		struct bat_fragment *fragment = add_fragment(decoder);
 
 		hot_index += cursor_uleb(cursor);
@@ -104,7 +96,7 @@ static void decode_cold_parts(struct decoder *decoder)
 		fragment->hot_address = hot->address;
 		fragment->function_hash = hot->function_hash;
 		fragment->block_count = hot->block_count;
-		decode_entries(decoder, fragment, read_u32(cursor));
+		decode_entries(decoder, fragment, cursor_uleb32(cursor));
 	}
 }
 

@@ -39,7 +39,7 @@ static struct order_entry *new_entry(struct reader *reader, const char *key)
 {
 	if (string_map_at(&reader->file->keys, key)->value++)
 		return NULL;
-	VEC_PUSH(&reader->file->entries, { .name = string_map_at(&reader->file->keys, key)->key });
+	VEC_PUSH(&reader->file->entries, { 0 });
 	return &VEC_LAST(&reader->file->entries);
 }
 

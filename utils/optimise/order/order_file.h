@@ -11,14 +11,13 @@ enum order_syntax { ORDER_SYMBOLS, ORDER_SECTIONS, ORDER_SCRIPT };
 
 /* One name of the file. Statics may share it. */
 struct order_entry {
-	const char *name;
 	u32_vec functions; /* indices into the build's, rising; none if the name is not there */
 };
 
 struct order_file {
 	enum order_syntax syntax;
 	VEC(struct order_entry) entries; /* never empty, and with no repeats */
-	struct string_map keys; /* holds the names */
+	struct string_map keys; /* of the entries */
 };
 
 struct error *order_file_read(const char *path, const struct build *build, struct order_file **out);

@@ -206,8 +206,7 @@ static void find_site(const struct reading *reading, uint32_t arc_index, struct 
 	struct place_finder places = { catalog,
 				       .mode = reading->selection->options->filter.style.demangle };
 
-	side->has_site = arc->caller_module == caller->module &&
-			 arc->return_address - 1 - caller->address < caller->size;
+	side->has_site = function_holds_call(caller, arc);
 	if (side->has_site)
 		side->site = place_of_call(&places, index, arc->return_address);
 	place_finder_free(&places);

@@ -14,19 +14,13 @@ static const struct arc *arc_of(const struct call_stack *stack, const struct fra
 
 static const struct function *function_of(const struct call_stack *stack, const struct frame *frame)
 {
-	return &stack->catalog->functions.items[arc_of(stack, frame)->function];
+	return catalog_callee(stack->catalog, frame->arc);
 }
 
 /* The frame that began its chain of tail calls, of which a fiber may have resumed only a part. */
 static const struct frame *head_of(const struct call_stack *stack, const struct frame *frame)
 {
 	return frame - MIN((size_t)frame->tail_calls, (size_t)(frame - stack->frames.items) - 1);
-}
-
-static bool holds_call(const struct function *function, const struct arc *call)
-{
-	return function->module == call->caller_module &&
-	       call->return_address - function->address - 1 < function->size;
 }
 
 /* Whether a call from outside the frame's function shows, or even suggests, that it has ended. */
@@ -53,7 +47,7 @@ static void cut_to_caller(struct call_stack *stack, uint64_t time, const struct 
 	for (int i = 0; i < CALLER_SEARCH_LIMIT && count > 1; i++, count--) {
 		const struct frame *frame = &stack->frames.items[count - 1];
 
-		if (holds_call(function_of(stack, frame), call)) {
+		if (function_holds_call(function_of(stack, frame), call)) {
 			while (count < stack->frames.count &&
 			       (stack->frames.items[count].flags & FRAME_IS_INLINED))
 				count++;

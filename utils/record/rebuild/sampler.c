@@ -263,8 +263,7 @@ static bool find_untimed(struct sampler *sampler, uint32_t task, const struct pe
 		return false;
 	const struct catalog *catalog = sampler->namer->catalog;
 	const struct function *code = &catalog->functions.items[function];
-	const struct function *call =
-		&catalog->functions.items[catalog->arcs.items[sampler->path.items[1]].function];
+	const struct function *call = catalog_callee(catalog, sampler->path.items[1]);
 
 	if (!library_call_covers(call, code))
 		return false;

@@ -52,13 +52,9 @@ struct error *admission_check(pid_t pid)
 	pid_t tid = proc_live_thread(pid);
 	char state = proc_state(tid), byte;
 
-	if (!state || state == 'Z' || state == 'X') {
-		struct error *error =
-			error_new("there is no such process; ps shows those that run");
-
-		error->code = ESRCH;
-		return error;
-	}
+	if (!state || state == 'Z' || state == 'X')
+		return error_with_code(
+			ESRCH, error_new("there is no such process; ps shows those that run"));
 	if (proc_status(pid, "Kthread") > 0)
 		return error_new("it is a thread of the kernel; use perf or ftrace");
 	if (!PROC_READ(tid, 0, &byte) && (errno == EPERM || errno == EACCES))

@@ -119,7 +119,7 @@ static const struct function *function_of(const struct thread_cursor *cursor, ui
 {
 	const struct catalog *catalog = cursor->data->trace->catalog;
 
-	return &catalog->functions.items[catalog->arcs.items[arc].function];
+	return catalog_callee(catalog, arc);
 }
 
 static uint32_t arc_of(const struct thread_cursor *cursor, const struct uf_record *record)
