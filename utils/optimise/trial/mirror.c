@@ -2,6 +2,7 @@
 
 #include <dirent.h>
 #include <errno.h>
+#include <stdio.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -145,11 +146,12 @@ struct error *mirror_run(struct mirror *mirror, const char *copy, struct process
 	AUTO_TEXTS text_vec words = { 0 };
 	struct process redirected = *process;
 	AUTO_FREE char *program = NULL;
+	struct stat before, after;
 
-	unlink(mirror->copy);
-	if (link(copy, mirror->copy))
-		return error_errno("cannot make %s", mirror->copy);
 	TRY(path_find_program(process->words[0], &program));
+	/* Moved and not linked, for the reason in pin.h. */
+	if (lstat(copy, &before) || rename(copy, mirror->copy))
+		return error_errno("cannot make %s", mirror->copy);
 	VEC_PUSH(&words, replace_word(mirror, program) ?: copy_string(process->words[0]));
 	for (const char *const *word = process->words + 1; *word; word++)
 		VEC_PUSH(&words, replace_word(mirror, *word) ?: mirror_command(mirror, *word));
@@ -159,6 +161,12 @@ struct error *mirror_run(struct mirror *mirror, const char *copy, struct process
 
 	struct error *error = process_run(&redirected);
 
+	bool is_back = !lstat(mirror->copy, &after) && after.st_ino == before.st_ino &&
+		       !rename(mirror->copy, copy);
+
+	if (!is_back && !error)
+		error = error_new("a command replaced %s; give commands that only run it",
+				  mirror->original);
 	redirected.words = process->words;
 	redirected.settings = process->settings;
 	*process = redirected;

@@ -11,12 +11,14 @@
 #include "utils/base/file.h"
 #include "utils/base/log.h"
 #include "utils/optimise/trial/mirror.h"
+#include "utils/optimise/trial/pin.h"
 #include "utils/optimise/trial/workspace.h"
 
 struct stand_in {
 	const struct target *target;
 	const char *paths[SIDE_COUNT];
 	int opens; /* inotify's, of both */
+	int pins[SIDE_COUNT]; /* see pin_for_inotify() */
 	struct mirror *mirror; /* NULL if the copies are mounted */
 };
 
@@ -70,9 +72,11 @@ struct error *stand_in_open(const struct target *target, const char *new_path,
 
 	*stand_in = (struct stand_in){ target,
 				       { workspace_path("original"), new_path },
-				       .opens = inotify_init1(IN_NONBLOCK | IN_CLOEXEC) };
+				       .opens = inotify_init1(IN_NONBLOCK | IN_CLOEXEC),
+				       .pins = { -1, -1 } };
 	TRY(copy_file(target->path, stand_in->paths[SIDE_ORIGINAL]));
 	for (enum side side = 0; side < SIDE_COUNT; side++) {
+		stand_in->pins[side] = pin_for_inotify(stand_in->paths[side]);
 		if (inotify_add_watch(stand_in->opens, stand_in->paths[side], IN_OPEN) < 0)
 			return error_hint(error_errno("cannot watch %s", stand_in->paths[side]),
 					  "raise the limits in /proc/sys/fs/inotify");
@@ -88,6 +92,8 @@ void stand_in_close(struct stand_in *stand_in)
 	if (stand_in->mirror)
 		mirror_close(stand_in->mirror);
 	close(stand_in->opens);
+	for (enum side side = 0; side < SIDE_COUNT; side++)
+		close(stand_in->pins[side]);
 	free(stand_in);
 }
 

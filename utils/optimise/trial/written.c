@@ -3,11 +3,13 @@
 #include <dirent.h>
 #include <fcntl.h>
 #include <sys/inotify.h>
+#include <sys/resource.h>
 #include <sys/stat.h>
 #include <unistd.h>
 #include <xxhash.h>
 
 #include "utils/base/text.h"
+#include "utils/optimise/trial/pin.h"
 #include "utils/optimise/trial/workspace.h"
 
 /* A quarter of the fewest watches that a kernel gives a user. */
@@ -16,6 +18,7 @@
 struct written {
 	int events;
 	struct map directories; /* watch -> its path */
+	struct string_map pins; /* path -> descriptor + 1 */
 };
 
 uint64_t hash_of_file(const char *path)
@@ -58,6 +61,9 @@ void written_close(struct written *written)
 	MAP_FOR_EACH (entry, &written->directories)
 		free(path_in(entry->value));
 	map_free(&written->directories);
+	VEC_FOR_EACH (pin, &written->pins.entries)
+		close((int)pin->value - 1);
+	string_map_free(&written->pins);
 	close(written->events);
 	free(written);
 }
@@ -67,10 +73,29 @@ static char *join(const char *directory, const char *name)
 	return strcmp(directory, ".") ? format_string("%s/%s", directory, name) : copy_string(name);
 }
 
+/* Half of the descriptors are left for the rest of the work. */
+static bool pin_directory(struct written *written, const char *directory)
+{
+	struct rlimit files = { 0 };
+
+	getrlimit(RLIMIT_NOFILE, &files);
+	if (!string_map_find(&written->pins, directory) &&
+	    written->pins.entries.count >= files.rlim_cur / 2)
+		return false;
+	int pin = pin_for_inotify(directory);
+	uint64_t *kept = &string_map_at(&written->pins, directory)->value;
+
+	close((int)*kept - 1);
+	*kept = (uint64_t)pin + 1;
+	return pin >= 0;
+}
+
 static bool watch_one(struct written *written, const char *directory)
 {
 	if (written->directories.count >= MOST_DIRECTORIES ||
 	    !strcmp(text_base_name(directory), text_base_name(workspace_directory())))
+		return false;
+	if (needs_pin_for_inotify(directory) && !pin_directory(written, directory))
 		return false;
 	int watch = inotify_add_watch(written->events, directory,
 				      IN_CLOSE_WRITE | IN_MOVED_TO | IN_CREATE | IN_ONLYDIR |
