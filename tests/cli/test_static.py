@@ -325,9 +325,11 @@ def test_backtraces_lead_out_of_hooks_and_thunks(way, mode):
     int main(void)
     {
         sigaction(SIGALRM, &(struct sigaction){ .sa_sigaction = unhooked_alarm, .sa_flags = SA_SIGINFO }, NULL);
-        while (foreign < 1000) {
-            setitimer(ITIMER_REAL, &(struct itimerval){ .it_value.tv_usec = 20 }, NULL);
-            for (int seen = alarms, i = 0; alarms == seen && i < 100000; i++)
+        for (int delay = 20; foreign < 1000;) {
+            int seen = alarms;
+            setitimer(ITIMER_REAL, &(struct itimerval){ .it_value.tv_usec = delay }, NULL);
+            delay += 10 * (alarms != seen); // on a slow machine it rings before the call returns
+            for (unsigned i = 0; alarms == seen; i++)
                 outer(i);
         }
         signal(SIGALRM, SIG_IGN);
