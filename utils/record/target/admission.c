@@ -8,12 +8,18 @@
 #include "utils/protocol/seccomp_filter.h"
 #include "utils/record/target/proc.h"
 
-static struct error *refusal_of_ptrace(pid_t pid)
+long admission_ptrace_scope(void)
 {
 	AUTO_VEC byte_vec text = { 0 };
 	AUTO(error_free)
 	struct error *unknown = file_read("/proc/sys/kernel/yama/ptrace_scope", KIB, &text);
-	long scope = unknown ? 0 : strtol((char *)text.items, NULL, 10);
+
+	return unknown ? 0 : strtol((char *)text.items, NULL, 10);
+}
+
+static struct error *refusal_of_ptrace(pid_t pid)
+{
+	long scope = admission_ptrace_scope();
 	long user = proc_status(pid, "Uid");
 
 	if (scope >= 3)

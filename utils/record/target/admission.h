@@ -16,6 +16,8 @@ static inline bool syscall_set_has(const struct syscall_set *set, unsigned numbe
 	return set->words[number / 32] & 1U << number % 32;
 }
 
+/* kernel.yama.ptrace_scope, or 0 if the kernel has no Yama. */
+long admission_ptrace_scope(void);
 /* All that can be told without stopping it. The code is EAGAIN while a recorder has hold of it. */
 struct error *admission_check(pid_t pid);
 /* Says why ptrace was refused even so. The code is EAGAIN as above. */

@@ -8,11 +8,13 @@
 #include <semaphore.h>
 #include <sys/ptrace.h>
 #include <sys/wait.h>
+#include <unistd.h>
 
 #include "arch/static_loading.h"
 #include "utils/base/text.h"
 #include "utils/base/threads.h"
 #include "utils/protocol/session.h"
+#include "utils/record/target/admission.h"
 #include "utils/record/target/static_loader.h"
 
 /* A signal handler may jump out of the wrapper, and so never say that its exec is off. */
@@ -143,6 +145,21 @@ static void forget_ended(struct exec_watches *watches)
 	watches->running.count = kept;
 }
 
+static struct error *explain_refusal(int failure)
+{
+	long scope = admission_ptrace_scope();
+
+	if (scope >= 3 || (scope == 2 && geteuid()))
+		return error_new("it is statically linked, so tracer needs ptrace, which Yama "
+				 "forbids since kernel.yama.ptrace_scope is %ld; %s",
+				 scope,
+				 scope == 2 ? "run tracer as root" : "link it without -static");
+	errno = failure;
+	return error_hint(error_errno("it is statically linked, so tracer needs ptrace"),
+			  "leave out any debugger or strace, and see that "
+			  "kernel.yama.ptrace_scope or seccomp allows it");
+}
+
 static struct error *start(struct exec_watches *watches, struct exec_watch *watch)
 {
 	if (!thread_start_unsignalled(&watch->thread, run, watch)) {
@@ -154,11 +171,7 @@ static struct error *start(struct exec_watches *watches, struct exec_watch *watc
 	VEC_PUSH(&watches->running, watch);
 	while (sem_wait(&watch->has_tried))
 		;
-	errno = watch->failure;
-	return errno ? error_hint(error_errno("it is statically linked, so tracer needs ptrace"),
-				  "leave out any debugger or strace, and see that "
-				  "kernel.yama.ptrace_scope or seccomp allows it") :
-		       NULL;
+	return watch->failure ? explain_refusal(watch->failure) : NULL;
 }
 
 struct error *exec_watch_start(struct exec_watches *watches, pid_t tid, bool is_spawn,

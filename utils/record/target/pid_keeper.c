@@ -1,8 +1,10 @@
 #include "utils/record/target/pid_keeper.h"
 
-#include <fcntl.h>
+#include <errno.h>
 #include <poll.h>
 #include <sys/pidfd.h>
+#include <sys/prctl.h>
+#include <sys/socket.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -29,11 +31,30 @@ static char **take_list(struct cursor *orders)
 	return (char **)words.items;
 }
 
-_Noreturn static void await_orders(int pipe_end)
+/* Yama's usual setting allows ptrace only to ancestors, and to a process that is named so. */
+static void admit_recorder(int socket)
+{
+	pid_t recorder;
+
+	if (TEMP_FAILURE_RETRY(recv(socket, &recorder, sizeof(recorder), MSG_WAITALL)) ==
+	    sizeof(recorder))
+		prctl(PR_SET_PTRACER, (unsigned long)recorder);
+	shutdown(socket, SHUT_WR);
+}
+
+static void await_admission(int socket)
+{
+	pid_t recorder = getpid();
+
+	send(socket, &recorder, sizeof(recorder), MSG_NOSIGNAL);
+	TEMP_FAILURE_RETRY(recv(socket, &(char){ 0 }, 1, 0));
+}
+
+_Noreturn static void await_orders(int socket)
 {
 	byte_vec bytes = { 0 };
 
-	log_and_free(file_read_descriptor(pipe_end, GIB, &bytes));
+	log_and_free(file_read_descriptor(socket, GIB, &bytes));
 	struct cursor orders = cursor_of(bytes.items, bytes.count);
 	const char *path = cursor_string(&orders);
 	char **arguments = take_list(&orders), **environment = take_list(&orders);
@@ -51,11 +72,15 @@ struct error *pid_keeper_split(struct pid_keeper *keeper)
 
 	keeper->pid = getpid();
 	keeper->watch = pidfd_open(keeper->pid, 0);
-	pid_t go_between = keeper->watch < 0 || pipe2(ends, O_CLOEXEC) ? -1 : fork();
+	pid_t go_between =
+		keeper->watch < 0 || socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends) ?
+			-1 :
+			fork();
 
 	if (go_between > 0) {
 		close(ends[1]);
 		waitpid(go_between, NULL, 0);
+		admit_recorder(ends[0]);
 		await_orders(ends[0]);
 	}
 	pid_t recorder = go_between < 0 ? -1 : fork();
@@ -65,6 +90,7 @@ struct error *pid_keeper_split(struct pid_keeper *keeper)
 	if (recorder)
 		_exit(EXIT_SUCCESS);
 	close(ends[0]);
+	await_admission(ends[1]);
 	keeper->orders = ends[1];
 	return NULL;
 }
