@@ -99,6 +99,28 @@ def test_a_table_of_counters_that_grows_loses_no_call():
     assert check_against_every_call(program) < 0.5
 
 
+@pytest.mark.parametrize("clock", [[], ["--clock=mono"]], ids=["default", "mono"])
+def test_a_process_that_inherits_counters_keeps_its_order_of_first_calls(clock):
+    """Each run calls the functions in an order of its own, after the recorder has had its say."""
+    names = [f"f{n}" for n in range(401)]
+    program = build_text("".join(f"void {name}(void) {{}}\n" for name in names) + f"""
+        void idle(void) {{}}
+        void (*const table[])(void) = {{ {', '.join(names)} }};
+        void passing(int i) {{ table[i](); }}
+        int main(int, char **argv) {{
+            for (int i = 0; i < 100000; i++) idle();
+            for (int i = 0; i < 401 * atoi(argv[2]); i++) passing(i * atoi(argv[1]) % 401);
+        }}""", "-O2", "-fno-inline", "-fno-ipa-icf", "-fno-ipa-pure-const", "-fno-ipa-modref", "-include", "stdlib.h")
+    script = f"{program} 1 1000; {program} 7 1; {program} 7 2; {program} 7 1; {program} 100 1"
+    for directory, options in ("whole", ["--no-throttle"]), ("counted", []):
+        tracer("record", "-d", directory, "--mode=profile", *options, *clock, "--exe", program.name, "sh", "-c", script)
+    assert call_counts("-d", "counted") == call_counts("-d", "whole")
+    assert call_counts("-d", "counted")["f400"] == 1005
+    assert exported("counted") == exported("whole")
+    assert tracer("order", "--algorithm=first", "-d", "counted").stdout == \
+        tracer("order", "--algorithm=first", "-d", "whole").stdout
+
+
 def test_the_time_of_a_counted_function_goes_to_each_of_its_callers():
     """On the ARM ports, a leaf's return address is in a register and not on the stack."""
     program = build_text("""#define KEPT __attribute__((noipa))

@@ -91,7 +91,7 @@ struct ring *ring_rig_throttle(struct ring_rig *rig, struct stream *stream)
 						   .leaves_notes = true,
 						   .ticks_per_ns = 1 };
 	rig->streams.throttle = &rig->throttle;
-	VEC_PUSH(&rig->rings, mmap(NULL, RING_SIZE + COUNTERS_SIZE, PROT_READ | PROT_WRITE,
+	VEC_PUSH(&rig->rings, mmap(NULL, RING_SIZE + COUNTERS_SPAN, PROT_READ | PROT_WRITE,
 				   MAP_SHARED | MAP_ANONYMOUS, -1, 0));
 	stream_use_counters(stream, VEC_LAST(&rig->rings));
 	return VEC_LAST(&rig->rings);
@@ -100,7 +100,7 @@ struct ring *ring_rig_throttle(struct ring_rig *rig, struct stream *stream)
 void ring_rig_free(struct ring_rig *rig)
 {
 	VEC_FOR_EACH (ring, &rig->rings)
-		munmap(*ring, RING_SIZE + COUNTERS_SIZE);
+		munmap(*ring, RING_SIZE + COUNTERS_SPAN);
 	VEC_FREE(&rig->rings);
 	throttle_free(&rig->throttle);
 	streams_free(&rig->streams);

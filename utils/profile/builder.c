@@ -188,9 +188,8 @@ static void add_process(const struct target *target, const struct process *proce
 	profile_add_process(target->profile, order.items, order.count);
 }
 
-static void note_first_call(struct task_builder *task, uint32_t function, uint64_t time)
+static void add_first_call(struct process *process, uint32_t function, uint64_t time)
 {
-	struct process *process = find_process(task->builder, task->process);
 	uint64_t *position = map_at(&process->positions, function);
 
 	if (!*position) {
@@ -201,6 +200,18 @@ static void note_first_call(struct task_builder *task, uint32_t function, uint64
 	struct first_call *call = &process->first_calls.items[*position - 1];
 
 	call->time = MIN(call->time, time);
+}
+
+void profile_builder_add_first_call(struct profile_builder *builder, uint32_t task,
+				    uint32_t function, uint64_t time)
+{
+	add_first_call(find_process(builder, builder->task_processes.items[task]), function, time);
+}
+
+static void note_first_call(struct task_builder *task, uint32_t function, uint64_t time)
+{
+	if (task->builder->contents & PROFILE_SEQUENCES)
+		add_first_call(find_process(task->builder, task->process), function, time);
 	task->activations.items[function]++;
 }
 
@@ -224,7 +235,8 @@ static void fill_arc_cache(struct profile_builder *builder, uint32_t arc, uint32
 static struct edge *edge_of(struct profile_builder *builder, uint32_t caller, uint32_t arc)
 {
 	VEC_RESIZE(&builder->arcs, builder->catalog->arcs.count);
-	fill_arc_cache(builder, arc, caller);
+	if (builder->arcs.items[arc].caller != caller || !builder->arcs.items[arc].edge_number)
+		fill_arc_cache(builder, arc, caller);
 	return &builder->edges.items[builder->arcs.items[arc].edge_number - 1];
 }
 

@@ -27,6 +27,9 @@ DEFINE_AUTO(profile_builder_free, struct profile_builder *)
 struct event_sink *profile_builder_task_sink(struct profile_builder *builder, uint32_t task);
 /* Takes the calls that were only counted, and with own times the places of ticks. */
 void profile_builder_add_sample(struct profile_builder *builder, const struct sample *sample);
+/* Takes a call that had no event. The task's sink must not have finished. */
+void profile_builder_add_first_call(struct profile_builder *builder, uint32_t task,
+				    uint32_t function, uint64_t time);
 /* Takes the time of a SAMPLE_UNTIMED whose thread has no sink. */
 void profile_builder_add_lone_time(struct profile_builder *builder, const struct sample *sample);
 

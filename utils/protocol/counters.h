@@ -5,6 +5,10 @@
  * A call whose key is there is counted, and its entry is *deferred*: written to the ring with no
  * time, but not published. If its exit comes next, the entry is taken back. Any other event
  * publishes it, so the recorder knows every caller of a timed call, and takes it off the count.
+ *
+ * A counter that the thread inherits is *asleep*, since the order of first calls has to be known.
+ * Its first call wakes it, and either is timed or leaves its time at the same index behind the
+ * table.
  */
 #pragma once
 
@@ -12,6 +16,8 @@
 
 #define COUNTERS_SIZE 0x200000
 #define COUNTER_SIZE 16
+#define COUNTERS_SPAN (COUNTERS_SIZE + COUNTERS_SIZE / 2) /* with those times */
+#define COUNTER_ASLEEP 1 /* the bit of its key that is flipped meanwhile */
 #define COUNTER_MULTIPLIER 0x9e3779b97f4a7c15
 #define COUNTER_HOME_SHIFT 40 /* a key lies at its home or after it, before any free counter */
 /* Added to the slot of a deferred entry that follows another at that slot. */

@@ -21,7 +21,7 @@
 #define SESSION_SIZE 0x30000 /* whole pages of any size */
 #define RINGS_PER_BANK 64 /* the bits of a word */
 #define BANK_LIMIT 256
-#define RING_SPAN(throttles) ((throttles) ? RING_SIZE + COUNTERS_SIZE : RING_SIZE)
+#define RING_SPAN(throttles) ((throttles) ? RING_SIZE + COUNTERS_SPAN : RING_SIZE)
 #define BANK_SIZE(throttles) (RINGS_PER_BANK * RING_SPAN(throttles))
 #define BANK_OFFSET(throttles, bank) \
 	(SESSION_SIZE + (uint64_t)(bank) * (uint64_t)BANK_SIZE(throttles))

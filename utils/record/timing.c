@@ -74,6 +74,13 @@ static void take_sample(void *context, uint32_t task, const struct sample *sampl
 	timing->mode->take_sample(timing->collector, task, sample);
 }
 
+static void take_first_call(void *context, uint32_t task, uint32_t function, uint64_t time)
+{
+	struct timing *timing = context;
+
+	timing->mode->take_first_call(timing->collector, task, function, time);
+}
+
 static char *why_no_sampling(const struct timing_options *options, uint64_t rate, int cause)
 {
 	if (options->is_emulated)
@@ -95,6 +102,8 @@ static void start_throttle(struct timing *timing)
 					      .context = timing,
 					      .leaves_notes = record_mode_content(timing->mode) ==
 							      HOLDS_CALLS };
+	if (timing->mode->take_first_call)
+		timing->throttle.take_first_call = take_first_call;
 	timing->sampler.find_counted = counters_find_path;
 	timing->sampler.counting_context = &timing->throttle;
 	trace_writer_info(collector->writer, INFO_THROTTLED, "yes");

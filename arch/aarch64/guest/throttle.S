@@ -83,8 +83,15 @@
 	eor x14, x14, x9
 	cbz x14, 3f
 	add x16, x16, #COUNTER_SIZE - 8
+	eor x14, x14, #COUNTER_ASLEEP
+	cbz x14, 4f
+	eor x14, x14, #COUNTER_ASLEEP
 	eor x14, x14, x9
 	cbnz x14, 2b
+	b \timed
+	/* Wakes it with a key that depends on the one read, as the count does below. */
+4:	add x14, x14, x9
+	stur x14, [x16, #-COUNTER_SIZE]
 	b \timed
 	/* This adds 0, but has the count read after the key: the recorder may have just cleared it. */
 3:	add x16, x16, x14

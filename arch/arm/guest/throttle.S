@@ -69,6 +69,12 @@
 	cmp r2, r0
 	cmpeq r3, r1
 	beq 3f
+	eor r2, r2, #COUNTER_ASLEEP
+	cmp r2, r0
+	cmpeq r3, r1
+	streq r2, [lr]
+	beq \timed
+	eor r2, r2, #COUNTER_ASLEEP
 	add lr, lr, #COUNTER_SIZE
 	orrs r2, r2, r3
 	bne 2b

@@ -9,6 +9,7 @@
 #define ONE_DEFERRED (RING_DEFERRED_UNIT + CALL_CELLS) /* what it adds to the head */
 #define LAST_SLOT (12 - CALL_CELLS) /* from the position */
 #define LAST_SITE (16 - CALL_CELLS)
+#define WAKING_TIMES (RING_SIZE / 2 + COUNTERS_SIZE) /* from half of a counter's offset in the ring */
 
 	.set .Lexpects_deferred, 1
 
@@ -65,8 +66,25 @@ multiplier:
 	je .L\name\()_found
 	cmpq $0, (%rcx,%rdx)
 	je .L\name\()_timed
+	xor $COUNTER_ASLEEP, %rax
+	cmp (%rcx,%rdx), %rax
+	je .L\name\()_wake
+	xor $COUNTER_ASLEEP, %rax
 	add $COUNTER_SIZE, %edx
 	jmp .L\name\()_search
+.L\name\()_wake:
+	cmpl $0, clock_kind(%rip) /* SESSION_CLOCK_CYCLES */
+	je .L\name\()_note_time
+	xorq $COUNTER_ASLEEP, (%rcx,%rdx)
+	jmp .L\name\()_timed
+.L\name\()_note_time:
+	mov %edx, %edi
+	shr %edi
+	rdtsc
+	mov %eax, WAKING_TIMES(%rcx,%rdi)
+	mov %edx, WAKING_TIMES + 4(%rcx,%rdi)
+	xorq $COUNTER_ASLEEP, (%rcx,%rdi,2)
+	jmp .L\name\()_retry
 .L\name\()_found:
 	mov %rax, (%rcx,%rdi)
 	movl $WITH_CALL(RING_DEFERRED), 8(%rcx,%rdi)

@@ -33,6 +33,10 @@ struct record_mode {
 	/* NULL if the mode has no times. A task that gets samples need not have a sink. */
 	void (*take_sample)(struct collector *collector, uint32_t task,
 			    const struct sample *sample);
+	/* Optional: a counted call that may be the function's first. The task still has its sink.
+	 */
+	void (*take_first_call)(struct collector *collector, uint32_t task, uint32_t function,
+				uint64_t time);
 	/* For a mode with HOLDS_PROFILE: all that has run so far. The second is optional. */
 	struct profile *(*profile)(struct collector *collector, bool is_last);
 	struct profile *(*own_profile)(struct collector *collector);

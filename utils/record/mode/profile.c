@@ -2,7 +2,7 @@
 #include "utils/profile/builder.h"
 #include "utils/record/mode/mode.h"
 
-#define CONTENTS (PROFILE_COUNTS | PROFILE_CALLS | PROFILE_SEQUENCES)
+#define CONTENTS (PROFILE_COUNTS | PROFILE_CALLS)
 /* The samples of a task that makes no events wait until there are this many. */
 #define SAMPLE_BACKLOG (256 * KIB)
 
@@ -32,7 +32,8 @@ static void open_profiler(struct collector *collector)
 	struct profiler *profiler = collector->state = NEW(struct profiler);
 
 	profiler->measured = profile_builder_new(
-		collector->catalog, CONTENTS | (has_times(collector) ? PROFILE_TIMES : 0));
+		collector->catalog,
+		CONTENTS | PROFILE_SEQUENCES | (has_times(collector) ? PROFILE_TIMES : 0));
 }
 
 static void close_profiler(struct collector *collector)
@@ -137,6 +138,13 @@ static void take_sample(struct collector *collector, uint32_t task, const struct
 	sample_put(bytes, sample);
 }
 
+static void take_first_call(struct collector *collector, uint32_t task, uint32_t function,
+			    uint64_t time)
+{
+	profile_builder_add_first_call(((struct profiler *)collector->state)->measured, task,
+				       function, time);
+}
+
 static struct profile *snapshot(const struct collector *collector,
 				const struct profile_builder *builder)
 {
@@ -169,6 +177,7 @@ const struct record_mode profile_mode = {
 	.close = close_profiler,
 	.task_sink = task_sink,
 	.take_sample = take_sample,
+	.take_first_call = take_first_call,
 	.profile = measured_profile,
 	.own_profile = own_profile,
 };

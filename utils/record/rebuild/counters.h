@@ -1,4 +1,4 @@
-/* The recorder's side of one thread's counters: see utils/protocol/counters.h. */
+/* Chooses which of one thread's calls are counted, and passes the counts on. */
 #pragma once
 
 #include "utils/record/rebuild/stack_state.h"
@@ -6,7 +6,8 @@
 
 struct counters;
 
-struct counters *counters_new(struct throttle *throttle, struct ring *ring, uint32_t task);
+struct counters *counters_new(struct throttle *throttle, struct ring *ring, uint32_t task,
+			      const module_table *modules);
 /* Passes on the last counts, empties the table, and frees them. The thread has ended. */
 void counters_finish(struct counters *counters);
 
@@ -22,6 +23,11 @@ size_t counters_scan(struct counters *counters, const struct ring_cell *cells, s
  */
 void counters_consider(struct counters *counters, struct call_stack *stack,
 		       const struct ring_cell *entry, const struct ring_cell *before);
+/*
+ * The processes of a build make much the same calls. So a thread that has just sent that many cells
+ * of events gets some of the counters that others have had.
+ */
+void counters_inherit(struct counters *counters, size_t cells);
 /* A deferred entry has come after all, and is a timed call now. */
 void counters_take_back(struct counters *counters, uint64_t key);
 /* Addresses may mean something else from here on, if `unloads` has changed. */

@@ -59,3 +59,12 @@ struct code_place module_table_find(const module_table *modules, uint64_t addres
 	*bias = 0;
 	return (struct code_place){ NO_MODULE, false, address };
 }
+
+uint64_t module_table_address(const module_table *modules, struct code_place place)
+{
+	VEC_FOR_EACH (module, modules) {
+		if (module->handle == place.module && module->size && place.module != NO_MODULE)
+			return place.address + (place.is_thunk ? module->area : module->bias);
+	}
+	return 0;
+}

@@ -33,3 +33,5 @@ typedef VEC(struct ring_module) module_table;
 
 /* Where an address of the process lies. */
 struct code_place module_table_find(const module_table *modules, uint64_t address, uint64_t *bias);
+/* The other way round. 0 if the process does not have the module. */
+uint64_t module_table_address(const module_table *modules, struct code_place place);

@@ -74,8 +74,8 @@ struct stream *stream_open(struct streams *streams, const struct ring_owner *own
 static void start_counters(struct stream *stream)
 {
 	if (stream->ring && stream->own.sink)
-		stream->counters =
-			counters_new(stream->streams->throttle, stream->ring, stream->own.task);
+		stream->counters = counters_new(stream->streams->throttle, stream->ring,
+						stream->own.task, &stream->modules);
 }
 
 void stream_use_counters(struct stream *stream, struct ring *ring)
@@ -483,6 +483,9 @@ static size_t take_throttled(struct stream *stream, const struct ring_cell *cell
 
 	if (taken && !has_values)
 		throttled_feed_consider(feed, cells + taken, &state->stack);
+	/* Only after an event are the modules sure to have been reported in full. */
+	if (taken)
+		counters_inherit(stream->counters, taken);
 	return throttled_feed_settle(feed, taken ?: take_other(stream, offer.cells, offer.count));
 }
 
@@ -588,9 +591,9 @@ void stream_close(struct stream *stream, bool was_killed)
 			keep_last_stack(stream, 0);
 		if (!was_killed && !stream->has_crashed)
 			call_stack_close_unseen(&stream->own.stack, end_time(stream));
-		finish_task(stream);
 		if (stream->counters)
 			counters_finish(stream->counters);
+		finish_task(stream);
 	}
 	stream->process->stream_count--;
 	VEC_FREE(&stream->modules);

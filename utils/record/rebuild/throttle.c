@@ -36,6 +36,7 @@ void throttle_free(struct throttle *throttle)
 	VEC_FREE(&throttle->functions);
 	VEC_FREE(&throttle->arcs);
 	map_free(&throttle->counters);
+	counted_arcs_free(&throttle->counted);
 	free(throttle->heat);
 }
 

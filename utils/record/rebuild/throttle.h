@@ -2,14 +2,17 @@
 #pragma once
 
 #include "utils/record/clock.h"
+#include "utils/record/rebuild/counted_arcs.h"
 #include "utils/trace/event.h"
 #include "utils/trace/samples/sample.h"
 
-/* Set the first five fields, and zero the rest. */
+/* Set the first six fields, and zero the rest. */
 struct throttle {
 	const struct catalog *catalog;
 	const struct trace_clock *clock;
 	void (*take)(void *context, uint32_t task, const struct sample *sample);
+	/* Optional. With it, a task may count a function's calls from the very first. */
+	void (*take_first_call)(void *context, uint32_t task, uint32_t function, uint64_t time);
 	void *context;
 	bool leaves_notes; /* where a function's calls stop being shown */
 
@@ -18,7 +21,9 @@ struct throttle {
 	double ticks_per_ns;
 	uint64_t counted_calls;
 	struct map counters; /* task -> struct counters */
-	uint8_t *heat; /* see counters.c */
+	struct counted_arcs counted;
+	size_t heirs; /* see counters.c for these two */
+	uint8_t *heat;
 };
 
 void throttle_free(struct throttle *throttle);
