@@ -1,29 +1,50 @@
 #include "utils/elf/static_program.h"
 
+#include "utils/base/bytes.h"
 #include "utils/elf/debug/debug_file.h"
 #include "utils/elf/table.h"
 
-/* An even word is an address, and an odd one has a bit for each of the 63 words that follow. */
+/* Where a table has no addends, each lies in the word to be relocated. */
+static uint64_t addend_at(const struct elf_file *file, uint64_t address)
+{
+	const uint8_t *bytes = elf_file_bytes(file, address, file->word_size);
+	struct cursor in = cursor_of(bytes, bytes ? file->word_size : 0);
+
+	return cursor_fixed(&in, file->word_size);
+}
+
+/* An even word is an address, and an odd one has a further bit for each word that follows. */
 static void add_packed(const struct elf_file *file, const struct elf_section *table, uint32_t type,
 		       elf_relocation_vec *out)
 {
-	uint64_t next = 0, entry, addend;
+	const uint64_t word = file->word_size;
+	uint64_t next = 0;
 
-	for (size_t at = 0; at + sizeof(entry) <= table->size; at += sizeof(entry)) {
-		memcpy(&entry, table->bytes + at, sizeof(entry));
+	for (struct cursor in = cursor_of(table->bytes, (size_t)table->size);
+	     cursor_left(&in) >= word;) {
+		uint64_t entry = cursor_fixed(&in, file->word_size);
 		uint64_t address = entry & 1 ? next : entry;
 
-		next = address + (entry & 1 ? 63 : 1) * sizeof(entry);
+		next = address + (entry & 1 ? 8 * word - 1 : 1) * word;
 		for (uint64_t bits = entry & 1 ? entry >> 1 : 1; bits;
-		     bits >>= 1, address += sizeof(entry)) {
-			const uint8_t *bytes = elf_file_bytes(file, address, sizeof(addend));
-
-			if ((bits & 1) && bytes) {
-				memcpy(&addend, bytes, sizeof(addend));
-				VEC_PUSH(out, { address, addend, "", type });
-			}
+		     bits >>= 1, address += word) {
+			if (bits & 1)
+				VEC_PUSH(out, { address, addend_at(file, address), "", type });
 		}
 	}
+}
+
+static bool read_entry(const struct elf_file *file, Elf_Data *data, int index, GElf_Rela *out)
+{
+	GElf_Rel entry;
+
+	if (data->d_type == ELF_T_RELA)
+		return gelf_getrela(data, index, out);
+	if (!gelf_getrel(data, index, &entry))
+		return false;
+	*out = (GElf_Rela){ entry.r_offset, entry.r_info,
+			    (int64_t)addend_at(file, entry.r_offset) };
+	return true;
 }
 
 void elf_relocations(const struct elf_file *file, uint32_t relative, elf_relocation_vec *out)
@@ -31,11 +52,12 @@ void elf_relocations(const struct elf_file *file, uint32_t relative, elf_relocat
 	struct symbol_table symbols = symbol_table_of_type(file, SHT_DYNSYM);
 
 	VEC_FOR_EACH (section, &file->sections) {
-		bool is_table = section->type == SHT_RELA && (section->flags & SHF_ALLOC);
+		bool is_table = (section->type == SHT_RELA || section->type == SHT_REL) &&
+				(section->flags & SHF_ALLOC);
 		Elf_Data *data = is_table ? section_data(file, section) : NULL;
 		GElf_Rela entry;
 
-		for (int i = 0; data && gelf_getrela(data, i, &entry); i++) {
+		for (int i = 0; data && read_entry(file, data, i, &entry); i++) {
 			GElf_Sym symbol = { 0 };
 
 			symbol_at(&symbols, GELF_R_SYM(entry.r_info), &symbol);

@@ -30,5 +30,5 @@ struct elf_relocation {
 
 typedef VEC(struct elf_relocation) elf_relocation_vec;
 
-/* Appends those of the RELA tables, and those of RELR with the type `relative`. */
+/* Appends those of the REL and RELA tables, and those of RELR with the type `relative`. */
 void elf_relocations(const struct elf_file *file, uint32_t relative, elf_relocation_vec *out);

@@ -7,6 +7,7 @@
 
 #include "utils/base/file.h"
 #include "utils/base/text.h"
+#include "utils/elf/static_program.h"
 
 #define NAME_PREFIX "libmcount-"
 
@@ -59,20 +60,16 @@ static struct error *map_segment(struct tracee *tracee, const ElfW(Phdr) *segmen
 static bool relocate(const struct tracee *tracee, const struct elf_file *library, uint64_t bias,
 		     int64_t tls_offset)
 {
-	VEC_FOR_EACH (section, &library->sections) {
-		const Elf64_Rela *relocations = (const void *)section->bytes;
-		size_t count = section->type == SHT_RELA ? section->size / sizeof(*relocations) : 0;
+	AUTO_VEC elf_relocation_vec relocations = { 0 };
 
-		for (const Elf64_Rela *each = relocations; each < relocations + count; each++) {
-			bool is_relative = ELF64_R_TYPE(each->r_info) == tracee->ops->relative_type;
-			uint64_t value = (uint64_t)each->r_addend +
-					 (is_relative ? bias : (uint64_t)tls_offset);
+	elf_relocations(library, tracee->ops->relative_type, &relocations);
+	VEC_FOR_EACH (each, &relocations) {
+		uint64_t base =
+			each->type == tracee->ops->relative_type ? bias : (uint64_t)tls_offset;
+		uintptr_t value = *each->name ? 0 : (uintptr_t)(base + each->addend);
 
-			if (ELF64_R_SYM(each->r_info))
-				value = 0;
-			if (!tracee_write(tracee, bias + each->r_offset, &value, sizeof(value)))
-				return false;
-		}
+		if (!tracee_write(tracee, bias + each->address, &value, sizeof(value)))
+			return false;
 	}
 	return true;
 }
