@@ -9,7 +9,6 @@
 #include "cmds/options/times.h"
 #include "cmds/view/baselines.h"
 #include "cmds/view/browser.h"
-#include "cmds/view/locks.h"
 #include "cmds/view/remarks.h"
 #include "utils/base/log.h"
 #include "utils/base/output.h"
@@ -19,6 +18,7 @@
 #include "utils/optimise/order/subject.h"
 #include "utils/view/durations.h"
 #include "utils/view/html/document.h"
+#include "utils/view/html/locks.h"
 #include "utils/view/html/server.h"
 #include "utils/view/html/source.h"
 

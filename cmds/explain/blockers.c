@@ -1,8 +1,8 @@
 #include "cmds/explain/blockers.h"
 
-#include "cmds/explain/text.h"
 #include "utils/base/units.h"
 #include "utils/explain/chain.h"
+#include "utils/explain/text.h"
 
 #define LOCKS_SHOWN 3
 #define PATHS_SHOWN 3

@@ -3,8 +3,8 @@
 #include <inttypes.h>
 
 #include "cmds/explain/blockers.h"
-#include "cmds/explain/text.h"
 #include "utils/base/units.h"
+#include "utils/explain/text.h"
 
 #define FINDINGS_SHOWN 8
 /* A path is named if it has one part in this many of the difference. */

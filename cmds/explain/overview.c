@@ -1,6 +1,5 @@
 #include "cmds/explain/overview.h"
 
-#include "cmds/explain/text.h"
 #include "cmds/options/output.h"
 #include "cmds/options/summary.h"
 #include "utils/base/log.h"
@@ -9,6 +8,7 @@
 #include "utils/explain/contention.h"
 #include "utils/explain/outliers.h"
 #include "utils/explain/outline.h"
+#include "utils/explain/text.h"
 
 /* That leaves room for the notice about times. The outline gets what the other parts leave. */
 #define SCREEN_LINES 23

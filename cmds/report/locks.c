@@ -1,8 +1,8 @@
 /* report --locks: what threads waited for, where they did, and where it was held. */
-#include "cmds/explain/text.h"
 #include "cmds/report/views.h"
 #include "utils/base/log.h"
 #include "utils/explain/contention.h"
+#include "utils/explain/text.h"
 
 #define DEFAULT_LOCKS 5
 #define SITES_SHOWN 3

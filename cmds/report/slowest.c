@@ -1,7 +1,7 @@
 /* report --slowest: the longest calls of some functions, and where to find them in the trace. */
-#include "cmds/explain/text.h"
 #include "cmds/report/views.h"
 #include "utils/explain/calls.h"
+#include "utils/explain/text.h"
 #include "utils/libtracer/batches.h"
 
 #define DEFAULT_CALLS 10

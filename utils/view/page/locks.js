@@ -1,4 +1,4 @@
-// Who waited for whom (see cmds/view/locks.c): the marks in the timeline, and the list of locks.
+// Who waited for whom (see utils/view/html/locks.c): the marks in the timeline, and the list of locks.
 "use strict";
 
 // `waits` and `holds` are by thread and in order of time, with longer ones perhaps around shorter.

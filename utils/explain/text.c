@@ -1,4 +1,4 @@
-#include "cmds/explain/text.h"
+#include "utils/explain/text.h"
 
 #include <inttypes.h>
 

@@ -1,8 +1,8 @@
-#include "cmds/view/locks.h"
+#include "utils/view/html/locks.h"
 
-#include "cmds/explain/text.h"
 #include "utils/base/units.h"
 #include "utils/explain/contention.h"
+#include "utils/explain/text.h"
 #include "utils/view/durations.h"
 
 #define MOST_WAITS 50000
