@@ -1,5 +1,6 @@
 #include "utils/profile/percentile.h"
 
+#include "utils/base/log_bucket.h"
 #include "utils/profile/count.h"
 
 /* The first histogram has 2^this buckets for each power of two, and later ones 2^this in all. */
@@ -21,17 +22,10 @@ struct percentile_search {
 	struct map buckets; /* (row at first, then target; bucket) -> weighted calls */
 };
 
-static uint32_t coarse_bucket(uint64_t time)
-{
-	unsigned shift = time >> (COARSE_BITS + 1) ? 63 - COARSE_BITS - __builtin_clzll(time) : 0;
-	return (shift << COARSE_BITS) + (time >> shift);
-}
-
 static struct target coarse_range(uint32_t bucket)
 {
-	unsigned shift = bucket >> (COARSE_BITS + 1) ? (bucket >> COARSE_BITS) - 1 : 0;
-	return (struct target){ .low = (uint64_t)(bucket - (shift << COARSE_BITS)) << shift,
-				.width_bits = shift };
+	return (struct target){ .low = log_bucket_start(bucket, COARSE_BITS),
+				.width_bits = log_bucket_width_bits(bucket, COARSE_BITS) };
 }
 
 static void observe_coarsely(struct call_observer *observer, const struct timed_call *call,
@@ -39,7 +33,8 @@ static void observe_coarsely(struct call_observer *observer, const struct timed_
 {
 	struct percentile_search *search =
 		CONTAINER_OF(observer, struct percentile_search, observer);
-	count_add(map_at(&search->buckets, map_pair(call->row, coarse_bucket(call->total))),
+	count_add(map_at(&search->buckets,
+			 map_pair(call->row, log_bucket_of(call->total, COARSE_BITS))),
 		  weight);
 }
 

@@ -1,25 +1,11 @@
 #include "utils/view/durations.h"
 
+#include "utils/base/log_bucket.h"
 #include "utils/view/long_frames.h"
-
-#define STEPS (1U << DURATION_BUCKET_BITS)
-
-static unsigned bucket_of(uint64_t ns)
-{
-	unsigned shift = 63 - DURATION_BUCKET_BITS - __builtin_clzll(ns | STEPS);
-	return shift * STEPS + (ns >> shift);
-}
-
-static uint64_t bucket_start_ns(unsigned bucket)
-{
-	if (bucket == DURATION_BUCKETS)
-		return UINT64_MAX;
-	return bucket < STEPS ? bucket : (uint64_t)(STEPS + bucket % STEPS) << (bucket / STEPS - 1);
-}
 
 void durations_add(struct durations *durations, uint64_t ns, uint64_t count)
 {
-	durations->counts[bucket_of(ns)] += count;
+	durations->counts[log_bucket_of(ns, DURATION_BUCKET_BITS)] += count;
 }
 
 uint64_t durations_cutoff_ns(const struct durations *durations, uint64_t limit)
@@ -27,7 +13,8 @@ uint64_t durations_cutoff_ns(const struct durations *durations, uint64_t limit)
 	unsigned bucket = DURATION_BUCKETS;
 	while (bucket && durations->counts[bucket - 1] <= limit)
 		limit -= durations->counts[--bucket];
-	return bucket_start_ns(bucket);
+	return bucket == DURATION_BUCKETS ? UINT64_MAX :
+					    log_bucket_start(bucket, DURATION_BUCKET_BITS);
 }
 
 struct number_text cutoff_text(uint64_t ns)
@@ -41,7 +28,8 @@ struct number_text cutoff_text(uint64_t ns)
 uint64_t durations_at_least(const struct durations *durations, uint64_t ns)
 {
 	uint64_t count = 0;
-	for (unsigned bucket = bucket_of(ns); bucket < DURATION_BUCKETS; bucket++)
+	for (unsigned bucket = log_bucket_of(ns, DURATION_BUCKET_BITS); bucket < DURATION_BUCKETS;
+	     bucket++)
 		count += durations->counts[bucket];
 	return count;
 }

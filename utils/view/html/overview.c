@@ -1,16 +1,5 @@
 #include "utils/view/html/overview.h"
 
-static inline unsigned bucket_of(uint64_t ns)
-{
-	unsigned shift = 61 - __builtin_clzll(ns | 4);
-	return MIN(shift * 4 + (unsigned)(ns >> shift), SPREAD_BUCKETS - 1);
-}
-
-unsigned spread_bucket(uint64_t ns)
-{
-	return bucket_of(ns);
-}
-
 /* Tasks come one after another, so they share one sink. */
 struct surveyor {
 	struct walk_visitor visitor;
@@ -77,7 +66,7 @@ static __attribute__((noinline)) void add_remarkable_call(struct surveyor *self,
 	if (ns >= spread->slow_ns)
 		add_slow_call(spread, &call);
 	call.arguments = call.result = (struct payload){ 0 };
-	if (!spread->counts[bucket_of(ns)]++)
+	if (!spread->counts[spread_bucket(ns)]++)
 		VEC_PUSH(&spread->examples, call);
 }
 
@@ -102,7 +91,7 @@ static void consume(struct event_sink *sink, const struct event_batch *batch)
 			const struct begun_call *call = --top;
 			uint64_t ns = event.time - call->start_ns;
 			struct spread *spread = spread_of_arc[call->arc];
-			uint64_t *count = &spread->counts[bucket_of(ns)];
+			uint64_t *count = &spread->counts[spread_bucket(ns)];
 			ended++;
 			if (UNLIKELY(call->argument_bytes))
 				self->open.arguments.count -= call->argument_bytes;

@@ -4,6 +4,7 @@
  */
 #pragma once
 
+#include "utils/base/log_bucket.h"
 #include "utils/profile/tree/labels.h"
 #include "utils/view/html/calls.h"
 
@@ -18,7 +19,10 @@ struct spread {
 	VEC(struct single_call) examples; /* the first call in each bucket, without its values */
 };
 
-unsigned spread_bucket(uint64_t ns);
+static inline unsigned spread_bucket(uint64_t ns)
+{
+	return MIN(log_bucket_of(ns, 2), SPREAD_BUCKETS - 1);
+}
 
 struct thread_overview {
 	uint32_t task;
