@@ -25,23 +25,41 @@ static size_t blocks_up_to(const struct profile_block *blocks, size_t count, uin
 	return low;
 }
 
+/* The function's samples are those from `first` up to `end`. */
+struct sample_span {
+	size_t first, end;
+	uint64_t ns;
+};
+
+static struct sample_span samples_of(const struct profile *profile, const struct function *function)
+{
+	const struct profile_block *samples = profile->samples.items;
+	struct sample_span span = { 0 };
+
+	if (!function->size || !function->address)
+		return span;
+	span.first = blocks_up_to(samples, profile->samples.count, function->module,
+				  function->address - 1);
+	span.end = blocks_up_to(samples, profile->samples.count, function->module,
+				function->address + function->size - 1);
+	for (size_t i = span.first; i < span.end; i++)
+		span.ns += samples[i].count;
+	return span;
+}
+
+uint64_t hot_sampled_ns(const struct profile *profile, const struct function *function)
+{
+	return samples_of(profile, function).ns;
+}
+
 void hot_addresses(const struct profile *profile, uint32_t index, timed_address_vec *out)
 {
-	const struct function *function = &profile->catalog->functions.items[index];
 	const struct profile_block *samples = profile->samples.items;
-	uint64_t self_left = profile->stats.items[index].self, sampled_left = 0;
+	struct sample_span span = samples_of(profile, &profile->catalog->functions.items[index]);
+	uint64_t self_left = profile->stats.items[index].self, sampled_left = span.ns;
 
 	out->count = 0;
-	if (!function->size || !function->address)
-		return;
-	size_t first = blocks_up_to(samples, profile->samples.count, function->module,
-				    function->address - 1);
-	size_t end = blocks_up_to(samples, profile->samples.count, function->module,
-				  function->address + function->size - 1);
-
-	for (size_t i = first; i < end; i++)
-		sampled_left += samples[i].count;
-	for (size_t i = first; i < end; i++) {
+	for (size_t i = span.first; i < span.end; i++) {
 		double part =
 			(double)self_left * (double)samples[i].count / (double)MAX(sampled_left, 1);
 		uint64_t ns = samples[i].count >= sampled_left || part >= (double)self_left ?

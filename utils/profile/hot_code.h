@@ -16,6 +16,8 @@ typedef VEC(struct timed_address) timed_address_vec;
  * sample. For a sorted profile with PROFILE_OWN_TIMES, as are the rest.
  */
 void hot_addresses(const struct profile *profile, uint32_t function, timed_address_vec *out);
+/* What the samples in its code stand for, unscaled. */
+uint64_t hot_sampled_ns(const struct profile *profile, const struct function *function);
 
 struct hot_instruction {
 	uint64_t address;

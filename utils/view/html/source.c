@@ -11,26 +11,6 @@
 #define CONTEXT_LINES 3
 #define LONGEST_LINE 400
 
-static uint64_t sampled_ns(const struct profile *profile, const struct function *function)
-{
-	const struct profile_block *samples = profile->samples.items;
-	size_t low = 0;
-	for (size_t high = profile->samples.count; low < high;) {
-		size_t middle = low + (high - low) / 2;
-		if ((COMPARE(samples[middle].module, function->module) ?:
-			     COMPARE(samples[middle].address, function->address)) < 0)
-			low = middle + 1;
-		else
-			high = middle;
-	}
-	uint64_t ns = 0;
-	for (; low < profile->samples.count && samples[low].module == function->module &&
-	       samples[low].address - function->address < function->size;
-	     low++)
-		ns += samples[low].count;
-	return ns;
-}
-
 struct profile *source_samples_of(const struct selection *selection)
 {
 	const char *option = selection_options_needing_events(selection->options);
@@ -53,7 +33,7 @@ struct profile *source_samples_of(const struct selection *selection)
 	profile_sort(&profile);
 	for (size_t function = 0; function < profile->stats.count; function++)
 		profile->stats.items[function].self =
-			sampled_ns(profile, &profile->catalog->functions.items[function]);
+			hot_sampled_ns(profile, &profile->catalog->functions.items[function]);
 	return profile;
 }
 
@@ -158,7 +138,7 @@ size_t source_add_to_page(struct html_data *data, struct call_summary *summary,
 		uint32_t index = hottest.items[rank];
 		const struct function *function = &samples->catalog->functions.items[index];
 		if (!samples->stats.items[index].self || function->library ||
-		    !sampled_ns(samples, function))
+		    !hot_sampled_ns(samples, function))
 			continue;
 		__attribute__((cleanup(hot_code_free))) struct hot_code code = { 0 };
 		AUTO(error_free)
