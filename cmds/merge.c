@@ -20,11 +20,6 @@ static const char *mode_of(const struct profile *profile)
 	return profile->contents == PROFILE_SEQUENCES ? "first" : "profile";
 }
 
-static int compare_gaps(const void *left, const void *right)
-{
-	return strcmp(*(const char *const *)left, *(const char *const *)right);
-}
-
 /* What qualifies the times of any input qualifies their sum. The least value is kept, whatever the
  * order. */
 static void carry_info(struct trace_writer *writer, const profile_input_vec *inputs,
@@ -51,14 +46,11 @@ static struct error *write_recording(const char *path, const profile_input_vec *
 				     const struct string_map *gaps, uint64_t *size)
 {
 	AUTO(catalog_free) struct catalog *modules = catalog_new();
-	AUTO_VEC string_vec descriptions = { 0 };
+	AUTO_VEC string_vec descriptions = string_map_sorted_keys(gaps);
 	struct trace_writer *writer;
 
 	VEC_FOR_EACH (module, &profile->catalog->modules)
 		catalog_add_module(modules, module);
-	VEC_FOR_EACH (gap, &gaps->entries)
-		VEC_PUSH(&descriptions, gap->key);
-	VEC_SORT(&descriptions, compare_gaps);
 
 	TRY(rotation_spare_inputs(path));
 	TRY(trace_writer_open(path, modules, &writer));

@@ -36,16 +36,10 @@ static char *describe(const struct usdt_probe *probe, uint8_t word_size)
 	return text_for_terminal(whole);
 }
 
-static int compare_lines(const void *a, const void *b)
-{
-	return strcmp(*(const char *const *)a, *(const char *const *)b);
-}
-
 static void list_probes(const struct elf_file *file)
 {
 	AUTO_STRING_MAP struct string_map distinct = { 0 };
 	AUTO_VEC usdt_probe_vec probes = { 0 };
-	AUTO_VEC string_vec lines = { 0 };
 
 	elf_usdt_probes(file, &probes);
 	VEC_FOR_EACH (probe, &probes) {
@@ -53,9 +47,8 @@ static void list_probes(const struct elf_file *file)
 
 		string_map_at(&distinct, line);
 	}
-	VEC_FOR_EACH (entry, &distinct.entries)
-		VEC_PUSH(&lines, entry->key);
-	VEC_SORT(&lines, compare_lines);
+	AUTO_VEC string_vec lines = string_map_sorted_keys(&distinct);
+
 	VEC_FOR_EACH (line, &lines)
 		puts(*line);
 }

@@ -18,7 +18,7 @@ extern bool log_is_verbose;
 
 /* Holds messages, other than progress, until they are asked for. Zeroed to begin with. */
 struct log_keeper {
-	VEC(char *) texts;
+	text_vec texts;
 	size_t taken;
 };
 

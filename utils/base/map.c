@@ -116,3 +116,18 @@ void string_map_free(struct string_map *map)
 	VEC_FREE(&map->entries);
 	map_free(&map->index);
 }
+
+static int compare_keys(const void *left, const void *right)
+{
+	return strcmp(*(const char *const *)left, *(const char *const *)right);
+}
+
+string_vec string_map_sorted_keys(const struct string_map *map)
+{
+	string_vec keys = { 0 };
+
+	VEC_FOR_EACH (entry, &map->entries)
+		VEC_PUSH(&keys, entry->key);
+	VEC_SORT(&keys, compare_keys);
+	return keys;
+}

@@ -47,5 +47,7 @@ struct string_map {
 uint64_t *string_map_find(const struct string_map *map, const char *key);
 /* Finds the entry, or adds it with the value 0. */
 struct string_map_entry *string_map_at(struct string_map *map, const char *key);
+/* Borrowed from the map, in the order of strcmp(). */
+string_vec string_map_sorted_keys(const struct string_map *map);
 void string_map_free(struct string_map *map);
 #define AUTO_STRING_MAP __attribute__((cleanup(string_map_free)))

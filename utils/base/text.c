@@ -77,6 +77,13 @@ char *text_for_terminal(const char *text)
 	return safe.items;
 }
 
+char *text_prefix_for_terminal(const char *text, size_t length)
+{
+	AUTO_FREE char *raw = copy_prefix(text, length);
+
+	return text_for_terminal(raw);
+}
+
 char *text_for_shell(const char *text)
 {
 	const char *special = text;

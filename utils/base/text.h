@@ -14,6 +14,8 @@ const char *text_base_name(const char *path);
 size_t text_printable_length(const char *text, size_t size);
 /* A copy in which control characters, C1 included, and bytes that are not UTF-8 read \xNN. */
 char *text_for_terminal(const char *text);
+/* The same of `length` bytes, or of those before a NUL. */
+char *text_prefix_for_terminal(const char *text, size_t length);
 /* A copy that a POSIX shell takes as one word, quoted only if it must be. */
 char *text_for_shell(const char *text);
 /* The same for each word up to a NULL, with spaces between. There is at least one. */

@@ -74,8 +74,7 @@ static PRINTF_LIKE(2) void put_format(byte_vec *text, const char *format, ...)
 
 static void put_printable(byte_vec *text, const char *raw, size_t length)
 {
-	AUTO_FREE char *copy = copy_prefix(raw, length);
-	AUTO_FREE char *printable = text_for_terminal(copy);
+	AUTO_FREE char *printable = text_prefix_for_terminal(raw, length);
 
 	put(text, printable);
 }

@@ -77,13 +77,10 @@ static bool name_from_sym_file(struct naming *naming, const char *path)
 
 struct error *symbol_trace_open(const char *directory, struct trace **out)
 {
-	int descriptor = open(directory, OPEN_DIRECTORY);
-	if (descriptor < 0)
-		return NULL;
-	enum directory_kind kind = directory_kind(descriptor);
-	close(descriptor);
 	/* What its calls lack does not matter here. */
-	return kind == DIRECTORY_TRACE ? trace_open(directory, TRACE_QUIET, out) : NULL;
+	return directory_kind_at(directory) == DIRECTORY_TRACE ?
+		       trace_open(directory, TRACE_QUIET, out) :
+		       NULL;
 }
 
 uint32_t symbol_trace_module(const struct trace *earlier, const struct module *module)

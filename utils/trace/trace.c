@@ -197,14 +197,7 @@ void trace_close(struct trace *trace)
 
 bool is_trace_directory(const char *directory)
 {
-	int fd = open(directory, OPEN_DIRECTORY);
-
-	if (fd < 0)
-		return false;
-	enum directory_kind kind = directory_kind(fd);
-
-	close(fd);
-	return kind != DIRECTORY_OTHER;
+	return directory_kind_at(directory) != DIRECTORY_OTHER;
 }
 
 const char *trace_directory(const struct trace *trace)

@@ -74,19 +74,12 @@ size_t listing_values_length(struct payload values, uint8_t word_size)
 	return length;
 }
 
-static char *printable_prefix(const char *text, size_t length)
-{
-	AUTO_FREE char *raw = copy_prefix(text, length);
-
-	return text_for_terminal(raw);
-}
-
 /* In rows of 16 bytes. Dots stand for those that were not recorded. */
 static void write_struct(const struct value *value, FILE *out)
 {
 	size_t name_length = value_name_length(value);
 	size_t count = value->text_length - MIN(name_length + 1, value->text_length);
-	AUTO_FREE char *type = printable_prefix(value->text, name_length);
+	AUTO_FREE char *type = text_prefix_for_terminal(value->text, name_length);
 
 	fprintf(out, " struct %s:", type);
 	for (size_t i = 0; i < count; i++)
@@ -112,7 +105,7 @@ static void write_value(const struct value *value, bool is_result, struct names 
 	} else if (value->type == VALUE_ENUM && !is_result) {
 		size_t start = MIN(value_name_length(value) + 1, value->text_length);
 		AUTO_FREE char *type =
-			printable_prefix(value->text + start, value->text_length - start);
+			text_prefix_for_terminal(value->text + start, value->text_length - start);
 
 		fprintf(out, " enum %s: %s (%" PRIu64 ")\n", type, text, number);
 	} else if (value->type == VALUE_STRUCT) {

@@ -30,6 +30,18 @@ enum directory_kind directory_kind(int directory)
 	return DIRECTORY_OTHER;
 }
 
+enum directory_kind directory_kind_at(const char *path)
+{
+	int directory = open(path, OPEN_DIRECTORY);
+
+	if (directory < 0)
+		return DIRECTORY_OTHER;
+	enum directory_kind kind = directory_kind(directory);
+
+	close(directory);
+	return kind;
+}
+
 bool meta_is_being_written(int meta)
 {
 	if (flock(meta, LOCK_SH | LOCK_NB))

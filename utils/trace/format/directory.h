@@ -16,6 +16,7 @@ enum directory_kind { DIRECTORY_OTHER, DIRECTORY_TRACE, DIRECTORY_UFTRACE };
 
 /* Judges by the first bytes of the file that each sort of trace begins with. */
 enum directory_kind directory_kind(int directory);
+enum directory_kind directory_kind_at(const char *path);
 /* Whether a recorder is writing the trace whose meta file this is. */
 bool meta_is_being_written(int meta);
 
