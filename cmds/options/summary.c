@@ -25,7 +25,7 @@ static void advise_on_names(const struct call_summary *summary)
 	}
 	for (uint32_t i = 0; i < labels->all.count; i++) {
 		const struct label *label = &labels->all.items[i];
-		if (!label->is_root && !text_starts_with(label->name, "linux:schedule"))
+		if (!label->is_root && !label_is_schedule(label))
 			nameless_share_add(&share, *label->symbol ? NULL : labels_module(labels, i),
 					   by_label[i]);
 	}

@@ -297,7 +297,7 @@ static void print_wait(struct line_printer *self, struct line *start, const stru
 	start->duration = end->duration;
 	start->wait_number = end->wait_number;
 	print_remark(self, start, NULL, COLOR_GREEN,
-		     span_of(is_preempted ? "linux:schedule (pre-empted)" : "linux:schedule"));
+		     span_of(is_preempted ? PREEMPTION_NAME : SCHEDULE_NAME));
 }
 
 static void print_flat(struct line_printer *self, const struct line *line)

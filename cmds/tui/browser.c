@@ -163,7 +163,7 @@ static char *describe_status(const struct browser *self)
 		return format_string("tracer report: %s (%zu sessions, %zu functions)",
 				     self->options->input, self->summary->roots.count,
 				     view->row_count);
-	if (label && !text_starts_with(label->name, "linux:schedule"))
+	if (label && !label_is_schedule(label))
 		return format_string("tracer graph: source location is not available [at %#" PRIx64
 				     "]",
 				     label->address);

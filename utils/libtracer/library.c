@@ -5,7 +5,7 @@
 #include "utils/trace/symbol_directory.h"
 
 struct handle {
-	struct tracer_trace facts;
+	struct tracer_trace public;
 	size_t users; /* the caller, and each of its selections */
 	struct trace *trace;
 	enum demangle_mode demangling;
@@ -17,7 +17,7 @@ struct handle {
 
 static struct handle *handle_of(struct tracer_trace *trace)
 {
-	return CONTAINER_OF(trace, struct handle, facts);
+	return CONTAINER_OF(trace, struct handle, public);
 }
 
 struct error *library_open(const char *path, const struct selection_options *options,
@@ -39,14 +39,14 @@ struct error *library_open(const char *path, const struct selection_options *opt
 	handle->names = names_new(catalog, handle->demangling);
 	handle->functions = NEW_ARRAY(struct tracer_function, catalog->functions.count);
 	handle->threads = NEW_ARRAY(struct tracer_thread, catalog->tasks.count);
-	handle->facts = (struct tracer_trace){ .start_ns = has_times ? trace_first_ns(trace) : 0,
-					       .end_ns = has_times ? trace_last_ns(trace) : 0,
-					       .function_count = catalog->functions.count,
-					       .thread_count = catalog->tasks.count,
-					       .has_times = has_times,
-					       .has_own_times = trace_has_own_times(trace) };
+	handle->public = (struct tracer_trace){ .start_ns = has_times ? trace_first_ns(trace) : 0,
+						.end_ns = has_times ? trace_last_ns(trace) : 0,
+						.function_count = catalog->functions.count,
+						.thread_count = catalog->tasks.count,
+						.has_times = has_times,
+						.has_own_times = trace_has_own_times(trace) };
 	handle->trace = TAKE(trace);
-	*out = &handle->facts;
+	*out = &handle->public;
 	return NULL;
 }
 

@@ -22,7 +22,8 @@
 enum plan_entry_point {
 	PLAN_ENTER,
 	PLAN_EXIT,
-	PLAN_WATCHED_EXIT, /* records only where a traced call may end: see libmcount/thread.h */
+	PLAN_WATCHED_EXIT, /* records only where a traced call may end: see libmcount/thread_state.h
+			    */
 	PLAN_CAPTURE, /* those three, with values captured before: see capture.h */
 	PLAN_CAPTURE_EXIT,
 	PLAN_CAPTURE_WATCHED_EXIT,

@@ -11,7 +11,7 @@ uint64_t long_double_as_number(const uint8_t *bytes, size_t size)
 
 	memcpy(&fraction, bytes + size - 10, sizeof(fraction));
 	memcpy(&top, bytes + size - 2, sizeof(top));
-	if (size == 10)
+	if (size == X87_SIZE)
 		fraction <<= 1;
 	int exponent = top & all_ones;
 	double value = exponent == all_ones ?

@@ -144,6 +144,7 @@ double value_as_float(const struct value *value);
 /* What is to be shown of a VALUE_STRING or VALUE_STD_STRING. It may hold any bytes. */
 struct payload value_string(const struct value *value, bool *is_cut);
 
+#define X87_SIZE 10
 /* The bits of the nearest double, from x87's 10 bytes or IEEE's 16, on any machine. */
 uint64_t long_double_as_number(const uint8_t *bytes, size_t size);
 

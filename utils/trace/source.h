@@ -32,6 +32,7 @@ struct trace_source {
 	const char *recorder; /* the name of the program that writes this format */
 	const char *first_file; /* which every such trace has */
 	const char *header; /* that file's, as lines of "label = value" */
+	bool can_seek; /* its cursors skip to a time without reading what comes before */
 	uint8_t word_size; /* of the traced program, if its module does not tell */
 	/* The cursor may leave out what `limits` would, and may then misstate what they exclude. */
 	struct event_cursor *(*open_cursor)(struct trace_source *source, uint32_t task,

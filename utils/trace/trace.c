@@ -119,7 +119,7 @@ static struct error *open_newest_snapshot(const struct trace *recording, unsigne
 	return open_one(path, flags, out);
 }
 
-static const char *const schedule_names[] = { "linux:schedule", "linux:schedule (pre-empted)" };
+static const char *const schedule_names[] = { SCHEDULE_NAME, PREEMPTION_NAME };
 
 static void add_schedule_functions(struct trace *trace)
 {
@@ -235,6 +235,11 @@ char *trace_recorder_version(const struct trace *trace)
 	AUTO_FREE char *version = text_for_terminal(trace_info(trace, INFO_VERSION) ?: "");
 
 	return format_string("%s %s", trace_recorder_name(trace), version);
+}
+
+bool trace_can_seek(const struct trace *trace)
+{
+	return trace->source->can_seek;
 }
 
 const char *trace_file_header(const struct trace *trace)

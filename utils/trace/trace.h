@@ -15,6 +15,10 @@
 #define NOTE_FILE "note.txt"
 #define EXTERNAL_FILE "extern.dat"
 
+/* The functions that stand for time off the CPU. The first name starts the second. */
+#define SCHEDULE_NAME "linux:schedule"
+#define PREEMPTION_NAME SCHEDULE_NAME " (pre-empted)"
+
 enum trace_flag {
 	TRACE_FOLLOW = 1 << 0, /* for walk_options.follow: that it is growing earns no warning */
 	/*
@@ -52,6 +56,8 @@ const char *trace_mode_name(const struct trace *trace);
 const char *trace_recorder_name(const struct trace *trace);
 /* That name with its version, as --version prints it, safe for a terminal. To free. */
 char *trace_recorder_version(const struct trace *trace);
+/* Whether a walk from a late time is spared the reading of what comes before. */
+bool trace_can_seek(const struct trace *trace);
 /* Lines of "label = value". */
 const char *trace_file_header(const struct trace *trace);
 /* Of the traced program, in bytes. */

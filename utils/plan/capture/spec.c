@@ -5,8 +5,6 @@
 #include "utils/base/text.h"
 #include "utils/plan/capture/libc.h"
 
-#define X87_SIZE 10
-
 static bool take(const char **text, const char *word)
 {
 	bool is_there = !strncasecmp(*text, word, strlen(word));

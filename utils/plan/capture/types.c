@@ -186,7 +186,7 @@ static struct capture_item bare_item(const struct type_reader *reader,
 				     .type_size = type->size };
 
 	if (type->class == TYPE_FLOAT && type->size > sizeof(double))
-		item.size = type->has_long_double && reader->convention->has_x87 ? 10 : 16;
+		item.size = type->has_long_double && reader->convention->has_x87 ? X87_SIZE : 16;
 	if (type_is_wide_integer(type))
 		item.type = VALUE_STRUCT;
 	if (item.type == VALUE_STRUCT)

@@ -1,6 +1,7 @@
 #include "utils/profile/tree/labels.h"
 
 #include "utils/base/text.h"
+#include "utils/trace/trace.h"
 
 static uint32_t add_label(struct labels *labels, struct label label, const char *module_path)
 {
@@ -96,4 +97,9 @@ void labels_free(struct labels *labels)
 	VEC_FREE(&labels->variants);
 	string_map_free(&labels->by_name);
 	string_map_free(&labels->modules);
+}
+
+bool label_is_schedule(const struct label *label)
+{
+	return text_starts_with(label->name, SCHEDULE_NAME);
 }

@@ -41,6 +41,8 @@ uint32_t labels_add_program(struct labels *labels, const char *path);
 /* The function with that displayed name, or NO_INDEX. */
 uint32_t labels_find(const struct labels *labels, const char *name);
 void labels_free(struct labels *labels);
+/* Whether it stands for time off the CPU. */
+bool label_is_schedule(const struct label *label);
 
 static inline const char *labels_name(const struct labels *labels, uint32_t label)
 {

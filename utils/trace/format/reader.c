@@ -340,6 +340,7 @@ struct error *reader_load(struct trace *trace)
 
 	reader->source = (struct trace_source){ .recorder = "tracer",
 						.first_file = META_FILE,
+						.can_seek = true,
 						.open_cursor = reader_open_cursor,
 						.refresh = refresh,
 						.close = close_reader };

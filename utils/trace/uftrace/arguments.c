@@ -10,7 +10,6 @@
 #include "utils/base/text.h"
 #include "utils/trace/uftrace/data.h"
 
-#define X87_SIZE 10
 #define NULL_STRING "\xff\xff\xff\xff"
 
 struct spec {

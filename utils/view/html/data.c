@@ -45,7 +45,7 @@ static enum function_kind kind_of(const struct label *label)
 {
 	if (label->is_root)
 		return PROGRAM_ITSELF;
-	if (text_starts_with(label->name, "linux:schedule"))
+	if (label_is_schedule(label))
 		return WAITING;
 	return label->in_program ? IN_PROGRAM : IN_LIBRARY;
 }

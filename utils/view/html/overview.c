@@ -1,7 +1,7 @@
 #include "utils/view/html/overview.h"
 
 /* Tasks come one after another, so they share one sink. */
-struct surveyor {
+struct overview_builder {
 	struct walk_visitor visitor;
 	struct event_sink sink;
 	struct overview *overview;
@@ -29,7 +29,7 @@ static void add_slow_call(struct spread *spread, const struct single_call *call)
 			slowest[SLOWEST_CALLS - 1].end_ns - slowest[SLOWEST_CALLS - 1].start_ns + 1;
 }
 
-static struct spread *find_spread(struct surveyor *self, uint32_t arc)
+static struct spread *find_spread(struct overview_builder *self, uint32_t arc)
 {
 	struct overview *overview = self->overview;
 	const struct selection *selection = overview->naming.selection;
@@ -45,7 +45,7 @@ static struct spread *find_spread(struct surveyor *self, uint32_t arc)
 	return self->spread_of_arc[arc] = overview->spreads.items[label];
 }
 
-static __attribute__((noinline)) void add_remarkable_call(struct surveyor *self,
+static __attribute__((noinline)) void add_remarkable_call(struct overview_builder *self,
 							  const struct begun_call *open,
 							  const struct event_batch *batch,
 							  struct event event, uint64_t ended)
@@ -72,7 +72,7 @@ static __attribute__((noinline)) void add_remarkable_call(struct surveyor *self,
 
 static void consume(struct event_sink *sink, const struct event_batch *batch)
 {
-	struct surveyor *self = CONTAINER_OF(sink, struct surveyor, sink);
+	struct overview_builder *self = CONTAINER_OF(sink, struct overview_builder, sink);
 	struct thread_overview *thread = &self->thread;
 	struct spread *const *spread_of_arc = self->spread_of_arc;
 	VEC_RESERVE(&self->open.calls, self->open.calls.count + batch->count);
@@ -116,7 +116,7 @@ static void consume(struct event_sink *sink, const struct event_batch *batch)
 
 static void finish(struct event_sink *sink)
 {
-	struct surveyor *self = CONTAINER_OF(sink, struct surveyor, sink);
+	struct overview_builder *self = CONTAINER_OF(sink, struct overview_builder, sink);
 	self->overview->calls += self->thread.calls;
 	if (self->thread.calls)
 		VEC_PUSH(&self->overview->threads, self->thread);
@@ -124,7 +124,7 @@ static void finish(struct event_sink *sink)
 
 static struct event_sink *open_task(struct walk_visitor *visitor, uint32_t task)
 {
-	struct surveyor *self = CONTAINER_OF(visitor, struct surveyor, visitor);
+	struct overview_builder *self = CONTAINER_OF(visitor, struct overview_builder, visitor);
 	self->thread = (struct thread_overview){ .task = task,
 						 .outermost_arc = NO_INDEX,
 						 .first_ns = UINT64_MAX };
@@ -143,16 +143,16 @@ struct error *overview_new(struct selection *selection, struct labels *labels, u
 	VEC_RESIZE(&overview->spreads, labels->all.count);
 
 	AUTO_FREE struct spread **spread_of_arc = NEW_ARRAY(struct spread *, arcs);
-	struct surveyor surveyor = { .visitor.open_task = open_task,
-				     .sink = { consume, finish },
-				     .overview = overview,
-				     .labels = labels,
-				     .spread_of_arc = spread_of_arc };
+	struct overview_builder overview_builder = { .visitor.open_task = open_task,
+						     .sink = { consume, finish },
+						     .overview = overview,
+						     .labels = labels,
+						     .spread_of_arc = spread_of_arc };
 	for (size_t arc = 0; arc < arcs; arc++)
-		spread_of_arc[arc] = &surveyor.unmet;
-	struct error *error = selection_walk(selection, WALK_BY_TASK, &surveyor.visitor);
-	VEC_FREE(&surveyor.open.calls);
-	VEC_FREE(&surveyor.open.arguments);
+		spread_of_arc[arc] = &overview_builder.unmet;
+	struct error *error = selection_walk(selection, WALK_BY_TASK, &overview_builder.visitor);
+	VEC_FREE(&overview_builder.open.calls);
+	VEC_FREE(&overview_builder.open.arguments);
 	TRY(error);
 	call_list_trim(&overview->longest);
 	*out = TAKE(overview);

@@ -122,9 +122,7 @@ static bool can_seek(const struct selection *selection)
 	VEC_FOR_EACH (trigger, &selection->rules->triggers)
 		if (trigger->condition.argument)
 			return false;
-	/* uftrace's files have no index. */
-	return !filter_needs_scouts(selection->filter) &&
-	       !strcmp(trace_recorder_name(selection->trace), "tracer");
+	return !filter_needs_scouts(selection->filter) && trace_can_seek(selection->trace);
 }
 
 static struct error *walk_from(struct cutter *self, uint64_t from_ns)
