@@ -261,6 +261,12 @@ def test_condition_on_an_argument():
     assert recorded("outer@if:arg1==2") == "outer(2) {\n  inner();\n} /* outer */\n"
 
 
+def test_condition_takes_a_large_unsigned_argument_as_positive():
+    build_text("void take(unsigned n) {} int main(void) { take(5); take(3000000000); take(-1); }", "-g", "-O0", "-pg")
+    assert recorded("take@if:arg1>1024", "-A", "take") == "take(0xb2d05e00);\n"
+    assert recorded("take@if:arg1==-1", "-A", "take") == "take(-1);\n"
+
+
 def test_counters_are_read_at_entry_and_exit():
     build("values.c", "-O2", "-pg")
     tracer("record", "--no-libcall", "-F", "touch", "-T", "touch@read=proc/statm,read=page-fault", "./prog")

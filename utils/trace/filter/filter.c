@@ -84,19 +84,20 @@ struct arc_rule filter_learn_arc(struct filter *filter, uint32_t arc)
 	return filter->arcs.items[arc];
 }
 
-/* A value of unstated sign counts as negative when it would be shown so. */
+/* A value of unstated sign counts as negative when it would be shown so. So does (unsigned)-1. */
 static int64_t value_as_integer(const struct value *value)
 {
-	if (!value->size || value->size >= sizeof(int64_t))
-		return value->type == VALUE_AUTO && value->number >> 16 == 0xffff ?
-			       (int32_t)value->number :
-			       (int64_t)value->number;
-	unsigned spare_bits = 64 - 8 * value->size;
-	uint64_t top_aligned = value->number << spare_bits;
-	bool is_signed = value->type == VALUE_AUTO || value->type == VALUE_SIGNED ||
-			 value->type == VALUE_ENUM || value->type == VALUE_DECLARED;
-	return is_signed ? (int64_t)top_aligned >> spare_bits :
-			   (int64_t)(top_aligned >> spare_bits);
+	uint64_t number = value_as_unsigned(value);
+
+	if (value->type == VALUE_AUTO)
+		return value_as_likely(value);
+	if (value->is_unsigned)
+		return value->size == 4 && number >> 16 == 0xffff ? (int32_t)number :
+								    (int64_t)number;
+	if (value->type == VALUE_SIGNED || value->type == VALUE_ENUM ||
+	    value->type == VALUE_DECLARED)
+		return value_as_signed(value);
+	return (int64_t)number;
 }
 
 static bool arguments_meet(const struct condition *condition, struct payload arguments)
