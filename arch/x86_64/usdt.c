@@ -6,7 +6,6 @@
 #include "arch/x86_64/windows.h"
 
 #define WORD 8
-#define OPCODE_NOP 0x90
 
 /* Gives its DWARF number, or OPERAND_NONE. */
 static uint8_t take_register(const char **text)
