@@ -50,7 +50,7 @@ enum request_kind {
 	REQUEST_PLAN, /* for the module at `path`; the answer is `module` and the area's fields */
 	REQUEST_LINK, /* `module` for `area`; the answer is the plan's `path` */
 	REQUEST_REPORT_FAILURE, /* the module at `path` stays unhooked, for the errno in `number` */
-	/* For the site at `area` of `module`; `path` gets a struct capture_order. */
+	/* For the site at `area` of `module`; `path` gets a struct capture_spec. */
 	REQUEST_CAPTURE,
 	REQUEST_CALL_STACK, /* the thread is in capture_entry(); the answer is `number` */
 	REQUEST_REPORT_OBSTACLE, /* the one in `number` is in the way of what `path` names */
