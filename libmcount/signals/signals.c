@@ -2,7 +2,6 @@
 
 #include "libmcount/lookup.h"
 
-#ifdef MACHINE_RUNS_WITHOUT_GLIBC
 #define SA_RESTORER 0x04000000U
 
 /* sigaction() with no C library, and no errno. */
@@ -12,15 +11,20 @@ static int ask_the_kernel(int number, const struct sigaction *action, struct sig
 		sighandler_t handler;
 		unsigned long flags;
 		void (*restorer)(void);
-		uint64_t mask;
+		uint32_t mask[2];
 	} given = { 0 }, taken = { 0 };
 
 	if (action) {
 		given.handler = action->sa_handler;
-		given.flags = (unsigned)action->sa_flags & ~SA_RESTORER;
+		given.flags = (unsigned)action->sa_flags;
+		given.restorer = action->sa_restorer;
+		/* musl's way back from a handler has no unwind rules. */
+		if (!lookup_has_glibc())
+			given.flags &= ~SA_RESTORER;
 #ifdef MACHINE_RESTORER
+		if (!(given.flags & SA_RESTORER))
+			given.restorer = MACHINE_RESTORER;
 		given.flags |= SA_RESTORER;
-		given.restorer = MACHINE_RESTORER;
 #endif
 		memcpy(&given.mask, &action->sa_mask, sizeof(given.mask));
 	}
@@ -28,23 +32,23 @@ static int ask_the_kernel(int number, const struct sigaction *action, struct sig
 		return -1;
 	if (old) {
 		*old = (struct sigaction){ .sa_handler = taken.handler,
-					   .sa_flags = (int)taken.flags };
+					   .sa_flags = (int)taken.flags,
+					   .sa_restorer = taken.restorer };
 		memcpy(&old->sa_mask, &taken.mask, sizeof(taken.mask));
 	}
 	return 0;
 }
-#endif
 
 int signals_set_action(int number, const struct sigaction *action, struct sigaction *old)
 {
 	static __typeof__(&sigaction) in_libc;
 
-#ifdef MACHINE_RUNS_WITHOUT_GLIBC
-	/* A static program may lack the function, and musl's way back from a handler has no rules.
+	/*
+	 * A static program may lack the function. From 2.41, glibc's takes a lock for SIGABRT that
+	 * a thread holds while it forks, and that thread may be stopped until this returns.
 	 */
-	if (!lookup_has_glibc())
+	if (!lookup_has_glibc() || number == SIGABRT)
 		return ask_the_kernel(number, action, old);
-#endif
 	if (!in_libc)
 		in_libc = lookup_in_libc("sigaction");
 	return in_libc ? in_libc(number, action, old) : -1;
