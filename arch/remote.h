@@ -8,21 +8,47 @@
  */
 #pragma once
 
+#include <sys/types.h>
+
 #include "utils/base/vec.h"
 #include "utils/elf/unwind.h"
 
 #define REMOTE_REGISTER_LIMIT 34
 
-/* As PTRACE_GETREGSET gives them for NT_PRSTATUS. */
+/* As PTRACE_GETREGSET gives them for NT_PRSTATUS, and zero-extended. */
 struct remote_registers {
 	uint64_t words[REMOTE_REGISTER_LIMIT];
 };
 
+struct register_set {
+	unsigned note; /* NT_*, or 0 if there is none */
+	byte_vec bytes;
+};
+
+bool register_set_read(pid_t tid, unsigned note, size_t size, struct register_set *set);
+
+/* All that a borrowed thread has to get back. */
+struct remote_context {
+	struct remote_registers registers;
+	uint64_t signal_mask;
+	struct register_set vectors[2];
+};
+
+void remote_context_free(struct remote_context *context);
+
 /* At the stack pointer of a call that the stub makes. */
 struct remote_call {
-	uint64_t patience[2]; /* a timespec: how long the thread then waits to be taken back */
-	uint64_t result;
-	uint64_t is_done;
+	long patience[2]; /* a timespec: how long the thread then waits to be taken back */
+	long result;
+	long is_done;
+};
+
+/* What the kernel leaves in the result of a system call that is to start again. */
+enum {
+	ERESTARTSYS = 512,
+	ERESTARTNOINTR,
+	ERESTARTNOHAND,
+	ERESTART_RESTARTBLOCK = 516,
 };
 
 struct signal_context {
@@ -39,20 +65,47 @@ struct remote_syscall {
 	int64_t result;
 };
 
+/*
+ * For a kernel that prepares a system call's restart before the thread stops, so that the stop does
+ * not show the call: see utils/record/target/restarts.h.
+ */
+struct rewinding {
+	unsigned number; /* the register that has it; the arguments start at register 0 */
+	/* The instruction that makes a call, in the thread's instruction set. Gives its size. */
+	size_t (*instruction)(const struct remote_registers *registers, uint32_t *bits);
+	/* That of the thread's last call, which the result has replaced. */
+	bool (*first_argument)(pid_t tid, const struct remote_registers *registers, uint64_t *out);
+};
+
 struct remote_ops {
 	size_t register_count;
-	size_t frame_registers; /* a resume frame has so many of the first */
+	size_t frame_registers; /* where they lie in a resume frame, in their order and own size */
+	/* Of a resume frame that needs no writable memory. With 0, it goes below the stack pointer.
+	 */
+	size_t read_only_frame_size;
 	/* Indexes into the registers. */
-	unsigned pc, sp, result, thread_pointer;
+	unsigned pc, sp, status, result;
 	unsigned dwarf_sp;
 	unsigned slot_depth; /* how far a call's slot lies below its caller's stack pointer */
 	uint32_t relative_type; /* of the relocation that adds the load bias */
 	const char *stub;
 	size_t stub_size;
-	/* The offset from the thread pointer of bytes that glibc never uses, and their number. */
+	/*
+	 * The offset from the thread pointer of bytes that glibc never uses, and their number. With
+	 * 0, the padding of its thread descriptor serves, which then ends at the thread pointer.
+	 */
 	int64_t spare_tls_offset;
 	size_t spare_tls_size;
 
+	uint64_t (*thread_pointer)(pid_t tid, const struct remote_registers *registers);
+	/* Fills in a context's vectors. NULL if neither the stub nor the guest changes them. */
+	bool (*read_vectors)(pid_t tid, struct register_set *sets);
+	/* Appends the resume frame that is to lie at `address`, a multiple of 16. */
+	void (*write_frame)(const struct remote_context *context, uint64_t address,
+			    byte_vec *frame);
+
+	/* A port has either this, or the next three. */
+	const struct rewinding *rewinding;
 	/*
 	 * Some system calls fail with EINTR merely because their thread was stopped. This makes
 	 * such a one start again unless a handler runs, and says whether it changed anything.
@@ -61,17 +114,18 @@ struct remote_ops {
 	/* Does what the kernel would do to restart a system call. Gives how far back the pc went.
 	 */
 	unsigned (*rewind)(struct remote_registers *registers);
-
 	struct remote_syscall (*last_syscall)(const struct remote_registers *registers);
+
+	/* Where the data of finish_transfer() ends, for a thread with that sp. */
+	uint64_t (*transfer_place)(uint64_t sp);
 	/*
 	 * After a system call that was cut short, has the thread make `rest` in the guest's
-	 * machine_finish_transfer() at `code`, and return the sum of both results. `frame` belongs
-	 * at its new sp: it holds the call's data, and the way back is appended.
+	 * machine_finish_transfer() at `code`, and return the sum of both results. `frame` holds
+	 * the call's data, and the way back is appended.
 	 */
-	void (*finish_transfer)(struct remote_registers *registers, uint64_t code,
+	void (*finish_transfer)(struct remote_context *context, uint64_t code,
 				const struct remote_syscall *rest, byte_vec *frame);
-	size_t transfer_depth; /* how far below the old sp that data ends */
-	size_t transfer_code_size;
+	size_t transfer_code_size; /* within which that way back may have been read already */
 
 	/* These point a thread into the stub at `stub`, with its resume frame at `frame`. */
 	/* It waits while the enum gate at `gate` says so, or not at all if that address is 0. */
@@ -97,4 +151,4 @@ struct remote_ops {
 	void (*load_frame)(const struct remote_registers *registers, struct live_frame *frame);
 };
 
-extern const struct remote_ops x86_64_remote;
+extern const struct remote_ops x86_64_remote, aarch64_remote, arm_remote;

@@ -1,4 +1,3 @@
-/* The numbers here are AArch64's own, since this file is built on every architecture. */
 #include "arch/static_loading.h"
 
 #include "arch/aarch64/code.h"
@@ -48,67 +47,5 @@ static void find_callees(const struct elf_file *file, const struct elf_function 
 	}
 }
 
-/* struct user_pt_regs */
-enum { X8 = 8, X19 = 19, SP = 31, PC, PSTATE, REGISTER_COUNT };
-
-enum { AT_SYSCALL = 0, AT_RESUME = 4 };
-
-/* x19 is the resume frame. It goes home through x16, which holds nothing after an exec. */
-static const uint32_t stub[] = {
-	/* AT_SYSCALL */
-	0xd4000001, /* svc 0 */
-	/* AT_RESUME */
-	0xd2800040, /* mov x0, #SIG_SETMASK */
-	0x91044261, /* add x1, x19, #mask */
-	0xd2800002, /* mov x2, #0 */
-	0xd2800103, /* mov x3, #8 */
-	0xd28010e8, /* mov x8, #SYS_rt_sigprocmask */
-	0xd4000001, /* svc 0 */
-	0xa9400660, /* ldp x0, x1, [x19] */
-	0xa9410e62, /* ldp x2, x3, [x19, #16] */
-	0xa9421664, /* ldp x4, x5, [x19, #32] */
-	0xf9402268, /* ldr x8, [x19, #X8] */
-	0xf9408270, /* ldr x16, [x19, #PC] */
-	0xf9404e73, /* ldr x19, [x19, #X19] */
-	0xd61f0200, /* br x16 */
-};
-
-/* This kernel has done so before the thread stops. */
-static unsigned rewind_syscall(struct remote_registers *registers)
-{
-	(void)registers;
-	return 0;
-}
-
-static void aim_at_gate(struct remote_registers *registers, uint64_t start, uint64_t frame,
-			uint64_t gate)
-{
-	(void)gate;
-	registers->words[PC] = start + AT_RESUME;
-	registers->words[X19] = frame;
-}
-
-static void aim_at_syscall(struct remote_registers *registers, uint64_t start, uint64_t frame,
-			   const uint64_t *words)
-{
-	registers->words[PC] = start + AT_SYSCALL;
-	registers->words[X19] = frame;
-	registers->words[X8] = words[0];
-	memcpy(registers->words, words + 1, 6 * sizeof(*words));
-}
-
-static const struct remote_ops after_exec = {
-	.register_count = REGISTER_COUNT,
-	.frame_registers = REGISTER_COUNT,
-	.pc = PC,
-	.sp = SP,
-	.relative_type = R_AARCH64_RELATIVE,
-	.stub = (const char *)stub,
-	.stub_size = sizeof(stub),
-	.rewind = rewind_syscall,
-	.aim_at_gate = aim_at_gate,
-	.aim_at_syscall = aim_at_syscall,
-};
-
-const struct static_loading aarch64_static_loading = { &after_exec, join_tls, far_jump,
+const struct static_loading aarch64_static_loading = { &aarch64_remote, join_tls, far_jump,
 						       find_callees };

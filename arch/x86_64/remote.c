@@ -15,14 +15,6 @@ enum {
 };
 /* clang-format on */
 
-/* What the kernel leaves in the result of a system call that is to start again. */
-enum {
-	ERESTARTSYS = 512,
-	ERESTARTNOINTR,
-	ERESTARTNOHAND,
-	ERESTART_RESTARTBLOCK = 516,
-};
-
 #define SYSCALL_SIZE 2
 #define NUMBER_OF_CLOSE 3
 #define NUMBER_OF_RESTART 219
@@ -61,6 +53,21 @@ static const char stub[] =
 	"\x4c\x8b\x43\x48\x48\x8b\x43\x50\x48\x8b\x4b\x58\x48\x8b\x53\x60" /* r8 rax rcx rdx */
 	"\x48\x8b\x73\x68\x48\x8b\x7b\x70\x48\x8b\x5b\x28" /* rsi rdi rbx */
 	"\x9d\xc2\x80\x00"; /* popf; ret $128 */
+
+#define FRAME_SIZE ((RSP + 2) * sizeof(uint64_t))
+
+static void write_frame(const struct remote_context *context, uint64_t address, byte_vec *frame)
+{
+	(void)address;
+	VEC_APPEND(frame, context->registers.words, FRAME_SIZE - sizeof(context->signal_mask));
+	VEC_APPEND(frame, &context->signal_mask, sizeof(context->signal_mask));
+}
+
+static uint64_t thread_pointer(pid_t tid, const struct remote_registers *registers)
+{
+	(void)tid;
+	return registers->words[FS_BASE];
+}
 
 static int64_t syscall_error(const struct remote_registers *registers)
 {
@@ -104,13 +111,16 @@ struct transfer_frame {
 	uint64_t pc;
 };
 
-#define TRANSFER_DEPTH (RED_ZONE + sizeof(struct transfer_frame))
+static uint64_t transfer_place(uint64_t sp)
+{
+	return sp - RED_ZONE - sizeof(struct transfer_frame);
+}
 
-static void finish_transfer(struct remote_registers *registers, uint64_t code,
+static void finish_transfer(struct remote_context *context, uint64_t code,
 			    const struct remote_syscall *rest, byte_vec *bytes)
 {
-	uint64_t *words = registers->words;
-	uint64_t place = words[RSP] - TRANSFER_DEPTH;
+	uint64_t *words = context->registers.words;
+	uint64_t place = transfer_place(words[RSP]);
 	const struct transfer_frame frame = {
 		.done = words[RAX],
 		.rsi = words[RSI],
@@ -253,11 +263,11 @@ static void load_frame(const struct remote_registers *registers, struct live_fra
 
 const struct remote_ops x86_64_remote = {
 	.register_count = REGISTER_COUNT,
-	.frame_registers = RSP + 1,
+	.read_only_frame_size = FRAME_SIZE,
 	.pc = RIP,
 	.sp = RSP,
+	.status = FLAGS,
 	.result = RAX,
-	.thread_pointer = FS_BASE,
 	.dwarf_sp = DWARF_RSP,
 	.slot_depth = sizeof(uint64_t),
 	.relative_type = R_X86_64_RELATIVE,
@@ -266,11 +276,13 @@ const struct remote_ops x86_64_remote = {
 	/* tcbhead_t's __glibc_unused2, which stays because sanitizers know the struct's size. */
 	.spare_tls_offset = 0x80,
 	.spare_tls_size = 512,
+	.thread_pointer = thread_pointer,
+	.write_frame = write_frame,
 	.hide_interruption = hide_interruption,
 	.rewind = rewind_syscall,
 	.last_syscall = last_syscall,
 	.finish_transfer = finish_transfer,
-	.transfer_depth = TRANSFER_DEPTH,
+	.transfer_place = transfer_place,
 	.transfer_code_size = 45,
 	.aim_at_gate = aim_at_gate,
 	.aim_at_syscall = aim_at_syscall,

@@ -141,3 +141,8 @@ def status_field(pid: int, name: str) -> str:
 
 def children_of(pid: int) -> list[int]:
     return [int(child) for child in Path(f"/proc/{pid}/task/{pid}/children").read_text().split()]
+
+
+def guard_of(recorder: "subprocess.Popen[Any]") -> int:
+    """0 until it has one."""
+    return next((pid for pid in children_of(recorder.pid) if status_field(pid, "Name") == "detach-guard"), 0)

@@ -11,12 +11,13 @@ import time
 from pathlib import Path
 
 import pytest
-from attaching import Recorder, attached, children_of, code_of, service, status_field
+from attaching import Recorder, attached, children_of, code_of, guard_of, service, status_field
 from support import TRACER, build, build_text, call_counts, refusal, run, tracer, wait_for
 from test_privileges import NOBODY, needs_root, public  # noqa: F401
 
-pytestmark = pytest.mark.skipif(platform.machine() != "x86_64", reason="only x86-64 attaches")
-MODES = ["trace", "profile", "first", "blocks"]
+IS_X86 = platform.machine() == "x86_64"
+BLOCKS = [] if platform.machine().startswith("arm") else ["blocks"]
+MODES = ["trace", "profile", "first", *BLOCKS]
 
 
 @pytest.fixture(scope="session")
@@ -79,8 +80,12 @@ def test_each_mode_counts_only_what_ran_meanwhile_and_leaves_no_trace(server, mo
         assert state_of(server.pid) == before
 
 
-@pytest.mark.parametrize("flags", ["-O0", "-O2 -pg", "-O2 -pg -mfentry", "-O2 -finstrument-functions",
-                                   "-O2 -fpatchable-function-entry=5", "-O2 -no-pie -fno-plt -fcf-protection"])
+OWN_FLAGS = {"x86_64": ["-O2 -pg -mfentry", "-O2 -no-pie -fno-plt -fcf-protection"],
+             "aarch64": ["-O2 -no-pie -fno-plt -mbranch-protection=standard"]}
+
+
+@pytest.mark.parametrize("flags", ["-O0", "-O2 -pg", "-O2 -finstrument-functions", "-O2 -fpatchable-function-entry=5",
+                                   *OWN_FLAGS.get(platform.machine(), ["-O2 -marm"])])
 def test_open_calls_are_named_but_not_counted(flags):
     with service(build("attach/service.c", *flags.split())) as server, attached(server.pid):
         server.ask("call 2")
@@ -247,9 +252,9 @@ def test_a_stopped_process_stays_stopped(server):
     assert call_counts()["request"] == 3
 
 
-@pytest.mark.parametrize("mode", ["trace", "blocks"])
+@pytest.mark.parametrize("mode", ["trace", *BLOCKS])
 def test_threads_at_the_worst_places(mode):
-    with service(build("attach/stuck.c", "-O2", "-mno-red-zone")) as stuck:
+    with service(build("attach/stuck.c", "-O2", *["-mno-red-zone"] * IS_X86)) as stuck:
         with attached(stuck.pid, f"--mode={mode}"):
             stuck.ask("go on while attached")
         stuck.ask("go on once detached")
@@ -300,10 +305,6 @@ def test_ctrl_z_does_not_hold_the_process_up(server):
     assert call_counts()["parse"] == 100000
 
 
-def guard_of(recorder):
-    return next(pid for pid in children_of(recorder.pid) if status_field(pid, "Name") == "detach-guard")
-
-
 def test_a_killed_recorder_is_detached_by_its_guard(server):
     before = state_of(server.pid)
     with attached(server.pid) as recorder:
@@ -318,7 +319,7 @@ def test_a_killed_recorder_is_detached_by_its_guard(server):
 def test_the_next_recorder_clears_up_if_the_guard_was_killed_too(server):
     before = state_of(server.pid)
     with attached(server.pid) as recorder:
-        os.kill(guard_of(recorder.process), signal.SIGKILL)
+        os.kill(wait_for(lambda: guard_of(recorder.process)), signal.SIGKILL)
         recorder.process.kill()
         recorder.process.wait()
     server.ask("call 100000")
@@ -354,7 +355,7 @@ def test_cycles_on_a_busy_program(programs, busy_program, count):
         before = code_of(busy.pid)
         sizes, areas = [], []
         for number in range(count):
-            cycle(busy.pid, MODES[number % 4])
+            cycle(busy.pid, MODES[number % len(MODES)])
             busy.ask("")
             sizes.append(memory_of(busy.pid))
             areas.append(areas_below_program(busy.pid))
@@ -371,7 +372,7 @@ def test_recorders_killed_at_random_moments(programs, busy_program, count):
     with service(busy_program, 500) as busy:
         before = code_of(busy.pid)
         for number in range(count):
-            command = [TRACER, "record", "-p", str(busy.pid), f"--mode={MODES[number % 4]}", "--duration", "5ms"]
+            command = [TRACER, "record", "-p", str(busy.pid), f"--mode={MODES[number % len(MODES)]}", "--duration", "5ms"]
             if number < 4:
                 start = time.monotonic()
                 run(*command)

@@ -19,7 +19,7 @@ struct child {
 
 /* At the same addresses in the child. */
 static uint32_t gate;
-static char frames[8][TRACEE_FRAME_SIZE], stack[STACK_SIZE];
+static char frames[0x8000], stack[STACK_SIZE];
 
 __attribute__((no_sanitize("address"))) static long give_answer(void)
 {
@@ -85,7 +85,7 @@ static bool borrow_threads(pid_t pid)
 	int64_t answer = 0;
 
 	return !error && TRACEE_SYSCALL(tracee, getpid, 0) == pid &&
-	       tracee_park(tracee, (uintptr_t)frames, (uintptr_t)&gate, &places) &&
+	       tracee_park(tracee, (uintptr_t)frames, sizeof(frames), (uintptr_t)&gate, &places) &&
 	       places.count == 2 &&
 	       tracee_call(tracee, (uintptr_t)give_answer, (uintptr_t)stack + STACK_SIZE,
 			   &answer) &&

@@ -52,14 +52,29 @@ enum open_call module_plan_open_call(const struct module_plan *plan, uint64_t pc
 			       OPEN_CALL_PAIRED :
 			       OPEN_CALL_NONE;
 	*continuation = continuation_of(plan, site);
-	return pc > site->address ? OPEN_CALL_HOOKED : OPEN_CALL_TO_COME;
+	/* Such a port hooks the first instruction, also where the site is a call further in. */
+	bool hooks_start = plan->arch->unwinding && site->kind == SITE_HOOK_CALL;
+
+	return pc > (hooks_start ? site->function : site->address) ? OPEN_CALL_HOOKED :
+								     OPEN_CALL_TO_COME;
+}
+
+/* For a call through a register, which has no target of its own. */
+static uint64_t redirected_target(const struct module_plan *plan, uint64_t return_address)
+{
+	VEC_FOR_EACH (redirect, &plan->analysis.list.redirects) {
+		if (redirect->address + plan->arch->call_size == return_address)
+			return redirect->site;
+	}
+	return 0;
 }
 
 bool module_plan_library_call(const struct module_plan *plan, uint64_t return_address,
 			      uint64_t *continuation)
 {
 	const struct site_list *list = &plan->analysis.list;
-	uint64_t target = plan->arch->remote->call_target(plan->file, return_address);
+	uint64_t target = plan->arch->remote->call_target(plan->file, return_address) ?:
+				  redirected_target(plan, return_address);
 	const struct site *site = site_of(list, target);
 
 	for (size_t i = count_got_sites(list); !site && i--;)

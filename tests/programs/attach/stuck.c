@@ -1,6 +1,6 @@
 /*
  * Has a thread stand at each of the worst places for an attach. When a line comes they all go on,
- * and it prints whatever went wrong. Then it starts over. x86-64 only.
+ * and it prints whatever went wrong. Then it starts over.
  */
 #define _GNU_SOURCE
 #include <link.h>
@@ -29,28 +29,37 @@ static int release[2], bulk[2], stream[2];
 static atomic_int standing;
 static volatile char is_released;
 
-/* These two stay within their first five bytes. The second is given the system call's number. */
+/* These two stay within the bytes that are patched. The second is given the system call's number.
+ */
+#if defined(__x86_64__)
+#define SPIN "xor %eax, %eax; 1: or (%rdi), %al; jz 1b; add $41, %eax; ret"
+#define BLOCK "xchg %eax, %ecx; syscall; add $41, %rax; ret"
+#define CALL_SPIN "mov %1, %%rdi; call spin_in_prologue"
+#define SPIN_CHANGES "rax", "rdi"
+#define IN_VECTOR "+x"
+#elif defined(__aarch64__)
+#define SPIN "1: ldrb w1, [x0]; cbz w1, 1b; add x0, x1, #41; ret"
+#define BLOCK "mov x8, x3; svc 0; add x0, x0, #41; ret"
+#define CALL_SPIN "mov x0, %1; bl spin_in_prologue"
+#define SPIN_CHANGES "x0", "x1", "x30"
+#define IN_VECTOR "+w"
+#else
+#define SPIN \
+	"1: ldrb r1, [r0]; cmp r1, #0; ite ne; movne r2, #42; moveq r2, #0; cmp r2, #0; beq 1b; mov r0, r2; bx lr"
+#define BLOCK \
+	"mov ip, r7; mov r7, r3; svc 0; cmp r0, #1; beq block_in_prologue; mov r7, ip; adds r0, #41; bx lr"
+#define CALL_SPIN "mov r0, %1; bl spin_in_prologue"
+#define SPIN_CHANGES "r0", "r1", "r2", "lr"
+#define IN_VECTOR "+w"
+#endif
+#define DEFINE(name, code) \
+	__asm__(".text; .p2align 4; .globl " name "; .type " name ", %function\n" name \
+		": .cfi_startproc; " code "; .cfi_endproc; .size " name ", . - " name)
+
 long spin_in_prologue(volatile char *flag);
 long block_in_prologue(long descriptor, void *to, long size, long number);
-__asm__(".globl spin_in_prologue, block_in_prologue\n"
-	".type spin_in_prologue, @function\n"
-	"spin_in_prologue: .cfi_startproc\n"
-	"	xor %eax, %eax\n"
-	"1:	or (%rdi), %al\n"
-	"	jz 1b\n"
-	"	add $41, %eax\n"
-	"	ret\n"
-	".cfi_endproc\n"
-	".size spin_in_prologue, . - spin_in_prologue\n"
-	".p2align 4\n"
-	".type block_in_prologue, @function\n"
-	"block_in_prologue: .cfi_startproc\n"
-	"	xchg %eax, %ecx\n"
-	"	syscall\n"
-	"	add $41, %rax\n"
-	"	ret\n"
-	".cfi_endproc\n"
-	".size block_in_prologue, . - block_in_prologue\n");
+DEFINE("spin_in_prologue", SPIN);
+DEFINE("block_in_prologue", BLOCK);
 
 static void stand(void)
 {
@@ -99,13 +108,13 @@ APART void in_loader(void)
 
 APART void in_patched_bytes(void)
 {
-	register double kept __asm__("xmm7") = 1.5;
+	double kept = 1.5;
 
 	standing++;
-	__asm__ volatile("call spin_in_prologue"
-			 : "+x"(kept)
-			 : "D"(&is_released)
-			 : "rax", "memory");
+	__asm__ volatile(CALL_SPIN
+			 : IN_VECTOR(kept)
+			 : "r"(&is_released)
+			 : SPIN_CHANGES, "cc", "memory");
 	CHECK(kept == 1.5);
 }
 
@@ -128,7 +137,7 @@ APART void on_signal(int number)
 APART void in_handler(void)
 {
 	struct sigevent event = { .sigev_notify = SIGEV_THREAD_ID, .sigev_signo = SIGUSR2 };
-	static char room[1 << 16];
+	static char room[1 << 18];
 	int timer;
 
 	sigaltstack(&(stack_t){ room, 0, sizeof(room) }, NULL);

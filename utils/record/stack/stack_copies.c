@@ -4,6 +4,9 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
+#include "arch/arch.h"
+#include "arch/unwinding.h"
+
 /* Nothing says where a fiber's stack ends. Each signal's frame starts the count anew. */
 #define LONGEST_PIECE MIB
 #define RED_ZONE 128
@@ -21,10 +24,9 @@ struct stack_copies {
 };
 
 /* A thread's stack ends at its control block. */
-static struct piece copy_piece(const struct tracee_thread *thread, uint64_t thread_pointer,
-			       uint64_t sp)
+static struct piece copy_piece(const struct tracee_thread *thread, uint64_t sp)
 {
-	size_t size = (size_t)MIN(thread_pointer - sp, LONGEST_PIECE);
+	size_t size = (size_t)MIN(thread->thread_pointer - sp, LONGEST_PIECE);
 	struct piece piece = { .address = ALIGN_DOWN(sp, sizeof(sp)) - RED_ZONE };
 	uint8_t *room = reallocate(NULL, size + RED_ZONE, 1);
 	size_t count = proc_read_memory(thread->tid, piece.address, room, size + RED_ZONE) ?:
@@ -62,7 +64,7 @@ static void copy_stacks(struct stack_copies *copies, const struct tracee_thread 
 			VEC_PUSH(places, context.pc_address);
 		if (is_copied(copies, first_piece, context.sp))
 			continue;
-		struct piece piece = copy_piece(thread, registers[ops->thread_pointer], context.sp);
+		struct piece piece = copy_piece(thread, context.sp);
 
 		VEC_PUSH(&copies->pieces, piece);
 		ops->find_signal_frames(piece.bytes.items, piece.bytes.count, piece.address,
@@ -102,6 +104,7 @@ struct walker {
 	const struct mappings *mappings;
 	const module_table *modules;
 	VEC(struct module_rules) rules;
+	uint64_t address_mask; /* takes the signature and the mode off a return address */
 	int memory; /* a sparse file with each piece at its address */
 };
 
@@ -149,13 +152,18 @@ static bool step(struct walker *walker, struct live_frame *frame)
 	const struct remote_ops *ops = walker->copies->ops;
 	uint64_t address = frame->pc - !frame->was_interrupted;
 	struct module_rules rules = rules_at(walker, address);
+	const struct unwinding *unwinding = arch_of_host()->unwinding;
 
-	if (rules.unwinder &&
-	    elf_unwinder_step(rules.unwinder, address - rules.module->bias, ops->dwarf_sp, frame))
-		return true;
-	if (!rules.unwinder || !frame->was_interrupted)
+	if (!rules.unwinder)
 		return false;
-	ops->leave_stub(frame);
+	address -= rules.module->bias;
+	if (!elf_unwinder_step(rules.unwinder, address, ops->dwarf_sp, frame) &&
+	    !(unwinding && unwinding->step && unwinding->step(rules.file, address, frame))) {
+		if (!frame->was_interrupted)
+			return false;
+		ops->leave_stub(frame);
+	}
+	frame->pc &= walker->address_mask;
 	return true;
 }
 
@@ -202,8 +210,14 @@ void stack_copies_walk(const struct stack_copies *copies, const struct mappings 
 {
 	struct walker walker = { copies, mappings, modules,
 				 .memory = memfd_create("tracer-stacks", MFD_CLOEXEC) };
+	const struct unwinding *unwinding = arch_of_host()->unwinding;
 	bool is_whole = true;
 
+	VEC_FOR_EACH (module, modules)
+		walker.address_mask |=
+			UINT64_MAX >> __builtin_clzll((module->start + module->size) | UINT32_MAX);
+	if (unwinding)
+		walker.address_mask &= ~unwinding->mode_bits;
 	VEC_FOR_EACH (piece, &copies->pieces)
 		is_whole &= pwrite(walker.memory, piece->bytes.items, piece->bytes.count,
 				   (off_t)piece->address) >= 0 ||

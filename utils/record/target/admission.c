@@ -1,11 +1,9 @@
 #include "utils/record/target/admission.h"
 
-#include <linux/seccomp.h>
-#include <sys/ptrace.h>
 #include <unistd.h>
 
+#include TRACER_MACHINE_HEADER
 #include "utils/base/file.h"
-#include "utils/protocol/seccomp_filter.h"
 #include "utils/record/target/proc.h"
 
 long admission_ptrace_scope(void)
@@ -78,38 +76,6 @@ struct error *admission_explain_refusal(pid_t pid)
 	return refusal_of_ptrace(pid);
 }
 
-static struct error *read_filters(pid_t tid, struct syscall_set *forbidden)
-{
-	struct sock_filter steps[BPF_MAXINSNS];
-
-	for (uintptr_t index = 0;; index++) {
-		long length = ptrace(PTRACE_SECCOMP_GET_FILTER, tid, index, steps);
-		const struct sock_fprog filter = { (unsigned short)length, steps };
-
-		if (length < 0 && errno == ENOENT)
-			return NULL;
-		if (length < 0)
-			return error_new(
-				"it has a seccomp filter, which might kill it for a system "
-				"call of tracer's; run tracer as root on the host, which may "
-				"read the filter");
-		for (uint32_t number = 0; number < 32 * SYSCALL_SET_WORDS; number++) {
-			if (seccomp_filter_may_punish(&filter, number))
-				forbidden->words[number / 32] |= 1U << number % 32;
-		}
-	}
-}
-
-/* The processes of a container all start with its filter, and tracer has lived under that. */
-static bool has_own_filters(pid_t tid)
-{
-	uint64_t namespace = proc_pid_namespace(tid);
-
-	return !namespace || namespace != proc_pid_namespace(getpid()) ||
-	       proc_status(tid, "Seccomp_filters") != proc_status(getpid(), "Seccomp_filters") ||
-	       proc_status(getpid(), "Seccomp_filters") <= 0;
-}
-
 #define NAMED(name) \
 	{ \
 		SYS_##name, #name \
@@ -121,26 +87,26 @@ struct error *admission_read_filters(const struct tracee *tracee, struct syscall
 		unsigned number;
 		const char *name;
 	} needed[] = {
-#ifdef SYS_mmap
-		NAMED(mmap),
-#endif
-		NAMED(munmap),	       NAMED(mprotect), NAMED(mremap), NAMED(madvise),
-		NAMED(memfd_create),   NAMED(openat),	NAMED(lseek),  NAMED(close),
-		NAMED(ppoll),	       NAMED(futex),	NAMED(getpid), NAMED(gettid),
+		{ MACHINE_SYS_MMAP, "mmap" },
+		NAMED(munmap),
+		NAMED(mprotect),
+		NAMED(mremap),
+		NAMED(madvise),
+		NAMED(memfd_create),
+		NAMED(openat),
+		NAMED(lseek),
+		NAMED(close),
+		NAMED(ppoll),
+		NAMED(futex),
+		NAMED(getpid),
+		NAMED(gettid),
 		NAMED(rt_sigprocmask),
+		NAMED(rt_sigreturn),
 	};
 
 	*forbidden = (struct syscall_set){ 0 };
-	VEC_FOR_EACH (thread, &tracee->threads) {
-		long mode = proc_status(thread->tid, "Seccomp");
-
-		if (mode == SECCOMP_MODE_STRICT)
-			return error_new(
-				"it is in seccomp's strict mode, which forbids what tracing "
-				"needs; start it without that");
-		if (mode == SECCOMP_MODE_FILTER && has_own_filters(thread->tid))
-			TRY(read_filters(thread->tid, forbidden));
-	}
+	VEC_FOR_EACH (thread, &tracee->threads)
+		TRY(syscall_filters_read(thread->tid, forbidden));
 	for (size_t i = 0; i < COUNT_OF(needed); i++) {
 		if (syscall_set_has(forbidden, needed[i].number))
 			return error_new("its seccomp filter would kill it for the system call %s; "

@@ -11,6 +11,7 @@
 #include "utils/record/stack/stack_copies.h"
 #include "utils/record/target/admission.h"
 #include "utils/record/target/guest_image.h"
+#include "utils/record/target/loaded_modules.h"
 #include "utils/record/target/resident_guest.h"
 
 /* For a moment at which no thread is inside the loader, or on its way home from a dead recorder. */
@@ -18,8 +19,6 @@
 #define FEWEST_TRIES 3
 #define FIRST_NAP_US 200
 #define LONGEST_NAP_US 20000
-
-_Static_assert(TRACEE_FRAME_SIZE <= CONTROL_FRAME_SIZE, "the frames must fit");
 
 /* One try at one process. */
 struct visit {
@@ -120,6 +119,12 @@ static struct error *explain(int64_t answer)
 	}
 }
 
+static struct error *too_many_threads(const struct tracee *tracee)
+{
+	return error_new("its %zu threads are too many; trace a process with fewer",
+			 tracee->threads.count);
+}
+
 static struct error *give_order(struct visit *visit, enum control_order order)
 {
 	struct tracee *tracee = visit->tracee;
@@ -133,15 +138,18 @@ static struct error *give_order(struct visit *visit, enum control_order order)
 		/* It is carrying out the order of a recorder that has died. */
 		if (thread->registers.words[tracee->ops->sp] - stack <= stack_size)
 			return try_again();
-		VEC_PUSH(&thread_pointers, thread->registers.words[tracee->ops->thread_pointer]);
+		VEC_PUSH(&thread_pointers, thread->thread_pointer);
 	}
 	if (tracee->threads.count > CONTROL_THREAD_LIMIT)
-		return error_new("it has more than %d threads; trace a process with fewer",
-				 CONTROL_THREAD_LIMIT);
+		return too_many_threads(tracee);
 	visit->stacks = stack_copies_take(tracee, &places);
-	if (!tracee_park(tracee, CONTROL_FIELD(guest, frames), CONTROL_FIELD(guest, gate),
-			 &places) ||
-	    !PUT_ALL(visit, places, place_count, &places) ||
+	bool is_parked = tracee_park(tracee, CONTROL_FIELD(guest, frames),
+				     sizeof(((struct control *)0)->frames),
+				     CONTROL_FIELD(guest, gate), &places);
+
+	if (!is_parked && errno == ENOSPC)
+		return too_many_threads(tracee);
+	if (!is_parked || !PUT_ALL(visit, places, place_count, &places) ||
 	    !PUT_ALL(visit, thread_pointers, thread_count, &thread_pointers) ||
 	    !PUT(visit, order, order) ||
 	    !tracee_call(tracee, (uintptr_t)guest->points.obey, stack + stack_size, &answer))
@@ -163,9 +171,10 @@ static struct error *check_guest(const struct visit *visit)
 		return error_new(
 			"it runs under an emulator, or through its loader; run it directly");
 	if (syscall_set_has(&forbidden, SYS_ppoll) ||
-	    syscall_set_has(&forbidden, SYS_rt_sigprocmask))
-		return error_new("its seccomp filter would kill it for the system call ppoll or "
-				 "rt_sigprocmask; allow those");
+	    syscall_set_has(&forbidden, SYS_rt_sigprocmask) ||
+	    syscall_set_has(&forbidden, SYS_rt_sigreturn))
+		return error_new("its seccomp filter would kill it for the system call ppoll, "
+				 "rt_sigprocmask or rt_sigreturn; allow those");
 	return NULL;
 }
 
@@ -173,9 +182,11 @@ static struct error *load_guest(const struct visit *visit)
 {
 	const struct elf_file *file = visit->files->full;
 	struct control_points points;
+	struct spare_tls tls;
 	uint64_t bias;
 
-	TRY(guest_image_load(visit->tracee, file, visit->tracee->ops->spare_tls_offset, &bias));
+	TRY(loaded_spare_tls(visit->tid, &visit->mappings, &tls));
+	TRY(guest_image_load(visit->tracee, file, tls.offset, &bias));
 	if (PROC_READ(visit->tid, bias + guest_image_symbol(file, CONTROL_SYMBOL), &points))
 		tracee_finish_transfers(visit->tracee, (uintptr_t)points.finish_transfer);
 	return NULL;
@@ -222,12 +233,11 @@ static bool put_text(const struct visit *visit, uint64_t address, const char *te
 	return tracee_write(visit->tracee, address, text, strlen(text) + 1);
 }
 
-static bool put_surroundings(const struct visit *visit, const struct syscall_set *forbidden)
+static bool put_surroundings(const struct visit *visit, const struct syscall_set *forbidden,
+			     const struct spare_tls *tls)
 {
 	const struct intervention_terms *terms = &visit->intervention->terms;
-	const struct remote_ops *ops = visit->tracee->ops;
 	AUTO_FREE char *assignment = copy_string(terms->assignment);
-	bool came_late = visit->guest.came_late;
 
 	for (size_t i = 0; i < COUNT_OF(forbidden->words); i++) {
 		AUTO_FREE char *earlier = assignment;
@@ -239,8 +249,7 @@ static bool put_surroundings(const struct visit *visit, const struct syscall_set
 	       PUT(visit, program_header_count, proc_auxiliary_value(visit->tid, AT_PHNUM)) &&
 	       PUT(visit, vdso, proc_auxiliary_value(visit->tid, AT_SYSINFO_EHDR)) &&
 	       PUT(visit, page_size, (uint64_t)getpagesize()) &&
-	       PUT(visit, tls_offset, came_late ? ops->spare_tls_offset : 0) &&
-	       PUT(visit, tls_size, came_late ? ops->spare_tls_size : 0) &&
+	       PUT(visit, tls_offset, tls->offset) && PUT(visit, tls_size, tls->size) &&
 	       put_text(visit, CONTROL_FIELD(&visit->guest, name_as_run), terms->name_as_run) &&
 	       put_text(visit, CONTROL_FIELD(&visit->guest, assignment), assignment);
 }
@@ -249,6 +258,7 @@ static struct error *attach(struct visit *visit)
 {
 	AUTO_VEC VEC(struct planned_module) modules = { 0 };
 	struct syscall_set forbidden;
+	struct spare_tls tls = { 0 };
 
 	TRY(stop(visit));
 	VEC_FOR_EACH (module, &visit->intervention->modules) {
@@ -263,7 +273,9 @@ static struct error *attach(struct visit *visit)
 		return error_with_code(ESTALE,
 				       error_new("it keeps running other programs; try again"));
 	TRY(admission_read_filters(visit->tracee, &forbidden));
-	if (!put_surroundings(visit, &forbidden) ||
+	if (visit->guest.came_late)
+		TRY(loaded_spare_tls(visit->tid, &visit->mappings, &tls));
+	if (!put_surroundings(visit, &forbidden, &tls) ||
 	    !PUT_ALL(visit, modules, module_count, &modules))
 		return try_again();
 	TRY(give_order(visit, CONTROL_ATTACH));

@@ -5,8 +5,11 @@
 #include <link.h>
 #include <unistd.h>
 
+#include "arch/arch.h"
+#include "arch/remote.h"
 #include "utils/base/text.h"
 #include "utils/protocol/session.h"
+#include "utils/record/target/guest_image.h"
 
 /* Bits of /proc/PID/pagemap. */
 #define PAGE_IS_OF_FILE (1ULL << 61)
@@ -87,6 +90,53 @@ struct error *loaded_modules_read(pid_t tid, const struct mappings *mappings,
 				   copy_string(mapping->path), mapping_file(tid, mapping) });
 	}
 	return NULL;
+}
+
+/* One of the numbers that glibc exports for debuggers, or 0. */
+static uint32_t debuggers_number(const struct elf_file *libc, const char *name, size_t index)
+{
+	uint64_t address = guest_image_symbol(libc, name);
+	const uint32_t *number = (const void *)elf_file_bytes(
+		libc, address + index * sizeof(*number), sizeof(*number));
+
+	return address && number ? *number : 0;
+}
+
+/* struct pthread starts with two ints and padding "for instrumentation", which end at `list`. */
+static struct error *find_padding(const char *path, struct spare_tls *out)
+{
+	const size_t used = 2 * sizeof(int), padded = 24 * sizeof(void *), offset_of_field = 2;
+	AUTO(elf_file_close) struct elf_file *libc = NULL;
+
+	if (!path)
+		return error_new("the C library that it has loaded is gone; run tracer as root, "
+				 "which can still read it");
+	TRY(elf_file_open(path, &libc));
+	if (debuggers_number(libc, "_thread_db_pthread_list", offset_of_field) != padded)
+		return error_new("its glibc is older than 2.34, or keeps its threads in a new way; "
+				 "start it under tracer instead");
+	out->offset = (int64_t)used - debuggers_number(libc, "_thread_db_sizeof_pthread", 0);
+	out->size = padded - used;
+	return NULL;
+}
+
+struct error *loaded_spare_tls(pid_t tid, const struct mappings *mappings, struct spare_tls *out)
+{
+	const struct remote_ops *ops = arch_of_host()->remote;
+
+	*out = (struct spare_tls){ ops->spare_tls_offset, ops->spare_tls_size };
+	if (out->size)
+		return NULL;
+	VEC_FOR_EACH (mapping, &mappings->list) {
+		const char *name = text_base_name(mapping->path);
+
+		if (text_starts_with(name, "libc.so.") || text_starts_with(name, "libc-2.")) {
+			AUTO_FREE char *path = mapping_file(tid, mapping);
+
+			return find_padding(path, out);
+		}
+	}
+	return not_ready();
 }
 
 void loaded_modules_free(struct loaded_modules *modules)

@@ -19,6 +19,13 @@ struct loaded_modules {
 /* Fails for a process that has no glibc to load it. The code is EAGAIN while the list changes. */
 struct error *loaded_modules_read(pid_t tid, const struct mappings *mappings,
 				  struct loaded_modules *out);
+/* Bytes that the process's glibc has in each thread and never uses, from the thread pointer. */
+struct spare_tls {
+	int64_t offset;
+	size_t size;
+};
+
+struct error *loaded_spare_tls(pid_t tid, const struct mappings *mappings, struct spare_tls *out);
 void loaded_modules_free(struct loaded_modules *modules);
 #define AUTO_LOADED_MODULES __attribute__((cleanup(loaded_modules_free)))
 

@@ -24,24 +24,46 @@
 
 enum stop { STOP_NONE, STOP_SETTLED, STOP_AT_SYSCALL, STOP_OTHER, STOP_ENDED };
 
-static bool transfer_registers(enum __ptrace_request request, pid_t tid,
-			       const struct remote_ops *ops, const struct remote_registers *words)
+static bool transfer_set(enum __ptrace_request request, pid_t tid, uintptr_t note, void *bytes,
+			 size_t size)
 {
-	struct iovec place = { (void *)words, ops->register_count * sizeof(uint64_t) };
+	struct iovec place = { bytes, size };
 
-	return !ptrace(request, tid, NT_PRSTATUS, &place) &&
-	       place.iov_len == ops->register_count * sizeof(uint64_t);
+	return !ptrace(request, tid, note, &place) && place.iov_len == size;
 }
 
 bool thread_get_registers(pid_t tid, const struct remote_ops *ops, struct remote_registers *out)
 {
-	return transfer_registers(PTRACE_GETREGSET, tid, ops, out);
+	uintptr_t words[REMOTE_REGISTER_LIMIT] = { 0 };
+
+	if (!transfer_set(PTRACE_GETREGSET, tid, NT_PRSTATUS, words,
+			  ops->register_count * sizeof(*words)))
+		return false;
+	for (size_t i = 0; i < COUNT_OF(words); i++)
+		out->words[i] = words[i];
+	return true;
 }
 
 bool thread_set_registers(pid_t tid, const struct remote_ops *ops,
 			  const struct remote_registers *registers)
 {
-	return transfer_registers(PTRACE_SETREGSET, tid, ops, registers);
+	uintptr_t words[REMOTE_REGISTER_LIMIT];
+
+	for (size_t i = 0; i < COUNT_OF(words); i++)
+		words[i] = (uintptr_t)registers->words[i];
+	return transfer_set(PTRACE_SETREGSET, tid, NT_PRSTATUS, words,
+			    ops->register_count * sizeof(*words));
+}
+
+void thread_set_vectors(pid_t tid, const struct remote_context *context)
+{
+	for (size_t i = 0; i < COUNT_OF(context->vectors); i++) {
+		const struct register_set *set = &context->vectors[i];
+
+		if (set->note)
+			transfer_set(PTRACE_SETREGSET, tid, set->note, set->bytes.items,
+				     set->bytes.count);
+	}
 }
 
 /* Its process cannot end, or exec, before that. A process is left for its parent to reap. */
@@ -130,6 +152,14 @@ bool thread_run_to_syscall(pid_t tid)
 	return stop == STOP_AT_SYSCALL;
 }
 
+bool thread_enter_syscall(pid_t tid)
+{
+	long signal;
+
+	return !ptrace(PTRACE_SYSCALL, tid, NULL, NULL) &&
+	       await_stop(tid, UINT64_MAX, &signal) == STOP_AT_SYSCALL;
+}
+
 bool thread_keep_running(pid_t tid)
 {
 	long signal;
@@ -151,10 +181,10 @@ void release_thread(pid_t tid)
 
 struct stopper {
 	pid_t pid;
-	const struct remote_ops *ops;
+	const struct holder *holder;
 	struct map seen; /* ids */
 	u32_vec awaited;
-	u32_vec *stopped;
+	u32_vec stopped;
 	int end_of_reaping; /* an eventfd */
 };
 
@@ -203,14 +233,9 @@ static struct error *seize_new_threads(struct stopper *stopper, pid_t pid)
 static enum stop take_hold(struct stopper *stopper, pid_t tid, uint64_t patience_ns)
 {
 	enum stop stop = await_settling(tid, patience_ns);
-	struct remote_registers registers;
 
-	if (stop != STOP_SETTLED)
-		return stop;
-	if (thread_get_registers(tid, stopper->ops, &registers) &&
-	    stopper->ops->hide_interruption(&registers))
-		thread_set_registers(tid, stopper->ops, &registers);
-	VEC_PUSH(stopper->stopped, (uint32_t)tid);
+	if (stop == STOP_SETTLED && stopper->holder->take(stopper->holder->context, tid))
+		VEC_PUSH(&stopper->stopped, (uint32_t)tid);
 	return stop;
 }
 
@@ -259,15 +284,14 @@ static struct error *stop_sharing_children(struct stopper *stopper, pid_t tid)
 static struct error *stop_all(struct stopper *stopper)
 {
 	TRY(stop_process(stopper, stopper->pid));
-	for (size_t i = 0; i < stopper->stopped->count; i++)
-		TRY(stop_sharing_children(stopper, (pid_t)stopper->stopped->items[i]));
-	return stopper->stopped->count ? NULL : error_with_code(ESRCH, error_new("it has ended"));
+	for (size_t i = 0; i < stopper->stopped.count; i++)
+		TRY(stop_sharing_children(stopper, (pid_t)stopper->stopped.items[i]));
+	return stopper->stopped.count ? NULL : error_with_code(ESRCH, error_new("it has ended"));
 }
 
 static void release_stopped(struct stopper *stopper)
 {
-	while (stopper->stopped->count)
-		release_thread((pid_t)VEC_POP(stopper->stopped));
+	stopper->holder->let_go(stopper->holder->context);
 }
 
 /* A thread can be let go only once it has stopped. */
@@ -284,10 +308,9 @@ static void give_up(struct stopper *stopper, struct error *error)
 	}
 }
 
-struct error *stop_threads(pid_t pid, const struct remote_ops *ops, u32_vec *tids)
+struct error *stop_threads(pid_t pid, const struct holder *holder)
 {
-	struct stopper stopper = { pid, ops, .stopped = tids,
-				   .end_of_reaping = eventfd(0, EFD_CLOEXEC) };
+	struct stopper stopper = { pid, holder, .end_of_reaping = eventfd(0, EFD_CLOEXEC) };
 	pthread_t reaper;
 
 	if (stopper.end_of_reaping < 0)
@@ -305,5 +328,6 @@ struct error *stop_threads(pid_t pid, const struct remote_ops *ops, u32_vec *tid
 	close(stopper.end_of_reaping);
 	map_free(&stopper.seen);
 	VEC_FREE(&stopper.awaited);
+	VEC_FREE(&stopper.stopped);
 	return error;
 }

@@ -12,12 +12,16 @@
 #include "utils/protocol/gate.h"
 #include "utils/record/target/proc.h"
 #include "utils/record/target/stopping.h"
+#include "utils/record/target/syscall_filters.h"
 #include "utils/record/target/transfers.h"
 
-/* What is borrowed of the vDSO:  | the stub | the first thread's resume frame | a text | */
+/* What is borrowed of the vDSO:  | the stub | a text | perhaps the first thread's resume frame | */
 #define STUB_ROOM 256
 #define TEXT_ROOM 64
-#define BORROWED_SIZE (STUB_ROOM + TRACEE_FRAME_SIZE + TEXT_ROOM)
+#define FRAME_ALIGNMENT 16
+/* Between a thread's stack pointer and a resume frame below it, for the results of system calls. */
+#define RESULT_ROOM 64
+#define LARGEST_ERRNO 4095
 
 #define CALL_PATIENCE_NS (500 * NS_PER_MS)
 #define CALL_NAP_US 50
@@ -32,12 +36,26 @@ bool tracee_write(const struct tracee *tracee, uint64_t address, const void *fro
 	return pwrite(tracee->memory, from, size, (off_t)address) == (ssize_t)size;
 }
 
+static size_t borrowed_size(const struct tracee *tracee)
+{
+	return STUB_ROOM + TEXT_ROOM + tracee->ops->read_only_frame_size;
+}
+
+static void adopt_registers(const struct remote_ops *ops, struct tracee_thread *thread)
+{
+	thread->registers = thread->as_stopped.registers;
+	if (!ops->rewinding) {
+		thread->call.returned = ops->last_syscall(&thread->registers);
+		thread->rewound = ops->rewind(&thread->registers);
+	}
+}
+
 static bool read_thread(const struct remote_ops *ops, struct tracee_thread *thread)
 {
-	if (!thread_get_registers(thread->tid, ops, &thread->as_stopped))
+	if (!thread_get_registers(thread->tid, ops, &thread->as_stopped.registers))
 		return false;
-	thread->registers = thread->as_stopped;
-	thread->rewound = ops->rewind(&thread->registers);
+	adopt_registers(ops, thread);
+	thread->thread_pointer = ops->thread_pointer(thread->tid, &thread->registers);
 	thread->frame = 0;
 	return true;
 }
@@ -50,9 +68,9 @@ static uint64_t find_room_for_stub(const struct tracee *tracee)
 
 	if (!start || !tracee_read(tracee, start, &header, sizeof(header)) ||
 	    memcmp(header.e_ident, ELFMAG, SELFMAG) != 0 ||
-	    (size_t)header.e_shnum * header.e_shentsize < BORROWED_SIZE + sizeof(uint64_t))
+	    (size_t)header.e_shnum * header.e_shentsize < borrowed_size(tracee) + FRAME_ALIGNMENT)
 		return 0;
-	return ALIGN_UP(start + header.e_shoff, sizeof(uint64_t));
+	return ALIGN_UP(start + header.e_shoff, FRAME_ALIGNMENT);
 }
 
 static struct error *busy(void)
@@ -76,40 +94,12 @@ static struct error *examine(struct tracee *tracee)
 	return tracee->stub ? NULL : error_new("it has no vDSO; boot without vdso=0");
 }
 
-static struct error *take_over(const u32_vec *tids, const struct remote_ops *ops,
-			       struct tracee **out)
-{
-	AUTO(tracee_release) struct tracee *tracee = NEW(struct tracee);
-
-	tracee->ops = ops;
-	VEC_FOR_EACH (tid, tids)
-		VEC_PUSH(&tracee->threads, { .tid = (pid_t)*tid });
-	TRY(examine(tracee));
-	*out = TAKE(tracee);
-	return NULL;
-}
-
-struct error *tracee_stop(pid_t pid, const struct remote_ops *ops, struct tracee **out)
-{
-	AUTO_VEC u32_vec tids = { 0 };
-
-	TRY(stop_threads(pid, ops, &tids));
-	return take_over(&tids, ops, out);
-}
-
-struct error *tracee_adopt(pid_t pid, const struct remote_ops *ops, struct tracee **out)
-{
-	if (!thread_settle(pid, true))
-		return errno = ESRCH, error_errno("cannot take hold of it");
-	return take_over(&(u32_vec){ &(uint32_t){ (uint32_t)pid }, 1, 1 }, ops, out);
-}
-
 static bool place_stub(struct tracee *tracee)
 {
 	if (tracee->covered.count)
 		return true;
-	VEC_RESIZE(&tracee->covered, BORROWED_SIZE);
-	if (tracee_read(tracee, tracee->stub, tracee->covered.items, BORROWED_SIZE) &&
+	VEC_RESIZE(&tracee->covered, borrowed_size(tracee));
+	if (tracee_read(tracee, tracee->stub, tracee->covered.items, tracee->covered.count) &&
 	    tracee_write(tracee, tracee->stub, tracee->ops->stub, tracee->ops->stub_size))
 		return true;
 	tracee->covered.count = 0;
@@ -133,39 +123,244 @@ static void abort_restartable_sequence(const struct tracee *tracee, struct trace
 		*pc = sequence.abort_ip;
 }
 
-/* Each step leaves the thread fit to be let go. */
-static bool borrow(struct tracee *tracee, struct tracee_thread *thread, uint64_t frame,
-		   uint64_t gate)
+static bool read_context(const struct remote_ops *ops, struct tracee_thread *thread)
 {
-	const struct remote_ops *ops = tracee->ops;
-	uint64_t words[TRACEE_FRAME_SIZE / sizeof(uint64_t)], all = UINT64_MAX;
+	return !ptrace(PTRACE_GETSIGMASK, thread->tid, sizeof(uint64_t),
+		       &thread->as_stopped.signal_mask) &&
+	       (!ops->read_vectors || ops->read_vectors(thread->tid, thread->as_stopped.vectors));
+}
 
+static bool make_frame(const struct tracee *tracee, struct tracee_thread *thread, uint64_t address,
+		       byte_vec *frame)
+{
 	if (!thread->frame) {
 		abort_restartable_sequence(tracee, thread);
-		if (ptrace(PTRACE_GETSIGMASK, thread->tid, sizeof(all), &thread->signal_mask))
+		if (!read_context(tracee->ops, thread))
 			return false;
 	}
-	struct remote_registers aimed = thread->registers;
+	struct remote_context context = thread->as_stopped;
 
-	memcpy(words, thread->registers.words, sizeof(thread->registers));
-	words[ops->frame_registers] = thread->signal_mask;
-	ops->aim_at_gate(&aimed, tracee->stub, frame, gate);
-	if (!place_stub(tracee) || !tracee_write(tracee, frame, words, sizeof(words)) ||
-	    !thread_set_registers(thread->tid, ops, &aimed))
+	context.registers = thread->registers;
+	frame->count = 0;
+	tracee->ops->write_frame(&context, address, frame);
+	return true;
+}
+
+/* What a borrowed thread is aimed from. A signal must not land on its resume frame. */
+static struct remote_registers on_loan(const struct tracee *tracee,
+				       const struct tracee_thread *thread)
+{
+	struct remote_registers registers = thread->registers;
+
+	if (thread->covered.count)
+		registers.words[tracee->ops->sp] = thread->frame;
+	return registers;
+}
+
+static void uncover_stack(const struct tracee *tracee, struct tracee_thread *thread)
+{
+	if (thread->covered.count)
+		tracee_write(tracee, thread->frame, thread->covered.items, thread->covered.count);
+	thread->covered.count = 0;
+}
+
+/* Each step leaves the thread fit to be let go. */
+static bool borrow(struct tracee *tracee, struct tracee_thread *thread,
+		   struct remote_registers aimed, uint64_t address, const byte_vec *frame,
+		   uint64_t gate)
+{
+	uint64_t all = UINT64_MAX;
+
+	tracee->ops->aim_at_gate(&aimed, tracee->stub, address, gate);
+	if (!place_stub(tracee) || !tracee_write(tracee, address, frame->items, frame->count) ||
+	    !thread_set_registers(thread->tid, tracee->ops, &aimed))
 		return false;
-	thread->frame = frame;
+	if (thread->frame)
+		uncover_stack(tracee, thread);
+	thread->frame = address;
 	return !ptrace(PTRACE_SETSIGMASK, thread->tid, sizeof(all), &all);
+}
+
+/* A fiber's stack may be too small, but then only a tracer that dies leaves anything behind. */
+static bool borrow_with_stack(struct tracee *tracee, struct tracee_thread *thread, size_t size)
+{
+	struct remote_registers aimed = thread->registers;
+	uint64_t *sp = &aimed.words[tracee->ops->sp];
+	AUTO_VEC byte_vec frame = { 0 };
+
+	VEC_RESIZE(&thread->covered, *sp - ALIGN_DOWN(*sp - RESULT_ROOM - size, FRAME_ALIGNMENT));
+	*sp -= thread->covered.count;
+	if (tracee_read(tracee, *sp, thread->covered.items, thread->covered.count) &&
+	    make_frame(tracee, thread, *sp, &frame) &&
+	    borrow(tracee, thread, aimed, *sp, &frame, 0))
+		return true;
+	if (!thread->frame)
+		thread->covered.count = 0;
+	return false;
 }
 
 /* NULL if it cannot be had. */
 static struct tracee_thread *borrow_first(struct tracee *tracee)
 {
 	struct tracee_thread *thread = tracee->threads.items;
+	uint64_t address = tracee->stub + STUB_ROOM + TEXT_ROOM;
+	AUTO_VEC byte_vec frame = { 0 };
 
-	return !tracee->has_escaped && (thread->frame ||
-					borrow(tracee, thread, tracee->stub + STUB_ROOM, 0)) ?
-		       thread :
-		       NULL;
+	if (tracee->has_escaped)
+		return NULL;
+	if (thread->frame)
+		return thread;
+	if (!make_frame(tracee, thread, address, &frame))
+		return NULL;
+	if (tracee->ops->read_only_frame_size)
+		return borrow(tracee, thread, thread->registers, address, &frame, 0) ? thread :
+										       NULL;
+	return borrow_with_stack(tracee, thread, frame.count) ? thread : NULL;
+}
+
+/* The kernel restarts a system call itself, and so knows to fail it if a handler runs first. */
+static void give_back(const struct tracee *tracee, struct tracee_thread *thread)
+{
+	const struct remote_ops *ops = tracee->ops;
+	struct remote_registers registers = thread->as_stopped.registers;
+
+	registers.words[ops->pc] = thread->registers.words[ops->pc] + thread->rewound;
+	registers.words[ops->sp] = thread->registers.words[ops->sp];
+	registers.words[ops->status] = thread->registers.words[ops->status];
+	if (thread->frame) {
+		struct remote_registers homeward = on_loan(tracee, thread);
+
+		if (!thread_settle(thread->tid, true))
+			return;
+		/* Its signals must not find it on a borrowed stack. */
+		ops->aim_at_gate(&homeward, tracee->stub, thread->frame, 0);
+		thread_set_registers(thread->tid, ops, &homeward);
+		if (thread == tracee->threads.items)
+			thread_set_vectors(thread->tid, &thread->as_stopped);
+		ptrace(PTRACE_SETSIGMASK, thread->tid, sizeof(uint64_t),
+		       &thread->as_stopped.signal_mask);
+	}
+	if (thread->frame ||
+	    memcmp(&registers, &thread->as_stopped.registers, sizeof(registers)) != 0)
+		thread_set_registers(thread->tid, ops, &registers);
+	uncover_stack(tracee, thread);
+	thread->as_stopped.registers = registers;
+	thread->frame = 0;
+}
+
+static struct tracee *tracee_new(const struct remote_ops *ops)
+{
+	struct tracee *tracee = NEW(struct tracee);
+
+	tracee->ops = ops;
+	tracee->memory = -1;
+	return tracee;
+}
+
+static void give_all_back(struct tracee *tracee)
+{
+	VEC_FOR_EACH (thread, &tracee->threads) {
+		give_back(tracee, thread);
+		remote_context_free(&thread->as_stopped);
+		VEC_FREE(&thread->covered);
+	}
+	if (tracee->covered.count && !tracee->has_escaped)
+		tracee_write(tracee, tracee->stub, tracee->covered.items, tracee->covered.count);
+}
+
+static void tracee_free(struct tracee *tracee)
+{
+	if (tracee->memory >= 0)
+		close(tracee->memory);
+	VEC_FREE(&tracee->threads);
+	VEC_FREE(&tracee->covered);
+	free(tracee);
+}
+
+/* The main thread is last, since its end is reported only after those of the others. */
+static void let_go(void *context)
+{
+	struct tracee *tracee = context;
+
+	while (tracee->threads.count) {
+		const struct tracee_thread *thread = &VEC_POP(&tracee->threads);
+
+		restarts_resume(thread->tid, tracee->ops, &thread->call);
+		release_thread(thread->tid);
+	}
+}
+
+void tracee_release(struct tracee *tracee)
+{
+	give_all_back(tracee);
+	let_go(tracee);
+	tracee_free(tracee);
+}
+
+/* The other threads may still be running, so this one is a tracee by itself. */
+static bool find_alternate_stack(pid_t tid, const struct remote_ops *ops, stack_t *out)
+{
+	struct tracee *alone = tracee_new(ops);
+	struct syscall_set forbidden = { 0 };
+
+	VEC_PUSH(&alone->threads, { .tid = tid });
+	AUTO(error_free)
+	struct error *error = syscall_filters_read(tid, &forbidden) ?: examine(alone);
+	uint64_t place = alone->threads.items->registers.words[ops->sp] - RESULT_ROOM;
+	bool is_found = !error && !syscall_set_has(&forbidden, SYS_sigaltstack) &&
+			!TRACEE_SYSCALL(alone, sigaltstack, 0, place) &&
+			tracee_read(alone, place, out, sizeof(*out));
+
+	give_all_back(alone);
+	tracee_free(alone);
+	return is_found;
+}
+
+/* False if the thread has ended. */
+static bool hide_stop(const struct remote_ops *ops, struct tracee_thread *thread, bool will_run)
+{
+	struct remote_registers registers;
+
+	if (ops->rewinding)
+		return restarts_examine(thread->tid, ops, will_run, find_alternate_stack,
+					&thread->call);
+	if (thread_get_registers(thread->tid, ops, &registers) &&
+	    ops->hide_interruption(&registers))
+		thread_set_registers(thread->tid, ops, &registers);
+	return true;
+}
+
+static bool take(void *context, pid_t tid)
+{
+	struct tracee *tracee = context;
+	struct tracee_thread thread = { .tid = tid };
+
+	if (!hide_stop(tracee->ops, &thread, !tracee->threads.count))
+		return false;
+	VEC_PUSH(&tracee->threads, thread);
+	return true;
+}
+
+struct error *tracee_stop(pid_t pid, const struct remote_ops *ops, struct tracee **out)
+{
+	AUTO(tracee_release) struct tracee *tracee = tracee_new(ops);
+
+	TRY(stop_threads(pid, &(struct holder){ tracee, take, let_go }));
+	TRY(examine(tracee));
+	*out = TAKE(tracee);
+	return NULL;
+}
+
+struct error *tracee_adopt(pid_t pid, const struct remote_ops *ops, struct tracee **out)
+{
+	if (!thread_settle(pid, true))
+		return errno = ESRCH, error_errno("cannot take hold of it");
+	AUTO(tracee_release) struct tracee *tracee = tracee_new(ops);
+
+	VEC_PUSH(&tracee->threads, { .tid = pid, .call.returned.number = -1 });
+	TRY(examine(tracee));
+	*out = TAKE(tracee);
+	return NULL;
 }
 
 int64_t tracee_syscall(struct tracee *tracee, const uint64_t words[7])
@@ -175,7 +370,7 @@ int64_t tracee_syscall(struct tracee *tracee, const uint64_t words[7])
 
 	if (!thread)
 		return -ESRCH;
-	struct remote_registers registers = thread->registers;
+	struct remote_registers registers = on_loan(tracee, thread);
 
 	ops->aim_at_syscall(&registers, tracee->stub, thread->frame, words);
 	if (!thread_set_registers(thread->tid, ops, &registers))
@@ -185,9 +380,12 @@ int64_t tracee_syscall(struct tracee *tracee, const uint64_t words[7])
 		if (!thread_run_to_syscall(thread->tid))
 			return -ESRCH;
 	}
-	return thread_get_registers(thread->tid, ops, &registers) ?
-		       (int64_t)registers.words[ops->result] :
-		       -ESRCH;
+	if (!thread_get_registers(thread->tid, ops, &registers))
+		return -ESRCH;
+	uint64_t result = registers.words[ops->result];
+
+	/* A 32-bit address may have its top bit set. */
+	return (uintptr_t)result >= (uintptr_t)-LARGEST_ERRNO ? (intptr_t)result : (int64_t)result;
 }
 
 int64_t tracee_map(struct tracee *tracee, uint64_t address, uint64_t size, unsigned protection,
@@ -200,7 +398,7 @@ int64_t tracee_map(struct tracee *tracee, uint64_t address, uint64_t size, unsig
 
 uint64_t tracee_lend_text(struct tracee *tracee, const char *text)
 {
-	uint64_t address = tracee->stub + BORROWED_SIZE - TEXT_ROOM;
+	uint64_t address = tracee->stub + STUB_ROOM;
 
 	return strlen(text) < TEXT_ROOM && place_stub(tracee) &&
 			       tracee_write(tracee, address, text, strlen(text) + 1) ?
@@ -208,53 +406,79 @@ uint64_t tracee_lend_text(struct tracee *tracee, const char *text)
 		       0;
 }
 
-bool tracee_finish_transfers(struct tracee *tracee, uint64_t code)
+static void finish_transfer(const struct tracee *tracee, struct tracee_thread *thread,
+			    uint64_t code)
 {
 	const struct remote_ops *ops = tracee->ops;
+	struct remote_syscall call = thread->call.returned;
+	uint64_t place = ops->transfer_place(thread->registers.words[ops->sp]);
+	AUTO_VEC byte_vec frame = { 0 };
+
+	if (!transfer_take_rest(thread->tid, &call, place, &frame))
+		return;
+	give_back(tracee, thread);
+	if (!read_context(ops, thread))
+		return;
+	struct remote_context context = thread->as_stopped;
+
+	place -= frame.count;
+	ops->finish_transfer(&context, code, &call, &frame);
+	if (!tracee_write(tracee, place, frame.items, frame.count) ||
+	    !thread_set_registers(thread->tid, ops, &context.registers))
+		return;
+	thread->as_stopped.registers = context.registers;
+	thread->call = (struct held_call){ .returned.number = -1,
+					   .restart = ops->rewinding ? ERESTARTNOHAND : 0 };
+	adopt_registers(ops, thread);
+}
+
+bool tracee_finish_transfers(struct tracee *tracee, uint64_t code)
+{
 	bool is_clear = true;
 
 	VEC_FOR_EACH (thread, &tracee->threads) {
-		struct remote_registers registers = thread->as_stopped;
-		struct remote_syscall call = ops->last_syscall(&registers);
-		uint64_t data_end = registers.words[ops->sp] - ops->transfer_depth;
-		AUTO_VEC byte_vec frame = { 0 };
-		bool is_short = transfer_take_rest(thread->tid, &call, data_end, &frame);
+		finish_transfer(tracee, thread, code);
+		uint64_t offset = thread->registers.words[tracee->ops->pc] - code;
 
-		if (is_short)
-			ops->finish_transfer(&registers, code, &call, &frame);
-		if (is_short &&
-		    tracee_write(tracee, registers.words[ops->sp], frame.items, frame.count) &&
-		    (thread->frame || thread_set_registers(thread->tid, ops, &registers))) {
-			thread->registers = thread->as_stopped = registers;
-			thread->rewound = ops->rewind(&thread->registers);
-		}
-		uint64_t offset = thread->registers.words[ops->pc] - code;
-
-		is_clear &= !offset || offset >= ops->transfer_code_size;
+		is_clear &= !offset || offset >= tracee->ops->transfer_code_size;
 	}
 	return is_clear;
 }
 
-bool tracee_park(struct tracee *tracee, uint64_t frames, uint64_t gate, u64_vec *places)
+static uint64_t saved_place(const struct remote_ops *ops, const struct tracee_thread *thread,
+			    unsigned index)
 {
+	return thread->frame + ops->frame_registers + index * sizeof(uintptr_t);
+}
+
+bool tracee_park(struct tracee *tracee, uint64_t frames, size_t size, uint64_t gate,
+		 u64_vec *places)
+{
+	uint64_t at = frames;
+	AUTO_VEC byte_vec frame = { 0 };
+
 	if (!tracee_write(tracee, gate, &(uint32_t){ GATE_UNDECIDED }, sizeof(uint32_t)))
 		return false;
 	VEC_FOR_EACH (thread, &tracee->threads) {
-		if (!borrow(tracee, thread, frames, gate))
+		at = ALIGN_UP(at + frame.count, FRAME_ALIGNMENT);
+		if (!make_frame(tracee, thread, at, &frame))
 			return false;
-		VEC_PUSH(places, frames + tracee->ops->pc * sizeof(uint64_t));
-		frames += TRACEE_FRAME_SIZE;
+		if (at + frame.count > frames + size)
+			return errno = ENOSPC, false;
+		if (!borrow(tracee, thread, thread->registers, at, &frame, gate))
+			return false;
+		VEC_PUSH(places, saved_place(tracee->ops, thread, tracee->ops->pc));
 	}
 	return true;
 }
 
-static void read_place(const struct tracee *tracee, struct tracee_thread *thread)
+static void read_saved(const struct tracee *tracee, struct tracee_thread *thread, unsigned index)
 {
-	const struct remote_ops *ops = tracee->ops;
-	struct remote_registers saved;
+	uintptr_t saved;
 
-	if (thread->frame && tracee_read(tracee, thread->frame, &saved, sizeof(saved)))
-		thread->registers.words[ops->pc] = saved.words[ops->pc];
+	if (thread->frame &&
+	    tracee_read(tracee, saved_place(tracee->ops, thread, index), &saved, sizeof(saved)))
+		thread->registers.words[index] = saved;
 }
 
 /* If this process was held up for long, the thread has gone home and is simply stopped anew. */
@@ -265,14 +489,15 @@ static bool take_back(struct tracee *tracee, struct tracee_thread *thread, uint6
 	if (!thread_settle(thread->tid, false) ||
 	    !thread_get_registers(thread->tid, tracee->ops, &now))
 		return false;
-	VEC_FOR_EACH (each, &tracee->threads)
-		read_place(tracee, each);
+	VEC_FOR_EACH (each, &tracee->threads) {
+		read_saved(tracee, each, tracee->ops->pc);
+		read_saved(tracee, each, tracee->ops->status);
+	}
 	if (now.words[tracee->ops->sp] == stack)
 		return true;
 	tracee->has_escaped = true;
-	if (tracee->ops->hide_interruption(&now))
-		thread_set_registers(thread->tid, tracee->ops, &now);
-	return read_thread(tracee->ops, thread);
+	thread->covered.count = 0;
+	return hide_stop(tracee->ops, thread, false) && read_thread(tracee->ops, thread);
 }
 
 /* Stopping at each of the function's system calls would take longer than the function. */
@@ -296,44 +521,6 @@ bool tracee_call(struct tracee *tracee, uint64_t function, uint64_t stack_end, i
 		usleep(CALL_NAP_US);
 	if (!take_back(tracee, thread, stack) || !tracee_read(tracee, stack, &call, sizeof(call)))
 		return false;
-	*result = (int64_t)call.result;
+	*result = call.result;
 	return call.is_done;
-}
-
-/* The kernel restarts a system call itself, and so knows to fail it if a handler runs first. */
-static void give_back(const struct tracee *tracee, const struct tracee_thread *thread)
-{
-	const struct remote_ops *ops = tracee->ops;
-	struct remote_registers registers = thread->as_stopped;
-
-	registers.words[ops->pc] = thread->registers.words[ops->pc] + thread->rewound;
-	registers.words[ops->sp] = thread->registers.words[ops->sp];
-	if (thread->frame) {
-		struct remote_registers homeward = thread->registers;
-
-		if (!thread_settle(thread->tid, true))
-			return;
-		/* Its signals must not find it on a borrowed stack. */
-		ops->aim_at_gate(&homeward, tracee->stub, thread->frame, 0);
-		thread_set_registers(thread->tid, ops, &homeward);
-		ptrace(PTRACE_SETSIGMASK, thread->tid, sizeof(uint64_t), &thread->signal_mask);
-	}
-	if (thread->frame || memcmp(&registers, &thread->as_stopped, sizeof(registers)) != 0)
-		thread_set_registers(thread->tid, ops, &registers);
-}
-
-void tracee_release(struct tracee *tracee)
-{
-	VEC_FOR_EACH (thread, &tracee->threads)
-		give_back(tracee, thread);
-	if (tracee->covered.count && !tracee->has_escaped)
-		tracee_write(tracee, tracee->stub, tracee->covered.items, tracee->covered.count);
-	/* The main thread is last, since its end is reported only after those of the others. */
-	while (tracee->threads.count)
-		release_thread(VEC_POP(&tracee->threads).tid);
-	if (tracee->memory >= 0)
-		close(tracee->memory);
-	VEC_FREE(&tracee->threads);
-	VEC_FREE(&tracee->covered);
-	free(tracee);
 }

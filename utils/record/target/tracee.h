@@ -12,17 +12,19 @@
 #include <sys/syscall.h>
 #include <sys/types.h>
 
-#include "arch/remote.h"
+#include "utils/record/target/restarts.h"
 
 struct tracee_thread {
 	pid_t tid;
 	/* What it will go on with, rewound to any system call. The pc and sp may be changed. */
 	struct remote_registers registers;
+	uint64_t thread_pointer;
 	/* The rest is tracee.c's own. */
-	struct remote_registers as_stopped;
+	struct remote_context as_stopped; /* whole only once it is borrowed */
+	struct held_call call;
 	unsigned rewound;
-	uint64_t signal_mask;
 	uint64_t frame; /* the address of its resume frame, once it is borrowed */
+	byte_vec covered; /* what that lies over, if it is below the stack pointer */
 };
 
 struct tracee {
@@ -67,18 +69,17 @@ uint64_t tracee_lend_text(struct tracee *tracee, const char *text);
  */
 bool tracee_finish_transfers(struct tracee *tracee, uint64_t code);
 
-/* The room that each thread's resume frame takes. */
-#define TRACEE_FRAME_SIZE (sizeof(struct remote_registers) + sizeof(uint64_t))
-
 /*
  * Puts every thread behind the gate (utils/protocol/gate.h) at `gate`, with its resume frame in the
- * writable array at `frames`. Appends the addresses of the saved pcs, for the process to change.
+ * `size` writable bytes at `frames`. Appends the addresses of the saved pcs, for the process to
+ * change. Sets errno to ENOSPC if the frames do not fit.
  */
-bool tracee_park(struct tracee *tracee, uint64_t frames, uint64_t gate, u64_vec *places);
+bool tracee_park(struct tracee *tracee, uint64_t frames, size_t size, uint64_t gate,
+		 u64_vec *places);
 
 /*
  * Runs a function with no arguments, on the stack that ends at `stack_end`. It has to leave the
- * vector registers alone. The stub then makes the system call ppoll. False if the process has
- * ended.
+ * vector registers alone, unless the port reads them. The stub then makes the system call ppoll.
+ * False if the process has ended.
  */
 bool tracee_call(struct tracee *tracee, uint64_t function, uint64_t stack_end, int64_t *result);

@@ -119,8 +119,14 @@ bool transfer_take_rest(pid_t tid, struct remote_syscall *call, uint64_t data_en
 	switch (call->result > 0 ? call->number : -1) {
 	case SYS_write:
 		return take_rest_of_buffer(call) && may_block(tid, arguments[0]);
+#ifdef SYS_send
+	case SYS_send:
+#endif
 	case SYS_sendto:
 		return take_rest_of_buffer(call);
+#ifdef SYS_recv
+	case SYS_recv:
+#endif
 	case SYS_recvfrom:
 		return (arguments[3] & (MSG_WAITALL | MSG_PEEK)) == MSG_WAITALL &&
 		       take_rest_of_buffer(call) && is_stream_socket(tid, arguments[0]);
@@ -129,6 +135,9 @@ bool transfer_take_rest(pid_t tid, struct remote_syscall *call, uint64_t data_en
 		       may_block(tid, arguments[0]);
 	case SYS_sendmsg:
 		return take_rest_of_message(tid, call, data_end, data);
+#ifdef SYS_sendfile64
+	case SYS_sendfile64:
+#endif
 	case SYS_sendfile:
 		return take_rest_of_file(call) && S_ISSOCK(mode_of(tid, arguments[0])) &&
 		       S_ISREG(mode_of(tid, arguments[1]));
