@@ -129,11 +129,16 @@ void *lookup_in_vdso(const char *name)
 {
 	const ElfW(Phdr) *headers =
 		vdso ? (const void *)((const char *)vdso + vdso->e_phoff) : NULL;
-	struct link_map module = { .l_addr = (uintptr_t)vdso };
+	struct link_map module = { 0 };
 
 	for (size_t i = 0; vdso && i < vdso->e_phnum; i++) {
-		if (headers[i].p_type == PT_DYNAMIC)
-			module.l_ld = (void *)(module.l_addr + headers[i].p_vaddr);
+		uintptr_t place = (uintptr_t)vdso + headers[i].p_offset;
+
+		if (headers[i].p_type != PT_DYNAMIC)
+			continue;
+		module.l_ld = (void *)place;
+		/* The kernel's is linked at 0, and qemu's for the place where it lies. */
+		module.l_addr = place - headers[i].p_vaddr;
 	}
 	return address_in(&module, name);
 }
