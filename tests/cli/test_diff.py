@@ -31,7 +31,8 @@ def result(*arguments: object, **options: Any) -> Any:
 @pytest.mark.parametrize("mode", ["trace", "profile", "blocks"])
 def test_an_extra_call_is_blamed_on_its_caller_after_a_rebuild(mode: str) -> None:
     for name, flags in ("old", []), ("new", ["-DEXTRA"]):
-        build(SOURCE, "-O1", *flags)
+        # The padding before a loop runs too, and must not depend on the size of the functions before.
+        build(SOURCE, "-O1", "-falign-functions=64", *flags)
         record(name, mode, 1000, 256, 0)
     found = result("old", "new", "--fail-above", "2%", status=1)
     assert found["failed"] and found["metric"] == ("instructions" if mode == "blocks" else "calls")
