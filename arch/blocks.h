@@ -15,7 +15,6 @@ struct block_request {
 	u64_vec dropped_calls; /* they are neither made nor counted */
 	bool leaves_system_calls; /* the functions that make one run in place */
 	bool may_lose_patches; /* so a thread in the copy must need none of them */
-	bool has_shadow_stack; /* so do those with a call that cannot be made from its own place */
 };
 
 /* The addresses of the module's code, and what counting it takes. */
@@ -70,7 +69,6 @@ struct counted_function {
 	/* These are for a port that copies the function. */
 	bool has_indirect_jump;
 	bool has_other_exits; /* its caller may be returned to by code that is not its copy */
-	bool is_crowded; /* there are too few islands for all of its calls to keep their places */
 	bool needs_landings; /* the whole red zone may be in use when an indirect jump leads here */
 };
 

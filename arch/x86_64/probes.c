@@ -6,6 +6,7 @@
 #define WORD 8
 #define RED_ZONE 128
 #define SHIM_SIZE 8
+#define FIRST_SHIM 2 /* its unwind rules start before it */
 #define CACHE_LINE 64
 #define MODRM_OPERATION_PUSH 0x30
 
@@ -32,6 +33,7 @@ static void begin(struct probe *probe, int32_t growth)
  */
 void x86_emit_shims(struct thunk_frames *frames)
 {
+	EMIT(frames->emitter, "\xcc\xcc");
 	x86_frames_in_callee(frames, 0, false);
 	for (size_t i = 0; i < PLAN_ENTRY_POINT_LIMIT; i++) {
 		EMIT(frames->emitter, "\xff\x25"); /* jmp *pointer(%rip) */
@@ -43,12 +45,12 @@ void x86_emit_shims(struct thunk_frames *frames)
 
 static uint64_t shim_of(const struct emitter *emitter, enum plan_entry_point entry_point)
 {
-	return emitter->code_address + (uint64_t)entry_point * SHIM_SIZE;
+	return emitter->code_address + FIRST_SHIM + (uint64_t)entry_point * SHIM_SIZE;
 }
 
 static void emit_call(struct probe *probe, enum plan_entry_point entry_point)
 {
-	x86_frames_call(probe->frames, JUMP_SIZE, probe->original, probe->depth);
+	begin(probe, 0);
 	VEC_PUSH(&probe->emitter->code, OPCODE_CALL);
 	x86_emit_displacement(probe->emitter, shim_of(probe->emitter, entry_point));
 }
@@ -156,10 +158,10 @@ uint32_t x86_emit_entry_probe(struct thunk_frames *frames, const struct site *si
 	if (spares_red_zone)
 		STEP(&probe, "\x48\x8d\x64\x24\x80", RED_ZONE); /* lea -128(%rsp),%rsp */
 	if (spares_flags)
-		STEP(&probe, "\x9c", WORD); /* pushf */
+		STEP(&probe, WIDE "\x9c", WORD); /* pushf */
 	if (site->entry_point == PLAN_FIRST)
 		skip_end = emit_first_test(&probe, index, springboard.size);
-	STEP(&probe, "\x50", WORD); /* push %rax */
+	STEP(&probe, WIDE "\x50", WORD); /* push %rax */
 	emit_slot_address(&probe, site, probe.depth - depth);
 	if (site->entry_point == PLAN_FIRST)
 		emit_removal(&probe, site, index, springboard);
@@ -167,11 +169,11 @@ uint32_t x86_emit_entry_probe(struct thunk_frames *frames, const struct site *si
 
 	uint32_t continuation = (uint32_t)emitter->code.count;
 
-	STEP(&probe, "\x58", -WORD); /* pop %rax */
+	STEP(&probe, WIDE "\x58", -WORD); /* pop %rax */
 	if (skip_end)
 		end_skip(emitter, skip_end);
 	if (spares_flags)
-		STEP(&probe, "\x9d", -WORD); /* popf */
+		STEP(&probe, WIDE "\x9d", -WORD); /* popf */
 	if (spares_red_zone)
 		STEP(&probe, "\x48\x8d\xa4\x24\x80\x00\x00\x00",
 		     -RED_ZONE); /* lea 128(%rsp),%rsp */

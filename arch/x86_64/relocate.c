@@ -101,4 +101,7 @@ void x86_move(struct emitter *emitter, const struct x86_instruction *instruction
 	} else {
 		copy_instruction(emitter, instruction);
 	}
+	/* The unwind rules of what follows start a byte early: see thunk_frames.h. */
+	if (x86_is_return(instruction))
+		VEC_PUSH(&emitter->code, OPCODE_TRAP);
 }

@@ -3,6 +3,7 @@
 #include <dwarf.h>
 
 #include "arch/x86_64/decode.h"
+#include "utils/protocol/plan_unwind.h"
 
 #define WORD 8
 #define DWARF_RIP 16
@@ -75,52 +76,64 @@ static void begin_frame(struct emitter *emitter, uint64_t address)
 	unwind_table_begin(&emitter->unwind_table, address);
 }
 
+/* Where an FDE ends, and the next starts. */
+static uint64_t boundary(const struct thunk_frames *frames)
+{
+	uint64_t here = emitter_here(frames->emitter);
+
+	return here - 1 == frames->last_start ? here : here - 1;
+}
+
 static void open_frame(struct thunk_frames *frames)
 {
 	if (frames->is_open)
 		return;
-	frames->frame_start = emitter_here(frames->emitter);
+	frames->frame_start = boundary(frames);
 	frames->is_open = frames->has_plain_rules = true;
 	frames->distance = INT64_MAX;
 	frames->depth = 0;
 	begin_frame(frames->emitter, frames->frame_start);
 }
 
-static void add_row(struct thunk_frames *frames, uint64_t address, int64_t distance, int32_t depth)
+/* For the instruction that is emitted next. */
+static void add_row(struct thunk_frames *frames, struct rules *rules)
 {
+	struct unwind_table *table = &frames->emitter->unwind_table;
+	uint64_t here = emitter_here(frames->emitter);
+
+	if (here != frames->last_start) {
+		frames->follows_one_byte = here - 1 == frames->last_start;
+		frames->last_start = here;
+	}
+	if (!rules->size && frames->is_terse)
+		return;
+
+	bool is_early = !frames->follows_one_byte || (!rules->size && table->row < here - 1);
+
+	if (!is_early)
+		put(rules, UNWIND_ROW_IS_NOT_EARLY);
+	unwind_table_row(table, here - is_early, rules->bytes, rules->size);
+}
+
+void x86_frames_follow(struct thunk_frames *frames, uint64_t original, int32_t depth)
+{
+	int64_t distance = (int64_t)(original - emitter_here(frames->emitter));
 	struct rules rules;
 
+	if (original == X86_ANY_ENTRY) {
+		x86_frames_enter(frames, depth);
+		return;
+	}
 	rules.size = 0;
 	open_frame(frames);
 	if (depth != frames->depth || !frames->has_plain_rules)
 		put_depth(&rules, depth);
 	if (distance != frames->distance || !frames->has_plain_rules)
 		put_distance(&rules, distance);
-	if (rules.size || !frames->is_terse)
-		unwind_table_row(&frames->emitter->unwind_table, address, rules.bytes, rules.size);
+	add_row(frames, &rules);
 	frames->has_plain_rules = true;
 	frames->distance = distance;
 	frames->depth = depth;
-}
-
-void x86_frames_follow(struct thunk_frames *frames, uint64_t original, int32_t depth)
-{
-	uint64_t here = emitter_here(frames->emitter);
-
-	if (original == X86_ANY_ENTRY)
-		x86_frames_enter(frames, depth);
-	else
-		add_row(frames, here, (int64_t)(original - here), depth);
-}
-
-/* A signal finds the call's first byte, and the callee's frame leads to its last. */
-void x86_frames_call(struct thunk_frames *frames, size_t size, uint64_t original, int32_t depth)
-{
-	uint64_t here = emitter_here(frames->emitter);
-
-	x86_frames_follow(frames, original, depth);
-	if (original != X86_ANY_ENTRY)
-		add_row(frames, here + 1, (int64_t)(original - here - size), depth);
 }
 
 void x86_frames_enter(struct thunk_frames *frames, int32_t depth)
@@ -129,8 +142,7 @@ void x86_frames_enter(struct thunk_frames *frames, int32_t depth)
 
 	open_frame(frames);
 	put_entry(&rules, depth);
-	unwind_table_row(&frames->emitter->unwind_table, emitter_here(frames->emitter), rules.bytes,
-			 rules.size);
+	add_row(frames, &rules);
 	frames->has_plain_rules = false;
 }
 
@@ -147,8 +159,7 @@ void x86_frames_in_callee(struct thunk_frames *frames, int32_t depth, bool has_f
 	put(&rules, (has_frame ? DW_CFA_offset : DW_CFA_restore) | DWARF_RBP);
 	if (has_frame)
 		put_signed(&rules, depth / WORD + 1);
-	unwind_table_row(&frames->emitter->unwind_table, emitter_here(frames->emitter), rules.bytes,
-			 rules.size);
+	add_row(frames, &rules);
 	frames->has_plain_rules = false;
 }
 
@@ -158,8 +169,7 @@ void x86_frames_save(struct thunk_frames *frames, uint8_t dwarf_register, int32_
 
 	put(&rules, DW_CFA_offset | dwarf_register);
 	put_signed(&rules, depth / WORD + 1);
-	unwind_table_row(&frames->emitter->unwind_table, emitter_here(frames->emitter), rules.bytes,
-			 rules.size);
+	add_row(frames, &rules);
 }
 
 void x86_frames_release(struct thunk_frames *frames, int32_t depth, uint8_t dwarf_register)
@@ -169,17 +179,18 @@ void x86_frames_release(struct thunk_frames *frames, int32_t depth, uint8_t dwar
 	put_depth(&rules, depth + WORD);
 	if (dwarf_register)
 		put(&rules, DW_CFA_restore | dwarf_register);
-	unwind_table_row(&frames->emitter->unwind_table, emitter_here(frames->emitter), rules.bytes,
-			 rules.size);
+	add_row(frames, &rules);
 }
 
 void x86_frames_pause(struct thunk_frames *frames, bool is_last)
 {
-	uint64_t here = emitter_here(frames->emitter);
+	uint64_t end = boundary(frames);
+	bool may_go_on =
+		end - frames->frame_start < LONGEST_FRAME || end == emitter_here(frames->emitter);
 
-	if (!frames->is_open || (!is_last && here - frames->frame_start < LONGEST_FRAME))
+	if (!frames->is_open || (!is_last && may_go_on))
 		return;
-	unwind_table_end(&frames->emitter->unwind_table, here);
+	unwind_table_end(&frames->emitter->unwind_table, end);
 	frames->is_open = false;
 }
 

@@ -3,6 +3,10 @@
  * "returns" just past the start of the original instruction that it stands for. The module's own
  * rules, and its handlers, then take over. So no rule has to be copied, or even understood.
  * guest/moved_fault.c reads the rows too.
+ *
+ * LLVM's unwinder takes an interrupted instruction for a return address, and so uses the rules of
+ * the byte before it. Rows therefore start in that byte, which also gives a call's return address
+ * the rules of what follows. An instruction of one byte has none to lend, so it needs WIDE.
  */
 #pragma once
 
@@ -13,19 +17,22 @@ struct thunk_frames {
 	struct emitter *emitter;
 	bool is_terse; /* an instruction that changes no rule starts no row */
 	uint64_t frame_start; /* of the open FDE, if there is one */
+	uint64_t last_start; /* of an instruction */
+	bool follows_one_byte; /* that one does */
 	bool is_open;
 	bool has_plain_rules; /* those that the next two give */
 	int64_t distance; /* from the thunk to the original */
 	int32_t depth;
 };
 
+/* A prefix with no effect. */
+#define WIDE "\x3e"
+
 /* For `original` below: no code of the module, but the start of some function. */
 #define X86_ANY_ENTRY 0
 
 /* From here on, code stands for that at `original`, byte for byte, `depth` lower in the stack. */
 void x86_frames_follow(struct thunk_frames *frames, uint64_t original, int32_t depth);
-/* The same for a call of `size` bytes that is emitted next, and for what follows it. */
-void x86_frames_call(struct thunk_frames *frames, size_t size, uint64_t original, int32_t depth);
 /* From here on the stack is as at a function's entry, but for `depth` bytes and for any slides. */
 void x86_frames_enter(struct thunk_frames *frames, int32_t depth);
 /* The same for code that a thunk calls. With `has_frame`, it is %rbp that lies so deep. */

@@ -153,11 +153,11 @@ static void emit_slide_check(struct writer *writer)
 	struct emitter *emitter = writer->emitter;
 
 	x86_frames_enter(&writer->frames, 0);
-	EMIT(emitter, "\x50"); /* push %rax */
+	EMIT(emitter, WIDE "\x50"); /* push %rax */
 	x86_frames_enter(&writer->frames, WORD);
 	EMIT(emitter, "\x48\x8d\x44\x24\x10" /* lea 16(%rsp),%rax */
 		      "\x48\x39\x44\x24\x08" /* cmp %rax,8(%rsp) */
-		      "\x58"); /* pop %rax */
+	     WIDE "\x58"); /* pop %rax */
 	x86_frames_enter(&writer->frames, 0);
 	EMIT(emitter, "\x75\x06" /* jne 1f */
 		      "\x5c"); /* pop %rsp; jmp the thunk before; 1: */

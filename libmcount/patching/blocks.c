@@ -206,7 +206,8 @@ struct blocks_way blocks_follow(const struct plan_blocks *plan, uint32_t from, u
 		count_edge(plan, from, to < plan->code_size ? (uint32_t)to : BLOCKS_OUTSIDE);
 	uintptr_t address = copy ? (uintptr_t)plan + (copy & ~BLOCKS_HAS_LANDING) : target;
 
-	return (struct blocks_way){ address, copy & BLOCKS_HAS_LANDING ? address - 1 : 0 };
+	return (struct blocks_way){ address,
+				    copy & BLOCKS_HAS_LANDING ? address - BLOCKS_LANDING_SIZE : 0 };
 }
 
 const struct plan_blocks *blocks_plan_at(uintptr_t address)

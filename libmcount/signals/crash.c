@@ -4,7 +4,6 @@
 
 #include "libmcount/lookup.h"
 #include "libmcount/patching/moved_fault.h"
-#include "libmcount/process.h"
 #include "libmcount/recorder.h"
 #include "libmcount/signals/native_stack.h"
 #include "libmcount/signals/signal_masks.h"
@@ -47,37 +46,45 @@ static void go_in_front(int number, struct sigaction action)
 	/* The kernel would drop the program's handler at a fault that was not the program's. */
 	if ((number == SIGSEGV || number == SIGBUS) && (action.sa_flags & SA_RESETHAND))
 		misses_bad_reads = true;
-	/* A signal may have reset it meanwhile, or another thread changed it. */
-	if (moved_fault_wrap(number, &action) && !signals_set_action(number, &action, &replaced) &&
-	    replaced.sa_handler != own)
+	if (!WRAPS_HANDLERS || moved_fault_unwrap(own) != own)
+		return;
+	if (!moved_fault_wrap(number, &action)) {
+		misses_bad_reads = true;
+		signal_masks_stop_following();
+	} else if (!signals_set_action(number, &action, &replaced) && replaced.sa_handler != own) {
+		/* A signal has reset it meanwhile, or another thread changed it. */
 		signals_set_action(number, &replaced, NULL);
+	}
 }
 
-/* A child of vfork has handlers of its own, but would overwrite the table of its parent's. */
-static bool watches_every_handler(void)
+static bool is_fault(int number)
 {
-	if (signal_masks_are_followed() && SYSCALL(getpid) != process_identity.pid)
-		signal_masks_stop_following();
-	return signal_masks_are_followed();
+	bool found = false;
+
+	for (size_t i = 0; i < COUNT_OF(faults); i++)
+		found |= faults[i] == number;
+	return found;
+}
+
+/* libc keeps two signals for itself, and would set errno. */
+static bool may_stand_in(int number)
+{
+	return is_fault(number) ||
+	       (WRAPS_HANDLERS && number != __SIGRTMIN && number != __SIGRTMIN + 1);
 }
 
 static void stand_in(int number)
 {
 	struct sigaction action = { 0 };
-	bool is_fault = false;
 
-	for (size_t i = 0; i < COUNT_OF(faults); i++)
-		is_fault |= faults[i] == number;
-	if ((!is_fault && !signal_masks_are_followed()) || is_stopped ||
-	    signals_set_action(number, NULL, &action))
+	if (!may_stand_in(number) || is_stopped || signals_set_action(number, NULL, &action))
 		return;
 	if (action.sa_handler != SIG_DFL) {
-		if (action.sa_handler != SIG_IGN && action.sa_sigaction != on_fault &&
-		    ((is_fault && number != SIGABRT) || watches_every_handler()))
+		if (action.sa_handler != SIG_IGN && action.sa_sigaction != on_fault)
 			go_in_front(number, action);
 		return;
 	}
-	if (!is_fault)
+	if (!is_fault(number))
 		return;
 	action =
 		(struct sigaction){ .sa_sigaction = on_fault, .sa_flags = SA_SIGINFO | SA_ONSTACK };
@@ -114,7 +121,7 @@ static bool is_watched(int number)
 static bool comes_first(int number)
 {
 	sighandler_t handler = (sighandler_t)handler_of(number);
-	sighandler_t behind = moved_fault_unwrap(number, handler);
+	sighandler_t behind = moved_fault_unwrap(handler);
 
 	return is_watched(number) || behind != handler;
 }
@@ -134,20 +141,23 @@ void crash_watch_late(void)
 {
 	crash_lose_track();
 	crash_watch();
+	for (int number = 1; number < NSIG; number++)
+		stand_in(number);
 }
 
 void crash_unwatch(void)
 {
 	crash_stop_watching();
-	for (size_t i = 0; i < COUNT_OF(faults); i++) {
+	for (int number = 1; number < NSIG; number++) {
 		struct sigaction action = { 0 };
 
-		signals_set_action(faults[i], NULL, &action);
+		if (may_stand_in(number))
+			signals_set_action(number, NULL, &action);
 		sighandler_t in_front = action.sa_handler;
 
-		moved_fault_unwrap_action(faults[i], &action);
+		moved_fault_unwrap_action(number, &action);
 		if (action.sa_handler != in_front)
-			signals_set_action(faults[i], &action, NULL);
+			signals_set_action(number, &action, NULL);
 	}
 }
 
@@ -176,13 +186,16 @@ bool crash_knows_of_interruptions(void)
 
 static void follow_change(int number, sighandler_t handler)
 {
+	bool is_handled = handler != SIG_DFL && handler != SIG_IGN;
+
 	if (number == SIGSEGV || number == SIGBUS) {
 		if (handler == SIG_IGN)
 			misses_bad_reads = true;
-	} else if (handler != SIG_DFL && handler != SIG_IGN) {
+	} else if (is_handled) {
 		has_interruptions = true;
 	}
-	stand_in(number);
+	if (is_handled || is_fault(number))
+		stand_in(number);
 }
 
 EXPORT int sigaction(int sig, const struct sigaction *restrict act, struct sigaction *restrict oact)
@@ -204,7 +217,7 @@ static sighandler_t set_handler(void **next, const char *name, int number, sigha
 	sighandler_t old = ((__typeof__(&signal))lookup_next(next, name))(number, handler);
 
 	signal_masks_note_change(); /* as sigset() may make */
-	old = moved_fault_unwrap(number, old);
+	old = moved_fault_unwrap(old);
 	follow_change(number, handler);
 	return (void *)old == (void *)on_fault ? SIG_DFL : old;
 }

@@ -3,6 +3,7 @@
 #include <signal.h>
 
 #include "libmcount/clock.h"
+#include "libmcount/patching/moved_fault.h"
 #include "libmcount/recorder.h"
 #include "libmcount/signals/signals.h"
 
@@ -62,7 +63,7 @@ void switches_stop_watching(void)
 		struct sigaction action;
 
 		if ((watched_signals & 1) && !signals_set_action(number, NULL, &action) &&
-		    action.sa_handler == on_signal)
+		    moved_fault_unwrap(action.sa_handler) == on_signal)
 			signals_set_action(number, &earlier, NULL);
 	}
 }

@@ -248,7 +248,7 @@ def test_signals_may_come_at_any_instruction():
     program = build("blocks/shapes.c", SHAPES, "-O2")
     assert record(program, "repeat").stdout == run(program).stdout
     calls = call_counts()
-    assert calls["on_alarm"] == 10_000 and calls["add_one"] == 128 * calls["run_shapes"]
+    assert calls["on_alarm"] == 10_000 and calls["add_one"] == 216 * calls["run_shapes"]
 
 
 def test_fault_handlers_see_the_original_code():

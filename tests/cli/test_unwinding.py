@@ -45,8 +45,8 @@ def step(stepper, flags, options, unwinder=LIBGCC, tunables=""):
     ("-O2", "--clock=mono", ""),
     ("-O2", "", "glibc.pthread.rseq=0"),
     ("-O2", "--mode=first", ""),
-    ("-O2", "--mode=blocks", "glibc.cpu.hwcaps=SHSTK"),
-    ("-O0 -pg", "--mode=blocks", "glibc.cpu.hwcaps=SHSTK"),
+    ("-O2", "--mode=blocks", ""),
+    ("-O0 -pg -fno-plt", "--mode=blocks", ""),
 ])
 def test_every_instruction_unwinds_and_suits_a_shadow_stack(stepper, flags, options, tunables):
     counts = step(stepper, flags, options, tunables=tunables)
@@ -54,23 +54,16 @@ def test_every_instruction_unwinds_and_suits_a_shadow_stack(stepper, flags, opti
     if (flags, options) == ("-O2", ""):
         assert counts["islands"] and counts["slides"]
     if "blocks" in options:
-        assert counts["islands"] and unpatched() == {"calls_pointers_densely": "too small for a jump"}
-
-
-def test_blocks_feign_a_call_that_has_no_room_unless_there_is_a_shadow_stack(stepper):
-    assert step(stepper, "-O2", "--mode=blocks")["edited"] == 4
-    assert not unpatched()
+        assert counts["islands"] and not unpatched()
 
 
 @pytest.mark.parametrize("mode", MODES)
-def test_libunwind_steps_from_all_but_islands_and_slides(stepper, mode):
-    counts = step(stepper, "-O2", mode, LIBUNWIND)
-    assert counts["checked"] > 0.95 * counts["steps"]
-
-
-@pytest.mark.parametrize("mode", MODES)
-def test_llvms_unwinder_steps_from_hooks_through_thunks(stepper, mode):
-    assert step(stepper, "-O2", mode, LLVM_LIBUNWIND)["checked"] > 1000
+@pytest.mark.parametrize("unwinder", [LIBUNWIND, LLVM_LIBUNWIND], ids=["libunwind", "llvm"])
+def test_unwinders_that_ask_for_program_headers_get_through_too(stepper, unwinder, mode):
+    counts = step(stepper, "-O2", mode, unwinder)
+    assert counts["checked"] == counts["steps"] if unwinder == LIBUNWIND else counts["checked"] > counts["areas"]
+    assert counts["islands"] or mode == "--mode=first"
+    assert counts["slides"] or mode != "--mode=trace"
 
 
 @pytest.mark.parametrize("mode", MODES[1:])
@@ -84,6 +77,11 @@ def test_handler_sees_the_original_instruction_and_may_skip_or_retry_it(mode):
     expected = run(program).stdout
     assert re.findall(r"^\w+ (\d+)$", expected, re.M) == ["1", "6", "7", "42"]
     assert tracer("record", mode, program).stdout == expected
+
+
+def test_handlers_keep_their_identity_behind_libmcounts():
+    program = build("stepping/handlers.c", "-O2")
+    assert tracer("record", program).stdout.split() == ["third", "second", "first"] * 2 + ["first", "first", "300"]
 
 
 @pytest.mark.parametrize("mode", MODES[:2])

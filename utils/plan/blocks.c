@@ -149,8 +149,6 @@ void module_analyse_blocks(struct module_plan *plan, uint8_t *reasons)
 	log_progress("finding the blocks of %s", name);
 	/* Its handler for cancellation goes by the address of the system call. */
 	request.leaves_system_calls = text_starts_with(module_library_name(plan), "libc.so.");
-	/* glibc enables none unless it is asked to. */
-	request.has_shadow_stack = strstr(getenv("GLIBC_TUNABLES") ?: "", "SHSTK");
 	request.may_lose_patches = plan->planner->options.may_switch;
 	find_mapped_blocks(plan, &request.block_starts);
 	find_profiler_calls(plan, &request.dropped_calls);

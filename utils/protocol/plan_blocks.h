@@ -27,11 +27,12 @@
 #define BLOCKS_STRANGER INT32_MAX /* in the place of a branch: the owner's check has failed */
 #define BLOCKS_OUTSIDE UINT32_MAX /* a place in no code of the module */
 #define BLOCKS_HAS_LANDING 0x80000000U
+#define BLOCKS_LANDING_SIZE 2
 
 /* From `original` up to the next run, the copy has the instructions at the same distances. */
 struct blocks_run {
 	uint32_t original : 31;
-	uint32_t has_landing : 1; /* it is one instruction, and the byte before that pops %rsp */
+	uint32_t has_landing : 1; /* it is one instruction, and a landing before it pops %rsp */
 	uint32_t copy : 31; /* rises with `original` */
 	uint32_t is_in_place : 1; /* the copy has nothing for these */
 };

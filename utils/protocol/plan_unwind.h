@@ -4,6 +4,12 @@
 
 #include <stdint.h>
 
+/*
+ * On x86-64 a row starts a byte before its instruction, unless it has this rule, which changes
+ * nothing: DW_CFA_restore of %rax.
+ */
+#define UNWIND_ROW_IS_NOT_EARLY 0xc0
+
 /* Offsets count from the start of the index. */
 struct unwind_index {
 	uint8_t version, frames_encoding, count_encoding, entry_encoding;

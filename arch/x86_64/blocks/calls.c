@@ -2,18 +2,19 @@
 
 #include "arch/x86_64/blocks/indirect.h"
 
-static void patch_call(struct emitter *emitter, uint64_t end, uint64_t target)
+static void patch_call(struct emitter *emitter, uint64_t end, size_t size, uint64_t target)
 {
-	uint8_t call[JUMP_SIZE] = { OPCODE_CALL };
+	uint8_t call[GOT_BRANCH_SIZE] = { 0x67, OPCODE_CALL }; /* addr32 call */
 	uint32_t displacement = (uint32_t)(target - end);
 
-	memcpy(call + 1, &displacement, sizeof(displacement));
-	emit_patch(emitter, end - sizeof(call), call, sizeof(call));
+	memcpy(call + 2, &displacement, sizeof(displacement));
+	emit_patch(emitter, end - size, call + sizeof(call) - size, size);
 }
 
 /*
- * A real call keeps the processor's predictions of returns in step, which a call of the very next
- * instruction would not. What it pushes is then corrected, which a shadow stack would not allow.
+ * For a copy that may outlive the patches, and so cannot call from the old place. A real call keeps
+ * the processor's predictions of returns in step, which a call of the very next instruction would
+ * not. What it pushes is then corrected, so no process with a shadow stack may have this.
  */
 static void feign_call(struct writer *writer, const struct x86_instruction *call)
 {
@@ -26,31 +27,38 @@ static void feign_call(struct writer *writer, const struct x86_instruction *call
 	emit_u32(writer->emitter, (uint32_t)(x86_end(call) - pushed));
 }
 
-static bool is_feigned(const struct block_copy *copy, uint64_t end)
-{
-	return copy->may_lose_patches || map_find(&copy->feigned_calls, end);
-}
-
 /* Makes the call with the two bytes that it is sure of, and goes on here as its callee. */
 static void emit_short_call(struct writer *writer, const struct x86_instruction *call)
 {
-	uint64_t place = x86_end(call) - SHORTEST_CALL;
+	uint64_t end = x86_end(call);
+	bool overlaps = map_find(&writer->copy->overlapping_calls, end - OVERLAPPING_CALL);
+	uint64_t place = end - (overlaps ? OVERLAPPING_CALL : SHORTEST_CALL);
 
-	if (is_feigned(writer->copy, x86_end(call))) {
+	if (writer->copy->may_lose_patches) {
 		feign_call(writer, call);
 		return;
 	}
-	emit_patch(writer->emitter, place, "\xff\xd0", SHORTEST_CALL); /* call *%rax */
 	STEP(writer, "\x48\x89\x44\x24\xe8", 0); /* mov %rax,-24(%rsp) */
-	STEP(writer, "\x48\x8d\x05\x05\x00\x00\x00", 0); /* lea 1f(%rip),%rax */
+	if (overlaps) {
+		emit_patch(writer->emitter, place, "\xff\x90", SHORTEST_CALL); /* call *any(%rax) */
+		STEP(writer, "\x48\x8d\x05\x19\x00\x00\x00", 0); /* lea 1f(%rip),%rax */
+		STEP(writer, "\x48\x89\x44\x24\xe0", 0); /* mov %rax,-32(%rsp) */
+		STEP_AT(writer, "\x48\x63\x05", place + SHORTEST_CALL); /* movslq any(%rip),%rax */
+		STEP(writer, "\x48\xf7\xd8", 0); /* neg %rax */
+		STEP(writer, "\x48\x8d\x44\x04\xe0", 0); /* lea -32(%rsp,%rax),%rax */
+	} else {
+		emit_patch(writer->emitter, place, "\xff\xd0", SHORTEST_CALL); /* call *%rax */
+		STEP(writer, "\x48\x8d\x05\x05\x00\x00\x00", 0); /* lea 1f(%rip),%rax */
+	}
 	emit_jump(writer, place);
 	writer->depth = WORD;
 	STEP(writer, "\x48\x8b\x44\x24\xf0", 0); /* 1: mov -16(%rsp),%rax */
 }
 
 /*
- * The call leads to the springboard's counter, and then to its own. The copy can make it in no
- * other way, though it has not come by the springboard. So it takes one off that counter first.
+ * The call leads to the springboard's counter, and goes on here as its callee. The copy can make it
+ * in no other way, though it has not come by the springboard. So it takes one off that counter
+ * first.
  */
 static void emit_calling_springboard(struct writer *writer, const struct x86_instruction *call,
 				     uint64_t springboard)
@@ -60,11 +68,8 @@ static void emit_calling_springboard(struct writer *writer, const struct x86_ins
 	uint64_t at = springboard - 1;
 
 	emit_addition(writer, MODRM_DECREMENT);
-	if (writer->copy->may_lose_patches)
-		feign_call(writer, call);
-	else
-		emit_jump(writer, call->address);
-	patch_call(writer->emitter, x86_end(call), emitter_here(writer->emitter));
+	emit_jump(writer, call->address);
+	patch_call(writer->emitter, x86_end(call), call->size, emitter_here(writer->emitter));
 	writer->depth = WORD;
 	emit_check(writer);
 	if (is_return_springboard(marks)) {
@@ -76,7 +81,26 @@ static void emit_calling_springboard(struct writer *writer, const struct x86_ins
 	} else {
 		emit_increment(writer, BRANCH_INFLOW, NULL, springboard);
 	}
-	emit_counted_jump(writer, BRANCH_CALL, call, x86_target(call));
+}
+
+static void emit_indirect_call(struct writer *writer, const struct x86_instruction *call,
+			       bool is_made)
+{
+	/* This keeps the place of the return address clear. */
+	if (!is_made)
+		STEP(writer, WIDE "\x50", WORD); /* push %rax */
+	push_target(writer, call);
+
+	struct probe probe = emit_probe(writer, call);
+
+	if (is_made) {
+		STEP(writer, "\x48\x8d\x64\x24\x08", -WORD); /* lea 8(%rsp),%rsp */
+	} else {
+		STEP(writer, "\x48\x8d\x64\x24\x10", -2 * WORD); /* lea 16(%rsp),%rsp */
+		emit_short_call(writer, call);
+	}
+	STEP(writer, "\xff\x64\x24\xf8", 0); /* jmp *-8(%rsp) */
+	emit_probe_miss(writer, call, &probe);
 }
 
 static void emit_call(struct writer *writer, const struct x86_instruction *call)
@@ -84,26 +108,19 @@ static void emit_call(struct writer *writer, const struct x86_instruction *call)
 	const uint64_t *springboard = map_find(&writer->copy->calling_springboards, call->address);
 	uint64_t end = x86_end(call);
 
-	if (springboard) {
+	if (springboard)
 		emit_calling_springboard(writer, call, *springboard);
-	} else if (call->flow == X86_FLOW_INDIRECT_CALL) {
-		STEP(writer, "\x50",
-		     WORD); /* push %rax, to keep the place of the return address clear */
-		push_target(writer, call);
-
-		struct probe probe = emit_probe(writer, call);
-
-		STEP(writer, "\x48\x8d\x64\x24\x10", -2 * WORD); /* lea 16(%rsp),%rsp */
-		emit_short_call(writer, call);
-		STEP(writer, "\xff\x64\x24\xf8", 0); /* jmp *-8(%rsp) */
-		emit_probe_miss(writer, call, &probe);
-	} else if (copy_is_free(writer->copy, end - JUMP_SIZE, JUMP_SIZE - SHORTEST_CALL) &&
-		   !is_feigned(writer->copy, end)) {
+	if (call->flow == X86_FLOW_INDIRECT_CALL) {
+		emit_indirect_call(writer, call, springboard);
+	} else if (!writer->copy->may_lose_patches &&
+		   copy_is_free(writer->copy, end - JUMP_SIZE, JUMP_SIZE - SHORTEST_CALL)) {
 		emit_count(writer, BRANCH_CALL, call, x86_target(call));
-		patch_call(writer->emitter, end, address_in_copy(writer, x86_target(call)));
+		patch_call(writer->emitter, end, JUMP_SIZE,
+			   address_in_copy(writer, x86_target(call)));
 		emit_jump(writer, end - JUMP_SIZE);
 	} else {
-		emit_short_call(writer, call);
+		if (!springboard)
+			emit_short_call(writer, call);
 		emit_counted_jump(writer, BRANCH_CALL, call, x86_target(call));
 	}
 	writer->depth = 0;

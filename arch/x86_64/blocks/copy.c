@@ -17,7 +17,7 @@ static void free_copy(struct block_map *map)
 	VEC_FREE(&copy->ties);
 	map_free(&copy->islands);
 	map_free(&copy->calling_springboards);
-	map_free(&copy->feigned_calls);
+	map_free(&copy->overlapping_calls);
 	VEC_FREE(&copy->saves_flags);
 	VEC_FREE(&copy->runs);
 	VEC_FREE(&copy->run_index);
@@ -29,7 +29,6 @@ static struct block_map *make_copy(const struct block_request *request)
 	struct block_copy *copy = NEW(struct block_copy);
 
 	copy->may_lose_patches = request->may_lose_patches;
-	copy->may_feign_calls = !request->has_shadow_stack;
 	copy->sweeper = x86_sweeper_new(request->code.file);
 	if (block_map_start(&copy->map, request, X86_OPERAND_REACH)) {
 		copy_scan(copy, request);

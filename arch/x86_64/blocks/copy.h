@@ -12,6 +12,7 @@
 #include "arch/x86_64/sweep.h"
 
 #define SHORTEST_CALL 2 /* call *%rax */
+#define OVERLAPPING_CALL 6 /* call *disp32(%rax) */
 #define RUN_INDEX_STRETCH 256
 
 /* Beside those of enum mark. */
@@ -33,14 +34,17 @@ struct block_copy {
 	struct map islands; /* a springboard with room only for a short jump -> where its long one
 			       lies */
 	/*
-	 * Where a direct call follows a springboard too closely, the call serves as the
-	 * springboard: it stays, and leads to the counters. This maps its address to the
+	 * Where a call of five or six bytes follows a springboard too closely, the call serves as
+	 * the springboard: it stays, and leads to the counters. This maps its address to the
 	 * springboard's, which is at most a byte before.
 	 */
 	struct map calling_springboards;
-	/* The ends of the calls whose bytes a springboard has taken. The copy has to feign them. */
-	struct map feigned_calls;
-	bool may_feign_calls;
+	/*
+	 * A call whose last bytes are needed for something else starts early, and has whatever lies
+	 * in those four for its displacement. This maps its start to the original's, or to 0 if the
+	 * module's unwind rules are right there.
+	 */
+	struct map overlapping_calls;
 	bool may_lose_patches; /* the original code may come back while a thread is in the copy */
 	bool makes_system_calls;
 	VEC(struct blocks_run) runs;

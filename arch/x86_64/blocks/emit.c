@@ -108,14 +108,14 @@ static void emit_owner_check(struct writer *writer, uint64_t owner)
 	struct emitter *emitter = writer->emitter;
 
 	x86_frames_in_callee(&writer->frames, 0, false);
-	EMIT(emitter, "\x50"); /* push %rax */
+	EMIT(emitter, WIDE "\x50"); /* push %rax */
 	x86_frames_in_callee(&writer->frames, WORD, false);
 	EMIT(emitter, "\x64\x48\x8b\x04\x25\x00\x00\x00\x00" /* mov %fs:0,%rax */
 		      "\x48\x3b\x05"); /* cmp owner(%rip),%rax */
 	x86_emit_displacement(emitter, owner);
-	EMIT(emitter, "\x58"); /* pop %rax */
+	EMIT(emitter, WIDE "\x58"); /* pop %rax */
 	x86_frames_in_callee(&writer->frames, 0, false);
-	EMIT(emitter, "\x75\x01\xc3\x50"); /* jne 1f; ret; 1: push %rax */
+	EMIT(emitter, "\x75\x01\xc3" WIDE "\x50"); /* jne 1f; ret; 1: push %rax */
 	x86_frames_in_callee(&writer->frames, WORD, false);
 	EMIT(emitter, "\x68"); /* push $BLOCKS_STRANGER */
 	emit_u32(emitter, BLOCKS_STRANGER);
@@ -124,7 +124,7 @@ static void emit_owner_check(struct writer *writer, uint64_t owner)
 	x86_emit_displacement(emitter, writer->shim);
 	EMIT(emitter, "\x48\x8d\x64\x24\x10"); /* lea 16(%rsp),%rsp */
 	x86_frames_in_callee(&writer->frames, 0, false);
-	EMIT(emitter, "\xc3"); /* ret */
+	EMIT(emitter, "\xc3\xcc"); /* ret */
 }
 
 static void emit_start(struct writer *writer, const struct plan_blocks *header)
@@ -219,6 +219,10 @@ static void describe_islands(struct writer *writer)
 	MAP_FOR_EACH (entry, &writer->copy->islands) {
 		if (copy_can_describe_island(writer->copy, entry->value))
 			x86_frames_add_island(writer->emitter, entry->value, entry->key);
+	}
+	MAP_FOR_EACH (entry, &writer->copy->overlapping_calls) {
+		if (entry->value)
+			x86_frames_add_island(writer->emitter, entry->key, entry->value);
 	}
 }
 

@@ -50,7 +50,7 @@ static void emit_lookup(struct writer *writer, const struct x86_instruction *bra
 {
 	STEP(writer, "\x68", WORD); /* push $from */
 	emit_u32(writer->emitter, place_of(writer, branch));
-	x86_frames_call(&writer->frames, JUMP_SIZE, writer->original, writer->depth);
+	begin(writer, 0);
 	VEC_PUSH(&writer->emitter->code, OPCODE_CALL);
 	x86_emit_displacement(writer->emitter, writer->shim);
 }
@@ -66,12 +66,12 @@ struct probe emit_probe(struct writer *writer, const struct x86_instruction *bra
 	bool saves_flags = branch->flow == X86_FLOW_INDIRECT_JUMP;
 	struct probe probe = { .target_offset = (3 + saves_flags) * WORD };
 
-	STEP(writer, "\x50", WORD); /* push %rax */
-	STEP(writer, "\x51", WORD); /* push %rcx */
-	STEP(writer, "\x52", WORD); /* push %rdx */
+	STEP(writer, WIDE "\x50", WORD); /* push %rax */
+	STEP(writer, WIDE "\x51", WORD); /* push %rcx */
+	STEP(writer, WIDE "\x52", WORD); /* push %rdx */
 	if (saves_flags) {
 		emit_flags_to_rax(writer);
-		STEP(writer, "\x50", WORD); /* push %rax */
+		STEP(writer, WIDE "\x50", WORD); /* push %rax */
 	}
 	STEP(writer, "\x48\x8b\x4c\x24", 0); /* mov target(%rsp),%rcx */
 	VEC_PUSH(&emitter->code, probe.target_offset);
@@ -107,12 +107,12 @@ struct probe emit_probe(struct writer *writer, const struct x86_instruction *bra
 	VEC_PUSH(&emitter->code, probe.target_offset);
 	end_skip(emitter, has_no_copy);
 	if (saves_flags) {
-		STEP(writer, "\x58", -WORD); /* pop %rax */
+		STEP(writer, WIDE "\x58", -WORD); /* pop %rax */
 		emit_flags_from_rax(writer);
 	}
-	STEP(writer, "\x5a", -WORD); /* pop %rdx */
-	STEP(writer, "\x59", -WORD); /* pop %rcx */
-	STEP(writer, "\x58", -WORD); /* pop %rax */
+	STEP(writer, WIDE "\x5a", -WORD); /* pop %rdx */
+	STEP(writer, WIDE "\x59", -WORD); /* pop %rcx */
+	STEP(writer, WIDE "\x58", -WORD); /* pop %rax */
 	return probe;
 }
 
@@ -131,8 +131,8 @@ void emit_probe_miss(struct writer *writer, const struct x86_instruction *branch
 	STEP(writer, "\xff\x74\x24", WORD); /* push target(%rsp) */
 	VEC_PUSH(&writer->emitter->code, probe->target_offset);
 	emit_lookup(writer, branch);
-	STEP(writer, "\x58", -WORD); /* pop %rax */
-	STEP(writer, "\x58", -WORD); /* pop %rax */
+	STEP(writer, WIDE "\x58", -WORD); /* pop %rax */
+	STEP(writer, WIDE "\x58", -WORD); /* pop %rax */
 	emit_jump(writer, probe->end);
 	writer->depth = 0;
 }
@@ -157,18 +157,18 @@ void emit_jump_to_landing(struct writer *writer, const struct x86_instruction *j
 	STEP(writer, "\x48\x8d\x64\x24\x80", RED_ZONE); /* lea -128(%rsp),%rsp */
 	push_target(writer, jump);
 	emit_lookup(writer, jump);
-	STEP(writer, "\x51", WORD); /* push %rcx */
+	STEP(writer, WIDE "\x51", WORD); /* push %rcx */
 	STEP(writer, "\x48\x8b\x4c\x24\x08", 0); /* mov 8(%rsp),%rcx */
 
 	size_t skip_end = emit_skip(writer, 0xe3); /* jrcxz */
 
 	STEP(writer, "\x48\x8d\x8c\x24\x98\x00\x00\x00", 0); /* lea 152(%rsp),%rcx */
 	STEP(writer, "\x48\x89\x4c\x24\x10", 0); /* mov %rcx,16(%rsp) */
-	STEP(writer, "\x59", -WORD); /* pop %rcx */
+	STEP(writer, WIDE "\x59", -WORD); /* pop %rcx */
 	STEP(writer, "\x48\x8d\x64\x24\x08", -WORD); /* lea 8(%rsp),%rsp */
 	STEP(writer, "\xff\x64\x24\xf8", 2 * WORD); /* jmp *-8(%rsp) */
 	end_skip(writer->emitter, skip_end);
-	STEP(writer, "\x59", -WORD); /* pop %rcx */
+	STEP(writer, WIDE "\x59", -WORD); /* pop %rcx */
 	STEP(writer, "\x48\x8d\x64\x24\x08", -WORD); /* lea 8(%rsp),%rsp */
 	STEP(writer, "\x8f\x04\x24", -WORD); /* pop (%rsp) */
 	STEP(writer, "\x48\x8d\xa4\x24\x80\x00\x00\x00", -RED_ZONE); /* lea 128(%rsp),%rsp */
@@ -178,8 +178,8 @@ void emit_jump_to_landing(struct writer *writer, const struct x86_instruction *j
 /* Any instruction may turn out to be a target. The landing hides in a NOP from the one before. */
 void emit_landing(struct writer *writer)
 {
-	STEP(writer, "\x0f\x1f\x40", RED_ZONE + WORD); /* nopl 0x5c(%rax) */
-	STEP(writer, "\x5c", -RED_ZONE - WORD); /* pop %rsp */
+	STEP(writer, "\x0f\x1f\x44", RED_ZONE + WORD); /* nopl 0x5c(%rsi,%rdi) */
+	STEP(writer, WIDE "\x5c", -RED_ZONE - WORD); /* pop %rsp */
 }
 
 /* Hands the pushed branch and target to the guest, and replaces them by what that gives. */
@@ -188,7 +188,7 @@ void emit_shim(struct writer *writer)
 	struct emitter *emitter = writer->emitter;
 
 	x86_frames_in_callee(&writer->frames, 0, false);
-	EMIT(emitter, "\x55"); /* push %rbp */
+	EMIT(emitter, WIDE "\x55"); /* push %rbp */
 	x86_frames_in_callee(&writer->frames, WORD, false);
 	EMIT(emitter, "\x48\x89\xe5"); /* mov %rsp,%rbp */
 	x86_frames_in_callee(&writer->frames, WORD, true);
@@ -205,7 +205,8 @@ void emit_shim(struct writer *writer)
 	     "\x48\x89\x45\x18\x48\x89\x55\x10" /* mov %rax,24(%rbp); mov %rdx,16(%rbp) */
 	     "\x48\x8d\x65\xb0" /* lea -80(%rbp),%rsp */
 	     "\x41\x5b\x41\x5a\x41\x59\x41\x58\x5f\x5e\x5a\x59" /* pop r11-r8 rdi rsi rdx rcx */
-	     "\x58\x04\x7f\x9e\x58\x5d"); /* pop %rax; add $127,%al; sahf; pop %rax; pop %rbp */
+	     "\x58\x04\x7f\x9e\x58" WIDE
+	     "\x5d"); /* pop %rax; add $127,%al; sahf; pop %rax; pop %rbp */
 	x86_frames_in_callee(&writer->frames, 0, false);
-	EMIT(emitter, "\xc3"); /* ret */
+	EMIT(emitter, "\xc3\xcc"); /* ret */
 }

@@ -75,31 +75,80 @@ struct small_springboards {
 	u64_vec of_one_byte;
 };
 
+static uint64_t instruction_before(const struct block_copy *copy, uint64_t address)
+{
+	while (!(*marks_at(&copy->map, --address) & MARK_INSTRUCTION))
+		;
+	return address;
+}
+
+/* One that is to be made from its old place. */
 static bool ends_call(const struct block_copy *copy, uint64_t address)
 {
-	uint64_t call = address - 1;
-
-	if (!(*marks_at(&copy->map, address) & MARK_RETURN))
-		return false;
-	while (!(*marks_at(&copy->map, call) & MARK_INSTRUCTION))
-		call--;
-	return !(*marks_at(&copy->map, call) & MARK_DROPPED);
+	return !copy->may_lose_patches && (*marks_at(&copy->map, address) & MARK_RETURN) &&
+	       !(*marks_at(&copy->map, instruction_before(copy, address)) & MARK_DROPPED);
 }
 
 /* For a springboard that has only the bytes up to the end of a call. */
 static bool open_calling_springboard(struct block_copy *copy, uint64_t springboard, uint64_t end)
 {
-	uint64_t call = end - JUMP_SIZE;
+	uint64_t call = instruction_before(copy, end);
 	struct x86_instruction first;
 
-	if (call - springboard > 1 || !(*marks_at(&copy->map, call) & MARK_INSTRUCTION) ||
-	    *elf_file_code(copy->map.code.file, call, 1) != OPCODE_CALL ||
+	if (end - springboard >= JUMP_SIZE + SHORTEST_CALL || end - call < JUMP_SIZE ||
+	    !copy_is_free(copy, springboard, end - springboard) ||
 	    (call > springboard &&
 	     ((*marks_at(&copy->map, call) & MARK_BLOCK) ||
 	      !x86_sweep(copy->sweeper, springboard, &first) || first.flow != X86_FLOW_NEXT)))
 		return false;
 	open_springboard(copy, springboard, end - springboard);
 	*map_at(&copy->calling_springboards, call) = springboard;
+	return true;
+}
+
+static bool have_same_frame(const struct elf_frames *frames, uint64_t first, uint64_t second)
+{
+	const struct elf_frame *frame_a = elf_frames_at(frames, first),
+			       *frame_b = elf_frames_at(frames, second);
+
+	if (!frame_a || !frame_b)
+		return !frame_b;
+
+	struct elf_frame_row a = elf_frame_row_of(frames, frame_a, first),
+			     b = elf_frame_row_of(frames, frame_b, second);
+
+	return a.cfa_rule == CFA_REGISTER && b.cfa_rule == CFA_REGISTER &&
+	       a.cfa_register == b.cfa_register && a.cfa_offset == b.cfa_offset;
+}
+
+/* It may start in the function before, whose unwind rules then give way as for an island. */
+static bool place_overlapping_call(struct block_copy *copy, const struct counted_function *function,
+				   uint64_t end)
+{
+	uint64_t place = end - OVERLAPPING_CALL, call = instruction_before(copy, end);
+
+	if (!copy_is_free(copy, place, SHORTEST_CALL))
+		return false;
+
+	bool has_rules =
+		place >= function->address && have_same_frame(copy->map.code.frames, place, call);
+
+	if (!has_rules && !copy_can_describe_island(copy, place))
+		return false;
+	*map_at(&copy->overlapping_calls, place) = has_rules ? 0 : call;
+	occupy(copy, place, SHORTEST_CALL);
+	return true;
+}
+
+/* Takes the bytes that the call before `end` is sure of. The springboard needs two of its own. */
+static bool place_call(struct block_copy *copy, const struct counted_function *function,
+		       uint64_t springboard, uint64_t end)
+{
+	uint64_t place = end - SHORTEST_CALL;
+
+	if (place < springboard + SHORT_JUMP_SIZE || !copy_is_free(copy, place, SHORTEST_CALL))
+		return place_overlapping_call(copy, function, end);
+	occupy(copy, place, SHORTEST_CALL);
 	return true;
 }
 
@@ -121,21 +170,18 @@ static bool open_needed_springboards(struct block_copy *copy, struct counted_fun
 		if (!(*marks_at(&copy->map, at) & needed))
 			continue;
 
-		uint64_t end = next, call_size = ends_call(copy, end) ? SHORTEST_CALL : 0;
-		uint64_t room = end - at - call_size;
+		uint64_t end = next, room = 0;
 
 		next = at;
-		if (call_size && room < JUMP_SIZE && open_calling_springboard(copy, at, end))
+		if (ends_call(copy, end) && open_calling_springboard(copy, at, end))
 			continue;
-		if (!call_size || room >= (function->is_crowded ? JUMP_SIZE : SHORT_JUMP_SIZE) ||
-		    (room >= SHORT_JUMP_SIZE && end - at < JUMP_SIZE)) {
-			occupy(copy, end - call_size, call_size);
-		} else if (copy->may_feign_calls) {
-			map_at(&copy->feigned_calls, end);
-			room += call_size;
-		} else {
+		if (ends_call(copy, end) && !place_call(copy, function, at, end))
 			return false;
-		}
+		while (at + room < end && (room < JUMP_SIZE || at >= function->code_end) &&
+		       copy_is_free(copy, at + room, 1))
+			room++;
+		if (!room)
+			return false;
 		if (at >= function->code_end) {
 			/* After a last call, the padding leads on as it did. */
 			occupy(copy, at, room);
@@ -152,21 +198,6 @@ static bool open_needed_springboards(struct block_copy *copy, struct counted_fun
 		}
 	}
 	return true;
-}
-
-static bool have_same_frame(const struct elf_frames *frames, uint64_t first, uint64_t second)
-{
-	const struct elf_frame *frame_a = elf_frames_at(frames, first),
-			       *frame_b = elf_frames_at(frames, second);
-
-	if (!frame_a || !frame_b)
-		return !frame_b;
-
-	struct elf_frame_row a = elf_frame_row_of(frames, frame_a, first),
-			     b = elf_frame_row_of(frames, frame_b, second);
-
-	return a.cfa_rule == CFA_REGISTER && b.cfa_rule == CFA_REGISTER &&
-	       a.cfa_register == b.cfa_register && a.cfa_offset == b.cfa_offset;
 }
 
 /* Only an island that has no choice makes do with the module's rules. */
@@ -235,7 +266,7 @@ static bool place_needed_springboards(struct block_copy *copy)
 	bool all_fit = true;
 
 	map_free(&copy->islands);
-	map_free(&copy->feigned_calls);
+	map_free(&copy->overlapping_calls);
 	map_free(&copy->calling_springboards);
 	VEC_FOR_EACH (function, &copy->map.functions) {
 		clear_springboards(copy, function);
@@ -246,14 +277,8 @@ static bool place_needed_springboards(struct block_copy *copy)
 	}
 	fit_all(copy, &small.of_one_byte, fit_one_byte, &misfits);
 	fit_all(copy, &small.of_two_bytes, fit_two_bytes, &misfits);
-	VEC_FOR_EACH (springboard, &misfits) {
-		struct counted_function *function = block_map_function_at(&copy->map, *springboard);
-
-		if (function->is_crowded || !copy->may_feign_calls)
-			function->reason = SKIP_TOO_SMALL;
-	}
 	VEC_FOR_EACH (springboard, &misfits)
-		block_map_function_at(&copy->map, *springboard)->is_crowded = true;
+		block_map_function_at(&copy->map, *springboard)->reason = SKIP_TOO_SMALL;
 	return all_fit && !misfits.count;
 }
 

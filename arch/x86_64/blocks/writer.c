@@ -57,19 +57,19 @@ void emit_increment(struct writer *writer, enum branch_kind kind,
 
 void emit_flags_to_rax(struct writer *writer)
 {
-	STEP(writer, "\x9f", 0); /* lahf */
+	STEP(writer, WIDE "\x9f", 0); /* lahf */
 	STEP(writer, "\x0f\x90\xc0", 0); /* seto %al */
 }
 
 void emit_flags_from_rax(struct writer *writer)
 {
 	STEP(writer, "\x04\x7f", 0); /* add $127,%al */
-	STEP(writer, "\x9e", 0); /* sahf */
+	STEP(writer, WIDE "\x9e", 0); /* sahf */
 }
 
 void emit_check(struct writer *writer)
 {
-	x86_frames_call(&writer->frames, JUMP_SIZE, writer->original, writer->depth);
+	begin(writer, 0);
 	VEC_PUSH(&writer->checks, (uint32_t)writer->emitter->code.count);
 	emit_bytes(writer->emitter, x86_nop(JUMP_SIZE), JUMP_SIZE);
 }
@@ -95,7 +95,7 @@ void emit_count_at(struct writer *writer, enum branch_kind kind, const struct x8
 	if (spares_red_zone)
 		STEP(writer, "\x48\x8d\x64\x24\x80", RED_ZONE); /* lea -128(%rsp),%rsp */
 	if (saves_flags) {
-		STEP(writer, "\x50", WORD); /* push %rax */
+		STEP(writer, WIDE "\x50", WORD); /* push %rax */
 		emit_flags_to_rax(writer);
 	}
 	if (is_entrance)
@@ -103,7 +103,7 @@ void emit_count_at(struct writer *writer, enum branch_kind kind, const struct x8
 	emit_increment(writer, kind, from, to);
 	if (saves_flags) {
 		emit_flags_from_rax(writer);
-		STEP(writer, "\x58", -WORD); /* pop %rax */
+		STEP(writer, WIDE "\x58", -WORD); /* pop %rax */
 	}
 	if (spares_red_zone)
 		STEP(writer, "\x48\x8d\xa4\x24\x80\x00\x00\x00",

@@ -16,7 +16,7 @@ enum {
 #define JUMP_SIZE 5
 #define STEP_LIMIT 128
 /* How thunks.c starts a thunk that catches a slide. The jump leads to the slide's own thunk. */
-#define SLIDE_CHECK "\x50\x48\x8d\x44\x24\x10\x48\x39\x44\x24\x08\x58\x75\x06\x5c\xe9"
+#define SLIDE_CHECK "\x3e\x50\x48\x8d\x44\x24\x10\x48\x39\x44\x24\x08\x3e\x58\x75\x06\x5c\xe9"
 #define SLIDE_CHECK_JUMP (sizeof(SLIDE_CHECK) - 2)
 /* movabs $target,%rax; jmp *%rax */
 #define LOAD_SIZE 10

@@ -23,7 +23,17 @@ FORWARDER tracer_start_static
 FORWARDER machine_fork, hidden
 
 /* See moved_fault.c. */
-FORWARDER machine_on_fault, hidden
+FORWARDER machine_on_signal, hidden
+
+FUNCTION machine_handler_stubs
+	.set .Lstub, 0
+	.rept MACHINE_HANDLER_STUBS
+	mov $.Lstub, %ecx
+	{disp32} jmp machine_on_signal
+	.set .Lstub, .Lstub + 1
+	.org machine_handler_stubs + .Lstub * MACHINE_HANDLER_STUB_SIZE
+	.endr
+END machine_handler_stubs
 
 /*
  * The child overwrites the stack, so the return address waits in a register. It shares a shadow

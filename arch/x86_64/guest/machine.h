@@ -13,6 +13,8 @@
 #define MACHINE_RUNS_WITHOUT_GLIBC /* it has STATIC_ENTRY_NAME */
 #define MACHINE_RESTORER machine_restorer /* the kernel has no way back from a handler */
 #define MACHINE_SHOWS_MOVED_FAULTS /* it implements libmcount/patching/moved_fault.h */
+#define MACHINE_HANDLER_STUBS 256 /* in forward.S, for that */
+#define MACHINE_HANDLER_STUB_SIZE 10
 #define MACHINE_LOADER_HOOK_SIZE 16
 #define MACHINE_BINDS_SLOT(type) ((type) == R_X86_64_JUMP_SLOT || (type) == R_X86_64_GLOB_DAT)
 #define MACHINE_VDSO_CLOCK_GETTIME "__vdso_clock_gettime"

@@ -1,4 +1,7 @@
-/* Reads the way from moved code to the original, and back, off the rows of thunk_frames.c. */
+/*
+ * Stands in front of the program's handlers. Reads the way from moved code to the original, and
+ * back, off the rows of thunk_frames.c.
+ */
 #include "libmcount/patching/moved_fault.h"
 
 #include <dwarf.h>
@@ -12,21 +15,29 @@
 #define FORWARDER_DEPTH 256
 
 #define CFA_OPERAND_BITS 0x3f
+#define OPCODE_JUMP 0xe9
 
-typedef void fault_handler(int number, siginfo_t *info, void *context);
+/* The kernel passes three arguments even without SA_SIGINFO. A stub adds its index. */
+typedef void signal_handler(int number, siginfo_t *info, void *context, unsigned stub);
 
 struct row {
 	const uint8_t *rules, *end_of_rules; /* those of the rows after it */
 	uintptr_t start, end;
 	intptr_t distance; /* to the original; 0 if it stands for none */
 	intptr_t depth;
+	bool is_early;
 };
 
-/* In forward.S. The kernel passes all three arguments even without SA_SIGINFO. */
-HIDDEN fault_handler machine_on_fault;
-fault_handler *forward_machine_on_fault(int number, siginfo_t *info, void *context);
+/* In forward.S. */
+extern HIDDEN const char machine_handler_stubs[];
+signal_handler *forward_machine_on_signal(int number, siginfo_t *info, void *context,
+					  unsigned stub);
 
-static fault_handler *handlers[NSIG];
+/*
+ * Each stub leads to one handler for good. So it stays right in a child of vfork, and for code that
+ * has read it by a system call and calls it or puts it back.
+ */
+static _Atomic(signal_handler *) handlers[MACHINE_HANDLER_STUBS];
 static bool has_added_info[NSIG];
 
 static intptr_t take_number(const uint8_t **at)
@@ -47,6 +58,7 @@ static bool next_row(struct row *row)
 	uint32_t step = 0;
 
 	row->start = row->end;
+	row->is_early = true;
 	while (!step && row->rules < row->end_of_rules) {
 		uint8_t operation = *row->rules++;
 
@@ -58,6 +70,8 @@ static bool next_row(struct row *row)
 			row->distance = take_number(&row->rules) - 1;
 		} else if (operation == DW_CFA_def_cfa_expression) {
 			row->rules += 1 + *row->rules;
+		} else if (operation == UNWIND_ROW_IS_NOT_EARLY) {
+			row->is_early = false;
 		} else if (operation & DW_CFA_offset) {
 			row->rules +=
 				!(operation & DW_CFA_advance_loc); /* with both, it restores */
@@ -97,17 +111,14 @@ static struct row row_at(uintptr_t code)
 	return row;
 }
 
-/* In a thunk each instruction starts a row. Those inside a call lead back, and are passed over. */
+/* In a thunk each instruction has a row. */
 static uintptr_t copy_near(uintptr_t code, uintptr_t original)
 {
-	uintptr_t reached = 0;
-
 	for (struct row row = rows_around(code); next_row(&row);) {
-		if (!row.distance || row.depth)
-			continue;
-		if (row.start + (uintptr_t)row.distance == original && original > reached)
-			return row.start;
-		reached = MAX(reached, row.start + (uintptr_t)row.distance);
+		uintptr_t instruction = row.start + row.is_early;
+
+		if (row.distance && !row.depth && instruction + (uintptr_t)row.distance == original)
+			return instruction;
 	}
 	return original;
 }
@@ -131,7 +142,7 @@ void moved_fault_show(int number, siginfo_t *info, void *context)
 }
 
 /* The original's bytes may be overwritten, so the thread has to go on in the moved code. */
-static void on_moved_fault(int number, siginfo_t *info, void *context)
+static void on_moved_fault(int number, siginfo_t *info, void *context, unsigned stub)
 {
 	greg_t *registers = registers_of(context);
 	const greg_t moved = registers[REG_RIP], moved_stack = registers[REG_RSP];
@@ -141,7 +152,7 @@ static void on_moved_fault(int number, siginfo_t *info, void *context)
 
 	const greg_t shown = registers[REG_RIP], shown_stack = registers[REG_RSP];
 
-	handlers[number](number, info, context);
+	handlers[stub](number, info, context, stub);
 
 	uintptr_t wanted = (uintptr_t)registers[REG_RIP];
 
@@ -155,21 +166,50 @@ static void on_moved_fault(int number, siginfo_t *info, void *context)
 	}
 }
 
-static void ignore(int number, siginfo_t *info, void *context)
+static void ignore(int number, siginfo_t *info, void *context, unsigned stub)
 {
-	(void)number, (void)info, (void)context;
+	(void)number, (void)info, (void)context, (void)stub;
+}
+
+/* A copy's islands have rules only where those would hide no others. */
+static bool is_island_or_slide(const struct module *module, uintptr_t pc)
+{
+	return module->is_patched && pc - module->start < module->size && module->unwind_table &&
+	       (unwind_tables_find(module->unwind_table, pc) ||
+		(module->counts_blocks && *(const uint8_t *)pc == OPCODE_JUMP));
+}
+
+/*
+ * An unwinder that asks dl_iterate_phdr() would find the module's own rules for these. So the
+ * thread is taken on to the thunk, as if the signal had come that much later.
+ */
+static void leave_island_or_slide(greg_t *registers)
+{
+	uintptr_t pc = (uintptr_t)registers[REG_RIP];
+
+	FOR_EACH_LOADED (module) {
+		uintptr_t next =
+			is_island_or_slide(module, pc) ? machine_leave_patches(module, pc) : pc;
+
+		/* A recorder that detaches may have moved it meanwhile. */
+		if (next != pc)
+			registers[REG_RIP] = (greg_t)next;
+	}
 }
 
 /* For any other signal, the handler finds no frame of libmcount's on the stack. */
-fault_handler *forward_machine_on_fault(int number, siginfo_t *info, void *context)
+signal_handler *forward_machine_on_signal(int number, siginfo_t *info, void *context, unsigned stub)
 {
 	bool is_bad_access = number == SIGSEGV || number == SIGBUS;
 
 	if (!is_bad_access && number != SIGILL && number != SIGFPE) {
 		/* Code that chains handlers may pass no context. The kernel's lies just above. */
-		if ((uintptr_t)context - (uintptr_t)__builtin_frame_address(0) < FORWARDER_DEPTH)
+		if ((uintptr_t)context - (uintptr_t)__builtin_frame_address(0) >= FORWARDER_DEPTH)
+			return handlers[stub];
+		if (signal_masks_are_followed())
 			signal_masks_note_handler(context);
-		return handlers[number];
+		leave_island_or_slide(registers_of(context));
+		return handlers[stub];
 	}
 	/* A signal that someone sent has no positive code. */
 	if (is_bad_access && machine_is_copying(context) && info->si_code > 0) {
@@ -178,15 +218,31 @@ fault_handler *forward_machine_on_fault(int number, siginfo_t *info, void *conte
 	}
 	signal_masks_note_handler(context);
 	return modules_with_thunk((uintptr_t)registers_of(context)[REG_RIP]) ? on_moved_fault :
-									       handlers[number];
+									       handlers[stub];
+}
+
+/* MACHINE_HANDLER_STUBS if all are taken. */
+static size_t claim_stub(signal_handler *handler)
+{
+	size_t stub = 0;
+
+	for (; stub < MACHINE_HANDLER_STUBS; stub++) {
+		signal_handler *holder = NULL;
+
+		if (atomic_compare_exchange_strong(&handlers[stub], &holder, handler) ||
+		    holder == handler)
+			break;
+	}
+	return stub;
 }
 
 bool moved_fault_wrap(int number, struct sigaction *action)
 {
-	if (action->sa_sigaction == machine_on_fault)
+	size_t stub = claim_stub((void *)action->sa_handler);
+
+	if (stub == MACHINE_HANDLER_STUBS)
 		return false;
-	handlers[number] = action->sa_sigaction;
-	action->sa_sigaction = machine_on_fault;
+	action->sa_handler = (void *)&machine_handler_stubs[stub * MACHINE_HANDLER_STUB_SIZE];
 	/* Only with this does the kernel say whether it was a fault. */
 	has_added_info[number] =
 		(number == SIGSEGV || number == SIGBUS) && !(action->sa_flags & SA_SIGINFO);
@@ -194,16 +250,19 @@ bool moved_fault_wrap(int number, struct sigaction *action)
 	return true;
 }
 
-sighandler_t moved_fault_unwrap(int number, sighandler_t handler)
+sighandler_t moved_fault_unwrap(sighandler_t handler)
 {
-	return (void *)handler == (void *)machine_on_fault ?
-		       (sighandler_t)(void *)handlers[number] :
-		       handler;
+	uintptr_t stub =
+		((uintptr_t)handler - (uintptr_t)machine_handler_stubs) / MACHINE_HANDLER_STUB_SIZE;
+
+	return stub < MACHINE_HANDLER_STUBS ? (void *)handlers[stub] : handler;
 }
 
 void moved_fault_unwrap_action(int number, struct sigaction *action)
 {
-	if (action->sa_sigaction == machine_on_fault && has_added_info[number])
+	sighandler_t behind = moved_fault_unwrap(action->sa_handler);
+
+	if (behind != action->sa_handler && has_added_info[number])
 		action->sa_flags &= ~SA_SIGINFO;
-	action->sa_handler = moved_fault_unwrap(number, action->sa_handler);
+	action->sa_handler = behind;
 }

@@ -83,9 +83,20 @@ FUNCTION dense_calls
 	mov %rdi, %rax
 	call *%rbx
 	call *%rbx
+	add $1000, %rax
+	add $1000, %rax
+	call *(%rsp)
 	call *(%rsp)
 	call *8(%rsp)
 	call add_one
+	call add_one
+	call *pointer(%rip)
+	call passes_pointer
+	xor %r8d, %r8d
+	test $1, %al
+	jz 1f
+	call add_one
+1:	call *8(%rsp,%r8)
 	call add_one
 	mov $1, %edx
 	call *(%rsp,%rdx,8)
@@ -94,6 +105,23 @@ FUNCTION dense_calls
 	pop %rbx
 	jmp *-16(%rsp)
 END dense_calls
+
+	.pushsection .data
+pointer: .quad add_one
+	.popsection
+
+FUNCTION passes_pointer
+	lea add_one(%rip), %rsi
+	add $1000, %rax
+	jmp calls_at_its_start
+END passes_pointer
+FUNCTION calls_at_its_start
+	push %rbx
+	call *%rsi
+	add $1000, %rax
+	pop %rbx
+	ret
+END calls_at_its_start
 
 # Functions with no room for a jump, packed tight.
 FUNCTION add_one

@@ -9,9 +9,11 @@ void step_through(void (*function)(void), const char *unwinder);
 
 /* In tight.S. */
 long pops_at_a_target(long), slides(long), fills_red_zone(long), calls_densely(long),
-	calls_pointers_densely(long), counts_down(long), leaves_if_odd(long), calls_at_once(long);
+	calls_pointers_densely(long), counts_down(long), leaves_if_odd(long), calls_at_once(long),
+	passes_pointer(long);
 
 static volatile long sum;
+static int uses_libgcc;
 
 KEPT long leaf(long x)
 {
@@ -71,6 +73,7 @@ KEPT void work(void)
 		sum += switches(i) + has_a_frame(i) + pops_at_a_target(i) + slides(i);
 		sum += fills_red_zone(i) + calls_densely(i) + calls_pointers_densely(i);
 		sum += counts_down(i) + leaves_if_odd(i) + calls_at_once(i);
+		sum += uses_libgcc ? passes_pointer(i) : 0;
 		sum %= 1000003;
 	}
 	qsort(words, 2, sizeof(*words), compare);
@@ -79,6 +82,7 @@ KEPT void work(void)
 
 int main(int argc, char **argv)
 {
+	uses_libgcc = strstr(argv[argc - 1], "libgcc") != NULL;
 	step_through(work, argv[argc - 1]);
 	printf("sum=%ld\n", sum);
 }

@@ -30,7 +30,6 @@ struct trace {
 
 static __typeof__(&_Unwind_Backtrace) walk;
 static __typeof__(&_Unwind_GetIP) get_address;
-static bool sees_islands; /* it asks _dl_find_object() */
 static bool is_late; /* it takes the rules of the byte before an interrupted instruction */
 static struct trace roots; /* the callers of step_through() */
 static struct {
@@ -129,24 +128,32 @@ static void check_backtrace(uintptr_t pc)
 	fprintf(stderr, "\n");
 }
 
-/* Counts the step by its place. Gives whether that is a module's, but has rules of tracer's. */
-static bool classify(const uint8_t *code)
+/* Whether it is a module's, but has rules of tracer's. */
+static bool is_described_anew(const uint8_t *code)
 {
 	struct dl_find_object here, module;
+
+	if (is_in_area((uintptr_t)code))
+		return false;
+	_dl_find_object((void *)code, &here);
+	_dl_find_object(here.dlfo_map_start, &module);
+	return here.dlfo_eh_frame != module.dlfo_eh_frame;
+}
+
+/* Islands and slides are counted by the way into them, since a handler may be taken past. */
+static void count_step(const uint8_t *code)
+{
+	struct dl_find_object here;
 
 	steps++;
 	if (is_in_area((uintptr_t)code)) {
 		in_areas++;
-		return false;
+		return;
 	}
 	_dl_find_object((void *)code, &here);
-	_dl_find_object(here.dlfo_map_start, &module);
 	in_libmcount += strstr(here.dlfo_link_map->l_name, "libmcount") != NULL;
-	if (here.dlfo_eh_frame == module.dlfo_eh_frame)
-		return false;
-	in_islands += *code == 0xe9;
-	in_slides += code[-1] == 0x54;
-	return true;
+	in_islands += *code == 0xeb && is_described_anew(code + 2 + (int8_t)code[1]);
+	in_slides += *code == 0x54 && is_described_anew(code + 1);
 }
 
 static void follow_shadow_stack(const uint8_t *code, const uintptr_t *stack)
@@ -184,15 +191,26 @@ static bool may_be_jump(const uint8_t *code)
 	       (*code == 0x0f && (code[1] & 0xf0) == 0x80);
 }
 
+/*
+ * LLVM's unwinder goes wrong in any compiled code where the rules change, and so in the hooks too.
+ * In added code it may do so only where it would untraced: after a pop of an epilogue.
+ */
+static bool suits_late_unwinder(const greg_t *before, const greg_t *registers)
+{
+	const uint8_t *last = (const uint8_t *)before[REG_RIP];
+
+	if (is_in_area((uintptr_t)registers[REG_RIP]))
+		return !is_in_area((uintptr_t)last) || (*last & 0xf8) != 0x58;
+	return !may_be_jump(last) && registers[REG_RSP] == before[REG_RSP] &&
+	       registers[REG_RBP] == before[REG_RBP];
+}
+
 static void on_trap(int number, siginfo_t *info, void *context)
 {
 	static greg_t before[NGREG];
 	greg_t *registers = ((ucontext_t *)context)->uc_mcontext.gregs;
 	const uint8_t *code = (const uint8_t *)registers[REG_RIP];
 	const uintptr_t *stack = (const uintptr_t *)registers[REG_RSP];
-	bool has_same_rules = depth && !may_be_jump((const uint8_t *)before[REG_RIP]) &&
-			      registers[REG_RSP] == before[REG_RSP] &&
-			      registers[REG_RBP] == before[REG_RBP] && !is_in_area((uintptr_t)code);
 
 	if (has_called) {
 		shadow[depth].slot = stack;
@@ -203,7 +221,9 @@ static void on_trap(int number, siginfo_t *info, void *context)
 		registers[REG_EFL] &= ~TRAP_FLAG;
 		return;
 	}
-	if (depth && (!classify(code) || sees_islands) && (!is_late || has_same_rules))
+	if (depth)
+		count_step(code);
+	if (depth && (!is_late || suits_late_unwinder(before, registers)))
 		check_backtrace((uintptr_t)code);
 	memcpy(before, registers, sizeof(before));
 	follow_shadow_stack(code, stack);
@@ -233,6 +253,19 @@ static void disable_cache(void *library)
 		set_policy(*(void **)dlsym(library, "_ULx86_64_local_addr_space"), 0);
 }
 
+/* As with glibc's handler for cancellation, libmcount then has no say before this one runs. */
+static void set_handler_by_system_call(void)
+{
+	struct {
+		void *handler;
+		unsigned long rest[3];
+	} action;
+
+	syscall(SYS_rt_sigaction, SIGTRAP, NULL, &action, sizeof(long));
+	action.handler = on_trap;
+	syscall(SYS_rt_sigaction, SIGTRAP, &action, NULL, sizeof(long));
+}
+
 void step_through(void (*function)(void), const char *unwinder)
 {
 	void *library = dlopen(unwinder, RTLD_NOW);
@@ -243,7 +276,6 @@ void step_through(void (*function)(void), const char *unwinder)
 	}
 	walk = dlsym(library, "_Unwind_Backtrace");
 	get_address = dlsym(library, "_Unwind_GetIP");
-	sees_islands = strstr(unwinder, "libgcc");
 	is_late = strstr(unwinder, "libunwind.so.1");
 	disable_cache(library);
 	walk(add_frame, &roots);
@@ -257,6 +289,8 @@ void step_through(void (*function)(void), const char *unwinder)
 		NULL);
 	sigaction(SIGSEGV, &(struct sigaction){ .sa_handler = on_fault, .sa_flags = SA_NODEFER },
 		  NULL);
+	if (strstr(unwinder, "libgcc"))
+		set_handler_by_system_call();
 	disarm_restarts();
 	__asm__ volatile("pushf; orl %0,(%%rsp); popf; nop" : : "i"(TRAP_FLAG) : "memory");
 	function();

@@ -103,9 +103,33 @@ FUNCTION calls_pointers_densely
 	call *%rbx
 	call *%rbx
 	add $1000, %rax
+	add $1000, %rax
+	call add_one
+	notrack call *%rbx
+	call *pointer(%rip)
+	add $1000, %rax
 	RESTORE rbx
 	ret
 END calls_pointers_densely
+
+	.pushsection .data
+pointer: .quad add_one
+	.popsection
+
+FUNCTION passes_pointer
+	lea add_one(%rip), %rsi
+	lea 1000(%rdi), %rax
+	jmp calls_at_its_start
+END passes_pointer
+
+/* With --mode=blocks, its call starts in the function before. */
+FUNCTION calls_at_its_start
+	SAVE rbx
+	call *%rsi
+	add $1000, %rax
+	RESTORE rbx
+	ret
+END calls_at_its_start
 
 FUNCTION counts_down
 	mov %edi, %ecx
