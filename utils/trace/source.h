@@ -54,6 +54,7 @@ struct trace {
 	bool is_open; /* and no longer being loaded */
 	bool is_quiet;
 	bool is_strict;
+	bool stops_at_a_call;
 	char *refusal; /* of a strict one: the first damage met */
 	bool has_times;
 	bool has_notes;

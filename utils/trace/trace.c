@@ -64,6 +64,7 @@ static struct error *open_one(const char *directory, unsigned flags, struct trac
 	trace->catalog = catalog_new();
 	trace->is_quiet = flags & TRACE_QUIET;
 	trace->is_strict = flags & TRACE_STRICT;
+	trace->stops_at_a_call = flags & TRACE_UP_TO_A_CALL;
 	TRY(error_as(ERROR_DAMAGED, load(trace)));
 	TRY(trace_refuse_damage(trace));
 	*out = TAKE(trace);
@@ -78,7 +79,8 @@ bool trace_holds_nothing(const char *directory)
 
 	if (stat(meta, &status))
 		return false;
-	AUTO(error_free) struct error *error = open_one(directory, TRACE_QUIET, &trace);
+	AUTO(error_free)
+	struct error *error = open_one(directory, TRACE_QUIET | TRACE_UP_TO_A_CALL, &trace);
 
 	if (error)
 		return (size_t)status.st_size < sizeof(struct meta_header);

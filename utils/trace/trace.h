@@ -29,6 +29,7 @@ enum trace_flag {
 	TRACE_SCHEDULE_AS_CALLS = 1 << 1,
 	TRACE_QUIET = 1 << 2, /* what it lacks earns no warning */
 	TRACE_STRICT = 1 << 3, /* damage is an ERROR_DAMAGED, of the opening or of the walk */
+	TRACE_UP_TO_A_CALL = 1 << 4, /* only to see whether it has any; the rest may seem damaged */
 };
 
 struct trace;

@@ -23,6 +23,7 @@ static bool take_chunk_entry(struct reader *reader, struct cursor *fields)
 	    entry.offset > INT64_MAX)
 		return false;
 	chunk_list_add(list, &entry);
+	reader->has_enough |= entry.calls && reader->trace->stops_at_a_call;
 	reader->events_end = entry.offset + MAX(entry.size, 1);
 	return true;
 }
@@ -151,7 +152,7 @@ static bool read_meta_block(struct reader *reader, uint64_t offset)
 /* Reads the blocks that are there by now. False if one makes no sense. */
 static bool take_new_blocks(struct reader *reader)
 {
-	while (reader->trace->state == TRACE_GROWING &&
+	while (reader->trace->state == TRACE_GROWING && !reader->has_enough &&
 	       read_meta_block(reader, reader->meta_offset)) {
 		if (!take_records(reader, TAKE_CHUNKS | TAKE_OTHERS))
 			return false;
@@ -353,7 +354,8 @@ struct error *reader_load(struct trace *trace)
 	TRY(read_header(reader));
 	/* Only now: a recorder that is just starting creates it before it writes the header. */
 	reader->events = openat(trace->directory, EVENTS_FILE, OPEN_TO_READ);
-	reader->index = index_open(trace->directory, trace->id, size_of_file(reader->meta));
+	if (!trace->stops_at_a_call)
+		reader->index = index_open(trace->directory, trace->id, size_of_file(reader->meta));
 	if (reader->index)
 		take_indexed_blocks(reader);
 	refresh(&reader->source);

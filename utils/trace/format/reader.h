@@ -13,6 +13,7 @@ struct reader {
 	int events;
 	uint64_t meta_offset; /* of the next block */
 	uint64_t events_end; /* of the last chunk listed */
+	bool has_enough; /* for TRACE_UP_TO_A_CALL */
 	clock_points clock;
 	struct index *index; /* NULL if the chunks are listed in memory instead */
 	VEC(struct chunk_list) lists; /* by task */
