@@ -2,6 +2,8 @@
 
 #include <xxhash.h>
 
+#include "utils/base/pages.h"
+
 static size_t home_of(const struct map *map, uint64_t key)
 {
 	key *= 0x9e3779b97f4a7c15ULL;
@@ -25,7 +27,7 @@ static void grow(struct map *map)
 	struct map old = *map;
 
 	map->capacity = MAX(old.capacity * 2, 16);
-	map->entries = NEW_ARRAY(struct map_entry, map->capacity);
+	map->entries = allocate_table(map->capacity, sizeof(*map->entries));
 	MAP_FOR_EACH (entry, &old)
 		*probe(map, entry->key) = *entry;
 	free(old.entries);

@@ -3,8 +3,11 @@
 #include <stdio.h>
 #include <string.h>
 #include <sys/mman.h>
+#include <unistd.h>
 
 #include "utils/base/pages.h"
+
+#define LARGE_TABLE_PAGES 16
 
 void (*on_out_of_memory)(void) = abort;
 
@@ -41,6 +44,18 @@ void *reallocate_pages(void *block, size_t old_size, size_t count, size_t size)
 void free_pages(void *block, size_t size)
 {
 	munmap(block, size);
+}
+
+void *allocate_table(size_t count, size_t size)
+{
+	char *table = allocate_zeroed(count, size);
+	size_t page = (size_t)getpagesize(), lead = -(uintptr_t)table % page;
+
+	if (count * size >= LARGE_TABLE_PAGES * page) {
+		madvise(table + lead, count * size - lead - page, MADV_HUGEPAGE);
+		madvise(table + lead, count * size - lead - page, MADV_POPULATE_WRITE);
+	}
+	return table;
 }
 
 char *copy_string(const char *text)

@@ -9,3 +9,7 @@
 /* `block` is NULL at first, and `old_size` in bytes. */
 void *reallocate_pages(void *block, size_t old_size, size_t count, size_t size);
 void free_pages(void *block, size_t size);
+
+/* Zeroed, for free(). A hash table reads each page before it writes there, which would fault twice.
+ */
+void *allocate_table(size_t count, size_t size);

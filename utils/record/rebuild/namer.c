@@ -24,6 +24,7 @@ void namer_free(struct namer *namer)
 	map_free(&namer->symbols);
 	VEC_FREE(&namer->calls);
 	map_free(&namer->call_indexes);
+	map_free(&namer->sites);
 	VEC_FREE(&namer->captures);
 	VEC_FREE(&namer->capture_ids);
 	map_free(&namer->modules);
@@ -60,9 +61,9 @@ static uint8_t flags_of(unsigned traits)
 	       (traits & SITE_IS_SILENT ? FRAME_IS_SILENT : 0);
 }
 
-static struct frame_start look_up_call(struct namer *namer, const struct call_places *places)
+/* With the function in the place of the arc. */
+static struct frame_start look_up_site(struct namer *namer, const struct code_place *site)
 {
-	const struct code_place *site = &places->site;
 	struct function function = { 0 };
 	struct known_module known;
 	bool is_known = look_up(namer, site->module, &known);
@@ -78,8 +79,34 @@ static struct frame_start look_up_call(struct namer *namer, const struct call_pl
 	else if (!site->is_thunk)
 		function.hook_offset = (uint32_t)(site->address - function.address);
 	function.module = namer_module(namer, site->module, false);
+	start.arc = catalog_add_function(namer->catalog, &function);
+	start.flags |= function.library ? FRAME_IS_LIBRARY_CALL : 0;
+	return start;
+}
 
-	struct arc arc = { .function = catalog_add_function(namer->catalog, &function),
+/* A library call's traits change with the libraries that are loaded, so those are not kept. */
+static struct frame_start find_site(struct namer *namer, const struct code_place *site)
+{
+	uint64_t key = map_pair(site->module, (uint32_t)site->address);
+	const uint64_t *kept = site->is_thunk ? map_find(&namer->sites, key) : NULL;
+
+	if (kept)
+		return (struct frame_start){ (uint32_t)*kept, FRAME_CALL, (uint8_t)(*kept >> 32),
+					     0 };
+	struct frame_start start = look_up_site(namer, site);
+
+	if (site->is_thunk && !(start.flags & FRAME_IS_LIBRARY_CALL) && start.arc != NO_INDEX)
+		*map_at(&namer->sites, key) = map_pair(start.flags, start.arc);
+	return start;
+}
+
+static struct frame_start look_up_call(struct namer *namer, const struct call_places *places)
+{
+	struct frame_start start = find_site(namer, &places->site);
+
+	if (start.arc == NO_INDEX)
+		return start;
+	struct arc arc = { .function = start.arc,
 			   .caller_module =
 				   places->caller.is_thunk ?
 					   NO_INDEX :
@@ -88,7 +115,6 @@ static struct frame_start look_up_call(struct namer *namer, const struct call_pl
 	if (arc.caller_module != NO_INDEX)
 		arc.return_address = places->caller.address;
 	start.arc = catalog_add_arc(namer->catalog, &arc);
-	start.flags |= function.library ? FRAME_IS_LIBRARY_CALL : 0;
 	return start;
 }
 

@@ -28,6 +28,7 @@ struct namer {
 	struct map modules; /* handle -> index */
 	VEC(struct named_call) calls; /* in the order first seen */
 	struct map call_indexes; /* the hash of a key -> its index there */
+	struct map sites; /* handle and offset of a thunk -> its flags and function */
 	u32_vec capture_ids; /* by function, from its last call */
 	VEC(const struct capture *) captures; /* by id; spares the server's lock */
 	struct map symbols; /* handle -> struct module_symbols */

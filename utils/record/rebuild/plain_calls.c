@@ -3,10 +3,8 @@
 #include "utils/protocol/capture.h"
 
 #define IRREGULAR_FLAGS (FRAME_MAY_END_UNSEEN | FRAME_UNWINDS | FRAME_IS_SILENT)
-/* A large program's site cache misses the processor's, so it is touched this far ahead. */
-#define LOOKAHEAD_CELLS 24
-#define VALUE_LOOKAHEAD_CELLS 64
-#define SMALL_CACHE_BITS 12
+/* The lines come from the thread's core. */
+#define LOOKAHEAD_CELLS 64
 
 /* Whether call_stack.c's enter() would do no more than push it. */
 static bool is_plain_tail_call(const struct frame *top, const struct known_call *known,
@@ -43,12 +41,6 @@ static void start_frame(struct frame *frame, const struct frame_start *start)
 	memcpy((char *)frame + offsetof(struct frame, arc), start, sizeof(*start));
 }
 
-/* Any cell is taken for a call's body, which costs less than telling them apart. */
-static void prefetch_site(const struct site_cache *sites, const struct ring_cell *cell)
-{
-	__builtin_prefetch(site_cache_home(sites, read_call(cell - 1)));
-}
-
 /* Gives the event that follows the message at `next`, or NULL if that is not its own. */
 static const struct ring_cell *
 event_after_values(const struct ring_cell *next, const struct ring_cell *end, struct ring_cell cell)
@@ -76,10 +68,6 @@ static inline __attribute__((always_inline)) size_t take(struct call_stack *stac
 	VEC_RESERVE(&stack->out->events,
 		    stack->out->events.count + stack->frames.count + count * 2);
 	const struct ring_cell *next = cells, *end = cells + count;
-	const struct ring_cell *last_prefetcher =
-		sites.bits > SMALL_CACHE_BITS && count > LOOKAHEAD_CELLS + 1 ?
-			end - LOOKAHEAD_CELLS - 1 :
-			cells;
 	struct event *first_out = stack->out->events.items + stack->out->events.count;
 	struct event *out = first_out;
 	struct frame *top = top_of(stack), *first_top = top;
@@ -96,8 +84,8 @@ static inline __attribute__((always_inline)) size_t take(struct call_stack *stac
 
 			if (!event)
 				break;
-			__builtin_prefetch(next + VALUE_LOOKAHEAD_CELLS);
-			__builtin_prefetch(next + VALUE_LOOKAHEAD_CELLS + 4);
+			__builtin_prefetch(next + LOOKAHEAD_CELLS);
+			__builtin_prefetch(next + LOOKAHEAD_CELLS + 4);
 			*mark++ = (struct value_mark){ next,
 						       (size_t)(event - next - 1) * RING_CELL_SIZE,
 						       (uint32_t)(out - stack->out->events.items),
@@ -105,10 +93,7 @@ static inline __attribute__((always_inline)) size_t take(struct call_stack *stac
 			next = marked = event;
 			cell = read_cell(next);
 		}
-		if (next < last_prefetcher) {
-			prefetch_site(&sites, next + LOOKAHEAD_CELLS);
-			prefetch_site(&sites, next + LOOKAHEAD_CELLS + 1);
-		}
+		__builtin_prefetch(next + LOOKAHEAD_CELLS);
 		if (cell.code == WITH_CALL(RING_ENTER)) {
 			const struct known_call *known =
 				LIKELY(next + 1 < end) ? site_cache_find(&sites, read_call(next)) :

@@ -1,5 +1,7 @@
 #include "utils/record/rebuild/site_cache.h"
 
+#include "utils/base/pages.h"
+
 #define FIRST_BITS 8
 
 /* Even if every entry has the last home, they all fit, with a free place after them. */
@@ -23,7 +25,7 @@ static void grow(struct site_cache *cache)
 	size_t old_count = old ? place_count(cache->bits) : 0;
 
 	cache->bits = old ? cache->bits + 1 : FIRST_BITS;
-	cache->places = NEW_ARRAY(struct known_call, place_count(cache->bits));
+	cache->places = allocate_table(place_count(cache->bits), sizeof(*cache->places));
 	for (size_t i = 0; i < old_count; i++) {
 		if (old[i].key.site)
 			place_call(cache, &old[i]);
