@@ -69,9 +69,8 @@ def build_text(text, *flags, name="prog.c", **options):
 def call_counts(*arguments):
     """Calls by function name, from report."""
     rows = tracer("report", "-f", "call", *arguments).stdout
-    counts = Counter({name: int(calls) for calls, name in re.findall(r"^ +(\d+)  (.*)$", rows, re.M)})
-    # Under emulation even the loader runs long enough to get a row, with samples and no calls.
-    return +counts if VIRTUAL_MACHINE else counts
+    # On a slow machine any code may get a row, with samples and no calls.
+    return +Counter({name: int(calls) for calls, name in re.findall(r"^ +(\d+)  (.*)$", rows, re.M)})
 
 
 def unpatched():

@@ -76,9 +76,11 @@ def test_an_unprivileged_user_with_no_perf_events_gets_estimates(tiny_calls, mon
         nobody = ["setpriv", "--reuid=65534", "--regid=65534", "--clear-groups"] * (os.geteuid() == 0)
         result = run(*nobody, build("no_perf_events.c"), "./tracer", "record", "--libmcount-path=.", "./tiny_calls",
                      env={**os.environ, "XDG_CACHE_HOME": directory})
-        measured = column("total", "--times=measured")["chatty"]
-        assert column("total")["chatty"] < 0.8 * measured
-        assert column("self")["heavy"] > 0.8 * float(result.stdout.split()[-1]) * MS
+        heavy = float(result.stdout.split()[-1]) * MS
+        cpu = 1000 * MS * sum(map(float, re.search(r"cpu time +: (\S+) / (\S+)", tracer("info").stdout).groups()))
+        # Pre-emption goes unseen here, and is in both totals.
+        assert column("total", "--times=measured")["chatty"] - column("total")["chatty"] > 0.2 * (cpu - heavy) > 0
+        assert column("self")["heavy"] > 0.8 * heavy
         assert re.search("estimates.*perf_event_paranoid=2", tracer("report").times_line)
 
 
