@@ -86,6 +86,11 @@ static struct error *add_source(struct view_options *options, struct call_summar
 	return NULL;
 }
 
+static struct error *start_overview(const struct tracer_calls *calls, void *overview)
+{
+	return calls->trace->has_times ? overview_start(calls, overview) : NULL;
+}
+
 static struct error *make_page(struct view_options *options, struct call_summary **summary,
 			       struct tracer_calls **calls, struct html_data **out)
 {
@@ -95,7 +100,11 @@ static struct error *make_page(struct view_options *options, struct call_summary
 			"--base compares whole recordings; give %s to `tracer record` instead",
 			filters);
 	warnings_keep();
-	struct summary_request reading = { .purpose = "view", .details = DETAIL_SELF };
+	AUTO(overview_free) struct overview *overview = NULL;
+	struct summary_request reading = { .purpose = "view",
+					   .details = DETAIL_SELF,
+					   .opened = start_overview,
+					   .user = &overview };
 	TRY(reading_summarise(&options->reading, &reading, summary, calls));
 	struct selection *selection = *calls ? (*calls)->selection : NULL;
 	__attribute__((cleanup(free_pages))) struct html_pages pages = { 0 };
@@ -106,6 +115,7 @@ static struct error *make_page(struct view_options *options, struct call_summary
 		TRY(baselines_compare(&options->baselines, &options->reading, &baselines));
 	struct html_request request = { .summary = *summary,
 					.selection = selection,
+					.overview = TAKE(overview),
 					.pages = options->order ? &pages : NULL,
 					.filters = filters,
 					.comparison =

@@ -79,6 +79,8 @@ struct error *reading_summarise(struct reading_options *options,
 				   calls));
 		if (request->needs & PROFILE_TIMES)
 			TRY(require_times((*calls)->selection, request->purpose));
+		if (request->opened)
+			TRY(request->opened(*calls, request->user));
 		TRY(call_summary_add_trace(summary, (*calls)->selection, input->weight));
 	}
 	call_summary_finish(summary);

@@ -11,6 +11,9 @@ struct summary_request {
 	unsigned details; /* enum call_detail */
 	bool needs_paths;
 	unsigned needs; /* enum profile_content */
+	/* Optional. Called with `user` for each trace, once it is open and before it is summed. */
+	struct error *(*opened)(const struct tracer_calls *calls, void *user);
+	void *user;
 };
 
 /*

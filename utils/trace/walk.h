@@ -27,6 +27,12 @@ struct walk_filter {
 				   struct event_sink *next);
 };
 
+/*
+ * For a filter that runs ahead: room in its `next` to build a batch with no payloads in, which
+ * spares that a copy. NULL for any other sink.
+ */
+struct event *walk_room_in(struct event_sink *sink, size_t count);
+
 struct walk_options {
 	enum walk_order order;
 	struct walk_limits limits;

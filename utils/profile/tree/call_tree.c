@@ -1,6 +1,9 @@
 #include "utils/profile/tree/call_tree.h"
 
+#include <stdatomic.h>
+
 #include "utils/base/pages.h"
+#include "utils/base/sharing.h"
 
 /* Up to this many children are searched through their list. */
 #define LISTED_CHILDREN 24
@@ -10,6 +13,9 @@
 /* Up to this many nodes are sorted by insertion, which is faster than qsort(). */
 #define FEW_NODES 32
 #define PREFETCH_NODES 32
+/* What a thread finishes at a time. */
+#define NODES_PER_PART 65536
+#define FINISHING_THREADS 4
 
 static void extend_details(struct call_tree *tree)
 {
@@ -139,18 +145,19 @@ static inline void sort_latest_first(const struct call_tree *tree, u32_vec *node
 	}
 }
 
-void call_tree_finish(struct call_tree *tree)
+/* Each field that this changes belongs to one parent, so threads may take different ones. */
+static void finish_parents(struct call_tree *tree, size_t first, size_t end)
 {
-	map_free(&tree->wide_children);
 	struct call_node *nodes = tree->nodes.items;
 	AUTO_VEC u32_vec children = { 0 };
-	for (uint32_t parent = NO_NODE; parent < tree->nodes.count; parent++) {
-		if (parent + PREFETCH_NODES < tree->nodes.count)
+	uint32_t nowhere;
+	for (uint32_t parent = first; parent < end; parent++) {
+		if (parent + PREFETCH_NODES < end)
 			__builtin_prefetch(&nodes[nodes[parent + PREFETCH_NODES].first_child]);
 		/* Most nodes have one child or none. */
 		uint32_t head = nodes[parent].first_child;
 		if (!head || !nodes[head].next_sibling) {
-			nodes[head].parent = head ? parent : NO_NODE;
+			*(head ? &nodes[head].parent : &nowhere) = parent;
 			continue;
 		}
 		children.count = 0;
@@ -165,6 +172,27 @@ void call_tree_finish(struct call_tree *tree)
 		}
 		nodes[parent].first_child = next;
 	}
+}
+
+struct finishing {
+	struct call_tree *tree;
+	atomic_size_t next;
+};
+
+static void finish_parts(void *shared)
+{
+	struct finishing *self = shared;
+	size_t count = self->tree->nodes.count;
+	for (size_t first; (first = atomic_fetch_add(&self->next, NODES_PER_PART)) < count;)
+		finish_parents(self->tree, first, MIN(first + NODES_PER_PART, count));
+}
+
+void call_tree_finish(struct call_tree *tree)
+{
+	map_free(&tree->wide_children);
+	tree->nodes.items[NO_NODE].parent = NO_NODE;
+	share_work(MIN(tree->nodes.count / NODES_PER_PART, FINISHING_THREADS), finish_parts,
+		   &(struct finishing){ .tree = tree });
 }
 
 void call_tree_find(const struct call_tree *tree, uint32_t root, uint32_t label, u32_vec *found)

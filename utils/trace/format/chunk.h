@@ -31,6 +31,34 @@ static inline void event_set_tag(struct event *event, uint32_t tag)
 	memcpy((char *)event + EVENT_TAG_OFFSET, &tag, sizeof(tag));
 }
 
+/* Likewise for all but its time. */
+static inline uint64_t event_word(const struct event *event)
+{
+	uint64_t word;
+
+	memcpy(&word, (const char *)event + offsetof(struct event, arc), sizeof(word));
+	return word;
+}
+
+static inline void event_set_word(struct event *event, uint64_t word)
+{
+	memcpy((char *)event + offsetof(struct event, arc), &word, sizeof(word));
+}
+
+/*
+ * For a loop that stores events where another core has read the last ones. Without it each store
+ * waits for its line, which doubles the loop's time if that core shares no cache with this one.
+ */
+static inline void prepare_to_store(const struct event *event)
+{
+#ifdef __x86_64__
+	/* The builtin only reads, unless the whole build is for newer processors. */
+	__asm__("prefetchw 1024(%0)" : : "r"(event));
+#else
+	__builtin_prefetch((const void *)((uintptr_t)event + KIB), 1);
+#endif
+}
+
 /* The events that opened the frames now open, outermost first. */
 typedef VEC(struct event) frame_stack;
 

@@ -79,9 +79,11 @@ decode_plain_events(struct decoder *decoder, u32_vec *stack, size_t count, size_
 			decoder->tail++;
 		}
 		elapsed += delta;
+		prepare_to_store(event);
 		event->time = clock_line_ns(&line, line.ticks + elapsed);
-		event->arc = arc;
-		event_set_tag(event, BARE_EXIT_TAG & (uint32_t)exit_mask);
+		event_set_word(event, event_word(&(struct event){ .arc = arc }) |
+					      (event_word(&(struct event){ .kind = EVENT_EXIT }) &
+					       (uint64_t)exit_mask));
 		top += exit_mask | 1;
 	}
 	decoder->ticks = line.ticks + elapsed;

@@ -9,6 +9,7 @@
 #include <math.h>
 
 #include "utils/trace/format/chunk.h"
+#include "utils/trace/walk.h"
 
 #define LONG_PERIODS 4
 /* The measured time less the hooks' cost weighs as much as this many samples. */
@@ -25,6 +26,7 @@
 #define SAMPLES_TO_TELL_COST 32
 /* Leaves samples something to scale where the hooks seem to take all the time. */
 #define LEAST_SHARE_BITS 3
+#define NO_SHARE_BITS 63
 #define SCALE_BITS 12
 #define SCALE_ONE (1U << SCALE_BITS)
 #define SCALE_LIMIT 8
@@ -34,15 +36,17 @@
 /* Accounts are numbered: these two, and then the functions. */
 enum { OUTSIDE_CALLS, HIDDEN_CALLS, FIRST_FUNCTION };
 
-/* Of a function's short stretches. */
+/* What each short stretch of a function touches. */
 struct account {
-	uint64_t measured;
-	uint64_t net; /* less the hooks' cost */
-	uint32_t scale; /* from net to own */
+	/* What its evidence has yet to count: `measured` above `net`, which is never the larger. */
+	uint64_t recent;
+	uint64_t scale; /* from net to own */
 };
 
 /* The rest of an account, which only samples touch. */
 struct evidence {
+	uint64_t measured; /* of the short stretches */
+	uint64_t net; /* less the hooks' cost */
 	double sampled, sampled_own;
 	double given; /* own time, up to `settled_net` */
 	uint64_t settled_net;
@@ -95,7 +99,7 @@ struct own_times *own_times_new(const struct own_times_options *options)
 	struct own_times *own = NEW(struct own_times);
 
 	own->options = *options;
-	/* With no timer, it only keeps a product from overflowing. */
+	/* With no timer, it only keeps a product and account.recent from overflowing. */
 	own->long_stretch =
 		MIN(options->period ?: UINT32_MAX, UINT32_MAX / LONG_PERIODS) * LONG_PERIODS;
 	own->cost = (int64_t)MIN(options->hook_cost / 2 + 0.5, INT32_MAX);
@@ -149,7 +153,7 @@ static inline uint64_t less_cost(uint64_t length, int64_t cost, int64_t *debt, u
 
 static unsigned floor_bits_of(const struct own_times *own)
 {
-	return own->options.period ? LEAST_SHARE_BITS : 63;
+	return own->options.period ? LEAST_SHARE_BITS : NO_SHARE_BITS;
 }
 
 static double own_share_of_counting(const struct own_times *own)
@@ -176,12 +180,22 @@ static double estimate_by_count(double in_hooks, double expected, const struct e
 	       (weight + expected);
 }
 
+static void count_recent(struct own_times *own, uint32_t number)
+{
+	struct account *account = &own->accounts.items[number];
+
+	own->evidence.items[number].measured += account->recent >> 32;
+	own->evidence.items[number].net += (uint32_t)account->recent;
+	account->recent = 0;
+}
+
 /* Sets the scale so that the own time given out follows the best estimate of it. */
 static void rescale(struct own_times *own, uint32_t number)
 {
+	count_recent(own, number);
 	struct account *account = &own->accounts.items[number];
 	struct evidence *evidence = &own->evidence.items[number];
-	double measured = (double)account->measured + 1, net = (double)account->net + 1;
+	double measured = (double)evidence->measured + 1, net = (double)evidence->net + 1;
 	double period = (double)own->options.period, weight = MEASUREMENT_WEIGHT * period + 1;
 	double expected =
 		evidence->holds_counted_calls ? measured * own_share_of_counting(own) : net;
@@ -193,9 +207,9 @@ static void rescale(struct own_times *own, uint32_t number)
 	/* The timer may be blind to the kernel, whose time counts for the call that entered it. */
 	if (!own->options.sees_kernel && measured - evidence->sampled > 3 * sqrt(measured * period))
 		estimate = MAX(estimate, measured - (evidence->sampled - evidence->sampled_own));
-	evidence->given +=
-		(double)(account->net - evidence->settled_net) * account->scale / SCALE_ONE;
-	evidence->settled_net = account->net;
+	evidence->given += (double)(evidence->net - evidence->settled_net) *
+			   (double)account->scale / SCALE_ONE;
+	evidence->settled_net = evidence->net;
 	double scale = (estimate + REPAYMENT_SPEED * (estimate - evidence->given)) / net;
 
 	account->scale = (uint32_t)(MIN(MAX(scale, 0), SCALE_LIMIT) * SCALE_ONE);
@@ -360,7 +374,6 @@ static void cross_slowly(struct retimer *self, uint64_t end)
 {
 	struct own_times *own = self->own;
 	uint32_t top = VEC_LAST(&self->stack);
-	struct account *account = &own->accounts.items[top];
 	struct stretch stretch = { .start = self->clock, .end = MAX(end, self->clock) };
 
 	stretch.on_cpu = stretch.end - stretch.start;
@@ -383,9 +396,9 @@ static void cross_slowly(struct retimer *self, uint64_t end)
 	}
 	uint64_t net = less_cost(stretch.on_cpu, own->cost, &self->debt, floor_bits_of(own));
 
-	account->measured += stretch.on_cpu;
-	account->net += net;
-	self->time += net * account->scale >> SCALE_BITS;
+	own->evidence.items[top].measured += stretch.on_cpu;
+	own->evidence.items[top].net += net;
+	self->time += net * own->accounts.items[top].scale >> SCALE_BITS;
 	if (!stretch.sampled)
 		return;
 	add_evidence(&own->evidence.items[top], &stretch);
@@ -394,58 +407,89 @@ static void cross_slowly(struct retimer *self, uint64_t end)
 	rescale(own, top);
 }
 
-static inline void follow_event(struct event event, uint64_t time, const uint32_t *account_of_arc,
-				uint32_t **top, struct event *out)
+static inline void follow_event(const struct event *event, uint64_t time,
+				const uint32_t *account_of_arc, uint32_t **top, struct event *out)
 {
+	uint64_t word = event_word(event) & event_word(&(struct event){ .arc = ~0U, .kind = 0xf });
+
 	/* Both are worked out, since which it is cannot be predicted. */
-	(*top)[1] = account_of_arc[(uint32_t)(event.arc + 1)];
-	*top += event_opens(event) ? 1 : -1;
+	(*top)[1] = account_of_arc[(uint32_t)(event->arc + 1)];
+	*top += -(ptrdiff_t)!event_opens(*event) | 1;
 	out->time = time;
-	out->arc = event.arc;
-	event_set_tag(out, event_tag(&event) & event_tag(&(struct event){ .kind = 0xf }));
+	event_set_word(out, word);
 }
 
-/* Takes the events up to the first whose stretch is long or has samples. */
-static const struct event *cross_quickly(struct retimer *self, const struct event *event,
-					 const struct event *end)
+/* The end of those that come before the next sample. */
+static const struct event *end_of_unsampled(const struct retimer *self, const struct event *event,
+					    const struct event *end)
+{
+	if (self->absent_until > self->clock)
+		return event;
+	if (!self->has_sample || end[-1].time <= self->sample.time)
+		return end;
+	while (event->time <= self->sample.time)
+		event++;
+	return event;
+}
+
+/*
+ * Takes the events up to the first note, or the first whose stretch is long or fills its account,
+ * and gives how many. This loop sets the speed of most readers, and is bound by its number of
+ * instructions.
+ */
+static inline __attribute__((always_inline)) size_t cross_quickly(struct retimer *self,
+								  const struct event *events,
+								  size_t count, struct event *out,
+								  unsigned floor_bits)
 {
 	struct own_times *own = self->own;
-	const uint64_t last = self->absent_until > self->clock ? 0 :
-			      self->has_sample		       ? self->sample.time :
-								 UINT64_MAX;
-	const uint64_t long_stretch = own->long_stretch, base = self->time;
 	const uint32_t *account_of_arc = own->account_of_arc.items;
-	const unsigned floor_bits = floor_bits_of(own);
+	const uint64_t long_stretch = own->long_stretch, base = self->time;
 	const int64_t cost = own->cost;
 	struct account *accounts = own->accounts.items;
-	struct event *out = own->out.items + own->out.count;
 	uint32_t *top = &VEC_LAST(&self->stack);
 	uint64_t clock = self->clock, elapsed = self->fraction;
 	int64_t debt = self->debt;
+	const struct event *event = events;
 
-	for (; event < end; event++) {
+	for (const struct event *end = events + count; event < end; event++) {
 		uint64_t length = event->time - clock;
-
-		if (UNLIKELY(event->kind == EVENT_NOTE))
-			continue;
-		if (UNLIKELY(event->time > last || length >= long_stretch))
-			break;
 		struct account *account = &accounts[*top];
-		uint64_t net = less_cost(length, cost, &debt, floor_bits);
+		int64_t next_debt = debt;
+		uint64_t net = less_cost(length, cost, &next_debt, floor_bits), recent;
 
+		if (UNLIKELY(event->kind == EVENT_NOTE || length >= long_stretch ||
+			     __builtin_add_overflow(account->recent, length << 32 | net, &recent)))
+			break;
+		prepare_to_store(out);
 		clock = event->time;
-		account->measured += length;
-		account->net += net;
+		debt = next_debt;
+		account->recent = recent;
 		elapsed += net * account->scale;
-		follow_event(*event, base + (elapsed >> SCALE_BITS), account_of_arc, &top, out++);
+		follow_event(event, base + (elapsed >> SCALE_BITS), account_of_arc, &top, out++);
 	}
 	self->clock = clock;
 	self->time = base + (elapsed >> SCALE_BITS);
 	self->fraction = elapsed % SCALE_ONE;
 	self->debt = debt;
 	self->stack.count = (size_t)(top - self->stack.items) + 1;
-	own->out.count = (size_t)(out - own->out.items);
-	return event;
+	return (size_t)(event - events);
+}
+
+static __attribute__((noinline)) size_t pass_on_quickly(struct retimer *self,
+							const struct event *events, size_t count)
+{
+	struct event_sink *next = self->next;
+
+	VEC_RESERVE(&self->own->out, count);
+	struct event *out = walk_room_in(next, count) ?: self->own->out.items;
+
+	count = self->own->options.period ?
+			cross_quickly(self, events, count, out, LEAST_SHARE_BITS) :
+			cross_quickly(self, events, count, out, NO_SHARE_BITS);
+	if (count)
+		next->consume(next, &(struct event_batch){ out, count, NULL });
+	return count;
 }
 
 static void prepare(struct retimer *self)
@@ -464,28 +508,40 @@ static void pass_on(struct retimer *self)
 		self->next->consume(self->next, &batch);
 }
 
+static void pass_on_slowly(struct retimer *self, const struct event *event)
+{
+	struct own_times *own = self->own;
+
+	cross_slowly(self, event->time);
+	VEC_PUSH(&own->out, { 0 });
+	uint32_t *top = &VEC_LAST(&self->stack);
+
+	follow_event(event, self->time, own->account_of_arc.items, &top, &VEC_LAST(&own->out));
+	self->stack.count = (size_t)(top - self->stack.items) + 1;
+	pass_on(self);
+}
+
 static void retime(struct retimer *self, const struct event *event, size_t count)
 {
 	struct own_times *own = self->own;
-	const struct event *end = event + count;
 
 	prepare(self);
 	own->events += count;
 	VEC_RESERVE(&self->stack, self->stack.count + count + 1);
-	for (;; event++) {
-		VEC_RESERVE(&own->out, own->out.count + (size_t)(end - event));
-		event = cross_quickly(self, event, end);
+	for (const struct event *end = event + count, *unsampled = event; event < end;) {
+		if (event >= unsampled)
+			unsampled = end_of_unsampled(self, event, end);
+		event += pass_on_quickly(self, event, (size_t)(unsampled - event));
 		if (event == end)
 			break;
-		cross_slowly(self, event->time);
-		VEC_PUSH(&own->out, { 0 });
-		uint32_t *top = &VEC_LAST(&self->stack);
-
-		follow_event(*event, self->time, own->account_of_arc.items, &top,
-			     &VEC_LAST(&own->out));
-		self->stack.count = (size_t)(top - self->stack.items) + 1;
+		if (event->kind == EVENT_NOTE)
+			event++;
+		else if (own->accounts.items[VEC_LAST(&self->stack)].recent)
+			count_recent(own,
+				     VEC_LAST(&self->stack)); /* which may be all that it needs */
+		else
+			pass_on_slowly(self, event++);
 	}
-	pass_on(self);
 }
 
 static void close_left_open(struct retimer *self)

@@ -68,12 +68,15 @@ static void end_task(struct event_sink *sink)
 	hand_over(CONTAINER_OF(sink, struct ring, sink), true);
 }
 
-/* Most events are decoded straight into their slot, which spares a copy. */
-static struct event *room_in_slot(struct ring *ring)
+/* Most events are decoded or retimed straight into their slot. */
+struct event *walk_room_in(struct event_sink *sink, size_t count)
 {
+	if (sink->consume != fill)
+		return NULL;
+	struct ring *ring = CONTAINER_OF(sink, struct ring, sink);
 	struct event_buffer *buffer = &ring->slots[ring->filled % SLOTS].buffer;
 
-	VEC_RESERVE(&buffer->events, buffer->events.count + LENT_EVENTS);
+	VEC_RESERVE(&buffer->events, buffer->events.count + count);
 	return ring->lent = buffer->events.items + buffer->events.count;
 }
 
@@ -82,7 +85,8 @@ static void read_task(struct ring *ring)
 	struct task_reader reader;
 
 	task_reader_open(&reader, ring->trace, ring->task, &ring->options, &ring->sink);
-	while (!ring->stops && task_reader_pump_into(&reader, room_in_slot(ring)))
+	while (!ring->stops &&
+	       task_reader_pump_into(&reader, walk_room_in(&ring->sink, LENT_EVENTS)))
 		;
 	task_reader_close(&reader, !ring->stops);
 }

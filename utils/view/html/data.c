@@ -1,5 +1,8 @@
 #include "utils/view/html/data.h"
 
+#include <stdatomic.h>
+
+#include "utils/base/sharing.h"
 #include "utils/base/sort.h"
 #include "utils/base/text.h"
 #include "utils/base/units.h"
@@ -8,7 +11,6 @@
 #include "utils/view/html/flame.h"
 #include "utils/view/html/timeline.h"
 
-#define LONGEST_CALLS 100000
 /* The page's own code and its JSON, apart from that of threads. */
 #define FIXED_BYTES (128 * KIB)
 #define BYTES_PER_THREAD 160
@@ -108,14 +110,48 @@ static void add_edges(struct html_data *data, struct call_summary *summary)
 	html_data_add_pack(data, "edges", pack_finish(&pack));
 }
 
-static void add_flame_graphs(struct html_data *data, const struct call_summary *summary)
+/* The passes over the tree that the page needs, which threads can share. The longest comes first.
+ */
+enum tree_pass { PASS_BOTTOM_UP, PASS_GRAPH, PASS_TOP_DOWN, TREE_PASSES };
+
+struct flame_graphs {
+	struct call_summary *summary;
+	const struct call_tree *tree; /* the summary's, or that folded */
+	atomic_uint next_pass;
+	byte_vec top_down, bottom_up;
+	bool is_folded;
+};
+
+static void pass_over_tree(void *shared)
 {
-	size_t labels = summary->labels.all.count;
+	struct flame_graphs *self = shared;
+	size_t labels = self->summary->labels.all.count;
+	for (unsigned pass; (pass = self->next_pass++) < TREE_PASSES;) {
+		if (pass == PASS_BOTTOM_UP)
+			self->bottom_up = flame_pack_bottom_up(self->tree, labels);
+		else if (pass == PASS_TOP_DOWN)
+			self->top_down = flame_pack_top_down(self->tree, labels);
+		else
+			call_summary_graph(self->summary);
+	}
+}
+
+static void make_flame_graphs(struct flame_graphs *self)
+{
+	const struct call_summary *summary = self->summary;
 	AUTO(call_tree_free)
-	struct call_tree *folded = call_tree_fold_recursion(summary->tree, labels);
-	html_data_add_pack(data, "flame", flame_pack_top_down(folded ?: summary->tree, labels));
-	html_data_add_pack(data, "bottomUp", flame_pack_bottom_up(folded ?: summary->tree, labels));
-	if (folded)
+	struct call_tree *folded =
+		call_tree_fold_recursion(summary->tree, summary->labels.all.count);
+	self->tree = folded ?: summary->tree;
+	self->is_folded = folded;
+	share_work(TREE_PASSES, pass_over_tree, self);
+}
+
+static void add_flame_graphs(struct html_data *data, const struct flame_graphs *flames)
+{
+	html_data_add_pack(data, "flame", flames->top_down);
+	html_data_add_pack(data, "bottomUp", flames->bottom_up);
+	if (flames->is_folded)
 		html_data_add_note(data, "The flame graph folds recursion below depth %d.",
 				   CALL_TREE_FOLD_DEPTH);
 }
@@ -230,6 +266,7 @@ struct error *html_data_new(const struct html_request *request, struct html_data
 {
 	struct call_summary *summary = request->summary;
 	AUTO(html_data_free) struct html_data *data = NEW(struct html_data);
+	data->overview = request->overview;
 	json_t *json = data->json =
 		json_pack("{ss ss ss sb s[] s[]}", "title", call_summary_title(summary), "command",
 			  summary->command, "filters", request->filters, "isServed",
@@ -240,11 +277,15 @@ struct error *html_data_new(const struct html_request *request, struct html_data
 	add_member(json, "hasTimes", json_boolean(summary->has_times));
 	add_member(json, "hasOwnTimes", json_boolean(summary->has_own_times));
 	set_number(json, "threadCount", summary->thread_count);
-	bool has_charts = request->selection && summary->has_times;
-	if (has_charts)
-		TRY(overview_new(request->selection, &summary->labels, LONGEST_CALLS,
-				 &data->overview));
+	bool has_charts = data->overview;
+	if (has_charts) {
+		selection_warn_of_counted_calls(request->selection);
+		TRY(overview_finish(data->overview, &summary->labels));
+	}
 	data->is_empty = summary->labels.all.count == summary->roots.count;
+	struct flame_graphs flames = { .summary = summary };
+	if (has_charts && !data->is_empty)
+		make_flame_graphs(&flames);
 	if (request->comparison)
 		add_changes(data, summary, request->comparison);
 	add_functions(data, summary);
@@ -257,7 +298,7 @@ struct error *html_data_new(const struct html_request *request, struct html_data
 			html_data_add_note(data,
 					   "Sums are the program's own CPU time; single calls "
 					   "are timed by the clock.");
-		add_flame_graphs(data, summary);
+		add_flame_graphs(data, &flames);
 		add_timeline(data);
 	} else {
 		html_data_add_note(data, "A flame graph and a timeline need a recording with "

@@ -17,7 +17,8 @@ struct html_pages {
 
 struct html_request {
 	struct call_summary *summary; /* of one root */
-	struct selection *selection; /* its trace, for the charts; NULL for a profile */
+	struct selection *selection; /* its trace; NULL for a profile */
+	struct overview *overview; /* started, and the data takes it; NULL for no charts */
 	const struct html_pages *pages; /* or NULL */
 	const struct html_comparison *comparison; /* or NULL */
 	const char *filters; /* the user's options that leave calls out, as typed */

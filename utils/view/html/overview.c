@@ -1,11 +1,23 @@
 #include "utils/view/html/overview.h"
 
+#include <stdatomic.h>
+
+#include "utils/base/log.h"
+#include "utils/base/threads.h"
+
+#define LONGEST_CALLS 100000
+
 /* Tasks come one after another, so they share one sink. */
 struct overview_builder {
 	struct walk_visitor visitor;
 	struct event_sink sink;
 	struct overview *overview;
-	struct labels *labels;
+	pthread_t walker;
+	bool has_walker;
+	atomic_bool is_abandoned;
+	struct error *error;
+	struct string_map spread_of_name; /* -> its address, until the labels are known */
+	u32_vec met_arcs; /* in the order of their first calls' ends */
 	struct spread **spread_of_arc; /* `unmet` until its first call */
 	struct spread unmet; /* finds every call remarkable */
 	struct begun_calls open;
@@ -31,18 +43,16 @@ static void add_slow_call(struct spread *spread, const struct single_call *call)
 
 static struct spread *find_spread(struct overview_builder *self, uint32_t arc)
 {
-	struct overview *overview = self->overview;
-	const struct selection *selection = overview->naming.selection;
+	const struct selection *selection = self->overview->naming.selection;
 	if (self->spread_of_arc[arc] != &self->unmet)
 		return self->spread_of_arc[arc];
 	uint32_t function = selection->catalog->arcs.items[arc].function;
-	uint32_t label = overview->naming.label_of_arc[arc] =
-		labels_add_function(self->labels, names_function(selection->names, function),
-				    selection->catalog, function);
-	VEC_RESIZE(&overview->spreads, self->labels->all.count);
-	if (!overview->spreads.items[label])
-		overview->spreads.items[label] = NEW(struct spread);
-	return self->spread_of_arc[arc] = overview->spreads.items[label];
+	uint64_t *spread =
+		&string_map_at(&self->spread_of_name, names_function(selection->names, function))
+			 ->value;
+	*spread = *spread ?: (uintptr_t)NEW(struct spread);
+	VEC_PUSH(&self->met_arcs, arc);
+	return self->spread_of_arc[arc] = (struct spread *)(uintptr_t)*spread;
 }
 
 static __attribute__((noinline)) void add_remarkable_call(struct overview_builder *self,
@@ -106,6 +116,7 @@ static void consume(struct event_sink *sink, const struct event_batch *batch)
 	self->open.calls.count = top - bottom;
 	thread->depth = MAX(thread->depth, highest - bottom);
 	thread->calls = ended;
+	self->visitor.stop = self->is_abandoned;
 	if (!batch->count)
 		return;
 	thread->first_ns = MIN(thread->first_ns, batch->events[0].time);
@@ -132,51 +143,125 @@ static struct event_sink *open_task(struct walk_visitor *visitor, uint32_t task)
 	return &self->sink;
 }
 
-struct error *overview_new(struct selection *selection, struct labels *labels, uint64_t room,
-			   struct overview **out)
+static void *build(void *argument)
 {
-	AUTO(overview_free) struct overview *overview = NEW(struct overview);
-	size_t arcs = selection->catalog->arcs.count;
-	overview->naming = (struct call_naming){ selection, NEW_ARRAY(uint32_t, arcs),
-						 trace_first_ns(selection->trace) };
-	overview->longest = call_list_of(room, UINT64_MAX);
-	VEC_RESIZE(&overview->spreads, labels->all.count);
-
-	AUTO_FREE struct spread **spread_of_arc = NEW_ARRAY(struct spread *, arcs);
-	struct overview_builder overview_builder = { .visitor.open_task = open_task,
-						     .sink = { consume, finish },
-						     .overview = overview,
-						     .labels = labels,
-						     .spread_of_arc = spread_of_arc };
-	for (size_t arc = 0; arc < arcs; arc++)
-		spread_of_arc[arc] = &overview_builder.unmet;
-	struct error *error = selection_walk(selection, WALK_BY_TASK, &overview_builder.visitor);
-	VEC_FREE(&overview_builder.open.calls);
-	VEC_FREE(&overview_builder.open.arguments);
-	TRY(error);
+	struct overview_builder *self = argument;
+	struct overview *overview = self->overview;
+	self->error = selection_walk(overview->naming.selection, WALK_BY_TASK, &self->visitor);
 	call_list_trim(&overview->longest);
-	*out = TAKE(overview);
 	return NULL;
+}
+
+static struct error *select_again(const struct tracer_calls *calls, struct tracer_calls **out)
+{
+	const struct selection *first = calls->selection;
+	unsigned flags = first->flags | TRACE_QUIET | SELECT_KNOWING_OF_COUNTS;
+	AUTO(tracer_close) struct tracer_trace *trace = NULL;
+	struct log_keeper repeated = { 0 };
+	log_keeper = &repeated;
+	struct error *error =
+		library_open(trace_directory(first->trace), first->options, flags, &trace) ?:
+			library_select(trace, first->options, flags, out);
+	log_keeper = NULL;
+	log_keeper_free(&repeated);
+	return error;
+}
+
+struct error *overview_start(const struct tracer_calls *calls, struct overview **out)
+{
+	struct tracer_calls *source;
+	TRY(select_again(calls, &source));
+	struct selection *selection = source->selection;
+	size_t arcs = selection->catalog->arcs.count;
+	struct overview *overview = *out = NEW(struct overview);
+	struct overview_builder *self = NEW(struct overview_builder);
+	*overview = (struct overview){ .source = source,
+				       .builder = self,
+				       .naming = { selection, NEW_ARRAY(uint32_t, arcs),
+						   trace_first_ns(selection->trace) },
+				       .longest = call_list_of(LONGEST_CALLS, UINT64_MAX) };
+	*self = (struct overview_builder){ .visitor.open_task = open_task,
+					   .sink = { consume, finish },
+					   .overview = overview,
+					   .spread_of_arc = NEW_ARRAY(struct spread *, arcs) };
+	for (size_t arc = 0; arc < arcs; arc++)
+		self->spread_of_arc[arc] = &self->unmet;
+	self->has_walker = thread_start_unsignalled(&self->walker, build, self);
+	if (!self->has_walker)
+		build(self);
+	return NULL;
+}
+
+static void wait_for_walker(struct overview_builder *self)
+{
+	if (self->has_walker)
+		pthread_join(self->walker, NULL);
+	self->has_walker = false;
+}
+
+static void builder_free(struct overview_builder *self)
+{
+	error_free(self->error);
+	string_map_free(&self->spread_of_name);
+	VEC_FREE(&self->met_arcs);
+	free(self->spread_of_arc);
+	VEC_FREE(&self->open.calls);
+	VEC_FREE(&self->open.arguments);
+	free(self);
+}
+
+struct error *overview_finish(struct overview *overview, struct labels *labels)
+{
+	struct overview_builder *self = overview->builder;
+	const struct selection *selection = overview->naming.selection;
+	wait_for_walker(self);
+	TRY(TAKE(self->error));
+	VEC_RESIZE(&overview->spreads, labels->all.count);
+	VEC_FOR_EACH (arc, &self->met_arcs) {
+		uint32_t function = selection->catalog->arcs.items[*arc].function;
+		uint32_t label = overview->naming.label_of_arc[*arc] =
+			labels_add_function(labels, names_function(selection->names, function),
+					    selection->catalog, function);
+		VEC_RESIZE(&overview->spreads, labels->all.count);
+		overview->spreads.items[label] = self->spread_of_arc[*arc];
+	}
+	builder_free(TAKE(overview->builder));
+	return NULL;
+}
+
+static void spread_free(struct spread *spread)
+{
+	if (!spread)
+		return;
+	VEC_FOR_EACH (call, &spread->slowest)
+		call_free(call);
+	VEC_FREE(&spread->slowest);
+	VEC_FREE(&spread->examples);
+	free(spread);
+}
+
+static void abandon(struct overview_builder *self)
+{
+	self->is_abandoned = true;
+	wait_for_walker(self);
+	VEC_FOR_EACH (entry, &self->spread_of_name.entries)
+		spread_free((struct spread *)(uintptr_t)entry->value);
+	builder_free(self);
 }
 
 void overview_free(struct overview *overview)
 {
-	VEC_FOR_EACH (place, &overview->spreads) {
-		struct spread *spread = *place;
-		if (!spread)
-			continue;
-		VEC_FOR_EACH (call, &spread->slowest)
-			call_free(call);
-		VEC_FREE(&spread->slowest);
-		VEC_FREE(&spread->examples);
-		free(spread);
-	}
+	if (overview->builder)
+		abandon(overview->builder);
+	VEC_FOR_EACH (spread, &overview->spreads)
+		spread_free(*spread);
 	VEC_FREE(&overview->spreads);
 	VEC_FOR_EACH (thread, &overview->threads)
 		VEC_FREE(&thread->marks_ns);
 	VEC_FREE(&overview->threads);
 	call_list_free(&overview->longest);
 	free(overview->naming.label_of_arc);
+	tracer_calls_free(overview->source);
 	free(overview);
 }
 

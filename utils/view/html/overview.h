@@ -5,6 +5,7 @@
 #pragma once
 
 #include "utils/base/log_bucket.h"
+#include "utils/libtracer/library.h"
 #include "utils/profile/tree/labels.h"
 #include "utils/view/html/calls.h"
 
@@ -36,6 +37,8 @@ struct thread_overview {
 #define CALLS_PER_MARK 65536
 
 struct overview {
+	struct tracer_calls *source; /* its own, so that it can be walked beside the sums */
+	struct overview_builder *builder; /* until it is finished */
 	struct call_naming naming;
 	struct call_list longest;
 	VEC(struct thread_overview) threads; /* those with calls, by task */
@@ -43,9 +46,10 @@ struct overview {
 	uint64_t calls;
 };
 
-/* `room` is that of the list of longest calls. Labels are added for what sums leave out: waits. */
-struct error *overview_new(struct selection *selection, struct labels *labels, uint64_t room,
-			   struct overview **out);
+/* Opens the trace of `calls` again, selects the same, and starts to walk that on another thread. */
+struct error *overview_start(const struct tracer_calls *calls, struct overview **out);
+/* Waits for the walk. Labels are added for what sums leave out: waits. */
+struct error *overview_finish(struct overview *overview, struct labels *labels);
 void overview_free(struct overview *overview);
 DEFINE_AUTO(overview_free, struct overview *)
 
