@@ -90,11 +90,27 @@ uint64_t emitter_first_state(const struct emitter *emitter, size_t site)
 	       site * sizeof(struct plan_first_state);
 }
 
+void emitter_append_tables(struct emitter *emitter)
+{
+	byte_vec *code = &emitter->code;
+
+	if (emitter->origins.count) {
+		VEC_RESIZE(code, ALIGN_UP(code->count, _Alignof(struct plan_origin)));
+		emitter->origin_offset = code->count;
+		emitter->origin_count = emitter->origins.count;
+		emit_bytes(emitter, emitter->origins.items,
+			   emitter->origins.count * sizeof(struct plan_origin));
+	}
+	emitter->unwind_offset =
+		unwind_table_append(&emitter->unwind_table, emitter->code_address, code);
+	emitter->relocation_count = emitter->unwind_table.relocations.count;
+	emitter->relocation_offset = code->count - emitter->relocation_count * sizeof(uint32_t);
+}
+
 void emitter_finish(struct emitter *emitter)
 {
 	if (!emitter->unwind_offset)
-		emitter->unwind_offset = unwind_table_append(&emitter->unwind_table,
-							     emitter->code_address, &emitter->code);
+		emitter_append_tables(emitter);
 	SORT_BY_ADDRESS(&emitter->patches);
 }
 
@@ -112,6 +128,17 @@ void emitter_note_own_code(struct emitter *emitter, uint64_t start, uint64_t ori
 		VEC_PUSH(&emitter->own_code, run);
 }
 
+void emitter_note_origin(struct emitter *emitter, uint64_t original, bool is_overwritten)
+{
+	struct plan_origin origin = { (uint32_t)emitter->code.count, is_overwritten,
+				      (int32_t)(original - emitter_here(emitter)) };
+	const struct plan_origin *last =
+		emitter->origins.count ? &VEC_LAST(&emitter->origins) : NULL;
+
+	if (!last || last->copy != origin.copy || last->distance != origin.distance)
+		VEC_PUSH(&emitter->origins, origin);
+}
+
 void emitter_note_target(struct emitter *emitter, uint64_t address)
 {
 	uint64_t offset = address - emitter->code_address;
@@ -126,6 +153,7 @@ void emitter_free(struct emitter *emitter)
 	VEC_FREE(&emitter->code);
 	VEC_FREE(&emitter->patches);
 	VEC_FREE(&emitter->own_code);
+	VEC_FREE(&emitter->origins);
 	VEC_FREE(&emitter->moves);
 	unwind_table_free(&emitter->unwind_table);
 }

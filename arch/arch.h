@@ -12,11 +12,12 @@
  *     tables the planner reads. A patched entry must preserve every register but the flags.
  *  5. find_ways_out(), find_taken_addresses() and plan_exits(): exits are exact.
  *  6. --mode=first: honour PLAN_FIRST in emit(), and give the guest that entry point.
- *  7. `calling`, and the guest's capture.S: arguments and results work.
+ *  7. `calling`, `probing` and the guest's capture.S: arguments, results and probes work.
  *  8. `unwinding`: @stack works, and a crash report has the native stack.
  *  9. Optional: find_got_calls(), find_hook_nops(), `blocks`.
  * 10. `remote`, emit_move() and the guest's attach.c: attaching works, and off takes the hooks out.
- * 11. Optional: `static_loading`, PLAN_WRAP in emit() and MACHINE_RUNS_WITHOUT_GLIBC in the guest.
+ * 11. `static_loading` and PLAN_WRAP in emit(): static programs work.
+ * 12. emitter_note_origin() for what moves: a fault there shows at its own address.
  *
  * No patch may change a return address, so a call never moves.
  */
@@ -25,6 +26,7 @@
 #include "arch/unwind_table.h"
 #include "utils/base/map.h"
 #include "utils/elf/dynamic.h"
+#include "utils/elf/sequences.h"
 #include "utils/elf/symbols.h"
 #include "utils/protocol/plan.h"
 
@@ -194,6 +196,7 @@ struct study_request {
 	/* Control may arrive at these unseen. Both are sorted. */
 	u64_vec code_pointers; /* in data */
 	u64_vec landing_pads; /* from .eh_frame, and exported labels */
+	elf_sequence_vec sequences; /* none of their code may move */
 	/* Call it now and then with the share of the work that is done, from 0 to 1. */
 	void (*report_progress)(const struct study_request *request, double share);
 };
@@ -223,8 +226,12 @@ struct emitter {
 	own_code_vec own_code; /* by offset */
 	struct unwind_table unwind_table; /* emitter_finish() appends it to the code */
 	uint64_t unwind_offset; /* a port that writes a table of another kind sets it */
+	VEC(struct plan_origin) origins;
+	/* The rest are as in struct plan_header. */
+	uint64_t relocation_count, relocation_offset;
+	uint64_t origin_count, origin_offset;
 	uint64_t semaphore_count, semaphore_offset;
-	bool counts_blocks; /* these three are as in struct plan_header */
+	bool counts_blocks;
 	uint64_t static_functions[STATIC_FUNCTION_LIMIT];
 };
 
@@ -241,9 +248,9 @@ struct arch {
 	const struct calling_convention *calling; /* arch/calling.h */
 	const struct control_ops *control; /* arch/control_port.h */
 	const struct block_counting *blocks; /* arch/blocks.h; NULL if it has no --mode=blocks */
-	const struct probing *probing; /* arch/probing.h; NULL if it has no -E */
+	const struct probing *probing; /* arch/probing.h */
 	const struct remote_ops *remote; /* arch/remote.h; NULL if it cannot attach */
-	const struct static_loading *static_loading; /* NULL if static programs are not traced */
+	const struct static_loading *static_loading; /* arch/static_loading.h */
 	/* arch/unwinding.h. With NULL, libunwind walks native stacks, if nothing is emulated. */
 	const struct unwinding *unwinding;
 
@@ -325,10 +332,15 @@ static inline uint64_t emitter_entry_point(const struct emitter *emitter,
 /* The address of the struct plan_first_state of the site with that index, in the area's data. */
 uint64_t emitter_first_state(const struct emitter *emitter, size_t site);
 
+/* Appends the origins and the unwind table. A port may do so early, or else emitter_finish() does.
+ */
+void emitter_append_tables(struct emitter *emitter);
 /* Completes the code, and sorts the patches. */
 void emitter_finish(struct emitter *emitter);
 /* The code from the address `start` up to here does what the instruction at `original` did. */
 void emitter_note_own_code(struct emitter *emitter, uint64_t start, uint64_t original);
+/* A signal that comes here is to show `original` instead: see struct plan_origin. */
+void emitter_note_origin(struct emitter *emitter, uint64_t original, bool is_overwritten);
 /* One of the module's own branches leads to this address of a moved instruction. */
 void emitter_note_target(struct emitter *emitter, uint64_t address);
 void emitter_free(struct emitter *emitter);

@@ -4,6 +4,7 @@
 
 #include "utils/base/by_address.h"
 #include "utils/base/bytes.h"
+#include "utils/protocol/plan.h"
 #include "utils/protocol/plan_unwind.h"
 
 /* An area may lie below its module, at an address that has wrapped. This restores the order. */
@@ -23,28 +24,36 @@ static void end_entry(byte_vec *frames, size_t start)
 	memcpy(frames->items + start, &size, sizeof(size));
 }
 
-void unwind_table_start(struct unwind_table *table, uint8_t code_alignment, uint8_t return_column,
-			const void *rules, size_t size)
+uint32_t unwind_table_add_common(struct unwind_table *table, uint8_t return_column,
+				 const void *rules, size_t size)
 {
 	byte_vec *frames = &table->frames;
+	uint32_t start = (uint32_t)frames->count;
 
-	table->code_alignment = code_alignment;
 	bytes_put_fixed(frames, 0, 2 * sizeof(uint32_t)); /* its size, and the id of a CIE */
 	VEC_PUSH(frames, 1); /* the version */
 	bytes_put_string(frames, "zR");
-	bytes_put_uleb(frames, code_alignment);
+	bytes_put_uleb(frames, table->code_alignment);
 	bytes_put_sleb(frames, -8);
 	VEC_PUSH(frames, return_column);
 	bytes_put_uleb(frames, 1);
 	VEC_PUSH(frames, DW_EH_PE_pcrel | DW_EH_PE_sdata4);
 	VEC_APPEND(frames, rules, size);
-	end_entry(frames, 0);
+	end_entry(frames, start);
+	return start;
 }
 
-void unwind_table_begin(struct unwind_table *table, uint64_t address)
+void unwind_table_start(struct unwind_table *table, uint8_t code_alignment, uint8_t return_column,
+			const void *rules, size_t size)
+{
+	table->code_alignment = code_alignment;
+	unwind_table_add_common(table, return_column, rules, size);
+}
+
+void unwind_table_begin_under(struct unwind_table *table, uint32_t common, uint64_t address)
 {
 	size_t start = table->frames.count;
-	struct unwind_frame frame = { .common = (uint32_t)(start + sizeof(frame.size)) };
+	struct unwind_frame frame = { .common = (uint32_t)(start + sizeof(frame.size)) - common };
 
 	VEC_PUSH(&table->ranges, { address + SIGN_BIAS, (uint32_t)start, 0 });
 	VEC_APPEND(&table->frames, &frame, sizeof(frame));
@@ -52,11 +61,16 @@ void unwind_table_begin(struct unwind_table *table, uint64_t address)
 	table->row = address;
 }
 
+void unwind_table_begin(struct unwind_table *table, uint64_t address)
+{
+	unwind_table_begin_under(table, 0, address);
+}
+
 /* Only a CIE can name the key, so this takes a copy of the first with a "B" after its "zR". */
 void unwind_table_begin_with_key_b(struct unwind_table *table, uint64_t address)
 {
 	byte_vec *frames = &table->frames;
-	uint32_t size, common;
+	uint32_t size;
 
 	if (!table->key_b_common) {
 		table->key_b_common = (uint32_t)frames->count;
@@ -70,11 +84,7 @@ void unwind_table_begin_with_key_b(struct unwind_table *table, uint64_t address)
 		}
 		end_entry(frames, table->key_b_common);
 	}
-	size_t field = frames->count + offsetof(struct unwind_frame, common);
-
-	unwind_table_begin(table, address);
-	common = (uint32_t)field - table->key_b_common;
-	memcpy(frames->items + field, &common, sizeof(common));
+	unwind_table_begin_under(table, table->key_b_common, address);
 }
 
 void unwind_table_row(struct unwind_table *table, uint64_t address, const void *rules, size_t size)
@@ -91,6 +101,12 @@ void unwind_table_row(struct unwind_table *table, uint64_t address, const void *
 	table->row = address;
 }
 
+void unwind_table_put_address(struct unwind_table *table, uint64_t offset)
+{
+	VEC_PUSH(&table->relocations, (uint32_t)table->frames.count);
+	bytes_put_fixed(&table->frames, offset, sizeof(offset));
+}
+
 void unwind_table_end(struct unwind_table *table, uint64_t address)
 {
 	struct unwind_range *range = &VEC_LAST(&table->ranges);
@@ -103,7 +119,9 @@ uint64_t unwind_table_append(struct unwind_table *table, uint64_t code_address, 
 {
 	if (!table->ranges.count)
 		return 0;
-	size_t start = ALIGN_UP(code->count + 1, sizeof(uint64_t));
+	/* Pages that the guest writes to hold no code, since some systems forbid that. */
+	size_t start =
+		ALIGN_UP(code->count + 1, table->relocations.count ? PLAN_ALIGN : sizeof(uint64_t));
 	size_t index_size = sizeof(struct unwind_index) +
 			    table->ranges.count * sizeof(struct unwind_index_entry);
 
@@ -111,6 +129,8 @@ uint64_t unwind_table_append(struct unwind_table *table, uint64_t code_address, 
 	VEC_RESIZE(code, start + index_size);
 	VEC_APPEND(code, table->frames.items, table->frames.count);
 	bytes_put_fixed(code, 0, sizeof(uint32_t)); /* ends the frames */
+	VEC_FOR_EACH (offset, &table->relocations)
+		bytes_put_fixed(code, start + index_size + *offset, sizeof(uint32_t));
 
 	struct unwind_index *index = (struct unwind_index *)(code->items + start);
 
@@ -139,4 +159,5 @@ void unwind_table_free(struct unwind_table *table)
 {
 	VEC_FREE(&table->frames);
 	VEC_FREE(&table->ranges);
+	VEC_FREE(&table->relocations);
 }

@@ -43,6 +43,25 @@ void a64_begin_frame(struct emitter *emitter, uint32_t word)
 		unwind_table_begin(&emitter->unwind_table, emitter_here(emitter));
 }
 
+void a64_begin_stand_in(struct emitter *emitter, uint32_t *common)
+{
+	static const uint8_t rules[] = {
+		DW_CFA_def_cfa, A64_SP, 0, DW_CFA_val_expression, A64_DWARF_PC, 2, DW_OP_breg30, 0
+	};
+	struct unwind_table *table = &emitter->unwind_table;
+
+	*common = *common ?: unwind_table_add_common(table, A64_DWARF_PC, rules, sizeof(rules));
+	unwind_table_begin_under(table, *common, emitter_here(emitter));
+}
+
+/* No two unwinders agree on a way to read the program counter in a rule, so this is a constant. */
+void a64_stand_for(struct emitter *emitter, uint64_t address)
+{
+	A64_RULES(emitter, DW_CFA_val_expression, A64_DWARF_PC, 1 + sizeof(address), DW_OP_const8u);
+	unwind_table_put_address(&emitter->unwind_table,
+				 address + A64_SIZE - emitter->code_address);
+}
+
 void a64_end_frame(struct emitter *emitter)
 {
 	unwind_table_end(&emitter->unwind_table, emitter_here(emitter));
@@ -187,6 +206,18 @@ static void move_literal_load(struct emitter *emitter, uint32_t word, uint64_t l
 		a64_emit_pop(emitter, A64_X16, A64_X17, A64_LR);
 }
 
+static bool is_integer_arithmetic(uint32_t word)
+{
+	return (word & 0x1c000000) == 0x10000000 || (word & 0x0e000000) == 0x0a000000;
+}
+
+static void move_unchanged(struct emitter *emitter, uint32_t word, uint64_t address)
+{
+	if (!is_integer_arithmetic(word) && !a64_is_ret(word))
+		emitter_note_origin(emitter, address, false);
+	emit_u32(emitter, word);
+}
+
 void a64_emit_relocated(struct emitter *emitter, uint64_t address)
 {
 	uint32_t word = code_word_at(emitter->module->file, address);
@@ -198,7 +229,7 @@ void a64_emit_relocated(struct emitter *emitter, uint64_t address)
 	else if (a64_loads_literal(word))
 		move_literal_load(emitter, word, a64_reference(word, address));
 	else if (word != A64_NOP)
-		emit_u32(emitter, word);
+		move_unchanged(emitter, word, address);
 }
 
 void a64_emit_moved(struct emitter *emitter, uint64_t address)

@@ -5,6 +5,7 @@
 #include "arch/fixed_width.h"
 
 #define A64_LDRB 0x39400000U
+#define A64_DWARF_PC 32
 
 void a64_emit_page(struct emitter *emitter, unsigned reg, uint64_t address);
 /* Two instructions: the page, then `opcode` with the rest of the address in units of `scale`. */
@@ -40,6 +41,13 @@ void a64_start_unwind_table(struct emitter *emitter);
  * stands in for, which tells the key of a signed return address.
  */
 void a64_begin_frame(struct emitter *emitter, uint32_t word);
+/*
+ * Or else it is a frame of its own, which "returns" just past the instruction that it stands for,
+ * so that the module's own rules take over. `common` is 0 at first, and kept for the later frames.
+ */
+void a64_begin_stand_in(struct emitter *emitter, uint32_t *common);
+/* In such a frame: from here on the registers are as before the instruction at `address`. */
+void a64_stand_for(struct emitter *emitter, uint64_t address);
 void a64_end_frame(struct emitter *emitter);
 /* From here on, the return address is in that register. */
 void a64_note_return_register(struct emitter *emitter, unsigned reg);

@@ -55,6 +55,12 @@ static inline struct a64_study *a64_study_of(struct code_study *study)
 	return (struct a64_study *)study;
 }
 
+/* Whether the instruction has to stay in place for one of the module's restartable sequences. */
+static inline bool a64_is_in_sequence(const struct a64_study *study, uint64_t address)
+{
+	return elf_sequences_overlap(&study->request->sequences, address, A64_SIZE);
+}
+
 struct code_study *a64_study(const struct module_code *module, const struct study_request *request);
 void a64_study_free(struct a64_study *study);
 

@@ -278,6 +278,7 @@ void a64_plan_exits(struct code_study *opaque, struct site_list *list)
 			elf_symbols_at(study->module->symbols, exit->address);
 
 		exit->is_planned = function && can_move(study->module->file, exit->address) &&
+				   !a64_is_in_sequence(study, exit->address) &&
 				   !jumps_with_frame(study, function, exit->address);
 		if (exit->is_planned && map_find(&losing_scratch, function->address))
 			exit->detail = A64_EXIT_LOSES_SCRATCH;

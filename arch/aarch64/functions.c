@@ -114,13 +114,16 @@ static enum skip_reason plan_prologue(struct a64_study *study, const struct elf_
 		return SKIP_NOT_CALLED;
 	if (!word)
 		return SKIP_UNDECODABLE;
-	if (!can_move(word))
+	if (!can_move(word) || a64_is_in_sequence(study, entry))
 		return SKIP_UNMOVABLE;
 	redirect_loops(study, function, entry, found);
-	/* A call stays in its place, so a loop cannot get past the hook to it. */
-	if (a64_is_call(word) && found->redirects.count > redirect_count) {
-		found->redirects.count = redirect_count;
-		return SKIP_BRANCH_TARGET;
+	for (size_t i = redirect_count; i < found->redirects.count; i++) {
+		/* A call stays in its place, so a loop cannot get past the hook to it. */
+		if (a64_is_call(word) ||
+		    a64_is_in_sequence(study, found->redirects.items[i].address)) {
+			found->redirects.count = redirect_count;
+			return SKIP_BRANCH_TARGET;
+		}
 	}
 	VEC_PUSH(&found->sites, site_in_function(function, SITE_PROLOGUE, entry));
 	return SKIP_NONE;

@@ -7,8 +7,6 @@
 #include "utils/protocol/plan_first.h"
 
 #define BLR_LR 0xd63f03c0U
-#define PUSH_FP_AND_LR 0xa9bf7bfdU
-#define POP_FP_AND_LR 0xa8c17bfdU
 #define AUTIASP 0xd50323bfU
 #define AUTIBSP 0xd50323ffU
 #define RETAB 0xd65f0fffU
@@ -27,6 +25,7 @@ struct writer {
 	uint32_t *continuations;
 	bool *is_written; /* by exit: it is part of another thunk */
 	struct map shared_returns; /* an instruction and an entry point -> their thunk */
+	uint32_t probe_common; /* for a64_begin_stand_in() */
 };
 
 static uint32_t word_at(const struct writer *writer, uint64_t address)
@@ -285,18 +284,18 @@ static bool shares_entry(const struct site_list *list, size_t index)
 	       site[-1].address == site->address;
 }
 
-/* It gets no unwind rules, since those of a function's start would be wrong in its middle. */
-static uint32_t emit_probe(struct emitter *emitter, uint64_t address)
+static uint32_t emit_probe(struct writer *writer, uint64_t address)
 {
+	struct emitter *emitter = writer->emitter;
+
 	a64_patch_branch(emitter, A64_B, address, emitter_here(emitter));
-	emit_u32(emitter, PUSH_FP_AND_LR);
-	a64_emit_entry_point(emitter, A64_LR, PLAN_PROBE);
-	emit_u32(emitter, BLR_LR);
+	a64_begin_stand_in(emitter, &writer->probe_common);
+	a64_stand_for(emitter, address);
 
-	uint32_t continuation = (uint32_t)emitter->code.count;
+	uint32_t continuation = emit_hook(emitter, PLAN_PROBE, A64_FP, A64_LR);
 
-	emit_u32(emitter, POP_FP_AND_LR);
 	a64_emit_branch(emitter, A64_B, address + A64_SIZE);
+	a64_end_frame(emitter);
 	return continuation;
 }
 
@@ -366,18 +365,19 @@ static void emit_exit(struct writer *writer, const struct exit_site *exit)
 void a64_emit(struct emitter *emitter, const struct site_list *list, uint32_t *continuations)
 {
 	AUTO_FREE bool *is_written = NEW_ARRAY(bool, list->exits.count);
-	struct writer writer = { emitter, list, continuations, is_written, { 0 } };
+	struct writer writer = { emitter, list, continuations, .is_written = is_written };
 
 	/* The counting thunks end with their unwind table, whose pages the guest makes read-only.
 	 */
 	if (emitter->counts_blocks)
 		VEC_RESIZE(&emitter->code, ALIGN_UP(emitter->code.count, PLAN_ALIGN));
-	a64_start_unwind_table(emitter);
+	else
+		a64_start_unwind_table(emitter);
 	for (size_t i = 0; i < list->sites.count; i++) {
 		if (list->sites.items[i].kind != SITE_PROBE)
 			continuations[i] = emit_site(&writer, i);
 		else if (!shares_entry(list, i))
-			continuations[i] = emit_probe(emitter, list->sites.items[i].address);
+			continuations[i] = emit_probe(&writer, list->sites.items[i].address);
 	}
 	for (size_t i = 0; i < list->exits.count; i++) {
 		if (!is_written[i])

@@ -97,6 +97,12 @@ void arm_emit_jump(struct arm_writer *writer, uint64_t target)
 	arm_emit(writer, bits, bits);
 }
 
+void arm_emit_jump_through(struct arm_writer *writer, uint64_t pointer)
+{
+	emit_address(writer, ARM_IP, pointer);
+	arm_emit(writer, 0xe59cf000, 0xf8dcf000); /* ldr pc, [ip] */
+}
+
 void arm_emit_call(struct arm_writer *writer, uint64_t target)
 {
 	uint32_t bits = jump_bits(writer->is_thumb, emitter_here(writer->emitter), target);
@@ -292,6 +298,7 @@ static void move_unchanged(struct arm_writer *writer, const struct arm_instructi
 	/* Outside an IT block, many narrow instructions would set the flags. */
 	if (writer->is_thumb && instruction->condition != ARM_ALWAYS)
 		arm_emit(writer, 0, 0xbf08 | (uint32_t)instruction->condition << 4);
+	emitter_note_origin(writer->emitter, instruction->address, false);
 	arm_emit(writer, instruction->bits, instruction->bits);
 }
 

@@ -30,6 +30,8 @@ void arm_emit_call(struct arm_writer *writer, uint64_t target);
 void arm_emit_jump(struct arm_writer *writer, uint64_t target);
 void arm_patch_jump(const struct arm_writer *writer, uint64_t address, uint64_t target,
 		    unsigned condition);
+/* To what the word at `pointer` holds. It takes ip, as a linker's veneer may at any call. */
+void arm_emit_jump_through(struct arm_writer *writer, uint64_t pointer);
 /* Thumb's, in two bytes. */
 void arm_patch_short_jump(const struct arm_writer *writer, uint64_t address, uint64_t target);
 /* Gives the jump at `offset` of the code another target. */

@@ -8,7 +8,7 @@
 #include "arch/arch.h"
 
 enum { ARM_LOWER_OR_SAME = 9, ARM_ALWAYS = 14 }; /* conditions */
-enum { ARM_SP = 13, ARM_LR = 14, ARM_PC = 15 };
+enum { ARM_IP = 12, ARM_SP = 13, ARM_LR = 14, ARM_PC = 15 };
 
 enum arm_kind {
 	ARM_PLAIN, /* does the same anywhere, and goes on to the next */

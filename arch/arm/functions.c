@@ -162,7 +162,10 @@ void arm_plan_prologues(struct code_study *study, const function_vec *functions,
 		struct site site = site_in_function(function, SITE_PROLOGUE, function->address);
 		enum skip_reason reason =
 			plan_prologue(study, function, &site.detail[ARM_DETAIL_MOVED_SIZE]);
+		uint64_t end = function->address + site.detail[ARM_DETAIL_MOVED_SIZE];
 
+		if (!reason && (arm_marks_within(study, function->address, end) & MARK_SEQUENCE))
+			reason = SKIP_UNMOVABLE;
 		if (reason)
 			site_list_skip(found, function, reason);
 		else

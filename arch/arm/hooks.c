@@ -19,7 +19,8 @@ static uint64_t emit_shim(struct arm_writer *writer, enum plan_entry_point entry
 	/* Both forms take 12 bytes and then the literal. pc is this when it is added to that. */
 	uint64_t pc = start + (writer->is_thumb ? 10 : 16);
 
-	writer->rule = rule_at_slot();
+	/* Only a probe's thunk knows the rest of its frame, so that one's shim returns there. */
+	writer->rule = entry_point == PLAN_PROBE ? (struct unwind_rule){ 0 } : rule_at_slot();
 	if (entry_point == PLAN_DEPART)
 		writer->rule = unwind_rule_after(writer->rule, one_word);
 	arm_emit_push(writer, ALL_BUT_LR);
@@ -33,13 +34,14 @@ static uint64_t emit_shim(struct arm_writer *writer, enum plan_entry_point entry
 
 struct arm_shims arm_emit_shims(struct arm_writer *writer)
 {
-	struct arm_shims shims;
+	struct arm_shims shims = { 0 };
 
 	emit_u32(writer->emitter, 0); /* where the first unwind entry starts */
 	for (size_t is_thumb = 0; is_thumb < 2; is_thumb++) {
 		writer->is_thumb = is_thumb;
-		for (size_t i = 0; i < COUNT_OF(shims.addresses[0]); i++)
+		for (size_t i = 0; i <= PLAN_FIRST; i++)
 			shims.addresses[is_thumb][i] = emit_shim(writer, i);
+		shims.addresses[is_thumb][PLAN_PROBE] = emit_shim(writer, PLAN_PROBE);
 	}
 	return shims;
 }
@@ -49,13 +51,21 @@ uint32_t arm_emit_entry_hook(struct arm_writer *writer, const struct arm_shims *
 {
 	/* In its wide form, so that MACHINE_FIRST_SITE_GAP is the same in both sets. */
 	arm_emit(writer, 0xe52de004, 0xf84ded04);
-	writer->rule = rule_at_slot();
+	writer->rule = unwind_rule_after(writer->rule, push_lr);
 	arm_emit_call(writer, shims->addresses[writer->is_thumb][entry_point]);
 
 	uint32_t continuation = (uint32_t)writer->emitter->code.count;
 
 	arm_emit_pop(writer, 1U << ARM_LR);
 	return continuation;
+}
+
+uint32_t arm_emit_wrapping(struct arm_writer *writer, uint32_t index)
+{
+	arm_emit_jump_through(writer, writer->emitter->data_address +
+					      offsetof(struct plan_data, wrappers) +
+					      index * sizeof(uint64_t));
+	return (uint32_t)writer->emitter->code.count;
 }
 
 static bool pops_several(const struct arm_instruction *exit)

@@ -3,6 +3,7 @@
 #include "arch/arm/study.h"
 #include "arch/calling.h"
 #include "arch/control_port.h"
+#include "arch/probing.h"
 #include "arch/unwinding.h"
 
 static const char *const hook_names[] = { "__gnu_mcount_nc", "mcount", NULL };
@@ -15,6 +16,7 @@ const struct arch arm_arch = {
 	.reach = ARM_JUMP_REACH - 64 * KIB,
 	.control = &arm_control,
 	.calling = &arm_calling,
+	.probing = &arm_probing,
 	.unwinding = &arm_unwinding,
 	.hook_names = hook_names,
 	.find_plt_entries = arm_find_plt_entries,

@@ -299,6 +299,14 @@ static void pin_unknown_targets(struct code_study *study, const struct elf_funct
 		pin_all(study, function);
 }
 
+static void mark_sequences(struct code_study *study)
+{
+	VEC_FOR_EACH (sequence, &study->request->sequences) {
+		arm_mark(study, sequence->start, sequence->end, MARK_SEQUENCE);
+		*arm_marks(study, sequence->abort) |= MARK_POINTED_AT;
+	}
+}
+
 struct code_study *arm_study(const struct module_code *module, const struct study_request *request)
 {
 	struct code_study *study = NEW(struct code_study);
@@ -333,6 +341,7 @@ struct code_study *arm_study(const struct module_code *module, const struct stud
 	arm_walker_free(&walker);
 	scan_the_rest(study);
 	mark_pointers(study);
+	mark_sequences(study);
 	SORT_BY_ADDRESS(&study->incoming_branches);
 	SORT_BY_ADDRESS(&study->taken);
 	find_unlisted_functions(study);

@@ -24,6 +24,7 @@ enum code_mark {
 	MARK_DOUBTFUL = 1 << 12, /* it was read in two ways */
 	MARK_HOOK_CALL = 1 << 13, /* which a patch takes out */
 	MARK_LABEL = 1 << 14, /* of a computed goto */
+	MARK_SEQUENCE = 1 << 15, /* restartable, so it stays in its place */
 	MARKS_KNOWN = MARK_START | MARK_INSIDE | MARK_DATA,
 };
 

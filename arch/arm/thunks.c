@@ -6,6 +6,8 @@
 struct thunks {
 	struct arm_writer writer;
 	const struct site_list *list;
+	uint32_t *continuations;
+	bool *is_written; /* by window */
 	struct arm_shims shims;
 	struct map hook_calls; /* address -> site, of those that have not moved to a thunk */
 	struct map lone_returns; /* the instruction and entry point -> their thunk */
@@ -15,6 +17,7 @@ struct thunks {
 struct moved_instruction {
 	struct arm_instruction original;
 	const struct exit_site *exit; /* or NULL */
+	const struct site *probe; /* or NULL */
 	struct unwind_rule rule;
 	uint64_t address;
 	size_t jump; /* for arm_retarget() */
@@ -30,6 +33,13 @@ static uint32_t unhooked_bits(const struct site *site)
 	return site->is_thumb ? 0xf3af8000 : ARM_NOP;
 }
 
+static const struct site *probe_at(const struct site_list *list, uint64_t address)
+{
+	const struct site *site = LAST_UP_TO(&list->sites, address);
+
+	return site && site->kind == SITE_PROBE && site->address == address ? site : NULL;
+}
+
 static void read_moved(struct thunks *thunks, uint64_t start, uint32_t size, moved_vec *moved)
 {
 	const struct arm_writer *writer = &thunks->writer;
@@ -40,6 +50,7 @@ static void read_moved(struct thunks *thunks, uint64_t start, uint32_t size, mov
 					     next.next_it_state, &next);
 	     at = arm_end(&next)) {
 		const struct exit_site *exit = LAST_UP_TO(&thunks->list->exits, at);
+		const struct site *probe = probe_at(thunks->list, at);
 		const uint64_t *hook_call = map_find(&thunks->hook_calls, at);
 
 		if (hook_call) {
@@ -47,8 +58,9 @@ static void read_moved(struct thunks *thunks, uint64_t start, uint32_t size, mov
 			next.bits = unhooked_bits((const struct site *)(uintptr_t)*hook_call);
 			map_remove(&thunks->hook_calls, at);
 		}
-		VEC_PUSH(moved,
-			 { .original = next, .exit = exit && exit->address == at ? exit : NULL });
+		VEC_PUSH(moved, { .original = next,
+				  .exit = exit && exit->address == at ? exit : NULL,
+				  .probe = probe });
 	}
 }
 
@@ -107,6 +119,13 @@ static void emit_moved(struct thunks *thunks, moved_vec *moved, bool is_at_entry
 	VEC_FOR_EACH (item, moved) {
 		item->address = emitter_here(writer->emitter);
 		writer->rule = item->rule;
+		if (item != moved->items)
+			emitter_note_origin(writer->emitter, item->original.address, true);
+		if (item->probe) {
+			thunks->continuations[item->probe - thunks->list->sites.items] =
+				arm_emit_entry_hook(writer, &thunks->shims, PLAN_PROBE);
+			continue;
+		}
 		if (item->exit) {
 			arm_emit_exit(writer, &thunks->shims, &item->original,
 				      item->exit->entry_point);
@@ -146,7 +165,10 @@ static uint32_t emit_site(struct thunks *thunks, const struct site *site)
 		emit_first(thunks, site, entry);
 	arm_patch_jump(writer, entry, emitter_here(writer->emitter), ARM_ALWAYS);
 
-	uint32_t continuation = arm_emit_entry_hook(writer, &thunks->shims, site->entry_point);
+	uint32_t continuation =
+		site->entry_point == PLAN_WRAP ?
+			arm_emit_wrapping(writer, site->import) :
+			arm_emit_entry_hook(writer, &thunks->shims, site->entry_point);
 
 	read_moved(thunks, entry, site->detail[ARM_DETAIL_MOVED_SIZE], &moved);
 	emit_moved(thunks, &moved, true);
@@ -160,6 +182,9 @@ static void emit_window(struct thunks *thunks, const struct window *window)
 	uint64_t own_thunk = 0, *thunk = &own_thunk;
 	unsigned condition = ARM_ALWAYS;
 
+	if (thunks->is_written[window - thunks->list->windows.items])
+		return;
+	thunks->is_written[window - thunks->list->windows.items] = true;
 	arm_begin_thunk(writer, window->detail & WINDOW_IS_THUMB);
 	read_moved(thunks, window->address, window->size, &moved);
 	if (moved.count == 1 && moved.items->exit && moved.items->original.kind == ARM_RETURN) {
@@ -183,9 +208,21 @@ static void emit_window(struct thunks *thunks, const struct window *window)
 			       writer->emitter->code_address + *thunk, condition);
 }
 
+/* Continuations have to rise, so its window comes in the sites' order. An entry may have had it. */
+static void emit_probe(struct thunks *thunks, const struct site *probe)
+{
+	const struct window *window = LAST_UP_TO(&thunks->list->windows, probe->address);
+
+	if (window && probe->address - window->address < window->size)
+		emit_window(thunks, window);
+}
+
 void arm_emit_thunks(struct emitter *emitter, const struct site_list *list, uint32_t *continuations)
 {
-	struct thunks thunks = { .writer = { .emitter = emitter }, .list = list };
+	AUTO_FREE bool *is_written = NEW_ARRAY(bool, list->windows.count);
+	struct thunks thunks = {
+		{ .emitter = emitter }, list, continuations, .is_written = is_written
+	};
 
 	thunks.shims = arm_emit_shims(&thunks.writer);
 	VEC_FOR_EACH (site, &list->unhooked)
@@ -193,7 +230,10 @@ void arm_emit_thunks(struct emitter *emitter, const struct site_list *list, uint
 	VEC_FOR_EACH (site, &list->sites) {
 		if (site->kind == SITE_HOOK_CALL)
 			*map_at(&thunks.hook_calls, site->address) = (uintptr_t)site;
-		*continuations++ = emit_site(&thunks, site);
+		if (site->kind == SITE_PROBE)
+			emit_probe(&thunks, site);
+		else
+			continuations[site - list->sites.items] = emit_site(&thunks, site);
 	}
 	VEC_FOR_EACH (window, &list->windows)
 		emit_window(&thunks, window);
@@ -203,6 +243,7 @@ void arm_emit_thunks(struct emitter *emitter, const struct site_list *list, uint
 		thunks.writer.is_thumb = site->is_thumb;
 		arm_patch(&thunks.writer, site->address, unhooked_bits(site), unhooked_bits(site));
 	}
+	emitter_append_tables(emitter);
 	emitter->unwind_offset = thunk_table_append(&thunks.writer.table, &emitter->code);
 	VEC_FREE(&thunks.writer.table);
 	map_free(&thunks.hook_calls);

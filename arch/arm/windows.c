@@ -1,7 +1,8 @@
 /*
- * Finds room for the jumps at exits. Only a two-byte Thumb instruction has too little. It takes in
- * the padding after it, or else the instruction before. Where it follows a call or is a branch
- * target, a short branch leads to an island: a jump in bytes that were freed by moving other code.
+ * Finds room for the jumps at exits and probes. Only a two-byte Thumb instruction has too little.
+ * It takes in the padding after it, or else the instruction before. Where it follows a call or is a
+ * branch target, a short branch leads to an island: a jump in bytes that were freed by moving other
+ * code.
  */
 #include "arch/arm/sites.h"
 
@@ -120,7 +121,7 @@ static bool grow(const struct placer *placer, struct patch *patch, uint64_t end,
 		    !decode(placer, at, next.next_it_state, &next) || next.kind > last_kind ||
 		    next.kind == ARM_SYSTEM_CALL || arm_is_call(&next) || !arm_can_move(&next) ||
 		    (arm_marks_within(placer->study, at, arm_end(&next)) &
-		     (MARK_DATA | MARK_DOUBTFUL)) ||
+		     (MARK_DATA | MARK_DOUBTFUL | MARK_SEQUENCE)) ||
 		    may_fault(&next))
 			return false;
 		patch->window.size += next.size;
@@ -282,11 +283,38 @@ static void place_island(struct placer *placer, const struct arm_instruction *ex
 	island = island ?: borrow_room(placer, exit, true);
 	island = island ?: borrow_room(placer, exit, false);
 	island = island ?: make_room_within(placer, exit, function, false);
-	if (!island)
+	/* A probe may itself have moved to make the room. */
+	if (!island || patch_at(placer, exit->address))
 		return;
 	place_alone(placer, exit, island);
 	if (exit->kind == ARM_RETURN)
 		VEC_PUSH(&placer->islands, { island, exit->bits, entry_point });
+}
+
+static void place_probe(struct placer *placer, uint64_t address)
+{
+	struct patch patch = patch_from(placer, address);
+	struct arm_instruction nop;
+
+	if (patch_at(placer, address) || !decode(placer, address, 0, &nop))
+		return;
+	if (grow(placer, &patch, address + ARM_JUMP_SIZE, ARM_INDIRECT_JUMP))
+		keep(placer, patch);
+	else
+		place_window(placer, &nop);
+	if (!patch_at(placer, address))
+		place_island(placer, &nop, PLAN_PROBE);
+}
+
+static void drop_unplaced_probes(const struct placer *placer, struct site_list *list)
+{
+	size_t kept = 0;
+
+	VEC_FOR_EACH (site, &list->sites) {
+		if (site->kind != SITE_PROBE || patch_at(placer, site->address))
+			list->sites.items[kept++] = *site;
+	}
+	list->sites.count = kept;
 }
 
 static void start_from_sites(struct placer *placer, struct site_list *list)
@@ -301,7 +329,7 @@ static void start_from_sites(struct placer *placer, struct site_list *list)
 				       .used = ARM_JUMP_SIZE };
 		struct arm_instruction last = { 0 };
 
-		if (site_is_library_call(site))
+		if (site_is_library_call(site) || site->kind == SITE_PROBE)
 			continue;
 		if (site->kind == SITE_HOOK_CALL)
 			*arm_marks(placer->study, site->address) |= MARK_HOOK_CALL;
@@ -318,7 +346,9 @@ static bool needs_room(const struct placer *placer, const struct exit_site *exit
 		       struct arm_instruction *instruction)
 {
 	return decode(placer, exit->address, 0, instruction) && arm_can_hook_exit(instruction) &&
-	       !patch_at(placer, exit->address);
+	       !patch_at(placer, exit->address) &&
+	       !(arm_marks_within(placer->study, exit->address, arm_end(instruction)) &
+		 MARK_SEQUENCE);
 }
 
 void arm_plan_exits(struct code_study *study, struct site_list *list)
@@ -327,6 +357,10 @@ void arm_plan_exits(struct code_study *study, struct site_list *list)
 	struct arm_instruction instruction;
 
 	start_from_sites(&placer, list);
+	VEC_FOR_EACH (site, &list->sites) {
+		if (site->kind == SITE_PROBE)
+			place_probe(&placer, site->address);
+	}
 	VEC_FOR_EACH (exit, &list->exits) {
 		if (needs_room(&placer, exit, &instruction))
 			place_window(&placer, &instruction);
@@ -344,6 +378,7 @@ void arm_plan_exits(struct code_study *study, struct site_list *list)
 		else
 			VEC_PUSH(&list->windows, patch->window);
 	}
+	drop_unplaced_probes(&placer, list);
 	VEC_FREE(&placer.patches);
 	VEC_FREE(&placer.islands);
 	map_free(&placer.patch_at);

@@ -15,8 +15,6 @@
 #define SMALLEST_ALIGNMENT 8
 #define WIDEST_CONSTANT 16
 #define HUGE_PAGE (2 * MIB)
-/* struct rseq_cs, in words: the version, the start, the length and the abort handler. */
-#define SEQUENCE_WORDS 4
 
 /* What follows an instruction that does not run on: any padding, and then a block. */
 struct flow_break {
@@ -406,19 +404,17 @@ static void settle_break(struct code_study *study, const struct flow_break *flow
 		marks[dead] & X86_IS_PINNED ? X86_FUNCTION_HAS_LABEL : X86_FUNCTION_HAS_ORPHAN;
 }
 
-/* The kernel restarts such a sequence by its address. */
-static void fix_restartable_sequences(struct code_study *study)
+static void fix_restartable_sequences(struct code_study *study, const struct study_request *request)
 {
-	const struct elf_section *section = elf_file_section(study->module->file, "__rseq_cs");
-	AUTO_VEC u64_vec words = { 0 };
+	VEC_FOR_EACH (sequence, &request->sequences) {
+		uint64_t at = sequence->start;
 
-	if (section)
-		elf_section_pointers(study->module->file, section, &words);
-	for (size_t i = 0; i + SEQUENCE_WORDS <= words.count; i += SEQUENCE_WORDS) {
-		for (uint64_t at = words.items[i + 1];
-		     at - words.items[i + 1] < MIN(words.items[i + 2], KIB) &&
-		     x86_is_studied(study, at);
-		     at++)
+		while (sequence->start - at < MAX_INSTRUCTION_SIZE && x86_is_studied(study, at) &&
+		       !(*x86_marks(study, at) & X86_STARTS))
+			at--;
+		if (!x86_is_studied(study, at) || !(*x86_marks(study, at) & X86_STARTS))
+			at = sequence->start + 1;
+		for (; at < sequence->end && x86_is_studied(study, at); at++)
 			*x86_marks(study, at) &= (uint8_t)~X86_STARTS;
 	}
 }
@@ -513,7 +509,7 @@ struct code_study *x86_study(const struct module_code *module, const struct stud
 			settle_break(study, flow_break);
 		share_free(&shares[i]);
 	}
-	fix_restartable_sequences(study);
+	fix_restartable_sequences(study, request);
 	return study;
 }
 

@@ -98,23 +98,6 @@ static void enter_variant(const struct plan_blocks *plan, int plan_file, uint64_
 		leave_variant(plan);
 }
 
-static long relocate_unwind_table(const struct plan_blocks *plan)
-{
-	const uint32_t *relocations = (const void *)((const char *)plan + plan->relocations_offset);
-	uintptr_t table = (uintptr_t)plan + plan->table_offset;
-	size_t size = (uintptr_t)(relocations + plan->relocation_count) - table;
-	long result = SYSCALL(mprotect, table, size, PROT_READ | PROT_WRITE);
-
-	for (uint32_t i = 0; !result && i < plan->relocation_count; i++) {
-		struct __attribute__((packed)) {
-			uint64_t value;
-		} *word = (void *)((uintptr_t)plan + relocations[i]);
-
-		word->value += (uintptr_t)plan;
-	}
-	return result ?: SYSCALL(mprotect, table, size, PROT_READ);
-}
-
 long blocks_map_counters(struct module *module, int plan_file, uint64_t code_offset)
 {
 	const struct plan_blocks *plan = (const void *)module->thunks;
@@ -136,9 +119,7 @@ long blocks_map_counters(struct module *module, int plan_file, uint64_t code_off
 		enter_variant(plan, plan_file, code_offset);
 	SYSCALL(close, descriptor);
 	module->counts_blocks = true;
-	if (syscall_failed(result))
-		return result;
-	return plan->relocation_count ? relocate_unwind_table(plan) : 0;
+	return syscall_failed(result) ? result : 0;
 }
 
 void blocks_share_counters(void)

@@ -22,6 +22,8 @@ struct module {
 	uint32_t last_seen; /* the number of a rescan */
 	_Atomic uint32_t last_change; /* its number among those of all modules */
 	const void *unwind_table; /* of the area: an .eh_frame_hdr, or NULL */
+	const struct plan_origin *origins; /* of the moved instructions, on some ports */
+	size_t origin_count;
 	/* A word of patched code, which a module loaded anew at the same place would not have. */
 	const uint32_t *witness;
 	uint32_t witness_value;

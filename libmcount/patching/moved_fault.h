@@ -26,5 +26,5 @@ void moved_fault_unwrap_action(int number, struct sigaction *action);
 #define moved_fault_unwrap_action(number, action) ((void)0)
 #define moved_fault_show(number, info, context) ((void)0)
 #define moved_fault_wrap(number, action) false
-#define moved_fault_unwrap(handler) (handler)
+#define moved_fault_unwrap(handler) ((sighandler_t)(uintptr_t)(handler))
 #endif

@@ -157,13 +157,35 @@ static void link_static_functions(const struct module *module, const struct plan
 	}
 }
 
+static long relocate_unwind_table(uintptr_t code, const struct plan_header *plan)
+{
+	const uint32_t *relocations = (const void *)(code + (uintptr_t)plan->relocation_offset);
+	uintptr_t table = code + (uintptr_t)plan->unwind_offset;
+	size_t size = (uintptr_t)(relocations + plan->relocation_count) - table;
+	long result = SYSCALL(mprotect, table, size, PROT_READ | PROT_WRITE);
+
+	for (size_t i = 0; !result && i < plan->relocation_count; i++) {
+		struct __attribute__((packed)) {
+			uint64_t value;
+		} *word = (void *)(code + relocations[i]);
+
+		word->value += code;
+	}
+	return result ?: SYSCALL(mprotect, table, size, PROT_READ);
+}
+
 static long set_up_area(struct module *module, const struct plan_header *plan, int descriptor)
 {
+	uintptr_t code = module->area + (uintptr_t)plan->data_size;
 	long result = map_area(module, plan, descriptor);
 
+	if (!result && plan->relocation_count)
+		result = relocate_unwind_table(code, plan);
 	if (result)
 		return result;
-	module->thunks = module->area + (uintptr_t)plan->data_size;
+	module->thunks = code;
+	module->origins = (const void *)(code + (uintptr_t)plan->origin_offset);
+	module->origin_count = (size_t)plan->origin_count;
 	if (plan->unwind_offset)
 		module->unwind_table = (const char *)module->thunks + plan->unwind_offset;
 	link_static_functions(module, plan);

@@ -369,7 +369,7 @@ static struct event probe_event(struct site_capture found, const uintptr_t *regi
 {
 	const struct capture_spec *spec = found.spec;
 	const struct probe_operand *operands = (const void *)exit_targets(spec);
-	size_t count = MIN(spec->exit_target_count, PROBE_ARGUMENT_LIMIT);
+	size_t count = MIN(spec->exit_target_count, PROBE_OPERAND_LIMIT);
 
 	for (size_t i = 0; i < count; i++) {
 		struct probe_operand operand = operands[i];

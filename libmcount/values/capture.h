@@ -8,7 +8,7 @@
 struct captured_registers {
 	uint8_t floats[CAPTURE_FLOAT_BYTES];
 	union {
-		uintptr_t words[PROBE_ARGUMENT_LIMIT]; /* of a call, MACHINE_ARGUMENT_REGISTERS */
+		uintptr_t words[PROBE_OPERAND_LIMIT]; /* of a call, MACHINE_ARGUMENT_REGISTERS */
 		struct {
 			uintptr_t most_registers[8];
 			uintptr_t
@@ -33,5 +33,4 @@ void capture_probe(uintptr_t site, const uintptr_t *registers);
 HIDDEN void thunk_capture(void);
 HIDDEN void thunk_capture_exit(void);
 HIDDEN void thunk_capture_watched_exit(void);
-/* Weak, since a port need not have it. */
-__attribute__((weak, visibility("hidden"))) void thunk_probe(void);
+HIDDEN void thunk_probe(void);

@@ -1,6 +1,8 @@
 """The instruction sets that the tests reach through cross compilers and qemu, unless they are this machine's."""
 
 import os
+import re
+import shutil
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -51,6 +53,14 @@ class Port:
 
     def record(self, *arguments, **options):
         return tracer("record", *["--emulator", self.emulator] * (not self.is_native), *arguments, **options)
+
+
+def probe_flags():
+    """The header for probes suits any architecture, but Debian installs it for one. This makes a copy to include."""
+    Path("sys").mkdir(exist_ok=True)
+    for header in re.findall(r"\S*/sdt\S*\.h", run("gcc", "-M", "-xc", "-", input="#include <sys/sdt.h>").stdout):
+        shutil.copy(header, "sys")
+    return ["-I.", "-DPROBES"]
 
 
 AARCH64 = Port("aarch64", "aarch64", "aarch64-linux-gnu")

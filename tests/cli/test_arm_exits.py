@@ -3,7 +3,7 @@
 import re
 
 import pytest
-from ports import ARM, SYSROOTS, THUMB
+from ports import ARM, SYSROOTS, THUMB, probe_flags
 from support import PROGRAMS, TOP, call_counts, run, tracer
 
 each_set = pytest.mark.parametrize("port", [ARM, THUMB], ids=str)
@@ -31,21 +31,23 @@ def llvms_runtime(port):
     return ["-Wl,--no-as-needed", *libraries, f"-Wl,-rpath,{libraries[0].parent}"]
 
 
-@pytest.mark.parametrize("port, unwinder", [
-    (THUMB, "gcc"),
-    *[pytest.param(*case, marks=pytest.mark.stress) for case in [(ARM, "gcc"), (ARM, "llvm"), (THUMB, "llvm")]],
+@pytest.mark.parametrize("port, unwinder, names", [
+    pytest.param(port, unwinder, names, marks=[pytest.mark.stress] * ((port, unwinder) != (THUMB, "gcc")))
+    for port in (ARM, THUMB) for unwinder in ("gcc", "llvm") for names in ("enter|exit|watched_exit|depart", "probe")
 ], ids=str)
-def test_every_instruction_of_a_hook_unwinds(port, unwinder):
+def test_every_instruction_of_a_hook_unwinds(port, unwinder, names):
     """With one instruction to a block, qemu delivers signals between any two."""
     symbols = run("nm", "-S", TOP / "build/libmcount-arm.so").stdout
     hooks = [(int(start, 16), int(size, 16)) for start, size in
-             re.findall(r"^(\w+) (\w+) t thunk_(?:enter|exit|watched_exit|depart)$", symbols, re.M)]
+             re.findall(rf"^(\w+) (\w+) t thunk_(?:{names})$", symbols, re.M)]
     program = port.build("ports/unwinds_arm.c", "-O2", "-funwind-tables", "-fno-builtin",
-                         *(llvms_runtime(port) if unwinder == "llvm" else []))
+                         *(llvms_runtime(port) if unwinder == "llvm" else []),
+                         *(probe_flags() if names == "probe" else []))
     result = tracer("record", "--emulator", port.stepping_emulator, "--clock=none", "--no-libcall",
+                    *(["-E", "test:.*", "-P", "work"] if names == "probe" else []),
                     "-U", "on_timer", "-U", "visit", program, min(hooks)[0], sum(max(hooks)))
     places = dict(line.split() for line in sorted(result.stdout.splitlines(), reverse=True))
-    assert len(places) > 200
+    assert len(places) > (20 if names == "probe" else 200)
     assert [place for place, outcome in places.items() if outcome != "whole"] == []
 
 

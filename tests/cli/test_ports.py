@@ -7,7 +7,7 @@ import shutil
 from pathlib import Path
 
 import pytest
-from ports import AARCH64, ARM, PORTS, SYSROOTS, THUMB
+from ports import AARCH64, ARM, PORTS, SYSROOTS, THUMB, probe_flags
 from shapes_app import LIBRARY_CALLS, OWN_CALLS, counts_past_startup
 from support import PROGRAMS, TOP, TRACER, build, build_text, call_counts, check_hazards, refusal, run, tracer, unpatched
 
@@ -75,17 +75,21 @@ def test_exceptions_with_llvms_unwinder():
 @pytest.mark.parametrize("flags, options", [
     (f"-pg {SIGNED}", ""),
     ("-mbranch-protection=pac-ret+leaf+b-key -march=armv8.3-a", ""),
+    (SIGNED, "-E test:.* -U leaf"),
     *[pytest.param("", options, marks=pytest.mark.stress)
       for options in ["", "--clock=mono", "--mode=first", "--auto-args"]],
 ])
 def test_unwinding_works_from_every_instruction(flags, options):
     """A round has some 400 instructions. The linker gives the PLT no unwind rules, so there is none."""
     signals = 2000
-    program = AARCH64.build("ports/interrupted.c", "-O2", "-fno-plt", "-fno-builtin", *flags.split())
+    program = AARCH64.build("ports/interrupted.c", "-O2", "-fno-plt", "-fno-builtin", *flags.split(),
+                            *probe_flags() if "-E" in options else [])
     result = tracer("record", "--emulator", AARCH64.stepping_emulator, *options.split(), program, signals)
     cut, rounds = map(int, result.stdout.split())
     assert cut == 0, result.stderr
-    if options != "--mode=first":
+    if "-E" in options:
+        assert tracer("replay").stdout.count("/* test:") == 2 * rounds
+    elif options != "--mode=first":
         expected = dict.fromkeys(["framed", "jumps", "leaf", "labs"], rounds) | {"count_signal": signals}
         assert expected.items() <= call_counts("--no-event").items()
 

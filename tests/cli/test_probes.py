@@ -2,13 +2,12 @@
 
 import random
 import re
-import shutil
 import subprocess
 from pathlib import Path
 
 import pytest
 from attaching import attached, service
-from ports import PORTS
+from ports import AARCH64, ARM, THUMB, probe_flags
 from servers import make_postgresql_cluster
 from support import TRACER, build, build_text, refusal, run, tracer, wait_for
 from test_privileges import public  # noqa: F401
@@ -35,14 +34,25 @@ def test_probes_fire_with_their_arguments_inside_their_calls(cc, flags):
     assert "    tick();\n    tick();\n    /* shop:between() */\n    tick();\n" in shown
 
 
-@pytest.mark.parametrize("flags", ["-O2", "-O0 -pg"])
-def test_probes_on_aarch64(flags):
-    Path("sys").mkdir()
-    for header in re.findall(r"\S*/sdt\S*\.h", run("gcc", "-M", "-xc", "-", input="#include <sys/sdt.h>").stdout):
-        shutil.copy(header, "sys")
-    program = PORTS[0].build("probes.c", "-I.", *flags.split())
-    assert PORTS[0].record("--no-libcall", *EVENTS, program).stdout == OUTPUT
+@pytest.mark.parametrize("port, compiler, flags", [
+    (AARCH64, "gcc", "-O2"), (AARCH64, "gcc", "-O0 -pg"), (THUMB, "gcc", "-O2"), (THUMB, "gcc", "-O0 -pg"),
+    (THUMB, "clang-19", "-Os"), (ARM, "gcc", "-O2")], ids=str)
+def test_probes_on_the_ports(port, compiler, flags):
+    program = port.build("probes.c", *probe_flags(), *flags.split(), compiler=compiler)
+    assert port.record("--no-libcall", *EVENTS, program).stdout == OUTPUT
     assert fired() == FIRED
+    shown = tracer("replay", "-f", "none").stdout
+    assert "    tick();\n    tick();\n    /* shop:between() */\n    tick();\n" in shown
+
+
+@pytest.mark.parametrize("port, hooks", [(THUMB, "-P ."), (THUMB, "-P main"), (ARM, "-P .")], ids=str)
+def test_hard_probes_on_arm(port, hooks):
+    program = port.build("ports/probes_arm.c", "-O2", *probe_flags())
+    result = port.record("--no-libcall", *hooks.split(), "-E", "hard:.*;hard:wide@arg4/s", program)
+    assert result.stdout == port.run(program).stdout == "93 7\n" and "cannot be hooked" not in result.stderr
+    assert fired() == [
+        "hard:registers(12, 13, 9, 5)", 'hard:wide(-5000000000, 6000000000, 1.500000, "text", -7000000000)',
+        *["hard:one()", "hard:two()", "hard:three()"] * 2, "hard:turn(2)", "hard:turn(1)", "hard:hemmed_in()"]
 
 
 def test_probes_alone_and_under_filters():

@@ -186,6 +186,7 @@ static struct code_study *study(struct analyser *analyser)
 		elf_frame_landing_pads(code->frames, frame, &request->landing_pads);
 	add_exported_labels(code, &request->landing_pads);
 	SORT_BY_ADDRESS(&request->landing_pads);
+	elf_sequences(code->file, &request->sequences);
 	return analyser->study = analyser->plan->arch->study(code, request);
 }
 
@@ -229,7 +230,8 @@ static void analyse_wrapped_functions(struct analyser *analyser)
 
 		if (index == NO_INDEX)
 			continue;
-		plan->analysis.totals.static_functions[index] = function->address;
+		plan->analysis.totals.static_functions[index] =
+			function->address | function->is_thumb;
 		if (static_function_wrapper(index) && !reason_to_skip(analyser, function))
 			VEC_PUSH(&functions, function);
 	}
@@ -495,6 +497,7 @@ void module_analyse(struct module_plan *plan, const struct choices *choices)
 	site_list_free(&analyser.found);
 	VEC_FREE(&analyser.request.code_pointers);
 	VEC_FREE(&analyser.request.landing_pads);
+	VEC_FREE(&analyser.request.sequences);
 	free(analyser.is_hooked);
 }
 

@@ -75,7 +75,7 @@ static struct emitter emit(const struct module_plan *plan, const struct module_c
 		if (site->entry_point == PLAN_WRAP)
 			emitter.static_functions[site->import] =
 				emitter.code_address +
-				continuations->items[site - list->sites.items];
+				continuations->items[site - list->sites.items] + site->is_thumb;
 	}
 	emit_semaphores(plan, &emitter);
 	emitter_finish(&emitter);

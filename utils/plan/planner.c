@@ -35,9 +35,6 @@ struct error *planner_select_probes(struct planner *planner, const struct arch *
 
 	if (!filter->probes.count)
 		return NULL;
-	if (!arch->probing)
-		return error_new("-E cannot hook the probes of a program for %s; leave it out",
-				 arch->name);
 	return error_wrap(probe_selection_new(&filter->probes, &filter->style, arch->calling,
 					      &planner->probes),
 			  "-E");
@@ -238,7 +235,7 @@ static void make_plan(struct module_plan *plan)
 		choices = patch_selection_choose(plan->planner->selection, plan, patches_all,
 						 traces_library_calls);
 
-	if (plan->planner->probes && plan->arch->probing && !plan->role.is_ignored)
+	if (plan->planner->probes && !plan->role.is_ignored)
 		probe_selection_choose(plan->planner->probes, plan->file, &plan->probes);
 	analyse_or_recall(plan, &choices);
 	warn_of_unhooked_probes(plan);

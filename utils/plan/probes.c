@@ -148,6 +148,18 @@ static bool find_operand(const struct elf_file *file, const struct elf_file *deb
 	return true;
 }
 
+/* Of a value that is wider than a word. It lies in the next register, or at the next address. */
+static struct probe_operand upper_half(struct probe_operand lower)
+{
+	struct probe_operand upper = lower;
+
+	upper.displacement[0] = lower.is_in_memory ?
+					lower.displacement[0] + (uint32_t)sizeof(uint32_t) :
+					lower.displacement[1];
+	upper.base += !lower.is_in_memory && lower.base < OPERAND_SITE;
+	return upper;
+}
+
 static struct capture_item item_of(const struct usdt_argument *argument, uint32_t word_size)
 {
 	if (argument->is_float)
@@ -190,12 +202,12 @@ char *probe_selection_describe(const struct probe_selection *selection, const st
 	struct usdt_argument argument;
 	char *name = name_of(probe);
 
-	while (operands->count < PROBE_ARGUMENT_LIMIT &&
-	       usdt_take_argument(&arguments, file->word_size, &argument)) {
+	for (uint8_t number = 1; number <= PROBE_ARGUMENT_LIMIT &&
+				 usdt_take_argument(&arguments, file->word_size, &argument);
+	     number++) {
 		const struct probe_operand none = { OPERAND_NONE, OPERAND_NONE, .scale = 1 };
 		struct probe_operand operand = none;
 		struct capture_item item = item_of(&argument, file->word_size);
-		uint8_t number = (uint8_t)(operands->count + 1);
 
 		if (find_operand(file, debug, probe, &argument, &operand)) {
 			apply_specs(selection, name, number, &item);
@@ -205,8 +217,11 @@ char *probe_selection_describe(const struct probe_selection *selection, const st
 			VEC_PUSH(&item.enumerators, { "?", 0 });
 		}
 		item.argument = number;
-		item.place = (struct value_place){ false, (number - 1U) * file->word_size };
+		item.place =
+			(struct value_place){ false, (uint32_t)operands->count * file->word_size };
 		VEC_PUSH(operands, operand);
+		if (operand.size > file->word_size)
+			VEC_PUSH(operands, upper_half(operand));
 		VEC_PUSH(items, item);
 	}
 	return name;

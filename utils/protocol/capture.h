@@ -87,6 +87,8 @@ static inline int target_is_string(struct capture_target target)
 #define TARGET_IS_CUT 0x80000000 /* of a string that may go on */
 
 #define PROBE_ARGUMENT_LIMIT 12
+/* An operand gives a word, so on a 32-bit port an argument may take two. */
+#define PROBE_OPERAND_LIMIT (PROBE_ARGUMENT_LIMIT * sizeof(uint64_t) / sizeof(uintptr_t))
 /* Beside the DWARF numbers of registers. */
 #define OPERAND_SITE 0xfe /* the probe's own address */
 #define OPERAND_NONE 0xff

@@ -64,6 +64,13 @@ struct plan_move {
 	uint32_t copy; /* into the area's code */
 };
 
+/* At `copy`, a thread's registers are as they would be before an instruction of the module. */
+struct plan_origin {
+	uint32_t copy : 31; /* into the area's code */
+	uint32_t is_overwritten : 1; /* so a thread that is sent there has to go on here */
+	int32_t distance; /* from here to there */
+};
+
 /* A plan holds patches or images. The guest maps the images and writes the patches. */
 struct plan_header {
 	uint64_t magic;
@@ -78,6 +85,12 @@ struct plan_header {
 	uint64_t move_offset;
 	uint64_t move_base; /* an ELF address */
 	uint64_t unwind_offset; /* of an .eh_frame_hdr, into the area's code; or 0 */
+	/* Of 32-bit offsets into the area's code, where 64-bit words of that table lack its
+	 * address. */
+	uint64_t relocation_count;
+	uint64_t relocation_offset;
+	uint64_t origin_count; /* sorted; none where the unwind table tells them */
+	uint64_t origin_offset; /* into the area's code */
 	uint64_t semaphore_count;
 	uint64_t semaphore_offset; /* of their ELF addresses, into the area's code */
 	uint64_t counts_blocks; /* whether the code starts with a struct plan_blocks */

@@ -54,14 +54,6 @@ struct plan_blocks {
 	uint32_t own_lanes; /* they follow those in the file */
 	uint32_t runs_offset; /* sorted; the first starts at 0 */
 	uint32_t run_count;
-	/*
-	 * Where unwind rules cannot be relative to the program counter, the table ends in the
-	 * offsets of its 64-bit words that need the plan's address added. It then has pages of its
-	 * own.
-	 */
-	uint32_t table_offset;
-	uint32_t relocations_offset;
-	uint32_t relocation_count;
 	char counters_path[64];
 };
 

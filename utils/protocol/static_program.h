@@ -36,6 +36,8 @@
 	OTHER(dlopen, "tracer_dlopen") \
 	OTHER(fork, "tracer_fork") \
 	OTHER(_Unwind_Find_FDE, "tracer_find_frame") \
+	SAME(__gnu_Unwind_Find_exidx) \
+	OTHER(search_EIT_table, "tracer_search_exidx") \
 	OTHER(__unmapself, "tracer_unmap_thread") \
 	OTHER(_setjmp, NULL) \
 	OTHER(__cxa_atexit, NULL)

@@ -1,18 +1,14 @@
 /*
- * Writes the area:   | struct plan_blocks | one run | two helpers | thunks | table | relocations |
+ * Writes the area:   | struct plan_blocks | one run | two helpers | thunks | tables |
  *
- * To an unwinder a thunk is a frame of its own, which "returns" just past the instruction that it
- * stands for, so that the module's own rules take over. No two unwinders agree on a way to read the
- * program counter in a rule, so those addresses are constants that the guest relocates.
+ * To an unwinder a thunk is a frame of its own: see a64_begin_stand_in().
  */
 #include "arch/aarch64/blocks/thunks.h"
 
 #include <dwarf.h>
 
 #include "arch/aarch64/assemble.h"
-#include "utils/protocol/plan_unwind.h"
 
-#define DWARF_PC 32
 #define LONGEST_FRAME 1024 /* an unwinder reads an FDE from its start */
 #define COUNT_LENGTH 5 /* instructions */
 
@@ -30,7 +26,7 @@ struct writer {
 	uint32_t next_counter;
 	uint64_t indirect_branches;
 	counted_branch_vec *listing; /* or NULL */
-	u32_vec relocations; /* offsets into the unwind table's frames */
+	uint32_t common; /* for a64_begin_stand_in() */
 };
 
 static bool ends_block(const struct block_map *map, const struct counted_function *function,
@@ -47,17 +43,6 @@ bool a64_needs_thunk(const struct block_map *map, const struct counted_function 
 
 	return (*marks_at(map, address) & MARK_SPRINGBOARD) ||
 	       (branch ? branch->control <= CONTROL_JUMP : ends_block(map, function, address));
-}
-
-/* From here on the registers are as they were before the instruction at `address`. */
-static void stand_for(struct writer *writer, uint64_t address)
-{
-	struct emitter *emitter = writer->emitter;
-	uint64_t distance = address + A64_SIZE - emitter->code_address;
-
-	A64_RULES(emitter, DW_CFA_val_expression, DWARF_PC, 1 + sizeof(distance), DW_OP_const8u);
-	VEC_PUSH(&writer->relocations, (uint32_t)emitter->unwind_table.frames.count);
-	VEC_APPEND(&emitter->unwind_table.frames, &distance, sizeof(distance));
 }
 
 static void emit_count(struct writer *writer, struct counted_branch branch)
@@ -148,7 +133,7 @@ static void emit_thunk(struct writer *writer, const struct counted_function *fun
 
 	a64_patch_branch(emitter, a64_is_call(word) ? A64_BL : A64_B, address,
 			 emitter_here(emitter));
-	stand_for(writer, address);
+	a64_stand_for(emitter, address);
 	if (*marks_at(writer->map, address) & MARK_SPRINGBOARD)
 		emit_springboard(writer, address);
 	if (branch && branch->control <= CONTROL_JUMP) {
@@ -160,7 +145,7 @@ static void emit_thunk(struct writer *writer, const struct counted_function *fun
 		emit_displaced(emitter, address, word);
 	if (branch && branch->control == CONTROL_RETURN)
 		return;
-	stand_for(writer, next);
+	a64_stand_for(emitter, next);
 	if (!branch && ends_block(writer->map, function, address))
 		emit_counted_jump(writer, BRANCH_JUMP, address, next);
 	else
@@ -172,14 +157,14 @@ static void emit_function(struct writer *writer, const struct counted_function *
 	struct emitter *emitter = writer->emitter;
 	uint64_t frame_start = emitter_here(emitter);
 
-	a64_begin_frame(emitter, A64_NOP);
+	a64_begin_stand_in(emitter, &writer->common);
 	for (uint64_t at = function->address; at < function->code_end; at += A64_SIZE) {
 		uint8_t marks = *marks_at(writer->map, at);
 
 		if ((marks & MARK_INSTRUCTION) && a64_needs_thunk(writer->map, function, at)) {
 			if (emitter_here(emitter) - frame_start > LONGEST_FRAME) {
 				a64_end_frame(emitter);
-				a64_begin_frame(emitter, A64_NOP);
+				a64_begin_stand_in(emitter, &writer->common);
 				frame_start = emitter_here(emitter);
 			}
 			emit_thunk(writer, function, at);
@@ -191,9 +176,11 @@ static void emit_function(struct writer *writer, const struct counted_function *
 }
 
 /* Adds 1 to the counter at x16. The instructions of LSE are not in every processor. */
-static void emit_count_helper(struct emitter *emitter)
+static void emit_count_helper(struct writer *writer)
 {
-	a64_begin_frame(emitter, A64_NOP);
+	struct emitter *emitter = writer->emitter;
+
+	a64_begin_stand_in(emitter, &writer->common);
 	a64_emit_push(emitter, 15, A64_X17, A64_LR);
 	emit_u32(emitter, 0xc85f7e11); /* 1: ldxr x17, [x16] */
 	emit_u32(emitter, 0x91000631); /* add x17, x17, #1 */
@@ -212,15 +199,17 @@ static void emit_pairs(struct emitter *emitter, uint32_t opcode)
 }
 
 /* Hands the branch, and its target in x16, to the guest. Keeps every other register. */
-static void emit_follow_helper(struct emitter *emitter)
+static void emit_follow_helper(struct writer *writer)
 {
-	a64_begin_frame(emitter, A64_NOP);
+	struct emitter *emitter = writer->emitter;
+
+	a64_begin_stand_in(emitter, &writer->common);
 	emit_u32(emitter, 0xd102c3ff); /* sub sp, sp, #176 */
 	A64_RULES(emitter, DW_CFA_def_cfa_offset, 176 | 0x80, 1);
 	emit_pairs(emitter, STP_AT_SP);
 	emit_u32(emitter, 0xd53b4200); /* mrs x0, nzcv */
 	emit_u32(emitter, 0xa90a7be0); /* stp x0, x30, [sp, #160] */
-	A64_RULES(emitter, DW_CFA_val_expression, DWARF_PC, 3, DW_OP_lit8, DW_OP_minus,
+	A64_RULES(emitter, DW_CFA_val_expression, A64_DWARF_PC, 3, DW_OP_lit8, DW_OP_minus,
 		  DW_OP_deref);
 	a64_emit_address(emitter, 0, emitter->code_address);
 	emit_u32(emitter, 0xb9400bc1); /* ldr w1, [x30, #8] */
@@ -228,7 +217,7 @@ static void emit_follow_helper(struct emitter *emitter)
 	a64_emit_load(emitter, A64_X16, emitter_entry_point(emitter, PLAN_FOLLOW));
 	emit_u32(emitter, BLR_X16);
 	emit_u32(emitter, 0xa94a7be0); /* ldp x0, x30, [sp, #160] */
-	A64_RULES(emitter, DW_CFA_val_expression, DWARF_PC, 2, DW_OP_breg30, 0);
+	A64_RULES(emitter, DW_CFA_val_expression, A64_DWARF_PC, 2, DW_OP_breg30, 0);
 	emit_u32(emitter, 0xd51b4200); /* msr nzcv, x0 */
 	emit_pairs(emitter, LDP_AT_SP);
 	emit_u32(emitter, 0x9102c3ff); /* add sp, sp, #176 */
@@ -239,40 +228,17 @@ static void emit_follow_helper(struct emitter *emitter)
 
 static void emit_start(struct writer *writer, const struct plan_blocks *header)
 {
-	static const uint8_t first_rules[] = { DW_CFA_def_cfa,	      A64_SP,	0,
-					       DW_CFA_val_expression, DWARF_PC, 2,
-					       DW_OP_breg30,	      0 };
 	struct emitter *emitter = writer->emitter;
 
 	writer->counters =
 		emitter->code_address - header->lane_distance + sizeof(struct blocks_lane);
-	unwind_table_start(&emitter->unwind_table, A64_SIZE, DWARF_PC, first_rules,
-			   sizeof(first_rules));
+	a64_start_unwind_table(emitter);
 	emit_bytes(emitter, header, sizeof(*header));
 	emit_bytes(emitter, &(struct blocks_run){ .is_in_place = true }, sizeof(struct blocks_run));
 	writer->count_helper = emitter_here(emitter);
-	emit_count_helper(emitter);
+	emit_count_helper(writer);
 	writer->follow_helper = emitter_here(emitter);
-	emit_follow_helper(emitter);
-}
-
-static void emit_table(struct writer *writer, struct plan_blocks *header)
-{
-	struct emitter *emitter = writer->emitter;
-	byte_vec *code = &emitter->code;
-	struct unwind_table *table = &emitter->unwind_table;
-
-	header->table_offset = (uint32_t)ALIGN_UP(code->count, PLAN_ALIGN);
-	VEC_RESIZE(code, header->table_offset);
-	emitter->unwind_offset = unwind_table_append(table, emitter->code_address, code);
-
-	size_t frames = emitter->unwind_offset + sizeof(struct unwind_index) +
-			table->ranges.count * sizeof(struct unwind_index_entry);
-
-	header->relocations_offset = (uint32_t)code->count;
-	header->relocation_count = (uint32_t)writer->relocations.count;
-	VEC_FOR_EACH (offset, &writer->relocations)
-		emit_u32(emitter, (uint32_t)(frames + *offset));
+	emit_follow_helper(writer);
 }
 
 void a64_emit_thunks(struct block_map *map, struct plan_blocks header, struct emitter *emitter)
@@ -290,12 +256,11 @@ void a64_emit_thunks(struct block_map *map, struct plan_blocks header, struct em
 			emit_function(&writer, function);
 		function->counter_count = writer.next_counter - function->first_counter;
 	}
-	emit_table(&writer, &header);
+	emitter_append_tables(emitter);
 	memcpy(emitter->code.items, &header, sizeof(header));
 	map->size.counters = writer.next_counter;
 	map->size.indirect_branches = writer.indirect_branches;
 	map->size.code_size = emitter->code.count;
-	VEC_FREE(&writer.relocations);
 }
 
 void a64_measure_thunks(struct block_map *map)
@@ -313,6 +278,5 @@ void a64_list_counters(struct block_map *map, const struct counted_function *fun
 	struct writer writer = { map, &scratch, .listing = branches };
 
 	emit_function(&writer, function);
-	VEC_FREE(&writer.relocations);
 	emitter_free(&scratch);
 }

@@ -35,6 +35,37 @@ HOOK thunk_capture
 	b record_entry
 END thunk_capture
 
+#define PROBE_SAVED ".save {r0-r12}", ".save {lr}"
+
+/*
+ * The thunk has pushed the probe's lr, so its stack pointer lies above that. In the middle of a
+ * function it need not be aligned.
+ */
+FUNCTION thunk_probe, hidden, ".save {r0-r12}"
+	mrs r11, apsr
+	AFTER_NEXT PROBE_SAVED
+	push {lr}
+	mov r9, sp
+	AFTER_NEXT PROBE_SAVED, ".setfp r9, sp"
+	sub sp, sp, #16 * 4
+	bic sp, sp, #7
+	add ip, r9, #4
+	mov r8, sp
+	ldm ip!, {r0-r6}
+	stm r8!, {r0-r6}
+	ldm ip!, {r0-r5, r7}
+	mov r6, ip
+	stm r8, {r0-r7}
+	mov r0, lr
+	mov r1, sp
+	bl capture_probe
+	clrex
+	mov sp, r9
+	AFTER_NEXT ".save {r0-r12}"
+	pop {lr}
+	RETURN_TO_THUNK
+END thunk_probe
+
 HOOK thunk_capture_exit
 	BEGIN_EXIT
 	CALL_WITH_REGISTERS capture_exit, r3

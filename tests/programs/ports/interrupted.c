@@ -9,6 +9,12 @@
 #include <sys/time.h>
 #include <unwind.h>
 
+#ifdef PROBES
+#include <sys/sdt.h>
+#else
+#define STAP_PROBE(provider, name)
+#endif
+
 #define TRACED __attribute__((noinline))
 
 enum { MICROSECONDS = 100 };
@@ -43,6 +49,7 @@ static void on_timer(int number)
 TRACED long leaf(long number)
 {
 	__asm__ volatile("");
+	STAP_PROBE(test, leaf);
 	return number + 1;
 }
 
@@ -55,7 +62,10 @@ TRACED long jumps(long number)
 
 TRACED long framed(long number)
 {
-	return jumps(number) + labs(number);
+	long sum = jumps(number);
+
+	STAP_PROBE(test, framed);
+	return sum + labs(number);
 }
 
 TRACED unsigned work(unsigned wanted)

@@ -12,6 +12,12 @@
 #include <ucontext.h>
 #include <unwind.h>
 
+#ifdef PROBES
+#include <sys/sdt.h>
+#else
+#define STAP_PROBE(provider, name)
+#endif
+
 enum { SAMPLES = 1500, MARK = 0x5eed };
 
 static struct sample {
@@ -29,6 +35,7 @@ int main(int argc, char **argv);
 
 TRACED int leaf(int x)
 {
+	STAP_PROBE(test, leaf);
 	return x + sink;
 }
 
@@ -37,6 +44,7 @@ TRACED int keeps_registers(int x, int y)
 	volatile int room[40];
 
 	room[x & 7] = leaf(x);
+	STAP_PROBE(test, framed);
 	return leaf(y) + x + y + room[x & 7];
 }
 
