@@ -387,9 +387,10 @@ def test_recorders_killed_at_random_moments(programs, busy_program, count):
 def test_a_program_that_was_deleted_or_replaced(server):
     os.remove("service")
     shutil.copy("sandbox", "service")
-    with attached(server.pid):
-        server.ask("call 4")
+    with attached(server.pid, "--locks", "-A", "pthread_create@arg3/p"):
+        server.ask("call 4", "contend 30")
     assert call_counts()["request"] == 4
+    assert "pthread_create(&take_lock)" in replayed() and "big_lock" in tracer("report", "--locks").stdout
 
 
 def test_code_that_differs_from_its_file_is_left_alone(server):

@@ -172,17 +172,28 @@ struct error *elf_file_open(const char *path, struct elf_file **out)
 	return NULL;
 }
 
-struct error *elf_file_from_bytes(const char *path, byte_vec bytes, struct elf_file **out)
+static struct error *open_memory(const char *path, const uint8_t *bytes, size_t size,
+				 uint8_t *own_bytes, struct elf_file **out)
 {
 	AUTO(elf_file_close) struct elf_file *file = NEW(struct elf_file);
 
 	elf_version(EV_CURRENT);
-	file->own_bytes = bytes.items;
-	file->elf = elf_memory((char *)bytes.items, bytes.count);
+	file->own_bytes = own_bytes;
+	file->elf = elf_memory((char *)bytes, size);
 	TRY(load(file));
 	file->path = copy_string(path);
 	*out = TAKE(file);
 	return NULL;
+}
+
+struct error *elf_file_from_bytes(const char *path, byte_vec bytes, struct elf_file **out)
+{
+	return open_memory(path, bytes.items, bytes.count, bytes.items, out);
+}
+
+struct error *elf_file_reopen(const struct elf_file *file, const char *path, struct elf_file **out)
+{
+	return open_memory(path, file->bytes, file->size, NULL, out);
 }
 
 void elf_file_close(struct elf_file *file)

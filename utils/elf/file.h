@@ -52,6 +52,8 @@ struct elf_file {
 struct error *elf_file_open(const char *path, struct elf_file **out);
 /* Takes over `bytes`, even if it fails. */
 struct error *elf_file_from_bytes(const char *path, byte_vec bytes, struct elf_file **out);
+/* The same bytes with an `elf` of their own, for another thread. `file` has to outlive it. */
+struct error *elf_file_reopen(const struct elf_file *file, const char *path, struct elf_file **out);
 void elf_file_close(struct elf_file *file);
 DEFINE_AUTO(elf_file_close, struct elf_file *)
 

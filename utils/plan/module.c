@@ -213,6 +213,14 @@ const struct module *module_plan_module(const struct module_plan *plan)
 	return &plan->module;
 }
 
+struct elf_file *module_plan_reopen(const struct module_plan *plan)
+{
+	struct elf_file *file = NULL;
+
+	error_free(elf_file_reopen(plan->file, plan->module.path, &file));
+	return file;
+}
+
 bool module_plan_is_ignored(const struct module_plan *plan)
 {
 	return plan->role.is_ignored;

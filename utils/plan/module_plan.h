@@ -6,6 +6,7 @@
 
 #include "utils/trace/catalog.h"
 
+struct elf_file;
 struct module_plan;
 
 struct module_layout {
@@ -21,6 +22,11 @@ struct module_layout {
 const struct module_layout *module_plan_layout(const struct module_plan *plan);
 /* Everything but load_bias is filled in. */
 const struct module *module_plan_module(const struct module_plan *plan);
+/*
+ * The file that was planned, for the caller to close; or NULL. Its path may by now, or outside the
+ * process's container, name another.
+ */
+struct elf_file *module_plan_reopen(const struct module_plan *plan);
 
 /*
  * Links the plan for an area at ELF address `area`, which wraps if it lies below the module, and

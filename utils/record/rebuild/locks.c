@@ -32,11 +32,11 @@ void lock_names_free(struct lock_names *names)
 	map_free(&names->modules);
 }
 
-static struct named_places *load_places(const char *path, const char *symbol_directory)
+static struct named_places *load_places(struct elf_file *file, const char *symbol_directory)
 {
 	struct named_places *places = NEW(struct named_places);
 
-	error_free(elf_file_open(path, &places->file));
+	places->file = file;
 	if (!places->file)
 		return places;
 	if (!elf_file_section_of_type(places->file, SHT_SYMTAB))
@@ -72,7 +72,8 @@ static const char *name_of(const struct lock_context *context, uint64_t address)
 	uint64_t *loaded = map_at(&context->names->modules, module);
 
 	if (!*loaded)
-		*loaded = (uintptr_t)load_places(path, context->names->symbol_directory);
+		*loaded = (uintptr_t)load_places(namer_open_file(context->namer, place.module),
+						 context->names->symbol_directory);
 	struct named_places *places = (struct named_places *)(uintptr_t)*loaded;
 	uint64_t *text = map_at(&places->texts, place.address);
 

@@ -158,6 +158,13 @@ const struct capture *namer_fetch_capture(struct namer *namer, uint32_t id)
 	return capture;
 }
 
+struct elf_file *namer_open_file(const struct namer *namer, uint32_t handle)
+{
+	struct known_module known;
+
+	return look_up(namer, handle, &known) ? module_plan_reopen(known.plan) : NULL;
+}
+
 static const struct module_symbols *symbols_of(struct namer *namer, uint32_t handle)
 {
 	const uint64_t *kept = map_find(&namer->symbols, handle);
@@ -169,7 +176,7 @@ static const struct module_symbols *symbols_of(struct namer *namer, uint32_t han
 		return NULL;
 	struct module_symbols *symbols = NEW(struct module_symbols);
 
-	error_free(elf_file_open(module_plan_module(known.plan)->path, &symbols->file));
+	symbols->file = module_plan_reopen(known.plan);
 	if (symbols->file)
 		elf_name_addresses(symbols->file, &symbols->names);
 	*map_at(&namer->symbols, handle) = (uintptr_t)symbols;

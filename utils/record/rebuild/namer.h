@@ -41,6 +41,7 @@ uint32_t namer_module(struct namer *namer, uint32_t handle, bool is_executable);
 struct frame_start namer_call(struct namer *namer, const struct call_places *places,
 			      size_t *next_place);
 /* These give NULL for what is not known. */
+struct elf_file *namer_open_file(const struct namer *namer, uint32_t handle);
 const char *namer_symbol(struct namer *namer, uint32_t handle, uint64_t address);
 const struct capture *namer_fetch_capture(struct namer *namer, uint32_t id);
 
