@@ -92,7 +92,12 @@ APART void obey(const char *order, long count)
 		spin(count);
 	} else if (!strcmp(order, "contend")) {
 		pthread_mutex_lock(&big_lock);
+		const pthread_mutex_t unwanted = big_lock;
+
 		pthread_create(&thread, NULL, take_lock, NULL);
+		/* A waiter leaves its mark in the mutex. */
+		while (!memcmp((const char *)&big_lock, (const char *)&unwanted, sizeof(unwanted)))
+			sched_yield();
 		slow_request(count);
 		pthread_mutex_unlock(&big_lock);
 		pthread_join(thread, NULL);
