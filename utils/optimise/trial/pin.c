@@ -1,14 +1,20 @@
 #include "utils/optimise/trial/pin.h"
 
 #include <fcntl.h>
-#include <linux/magic.h>
-#include <sys/vfs.h>
+#include <mntent.h>
+#include <string.h>
 
-bool needs_pin_for_inotify(const char *path)
+bool inotify_needs_pins(void)
 {
-	struct statfs status;
+	FILE *mounts = setmntent("/proc/self/mounts", "re");
+	bool has_9p = false;
 
-	return !statfs(path, &status) && status.f_type == V9FS_MAGIC;
+	if (!mounts)
+		return false;
+	for (const struct mntent *mount; !has_9p && (mount = getmntent(mounts));)
+		has_9p = !strcmp(mount->mnt_type, "9p");
+	endmntent(mounts);
+	return has_9p;
 }
 
 int pin_for_inotify(const char *path)

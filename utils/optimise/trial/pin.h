@@ -7,6 +7,7 @@
 
 #include <stdbool.h>
 
-bool needs_pin_for_inotify(const char *path);
+/* Whether any 9p folder is mounted. statfs() would give the type of the server's file system. */
+bool inotify_needs_pins(void);
 /* Call it before adding the watch. Gives a descriptor to keep, or -1. */
 int pin_for_inotify(const char *path);

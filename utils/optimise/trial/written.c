@@ -3,7 +3,6 @@
 #include <dirent.h>
 #include <fcntl.h>
 #include <sys/inotify.h>
-#include <sys/resource.h>
 #include <sys/stat.h>
 #include <unistd.h>
 #include <xxhash.h>
@@ -19,6 +18,7 @@ struct written {
 	int events;
 	struct map directories; /* watch -> its path */
 	struct string_map pins; /* path -> descriptor + 1 */
+	size_t most_pins;
 };
 
 uint64_t hash_of_file(const char *path)
@@ -48,6 +48,8 @@ struct error *written_open(struct written **out)
 				  "raise fs.inotify.max_user_instances");
 	*out = NEW(struct written);
 	(*out)->events = events;
+	/* The other half is left for the rest of the work. */
+	(*out)->most_pins = inotify_needs_pins() ? (size_t)sysconf(_SC_OPEN_MAX) / 2 : 0;
 	return NULL;
 }
 
@@ -73,21 +75,16 @@ static char *join(const char *directory, const char *name)
 	return strcmp(directory, ".") ? format_string("%s/%s", directory, name) : copy_string(name);
 }
 
-/* Half of the descriptors are left for the rest of the work. */
-static bool pin_directory(struct written *written, const char *directory)
+static void pin_directory(struct written *written, const char *directory)
 {
-	struct rlimit files = { 0 };
-
-	getrlimit(RLIMIT_NOFILE, &files);
-	if (!string_map_find(&written->pins, directory) &&
-	    written->pins.entries.count >= files.rlim_cur / 2)
-		return false;
+	if (written->pins.entries.count >= written->most_pins &&
+	    !string_map_find(&written->pins, directory))
+		return;
 	int pin = pin_for_inotify(directory);
 	uint64_t *kept = &string_map_at(&written->pins, directory)->value;
 
 	close((int)*kept - 1);
 	*kept = (uint64_t)pin + 1;
-	return pin >= 0;
 }
 
 static bool watch_one(struct written *written, const char *directory)
@@ -95,8 +92,7 @@ static bool watch_one(struct written *written, const char *directory)
 	if (written->directories.count >= MOST_DIRECTORIES ||
 	    !strcmp(text_base_name(directory), text_base_name(workspace_directory())))
 		return false;
-	if (needs_pin_for_inotify(directory) && !pin_directory(written, directory))
-		return false;
+	pin_directory(written, directory);
 	int watch = inotify_add_watch(written->events, directory,
 				      IN_CLOSE_WRITE | IN_MOVED_TO | IN_CREATE | IN_ONLYDIR |
 					      IN_DONT_FOLLOW);
