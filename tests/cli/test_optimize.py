@@ -227,7 +227,9 @@ def test_a_pipe_that_never_ends_is_not_waited_for():
 
 
 def test_without_relocations_blocks_are_still_reordered():
-    run("gcc", "main.o", "work.o", "-o", "app")
+    # The new order has one more jump, and BOLT leaves a function alone that outgrows its padding.
+    build_text("__attribute__((aligned(256))) void next(void) {}", "-c", output="next.o")
+    run("gcc", "main.o", "work.o", "next.o", "-o", "app")
     result = optimize("./app")
     old, new = counted(result.stdout, "taken branches")
     assert new < 0.6 * old and "link it with -Wl,-q" in result.stderr

@@ -10,13 +10,12 @@ CHOSEN = {
     "test_ports.py": r"test_hazards\[O2-(aarch64|thumb)|bti|test_registers_survive\[-|test_hard_exits|first_mode"
                      r"|libraries_can|times_are_real",
     "test_record.py": r"every_clock|signals_inside_hooks|vfork_childs|keep_the_pid",
-    # The others' margins leave no room for the 70 ms that an emulated loader takes.
-    "test_times.py": r"not_charged|no_perf_events|kernel_s_time",
+    "test_stolen_time.py": r".",
     "test_scheduler.py": r"a_sleep_is_not_self_time\[(--clock=mono)?]|execs_are_followed|many_switches",
     "test_port_hooks.py": r"loses_no_call.*-O2|random_programs",
     "test_throttle.py": r"every_call\[patched-fork|each_of_its_callers",
     "test_static.py": r"sees_no_change|library_are_shown|arguments|other_modes|cpp_library|however_it_is_started"
-                      r"|crash_is_reported|test_hazards$",
+                      r"|crash_is_reported|backtraces|test_hazards$",
     "test_untraced.py": r"musl_program_runs.*alone|execve_by_its_number|seccomp_filter_allows",
     "test_faults.py": r"crash_shows|stack_overflow|outlives_a_killed|learns_of_the_recorders_death",
     "test_port_stacks.py": r"stack_trigger.*(branch-protection=standard|thumb-gcc--O2 -pg)|a_crash_shows.*-pg",
@@ -24,10 +23,22 @@ CHOSEN = {
     "test_named_values.py": r"fields_and_names\[gcc|strings_are_whole|errno_is_shown",
     "test_bad_pointers.py": r"taken_away_meanwhile|edges_of_pages",
     "test_probes.py": r"probes_on_aarch64",
-    "test_blocks_aarch64.py": r"lose_no_count\[]",
+    "test_blocks_aarch64.py": r"lose_no_count\[]|bolt_uses|propellers|sample_profile",
+    "test_optimize.py": r"one_command|differs_is_not_written|new_directories|without_relocations"
+                        r"|did_the_work.mirrored-./lib",
     "test_attach.py": r"each_mode_counts",
-    "test_kernel.py": r"in_a_virtual_machine",  # last, for the settings that it leaves
+    # Last, for the settings that they leave.
+    "test_kernel.py": r"in_a_virtual_machine",
+    "test_yama.py": r".",
 }
+MACHINE = os.environ["TRACER_VM"]
+if MACHINE.endswith("-timed"):
+    # Their margins hold only where the clock leaves out the emulator's own work, and the host's.
+    CHOSEN = {"test_times.py": r"not_charged|waiting_is_shown_apart.*trace|no_perf_events|no_hooks_gets|kernel_s_time"
+                               r"|by_line.*trace"}
+elif MACHINE == "amd64":
+    # make test runs the others.
+    CHOSEN = {name: CHOSEN[name] for name in ("test_stolen_time.py", "test_optimize.py", "test_kernel.py", "test_yama.py")}
 # A test whose name has one of these words is for that architecture.
 OWNERS = {"aarch64": "aarch64", "_bti": "aarch64", "test_hard_exits": "aarch64", "fentry": "x86_64"}
 # What the guests lack. A test that runs one of these is skipped.

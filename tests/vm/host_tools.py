@@ -21,7 +21,9 @@ def commands_for(machine: Machine, root: Path, work: Path) -> dict[str, list[str
     commands["gcc"] += ["-idirafter", f"{work}/include"]
     commands |= {"cc": commands["gcc"], "c++": commands["g++"]}
     commands |= {name: [name, f"--target={machine.triplet}"] for name in ("clang-19", "clang++-19")}
-    commands |= {"llvm-bolt-19": ["llvm-bolt-19"]}
+    commands |= {name: [f"{tool}-19"] for tool in ("llvm-bolt", "llvm-readobj") for name in (tool, f"{tool}-19")}
+    # For so many seconds, while its clocks run on.
+    commands["stop-machine"] = ["sh", "-c", 'read -r pid <"$0"; kill -STOP $pid; sleep "$1"; kill -CONT $pid', f"{work}/pid"]
     specs = next(root.glob("usr/lib/*-musl*/musl-gcc.specs")).read_text()
     (work / "musl.specs").write_text(specs.replace("/usr/", f"{root}/usr/"))
     shared = next(root.glob("lib/*-musl*/libc.so")).parent

@@ -7,7 +7,7 @@ import shutil
 import subprocess
 import sys
 import tempfile
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 TOP = Path(__file__).resolve().parents[2]
@@ -28,6 +28,7 @@ class Machine:
     qemu: str
     console: str = "ttyAMA0"
     release: str = ""  # that has the kernel, if not this system's
+    processors: str = "-accel tcg,thread=multi -smp 2"
 
 
 # qemu's own algorithm for signing pointers is many times faster than the architecture's.
@@ -38,6 +39,9 @@ MACHINES = {machine.name: machine for machine in [
     Machine("armhf", "arm-linux-gnueabihf", "arm", "linux-image-armmp", "-M virt,highmem=off -cpu cortex-a15"),
     Machine("amd64", "x86_64-linux-gnu", "x86_64", "linux-image-amd64", "-cpu max", console="ttyS0"),
 ]}
+# Elsewhere the clock also runs while qemu translates code or waits for the host. Here an instruction takes 1 ns.
+MACHINES |= {f"{name}-timed": replace(MACHINES[name], name=f"{name}-timed", processors="-icount shift=0 -smp 1")
+             for name in ("arm64", "armhf")}
 
 
 def output_of(*command: object, **options) -> str:

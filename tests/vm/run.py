@@ -31,7 +31,8 @@ def qemu_command(machine: Machine, kernel: Path, initrd: Path, disk: Path, work:
         return str(path).replace(",", ",,")
 
     return [
-        f"qemu-system-{machine.arch}", *machine.qemu.split(), "-accel", "tcg,thread=multi", "-smp", "2", "-m", "2G",
+        f"qemu-system-{machine.arch}", *machine.qemu.split(), *machine.processors.split(), "-m", "2G",
+        "-pidfile", f"{work}/pid",
         "-nodefaults", "-display", "none", "-nic", "none", "-no-reboot", "-serial", f"file:{work}/console",
         "-kernel", str(kernel / "vmlinuz"), "-initrd", str(initrd),
         "-append", f"console={machine.console} quiet panic=-1 mitigations=off cryptomgr.notests",
