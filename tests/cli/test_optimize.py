@@ -4,6 +4,7 @@ import json
 import os
 import shutil
 import signal
+import statistics
 import subprocess
 import tempfile
 from contextlib import suppress
@@ -84,6 +85,18 @@ def taken_branches(binary):
     return sum(count for (source, _), count in steps.branches.items() if source in jumps)
 
 
+def assert_peak_is_its_own(output, program):
+    """Nothing of tracer's own size shows in the program's."""
+    kib = statistics.median(int(run("/usr/bin/time", "-f", "%M", program).stderr) for _ in range(7))
+    amount, unit = table(output)["peak memory"][0].split()
+    assert float(amount) * {"KiB": 1, "MiB": 1024}[unit] == pytest.approx(kib, abs=400)
+
+
+def test_peak_memory_of_the_smallest_program():
+    program = build_text("int main(void) {}")
+    assert_peak_is_its_own(optimize("--relink", "gcc prog.c {flags} -o prog", program).stdout, program)
+
+
 def test_one_command_writes_a_binary_that_takes_fewer_branches():
     before, files = state("app"), set(os.listdir())
     result = optimize("--", "./app")
@@ -96,9 +109,7 @@ def test_one_command_writes_a_binary_that_takes_fewer_branches():
     assert old >= 2 * 99900 and 99900 <= new < 101000
     old, new = counted(result.stdout, "code pages")
     assert new < old
-    # Nothing of tracer's own size shows in the program's.
-    peak = int(run("/usr/bin/time", "-f", "%M", "./app").stderr) / 1024
-    assert float(table(result.stdout)["peak memory"][0].split()[0]) == pytest.approx(peak, abs=0.5)
+    assert_peak_is_its_own(result.stdout, "./app")
     assert "BOLT's output already" in run(TRACER, "optimize", "-o", "faster", "./fast", status=1).stderr
 
 

@@ -38,16 +38,22 @@ static int create_anew(const char *path)
 	return open(path, O_WRONLY | O_CREAT | O_APPEND | O_CLOEXEC, 0600);
 }
 
+/*
+ * Calls by an address that the loader has filled in. A first call through the PLT would read every
+ * library's symbols, and that megabyte would count as the command's peak memory.
+ */
+#define BOUND(function) (*(typeof(function) *volatile){ function })
+
 static _Noreturn void become(const struct process *process, const char *program,
 			     const int streams[3])
 {
-	setpgid(0, 0);
-	workspace_note_group(getpid());
+	BOUND(setpgid)(0, 0);
+	workspace_note_group(BOUND(getpid)());
 	for (int i = 0; i < 3; i++)
-		dup2(streams[i], i);
+		BOUND(dup2)(streams[i], i);
 	for (char *const *setting = process->settings; setting && *setting; setting++)
-		putenv(*setting);
-	execvp(program, (char *const *)process->words);
+		BOUND(putenv)(*setting);
+	BOUND(execvp)(program, (char *const *)process->words);
 	dprintf(STDERR_FILENO, "cannot run %s: %m\n", program);
 	_exit(127);
 }
