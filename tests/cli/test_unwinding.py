@@ -5,11 +5,12 @@ import platform
 import re
 import resource
 import struct
+import subprocess
 from pathlib import Path
 
 import pytest
 from crashes import frames, plain_start
-from support import PROGRAMS, build, build_text, check_hazards, run, tracer, unpatched
+from support import PROGRAMS, TRACER, build, build_text, check_hazards, run, tracer, unpatched
 
 pytestmark = pytest.mark.skipif(platform.machine() != "x86_64", reason="the programs are for x86-64")
 LIBGCC, LIBUNWIND, LLVM_LIBUNWIND = "libgcc_s.so.1", "libunwind.so.8", "libunwind.so.1"
@@ -64,6 +65,19 @@ def test_unwinders_that_ask_for_program_headers_get_through_too(stepper, unwinde
     assert counts["checked"] == counts["steps"] if unwinder == LIBUNWIND else counts["checked"] > counts["areas"]
     assert counts["islands"] or mode == "--mode=first"
     assert counts["slides"] or mode != "--mode=trace"
+
+
+def test_a_process_with_a_shadow_stack_is_not_attached():
+    """Few machines have one, so the process's status is covered with a file that says so."""
+    if subprocess.run(["unshare", "-rm", "mount", "--bind", "/dev/null", "/proc/1/status"],
+                      capture_output=True).returncode:
+        pytest.skip("needs a mount namespace")
+    with subprocess.Popen(["cat"], stdin=subprocess.PIPE) as process:
+        status = Path(f"/proc/{process.pid}/status")
+        Path("status").write_text(status.read_text() + "x86_Thread_features:\tshstk \n")
+        result = run("unshare", "-rm", "sh", "-c",
+                     f"mount --bind status {status} && ! {TRACER} record -p {process.pid}")
+    assert "it runs with a shadow stack" in result.stderr
 
 
 @pytest.mark.parametrize("mode", MODES[1:])

@@ -51,6 +51,15 @@ static struct error *check_tracer(pid_t tid)
 	return error;
 }
 
+/* A thread goes on by a return that no call has made, and a copy of blocks corrects some. */
+static bool has_shadow_stack(pid_t tid)
+{
+	AUTO_VEC byte_vec text = { 0 };
+
+	return proc_read(tid, "status", &text) &&
+	       strstr((char *)text.items, "\nx86_Thread_features:\tshstk");
+}
+
 struct error *admission_check(pid_t pid)
 {
 	pid_t tid = proc_live_thread(pid);
@@ -61,6 +70,9 @@ struct error *admission_check(pid_t pid)
 			ESRCH, error_new("there is no such process; ps shows those that run"));
 	if (proc_status(pid, "Kthread") > 0)
 		return error_new("it is a thread of the kernel; use perf or ftrace");
+	if (has_shadow_stack(tid))
+		return error_new("it runs with a shadow stack, which attaching would violate; "
+				 "start it under tracer");
 	if (!PROC_READ(tid, 0, &byte) && (errno == EPERM || errno == EACCES))
 		return refusal_of_ptrace(pid);
 	return check_tracer(tid);
