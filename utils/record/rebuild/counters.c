@@ -263,11 +263,8 @@ static uint64_t counted_site(const struct counters *counters, uint32_t function)
 
 static bool holds_call(const struct catalog *catalog, uint32_t function, const struct arc *call)
 {
-	const struct function *caller =
-		function == NO_INDEX ? NULL : &catalog->functions.items[function];
-
-	return caller && caller->module == call->caller_module &&
-	       call->return_address - caller->address - 1 < caller->size;
+	return function != NO_INDEX &&
+	       function_holds_call(&catalog->functions.items[function], call);
 }
 
 /* The site of the library call that the entry has turned out to be the same call as, or 0. */
