@@ -97,7 +97,7 @@ def test_counts_equal_those_of_single_stepping(cc, flags):
 
     branches = exported_counts(program, "fdata")
     inexpressible = [range(start, end) for start, end, name in functions_of(program)
-                     if name in ("computed_jump", "reads_own_address")]
+                     if name in ("computed_jump", "reads_own_address", "calls_at_its_start")]
     jumps = {pair: count for pair, count in jumps.items() if not any(pair[0] in span for span in inexpressible)}
     assert len(jumps) > 40 and jumps == {pair: branches[pair] for pair in jumps}
 

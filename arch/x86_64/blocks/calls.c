@@ -27,11 +27,19 @@ static void feign_call(struct writer *writer, const struct x86_instruction *call
 	emit_u32(writer->emitter, (uint32_t)(x86_end(call) - pushed));
 }
 
+static enum crowded_call crowding_of(const struct block_copy *copy,
+				     const struct x86_instruction *call)
+{
+	const uint64_t *way = map_find(&copy->crowded_calls, x86_end(call));
+
+	return way ? (enum crowded_call)(*way) : CALL_HAS_ROOM;
+}
+
 /* Makes the call with the two bytes that it is sure of, and goes on here as its callee. */
 static void emit_short_call(struct writer *writer, const struct x86_instruction *call)
 {
 	uint64_t end = x86_end(call);
-	bool overlaps = map_find(&writer->copy->overlapping_calls, end - OVERLAPPING_CALL);
+	bool overlaps = crowding_of(writer->copy, call) == CALL_OVERLAPS;
 	uint64_t place = end - (overlaps ? OVERLAPPING_CALL : SHORTEST_CALL);
 
 	if (writer->copy->may_lose_patches) {
@@ -110,7 +118,9 @@ static void emit_call(struct writer *writer, const struct x86_instruction *call)
 
 	if (springboard)
 		emit_calling_springboard(writer, call, *springboard);
-	if (call->flow == X86_FLOW_INDIRECT_CALL) {
+	if (crowding_of(writer->copy, call) == CALL_STAYS) {
+		emit_jump(writer, call->address);
+	} else if (call->flow == X86_FLOW_INDIRECT_CALL) {
 		emit_indirect_call(writer, call, springboard);
 	} else if (!writer->copy->may_lose_patches &&
 		   copy_is_free(writer->copy, end - JUMP_SIZE, JUMP_SIZE - SHORTEST_CALL)) {

@@ -17,7 +17,7 @@ static void free_copy(struct block_map *map)
 	VEC_FREE(&copy->ties);
 	map_free(&copy->islands);
 	map_free(&copy->calling_springboards);
-	map_free(&copy->overlapping_calls);
+	map_free(&copy->crowded_calls);
 	VEC_FREE(&copy->saves_flags);
 	VEC_FREE(&copy->runs);
 	VEC_FREE(&copy->run_index);

@@ -21,6 +21,14 @@ enum {
 	MARK_FREE = MARK_OF_PORT << 1, /* dead, and under no springboard, island or call */
 };
 
+/* How a call is made whose last two bytes are needed for something else. */
+enum crowded_call {
+	CALL_HAS_ROOM,
+	CALL_OVERLAPS, /* it starts early, and has whatever lies in its last four for a displacement
+			*/
+	CALL_STAYS, /* as it is, so its callee counts it as inflow */
+};
+
 /* Two functions, by index, that jump into each other's middle. Both are copied or neither is. */
 struct tie {
 	uint64_t function;
@@ -39,12 +47,7 @@ struct block_copy {
 	 * springboard's, which is at most a byte before.
 	 */
 	struct map calling_springboards;
-	/*
-	 * A call whose last bytes are needed for something else starts early, and has whatever lies
-	 * in those four for its displacement. This maps its start to the original's, or to 0 if the
-	 * module's unwind rules are right there.
-	 */
-	struct map overlapping_calls;
+	struct map crowded_calls; /* the end of one -> enum crowded_call */
 	bool may_lose_patches; /* the original code may come back while a thread is in the copy */
 	bool makes_system_calls;
 	VEC(struct blocks_run) runs;

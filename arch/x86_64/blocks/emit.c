@@ -220,10 +220,6 @@ static void describe_islands(struct writer *writer)
 		if (copy_can_describe_island(writer->copy, entry->value))
 			x86_frames_add_island(writer->emitter, entry->value, entry->key);
 	}
-	MAP_FOR_EACH (entry, &writer->copy->overlapping_calls) {
-		if (entry->value)
-			x86_frames_add_island(writer->emitter, entry->key, entry->value);
-	}
 }
 
 static void index_runs(struct block_copy *copy)

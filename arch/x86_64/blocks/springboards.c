@@ -121,34 +121,34 @@ static bool have_same_frame(const struct elf_frames *frames, uint64_t first, uin
 	       a.cfa_register == b.cfa_register && a.cfa_offset == b.cfa_offset;
 }
 
-/* It may start in the function before, whose unwind rules then give way as for an island. */
-static bool place_overlapping_call(struct block_copy *copy, const struct counted_function *function,
-				   uint64_t end)
-{
-	uint64_t place = end - OVERLAPPING_CALL, call = instruction_before(copy, end);
-
-	if (!copy_is_free(copy, place, SHORTEST_CALL))
-		return false;
-
-	bool has_rules =
-		place >= function->address && have_same_frame(copy->map.code.frames, place, call);
-
-	if (!has_rules && !copy_can_describe_island(copy, place))
-		return false;
-	*map_at(&copy->overlapping_calls, place) = has_rules ? 0 : call;
-	occupy(copy, place, SHORTEST_CALL);
-	return true;
-}
-
 /* Takes the bytes that the call before `end` is sure of. The springboard needs two of its own. */
 static bool place_call(struct block_copy *copy, const struct counted_function *function,
 		       uint64_t springboard, uint64_t end)
 {
 	uint64_t place = end - SHORTEST_CALL;
 
-	if (place < springboard + SHORT_JUMP_SIZE || !copy_is_free(copy, place, SHORTEST_CALL))
-		return place_overlapping_call(copy, function, end);
+	if (place < springboard + SHORT_JUMP_SIZE || !copy_is_free(copy, place, SHORTEST_CALL)) {
+		place = end - OVERLAPPING_CALL;
+		if (end - function->address < OVERLAPPING_CALL ||
+		    !copy_is_free(copy, place, SHORTEST_CALL) ||
+		    !have_same_frame(copy->map.code.frames, place, end - 1))
+			return false;
+		*map_at(&copy->crowded_calls, end) = CALL_OVERLAPS;
+	}
 	occupy(copy, place, SHORTEST_CALL);
+	return true;
+}
+
+/* A function that calls in its first three bytes does without a springboard at its start. */
+static bool leave_first_call(struct block_copy *copy, const struct counted_function *function,
+			     uint64_t end)
+{
+	uint64_t size = end - function->address;
+
+	if (size >= SHORT_JUMP_SIZE + SHORTEST_CALL || !copy_is_free(copy, function->address, size))
+		return false;
+	occupy(copy, function->address, size);
+	*map_at(&copy->crowded_calls, end) = CALL_STAYS;
 	return true;
 }
 
@@ -173,7 +173,8 @@ static bool open_needed_springboards(struct block_copy *copy, struct counted_fun
 		uint64_t end = next, room = 0;
 
 		next = at;
-		if (ends_call(copy, end) && open_calling_springboard(copy, at, end))
+		if (ends_call(copy, end) && (open_calling_springboard(copy, at, end) ||
+					     leave_first_call(copy, function, end)))
 			continue;
 		if (ends_call(copy, end) && !place_call(copy, function, at, end))
 			return false;
@@ -266,7 +267,7 @@ static bool place_needed_springboards(struct block_copy *copy)
 	bool all_fit = true;
 
 	map_free(&copy->islands);
-	map_free(&copy->overlapping_calls);
+	map_free(&copy->crowded_calls);
 	map_free(&copy->calling_springboards);
 	VEC_FOR_EACH (function, &copy->map.functions) {
 		clear_springboards(copy, function);

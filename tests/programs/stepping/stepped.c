@@ -13,7 +13,6 @@ long pops_at_a_target(long), slides(long), fills_red_zone(long), calls_densely(l
 	passes_pointer(long);
 
 static volatile long sum;
-static int uses_libgcc;
 
 KEPT long leaf(long x)
 {
@@ -73,7 +72,7 @@ KEPT void work(void)
 		sum += switches(i) + has_a_frame(i) + pops_at_a_target(i) + slides(i);
 		sum += fills_red_zone(i) + calls_densely(i) + calls_pointers_densely(i);
 		sum += counts_down(i) + leaves_if_odd(i) + calls_at_once(i);
-		sum += uses_libgcc ? passes_pointer(i) : 0;
+		sum += passes_pointer(i);
 		sum %= 1000003;
 	}
 	qsort(words, 2, sizeof(*words), compare);
@@ -82,7 +81,6 @@ KEPT void work(void)
 
 int main(int argc, char **argv)
 {
-	uses_libgcc = strstr(argv[argc - 1], "libgcc") != NULL;
 	step_through(work, argv[argc - 1]);
 	printf("sum=%ld\n", sum);
 }

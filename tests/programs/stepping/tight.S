@@ -122,7 +122,6 @@ FUNCTION passes_pointer
 	jmp calls_at_its_start
 END passes_pointer
 
-/* With --mode=blocks, its call starts in the function before. */
 FUNCTION calls_at_its_start
 	SAVE rbx
 	call *%rsi
