@@ -3,7 +3,7 @@
 import re
 
 import pytest
-from support import build, refusal, run, tracer
+from support import build, build_text, refusal, run, tracer
 from viewing import ODD_NAMES, QUIET, record_odd_names, record_paths, record_recursion
 
 TREE = """\
@@ -102,6 +102,19 @@ def test_depth_is_no_limit():
     record_recursion(400_000)
     assert tree("-F", "start").count("\n") == 400_005
     assert "[400002] bottom" in tracer("graph", "bottom").stdout
+
+
+def test_a_tree_that_several_threads_print():
+    tracer("record", "--no-libcall", build_text("""
+        void right(int levels);
+        void left(int levels) { if (levels) { left(levels - 1); right(levels - 1); } }
+        void right(int levels) { if (levels) { left(levels - 1); right(levels - 1); } }
+        int main(void) { left(17); }""", "-pg"))
+    below = []
+    for _ in range(17):
+        below = [" +-(1) left", *(" | " + line for line in below), " | ", " +-(1) right", *("   " + line for line in below)]
+    is_right = tree("--times=measured").splitlines() == ["(1) prog", "(1) main", "(1) left", *below, ""]
+    assert is_right  # pytest would take minutes to show how they differ
 
 
 def test_odd_names_are_shown_and_found():

@@ -216,8 +216,11 @@ def test_a_table_of_millions_of_calls(made):
     assert numpy.array_equal(table["id"], numpy.arange(2_400_000))
     assert (table["depth"].reshape(-1, 8) == [0, 1, 2, 2, 1, 2, 2, 2]).all()
     assert table["self_ns"].sum() == table["total_ns"][::8].sum()
-    # So long a trace is decoded on a second thread where that can be, whose warnings count too.
+    # So long a trace is read by several threads where that can be, whose warnings count too.
+    whole = tracer("report").stdout
+    assert whole == run("taskset", "-c", min(os.sched_getaffinity(0)), TRACER, "report").stdout
     damage("tracer.data/events")
+    assert whole != tracer("report").stdout == run("taskset", "-c", min(os.sched_getaffinity(0)), TRACER, "report").stdout
     with pytest.warns(lib.TraceWarning, match="damaged"):
         lib.Trace().select(depth=3, filter="mid_a").columns(own_times=True)
 
@@ -225,7 +228,7 @@ def test_a_table_of_millions_of_calls(made):
 def test_selections_take_turns_and_may_be_abandoned(made):
     descriptors = len(os.listdir("/proc/self/fd"))
     trace = lib.Trace(made / "long")
-    selections = [trace.select(filter="mid_a"), trace.select(notrace="mid_b", min_ns=1)]
+    selections = [trace.select(filter="mid_a"), trace.select(notrace="mid_b", min_ns=1e0)]
     alone = [list(selection) for selection in selections]
     assert list(zip(*selections)) == list(zip(*alone))
     counts = []
@@ -251,6 +254,7 @@ def test_errors_have_types_and_no_advice_for_the_command_line(made, capfd):
             (lib.NoTraceError, "missing", {}), (lib.NoTraceError, ".", {}), (lib.TooNewError, "newer", {}),
             (lib.NoCallsError, "sums", {}), (lib.NoTimesError, "timeless", {"min_ns": 1}),
             (lib.InvalidError, made / "long", {"from_ns": 2, "to_ns": 1}), (lib.InvalidError, "timeless", {"depth": -1}),
+            (lib.InvalidError, made / "long", {"min_ns": 0.5}),
             (lib.InvalidError, "timeless", {"trigger": "top@nonsense"}), (lib.InvalidError, "timeless", {"filter": []}),
             (lib.InvalidError, "timeless", {"tids": []}), (lib.InvalidError, "timeless\0", {})]:
         with pytest.raises(error) as caught:

@@ -22,6 +22,8 @@ struct event_cursor {
 	void (*close)(struct event_cursor *cursor);
 	/* If set, room for LENT_EVENTS, in which next() may put a batch that has no payloads. */
 	struct event *lent;
+	/* Set it before next() if this thread is the busiest, so that another should help. */
+	bool is_busiest;
 	/* The frames open after the last batch. */
 	const uint32_t *open_arcs;
 	size_t open_count;

@@ -5,6 +5,9 @@
 #include "utils/trace/event_buffer.h"
 #include "utils/trace/format/decoder.h"
 #include "utils/trace/format/reader.h"
+#include "utils/trace/format/unpacker.h"
+
+#define CHUNKS_WORTH_A_THREAD 32
 
 /* A place in a task's list of chunks: `entry` has been read, and the next is at `next`. */
 struct list_position {
@@ -26,6 +29,9 @@ struct chunk_cursor {
 	u32_vec stack;
 	struct decoder decoder;
 	struct event_buffer made_up;
+	struct unpacker *unpacker; /* or NULL */
+	uint64_t unasked; /* the position of the first chunk that it has not been asked for */
+	struct chunk_page later_page; /* for those */
 };
 
 static const struct chunk_entry *entry_at(struct chunk_cursor *cursor, uint64_t position)
@@ -95,6 +101,40 @@ static bool unpack(struct chunk_cursor *cursor, const struct chunk_entry *entry,
 	return block_read(reader->events, (struct block_place){ reader->trace->id, entry->offset },
 			  &reader->block) &&
 	       chunk_unpack(&cursor->decoder.chunk, &reader->codec, &reader->block, stream_count);
+}
+
+/* Asks for several at a time, since each time wakes a thread. */
+static void ask_ahead(struct chunk_cursor *cursor, uint64_t position)
+{
+	uint64_t offsets[UNPACKER_CHUNKS];
+	const struct chunk_entry *entry;
+	size_t count = 0;
+
+	if (cursor->unasked > position + UNPACKER_CHUNKS / 2)
+		return;
+	for (; cursor->unasked < position + UNPACKER_CHUNKS &&
+	       (entry = reader_chunk(cursor->reader, cursor->task, cursor->unasked,
+				     &cursor->later_page));
+	     cursor->unasked++)
+		offsets[count++] = entry->offset;
+	unpacker_ask(cursor->unpacker, offsets, count);
+}
+
+static bool unpack_wanted(struct chunk_cursor *cursor, struct list_position wanted)
+{
+	struct reader *reader = cursor->reader;
+	const struct walk_limits *limits = &cursor->limits;
+
+	/* With these limits it wants every chunk in turn. */
+	if (cursor->cursor.is_busiest && wanted.next == 1 && !limits->depth && !limits->from_ns &&
+	    reader_chunk_count(reader, cursor->task) >= CHUNKS_WORTH_A_THREAD)
+		cursor->unpacker = unpacker_start(reader->events, reader->trace->id);
+	if (cursor->unpacker) {
+		ask_ahead(cursor, wanted.next - 1);
+		if (unpacker_take(cursor->unpacker, wanted.entry.offset, &cursor->decoder.chunk))
+			return true;
+	}
+	return unpack(cursor, &wanted.entry, CHUNK_STREAMS);
 }
 
 static void make_up(struct chunk_cursor *cursor, struct event event)
@@ -183,7 +223,7 @@ static bool start_next_chunk(struct chunk_cursor *cursor)
 	}
 	cursor->position = wanted;
 	cursor->has_started = !is_too_early(cursor, &wanted.entry);
-	if (unpack(cursor, &wanted.entry, CHUNK_STREAMS) && open_frames(cursor)) {
+	if (unpack_wanted(cursor, wanted) && open_frames(cursor)) {
 		decoder_start(&cursor->decoder, &cursor->reader->clock,
 			      cursor->reader->trace->catalog->arcs.count);
 		cursor->is_in_gap = false;
@@ -243,6 +283,8 @@ static void close_cursor(struct event_cursor *base)
 {
 	struct chunk_cursor *cursor = CONTAINER_OF(base, struct chunk_cursor, cursor);
 
+	if (cursor->unpacker)
+		unpacker_free(cursor->unpacker);
 	decoder_free(&cursor->decoder);
 	event_buffer_free(&cursor->made_up);
 	VEC_FREE(&cursor->stack);

@@ -85,6 +85,7 @@ static void read_task(struct ring *ring)
 	struct task_reader reader;
 
 	task_reader_open(&reader, ring->trace, ring->task, &ring->options, &ring->sink);
+	reader.cursor->is_busiest = ring->options.filter;
 	while (!ring->stops &&
 	       task_reader_pump_into(&reader, walk_room_in(&ring->sink, LENT_EVENTS)))
 		;

@@ -145,7 +145,11 @@ class Columns(Mapping[str, memoryview]):
         return iter(self._columns)
 
     def __len__(self) -> int:
+        """Of the mapping, so the number of columns. `count` is that of calls."""
         return len(self._columns)
+
+    def __repr__(self) -> str:
+        return f"<tracer.Columns of {self.count} calls: {', '.join(self)}>"
 
     def to_numpy(self) -> dict[str, Any]:
         """An ndarray for each column, with no copy."""

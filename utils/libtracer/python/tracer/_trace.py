@@ -5,7 +5,6 @@ from __future__ import annotations
 import ctypes
 import functools
 import itertools
-import operator
 import os
 import sys
 import threading
@@ -47,11 +46,11 @@ def _patterns(name: str, patterns: Patterns) -> bytes | None:
     raise InvalidError(f"{name} is empty; give a pattern, or None for all")
 
 
-def _number(name: str, number: int, bits: int) -> int:
-    """ctypes would wrap it around."""
-    if not 0 <= operator.index(number) < 1 << bits:
-        raise InvalidError(f"{name} is {number}; give a number from 0 to {(1 << bits) - 1}")
-    return number
+def _number(name: str, number: float, bits: int) -> int:
+    """ctypes would wrap it around. 1e6 is as good as 1_000_000."""
+    if not 0 <= number < 1 << bits or number != int(number):
+        raise InvalidError(f"{name} is {number}; give a whole number from 0 to {(1 << bits) - 1}")
+    return int(number)
 
 
 def _level_of_user() -> int:
@@ -100,7 +99,11 @@ class Trace:
         self.end_ns: int = self._facts.end_ns
         self.has_times: bool = self._facts.has_times
         self.has_own_times: bool = self._facts.has_own_times
+        self._path = os.fspath(path)
         self._handle.warn()
+
+    def __repr__(self) -> str:
+        return f"<tracer.Trace {self._path!r}: {self._facts.function_count} functions, {self._facts.thread_count} threads>"
 
     def _items(self, function: Any, count: int) -> list[Any]:
         with self._handle.lock:
@@ -125,7 +128,7 @@ class Trace:
 
     def select(self, *, filter: Patterns = None, notrace: Patterns = None, caller: Patterns = None, hide: Patterns = None,
                location: Patterns = None, trigger: Patterns = None, tids: Iterable[int] | None = None, from_ns: int = 0,
-               to_ns: int = 0, min_ns: int = 0, depth: int = 0, min_size: int = 0, glob: bool = False,
+               to_ns: int = 0, min_ns: float = 0, depth: int = 0, min_size: int = 0, glob: bool = False,
                library_calls: bool = True, schedule: bool = True, preemption: bool = True,
                starts_off: bool = False) -> Selection:
         """The calls that -F, -N, -C, -H, -L, -T, --tid, -r, -t, -D, -Z and --match glob would select.
