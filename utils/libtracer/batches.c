@@ -277,7 +277,7 @@ static void feed(struct batcher *self)
 	struct batch *batch = self->batch;
 
 	settle_times(self);
-	if (batch->rows.count && !self->visitor.stop)
+	if (!self->visitor.stop)
 		self->visitor.stop = !self->taker->take(self->taker, &batch->rows);
 	batch->rows.count = batch->values.count = batch->payloads.count = 0;
 	batch->rows.has_values = false;
@@ -402,6 +402,7 @@ struct error *batches_feed(struct selection *selection, struct batch_taker *take
 
 	self->taker = taker;
 	TRY(selection_walk(selection, WALK_BY_TASK, &self->visitor));
-	feed(self);
+	if (rows->count)
+		feed(self);
 	return NULL;
 }
