@@ -21,6 +21,7 @@ SCRIPT = """
     step user as_user 'tracer record -k prog && tracer replay -f none -F await_bytes'
     step record tracer record -k -A open_absent prog
     step replay tracer replay -f none --no-sched-preempt
+    step reader tracer replay -f none --no-sched-preempt -F await_bytes
     step times tracer replay -F await_bytes
     step report tracer report -f call
     step kernel tracer report -f call -F .@kernel --no-libcall
@@ -66,7 +67,8 @@ def test_in_a_virtual_machine():
     # libmcount's own system calls, as for the first call with values, are left out.
     assert re.search(r'open_absent\("/absent"\) \{\nopen\(\) \{\nsys_openat\(\) = -1 ENOENT;\n\} /\* open \*/\n\}', calls)
     assert "sys_rt_sigprocmask" not in calls.split("pthread_create")[0]
-    assert re.search(r"linux:woken by feeder \[\d+\] \*/\n\} = 5; /\* sys_read \*/", calls), calls
+    # By itself, since the feeder's calls may come between these lines.
+    assert re.search(r"linux:woken by feeder \[\d+\] \*/\n *\} = 5; /\* sys_read \*/", steps["reader"]), steps["reader"]
     assert re.search(r"linux:woken by an interrupt \*/\n\} = 0; /\* sys_clock_nanosleep \*/", calls)
     assert re.search(r"= -1 ERESTARTNOHAND; /\* sys_(pause|ppoll) \*/\non_alarm\(\) \{\ngetppid\(\) \{\nsys_getppid\(\) = \d+;\n"
                      r".*\n\} /\* on_alarm \*/\nsys_(rt_)?sigreturn\(\)( = -1 EINTR)?;\n\} /\* pause \*/", calls), calls

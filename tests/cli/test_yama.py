@@ -9,9 +9,8 @@ from subprocess import CompletedProcess
 from typing import Any
 
 import pytest
-from attaching import attached, children_of, is_as_in_files, service
+from attaching import attached, children_of, is_as_in_files, service, status_field
 from support import TRACER, VIRTUAL_MACHINE, build, build_text, call_counts, run, wait_for
-from test_attach import state_of
 from test_off import WINDOWS
 from test_privileges import LEAF, NOBODY
 
@@ -45,16 +44,24 @@ def record(*arguments: object, **options: Any) -> "CompletedProcess[str]":
     return result
 
 
+def has_written_code(pid: int) -> bool:
+    """Under scope 3 not even root may read its memory, but a page that was written is no longer its file's."""
+    mappings = re.findall(r"^\S+ ..x. .*?^Anonymous: +(\d+)", Path(f"/proc/{pid}/smaps").read_text(), re.M | re.S)
+    assert mappings
+    return any(map(int, mappings))
+
+
 def test_attaching_is_refused_and_the_remedy_works(scope: int) -> None:
     with service(*NOBODY, "./service") as server:
         def all_of_it() -> object:
-            return state_of(server.pid), Path(f"/proc/{server.pid}/maps").read_text()
+            return (Path(f"/proc/{server.pid}/maps").read_text(), os.listdir(f"/proc/{server.pid}/fd"),
+                    [status_field(server.pid, name) for name in ("SigCgt", "SigBlk", "TracerPid", "Threads")])
 
         before = all_of_it()
         message = record("-p", server.pid, status=1).stderr
         remedy = "start the program under tracer" if scope == 3 else "run tracer as root"
         assert re.fullmatch(rf".*Yama forbids ptrace.*kernel.yama.ptrace_scope is {scope}; {remedy}.*\n", message)
-        assert all_of_it() == before and os.listdir() == ["service"]
+        assert all_of_it() == before and not has_written_code(server.pid) and os.listdir() == ["service"]
         if scope == 3:
             assert run(TRACER, "record", "-p", server.pid, status=1).stderr == message
             server.ask("call 1")
@@ -85,8 +92,10 @@ def test_windows_are_right_whether_the_hooks_come_out_or_not(scope: int, launche
     with service(*RECORD, "-v", "--logfile", "log", *WINDOWS, *launcher.split(), "./service") as server:
         pid = server.pid if launcher else children_of(server.pid)[-1]
         wait_for(lambda: re.search("to switch off|the hooks stay", Path("log").read_text()))
-        assert is_as_in_files(pid, Path("service").resolve()) == (scope == 1), Path("log").read_text()
-        assert scope == 1 or f"ptrace_scope is {scope}" in Path("log").read_text()
+        if scope == 1:
+            assert is_as_in_files(pid, Path("service").resolve()), Path("log").read_text()
+        else:
+            assert has_written_code(pid) and f"ptrace_scope is {scope}" in Path("log").read_text()
         server.ask("call 500")
         os.kill(pid, signal.SIGUSR1)
         server.ask("call 8")

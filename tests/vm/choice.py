@@ -22,10 +22,9 @@ CHOSEN = {
     "test_explain.py": r"slept_under_a_lock|locks_behave",
     "test_named_values.py": r"fields_and_names\[gcc|strings_are_whole|errno_is_shown",
     "test_bad_pointers.py": r"taken_away_meanwhile|edges_of_pages",
-    "test_probes.py": r"probes_on_aarch64",
+    "test_probes.py": r"probes_on_the_ports|hard_probes",
     "test_blocks_aarch64.py": r"lose_no_count\[]|bolt_uses|propellers|sample_profile",
-    "test_optimize.py": r"one_command|differs_is_not_written|new_directories|without_relocations"
-                        r"|did_the_work.mirrored-./lib",
+    "test_optimize.py": r"one_command|not_written.file deep|without_relocations|did_the_work.mirrored-./lib",
     "test_attach.py": r"each_mode_counts",
     # Last, for the settings that they leave.
     "test_kernel.py": r"in_a_virtual_machine",
@@ -39,8 +38,11 @@ if MACHINE.endswith("-timed"):
 elif MACHINE == "amd64":
     # make test runs the others.
     CHOSEN = {name: CHOSEN[name] for name in ("test_stolen_time.py", "test_optimize.py", "test_kernel.py", "test_yama.py")}
+elif MACHINE == "armhf":
+    del CHOSEN["test_optimize.py"]  # BOLT has no port for it
 # A test whose name has one of these words is for that architecture.
-OWNERS = {"aarch64": "aarch64", "_bti": "aarch64", "test_hard_exits": "aarch64", "fentry": "x86_64"}
+OWNERS = {"aarch64": "aarch64", "_bti": "aarch64", "test_hard_exits": "aarch64", "fentry": "x86_64",
+          "test_yama": "x86_64"}
 # What the guests lack. A test that runs one of these is skipped.
 ABSENT = re.compile(r"uftrace|rustc|cargo|valgrind|make|qemu-.*")
 
