@@ -55,7 +55,7 @@ static inline void prepare_to_store(const struct event *event)
 	/* The builtin only reads, unless the whole build is for newer processors. */
 	__asm__("prefetchw 1024(%0)" : : "r"(event));
 #else
-	__builtin_prefetch((const void *)((uintptr_t)event + KIB), 1);
+	__builtin_prefetch((const void *)((uintptr_t)event + (uintptr_t)KIB), 1);
 #endif
 }
 
