@@ -58,14 +58,20 @@ int main(int argc, char **argv)
 	/* More than a ring holds, so the recorder has had its say. */
 	for (; rounds < 8000; rounds++)
 		untraced_helper();
-	while (signals < wanted) {
+	for (unsigned spread = 1; signals < wanted;) {
+		unsigned first = rounds, delay = MICROSECONDS + (unsigned)rand() % spread;
+
 		is_armed = 1;
-		setitimer(ITIMER_REAL, &(struct itimerval){ .it_value.tv_usec = MICROSECONDS },
-			  NULL);
+		setitimer(ITIMER_REAL, &(struct itimerval){ .it_value.tv_usec = delay }, NULL);
 		do {
 			untraced_helper();
 			timed(rounds++);
 		} while (is_armed);
+		/* However slow the emulator, the signals have to fall all over a round. */
+		if (rounds == first + 1)
+			spread++;
+		else if (spread > 1)
+			spread--;
 	}
 	printf("%u %u %u\n", rounds, signals, restarts);
 	return 0;
