@@ -255,7 +255,7 @@ sighandler_t moved_fault_unwrap(sighandler_t handler)
 	uintptr_t stub =
 		((uintptr_t)handler - (uintptr_t)machine_handler_stubs) / MACHINE_HANDLER_STUB_SIZE;
 
-	return stub < MACHINE_HANDLER_STUBS ? (void *)handlers[stub] : handler;
+	return stub < MACHINE_HANDLER_STUBS ? (sighandler_t)(void *)handlers[stub] : handler;
 }
 
 void moved_fault_unwrap_action(int number, struct sigaction *action)
