@@ -79,17 +79,20 @@ static void put_printable(byte_vec *text, const char *raw, size_t length)
 	put(text, printable);
 }
 
-/* A tab stays as it is, and a newline or backspace is spelt as in C. */
-static void put_escaped(byte_vec *text, const char *raw, size_t length)
+/* A tab stays as it is. A newline, a backspace and what could mislead in quotes are spelt as in C.
+ */
+static void put_escaped(byte_vec *text, const char *raw, size_t length, bool is_quoted)
 {
 	size_t start = 0;
 
 	for (size_t i = 0; i < length; i++) {
-		const char *spelling = raw[i] == '\n' ? "\\n" :
-				       raw[i] == '\b' ? "\\b" :
-				       raw[i] == '\t' ? "\t" :
-				       raw[i] == '\0' ? "\\0" :
-							NULL;
+		const char *spelling = raw[i] == '\n'		   ? "\\n" :
+				       raw[i] == '\b'		   ? "\\b" :
+				       raw[i] == '\t'		   ? "\t" :
+				       raw[i] == '\0'		   ? "\\0" :
+				       is_quoted && raw[i] == '"'  ? "\\\"" :
+				       is_quoted && raw[i] == '\\' ? "\\\\" :
+								     NULL;
 
 		if (spelling) {
 			put_printable(text, raw + start, i - start);
@@ -106,7 +109,7 @@ static void put_quoted(byte_vec *text, const struct value *value)
 	struct payload string = value_string(value, &is_cut);
 
 	put(text, "\"");
-	put_escaped(text, (const char *)string.bytes, string.size);
+	put_escaped(text, (const char *)string.bytes, string.size, true);
 	put(text, is_cut ? ELLIPSIS "\"" : "\"");
 }
 
@@ -161,7 +164,7 @@ static void put_bare_value(byte_vec *text, const struct value *value, struct nam
 		break;
 	case VALUE_CHAR:
 		put(text, "'");
-		put_escaped(text, &character, 1);
+		put_escaped(text, &character, 1, false);
 		put(text, "'");
 		break;
 	case VALUE_FLOAT:
