@@ -32,6 +32,16 @@ static void advise_on_names(const struct call_summary *summary)
 	nameless_share_advise(&share);
 }
 
+/* With no paths, a hidden function's callees could not be shared out among its callers. */
+static const char *option_that_hides(const struct filter_options *filter)
+{
+	VEC_FOR_EACH (argument, &filter->arguments) {
+		if (argument->option == 'H' || argument->option == 'L')
+			return argument->option == 'H' ? "-H" : "-L";
+	}
+	return filter->min_size ? "-Z" : filter->no_libcall ? "--no-libcall" : NULL;
+}
+
 static struct error *summarise_profiles(struct reading_options *options,
 					const struct summary_request *request,
 					struct call_summary **out)
@@ -47,6 +57,11 @@ static struct error *summarise_profiles(struct reading_options *options,
 		return error_new("%s needs every call, and a profile has only totals; record with "
 				 "--mode=trace",
 				 option);
+	option = option_that_hides(&options->selection.filter);
+	if (option)
+		return error_new(
+			"%s cannot take functions out of a profile's call graph; give it to record or report instead",
+			option);
 	*out = call_summary_of_profile(profile, options->selection.filter.style.demangle);
 	advise_on_names(*out);
 	times_explain(&options->inputs, (*out)->has_own_times, NULL);
