@@ -11,7 +11,7 @@
 #include "utils/base/text.h"
 #include "utils/base/text_file.h"
 #include "utils/elf/comment.h"
-#include "utils/elf/static_program.h"
+#include "utils/optimise/bolt/bolt.h"
 #include "utils/optimise/bolt/labels.h"
 #include "utils/optimise/bolt/spread.h"
 #include "utils/optimise/trial/workspace.h"
@@ -108,31 +108,6 @@ static void rewrite_free(struct rewrite *rewrite)
 	string_map_free(&rewrite->skipped);
 }
 
-static bool unwinds(const struct build *build)
-{
-	static const char *const names[] = { "__cxa_throw",  "rust_panic", "pthread_cancel",
-					     "pthread_exit", "thrd_exit",  "backtrace" };
-
-	for (size_t i = 0; i < COUNT_OF(names); i++) {
-		if (elf_name_index_find(build->names, names[i], NULL))
-			return true;
-	}
-	return false;
-}
-
-/*
- * With -static, the start-up code registers the original unwind tables, which BOLT leaves as they
- * were. They mislead about code that is rewritten in place. Code that has moved misses in them, and
- * is then found through PT_GNU_EH_FRAME, which gcc leaves out. No run that throws nothing shows it.
- */
-static bool would_break_unwinding(const struct rewrite *rewrite)
-{
-	const struct elf_file *file = rewrite->build->file;
-
-	return file->type == ET_EXEC && elf_file_is_static(file) && unwinds(rewrite->build) &&
-	       !(rewrite->has_relocations && elf_file_segment_of_type(file, PT_GNU_EH_FRAME));
-}
-
 static struct error *check_input(const struct rewrite *rewrite)
 {
 	const struct elf_file *file = rewrite->build->file;
@@ -147,7 +122,7 @@ static struct error *check_input(const struct rewrite *rewrite)
 			file->path);
 	if (file->machine == EM_ARM)
 		return error_new("BOLT has no port for 32-bit ARM; use --relink");
-	if (would_break_unwinding(rewrite))
+	if (bolt_would_break_unwinding(rewrite->build))
 		return error_new(
 			"%s is static, and BOLT would break its exceptions and backtraces; link it with -Wl,-q,--eh-frame-hdr, or use --relink",
 			file->path);

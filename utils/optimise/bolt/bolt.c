@@ -4,6 +4,7 @@
 
 #include "utils/base/log.h"
 #include "utils/base/text.h"
+#include "utils/elf/static_program.h"
 #include "utils/optimise/bolt/spread.h"
 
 bool bolt_lists(const struct function_counts *function)
@@ -69,6 +70,32 @@ static bool has_relocations(const struct binary *binary)
 	return elf_file_section(binary->build->file, ".rela.text");
 }
 
+static bool unwinds(const struct build *build)
+{
+	static const char *const names[] = { "__cxa_throw",  "rust_panic", "pthread_cancel",
+					     "pthread_exit", "thrd_exit",  "backtrace" };
+
+	for (size_t i = 0; i < COUNT_OF(names); i++) {
+		if (elf_name_index_find(build->names, names[i], NULL))
+			return true;
+	}
+	return false;
+}
+
+/*
+ * With -static, the start-up code registers the original unwind tables, which BOLT leaves as they
+ * were. They mislead about code that is rewritten in place. Code that has moved misses in them, and
+ * is then found through PT_GNU_EH_FRAME, which gcc leaves out. No run that throws nothing shows it.
+ */
+bool bolt_would_break_unwinding(const struct build *build)
+{
+	const struct elf_file *file = build->file;
+
+	return file->type == ET_EXEC && elf_file_is_static(file) && unwinds(build) &&
+	       !(elf_file_section(file, ".rela.text") &&
+		 elf_file_segment_of_type(file, PT_GNU_EH_FRAME));
+}
+
 void bolt_advise(struct export_job *job, const char *flags, bool has_blocks)
 {
 	const struct binary *binary = job->target ?: job_own_binary(job);
@@ -90,6 +117,11 @@ void bolt_advise(struct export_job *job, const char *flags, bool has_blocks)
 		job_advise(
 			job,
 			"BOLT damages the packed relocations of %s; link it with -Wl,-z,nopack-relative-relocs, or use `tracer optimize`",
+			binary->path);
+	if (binary && bolt_would_break_unwinding(binary->build))
+		job_advise(
+			job,
+			"%s is static, and BOLT would break its exceptions and backtraces; link it with -Wl,-q,--eh-frame-hdr",
 			binary->path);
 	if (!has_blocks)
 		job_advise(

@@ -17,3 +17,7 @@ void bolt_write_place(FILE *out, const struct function_counts *function, uint32_
 
 /* Advises the command that reads the profile, with `flags` before those that the counts allow. */
 void bolt_advise(struct export_job *job, const char *flags, bool has_blocks);
+
+/* Whether exceptions and backtraces would fail in what BOLT makes of it, which BOLT does not say.
+ */
+bool bolt_would_break_unwinding(const struct build *build);
