@@ -3,12 +3,14 @@
 
 #include "cmds/cli/command.h"
 #include "cmds/cli/terminal.h"
+#include "cmds/options/nameless.h"
 #include "cmds/options/output.h"
 #include "cmds/options/summary.h"
 #include "cmds/options/times.h"
 #include "utils/base/log.h"
 #include "utils/libtracer/batches.h"
 #include "utils/profile/tree/reshape.h"
+#include "utils/trace/names.h"
 #include "utils/view/viewers.h"
 
 #define FORMAT_CHOICES \
@@ -77,6 +79,7 @@ static struct error *dump_events(struct dump_options *options, const struct form
 	TRY(reading_open(&options->reading, format->selection_flags, format->purpose, &calls));
 	if (format->needs_times)
 		TRY(require_times(calls->selection, format->purpose));
+	nameless_module_advise(names_lacking_module(calls->selection->catalog));
 	page_if_shown(out);
 	if (options->format == JSONL)
 		return jsonl_write(calls, &options->events, out);

@@ -7,6 +7,7 @@
 #include "cmds/cli/general.h"
 #include "cmds/cli/usage.h"
 #include "cmds/options/list_events.h"
+#include "cmds/options/nameless.h"
 #include "cmds/script/run.h"
 #include "utils/base/log.h"
 #include "utils/base/printer.h"
@@ -312,6 +313,7 @@ static void print_summary(const struct recorder_options *recorder,
 	bool has_only_counts = recorder->clock == CLOCK_CHOICE_NONE &&
 			       record_mode_content(options->mode) == HOLDS_CALLS;
 
+	nameless_module_advise(result->nameless_module);
 	if (result->calls >= CALLS_WORTH_ADVICE)
 		suggest_throttle(&options->timing, result->cost);
 	log_notice("%s call%s, %s in %s; next: tracer %s%s", count_text(result->calls).text,

@@ -3,9 +3,11 @@
 
 #include "cmds/cli/command.h"
 #include "cmds/cli/terminal.h"
+#include "cmds/options/nameless.h"
 #include "cmds/options/output.h"
 #include "cmds/replay/line.h"
 #include "utils/base/units.h"
+#include "utils/trace/names.h"
 
 #define MAX_COLUMN_OFFSET 1000
 
@@ -66,6 +68,7 @@ struct error *replay_run(const struct replay_options *options, struct reading_op
 	struct selection *selection = calls->selection;
 	if (options->srcline && !options->follow)
 		warn_without_sources(selection->catalog);
+	nameless_module_advise(names_lacking_module(selection->catalog));
 
 	AUTO_OUTPUT struct output output = { 0 };
 	bool has_color;

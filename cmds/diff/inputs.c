@@ -54,6 +54,17 @@ static struct error *refuse_incomplete(const struct trace *trace)
 			 trace_directory(trace));
 }
 
+/* Traces of release 0.1.0 and of uftrace do not say. */
+static struct error *check_selections_agree(const struct trace *a, const struct trace *b)
+{
+	const char *left = trace_info(a, INFO_SELECTION), *right = trace_info(b, INFO_SELECTION);
+
+	if (!left || !right || !strcmp(left, right))
+		return NULL;
+	return error_new("the filters differ, in %s (%s) and %s (%s); record both with the same",
+			 trace_directory(a), left, trace_directory(b), right);
+}
+
 /* A run that crashed, or was not recorded to its end, did less work and would pass any limit. */
 static struct error *check_runs_are_alike(const string_vec *paths)
 {
@@ -87,6 +98,8 @@ static struct error *check_runs_are_alike(const string_vec *paths)
 			return error_new(
 				"the runs ended differently, %s (%s) and %s (%s); compare runs that do the same work",
 				trace_directory(first), first_ending, *path, ending);
+		if (first)
+			TRY(check_selections_agree(first, trace));
 		first_input = first_input ?: TAKE(input);
 	}
 	return NULL;

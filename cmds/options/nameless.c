@@ -27,17 +27,27 @@ void nameless_share_add(struct nameless_share *share, const char *module, struct
 	}
 }
 
-void nameless_share_advise(const struct nameless_share *share)
+static void advise(const char *which, const char *module)
 {
 	static bool has_advised;
 
-	if (has_advised || (share->nameless.calls <= share->all.calls / NOTABLE_PART &&
-			    share->nameless.self_ns <= share->all.self_ns / NOTABLE_PART))
-		return;
+	if (!has_advised)
+		log_notice("%s functions of %s have no names; give --with-syms a directory with an "
+			   "unstripped copy, or record again with its debug symbols installed or "
+			   "DEBUGINFOD_URLS set",
+			   which, text_base_name(module));
 	has_advised = true;
-	log_notice(
-		"the hottest functions of %s have no names; give --with-syms a directory with an "
-		"unstripped copy, or record again with its debug symbols installed or "
-		"DEBUGINFOD_URLS set",
-		text_base_name(share->module));
+}
+
+void nameless_share_advise(const struct nameless_share *share)
+{
+	if (share->nameless.calls > share->all.calls / NOTABLE_PART ||
+	    share->nameless.self_ns > share->all.self_ns / NOTABLE_PART)
+		advise("the hottest", share->module);
+}
+
+void nameless_module_advise(const char *module)
+{
+	if (module && *module)
+		advise("the traced", module);
 }

@@ -16,5 +16,7 @@ struct nameless_share {
 
 /* `module` is NULL for a function that has a name. */
 void nameless_share_add(struct nameless_share *share, const char *module, struct work work);
-/* Says nothing the second time in a process. */
+/* These two say nothing the second time in a process. */
 void nameless_share_advise(const struct nameless_share *share);
+/* For a command that sums no work, and so goes by names_lacking_module(). Accepts NULL. */
+void nameless_module_advise(const char *module);

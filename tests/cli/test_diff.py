@@ -167,6 +167,16 @@ def test_a_run_that_did_less_work_cannot_pass() -> None:
     assert "only to --flow" in refusal("diff", "-F", "leaf", "old", "old")
 
 
+@pytest.mark.parametrize("option", ["-N step", "-U step", "-D 1", "--no-libcall"])
+def test_what_a_filter_left_out_is_no_saving(option: str) -> None:
+    build_text("void step(void) {} int main(void) { step(); }")
+    record("old", "trace")
+    tracer("record", *option.split(), "-d", "new", "./prog")
+    assert f"old (none) and new ({option})" in tracer("diff", "--fail-above=2%", "old", "new", status=2).stderr
+    tracer("record", *option.split(), "-R", "main@retval", "-d", "old", "./prog")
+    tracer("diff", "--fail-above=2%", "old", "new")
+
+
 def test_recordings_that_lack_calls_are_not_compared() -> None:
     build_text("void step(void) {} int main(void) { for (int i = 0; i < 200000; i++) step(); }", "-pg")
     record("whole", "trace")

@@ -44,9 +44,17 @@ def test_recordings_that_never_start_change_nothing(app):
     tracer("record", "--force", "./script", status="failure")
     for options in ([], ["--keep", "1M"], ["--mode=blocks"]):
         assert "tracer.data still holds the earlier trace" in tracer("record", *options, "./needy", status=127).stderr
+    for command in ["env", "./missing"], ["nice", "env", "./needy"], ["timeout", 60, "./script"]:
+        assert "tracer.data still holds the earlier trace" in tracer("record", *command, status=127).stderr
     assert "File too large" in refusal("record", app, "exit", 0, 3, preexec_fn=size_limit(0))
     assert "File too large" in refusal("merge", "copy", "-o", "tracer.data", preexec_fn=size_limit(20))
     assert snapshot() == before
+
+
+@pytest.mark.parametrize("command, status", [(["env", "./app", "exit", 127, 3], 127), (["env", "--version"], 0)])
+def test_a_launcher_that_does_its_work_is_recorded(app, command, status):
+    tracer("record", *command, status=status)
+    assert steps("tracer.data.old") == 2
 
 
 @pytest.mark.parametrize("options, limit", [

@@ -173,6 +173,16 @@ bool library_keeps_its_calls(const char *name)
 	return name_is_listed(names, name);
 }
 
+bool program_is_launcher(const char *name)
+{
+	static const char *const names[] = { "env",	"nice",	   "nohup",   "timeout", "stdbuf",
+					     "chroot",	"time",	   "taskset", "chrt",	 "ionice",
+					     "prlimit", "setarch", "setsid",  "setpriv", "unshare",
+					     "numactl", NULL };
+
+	return name_is_listed(names, name);
+}
+
 bool path_is_system(const char *real_path)
 {
 	/* The last two hold the libraries of cross compilers, and those installed for all users. */

@@ -24,4 +24,6 @@ bool library_is_never_patched(const char *name); /* the loader */
 bool library_is_never_hooked(const char *name); /* libmcount, whose exits may be watched */
 bool library_keeps_its_calls(const char *name); /* even under --nest-libcall */
 bool library_is_system(const char *name, const char *real_path);
+/* Whether it does nothing but start the program that it is given, as env does. */
+bool program_is_launcher(const char *name);
 bool path_is_system(const char *real_path);

@@ -8,6 +8,7 @@
 
 #include "arch/arch.h"
 #include "utils/base/log.h"
+#include "utils/base/text.h"
 #include "utils/base/units.h"
 #include "utils/plan/coverage.h"
 #include "utils/record/run_info.h"
@@ -17,6 +18,7 @@
 #include "utils/record/target/relay.h"
 #include "utils/record/target/signals.h"
 #include "utils/record/transport/drain.h"
+#include "utils/trace/names.h"
 
 /* A ring takes some 400 us to fill at the least, and its thread rings the bell at half. */
 #define SHORTEST_NAP_NS (20 * NS_PER_US)
@@ -228,6 +230,8 @@ static void start_draining(struct recorder *recorder)
 	recorder->drain = drain_new(&recorder->channel, &recorder->streams);
 	run_info_write_captures(recorder->recording.collector.writer, &recorder->options->filter,
 				recorder->options->plan.auto_args);
+	run_info_write_selection(recorder->recording.collector.writer, &recorder->options->filter,
+				 &recorder->options->plan);
 	if (recorder->options->launch.wraps_locks)
 		trace_writer_info(recorder->recording.collector.writer, INFO_LOCKS, "true");
 	run_info_write_start(recorder->recording.collector.writer, recorder->options->version,
@@ -455,6 +459,16 @@ static void write_last_run_info(struct recorder *recorder)
 		trace_writer_section(writer, COVERAGE_SECTION, coverage.items, coverage.count);
 }
 
+/* A launcher such as env tells by these statuses that it could not run its program. */
+static bool has_started_nothing(const struct recorder *recorder)
+{
+	int status = recorder->result->wait_status;
+
+	return !recorder->channel.session->process_count ||
+	       (request_server_awaits_first_plan(recorder->server) && WIFEXITED(status) &&
+		WEXITSTATUS(status) >= 125 && WEXITSTATUS(status) <= 127);
+}
+
 static struct error *finish(struct recorder *recorder)
 {
 	struct recording *recording = &recorder->recording;
@@ -480,8 +494,11 @@ static struct error *finish(struct recorder *recorder)
 		crash_report_make(&result->crash, &recorder->streams, result->wait_status);
 	write_last_run_info(recorder);
 	planner_warn_unmatched(recorder->planner);
+	stpncpy(result->nameless_module,
+		text_base_name(names_lacking_module(recording->collector.catalog) ?: ""),
+		sizeof(result->nameless_module) - 1);
 	struct error *withdrawal =
-		recorder->channel.session->process_count ? NULL : recording_withdraw(recording);
+		has_started_nothing(recorder) ? recording_withdraw(recording) : NULL;
 	AUTO(error_free)
 	struct error *error = recording_close(
 		recording, is_parent(recorder) ? result->wait_status : NO_WAIT_STATUS,

@@ -28,6 +28,7 @@ struct recorder_result {
 	uint64_t elapsed_ns;
 	struct tracing_cost cost;
 	struct crash_report crash;
+	char nameless_module[SESSION_NAME_SIZE]; /* see names_lacking_module(); or empty */
 };
 
 /* `result` holds what is known even after a failure, such as a full disk. */

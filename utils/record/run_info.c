@@ -145,3 +145,48 @@ void run_info_write_captures(struct trace_writer *writer, const struct filter_op
 	if (auto_args)
 		trace_writer_info(writer, INFO_AUTO_ARGS, "true");
 }
+
+static PRINTF_LIKE(2) void add_option(char **all, const char *format, ...)
+{
+	va_list arguments;
+
+	va_start(arguments, format);
+	AUTO_FREE char *option = format_string_v(format, arguments), *earlier = *all;
+
+	va_end(arguments);
+	*all = format_string("%s%s%s", earlier ?: "", earlier ? " " : "", option);
+}
+
+void run_info_write_selection(struct trace_writer *writer, const struct filter_options *filter,
+			      const struct plan_options *plan)
+{
+	const struct {
+		const char *name;
+		uint64_t value;
+		const char *unit; /* NULL if it takes no value */
+	} settings[] = {
+		{ "-D", filter->depth, "" },
+		{ "--max-stack", filter->max_stack, "" },
+		{ "-Z", filter->min_size, "" },
+		{ "-t", filter->min_time_ns, "ns" },
+		{ "--trace=off", filter->starts_off, NULL },
+		{ "--no-libcall", filter->no_libcall, NULL },
+		{ "--nest-libcall", plan->nest_libcall, NULL },
+	};
+	AUTO_FREE char *all = NULL;
+
+	VEC_FOR_EACH (argument, &filter->arguments) {
+		if (argument->option != 'A' && argument->option != 'R')
+			add_option(&all, "-%c %s", argument->option, argument->text);
+	}
+	VEC_FOR_EACH (argument, &plan->patching.arguments)
+		add_option(&all, "-%c %s", argument->unpatches ? 'U' : 'P', argument->text);
+	for (size_t i = 0; i < COUNT_OF(settings); i++) {
+		if (settings[i].value && settings[i].unit)
+			add_option(&all, "%s %" PRIu64 "%s", settings[i].name, settings[i].value,
+				   settings[i].unit);
+		else if (settings[i].value)
+			add_option(&all, "%s", settings[i].name);
+	}
+	trace_writer_info(writer, INFO_SELECTION, all ?: "none");
+}

@@ -3,7 +3,7 @@
 
 #include <sys/resource.h>
 
-#include "utils/trace/filter/rules.h"
+#include "utils/plan/options.h"
 #include "utils/trace/format/writer.h"
 
 /*
@@ -18,3 +18,6 @@ void run_info_write_end(struct trace_writer *writer, int wait_status, uint64_t e
 /* The -A, -R and -a options. */
 void run_info_write_captures(struct trace_writer *writer, const struct filter_options *filter,
 			     bool auto_args);
+/* The options that decide which calls are recorded, for `diff` to compare. */
+void run_info_write_selection(struct trace_writer *writer, const struct filter_options *filter,
+			      const struct plan_options *plan);

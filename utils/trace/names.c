@@ -90,3 +90,23 @@ char *function_name_to_show(const char *symbol, uint64_t address, enum demangle_
 {
 	return symbol[0] ? demangle(symbol, mode) : format_string("<%" PRIx64 ">", address);
 }
+
+const char *names_lacking_module(const struct catalog *catalog)
+{
+	AUTO_FREE size_t *by_module = NEW_ARRAY(size_t, catalog->modules.count);
+	size_t own = 0, nameless = 0, worst = 0;
+
+	VEC_FOR_EACH (function, &catalog->functions) {
+		/* Code in no file, such as "[unknown]", has no symbols to be had. */
+		if (function->library || function->module >= catalog->modules.count ||
+		    *catalog->modules.items[function->module].path == '[')
+			continue;
+		own++;
+		if (*function->name)
+			continue;
+		nameless++;
+		if (++by_module[function->module] > by_module[worst])
+			worst = function->module;
+	}
+	return nameless > own / 2 ? catalog->modules.items[worst].path : NULL;
+}

@@ -23,3 +23,6 @@ const char *names_symbol(struct names *names, const char *symbol, size_t length)
 
 /* As names_function_unescaped(), for a function that is in no catalog. The caller frees it. */
 char *function_name_to_show(const char *symbol, uint64_t address, enum demangle_mode mode);
+
+/* If most of the catalog's own functions have no name, the path of the module with most such. */
+const char *names_lacking_module(const struct catalog *catalog);

@@ -24,6 +24,7 @@
 #define INFO_PROBES "probes"
 #define INFO_AUTO_ARGS "auto-args"
 #define INFO_LOCKS "locks" /* present with --locks */
+#define INFO_SELECTION "selection" /* the options that chose among the calls, or "none" */
 #define INFO_PATTERN "pattern" /* "regex" or "glob" */
 #define INFO_EXIT_STATUS "exit status"
 #define INFO_ELAPSED "elapsed time"

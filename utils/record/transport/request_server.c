@@ -10,6 +10,7 @@
 #include "utils/base/threads.h"
 #include "utils/plan/blocks.h"
 #include "utils/plan/scope.h"
+#include "utils/plan/special.h"
 #include "utils/record/target/exec_watch.h"
 #include "utils/record/transport/obstacles.h"
 
@@ -251,7 +252,8 @@ static struct error *answer(struct request_server *server, struct request *reque
 {
 	switch (request->kind) {
 	case REQUEST_PLAN:
-		if (server->first_action)
+		if (server->first_action && request->executable == NO_MODULE &&
+		    !program_is_launcher(text_base_name(request->path)))
 			atomic_exchange(&server->first_action, NULL)(server->first_argument);
 		return answer_plan(server, request, tid);
 	case REQUEST_LINK:
@@ -403,6 +405,11 @@ void request_server_before_first_plan(struct request_server *server, void (*acti
 {
 	server->first_argument = argument;
 	server->first_action = action;
+}
+
+bool request_server_awaits_first_plan(const struct request_server *server)
+{
+	return server->first_action;
 }
 
 void request_server_stop(struct request_server *server)

@@ -25,9 +25,13 @@ struct request_server;
 struct request_server *request_server_start(struct channel *channel, struct planner *planner);
 /* Has the waits for answers left out of its events. Call it before any request. Accepts NULL. */
 void request_server_report_to(struct request_server *server, struct scheduler *scheduler);
-/* Has `action` run while the first guest waits for its first plan. Call it before any request. */
+/*
+ * Has `action` run while the first guest that is no launcher, such as env, waits for its first
+ * plan. Call it before any request.
+ */
 void request_server_before_first_plan(struct request_server *server, void (*action)(void *),
 				      void *argument);
+bool request_server_awaits_first_plan(const struct request_server *server);
 /* These two are for planning ahead, while there is no guest. A failure is kept as any other. */
 bool request_server_answer(struct request_server *server, struct request *request);
 void request_server_note_failure(struct request_server *server, struct error *error);
