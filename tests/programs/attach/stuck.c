@@ -235,6 +235,15 @@ static ssize_t by_writev(int socket, struct iovec *parts, int count)
 	return writev(socket, parts, count);
 }
 
+static ssize_t by_long_vector(int socket, struct iovec *parts, int count)
+{
+	struct iovec many[1024];
+
+	for (int i = 0; i < 1024; i++)
+		many[i] = (struct iovec){ pattern + LARGE / 1024 * i, LARGE / 1024 };
+	return writev(socket, many, 1024);
+}
+
 static ssize_t by_sendmsg(int socket, struct iovec *parts, int count)
 {
 	struct {
@@ -259,6 +268,11 @@ static ssize_t by_sendfile(int socket, struct iovec *parts, int count)
 APART void in_writev(void)
 {
 	send_pattern(by_writev);
+}
+
+APART void in_long_vector(void)
+{
+	send_pattern(by_long_vector);
 }
 
 APART void in_sendmsg(void)
@@ -300,6 +314,32 @@ APART void in_receive(void)
 	CHECK(recv(stream[0], bytes, sizeof(bytes), MSG_WAITALL) == sizeof(bytes));
 }
 
+static void *send_when_released(void *end)
+{
+	char byte;
+
+	CHECK(read(release[0], &byte, 1) == 0 && write((int)(long)end, "cde", 3) == 3);
+	return NULL;
+}
+
+APART void in_recvmsg(void)
+{
+	char bytes[5];
+	struct iovec parts[] = { { bytes, 3 }, { bytes + 3, 2 } };
+	pthread_t sender;
+	int ends[2];
+
+	CHECK(!socketpair(AF_UNIX, SOCK_STREAM, 0, ends) && write(ends[1], "ab", 2) == 2);
+	pthread_create(&sender, NULL, send_when_released, (void *)(long)ends[1]);
+	standing++;
+	CHECK(recvmsg(ends[0], &(struct msghdr){ .msg_iov = parts, .msg_iovlen = 2 },
+		      MSG_WAITALL) == 5 &&
+	      !memcmp(bytes, "abcde", 5));
+	pthread_join(sender, NULL);
+	close(ends[0]);
+	close(ends[1]);
+}
+
 static void *run(void *place)
 {
 	((void (*)(void))place)();
@@ -310,9 +350,10 @@ int main(void)
 {
 	/* Once a thread is in malloc(), no other can start. */
 	static void (*const places[])(
-		void) = { in_patched_bytes, in_moved_syscall, in_handler, in_epoll,  in_sigwait,
-			  in_sleep,	    in_write,	      in_receive, in_writev, in_sendmsg,
-			  in_sendfile,	    in_ring,	      in_loader,  in_malloc };
+		void) = { in_patched_bytes, in_moved_syscall, in_handler,     in_epoll,
+			  in_sigwait,	    in_sleep,	      in_write,	      in_receive,
+			  in_writev,	    in_sendmsg,	      in_long_vector, in_recvmsg,
+			  in_sendfile,	    in_ring,	      in_loader,      in_malloc };
 	enum { COUNT = sizeof(places) / sizeof(*places) };
 	static char bytes[LARGE];
 	pthread_t threads[COUNT];

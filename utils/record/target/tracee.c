@@ -4,6 +4,7 @@
 #include <fcntl.h>
 #include <link.h>
 #include <linux/rseq.h>
+#include <sys/mman.h>
 #include <sys/ptrace.h>
 #include <unistd.h>
 
@@ -24,6 +25,8 @@
 #define LARGEST_ERRNO 4095
 
 #define CALL_PATIENCE_NS (500 * NS_PER_MS)
+/* A signal would take as much of a thread's stack. */
+#define STACKED_DATA_LIMIT (2 * KIB)
 #define CALL_NAP_US 50
 
 bool tracee_read(const struct tracee *tracee, uint64_t address, void *to, size_t size)
@@ -406,15 +409,30 @@ uint64_t tracee_lend_text(struct tracee *tracee, const char *text)
 		       0;
 }
 
-static void finish_transfer(const struct tracee *tracee, struct tracee_thread *thread,
-			    uint64_t code)
+/* Gives the data a mapping of its own, which has to stay: nothing tells when the call is over. */
+static bool move_off_stack(struct tracee *tracee, const struct tracee_thread *thread,
+			   struct remote_syscall *call, byte_vec *data)
+{
+	size_t size = data->count;
+	int64_t place = tracee_map(tracee, 0, size, PROT_READ | PROT_WRITE,
+				   MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+	AUTO_VEC byte_vec moved = { 0 };
+
+	data->count = 0;
+	*call = thread->call.returned;
+	return place > 0 && transfer_take_rest(thread->tid, call, (uint64_t)place + size, &moved) &&
+	       moved.count == size && tracee_write(tracee, (uint64_t)place, moved.items, size);
+}
+
+static void finish_transfer(struct tracee *tracee, struct tracee_thread *thread, uint64_t code)
 {
 	const struct remote_ops *ops = tracee->ops;
 	struct remote_syscall call = thread->call.returned;
 	uint64_t place = ops->transfer_place(thread->registers.words[ops->sp]);
 	AUTO_VEC byte_vec frame = { 0 };
 
-	if (!transfer_take_rest(thread->tid, &call, place, &frame))
+	if (!transfer_take_rest(thread->tid, &call, place, &frame) ||
+	    (frame.count > STACKED_DATA_LIMIT && !move_off_stack(tracee, thread, &call, &frame)))
 		return;
 	give_back(tracee, thread);
 	if (!read_context(ops, thread))

@@ -11,9 +11,6 @@
 
 #include "utils/record/target/proc.h"
 
-/* They take as much of the thread's stack as a signal would. */
-#define PART_LIMIT 128
-
 static bool is_stream_socket(pid_t tid, uint64_t descriptor)
 {
 	int process = pidfd_open((pid_t)proc_status(tid, "Tgid"), 0);
@@ -62,7 +59,7 @@ static size_t copy_parts_left(pid_t tid, uint64_t vector, uint64_t count, size_t
 		return 0;
 	for (; count && done >= first->iov_len; first++, count--)
 		done -= first->iov_len;
-	if (!count || count > PART_LIMIT)
+	if (!count)
 		return 0;
 	*first = (struct iovec){ (char *)first->iov_base + done, first->iov_len - done };
 	VEC_APPEND(data, first, count * sizeof(*first));
@@ -93,6 +90,19 @@ static bool take_rest_of_message(pid_t tid, struct remote_syscall *call, uint64_
 	rest.msg_iov = (struct iovec *)(uintptr_t)(call->arguments[1] - data->count);
 	VEC_APPEND(data, &rest, sizeof(rest));
 	return rest.msg_iovlen;
+}
+
+/*
+ * The kernel has overwritten the size of any room for control data, and descriptors would be lost
+ * without it. A caller that takes such data gets short counts anyway.
+ */
+static bool awaits_rest_of_message(pid_t tid, const struct remote_syscall *call)
+{
+	struct msghdr whole;
+
+	return (call->arguments[2] & (MSG_WAITALL | MSG_PEEK)) == MSG_WAITALL &&
+	       PROC_READ(tid, call->arguments[1], &whole) && !whole.msg_control &&
+	       is_stream_socket(tid, call->arguments[0]);
 }
 
 /* The kernel has moved the offset. */
@@ -133,6 +143,9 @@ bool transfer_take_rest(pid_t tid, struct remote_syscall *call, uint64_t data_en
 	case SYS_writev:
 		return take_rest_of_vector(tid, call, data_end, data) &&
 		       may_block(tid, arguments[0]);
+	case SYS_recvmsg:
+		return awaits_rest_of_message(tid, call) &&
+		       take_rest_of_message(tid, call, data_end, data);
 	case SYS_sendmsg:
 		return take_rest_of_message(tid, call, data_end, data);
 #ifdef SYS_sendfile64

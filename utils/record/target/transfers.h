@@ -10,6 +10,6 @@
 
 /*
  * Turns a call that was cut short into the one for the rest, or else gives false. `data` gets what
- * that call needs on the thread's stack, where it has to end at `data_end`.
+ * that call needs in the thread's memory, where it has to end at `data_end`.
  */
 bool transfer_take_rest(pid_t tid, struct remote_syscall *call, uint64_t data_end, byte_vec *data);
