@@ -32,9 +32,18 @@ static enum vote vote_of_mangled(const struct elf_symbol *symbol)
 {
 	static const char *const standard[] = { "S",  "9__gnu_cxx", "10__cxxabiv1", "nw", "na",
 						"dl", "da",	    "GTt",	    NULL };
+	/* LLVM's libraries have hundreds of these. */
+	static const char *const inner[] = { "9libunwind", "12_GLOBAL__N_116itanium_demangle",
+					     NULL };
 	const char *name = symbol->name + strlen("_Z");
 
-	if (!has_prefix(name + strspn(name, "NK"), standard))
+	/* A thunk goes with the method that it leads to. */
+	if (text_starts_with(name, "Th") || text_starts_with(name, "Tv"))
+		name += 2 + strspn(name + 2, "n0123456789_");
+	name += strspn(name, "NK");
+	if (has_prefix(name, inner))
+		return FOR_RUNTIME;
+	if (!has_prefix(name, standard))
 		return FOR_PROGRAM;
 	return symbol->binding == STB_GLOBAL ? FOR_RUNTIME : FOR_NEITHER;
 }
