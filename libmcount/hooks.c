@@ -1,6 +1,7 @@
 #include "libmcount/hooks.h"
 
 #include "libmcount/clock.h"
+#include "libmcount/dormancy.h"
 #include "libmcount/thread.h"
 
 void hook_send(uint32_t code, uintptr_t slot, uintptr_t site, uintptr_t return_address)
@@ -22,6 +23,7 @@ uint32_t hooks_measure_cost(void)
 	struct thread real = this_thread;
 	uint64_t least = UINT32_MAX;
 
+	dormancy_is_foreseen = false;
 	thread_discard_events();
 	for (int round = 0; round < 3; round++) {
 		uint64_t start = clock_read();
@@ -35,5 +37,6 @@ uint32_t hooks_measure_cost(void)
 		least = MIN(least, ticks);
 	}
 	this_thread = real;
+	dormancy_start();
 	return (uint32_t)least;
 }

@@ -15,6 +15,8 @@
 
 /* A watched exit that is further than this below the watermark may be on another stack. */
 #define WATERMARK_REACH 0x10000
+/* Has the next watched exit recorded, wherever it is. */
+#define WATERMARK_ANYWHERE 1
 
 /*
  * The functions of libc that libmcount looks in on, and then jumps to with the arguments and the

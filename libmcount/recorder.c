@@ -5,6 +5,7 @@
 #include <linux/futex.h>
 #include <sys/stat.h>
 
+#include "libmcount/dormancy.h"
 #include "libmcount/process.h"
 #include "libmcount/processes/confinement.h"
 
@@ -33,6 +34,8 @@ bool recorder_attach(char **environment)
 		struct session *found = access_session();
 
 		session = found ?: session;
+		if (found)
+			dormancy_start();
 		return found;
 	}
 	return false;

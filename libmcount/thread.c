@@ -332,7 +332,7 @@ static void *reserve(struct thread *thread, size_t largest_size)
 	struct ring *ring = thread->ring;
 	uint32_t total = (1 + cells_for(largest_size)) * RING_CELL_SIZE;
 
-	if (session->throttles && await_deferred_calls(thread))
+	if ((session->throttles || session->dormancy.is_foreseen) && await_deferred_calls(thread))
 		publish(ring, ring_position(ring->head));
 	thread->room_end = ring == &wastebasket.ring ? 0 : make_room(ring, total);
 	if (thread->room_end)

@@ -32,6 +32,3 @@ struct thread {
 };
 
 extern HIDDEN __thread struct thread this_thread;
-
-/* Has the next watched exit recorded, wherever it is. */
-#define WATERMARK_ANYWHERE 1

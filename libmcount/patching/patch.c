@@ -6,6 +6,7 @@
 #include <unistd.h>
 
 #include "libmcount/control.h"
+#include "libmcount/dormancy.h"
 #include "libmcount/hooks.h"
 #include "libmcount/lookup.h"
 #include "libmcount/patching/blocks.h"
@@ -30,6 +31,7 @@ static void (*const entry_points[PLAN_ENTRY_POINT_LIMIT])(void) = {
 	[PLAN_CAPTURE_EXIT] = thunk_capture_exit,
 	[PLAN_CAPTURE_WATCHED_EXIT] = thunk_capture_watched_exit,
 	[PLAN_DEPART] = thunk_depart,
+	[PLAN_TRIGGER] = thunk_capture,
 	[PLAN_PROBE] = thunk_probe,
 	[PLAN_FIRST] = thunk_first,
 	[PLAN_FOLLOW] = (void (*)(void))blocks_follow,
@@ -119,14 +121,15 @@ static bool reserve_area(struct module *module, const struct request *plan)
 void patch_link_hooks(const struct module *module)
 {
 	struct plan_data *data = (struct plan_data *)module->area;
-	bool is_dormant = control.state == GUEST_IS_OFF && !lookup_has_glibc();
+	bool is_idle = control.state == GUEST_IS_OFF && !lookup_has_glibc();
 
 	for (size_t i = 0; i < COUNT_OF(entry_points); i++) {
-		void (*hook)(void) = session->throttles ? throttled_entry_points[i] : NULL;
+		void (*hook)(void) =
+			session->throttles ? throttled_entry_points[i] : dormancy_hook(i);
 
 		/* A first call removes its own patch. */
-		if (is_dormant && i != PLAN_FIRST && i != PLAN_FOLLOW)
-			hook = thunk_dormant;
+		if (is_idle && i != PLAN_FIRST && i != PLAN_FOLLOW)
+			hook = thunk_dormant ?: hook;
 		data->entry_points[i] = (uintptr_t)(hook ?: entry_points[i]);
 	}
 }

@@ -4,6 +4,7 @@
 #include <sys/resource.h>
 
 #include "libmcount/clock.h"
+#include "libmcount/dormancy.h"
 #include "libmcount/lookup.h"
 #include "libmcount/recorder.h"
 #include "libmcount/signals/native_stack.h"
@@ -238,7 +239,7 @@ __attribute__((noinline)) static void send_any(const struct event *event)
 static void arrange_for_exit(uintptr_t slot, uintptr_t return_address,
 			     const struct capture_spec *spec, uintptr_t result_address)
 {
-	uint16_t flags = spec->request.flags & ~CAPTURE_NATIVE_STACK;
+	uint16_t flags = spec->request.flags & ~(CAPTURE_NATIVE_STACK | CAPTURE_WAKES);
 	uintptr_t callers = 0;
 
 	if (!flags)
@@ -301,8 +302,11 @@ void capture_entry(uintptr_t site, uintptr_t *slot, struct captured_registers *r
 
 	if (!spec || (spec->request.id && !try_to_send_entry(spec, slot, registers)))
 		spec = send_any_entry(site, slot, registers);
-	if (spec)
-		arrange_for_exit((uintptr_t)slot, return_address, spec, registers->result_address);
+	if (!spec)
+		return;
+	arrange_for_exit((uintptr_t)slot, return_address, spec, registers->result_address);
+	if (UNLIKELY(spec->request.flags & CAPTURE_WAKES))
+		dormancy_end_for_call();
 }
 
 /* Gives how many words the result then has. */
@@ -393,6 +397,8 @@ void capture_probe(uintptr_t site, const uintptr_t *registers)
 	struct event event;
 	signal_mask mask;
 
+	if (dormancy_is_on())
+		return;
 	if (found.spec && !session->is_emulated) {
 		event = probe_event(found, registers, &peeker, &values);
 		if (!found.spec->request.id || try_to_send(&event))

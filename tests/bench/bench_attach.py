@@ -14,6 +14,7 @@ from servers import redis_benchmark, redis_command, redis_pid, serving
 from support import run, wait_for
 
 PURPOSES = ("attach", "detach")
+DORMANT = "awaiting a trace_on function"
 
 
 def pauses(pid: int) -> dict[str, float]:
@@ -67,6 +68,7 @@ def bench_off() -> None:
         "between windows": ["--trace=off", "--signal", "SIGRTMIN@trace_on;SIGRTMIN+1@trace_off"],
         "after finish": ["-T", "setCommand@finish"],
         "after detaching": [],
+        DORMANT: ["--trace=off", "-T", "debugCommand@trace_on"],
     }
     costs: dict[str, list[float]] = {name: [] for name in launchers}
     pids = {}
@@ -84,7 +86,8 @@ def bench_off() -> None:
                 sh("kill", "-s", "RTMIN+1", pid)
             if name == "after detaching":
                 pauses(pid)
-            wait_for(lambda pid=pid: is_as_in_files(pid, Path("/usr/bin/redis-check-rdb")))
+            if name != DORMANT:
+                wait_for(lambda pid=pid: is_as_in_files(pid, Path("/usr/bin/redis-check-rdb")))
         for _ in range(41):
             for number, (name, pid) in enumerate(pids.items()):
                 start = cpu_seconds(pid)

@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-from harness import TRACER, compare, figure, sh
+from harness import HERE, TRACER, compare, figure, sh
 
 LINKS = {"static": ["gcc", "-static"], "static musl": ["musl-gcc", "-static"]}
 CALLS = """
@@ -28,11 +28,21 @@ def bench_calls():
 
 
 def bench_off():
-    Path("prog.c").write_text(CALLS.replace("20000000", "500000000"))
+    Path("prog.c").write_text(CALLS.replace("20000000", "200000000"))
     sh("gcc", "-static", "-O2", "prog.c", "-o", "prog")
-    plain, off = compare(["./prog"], [TRACER, "record", "--trace=off", "--signal", "USR1@trace_on", "./prog"], runs=2)
-    figure("static, with tracing off: cost of a call", (off.wall - plain.wall) * 2, "ns",
-           detail=f"{off.wall:.2f} s against {plain.wall:.2f} s")
+    sh("gcc", "-O2", "prog.c", "-o", "dynamic")
+    sh("gcc", HERE.parent / "programs/attach/sandbox.c", "-o", "sandbox")
+    by_signal = [TRACER, "record", "--trace=off", "--signal", "USR1@trace_on"]
+    commands = {
+        "static, with tracing off": [*by_signal, "./prog"],
+        "awaiting a trace_on function": [TRACER, "record", "--trace=off", "-T", "absent@trace_on", "./dynamic"],
+        "off, with no ptrace": ["./sandbox", "deny-ptrace", *by_signal, "./dynamic"],
+        "after finish, with no ptrace": ["./sandbox", "deny-ptrace", TRACER, "record", "-T", "main@finish", "./dynamic"],
+    }
+    plain, *others = compare(["./prog"], *commands.values(), runs=2)
+    for name, off in zip(commands, others):
+        figure(f"{name}: cost of a call", (off.wall - plain.wall) * 5, "ns",
+               detail=f"{off.wall:.2f} s against {plain.wall:.2f} s")
 
 
 def bench_children():

@@ -80,6 +80,8 @@ static void add_site(struct analyser *analyser, struct site site, const char *na
 	site.entry_point = PLAN_ENTER;
 	if (options->instrumentation == INSTRUMENT_FIRST_CALLS)
 		site.entry_point = PLAN_FIRST;
+	else if (choice & CHOICE_TRIGGER)
+		site.entry_point = PLAN_TRIGGER;
 	else if ((choice & CHOICE_CAPTURE) ||
 		 (options->auto_args && has_known_types(analyser->plan, &site, name)))
 		site.entry_point = PLAN_CAPTURE;

@@ -9,6 +9,7 @@ enum choice_flag {
 	CHOICE_EXCLUDE = 1 << 2, /* do not hook it, and take out the hook that it has */
 	CHOICE_CAPTURE = 1 << 3, /* a rule asks for its values */
 	CHOICE_IS_NAMED = 1 << 4, /* by a -P that is not for everything */
+	CHOICE_TRIGGER = 1 << 5, /* its calls have to be seen while tracing is off */
 };
 
 /* What the options ask for one module. Plans with equal choices are equal, whatever the options. */

@@ -114,7 +114,8 @@ static bool filter_has_say(const struct patch_selection *selection)
 {
 	const struct filter_rules *filter = selection->filter;
 
-	return filter && (filter_rules_may_hide(filter) || capture_rules_exist(filter));
+	return filter && (filter_rules_may_hide(filter) || capture_rules_exist(filter) ||
+			  capture_rules_watch(filter, NULL));
 }
 
 static uint8_t filter_choice(const struct patch_selection *selection,
@@ -126,6 +127,8 @@ static uint8_t filter_choice(const struct patch_selection *selection,
 		return 0;
 	if (filter_rules_hide(filter, subject))
 		return CHOICE_EXCLUDE;
+	if (capture_rules_watch(filter, subject))
+		return CHOICE_TRIGGER;
 	return capture_rules_match(filter, subject) ? CHOICE_CAPTURE : 0;
 }
 
@@ -251,6 +254,21 @@ struct choices patch_selection_choose(const struct patch_selection *selection,
 		VEC_PUSH(&choices.functions, choose_function(selection, &names, function, initial));
 	map_free(&names.hook_ends);
 	return choices;
+}
+
+void module_plan_paired_triggers(const struct module_plan *plan, u64_vec *addresses)
+{
+	const struct patch_selection *selection = plan->planner->selection;
+
+	if (!plan->hooks.calls_instrumenter || !selection->filter ||
+	    !capture_rules_watch(selection->filter, NULL))
+		return;
+	AUTO_CHOICES struct choices choices = patch_selection_choose(selection, plan, false, false);
+
+	for (size_t i = 0; i < choices.functions.count; i++) {
+		if (choices.functions.items[i] & CHOICE_TRIGGER)
+			VEC_PUSH(addresses, module_code(plan).symbols->functions.items[i].address);
+	}
 }
 
 static void warn_of_rule(const struct patch_selection *selection, const struct patch_rule *rule,

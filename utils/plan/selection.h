@@ -15,5 +15,7 @@ bool patch_selection_takes_program(const struct patch_selection *selection, cons
 struct choices patch_selection_choose(const struct patch_selection *selection,
 				      const struct module_plan *plan, bool patches_all,
 				      bool traces_library_calls);
+/* With -finstrument-functions, appends the functions that have to be seen while tracing is off. */
+void module_plan_paired_triggers(const struct module_plan *plan, u64_vec *addresses);
 void patch_selection_warn_unmatched(const struct patch_selection *selection,
 				    const struct planner *planner);

@@ -48,6 +48,7 @@ enum capture_flag {
 	CAPTURE_ERRNO = 1 << 6,
 	CAPTURE_KEEPS_WORDS = 1 << 7, /* the exit has a TARGET_KEPT */
 	CAPTURE_PROBE = 1 << 8, /* no call, but a USDT probe, whose words are its operands */
+	CAPTURE_WAKES = 1 << 9, /* the call may switch tracing on: see dormancy.h */
 };
 
 #define CAPTURE_COUNTERS (CAPTURE_STATM | CAPTURE_PAGE_FAULTS)

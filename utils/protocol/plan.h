@@ -28,6 +28,7 @@ enum plan_entry_point {
 	PLAN_CAPTURE_EXIT,
 	PLAN_CAPTURE_WATCHED_EXIT,
 	PLAN_DEPART,
+	PLAN_TRIGGER, /* as PLAN_CAPTURE, but never dormant: see dormancy.h */
 	PLAN_FIRST, /* see utils/protocol/plan_first.h */
 	PLAN_FOLLOW, /* a C function: see libmcount/patching/blocks.h */
 	/* A port's own forms of the first two, which are quicker but do not suit every site. */

@@ -32,6 +32,9 @@
 /* -finstrument-functions: `site` is the function, and `slot` just the stack pointer. */
 #define RING_PAIRED_ENTER 4
 #define RING_PAIRED_EXIT 5
+/* The two kinds of entry, as dormant hooks defer them: see dormancy.h. */
+#define RING_DORMANT 29
+#define RING_DORMANT_PAIRED 30
 #define RING_DEFERRED 31 /* an entry with a key for its time */
 #define WITH_CALL(type) ((type) + RING_CODE_UNIT)
 
@@ -54,6 +57,7 @@ enum ring_message {
 	RING_MODULE, /* a struct ring_module follows, which replaces the one numbered `slot` */
 	RING_LOCK, /* a struct ring_lock follows: see locks.h */
 	RING_STALLED, /* the ring has been full since the uint64_t time that follows */
+	RING_WAKING, /* the next entry may switch tracing on */
 };
 
 struct ring_cell {

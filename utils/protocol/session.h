@@ -10,6 +10,7 @@
 #pragma once
 
 #include "utils/protocol/counters.h"
+#include "utils/protocol/dormancy.h"
 
 /* Its value is a struct session_address, in decimal and with colons. Guests may append more. */
 #define SESSION_VARIABLE "TRACER_SESSION"
@@ -197,6 +198,7 @@ struct session {
 	_Atomic uint32_t losses[LOSS_KIND_COUNT];
 	struct counter_reading guest_counter;
 	struct signal_log signal_log;
+	struct dormancy dormancy;
 	struct bell drain_bell;
 	struct bell request_bell;
 	/* A robust mutex that the recorder holds. The kernel marks its first word at death. */

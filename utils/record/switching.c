@@ -93,6 +93,37 @@ static void take_hooks_out(struct switching *switching)
 	switching->off_since_ns = monotonic_ns();
 }
 
+/* Whether nothing that may switch tracing on is on its way. The order of these reads matters. */
+static bool is_quiet(const struct switching *switching)
+{
+	const struct session *session = switching->session;
+
+	return !session->dormancy.signal_count &&
+	       session->signal_log.count == switching->triggers->taken_count &&
+	       !drain_has_waking_thread(switching->drain);
+}
+
+static void advance_dormancy(struct switching *switching)
+{
+	struct dormancy *dormancy = &switching->session->dormancy;
+	uint32_t state = dormancy->state;
+
+	if (switching->session->is_closed) {
+		if (atomic_exchange(&dormancy->state, DORMANCY_FOR_GOOD) != DORMANCY_FOR_GOOD)
+			log_verbose("the hooks are dormant");
+	} else if (!filter_is_off(switching->recording->filter)) {
+		dormancy_end(dormancy, trace_clock_ticks(switching->recording->collector.clock));
+	} else if (!state) {
+		dormancy->end_time = 0;
+		dormancy->state = DORMANCY_NEAR;
+	} else if (state == DORMANCY_NEAR && is_quiet(switching) &&
+		   atomic_compare_exchange_strong(&dormancy->state, &state,
+						  ++switching->dormancy_count * DORMANCY_STEP +
+							  DORMANCY_ON)) {
+		log_verbose("the hooks are dormant");
+	}
+}
+
 void switching_advance(struct switching *switching, const struct filter_rules *rules)
 {
 	const struct session *session = switching->session;
@@ -101,6 +132,8 @@ void switching_advance(struct switching *switching, const struct filter_rules *r
 		session->is_closed || (filter_is_off(switching->recording->filter) &&
 				       !(rules->all_flags & (ACTION_TRACE_ON | ACTION_FINISH)));
 
+	if (session->dormancy.is_foreseen)
+		advance_dormancy(switching);
 	if (!session->may_switch || !may_rest)
 		switching->off_since_ns = 0;
 	else if (!switching->off_since_ns)

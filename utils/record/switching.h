@@ -1,6 +1,6 @@
 /*
- * Takes the hooks out while tracing is off, and puts them back when a signal switches it on. The
- * filter alone makes the trace right, so where ptrace is not to be had the hooks simply stay in.
+ * Makes the hooks dormant while tracing is off (utils/protocol/dormancy.h). Where ptrace is to be
+ * had and no function has to be seen, it then takes them out until a signal switches tracing on.
  */
 #pragma once
 
@@ -21,6 +21,7 @@ struct switching {
 	uint64_t off_since_ns; /* 0 while tracing is on */
 	uint32_t processes_switched; /* session.process_count, when the hooks were last taken out */
 	uint64_t earliest_switch; /* in ticks */
+	uint32_t dormancy_count;
 };
 
 /* Whether the options can ever lead to that. Modules have to be patched with a way back. */

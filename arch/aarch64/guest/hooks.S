@@ -204,11 +204,17 @@ END _mcount
 	.set mcount, _mcount
 
 /* -finstrument-functions: ordinary calls, with the function and its return address. */
-.macro PAIRED_HOOK name, type
+.macro PAIRED_HOOK name, type, kind
 FUNCTION \name, default
+	adrp x9, dormancy_is_foreseen
+	ldr w9, [x9, #:lo12:dormancy_is_foreseen]
+	cbnz w9, dormant_paired_\kind
+	.globl record_paired_\kind
+	.hidden record_paired_\kind
+record_paired_\kind:
 	RECORD_AND_RETURN , \type, sp, -8, x0, x1
 END \name
 .endm
 
-PAIRED_HOOK __cyg_profile_func_enter, RING_PAIRED_ENTER
-PAIRED_HOOK __cyg_profile_func_exit, RING_PAIRED_EXIT
+PAIRED_HOOK __cyg_profile_func_enter, RING_PAIRED_ENTER, enter
+PAIRED_HOOK __cyg_profile_func_exit, RING_PAIRED_EXIT, exit

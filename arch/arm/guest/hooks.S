@@ -110,12 +110,20 @@ HOOK thunk_first
 END thunk_first
 
 /* The hooks that programs call by name. `prepare` is a macro that sets r10 and r7. */
-.macro CALLED_HOOK name, prepare, type
+.macro CALLED_HOOK name, prepare, type, kind
 FUNCTION \name, default
 	AFTER_NEXT ALL_SAVED
 	push {r0-r12, lr}
 	add r9, sp, #SLOT_OFFSET
 	\prepare
+	.ifnb \kind
+	LOAD r2, dormancy_is_foreseen
+	cmp r2, #0
+	bne dormant_paired_\kind
+	.globl record_paired_\kind
+	.hidden record_paired_\kind
+record_paired_\kind:
+	.endif
 	RECORD \type
 	pop {r0-r12, pc}
 END \name
@@ -151,5 +159,5 @@ END __gnu_mcount_nc
 .endm
 
 CALLED_HOOK mcount, FROM_FRAME_RECORD, RING_ENTER
-CALLED_HOOK __cyg_profile_func_enter, FROM_ARGUMENTS, RING_PAIRED_ENTER
-CALLED_HOOK __cyg_profile_func_exit, FROM_ARGUMENTS, RING_PAIRED_EXIT
+CALLED_HOOK __cyg_profile_func_enter, FROM_ARGUMENTS, RING_PAIRED_ENTER, enter
+CALLED_HOOK __cyg_profile_func_exit, FROM_ARGUMENTS, RING_PAIRED_EXIT, exit

@@ -173,14 +173,19 @@ FUNCTION __fentry__, default
 END __fentry__
 
 /* -finstrument-functions: ordinary calls, with the function and its return address. */
-.macro PAIRED_HOOK name, type
+.macro PAIRED_HOOK name, type, kind
 FUNCTION \name, default
 	RETURN_IF_OFF
+	cmpl $0, dormancy_is_foreseen(%rip)
+	jne dormant_paired_\kind
+	.globl record_paired_\kind
+	.hidden record_paired_\kind
+record_paired_\kind:
 	SAVE_SCRATCH
 	RECORD_AND_RETURN \name, \type, WORD(ADDRESS_OF, ON_STACK(0)), WORD(VALUE_OF, SAVED_RDI), \
 		WORD(VALUE_OF, %rsi)
 END \name
 .endm
 
-PAIRED_HOOK __cyg_profile_func_enter, RING_PAIRED_ENTER
-PAIRED_HOOK __cyg_profile_func_exit, RING_PAIRED_EXIT
+PAIRED_HOOK __cyg_profile_func_enter, RING_PAIRED_ENTER, enter
+PAIRED_HOOK __cyg_profile_func_exit, RING_PAIRED_EXIT, exit

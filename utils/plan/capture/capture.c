@@ -38,6 +38,27 @@ bool capture_rules_match(const struct filter_rules *rules, const struct pattern_
 	return false;
 }
 
+static bool may_be_off(const struct filter_rules *rules)
+{
+	return rules->options.starts_off || rules->options.has_outside_switches ||
+	       (rules->all_flags & ACTION_TRACE_OFF);
+}
+
+static bool wakes(const struct filter_rules *rules, const struct trigger *trigger)
+{
+	return may_be_off(rules) && (trigger->actions.flags & (ACTION_TRACE_ON | ACTION_FINISH));
+}
+
+bool capture_rules_watch(const struct filter_rules *rules, const struct pattern_subject *function)
+{
+	VEC_FOR_EACH (trigger, &rules->triggers) {
+		if ((wakes(rules, trigger) || (may_be_off(rules) && trigger->condition.argument)) &&
+		    (!function || pattern_matches(trigger->pattern, function)))
+			return true;
+	}
+	return false;
+}
+
 static bool is_output(const struct trigger *trigger, enum spec_role role)
 {
 	return trigger->option == 'R' && role == SPEC_ARGUMENT;
@@ -435,6 +456,8 @@ static void fill_in(struct capture *capture, struct subject *subject)
 	AUTO_VEC u32_vec tested = { 0 };
 
 	VEC_FOR_EACH (trigger, &options->rules->triggers) {
+		if (wakes(options->rules, trigger) && pattern_matches(trigger->pattern, &named))
+			capture->request.flags |= CAPTURE_WAKES;
 		if (!captures(trigger) || !pattern_matches(trigger->pattern, &named))
 			continue;
 		bool is_by_name = pattern_is_name(trigger->pattern, subject->name);

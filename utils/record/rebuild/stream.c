@@ -32,6 +32,8 @@ struct stream {
 	uint64_t next_counts_ns;
 	uint64_t exit_time; /* or 0 */
 	uint64_t turn_end, awaited_turn;
+	VEC(struct ring_cell) taken_early; /* by stream_take_dormant_entries() */
+	bool is_waking;
 	bool has_crashed;
 	bool is_damaged; /* so nothing is worth waiting for */
 	bool is_in_gap;
@@ -392,6 +394,9 @@ static bool obey(struct stream *stream, struct ring_cell cell, const void *body,
 			scheduler_excuse_stall(stream->streams->scheduler, stream->current->tid,
 					       *(const uint64_t *)body, cell.time);
 		return size;
+	case RING_WAKING:
+		stream->is_waking = true;
+		break;
 	case RING_CRASHED:
 		stream->has_crashed = true;
 		if (stream->owner.pid != stream->streams->watched_pid) {
@@ -439,6 +444,7 @@ static size_t take_other(struct stream *stream, const struct ring_cell *cells, s
 						       &state->stack, cells, count, BATCH_SIZE);
 
 		stream->is_in_gap &= !taken;
+		stream->is_waking &= !taken;
 		if (taken)
 			return taken;
 		if (size <= count && obey(stream, cell, cells + 1, (size - 1) * RING_CELL_SIZE))
@@ -470,7 +476,58 @@ static size_t take_events(struct stream *stream, const struct ring_cell *cells, 
 		task_values_attach(&state->values, &stream->streams->namer, &state->stack, first,
 				   first_event);
 	stream->is_in_gap &= !taken;
+	stream->is_waking &= !taken;
 	return taken;
+}
+
+static bool is_dormant_entry(const struct ring_cell *cells, size_t count)
+{
+	uint32_t code = count > 1 ? read_cell(cells).code : 0;
+
+	return code == WITH_CALL(RING_DORMANT) || code == WITH_CALL(RING_DORMANT_PAIRED);
+}
+
+/* Such entries have no time. They get the latest that they can have had, given what follows them.
+ */
+static uint64_t dormant_time(const struct stream *stream, const struct ring_cell *cells,
+			     size_t count)
+{
+	uint64_t limit = stream->streams->dormant_until;
+
+	for (size_t at = 0; at < count;) {
+		struct ring_cell cell = read_cell(cells + at);
+
+		if (cell.time && !is_dormant_entry(cells + at, count - at))
+			return MIN(cell.time, limit);
+		at += cells_of(cell);
+	}
+	return limit == UINT64_MAX ? 0 : limit;
+}
+
+/* Gives the number of cells taken, which is 0 if the first is something else. */
+static size_t take_dormant_entries(struct stream *stream, const struct ring_cell *cells,
+				   size_t count)
+{
+	if (!is_dormant_entry(cells, count))
+		return 0;
+	uint64_t time = dormant_time(stream, cells, count);
+	size_t at = 0;
+
+	while (at < MIN(stream->taken_early.count, count - 1) &&
+	       !memcmp(cells + at, stream->taken_early.items + at, DORMANT_SIZE))
+		at += 2;
+	stream->taken_early.count = 0;
+	stream->current->stack.turn_end = UINT64_MAX;
+	for (; is_dormant_entry(cells + at, count - at); at += 2) {
+		struct ring_cell entry[] = { read_cell(cells + at), read_cell(cells + at + 1) };
+
+		entry->time = time;
+		entry->code = entry->code == WITH_CALL(RING_DORMANT) ? WITH_CALL(RING_ENTER) :
+								       WITH_CALL(RING_PAIRED_ENTER);
+		if (!take_events(stream, entry, COUNT_OF(entry)))
+			add_gap(stream);
+	}
+	return at;
 }
 
 static size_t take_throttled(struct stream *stream, const struct ring_cell *cells,
@@ -506,7 +563,8 @@ size_t stream_feed(struct stream *stream, const struct ring_cell *cells, size_t 
 		stream->current->stack.turn_end =
 			gives_up || stream->is_damaged ? UINT64_MAX : stream->turn_end;
 		size_t step = stream->counters ? take_throttled(stream, cells + taken, &feed) :
-			      take_events(stream, cells + taken, count - taken) ?:
+			      take_events(stream, cells + taken, count - taken)		 ?:
+			      take_dormant_entries(stream, cells + taken, count - taken) ?:
 						 take_other(stream, cells + taken, count - taken);
 
 		if (!step)
@@ -519,6 +577,19 @@ size_t stream_feed(struct stream *stream, const struct ring_cell *cells, size_t 
 	}
 	pass_on(stream, true);
 	return taken;
+}
+
+void stream_take_dormant_entries(struct stream *stream, const struct ring_cell *cells, size_t count)
+{
+	stream_feed(stream, cells, count, count, true);
+	stream_flush(stream);
+	stream->taken_early.count = 0;
+	VEC_APPEND(&stream->taken_early, cells, count);
+}
+
+bool stream_is_waking(const struct stream *stream)
+{
+	return stream->is_waking;
 }
 
 void stream_take_open_calls(struct stream *stream, const struct stopped_threads *stopped,
@@ -597,5 +668,6 @@ void stream_close(struct stream *stream, bool was_killed)
 	}
 	stream->process->stream_count--;
 	VEC_FREE(&stream->modules);
+	VEC_FREE(&stream->taken_early);
 	free(stream);
 }

@@ -31,6 +31,8 @@ struct streams {
 	int crash_signal;
 	uint64_t calls; /* of the tasks that have ended */
 	uint64_t damaged_cells;
+	uint64_t dormant_until; /* no dormant hook's entry is later; UINT64_MAX if that is not known
+				 */
 
 	struct processes processes;
 	struct map fork_stacks; /* token -> frame_vec */
@@ -56,6 +58,11 @@ size_t stream_feed(struct stream *stream, const struct ring_cell *cells, size_t 
 /* Makes the thread's stack that which was found when its hooks went in. */
 void stream_take_open_calls(struct stream *stream, const struct stopped_threads *stopped,
 			    const struct stopped_thread *thread);
+/* Takes the entries that dormant hooks have deferred, and passes over them when they come again. */
+void stream_take_dormant_entries(struct stream *stream, const struct ring_cell *cells,
+				 size_t count);
+/* Whether the thread is about to enter a function that may switch tracing on. */
+bool stream_is_waking(const struct stream *stream);
 #define NO_TURN UINT64_MAX
 /*
  * The time of the cell at which the last feed stopped, if that may resume a fiber; else NO_TURN.

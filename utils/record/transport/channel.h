@@ -14,6 +14,7 @@ struct channel {
 	struct fd_socket *fd_socket; /* or NULL */
 	char *assignment; /* for the program's environment */
 	VEC(char *) banks;
+	bool may_be_dormant; /* as the session says, which the program can overwrite */
 	bool throttles;
 };
 

@@ -56,6 +56,7 @@ struct drain {
 	size_t most_taps; /* since memory was last returned */
 	bool has_ringless_taps; /* or has had */
 	bool is_out_of_banks;
+	bool has_woken; /* the hooks have been dormant, and are not now */
 	bool was_stuck; /* the last round read nothing */
 };
 
@@ -95,21 +96,6 @@ static struct tap *find_tap(const struct drain *drain, const struct ring_owner *
 			return tap;
 	}
 	return NULL;
-}
-
-void drain_take_stopped_threads(struct drain *drain, const struct stopped_threads *stopped)
-{
-	VEC_FOR_EACH (thread, &stopped->threads) {
-		struct ring_owner owner = as_seen_here(drain, thread->owner);
-
-		if (!find_tap(drain, &owner)) {
-			VEC_PUSH(&drain->taps, { .owner = owner,
-						 .stream = stream_open(drain->streams, &owner),
-						 .tail = RING_START });
-			drain->has_ringless_taps = true;
-		}
-		stream_take_open_calls(find_tap(drain, &owner)->stream, stopped, thread);
-	}
 }
 
 static void tap_ring(struct drain *drain, size_t number)
@@ -182,7 +168,7 @@ static void read_ring(struct drain *drain, struct tap *tap)
 	uint32_t head = tap->ring->head;
 
 	/* The entries that an ended thread has deferred are of calls that never returned. */
-	if (drain->channel->throttles)
+	if (drain->channel->throttles || drain->channel->may_be_dormant)
 		head = tap->has_ended ? ring_position(head) : ring_published(head);
 	bool gives_up = tap->rounds_held_up > (drain->was_stuck ? 1 : PATIENCE_ROUNDS);
 
@@ -215,6 +201,63 @@ static void read_ring(struct drain *drain, struct tap *tap)
 	if (tap->ring->tail != tap->tail)
 		move_tail(tap, tap->tail);
 	tap->is_held_up = tap->tail != head;
+}
+
+/* Comes before the rings are read. */
+static void note_dormancy(struct drain *drain, uint64_t now)
+{
+	const struct dormancy *dormancy = &drain->channel->session->dormancy;
+	bool is_live = !(dormancy->state & (DORMANCY_ON | DORMANCY_FOR_GOOD));
+	uint64_t end_time = dormancy->end_time;
+
+	drain->has_woken = drain->channel->may_be_dormant && is_live && end_time;
+	drain->streams->dormant_until = is_live ? end_time : now;
+}
+
+/* A window needs the open calls of a blocked thread too, which publishes nothing. */
+static void take_dormant_entries(struct drain *drain, struct tap *tap)
+{
+	uint32_t head = drain->has_woken && tap->ring ? tap->ring->head : 0;
+	AUTO_VEC VEC(struct ring_cell) cells = { 0 };
+
+	if (head < RING_DEFERRED_UNIT || ring_published(head) != tap->tail ||
+	    ring_position(head) > RING_SIZE || ring_position(head) < tap->tail)
+		return;
+	VEC_APPEND(&cells, (const struct ring_cell *)((char *)tap->ring + tap->tail),
+		   (ring_position(head) - tap->tail) / RING_CELL_SIZE);
+	/* A hook may have begun before the waking, and have taken one back since. */
+	atomic_thread_fence(memory_order_acquire);
+	if (tap->ring->head == head)
+		stream_take_dormant_entries(tap->stream, cells.items, cells.count);
+}
+
+bool drain_has_waking_thread(const struct drain *drain)
+{
+	VEC_FOR_EACH (tap, &drain->taps) {
+		if (tap->is_held_up || stream_is_waking(tap->stream))
+			return true;
+	}
+	return false;
+}
+
+void drain_take_stopped_threads(struct drain *drain, const struct stopped_threads *stopped)
+{
+	note_dormancy(drain, UINT64_MAX);
+	VEC_FOR_EACH (thread, &stopped->threads) {
+		struct ring_owner owner = as_seen_here(drain, thread->owner);
+
+		if (!find_tap(drain, &owner)) {
+			VEC_PUSH(&drain->taps, { .owner = owner,
+						 .stream = stream_open(drain->streams, &owner),
+						 .tail = RING_START });
+			drain->has_ringless_taps = true;
+		}
+		struct tap *tap = find_tap(drain, &owner);
+
+		/* Those are from before the hooks came out. */
+		take_dormant_entries(drain, tap);
+		stream_take_open_calls(tap->stream, stopped, thread);
+	}
 }
 
 static uint64_t turn_of(const struct tap *tap)
@@ -347,10 +390,12 @@ static struct drain_progress read_rings(struct drain *drain, uint64_t now)
 {
 	struct drain_progress progress = { 0 };
 
+	note_dormancy(drain, now);
 	VEC_FOR_EACH (tap, &drain->taps)
 		read_ring(drain, tap);
 	take_turns(drain, now);
 	VEC_FOR_EACH (tap, &drain->taps) {
+		take_dormant_entries(drain, tap);
 		tap->rounds_held_up = !tap->is_held_up ? 0 :
 				      tap->backlog     ? 1 :
 							 tap->rounds_held_up + 1;

@@ -23,3 +23,5 @@ void drain_take_stopped_threads(struct drain *drain, const struct stopped_thread
 void drain_note_killed(struct drain *drain, int32_t pid);
 /* Reads what is left, closes every stream and frees the drain. Close the session first. */
 void drain_finish(struct drain *drain);
+/* Whether any thread is about to enter a function that may switch tracing on. */
+bool drain_has_waking_thread(const struct drain *drain);

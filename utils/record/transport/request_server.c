@@ -10,6 +10,7 @@
 #include "utils/base/threads.h"
 #include "utils/plan/blocks.h"
 #include "utils/plan/scope.h"
+#include "utils/plan/selection.h"
 #include "utils/plan/special.h"
 #include "utils/record/target/exec_watch.h"
 #include "utils/record/transport/obstacles.h"
@@ -51,12 +52,27 @@ bool request_server_module(struct request_server *server, uint32_t handle, struc
 	return is_known;
 }
 
+static void share_triggers(struct dormancy *dormancy, const struct module_plan *plan)
+{
+	AUTO_VEC u64_vec addresses = { 0 };
+
+	module_plan_paired_triggers(plan, &addresses);
+	VEC_FOR_EACH (address, &addresses) {
+		uint32_t count = dormancy->function_count;
+
+		if (count < DORMANCY_FUNCTION_LIMIT)
+			dormancy->functions[count] = (uint32_t)*address;
+		dormancy->function_count = MIN(count, DORMANCY_FUNCTION_LIMIT) + 1;
+	}
+}
+
 static uint32_t handle_of(struct request_server *server, struct module_plan *plan,
 			  uint64_t load_bias)
 {
 	uint64_t *handle = map_at(&server->handles, (uintptr_t)plan);
 
 	if (!*handle) {
+		share_triggers(&server->session->dormancy, plan);
 		pthread_mutex_lock(&server->lock);
 		VEC_PUSH(&server->modules, { plan, load_bias });
 		*handle = server->modules.count;
