@@ -187,6 +187,8 @@ def test_hard_prologues(port, flags):
     assert {name: counts.get(name) for name in once_a_turn} == dict.fromkeys(once_a_turn, 14)
 
 
+@pytest.mark.skipif(AARCH64.is_native and "paca" not in Path("/proc/cpuinfo").read_text().split(),
+                    reason="the program needs pointer authentication, for retaa")
 @pytest.mark.parametrize("flags", ["", "-s -rdynamic"])
 def test_hard_exits(flags):
     source = PROGRAMS / "ports/exits_aarch64.S"
