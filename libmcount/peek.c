@@ -16,6 +16,7 @@
 #include "libmcount/patching/modules.h"
 #include "libmcount/recorder.h"
 #include "libmcount/sequences.h"
+#include "libmcount/signals/context.h"
 #include "libmcount/signals/crash.h"
 #include "libmcount/signals/signal_masks.h"
 #include "libmcount/surroundings.h"
@@ -30,6 +31,8 @@
 #define SMALLEST_PAGE 4096
 
 extern void *__curbrk;
+/* Around the port's two copies. The second is an instruction that returns from either. */
+extern HIDDEN const char machine_copies_start[], machine_copies_end[];
 
 /* A part of one page. */
 struct piece {
@@ -86,7 +89,6 @@ static size_t copy_under_emulator(uintptr_t slot, struct piece piece)
 	return is_copied ? size_when_copied(piece) : 0;
 }
 
-#ifdef MACHINE_GUARDS_COPIES
 /* The cheapest question there is: the kernel reads the set before it checks the way. */
 static bool is_readable(uintptr_t address)
 {
@@ -134,13 +136,11 @@ static inline size_t copy_guarded(struct piece piece)
 		atomic_store_explicit(known, 0, memory_order_relaxed);
 	return copied;
 }
-#endif
 
 static inline size_t copy_piece(const struct peeker *peeker, struct piece piece)
 {
 	if (session->is_emulated)
 		return copy_under_emulator(peeker->slot, piece);
-#ifdef MACHINE_GUARDS_COPIES
 	/* As under valgrind, which would complain of unset bytes. Such hooks are slow anyway. */
 	if (!sequences_let_hooks_commit())
 		return copy_through_kernel(piece);
@@ -150,7 +150,6 @@ static inline size_t copy_piece(const struct peeker *peeker, struct piece piece)
 		return copy_guarded(piece);
 	if (cannot_be_lost(piece.address))
 		return is_readable(piece.address) ? copy_directly(piece) : 0;
-#endif
 	return copy_through_kernel(piece);
 }
 
@@ -181,4 +180,17 @@ size_t peek(const struct peeker *peeker, void *to, uintptr_t address, size_t siz
 size_t peek_text(const struct peeker *peeker, void *to, uintptr_t address, size_t size)
 {
 	return copy(peeker, to, address, size, true);
+}
+
+bool peek_abandon(const siginfo_t *info, void *context)
+{
+	context_word *pc = &CONTEXT_WORD(context, MACHINE_CONTEXT_PC);
+
+	/* A signal that someone sent has no positive code. */
+	if (*pc < (uintptr_t)machine_copies_start || *pc >= (uintptr_t)machine_copies_end ||
+	    info->si_code <= 0)
+		return false;
+	*pc = (uintptr_t)machine_copies_end;
+	CONTEXT_WORD(context, MACHINE_CONTEXT_RESULT) = 0;
+	return true;
 }

@@ -61,7 +61,6 @@ static void start(int argc, char **argv, char **environment)
 		session->hook_cost = hooks_measure_cost();
 }
 
-#ifdef MACHINE_RUNS_WITHOUT_GLIBC
 /* The kernel put the arguments and their number just before the environment. */
 static void start_without_glibc(void)
 {
@@ -76,33 +75,20 @@ static void start_without_glibc(void)
 uintptr_t forward_tracer_start_static(void);
 uintptr_t forward_tracer_start_static(void)
 {
-	const uintptr_t *stack = (const uintptr_t *)static_program.stack;
-	char **argv = (char **)(stack + 1);
+	char **argv = (char **)(uintptr_t)static_program.stack + 1;
+	int argc = 0;
 
+	/* On ARM, glibc's start-up code has overwritten their number. */
+	while (argv[argc])
+		argc++;
 	static_program_restore();
-	start((int)stack[0], argv, argv + stack[0] + 1);
+	start(argc, argv, argv + argc + 1);
 	int (*at_exit)(void (*)(void), void *, void *) = lookup_in_libc("__cxa_atexit");
 
 	if (at_exit)
 		at_exit(finish, NULL, NULL);
-	return static_program.constructors.start;
+	return (uintptr_t)static_program.constructors.start;
 }
-#else
-/* The process stays as it is, but the programs that it starts are still followed. */
-static void start_without_glibc(void)
-{
-	char path[SESSION_NAME_SIZE] = "a program";
-
-	process_is_left_out = true;
-	if (!recorder_attach(environ))
-		return;
-	long length = SYSCALL(readlinkat, AT_FDCWD, "/proc/self/exe", path, sizeof(path) - 1);
-
-	if (length > 0)
-		path[length] = '\0';
-	recorder_report_obstacle(OBSTACLE_LIBC, path);
-}
-#endif
 
 /* Runs before any other constructor, libc's included, because of -z initfirst. */
 __attribute__((constructor)) static void start_preloaded(int argc, char **argv, char **environment)

@@ -6,20 +6,14 @@
 #define CONTROL_BLOCK_SIZE 16
 #define LOAD_X16_AHEAD 0x58000050U /* ldr x16, .+8 */
 
-/* The storage follows the control block at the thread pointer, so it can grow at its end. */
 static struct joint_tls join_tls(const GElf_Phdr *program, const GElf_Phdr *guest)
 {
-	uint64_t own_alignment = MAX(program->p_align, CONTROL_BLOCK_SIZE);
-	uint64_t start = ALIGN_UP(CONTROL_BLOCK_SIZE, own_alignment);
-	uint64_t guest_offset = ALIGN_UP(start + program->p_memsz, guest->p_align) - start;
-
-	/* More alignment would move the program's part, so the guest's cannot rest on it. */
-	return (struct joint_tls){ guest_offset + guest->p_memsz, own_alignment, 0, guest_offset,
-				   (int64_t)start };
+	return join_tls_after(CONTROL_BLOCK_SIZE, program, guest);
 }
 
-static void far_jump(uint64_t target, byte_vec *code)
+static void far_jump(uint64_t function, uint64_t target, byte_vec *code)
 {
+	(void)function;
 	bytes_put_fixed(code, LOAD_X16_AHEAD, A64_SIZE);
 	bytes_put_fixed(code, A64_BR | A64_X16 << 5, A64_SIZE);
 	bytes_put_fixed(code, target, sizeof(target));

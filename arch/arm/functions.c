@@ -10,9 +10,8 @@
 
 #define LONGEST_MOVED_LOOP 256
 
-/* Gives whatever looks like a branch at each place where an instruction may start. */
-static bool next_branch(const struct elf_file *file, const struct elf_function *function,
-			uint32_t *offset, struct arm_instruction *branch)
+bool arm_next_branch(const struct elf_file *file, const struct elf_function *function,
+		     uint32_t *offset, struct arm_instruction *branch)
 {
 	const uint8_t *code = elf_file_code(file, function->address, function->size);
 
@@ -73,7 +72,7 @@ static const struct hook_target *find_hook(const struct elf_file *file,
 {
 	struct arm_instruction call;
 
-	for (uint32_t offset = 0; next_branch(file, function, &offset, &call);) {
+	for (uint32_t offset = 0; arm_next_branch(file, function, &offset, &call);) {
 		/* Thumb code may enter a PLT entry by two instructions of its own before it. */
 		uint64_t entry = arm_target_address(&call) + (call.target & 1 ? ARM_JUMP_SIZE : 0);
 		const struct hook_target *target = hook_target_at(targets, entry);

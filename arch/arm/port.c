@@ -4,6 +4,7 @@
 #include "arch/calling.h"
 #include "arch/control_port.h"
 #include "arch/probing.h"
+#include "arch/static_loading.h"
 #include "arch/unwinding.h"
 
 static const char *const hook_names[] = { "__gnu_mcount_nc", "mcount", NULL };
@@ -17,6 +18,7 @@ const struct arch arm_arch = {
 	.control = &arm_control,
 	.calling = &arm_calling,
 	.probing = &arm_probing,
+	.static_loading = &arm_static_loading,
 	.unwinding = &arm_unwinding,
 	.hook_names = hook_names,
 	.find_plt_entries = arm_find_plt_entries,

@@ -17,6 +17,11 @@ enum {
 /* window.detail */
 enum { WINDOW_IS_THUMB = 1, WINDOW_IS_AT_ENTRY = 2 };
 
+/* Gives whatever looks like a branch at each place where an instruction may start, from `offset`
+ * on. */
+bool arm_next_branch(const struct elf_file *file, const struct elf_function *function,
+		     uint32_t *offset, struct arm_instruction *branch);
+
 void arm_find_plt_entries(const struct module_code *module, plt_entry_vec *entries);
 void arm_find_hook_calls(const struct module_code *module, const hook_target_vec *targets,
 			 struct site_list *found);

@@ -15,8 +15,9 @@ static struct joint_tls join_tls(const GElf_Phdr *program, const GElf_Phdr *gues
 	return (struct joint_tls){ size, alignment, size - own_size, 0, -(int64_t)size };
 }
 
-static void far_jump(uint64_t target, byte_vec *code)
+static void far_jump(uint64_t function, uint64_t target, byte_vec *code)
 {
+	(void)function;
 	VEC_APPEND(code, (const uint8_t *)"\x49\xbb", 2); /* movabs $target,%r11 */
 	bytes_put_fixed(code, target, sizeof(target));
 	VEC_APPEND(code, (const uint8_t *)"\x41\xff\xe3", 3); /* jmp *%r11 */

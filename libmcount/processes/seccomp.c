@@ -150,11 +150,9 @@ long wrapped_syscall(long number, long a, long b, long c REST(long))
 		signal_masks_distrust();
 	if (number == SYS_rt_sigaction && b)
 		crash_lose_track();
-#ifdef MACHINE_RUNS_WITHOUT_GLIBC
 	/* A thread can have only one area, and the program's own comes first. */
 	if (number == SYS_rseq)
 		sequences_leave();
-#endif
 	if (number == SYS_execve)
 		return traced_execve((const char *)a, (char *const *)b, (char *const *)c);
 	if (number == SYS_futex && futex_call)

@@ -4,7 +4,9 @@
 
 #include "libmcount/lookup.h"
 #include "libmcount/patching/moved_fault.h"
+#include "libmcount/peek.h"
 #include "libmcount/recorder.h"
+#include "libmcount/signals/handlers.h"
 #include "libmcount/signals/native_stack.h"
 #include "libmcount/signals/signal_masks.h"
 #include "libmcount/signals/signals.h"
@@ -19,11 +21,8 @@ static void on_fault(int number, siginfo_t *info, void *context)
 {
 	static const struct sigaction default_action;
 
-#ifdef MACHINE_GUARDS_COPIES
-	/* The fault may be a read of peek(). A signal that someone sent has no positive code. */
-	if (info->si_code > 0 && machine_abandon_copy(context))
+	if (peek_abandon(info, context))
 		return;
-#endif
 	moved_fault_show(number, info, context);
 	thread_send_alone(RING_CRASHED, (uintptr_t)number, NULL, 0);
 	native_stack_of_crash(context);
@@ -36,7 +35,7 @@ static void on_fault(int number, siginfo_t *info, void *context)
 		SYSCALL(tgkill, pid, tid, number);
 }
 
-/* Puts moved_fault.h's handler in front of the program's, which `action` has just been found to be.
+/* Puts a stub of handlers.h in front of the program's, which `action` has just been found to be.
  */
 static void go_in_front(int number, struct sigaction action)
 {
@@ -46,9 +45,9 @@ static void go_in_front(int number, struct sigaction action)
 	/* The kernel would drop the program's handler at a fault that was not the program's. */
 	if ((number == SIGSEGV || number == SIGBUS) && (action.sa_flags & SA_RESETHAND))
 		misses_bad_reads = true;
-	if (!WRAPS_HANDLERS || moved_fault_unwrap(own) != own)
+	if (handlers_unwrap(own) != own)
 		return;
-	if (!moved_fault_wrap(number, &action)) {
+	if (!handlers_wrap(number, &action)) {
 		misses_bad_reads = true;
 		signal_masks_stop_following();
 	} else if (!signals_set_action(number, &action, &replaced) && replaced.sa_handler != own) {
@@ -69,8 +68,7 @@ static bool is_fault(int number)
 /* libc keeps two signals for itself, and would set errno. */
 static bool may_stand_in(int number)
 {
-	return is_fault(number) ||
-	       (WRAPS_HANDLERS && number != __SIGRTMIN && number != __SIGRTMIN + 1);
+	return number != __SIGRTMIN && number != __SIGRTMIN + 1;
 }
 
 static void stand_in(int number)
@@ -121,7 +119,7 @@ static bool is_watched(int number)
 static bool comes_first(int number)
 {
 	sighandler_t handler = (sighandler_t)handler_of(number);
-	sighandler_t behind = moved_fault_unwrap(handler);
+	sighandler_t behind = handlers_unwrap(handler);
 
 	return is_watched(number) || behind != handler;
 }
@@ -155,7 +153,7 @@ void crash_unwatch(void)
 			signals_set_action(number, NULL, &action);
 		sighandler_t in_front = action.sa_handler;
 
-		moved_fault_unwrap_action(number, &action);
+		handlers_unwrap_action(number, &action);
 		if (action.sa_handler != in_front)
 			signals_set_action(number, &action, NULL);
 	}
@@ -206,7 +204,7 @@ EXPORT int sigaction(int sig, const struct sigaction *restrict act, struct sigac
 	if (!result && oact && oact->sa_sigaction == on_fault)
 		*oact = (struct sigaction){ .sa_handler = SIG_DFL };
 	if (!result && oact)
-		moved_fault_unwrap_action(sig, oact);
+		handlers_unwrap_action(sig, oact);
 	if (!result && act)
 		follow_change(sig, handler);
 	return result;
@@ -217,7 +215,7 @@ static sighandler_t set_handler(void **next, const char *name, int number, sigha
 	sighandler_t old = ((__typeof__(&signal))lookup_next(next, name))(number, handler);
 
 	signal_masks_note_change(); /* as sigset() may make */
-	old = moved_fault_unwrap(old);
+	old = handlers_unwrap(old);
 	follow_change(number, handler);
 	return (void *)old == (void *)on_fault ? SIG_DFL : old;
 }

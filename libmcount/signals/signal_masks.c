@@ -17,9 +17,7 @@ static __thread struct known_mask {
 
 void signal_masks_follow(void)
 {
-#ifdef MACHINE_GUARDS_COPIES
 	is_following = true;
-#endif
 }
 
 void signal_masks_stop_following(void)
@@ -88,10 +86,8 @@ void signal_masks_note_handler(const void *context)
 		return result; \
 	}
 
-#ifdef MACHINE_GUARDS_COPIES
 WRAP(sigprocmask, (int how, const sigset_t *set, sigset_t *old), (how, set, old))
 WRAP(pthread_sigmask, (int how, const sigset_t *set, sigset_t *old), (how, set, old))
 WRAP(sigblock, (int mask), (mask))
 WRAP(sigsetmask, (int mask), (mask))
 WRAP(sighold, (int number), (number))
-#endif

@@ -2,8 +2,6 @@
 
 #include "libmcount/lookup.h"
 
-#define SA_RESTORER 0x04000000U
-
 /* sigaction() with no C library, and no errno. */
 static int ask_the_kernel(int number, const struct sigaction *action, struct sigaction *old)
 {
@@ -23,7 +21,7 @@ static int ask_the_kernel(int number, const struct sigaction *action, struct sig
 			given.flags &= ~SA_RESTORER;
 #ifdef MACHINE_RESTORER
 		if (!(given.flags & SA_RESTORER))
-			given.restorer = MACHINE_RESTORER;
+			given.restorer = MACHINE_RESTORER(given.flags);
 		given.flags |= SA_RESTORER;
 #endif
 		memcpy(&given.mask, &action->sa_mask, sizeof(given.mask));

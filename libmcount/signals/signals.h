@@ -2,6 +2,8 @@
 
 #include <signal.h>
 
+#define SA_RESTORER 0x04000000U
+
 /*
  * sigaction() for libmcount's own handlers. It goes past every wrapper, so that a sanitizer's does
  * not take them for the program's.

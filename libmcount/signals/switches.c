@@ -3,8 +3,8 @@
 #include <signal.h>
 
 #include "libmcount/clock.h"
-#include "libmcount/patching/moved_fault.h"
 #include "libmcount/recorder.h"
+#include "libmcount/signals/handlers.h"
 #include "libmcount/signals/signals.h"
 
 static uint64_t watched_signals, ignored_signals;
@@ -63,7 +63,7 @@ void switches_stop_watching(void)
 		struct sigaction action;
 
 		if ((watched_signals & 1) && !signals_set_action(number, NULL, &action) &&
-		    moved_fault_unwrap(action.sa_handler) == on_signal)
+		    handlers_unwrap(action.sa_handler) == on_signal)
 			signals_set_action(number, &earlier, NULL);
 	}
 }

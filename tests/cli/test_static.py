@@ -8,8 +8,6 @@ from pathlib import Path
 import pytest
 from support import TOP, build_text, call_counts, check_hazards, refusal, run, tracer
 
-pytestmark = pytest.mark.skipif(os.uname().machine.startswith("arm"), reason="ARM has no static loading")
-
 LINKS = {
     "static": ("gcc", "-static"),
     "static-pie": ("gcc", "-static-pie"),
@@ -19,6 +17,12 @@ LINKS = {
     "musl-static": ("musl-gcc", "-static"),
     "musl": ("musl-gcc",),
 }
+IS_ARM = os.uname().machine.startswith("arm")
+if IS_ARM:
+    # glibc has no start-up code for such a program there, and gcc does not name musl's.
+    LINKS["static-pie"] = ("musl-gcc", "-nostartfiles", "-l:rcrt1.o", "-l:crti.o", "-l:crtn.o",
+                           "-Wl,-static,-pie,--no-dynamic-linker,-z,text")
+    del LINKS["relr"]
 
 # It prints what loading libmcount could have disturbed.
 OWN_STATE = r"""
@@ -52,7 +56,7 @@ int main(void)
     pthread_create(&thread, NULL, work, NULL);
     pthread_join(thread, NULL);
     for (unsigned i = 0; i < getauxval(AT_PHNUM); i++)
-        printf("%x %lx %lx\n", headers[i].p_type, headers[i].p_vaddr, headers[i].p_memsz);
+        printf("%x %lx %lx\n", headers[i].p_type, (long)headers[i].p_vaddr, (long)headers[i].p_memsz);
     printf("%d %d %s\n", dup(0), readlink("/proc/self/exe", line, sizeof(line)) > 0, line);
     for (FILE *status = fopen("/proc/self/status", "r"); fgets(line, sizeof(line), status);)
         if (strstr(line, "TracerPid") || strstr(line, "SigBlk"))
@@ -101,7 +105,7 @@ LEAF = "void leaf(void) {} int main(void) { leaf(); }"
 
 def link(text, way, *flags, **options):
     cc, *link_flags = LINKS[way]
-    return build_text(text, *link_flags, *flags, cc=cc, **options)
+    return build_text(text, *link_flags, *["-funwind-tables"] * IS_ARM, *flags, cc=cc, **options)
 
 
 def assert_has_no_gaps():
@@ -109,10 +113,10 @@ def assert_has_no_gaps():
 
 
 @pytest.mark.parametrize("way, hook", [(way, "-O0") for way in LINKS] + [
-    ("static", "-pg"), ("lld", "-pg"), ("static", "-finstrument-functions"),
+    ("static", "-pg"), ("lld", "-pg -meabi gnu" if IS_ARM else "-pg"), ("static", "-finstrument-functions"),
     ("musl-static", "-fpatchable-function-entry=5")])
 def test_program_is_traced_and_sees_no_change(way, hook):
-    program = link(OWN_STATE, way, hook)
+    program = link(OWN_STATE, way, *hook.split())
     traced = tracer("record", "--no-libcall", program).stdout
     assert not Path("gmon.out").exists()
     assert traced == run(program).stdout
@@ -136,7 +140,7 @@ def test_arguments_and_results():
     assert 'size("abc") = 7;' in tracer("replay").stdout
 
 
-@pytest.mark.parametrize("mode", ["profile", "first", "blocks"])
+@pytest.mark.parametrize("mode", ["profile", "first", *["blocks"] * (not IS_ARM)])
 def test_other_modes(mode):
     link(STARTER, "static", output="starter")
     link(OWN_STATE, "static-pie")
@@ -245,6 +249,34 @@ def test_musl_program_may_register_for_restartable_sequences():
     assert call_counts()["leaf"] == 1
 
 
+def test_library_that_a_musl_program_opens_is_traced():
+    link("void leaf(void) {}", "musl", "-shared", "-fPIC", output="plugin.so")
+    link("""#include <dlfcn.h>
+        int main(void) { ((void (*)(void))dlsym(dlopen("./plugin.so", RTLD_NOW), "leaf"))(); }""", "musl")
+    tracer("record", "-P", ".@plugin.so", "./prog")
+    assert call_counts()["leaf"] == 1
+
+
+def test_backtrace_leads_through_a_wrapper_and_a_handler():
+    link(r"""
+    #define _GNU_SOURCE
+    #include <link.h>
+    #include <signal.h>
+    #include <unwind.h>
+    static int found;
+    int main(void);
+    static _Unwind_Reason_Code look(struct _Unwind_Context *frame, void *unused)
+    {
+        found |= _Unwind_GetIP(frame) - (unsigned long)main < 64;
+        return _URC_NO_REASON;
+    }
+    static void on_signal(int number) { _Unwind_Backtrace(look, 0); }
+    static int visit(struct dl_phdr_info *info, size_t size, void *unused) { return !raise(SIGUSR1); }
+    int main(void) { signal(SIGUSR1, on_signal); dl_iterate_phdr(visit, 0); return !found; }""", "static")
+    run("./prog")
+    tracer("record", "./prog")
+
+
 def test_library_that_a_static_program_opens_is_named():
     build_text("void leaf(void) {}", "-shared", "-fPIC", output="plugin.so")
     link('#include <dlfcn.h>\nint main(void) { return !dlopen("./plugin.so", RTLD_NOW); }', "static")
@@ -291,6 +323,7 @@ def test_locks_are_refused():
     assert "--locks cannot see its locks" in refusal("record", "--locks", link(LEAF, "static"))
 
 
+@pytest.mark.skipif(IS_ARM, reason="its compiled code has rules only for the bodies of functions")
 @pytest.mark.parametrize("way, mode", [("static", "profile"), ("static-pie", "profile"), ("static", "blocks")])
 def test_backtraces_lead_out_of_hooks_and_thunks(way, mode):
     link(r"""

@@ -40,8 +40,6 @@ def test_musl_program_runs_and_its_children_are_traced(launcher):
     build_text(LEAF, "-pg")
     result = tracer("record", "--force", "--", "env", *launcher, "./musl", "./prog")
     assert result.stdout == run(*launcher, "./musl", "./prog").stdout
-    if os.uname().machine.startswith("arm"):
-        assert_is_named(result, "musl is not traced: its C library is not glibc")
     assert call_counts()["leaf"] == 1
 
 

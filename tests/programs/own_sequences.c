@@ -40,6 +40,9 @@ FUNCTION(lends, "4: mov x1, #1", "str xzr, [x0]", "cbz x0, 4b; str x1, [x0]", RE
 #else
 #define RETURN "bx lr"
 __asm__(".syntax unified");
+#ifdef __thumb__
+__asm__(".thumb");
+#endif
 FUNCTION(at_entry, "", "str r1, [r0]", "ldr r1, [r0]; str r1, [r0]", RETURN);
 FUNCTION(before_return, "push {r4, lr}; mov r1, r0", "str r1, [r0]", "mov r1, r0; str r4, [sp]",
 	 "pop {r4, pc}");

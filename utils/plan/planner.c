@@ -63,9 +63,6 @@ static struct error *check_static_program(const struct planner *planner,
 {
 	struct static_program program = { 0 };
 
-	if (!arch_for_machine(file->machine)->static_loading)
-		return error_new(
-			"it is statically linked, which only an x86-64 or AArch64 program may be; link it without -static");
 	struct error *error =
 		static_program_read(file, planner->options.patching.symbol_directory, &program);
 

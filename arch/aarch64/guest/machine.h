@@ -7,7 +7,14 @@
 #define MACHINE_STORES_EXCLUSIVELY 1
 #define MACHINE_FETCHES_STALE_CODE 1
 #define MACHINE_MMAP_OFFSET_UNIT 1
-#define MACHINE_RUNS_WITHOUT_GLIBC /* it has STATIC_ENTRY_NAME */
+#define MACHINE_INSTRUCTION_SIZE 4
+#define MACHINE_HANDLER_STUBS 256
+#define MACHINE_HANDLER_STUB_SIZE 8
+#define MACHINE_ALWAYS_PASSES_CONTEXT 0
+#define MACHINE_STOPS_AT_TRAPS 1
+#define MACHINE_CONTEXT_PC pc
+#define MACHINE_CONTEXT_SP sp
+#define MACHINE_CONTEXT_RESULT regs[0]
 #define MACHINE_VDSO_CLOCK_GETTIME "__kernel_clock_gettime"
 #define MACHINE_CYCLE_CLOCKSOURCE "arch_sys_counter"
 
@@ -18,6 +25,9 @@
 
 /* Writes whole cells as a trampoline would, with no system call. May decline. */
 bool machine_try_send(const void *cells, size_t size);
+/* These give how many bytes they copied. The second counts up to a NUL, and may write past it. */
+size_t machine_copy(void *to, uintptr_t from, size_t size);
+size_t machine_copy_text(void *to, uintptr_t from, size_t size);
 
 static inline long machine_syscall(long number, long a, long b, long c, long d, long e, long f)
 {

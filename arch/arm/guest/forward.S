@@ -6,8 +6,8 @@
 
 #include "record.inc"
 
-.macro FORWARDER name
-FUNCTION \name, default
+.macro FORWARDER name, visibility=default
+FUNCTION \name, \visibility
 	AFTER_NEXT ".save {r0-r4, lr}"
 	push {r0-r4, lr}
 	bl forward_\name
@@ -20,6 +20,15 @@ END \name
 
 #define DEFINE_FORWARDER(name) FORWARDER name;
 FORWARDED_FUNCTIONS(DEFINE_FORWARDER)
+
+/* See start.c. */
+FORWARDER tracer_start_static
+
+/* See musl.c. */
+FORWARDER __dlsym_time64
+
+/* See libmcount/signals/handlers.c. */
+FORWARDER machine_on_signal, hidden
 
 /* The child overwrites the stack, so r7 waits in a register like the return address. */
 FUNCTION machine_vfork

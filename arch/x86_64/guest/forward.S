@@ -22,7 +22,7 @@ FORWARDER tracer_start_static
 /* See libmcount/attach/interposition.c. */
 FORWARDER machine_fork, hidden
 
-/* See moved_fault.c. */
+/* See libmcount/signals/handlers.c. */
 FORWARDER machine_on_signal, hidden
 
 FUNCTION machine_handler_stubs

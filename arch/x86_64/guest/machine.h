@@ -9,11 +9,15 @@
 #define MACHINE_FETCHES_STALE_CODE 0 /* whether other threads may, after machine_flush_code() */
 #define MACHINE_CYCLE_CLOCKSOURCE "tsc" /* the kernel's name for what machine_cycles() reads */
 #define MACHINE_COMPLETES_RESULTS /* it has machine_complete_result() */
-#define MACHINE_GUARDS_COPIES /* it has machine_copy() and machine_abandon_copy() */
-#define MACHINE_RUNS_WITHOUT_GLIBC /* it has STATIC_ENTRY_NAME */
-#define MACHINE_RESTORER machine_restorer /* the kernel has no way back from a handler */
-#define MACHINE_SHOWS_MOVED_FAULTS /* it implements libmcount/patching/moved_fault.h */
-#define MACHINE_HANDLER_STUBS 256 /* in forward.S, for that */
+#define MACHINE_RESTORER(flags) machine_restorer /* the kernel has no way back from a handler */
+#define MACHINE_FINDS_ORIGINS /* see libmcount/patching/moved_fault.h */
+#define MACHINE_LEAVES_ISLANDS /* it has machine_leave_island() */
+#define MACHINE_ALWAYS_PASSES_CONTEXT 1 /* whether the kernel does so without SA_SIGINFO */
+#define MACHINE_STOPS_AT_TRAPS 0 /* whether SIGTRAP shows the instruction, and not the next */
+#define MACHINE_CONTEXT_PC gregs[REG_RIP] /* see libmcount/signals/context.h */
+#define MACHINE_CONTEXT_SP gregs[REG_RSP]
+#define MACHINE_CONTEXT_RESULT gregs[REG_RAX]
+#define MACHINE_HANDLER_STUBS 256 /* in forward.S, for libmcount/signals/handlers.c */
 #define MACHINE_HANDLER_STUB_SIZE 10
 #define MACHINE_LOADER_HOOK_SIZE 16
 #define MACHINE_BINDS_SLOT(type) ((type) == R_X86_64_JUMP_SLOT || (type) == R_X86_64_GLOB_DAT)
@@ -32,9 +36,8 @@ void machine_complete_result(uint8_t *floats);
 /* These give how many bytes they copied. The second counts up to a NUL, and may write past it. */
 size_t machine_copy(void *to, uintptr_t from, size_t size);
 size_t machine_copy_text(void *to, uintptr_t from, size_t size);
-bool machine_is_copying(const void *context);
-/* If the signal context is of one of those, makes it give 0, and says so. */
-bool machine_abandon_copy(void *context);
+/* Takes an interrupted thread on to where every unwinder has rules for it. */
+void machine_leave_island(void *context);
 void machine_restorer(void);
 
 /* The rest of these are for libmcount/attach/, which a port has if it has an attach.c. */

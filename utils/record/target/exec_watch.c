@@ -177,8 +177,6 @@ static struct error *start(struct exec_watches *watches, struct exec_watch *watc
 struct error *exec_watch_start(struct exec_watches *watches, pid_t tid, bool is_spawn,
 			       const char *name)
 {
-	if (!arch_of_host()->static_loading)
-		return named(name, error_new("it is statically linked; link it without -static"));
 	if (text_ends_with(watches->library_path, "-locks.so"))
 		return named(
 			name,

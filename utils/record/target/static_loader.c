@@ -77,7 +77,8 @@ static struct error *bind_imports(const struct loader *loader)
 
 	elf_relocations(loader->guest.file, loader->tracee->ops->relative_type, &relocations);
 	VEC_FOR_EACH (relocation, &relocations) {
-		uint64_t address = *relocation->name ? address_of(loader, relocation->name) : 0;
+		uintptr_t address =
+			*relocation->name ? (uintptr_t)address_of(loader, relocation->name) : 0;
 
 		if (address)
 			TRY(put(loader, loader->guest.bias + relocation->address, &address,
@@ -108,7 +109,7 @@ static struct error *place_tls_image(struct loader *loader)
 	elf_relocations(program->file, relative, &relocations);
 	VEC_FOR_EACH (relocation, &relocations) {
 		uint64_t offset = relocation->address - tls->p_vaddr;
-		uint64_t value = program->bias + relocation->addend;
+		uintptr_t value = (uintptr_t)(program->bias + relocation->addend);
 
 		if (relocation->type == relative && offset < tls->p_filesz)
 			TRY(put(loader, image + offset, &value, sizeof(value)));
@@ -142,9 +143,11 @@ static struct error *arm(const struct loader *loader)
 				 .p_memsz = loader->tls.size,
 				 .p_align = loader->tls.alignment };
 	uint64_t headers = proc_auxiliary_value(thread->tid, AT_PHDR);
+	const uint64_t thumb_bit = program->file->machine == EM_ARM;
 	AUTO_VEC byte_vec jump = { 0 };
 
-	loader->port->far_jump(guest_address(loader, STATIC_ENTRY_NAME), &jump);
+	loader->port->far_jump(loader->libc.constructors, guest_address(loader, STATIC_ENTRY_NAME),
+			       &jump);
 	struct static_start start = {
 		.stack = thread->registers.words[loader->tracee->ops->sp],
 		.bias = program->bias,
@@ -161,7 +164,7 @@ static struct error *arm(const struct loader *loader)
 	stpncpy(start.library_path, loader->guest.file->path, sizeof(start.library_path) - 1);
 	TRY(put(loader, guest_address(loader, STATIC_START_NAME), &start, sizeof(start)));
 	TRY(put(loader, start.headers.start, &tls, sizeof(tls)));
-	return put(loader, start.constructors.start, jump.items, jump.count);
+	return put(loader, start.constructors.start & ~thumb_bit, jump.items, jump.count);
 }
 
 struct error *static_load(struct tracee *tracee, const char *library_path,
