@@ -89,7 +89,7 @@ def check(program, mode, prefix, cleanup):
     counts = call_counts()
     assert counts[prefix + "attempt"] == counts[prefix + "fail"] == 200
     assert [calls for name, calls in counts.items() if re.search(cleanup, name)] == [200]
-    assert not [name for name in counts if re.search(r"libunwind|^malloc$|^pthread_", name)]
+    assert not [name for name in counts if re.search(r"libunwind|^__(libc_malloc_impl|copy_tls)$", name)]
     assert "has gaps" not in tracer("info").stdout
     if mode == "trace":
         # Frames that were unwound and left open would put later calls ever deeper.
@@ -104,4 +104,4 @@ def test_cpp_with_exceptions_and_threads(cpp_program, mode):
 
 @pytest.mark.parametrize("mode", MODES)
 def test_rust_with_panics_and_threads(rust_program, mode):
-    check(rust_program, mode, "prog::", "Guard as .*drop")
+    check(rust_program, mode, "prog::", r"^<prog::Guard\b.*>::drop$")

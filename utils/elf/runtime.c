@@ -93,6 +93,12 @@ static bool precedes_runtime(const struct elf_file *file, const struct elf_funct
 	       !strcmp(function->name, "main");
 }
 
+static bool is_of_rust(const char *name)
+{
+	return text_starts_with(name, "_R") ||
+	       (text_starts_with(name, "_ZN") && strstr(name, "17h"));
+}
+
 static void take_public_name(struct elf_function *function)
 {
 	for (uint32_t i = 0; i < function->alias_count; i++) {
@@ -108,7 +114,8 @@ static void take_public_name(struct elf_function *function)
 bool *elf_runtime_mark(const struct elf_file *file, struct elf_symbols *symbols)
 {
 	struct elf_function *functions = symbols->functions.items;
-	size_t count = symbols->functions.count, first = count, at = count;
+	size_t count = symbols->functions.count, first = count, last = count;
+	size_t at = count, end = count;
 	bool *is_runtime = NEW_ARRAY(bool, count);
 	bool is_shuffled = elf_is_bolted(file); /* then each stands alone */
 	/* A search of libm goes on into libc. */
@@ -124,13 +131,16 @@ bool *elf_runtime_mark(const struct elf_file *file, struct elf_symbols *symbols)
 	     !is_shuffled && at-- > 0 && !precedes_runtime(file, &functions[at]);) {
 		sum += vote_of_aliases(&functions[at], &evidence);
 		if (sum > best)
-			best = sum, first = at;
+			best = sum, first = at, last = end;
+		/* rustc names musl before its own core library, so Rust may follow the runtimes. */
+		if (sum < 0 && is_of_rust(functions[at].name))
+			sum = 0, end = at;
 	}
 	for (size_t i = 0; i < count; i++) {
 		/* GNU's linkers gather everyone's cold and start-up code at the front. */
-		is_runtime[i] =
-			i >= first || ((is_shuffled || functions[i].address < file->entry) &&
-				       vote_of_aliases(&functions[i], &evidence) == FOR_RUNTIME);
+		is_runtime[i] = (i >= first && i < last) ||
+				((is_shuffled || functions[i].address < file->entry) &&
+				 vote_of_aliases(&functions[i], &evidence) == FOR_RUNTIME);
 		if (is_runtime[i])
 			take_public_name(&functions[i]);
 	}
