@@ -28,6 +28,10 @@ static bool try_to_log(struct signal_log *log, int number, uint64_t time)
 static void on_signal(int number)
 {
 	struct signal_log *log = &session->signal_log;
+
+	session->dormancy.signal_count++;
+	if (log->opening_signals >> (number - 1) & 1)
+		dormancy_end(&session->dormancy, clock_read());
 	uint64_t time = clock_read();
 
 	do
@@ -35,6 +39,7 @@ static void on_signal(int number)
 	while (!try_to_log(log, number, time) &&
 	       recorder_await_briefly(&log->caught[0].number, log->caught[0].number,
 				      50 * NS_PER_MS));
+	session->dormancy.signal_count--;
 	/* The calls that follow the signal are to be traced. */
 	while ((log->opening_signals >> (number - 1) & 1) && log->hooks_are_out &&
 	       recorder_await_briefly(&log->hooks_are_out, true, 50 * NS_PER_MS))

@@ -7,12 +7,13 @@ from contextlib import contextmanager
 from pathlib import Path
 
 import pytest
-from attaching import service
+from attaching import children_of, service
 from ports import AARCH64, ARM, THUMB, Port
 from support import TRACER, build, build_text, call_counts, refusal, tracer, wait_for
 
 HOST = Port("host", "", "")
 BY_CALL = ["--trace=off", "-T", "spin@trace_on", "-T", "slow_request@trace_off"]
+BY_SIGNAL = ["--trace=off", "--signal", "SIGUSR1@trace_on", "-T", "slow_request@trace_off"]
 
 
 def compiled(port, source, *flags):
@@ -58,6 +59,14 @@ def test_windows_opened_by_a_function(port, flags, options):
     with recorded(port, compiled(port, "attach/service.c", *flags.split()), *BY_CALL, *options.split()) as server:
         check_two_windows(server, lambda: server.ask("spin 0"))
     assert call_counts()["spin"] == 2
+
+
+@pytest.mark.parametrize("port", [HOST, AARCH64], ids=str)
+def test_windows_opened_by_a_signal_with_no_ptrace(port):
+    launcher = [build("attach/sandbox.c", output="sandbox"), "deny-ptrace"] if port.is_native else []
+    with recorded(port, compiled(port, "attach/service.c", "-O2"), *BY_SIGNAL, launcher=launcher) as server:
+        check_two_windows(server, lambda: os.kill(children_of(server.pid)[-1], signal.SIGUSR1))
+    assert re.search(r"^ {4}obey\(\) \{", tracer("replay", "-f", "none", "--no-event").stdout, re.M)
 
 
 @pytest.mark.parametrize("port", [HOST, THUMB], ids=str)

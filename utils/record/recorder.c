@@ -161,9 +161,8 @@ static struct error *prepare(struct recorder *recorder)
 	session->captures_values = options->plan.auto_args || options->filter.probes.count ||
 				   capture_rules_exist(recorder->rules);
 	session->may_switch = options->plan.may_switch;
-	recorder->channel.may_be_dormant = mode->instrumentation == INSTRUMENT_CALLS &&
-					   !options->signal_triggers.opening_signals &&
-					   switching_is_foreseen(recorder->rules);
+	recorder->channel.may_be_dormant =
+		mode->instrumentation == INSTRUMENT_CALLS && switching_is_foreseen(recorder->rules);
 	session->dormancy.is_foreseen = recorder->channel.may_be_dormant;
 	session->dormancy.state = options->filter.starts_off ? DORMANCY_ON : 0;
 	session->signal_log.signals = options->signal_triggers.signals;
