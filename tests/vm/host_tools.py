@@ -18,7 +18,10 @@ def commands_for(machine: Machine, root: Path, work: Path) -> dict[str, list[str
     (work / "include/sys").mkdir(parents=True)
     for header in Path("/usr/include").glob("*/sys/sdt*.h"):
         shutil.copy(header, work / "include/sys")
-    commands["gcc"] += ["-idirafter", f"{work}/include"]
+    # mold does too, but a cross compiler does not look for it on PATH.
+    (work / "linkers").mkdir()
+    (work / "linkers/ld.mold").symlink_to("/usr/bin/mold")
+    commands["gcc"] += ["-idirafter", f"{work}/include", f"-B{work}/linkers"]
     commands |= {"cc": commands["gcc"], "c++": commands["g++"]}
     commands |= {name: [name, f"--target={machine.triplet}"] for name in ("clang-19", "clang++-19")}
     commands |= {name: [f"{tool}-19"] for tool in ("llvm-bolt", "llvm-readobj") for name in (tool, f"{tool}-19")}
