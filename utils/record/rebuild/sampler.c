@@ -176,6 +176,13 @@ static uint32_t add_unhooked(struct sampler *sampler, uint32_t handle,
 	return index;
 }
 
+/* From 2.41, glibc's read(), write() and the like all enter the kernel through a few of these. */
+static bool is_shared_way_to_kernel(const char *name)
+{
+	return text_starts_with(name, "__syscall_cancel") ||
+	       !strcmp(name, "__internal_syscall_cancel");
+}
+
 /* NO_INDEX if its time had better stay with the call that it ran in. */
 static uint32_t function_at(struct sampler *sampler, struct code_place place,
 			    const struct module_plan *plan)
@@ -193,7 +200,8 @@ static uint32_t function_at(struct sampler *sampler, struct code_place place,
 
 	if (known)
 		return (uint32_t)*known;
-	if (elf_name_is_fragment(function.name) || sampler->makes_no_frames)
+	if (elf_name_is_fragment(function.name) || is_shared_way_to_kernel(function.name) ||
+	    sampler->makes_no_frames)
 		return NO_INDEX;
 	if (!*function.name) {
 		if (module && map_find(&sampler->hooked_modules, *module))
