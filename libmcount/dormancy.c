@@ -8,9 +8,6 @@
 /* No load bias changes these bits of an address. */
 #define OFFSET_BITS 0xfff
 
-uint32_t dormancy_is_foreseen;
-const _Atomic uint32_t *dormancy_state;
-
 HIDDEN void dormant_enter(void);
 HIDDEN void dormant_exit(void);
 HIDDEN void dormant_watched_exit(void);
@@ -35,12 +32,6 @@ static void (*const hooks[PLAN_ENTRY_POINT_LIMIT])(void) = {
 	[PLAN_ENTER_FRAMED] = dormant_enter_framed,
 	[PLAN_EXIT_QUICKLY] = dormant_exit_quickly,
 };
-
-void dormancy_start(void)
-{
-	dormancy_state = &session->dormancy.state;
-	dormancy_is_foreseen = session->dormancy.is_foreseen;
-}
 
 void (*dormancy_hook(enum plan_entry_point entry_point))(void)
 {

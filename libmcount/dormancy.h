@@ -4,12 +4,6 @@
 #include "libmcount/guest.h"
 #include "utils/protocol/plan.h"
 
-/* For the hooks that programs call by name. The others are chosen when a module is linked. */
-extern HIDDEN uint32_t dormancy_is_foreseen;
-extern HIDDEN const _Atomic uint32_t *dormancy_state;
-
-/* Call it for each session, before any module is patched. */
-void dormancy_start(void);
 /* What stands in for that entry point in this session, or NULL. */
 void (*dormancy_hook(enum plan_entry_point entry_point))(void);
 bool dormancy_is_on(void);

@@ -1,7 +1,7 @@
 #include "libmcount/hooks.h"
 
 #include "libmcount/clock.h"
-#include "libmcount/dormancy.h"
+#include "libmcount/recorder.h"
 #include "libmcount/thread.h"
 
 void hook_send(uint32_t code, uintptr_t slot, uintptr_t site, uintptr_t return_address)
@@ -37,6 +37,6 @@ uint32_t hooks_measure_cost(void)
 		least = MIN(least, ticks);
 	}
 	this_thread = real;
-	dormancy_start();
+	dormancy_is_foreseen = session->dormancy.is_foreseen;
 	return (uint32_t)least;
 }

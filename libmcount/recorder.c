@@ -5,7 +5,6 @@
 #include <linux/futex.h>
 #include <sys/stat.h>
 
-#include "libmcount/dormancy.h"
 #include "libmcount/process.h"
 #include "libmcount/processes/confinement.h"
 
@@ -16,6 +15,8 @@
 #define LONG_NAP_NS (NS_PER_S - 1)
 
 char session_assignment[SESSION_ASSIGNMENT_SIZE];
+uint32_t dormancy_is_foreseen;
+const _Atomic uint32_t *dormancy_state;
 
 bool recorder_attach(char **environment)
 {
@@ -34,8 +35,10 @@ bool recorder_attach(char **environment)
 		struct session *found = access_session();
 
 		session = found ?: session;
-		if (found)
-			dormancy_start();
+		if (found) {
+			dormancy_state = &found->dormancy.state;
+			dormancy_is_foreseen = found->dormancy.is_foreseen;
+		}
 		return found;
 	}
 	return false;

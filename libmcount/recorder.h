@@ -26,3 +26,7 @@ struct request *request_begin(void);
 /* Whether the recorder did it. The answer replaces the question. */
 bool request_send(struct request *request, enum request_kind kind);
 void request_end(struct request *request);
+
+/* From the session, where the trampolines can reach them: see dormancy.h. */
+extern HIDDEN uint32_t dormancy_is_foreseen;
+extern HIDDEN const _Atomic uint32_t *dormancy_state;
