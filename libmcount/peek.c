@@ -16,7 +16,6 @@
 #include "libmcount/patching/modules.h"
 #include "libmcount/recorder.h"
 #include "libmcount/sequences.h"
-#include "libmcount/signals/context.h"
 #include "libmcount/signals/crash.h"
 #include "libmcount/signals/signal_masks.h"
 #include "libmcount/surroundings.h"
@@ -31,8 +30,6 @@
 #define SMALLEST_PAGE 4096
 
 extern void *__curbrk;
-/* Around the port's two copies. The second is an instruction that returns from either. */
-extern HIDDEN const char machine_copies_start[], machine_copies_end[];
 
 /* A part of one page. */
 struct piece {
@@ -180,17 +177,4 @@ size_t peek(const struct peeker *peeker, void *to, uintptr_t address, size_t siz
 size_t peek_text(const struct peeker *peeker, void *to, uintptr_t address, size_t size)
 {
 	return copy(peeker, to, address, size, true);
-}
-
-bool peek_abandon(const siginfo_t *info, void *context)
-{
-	context_word *pc = &CONTEXT_WORD(context, MACHINE_CONTEXT_PC);
-
-	/* A signal that someone sent has no positive code. */
-	if (*pc < (uintptr_t)machine_copies_start || *pc >= (uintptr_t)machine_copies_end ||
-	    info->si_code <= 0)
-		return false;
-	*pc = (uintptr_t)machine_copies_end;
-	CONTEXT_WORD(context, MACHINE_CONTEXT_RESULT) = 0;
-	return true;
 }

@@ -1,8 +1,6 @@
 /* Reading memory that may not be there. */
 #pragma once
 
-#include <signal.h>
-
 #include "libmcount/guest.h"
 
 struct peeker {
@@ -14,5 +12,3 @@ struct peeker {
 size_t peek(const struct peeker *peeker, void *to, uintptr_t address, size_t size);
 /* Likewise, but a NUL is the last. It may write all `size` bytes even so. */
 size_t peek_text(const struct peeker *peeker, void *to, uintptr_t address, size_t size);
-/* If the signal is a fault of one of those, makes the read fail, and says so. */
-bool peek_abandon(const siginfo_t *info, void *context);

@@ -54,6 +54,7 @@ foreign=(-std=gnu11 -D_GNU_SOURCE -I.)
 tidy '^arch/aarch64/guest/.*\.c$' '^$' "${foreign[@]}" -Iarch/aarch64/guest --target=aarch64-linux-gnu || status=1
 tidy '^arch/arm/guest/.*\.c$' '^$' "${foreign[@]}" -Iarch/arm/guest --target=arm-linux-gnueabihf || status=1
 tidy "$programs.*\.c$" '_arm\.c$' -std=gnu11 -mavx2 || status=1
-tidy "$programs.*_arm\.c$" '^$' -std=gnu11 --target=arm-linux-gnueabihf -ffixed-r9 || status=1
+tidy "$programs.*_arm\.c$" '^$' -std=gnu11 --target=arm-linux-gnueabihf -ffixed-r9 \
+	-idirafter "/usr/include/$(uname -m)-linux-gnu" || status=1
 tidy "$programs.*\.(cc|cpp)$" '^$' -std=c++20 || status=1
 exit $status

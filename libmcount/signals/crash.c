@@ -4,8 +4,8 @@
 
 #include "libmcount/lookup.h"
 #include "libmcount/patching/moved_fault.h"
-#include "libmcount/peek.h"
 #include "libmcount/recorder.h"
+#include "libmcount/signals/bad_reads.h"
 #include "libmcount/signals/handlers.h"
 #include "libmcount/signals/native_stack.h"
 #include "libmcount/signals/signal_masks.h"
@@ -21,7 +21,7 @@ static void on_fault(int number, siginfo_t *info, void *context)
 {
 	static const struct sigaction default_action;
 
-	if (peek_abandon(info, context))
+	if (bad_read_abandon(info, context))
 		return;
 	moved_fault_show(number, info, context);
 	thread_send_alone(RING_CRASHED, (uintptr_t)number, NULL, 0);

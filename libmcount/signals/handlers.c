@@ -2,7 +2,7 @@
 
 #include "libmcount/patching/modules.h"
 #include "libmcount/patching/moved_fault.h"
-#include "libmcount/peek.h"
+#include "libmcount/signals/bad_reads.h"
 #include "libmcount/signals/signal_masks.h"
 #include "libmcount/signals/signals.h"
 
@@ -57,7 +57,7 @@ void *forward_machine_on_signal(int number, siginfo_t *info, void *context, unsi
 		if (frame - (uintptr_t)__builtin_frame_address(0) >= FORWARDER_DEPTH)
 			return handlers[stub];
 	}
-	if (is_bad_access(number) && peek_abandon(info, context))
+	if (is_bad_access(number) && bad_read_abandon(info, context))
 		return ignore;
 	signal_masks_note_handler(context);
 	if (is_fault(number) && modules_with_thunk(CONTEXT_WORD(context, MACHINE_CONTEXT_PC)))

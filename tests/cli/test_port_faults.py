@@ -9,7 +9,7 @@ from support import call_counts
 
 @pytest.mark.parametrize("port, mode", [*((port, "trace") for port in PORTS), (AARCH64, "blocks")], ids=str)
 def test_handler_sees_the_original_instruction_and_may_skip_or_retry_it(port, mode):
-    program = port.build("ports/moved_faults.c", "-O2")
+    program = port.build("ports/moved_faults_arm.c", "-O2")
     expected = port.run(program).stdout
     results = dict(re.findall(r"^(\w+) (\d+)$", expected, re.M))
     assert list(results.values()) == ["1", "6", "7", "8", "42"]
@@ -19,5 +19,5 @@ def test_handler_sees_the_original_instruction_and_may_skip_or_retry_it(port, mo
 
 @pytest.mark.parametrize("port, place", [(AARCH64, "retries+0"), (THUMB, "retries+0x2")], ids=str)
 def test_crash_report_names_the_original_instruction(port, place):
-    text = port.record(port.build("ports/moved_faults.c", "-O2"), "crash", status=139).stderr
+    text = port.record(port.build("ports/moved_faults_arm.c", "-O2"), "crash", status=139).stderr
     assert re.search(r"native stack.*\n.*#0 +(\S+)", text)[1] == place

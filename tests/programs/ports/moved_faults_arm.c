@@ -54,8 +54,10 @@ static void on_fault(int number, siginfo_t *info, void *context)
 	printf("signal %d at %+ld\n", number, offset_of(registers->PC));
 	if (number == SIGILL)
 		printf("address %+ld\n", offset_of((uintptr_t)info->si_addr));
-	if (function == skips || function == is_undefined)
-		registers->PC += function == skips ? LOAD_SIZE : 4;
+	if (function == skips)
+		registers->PC += LOAD_SIZE;
+	else if (function == is_undefined)
+		registers->PC += sizeof(uint32_t);
 	else
 		mprotect(page, 1, PROT_READ);
 }
