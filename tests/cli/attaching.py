@@ -3,16 +3,19 @@
 import os
 import re
 import signal
+import struct
 import subprocess
 import threading
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
+from functools import cache
 from pathlib import Path
 from typing import Any
 
 from support import TRACER
 
 PATIENCE = int(os.environ.get("PATIENCE", 120))
+SHT_DYNSYM = 11
 PIPES: dict[str, Any] = dict(stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True, bufsize=1)
 
 
@@ -111,18 +114,34 @@ def attached(pid: int | str, *arguments: object, command: str = "record",
             process.kill()
 
 
+@cache
+def symbol_table_in(path: str) -> range:
+    """Its offsets in a file of the C library, where the unwinders' two functions stay redirected."""
+    if not re.search(r"/(libc\.so|ld-linux)[^/ ]*$", path):
+        return range(0)
+    stored = Path(path).read_bytes()
+    header, section = ("<40xQ10xHH", "<4xI16xQQ") if stored[4] == 2 else ("<32xI10xHH", "<4xI8xII")
+    first, step, count = struct.unpack_from(header, stored)
+    sections = (struct.unpack_from(section, stored, first + number * step) for number in range(count))
+    return next(range(start, start + size) for kind, start, size in sections if kind == SHT_DYNSYM)
+
+
 def code_of(pid: int, named: str = "/") -> dict[int, tuple[str, bytes]]:
     """The file and the bytes of each executable page, but for those of tracer's own files."""
     pages = {}
     with open(f"/proc/{pid}/mem", "rb", buffering=0) as memory:
         for line in Path(f"/proc/{pid}/maps").read_text().splitlines():
-            span, permissions, *_, path = line.split(maxsplit=5)
+            span, permissions, offset, *_, path = line.split(maxsplit=5)
             if "x" in permissions and (named in path or path == "[vdso]") and \
                     not re.search("libmcount|tracer-plan|tracer/plans|plugin", path):
                 start, end = (int(bound, 16) for bound in span.split("-"))
+                table = symbol_table_in(path)
                 for page in range(start, end, 4096):
+                    at = page - start + int(offset, 16)
                     with suppress(OSError):
-                        pages[page] = (f"{permissions} {path}", os.pread(memory.fileno(), 4096, page))
+                        code = os.pread(memory.fileno(), 4096, page)
+                        pages[page] = (f"{permissions} {path}",
+                                       code[:max(table.start - at, 0)] + code[max(table.stop - at, 0):])
     return pages
 
 

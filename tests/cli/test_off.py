@@ -1,7 +1,6 @@
 """While tracing is off, the hooks are out or dormant."""
 
 import os
-import platform
 import re
 import signal
 from pathlib import Path
@@ -10,7 +9,6 @@ import pytest
 from attaching import attached, children_of, code_of, is_as_in_files, service
 from support import TRACER, build, call_counts, tracer, wait_for
 
-pytestmark = pytest.mark.skipif(platform.machine() != "x86_64", reason="only x86-64 takes them out")
 WINDOWS = ["--trace=off", "--signal", "SIGUSR1@trace_on;SIGRTMIN@trace_off"]
 
 
