@@ -25,7 +25,7 @@ static int keeps_scalable_registers(void)
 #ifdef __aarch64__
 	if (getauxval(AT_HWCAP) & HWCAP_SVE)
 		__asm__ volatile(".arch_extension sve\n"
-				 "index z7.d, #1, #1; ptrue p3.d; mov x9, #100000\n"
+				 "index z7.d, #1, #1; ptrue p3.d; mov x9, #0x10000\n"
 				 "1: subs x9, x9, #1; b.ne 1b\n"
 				 "index z6.d, #1, #1; cmpeq p2.d, p3/z, z6.d, z7.d\n"
 				 "cntp %0, p3, p2.d; decd %0"
