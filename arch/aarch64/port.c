@@ -4,6 +4,7 @@
 #include "arch/calling.h"
 #include "arch/control_port.h"
 #include "arch/probing.h"
+#include "arch/remote.h"
 #include "arch/static_loading.h"
 #include "arch/unwinding.h"
 
@@ -20,6 +21,7 @@ const struct arch aarch64_arch = {
 	.calling = &aarch64_calling,
 	.blocks = &aarch64_block_counting,
 	.probing = &aarch64_probing,
+	.remote = &aarch64_remote,
 	.static_loading = &aarch64_static_loading,
 	.unwinding = &aarch64_unwinding,
 	.hook_names = hook_names,

@@ -3,6 +3,7 @@
 #include <linux/futex.h>
 #include <sys/mman.h>
 
+#include "libmcount/attach/port.h"
 #include "libmcount/control.h"
 #include "libmcount/lookup.h"
 #include "libmcount/patching/modules.h"

@@ -2,6 +2,7 @@
 
 #include <sys/mman.h>
 
+#include "libmcount/attach/port.h"
 #include "libmcount/control.h"
 #include "libmcount/lookup.h"
 #include "libmcount/patching/loader.h"
@@ -22,7 +23,10 @@ struct header_fields {
 static size_t header_fields_index;
 /* The loader calls an empty function after each change, for debuggers. */
 static struct module *loader_module;
-static uint8_t original_code[MACHINE_LOADER_HOOK_SIZE];
+static struct loader_code {
+	uint8_t function[MACHINE_LOADER_HOOK_SIZE], island[MACHINE_LOADER_HOOK_SIZE];
+} original_code;
+static uintptr_t island; /* spare bytes after the loader's code, or 0 */
 
 static const struct header_fields *header_fields_of(const struct link_map *map)
 {
@@ -77,28 +81,62 @@ void link_maps_note_change(void)
 		loader_update(link_maps_visit, patch_module);
 }
 
-static bool write_hook(const uint8_t *code)
+static uintptr_t hooked_function(void)
+{
+	return machine_code_address(lookup_loader()->r_brk);
+}
+
+static void write_code(uintptr_t address, const uint8_t *code)
+{
+	if (!address || !memcmp((const void *)address, code, MACHINE_LOADER_HOOK_SIZE))
+		return;
+	memcpy((void *)address, code, MACHINE_LOADER_HOOK_SIZE);
+	machine_flush_code((const void *)address, MACHINE_LOADER_HOOK_SIZE);
+}
+
+static bool write_hook(const struct loader_code *code)
 {
 	bool is_writable = !protect_segments(loader_module, PF_X, PROT_WRITE);
 
-	if (is_writable)
-		memcpy((void *)lookup_loader()->r_brk, code, sizeof(original_code));
+	if (is_writable) {
+		write_code(island, code->island);
+		write_code(hooked_function(), code->function);
+	}
 	protect_segments(loader_module, PF_X, 0);
 	return is_writable;
 }
 
+/* The rest of a segment's last page is mapped with it. */
+static uintptr_t find_island(const struct module *module)
+{
+	for (size_t i = 0; i < module->header_count; i++) {
+		const ElfW(Phdr) *header = &module->headers[i];
+		uintptr_t place = ALIGN_UP(module->bias + header->p_vaddr + header->p_memsz,
+					   MACHINE_LOADER_HOOK_SIZE);
+
+		if (header->p_type == PT_LOAD && (header->p_flags & PF_X) && place % page_size)
+			return place;
+	}
+	return 0;
+}
+
 void link_maps_watch(void)
 {
-	uintptr_t function = lookup_loader()->r_brk;
-	uint8_t code[sizeof(original_code)];
+	uintptr_t function = hooked_function();
 
 	FOR_EACH_LOADED (module) {
 		if (function - module->start < module->size)
 			loader_module = module;
 	}
-	memcpy(original_code, (const void *)function, sizeof(code));
-	memcpy(code, original_code, sizeof(code));
-	if (loader_module && machine_hook_loader(function, code) && write_hook(code))
+	island = loader_module ? find_island(loader_module) : 0;
+	memcpy(original_code.function, (const void *)function, MACHINE_LOADER_HOOK_SIZE);
+	if (island)
+		memcpy(original_code.island, (const void *)island, MACHINE_LOADER_HOOK_SIZE);
+	struct loader_code code = original_code;
+
+	if (loader_module &&
+	    machine_hook_loader(lookup_loader()->r_brk, code.function, island, code.island) &&
+	    write_hook(&code))
 		return;
 	loader_module = NULL;
 	recorder_report_obstacle(OBSTACLE_LOADER, name_as_run);
@@ -109,7 +147,9 @@ void link_maps_stop_watching(void)
 	if (!loader_module)
 		return;
 	FOR_EACH_PLACE(pc)
-	*pc = machine_leave_loader_hook(lookup_loader()->r_brk, *pc);
-	write_hook(original_code);
+	*pc = island && *pc - island < MACHINE_LOADER_HOOK_SIZE ?
+		      hooked_function() :
+		      machine_leave_loader_hook(hooked_function(), *pc);
+	write_hook(&original_code);
 	loader_module = NULL;
 }

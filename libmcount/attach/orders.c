@@ -6,6 +6,7 @@
 
 #include "libmcount/attach/interposition.h"
 #include "libmcount/attach/link_maps.h"
+#include "libmcount/attach/port.h"
 #include "libmcount/clock.h"
 #include "libmcount/control.h"
 #include "libmcount/generations.h"
@@ -77,7 +78,7 @@ static long switch_off(void)
 		if (!module->is_patched || !module->originals || !loader_has(module))
 			continue;
 		FOR_EACH_PLACE(pc)
-		*pc = machine_leave_patches(module, *pc);
+		machine_leave_patches(module, pc);
 		result = code_restore(module) ?: result;
 	}
 	if (control.state == GUEST_IS_ON)

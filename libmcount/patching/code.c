@@ -93,7 +93,8 @@ static void choose_witness(struct module *module, uintptr_t address)
  */
 static void interrupt_other_threads(void)
 {
-	if (MACHINE_FETCHES_STALE_CODE && !process_has_one_thread() &&
+	/* During an order they are all in the kernel, or will pass through it. */
+	if (MACHINE_FETCHES_STALE_CODE && control.gate != GATE_SHUT && !process_has_one_thread() &&
 	    SYSCALL(membarrier, MEMBARRIER_CMD_REGISTER_PRIVATE_EXPEDITED_SYNC_CORE) == 0)
 		SYSCALL(membarrier, MEMBARRIER_CMD_PRIVATE_EXPEDITED_SYNC_CORE);
 }

@@ -343,9 +343,9 @@ static bool reserve_as_planned(const struct planned_module *planned)
 	long address = map_memory((uintptr_t)planned->area, (size_t)planned->area_size, PROT_NONE,
 				  RESERVATION_FLAGS, -1, 0);
 
-	if (!syscall_failed(address) && (uint64_t)address != planned->area)
+	if (!syscall_failed(address) && (uintptr_t)address != planned->area)
 		SYSCALL(munmap, address, planned->area_size);
-	return (uint64_t)address == planned->area;
+	return (uintptr_t)address == planned->area;
 }
 
 bool patch_as_planned(struct module *module, const struct planned_module *planned, bool has_area)

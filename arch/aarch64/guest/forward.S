@@ -26,6 +26,11 @@ FORWARDED_FUNCTIONS(DEFINE_FORWARDER)
 /* See start.c. */
 FORWARDER tracer_start_static
 
+/* See libmcount/attach/interposition.c. */
+FUNCTION machine_fork
+	FORWARD_TO machine_fork
+END machine_fork
+
 #define CONTEXT_STACK_SIZE 32 /* the offset of uc_stack.ss_size */
 #define REGISTER_ARGUMENTS 5 /* of those that follow the count */
 

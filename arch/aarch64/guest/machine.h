@@ -15,6 +15,7 @@
 #define MACHINE_CONTEXT_PC pc
 #define MACHINE_CONTEXT_SP sp
 #define MACHINE_CONTEXT_RESULT regs[0]
+#define MACHINE_BINDS_SLOT(type) ((type) == R_AARCH64_JUMP_SLOT || (type) == R_AARCH64_GLOB_DAT)
 #define MACHINE_VDSO_CLOCK_GETTIME "__kernel_clock_gettime"
 #define MACHINE_CYCLE_CLOCKSOURCE "arch_sys_counter"
 

@@ -1,7 +1,7 @@
 /* What libmcount/attach/ needs from x86-64. */
 #include <cpuid.h>
 
-#include "libmcount/patching/modules.h"
+#include "libmcount/attach/port.h"
 
 enum {
 	OPCODE_PUSH_RSP = 0x54,
@@ -23,8 +23,6 @@ enum {
 /* x87, SSE, AVX, AVX-512 and APX, which all lie in the first page of the area. */
 #define VECTOR_STATES 0x800e7
 
-HIDDEN void machine_on_loader_change(void);
-
 static bool starts_with(uintptr_t code, const char *bytes, size_t size)
 {
 	return !memcmp((const void *)code, bytes, size);
@@ -42,7 +40,7 @@ static uintptr_t target_of_jump(uintptr_t jump)
  * An island or a slide lies where the original has no instruction, so the thread is taken on to
  * where it leads. Nothing is written to its stack: a slide that has yet to push is not made.
  */
-uintptr_t machine_leave_patches(const struct module *module, uintptr_t pc)
+static uintptr_t place_outside_patches(const struct module *module, uintptr_t pc)
 {
 	uintptr_t at = pc;
 	size_t slides = 0;
@@ -70,6 +68,11 @@ uintptr_t machine_leave_patches(const struct module *module, uintptr_t pc)
 	return slides ? pc : at;
 }
 
+void machine_leave_patches(const struct module *module, uintptr_t *pc)
+{
+	*pc = place_outside_patches(module, *pc);
+}
+
 static size_t landing_size(uintptr_t function)
 {
 	return starts_with(function, ENDBR, ENDBR_SIZE) ? ENDBR_SIZE : 0;
@@ -87,11 +90,12 @@ static bool is_padding(const uint8_t *code, size_t size)
 	return matches == size;
 }
 
-bool machine_hook_loader(uintptr_t function, uint8_t *code)
+bool machine_hook_loader(uintptr_t function, uint8_t *code, uintptr_t island, uint8_t *island_code)
 {
 	uintptr_t target = (uintptr_t)machine_on_loader_change;
 	size_t at = landing_size(function);
 
+	(void)island, (void)island_code;
 	if (code[at] != OPCODE_RETURN ||
 	    !is_padding(code + at + 1, MACHINE_LOADER_HOOK_SIZE - at - 1))
 		return false;

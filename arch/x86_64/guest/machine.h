@@ -19,7 +19,6 @@
 #define MACHINE_CONTEXT_RESULT gregs[REG_RAX]
 #define MACHINE_HANDLER_STUBS 256 /* in forward.S, for libmcount/signals/handlers.c */
 #define MACHINE_HANDLER_STUB_SIZE 10
-#define MACHINE_LOADER_HOOK_SIZE 16
 #define MACHINE_BINDS_SLOT(type) ((type) == R_X86_64_JUMP_SLOT || (type) == R_X86_64_GLOB_DAT)
 #define MACHINE_VDSO_CLOCK_GETTIME "__vdso_clock_gettime"
 
@@ -39,17 +38,6 @@ size_t machine_copy_text(void *to, uintptr_t from, size_t size);
 /* Takes an interrupted thread on to where every unwinder has rules for it. */
 void machine_leave_island(void *context);
 void machine_restorer(void);
-
-/* The rest of these are for libmcount/attach/, which a port has if it has an attach.c. */
-struct module;
-/* Where a thread at `pc` may go on once the module's patches are out. */
-uintptr_t machine_leave_patches(const struct module *module, uintptr_t pc);
-/* Makes this copy of an empty function lead to link_maps_note_change(), if there is room. */
-bool machine_hook_loader(uintptr_t function, uint8_t *code);
-uintptr_t machine_leave_loader_hook(uintptr_t function, uintptr_t pc);
-long machine_call_keeping_vectors(long (*function)(void));
-__attribute__((visibility("hidden"))) void machine_fork(void); /* a forwarder */
-__attribute__((visibility("hidden"))) void machine_finish_transfer(void);
 
 static inline long machine_syscall(long number, long a, long b, long c, long d, long e, long f)
 {
