@@ -75,6 +75,7 @@ struct rewinding {
 	size_t (*instruction)(const struct remote_registers *registers, uint32_t *bits);
 	/* That of the thread's last call, which the result has replaced. */
 	bool (*first_argument)(pid_t tid, const struct remote_registers *registers, uint64_t *out);
+	bool may_lose_argument; /* so that it has to be seen before the stop */
 };
 
 struct remote_ops {

@@ -180,7 +180,10 @@ static bool set_syscall_number(pid_t tid, int number)
 		       &(struct iovec){ &number, sizeof(number) });
 }
 
-/* Only /proc shows it, as the second word, and only while the thread seems to be in the call. */
+/*
+ * Only /proc shows it, as the second word, and only while the thread seems to be in the call. A
+ * kernel from the second half of 2026 on then overwrites it with x0.
+ */
 static bool first_argument(pid_t tid, const struct remote_registers *registers, uint64_t *out)
 {
 	AUTO_FREE char *path = format_string("/proc/%d/syscall", tid);
@@ -194,10 +197,10 @@ static bool first_argument(pid_t tid, const struct remote_registers *registers, 
 	set_syscall_number(tid, -1);
 	if (word)
 		*out = strtoull(word, NULL, 16);
-	return word;
+	return word && *out != registers->words[0];
 }
 
-static const struct rewinding rewinding = { X8, syscall_instruction, first_argument };
+static const struct rewinding rewinding = { X8, syscall_instruction, first_argument, true };
 
 /* guest/transfer.S looks like a signal's handler, whose frame is followed by a frame record. */
 #define TRANSFER_DEPTH (sizeof(struct signal_frame) + END_SIZE + 2 * sizeof(uint64_t))

@@ -4,6 +4,7 @@
 #include "arch/calling.h"
 #include "arch/control_port.h"
 #include "arch/probing.h"
+#include "arch/remote.h"
 #include "arch/static_loading.h"
 #include "arch/unwinding.h"
 
@@ -18,6 +19,7 @@ const struct arch arm_arch = {
 	.control = &arm_control,
 	.calling = &arm_calling,
 	.probing = &arm_probing,
+	.remote = &arm_remote,
 	.static_loading = &arm_static_loading,
 	.unwinding = &arm_unwinding,
 	.hook_names = hook_names,

@@ -127,7 +127,7 @@ static bool first_argument(pid_t tid, const struct remote_registers *registers, 
 	return *out != UINT32_MAX;
 }
 
-static const struct rewinding rewinding = { R7, syscall_instruction, first_argument };
+static const struct rewinding rewinding = { R7, syscall_instruction, first_argument, false };
 
 static uint64_t transfer_place(uint64_t sp)
 {

@@ -3,6 +3,11 @@
 
 #include "utils/base/by_address.h"
 
+struct copied_instruction {
+	uint64_t address; /* the original's */
+	size_t offset;
+};
+
 struct thunks {
 	struct arm_writer writer;
 	const struct site_list *list;
@@ -12,6 +17,7 @@ struct thunks {
 	struct map hook_calls; /* address -> site, of those that have not moved to a thunk */
 	struct map lone_returns; /* the instruction and entry point -> their thunk */
 	struct map islands; /* that are written */
+	VEC(struct copied_instruction) copies; /* for emit_move() */
 };
 
 struct moved_instruction {
@@ -119,6 +125,10 @@ static void emit_moved(struct thunks *thunks, moved_vec *moved, bool is_at_entry
 	VEC_FOR_EACH (item, moved) {
 		item->address = emitter_here(writer->emitter);
 		writer->rule = item->rule;
+		/* The kernel may restart a system call by itself, and return to the place after it. */
+		if (writer->emitter->lists_moves &&
+		    (item != moved->items || item->original.kind == ARM_SYSTEM_CALL))
+			VEC_PUSH(&thunks->copies, { item->original.address, writer->emitter->code.count });
 		if (item != moved->items)
 			emitter_note_origin(writer->emitter, item->original.address, true);
 		if (item->probe) {
@@ -245,6 +255,10 @@ void arm_emit_thunks(struct emitter *emitter, const struct site_list *list, uint
 	}
 	emitter_append_tables(emitter);
 	emitter->unwind_offset = thunk_table_append(&thunks.writer.table, &emitter->code);
+	SORT_BY_ADDRESS(&thunks.copies);
+	VEC_FOR_EACH (copy, &thunks.copies)
+		emit_move(emitter, copy->address, copy->offset);
+	VEC_FREE(&thunks.copies);
 	VEC_FREE(&thunks.writer.table);
 	map_free(&thunks.hook_calls);
 	map_free(&thunks.lone_returns);

@@ -107,6 +107,13 @@ static bool may_fault(const struct arm_instruction *instruction)
 	       arm_field(bits, 16) != ARM_PC;
 }
 
+/* A thread may be inside a call when it is attached to, and even a dropped call then returns. */
+static bool can_be_followed(const struct placer *placer, const struct arm_instruction *last)
+{
+	return !arm_ends_flow(last) && !arm_is_call(last) &&
+	       !(*arm_marks(placer->study, last->address) & MARK_HOOK_CALL);
+}
+
 /* Takes in whole instructions and IT blocks up to `end`, if none is of a kind past `last_kind`. */
 static bool grow(const struct placer *placer, struct patch *patch, uint64_t end,
 		 enum arm_kind last_kind)
@@ -125,7 +132,7 @@ static bool grow(const struct placer *placer, struct patch *patch, uint64_t end,
 		    may_fault(&next))
 			return false;
 		patch->window.size += next.size;
-		patch->can_grow = !arm_ends_flow(&next);
+		patch->can_grow = can_be_followed(placer, &next);
 	}
 	return true;
 }
@@ -336,8 +343,7 @@ static void start_from_sites(struct placer *placer, struct site_list *list)
 		for (uint64_t at = site->function;
 		     at < end_of(&patch) && decode(placer, at, last.next_it_state, &last);)
 			at = arm_end(&last);
-		patch.can_grow = arm_end(&last) == end_of(&patch) && !arm_ends_flow(&last) &&
-				 !arm_is_call(&last);
+		patch.can_grow = arm_end(&last) == end_of(&patch) && can_be_followed(placer, &last);
 		keep(placer, patch);
 	}
 }

@@ -23,24 +23,33 @@ static size_t redirect_count;
 
 typedef void slot_visitor(uintptr_t *slot, const char *name);
 
-static void visit_table(const struct link_map *module, const ElfW(Rela) *table, size_t first,
+#ifdef MACHINE_HAS_NO_ADDENDS
+typedef ElfW(Rel) relocation;
+enum { TABLE = DT_REL, TABLE_SIZE = DT_RELSZ, RELATIVE_COUNT = DT_RELCOUNT };
+#else
+typedef ElfW(Rela) relocation;
+enum { TABLE = DT_RELA, TABLE_SIZE = DT_RELASZ, RELATIVE_COUNT = DT_RELACOUNT };
+#endif
+#define OWN_ELF(name) _ElfW(ELF, __ELF_NATIVE_CLASS, name)
+
+static void visit_table(const struct link_map *module, const relocation *table, size_t first,
 			size_t size, slot_visitor *visitor)
 {
 	const ElfW(Sym) *symbols = lookup_dynamic_pointer(module, DT_SYMTAB);
 	const char *names = lookup_dynamic_pointer(module, DT_STRTAB);
 
 	for (size_t i = first; i < size / sizeof(*table); i++) {
-		if (MACHINE_BINDS_SLOT(ELF64_R_TYPE(table[i].r_info)))
+		if (MACHINE_BINDS_SLOT(OWN_ELF(R_TYPE)(table[i].r_info)))
 			visitor((uintptr_t *)(module->l_addr + table[i].r_offset),
-				names + symbols[ELF64_R_SYM(table[i].r_info)].st_name);
+				names + symbols[OWN_ELF(R_SYM)(table[i].r_info)].st_name);
 	}
 }
 
 static void visit_slots(const struct link_map *module, slot_visitor *visitor)
 {
-	visit_table(module, lookup_dynamic_pointer(module, DT_RELA),
-		    lookup_dynamic_value(module, DT_RELACOUNT),
-		    lookup_dynamic_value(module, DT_RELASZ), visitor);
+	visit_table(module, lookup_dynamic_pointer(module, TABLE),
+		    lookup_dynamic_value(module, RELATIVE_COUNT),
+		    lookup_dynamic_value(module, TABLE_SIZE), visitor);
 	visit_table(module, lookup_dynamic_pointer(module, DT_JMPREL), 0,
 		    lookup_dynamic_value(module, DT_PLTRELSZ), visitor);
 }
@@ -147,6 +156,7 @@ static void find_redirects(void)
 static bool serves_unwinders(const struct redirect *redirect)
 {
 	return text_equals(redirect->name, "_dl_find_object") ||
+	       text_equals(redirect->name, "__gnu_Unwind_Find_exidx") ||
 	       text_equals(redirect->name, "dl_iterate_phdr");
 }
 

@@ -173,7 +173,6 @@ static void free_orphaned_spares(void)
 static void describe_own_image(void)
 {
 	extern HIDDEN const char own_end[] __asm__("_etext");
-	extern HIDDEN const char own_table[] __asm__("__GNU_EH_FRAME_HDR");
 	const char *own_start = (const char *)&own_header;
 	struct module *own = modules_free_place();
 
@@ -181,7 +180,7 @@ static void describe_own_image(void)
 				.area = (uintptr_t)own_start,
 				.area_size = (size_t)(own_end - own_start),
 				.thunks = (uintptr_t)own_start,
-				.unwind_table = own_table };
+				.unwind_table = machine_own_unwind_table() };
 	modules_add(own);
 	modules_retire(own);
 }

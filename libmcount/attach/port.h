@@ -15,6 +15,8 @@ bool machine_hook_loader(uintptr_t function, uint8_t *code, uintptr_t island, ui
 uintptr_t machine_leave_loader_hook(uintptr_t function, uintptr_t pc);
 HIDDEN void machine_on_loader_change(void);
 
+/* libmcount's, in the form of an area's. */
+const void *machine_own_unwind_table(void);
 long machine_call_keeping_vectors(long (*function)(void));
 HIDDEN void machine_fork(void); /* a forwarder */
 HIDDEN void machine_finish_transfer(void);

@@ -179,6 +179,16 @@ static uintptr_t copy_of(const struct module *module, const struct plan_header *
 	return plan->move_count && move->original == offset ? module->thunks + move->copy : pc;
 }
 
+static void move_place(uintptr_t *pc, uintptr_t copy)
+{
+#ifdef MACHINE_PENDING_CONDITIONS
+	/* Each copy tests its own condition. */
+	if (*pc != copy)
+		pc[1] &= ~MACHINE_PENDING_CONDITIONS;
+#endif
+	*pc = copy;
+}
+
 static void add_to_semaphores(const struct module *module, struct semaphores semaphores, int change)
 {
 	for (size_t i = 0; i < semaphores.count; i++)
@@ -227,7 +237,7 @@ long code_patch(struct module *module, const struct plan_header *plan, int descr
 	FOR_EACH_PLACE(pc)
 	{
 		if (!result && *pc - module->start < module->size)
-			*pc = copy_of(module, plan, *pc);
+			move_place(pc, copy_of(module, plan, *pc));
 	}
 	return result;
 }

@@ -261,8 +261,9 @@ def test_threads_at_the_worst_places(mode):
         with attached(stuck.pid, f"--mode={mode}"):
             pass
     if mode == "trace":
-        # Each stands in a thunk now, or above one.
-        assert {"in_malloc", "in_loader", "in_epoll", "in_write", "in_handler", "on_signal", "in_patched_bytes",
+        # Each stands in a thunk now, or above one. ARM's glibc has no unwind rules for epoll_wait.
+        assert platform.machine().startswith("arm") or "in_epoll" in replayed()
+        assert {"in_malloc", "in_loader", "in_write", "in_handler", "on_signal", "in_patched_bytes",
                 "in_moved_syscall", "send_pattern"} <= set(re.findall(r"\w+", replayed()))
 
 
@@ -359,7 +360,7 @@ def test_cycles_on_a_busy_program(programs, busy_program, count):
             busy.ask("")
             sizes.append(memory_of(busy.pid))
             areas.append(areas_below_program(busy.pid))
-            assert areas[-1] == areas[min(number, 3)] > 0
+            assert areas[-1] == areas[min(number, len(MODES) - 1)] > 0
         assert code_of(busy.pid) == before
     early, late = sizes[4:8 + count // 10], sizes[-4:]
     assert min(maps for maps, _ in late) <= max(maps for maps, _ in early) + 4

@@ -3,13 +3,15 @@
 import os
 import platform
 import random
+import re
 import signal
 import subprocess
 import time
 
 import pytest
 from attaching import attached, children_of, code_of, guard_of, service, status_field
-from support import TRACER, build, wait_for
+from ports import AARCH64, ARM
+from support import TOP, TRACER, VIRTUAL_MACHINE, build, run, wait_for
 
 
 @pytest.fixture(scope="module")
@@ -91,3 +93,12 @@ def test_threads_find_their_way_home_when_the_guard_dies_in_the_pause():
                 spinner.ask("")
             after = code_of(spinner.pid)
             assert all(after[page] == code for page, code in before.items() if "[vdso]" not in code[0])
+
+
+@pytest.mark.skipif(bool(VIRTUAL_MACHINE), reason="it needs the cross-built libraries")
+@pytest.mark.parametrize("port, word", [(AARCH64, 8), (ARM, 4)], ids=str)
+def test_a_threads_state_fits_the_padding_of_glibcs_descriptor(port, word):
+    table = run("readelf", "-sW", TOP / f"build/libmcount-{port.arch}-locks.so").stdout
+    ends = {name: int(start, 16) + int(size) for start, size, name in re.findall(r": (\w+) +(\d+) TLS .* (\w+)$", table, re.M)}
+    del ends["own_area"]  # glibc has its own
+    assert "this_thread" in ends and max(ends.values()) <= 24 * word - 8

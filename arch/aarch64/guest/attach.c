@@ -43,3 +43,10 @@ long machine_call_keeping_vectors(long (*function)(void))
 {
 	return function();
 }
+
+const void *machine_own_unwind_table(void)
+{
+	extern HIDDEN const char table[] __asm__("__GNU_EH_FRAME_HDR");
+
+	return table;
+}

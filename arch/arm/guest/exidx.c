@@ -8,12 +8,14 @@
 /* Leaves `count` alone if there is none. */
 static const void *find_table(uintptr_t address, int *count)
 {
-	const struct module *module = modules_with_thunk(address);
 	struct dl_phdr_info own = static_own_module();
 
-	if (module && module->unwind_table) {
-		*count = ((const int *)module->unwind_table)[-1];
-		return module->unwind_table;
+	FOR_EACH_AREA(module)
+	{
+		if (address - module->area < module->area_size && module->unwind_table) {
+			*count = ((const int *)module->unwind_table)[-1];
+			return module->unwind_table;
+		}
 	}
 	for (const ElfW(Phdr) *header = own.dlpi_phdr; header < own.dlpi_phdr + own.dlpi_phnum;
 	     header++) {

@@ -24,6 +24,9 @@ FORWARDED_FUNCTIONS(DEFINE_FORWARDER)
 /* See start.c. */
 FORWARDER tracer_start_static
 
+/* See libmcount/attach/interposition.c. */
+FORWARDER machine_fork, hidden
+
 /* See musl.c. */
 FORWARDER __dlsym_time64
 

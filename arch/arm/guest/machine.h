@@ -19,6 +19,8 @@
 /* A signal's frame has another layout without SA_SIGINFO. The kernel's ways back have no rules. */
 #define MACHINE_HAS_TWO_RESTORERS
 #define MACHINE_RESTORER(flags) ((flags)&SA_SIGINFO ? machine_restorer : machine_plain_restorer)
+#define MACHINE_BINDS_SLOT(type) ((type) == R_ARM_JUMP_SLOT || (type) == R_ARM_GLOB_DAT)
+#define MACHINE_HAS_NO_ADDENDS /* its relocations are REL */
 #define MACHINE_VDSO_CLOCK_GETTIME "__vdso_clock_gettime"
 /* Many processors and kernels let no program read a counter. */
 #define MACHINE_CYCLE_CLOCKSOURCE ""

@@ -133,3 +133,10 @@ long machine_call_keeping_vectors(long (*function)(void))
 		__asm__ volatile("fxrstor64 %0" : : "m"(area) : "memory");
 	return result;
 }
+
+const void *machine_own_unwind_table(void)
+{
+	extern HIDDEN const char table[] __asm__("__GNU_EH_FRAME_HDR");
+
+	return table;
+}

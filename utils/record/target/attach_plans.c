@@ -12,7 +12,7 @@
 
 #define SEARCH_STEP MIB
 #define LOWEST_AREA MIB
-#define HIGHEST_AREA 0x7fff00000000ULL
+#define ROOM_FOR_STACK (64 * MIB)
 
 struct planning {
 	pid_t tid;
@@ -25,10 +25,13 @@ struct planning {
 
 static bool is_free(const struct planning *planning, uint64_t start, uint64_t size)
 {
-	if (start < LOWEST_AREA || start > HIGHEST_AREA)
+	if (start < LOWEST_AREA || start > MIN(UINTPTR_MAX, INT64_MAX))
 		return false;
 	VEC_FOR_EACH (mapping, &planning->mappings.list) {
 		if (mapping->start < start + size && start < mapping->end)
+			return false;
+		/* The address space ends a little above it. */
+		if (start + size + ROOM_FOR_STACK > mapping->start && !strcmp(mapping->path, "[stack]"))
 			return false;
 	}
 	VEC_FOR_EACH (module, &planning->intervention->modules) {
@@ -85,6 +88,9 @@ static bool has_same_code(const struct planning *planning, const struct planned_
 
 	if (pread((int)module->plan, &plan, sizeof(plan), 0) != sizeof(plan))
 		return false;
+	/* The guest may have relocated the unwind table, which comes last and follows from the code. */
+	if (plan.relocation_count)
+		plan.code_size = plan.unwind_offset;
 	/* That names the recorder's counters. */
 	for (uint64_t at = plan.counts_blocks ? sizeof(struct plan_blocks) : 0; at < plan.code_size;
 	     at += step) {

@@ -148,8 +148,29 @@ void loaded_modules_free(struct loaded_modules *modules)
 	VEC_FREE(&modules->list);
 }
 
+/*
+ * A libmcount that came late leaves a few of libc's symbols pointing at itself, and their table may
+ * share a segment with the code. This takes the table's part of a page from the file.
+ */
+static bool differs_in_code(const char *path, uint64_t offset, char *loaded, const char *stored,
+			    size_t size)
+{
+	AUTO(elf_file_close) struct elf_file *file = NULL;
+
+	if (!memcmp(loaded, stored, size))
+		return false;
+	error_free(elf_file_open(path, &file));
+	const struct elf_section *table = file ? elf_file_section_of_type(file, SHT_DYNSYM) : NULL;
+
+	for (size_t i = 0; table && i < size; i++) {
+		if (offset + i - (uint64_t)(table->bytes - file->bytes) < table->size)
+			loaded[i] = stored[i];
+	}
+	return memcmp(loaded, stored, size) != 0;
+}
+
 /* Only a page that was written to can differ, and reading the others would load them all. */
-static bool mapping_is_changed(pid_t tid, const struct mapping *mapping, int page_map, int file)
+static bool mapping_is_changed(pid_t tid, const struct mapping *mapping, int page_map, const char *path, int file)
 {
 	size_t page = (size_t)getpagesize(), count = (size_t)(mapping->end - mapping->start) / page;
 	AUTO_FREE uint64_t *states = NEW_ARRAY(uint64_t, count);
@@ -165,7 +186,7 @@ static bool mapping_is_changed(pid_t tid, const struct mapping *mapping, int pag
 		ssize_t size = pread(file, stored, page, (off_t)(mapping->offset + i * page));
 
 		if (size > 0 && proc_read_memory(tid, mapping->start + i * page, loaded, page) &&
-		    memcmp(loaded, stored, (size_t)size) != 0)
+		    differs_in_code(path, mapping->offset + i * page, loaded, stored, (size_t)size))
 			return true;
 	}
 	return false;
@@ -181,7 +202,7 @@ bool loaded_module_is_changed(pid_t tid, const struct mappings *mappings,
 	VEC_FOR_EACH (mapping, &mappings->list) {
 		if (mapping->is_executable && mapping->inode == module->inode &&
 		    !strcmp(mapping->path, module->name))
-			is_changed |= mapping_is_changed(tid, mapping, page_map, file);
+			is_changed |= mapping_is_changed(tid, mapping, page_map, module->path, file);
 	}
 	close(page_map);
 	close(file);

@@ -320,12 +320,13 @@ static bool find_alternate_stack(pid_t tid, const struct remote_ops *ops, stack_
 }
 
 /* False if the thread has ended. */
-static bool hide_stop(const struct remote_ops *ops, struct tracee_thread *thread, bool will_run)
+static bool hide_stop(const struct tracee *tracee, struct tracee_thread *thread, bool will_run)
 {
+	const struct remote_ops *ops = tracee->ops;
 	struct remote_registers registers;
 
 	if (ops->rewinding)
-		return restarts_examine(thread->tid, ops, will_run, find_alternate_stack,
+		return restarts_examine(thread->tid, ops, will_run, &tracee->sightings, find_alternate_stack,
 					&thread->call);
 	if (thread_get_registers(thread->tid, ops, &registers) &&
 	    ops->hide_interruption(&registers))
@@ -333,12 +334,20 @@ static bool hide_stop(const struct remote_ops *ops, struct tracee_thread *thread
 	return true;
 }
 
+static void approach(void *context, pid_t tid)
+{
+	struct tracee *tracee = context;
+
+	if (tracee->ops->rewinding && tracee->ops->rewinding->may_lose_argument)
+		sightings_add(&tracee->sightings, tid);
+}
+
 static bool take(void *context, pid_t tid)
 {
 	struct tracee *tracee = context;
 	struct tracee_thread thread = { .tid = tid };
 
-	if (!hide_stop(tracee->ops, &thread, !tracee->threads.count))
+	if (!hide_stop(tracee, &thread, !tracee->threads.count))
 		return false;
 	VEC_PUSH(&tracee->threads, thread);
 	return true;
@@ -347,8 +356,10 @@ static bool take(void *context, pid_t tid)
 struct error *tracee_stop(pid_t pid, const struct remote_ops *ops, struct tracee **out)
 {
 	AUTO(tracee_release) struct tracee *tracee = tracee_new(ops);
+	struct error *error = stop_threads(pid, &(struct holder){ tracee, approach, take, let_go });
 
-	TRY(stop_threads(pid, &(struct holder){ tracee, take, let_go }));
+	sightings_end(&tracee->sightings);
+	TRY(error);
 	TRY(examine(tracee));
 	*out = TAKE(tracee);
 	return NULL;
@@ -515,7 +526,7 @@ static bool take_back(struct tracee *tracee, struct tracee_thread *thread, uint6
 		return true;
 	tracee->has_escaped = true;
 	thread->covered.count = 0;
-	return hide_stop(tracee->ops, thread, false) && read_thread(tracee->ops, thread);
+	return hide_stop(tracee, thread, false) && read_thread(tracee->ops, thread);
 }
 
 /* Stopping at each of the function's system calls would take longer than the function. */
