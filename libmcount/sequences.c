@@ -10,7 +10,8 @@
 #pragma weak __rseq_size
 
 static enum { OF_NO_ONE, OF_GLIBC, OF_OUR_OWN } source;
-/* A common symbol comes last. So it takes none of the room that glibc, which never needs it, has to spare. */
+/* A common symbol comes last. So it takes none of the room that glibc, which never needs it, has to
+ * spare. */
 HIDDEN __attribute__((common)) __thread struct rseq own_area;
 static __thread enum { UNTRIED, REGISTERED, GIVEN_UP } own_state;
 /* In a dynamic musl program, a key's destructor tells of a thread's end. */

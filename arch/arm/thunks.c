@@ -125,10 +125,12 @@ static void emit_moved(struct thunks *thunks, moved_vec *moved, bool is_at_entry
 	VEC_FOR_EACH (item, moved) {
 		item->address = emitter_here(writer->emitter);
 		writer->rule = item->rule;
-		/* The kernel may restart a system call by itself, and return to the place after it. */
+		/* The kernel may restart a system call by itself, and return to the place after it.
+		 */
 		if (writer->emitter->lists_moves &&
 		    (item != moved->items || item->original.kind == ARM_SYSTEM_CALL))
-			VEC_PUSH(&thunks->copies, { item->original.address, writer->emitter->code.count });
+			VEC_PUSH(&thunks->copies,
+				 { item->original.address, writer->emitter->code.count });
 		if (item != moved->items)
 			emitter_note_origin(writer->emitter, item->original.address, true);
 		if (item->probe) {

@@ -23,7 +23,8 @@ bool machine_hook_loader(uintptr_t function, uint8_t *code, uintptr_t island, ui
 	} far_jump = { LOAD_X16_AHEAD, BR_X16, (uintptr_t)machine_on_loader_change };
 	const uint32_t *words = (const uint32_t *)function;
 	const uint32_t *last = words + (*words == BTI_C);
-	uint32_t branch = BRANCH | ((island - (uintptr_t)last) / sizeof(*last) & BRANCH_OFFSET_MASK);
+	uint32_t branch =
+		BRANCH | ((island - (uintptr_t)last) / sizeof(*last) & BRANCH_OFFSET_MASK);
 
 	if (!island || *last != RET)
 		return false;

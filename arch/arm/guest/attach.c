@@ -84,7 +84,8 @@ long machine_call_keeping_vectors(long (*function)(void))
 #define EXIDX_CANNOT_UNWIND 1
 #define EXIDX_IS_INLINE 0x80000000
 
-/* An area's table follows the number of its entries, so this is a copy. Its offsets have 31 bits. */
+/* An area's table follows the number of its entries, so this is a copy. Its offsets have 31 bits.
+ */
 const void *machine_own_unwind_table(void)
 {
 	extern HIDDEN const uint32_t first[] __asm__("__exidx_start"), end[] __asm__("__exidx_end");
@@ -95,8 +96,8 @@ const void *machine_own_unwind_table(void)
 	uint32_t shift = (uintptr_t)first - (uintptr_t)copy.words;
 
 	for (size_t i = 0; i < count; i++) {
-		bool is_offset =
-			i % 2 == 0 || (first[i] != EXIDX_CANNOT_UNWIND && first[i] < EXIDX_IS_INLINE);
+		bool is_offset = i % 2 == 0 ||
+				 (first[i] != EXIDX_CANNOT_UNWIND && first[i] < EXIDX_IS_INLINE);
 
 		copy.words[i] = is_offset ? (first[i] + shift) & ~EXIDX_IS_INLINE : first[i];
 	}

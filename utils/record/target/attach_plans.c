@@ -31,7 +31,8 @@ static bool is_free(const struct planning *planning, uint64_t start, uint64_t si
 		if (mapping->start < start + size && start < mapping->end)
 			return false;
 		/* The address space ends a little above it. */
-		if (start + size + ROOM_FOR_STACK > mapping->start && !strcmp(mapping->path, "[stack]"))
+		if (start + size + ROOM_FOR_STACK > mapping->start &&
+		    !strcmp(mapping->path, "[stack]"))
 			return false;
 	}
 	VEC_FOR_EACH (module, &planning->intervention->modules) {
@@ -88,7 +89,8 @@ static bool has_same_code(const struct planning *planning, const struct planned_
 
 	if (pread((int)module->plan, &plan, sizeof(plan), 0) != sizeof(plan))
 		return false;
-	/* The guest may have relocated the unwind table, which comes last and follows from the code. */
+	/* The guest may have relocated the unwind table, which comes last and follows from the
+	 * code. */
 	if (plan.relocation_count)
 		plan.code_size = plan.unwind_offset;
 	/* That names the recorder's counters. */

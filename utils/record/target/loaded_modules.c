@@ -170,7 +170,8 @@ static bool differs_in_code(const char *path, uint64_t offset, char *loaded, con
 }
 
 /* Only a page that was written to can differ, and reading the others would load them all. */
-static bool mapping_is_changed(pid_t tid, const struct mapping *mapping, int page_map, const char *path, int file)
+static bool mapping_is_changed(pid_t tid, const struct mapping *mapping, int page_map,
+			       const char *path, int file)
 {
 	size_t page = (size_t)getpagesize(), count = (size_t)(mapping->end - mapping->start) / page;
 	AUTO_FREE uint64_t *states = NEW_ARRAY(uint64_t, count);
@@ -202,7 +203,8 @@ bool loaded_module_is_changed(pid_t tid, const struct mappings *mappings,
 	VEC_FOR_EACH (mapping, &mappings->list) {
 		if (mapping->is_executable && mapping->inode == module->inode &&
 		    !strcmp(mapping->path, module->name))
-			is_changed |= mapping_is_changed(tid, mapping, page_map, module->path, file);
+			is_changed |=
+				mapping_is_changed(tid, mapping, page_map, module->path, file);
 	}
 	close(page_map);
 	close(file);

@@ -109,7 +109,8 @@ static bool examine_return(struct stopped *thread, const struct sightings *sight
 	if ((call.result <= 0 && !is_interrupted(&call)) ||
 	    !has_syscall(thread, syscall_size(thread)))
 		return false;
-	const struct sighting *seen = sightings_find(sightings, thread->tid, ops, &thread->registers);
+	const struct sighting *seen =
+		sightings_find(sightings, thread->tid, ops, &thread->registers);
 
 	if (seen)
 		call.arguments[0] = seen->arguments[0];
@@ -158,13 +159,15 @@ static bool run_interrupted(const struct stopped *before, struct held_call *held
 }
 
 bool restarts_examine(pid_t tid, const struct remote_ops *ops, bool will_run,
-		      const struct sightings *sightings, alternate_stack_finder *find, struct held_call *held)
+		      const struct sightings *sightings, alternate_stack_finder *find,
+		      struct held_call *held)
 {
 	struct stopped thread = { .tid = tid, .ops = ops };
 
 	*held = (struct held_call){ .returned.number = -1 };
 	while (load(&thread)) {
-		if (examine_return(&thread, sightings, find, held) || !will_run || !has_syscall(&thread, 0))
+		if (examine_return(&thread, sightings, find, held) || !will_run ||
+		    !has_syscall(&thread, 0))
 			return true;
 		if (thread_enter_syscall(tid))
 			return run_interrupted(&thread, held);

@@ -26,6 +26,7 @@ typedef bool alternate_stack_finder(pid_t tid, const struct remote_ops *ops, sta
  * its end. Takes back an EINTR. `will_run` says that it may be made to run elsewhere.
  */
 bool restarts_examine(pid_t tid, const struct remote_ops *ops, bool will_run,
-		      const struct sightings *sightings, alternate_stack_finder *find, struct held_call *held);
+		      const struct sightings *sightings, alternate_stack_finder *find,
+		      struct held_call *held);
 /* For one that has its own registers back, and is about to be let go. */
 void restarts_resume(pid_t tid, const struct remote_ops *ops, const struct held_call *held);

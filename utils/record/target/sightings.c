@@ -66,7 +66,8 @@ const struct sighting *sightings_find(const struct sightings *sightings, pid_t t
 	VEC_FOR_EACH (seen, &sightings->list) {
 		if (seen->tid == tid && seen->number == words[ops->rewinding->number] &&
 		    seen->sp == words[ops->sp] && seen->pc == words[ops->pc] &&
-		    !memcmp(seen->arguments + 1, words + 1, sizeof(seen->arguments) - sizeof(*words)))
+		    !memcmp(seen->arguments + 1, words + 1,
+			    sizeof(seen->arguments) - sizeof(*words)))
 			return seen;
 	}
 	return NULL;

@@ -326,8 +326,8 @@ static bool hide_stop(const struct tracee *tracee, struct tracee_thread *thread,
 	struct remote_registers registers;
 
 	if (ops->rewinding)
-		return restarts_examine(thread->tid, ops, will_run, &tracee->sightings, find_alternate_stack,
-					&thread->call);
+		return restarts_examine(thread->tid, ops, will_run, &tracee->sightings,
+					find_alternate_stack, &thread->call);
 	if (thread_get_registers(thread->tid, ops, &registers) &&
 	    ops->hide_interruption(&registers))
 		thread_set_registers(thread->tid, ops, &registers);
