@@ -40,7 +40,7 @@ static uintptr_t target_of_jump(uintptr_t jump)
  * An island or a slide lies where the original has no instruction, so the thread is taken on to
  * where it leads. Nothing is written to its stack: a slide that has yet to push is not made.
  */
-static uintptr_t place_outside_patches(const struct module *module, uintptr_t pc)
+uintptr_t place_outside_patches(const struct module *module, uintptr_t pc)
 {
 	uintptr_t at = pc;
 	size_t slides = 0;

@@ -39,6 +39,10 @@ size_t machine_copy_text(void *to, uintptr_t from, size_t size);
 void machine_leave_island(void *context);
 void machine_restorer(void);
 
+struct module;
+/* Where a thread at `pc` may go on once the module's patches are out. */
+uintptr_t place_outside_patches(const struct module *module, uintptr_t pc);
+
 static inline long machine_syscall(long number, long a, long b, long c, long d, long e, long f)
 {
 	register long r10 __asm__("r10") = d;

@@ -134,7 +134,7 @@ void machine_leave_island(void *context)
 
 	FOR_EACH_LOADED (module) {
 		uintptr_t next =
-			is_island_or_slide(module, pc) ? machine_leave_patches(module, pc) : pc;
+			is_island_or_slide(module, pc) ? place_outside_patches(module, pc) : pc;
 
 		/* A recorder that detaches may have moved it meanwhile. */
 		if (next != pc)
