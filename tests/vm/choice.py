@@ -15,7 +15,7 @@ CHOSEN = {
     "test_port_hooks.py": r"loses_no_call.*-O2|random_programs",
     "test_throttle.py": r"every_call\[patched-fork|each_of_its_callers",
     "test_static.py": r"sees_no_change|library_are_shown|arguments|other_modes|cpp_library|however_it_is_started"
-                      r"|crash_is_reported|backtraces|test_hazards$",
+                      r"|crash_is_reported|backtrace|musl_program_opens|test_hazards$",
     "test_untraced.py": r"musl_program_runs.*alone|execve_by_its_number|seccomp_filter_allows",
     "test_faults.py": r"crash_shows|stack_overflow|outlives_a_killed|learns_of_the_recorders_death",
     "test_port_stacks.py": r"stack_trigger.*(branch-protection=standard|thumb-gcc--O2 -pg)|a_crash_shows.*-pg",
@@ -23,6 +23,7 @@ CHOSEN = {
     "test_named_values.py": r"fields_and_names\[gcc|strings_are_whole|errno_is_shown",
     "test_bad_pointers.py": r"taken_away_meanwhile|edges_of_pages",
     "test_probes.py": r"probes_on_the_ports|hard_probes",
+    "test_port_faults.py": r"handler_sees",
     "test_blocks_aarch64.py": r"lose_no_count\[]|bolt_uses|propellers|sample_profile",
     "test_optimize.py": r"one_command|not_written.file deep|without_relocations|did_the_work.mirrored-./lib",
     "test_attach.py": r"each_mode_counts|open_calls|later_threads|worst_places|can_be_cancelled|busy_program"
