@@ -207,7 +207,7 @@ def test_mermaid_lines_are_uftraces():
 def test_arguments_stay_text():
     run("uftrace", "record", "--no-event", "-A", "top@arg1,arg2/s", "-R", "top@retval",
         build("call_paths.c", "-pg", output="back\\slash"))
-    expected = [{"arguments": '(1, "back\\slash "quoted"")'}, {"retval": "3"}]
+    expected = [{"arguments": r'(1, "back\\slash \"quoted\"")'}, {"retval": "3"}]
     assert [event["args"] for event in chrome_events()
             if event["ph"] in "BE" and "args" in event] == expected
     assert [event[3] for event in perfetto_slices() if event[3]] == expected

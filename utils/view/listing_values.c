@@ -88,6 +88,19 @@ static void write_struct(const struct value *value, FILE *out)
 	fputs(value->size && count < value->number ? "\n\t...\n" : "\n", out);
 }
 
+/* A line has room for one string, so its quotes and backslashes need no escapes. */
+static char *unescaped(char *text)
+{
+	char *to = text;
+
+	for (const char *from = text; *from; from++) {
+		from += from[0] == '\\' && (from[1] == '\\' || from[1] == '"');
+		*to++ = *from;
+	}
+	*to = '\0';
+	return text;
+}
+
 static void write_value(const struct value *value, bool is_result, struct names *names, FILE *out)
 {
 	static const char letters[] = {
@@ -97,7 +110,8 @@ static void write_value(const struct value *value, bool is_result, struct names 
 	};
 	unsigned bits = MIN(value->size, 8) * 8;
 	uint64_t number = bits && bits < 64 ? value->number % (1ULL << bits) : value->number;
-	AUTO_FREE char *text = is_string(value) ? unquoted(value) : text_of(value, names);
+	AUTO_FREE char *text =
+		is_string(value) ? unescaped(unquoted(value)) : text_of(value, names);
 
 	if (is_string(value)) {
 		fprintf(out, " %s: %s\n", value->type == VALUE_STD_STRING ? "std::string" : "str",
