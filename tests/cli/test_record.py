@@ -12,6 +12,8 @@ import pytest
 from support import (TOP, TRACER, build, build_text, call_counts, recording, refusal, run, tracer,
                      wait_for)
 
+CYCLES = pytest.param("cycles", marks=pytest.mark.skipif(platform.machine().startswith("arm"),
+                                                         reason="tracer uses no cycle counter on 32-bit ARM"))
 LIBRARY = "__attribute__((noinline)) int twice(int n) { return 2 * n; }"
 USES_LIBRARY = """
 int twice(int n);
@@ -148,7 +150,7 @@ def test_other_preloads_are_kept():
     tracer("record", "./prog", env={**os.environ, "LD_PRELOAD": "./other.so"}, status=7)
 
 
-@pytest.mark.parametrize("clock", ["auto", "cycles", "mono", "mono_raw", "boot", "realtime"])
+@pytest.mark.parametrize("clock", ["auto", CYCLES, "mono", "mono_raw", "boot", "realtime"])
 def test_every_clock_gives_real_durations(clock):
     build_text("#include <stdio.h>\n#include <time.h>\n#include <unistd.h>\n"
                "#define NOW ({ struct timespec t; clock_gettime(CLOCK_MONOTONIC, &t); t.tv_sec * 1000000000L + t.tv_nsec; })\n"
@@ -160,7 +162,7 @@ def test_every_clock_gives_real_durations(clock):
 
 
 @pytest.mark.parametrize("setting", [dict(), dict(GLIBC_TUNABLES="glibc.pthread.rseq=0")])
-@pytest.mark.parametrize("clock", ["none", "mono", "cycles"])
+@pytest.mark.parametrize("clock", ["none", "mono", CYCLES])
 def test_signals_inside_hooks_lose_no_call_with_any_clock(clock, setting):
     build(TOP / "tests/hazards/sig_timer.c", "-O2", "-pg")
     tracer("record", "--clock", clock, "./prog", env={**os.environ, **setting})
