@@ -37,7 +37,7 @@ Test(payload, values_look_as_in_uftrace)
 		{ { .type = VALUE_CHAR, .size = 1, .number = 0 }, "'\\0'" },
 		{ { .type = VALUE_FLOAT, .size = 4, .number = 0x3fc00000 }, "1.500000" },
 		{ { .type = VALUE_FLOAT, .size = 8, .number = 0x4004000000000000 }, "2.500000" },
-		{ { .type = VALUE_STRING, TEXT("a\n\t\"\033") }, "\"a\\n\t\"\\x1b\"" },
+		{ { .type = VALUE_STRING, TEXT("a\n\t\"\033") }, "\"a\\n\t\\\"\\x1b\"" },
 		{ { .type = VALUE_STD_STRING, TEXT("val") }, "\"val\"s" },
 		{ { .type = VALUE_BAD_STRING }, "\"NULL\"" },
 		{ { .type = VALUE_BAD_STRING, .number = 16 }, "\"<0x10>\"" },
