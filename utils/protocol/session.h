@@ -66,7 +66,6 @@ enum request_kind {
 /* Why a program or a library is not traced. */
 enum obstacle {
 	OBSTACLE_NONE,
-	OBSTACLE_LIBC,
 	OBSTACLE_MACHINE,
 	OBSTACLE_PRIVILEGES,
 	OBSTACLE_UNREADABLE_LIBRARY,

@@ -1,11 +1,8 @@
 #include "utils/record/transport/obstacles.h"
 
-#include "utils/plan/scope.h"
-
-struct error *obstacle_describe(struct planner *planner, uint32_t obstacle, const char *name)
+struct error *obstacle_describe(uint32_t obstacle, const char *name)
 {
 	static const char *const meanings[OBSTACLE_COUNT] = {
-		[OBSTACLE_LIBC] = "is not traced: its C library is not glibc",
 		[OBSTACLE_MACHINE] = "is not traced, nor what it starts: "
 				     "it is for another architecture",
 		[OBSTACLE_PRIVILEGES] = "is not traced, nor what it starts: it gains privileges, "
@@ -28,8 +25,7 @@ struct error *obstacle_describe(struct planner *planner, uint32_t obstacle, cons
 					 "which overwrites what the hooks need",
 	};
 
-	if (obstacle >= OBSTACLE_COUNT || !meanings[obstacle] ||
-	    (obstacle == OBSTACLE_LIBC && !planner_wants_program(planner, name, name)))
+	if (obstacle >= OBSTACLE_COUNT || !meanings[obstacle])
 		return NULL;
 	return error_new("%s %s", name, meanings[obstacle]);
 }

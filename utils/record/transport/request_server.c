@@ -286,7 +286,7 @@ static struct error *answer(struct request_server *server, struct request *reque
 				request->path);
 		return error_errno("%s is not patched", request->path);
 	case REQUEST_REPORT_OBSTACLE:
-		return obstacle_describe(server->planner, request->number, request->path);
+		return obstacle_describe(request->number, request->path);
 	case REQUEST_CAPTURE:
 		answer_capture(server, request);
 		return NULL;
