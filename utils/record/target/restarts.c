@@ -112,9 +112,11 @@ static bool examine_return(struct stopped *thread, const struct sightings *sight
 	const struct sighting *seen =
 		sightings_find(sightings, thread->tid, ops, &thread->registers);
 
-	if (seen)
+	if (ops->rewinding->first_argument(thread->tid, &thread->registers, call.arguments))
+		seen = seen && seen->arguments[0] == call.arguments[0] ? seen : NULL;
+	else if (seen && (call.result < 0 || sighting_is_of_last_call(seen)))
 		call.arguments[0] = seen->arguments[0];
-	else if (!ops->rewinding->first_argument(thread->tid, &thread->registers, call.arguments))
+	else
 		return false;
 	if ((call.result > 0 && !is_cut_short(thread->tid, call)) ||
 	    (!seen && is_back_from_handler(thread, find)))

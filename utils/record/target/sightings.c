@@ -9,12 +9,27 @@
 #define PATIENCE_NS NS_PER_MS
 #define NAP_US 20
 
+static long waits_of(pid_t tid)
+{
+	return proc_status(tid, "voluntary_ctxt_switches");
+}
+
+static long writes_of(pid_t tid)
+{
+	AUTO_FREE char *name = format_string("task/%d/io", tid);
+	AUTO_VEC byte_vec text = { 0 };
+	const char *line =
+		proc_read(tid, name, &text) ? strstr((char *)text.items, "syscw:") : NULL;
+
+	return line ? strtol(line + strlen("syscw:"), NULL, 10) : -1;
+}
+
 /* False if it is running. One that waits outside any call gives no sighting. */
 static bool look(struct sightings *sightings, pid_t tid)
 {
+	struct sighting seen = { .tid = tid, .waits = waits_of(tid), .writes = writes_of(tid) };
 	AUTO_VEC byte_vec text = { 0 };
 	char *rest = proc_read(tid, "syscall", &text) ? (char *)text.items : "-1";
-	struct sighting seen = { .tid = tid };
 
 	if (*rest == 'r' || *rest == '-')
 		return *rest == '-';
@@ -55,6 +70,12 @@ void sightings_add(struct sightings *sightings, pid_t tid)
 		}
 		usleep(NAP_US);
 	}
+}
+
+/* The stop itself is one more wait, and ends one write. */
+bool sighting_is_of_last_call(const struct sighting *seen)
+{
+	return waits_of(seen->tid) <= seen->waits + 1 && writes_of(seen->tid) <= seen->writes + 1;
 }
 
 const struct sighting *sightings_find(const struct sightings *sightings, pid_t tid,

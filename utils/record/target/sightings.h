@@ -11,6 +11,7 @@
 struct sighting {
 	pid_t tid;
 	uint64_t number, arguments[6], sp, pc; /* as /proc has them */
+	long waits, writes; /* that the thread had finished or begun by then, or -1 */
 };
 
 /* Starts as zeroes. */
@@ -26,5 +27,7 @@ void sightings_add(struct sightings *sightings, pid_t tid);
 const struct sighting *sightings_find(const struct sightings *sightings, pid_t tid,
 				      const struct remote_ops *ops,
 				      const struct remote_registers *registers);
+/* False if a loop has shown signs of going on to the same call with another descriptor. */
+bool sighting_is_of_last_call(const struct sighting *seen);
 /* Moves the calling thread back, and forgets them. */
 void sightings_end(struct sightings *sightings);
