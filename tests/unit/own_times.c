@@ -172,6 +172,19 @@ Test(own_times, time_with_no_ticks_is_the_kernel_s_or_else_stolen)
 	}
 }
 
+Test(own_times, a_tick_before_a_task_s_first_call_does_not_move_its_start)
+{
+	AUTO_RUN run = run_start(0);
+
+	run.now += 100 * PERIOD;
+	run.next_tick += 100 * PERIOD;
+	spend(&run, PERIOD, SAMPLE_PROGRAM, 0);
+	add_event(&run, 0, EVENT_ENTER);
+	add_event(&run, 0, EVENT_EXIT);
+	retime(&run, (struct own_times_options){ .period = PERIOD, .sees_kernel = true });
+	cr_assert_geq(run.time, 100 * PERIOD);
+}
+
 Test(own_times, calls_that_never_return_last_as_long_as_the_samples)
 {
 	AUTO_RUN run = run_start(0);

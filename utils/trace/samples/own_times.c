@@ -385,8 +385,11 @@ static void cross_slowly(struct retimer *self, uint64_t end)
 		self->time += stretch.sampled_own;
 		return;
 	}
-	/* What such a timer misses, a hypervisor has stolen. A tick follows at once. */
-	if (own->options.sees_kernel && stretch.sampled &&
+	/*
+	 * What such a timer misses, a hypervisor has stolen. A tick follows at once. The time
+	 * before a task's first call stays, since that call's start orders it among other tasks'.
+	 */
+	if (own->options.sees_kernel && stretch.sampled && top != OUTSIDE_CALLS &&
 	    stretch.on_cpu > stretch.sampled + stretch.sampled / MISSED_PART + own->long_stretch)
 		stretch.on_cpu = stretch.sampled;
 	if (stretch.on_cpu >= own->long_stretch) {
