@@ -191,8 +191,11 @@ def test_recordings_that_lack_calls_are_not_compared() -> None:
 
 def test_a_function_that_is_not_counted_is_no_saving() -> None:
     build(SOURCE, "-O1")
-    record("all", "blocks", 1000, 256, 0)
-    tracer("record", "--mode=blocks", "-U", "leaf", "-d", "some", "./prog", 1000, 256, 0)
+    build(SOURCE, "-O1", "-Wl,--build-id=md5", output="prog2")
+    for directory, program in ("all", "./prog"), ("some", "./prog2"):
+        tracer("record", "--mode=blocks", "-U", "leaf@prog2", "-d", directory, program, 1000, 256, 0)
+    record("unfiltered", "blocks", 1000, 256, 0)
+    assert "the filters differ" in tracer("diff", "--fail-above=2%", "unfiltered", "some", status=2).stderr
     for pair in ("all", "some"), ("some", "all"):
         assert "leaf ran in some, but" in tracer("diff", "--fail-above=2%", *pair, status=2).stderr
 

@@ -5,7 +5,7 @@ import re
 import shlex
 
 import pytest
-from support import build_text, call_counts, refusal, run, tracer
+from support import build_text, call_counts, refusal, run, tracer, wait_for
 
 
 def table(*options):
@@ -35,8 +35,14 @@ def test_layouts_are_uftraces(scripted):
 
 
 def test_diff_is_uftraces_but_for_its_inverted_signs(scripted):
-    run("uftrace", "record", "--no-event", "-d", "base", scripted, "az.b.c.")
-    run("uftrace", "record", "--no-event", "-d", "other", scripted, "azz.b.b.d.")
+    def record_with_no_tie():
+        """uftrace's order of a gain and an equal loss is an accident."""
+        run("uftrace", "record", "--no-event", "-d", "base", scripted, "az.b.c.")
+        run("uftrace", "record", "--no-event", "-d", "other", scripted, "azz.b.b.d.")
+        rows = numbers("-d", "base", "--diff", "other").values()
+        return all(len({abs(row[column]) for row in rows}) == len(rows) for column in (0, 1))
+
+    wait_for(record_with_no_tie)
     for options in ([], ["--diff-policy", "full"], ["--diff-policy", "no-abs", "-s", "self"],
                     ["--diff-policy", "percent", "-f", "total,call", "-s", "func"],
                     ["--diff-policy", "full,percent", "--sort-column", "0", "-s", "total,func"]):

@@ -241,6 +241,7 @@ static ssize_t by_long_vector(int socket, struct iovec *parts, int count)
 
 	for (int i = 0; i < 1024; i++)
 		many[i] = (struct iovec){ pattern + LARGE / 1024 * i, LARGE / 1024 };
+	(void)parts, (void)count;
 	return writev(socket, many, 1024);
 }
 

@@ -106,6 +106,6 @@ APART long wander(long depth)
 
 int main(int, char **argv)
 {
-	opening = atol(argv[1]);
+	opening = strtol(argv[1], nullptr, 10);
 	wander(9);
 }

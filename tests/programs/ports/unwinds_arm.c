@@ -14,11 +14,14 @@
 
 #ifdef PROBES
 #include <sys/sdt.h>
+/* A probe spends most of its time in compiled code, where no sample is taken. */
+#define SAMPLES 300
 #else
+#define SAMPLES 1500
 #define STAP_PROBE(provider, name)
 #endif
 
-enum { SAMPLES = 1500, MARK = 0x5eed };
+enum { MARK = 0x5eed };
 
 static struct sample {
 	void *pc;

@@ -19,6 +19,7 @@ static volatile long last;
 
 static void first(int number, siginfo_t *info, void *context)
 {
+	(void)number, (void)info, (void)context;
 	puts("first");
 }
 
@@ -74,6 +75,7 @@ static void generate_handlers(int number)
 	int right = 0;
 
 	for (int i = 0; i < MANY; i++, code += 16) {
+		/* NOLINTNEXTLINE(bugprone-not-null-terminated-result): it is code */
 		memcpy(code, "\xb8....\x48\xa3........\xc3", 16);
 		memcpy(code + 1, &i, sizeof(i));
 		memcpy(code + 7, &place, sizeof(place));
