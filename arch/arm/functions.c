@@ -73,10 +73,12 @@ static const struct hook_target *find_hook(const struct elf_file *file,
 	struct arm_instruction call;
 
 	for (uint32_t offset = 0; arm_next_branch(file, function, &offset, &call);) {
-		/* Thumb code may enter a PLT entry by two instructions of its own before it. */
-		uint64_t entry = arm_target_address(&call) + (call.target & 1 ? ARM_JUMP_SIZE : 0);
+		uint64_t entry = arm_target_address(&call);
 		const struct hook_target *target = hook_target_at(targets, entry);
 
+		/* Thumb code may enter a PLT entry by two instructions of its own before it. */
+		if (!target && call.target & 1)
+			target = hook_target_at(targets, entry + ARM_JUMP_SIZE);
 		*address = call.address;
 		if (target && call.kind == ARM_CALL && call.condition == ARM_ALWAYS)
 			return target;
