@@ -51,10 +51,13 @@ void native_stack_take(const struct native_stack_query *query, mapped_module_vec
 
 	const struct mapped_module *libmcount =
 		mapped_module_of_file(modules, query->session->library_path);
+
+	if (!query->session->is_emulated && !mapped_module_at(modules, query->origin->libmcount)) {
+		add_copied_libmcount(query, &mappings, modules);
+		libmcount = mapped_module_at(modules, query->origin->libmcount);
+	}
 	const struct arch *arch = libmcount ? arch_for_machine(libmcount->file->machine) : NULL;
 
-	if (!query->session->is_emulated && !mapped_module_at(modules, query->origin->libmcount))
-		add_copied_libmcount(query, &mappings, modules);
 	if (arch && arch->unwinding)
 		take_from_memory(query, libmcount, arch->unwinding, modules, frames);
 	else if (!query->session->is_emulated)
