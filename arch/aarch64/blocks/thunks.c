@@ -68,14 +68,14 @@ static void emit_counted_jump(struct writer *writer, enum branch_kind kind, uint
 
 static void emit_springboard(struct writer *writer, uint64_t address)
 {
-	struct counted_branch arrival = { address, .kind = BRANCH_INFLOW,
-					  .counts_every_arrival = true };
+	struct counted_branch inflow = { address, .kind = BRANCH_INFLOW,
+					 .counts_every_arrival = true };
 
 	if (is_return_springboard(*marks_at(writer->map, address))) {
-		arrival.from = address - A64_SIZE;
-		arrival.kind = kind_of_return(writer->map, address);
+		inflow.from = address - A64_SIZE;
+		inflow.kind = kind_of_return(writer->map, address);
 	}
-	emit_count(writer, arrival);
+	emit_count(writer, inflow);
 }
 
 /* The helper finds the branch's place after the two instructions that follow its call. */

@@ -2,7 +2,8 @@
  * The two ways to walk a native stack. libunwind knows every rule of DWARF, which x86-64's signal
  * frames, PLTs, realigned stacks and our thunks need. But it is built for one architecture and
  * takes registers from ptrace, and a program under an emulator has neither. The other ports need
- * only the plain rules, which libdw reads for any machine.
+ * only the plain rules, which libdw reads for any machine. stack_copies.h takes the second way
+ * through copies, since a process that is attached to may not be kept waiting.
  */
 #pragma once
 
