@@ -121,7 +121,8 @@ static void place_area(const struct planning *planning, const struct request *pl
 		module->area = module->area_size = 0;
 }
 
-static void plan_module(struct planning *planning, const struct loaded_module *loaded)
+/* False if it has been unloaded meanwhile. */
+static bool plan_module(struct planning *planning, const struct loaded_module *loaded)
 {
 	struct checked_module module = { { .bias = loaded->bias, .handle = NO_MODULE },
 					 loaded->dynamic,
@@ -132,7 +133,9 @@ static void plan_module(struct planning *planning, const struct loaded_module *l
 	struct stat status;
 
 	strcpy(request.name_as_run, planning->intervention->terms.name_as_run);
-	if (!loaded->path || stat(loaded->path, &status)) {
+	if (loaded->path && stat(loaded->path, &status))
+		return false;
+	if (!loaded->path) {
 		request_server_note_failure(
 			planning->server,
 			error_new(
@@ -159,6 +162,7 @@ static void plan_module(struct planning *planning, const struct loaded_module *l
 	if (!planning->intervention->modules.count)
 		planning->executable = module.planned.handle;
 	VEC_PUSH(&planning->intervention->modules, module);
+	return true;
 }
 
 static void read_spares(struct planning *planning, const struct resident_guest *guest)
@@ -202,7 +206,9 @@ static struct error *plan_modules(struct planning *planning)
 	read_name(planning->tid, terms);
 	read_spares(planning, &guest);
 	VEC_FOR_EACH (module, &modules.list) {
-		plan_module(planning, module);
+		if (!plan_module(planning, module))
+			return error_with_code(EAGAIN,
+					       error_new("its libraries keep changing; try again"));
 		if (planning->executable == NO_MODULE) {
 			AUTO_FREE char *failure = request_server_take_failure(planning->server);
 

@@ -186,14 +186,17 @@ char *mapping_file(pid_t tid, const struct mapping *mapping)
 		format_string("/proc/%d/exe", tid),
 		copy_string(mapping->path),
 	};
-	struct stat status;
+	struct stat status, named;
+	bool has_name = !stat(mapping->path, &named);
 	char *found = NULL;
 
 	for (size_t i = 0; i < COUNT_OF(paths); i++) {
 		if (!found && mapping->inode && !access(paths[i], R_OK) &&
 		    !stat(paths[i], &status) && (!i || status.st_ino == mapping->inode))
-			found = copy_string(file_is_same(mapping->path, paths[i]) ? mapping->path :
-										    paths[i]);
+			/* The first path goes as soon as the file is unmapped. */
+			found = copy_string(has_name && file_status_is_same(&named, &status) ?
+						    mapping->path :
+						    paths[i]);
 		free(paths[i]);
 	}
 	return found;
