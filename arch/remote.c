@@ -12,6 +12,16 @@ bool register_set_read(pid_t tid, unsigned note, size_t size, struct register_se
 	return set->note;
 }
 
+uint64_t remote_push(byte_vec *stack, uint64_t sp, const void *bytes, size_t size)
+{
+	size_t moved = stack->count;
+
+	VEC_RESIZE(stack, moved + size);
+	memmove(stack->items + size, stack->items, moved);
+	memcpy(stack->items, bytes, size);
+	return sp - size;
+}
+
 void remote_context_free(struct remote_context *context)
 {
 	for (size_t i = 0; i < COUNT_OF(context->vectors); i++)

@@ -36,6 +36,9 @@ struct remote_context {
 
 void remote_context_free(struct remote_context *context);
 
+/* Puts bytes before those that are to lie at `sp`, and gives the new stack pointer. */
+uint64_t remote_push(byte_vec *stack, uint64_t sp, const void *bytes, size_t size);
+
 /* At the stack pointer of a call that the stub makes. */
 struct remote_call {
 	long patience[2]; /* a timespec: how long the thread then waits to be taken back */
@@ -75,7 +78,11 @@ struct rewinding {
 	size_t (*instruction)(const struct remote_registers *registers, uint32_t *bits);
 	/* That of the thread's last call, which the result has replaced. */
 	bool (*first_argument)(pid_t tid, const struct remote_registers *registers, uint64_t *out);
-	bool may_lose_argument; /* so that it has to be seen before the stop */
+};
+
+struct surrounding_code {
+	size_t before, size; /* of the bytes, so many lie before the pc */
+	char bytes[17];
 };
 
 struct remote_ops {
@@ -122,11 +129,14 @@ struct remote_ops {
 	/*
 	 * After a system call that was cut short, has the thread make `rest` in the guest's
 	 * machine_finish_transfer() at `code`, and return the sum of both results. `frame` holds
-	 * the call's data, and the way back is appended.
+	 * the call's data, and becomes all that has to lie at the new stack pointer. With
+	 * `in_libc`, the second call is made where the first was, and returns into that function.
 	 */
 	void (*finish_transfer)(struct remote_context *context, uint64_t code,
-				const struct remote_syscall *rest, byte_vec *frame);
+				const struct remote_syscall *rest, bool in_libc, byte_vec *frame);
 	size_t transfer_code_size; /* within which that way back may have been read already */
+	/* The end of __syscall_cancel_arch: from 2.41, glibc cancels a thread only in there. */
+	struct surrounding_code cancellable_calls[2];
 
 	/* These point a thread into the stub at `stub`, with its resume frame at `frame`. */
 	/* It waits while the enum gate at `gate` says so, or not at all if that address is 0. */

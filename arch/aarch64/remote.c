@@ -4,12 +4,12 @@
  */
 #include "arch/remote.h"
 
+#include <signal.h>
 #include <sys/ptrace.h>
 #include <sys/uio.h>
 #include <unistd.h>
 
 #include "arch/aarch64/code.h"
-#include "utils/base/file.h"
 #include "utils/protocol/gate.h"
 
 /* struct user_pt_regs */
@@ -174,33 +174,27 @@ static size_t syscall_instruction(const struct remote_registers *registers, uint
 	return A64_SIZE;
 }
 
-static bool set_syscall_number(pid_t tid, int number)
-{
-	return !ptrace(PTRACE_SETREGSET, tid, NT_ARM_SYSTEM_CALL,
-		       &(struct iovec){ &number, sizeof(number) });
-}
-
 /*
- * Only /proc shows it, as the second word, and only while the thread seems to be in the call. A
- * kernel from the second half of 2026 on then overwrites it with x0.
+ * No register set has it, and ptrace tells a call's arguments only at the stops of a call. It knows
+ * those by their siginfo, which a tracer may set.
  */
 static bool first_argument(pid_t tid, const struct remote_registers *registers, uint64_t *out)
 {
-	AUTO_FREE char *path = format_string("/proc/%d/syscall", tid);
-	AUTO_VEC byte_vec text = { 0 };
+	siginfo_t own,
+		of_call = { .si_signo = SIGTRAP, .si_code = SIGTRAP | PTRACE_EVENT_SECCOMP << 8 };
+	struct __ptrace_syscall_info call = { 0 };
 
-	if ((int)registers->words[X8] < 0 || !set_syscall_number(tid, (int)registers->words[X8]))
+	(void)registers;
+	if (ptrace(PTRACE_GETSIGINFO, tid, NULL, &own) ||
+	    ptrace(PTRACE_SETSIGINFO, tid, NULL, &of_call))
 		return false;
-	AUTO(error_free) struct error *error = file_read(path, KIB, &text);
-	const char *word = error ? NULL : strchr((const char *)text.items, ' ');
-
-	set_syscall_number(tid, -1);
-	if (word)
-		*out = strtoull(word, NULL, 16);
-	return word && *out != registers->words[0];
+	ptrace(PTRACE_GET_SYSCALL_INFO, tid, sizeof(call), &call);
+	ptrace(PTRACE_SETSIGINFO, tid, NULL, &own);
+	*out = call.seccomp.args[0];
+	return call.op == PTRACE_SYSCALL_INFO_SECCOMP;
 }
 
-static const struct rewinding rewinding = { X8, syscall_instruction, first_argument, true };
+static const struct rewinding rewinding = { X8, syscall_instruction, first_argument };
 
 /* guest/transfer.S looks like a signal's handler, whose frame is followed by a frame record. */
 #define TRANSFER_DEPTH (sizeof(struct signal_frame) + END_SIZE + 2 * sizeof(uint64_t))
@@ -212,7 +206,7 @@ static uint64_t transfer_place(uint64_t sp)
 }
 
 static void finish_transfer(struct remote_context *context, uint64_t code,
-			    const struct remote_syscall *rest, byte_vec *bytes)
+			    const struct remote_syscall *rest, bool in_libc, byte_vec *bytes)
 {
 	uint64_t *words = context->registers.words;
 	uint64_t place = transfer_place(words[SP]), data_start = place - bytes->count;
@@ -223,9 +217,10 @@ static void finish_transfer(struct remote_context *context, uint64_t code,
 	memcpy(words, rest->arguments, sizeof(rest->arguments));
 	words[X19] = place;
 	words[A64_FP] = place + sizeof(struct signal_frame) + END_SIZE;
-	words[A64_LR] = code + TRANSFER_RESTORER;
-	words[SP] = ALIGN_DOWN(data_start, 16);
-	words[PC] = code;
+	words[X20] = code + TRANSFER_RESTORER;
+	words[A64_LR] = code + A64_SIZE;
+	words[SP] = remote_push(bytes, data_start, (uint8_t[16]){ 0 }, data_start % 16);
+	words[PC] = in_libc ? words[PC] - A64_SIZE : code;
 }
 
 static void aim(uint64_t *words, uint64_t pc, uint64_t frame)
@@ -334,6 +329,8 @@ const struct remote_ops aarch64_remote = {
 	.rewinding = &rewinding,
 	.transfer_place = transfer_place,
 	.finish_transfer = finish_transfer,
+	/* mov x5, x7; svc 0; ret */
+	.cancellable_calls = { { 8, 12, "\xe5\x03\x07\xaa\x01\x00\x00\xd4\xc0\x03\x5f\xd6" } },
 	.aim_at_gate = aim_at_gate,
 	.aim_at_syscall = aim_at_syscall,
 	.aim_at_call = aim_at_call,

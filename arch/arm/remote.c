@@ -127,7 +127,7 @@ static bool first_argument(pid_t tid, const struct remote_registers *registers, 
 	return *out != UINT32_MAX;
 }
 
-static const struct rewinding rewinding = { R7, syscall_instruction, first_argument, false };
+static const struct rewinding rewinding = { R7, syscall_instruction, first_argument };
 
 static uint64_t transfer_place(uint64_t sp)
 {
@@ -142,15 +142,23 @@ static void aim(uint64_t *words, uint64_t pc, uint64_t frame)
 }
 
 static void finish_transfer(struct remote_context *context, uint64_t code,
-			    const struct remote_syscall *rest, byte_vec *bytes)
+			    const struct remote_syscall *rest, bool in_libc, byte_vec *bytes)
 {
 	uint64_t *words = context->registers.words;
 	uint64_t place = transfer_place(words[ARM_SP]), data_start = place - bytes->count;
 
 	write_frame(context, place, bytes);
 	memcpy(words, rest->arguments, sizeof(rest->arguments));
-	words[ARM_SP] = ALIGN_DOWN(data_start, 8);
-	aim(words, code, place);
+	words[ARM_SP] = remote_push(bytes, data_start, (uint8_t[8]){ 0 }, data_start % 8);
+	if (!in_libc) {
+		aim(words, code, place);
+		return;
+	}
+	const uint32_t popped[] = { [4] = (uint32_t)code + 4 }; /* r4 to r7, and lr */
+
+	words[ARM_SP] = remote_push(bytes, words[ARM_SP], popped, sizeof(popped));
+	words[ARM_PC] -= syscall_instruction(&context->registers, &(uint32_t){ 0 });
+	words[R8] = place;
 }
 
 static void aim_at_gate(struct remote_registers *registers, uint64_t start, uint64_t frame,
@@ -265,6 +273,10 @@ const struct remote_ops arm_remote = {
 	.rewinding = &rewinding,
 	.transfer_place = transfer_place,
 	.finish_transfer = finish_transfer,
+	/* ldm ip, {r2-r6}; svc 0; pop {r4-r7, lr}; bx lr, in Thumb and in ARM */
+	.cancellable_calls = { { 6, 12, "\x9c\xe8\x7c\x00\x00\xdf\xbd\xe8\xf0\x40\x70\x47" },
+			       { 8, 16,
+				 "\x7c\x00\x9c\xe8\x00\x00\x00\xef\xf0\x40\xbd\xe8\x1e\xff\x2f\xe1" } },
 	.aim_at_gate = aim_at_gate,
 	.aim_at_syscall = aim_at_syscall,
 	.aim_at_call = aim_at_call,

@@ -117,7 +117,7 @@ static uint64_t transfer_place(uint64_t sp)
 }
 
 static void finish_transfer(struct remote_context *context, uint64_t code,
-			    const struct remote_syscall *rest, byte_vec *bytes)
+			    const struct remote_syscall *rest, bool in_libc, byte_vec *bytes)
 {
 	uint64_t *words = context->registers.words;
 	uint64_t place = transfer_place(words[RSP]);
@@ -138,7 +138,11 @@ static void finish_transfer(struct remote_context *context, uint64_t code,
 	words[RDX] = rest->arguments[2];
 	words[R10] = rest->arguments[3];
 	words[RAX] = (uint64_t)-ERESTARTNOHAND;
-	words[RIP] = code + SYSCALL_SIZE;
+	code += SYSCALL_SIZE;
+	if (in_libc)
+		words[RSP] = remote_push(bytes, words[RSP], &code, sizeof(code));
+	else
+		words[RIP] = code;
 }
 
 static void aim(uint64_t *words, uint64_t pc, uint64_t frame)
@@ -284,6 +288,8 @@ const struct remote_ops x86_64_remote = {
 	.finish_transfer = finish_transfer,
 	.transfer_place = transfer_place,
 	.transfer_code_size = 45,
+	/* mov %r11,8(%rsp); syscall; ret */
+	.cancellable_calls = { { 7, 8, "\x4c\x89\x5c\x24\x08\x0f\x05\xc3" } },
 	.aim_at_gate = aim_at_gate,
 	.aim_at_syscall = aim_at_syscall,
 	.aim_at_call = aim_at_call,

@@ -67,6 +67,14 @@ def test_threads_that_make_no_system_call_keep_their_registers():
             spinner.ask("")
 
 
+def test_a_call_goes_on_with_its_own_descriptor():
+    with service(build("attach/alternating.c", "-O2")) as busy:
+        for _ in range(5):
+            with attached(busy.pid):
+                busy.ask("")
+            busy.ask("")
+
+
 def is_borrowed(tid):
     return int(status_field(tid, "SigBlk"), 16) >> (signal.SIGUSR1 - 1) & 1
 

@@ -1,6 +1,6 @@
 /*
  * Makes the system call for the rest of one that a stop has cut short (utils/record/target/transfers.h).
- * arch/aarch64/remote.c has pointed x19 at a signal's frame, with the call's data below it, and x30
+ * arch/aarch64/remote.c has pointed x19 at a signal's frame, with the call's data below it, and x20
  * at the restorer. So this returns with every register as it was, and unwinds as a handler does.
  */
 #include <sys/syscall.h>
@@ -11,6 +11,7 @@
 
 FUNCTION machine_finish_transfer
 	.cfi_def_cfa x19, 0
+	.cfi_register x30, x20
 	svc 0
 	ldr x1, [x19, #SAVED_X0]
 	bic x0, x0, x0, asr #63 /* an error adds nothing */

@@ -100,26 +100,17 @@ static bool is_back_from_handler(const struct stopped *thread, alternate_stack_f
 }
 
 /* False unless the stop has made a system call return early. */
-static bool examine_return(struct stopped *thread, const struct sightings *sightings,
-			   alternate_stack_finder *find, struct held_call *held)
+static bool examine_return(struct stopped *thread, alternate_stack_finder *find,
+			   struct held_call *held)
 {
-	const struct remote_ops *ops = thread->ops;
 	struct remote_syscall call = call_in(thread);
 
 	if ((call.result <= 0 && !is_interrupted(&call)) ||
-	    !has_syscall(thread, syscall_size(thread)))
-		return false;
-	const struct sighting *seen =
-		sightings_find(sightings, thread->tid, ops, &thread->registers);
-
-	if (ops->rewinding->first_argument(thread->tid, &thread->registers, call.arguments))
-		seen = seen && seen->arguments[0] == call.arguments[0] ? seen : NULL;
-	else if (seen && (call.result < 0 || sighting_is_of_last_call(seen)))
-		call.arguments[0] = seen->arguments[0];
-	else
-		return false;
-	if ((call.result > 0 && !is_cut_short(thread->tid, call)) ||
-	    (!seen && is_back_from_handler(thread, find)))
+	    !has_syscall(thread, syscall_size(thread)) ||
+	    !thread->ops->rewinding->first_argument(thread->tid, &thread->registers,
+						    call.arguments) ||
+	    (call.result > 0 && !is_cut_short(thread->tid, call)) ||
+	    is_back_from_handler(thread, find))
 		return false;
 	if (call.result > 0) {
 		held->returned = call;
@@ -161,15 +152,13 @@ static bool run_interrupted(const struct stopped *before, struct held_call *held
 }
 
 bool restarts_examine(pid_t tid, const struct remote_ops *ops, bool will_run,
-		      const struct sightings *sightings, alternate_stack_finder *find,
-		      struct held_call *held)
+		      alternate_stack_finder *find, struct held_call *held)
 {
 	struct stopped thread = { .tid = tid, .ops = ops };
 
 	*held = (struct held_call){ .returned.number = -1 };
 	while (load(&thread)) {
-		if (examine_return(&thread, sightings, find, held) || !will_run ||
-		    !has_syscall(&thread, 0))
+		if (examine_return(&thread, find, held) || !will_run || !has_syscall(&thread, 0))
 			return true;
 		if (thread_enter_syscall(tid))
 			return run_interrupted(&thread, held);

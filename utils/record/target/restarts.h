@@ -10,7 +10,7 @@
 
 #include <signal.h>
 
-#include "utils/record/target/sightings.h"
+#include "arch/remote.h"
 
 struct held_call {
 	struct remote_syscall
@@ -26,7 +26,6 @@ typedef bool alternate_stack_finder(pid_t tid, const struct remote_ops *ops, sta
  * its end. Takes back an EINTR. `will_run` says that it may be made to run elsewhere.
  */
 bool restarts_examine(pid_t tid, const struct remote_ops *ops, bool will_run,
-		      const struct sightings *sightings, alternate_stack_finder *find,
-		      struct held_call *held);
+		      alternate_stack_finder *find, struct held_call *held);
 /* For one that has its own registers back, and is about to be let go. */
 void restarts_resume(pid_t tid, const struct remote_ops *ops, const struct held_call *held);

@@ -216,7 +216,6 @@ static struct error *seize_new_threads(struct stopper *stopper, pid_t pid)
 	VEC_FOR_EACH (tid, &tids) {
 		if ((*map_at(&stopper->seen, *tid))++)
 			continue;
-		stopper->holder->approach(stopper->holder->context, (pid_t)*tid);
 		if (!ptrace(PTRACE_SEIZE, *tid, NULL, PTRACE_O_TRACESYSGOOD)) {
 			ptrace(PTRACE_INTERRUPT, *tid, NULL, NULL);
 			VEC_PUSH(&stopper->awaited, *tid);

@@ -11,8 +11,6 @@
 
 struct holder {
 	void *context;
-	/* Comes just before each thread is seized and interrupted. */
-	void (*approach)(void *context, pid_t tid);
 	/* Gets each thread as it settles. False if the thread has ended after all. */
 	bool (*take)(void *context, pid_t tid);
 	/* Has to call release_thread() for all that it has taken. */

@@ -326,20 +326,12 @@ static bool hide_stop(const struct tracee *tracee, struct tracee_thread *thread,
 	struct remote_registers registers;
 
 	if (ops->rewinding)
-		return restarts_examine(thread->tid, ops, will_run, &tracee->sightings,
-					find_alternate_stack, &thread->call);
+		return restarts_examine(thread->tid, ops, will_run, find_alternate_stack,
+					&thread->call);
 	if (thread_get_registers(thread->tid, ops, &registers) &&
 	    ops->hide_interruption(&registers))
 		thread_set_registers(thread->tid, ops, &registers);
 	return true;
-}
-
-static void approach(void *context, pid_t tid)
-{
-	struct tracee *tracee = context;
-
-	if (tracee->ops->rewinding && tracee->ops->rewinding->may_lose_argument)
-		sightings_add(&tracee->sightings, tid);
 }
 
 static bool take(void *context, pid_t tid)
@@ -356,10 +348,8 @@ static bool take(void *context, pid_t tid)
 struct error *tracee_stop(pid_t pid, const struct remote_ops *ops, struct tracee **out)
 {
 	AUTO(tracee_release) struct tracee *tracee = tracee_new(ops);
-	struct error *error = stop_threads(pid, &(struct holder){ tracee, approach, take, let_go });
 
-	sightings_end(&tracee->sightings);
-	TRY(error);
+	TRY(stop_threads(pid, &(struct holder){ tracee, take, let_go }));
 	TRY(examine(tracee));
 	*out = TAKE(tracee);
 	return NULL;
@@ -435,6 +425,19 @@ static bool move_off_stack(struct tracee *tracee, const struct tracee_thread *th
 	       moved.count == size && tracee_write(tracee, (uint64_t)place, moved.items, size);
 }
 
+static bool is_after_cancellable_call(const struct tracee *tracee, uint64_t pc)
+{
+	for (size_t i = 0; i < COUNT_OF(tracee->ops->cancellable_calls); i++) {
+		const struct surrounding_code *known = &tracee->ops->cancellable_calls[i];
+		char found[sizeof(known->bytes)];
+
+		if (known->size && tracee_read(tracee, pc - known->before, found, known->size) &&
+		    !memcmp(found, known->bytes, known->size))
+			return true;
+	}
+	return false;
+}
+
 static void finish_transfer(struct tracee *tracee, struct tracee_thread *thread, uint64_t code)
 {
 	const struct remote_ops *ops = tracee->ops;
@@ -450,9 +453,10 @@ static void finish_transfer(struct tracee *tracee, struct tracee_thread *thread,
 		return;
 	struct remote_context context = thread->as_stopped;
 
-	place -= frame.count;
-	ops->finish_transfer(&context, code, &call, &frame);
-	if (!tracee_write(tracee, place, frame.items, frame.count) ||
+	ops->finish_transfer(&context, code, &call,
+			     is_after_cancellable_call(tracee, context.registers.words[ops->pc]),
+			     &frame);
+	if (!tracee_write(tracee, context.registers.words[ops->sp], frame.items, frame.count) ||
 	    !thread_set_registers(thread->tid, ops, &context.registers))
 		return;
 	thread->as_stopped.registers = context.registers;

@@ -32,7 +32,6 @@ struct tracee {
 	VEC(struct tracee_thread) threads; /* the first makes the calls */
 	int memory; /* a descriptor */
 	/* The rest is tracee.c's own. */
-	struct sightings sightings;
 	uint64_t stub;
 	byte_vec covered; /* what the stub lies over */
 	bool has_escaped; /* the first thread has, so the stub must stay */
