@@ -1,7 +1,6 @@
-/* What libmcount/attach/ needs from ARM. A place's pc is followed by its CPSR. */
+/* What libmcount/attach/ needs from ARM. */
 #include "libmcount/attach/port.h"
 
-#define THUMB_STATE 0x20
 #define BX_LR 0xe12fff1e
 #define THUMB_BX_LR 0x4770
 #define THUMB_NOP 0xbf00
@@ -10,7 +9,6 @@
 /* Wide Thumb instructions, with the second halfword on top, as they lie in memory. */
 #define THUMB_LOAD_PC_AHEAD 0xf000f8df
 #define THUMB_BRANCH 0x9000f000
-#define THUMB_BRANCH_MASK 0xd000f800
 
 static uint32_t word_at(uintptr_t address)
 {
@@ -18,29 +16,6 @@ static uint32_t word_at(uintptr_t address)
 
 	memcpy(&word, (const void *)address, sizeof(word));
 	return word;
-}
-
-static uintptr_t target_of_thumb_branch(uintptr_t address)
-{
-	uint32_t word = word_at(address), sign = word >> 10 & 1;
-
-	return address + 4 +
-	       (-sign << 24 | ((word >> 29 ^ sign ^ 1) & 1) << 23 |
-		((word >> 27 ^ sign ^ 1) & 1) << 22 | (word & 0x3ff) << 12 |
-		(word >> 16 & 0x7ff) << 1);
-}
-
-/* An island lies where the original has other instructions, so the thread takes its jump now. */
-void machine_leave_patches(const struct module *module, uintptr_t *pc)
-{
-	if ((pc[1] & (THUMB_STATE | MACHINE_PENDING_CONDITIONS)) != THUMB_STATE ||
-	    !module_has_code_at(module, *pc) || !module_has_code_at(module, *pc + 3) ||
-	    (word_at(*pc) & THUMB_BRANCH_MASK) != THUMB_BRANCH)
-		return;
-	uintptr_t target = target_of_thumb_branch(*pc);
-
-	if (target - module->area < module->area_size)
-		*pc = target;
 }
 
 /* Forwards, by less than 4 MiB. */

@@ -11,6 +11,7 @@
 #define MACHINE_HANDLER_STUB_SIZE 8
 #define MACHINE_ALWAYS_PASSES_CONTEXT 0
 #define MACHINE_STOPS_AT_TRAPS 1
+#define MACHINE_LEAVES_ISLANDS /* it has machine_leave_island() */
 #define MACHINE_CONTEXT_PC arm_pc
 #define MACHINE_CONTEXT_SP arm_sp
 #define MACHINE_CONTEXT_RESULT arm_r0
@@ -35,6 +36,7 @@ bool machine_try_send(const void *cells, size_t size);
 /* These give how many bytes they copied. The second counts up to a NUL, and may write past it. */
 size_t machine_copy(void *to, uintptr_t from, size_t size);
 size_t machine_copy_text(void *to, uintptr_t from, size_t size);
+void machine_leave_island(void *context);
 void machine_restorer(void);
 void machine_plain_restorer(void);
 

@@ -29,7 +29,7 @@ static struct sample {
 } samples[SAMPLES];
 register int kept __asm__("r9"); /* which the hooks use */
 static volatile int taken, sink;
-static char *hooks_start, *hooks_end;
+static const char *hooks_start, *hooks_end, *island;
 static __typeof__(_dl_find_object) *next_find_object; /* libc's, which knows no thunks */
 
 int main(int argc, char **argv);
@@ -62,6 +62,31 @@ TRACED int jumps(int (*function)(int), int x)
 	return function(x);
 }
 
+#if defined(__thumb__) && !defined(PROBES)
+/* Its return has two bytes and follows a call, and what comes before cannot spare an island. */
+void borrows(void);
+extern const unsigned short borrows_return;
+__asm__(".text; .balign 4; .thumb_func; .type borrows, %function\n"
+	"borrows: .fnstart; .save {r4, lr}\n"
+	"push {r4, lr}; movs r0, #1; movs r1, #1; bl leaf\n"
+	"borrows_return: pop {r4, pc}\n"
+	".fnend; .size borrows, . - borrows");
+
+/* Where the short branch leads that has replaced the return, if that is in another function. */
+static const char *borrowed_island(void)
+{
+	const char *target =
+		(const char *)&borrows_return + 4 + ((short)(borrows_return << 5) >> 4);
+
+	if (borrows_return >> 11 != 0x1c || (size_t)((const char *)&borrows_return - target) <= 10)
+		abort();
+	return target;
+}
+#else
+#define borrows()
+#define borrowed_island() NULL
+#endif
+
 /* Anew each time, so that a slow unwinder leaves the program time to run. */
 static inline __attribute__((always_inline)) void set_timer(void)
 {
@@ -74,6 +99,7 @@ TRACED void work(void)
 	while (taken < SAMPLES) {
 		keeps_registers(1, 2);
 		ends_with_a_call();
+		borrows();
 		jumps(leaf, 3);
 		jumps(abs, 4);
 	}
@@ -95,7 +121,8 @@ static void on_timer(int signal, siginfo_t *info, void *context)
 	struct dl_find_object module;
 
 	(void)signal, (void)info;
-	if (next_find_object(pc, &module) != 0 || (pc >= hooks_start && pc < hooks_end)) {
+	if (next_find_object(pc, &module) != 0 || (pc >= hooks_start && pc < hooks_end) ||
+	    pc == island) {
 		samples[taken].pc = pc;
 		_Unwind_Backtrace(visit, &samples[taken].is_whole);
 		taken++;
@@ -115,6 +142,7 @@ int main(int argc, char **argv)
 	hooks_end = (char *)libmcount.dli_fbase + strtol(argv[2], NULL, 10);
 	next_find_object = dlsym(dlopen("libc.so.6", RTLD_NOW), "_dl_find_object");
 
+	island = borrowed_island();
 	sigaction(SIGALRM, &(struct sigaction){ .sa_sigaction = on_timer, .sa_flags = SA_SIGINFO },
 		  NULL);
 	kept = MARK;
