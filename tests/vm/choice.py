@@ -28,7 +28,7 @@ CHOSEN = {
     "test_optimize.py": r"one_command|not_written.file deep|without_relocations|did_the_work.mirrored-./lib",
     "test_attach.py": r"each_mode_counts|open_calls|later_threads|worst_places|can_be_cancelled|busy_program"
                       r"|killed_recorder",
-    "test_attach_threads.py": r"signal|handler|sleep|registers|way_home",
+    "test_attach_threads.py": r"signal|handler|sleep|registers|descriptor$|way_home",
     "test_off.py": r"windows_opened_by_a_signal\[-O2]|in_an_attached",
     # Last, for the settings that they leave.
     "test_kernel.py": r"in_a_virtual_machine",
@@ -42,6 +42,9 @@ if MACHINE.endswith("-timed"):
 elif MACHINE == "amd64":
     # make test runs the others.
     CHOSEN = {name: CHOSEN[name] for name in ("test_stolen_time.py", "test_optimize.py", "test_kernel.py", "test_yama.py")}
+elif MACHINE == "armhf-new":
+    # These depend most on the releases of the kernel and glibc.
+    CHOSEN = {name: CHOSEN[name] for name in ("test_attach.py", "test_attach_threads.py", "test_off.py")}
 elif MACHINE == "armhf":
     del CHOSEN["test_optimize.py"]  # BOLT has no port for it
 # A test whose name has one of these words is for that architecture.

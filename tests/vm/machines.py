@@ -27,7 +27,7 @@ class Machine:
     kernel: str
     qemu: str
     console: str = "ttyAMA0"
-    release: str = ""  # that has the kernel, if not this system's
+    release: str = ""  # that has the kernel and the C library, if not this system's
     processors: str = "-accel tcg,thread=multi -smp 2"
 
 
@@ -37,6 +37,8 @@ MACHINES = {machine.name: machine for machine in [
     Machine("arm64-max", "aarch64-linux-gnu", "aarch64", "linux-image-arm64-16k",
             "-M virt,gic-version=3 -cpu max,pauth-impdef=on", release="trixie"),
     Machine("armhf", "arm-linux-gnueabihf", "arm", "linux-image-armmp", "-M virt,highmem=off -cpu cortex-a15"),
+    Machine("armhf-new", "arm-linux-gnueabihf", "arm", "linux-image-armmp", "-M virt,highmem=off -cpu cortex-a15",
+            release="trixie"),
     Machine("amd64", "x86_64-linux-gnu", "x86_64", "linux-image-amd64", "-cpu max", console="ttyS0"),
 ]}
 # Elsewhere the clock also runs while qemu translates code or waits for the host. Here an instruction takes 1 ns.
@@ -82,17 +84,22 @@ def cached(name: str, make) -> Path:
     return directory
 
 
+def unpack(machine: Machine, work: Path, *packages: str) -> Path:
+    """From the machine's release."""
+    environment = dict(ENVIRONMENT)
+    if machine.release:
+        (work / "sources.list").write_text("deb [signed-by=/usr/share/keyrings/debian-archive-keyring.gpg] "
+                                           f"http://deb.debian.org/debian {machine.release} main\n")
+        (work / "apt.conf").write_text(f'Dir::Etc::SourceList "{work}/sources.list"; Dir::Etc::SourceParts "-";\n')
+        environment["APT_CONFIG"] = str(work / "apt.conf")
+    output_of(TOP / "arch/sysroot.sh", machine.triplet, work / "root", *packages, env=environment)
+    return work / "root"
+
+
 def fetch_kernel(machine: Machine) -> Path:
     """Holds `vmlinuz`, and in `initramfs` busybox and the drivers, numbered in the order to load them."""
     def make(directory: Path, work: Path) -> None:
-        environment = dict(ENVIRONMENT)
-        if machine.release:
-            (work / "sources.list").write_text("deb [signed-by=/usr/share/keyrings/debian-archive-keyring.gpg] "
-                                               f"http://deb.debian.org/debian {machine.release} main\n")
-            (work / "apt.conf").write_text(f'Dir::Etc::SourceList "{work}/sources.list"; Dir::Etc::SourceParts "-";\n')
-            environment["APT_CONFIG"] = str(work / "apt.conf")
-        root = work / "root"
-        output_of(TOP / "arch/sysroot.sh", machine.triplet, root, machine.kernel, "busybox-static", env=environment)
+        root = unpack(machine, work, machine.kernel, "busybox-static")
         image, = root.glob("boot/vmlinuz-*")
         version = image.name.removeprefix("vmlinuz-")
         shutil.copy(image, directory / "vmlinuz")
@@ -104,7 +111,7 @@ def fetch_kernel(machine: Machine) -> Path:
         for number, path in enumerate(dict.fromkeys(re.findall(r"^insmod (\S+)", needed, re.M))):
             shutil.copy(path, drivers / f"{number:02}-{Path(path).name}")
 
-    return cached(machine.kernel, make)
+    return cached(f"{machine.release}-{machine.kernel}".lstrip("-"), make)
 
 
 def fetch_system(machine: Machine, package: Path) -> Path:
@@ -112,9 +119,13 @@ def fetch_system(machine: Machine, package: Path) -> Path:
     depends = re.findall(r"(?:^|, )([^ ,\n]+)", output_of("dpkg-deb", "--field", package, "Depends"))
     packages = sorted({*PACKAGES, *depends})
 
-    def make(directory: Path, _: Path) -> None:
+    def make(directory: Path, work: Path) -> None:
         root = directory / "root"
         output_of(TOP / "arch/sysroot.sh", machine.triplet, root, *packages)
+        if machine.release:
+            libraries = unpack(machine, work, "libc6") / "usr/lib" / machine.triplet
+            for library in libraries.glob("*.so.*"):
+                shutil.copy(library, root / "lib" / machine.triplet)
         for table in ("passwd", "group"):
             shutil.copy(root / f"usr/share/base-passwd/{table}.master", root / "etc" / table)
         (root / "usr/bin/awk").symlink_to("mawk")
@@ -122,4 +133,5 @@ def fetch_system(machine: Machine, package: Path) -> Path:
         subprocess.run([sys.executable, "-m", "compileall", "-qq", "-s", root, "-p", "/", *root.glob("usr/lib/python3*")])
         output_of("mke2fs", "-q", "-t", "ext4", "-O", "^has_journal", "-d", root, directory / "disk", "2G")
 
-    return cached(f"{machine.triplet}-{hashlib.sha256(' '.join(packages).encode()).hexdigest()[:8]}", make)
+    contents = hashlib.sha256((" ".join(packages) + machine.release).encode()).hexdigest()[:8]
+    return cached(f"{machine.triplet}-{contents}", make)
