@@ -3,6 +3,7 @@
 #include "arch/arm/walk.h"
 #include "arch/fixed_width.h"
 #include "utils/base/by_address.h"
+#include "utils/elf/relocations.h"
 
 static void mark_what_is_stated(struct code_study *study)
 {
@@ -65,26 +66,13 @@ static void walk_pointed_function(struct arm_walker *walker, uint32_t pointer)
 /* Unlike the request's, these are surely pointers. */
 static void walk_relocated_pointers(struct arm_walker *walker)
 {
-	const struct elf_file *file = walker->study->module->file;
+	struct relocation_walk walk = { .file = walker->study->module->file };
 
-	VEC_FOR_EACH (section, &file->sections) {
-		Elf32_Rel entry;
-		uint32_t pointer;
+	while (relocation_walk_next(&walk)) {
+		uint32_t type = relocation_type(&walk);
 
-		for (uint64_t at = 0; section->type == SHT_REL && (section->flags & SHF_ALLOC) &&
-				      section->bytes && at + sizeof(entry) <= section->size;
-		     at += sizeof(entry)) {
-			memcpy(&entry, section->bytes + at, sizeof(entry));
-
-			unsigned type = ELF32_R_TYPE(entry.r_info);
-			const uint8_t *bytes =
-				elf_file_bytes(file, entry.r_offset, sizeof(pointer));
-
-			if (!bytes || (type != R_ARM_RELATIVE && type != R_ARM_IRELATIVE))
-				continue;
-			memcpy(&pointer, bytes, sizeof(pointer));
-			walk_pointed_function(walker, pointer);
-		}
+		if (type == R_ARM_RELATIVE || type == R_ARM_IRELATIVE)
+			walk_pointed_function(walker, (uint32_t)relocation_addend(&walk));
 	}
 }
 

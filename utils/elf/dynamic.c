@@ -3,9 +3,11 @@
 
 #include "utils/base/by_address.h"
 #include "utils/base/map.h"
+#include "utils/elf/relocations.h"
 #include "utils/elf/table.h"
 
 #define VERSION_INDEX_MASK 0x7fff
+#define NO_TYPE UINT32_MAX
 
 struct relocation_types {
 	uint16_t machine;
@@ -20,62 +22,13 @@ static const struct relocation_types relocation_types[] = {
 	{ EM_ARM, R_ARM_JUMP_SLOT, R_ARM_GLOB_DAT, R_ARM_RELATIVE },
 };
 
-/* Walks the relocations of every loaded REL and RELA section. */
-struct relocation_walk {
-	const struct elf_file *file;
-	const struct relocation_types *types;
-	uint64_t relative_table; /* this table starts with `relative_count` entries to be skipped */
-	uint64_t relative_count;
-	size_t next_section;
-	Elf_Data *data;
-	int next_entry;
-	GElf_Rela entry;
-	bool has_addend;
-};
-
-static struct relocation_walk relocation_walk_start(const struct elf_file *file)
+static struct relocation_types types_of(const struct elf_file *file)
 {
-	struct relocation_walk walk = { .file = file };
-
 	for (size_t i = 0; i < COUNT_OF(relocation_types); i++) {
 		if (relocation_types[i].machine == file->machine)
-			walk.types = &relocation_types[i];
+			return relocation_types[i];
 	}
-	return walk;
-}
-
-static bool read_relocation(struct relocation_walk *walk)
-{
-	GElf_Rel plain;
-
-	if (!walk->data)
-		return false;
-	if (walk->has_addend)
-		return gelf_getrela(walk->data, walk->next_entry++, &walk->entry);
-	if (!gelf_getrel(walk->data, walk->next_entry++, &plain))
-		return false;
-	walk->entry = (GElf_Rela){ .r_offset = plain.r_offset, .r_info = plain.r_info };
-	return true;
-}
-
-static bool relocation_walk_next(struct relocation_walk *walk)
-{
-	while (!read_relocation(walk)) {
-		if (!walk->types || walk->next_section == walk->file->sections.count)
-			return false;
-
-		const struct elf_section *section =
-			&walk->file->sections.items[walk->next_section++];
-		bool is_table = (section->type == SHT_RELA || section->type == SHT_REL) &&
-				(section->flags & SHF_ALLOC);
-
-		walk->data = is_table ? section_data(walk->file, section) : NULL;
-		walk->has_addend = section->type == SHT_RELA;
-		walk->next_entry = 0;
-		if (section->address == walk->relative_table)
-			walk->next_entry = (int)MIN(walk->relative_count, INT32_MAX - 1);
-	}
-	return true;
+	return (struct relocation_types){ file->machine, NO_TYPE, NO_TYPE, NO_TYPE };
 }
 
 /* Also tells `walk` which relocations name no symbol: nearly all those of a large program. */
@@ -97,9 +50,9 @@ static void read_tags(const struct elf_file *file, struct elf_dynamic *dynamic,
 		else if (tag.d_tag == DT_TEXTREL || (tag.d_tag == DT_FLAGS && (value & DF_TEXTREL)))
 			dynamic->has_text_relocations = true;
 		else if (tag.d_tag == DT_RELA || tag.d_tag == DT_REL)
-			walk->relative_table = value;
+			walk->skipped_table = value;
 		else if (tag.d_tag == DT_RELACOUNT || tag.d_tag == DT_RELCOUNT)
-			walk->relative_count = value;
+			walk->skipped_count = value;
 	}
 }
 
@@ -140,18 +93,19 @@ static void read_imports(const struct elf_file *file, struct elf_dynamic *dynami
 {
 	struct symbol_table symbols = symbol_table_of_type(file, SHT_DYNSYM);
 	Elf_Data *versions = section_data(file, elf_file_section_of_type(file, SHT_GNU_versym));
+	const struct relocation_types types = types_of(file);
 	AUTO_MAP struct map libraries = { 0 };
 
 	read_version_libraries(file, &libraries);
 	while (relocation_walk_next(walk)) {
-		uint32_t type = GELF_R_TYPE(walk->entry.r_info);
+		uint32_t type = relocation_type(walk);
 		size_t index = GELF_R_SYM(walk->entry.r_info);
 		const uint64_t *library = NULL;
 		GElf_Versym version;
 		GElf_Sym symbol;
 
-		if ((type != walk->types->jump_slot && type != walk->types->global_data) ||
-		    index == 0 || !symbol_at(&symbols, index, &symbol) || !may_be_function(&symbol))
+		if ((type != types.jump_slot && type != types.global_data) || index == 0 ||
+		    !symbol_at(&symbols, index, &symbol) || !may_be_function(&symbol))
 			continue;
 		if (versions && gelf_getversym(versions, (int)index, &version))
 			library = map_find(&libraries, version & VERSION_INDEX_MASK);
@@ -159,7 +113,7 @@ static void read_imports(const struct elf_file *file, struct elf_dynamic *dynami
 			 { .slot = walk->entry.r_offset,
 			   .name = string_at(&symbols.names, symbol.st_name),
 			   .library = library ? string_at(&symbols.names, *library) : NULL,
-			   .is_jump_slot = type == walk->types->jump_slot,
+			   .is_jump_slot = type == types.jump_slot,
 			   .is_defined = symbol.st_shndx != SHN_UNDEF });
 	}
 	SORT_BY_ADDRESS(&dynamic->imports);
@@ -168,7 +122,7 @@ static void read_imports(const struct elf_file *file, struct elf_dynamic *dynami
 struct elf_dynamic *elf_dynamic_load(const struct elf_file *file)
 {
 	struct elf_dynamic *dynamic = NEW(struct elf_dynamic);
-	struct relocation_walk walk = relocation_walk_start(file);
+	struct relocation_walk walk = { .file = file };
 
 	read_tags(file, dynamic, &walk);
 	read_imports(file, dynamic, &walk);
@@ -224,15 +178,16 @@ static uint64_t word_at(const struct elf_file *file, const uint8_t *bytes)
 	return word;
 }
 
-static bool holds_relative_addend(const struct relocation_walk *walk)
+static bool holds_relative_addend(const struct relocation_walk *walk, uint32_t relative)
 {
-	return walk->has_addend && GELF_R_TYPE(walk->entry.r_info) == walk->types->relative;
+	return walk->has_addend && relocation_type(walk) == relative;
 }
 
 void elf_section_pointers(const struct elf_file *file, const struct elf_section *section,
 			  u64_vec *pointers)
 {
-	struct relocation_walk walk = relocation_walk_start(file);
+	struct relocation_walk walk = { .file = file };
+	const uint32_t relative = types_of(file).relative;
 	size_t count = section->bytes ? section->size / file->word_size : 0;
 	size_t first = pointers->count;
 
@@ -241,17 +196,18 @@ void elf_section_pointers(const struct elf_file *file, const struct elf_section 
 	while (relocation_walk_next(&walk)) {
 		uint64_t index = (walk.entry.r_offset - section->address) / file->word_size;
 
-		if (index < count && holds_relative_addend(&walk))
+		if (index < count && holds_relative_addend(&walk, relative))
 			pointers->items[first + index] = (uint64_t)walk.entry.r_addend;
 	}
 }
 
 void elf_relative_targets(const struct elf_file *file, u64_vec *targets)
 {
-	struct relocation_walk walk = relocation_walk_start(file);
+	struct relocation_walk walk = { .file = file };
+	const uint32_t relative = types_of(file).relative;
 
 	while (relocation_walk_next(&walk)) {
-		if (holds_relative_addend(&walk))
+		if (holds_relative_addend(&walk, relative))
 			VEC_PUSH(targets, (uint64_t)walk.entry.r_addend);
 	}
 }
@@ -264,10 +220,11 @@ static void keep_if_code(const struct elf_file *file, uint64_t pointer, u64_vec 
 
 void elf_code_pointers(const struct elf_file *file, u64_vec *pointers)
 {
-	struct relocation_walk walk = relocation_walk_start(file);
+	struct relocation_walk walk = { .file = file };
+	const uint32_t relative = types_of(file).relative;
 
 	while (relocation_walk_next(&walk)) {
-		if (holds_relative_addend(&walk))
+		if (holds_relative_addend(&walk, relative))
 			keep_if_code(file, (uint64_t)walk.entry.r_addend, pointers);
 	}
 	/* REL and RELR keep the value in place, and a fixed-address program needs no relocation. */

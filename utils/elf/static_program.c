@@ -2,16 +2,8 @@
 
 #include "utils/base/bytes.h"
 #include "utils/elf/debug/debug_file.h"
+#include "utils/elf/relocations.h"
 #include "utils/elf/table.h"
-
-/* Where a table has no addends, each lies in the word to be relocated. */
-static uint64_t addend_at(const struct elf_file *file, uint64_t address)
-{
-	const uint8_t *bytes = elf_file_bytes(file, address, file->word_size);
-	struct cursor in = cursor_of(bytes, bytes ? file->word_size : 0);
-
-	return cursor_fixed(&in, file->word_size);
-}
 
 /* An even word is an address, and an odd one has a further bit for each word that follows. */
 static void add_packed(const struct elf_file *file, const struct elf_section *table, uint32_t type,
@@ -29,42 +21,26 @@ static void add_packed(const struct elf_file *file, const struct elf_section *ta
 		for (uint64_t bits = entry & 1 ? entry >> 1 : 1; bits;
 		     bits >>= 1, address += word) {
 			if (bits & 1)
-				VEC_PUSH(out, { address, addend_at(file, address), "", type });
+				VEC_PUSH(out, { address, relocation_addend_at(file, address), "",
+						type });
 		}
 	}
-}
-
-static bool read_entry(const struct elf_file *file, Elf_Data *data, int index, GElf_Rela *out)
-{
-	GElf_Rel entry;
-
-	if (data->d_type == ELF_T_RELA)
-		return gelf_getrela(data, index, out);
-	if (!gelf_getrel(data, index, &entry))
-		return false;
-	*out = (GElf_Rela){ entry.r_offset, entry.r_info,
-			    (int64_t)addend_at(file, entry.r_offset) };
-	return true;
 }
 
 void elf_relocations(const struct elf_file *file, uint32_t relative, elf_relocation_vec *out)
 {
 	struct symbol_table symbols = symbol_table_of_type(file, SHT_DYNSYM);
+	struct relocation_walk walk = { .file = file };
 
+	while (relocation_walk_next(&walk)) {
+		GElf_Sym symbol = { 0 };
+
+		symbol_at(&symbols, GELF_R_SYM(walk.entry.r_info), &symbol);
+		VEC_PUSH(out,
+			 { walk.entry.r_offset, relocation_addend(&walk),
+			   string_at(&symbols.names, symbol.st_name), relocation_type(&walk) });
+	}
 	VEC_FOR_EACH (section, &file->sections) {
-		bool is_table = (section->type == SHT_RELA || section->type == SHT_REL) &&
-				(section->flags & SHF_ALLOC);
-		Elf_Data *data = is_table ? section_data(file, section) : NULL;
-		GElf_Rela entry;
-
-		for (int i = 0; data && read_entry(file, data, i, &entry); i++) {
-			GElf_Sym symbol = { 0 };
-
-			symbol_at(&symbols, GELF_R_SYM(entry.r_info), &symbol);
-			VEC_PUSH(out, { entry.r_offset, (uint64_t)entry.r_addend,
-					string_at(&symbols.names, symbol.st_name),
-					(uint32_t)GELF_R_TYPE(entry.r_info) });
-		}
 		if (section->type == SHT_RELR && section->bytes)
 			add_packed(file, section, relative, out);
 	}
