@@ -329,6 +329,13 @@ static inline uint64_t emitter_entry_point(const struct emitter *emitter,
 	       entry_point * sizeof(uint64_t);
 }
 
+/* Likewise of the pointer to the wrapper with that index. */
+static inline uint64_t emitter_wrapper(const struct emitter *emitter, uint32_t index)
+{
+	return emitter->data_address + offsetof(struct plan_data, wrappers) +
+	       index * sizeof(uint64_t);
+}
+
 /* The address of the struct plan_first_state of the site with that index, in the area's data. */
 uint64_t emitter_first_state(const struct emitter *emitter, size_t site);
 

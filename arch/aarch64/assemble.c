@@ -206,14 +206,9 @@ static void move_literal_load(struct emitter *emitter, uint32_t word, uint64_t l
 		a64_emit_pop(emitter, A64_X16, A64_X17, A64_LR);
 }
 
-static bool is_integer_arithmetic(uint32_t word)
-{
-	return (word & 0x1c000000) == 0x10000000 || (word & 0x0e000000) == 0x0a000000;
-}
-
 static void move_unchanged(struct emitter *emitter, uint32_t word, uint64_t address)
 {
-	if (!is_integer_arithmetic(word) && !a64_is_ret(word))
+	if (!a64_is_integer_arithmetic(word) && !a64_is_ret(word))
 		emitter_note_origin(emitter, address, false);
 	emit_u32(emitter, word);
 }

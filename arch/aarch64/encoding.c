@@ -69,8 +69,7 @@ bool a64_writes(uint32_t word, unsigned reg)
 	bool is_pair = (word & 0x3a000000) == 0x28000000;
 
 	if (!is_access)
-		return a64_rd(word) == reg &&
-		       ((word & 0x1c000000) == 0x10000000 || (word & 0x0e000000) == 0x0a000000);
+		return a64_rd(word) == reg && a64_is_integer_arithmetic(word);
 	if (word >> 26 & 1) /* of vector registers */
 		return false;
 	if (is_pair)

@@ -84,6 +84,12 @@ static inline bool a64_is_adrp(uint32_t word)
 	return (word & 0x9f000000) == 0x90000000;
 }
 
+/* The groups that process data, with an immediate or in registers. */
+static inline bool a64_is_integer_arithmetic(uint32_t word)
+{
+	return (word & 0x1c000000) == 0x10000000 || (word & 0x0e000000) == 0x0a000000;
+}
+
 /* The group of loads and stores, without those of SVE. */
 static inline bool a64_accesses_memory(uint32_t word)
 {

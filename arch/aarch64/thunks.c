@@ -217,9 +217,7 @@ static uint32_t emit_first_hook(struct emitter *emitter, const struct site *site
 /* The wrapper calls the function at the continuation. */
 static uint32_t emit_wrapping(struct emitter *emitter, const struct site *site)
 {
-	a64_emit_load(emitter, A64_X16,
-		      emitter->data_address + offsetof(struct plan_data, wrappers) +
-			      site->import * sizeof(uint64_t));
+	a64_emit_load(emitter, A64_X16, emitter_wrapper(emitter, site->import));
 	a64_emit_br(emitter, A64_X16);
 	return (uint32_t)emitter->code.count;
 }

@@ -1,8 +1,9 @@
 /* Where an AArch64 thread's registers lie while it is in a hook or a signal handler. */
 #include "arch/unwinding.h"
 
-enum { FP = 29, LR = 30, SP = 31, WORD = 8 };
+#include "arch/aarch64/encoding.h"
 
+#define WORD 8
 #define SAVED_FP_BELOW_SLOT 8 /* as a thunk pushes it */
 #define CONTEXT_REGISTERS 184 /* in a ucontext_t: x0 to x30, sp and pc */
 #define SIGNAL_FRAME_CONTEXT 128 /* it follows the siginfo_t */
@@ -10,16 +11,16 @@ enum { FP = 29, LR = 30, SP = 31, WORD = 8 };
 
 static void load_call(struct live_frame *frame, uint64_t slot)
 {
-	frame->registers[FP] = live_frame_word(frame, slot - SAVED_FP_BELOW_SLOT);
-	frame->registers[LR] = live_frame_word(frame, slot);
-	frame->registers[SP] = slot + WORD;
+	frame->registers[A64_FP] = live_frame_word(frame, slot - SAVED_FP_BELOW_SLOT);
+	frame->registers[A64_LR] = live_frame_word(frame, slot);
+	frame->registers[A64_SP] = slot + WORD;
 }
 
 static void load_context(struct live_frame *frame, uint64_t context)
 {
 	uint64_t at = context + CONTEXT_REGISTERS;
 
-	for (unsigned number = 0; number <= SP; number++, at += WORD)
+	for (unsigned number = 0; number <= A64_SP; number++, at += WORD)
 		frame->registers[number] = live_frame_word(frame, at);
 	frame->pc = live_frame_word(frame, at);
 	frame->was_interrupted = true;
@@ -30,13 +31,13 @@ static bool leave_signal(struct live_frame *frame)
 {
 	if (live_frame_word(frame, frame->pc) != SIGRETURN_CODE)
 		return false;
-	load_context(frame, frame->registers[SP] + SIGNAL_FRAME_CONTEXT);
+	load_context(frame, frame->registers[A64_SP] + SIGNAL_FRAME_CONTEXT);
 	return true;
 }
 
 const struct unwinding aarch64_unwinding = {
-	.stack_register = SP,
-	.link_register = LR,
+	.stack_register = A64_SP,
+	.link_register = A64_LR,
 	.load_call = load_call,
 	.load_context = load_context,
 	.leave_signal = leave_signal,

@@ -1,7 +1,5 @@
 /* A USDT probe is a NOP, which a branch replaces. */
-#include "arch/aarch64/encoding.h"
 #include "arch/aarch64/sites.h"
-#include "arch/fixed_width.h"
 #include "arch/probing.h"
 
 /* An address takes all 64 bits. The zero register is none. */

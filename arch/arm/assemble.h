@@ -3,7 +3,6 @@
 
 #include "arch/arm/thunk_table.h"
 
-#define ARM_NOP 0xe320f000U
 #define ARM_JUMP_SIZE 4
 #define ARM_JUMP_REACH (16 * MIB) /* Thumb's, which is the shorter */
 

@@ -24,7 +24,7 @@ static bool set_branch(struct arm_instruction *out, enum arm_kind kind, uint32_t
 		       unsigned width, bool to_thumb)
 {
 	uint32_t sign = 1U << (width - 1);
-	uint32_t pc = (uint32_t)out->address + (out->is_thumb ? 4 : 8);
+	uint32_t pc = arm_pc(out);
 
 	out->kind = kind;
 	out->target = ((to_thumb ? pc : ALIGN_DOWN(pc, 4)) + (offset ^ sign) - sign) | to_thumb;
@@ -251,4 +251,16 @@ bool arm_decode(const struct elf_file *file, uint64_t address, bool is_thumb, ui
 		(!is_thumb ? describe_arm : out->size == 2 ? describe_narrow : describe_wide)(out);
 	follow_it_block(it_state, out);
 	return true;
+}
+
+bool arm_is_filler(const struct elf_file *file, uint64_t address)
+{
+	static const uint16_t fillers[] = { THUMB_NOP, 0x46c0, 0x0000, 0xd4d4 };
+	const uint8_t *bytes = elf_file_code(file, address, sizeof(uint16_t));
+
+	for (size_t i = 0; bytes && i < COUNT_OF(fillers); i++) {
+		if (memcmp(bytes, &fillers[i], sizeof(uint16_t)) == 0)
+			return true;
+	}
+	return false;
 }

@@ -7,6 +7,11 @@
 
 #include "arch/arch.h"
 
+#define WORD 4
+#define ARM_NOP 0xe320f000U
+#define THUMB_NOP 0xbf00
+#define THUMB_TO_ARM 0x4778 /* bx pc */
+
 enum { ARM_LOWER_OR_SAME = 9, ARM_ALWAYS = 14 }; /* conditions */
 enum { ARM_IP = 12, ARM_SP = 13, ARM_LR = 14, ARM_PC = 15 };
 
@@ -46,6 +51,9 @@ bool arm_decode_branch(const uint8_t *bytes, size_t left, uint64_t address, bool
 /* `it_state` is the `next_it_state` of the instruction before. False outside the file's code. */
 bool arm_decode(const struct elf_file *file, uint64_t address, bool is_thumb, uint8_t it_state,
 		struct arm_instruction *out);
+
+/* Whether the halfword is one that assemblers and linkers pad with. */
+bool arm_is_filler(const struct elf_file *file, uint64_t address);
 
 /* The register that the four bits at `shift` name. */
 static inline unsigned arm_field(uint32_t bits, unsigned shift)

@@ -29,14 +29,7 @@ bool arm_next_branch(const struct elf_file *file, const struct elf_function *fun
 /* The spare halfword after a two-byte function. */
 static bool is_padding(const struct module_code *module, uint64_t address)
 {
-	static const uint16_t fillers[] = { 0xbf00, 0x46c0, 0x0000, 0xd4d4 };
-	const uint8_t *bytes = elf_file_code(module->file, address, sizeof(uint16_t));
-
-	for (size_t i = 0; bytes && i < COUNT_OF(fillers); i++) {
-		if (memcmp(bytes, &fillers[i], sizeof(uint16_t)) == 0)
-			return !elf_symbols_at(module->symbols, address);
-	}
-	return false;
+	return arm_is_filler(module->file, address) && !elf_symbols_at(module->symbols, address);
 }
 
 /* Finds the whole instructions that cover the function's first `wanted` bytes, if they can move. */

@@ -1,6 +1,5 @@
 #include "arch/arm/hooks.h"
 
-#define WORD 4
 #define ALL_BUT_LR 0x1fff
 
 static const struct stack_change push_lr = { STACK_PUSH, 1U << ARM_LR };
@@ -62,9 +61,7 @@ uint32_t arm_emit_entry_hook(struct arm_writer *writer, const struct arm_shims *
 
 uint32_t arm_emit_wrapping(struct arm_writer *writer, uint32_t index)
 {
-	arm_emit_jump_through(writer, writer->emitter->data_address +
-					      offsetof(struct plan_data, wrappers) +
-					      index * sizeof(uint64_t));
+	arm_emit_jump_through(writer, emitter_wrapper(writer->emitter, index));
 	return (uint32_t)writer->emitter->code.count;
 }
 

@@ -4,7 +4,6 @@
  */
 #include "arch/arm/sites.h"
 
-#define WORD CODE_WORD_SIZE
 #define OPERAND 0xfffU
 #define ADD_IP_PC 0xe28fc000U
 #define ADD_IP_IP 0xe28cc000U

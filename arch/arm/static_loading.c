@@ -6,7 +6,6 @@
 #define CONTROL_BLOCK_SIZE 8
 #define LOAD_PC_AHEAD 0xe51ff004 /* ldr pc, .+4 */
 #define THUMB_LOAD_PC_AHEAD 0xf000f8df /* the same, at a multiple of 4 */
-#define THUMB_NOP 0xbf00
 
 static struct joint_tls join_tls(const GElf_Phdr *program, const GElf_Phdr *guest)
 {

@@ -46,16 +46,13 @@ bool arm_next_instruction(struct code_study *study, const struct elf_function *f
 
 bool arm_is_padding(struct code_study *study, uint64_t address)
 {
-	static const uint16_t halves[] = { 0xbf00, 0x46c0, 0x0000, 0xd4d4 };
-	static const uint32_t words[] = { 0x8000f3af, 0xe320f000, 0xe1a00000 };
+	static const uint32_t words[] = { 0x8000f3af, ARM_NOP, 0xe1a00000 };
 	const struct elf_file *file = study->module->file;
-	const uint8_t *bytes = elf_file_code(file, address, sizeof(uint16_t));
-	bool is_filler = false;
 
-	if (!bytes || (*arm_marks(study, address) & (MARKS_KNOWN | MARK_ENTRY)))
+	if (*arm_marks(study, address) & (MARKS_KNOWN | MARK_ENTRY))
 		return false;
-	for (size_t i = 0; i < COUNT_OF(halves); i++)
-		is_filler |= memcmp(bytes, &halves[i], sizeof(uint16_t)) == 0;
+	bool is_filler = arm_is_filler(file, address);
+
 	for (size_t i = 0; i < COUNT_OF(words); i++)
 		is_filler |= code_word_at(file, ALIGN_DOWN(address, 4)) == words[i];
 	return is_filler;

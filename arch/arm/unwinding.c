@@ -1,9 +1,8 @@
 /* Where an ARM thread's registers lie while it is in a hook or a signal handler. */
 #include "arch/unwinding.h"
 
+#include "arch/arm/decode.h"
 #include "arch/arm/unwind_table.h"
-
-enum { SP = 13, LR = 14, PC = 15, WORD = 4 };
 
 #define CONTEXT_REGISTERS 32 /* in a ucontext_t: r0 to r15 */
 #define SIGINFO_SIZE 128
@@ -19,15 +18,15 @@ static void load_registers(struct live_frame *frame, uint64_t at, unsigned count
 /* A thunk has pushed lr, and its shim r0 to r12. */
 static void load_call(struct live_frame *frame, uint64_t slot)
 {
-	load_registers(frame, slot - (uint64_t)SP * WORD, SP);
-	frame->registers[LR] = live_frame_word(frame, slot);
-	frame->registers[SP] = slot + WORD;
+	load_registers(frame, slot - (uint64_t)ARM_SP * WORD, ARM_SP);
+	frame->registers[ARM_LR] = live_frame_word(frame, slot);
+	frame->registers[ARM_SP] = slot + WORD;
 }
 
 static void load_context(struct live_frame *frame, uint64_t context)
 {
-	load_registers(frame, context + CONTEXT_REGISTERS, PC + 1);
-	frame->pc = frame->registers[PC];
+	load_registers(frame, context + CONTEXT_REGISTERS, ARM_PC + 1);
+	frame->pc = frame->registers[ARM_PC];
 	frame->was_interrupted = true;
 }
 
@@ -48,13 +47,13 @@ static bool leave_signal(struct live_frame *frame)
 
 	if (!has_siginfo && !makes_system_call(frame, SYS_SIGRETURN))
 		return false;
-	load_context(frame, frame->registers[SP] + (has_siginfo ? SIGINFO_SIZE : 0));
+	load_context(frame, frame->registers[ARM_SP] + (has_siginfo ? SIGINFO_SIZE : 0));
 	return true;
 }
 
 const struct unwinding arm_unwinding = {
-	.stack_register = SP,
-	.link_register = LR,
+	.stack_register = ARM_SP,
+	.link_register = ARM_LR,
 	.mode_bits = 1,
 	.load_call = load_call,
 	.load_context = load_context,

@@ -35,7 +35,7 @@ static bool is_nop(const struct arm_instruction *instruction)
 {
 	uint32_t bits = instruction->bits;
 
-	return instruction->is_thumb ? bits == 0xbf00 || bits == 0x46c0 || bits == 0xf3af8000 :
+	return instruction->is_thumb ? bits == THUMB_NOP || bits == 0x46c0 || bits == 0xf3af8000 :
 				       bits == ARM_NOP || bits == 0xe1a00000;
 }
 

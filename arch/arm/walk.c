@@ -213,7 +213,7 @@ static unsigned follow_indirect_jump(struct arm_walker *walker, const struct run
 	bool is_thumb = jump->is_thumb;
 	bool table_follows = run->table >= arm_end(jump) && run->table - jump->address <= 16;
 
-	if (is_thumb && bits == 0x4778) { /* bx pc */
+	if (is_thumb && bits == THUMB_TO_ARM) {
 		*arm_marks(walker->study, pc) |= MARK_POINTED_AT;
 		follow_later(walker, run, ALIGN_DOWN(pc, 4));
 	} else if (is_thumb && (bits & 0xffffffe0) == 0xe8dff000) { /* tbb, tbh */

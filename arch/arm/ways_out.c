@@ -4,8 +4,6 @@
 #include "arch/arm/study.h"
 #include "utils/base/by_address.h"
 
-#define THUMB_TO_ARM 0x4778 /* bx pc */
-
 /* Thumb code jumps to ARM code, as to the PLT, by way of an instruction in the word before it. */
 static uint64_t final_target(const struct code_study *study, const struct arm_instruction *jump)
 {

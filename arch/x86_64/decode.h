@@ -20,6 +20,9 @@
 #define MODRM_JUMP_RIP 0x25
 #define GOT_BRANCH_SIZE 6
 
+#define WORD 8
+#define RED_ZONE 128
+
 #define DWARF_RBP 6
 #define DWARF_RSP 7
 

@@ -2,7 +2,6 @@
 
 #include "arch/x86_64/relocate.h"
 
-#define WORD 8
 #define NO_REGISTER 0 /* %rax is never one */
 
 /* What an instruction of an epilogue does to the frame. */

@@ -1,7 +1,6 @@
 /* Finds the calls of mcount and __fentry__, or the NOPs in their place, and their slot rules. */
 #include "arch/x86_64/sites.h"
 
-#define WORD 8
 #define GENERAL_REGISTERS 16
 /* A prologue with every saved register, a realigned frame and stack probes is shorter. */
 #define MAX_PROLOGUE_INSTRUCTIONS 32

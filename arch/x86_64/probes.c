@@ -3,8 +3,6 @@
 #include "arch/x86_64/relocate.h"
 #include "utils/protocol/plan_first.h"
 
-#define WORD 8
-#define RED_ZONE 128
 #define SHIM_SIZE 8
 #define FIRST_SHIM 2 /* its unwind rules start before it */
 #define CACHE_LINE 64
@@ -26,6 +24,7 @@ static void begin(struct probe *probe, int32_t growth)
 }
 
 #define STEP(probe, text, growth) (begin(probe, growth), EMIT((probe)->emitter, text))
+#define STEP_SKIP(probe, opcode) (begin(probe, 0), x86_emit_skip((probe)->emitter, opcode))
 
 /*
  * An indirect branch in each thunk would swamp the processor's predictor, and each miss of those
@@ -84,19 +83,6 @@ static void emit_slot_address(struct probe *probe, const struct site *site, int3
 	}
 }
 
-/* Gives the end of a short branch, which is to be led past what follows. */
-static size_t emit_skip(struct probe *probe, uint8_t opcode)
-{
-	begin(probe, 0);
-	emit_bytes(probe->emitter, (uint8_t[]){ opcode, 0 }, SHORT_JUMP_SIZE);
-	return probe->emitter->code.count;
-}
-
-static void end_skip(struct emitter *emitter, size_t skip_end)
-{
-	emitter->code.items[skip_end - 1] = (uint8_t)(emitter->code.count - skip_end);
-}
-
 /* A jump that stays must not keep writing. */
 static size_t emit_first_test(struct probe *probe, size_t index, bool can_remove)
 {
@@ -106,12 +92,12 @@ static size_t emit_first_test(struct probe *probe, size_t index, bool can_remove
 	if (can_remove) {
 		STEP(probe, "\x66\xff\x0d", 0); /* decw credit(%rip) */
 		x86_emit_displacement(emitter, state + offsetof(struct plan_first_state, credit));
-		return emit_skip(probe, 0x79); /* jns */
+		return STEP_SKIP(probe, 0x79); /* jns */
 	}
 	STEP(probe, "\x80\x3d", 0); /* cmpb $0,is_done(%rip) */
 	x86_emit_displacement(emitter, state + offsetof(struct plan_first_state, is_done) - 1);
 	VEC_PUSH(&emitter->code, 0);
-	return emit_skip(probe, 0x75); /* jne */
+	return STEP_SKIP(probe, 0x75); /* jne */
 }
 
 static void emit_removal(struct probe *probe, const struct site *site, size_t index,
@@ -122,10 +108,10 @@ static void emit_removal(struct probe *probe, const struct site *site, size_t in
 		site->kind == SITE_HOOK_CALL && springboard.size ?
 			x86_nop(springboard.size) :
 			elf_file_code(emitter->module->file, springboard.address, springboard.size);
-	size_t skip_end = emit_skip(probe, OPCODE_SHORT_JUMP);
+	size_t skip_end = STEP_SKIP(probe, OPCODE_SHORT_JUMP);
 
 	emit_first_site(emitter, index, springboard.address, bytes, bytes ? springboard.size : 0);
-	end_skip(emitter, skip_end);
+	x86_end_skip(emitter, skip_end);
 }
 
 uint32_t x86_emit_entry_probe(struct thunk_frames *frames, const struct site *site, size_t index,
@@ -139,9 +125,7 @@ uint32_t x86_emit_entry_probe(struct thunk_frames *frames, const struct site *si
 
 	if (site->entry_point == PLAN_WRAP) {
 		STEP(&probe, "\xff\x25", 0); /* jmp *wrapper(%rip) */
-		x86_emit_displacement(emitter, emitter->data_address +
-						       offsetof(struct plan_data, wrappers) +
-						       site->import * sizeof(uint64_t));
+		x86_emit_displacement(emitter, emitter_wrapper(emitter, site->import));
 		return (uint32_t)emitter->code.count;
 	}
 	bool is_on_top = site->slot_register == DWARF_RSP && site->slot_offset == 0;
@@ -171,7 +155,7 @@ uint32_t x86_emit_entry_probe(struct thunk_frames *frames, const struct site *si
 
 	STEP(&probe, WIDE "\x58", -WORD); /* pop %rax */
 	if (skip_end)
-		end_skip(emitter, skip_end);
+		x86_end_skip(emitter, skip_end);
 	if (spares_flags)
 		STEP(&probe, WIDE "\x9d", -WORD); /* popf */
 	if (spares_red_zone)

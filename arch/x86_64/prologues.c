@@ -4,7 +4,6 @@
 #include "arch/x86_64/windows.h"
 #include "utils/base/by_address.h"
 
-#define WORD 8
 #define XRAY_SLED_START "\xeb\x09\x66\x0f\x1f" /* a jump over a NOP */
 #define XRAY_SLED_SIZE 11
 #define FUNCTION_ALIGNMENT 16

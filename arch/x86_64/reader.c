@@ -1,8 +1,6 @@
 /* Instruction boundaries and frame layouts. */
 #include "arch/x86_64/reader.h"
 
-#define WORD 8
-
 struct x86_reader x86_reader_open(const struct module_code *module)
 {
 	return (struct x86_reader){ .module = module, .decoder = x86_decoder_new(module->file) };

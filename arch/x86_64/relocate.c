@@ -14,6 +14,17 @@ void x86_emit_jump(struct emitter *emitter, uint64_t target)
 	x86_emit_displacement(emitter, target);
 }
 
+size_t x86_emit_skip(struct emitter *emitter, uint8_t opcode)
+{
+	emit_bytes(emitter, (uint8_t[]){ opcode, 0 }, SHORT_JUMP_SIZE);
+	return emitter->code.count;
+}
+
+void x86_end_skip(struct emitter *emitter, size_t skip_end)
+{
+	emitter->code.items[skip_end - 1] = (uint8_t)(emitter->code.count - skip_end);
+}
+
 static void store_displacement(uint8_t *bytes, uint64_t instruction_end, uint64_t target)
 {
 	uint32_t displacement = (uint32_t)(target - instruction_end);

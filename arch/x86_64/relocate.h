@@ -8,6 +8,9 @@
 /* A displacement to `target` that ends its instruction. */
 void x86_emit_displacement(struct emitter *emitter, uint64_t target);
 void x86_emit_jump(struct emitter *emitter, uint64_t target);
+/* Gives the end of a short branch, which x86_end_skip() leads to what is written next. */
+size_t x86_emit_skip(struct emitter *emitter, uint8_t opcode);
+void x86_end_skip(struct emitter *emitter, size_t skip_end);
 /* Makes the displacement that ends at `end`, an offset into the code, lead to `target`. */
 void x86_retarget(struct emitter *emitter, size_t end, uint64_t target);
 

@@ -11,20 +11,20 @@ enum form {
 	RARE, /* left to the sweeper */
 	BARE,
 	BYTE, /* a constant follows */
-	WORD, /* likewise, of the operand's size but at most 32 bits */
+	DWORD, /* likewise, of the operand's size but at most 32 bits */
 	FULL, /* of the operand's size */
 	SHORT_BRANCH,
 	LONG_BRANCH,
 	MODRM, /* this and the rest have one */
 	MODRM_BYTE,
-	MODRM_WORD,
+	MODRM_DWORD,
 	UNARY_BYTE, /* `test` has a constant, and the others of its group none */
-	UNARY_WORD,
+	UNARY_DWORD,
 	PREFIX,
 };
 
 #define ARITHMETIC(first) \
-	[(first)...(first) + 3] = MODRM, [(first) + 4] = BYTE, [(first) + 5] = WORD
+	[(first)...(first) + 3] = MODRM, [(first) + 4] = BYTE, [(first) + 5] = DWORD
 
 /* From the opcode maps of Intel's manual, volume 2, appendix A. */
 /* clang-format off */
@@ -32,14 +32,14 @@ static const uint8_t forms[2][256] = { {
 	ARITHMETIC(0x00), ARITHMETIC(0x08), ARITHMETIC(0x10), ARITHMETIC(0x18),
 	ARITHMETIC(0x20), ARITHMETIC(0x28), ARITHMETIC(0x30), ARITHMETIC(0x38),
 	[0x2e] = PREFIX, [0x64] = PREFIX, [0x66] = PREFIX, [0xf0] = PREFIX, [0xf2 ... 0xf3] = PREFIX,
-	[0x50 ... 0x5f] = BARE, [0x63] = MODRM, [0x68] = WORD, [0x69] = MODRM_WORD, [0x6a] = BYTE,
-	[0x6b] = MODRM_BYTE, [0x70 ... 0x7f] = SHORT_BRANCH, [0x80] = MODRM_BYTE, [0x81] = MODRM_WORD,
+	[0x50 ... 0x5f] = BARE, [0x63] = MODRM, [0x68] = DWORD, [0x69] = MODRM_DWORD, [0x6a] = BYTE,
+	[0x6b] = MODRM_BYTE, [0x70 ... 0x7f] = SHORT_BRANCH, [0x80] = MODRM_BYTE, [0x81] = MODRM_DWORD,
 	[0x83] = MODRM_BYTE, [0x84 ... 0x8b] = MODRM, [0x8d] = MODRM, [0x90 ... 0x99] = BARE,
-	[0xa4 ... 0xa7] = BARE, [0xa8] = BYTE, [0xa9] = WORD, [0xaa ... 0xaf] = BARE,
+	[0xa4 ... 0xa7] = BARE, [0xa8] = BYTE, [0xa9] = DWORD, [0xaa ... 0xaf] = BARE,
 	[0xb0 ... 0xb7] = BYTE, [0xb8 ... 0xbf] = FULL, [0xc0 ... 0xc1] = MODRM_BYTE, [0xc3] = BARE,
-	[0xc6] = MODRM_BYTE, [0xc7] = MODRM_WORD, [0xc9] = BARE, [0xcc] = BARE,
+	[0xc6] = MODRM_BYTE, [0xc7] = MODRM_DWORD, [0xc9] = BARE, [0xcc] = BARE,
 	[0xd0 ... 0xd3] = MODRM, [0xd8 ... 0xdf] = MODRM, [0xe8 ... 0xe9] = LONG_BRANCH,
-	[0xeb] = SHORT_BRANCH, [0xf6] = UNARY_BYTE, [0xf7] = UNARY_WORD, [0xfe ... 0xff] = MODRM,
+	[0xeb] = SHORT_BRANCH, [0xf6] = UNARY_BYTE, [0xf7] = UNARY_DWORD, [0xfe ... 0xff] = MODRM,
 }, {
 	[0x05] = BARE, [0x10 ... 0x17] = MODRM, [0x1e ... 0x1f] = MODRM, [0x28 ... 0x2f] = MODRM,
 	[0x40 ... 0x6f] = MODRM, [0x70 ... 0x73] = MODRM_BYTE, [0x74 ... 0x76] = MODRM,
@@ -63,8 +63,8 @@ static unsigned size_of_modrm(const uint8_t *modrm)
 static unsigned size_of_constant(enum form form, uint8_t modrm, unsigned operand_size)
 {
 	static const uint8_t largest[PREFIX] = {
-		[BYTE] = 1,	  [WORD] = 4,	    [FULL] = 8,	     [MODRM_BYTE] = 1,
-		[MODRM_WORD] = 4, [UNARY_BYTE] = 1, [UNARY_WORD] = 4
+		[BYTE] = 1,	   [DWORD] = 4,	     [FULL] = 8,       [MODRM_BYTE] = 1,
+		[MODRM_DWORD] = 4, [UNARY_BYTE] = 1, [UNARY_DWORD] = 4
 	};
 	bool has_none = (form >= UNARY_BYTE) & ((modrm & 0x30) != 0);
 

@@ -5,7 +5,6 @@
 #include "arch/x86_64/decode.h"
 #include "utils/protocol/plan_unwind.h"
 
-#define WORD 8
 #define DWARF_RIP 16
 #define LONGEST_FRAME 512
 #define LONGEST_RULES 32

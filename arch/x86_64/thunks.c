@@ -11,8 +11,6 @@
 #include "arch/x86_64/skim.h"
 #include "utils/base/by_address.h"
 
-#define WORD 8
-
 /* Where a moved instruction is. */
 struct copy {
 	uint64_t original;
@@ -91,15 +89,13 @@ static void emit_departure(struct writer *writer, const struct x86_instruction *
 
 	if (jump->flow == X86_FLOW_CONDITIONAL) {
 		x86_frames_follow(&writer->frames, jump->address, 0);
-		emit_bytes(emitter, (uint8_t[]){ 0x70 | (x86_condition(jump) ^ 1), 0 },
-			   SHORT_JUMP_SIZE);
-		skip_end = emitter->code.count;
+		skip_end = x86_emit_skip(emitter, 0x70 | (x86_condition(jump) ^ 1));
 	}
 	x86_emit_departure_probe(&writer->frames, jump);
 	x86_frames_follow(&writer->frames, jump->address, 0);
 	emit_onward(writer, jump);
 	if (skip_end)
-		emitter->code.items[skip_end - 1] = (uint8_t)(emitter->code.count - skip_end);
+		x86_end_skip(emitter, skip_end);
 }
 
 static const struct exit_site *take_exit_at(struct writer *writer, uint64_t address)

@@ -5,8 +5,6 @@
 #include "arch/x86_64/relocate.h"
 #include "arch/x86_64/windows.h"
 
-#define WORD 8
-
 /* Gives its DWARF number, or OPERAND_NONE. */
 static uint8_t take_register(const char **text)
 {

@@ -4,7 +4,6 @@
 #include "arch/x86_64/conventions.h"
 #include "utils/base/by_address.h"
 
-#define WORD 8
 #define PREFIX_NOTRACK 0x3e
 /* The instructions between a table's `add` and its jump. */
 #define LONGEST_DISPATCH 6

@@ -4,7 +4,6 @@
 #include "arch/x86_64/relocate.h"
 #include "utils/base/by_address.h"
 
-#define WORD 8
 #define SHORT_REACH 128
 #define LONGEST_PROLOGUE 16
 #define MAX_SLIDE_CHAIN 16

@@ -97,10 +97,10 @@ static void emit_conditional(struct writer *writer, const struct x86_instruction
 		opcode = OPCODE_SHORT_JUMP;
 	}
 
-	size_t skip_end = emit_skip(writer, opcode);
+	size_t skip_end = STEP_SKIP(writer, opcode);
 
 	emit_counted_jump(writer, BRANCH_JUMP, branch, x86_target(branch));
-	end_skip(writer->emitter, skip_end);
+	x86_end_skip(writer->emitter, skip_end);
 }
 
 static void emit_owner_check(struct writer *writer, uint64_t owner)

@@ -88,16 +88,16 @@ struct probe emit_probe(struct writer *writer, const struct x86_instruction *bra
 	STEP(writer, "\x8b\x54\x10\x40", 0); /* mov buckets(%rax,%rdx),%edx */
 	STEP(writer, "\x48\x01\xc2", 0); /* add %rax,%rdx */
 	STEP_WITH(writer, "\x81\x7a\x08", place_of(writer, branch)); /* cmpl $from,from(%rdx) */
-	probe.misses[0] = emit_skip(writer, 0x75); /* jne */
+	probe.misses[0] = STEP_SKIP(writer, 0x75); /* jne */
 	STEP(writer, "\x39\x4a\x0c", 0); /* cmp %ecx,to(%rdx) */
-	probe.misses[1] = emit_skip(writer, 0x75); /* jne */
+	probe.misses[1] = STEP_SKIP(writer, 0x75); /* jne */
 	STEP(writer, "\x8b\x4a\x10", 0); /* mov copy(%rdx),%ecx */
 	STEP(writer, "\x85\xc9", 0); /* test %ecx,%ecx */
-	probe.misses[2] = emit_skip(writer, 0x78); /* js: it has a landing */
+	probe.misses[2] = STEP_SKIP(writer, 0x78); /* js: it has a landing */
 	VEC_PUSH(&writer->locks, (uint32_t)emitter->code.count);
 	STEP(writer, "\xf0\x48\xff\x02", 0); /* lock incq (%rdx) */
 
-	size_t has_no_copy = emit_skip(writer, 0xe3); /* jrcxz */
+	size_t has_no_copy = STEP_SKIP(writer, 0xe3); /* jrcxz */
 
 	STEP_AT(writer, "\x48\x8d\x05", writer->header_address); /* lea header(%rip),%rax */
 	STEP(writer, "\x48\x01\xc8", 0); /* add %rcx,%rax */
@@ -105,7 +105,7 @@ struct probe emit_probe(struct writer *writer, const struct x86_instruction *bra
 	probe.depth = writer->depth;
 	STEP(writer, "\x48\x89\x44\x24", 0); /* mov %rax,target(%rsp) */
 	VEC_PUSH(&emitter->code, probe.target_offset);
-	end_skip(emitter, has_no_copy);
+	x86_end_skip(emitter, has_no_copy);
 	if (saves_flags) {
 		STEP(writer, WIDE "\x58", -WORD); /* pop %rax */
 		emit_flags_from_rax(writer);
@@ -126,7 +126,7 @@ void emit_probe_miss(struct writer *writer, const struct x86_instruction *branch
 		     const struct probe *probe)
 {
 	for (size_t i = 0; i < COUNT_OF(probe->misses); i++)
-		end_skip(writer->emitter, probe->misses[i]);
+		x86_end_skip(writer->emitter, probe->misses[i]);
 	writer->depth = probe->depth;
 	STEP(writer, "\xff\x74\x24", WORD); /* push target(%rsp) */
 	VEC_PUSH(&writer->emitter->code, probe->target_offset);
@@ -160,14 +160,14 @@ void emit_jump_to_landing(struct writer *writer, const struct x86_instruction *j
 	STEP(writer, WIDE "\x51", WORD); /* push %rcx */
 	STEP(writer, "\x48\x8b\x4c\x24\x08", 0); /* mov 8(%rsp),%rcx */
 
-	size_t skip_end = emit_skip(writer, 0xe3); /* jrcxz */
+	size_t skip_end = STEP_SKIP(writer, 0xe3); /* jrcxz */
 
 	STEP(writer, "\x48\x8d\x8c\x24\x98\x00\x00\x00", 0); /* lea 152(%rsp),%rcx */
 	STEP(writer, "\x48\x89\x4c\x24\x10", 0); /* mov %rcx,16(%rsp) */
 	STEP(writer, WIDE "\x59", -WORD); /* pop %rcx */
 	STEP(writer, "\x48\x8d\x64\x24\x08", -WORD); /* lea 8(%rsp),%rsp */
 	STEP(writer, "\xff\x64\x24\xf8", 2 * WORD); /* jmp *-8(%rsp) */
-	end_skip(writer->emitter, skip_end);
+	x86_end_skip(writer->emitter, skip_end);
 	STEP(writer, WIDE "\x59", -WORD); /* pop %rcx */
 	STEP(writer, "\x48\x8d\x64\x24\x08", -WORD); /* lea 8(%rsp),%rsp */
 	STEP(writer, "\x8f\x04\x24", -WORD); /* pop (%rsp) */

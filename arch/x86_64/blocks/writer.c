@@ -21,18 +21,6 @@ uint64_t address_in_copy(const struct writer *writer, uint64_t address)
 	return offset ? writer->header_address + offset : address;
 }
 
-size_t emit_skip(struct writer *writer, uint8_t opcode)
-{
-	begin(writer, 0);
-	emit_bytes(writer->emitter, (uint8_t[]){ opcode, 0 }, SHORT_JUMP_SIZE);
-	return writer->emitter->code.count;
-}
-
-void end_skip(struct emitter *emitter, size_t skip_end)
-{
-	emitter->code.items[skip_end - 1] = (uint8_t)(emitter->code.count - skip_end);
-}
-
 void emit_addition(struct writer *writer, uint8_t modrm)
 {
 	struct emitter *emitter = writer->emitter;

@@ -9,8 +9,6 @@
 #include "arch/x86_64/relocate.h"
 #include "arch/x86_64/thunk_frames.h"
 
-#define WORD 8
-#define RED_ZONE 128
 #define MODRM_INCREMENT 0x05
 #define MODRM_DECREMENT 0x0d
 
@@ -54,12 +52,10 @@ static inline void begin(struct writer *writer, int32_t growth)
 	(STEP(writer, text, 0), emit_u32((writer)->emitter, operand))
 #define STEP_AT(writer, text, address) \
 	(STEP(writer, text, 0), x86_emit_displacement((writer)->emitter, address))
+#define STEP_SKIP(writer, opcode) (begin(writer, 0), x86_emit_skip((writer)->emitter, opcode))
 
 uint64_t address_in_copy(const struct writer *writer, uint64_t address);
 void emit_jump(struct writer *writer, uint64_t target);
-/* Gives the end of a short branch, which end_skip() leads to what is written next. */
-size_t emit_skip(struct writer *writer, uint8_t opcode);
-void end_skip(struct emitter *emitter, size_t skip_end);
 /* Makes the original code at `address` lead to what is written next. */
 void patch_springboard(struct writer *writer, uint64_t address);
 void emit_flags_to_rax(struct writer *writer);
