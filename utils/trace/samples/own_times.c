@@ -1,56 +1,28 @@
 /*
  * The time between two events belongs to the innermost frame. A long stretch has samples enough of
  * its own, and loses those that were not the function's. A short one loses the hook's cost, and is
- * then scaled by what all samples so far have shown of its function. So measured times rule for
- * long and rare calls, and samples for short and frequent ones.
+ * then scaled by what all samples so far have shown of its function (estimator.h). So measured
+ * times rule for long and rare calls, and samples for short and frequent ones.
  */
 #include "utils/trace/samples/own_times.h"
 
-#include <math.h>
-
 #include "utils/trace/format/chunk.h"
+#include "utils/trace/samples/estimator.h"
 #include "utils/trace/walk.h"
 
 #define LONG_PERIODS 4
-/* The measured time less the hooks' cost weighs as much as this many samples. */
-#define MEASUREMENT_WEIGHT 8
-/* Hooks are a small part of a function's time below one in this many. */
-#define SMALL_PART 8
-#define DISPLACED_PART 20
 /* A thread that moves between processors may miss a tick each time. */
 #define MISSED_PART 16
-/* What a function was given too much or too little is made good within this part of its past. */
-#define REPAYMENT_SPEED 2
-/* Hooks cost more in a large program than where they were measured, but not more than this. */
-#define COST_FACTOR_LIMIT 3
-#define SAMPLES_TO_TELL_COST 32
 /* Leaves samples something to scale where the hooks seem to take all the time. */
 #define LEAST_SHARE_BITS 3
 #define NO_SHARE_BITS 63
-#define SCALE_BITS 12
-#define SCALE_ONE (1U << SCALE_BITS)
-#define SCALE_LIMIT 8
 /* A wait counts for this many frames at either end of a stack. */
 #define WAITING_FRAMES 2048
 
 /* Accounts are numbered: these two, and then the functions. */
 enum { OUTSIDE_CALLS, HIDDEN_CALLS, FIRST_FUNCTION };
 
-/* What each short stretch of a function touches. */
-struct account {
-	/* What its evidence has yet to count: `measured` above `net`, which is never the larger. */
-	uint64_t recent;
-	uint64_t scale; /* from net to own */
-};
-
-/* The rest of an account, which only samples touch. */
-struct evidence {
-	uint64_t measured; /* of the short stretches */
-	uint64_t net; /* less the hooks' cost */
-	double sampled, sampled_own;
-	double given; /* own time, up to `settled_net` */
-	uint64_t settled_net;
-	bool holds_counted_calls; /* so its stretches are mostly not its own */
+struct wait_account {
 	uint64_t last_wait; /* that it has counted */
 	struct waiting waiting;
 };
@@ -58,14 +30,10 @@ struct evidence {
 struct own_times {
 	struct own_times_options options;
 	uint64_t long_stretch;
-	int64_t cost; /* of an event */
-	VEC(struct account) accounts;
-	VEC(struct evidence) evidence;
+	struct estimator estimator;
+	VEC(struct wait_account) wait_accounts;
 	u32_vec account_of_arc; /* by arc + 1, so that HIDDEN_ARC wraps to 0 */
-	uint64_t events, waits;
-	double in_tracer;
-	uint64_t tracer_samples;
-	struct evidence of_counting; /* all that hold counted calls together */
+	uint64_t waits;
 	VEC(struct event) out;
 	u32_vec path;
 };
@@ -102,15 +70,15 @@ struct own_times *own_times_new(const struct own_times_options *options)
 	/* With no timer, it only keeps a product and account.recent from overflowing. */
 	own->long_stretch =
 		MIN(options->period ?: UINT32_MAX, UINT32_MAX / LONG_PERIODS) * LONG_PERIODS;
-	own->cost = (int64_t)MIN(options->hook_cost / 2 + 0.5, INT32_MAX);
+	own->estimator = estimator_start(options->period, options->sees_kernel, options->hook_cost);
 	VEC_PUSH(&own->account_of_arc, HIDDEN_CALLS);
 	return own;
 }
 
 void own_times_free(struct own_times *own)
 {
-	VEC_FREE(&own->accounts);
-	VEC_FREE(&own->evidence);
+	estimator_free(&own->estimator);
+	VEC_FREE(&own->wait_accounts);
 	VEC_FREE(&own->account_of_arc);
 	VEC_FREE(&own->out);
 	VEC_FREE(&own->path);
@@ -119,18 +87,20 @@ void own_times_free(struct own_times *own)
 
 struct waiting own_times_waiting(const struct own_times *own, uint32_t function)
 {
-	return function + FIRST_FUNCTION < own->evidence.count ?
-		       own->evidence.items[function + FIRST_FUNCTION].waiting :
+	return function + FIRST_FUNCTION < own->wait_accounts.count ?
+		       own->wait_accounts.items[function + FIRST_FUNCTION].waiting :
 		       (struct waiting){ 0 };
 }
 
 static void follow_catalog(struct own_times *own)
 {
 	const struct catalog *catalog = own->options.catalog;
+	size_t count = catalog->functions.count + FIRST_FUNCTION;
 
-	while (own->accounts.count < catalog->functions.count + FIRST_FUNCTION)
-		VEC_PUSH(&own->accounts, { .scale = SCALE_ONE });
-	VEC_RESIZE(&own->evidence, own->accounts.count);
+	if (own->wait_accounts.count < count) {
+		estimator_open_accounts(&own->estimator, count);
+		VEC_RESIZE(&own->wait_accounts, count);
+	}
 	for (size_t arc = own->account_of_arc.count - 1; arc < catalog->arcs.count; arc++)
 		VEC_PUSH(&own->account_of_arc, catalog->arcs.items[arc].function + FIRST_FUNCTION);
 }
@@ -156,77 +126,18 @@ static unsigned floor_bits_of(const struct own_times *own)
 	return own->options.period ? LEAST_SHARE_BITS : NO_SHARE_BITS;
 }
 
-static double own_share_of_counting(const struct own_times *own)
-{
-	return (own->of_counting.sampled_own + 1) / (own->of_counting.sampled + 1);
-}
-
-/* Where the hooks are a small part, the clock is exact and samples only tell whose time it was. */
-static double estimate_by_share(double measured, double expected, const struct evidence *evidence,
-				double weight)
-{
-	return (measured * evidence->sampled_own + weight * expected) /
-	       (evidence->sampled + weight);
-}
-
-/*
- * Where they are not, the clock is read out of order and shifts time between neighbours, so samples
- * count by themselves. Those in the function's displaced instructions have gone to the hooks.
- */
-static double estimate_by_count(double in_hooks, double expected, const struct evidence *evidence,
-				double weight)
-{
-	return expected * (weight + evidence->sampled_own + in_hooks / DISPLACED_PART) /
-	       (weight + expected);
-}
-
-static void count_recent(struct own_times *own, uint32_t number)
-{
-	struct account *account = &own->accounts.items[number];
-
-	own->evidence.items[number].measured += account->recent >> 32;
-	own->evidence.items[number].net += (uint32_t)account->recent;
-	account->recent = 0;
-}
-
-/* Sets the scale so that the own time given out follows the best estimate of it. */
-static void rescale(struct own_times *own, uint32_t number)
-{
-	count_recent(own, number);
-	struct account *account = &own->accounts.items[number];
-	struct evidence *evidence = &own->evidence.items[number];
-	double measured = (double)evidence->measured + 1, net = (double)evidence->net + 1;
-	double period = (double)own->options.period, weight = MEASUREMENT_WEIGHT * period + 1;
-	double expected =
-		evidence->holds_counted_calls ? measured * own_share_of_counting(own) : net;
-	double trust = MAX(1 - SMALL_PART * (1 - expected / measured), 0);
-	double estimate =
-		trust * estimate_by_share(measured, expected, evidence, weight) +
-		(1 - trust) * estimate_by_count(measured - net, expected, evidence, weight);
-
-	/* The timer may be blind to the kernel, whose time counts for the call that entered it. */
-	if (!own->options.sees_kernel && measured - evidence->sampled > 3 * sqrt(measured * period))
-		estimate = MAX(estimate, measured - (evidence->sampled - evidence->sampled_own));
-	evidence->given += (double)(evidence->net - evidence->settled_net) *
-			   (double)account->scale / SCALE_ONE;
-	evidence->settled_net = evidence->net;
-	double scale = (estimate + REPAYMENT_SPEED * (estimate - evidence->given)) / net;
-
-	account->scale = (uint32_t)(MIN(MAX(scale, 0), SCALE_LIMIT) * SCALE_ONE);
-}
-
 static void count_wait(struct retimer *self, uint64_t length)
 {
 	struct own_times *own = self->own;
 	const u32_vec *stack = &self->stack;
 
 	own->waits++;
-	own->evidence.items[VEC_LAST(stack)].waiting.self += length;
+	own->wait_accounts.items[VEC_LAST(stack)].waiting.self += length;
 	for (size_t i = 1; i < stack->count; i++) {
-		struct evidence *evidence = &own->evidence.items[stack->items[i]];
+		struct wait_account *account = &own->wait_accounts.items[stack->items[i]];
 
-		evidence->waiting.total += evidence->last_wait == own->waits ? 0 : length;
-		evidence->last_wait = own->waits;
+		account->waiting.total += account->last_wait == own->waits ? 0 : length;
+		account->last_wait = own->waits;
 		if (i == WAITING_FRAMES && stack->count > 2 * WAITING_FRAMES)
 			i = stack->count - WAITING_FRAMES;
 	}
@@ -316,16 +227,6 @@ static bool take_untimed(struct retimer *self, uint64_t length)
 	return true;
 }
 
-static void learn_cost(struct own_times *own, uint64_t length)
-{
-	double least = own->options.hook_cost / 2;
-
-	own->in_tracer += (double)length;
-	if (++own->tracer_samples >= SAMPLES_TO_TELL_COST)
-		own->cost = (int64_t)MIN(MAX(own->in_tracer / (double)own->events, least) + 0.5,
-					 MIN(least * COST_FACTOR_LIMIT, INT32_MAX));
-}
-
 static void take_sample(struct retimer *self, struct stretch *stretch)
 {
 	struct own_times *own = self->own;
@@ -342,10 +243,7 @@ static void take_sample(struct retimer *self, struct stretch *stretch)
 		uint32_t caller =
 			sample.detail == NO_INDEX ? OUTSIDE_CALLS : sample.detail + FIRST_FUNCTION;
 
-		if (!own->evidence.items[caller].holds_counted_calls && own->options.period) {
-			own->evidence.items[caller].holds_counted_calls = true;
-			rescale(own, caller);
-		}
+		estimator_note_counted_calls(&own->estimator, caller);
 	} else if (sample.kind >= SAMPLE_WAIT && sample.time + sample.amount > self->absent_until) {
 		uint64_t start = MAX(sample.time, self->absent_until);
 
@@ -354,19 +252,13 @@ static void take_sample(struct retimer *self, struct stretch *stretch)
 		take_absence(self, stretch, start);
 	} else if (sample.kind == SAMPLE_TRACER && is_present) {
 		stretch->sampled += sample.amount;
-		learn_cost(own, sample.amount);
+		estimator_learn_cost(&own->estimator, sample.amount);
 	} else if (sample.kind == SAMPLE_PAUSED) {
 		stretch->has_pause = true;
 	} else if (sample.kind == SAMPLE_PROGRAM && is_present) {
 		stretch->sampled += sample.amount;
 		stretch->sampled_own += sample.amount;
 	}
-}
-
-static void add_evidence(struct evidence *evidence, const struct stretch *stretch)
-{
-	evidence->sampled += (double)stretch->sampled;
-	evidence->sampled_own += (double)stretch->sampled_own;
 }
 
 /* Moves both clocks on over a stretch that is long or has samples. */
@@ -397,17 +289,13 @@ static void cross_slowly(struct retimer *self, uint64_t end)
 			stretch.on_cpu - MIN(stretch.sampled - stretch.sampled_own, stretch.on_cpu);
 		return;
 	}
-	uint64_t net = less_cost(stretch.on_cpu, own->cost, &self->debt, floor_bits_of(own));
+	uint64_t net =
+		less_cost(stretch.on_cpu, own->estimator.cost, &self->debt, floor_bits_of(own));
 
-	own->evidence.items[top].measured += stretch.on_cpu;
-	own->evidence.items[top].net += net;
-	self->time += net * own->accounts.items[top].scale >> SCALE_BITS;
-	if (!stretch.sampled)
-		return;
-	add_evidence(&own->evidence.items[top], &stretch);
-	if (own->evidence.items[top].holds_counted_calls)
-		add_evidence(&own->of_counting, &stretch);
-	rescale(own, top);
+	self->time += net * own->estimator.accounts.items[top].scale >> SCALE_BITS;
+	estimator_add_stretch(&own->estimator, top,
+			      &(struct short_stretch){ stretch.on_cpu, net, stretch.sampled,
+						       stretch.sampled_own });
 }
 
 static inline void follow_event(const struct event *event, uint64_t time,
@@ -448,8 +336,8 @@ static inline __attribute__((always_inline)) size_t cross_quickly(struct retimer
 	struct own_times *own = self->own;
 	const uint32_t *account_of_arc = own->account_of_arc.items;
 	const uint64_t long_stretch = own->long_stretch, base = self->time;
-	const int64_t cost = own->cost;
-	struct account *accounts = own->accounts.items;
+	const int64_t cost = own->estimator.cost;
+	struct account *accounts = own->estimator.accounts.items;
 	uint32_t *top = &VEC_LAST(&self->stack);
 	uint64_t clock = self->clock, elapsed = self->fraction;
 	int64_t debt = self->debt;
@@ -529,7 +417,7 @@ static void retime(struct retimer *self, const struct event *event, size_t count
 	struct own_times *own = self->own;
 
 	prepare(self);
-	own->events += count;
+	own->estimator.events += count;
 	VEC_RESERVE(&self->stack, self->stack.count + count + 1);
 	for (const struct event *end = event + count, *unsampled = event; event < end;) {
 		if (event >= unsampled)
@@ -537,11 +425,12 @@ static void retime(struct retimer *self, const struct event *event, size_t count
 		event += pass_on_quickly(self, event, (size_t)(unsampled - event));
 		if (event == end)
 			break;
+		uint32_t top = VEC_LAST(&self->stack);
+
 		if (event->kind == EVENT_NOTE)
 			event++;
-		else if (own->accounts.items[VEC_LAST(&self->stack)].recent)
-			count_recent(own,
-				     VEC_LAST(&self->stack)); /* which may be all that it needs */
+		else if (own->estimator.accounts.items[top].recent)
+			estimator_count_recent(&own->estimator, top); /* which may be enough */
 		else
 			pass_on_slowly(self, event++);
 	}
