@@ -1,6 +1,7 @@
 #include "utils/record/rebuild/stream.h"
 
 #include "utils/record/kernel/scheduler.h"
+#include "utils/record/rebuild/dormant_feed.h"
 #include "utils/record/rebuild/plain_calls.h"
 #include "utils/record/rebuild/throttled_feed.h"
 #include "utils/record/rebuild/values.h"
@@ -32,7 +33,7 @@ struct stream {
 	uint64_t next_counts_ns;
 	uint64_t exit_time; /* or 0 */
 	uint64_t turn_end, awaited_turn;
-	VEC(struct ring_cell) taken_early; /* by stream_take_dormant_entries() */
+	ring_cell_vec taken_early; /* by stream_take_dormant_entries() */
 	bool is_waking;
 	bool has_crashed;
 	bool is_damaged; /* so nothing is worth waiting for */
@@ -480,54 +481,23 @@ static size_t take_events(struct stream *stream, const struct ring_cell *cells, 
 	return taken;
 }
 
-static bool is_dormant_entry(const struct ring_cell *cells, size_t count)
-{
-	uint32_t code = count > 1 ? read_cell(cells).code : 0;
-
-	return code == WITH_CALL(RING_DORMANT) || code == WITH_CALL(RING_DORMANT_PAIRED);
-}
-
-/* Such entries have no time. They get the latest that they can have had, given what follows them.
- */
-static uint64_t dormant_time(const struct stream *stream, const struct ring_cell *cells,
-			     size_t count)
-{
-	uint64_t limit = stream->streams->dormant_until;
-
-	for (size_t at = 0; at < count;) {
-		struct ring_cell cell = read_cell(cells + at);
-
-		if (cell.time && !is_dormant_entry(cells + at, count - at))
-			return MIN(cell.time, limit);
-		at += cells_of(cell);
-	}
-	return limit == UINT64_MAX ? 0 : limit;
-}
-
 /* Gives the number of cells taken, which is 0 if the first is something else. */
 static size_t take_dormant_entries(struct stream *stream, const struct ring_cell *cells,
 				   size_t count)
 {
 	if (!is_dormant_entry(cells, count))
 		return 0;
-	uint64_t time = dormant_time(stream, cells, count);
-	size_t at = 0;
+	struct dormant_feed feed = dormant_feed_start(cells, count, &stream->taken_early,
+						      stream->streams->dormant_until);
+	struct ring_cell entry[DORMANT_CELLS];
 
-	while (at < MIN(stream->taken_early.count, count - 1) &&
-	       !memcmp(cells + at, stream->taken_early.items + at, DORMANT_SIZE))
-		at += 2;
 	stream->taken_early.count = 0;
 	stream->current->stack.turn_end = UINT64_MAX;
-	for (; is_dormant_entry(cells + at, count - at); at += 2) {
-		struct ring_cell entry[] = { read_cell(cells + at), read_cell(cells + at + 1) };
-
-		entry->time = time;
-		entry->code = entry->code == WITH_CALL(RING_DORMANT) ? WITH_CALL(RING_ENTER) :
-								       WITH_CALL(RING_PAIRED_ENTER);
-		if (!take_events(stream, entry, COUNT_OF(entry)))
+	while (dormant_feed_next(&feed, entry)) {
+		if (!take_events(stream, entry, DORMANT_CELLS))
 			add_gap(stream);
 	}
-	return at;
+	return feed.taken;
 }
 
 static size_t take_throttled(struct stream *stream, const struct ring_cell *cells,
