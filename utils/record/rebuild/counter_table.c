@@ -95,12 +95,12 @@ static bool give_place(struct counter_table *table, struct counted_call *call)
 }
 
 /* Keys also stay where they were, since the thread may be about to count there. */
-void counter_table_expect(struct counter_table *table, size_t count)
+static void make_room_for_call(struct counter_table *table)
 {
 	size_t size = MAX(table->size, FIRST_TABLE_SIZE);
 
 	while (size < COUNTERS_SIZE &&
-	       (table->calls.count + count) * COUNTER_SIZE * LEAST_EMPTY_PART > size)
+	       (table->calls.count + 1) * COUNTER_SIZE * LEAST_EMPTY_PART > size)
 		size *= GROWTH;
 	if (size == table->size)
 		return;
@@ -117,7 +117,7 @@ struct counted_call *counter_table_add(struct counter_table *table, struct count
 {
 	if (table->calls.count == COUNTER_LIMIT)
 		return NULL;
-	counter_table_expect(table, 1);
+	make_room_for_call(table);
 	VEC_PUSH(&table->calls, call);
 	if (give_place(table, &VEC_LAST(&table->calls)))
 		return &VEC_LAST(&table->calls);

@@ -30,8 +30,6 @@ struct counter_table {
 /* These two give NULL if the key is not there, and if there is no room for it. */
 struct counted_call *counter_table_find(const struct counter_table *table, uint64_t key);
 struct counted_call *counter_table_add(struct counter_table *table, struct counted_call call);
-/* Grows it at once to the size that so many more calls need. */
-void counter_table_expect(struct counter_table *table, size_t count);
 void counter_table_prefetch(const struct counter_table *table, uint64_t key);
 
 /* Acquires the head that the counted entries had. */

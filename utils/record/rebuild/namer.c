@@ -61,52 +61,56 @@ static uint8_t flags_of(unsigned traits)
 	       (traits & SITE_IS_SILENT ? FRAME_IS_SILENT : 0);
 }
 
-/* With the function in the place of the arc. */
-static struct frame_start look_up_site(struct namer *namer, const struct code_place *site)
+struct named_site {
+	uint32_t function; /* NO_INDEX if it is silent */
+	uint8_t flags; /* of its frames */
+};
+
+static struct named_site look_up_site(struct namer *namer, const struct code_place *site)
 {
 	struct function function = { 0 };
 	struct known_module known;
 	bool is_known = look_up(namer, site->module, &known);
 	unsigned traits =
 		is_known && site->is_thunk ? module_plan_site_traits(known.plan, site->address) : 0;
-	struct frame_start start = { NO_INDEX, FRAME_CALL, flags_of(traits), 0 };
+	struct named_site named = { NO_INDEX, flags_of(traits) };
 
 	if (traits & SITE_IS_SILENT)
-		return start;
+		return named;
 	if (!is_known || !(site->is_thunk ? module_plan_site_function : module_plan_function_at)(
 				 known.plan, site->address, &function))
 		function = (struct function){ .address = site->address, .name = "", .file = "" };
 	else if (!site->is_thunk)
 		function.hook_offset = (uint32_t)(site->address - function.address);
 	function.module = namer_module(namer, site->module, false);
-	start.arc = catalog_add_function(namer->catalog, &function);
-	start.flags |= function.library ? FRAME_IS_LIBRARY_CALL : 0;
-	return start;
+	named.function = catalog_add_function(namer->catalog, &function);
+	named.flags |= function.library ? FRAME_IS_LIBRARY_CALL : 0;
+	return named;
 }
 
 /* A library call's traits change with the libraries that are loaded, so those are not kept. */
-static struct frame_start find_site(struct namer *namer, const struct code_place *site)
+static struct named_site find_site(struct namer *namer, const struct code_place *site)
 {
 	uint64_t key = map_pair(site->module, (uint32_t)site->address);
 	const uint64_t *kept = site->is_thunk ? map_find(&namer->sites, key) : NULL;
 
 	if (kept)
-		return (struct frame_start){ (uint32_t)*kept, FRAME_CALL, (uint8_t)(*kept >> 32),
-					     0 };
-	struct frame_start start = look_up_site(namer, site);
+		return (struct named_site){ (uint32_t)*kept, (uint8_t)(*kept >> 32) };
+	struct named_site named = look_up_site(namer, site);
 
-	if (site->is_thunk && !(start.flags & FRAME_IS_LIBRARY_CALL) && start.arc != NO_INDEX)
-		*map_at(&namer->sites, key) = map_pair(start.flags, start.arc);
-	return start;
+	if (site->is_thunk && !(named.flags & FRAME_IS_LIBRARY_CALL) && named.function != NO_INDEX)
+		*map_at(&namer->sites, key) = map_pair(named.flags, named.function);
+	return named;
 }
 
 static struct frame_start look_up_call(struct namer *namer, const struct call_places *places)
 {
-	struct frame_start start = find_site(namer, &places->site);
+	struct named_site site = find_site(namer, &places->site);
+	struct frame_start start = { NO_INDEX, FRAME_CALL, site.flags, 0 };
 
-	if (start.arc == NO_INDEX)
+	if (site.function == NO_INDEX)
 		return start;
-	struct arc arc = { .function = start.arc,
+	struct arc arc = { .function = site.function,
 			   .caller_module =
 				   places->caller.is_thunk ?
 					   NO_INDEX :
