@@ -121,14 +121,9 @@ static void pass_over(struct event_sink *sink, const struct event_batch *batch)
 	(void)sink, (void)batch;
 }
 
-static void end_passing(struct event_sink *sink)
-{
-	(void)sink;
-}
-
 static struct event_sink *read_task(struct walk_visitor *visitor, uint32_t task)
 {
-	static struct event_sink sink = { pass_over, end_passing };
+	static struct event_sink sink = { pass_over, event_sink_ignore_end };
 
 	(void)visitor, (void)task;
 	return &sink;

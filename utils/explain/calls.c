@@ -121,11 +121,6 @@ static void rank_calls(struct event_sink *sink, const struct event_batch *batch)
 	}
 }
 
-static void finish(struct event_sink *sink)
-{
-	(void)sink;
-}
-
 static struct event_sink *open_ranked_task(struct walk_visitor *visitor, uint32_t task)
 {
 	struct ranker *self = CONTAINER_OF(visitor, struct ranker, visitor);
@@ -171,7 +166,7 @@ struct error *calls_rank(struct selection *selection, const bool *is_wanted, uin
 	for (size_t i = 0; i < catalog->arcs.count; i++)
 		wants_arc[i] = is_wanted[catalog->arcs.items[i].function];
 	struct ranker ranker = { .visitor.open_task = open_ranked_task,
-				 .sink = { rank_calls, finish },
+				 .sink = { rank_calls, event_sink_ignore_end },
 				 .catalog = catalog,
 				 .wants_arc = wants_arc,
 				 .calls = calls,

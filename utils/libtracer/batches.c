@@ -314,11 +314,6 @@ static void consume(struct event_sink *sink, const struct event_batch *events)
 		feed(self);
 }
 
-static void finish(struct event_sink *sink)
-{
-	(void)sink;
-}
-
 static struct event_sink *open_task(struct walk_visitor *visitor, uint32_t task)
 {
 	struct batcher *self = CONTAINER_OF(visitor, struct batcher, visitor);
@@ -334,7 +329,7 @@ static struct batcher *new_batcher(struct selection *selection, bool in_one_batc
 	bool own_times = selection->flags & SELECT_OWN_TIMES;
 
 	*self = (struct batcher){ .visitor.open_task = open_task,
-				  .sink = { consume, finish },
+				  .sink = { consume, event_sink_ignore_end },
 				  .selection = selection,
 				  .owes_whole_walk = in_one_batch || own_times,
 				  .from_ns = own_times ? 0 : selection->limits.from_ns,

@@ -183,11 +183,6 @@ static void consume(struct event_sink *sink, const struct event_batch *batch)
 	sum_events(&tallier->calls, batch, tallier, open_call, close_call);
 }
 
-static void finish(struct event_sink *sink)
-{
-	(void)sink;
-}
-
 static struct event_sink *open_task(struct walk_visitor *visitor, uint32_t task)
 {
 	struct tallier *tallier = CONTAINER_OF(visitor, struct tallier, visitor);
@@ -281,7 +276,7 @@ static struct error *tally_input(struct summary *summary, const struct summary_i
 	bool has_times = trace_has_times(input->selection->trace);
 	struct tallier tallier = {
 		.visitor.open_task = open_task,
-		.sink = { consume, finish },
+		.sink = { consume, event_sink_ignore_end },
 		.summary = summary,
 		.input = input,
 		.observer = has_times ? observer : NULL,

@@ -22,11 +22,6 @@ static void consume(struct event_sink *sink, const struct event_batch *batch)
 	}
 }
 
-static void finish(struct event_sink *sink)
-{
-	(void)sink;
-}
-
 static struct event_sink *open_task(struct walk_visitor *visitor, uint32_t task)
 {
 	struct task_timer *self = CONTAINER_OF(visitor, struct task_timer, visitor);
@@ -42,7 +37,7 @@ struct error *task_own_times(struct selection *selection, uint64_t **out)
 		return NULL;
 	AUTO_FREE uint64_t *by_task = NEW_ARRAY(uint64_t, selection->catalog->tasks.count);
 	struct task_timer timer = { { .open_task = open_task },
-				    { consume, finish },
+				    { consume, event_sink_ignore_end },
 				    .by_task = by_task };
 
 	TRY(selection_walk_to_sum(selection, &timer.visitor));

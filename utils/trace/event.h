@@ -69,3 +69,9 @@ struct event_sink {
 	/* The task has ended: pass on what is held back, finish the next sink and free this one. */
 	void (*finish)(struct event_sink *sink);
 };
+
+/* The `finish` of a last sink that outlives its tasks. */
+static inline void event_sink_ignore_end(struct event_sink *sink)
+{
+	(void)sink;
+}

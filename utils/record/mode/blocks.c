@@ -219,14 +219,9 @@ static void ignore_events(struct event_sink *sink, const struct event_batch *bat
 	(void)sink, (void)batch;
 }
 
-static void ignore_end(struct event_sink *sink)
-{
-	(void)sink;
-}
-
 static struct event_sink *task_sink(struct collector *collector, uint32_t task)
 {
-	static struct event_sink sink = { ignore_events, ignore_end };
+	static struct event_sink sink = { ignore_events, event_sink_ignore_end };
 
 	(void)collector, (void)task;
 	return &sink;

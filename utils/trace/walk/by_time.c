@@ -78,19 +78,14 @@ static void enqueue(struct event_sink *sink, const struct event_batch *batch)
 	event_buffer_add_batch(&CONTAINER_OF(sink, struct lane, sink)->queue, batch);
 }
 
-/* The lane outlives its reader, until the queue is empty. */
-static void keep_queue(struct event_sink *sink)
-{
-	(void)sink;
-}
-
 static struct lane *lane_of(struct merge *merge, uint32_t task)
 {
 	struct lane_slot *slot = &merge->slots.items[task];
 
 	if (!slot->lane) {
 		slot->lane = NEW(struct lane);
-		slot->lane->sink = (struct event_sink){ enqueue, keep_queue };
+		/* The lane outlives its reader, until the queue is empty. */
+		slot->lane->sink = (struct event_sink){ enqueue, event_sink_ignore_end };
 		task_reader_open(&slot->lane->reader, merge->trace, task, merge->options,
 				 &slot->lane->sink);
 	}

@@ -40,11 +40,6 @@ static void consume(struct event_sink *sink, const struct event_batch *batch)
 	}
 }
 
-static void finish(struct event_sink *sink)
-{
-	(void)sink;
-}
-
 static struct event_sink *open_task(struct walk_visitor *visitor, uint32_t task)
 {
 	struct gatherer *self = CONTAINER_OF(visitor, struct gatherer, visitor);
@@ -56,7 +51,7 @@ static struct event_sink *open_task(struct walk_visitor *visitor, uint32_t task)
 struct error *trace_scheduler_records(struct trace *trace, scheduler_record_vec *out)
 {
 	struct gatherer gatherer = { .visitor.open_task = open_task,
-				     .sink = { consume, finish },
+				     .sink = { consume, event_sink_ignore_end },
 				     .catalog = trace->catalog,
 				     .records = out };
 

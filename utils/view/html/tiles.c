@@ -105,11 +105,6 @@ static void consume(struct event_sink *sink, const struct event_batch *batch)
 	}
 }
 
-static void finish(struct event_sink *sink)
-{
-	(void)sink;
-}
-
 static struct event_sink *open_task(struct walk_visitor *visitor, uint32_t task)
 {
 	struct cutter *self = CONTAINER_OF(visitor, struct cutter, visitor);
@@ -150,7 +145,7 @@ struct error *tiles_cut(const struct overview *overview, uint32_t task,
 {
 	AUTO_FREE struct open_tile *tiles = NEW_ARRAY(struct open_tile, ranges->count);
 	struct cutter cutter = { .visitor.open_task = open_task,
-				 .sink = { consume, finish },
+				 .sink = { consume, event_sink_ignore_end },
 				 .overview = overview,
 				 .consumer = consumer,
 				 .cutoff_ns = overview->longest.shortest_ns,
