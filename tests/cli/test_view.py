@@ -315,6 +315,21 @@ def test_a_range_fills_the_timeline_and_is_marked(page):
     assert not page.shows("#part")
 
 
+def test_the_ruler_shows_only_whole_labels(page):
+    record_paths()
+    page.open("-r", "1ms~2010us", address="#tab=timeline")
+    overhangs = page.value("""{
+        const holder = document.createElement("div"), draw = timeRuler(holder), overhangs = [];
+        const pen = holder.firstChild.getContext("2d");
+        for (let width = 300; width < 1400; width += 50) {
+            pen.fillText = (text, x) => overhangs.push(x + pen.measureText(text).width - width);
+            draw(width);
+        }
+        return overhangs;
+    }""")
+    assert len(overhangs) > 40 and max(overhangs) <= 0
+
+
 @pytest.mark.parametrize("options, reason", [
     (("-F", "slwo"), "slow"), (("-t", "5s"), "-t 5s"), (("-r", "8s~9s"), "outside the trace"),
     (("--tid", "1"), "matches no thread")])

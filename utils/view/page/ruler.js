@@ -24,7 +24,7 @@ function showingCall(call) {
 }
 
 function timeRuler(container) {
-  const [MAP_HEIGHT, HEIGHT, TICK_ROOM] = [10, 32, 130];
+  const [MAP_HEIGHT, HEIGHT, TICK_ROOM, LABEL_GAP] = [10, 32, 130, 5];
   const canvas = container.appendChild(element("canvas", "", "ruler"));
   canvas.title = "Drag the bar to move the range, or across the ticks to choose one";
   let drag = null;
@@ -48,7 +48,9 @@ function timeRuler(container) {
     for (let time = Math.ceil(from / step) * step; time < to; time += step) {
       const x = Math.round(((time - from) / span) * width);
       context.fillRect(x, MAP_HEIGHT + 3, 1, HEIGHT - MAP_HEIGHT - 4);
-      context.fillText(`${(time / size).toFixed(digits)} ${unit}`, x + 5, (MAP_HEIGHT + HEIGHT) / 2 + 1);
+      const label = `${(time / size).toFixed(digits)} ${unit}`;
+      if (x + LABEL_GAP + context.measureText(label).width <= width)
+        context.fillText(label, x + LABEL_GAP, (MAP_HEIGHT + HEIGHT) / 2 + 1);
     }
   }
 
