@@ -1,5 +1,6 @@
 """Deaths, full disks and stray writes: the program runs on, and what was recorded is kept."""
 
+import ctypes
 import os
 import pty
 import re
@@ -162,6 +163,26 @@ def test_signal_to_the_recorder_alone_is_passed_on(scenario):
         recorder.terminate()
         assert recorder.wait() == 128 + signal.SIGTERM
     assert tracer("report").stderr == "" and call_counts()["step"] == 10
+
+
+def test_a_queued_signal_is_passed_on_with_its_sender_and_value():
+    program = build_text(r"""
+        #include <signal.h>
+        #include <stdio.h>
+        int main(void)
+        {
+            sigset_t all;
+            siginfo_t info;
+            sigfillset(&all);
+            sigprocmask(SIG_BLOCK, &all, NULL);
+            setbuf(stdout, NULL);
+            puts("waiting");
+            sigwaitinfo(&all, &info);
+            printf("%d %d\n", info.si_pid, info.si_value.sival_int);
+        }""")
+    with recording(program, preexec_fn=plain_start) as recorder:
+        assert ctypes.CDLL(None).sigqueue(recorder.pid, signal.SIGRTMIN, ctypes.c_void_p(42)) == 0
+        assert recorder.stdout.readline() == f"{os.getpid()} 42\n"
 
 
 COUNTS_SIGNALS = r"""

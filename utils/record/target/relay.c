@@ -12,8 +12,7 @@
 #define RELAY_NAME "signal-relay"
 
 struct order {
-	int number;
-	pid_t sender;
+	siginfo_t signal;
 	pid_t program;
 };
 
@@ -26,9 +25,19 @@ static bool has_reached_group(const struct order *order)
 	sigset_t wanted;
 
 	sigemptyset(&wanted);
-	sigaddset(&wanted, order->number);
+	sigaddset(&wanted, order->signal.si_signo);
 	return sigtimedwait(&wanted, &info, &(struct timespec){ 0 }) > 0 &&
-	       info.si_pid == order->sender;
+	       info.si_pid == order->signal.si_pid;
+}
+
+/* The kernel lets only a queued signal name another sender. */
+static void pass_on(const struct order *order)
+{
+	if (order->signal.si_code == SI_QUEUE)
+		syscall(SYS_rt_sigqueueinfo, order->program, order->signal.si_signo,
+			&order->signal);
+	else
+		kill(order->program, order->signal.si_signo);
 }
 
 void take_own_name(const char *name, char *const *arguments)
@@ -53,7 +62,7 @@ _Noreturn static void serve(int socket, char *const *arguments)
 		bool has_arrived = has_reached_group(&order) && getpgid(order.program) == getpgrp();
 
 		if (order.program && !has_arrived)
-			kill(order.program, order.number);
+			pass_on(&order);
 	}
 	_exit(0);
 }
@@ -78,13 +87,13 @@ void relay_start(char *const *own_arguments)
 
 void relay_signal(const siginfo_t *info, pid_t program)
 {
-	const struct order order = { info->si_signo, info->si_pid, program };
+	const struct order order = { *info, program };
 
 	if (send(orders, &order, sizeof(order), MSG_DONTWAIT | MSG_NOSIGNAL) > 0)
 		return;
 	/* With no relay, only the terminal's signals are known to be for the group. */
 	if (program && info->si_code != SI_KERNEL)
-		kill(program, info->si_signo);
+		pass_on(&order);
 }
 
 void relay_stop(void)
