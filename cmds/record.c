@@ -183,7 +183,7 @@ const struct option_spec record_option_rows[] = {
 	{ "signal", 0, "SIG@ACTION", add_signal_triggers, FIELD(recorder.signal_triggers),
 	  "when the program gets SIG: trace_on, trace_off or finish" },
 	{ "force", 0, NULL, option_set, FIELD(recorder.plan.force),
-	  "run a script, or a program with no hooks, as it is" },
+	  "patch nothing: trace only hooks and library calls" },
 	{ "nest-libcall", 'l', NULL, option_set, FIELD(recorder.plan.nest_libcall),
 	  "also trace the library calls that libraries make" },
 	{ "estimate-return", 'e', NULL, option_set, FIELD(recorder.plan.estimate_return),

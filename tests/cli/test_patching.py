@@ -258,9 +258,9 @@ def test_system_programs_that_a_patched_one_starts_are_not_patched():
 
 
 def test_refusals():
-    Path("script").write_text("#!/bin/sh\n")
-    Path("script").chmod(0o755)
-    assert "--force" in refusal("record", "./script")
+    Path("script.py").write_text("#!/usr/bin/python3\n")
+    Path("script.py").chmod(0o755)
+    assert "--force" in refusal("record", "./script.py")
     assert "static" in refusal("record", build_text("int main(void) {}", "-static", "-s"))
     assert "not a directory" in refusal("record", "--with-syms", "missing", "true")
 

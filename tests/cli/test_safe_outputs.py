@@ -44,17 +44,21 @@ def test_recordings_that_never_start_change_nothing(app):
     tracer("record", "--force", "./script", status="failure")
     for options in ([], ["--keep", "1M"], ["--mode=blocks"]):
         assert "tracer.data still holds the earlier trace" in tracer("record", *options, "./needy", status=127).stderr
-    for command in ["env", "./missing"], ["nice", "env", "./needy"], ["timeout", 60, "./script"]:
+    for command in (["env", "./missing"], ["nice", "env", "./needy"], ["timeout", 60, "./script"], ["sh", "-c", "typo"],
+                    ["--keep", "1M", "env", "sh", "-c", "cd . && sh -c ./needy"]):
         assert "tracer.data still holds the earlier trace" in tracer("record", *command, status=127).stderr
     assert "File too large" in refusal("record", app, "exit", 0, 3, preexec_fn=size_limit(0))
     assert "File too large" in refusal("merge", "copy", "-o", "tracer.data", preexec_fn=size_limit(20))
     assert snapshot() == before
 
 
-@pytest.mark.parametrize("command, status", [(["env", "./app", "exit", 127, 3], 127), (["env", "--version"], 0)])
+@pytest.mark.parametrize("command, status", [(["env", "./app", "exit", 127, 3], 127), (["env", "--version"], 0),
+                                             (["sh", "-c", "./app exit 0 3; typo"], 127), (["sh", "-c", ":"], 0),
+                                             (["sh", "-c", "echo mine >tracer.data/note.txt; typo"], 127)])
 def test_a_launcher_that_does_its_work_is_recorded(app, command, status):
     tracer("record", *command, status=status)
     assert steps("tracer.data.old") == 2
+    assert sorted(os.listdir()) == ["app", "tracer.data", "tracer.data.old"]
 
 
 @pytest.mark.parametrize("options, limit", [

@@ -140,6 +140,16 @@ def test_program_started_under_a_tight_seccomp_filter_is_named():
     assert_is_named(confine("exec", "no masks"), "prog is not traced, nor what it starts: its seccomp filter")
 
 
+@pytest.mark.parametrize("flags", [[], ["-static"]])
+def test_a_script_s_program_is_patched_or_under_force_named(flags):
+    build_text("void leaf(void) {} int main(void) { leaf(); }", *flags)
+    Path("script").write_text("#!/bin/sh\n./prog\n./prog\n")
+    os.chmod("script", 0o755)
+    tracer("record", "./script")
+    assert call_counts()["leaf"] == 2 and tracer("report").stderr == ""
+    assert_is_named(tracer("record", "--force", "./script"), "prog is not traced: it has no hooks")
+
+
 def test_a_musl_launcher_s_child_is_patched():
     build_text(STARTER, cc="musl-gcc", output="musl")
     build_text(LEAF)

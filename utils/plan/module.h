@@ -25,8 +25,8 @@ struct planner {
 	struct plan_cache *cache; /* opened by the first plan that is worth keeping */
 	struct trace *earlier_trace; /* if --with-syms names one */
 	struct stat launched; /* the program that planner_check_program() saw */
-	bool has_seen_launched;
-	const struct module_plan *patched_launched; /* its plan, if it is patched unasked */
+	const struct module_plan *launched_plan; /* NULL until it has run */
+	const struct module_plan *patched_launched; /* the same, if it is patched unasked */
 	struct string_map plan_index; /* file, role and awaited exports or program -> plan */
 	pthread_mutex_t lock; /* for the next two, which the second thread reads */
 	VEC(struct module_plan *) plans;

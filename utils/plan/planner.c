@@ -83,18 +83,12 @@ struct error *planner_check_program(struct planner *planner, const char *path, u
 	*machine = EM_NONE;
 	if (error && error->code != ENOEXEC)
 		return error_hint(TAKE(error), "tracer has to read the program to trace it");
-	bool needs_elf =
-		scope_may_patch_unasked(planner) && planner->options.patching.programs.count == 0;
-
-	if (error && needs_elf && text_ends_with(path, ".py"))
+	if (error && scope_may_patch_unasked(planner) &&
+	    !planner->options.patching.programs.count && text_ends_with(path, ".py"))
 		return error_new(
 			"%s: tracing Python's own functions is not supported; with --force, "
 			"the native code that it runs is traced",
 			path);
-	if (error && needs_elf)
-		return error_new("%s is not an ELF program; for a script, add --force, or name the "
-				 "programs to trace with --exe",
-				 path);
 	if (error)
 		return NULL;
 	if (!arch_for_machine(file->machine) ||
@@ -324,6 +318,35 @@ void planner_warn_unmatched(struct planner *planner)
 	if (planner->probes)
 		probe_selection_warn_unmatched(planner->probes);
 	scope_advise_on_programs(planner);
+}
+
+static bool shows_any_call(const struct module_plan *plan)
+{
+	VEC_FOR_EACH (site, &plan->analysis.list.sites) {
+		if (!(site->traits & SITE_IS_SILENT))
+			return true;
+	}
+	return module_has_hooks(plan);
+}
+
+void planner_list_unseen(const struct planner *planner, string_vec *names)
+{
+	const struct plan_options *options = &planner->options;
+	AUTO_STRING_MAP struct string_map listed = { 0 };
+
+	if (!options->force || options->no_libcall ||
+	    options->instrumentation == INSTRUMENT_BLOCKS ||
+	    patch_selection_has_patches(planner->selection))
+		return;
+	VEC_FOR_EACH (item, &planner->plans) {
+		const struct module_plan *plan = *item;
+		const char *name = text_base_name(plan->module.path);
+
+		if (plan->role.is_executable && !plan->role.is_ignored &&
+		    plan != planner->launched_plan && !shows_any_call(plan) &&
+		    !path_is_system(plan->module.path) && !string_map_at(&listed, name)->value++)
+			VEC_PUSH(names, name);
+	}
 }
 
 static void encode_coverage(const struct module_plan *plan, byte_vec *section)

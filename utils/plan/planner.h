@@ -37,5 +37,7 @@ struct error *planner_plan_program(struct planner *planner, const char *path,
 /* For the end of a recording: warns of each -P, -U and --exe that matched nothing, or is lacking.
  */
 void planner_warn_unmatched(struct planner *planner);
+/* Appends the user's own programs, past the first, in which --force has left nothing to hook. */
+void planner_list_unseen(const struct planner *planner, string_vec *names);
 /* Appends what was patched and what was not, as utils/plan/coverage.h describes. */
 void planner_coverage(struct planner *planner, byte_vec *section);

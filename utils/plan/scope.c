@@ -49,7 +49,8 @@ static bool is_patched_program(const struct module_plan *plan, const struct stat
 	const char *path = plan->module.path;
 	bool is_launched = file_status_is_same(status, &planner->launched);
 
-	planner->has_seen_launched |= is_launched;
+	if (is_launched)
+		planner->launched_plan = plan;
 	if (plan->role.is_ignored || !scope_may_patch_unasked(planner) || module_has_hooks(plan))
 		return false;
 	if (planner->options.patching.programs.count)
@@ -58,8 +59,8 @@ static bool is_patched_program(const struct module_plan *plan, const struct stat
 		planner->patched_launched = plan;
 		return true;
 	}
-	/* libmcount could not run in the first, as with musl on ARM. */
-	if (!planner->has_seen_launched)
+	/* The first is a script, or libmcount could not run in it. */
+	if (!planner->launched_plan)
 		return !path_is_system(path);
 	return planner->patched_launched &&
 	       (!path_is_system(path) ||

@@ -183,6 +183,14 @@ bool program_is_launcher(const char *name)
 	return name_is_listed(names, name);
 }
 
+bool program_is_system_shell(const char *real_path)
+{
+	static const char *const names[] = { "sh",   "ash", "dash", "bash", "ksh*",
+					     "mksh", "zsh", "fish", NULL };
+
+	return name_is_listed(names, text_base_name(real_path)) && path_is_system(real_path);
+}
+
 bool path_is_system(const char *real_path)
 {
 	/* The last two hold the libraries of cross compilers, and those installed for all users. */

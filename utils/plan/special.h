@@ -26,4 +26,5 @@ bool library_keeps_its_calls(const char *name); /* even under --nest-libcall */
 bool library_is_system(const char *name, const char *real_path);
 /* Whether it does nothing but start the program that it is given, as env does. */
 bool program_is_launcher(const char *name);
+bool program_is_system_shell(const char *real_path);
 bool path_is_system(const char *real_path);

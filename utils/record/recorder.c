@@ -196,9 +196,9 @@ static void await_guest_clock(struct recorder *recorder)
 }
 
 /* The program has loaded, but has run no code that could be held up or could look for the trace. */
-static void rotate(void *writer)
+static void rotate(void *writer, bool is_for_good)
 {
-	trace_writer_rotate(writer);
+	trace_writer_rotate(writer, is_for_good);
 }
 
 static void start_timing(struct recorder *recorder)
@@ -279,7 +279,7 @@ static struct error *attach(struct recorder *recorder)
 
 	TRY(attach_prepare(&recorder->attachment, &recorder->intervention, &recorder->watchdog,
 			   &recorder->channel, recorder->server));
-	rotate(recorder->recording.collector.writer);
+	rotate(recorder->recording.collector.writer, true);
 	start_timing(recorder);
 	start_draining(recorder);
 	drain_translate_ids(recorder->drain);
@@ -445,6 +445,18 @@ static void note_losses(struct recorder *recorder, bool was_cut_short)
 			      "the program did not load libmcount, so nothing was traced");
 }
 
+static void note_unseen_programs(struct recorder *recorder)
+{
+	AUTO_VEC string_vec names = { 0 };
+
+	planner_list_unseen(recorder->planner, &names);
+	VEC_FOR_EACH (name, &names)
+		recording_gap(&recorder->recording,
+			      "%s is not traced: it has no hooks and makes no library calls; "
+			      "without --force it is patched",
+			      *name);
+}
+
 static void write_last_run_info(struct recorder *recorder)
 {
 	struct trace_writer *writer = recorder->recording.collector.writer;
@@ -463,7 +475,7 @@ static void write_last_run_info(struct recorder *recorder)
 		trace_writer_section(writer, COVERAGE_SECTION, coverage.items, coverage.count);
 }
 
-/* A launcher such as env tells by these statuses that it could not run its program. */
+/* A shell, or a launcher such as env, tells by these statuses that it could not run its program. */
 static bool has_started_nothing(const struct recorder *recorder)
 {
 	int status = recorder->result->wait_status;
@@ -493,6 +505,7 @@ static struct error *finish(struct recorder *recorder)
 	note_unhooked_modules(recorder);
 	take_snapshot_requests(recorder);
 	note_losses(recorder, was_cut_short);
+	note_unseen_programs(recorder);
 	/* A descendant's crash is worth showing only if the program may have failed too. */
 	if (result->wait_status || !is_parent(recorder))
 		crash_report_make(&result->crash, &recorder->streams, result->wait_status);

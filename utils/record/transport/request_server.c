@@ -20,7 +20,7 @@ struct request_server {
 	struct fd_socket *fd_socket;
 	struct planner *planner;
 	struct scheduler *_Atomic scheduler;
-	void (*_Atomic first_action)(void *); /* NULL once it has run */
+	void (*_Atomic first_action)(void *, bool); /* NULL once it has run for the last time */
 	void *first_argument;
 	pthread_t thread;
 	_Atomic bool is_stopping;
@@ -264,13 +264,20 @@ struct error *request_server_watch_exec(struct request_server *server, pid_t tid
 				planner_wants_program(server->planner, path, path) ? path : NULL);
 }
 
+static void run_first_action(struct request_server *server, const char *program)
+{
+	if (program_is_system_shell(program))
+		server->first_action(server->first_argument, false);
+	else if (!program_is_launcher(text_base_name(program)))
+		atomic_exchange(&server->first_action, NULL)(server->first_argument, true);
+}
+
 static struct error *answer(struct request_server *server, struct request *request, int32_t tid)
 {
 	switch (request->kind) {
 	case REQUEST_PLAN:
-		if (server->first_action && request->executable == NO_MODULE &&
-		    !program_is_launcher(text_base_name(request->path)))
-			atomic_exchange(&server->first_action, NULL)(server->first_argument);
+		if (server->first_action && request->executable == NO_MODULE)
+			run_first_action(server, request->path);
 		return answer_plan(server, request, tid);
 	case REQUEST_LINK:
 		return answer_link(server, request);
@@ -416,7 +423,7 @@ void request_server_report_to(struct request_server *server, struct scheduler *s
 	server->scheduler = scheduler;
 }
 
-void request_server_before_first_plan(struct request_server *server, void (*action)(void *),
+void request_server_before_first_plan(struct request_server *server, void (*action)(void *, bool),
 				      void *argument)
 {
 	server->first_argument = argument;

@@ -27,10 +27,11 @@ struct request_server *request_server_start(struct channel *channel, struct plan
 void request_server_report_to(struct request_server *server, struct scheduler *scheduler);
 /*
  * Has `action` run while the first guest that is no launcher, such as env, waits for its first
- * plan. Call it before any request.
+ * plan. The system's shell may turn out to be one, so for that `is_last` is false and the next
+ * guest has it run again. Call it before any request.
  */
-void request_server_before_first_plan(struct request_server *server, void (*action)(void *),
-				      void *argument);
+void request_server_before_first_plan(struct request_server *server,
+				      void (*action)(void *argument, bool is_last), void *argument);
 bool request_server_awaits_first_plan(const struct request_server *server);
 /* These two are for planning ahead, while there is no guest. A failure is kept as any other. */
 bool request_server_answer(struct request_server *server, struct request *request);

@@ -146,7 +146,7 @@ struct error *rotation_begin(const char *path, struct rotation *rotation, int *d
 	bool is_made;
 
 	/* A link to a directory stays a link to the newest trace. */
-	*rotation = (struct rotation){ realpath(path, NULL) ?: copy_string(path), NULL };
+	*rotation = (struct rotation){ .path = realpath(path, NULL) ?: copy_string(path) };
 	TRY(error_hint(examine_both(rotation->path, &earlier, &oldest), CHOOSE_ANOTHER));
 	if (earlier.has_trace) {
 		AUTO_FREE char *staging = format_string("%s.new-XXXXXX", rotation->path);
@@ -164,26 +164,42 @@ struct error *rotation_begin(const char *path, struct rotation *rotation, int *d
 	return NULL;
 }
 
-static struct error *move(const char *from, const char *to)
+static struct error *move(struct rotation *rotation, const char *from, const char *to)
 {
-	return rename(from, to) ? error_errno("cannot rename %s to %s", from, to) : NULL;
+	if (rename(from, to))
+		return error_errno("cannot rename %s to %s", from, to);
+	VEC_PUSH(&rotation->moves, copy_string(from));
+	VEC_PUSH(&rotation->moves, copy_string(to));
+	return NULL;
 }
 
-static struct error *set_aside(const char *old)
+static struct error *set_aside(struct rotation *rotation, const char *old)
 {
 	for (unsigned number = 1;; number++) {
 		AUTO_FREE char *aside = format_string("%s.%u", old, number);
 
 		if (mkdir(aside, S_IRWXU) && errno == EEXIST)
 			continue;
-		TRY(move(old, aside));
+		TRY(move(rotation, old, aside));
 		log_notice("%s holds notes of yours, so it is kept as %s", old, aside);
 		return NULL;
 	}
 }
 
-static struct error *vacate(const char *path)
+static struct error *discard(struct rotation *rotation, const char *path)
 {
+	AUTO_FREE char *place = format_string("%s.gone-XXXXXX", rotation->path);
+
+	/* On a full disk, it makes room at once. */
+	if (!mkdtemp(place))
+		return file_remove_tree(path);
+	leftover_add(rotation->discarded = TAKE(place));
+	return move(rotation, path, rotation->discarded);
+}
+
+static struct error *vacate(struct rotation *rotation)
+{
+	const char *path = rotation->path;
 	AUTO_FREE char *old = old_path(path);
 	struct contents earlier = { 0 }, oldest = { 0 };
 
@@ -191,10 +207,10 @@ static struct error *vacate(const char *path)
 	if (!earlier.has_trace)
 		return NULL;
 	if (oldest.has_trace && !earlier.has_notes && trace_holds_nothing(path))
-		return file_remove_tree(path);
+		return discard(rotation, path);
 	if (oldest.has_trace)
-		TRY(oldest.has_notes ? set_aside(old) : file_remove_tree(old));
-	return move(path, old);
+		TRY(oldest.has_notes ? set_aside(rotation, old) : discard(rotation, old));
+	return move(rotation, path, old);
 }
 
 struct error *rotation_finish(struct rotation *rotation)
@@ -204,16 +220,60 @@ struct error *rotation_finish(struct rotation *rotation)
 	if (!staging)
 		return NULL;
 	leftover_forget(staging);
-	return error_hint(vacate(rotation->path) ?: move(staging, rotation->path),
-			  "the new trace is in %s", staging);
+	struct error *error = vacate(rotation) ?: move(rotation, staging, rotation->path);
+
+	if (error)
+		rotation_settle(rotation);
+	return error_hint(error, "the new trace is in %s", staging);
+}
+
+static void remove_leftover(char *path)
+{
+	if (path) {
+		log_and_free(file_remove_tree(path));
+		leftover_forget(path);
+	}
+	free(path);
+}
+
+void rotation_settle(struct rotation *rotation)
+{
+	remove_leftover(TAKE(rotation->discarded));
+	text_vec_free(&rotation->moves);
+}
+
+static bool has_notes(const char *path)
+{
+	AUTO(closedir) DIR *listing = open_listing(path);
+
+	for (const char *name; listing && (name = next_name(listing));) {
+		if (matches(USERS_FILES, name))
+			return true;
+	}
+	return false;
+}
+
+void rotation_undo(struct rotation *rotation)
+{
+	if (!rotation->moves.count || has_notes(rotation->path))
+		return;
+	while (rotation->moves.count) {
+		AUTO_FREE char *to = VEC_POP(&rotation->moves);
+		AUTO_FREE char *from = VEC_POP(&rotation->moves);
+
+		if (rename(to, from))
+			log_and_free(error_errno("cannot rename %s back to %s", to, from));
+		else if (!strcmp(to, rotation->path))
+			leftover_add(rotation->staging = TAKE(from));
+	}
+	if (rotation->discarded)
+		leftover_forget(rotation->discarded);
+	free(TAKE(rotation->discarded));
 }
 
 void rotation_free(struct rotation *rotation)
 {
-	if (rotation->staging) {
-		log_and_free(file_remove_tree(rotation->staging));
-		leftover_forget(rotation->staging);
-	}
-	free(TAKE(rotation->staging));
+	rotation_settle(rotation);
+	remove_leftover(TAKE(rotation->staging));
 	free(TAKE(rotation->path));
 }

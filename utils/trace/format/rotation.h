@@ -5,10 +5,14 @@
 #pragma once
 
 #include "utils/base/error.h"
+#include "utils/base/vec.h"
 
 struct rotation {
 	char *path;
 	char *staging; /* where the new trace is, while that is not `path`; else NULL */
+	/* Until it is settled. */
+	text_vec moves; /* from and to, in turn */
+	char *discarded; /* where the trace that has to go waits, or NULL */
 };
 
 /* Fails if a new trace at `path` would cost the command an input. One that becomes .old is kept. */
@@ -21,5 +25,9 @@ struct error *rotation_begin(const char *path, struct rotation *rotation, int *d
  * failure the new one stays where the error says.
  */
 struct error *rotation_finish(struct rotation *rotation);
-/* Removes the new trace, unless it has been moved or needed no moving. */
+/* Removes the trace that had to go. Until then, rotation_undo() can bring it back. */
+void rotation_settle(struct rotation *rotation);
+/* Puts every trace where it was, unless the user has left notes in the new one. */
+void rotation_undo(struct rotation *rotation);
+/* Settles, and removes the new trace unless it has been moved or needed no moving. */
 void rotation_free(struct rotation *rotation);

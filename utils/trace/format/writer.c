@@ -84,13 +84,16 @@ struct error *trace_writer_open(const char *directory, const struct catalog *cat
 	return NULL;
 }
 
-void trace_writer_rotate(struct trace_writer *writer)
+void trace_writer_rotate(struct trace_writer *writer, bool is_for_good)
 {
 	writer->rotation_error = writer->rotation_error ?: rotation_finish(&writer->rotation);
+	if (is_for_good)
+		rotation_settle(&writer->rotation);
 }
 
 bool trace_writer_withdraw(struct trace_writer *writer)
 {
+	rotation_undo(&writer->rotation);
 	bool has_earlier = writer->rotation.staging;
 
 	rotation_free(&writer->rotation);
@@ -451,7 +454,7 @@ struct error *trace_writer_close(struct trace_writer *writer, uint64_t *bytes_wr
 	struct error *error = files_close(&writer->files, &size);
 
 	if (!error)
-		trace_writer_rotate(writer);
+		trace_writer_rotate(writer, true);
 	rotation_free(&writer->rotation);
 	if (error)
 		error_free(writer->rotation_error);

@@ -18,9 +18,11 @@ struct trace_writer;
  */
 struct error *trace_writer_open(const char *directory, const struct catalog *catalog,
 				struct trace_writer **out);
-/* Takes the earlier trace's place, as in rotation.h. Another thread may do this while one writes.
+/*
+ * Takes the earlier trace's place, as in rotation.h. Unless that is for good, withdrawing gives it
+ * back. Another thread may do this while one writes.
  */
-void trace_writer_rotate(struct trace_writer *writer);
+void trace_writer_rotate(struct trace_writer *writer, bool is_for_good);
 /* If an earlier trace is still in place, leaves it there for good, and gives true. */
 bool trace_writer_withdraw(struct trace_writer *writer);
 /* The sink for one task's events, which it buffers until a chunk is full or flushed. */
