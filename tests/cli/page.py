@@ -213,8 +213,8 @@ class Embedded:
 
     def calls_of(self, thread):
         """All that the file has of a thread."""
-        facts = self.json["threads"][thread]
-        calls = self.calls_in(self.pack(facts["longest"]))[0]
-        for tile in facts.get("tiles", []):
+        entry = self.json["threads"][thread]
+        calls = self.calls_in(self.pack(entry["longest"]))[0]
+        for tile in entry.get("tiles", []):
             calls += [call for call in self.calls_in(self.pack(tile["pack"]))[0] if call[0] >= tile["from"]]
         return sorted(calls)

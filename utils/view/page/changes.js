@@ -36,14 +36,14 @@ function changeDetail(index) {
   if (!compared) return [];
   const { metric } = trace.changes;
   const cost = metric !== "time" ? `own ${metric}` : trace.changes.hasOwnTimes ? "self time" : "self time by the clock";
-  const facts = [
+  const phrases = [
     metric !== "calls" && `${cost}: ${beforeAndAfter(compared.before[index], compared.after[index])}`,
     metric !== "functions" &&
       `calls: ${beforeAndAfter(compared.callsBefore[index], compared.callsAfter[index], formatCount)}`,
     compared.noise[index] && `the baselines vary by ${formatCost(compared.noise[index])}`,
     compared.hasNewCode[index] && "its code changed",
   ];
-  const lines = parentOf("div", "", ...facts.filter(Boolean).map((fact) => element("p", fact)));
+  const lines = parentOf("div", "", ...phrases.filter(Boolean).map((phrase) => element("p", phrase)));
   return [element("h3", "Against the baseline"), Object.assign(lines, { id: "detail-change" })];
 }
 
@@ -60,7 +60,7 @@ async function changesChart(container) {
     pack: frames,
     hint: `Red grew and blue shrank; a width is the larger of the two${hasPaths ? "" : "; each function is under its main caller"}`,
     format: formatCost,
-    facts: ({ before, after }, frame) => [`${metric}: ${beforeAndAfter(before[frame], after[frame])}`],
+    tooltip: ({ before, after }, frame) => [`${metric}: ${beforeAndAfter(before[frame], after[frame])}`],
     style({ before, after }, frame) {
       const growth = (after[frame] - before[frame]) / Math.max(after[frame], before[frame]);
       return growth ? frameStyles().changed(growth > 0 ? 4 : 212, Math.sqrt(Math.abs(growth))) : frameStyles().plain;

@@ -62,7 +62,7 @@ const formatCount = new Intl.NumberFormat("en-US").format;
 const counted = (count, noun) => `${formatCount(count)} ${noun}${count === 1 ? "" : "s"}`;
 const percentage = (part, whole) => `${(whole ? (100 * part) / whole : 0).toFixed(1)}%`;
 const formatShare = (part, whole) => (part > 0 && part < whole / 2000 ? "< 0.1%" : percentage(part, whole));
-const joinFacts = (...facts) => facts.filter(Boolean).join(" · ");
+const joinPhrases = (...phrases) => phrases.filter(Boolean).join(" · ");
 
 // Where the name may be cut so that it loses only scopes: 0, and after each outer "::".
 function scopeEnds(name) {

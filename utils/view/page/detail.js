@@ -53,7 +53,7 @@ function durations(index) {
   const timed = spreadOf(index).reduce((sum, { count }) => sum + count, 0);
   const rough = (share) => formatRoughTime(durationAt(index, share));
   const spread = timed <= slowest.length ? [] : [
-    parentOf("h3", "", "Durations", Object.assign(element("span", joinFacts(
+    parentOf("h3", "", "Durations", Object.assign(element("span", joinPhrases(
       `median ≈ ${rough(0.5)}`, timed >= 100 && `p99 ≈ ${rough(0.99)}`), "muted"), { id: "percentiles" })),
     ...histogram(index),
   ];
@@ -84,7 +84,7 @@ function functionDetail(container, edges, choose, fallback) {
     const timeFigure = (ns) => trace.hasTimes && formatTime(ns);
     container.append(
       Object.assign(element("h2", functions.name[index]), { id: "detail-name" }),
-      parentOf("p", "muted", joinFacts(trace.modules[functions.module[index]], functions.source[index]),
+      parentOf("p", "muted", joinPhrases(trace.modules[functions.module[index]], functions.source[index]),
                ...hasListing(index) ? [" · ", linkButton("time by line", () => change({ function: index, tab: "source" }))] : []),
       parentOf("dl", "figures", ...figureList(isSummed(index) && {
         [trace.hasOwnTimes ? "Total CPU" : "Total"]: timeFigure(functions.total[index]),

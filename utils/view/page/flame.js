@@ -9,9 +9,9 @@ const TOP_DOWN = {
   pack: trace.flame,
   hint: "Click a frame to zoom to it",
   format: formatTime,
-  facts: (frames, frame) => [
+  tooltip: (frames, frame) => [
     timeShare(frames, frame),
-    frame && joinFacts(`self ${formatTime(frames.self[frame])}`, frames.calls[frame] && counted(frames.calls[frame], "call")),
+    frame && joinPhrases(`self ${formatTime(frames.self[frame])}`, frames.calls[frame] && counted(frames.calls[frame], "call")),
   ],
 };
 
@@ -20,7 +20,7 @@ const BOTTOM_UP = {
   pack: trace.bottomUp,
   hint: "Each function by its self time, above the callers that it was spent for",
   format: formatTime,
-  facts(frames, frame) {
+  tooltip(frames, frame) {
     let leaf = frame;
     while (frames.depth[leaf] > 1) leaf = frames.parent[leaf];
     return [timeShare(frames, frame),
@@ -67,7 +67,7 @@ async function flameChart(container, kind) {
   const nameOf = (frame) => functions.name[frames.function[frame]];
 
   function describe({ item: { frame, rest } }) {
-    if (rest === undefined) return [nameOf(frame), ...kind.facts(frames, frame)];
+    if (rest === undefined) return [nameOf(frame), ...kind.tooltip(frames, frame)];
     return [`Narrow ${isBottomUp ? "callers" : "callees"} of ${nameOf(frame)}`, format(rest),
             frames.omitted[frame] ? `The page has no room for ${format(frames.omitted[frame])} of them.`
                                   : "Zoom in to see them."];
@@ -196,7 +196,7 @@ async function flameChart(container, kind) {
     const top = depth[cursor()] * ROW_HEIGHT;
     if (cursor()) reveal(scroller, top - ROW_HEIGHT, top + Math.min(scroller.clientHeight / 2, 6 * ROW_HEIGHT));
     if (scroller.scrollTop !== stage.top) draw();
-    if (cursor()) showStatus(joinFacts(...describe({ item: { frame: cursor() } })));
+    if (cursor()) showStatus(joinPhrases(...describe({ item: { frame: cursor() } })));
   }
 
   // The change that selects a function and goes to it.

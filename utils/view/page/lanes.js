@@ -12,33 +12,33 @@ const FEW_THREADS = 16;
 class Lane {
   constructor(index, onLoad) {
     this.calls = new ThreadCalls(index, onLoad);
-    Object.assign(this, { index, facts: trace.threads[index], isClosed: false, isUnfolded: false,
+    Object.assign(this, { index, thread: trace.threads[index], isClosed: false, isUnfolded: false,
                           top: 0, spanning: 0, folded: 0, depth: 0, waits: [], holds: [] });
   }
 
   isAlive({ from, to }) {
-    return this.facts.from <= to && this.facts.to >= from;
+    return this.thread.from <= to && this.thread.to >= from;
   }
 
   // Both searches work because a call in the range has a caller in it at each lesser depth.
   measure(range) {
-    const { calls, facts } = this;
+    const { calls, thread } = this;
     Object.assign(this, { spanning: 0, folded: 0, depth: 0, waits: [], holds: [] });
     this.isHidden = trace.threads.length > FEW_THREADS && !this.isAlive(range);
     if (this.isClosed || !this.isAlive(range)) return;
     calls.look(range.from, range.to, false);
     this.waits = marksIn(locks.waits[this.index], range);
     this.holds = marksIn(locks.holds[this.index], range);
-    this.depth = Math.min(facts.depth, 8);
+    this.depth = Math.min(thread.depth, 8);
     if (!calls.longest) return;
-    const listed = bisect(0, facts.depth,
+    const listed = bisect(0, thread.depth,
       (depth) => !(calls.firstReaching(depth, range.from)?.start <= range.to));
     const spanning = bisect(0, listed, (depth) => {
       const call = calls.firstReaching(depth, range.to);
       return !(call?.start <= range.from);
     });
     const selected = state.call?.thread === this.index ? state.call.depth + 1 : 0;
-    this.depth = Math.min(facts.depth, Math.max(listed + 1, selected));
+    this.depth = Math.min(thread.depth, Math.max(listed + 1, selected));
     this.spanning = spanning - UNFOLDED_CALLERS >= FEWEST_FOLDED ? spanning - UNFOLDED_CALLERS : 0;
     this.folded = this.isUnfolded ? 0 : this.spanning;
   }
@@ -128,10 +128,10 @@ class Lane {
   }
 
   countText(range) {
-    const { facts, calls } = this;
-    if (facts.to < range.from) return `its last call ended at ${formatTime(facts.to)}`;
-    if (facts.from > range.to) return `its first call starts at ${formatTime(facts.from)}`;
-    if (range.from <= facts.from && range.to >= facts.to) return counted(facts.calls, "call");
+    const { thread, calls } = this;
+    if (thread.to < range.from) return `its last call ended at ${formatTime(thread.to)}`;
+    if (thread.from > range.to) return `its first call starts at ${formatTime(thread.from)}`;
+    if (range.from <= thread.from && range.to >= thread.to) return counted(thread.calls, "call");
     if (!calls.longest || this.isClosed) return "";
     const { listed, unlisted } = calls.count(range.from, range.to);
     if (unlisted) return `about ${counted(Number(Math.ceil(listed + unlisted).toPrecision(2)), "call")}`;
@@ -140,7 +140,7 @@ class Lane {
 
   drawHeading(stage, range) {
     const top = clamp(stage.top, this.top, this.bottom - HEADING_HEIGHT);
-    const text = joinFacts(threadLabel(this.index), functions.name[this.facts.outermost],
+    const text = joinPhrases(threadLabel(this.index), functions.name[this.thread.outermost],
                            this.countText(range));
     stage.box(0, stage.right + 1, top, { fill: themeColor("--heading") }, { heading: this, text }, "", "",
               HEADING_HEIGHT - 2);

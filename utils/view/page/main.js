@@ -70,7 +70,7 @@ function showHeading() {
   document.title = `${trace.title} – tracer`;
   byId("title").textContent = trace.title;
   byId("command").textContent = byId("command").title = trace.command;
-  byId("part").textContent = byId("part").title = joinFacts(
+  byId("part").textContent = byId("part").title = joinPhrases(
     isPart && trace.to > trace.from &&
       `${formatInstant(trace.from)} to ${formatInstant(trace.to)} of ${formatTime(trace.duration)}`,
     trace.filters);

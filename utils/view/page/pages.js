@@ -10,7 +10,7 @@ function pagesChart(container) {
 
   function describe(page) {
     if (page < 0 || page >= pageCount) return;
-    showStatus(joinFacts(`page ${formatCount(page)}`, ...layouts.map(({ title, usedBytes }) =>
+    showStatus(joinPhrases(`page ${formatCount(page)}`, ...layouts.map(({ title, usedBytes }) =>
       `${title}: ${usedBytes[page] ? `${counted(usedBytes[page], "byte")} in use` : "untouched"}`)));
   }
 
@@ -35,7 +35,7 @@ function pagesChart(container) {
     const height = Math.max(40, (container.clientHeight - 30) / maps.length - 44);
     const [cold, hot, text] = ["--cold", "--hot", "--text"].map(themeColor);
     const heat = (share) => `color-mix(in srgb, ${hot} ${100 * share}%, ${cold})`;
-    cell = Math.max(2, Math.min(24, Math.floor(Math.sqrt((width * height) / pageCount))));
+    cell = clamp(Math.floor(Math.sqrt((width * height) / pageCount)), 2, 24);
     perRow = Math.floor(width / cell);
     const side = cell > 3 ? cell - 1 : cell;
     for (const { canvas, usedBytes } of maps) {
@@ -50,7 +50,7 @@ function pagesChart(container) {
   }
 
   function move(offset) {
-    cursor = Math.max(0, Math.min(pageCount - 1, cursor + offset));
+    cursor = clamp(cursor + offset, 0, pageCount - 1);
     describe(cursor);
     draw();
   }

@@ -42,7 +42,7 @@ function runSearch() {
   const self = functions.self.reduce((sum, ns, index) => sum + (found.matches[index] ? ns : 0), 0);
   if (!count) found.problem ||= whyNothingMatches(text);
   byId("matches").textContent =
-    joinFacts(counted(count, "function"), trace.total && `${formatShare(self, trace.total)} self`);
+    joinPhrases(counted(count, "function"), trace.total && `${formatShare(self, trace.total)} self`);
 }
 
 function startSearch() {

@@ -35,11 +35,11 @@ async function fetchTile(thread, from, to) {
 class ThreadCalls {
   // `onLoad` runs when more has arrived.
   constructor(index, onLoad) {
-    Object.assign(this, { index, onLoad, facts: trace.threads[index], longest: null });
+    Object.assign(this, { index, onLoad, thread: trace.threads[index], longest: null });
   }
 
   loadLongest() {
-    return (this.loading ??= loadPack(this.facts.longest).then((pack) => {
+    return (this.loading ??= loadPack(this.thread.longest).then((pack) => {
       this.longest = new Layer(pack, this.index);
     }));
   }
@@ -62,7 +62,7 @@ class ThreadCalls {
   // Tiles in a file follow the thread's own pace.
   filePieces(from, to, mayLoad) {
     const narrowest = trace.hasEveryCall ? 0 : (to - from) / 200;
-    const tiles = (this.facts.tiles ?? []).filter(
+    const tiles = (this.thread.tiles ?? []).filter(
       (tile) => tile.from <= to && tile.to > from && tile.to - tile.from >= narrowest);
     if (tiles.length > 2 && tiles.reduce((sum, { calls }) => sum + calls, 0) > TILE_CALLS_IN_VIEW)
       return [];

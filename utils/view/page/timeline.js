@@ -7,7 +7,7 @@ function describeCall(call, callsOf) {
   const isUnusual = functions.calls[call.function] > 10 && call.duration > 3 * median && median > 0;
   return [
     functions.name[call.function] + call.values,
-    joinFacts(formatTime(call.duration),
+    joinPhrases(formatTime(call.duration),
               isUnusual && `${formatCount(Number((call.duration / median).toPrecision(2)))}× its median`),
     call.start < trace.from ? "began before the range" : `starts at ${formatInstant(call.start)}`,
     threadLabel(call.thread),
@@ -47,7 +47,7 @@ async function timelineChart(container) {
   function describe({ item }) {
     if (item.fold) return ["Callers that span the whole range", "Click to fold or unfold them."];
     if (item.heading)
-      return [threadLabel(item.heading.index), `process ${item.heading.facts.pid}`,
+      return [threadLabel(item.heading.index), `process ${item.heading.thread.pid}`,
               "Click to close or open it."];
     if (item.wait) return [...describeWait(item.wait, callsOf), item.wait.holds[0]?.thread >= 0 && "Click to go to that thread."];
     if (item.hold) return describeHold(item.hold);
@@ -106,7 +106,7 @@ async function timelineChart(container) {
     drawRuler(stage.width);
     const slowest = slowestCalls(state.function);
     showToolbar({
-      span: joinFacts(`${formatTime(range.span)} from ${formatInstant(range.from)}`,
+      span: joinPhrases(`${formatTime(range.span)} from ${formatInstant(range.from)}`,
                       hidden && `${formatCount(lanes.length - hidden)} of ${counted(lanes.length, "thread")}`),
       steps: { position: slowest.findIndex(isSelectedCall), count: slowest.length, noun: "slowest call" },
       isZoomed: range.span < wholeSpan(),
@@ -123,7 +123,7 @@ async function timelineChart(container) {
     const top = lane.rowTop(Math.max(call.depth, lane.folded));
     const below = Math.min(lane.bottom - top, stage.scroller.clientHeight * 0.6);
     reveal(stage.scroller, top - HEADING_HEIGHT - 3 * ROW_HEIGHT, top + below);
-    showStatus(joinFacts(...describeCall(selectedCall(lane.calls))));
+    showStatus(joinPhrases(...describeCall(selectedCall(lane.calls))));
     if (stage.scroller.scrollTop !== stage.top) draw();
   }
 
@@ -143,7 +143,7 @@ async function timelineChart(container) {
     draw();
     if (lane) showLane(lane);
     if (!isNew) return;
-    if (isClicking) return showStatus(joinFacts(...describeCall(selectedCall(lanes[state.call.thread].calls))));
+    if (isClicking) return showStatus(joinPhrases(...describeCall(selectedCall(lanes[state.call.thread].calls))));
     wanted = state.call;
     revealCall();
   }
@@ -253,14 +253,14 @@ async function timelineChart(container) {
   }, { passive: false });
 
   const chooser = byId("thread");
-  chooser.append(...lanes.map(({ index, facts }) =>
-    new Option(joinFacts(threadLabel(index), functions.name[facts.outermost]), index)));
+  chooser.append(...lanes.map(({ index, thread }) =>
+    new Option(joinPhrases(threadLabel(index), functions.name[thread.outermost]), index)));
   chooser.onchange = () => {
     const lane = lanes[chooser.value];
     chooser.selectedIndex = 0;
     chooser.blur();
     settledThread = 0;
-    const range = lane.isAlive(timeRange()) ? {} : showingRange(lane.facts.from, lane.facts.to - lane.facts.from);
+    const range = lane.isAlive(timeRange()) ? {} : showingRange(lane.thread.from, lane.thread.to - lane.thread.from);
     change({ call: null, thread: lane.index + 1, ...range });
     settle();
   };

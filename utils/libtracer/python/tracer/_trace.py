@@ -94,16 +94,16 @@ class Trace:
         address = ctypes.c_void_p()
         _check(c.lib.tracer_open(_text(path), ctypes.byref(options), ctypes.byref(address)))
         self._handle = _Handle(address)
-        self._facts = ctypes.cast(address, ctypes.POINTER(c.Trace)).contents
-        self.start_ns: int = self._facts.start_ns
-        self.end_ns: int = self._facts.end_ns
-        self.has_times: bool = self._facts.has_times
-        self.has_own_times: bool = self._facts.has_own_times
+        self._fields = ctypes.cast(address, ctypes.POINTER(c.Trace)).contents
+        self.start_ns: int = self._fields.start_ns
+        self.end_ns: int = self._fields.end_ns
+        self.has_times: bool = self._fields.has_times
+        self.has_own_times: bool = self._fields.has_own_times
         self._path = os.fspath(path)
         self._handle.warn()
 
     def __repr__(self) -> str:
-        return f"<tracer.Trace {self._path!r}: {self._facts.function_count} functions, {self._facts.thread_count} threads>"
+        return f"<tracer.Trace {self._path!r}: {self._fields.function_count} functions, {self._fields.thread_count} threads>"
 
     def _items(self, function: Any, count: int) -> list[Any]:
         with self._handle.lock:
@@ -113,12 +113,12 @@ class Trace:
     def functions(self) -> tuple[Function, ...]:
         return tuple(Function(c.decode(f.name), c.decode(f.symbol), c.decode(f.module),
                               f.source_file and c.decode(f.source_file), f.source_line, f.address, f.size, f.is_library_call)
-                     for f in self._items(c.lib.tracer_function, self._facts.function_count))
+                     for f in self._items(c.lib.tracer_function, self._fields.function_count))
 
     @functools.cached_property
     def threads(self) -> tuple[Thread, ...]:
         return tuple(Thread(t.tid, t.pid, t.parent_pid, c.decode(t.name), c.decode(t.program))
-                     for t in self._items(c.lib.tracer_thread, self._facts.thread_count))
+                     for t in self._items(c.lib.tracer_thread, self._fields.thread_count))
 
     def info(self, key: str) -> str | None:
         """A line of `tracer info`, such as "cmdline" or "exit status"."""
