@@ -44,9 +44,9 @@ on_files '^(configure|\.ci/run)$|\.(sh|bash)$' '^$' shellcheck || status=1
 on_files '\.py$' '^tests/' mypy --strict || status=1
 on_files '\.py$' '^$' node tests/linters/ruff.js || status=1
 on_files '\.js$' '^$' "$NODE_PATH/.bin/eslint" -c tests/linters/eslint.config.js || status=1
-on_files '\.(c|h|S|inc)$' '^tests/' awk -f tests/layers.awk || status=1
+on_files '\.(c|h|S|inc)$' '^tests/' awk -f tests/linters/layers.awk || status=1
 # A cycle runs through files that were not named, so this always takes them all.
-find arch cmds libmcount utils -name '*.[chS]' -exec awk -f tests/cycles.awk {} + || status=1
+find arch cmds libmcount utils -name '*.[chS]' -exec awk -f tests/linters/cycles.awk {} + || status=1
 tidy '\.c$' "$guest|$programs" "$@" || status=1
 tidy '^(libmcount|arch/x86_64/guest)/.*\.c$' '^$' "$@" -Iarch/x86_64/guest || status=1
 # The libraries' flags name this machine's headers.
