@@ -2,8 +2,8 @@
 
 import shlex
 
-from bench_order import HELLO, compilation, relink
-from harness import HERE, TRACER, clang, compare, figure, run_once, sh
+from compiling import HELLO, compilation, relink
+from harness import TRACER, WORDS, clang, compare, figure, run_once, sh
 from lua import SCRIPTS, build_lua
 from optimisers import bolt_counts, instrumented_profile, only, overlap
 
@@ -11,7 +11,7 @@ from optimisers import bolt_counts, instrumented_profile, only, overlap
 def bench_clang_to_fdata():
     clang()
     compiler = relink("clang", "-q")
-    jobs = HELLO, ["-O2", HERE / "words.cpp"]
+    jobs = HELLO, ["-O2", WORDS]
     script = "\n".join(shlex.join(map(str, compilation(compiler, job))) for job in jobs)
     recording = run_once([TRACER, "record", "--mode=blocks", "--exe", compiler.name, "--", "sh", "-ec", script])
     export = run_once([TRACER, "export", "--format=fdata", "-o", "clang.fdata"])

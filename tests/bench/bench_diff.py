@@ -8,6 +8,7 @@ from typing import Any
 
 import lua
 from harness import TRACER, figure, run_once, sh
+from optimisers import CLANG
 
 BASELINES, UNCHANGED = 5, 20
 # The file, its line as it is and as it becomes, and the function in which that shows.
@@ -23,8 +24,8 @@ REGRESSIONS = {
 def build_and_record(source: str, *names: str) -> None:
     """Each build replaces the one before, as in a checkout."""
     flags = [flag for flag in lua.FLAGS if "makeseed" not in flag]
-    sh(lua.CLANG, *flags, "-g", "-c", *sorted(Path("src").glob(source)))
-    sh(lua.CLANG, *sorted(Path().glob("*.o")), "-lm", "-o", "lua")
+    sh(CLANG, *flags, "-g", "-c", *sorted(Path("src").glob(source)))
+    sh(CLANG, *sorted(Path().glob("*.o")), "-lm", "-o", "lua")
     for name in names:
         sh(TRACER, "record", "--mode=blocks", "-d", name, "./lua", lua.SCRIPTS / "training.lua", 200)
 

@@ -5,12 +5,12 @@ import re
 import statistics
 from pathlib import Path
 
-from bench_order import HELLO, TRAINING, UNSEEN, compilation, compile_times, paired, relink
-from harness import CLANG_DIR, HERE, TRACER, clang, clang_make, compare, figure, sh
+from compiling import HELLO, TRAINING, UNSEEN, compilation, compile_times, paired, relink
+from harness import CLANG_DIR, TRACER, WORDS, clang, clang_make, compare, figure, sh
 from lua import SCRIPTS, build_lua
 from optimisers import LAYOUT_FLAGS, LLVM, block_ranges, bolt, clusters, stale_functions, symbols
 
-WORDS = ["-O2", HERE / "words.cpp"]
+WORDS_JOB = ["-O2", WORDS]
 
 
 def objects_by(compiler):
@@ -32,7 +32,7 @@ def speed_up(work, before, after, **goal):
 def bench_bolt():
     clang()
     compiler = relink("clang", "-q")
-    for name, job in ("hello", HELLO), ("words", WORDS):
+    for name, job in ("hello", HELLO), ("words", WORDS_JOB):
         sh(TRACER, "record", "--mode=blocks", "-d", name, *compilation(compiler, job))
     sh(TRACER, "export", "--format=fdata", "-d", "hello", "-d", "words", "-o", "clang.fdata")
     log = bolt(compiler, "clang.fdata", *LAYOUT_FLAGS, output="bin/bolted", timeout=None)

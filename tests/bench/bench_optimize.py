@@ -3,7 +3,7 @@
 import shlex
 
 import real_builds
-from bench_order import TRAINING, UNSEEN, compilation, compile_times, evict, mean_ratio, relink
+from compiling import TRAINING, UNSEEN, compilation, compile_times, evict, mean_ratio, relink
 from harness import TRACER, clang, figure, run_once, sh
 from optimizing import verdict
 

@@ -1,8 +1,6 @@
 """Function orders on a real clang, against first-call order, lld and llvm-profdata."""
 
 import itertools
-import math
-import os
 import random
 import re
 import shlex
@@ -10,47 +8,15 @@ import statistics
 from pathlib import Path
 
 import order_scores as scores
-from harness import CLANG_DIR, HERE, TRACER, clang, clang_make, figure, run_once, sh
+from compiling import HELLO, LLVM, SMALL_UNSEEN, TRAINING, UNSEEN, compilation, compile_times, evict, mean_ratio, relink
+from harness import HERE, MIB, TRACER, WORDS, clang, figure, run_once, sh
 
-TOP = HERE.parents[1]
-LLVM = Path("/usr/lib/llvm-19")
-MIB = 1 << 20
-INCLUDES = ["-w", "-D_GNU_SOURCE", f"-I{TOP}", f"-I{LLVM}/include"]
-OPTION_PARSER = CLANG_DIR / "src/llvm/lib/Option"
-HELLO = ["-O2", HERE / "hello.c"]
-SMALL_UNSEEN = ["-O2", HERE / "calls.c"]
-FLAGS = itertools.cycle([["-O2"], ["-O2", "-g"], ["-O0", "-g"], ["-O2"], ["-O3"], ["-O2"], ["-Os"]])
-TRAINING = [HELLO, ["-O2", HERE / "words.cpp"], ["-O0", "-g", HERE / "words.cpp"],
-            ["-O2", OPTION_PARSER / "Option.cpp"], ["-O2", "-g", TOP / "tests/programs/order/main.cc"],
-            ["-O1", TOP / "tests/programs/order/left.c"],
-            *([*next(FLAGS), TOP / f"utils/{name}.c"] for name in """
-              base/bytes base/error base/file base/log base/map base/text base/units elf/file elf/symbols
-              optimise/order/cdsort optimise/order/formats optimise/order/partition
-              profile/match profile/merge trace/catalog
-              trace/run_info""".split())]
-UNSEEN = [SMALL_UNSEEN, ["-O2", HERE / "touched_pages.c"], ["-O2", TOP / "utils/profile/builder.c"],
-          ["-O0", "-g", TOP / "utils/profile/store.c"], ["-O2", "-g", TOP / "utils/optimise/order/cluster.c"],
-          ["-O2", OPTION_PARSER / "Arg.cpp"]]
 RIVALS = ["plain first-call order", "tracer's first", "lld's cdsort", "llvm-profdata order"]
-
-
-def compilation(compiler, job):
-    return [compiler, *INCLUDES, "-c", *job, "-o", "out.o"]
 
 
 def train(compiler, mode, data):
     script = "\n".join(shlex.join(map(str, compilation(compiler, job))) for job in TRAINING)
     sh(TRACER, "record", "-d", data, f"--mode={mode}", "--exe", compiler.name, "--", "sh", "-ec", script)
-
-
-def relink(name, *flags):
-    """clang finds its own headers from where it lies, hence bin/ and lib/."""
-    Path("bin").mkdir(exist_ok=True)
-    if not Path("lib").exists():
-        Path("lib").symlink_to(CLANG_DIR / "lib")
-    binary = Path("bin", re.sub(r"\W", "_", name)).resolve()
-    clang_make("relink", f"OUT={binary}", "LDFLAGS=" + " ".join(f"-Wl,{flag}" for flag in flags))
-    return binary
 
 
 def by_symbols(name, file):
@@ -81,23 +47,9 @@ def by_plain_first_calls():
     return by_symbols("plain", "plain.txt")
 
 
-def evict(binary):
-    """How a file entered the page cache decides how much a fault maps, so all enter by running."""
-    with open(binary, "rb") as file:
-        os.fsync(file.fileno())
-        os.posix_fadvise(file.fileno(), 0, 0, os.POSIX_FADV_DONTNEED)
-
-
-def run_alone(command):
-    """A child of Python starts with Python's peak RSS, which the symbol tables here make large."""
-    cost = run_once(["time", "-f", "%M", "-o", "rss.txt", *command])
-    cost.rss = int(Path("rss.txt").read_text()) * 1024
-    return cost
-
-
 def peak_rss(compiler, job):
     run_once(compilation(compiler, job))
-    return statistics.median(run_alone(compilation(compiler, job)).rss for _ in range(3))
+    return statistics.median(run_once(compilation(compiler, job)).rss for _ in range(3))
 
 
 def executed_pages(compiler, jobs):
@@ -110,37 +62,6 @@ def executed_pages(compiler, jobs):
 
 def mean_process_pages(row, *options):
     return int(re.search(rf"{row} +(\d+)", sh(TRACER, "order", "--score", "auto.txt", *options))[1])
-
-
-def compile_times(builds, rounds=9):
-    """The seconds of each build in each round. Builds take turns on each source, in random order.
-
-    Where a file's pages lie moves its time by a percent or so, so they are read anew now and then.
-    """
-    seconds = {name: [0.0] * rounds for name in builds}
-    chance = random.Random(1)
-    for turn in range(rounds):
-        for binary in builds.values() if turn % 10 == 0 else ():
-            evict(binary)
-            for job in UNSEEN:
-                run_once(compilation(binary, job))
-        for job in UNSEEN:
-            for name in chance.sample(list(builds), len(builds)):
-                seconds[name][turn] += run_once(compilation(builds[name], job)).wall
-    return seconds
-
-
-def mean_ratio(ours, theirs):
-    """The geometric mean of paired ratios, and the ends of its 99% interval by the bootstrap."""
-    logs = [math.log(a / b) for a, b in zip(ours, theirs)]
-    chance = random.Random(1)
-    means = sorted(statistics.fmean(chance.choices(logs, k=len(logs))) for _ in range(2000))
-    return [math.exp(value) for value in (statistics.fmean(logs), means[10], means[-11])]
-
-
-def paired(ours, theirs):
-    low, middle, high = statistics.quantiles([a / b for a, b in zip(ours, theirs)])
-    return middle, f"quartiles {low:.3f} to {high:.3f} of {len(ours)} paired rounds"
 
 
 def memory_figures(builds):
@@ -208,7 +129,7 @@ def bench_counterparts():
 
 
 def bench_relink():
-    sh(TRACER, "record", "--", *compilation(clang("clang-pg"), ["-O2", HERE / "words.cpp"]))
+    sh(TRACER, "record", "--", *compilation(clang("clang-pg"), ["-O2", WORDS]))
     sh(TRACER, "order", "--binary", clang(), "-o", "order.txt")
     addresses = {}
     for words in map(str.split, sh("nm", "-n", by_symbols("ordered", "order.txt")).splitlines()):
@@ -257,7 +178,7 @@ def bench_scale():
         sh(TRACER, "record", "--mode=profile", "--exe", "tree", "--", "sh", "-c",
            "for i in $(seq 110); do ./tree $i; done")
         for algorithm in ("auto", "first", "c3", "cdsort", "bp"):
-            costs[count, algorithm] = run_alone([TRACER, "order", "--algorithm", algorithm, "-o", "order.txt"])
+            costs[count, algorithm] = run_once([TRACER, "order", "--algorithm", algorithm, "-o", "order.txt"])
     ordered = len(Path("order.txt").read_text().split())
     for (count, algorithm), cost in costs.items():
         if count == 50000:

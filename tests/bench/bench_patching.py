@@ -6,7 +6,8 @@ import shutil
 from collections import Counter
 from pathlib import Path
 
-from harness import HERE, TRACER, UFTRACE_RECORD, clang, compare, disk_bytes, figure, sh
+from harness import HERE, RECORD, TRACER, UFTRACE_RECORD, clang, compare, disk_bytes, figure, sh
+from support import call_counts
 
 SOURCE_COUNT = 110
 
@@ -16,7 +17,7 @@ def compile_command(source, output):
 
 
 def record(command, *options):
-    return [TRACER, "record", "--no-libcall", "--no-event", *options, "--", *command]
+    return [*RECORD, *options, "--", *command]
 
 
 def objects_differ(*names):
@@ -67,11 +68,6 @@ def write_project():
     Path("Makefile").write_text(f"all: {objects}\n%.o: %.c\n\t'{clang()}' -O2 -fno-temp-file -c $< -o $@\n")
 
 
-def call_counts(directory):
-    rows = re.findall(r"^ +(\d+)  (.*)$", sh(TRACER, "report", "-f", "call", "-d", directory), re.M)
-    return Counter({name: int(calls) for calls, name in rows})
-
-
 def bench_whole_build():
     write_project()
     make = ["make", "-s", "-B", "-j2"]
@@ -86,11 +82,11 @@ def bench_whole_build():
     # clang hashes addresses, so its counts repeat only without address randomisation.
     steady = ["setarch", "-R", *make]
     sh(*record(steady, *profile))
-    whole = call_counts("tracer.data")
+    whole = call_counts()
     singles = Counter()
     for index in range(SOURCE_COUNT):
         sh(*record([*steady, f"unit{index}.o"], *profile))
-        singles += call_counts("tracer.data")
+        singles += call_counts()
     unequal = [name for name in whole | singles if whole[name] != singles[name]]
     figure(f"{work}: counts unlike the single runs' sum", len(unequal), "names", at_most=0,
            detail=f"of {len(whole)} {' '.join(unequal[:3])}")

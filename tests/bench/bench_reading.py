@@ -7,12 +7,9 @@ import subprocess
 import time
 from pathlib import Path
 
-from harness import (HERE, TRACER, UFTRACE_RECORD, Cost, clang, compare, disk_bytes, figure, run_once,
-                     sh)
+from harness import (MIB, RECORD, TRACER, UFTRACE_RECORD, WORDS, Cost, build_calls, clang, compare, count_calls,
+                     disk_bytes, figure, run_once, sh)
 
-MIB = 1 << 20
-RECORD = [TRACER, "record", "--no-libcall", "--no-event"]
-WORDS = HERE / "words.cpp"
 GOALS = {"report": 30, "graph": 30, "replay -D 3": 50, "replay -r": 50}
 
 
@@ -62,11 +59,6 @@ def seconds_to_first_screen(tool: str) -> float:
     return seconds
 
 
-def count_calls() -> int:
-    rows = sh(TRACER, "report", "--format", "csv", "-f", "call").splitlines()[1:]
-    return sum(int(row.split(",")[0]) for row in rows)
-
-
 def bench_clang_pg() -> None:
     for record in (UFTRACE_RECORD, RECORD):
         sh(*record, clang("clang-pg"), "-fsyntax-only", WORDS)
@@ -88,7 +80,7 @@ def bench_stock_clang() -> None:
 
 
 def record_calls(**arguments_by_directory: list[int]) -> None:
-    sh(os.environ.get("CC", "gcc"), "-O2", "-pg", "-pthread", HERE / "calls.c", "-o", "calls")
+    build_calls("-pg")
     for directory, arguments in arguments_by_directory.items():
         sh(*RECORD, "-d", directory, "./calls", *arguments)
 

@@ -1,36 +1,17 @@
 """What recording costs: whole commands, with everything on disk."""
 
-import re
-import shutil
-from collections import Counter
 from pathlib import Path
 
-from harness import HERE, TRACER, UFTRACE_RECORD, clang, compare, disk_bytes, figure, run_once, sh
+from harness import (HERE, MIB, RECORD, TRACER, UFTRACE_RECORD, WORDS, build_calls, clang, compare, counts, disk_bytes,
+                     figure, remove_traces, run_once, sh, without_hooks)
 from lua import SCRIPTS, build_lua
 
-RECORD = [TRACER, "record", "--no-libcall", "--no-event"]
 ROUNDS = 5_000_000
 CALLS = 8 * ROUNDS
-MIB = 1 << 20
-
-
-def remove_traces():
-    for path in Path().iterdir():
-        if ".data" in path.name or path.name.startswith("xray-log"):
-            shutil.rmtree(path) if path.is_dir() else path.unlink()
-
-
-def build_calls(*flags, output="calls"):
-    sh("gcc", "-O2", "-pthread", *flags, HERE / "calls.c", "-o", output)
 
 
 def per_call(seconds):
     return f"{seconds / CALLS * 1e9:.1f} ns a call"
-
-
-def counts(tool):
-    rows = sh(tool, "report", "--no-pager", "--demangle=no", "-f", "call")
-    return Counter({name: int(calls) for calls, name in re.findall(r"^ +(\d+)  (.*)$", rows, re.M)})
 
 
 def bench_calls():
@@ -118,10 +99,8 @@ def bench_memory():
 
 
 def bench_clang():
-    Path("empty_mcount.c").write_text("void mcount(void) {}\nvoid __monstartup(void) {}\nvoid _mcleanup(void) {}\n")
-    sh("gcc", "-O2", "-shared", "-fPIC", "empty_mcount.c", "-o", "empty_mcount.so")
-    command = [clang("clang-pg"), "-fsyntax-only", HERE / "words.cpp"]
-    plain, uftrace, ours = compare((command, {"LD_PRELOAD": "./empty_mcount.so"}), [*UFTRACE_RECORD, *command],
+    command = [clang("clang-pg"), "-fsyntax-only", WORDS]
+    plain, uftrace, ours = compare(without_hooks(command), [*UFTRACE_RECORD, *command],
                                    [*RECORD, *command], runs=7, before=remove_traces)
     figure("clang-pg -fsyntax-only words.cpp: against untraced", ours.wall / plain.wall, at_most=1.3,
            detail=f"uftrace {uftrace.wall / plain.wall:.2f}x; untraced {plain.wall:.2f} s")

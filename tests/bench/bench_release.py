@@ -5,8 +5,8 @@ import shutil
 from pathlib import Path
 
 from bench_patching import compile_command
-from bench_record import ROUNDS, build_calls, counts, remove_traces
-from harness import HERE, TRACER, clang, compare, figure, sh
+from bench_record import ROUNDS
+from harness import HERE, TRACER, WORDS, build_calls, clang, compare, counts, figure, remove_traces, sh, without_hooks
 
 RELEASE = "9f78370"
 
@@ -45,10 +45,8 @@ def bench_stock_clang():
 
 
 def bench_clang_pg():
-    Path("empty_mcount.c").write_text("void mcount(void) {}\nvoid __monstartup(void) {}\nvoid _mcleanup(void) {}\n")
-    sh("gcc", "-O2", "-shared", "-fPIC", "empty_mcount.c", "-o", "empty_mcount.so")
-    command = [clang("clang-pg"), "-fsyntax-only", HERE / "words.cpp"]
-    time_added("clang-pg words.cpp", (command, {"LD_PRELOAD": "./empty_mcount.so"}), command, runs=7)
+    command = [clang("clang-pg"), "-fsyntax-only", WORDS]
+    time_added("clang-pg words.cpp", without_hooks(command), command, runs=7)
 
 
 def bench_calls():

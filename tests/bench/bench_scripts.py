@@ -3,9 +3,8 @@
 import sys
 from pathlib import Path
 
-from harness import HERE, TRACER, UFTRACE_RECORD, clang, compare, figure, sh
+from harness import RECORD, TRACER, UFTRACE_RECORD, WORDS, build_calls, clang, compare, figure, sh
 
-RECORD = [TRACER, "record", "--no-libcall", "--no-event"]
 MODULE = {"PYTHONPATH": str(Path(TRACER).parent / "build/lib/python3/dist-packages")}
 # From opening the trace to having used every call, without Python's own start.
 TIMED = """
@@ -35,7 +34,7 @@ def uftrace_exit(ctx):
 
 
 def bench_python() -> None:
-    sh(*RECORD, clang(), "-fsyntax-only", HERE / "words.cpp")
+    sh(*RECORD, clang(), "-fsyntax-only", WORDS)
     counts = []
     for way, (work, goal) in WAYS.items():
         first, seconds, count = map(float, sh(sys.executable, "-B", "-c", TIMED.format(work=work), env=MODULE).split())
@@ -48,7 +47,7 @@ def bench_python() -> None:
 
 
 def bench_callbacks() -> None:
-    sh("gcc", "-O2", "-pg", "-pthread", HERE / "calls.c", "-o", "calls")
+    build_calls("-pg")
     Path("count.py").write_text(COUNTER)
     for record in (UFTRACE_RECORD, RECORD):
         sh(*record, "./calls", 125_000)

@@ -6,7 +6,7 @@ import statistics
 from collections import Counter
 
 import real_builds
-from harness import HERE, TRACER, clang, compare, figure, sh
+from harness import HERE, TRACER, WORDS, clang, compare, figure, sh
 from lua import SCRIPTS, build_lua
 
 DEFAULT_RATE = 2999
@@ -16,7 +16,7 @@ TINY_CALLS = HERE.parent / "programs" / "times" / "tiny_calls.c"
 
 
 def clang_command():
-    return [clang(), "-O2", "-c", HERE / "words.cpp", "-o", "words.o"]
+    return [clang(), "-O2", "-c", WORDS, "-o", "words.o"]
 
 
 def perf_times(command, runs=PERF_RUNS, rate=10000):

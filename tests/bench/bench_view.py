@@ -1,20 +1,13 @@
 """The page of `tracer view`: its size, how soon it can be used, and how long it takes to write."""
 
-import os
 import re
 import time
 from pathlib import Path
 
-from harness import HERE, TRACER, clang, compare, figure, run_once, sh
+from harness import RECORD, TRACER, WORDS, build_calls, clang, compare, count_calls, figure, run_once, sh
 
-RECORD = [TRACER, "record", "--no-libcall", "--no-event"]
 VIEW = [TRACER, "view", "--no-open"]
-COMPILE = ["-O2", "-c", HERE / "words.cpp"]
-
-
-def count_calls() -> int:
-    rows = sh(TRACER, "report", "--format", "csv", "-f", "call").splitlines()[1:]
-    return sum(int(row.split(",")[0]) for row in rows)
+COMPILE = ["-O2", "-c", WORDS]
 
 
 def against_report(work: str) -> None:
@@ -26,7 +19,7 @@ def against_report(work: str) -> None:
 
 
 def bench_long_loop() -> None:
-    sh(os.environ.get("CC", "gcc"), "-O2", "-pg", "-pthread", HERE / "calls.c", "-o", "calls")
+    build_calls("-pg")
     sh(*RECORD, "./calls", 62_500_000)
     against_report("calls.c")
 

@@ -1,9 +1,12 @@
 """What the benchmarks share. Each bench_*() function runs in an empty directory of its own."""
 
 import os
+import re
+import shutil
 import statistics
 import subprocess
 import time
+from collections import Counter
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -11,6 +14,9 @@ HERE = Path(__file__).resolve().parent
 TRACER = os.environ.get("TRACER", str(HERE.parents[1] / "tracer"))
 CLANG_DIR = Path(os.environ.get("CLANG_DIR", Path.home() / ".cache/tracer/clang"))
 UFTRACE_RECORD = ["uftrace", "record", "--no-libcall", "--no-event"]
+RECORD = [TRACER, "record", "--no-libcall", "--no-event"]
+WORDS = HERE / "words.cpp"
+MIB = 1 << 20
 misses = []
 
 
@@ -84,6 +90,33 @@ def summarise(costs):
 
 def disk_bytes(directory):
     return sum(path.stat().st_size for path in Path(directory).rglob("*") if path.is_file())
+
+
+def remove_traces():
+    for path in Path().iterdir():
+        if ".data" in path.name or path.name.startswith("xray-log"):
+            shutil.rmtree(path) if path.is_dir() else path.unlink()
+
+
+def build_calls(*flags, output="calls"):
+    sh(os.environ.get("CC", "gcc"), "-O2", "-pthread", *flags, HERE / "calls.c", "-o", output)
+
+
+def counts(tool):
+    rows = sh(tool, "report", "--no-pager", "--demangle=no", "-f", "call")
+    return Counter({name: int(calls) for calls, name in re.findall(r"^ +(\d+)  (.*)$", rows, re.M)})
+
+
+def count_calls() -> int:
+    rows = sh(TRACER, "report", "--format", "csv", "-f", "call").splitlines()[1:]
+    return sum(int(row.split(",")[0]) for row in rows)
+
+
+def without_hooks(command):
+    """For compare(): a program that was built with -pg, with an mcount that does nothing."""
+    Path("empty_mcount.c").write_text("void mcount(void) {}\nvoid __monstartup(void) {}\nvoid _mcleanup(void) {}\n")
+    sh("gcc", "-O2", "-shared", "-fPIC", "empty_mcount.c", "-o", "empty_mcount.so")
+    return command, {"LD_PRELOAD": "./empty_mcount.so"}
 
 
 def figure(work, value, unit="x", at_least=None, at_most=None, detail=""):

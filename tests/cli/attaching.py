@@ -16,6 +16,7 @@ from support import TRACER
 
 PATIENCE = int(os.environ.get("PATIENCE", 120))
 SHT_DYNSYM = 11
+WINDOWS = ["--trace=off", "--signal", "SIGUSR1@trace_on;SIGRTMIN@trace_off"]
 PIPES: dict[str, Any] = dict(stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True, bufsize=1)
 
 

@@ -3,7 +3,7 @@ import os
 import pytest
 from oracle import replace_a_newer_uftrace
 
-pytest.register_assert_rewrite("support")
+pytest.register_assert_rewrite("block_counts", "support", "throttling")
 # No test may reach a server that the machine names.
 os.environ.pop("DEBUGINFOD_URLS", None)
 

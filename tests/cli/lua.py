@@ -8,9 +8,9 @@ from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import archive
+from optimisers import CLANG
 
 CACHE = Path(os.environ.get("LUA_DIR", archive.CACHE / "lua"))
-CLANG = os.environ.get("CLANG", "clang-19")
 SCRIPTS = Path(__file__).resolve().parents[1] / "programs" / "export"
 # BOLT cannot rewrite a computed goto in a PIE. A fixed seed makes two runs take the same branches.
 FLAGS = ["-O2", "-w", "-DLUA_USE_POSIX", "-DLUA_USE_JUMPTABLE=0", "-Dluai_makeseed(L)=1"]

@@ -14,6 +14,10 @@ CLANG = os.environ.get("CLANG", "clang-19")
 LLVM = Path(shutil.which(CLANG)).resolve().parent
 SOURCES = PROGRAMS / "export"
 LAYOUT_FLAGS = ("-reorder-blocks=ext-tsp", "-reorder-functions=cdsort", "-split-functions", "-split-all-cold", "-split-eh")
+ADDRESS_MAP = ("-fbasic-block-address-map", "-ffunction-sections", "-fuse-ld=lld", "-Wl,--build-id=none")
+LINES = ("-g", "-fdebug-info-for-profiling")
+PROBES = ("-g", "-fpseudo-probe-for-profiling",)
+STRICT = ("-mllvm", "-salvage-stale-profile=false")
 
 
 def plain(name):
@@ -185,3 +189,26 @@ def sample_records(path):
         else:
             frames.append(f"{location} {first.rsplit(':', 1)[0]}")
     return {key: count for key, count in records.items() if count}
+
+
+class Annotated:
+    """layout.c as clang holds it after applying a sample profile."""
+
+    def __init__(self, profile, *flags):
+        result = run(CLANG, "-O2", "-S", "-emit-llvm", f"-fprofile-sample-use={profile}", "-Rpass=pgo-icall-prom",
+                     "-Rpass-analysis=sample-profile", *flags, SOURCES / "layout.c", "-o", "-")
+        self.text, self.remarks = result.stdout, result.stderr
+
+    def numbers(self, node):
+        return [int(word) for word in re.findall(r"i\d+ (-?\d+)", re.search(rf"^{node} = .*", self.text, re.M)[0])]
+
+    def entries(self, function):
+        return self.numbers(re.search(rf"^define .*@{function}\(.*!prof (!\d+)", self.text, re.M)[1])[0]
+
+    def share_that_calls_rare(self):
+        """The weight of the way to rare() in work()'s branch."""
+        body = re.search(r"^define [^\n]*@work\(.*?^}", self.text, re.M | re.S)[0]
+        label = re.findall(r"^(\d+):", body[:body.index("@rare(")], re.M)[-1]
+        first, second, node = re.search(r"br i1 %\d+, label %(\d+), label %(\d+).*!prof (!\d+)", body).groups()
+        weights = dict(zip((first, second), self.numbers(node)))
+        return weights[label] / sum(weights.values())

@@ -2,13 +2,9 @@
 
 import random
 import re
-import sys
 from pathlib import Path
 
-from support import PROGRAMS, TOP, run, tracer
-
-sys.path.append(str(TOP / "tests" / "bench"))
-import order_scores as scores  # noqa: E402, F401 (the tests take it from here)
+from support import PROGRAMS, run, tracer
 
 LLVM = Path("/usr/lib/llvm-19/bin")
 LLD = [f"-B{LLVM}", "-fuse-ld=lld"]

@@ -6,9 +6,11 @@ import shutil
 from dataclasses import dataclass
 from pathlib import Path
 
-from support import build, run, tracer
+from archive import CACHE
+from support import TOP, build, check_hazards, run, tracer
 
-SYSROOTS = Path(os.environ.get("XDG_CACHE_HOME", Path.home() / ".cache")) / "tracer" / "sysroots"
+SYSROOTS = CACHE / "sysroots"
+SIGNED = "-mbranch-protection=standard"
 
 
 @dataclass
@@ -23,7 +25,7 @@ class Port:
 
     @property
     def cc(self):
-        return f"{self.triplet}-gcc"
+        return f"{self.triplet}-gcc" if self.triplet else "gcc"
 
     @property
     def is_native(self):
@@ -36,6 +38,11 @@ class Port:
         # qemu's own algorithm for signing pointers is many times faster than the architecture's.
         cpu = " -cpu max,pauth-impdef=on" if self.arch == "aarch64" else ""
         return f"qemu-{self.arch}{cpu} -L /usr/{self.triplet}"
+
+    @property
+    def emulation(self):
+        """The options that record needs for it."""
+        return [] if self.is_native else ["--emulator", self.emulator]
 
     @property
     def stepping_emulator(self):
@@ -52,7 +59,25 @@ class Port:
         return run(*self.emulator.split(), *command)
 
     def record(self, *arguments, **options):
-        return tracer("record", *["--emulator", self.emulator] * (not self.is_native), *arguments, **options)
+        return tracer("record", *self.emulation, *arguments, **options)
+
+    def check_hazards(self, opt, hook, *more):
+        check_hazards("--cc", self.cc, "--emulator", self.emulator, "--opt", opt,
+                      f"--hook={' '.join(self.flags)} {hook}", *more)
+
+    def link_flags_for(self, folder, package, *names):
+        """For those libraries of a Debian package, which is fetched on first use."""
+        root = SYSROOTS / f"{self.triplet}-{folder}"
+        if not root.exists():
+            run("sh", TOP / "arch/sysroot.sh", self.triplet, root, package)
+        libraries = [next(root.rglob(f"{name}.so.1.0")).resolve() for name in names]
+        return ["-Wl,--no-as-needed", *map(str, libraries), f"-Wl,-rpath,{libraries[0].parent}"]
+
+    def llvms_unwinder(self):
+        """The flags that link with it. On ARM, libstdc++ works only with gcc's, so libc++abi comes too."""
+        if self.arch == "arm":
+            return self.link_flags_for("llvm-runtime", "libc++abi1-19", "libc++abi", "libunwind")
+        return self.link_flags_for("llvm-unwinder", "libunwind-19", "libunwind")
 
 
 def probe_flags():
@@ -63,6 +88,7 @@ def probe_flags():
     return ["-I.", "-DPROBES"]
 
 
+HOST = Port("host", "", "")
 AARCH64 = Port("aarch64", "aarch64", "aarch64-linux-gnu")
 ARM = Port("arm", "arm", "arm-linux-gnueabihf", ("-marm",))
 THUMB = Port("thumb", "arm", "arm-linux-gnueabihf", ("-mthumb",))

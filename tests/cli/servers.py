@@ -7,8 +7,8 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
+from privileges import NOBODY
 from support import run, wait_for
-from test_privileges import NOBODY
 
 
 def listens(path: object) -> bool:

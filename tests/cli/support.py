@@ -1,5 +1,6 @@
 """What the end-to-end tests share. Every test runs in an empty directory of its own."""
 
+import csv
 import os
 import re
 import subprocess
@@ -14,6 +15,8 @@ PROGRAMS = TOP / "tests" / "programs"
 TRACER = os.environ.get("TRACER", str(TOP / "tracer"))
 # Which of the machines of `make test-vm` this is, if any.
 VIRTUAL_MACHINE = os.environ.get("TRACER_VM")
+MS = 1e6
+LEAF = "void leaf(void) {} int main(void) { leaf(); }"
 TIMES_LINE = re.compile(r"^tracer: (times are the program's own|short functions' times are estimates).*\n", re.M)
 
 
@@ -71,6 +74,12 @@ def call_counts(*arguments):
     rows = tracer("report", "-f", "call", *arguments).stdout
     # On a slow machine any code may get a row, with samples and no calls.
     return +Counter({name: int(calls) for calls, name in re.findall(r"^ +(\d+)  (.*)$", rows, re.M)})
+
+
+def column(field, *options):
+    """That field of report by function name. Times are in nanoseconds."""
+    rows = csv.reader(tracer("report", "--format=csv", "-f", field, *options).stdout.splitlines()[1:])
+    return Counter({name: int(ns or 0) for ns, name in rows})
 
 
 def unpatched():

@@ -43,7 +43,7 @@ def test_each_kind_of_hook_has_the_address_that_uftrace_gives_it(flags, options)
 @pytest.mark.parametrize("port", [AARCH64, THUMB], ids=str)
 def test_a_port_s_address_follows_the_call_of_the_hook(port):
     program = build_text(CALLS, "-pg", "-no-pie", cc=port.cc)
-    tracer("record", "--emulator", port.emulator, "--no-libcall", program)
+    port.record("--no-libcall", program)
     listing = run(port.cc.replace("gcc", "objdump"), "--disassemble=leaf", program).stdout
     after_hook = re.search(r"mcount.*\n +([0-9a-f]+):", listing)[1]
     assert f"{after_hook} |   leaf();" in tracer("replay", "-f", "addr").stdout

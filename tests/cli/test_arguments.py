@@ -4,7 +4,7 @@ import re
 from pathlib import Path
 
 import pytest
-from ports import PORTS
+from ports import HOST, PORTS
 from support import TOP, build, build_text, call_counts, painted, refusal, run, tracer
 
 STRUCTS = ("structs(1, pair{x=0, y=0}, mixed{weight=0.000000, count=0}, 2.000000, "
@@ -304,11 +304,10 @@ OUTPUT_SPECS = ("fill@retval/d32,arg1/s;append@arg1/S;on_stack@arg10/s,arg9/s;ne
                 "jump@arg1/s,arg2/s;may_throw@arg1/s;ignore@arg1/s")
 
 
-@pytest.mark.parametrize("port", [None, *PORTS], ids=str)
+@pytest.mark.parametrize("port", [HOST, *PORTS], ids=str)
 def test_arguments_of_retval_are_read_at_the_return(port):
-    (port.build if port else build)("outputs.cc", "-O2", "-pg")
-    options = "--no-libcall", "-A", "fill@arg1/s", "-R", OUTPUT_SPECS, "./prog"
-    port.record(*options) if port else tracer("record", *options)
+    port.build("outputs.cc", "-O2", "-pg")
+    port.record("--no-libcall", "-A", "fill@arg1/s", "-R", OUTPUT_SPECS, "./prog")
     assert replay("-H", "main") == """on_stack() = "Second", "First";
 append() = "short and enough to move it to the heap"s;
 nest() {

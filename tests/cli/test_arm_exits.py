@@ -3,7 +3,7 @@
 import re
 
 import pytest
-from ports import ARM, SYSROOTS, THUMB, probe_flags
+from ports import ARM, THUMB, probe_flags
 from support import PROGRAMS, TOP, call_counts, run, tracer
 
 each_set = pytest.mark.parametrize("port", [ARM, THUMB], ids=str)
@@ -22,15 +22,6 @@ def test_hard_exits(port, flags):
     assert re.findall(r"^  (\w+)\(", replay, re.M) == [name for name in names for _ in range(14)]
 
 
-def llvms_runtime(port):
-    """The flags that link libunwind and libc++abi. On ARM, libstdc++ works only with gcc's unwinder."""
-    root = SYSROOTS / f"{port.triplet}-llvm-runtime"
-    if not root.exists():
-        run("sh", TOP / "arch/sysroot.sh", port.triplet, root, "libc++abi1-19")
-    libraries = [next(root.rglob(f"{name}.so.1.0")).resolve() for name in ("libc++abi", "libunwind")]
-    return ["-Wl,--no-as-needed", *libraries, f"-Wl,-rpath,{libraries[0].parent}"]
-
-
 @pytest.mark.parametrize("port, unwinder, names", [
     pytest.param(port, unwinder, names, marks=[pytest.mark.stress] * ((port, unwinder) != (THUMB, "gcc")))
     for port in (ARM, THUMB) for unwinder in ("gcc", "llvm") for names in ("enter|exit|watched_exit|depart", "probe")
@@ -41,7 +32,7 @@ def test_every_instruction_of_a_hook_unwinds(port, unwinder, names):
     hooks = [(int(start, 16), int(size, 16)) for start, size in
              re.findall(rf"^(\w+) (\w+) t thunk_(?:{names})$", symbols, re.M)]
     program = port.build("ports/unwinds_arm.c", "-O2", "-funwind-tables", "-fno-builtin",
-                         *(llvms_runtime(port) if unwinder == "llvm" else []),
+                         *(port.llvms_unwinder() if unwinder == "llvm" else []),
                          *(probe_flags() if names == "probe" else []))
     result = tracer("record", "--emulator", port.stepping_emulator, "--clock=none", "--no-libcall",
                     *(["-E", "test:.*", "-P", "work"] if names == "probe" else []),
@@ -54,7 +45,7 @@ def test_every_instruction_of_a_hook_unwinds(port, unwinder, names):
 @each_set
 @pytest.mark.parametrize("hook", ["", "-pg"])
 def test_exceptions_with_llvms_unwinder(port, hook):
-    run(port.cc, *port.flags, "-O2", *hook.split(), PROGRAMS / "ports/throws.cc", *llvms_runtime(port), "-o", "prog")
+    run(port.cc, *port.flags, "-O2", *hook.split(), PROGRAMS / "ports/throws.cc", *port.llvms_unwinder(), "-o", "prog")
     assert port.record("--no-libcall", "./prog").stdout == "6 3\n"
     calls = re.findall(r"^( *)(\w+)\(", tracer("replay", "-f", "none").stdout, re.M)
     assert [(len(indent) // 2, name) for indent, name in calls] == [

@@ -3,15 +3,14 @@
 import re
 
 import pytest
-from ports import PORTS
+from ports import HOST, PORTS
 from support import build, build_text, tracer
 
 FAULTS = ["default", "handled", "blocked", "handled-in-parent"]
 
 
-def texts_taken(*arguments, specs="arg1/s", port=None):
-    emulator = ["--emulator", port.emulator] if port else []
-    tracer("record", *emulator, "--no-libcall", "-A", f"take@{specs}", "./prog", *arguments)
+def texts_taken(*arguments, specs="arg1/s", port=HOST):
+    port.record("--no-libcall", "-A", f"take@{specs}", "./prog", *arguments)
     texts = re.findall(r'take\("(.*?)"', tracer("replay", "-f", "none").stdout)
     return [re.sub(r"<0x\w+>", "unreadable", text) for text in texts]
 

@@ -1,45 +1,25 @@
 """record --mode=blocks, against single-stepping and against llvm-bolt -instrument."""
 
-import json
 import os
 import platform
 import re
 import signal
 import subprocess
-import sys
 from collections import Counter
 from pathlib import Path
 
 import pytest
+from block_counts import RACE, assert_instructions_are_those_stepped, exported_counts, functions_of
 from optimisers import CLANG, LLVM, Steps, bolt_counts, build_layout, export, instrumented_profile, only, overlap
-from support import (PROGRAMS, TOP, TRACER, build, build_text, call_counts, refusal, run, tracer, unpatched,
+from support import (PROGRAMS, TRACER, build, build_text, call_counts, check_hazards, refusal, run, tracer, unpatched,
                      wait_for)
 
-pytestmark = pytest.mark.skipif(platform.machine() != "x86_64", reason="the mode is for x86-64")
+pytestmark = pytest.mark.skipif(platform.machine() != "x86_64", reason="x86-64 programs")
 SHAPES = PROGRAMS / "blocks" / "shapes.s"
-RACE = {"work": 6, "on_third": 600_000, "on_even": 900_000, "on_odd": 900_000}
 
 
 def record(*command, **options):
     return tracer("record", "--mode=blocks", *command, **options)
-
-
-def functions_of(binary):
-    """(start, end, name) of each function that has a size."""
-    rows = re.findall(r"^(\w+) (\w+) [tT] (.*)", run("nm", "-S", binary).stdout, re.M)
-    return [(int(start, 16), int(start, 16) + int(size, 16), name) for start, size, name in rows]
-
-
-def exported_counts(binary, format_name):
-    """The lines of an fdata file by their addresses, where all of those are in functions."""
-    starts = {name: start for start, _, name in functions_of(binary)}
-    export(format_name)
-    counts = Counter()
-    for words in map(str.split, Path("out").read_text().splitlines()):
-        places = [(words[i].split("/")[0], words[i + 1]) for i in (1, 4) if i + 2 < len(words)]
-        if places and all(name in starts for name, _ in places):
-            counts[tuple(starts[name] + int(offset, 16) for name, offset in places)] += int(words[-1])
-    return counts
 
 
 def stepped(binary):
@@ -52,20 +32,6 @@ def stepped(binary):
 def instructions(binary):
     listing = run("objdump", "-d", "--no-show-raw-insn", binary).stdout
     return {int(address, 16): text for address, text in re.findall(r"^ +([0-9a-f]+):\t(.*)", listing, re.M)}
-
-
-def assert_instructions_are_those_stepped(binary, runs, except_for=()):
-    """diff shows them, against a recording in which nothing of the same name ran."""
-    other = build_text("void idle(void) {} int main(void) { idle(); }", name="idle.c", output="idle")
-    record("-d", "other", "-P", "idle", other)
-    rows = json.loads(tracer("diff", "--format=json", "other", "tracer.data").stdout)["functions"]
-    counted = {row["name"]: row["cost"]["new"] for row in rows}
-    expected = Counter()
-    for start, end, name in functions_of(binary):
-        expected[name.split(".")[0]] += sum(runs[address] for address in range(start, end))
-    names = [name for name in expected if name not in except_for]
-    assert expected["main"] and {name: counted.get(name, 0) for name in names} == {
-        name: expected[name] for name in names}
 
 
 @pytest.mark.parametrize("cc, flags", [
@@ -303,7 +269,7 @@ def test_calls_of_mcount_are_left_out():
     pytest.param(["--hook=", f"--cc={CLANG}", "--record=--mode=blocks"], marks=pytest.mark.stress),
 ])
 def test_hazards(options):
-    run(sys.executable, TOP / "tests/hazards/run.py", TRACER, "--timeout=120", *options)
+    check_hazards(*options)
 
 
 def test_the_c_and_cxx_libraries_can_be_counted():

@@ -5,14 +5,12 @@ from collections import Counter
 from pathlib import Path
 
 import pytest
+from block_counts import RACE, assert_instructions_are_those_stepped, exported_counts, functions_of
 from lua import SCRIPTS, build_lua
-from optimisers import (CLANG, LAYOUT_FLAGS, advised_command, block_ranges, bolt, bolt_counts, build_layout,
-                        clusters, export, only, stale_functions)
-from ports import AARCH64
+from optimisers import (ADDRESS_MAP, CLANG, LAYOUT_FLAGS, LINES, PROBES, STRICT, Annotated, advised_command,
+                        block_ranges, bolt, bolt_counts, build_layout, clusters, export, only, stale_functions)
+from ports import AARCH64, SIGNED
 from support import PROGRAMS, call_counts, run, tracer, unpatched
-from test_blocks import RACE, assert_instructions_are_those_stepped, exported_counts, functions_of
-from test_export_clang import ADDRESS_MAP, LINES, PROBES, STRICT, Annotated
-from test_ports import SIGNED, hazards, llvms_unwinder
 
 TARGET = f"--target={AARCH64.triplet}"
 SHAPES = PROGRAMS / "blocks" / "shapes_aarch64.s"
@@ -58,7 +56,7 @@ def test_threads_and_processes_lose_no_count(flags: str) -> None:
 
 @pytest.mark.parametrize("unwinder", ["libgcc", pytest.param("llvm", marks=pytest.mark.stress)])
 def test_unwinding_works_from_every_instruction(unwinder: str) -> None:
-    flags = llvms_unwinder().split() if unwinder == "llvm" else [SIGNED]
+    flags = AARCH64.llvms_unwinder() if unwinder == "llvm" else [SIGNED]
     program = AARCH64.build("ports/interrupted.c", "-O2", "-fno-plt", "-fno-builtin", *flags)
     result = tracer("record", "--mode=blocks", "--emulator", AARCH64.stepping_emulator, program, 2000)
     cut, rounds = map(int, result.stdout.split())
@@ -68,13 +66,13 @@ def test_unwinding_works_from_every_instruction(unwinder: str) -> None:
 
 
 def test_exceptions_and_cancellation() -> None:
-    hazards(AARCH64, "O2", SIGNED, "--record=--mode=blocks", "async_cancel", "exc_cleanup", "fault_at_entry")
+    AARCH64.check_hazards("O2", SIGNED, "--record=--mode=blocks", "async_cancel", "exc_cleanup", "fault_at_entry")
 
 
 @pytest.mark.stress
 @pytest.mark.parametrize("opt", ["O0", "O2"])
 def test_hazards(opt: str) -> None:
-    hazards(AARCH64, opt, "", "--record=--mode=blocks")
+    AARCH64.check_hazards(opt, "", "--record=--mode=blocks")
 
 
 @pytest.mark.parametrize("cc, flags", [(AARCH64.cc, []), (CLANG, [TARGET, "-fuse-ld=lld"])])

@@ -8,22 +8,16 @@ from pathlib import Path
 
 import pytest
 from attaching import children_of, service
-from ports import AARCH64, ARM, THUMB, Port
+from ports import AARCH64, ARM, HOST, THUMB
 from support import TRACER, build, build_text, call_counts, refusal, tracer, wait_for
 
-HOST = Port("host", "", "")
 BY_CALL = ["--trace=off", "-T", "spin@trace_on", "-T", "slow_request@trace_off"]
 BY_SIGNAL = ["--trace=off", "--signal", "SIGUSR1@trace_on", "-T", "slow_request@trace_off"]
 
 
-def compiled(port, source, *flags):
-    return build(source, *flags) if port is HOST else port.build(source, *flags)
-
-
 @contextmanager
 def recorded(port, program, *options, launcher=()):
-    emulator = [] if port.is_native else ["--emulator", port.emulator]
-    with service(*launcher, TRACER, "record", "-v", "--logfile", "log", *emulator, *options, "--", program) as server:
+    with service(*launcher, TRACER, "record", "-v", "--logfile", "log", *port.emulation, *options, "--", program) as server:
         yield server
 
 
@@ -56,7 +50,7 @@ def check_two_windows(server, open_window):
     pytest.param(port, flags, options, marks=pytest.mark.stress) for port in (AARCH64, ARM, THUMB)
     for flags, options in [("-O2 -pg", ""), ("-O2 -finstrument-functions", ""), ("-O0", "-a")]], ids=str)
 def test_windows_opened_by_a_function(port, flags, options):
-    with recorded(port, compiled(port, "attach/service.c", *flags.split()), *BY_CALL, *options.split()) as server:
+    with recorded(port, port.build("attach/service.c", *flags.split()), *BY_CALL, *options.split()) as server:
         check_two_windows(server, lambda: server.ask("spin 0"))
     assert call_counts()["spin"] == 2
 
@@ -64,7 +58,7 @@ def test_windows_opened_by_a_function(port, flags, options):
 @pytest.mark.parametrize("port", [HOST, AARCH64], ids=str)
 def test_windows_opened_by_a_signal_with_no_ptrace(port):
     launcher = [build("attach/sandbox.c", output="sandbox"), "deny-ptrace"] if port.is_native else []
-    with recorded(port, compiled(port, "attach/service.c", "-O2"), *BY_SIGNAL, launcher=launcher) as server:
+    with recorded(port, port.build("attach/service.c", "-O2"), *BY_SIGNAL, launcher=launcher) as server:
         check_two_windows(server, lambda: os.kill(children_of(server.pid)[-1], signal.SIGUSR1))
     assert re.search(r"^ {4}obey\(\) \{", tracer("replay", "-f", "none", "--no-event").stdout, re.M)
 
@@ -72,7 +66,7 @@ def test_windows_opened_by_a_signal_with_no_ptrace(port):
 @pytest.mark.parametrize("port", [HOST, THUMB], ids=str)
 def test_after_finish_with_no_ptrace(port):
     launcher = [build("attach/sandbox.c", output="sandbox"), "deny-ptrace"] if port.is_native else []
-    with recorded(port, compiled(port, "attach/service.c", "-O2"), "-T", "spin@finish", launcher=launcher) as server:
+    with recorded(port, port.build("attach/service.c", "-O2"), "-T", "spin@finish", launcher=launcher) as server:
         server.ask("call 5", "spin 0")
         await_dormancy(1)
         call_unheard(server)
@@ -83,7 +77,7 @@ def test_after_finish_with_no_ptrace(port):
     pytest.param(port, flags, marks=pytest.mark.stress) for port in (AARCH64, ARM, THUMB)
     for flags in ("-O2", "-O2 -pg", "-O2 -finstrument-functions")], ids=str)
 def test_a_window_has_what_a_reader_selects_from_the_whole_trace(port, flags):
-    program = compiled(port, "attach/wandering.cc", *flags.split())
+    program = port.build("attach/wandering.cc", *flags.split())
     window = ["--trace=off", "-T", "open_window@trace_on", "-T", "close_window@trace_off"]
     for step in 5, 77, 301, 555, 900:
         port.record("-d", "whole", program, step)

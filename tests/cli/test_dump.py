@@ -1,6 +1,5 @@
 """tracer dump: each format through the program that consumes it, with report's totals."""
 
-import codecs
 import json
 import re
 from collections import Counter
@@ -9,7 +8,7 @@ from xml.etree import ElementTree
 
 import pytest
 from support import TRACER, build, build_text, refusal, run, tracer
-from viewing import (ODD_NAMES, Row, record_many_calls, record_odd_names, record_paths,
+from viewing import (ODD_NAMES, Row, perfetto_packets, record_many_calls, record_odd_names, record_paths,
                      record_recursion, report, terminal)
 
 SVG = "{http://www.w3.org/2000/svg}"
@@ -46,28 +45,6 @@ def chrome_totals():
     return totals_of((event.get("tid", event["pid"]), int(event["ts"].replace(".", "")),
                       event["name"] if event["ph"] == "B" else None)
                      for event in chrome_events() if event["ph"] in "BE")
-
-
-def perfetto_packets(*options):
-    """The packets as protoc decodes them, with a list for each field."""
-    tracer("dump", "--format", "perfetto", "-o", "trace.pb", *options)
-    with open("trace.pb") as binary:
-        text = run("protoc", "-I", Path(__file__).parent, "--decode=Trace", "perfetto.proto",
-                   stdin=binary).stdout
-    nest = [{}]
-    for line in map(str.strip, text.splitlines()):
-        key, _, value = line.replace(" {", ": {", line.endswith("{")).partition(": ")
-        assert not key.isdigit(), f"a field that Perfetto does not have: {line}"
-        if line == "}":
-            nest.pop()
-        elif value == "{":
-            nest[-1].setdefault(key, []).append(inner := {})
-            nest.append(inner)
-        else:
-            if value.startswith('"'):
-                value = codecs.escape_decode(value[1:-1])[0].decode()
-            nest[-1].setdefault(key, []).append(value)
-    return nest[0]["packet"]
 
 
 def perfetto_slices(*options):

@@ -6,7 +6,7 @@ import re
 from pathlib import Path
 
 import pytest
-from support import build_text, call_counts, run, tracer
+from support import MS, build_text, call_counts, column, run, tracer
 
 pytestmark = pytest.mark.skipif(platform.machine() != "x86_64", reason="x86-64 programs")
 
@@ -112,9 +112,8 @@ def test_random_crowded_functions_run_and_nest_as_they_should(seed):
         assert found == true or "estimated" in text[root:place]
 
 
-def total_ms(*options):
-    rows = tracer("report", "--times=measured", "--format", "csv", "-f", "total", *options).stdout.splitlines()[1:]
-    return {name: int(total) / 1e6 for total, name in (row.split(",", 1) for row in rows)}
+def total_ms():
+    return {name: ns / MS for name, ns in column("total", "--times=measured").items()}
 
 
 NAPS = """

@@ -7,10 +7,10 @@ import time
 from pathlib import Path
 
 import pytest
-from explaining import section, seconds
+from explaining import seconds, section
 from ports import AARCH64, THUMB
 from support import build, build_text, recording, refusal, run, tracer
-from test_dump import perfetto_packets
+from viewing import perfetto_packets
 
 
 @pytest.fixture(scope="module")
@@ -202,8 +202,7 @@ def test_wakeups_are_flows_in_perfetto(waits):
                 now += int(packet["timestamp"][0])
                 for flow in event.get("flow_ids", []) + event.get("terminating_flow_ids", []):
                     ends.setdefault(flow, []).append((now, "flow_ids" in event, tids[sequence], event["name"][0]))
-        return {pair[0][3]: [end[1:3] for end in sorted(pair)] for pair in ends.values()
-                if pair.sort() is None and "mutex" in pair[0][3]}
+        return {pair[0][3]: [end[1:3] for end in pair] for pair in map(sorted, ends.values()) if "mutex" in pair[0][3]}
 
     tracer("record", "--locks", "--", waits, "chain")
     first, second, third = (re.search(r"\[ *(\d+)\]", tracer("replay", "-F", name).stdout)[1]

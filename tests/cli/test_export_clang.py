@@ -4,15 +4,10 @@ import re
 from pathlib import Path
 
 import pytest
-from optimisers import (CLANG, SOURCES, Steps, advised_command, block_ranges, build_layout, clusters, export,
-                        instrumented_profile, sample_records, symbols)
+from optimisers import (ADDRESS_MAP, CLANG, LINES, PROBES, SOURCES, STRICT, Annotated, Steps, advised_command,
+                        block_ranges, build_layout, clusters, export, instrumented_profile, sample_records, symbols)
 from ports import AARCH64, THUMB
 from support import refusal, run, tracer
-
-ADDRESS_MAP = ("-fbasic-block-address-map", "-ffunction-sections", "-fuse-ld=lld", "-Wl,--build-id=none")
-LINES = ("-g", "-fdebug-info-for-profiling")
-PROBES = ("-g", "-fpseudo-probe-for-profiling",)
-STRICT = ("-mllvm", "-salvage-stale-profile=false")
 
 
 def test_clang_and_lld_apply_the_clusters_and_the_order():
@@ -90,29 +85,6 @@ def test_an_empty_export_names_the_missing_flag(format_name, flag):
     tracer("record", "--mode=blocks", build_layout())
     assert f" {flag}" in refusal("export", "--format", format_name, "-o", "out")
     assert not Path("out").exists()
-
-
-class Annotated:
-    """layout.c as clang holds it after applying a sample profile."""
-
-    def __init__(self, profile, *flags):
-        result = run(CLANG, "-O2", "-S", "-emit-llvm", f"-fprofile-sample-use={profile}", "-Rpass=pgo-icall-prom",
-                     "-Rpass-analysis=sample-profile", *flags, SOURCES / "layout.c", "-o", "-")
-        self.text, self.remarks = result.stdout, result.stderr
-
-    def numbers(self, node):
-        return [int(word) for word in re.findall(r"i\d+ (-?\d+)", re.search(rf"^{node} = .*", self.text, re.M)[0])]
-
-    def entries(self, function):
-        return self.numbers(re.search(rf"^define .*@{function}\(.*!prof (!\d+)", self.text, re.M)[1])[0]
-
-    def share_that_calls_rare(self):
-        """The weight of the way to rare() in work()'s branch."""
-        body = re.search(r"^define [^\n]*@work\(.*?^}", self.text, re.M | re.S)[0]
-        label = re.findall(r"^(\d+):", body[:body.index("@rare(")], re.M)[-1]
-        first, second, node = re.search(r"br i1 %\d+, label %(\d+), label %(\d+).*!prof (!\d+)", body).groups()
-        weights = dict(zip((first, second), self.numbers(node)))
-        return weights[label] / sum(weights.values())
 
 
 @pytest.mark.parametrize("mode", ["trace", "blocks"])

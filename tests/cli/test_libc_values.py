@@ -4,8 +4,8 @@ import re
 from pathlib import Path
 
 import pytest
-from ports import PORTS
-from support import build, build_text, run, tracer
+from ports import HOST, PORTS
+from support import build_text, run, tracer
 
 OPERATORS = ["_Znwm", "_Znam", "_ZdlPv", "_ZdaPv", "_ZdlPvm", "_ZnwmSt11align_val_t"]
 # The program or the hooks need the real ones, or tracers treat them specially.
@@ -105,14 +105,11 @@ strtof("3.5", 0) = 3.500000;
 """
 
 
-@pytest.mark.parametrize("port", [None, *PORTS[:2]], ids=str)
+@pytest.mark.parametrize("port", [HOST, *PORTS[:2]], ids=str)
 def test_real_calls_where_uftrace_is_wrong(port):
     source = Path("calls.c").resolve()
     source.write_text(CALLS)
-    if port:
-        port.record("-a", port.build(source, "-pg"))
-    else:
-        tracer("record", "-a", build(source, "-pg"))
+    port.record("-a", port.build(source, "-pg"))
     shown = tracer("replay", "-f", "none", "-F", "main", "-H", "main").stdout
     # The names under a 64-bit time_t, which is Debian 13's default on ARM.
     shown = re.sub(r"__(\w+)_time64|(open|fallocate)64", r"\1\2", shown)
@@ -145,20 +142,19 @@ int main(int argc, char **argv) {
 
 
 @pytest.mark.parametrize("port, name, link", [
-    (None, "./lib/plugin.so", "--enable-new-dtags"),
-    (None, "plugin.so", "--disable-new-dtags"),
-    (None, "plugin.so", "--enable-new-dtags"),
-    (None, "$ORIGIN/lib/plugin.so", "--disable-new-dtags"),
+    (HOST, "./lib/plugin.so", "--enable-new-dtags"),
+    (HOST, "plugin.so", "--disable-new-dtags"),
+    (HOST, "plugin.so", "--enable-new-dtags"),
+    (HOST, "$ORIGIN/lib/plugin.so", "--disable-new-dtags"),
     *((port, "plugin.so", "--disable-new-dtags") for port in PORTS[:2]),
 ], ids=str)
 def test_results_of_the_loader_also_where_it_goes_by_its_caller(port, name, link):
-    make, record = (port.build, port.record) if port else (build, lambda *words: tracer("record", *words))
     Path("lib").mkdir()
     Path("plugin.c").write_text("void plugin(void) {}")
     Path("loads.c").write_text(LOADS)
-    make(Path("plugin.c").resolve(), "-shared", "-fPIC", output="lib/plugin.so")
-    program = make(Path("loads.c").resolve(), "-pg", f"-Wl,{link},-rpath,$ORIGIN/lib")
-    handle, child = record("-a", program, name).stdout.split()
+    port.build(Path("plugin.c").resolve(), "-shared", "-fPIC", output="lib/plugin.so")
+    program = port.build(Path("loads.c").resolve(), "-pg", f"-Wl,{link},-rpath,$ORIGIN/lib")
+    handle, child = port.record("-a", program, name).stdout.split()
     shown = tracer("replay", "-f", "none").stdout
     result = f" = {handle}"
     for line in [f'dlopen("{name}", RTLD_NOW){result};', f'dlmopen(0, "{name}", 2){result};',

@@ -7,6 +7,7 @@ from pathlib import Path
 import pytest
 from ordering import LLVM, obeys
 from page import Embedded
+from scripting import console_steps
 from support import TOP, TRACER, run
 
 README = TOP / "README.md"
@@ -35,11 +36,9 @@ def users_shell(monkeypatch):
 
 def run_session(page):
     """Run each `$ command` of a page. Yields the output that it shows, and the real one."""
-    for block in re.findall(r"^```console\n(.*?)^```", page.read_text(), re.S | re.M):
-        for step in re.split(r"^\$ ", block, flags=re.M)[1:]:
-            command, shown = step.split("\n", 1)
-            result = run("sh", "-c", command)
-            yield shown, result.stdout + result.stderr
+    for command, shown in console_steps(page.read_text()):
+        result = run("sh", "-c", command)
+        yield shown, result.stdout + result.stderr
 
 
 def wording(output):

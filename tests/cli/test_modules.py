@@ -3,12 +3,11 @@
 from pathlib import Path
 
 import pytest
-from optimisers import CLANG, LLVM, sample_records
+from optimisers import CLANG, LINES, LLVM, sample_records
 from ordering import record
 from support import PROGRAMS, build_text, refusal, run, tracer
 
 SOURCES = PROGRAMS / "project"
-LINES = ["-g", "-fdebug-info-for-profiling"]
 
 
 def build_and_record(app_flags=LINES, library_flags=LINES):

@@ -6,11 +6,11 @@ import shutil
 from pathlib import Path
 
 import pytest
+from archive import CACHE
 from support import call_counts, run, tracer
 
 pytestmark = [pytest.mark.stress,
               pytest.mark.skipif(not shutil.which("micromamba"), reason="the toolchains need micromamba")]
-CACHE = Path(os.environ.get("XDG_CACHE_HOME", Path.home() / ".cache")) / "tracer"
 MACHINE = os.uname().machine
 MODES = ["trace", "profile", "blocks"]
 BUILD_SECONDS = 1800

@@ -4,7 +4,7 @@ import re
 from pathlib import Path
 
 import pytest
-from ports import PORTS
+from ports import HOST, PORTS
 from support import build, build_text, refusal, run, tracer
 
 
@@ -13,9 +13,8 @@ def shown(*options):
     return re.sub(r"(?<!<)0x[0-9a-f]{5,}", "ADDRESS", text)
 
 
-def recorded(*options, port=None):
-    arguments = "--no-libcall", *options, "./prog"
-    port.record(*arguments) if port else tracer("record", *arguments)
+def recorded(*options, port=HOST):
+    port.record("--no-libcall", *options, "./prog")
     return shown()
 
 

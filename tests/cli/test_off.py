@@ -6,10 +6,8 @@ import signal
 from pathlib import Path
 
 import pytest
-from attaching import attached, children_of, code_of, is_as_in_files, service
+from attaching import WINDOWS, attached, children_of, code_of, is_as_in_files, service
 from support import TRACER, build, call_counts, tracer, wait_for
-
-WINDOWS = ["--trace=off", "--signal", "SIGUSR1@trace_on;SIGRTMIN@trace_off"]
 
 
 def await_rest(pid, program):

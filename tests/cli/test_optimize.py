@@ -13,6 +13,7 @@ from pathlib import Path
 import pytest
 from optimisers import LLVM, Steps, symbols
 from optimizing import counted, table, verdict
+from privileges import NOBODY, skip_unless_runs
 from support import PROGRAMS, TOP, TRACER, build, build_text, refusal, run, wait_for
 
 SOURCES = PROGRAMS / "optimize"
@@ -45,8 +46,7 @@ def app(built, own_directory, tmp_path, monkeypatch):
 def launcher(request, built):
     if request.param == "mirrored":
         return [built / "no_namespaces"]
-    if run("unshare", "-rm", "true", status=None).returncode:
-        pytest.skip("needs mount namespaces")
+    skip_unless_runs("unshare", "-rm", "true", needs="mount namespaces")
     return []
 
 
@@ -191,7 +191,7 @@ def test_without_privileges():
         for file in "app", TRACER, *TOP.glob("build/libmcount-*.so"):
             shutil.copy(file, directory)
         os.chown(directory, 65534, 65534)
-        run("setpriv", "--reuid=65534", "--regid=65534", "--clear-groups", "env", f"TMPDIR={directory}",
+        run(*NOBODY, "env", f"TMPDIR={directory}",
             f"XDG_CACHE_HOME={directory}", "./tracer", "optimize", "--libmcount-path=.", "--runs=8", "-o", "fast",
             "--check", "./app; id -u >&2", "./app", cwd=directory)
         assert os.stat(f"{directory}/fast").st_uid == 65534

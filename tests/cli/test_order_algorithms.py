@@ -4,8 +4,9 @@ import os
 import random
 from types import SimpleNamespace
 
+import order_scores as scores
 import pytest
-from ordering import LLD, LLVM, evidence, layered_program, link, record, scores
+from ordering import LLD, LLVM, evidence, layered_program, link, record
 from support import build_text, refusal, run, tracer
 
 

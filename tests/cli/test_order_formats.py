@@ -5,8 +5,9 @@ import re
 from pathlib import Path
 from types import SimpleNamespace
 
+import order_scores as scores
 import pytest
-from ordering import FIRST_CALLS, LLD, LLVM, compile_objects, layout, link, obeys, record, scores
+from ordering import FIRST_CALLS, LLD, LLVM, compile_objects, layout, link, obeys, record
 from support import build_text, refusal, run, tracer
 
 

@@ -2,18 +2,14 @@
 
 import pytest
 from ports import AARCH64, ARM, THUMB
-from support import PROGRAMS, call_counts, check_hazards, tracer
-from test_throttle import check_against_every_call, random_program, timed_calls
+from support import PROGRAMS, call_counts, tracer
+from throttling import check_against_every_call, random_program, timed_calls
 
 STAND_IN = [PROGRAMS / "ports/sequences.c", "-rdynamic", "-Wl,--wrap=sigaction"]
 FIRST_ROUNDS = 8000  # as in disturbed.c
 SIGNALS = 3000
 
 each_kind = pytest.mark.parametrize("port, hook", [(AARCH64, "-pg"), (AARCH64, "-O2"), (THUMB, "-O2")], ids=str)
-
-
-def emulation(port):
-    return [] if port.is_native else ["--emulator", port.emulator]
 
 
 @each_kind
@@ -46,7 +42,7 @@ def test_throttled_counts_are_those_of_every_call(port, hook, case):
     program = port.build("times/busy.cc", "-O2", hook)
     # An emulated library call may take too long to be throttled.
     most_timed = 0.6 if case == "libc" else 0.3
-    assert check_against_every_call(*emulation(port), program, case, modes=["--throttle"]) < most_timed
+    assert check_against_every_call(*port.emulation, program, case, modes=["--throttle"]) < most_timed
 
 
 @pytest.mark.parametrize("port", [AARCH64, THUMB], ids=str)
@@ -56,11 +52,10 @@ def test_random_programs(port, seed, tmp_path):
     source.write_text(random_program(seed))
     program = port.build(source, "-O2", "-fno-builtin", *["-pg"] * (seed % 2),
                          *STAND_IN * (seed % 4 < 2 and not port.is_native))
-    assert check_against_every_call(*emulation(port), program, modes=["--throttle"]) < 0.6
+    assert check_against_every_call(*port.emulation, program, modes=["--throttle"]) < 0.6
 
 
 @pytest.mark.stress
 @each_kind
 def test_hazards(port, hook):
-    check_hazards("--cc", port.cc, "--emulator", port.emulator, "--opt", "O2", "--libcall",
-                  f"--hook={' '.join(port.flags)} {hook}", "--record=--throttle")
+    port.check_hazards("O2", hook, "--libcall", "--record=--throttle")

@@ -7,13 +7,12 @@ import shutil
 from pathlib import Path
 
 import pytest
-from ports import AARCH64, ARM, PORTS, SYSROOTS, THUMB, probe_flags
+from ports import AARCH64, ARM, PORTS, SIGNED, SYSROOTS, THUMB, probe_flags
 from shapes_app import LIBRARY_CALLS, OWN_CALLS, counts_past_startup
 from support import PROGRAMS, TOP, TRACER, build, build_text, call_counts, check_hazards, refusal, run, tracer, unpatched
 
 each_port = pytest.mark.parametrize("port", PORTS, ids=str)
 each_arch = pytest.mark.parametrize("port", [AARCH64, THUMB], ids=str)
-SIGNED = "-mbranch-protection=standard"
 
 
 def build_app(port, flags="", compiler="gcc"):
@@ -29,15 +28,10 @@ def record(port, *command):
     return counts_past_startup()
 
 
-def hazards(port, opt, hook, *more):
-    check_hazards("--cc", port.cc, "--emulator", port.emulator, "--opt", opt,
-                  f"--hook={' '.join(port.flags)} {hook}", *more)
-
-
 @each_port
 @pytest.mark.parametrize("opt", [pytest.param("O0", marks=pytest.mark.stress), "O2"])
 def test_hazards(port, opt):
-    hazards(port, opt, f"-pg {SIGNED}" if (port, opt) == (AARCH64, "O2") else "-pg")
+    port.check_hazards(opt, f"-pg {SIGNED}" if (port, opt) == (AARCH64, "O2") else "-pg")
 
 
 @pytest.mark.parametrize("port, opt", [
@@ -45,7 +39,7 @@ def test_hazards(port, opt):
     for port, opt in itertools.product(PORTS, ["O0", "O2"])
 ])
 def test_hazards_with_no_hooks(port, opt):
-    hazards(port, opt, "", "--libcall")
+    port.check_hazards(opt, "", "--libcall")
 
 
 @pytest.mark.stress
@@ -56,20 +50,11 @@ def test_hazards_with_no_hooks(port, opt):
     *[(port, "-fpatchable-function-entry=2") for port in PORTS],
 ], ids=str)
 def test_hazards_with_other_hooks(port, hook):
-    hazards(port, "O2", hook, "--libcall")
-
-
-def llvms_unwinder():
-    """The flags that link with it."""
-    root = SYSROOTS / f"{AARCH64.triplet}-llvm-unwinder"
-    if not root.exists():
-        run("sh", TOP / "arch/sysroot.sh", AARCH64.triplet, root, "libunwind-19")
-    library = next(root.rglob("libunwind.so.1.0")).resolve()
-    return f"-Wl,--no-as-needed {library} -Wl,-rpath,{library.parent}"
+    port.check_hazards("O2", hook, "--libcall")
 
 
 def test_exceptions_with_llvms_unwinder():
-    hazards(AARCH64, "O2", f"-pg {llvms_unwinder()}", "--libcall", "exc_cleanup", "exc_threads")
+    AARCH64.check_hazards("O2", f"-pg {' '.join(AARCH64.llvms_unwinder())}", "--libcall", "exc_cleanup", "exc_threads")
 
 
 @pytest.mark.parametrize("flags, options", [

@@ -8,13 +8,10 @@ import tempfile
 from pathlib import Path
 
 import pytest
-from support import TOP, build, build_text, call_counts, recording, run, tracer
+from privileges import NOBODY, needs_root, skip_unless_runs
+from support import LEAF, TOP, build, build_text, call_counts, recording, run, tracer
 
-NOBODY = ["setpriv", "--reuid=65534", "--regid=65534", "--clear-groups"]
-LEAF = "void leaf(void) {} int main(void) { leaf(); }"
 SERVE = "static void reply(void) {} void serve(void) { reply(); }"
-
-needs_root = pytest.mark.skipif(os.geteuid() != 0, reason="needs root")
 
 
 @pytest.fixture
@@ -64,8 +61,7 @@ def test_library_in_a_chroot_is_not_taken_for_the_one_outside(public):
                                       pytest.param(["unshare", "-in"], marks=needs_root)], ids=" ".join)
 def test_program_started_under_another_identity_is_traced(public, launcher):
     build_text(LEAF)
-    if run(*launcher, "./prog", status=None).returncode:
-        pytest.skip("needs namespaces")
+    skip_unless_runs(*launcher, "./prog", needs="namespaces")
     tracer("record", public, "--", *launcher, "./prog")
     assert whole_counts()["leaf"] == 1
 
@@ -79,8 +75,7 @@ def make_jail(*files):
 @needs_root
 @pytest.mark.parametrize("launcher", [[], ["unshare", "-pf"]], ids=["chroot", "and pid namespace"])
 def test_program_in_a_chroot_with_libmcount_is_traced(public, launcher):
-    if run(*launcher, "true", status=None).returncode:
-        pytest.skip("needs namespaces")
+    skip_unless_runs(*launcher, "true", needs="namespaces")
     make_jail(*Path.cwd().glob("libmcount-*.so"))
     build("live_threads.c", output="jail/inside")
     tracer("record", public, "--exe", "inside", "--", *launcher, "chroot", "jail", "/inside", 100)
@@ -91,8 +86,7 @@ def test_program_on_a_mount_of_its_own_keeps_its_name():
     os.mkdir("hidden")
     build_text(LEAF)
     command = ["unshare", "-rmpf", "sh", "-c", "mount -t tmpfs none hidden && cp prog hidden/app && hidden/app"]
-    if run(*command, status=None).returncode:
-        pytest.skip("needs namespaces")
+    skip_unless_runs(*command, needs="namespaces")
     assert "app has no hooks: patched" in tracer("record", "--", *command).stderr
     assert whole_counts()["leaf"] == 1
 
@@ -128,8 +122,7 @@ def test_setuid_child_is_named(public):
 
 def test_program_cut_off_by_its_namespaces_is_named():
     build_text(LEAF)
-    if run("unshare", "-rn", "./prog", status=None).returncode:
-        pytest.skip("needs namespaces")
+    skip_unless_runs("unshare", "-rn", "./prog", needs="namespaces")
     assert_is_named(tracer("record", "--force", "unshare", "-rn", "./prog"), "prog", "namespaces")
 
 

@@ -9,6 +9,7 @@ from pathlib import Path
 
 import pytest
 from real_programs import ENVIRONMENT, FILES, PROGRAMS, RECORD_OPTIONS
+from servers import redis_command
 from support import TRACER, call_counts, run, tracer, wait_for
 
 MODES = ["trace", "profile", "first", "blocks"]
@@ -53,7 +54,7 @@ def test_php_fibers_neither_pile_up_nor_repeat():
 
 def crash_redis(*launcher):
     """The log of a server that is told to crash."""
-    command = [*launcher, "./redis-server", "--port", "0", "--unixsocket", "socket", "--enable-debug-command", "yes"]
+    command = [*launcher, *redis_command("socket"), "--enable-debug-command", "yes"]
     with open("log", "w") as log, socket.socket(socket.AF_UNIX) as client, \
             subprocess.Popen(command, stdin=subprocess.DEVNULL, stdout=log, stderr=log) as server:
         try:
@@ -74,8 +75,6 @@ def test_redis_reports_its_own_crash(mode):
         return (re.findall(r"^(?:-{6}|===) .*|Fast memory test \w+", log, re.M),
                 re.findall(r"\((\w+\+0x\w+)\)", stack))
 
-    # The name selects the server. The package of that name only adds a service.
-    os.symlink("/usr/bin/redis-check-rdb", "redis-server")
     _, untraced = crash_redis()
     status, traced = crash_redis(TRACER, "record", f"--mode={mode}", "--")
     assert "Fast memory test PASSED" in untraced and story(traced) == story(untraced)

@@ -1,11 +1,10 @@
 """Scheduler events: waiting is told from working."""
 
-import csv
 import re
 
 import pytest
 from ports import AARCH64, THUMB
-from support import TRACER, build, build_text, call_counts, run, tracer, wait_for
+from support import TRACER, build, build_text, call_counts, column, run, tracer, wait_for
 
 WAIT = "linux:schedule"
 PREEMPTED = "linux:schedule (pre-empted)"
@@ -53,8 +52,7 @@ def sleeps_that_waited():
 
 
 def self_times():
-    rows = csv.reader(tracer("report", "--times=measured", "--format=csv", "-f", "self").stdout.splitlines()[1:])
-    return {name: int(ns) for ns, name in rows}
+    return dict(column("self", "--times=measured"))
 
 
 @pytest.mark.parametrize("options", ["", "--clock=mono", "--clock=boot", "-e", "-t 20ms", "--keep 1M",

@@ -6,7 +6,7 @@ import signal
 from pathlib import Path
 
 import pytest
-from support import TOP, build_text, call_counts, check_hazards, refusal, run, tracer
+from support import LEAF, TOP, build_text, call_counts, check_hazards, refusal, run, tracer
 
 LINKS = {
     "static": ("gcc", "-static"),
@@ -100,7 +100,6 @@ int main(int argc, char **argv)
     }
     return waitpid(child, &status, 0) != child || status;
 }"""
-LEAF = "void leaf(void) {} int main(void) { leaf(); }"
 
 
 def link(text, way, *flags, **options):

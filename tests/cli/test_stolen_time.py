@@ -5,8 +5,7 @@ import signal
 
 import pytest
 from attaching import children_of
-from support import VIRTUAL_MACHINE, build_text, recording, run
-from test_times import MS, column
+from support import MS, VIRTUAL_MACHINE, build_text, column, recording, run
 
 SPINNER = r"""
 #include <signal.h>

@@ -3,7 +3,7 @@
 import os
 import re
 
-import pytest
+from privileges import skip_unless_runs
 from support import TRACER, build_text, call_counts, run, tracer
 
 HOME = "/usr/local/lib"
@@ -11,8 +11,7 @@ HOME = "/usr/local/lib"
 
 def record_installed(*command):
     """Records with the directory `installed` in the place of one of the system's."""
-    if run("unshare", "-rm", "true", status=None).returncode:
-        pytest.skip("needs a mount namespace")
+    skip_unless_runs("unshare", "-rm", "true", needs="a mount namespace")
     return run("unshare", "-rm", "sh", "-c", f'mount --bind installed {HOME} && exec "$@"', "sh",
                TRACER, "record", "--no-event", *command).stderr
 

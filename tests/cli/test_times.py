@@ -6,22 +6,17 @@ import re
 import shutil
 import signal
 import tempfile
-from collections import Counter
 from pathlib import Path
 
 import pytest
-from support import PROGRAMS, TOP, TRACER, VIRTUAL_MACHINE, build, build_text, recording, refusal, run, tracer, wait_for
+from privileges import NOBODY
+from support import (MS, PROGRAMS, TOP, TRACER, VIRTUAL_MACHINE, build, build_text, column, recording, refusal, run,
+                     tracer, wait_for)
 
-MS = 1e6
 MULTIPLY = "(?:imul|madd|mla)"
 STORED = TOP / "tests/traces"
 MODES = ["--mode=trace", "--throttle", "--mode=profile", "--mode=profile --no-throttle"]
 LINES = (PROGRAMS / "times/lines.c").read_text().splitlines()
-
-
-def column(field, *options):
-    rows = csv.reader(tracer("report", "--format=csv", "-f", field, *options).stdout.splitlines()[1:])
-    return Counter({name: int(ns or 0) for ns, name in rows})
 
 
 def line_of(remark):
@@ -73,7 +68,7 @@ def test_an_unprivileged_user_with_no_perf_events_gets_estimates(tiny_calls, mon
         monkeypatch.chdir(directory)
         for file in TRACER, tiny_calls, *(Path("/usr/lib/tracer") if VIRTUAL_MACHINE else TOP / "build").glob("libmcount-*.so"):
             shutil.copy(file, ".")
-        nobody = ["setpriv", "--reuid=65534", "--regid=65534", "--clear-groups"] * (os.geteuid() == 0)
+        nobody = NOBODY * (os.geteuid() == 0)
         result = run(*nobody, build("no_perf_events.c"), "./tracer", "record", "--libmcount-path=.", "./tiny_calls",
                      env={**os.environ, "XDG_CACHE_HOME": directory})
         heavy = float(result.stdout.split()[-1]) * MS

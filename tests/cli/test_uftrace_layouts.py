@@ -216,7 +216,7 @@ def test_a_child_shown_alone_is_not_indented(made):
     assert ours == theirs and "| } /* fork */" in ours
 
 
-def test_chrome_events_of_all_threads_are_in_time_order(made):
+def test_chrome_events_of_all_threads_are_in_time_order():
     program = build_text("""
         #include <pthread.h>
         #include <unistd.h>
@@ -319,7 +319,7 @@ def test_external_messages(made, options):
 
 
 def test_notes_and_messages_are_part_of_our_own_trace(made):
-    ours, theirs = both_runs(made / "jumps")
+    both_runs(made / "jumps")
     for trace in ("tracer.data", "uftrace.data"):
         Path(trace, "note.txt").write_text("why\nand how\n")
     ours, theirs = (result.stdout.split("#\n")[-1] for result in (tracer("info"), run("uftrace", "info")))

@@ -10,6 +10,7 @@ from pathlib import Path
 
 import pytest
 from crashes import frames, plain_start
+from privileges import skip_unless_runs
 from support import PROGRAMS, TRACER, build, build_text, check_hazards, run, tracer, unpatched
 
 pytestmark = pytest.mark.skipif(platform.machine() != "x86_64", reason="the programs are for x86-64")
@@ -69,9 +70,7 @@ def test_unwinders_that_ask_for_program_headers_get_through_too(stepper, unwinde
 
 def test_a_process_with_a_shadow_stack_is_not_attached():
     """Few machines have one, so the process's status is covered with a file that says so."""
-    if subprocess.run(["unshare", "-rm", "mount", "--bind", "/dev/null", "/proc/1/status"],
-                      capture_output=True).returncode:
-        pytest.skip("needs a mount namespace")
+    skip_unless_runs("unshare", "-rm", "mount", "--bind", "/dev/null", "/proc/1/status", needs="a mount namespace")
     with subprocess.Popen(["cat"], stdin=subprocess.PIPE) as process:
         status = Path(f"/proc/{process.pid}/status")
         Path("status").write_text(status.read_text() + "x86_Thread_features:\tshstk \n")

@@ -9,10 +9,9 @@ from subprocess import CompletedProcess
 from typing import Any
 
 import pytest
-from attaching import attached, children_of, is_as_in_files, service, status_field
-from support import TRACER, VIRTUAL_MACHINE, build, build_text, call_counts, run, wait_for
-from test_off import WINDOWS
-from test_privileges import LEAF, NOBODY
+from attaching import WINDOWS, attached, children_of, is_as_in_files, service, status_field
+from privileges import NOBODY
+from support import LEAF, TRACER, VIRTUAL_MACHINE, build, build_text, call_counts, run, wait_for
 
 pytestmark = pytest.mark.skipif(not VIRTUAL_MACHINE, reason="it changes the kernel's settings, so only make test-vm runs it")
 RECORD = [*NOBODY, TRACER, "record", "--cache-size=0"]

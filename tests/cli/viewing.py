@@ -1,5 +1,6 @@
 """What the tests of graph, dump, tui, view and completion share."""
 
+import codecs
 import csv
 import io
 import itertools
@@ -111,3 +112,25 @@ def terminal(*command, locale="C.UTF-8", columns=110, rows=40):
         yield session
     finally:
         session.tmux("kill-server", status=None)
+
+
+def perfetto_packets(*options):
+    """The packets as protoc decodes them, with a list for each field."""
+    tracer("dump", "--format", "perfetto", "-o", "trace.pb", *options)
+    with open("trace.pb") as binary:
+        text = run("protoc", "-I", Path(__file__).parent, "--decode=Trace", "perfetto.proto",
+                   stdin=binary).stdout
+    nest = [{}]
+    for line in map(str.strip, text.splitlines()):
+        key, _, value = line.replace(" {", ": {", line.endswith("{")).partition(": ")
+        assert not key.isdigit(), f"a field that Perfetto does not have: {line}"
+        if line == "}":
+            nest.pop()
+        elif value == "{":
+            nest[-1].setdefault(key, []).append(inner := {})
+            nest.append(inner)
+        else:
+            if value.startswith('"'):
+                value = codecs.escape_decode(value[1:-1])[0].decode()
+            nest[-1].setdefault(key, []).append(value)
+    return nest[0]["packet"]

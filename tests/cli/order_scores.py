@@ -1,4 +1,4 @@
-"""Judges linked binaries with no help from tracer's own model. The tests use it too."""
+"""Judges linked binaries with no help from tracer's own model. The benchmarks use it too."""
 
 import subprocess
 
