@@ -10,7 +10,7 @@ void generations_advance(void)
 {
 	/* Not wiped, so that a child's differs from what its thread had in the parent. */
 	static _Atomic uint32_t count;
-	uint32_t next = ++count;
+	uint32_t next = -++count;
 
 	if (clock_kind == SESSION_CLOCK_CYCLES)
 		generations.cycles = next;

@@ -5,7 +5,11 @@
 
 /* Pages of its own, which a fork wipes. */
 struct generations {
-	/* New for each process, and with each change of its modules. Never that of a new thread. */
+	/*
+	 * Negated, a number that rises for each process and with each change of its modules. Adding
+	 * a thread's generation carries if that has caught up, and never if either is 0: a new
+	 * thread's storage may be all zeroes.
+	 */
 	_Alignas(0x10000) _Atomic uint32_t current;
 	_Atomic uint32_t cycles; /* the same if the clock is the cycle counter, else 0 */
 	_Atomic uint32_t process; /* new for each process and each session, or 0 */

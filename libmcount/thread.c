@@ -32,7 +32,7 @@ _Static_assert(offsetof(struct thread, generation) == THREAD_GENERATION &&
 #define STACK_NEEDED 640
 /* Likewise for thread_send_slowly(), until it is on the side stack. */
 #define STACK_NEEDED_TO_LEAVE 64
-#define NO_GENERATION UINT32_MAX
+#define NO_GENERATION 0
 /* About twice what sending an event takes at worst, on any port. */
 #define SIDE_STACK_SIZE 1536
 #define SIDE_STACK_COUNT 4096
@@ -47,8 +47,7 @@ static union {
 	char bytes[RING_START + 0x10000];
 } wastebasket;
 
-/* It always has some ring, so that a trampoline may read that before it checks the generation. */
-__thread struct thread this_thread = { .generation = NO_GENERATION, .ring = &wastebasket.ring };
+__thread struct thread this_thread;
 
 static struct thread *current(void)
 {
@@ -148,7 +147,7 @@ void thread_discard_events(void)
 	wastebasket.ring.limit = sizeof(wastebasket) - 2 * RING_CELL_SIZE;
 	thread->ring = &wastebasket.ring;
 	thread->process = generations.process;
-	set_generation(thread, generations.current);
+	set_generation(thread, -generations.current);
 }
 
 bool thread_has_ring(void)
@@ -207,7 +206,7 @@ static void catch_up(struct thread *thread)
 		thread->module_changes = 0;
 	}
 	/* Read first, so that a module which comes meanwhile brings the thread back. */
-	uint32_t generation = generations.current;
+	uint32_t generation = -generations.current;
 
 	if (thread->generation != generation)
 		modules_report(&thread->module_changes, report_module);

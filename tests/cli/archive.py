@@ -19,7 +19,7 @@ def own_repository():
 
 
 @contextmanager
-def downloaded(kind, *packages, suite=None):
+def downloaded(kind, *packages, suite=None, architecture=None):
     """A temporary directory in the cache with the packages' files. `kind` is "deb" or "deb-src"."""
     address, own_suite = own_repository()
     CACHE.mkdir(parents=True, exist_ok=True)
@@ -30,8 +30,23 @@ def downloaded(kind, *packages, suite=None):
             f"{kind} [signed-by=/usr/share/keyrings/debian-archive-keyring.gpg] {address} {suite or own_suite} main\n")
         apt = ["apt-get", "-qq", f"-oDir::Etc::SourceList={work}/sources.list", "-oDir::Etc::SourceParts=/dev/null",
                f"-oDir::State::Lists={work}/lists", "-oDir::State::status=/dev/null", f"-oDir::Cache={work}"]
+        if architecture:
+            apt += [f"-oAPT::Architecture={architecture}", f"-oAPT::Architectures={architecture}"]
         fetch = ["download"] if kind == "deb" else ["source", "--download-only"]
         for words in ["update"], [*fetch, *packages]:
             result = subprocess.run([*apt, *words], capture_output=True, text=True, cwd=work)
             assert result.returncode == 0, f"cannot download {' and '.join(packages)}:\n{result.stderr}"
         yield work
+
+
+def unstable(*packages, architecture=None):
+    """Where those packages of Debian unstable lie unpacked, in the cache."""
+    root = CACHE / "-".join(filter(None, ["unstable", packages[0], architecture]))
+    if not root.exists():
+        with downloaded("deb", *packages, suite="unstable", architecture=architecture) as work:
+            for package in work.glob("*.deb"):
+                subprocess.run(["dpkg-deb", "-x", package, work / "root"], check=True)
+            (work / "root/lib").symlink_to("usr/lib")
+            if not root.exists():
+                (work / "root").rename(root)
+    return root

@@ -119,6 +119,13 @@ def test_later_threads_children_programs_and_libraries(server):
     assert len(tracer("report", "--task").stdout.splitlines()) >= 103
 
 
+@pytest.mark.parametrize("clock", ["mono", "none"])
+def test_later_threads_with_another_clock(server, clock):
+    with attached(server.pid, f"--clock={clock}"):
+        server.ask("thread 10", "call 1", "fork 2")
+    assert call_counts()["request"] == 13
+
+
 def test_a_child_that_outlives_the_recording_is_detached_too(server):
     before = code_of(server.pid)
     with attached(server.pid):

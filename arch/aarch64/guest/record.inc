@@ -156,12 +156,12 @@
 	cbnz x14, \fail
 .endm
 
-/* Puts the ring of the thread in x13 in x12, if its generation is that one. */
+/* Puts the ring of the thread in x13 in x12, if it has caught up with that generation. */
 .macro FIND_RING generation, missing
 	ldp x14, x12, [x13, #THREAD_GENERATION]
 	ldr w11, generations + \generation
-	eor w14, w14, w11
-	cbnz w14, \missing
+	add x14, x11, w14, uxtw
+	tbz x14, #32, \missing
 .endm
 
 /* Goes to `fail` unless the first is below the second, which it clobbers. They have 32 bits. */

@@ -122,8 +122,8 @@ FUNCTION \name, hidden, ALL_SAVED
 .macro FIND_RING missing
 	ldm r4, {r3, r5}
 	LOAD r2, (generations + GENERATIONS_CURRENT)
-	cmp r2, r3
-	bne \missing
+	cmn r2, r3
+	bcc \missing
 	ldm r5, {r6, ip}
 .endm
 

@@ -77,13 +77,11 @@
 	mov this_thread@gottpoff(%rip), \register
 .endm
 
-/* Replaces the thread in rcx with its ring, if its generation is that one. Clobbers rax. */
+/* Replaces the thread in rcx with its ring, if it has caught up with that generation. Clobbers rax. */
 .macro FIND_RING generation, missing
 	mov %fs:THREAD_GENERATION(%rcx), %eax
-	cmp generations+\generation(%rip), %eax
-	jne \missing
-	test %eax, %eax /* its storage may be all zeroes */
-	jz \missing
+	add generations+\generation(%rip), %eax
+	jnc \missing
 	mov %fs:THREAD_RING(%rcx), %rcx
 .endm
 
