@@ -106,6 +106,8 @@ struct remote_ops {
 	size_t spare_tls_size;
 
 	uint64_t (*thread_pointer)(pid_t tid, const struct remote_registers *registers);
+	/* NULL if /proc says so. */
+	bool (*has_shadow_stack)(pid_t tid);
 	/* Fills in a context's vectors. NULL if neither the stub nor the guest changes them. */
 	bool (*read_vectors)(pid_t tid, struct register_set *sets);
 	/* Appends the resume frame that is to lie at `address`, a multiple of 16. */

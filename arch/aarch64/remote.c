@@ -18,6 +18,7 @@ enum { X8 = 8, X19 = 19, X20, SP = 31, PC, PSTATE, REGISTER_COUNT };
 #define SVC 0xd4000001
 #define BRANCH_TYPE 0xc00 /* in PSTATE: the next instruction has to be a landing pad */
 #define NOTE_OF_STREAMING_SVE 0x40b
+#define NOTE_OF_GUARDED_STACK 0x410
 
 enum { AT_CALL = 0, AT_SYSCALL = 0x28, AT_GATE = 0x30, AT_RESUME = 0x4c };
 
@@ -165,6 +166,15 @@ static uint64_t thread_pointer(pid_t tid, const struct remote_registers *registe
 	(void)registers;
 	ptrace(PTRACE_GETREGSET, tid, NT_ARM_TLS, &(struct iovec){ &value, sizeof(value) });
 	return value;
+}
+
+static bool has_shadow_stack(pid_t tid)
+{
+	uint64_t features = 0;
+
+	ptrace(PTRACE_GETREGSET, tid, NOTE_OF_GUARDED_STACK,
+	       &(struct iovec){ &features, sizeof(features) });
+	return features;
 }
 
 static size_t syscall_instruction(const struct remote_registers *registers, uint32_t *bits)
@@ -324,6 +334,7 @@ const struct remote_ops aarch64_remote = {
 	.stub = (const char *)stub,
 	.stub_size = sizeof(stub),
 	.thread_pointer = thread_pointer,
+	.has_shadow_stack = has_shadow_stack,
 	.read_vectors = read_vectors,
 	.write_frame = write_frame,
 	.rewinding = &rewinding,

@@ -9,7 +9,7 @@ pytestmark = pytest.mark.stress
 
 STATUS = """#include <sys/prctl.h>
 int main(void) { unsigned long status = 0; prctl(74, &status, 0, 0, 0); return !(status & 1); }"""
-# These fail untraced: Debian 12's static libgcc unwinds no such stack, and one leaves a function by a jump.
+# These fail untraced too: one has Debian 12's libgcc, and the other throws from a signal's handler.
 UNFIT = {"exc_static", "fault_at_entry"}
 
 

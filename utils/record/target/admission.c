@@ -60,6 +60,20 @@ static bool has_shadow_stack(pid_t tid)
 	       strstr((char *)text.items, "\nx86_Thread_features:\tshstk");
 }
 
+static struct error *refusal_of_shadow_stack(void)
+{
+	return error_new("it runs with a shadow stack, which attaching would violate; "
+			 "start it under tracer");
+}
+
+struct error *admission_check_stopped(const struct tracee *tracee)
+{
+	bool (*is_guarded)(pid_t tid) = tracee->ops->has_shadow_stack;
+
+	return is_guarded && is_guarded(tracee->threads.items[0].tid) ? refusal_of_shadow_stack() :
+									NULL;
+}
+
 struct error *admission_check(pid_t pid)
 {
 	pid_t tid = proc_live_thread(pid);
@@ -71,8 +85,7 @@ struct error *admission_check(pid_t pid)
 	if (proc_status(pid, "Kthread") > 0)
 		return error_new("it is a thread of the kernel; use perf or ftrace");
 	if (has_shadow_stack(tid))
-		return error_new("it runs with a shadow stack, which attaching would violate; "
-				 "start it under tracer");
+		return refusal_of_shadow_stack();
 	if (!PROC_READ(tid, 0, &byte) && (errno == EPERM || errno == EACCES))
 		return refusal_of_ptrace(pid);
 	return check_tracer(tid);

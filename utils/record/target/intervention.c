@@ -198,6 +198,7 @@ static struct error *prepare(struct visit *visit)
 	uint32_t state;
 
 	TRY(stop(visit));
+	TRY(admission_check_stopped(visit->tracee));
 	TRY(admission_read_filters(visit->tracee, &forbidden));
 	if (!visit->guest.bias)
 		return load_guest(visit);
