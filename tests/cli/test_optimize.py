@@ -26,7 +26,7 @@ def built(tmp_path_factory):
     directory = tmp_path_factory.mktemp("optimize")
     run(*CC.split(), "-fPIC", "-c", MAIN, WORK, cwd=directory)
     run("gcc", "main.o", "work.o", "-Wl,-q", "-o", "app", cwd=directory)
-    build(SOURCES / "no_namespaces.c", output=directory / "no_namespaces")
+    build("attach/sandbox.c", output=directory / "sandbox")
     return directory
 
 
@@ -45,7 +45,7 @@ def app(built, own_directory, tmp_path, monkeypatch):
 @pytest.fixture(params=["mounted", "mirrored"])
 def launcher(request, built):
     if request.param == "mirrored":
-        return [built / "no_namespaces"]
+        return [built / "sandbox", "deny-unshare"]
     skip_unless_runs("unshare", "-rm", "true", needs="mount namespaces")
     return []
 

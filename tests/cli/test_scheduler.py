@@ -146,8 +146,8 @@ def test_a_wait_outside_any_call_is_no_row(program):
 
 
 def test_where_perf_events_are_forbidden_nothing_is_said(program):
-    forbid = build("no_perf_events.c", output="forbid")
-    assert run(forbid, TRACER, "record", "--no-libcall", program, "n").stderr.count("\n") == 1
+    sandbox = build("attach/sandbox.c", output="sandbox")
+    assert run(sandbox, "deny-perf", TRACER, "record", "--no-libcall", program, "n").stderr.count("\n") == 1
     assert call_counts() == {"main": 1, "nap": 1}
 
 

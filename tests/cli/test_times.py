@@ -69,8 +69,8 @@ def test_an_unprivileged_user_with_no_perf_events_gets_estimates(tiny_calls, mon
         for file in TRACER, tiny_calls, *(Path("/usr/lib/tracer") if VIRTUAL_MACHINE else TOP / "build").glob("libmcount-*.so"):
             shutil.copy(file, ".")
         nobody = NOBODY * (os.geteuid() == 0)
-        result = run(*nobody, build("no_perf_events.c"), "./tracer", "record", "--libmcount-path=.", "./tiny_calls",
-                     env={**os.environ, "XDG_CACHE_HOME": directory})
+        result = run(*nobody, build("attach/sandbox.c"), "deny-perf", "./tracer", "record", "--libmcount-path=.",
+                     "./tiny_calls", env={**os.environ, "XDG_CACHE_HOME": directory})
         heavy = float(result.stdout.split()[-1]) * MS
         cpu = 1000 * MS * sum(map(float, re.search(r"cpu time +: (\S+) / (\S+)", tracer("info").stdout).groups()))
         # Pre-emption goes unseen here, and is in both totals.

@@ -28,13 +28,17 @@ static int restrict_self(const char *how)
 {
 	if (!strcmp(how, "kill-memfd"))
 		return filter(SYS_memfd_create, SECCOMP_RET_KILL_PROCESS);
-	if (!strcmp(how, "deny-memfd"))
-		return filter(SYS_memfd_create, SECCOMP_RET_ERRNO | EPERM);
 	if (!strcmp(how, "kill-flock"))
 		return filter(SYS_flock, SECCOMP_RET_KILL_PROCESS);
 	if (!strcmp(how, "deny-ptrace"))
 		return filter(SYS_ptrace, SECCOMP_RET_ERRNO | EPERM);
-	return prctl(PR_FORBID_WRITABLE_CODE, 1, 0, 0, 0);
+	if (!strcmp(how, "deny-perf"))
+		return filter(SYS_perf_event_open, SECCOMP_RET_ERRNO | EACCES);
+	if (!strcmp(how, "deny-unshare"))
+		return filter(SYS_unshare, SECCOMP_RET_ERRNO | EPERM);
+	if (!strcmp(how, "mdwe"))
+		return prctl(PR_FORBID_WRITABLE_CODE, 1, 0, 0, 0);
+	return -1;
 }
 
 int main(int argc, char **argv)
