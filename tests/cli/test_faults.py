@@ -10,8 +10,10 @@ import signal
 from pathlib import Path
 
 import pytest
+from attaching import children_of
 from crashes import FATAL, frames, plain_start
 from ordering import LLD
+from privileges import skip_unless_runs
 from support import (TRACER, build_text, call_counts, recording, run, shared_memory, shared_segments,
                      tracer, wait_for)
 
@@ -49,11 +51,6 @@ def test_native_stack_does_not_depend_on_how_the_code_is_mapped(flags):
     assert "abort inner outer main" in " ".join(frames(text, "native stack"))
 
 
-def children_of(recorder):
-    """The signal relay and the program."""
-    return [int(pid) for pid in Path(f"/proc/{recorder.pid}/task/{recorder.pid}/children").read_text().split()]
-
-
 def limit_file_size():
     """Then the rings are System V segments."""
     resource.setrlimit(resource.RLIMIT_FSIZE, (1 << 30, 1 << 30))
@@ -74,7 +71,7 @@ def test_program_outlives_a_killed_recorder(scenario, limit):
 
 
 def stop_until_the_ring_is_full(recorder):
-    program = children_of(recorder)[-1]
+    program = children_of(recorder.pid)[-1]
     recorder.send_signal(signal.SIGSTOP)
     recorder.stdin.write("\n")
     recorder.stdin.flush()
@@ -113,8 +110,7 @@ def test_file_size_limit_cuts_the_trace_but_not_the_program(scenario):
 
 
 def test_full_disk_cuts_the_trace_but_not_the_program(scenario):
-    if run("unshare", "-rm", "true", status=None).returncode:
-        pytest.skip("needs a mount namespace")
+    skip_unless_runs("unshare", "-rm", "true", needs="a mount namespace")
     os.mkdir("small")
     script = 'mount -t tmpfs -o size=200k none small && "$@"; status=$?; cp -r small full; exit $status'
     assert_is_cut_short(run("unshare", "-rm", "sh", "-c", script, "sh", TRACER, "record", "-d", "small/trace",
@@ -122,8 +118,7 @@ def test_full_disk_cuts_the_trace_but_not_the_program(scenario):
 
 
 def test_threads_run_on_when_shared_memory_runs_out(scenario):
-    if run("unshare", "-ri", "sh", "-c", "echo 2 > /proc/sys/kernel/shmmni", status=None).returncode:
-        pytest.skip("needs an IPC namespace")
+    skip_unless_runs("unshare", "-ri", "sh", "-c", "echo 2 > /proc/sys/kernel/shmmni", needs="an IPC namespace")
     result = run("unshare", "-ri", "sh", "-c", 'echo 2 > /proc/sys/kernel/shmmni && exec "$@"', "sh", TRACER,
                  "record", scenario, "threads", 100, 10, preexec_fn=limit_file_size)
     assert result.stdout == "waiting\nwaiting\n"
@@ -207,7 +202,7 @@ int main(int argc, char **argv)
 def test_signal_to_the_group_or_to_the_recorder_arrives_once(own_group):
     program = build_text(COUNTS_SIGNALS, "-pg")
     with recording(program, *own_group, preexec_fn=plain_start) as recorder:
-        relay_status = Path(f"/proc/{children_of(recorder)[0]}/status")
+        relay_status = Path(f"/proc/{children_of(recorder.pid)[0]}/status")
         for number in signal.SIGTERM, signal.SIGINT, signal.SIGUSR1, signal.SIGRTMIN:
             for send in os.killpg, os.kill:
                 send(recorder.pid, number)

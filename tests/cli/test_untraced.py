@@ -5,7 +5,7 @@ import re
 from pathlib import Path
 
 import pytest
-from support import TOP, build, build_text, call_counts, refusal, run, tracer
+from support import LEAF, TOP, build, build_text, call_counts, refusal, run, tracer
 
 # It meets several of libmcount's wrappers, and starts the rest of its command line.
 STARTER = r"""
@@ -22,7 +22,6 @@ int main(int argc, char **argv)
         longjmp(place, 1);
     return system("echo ran") || (argc > 1 && execv(argv[1], argv + 1));
 }"""
-LEAF = "void leaf(void) {} int main(void) { leaf(); }"
 
 
 def assert_is_named(result, text):

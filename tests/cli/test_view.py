@@ -1,7 +1,6 @@
 """tracer view, in real browsers. Firefox takes the same paths as Chromium, under make stress."""
 
 import csv
-import platform
 import re
 from pathlib import Path
 
@@ -362,7 +361,6 @@ def test_sums_are_own_times_and_single_calls_the_clocks(page):
     assert page.selected_row() == "linux:schedule" and page.table("slowest")
 
 
-@pytest.mark.skipif(platform.machine() != "x86_64", reason="only x86-64 attaches")
 def test_a_call_that_was_open_on_attaching(page):
     with service(build("attach/service.c", "-O2")) as server, attached(server.pid):
         server.ask("slow 20")
