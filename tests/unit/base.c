@@ -1,5 +1,6 @@
 #include <criterion/criterion.h>
 
+#include "utils/base/by_address.h"
 #include "utils/base/bytes.h"
 #include "utils/base/map.h"
 #include "utils/base/text.h"
@@ -91,4 +92,30 @@ Test(base, near_names_put_misspellings_first)
 	AUTO_FREE char *list = near_names_list(&near, "");
 
 	cr_expect_str_eq(list, "mian, main2 or domain_of");
+}
+
+Test(base, sorting_by_address_is_stable)
+{
+	struct item {
+		uint64_t address;
+		size_t position;
+	};
+	AUTO_VEC VEC(struct item) items = { 0 };
+	uint64_t state = 1;
+
+	for (size_t i = 0; i < 5000; i++) {
+		state = state * 6364136223846793005ULL + 1442695040888963407ULL;
+		VEC_PUSH(&items, { state & 0xf000300000700800ULL, i });
+	}
+	SORT_BY_ADDRESS(&items);
+	for (size_t i = 1; i < items.count; i++) {
+		const struct item *item = &items.items[i];
+		bool is_ordered = item[-1].address == item->address ?
+					  item[-1].position < item->position :
+					  COUNT_UP_TO(&items, item[-1].address) == i &&
+						  item[-1].address < item->address;
+
+		if (!is_ordered)
+			cr_assert_fail("item %zu is out of order", i);
+	}
 }

@@ -15,13 +15,7 @@ static void write_trace(const char *calls)
 	call_text_parse(calls, 1000, catalog, &events);
 	catalog_add_task(catalog,
 			 &(struct task){ .tid = 1, .pid = 1, .is_forked = true, .name = "prog" });
-	struct trace_writer *writer =
-		model_open_writer(&(struct model){ .catalog = catalog }, "trace");
-	struct event_sink *sink = trace_writer_task_sink(writer, 0);
-	struct event_batch batch = event_buffer_batch(&events);
-	sink->consume(sink, &batch);
-	sink->finish(sink);
-	cr_assert_null(trace_writer_close(writer, &(uint64_t){ 0 }));
+	write_events(model_open_writer(&(struct model){ .catalog = catalog }, "trace"), &events);
 	event_buffer_free(&events);
 }
 
@@ -32,7 +26,7 @@ static void add_trace(struct summary *summary, struct selection_options options,
 	cr_assert_null(trace_open("trace", TRACE_SCHEDULE_AS_CALLS, &trace));
 	cr_assert_null(selection_new(trace, &options, SELECT_PLACEHOLDERS, &input.selection));
 	input.weight = input.weight ?: 1;
-	summary_add_trace(summary, &input, NULL);
+	cr_assert_null(summary_add_trace(summary, &input, NULL));
 	selection_free(input.selection);
 }
 

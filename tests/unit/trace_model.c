@@ -8,7 +8,6 @@
 #include "utils/trace/payload.h"
 
 #define START_NS (1000 * NS_PER_S)
-#define FIRST_TID 100
 
 static char scratch[] = "/tmp/tracer-test-XXXXXX";
 
@@ -128,6 +127,16 @@ void model_feed(struct model *model, struct trace_writer *writer, struct event_s
 			unflushed = 0;
 		}
 	}
+}
+
+void write_events(struct trace_writer *writer, struct event_buffer *events)
+{
+	struct event_sink *sink = trace_writer_task_sink(writer, 0);
+	struct event_batch batch = event_buffer_batch(events);
+
+	sink->consume(sink, &batch);
+	sink->finish(sink);
+	cr_assert_null(trace_writer_close(writer, NULL));
 }
 
 void model_write(struct model *model, const char *directory)

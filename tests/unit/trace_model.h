@@ -6,6 +6,7 @@
 #include "utils/trace/walk.h"
 
 #define MODEL_TASK_LIMIT 4
+#define FIRST_TID 100
 
 struct model_shape {
 	size_t tasks;
@@ -40,6 +41,8 @@ struct trace_writer *model_open_writer(const struct model *model, const char *di
 /* Interleaves the tasks in batches of random sizes. Leaves the sinks to be finished. */
 void model_feed(struct model *model, struct trace_writer *writer, struct event_sink **sinks);
 void model_write(struct model *model, const char *directory);
+/* Writes them as the first task's, and closes the writer. */
+void write_events(struct trace_writer *writer, struct event_buffer *events);
 
 /* Checks on the way that events nest, that all frames close, and that time is in order. */
 void task_events_walk(struct task_events *out, struct trace *trace,

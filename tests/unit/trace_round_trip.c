@@ -208,16 +208,6 @@ Test(trace_round_trip, catalog_run_info_and_sections)
 	cr_assert(!trace_has_section(trace, "other"));
 }
 
-static void write_events(struct trace_writer *writer, struct event_buffer *events)
-{
-	struct event_sink *sink = trace_writer_task_sink(writer, 0);
-	struct event_batch batch = event_buffer_batch(events);
-
-	sink->consume(sink, &batch);
-	sink->finish(sink);
-	cr_assert_null(trace_writer_close(writer, NULL));
-}
-
 Test(trace_round_trip, ticks_follow_the_clock_points)
 {
 	static const uint64_t ticks[] = { 900, 1000, 1500, 3000, 3100, 4000, 4300 };

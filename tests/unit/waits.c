@@ -6,7 +6,6 @@
 #include "utils/explain/waits.h"
 
 #define THREADS 4
-#define FIRST_TID 100
 
 TestSuite(waits, .init = enter_scratch_directory, .fini = leave_scratch_directory);
 
