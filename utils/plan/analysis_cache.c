@@ -9,7 +9,7 @@
 
 #include "utils/base/bytes.h"
 #include "utils/base/file.h"
-#include "utils/plan/capture/capture.h"
+#include "utils/plan/capture/triggers.h"
 
 static void describe_layout(byte_vec *key, const struct elf_file *file)
 {

@@ -7,7 +7,7 @@
 #include "utils/plan/module.h"
 
 #include "utils/base/by_address.h"
-#include "utils/plan/capture/capture.h"
+#include "utils/plan/capture/triggers.h"
 #include "utils/plan/special.h"
 
 enum function_flag {

@@ -3,7 +3,7 @@
 
 #include "utils/base/log.h"
 #include "utils/base/text.h"
-#include "utils/plan/capture/capture.h"
+#include "utils/plan/capture/triggers.h"
 #include "utils/plan/special.h"
 #include "utils/trace/names.h"
 

@@ -10,6 +10,7 @@
 #include "utils/base/log.h"
 #include "utils/base/text.h"
 #include "utils/base/units.h"
+#include "utils/plan/capture/triggers.h"
 #include "utils/plan/coverage.h"
 #include "utils/record/run_info.h"
 #include "utils/record/switching.h"

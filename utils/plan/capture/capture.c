@@ -8,97 +8,10 @@
 #include "utils/plan/capture/libc.h"
 #include "utils/plan/capture/named.h"
 #include "utils/plan/capture/spec.h"
+#include "utils/plan/capture/triggers.h"
 #include "utils/plan/module.h"
 #include "utils/plan/probes.h"
 #include "utils/trace/names.h"
-
-#define AUTO_WORD "auto-args"
-#define GUEST_ACTIONS (ACTION_ARGUMENTS | ACTION_READ_STATM | ACTION_READ_PAGE_FAULT | ACTION_STACK)
-
-static bool captures(const struct trigger *trigger)
-{
-	return (trigger->actions.flags & GUEST_ACTIONS) || trigger->condition.argument;
-}
-
-bool capture_rules_exist(const struct filter_rules *rules)
-{
-	VEC_FOR_EACH (trigger, &rules->triggers) {
-		if (captures(trigger))
-			return true;
-	}
-	return false;
-}
-
-bool capture_rules_match(const struct filter_rules *rules, const struct pattern_subject *function)
-{
-	VEC_FOR_EACH (trigger, &rules->triggers) {
-		if (captures(trigger) && pattern_matches(trigger->pattern, function))
-			return true;
-	}
-	return false;
-}
-
-static bool may_be_off(const struct filter_rules *rules)
-{
-	return rules->options.starts_off || rules->options.has_outside_switches ||
-	       (rules->all_flags & ACTION_TRACE_OFF);
-}
-
-static bool wakes(const struct filter_rules *rules, const struct trigger *trigger)
-{
-	return may_be_off(rules) && (trigger->actions.flags & (ACTION_TRACE_ON | ACTION_FINISH));
-}
-
-bool capture_rules_watch(const struct filter_rules *rules, const struct pattern_subject *function)
-{
-	VEC_FOR_EACH (trigger, &rules->triggers) {
-		if ((wakes(rules, trigger) || (may_be_off(rules) && trigger->condition.argument)) &&
-		    (!function || pattern_matches(trigger->pattern, function)))
-			return true;
-	}
-	return false;
-}
-
-static bool is_output(const struct trigger *trigger, enum spec_role role)
-{
-	return trigger->option == 'R' && role == SPEC_ARGUMENT;
-}
-
-static struct error *check_spec(const struct trigger *trigger, const char *spec,
-				const struct calling_convention *convention, size_t *output_count)
-{
-	__attribute__((cleanup(capture_item_free))) struct capture_item item = { 0 };
-	enum spec_role role;
-
-	if (spec_is_named(spec))
-		return named_spec_check(spec, convention);
-	TRY(spec_parse(spec, convention, &role, &item));
-	if (!is_output(trigger, role))
-		return NULL;
-	if ((item.type != VALUE_STRING && item.type != VALUE_STD_STRING) || item.place.is_in_floats)
-		return error_new(
-			"a call cannot change this argument, so -R has nothing to show; use -A, or /s or /S for a string that the call fills in");
-	if (++*output_count > CAPTURE_OUTPUT_LIMIT)
-		return error_new("-R shows up to %d arguments of a call; name fewer",
-				 CAPTURE_OUTPUT_LIMIT);
-	return NULL;
-}
-
-struct error *capture_check_rules(const struct filter_rules *rules,
-				  const struct calling_convention *convention)
-{
-	VEC_FOR_EACH (trigger, &rules->triggers) {
-		size_t output_count = 0;
-
-		VEC_FOR_EACH (spec, &trigger->argument_specs) {
-			if (strcmp(*spec, AUTO_WORD) != 0)
-				TRY(error_wrap(
-					check_spec(trigger, *spec, convention, &output_count), "%s",
-					*spec));
-		}
-	}
-	return NULL;
-}
 
 /* What is still to be taken from the types. */
 struct wishes {
@@ -255,7 +168,9 @@ static void add_spec(struct capture *capture, const struct trigger *trigger, con
 	if (role == SPEC_RESULT)
 		set_result(capture, item);
 	else
-		add_item(is_output(trigger, role) ? &capture->outputs : &capture->arguments, item);
+		add_item(trigger_takes_output(trigger, role) ? &capture->outputs :
+							       &capture->arguments,
+			 item);
 }
 
 /* A pattern may well match functions that lack the name, so only a function's own gets a warning.
@@ -456,9 +371,10 @@ static void fill_in(struct capture *capture, struct subject *subject)
 	AUTO_VEC u32_vec tested = { 0 };
 
 	VEC_FOR_EACH (trigger, &options->rules->triggers) {
-		if (wakes(options->rules, trigger) && pattern_matches(trigger->pattern, &named))
+		if (trigger_wakes(options->rules, trigger) &&
+		    pattern_matches(trigger->pattern, &named))
 			capture->request.flags |= CAPTURE_WAKES;
-		if (!captures(trigger) || !pattern_matches(trigger->pattern, &named))
+		if (!trigger_captures(trigger) || !pattern_matches(trigger->pattern, &named))
 			continue;
 		bool is_by_name = pattern_is_name(trigger->pattern, subject->name);
 

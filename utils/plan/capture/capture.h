@@ -37,19 +37,6 @@ struct capture {
 	struct capture_item result;
 };
 
-/* Finds the mistakes in the argument specs of the rules. */
-struct error *capture_check_rules(const struct filter_rules *rules,
-				  const struct calling_convention *convention);
-/* Whether the rules name any function to capture, and whether they name this one. */
-bool capture_rules_exist(const struct filter_rules *rules);
-bool capture_rules_match(const struct filter_rules *rules, const struct pattern_subject *function);
-/*
- * Likewise for those whose calls matter while tracing is off: they may switch it on or finish it,
- * or meet a condition that holds for a window inside them. With no `function`, whether there is
- * any.
- */
-bool capture_rules_watch(const struct filter_rules *rules, const struct pattern_subject *function);
-
 /* For the site with this continuation, or NULL if it captures nothing. */
 struct capture *module_plan_capture(const struct module_plan *plan, uint64_t continuation);
 /* Gives it its ids. `exit_ids` is the recording's, and empty to begin with. */
