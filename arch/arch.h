@@ -18,6 +18,7 @@
  * 10. `remote`, emit_move() and the guest's attach.c: attaching works, and off takes the hooks out.
  * 11. `static_loading` and PLAN_WRAP in emit(): static programs work.
  * 12. emitter_note_origin() for what moves: a fault there shows at its own address.
+ * 13. `system_calls`: libmcount learns of the filters, children and programs that go past libc.
  *
  * No patch may change a return address, so a call never moves.
  */
@@ -45,7 +46,11 @@ enum site_kind {
 	SITE_PROLOGUE, /* a function's first instructions: the thunk runs them */
 	SITE_PLT, /* instructions of a PLT entry: the thunk runs them */
 	SITE_GOT, /* only redirects lead here, and the thunk jumps through the GOT */
-	SITE_PROBE, /* the NOP of a USDT probe, which is no call; it follows any other site there */
+	/*
+	 * No call, and it follows any other site there: the NOP of a USDT probe, or with
+	 * PLAN_SYSTEM_CALL the instruction before a system call, after which the hook runs.
+	 */
+	SITE_PROBE,
 };
 
 /* Where the return address is when control reaches a site. */
@@ -248,6 +253,7 @@ struct arch {
 	const struct calling_convention *calling; /* arch/calling.h */
 	const struct control_ops *control; /* arch/control_port.h */
 	const struct block_counting *blocks; /* arch/blocks.h; NULL if it has no --mode=blocks */
+	const struct system_call_ops *system_calls; /* see arch/system_calls.h */
 	const struct probing *probing; /* arch/probing.h */
 	const struct remote_ops *remote; /* arch/remote.h; NULL if it cannot attach */
 	const struct static_loading *static_loading; /* arch/static_loading.h */

@@ -1,6 +1,7 @@
 #include "libmcount/process.h"
 
 #include <fcntl.h>
+#include <sched.h>
 #include <sys/single_threaded.h>
 
 #include "libmcount/access.h"
@@ -48,4 +49,19 @@ void process_begin(void)
 	process_identity.foreign_namespace = process_foreign_namespace();
 	generations.process = ++beginnings;
 	generations_advance();
+}
+
+void process_begin_child(struct child *child)
+{
+	child->tid = (int32_t)SYSCALL(gettid);
+	/* The kernel then frees the place, however the child ends, and at exec. */
+	if (!(child->flags & CLONE_CHILD_CLEARTID))
+		SYSCALL(set_tid_address, &child->tid);
+	if (!(child->flags & CLONE_THREAD)) {
+		child->identity.parent_pid = child->identity.pid;
+		child->identity.pid = (int32_t)SYSCALL(getpid);
+		child->identity.process = ++session->process_count;
+		child->identity.is_forked = true;
+		child->identity.foreign_namespace = process_foreign_namespace();
+	}
 }

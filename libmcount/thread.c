@@ -53,10 +53,12 @@ static struct thread *current(void)
 {
 	if (LIKELY(!this_thread.is_shared))
 		return &this_thread;
-	struct thread *child = clone_find_child();
+	struct child *child = clone_find_child();
 
+	if (child && child->tid == STARTING)
+		process_begin_child(child);
 	this_thread.is_shared = child || clone_has_children();
-	return child ?: &this_thread;
+	return child ? &child->thread : &this_thread;
 }
 
 void thread_share(void)

@@ -6,6 +6,7 @@
 #include "arch/probing.h"
 #include "arch/remote.h"
 #include "arch/static_loading.h"
+#include "arch/system_calls.h"
 #include "arch/unwinding.h"
 
 static const char *const hook_names[] = { "_mcount", "mcount", NULL };
@@ -21,6 +22,7 @@ const struct arch aarch64_arch = {
 	.calling = &aarch64_calling,
 	.blocks = &aarch64_block_counting,
 	.probing = &aarch64_probing,
+	.system_calls = &aarch64_system_calls,
 	.remote = &aarch64_remote,
 	.static_loading = &aarch64_static_loading,
 	.unwinding = &aarch64_unwinding,

@@ -151,6 +151,20 @@ static void lead_to(struct writer *writer, uint64_t address, uint64_t thunk)
 			 address, thunk);
 }
 
+/* Whether it is a probe at a function's first instruction, whose thunk then serves both. */
+static bool shares_entry(const struct site_list *list, size_t index)
+{
+	const struct site *site = &list->sites.items[index];
+
+	return index && index < list->sites.count && site->kind == SITE_PROBE &&
+	       site[-1].address == site->address;
+}
+
+static bool keeps_jump(const struct site_list *list, size_t index)
+{
+	return list->sites.items[index].kind == SITE_GOT || shares_entry(list, index + 1);
+}
+
 /*
  * While other threads run, the architecture lets a branch be replaced only by a NOP or another
  * branch. So unless the process has one thread, the jump then leads past the hook instead.
@@ -163,9 +177,9 @@ static void emit_removal(struct writer *writer, size_t index, uint64_t entry)
 			     (uint64_t)(FIRST_HOOK_LENGTH + 1) * A64_SIZE;
 	uint32_t shortcut = a64_with_offset(a64_is_call(word) ? A64_BL : A64_B, past_hook - entry);
 	bool is_always_safe = word == A64_NOP || (word & 0x7c000000) == A64_B;
-	struct plan_first_site *site = emit_first_site(
-		emitter, index, entry, is_always_safe ? &word : &shortcut,
-		writer->list->sites.items[index].kind == SITE_GOT ? 0 : sizeof(word));
+	struct plan_first_site *site =
+		emit_first_site(emitter, index, entry, is_always_safe ? &word : &shortcut,
+				keeps_jump(writer->list, index) ? 0 : sizeof(word));
 
 	site->lone_form = sizeof(word);
 	memcpy(site->bytes + site->lone_form, &word, sizeof(word));
@@ -187,11 +201,11 @@ static void emit_credit_test(struct emitter *emitter, uint64_t credit)
 }
 
 /* As emit_hook(), in the MACHINE_FIRST_SITE_GAP bytes that the guest expects. */
-static uint32_t emit_first_hook(struct emitter *emitter, const struct site *site, size_t index,
+static uint32_t emit_first_hook(struct emitter *emitter, const struct site_list *list, size_t index,
 				unsigned other, unsigned slot)
 {
 	uint64_t state = emitter_first_state(emitter, index);
-	bool counts_credit = other == A64_FP && site->kind != SITE_GOT;
+	bool counts_credit = other == A64_FP && !keeps_jump(list, index);
 
 	a64_emit_push(emitter, other, slot, A64_LR);
 	if (counts_credit) {
@@ -233,7 +247,7 @@ static uint32_t emit_entry_hook(struct writer *writer, size_t index, bool starts
 	if (site->entry_point == PLAN_WRAP)
 		return emit_wrapping(writer->emitter, site);
 	if (site->entry_point == PLAN_FIRST)
-		return emit_first_hook(writer->emitter, site, index, other, slot);
+		return emit_first_hook(writer->emitter, writer->list, index, other, slot);
 	return emit_hook(writer->emitter, is_quick ? PLAN_ENTER_QUICKLY : site->entry_point, other,
 			 slot);
 }
@@ -273,26 +287,33 @@ static void redirect_loop(struct writer *writer, uint64_t address, uint64_t move
 	a64_emit_branch(writer->emitter, A64_B, moved);
 }
 
-/* Whether it is a probe at a function's first instruction, whose thunk then serves both. */
-static bool shares_entry(const struct site_list *list, size_t index)
+/* Stands in for the site's instruction, and gives the continuation. */
+static uint32_t emit_probe_body(struct emitter *emitter, const struct site *site, bool is_stand_in)
 {
-	const struct site *site = &list->sites.items[index];
+	uint64_t start = emitter_here(emitter);
 
-	return index && index < list->sites.count && site->kind == SITE_PROBE &&
-	       site[-1].address == site->address;
+	if (site->entry_point == PLAN_SYSTEM_CALL) {
+		a64_emit_relocated(emitter, site->address);
+		emitter_note_own_code(emitter, start, site->address);
+		if (is_stand_in)
+			a64_stand_for(emitter, site->address + A64_SIZE);
+	}
+	uint32_t continuation = emit_hook(emitter, site->entry_point, A64_FP, A64_LR);
+
+	a64_emit_branch(emitter, A64_B, site->address + A64_SIZE);
+	return continuation;
 }
 
-static uint32_t emit_probe(struct writer *writer, uint64_t address)
+static uint32_t emit_probe(struct writer *writer, const struct site *site)
 {
 	struct emitter *emitter = writer->emitter;
 
-	a64_patch_branch(emitter, A64_B, address, emitter_here(emitter));
+	a64_patch_branch(emitter, A64_B, site->address, emitter_here(emitter));
 	a64_begin_stand_in(emitter, &writer->probe_common);
-	a64_stand_for(emitter, address);
+	a64_stand_for(emitter, site->address);
 
-	uint32_t continuation = emit_hook(emitter, PLAN_PROBE, A64_FP, A64_LR);
+	uint32_t continuation = emit_probe_body(emitter, site, true);
 
-	a64_emit_branch(emitter, A64_B, address + A64_SIZE);
 	a64_end_frame(emitter);
 	return continuation;
 }
@@ -325,8 +346,9 @@ static uint32_t emit_site(struct writer *writer, size_t index)
 	} else {
 		if (shares_entry(writer->list, index + 1))
 			writer->continuations[index + 1] =
-				emit_hook(emitter, PLAN_PROBE, A64_FP, A64_LR);
-		emit_instruction(writer, entry);
+				emit_probe_body(emitter, site + 1, false);
+		else
+			emit_instruction(writer, entry);
 		lead_to(writer, entry, start);
 	}
 	a64_end_frame(emitter);
@@ -375,7 +397,7 @@ void a64_emit(struct emitter *emitter, const struct site_list *list, uint32_t *c
 		if (list->sites.items[i].kind != SITE_PROBE)
 			continuations[i] = emit_site(&writer, i);
 		else if (!shares_entry(list, i))
-			continuations[i] = emit_probe(&writer, list->sites.items[i].address);
+			continuations[i] = emit_probe(&writer, &list->sites.items[i]);
 	}
 	for (size_t i = 0; i < list->exits.count; i++) {
 		if (!is_written[i])

@@ -19,7 +19,7 @@ static uint64_t emit_shim(struct arm_writer *writer, enum plan_entry_point entry
 	uint64_t pc = start + (writer->is_thumb ? 10 : 16);
 
 	/* Only a probe's thunk knows the rest of its frame, so that one's shim returns there. */
-	writer->rule = entry_point == PLAN_PROBE ? (struct unwind_rule){ 0 } : rule_at_slot();
+	writer->rule = entry_point >= PLAN_PROBE ? (struct unwind_rule){ 0 } : rule_at_slot();
 	if (entry_point == PLAN_DEPART)
 		writer->rule = unwind_rule_after(writer->rule, one_word);
 	arm_emit_push(writer, ALL_BUT_LR);
@@ -40,7 +40,8 @@ struct arm_shims arm_emit_shims(struct arm_writer *writer)
 		writer->is_thumb = is_thumb;
 		for (size_t i = 0; i <= PLAN_FIRST; i++)
 			shims.addresses[is_thumb][i] = emit_shim(writer, i);
-		shims.addresses[is_thumb][PLAN_PROBE] = emit_shim(writer, PLAN_PROBE);
+		for (size_t i = PLAN_PROBE; i <= PLAN_SYSTEM_CALL; i++)
+			shims.addresses[is_thumb][i] = emit_shim(writer, i);
 	}
 	return shims;
 }

@@ -6,6 +6,7 @@
 #include "arch/probing.h"
 #include "arch/remote.h"
 #include "arch/static_loading.h"
+#include "arch/system_calls.h"
 #include "arch/unwinding.h"
 
 static const char *const hook_names[] = { "__gnu_mcount_nc", "mcount", NULL };
@@ -19,6 +20,7 @@ const struct arch arm_arch = {
 	.control = &arm_control,
 	.calling = &arm_calling,
 	.probing = &arm_probing,
+	.system_calls = &arm_system_calls,
 	.remote = &arm_remote,
 	.static_loading = &arm_static_loading,
 	.unwinding = &arm_unwinding,

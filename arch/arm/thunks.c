@@ -133,18 +133,20 @@ static void emit_moved(struct thunks *thunks, moved_vec *moved, bool is_at_entry
 				 { item->original.address, writer->emitter->code.count });
 		if (item != moved->items)
 			emitter_note_origin(writer->emitter, item->original.address, true);
-		if (item->probe) {
-			thunks->continuations[item->probe - thunks->list->sites.items] =
-				arm_emit_entry_hook(writer, &thunks->shims, PLAN_PROBE);
-			continue;
-		}
 		if (item->exit) {
 			arm_emit_exit(writer, &thunks->shims, &item->original,
 				      item->exit->entry_point);
 			continue;
 		}
-		item->jump = arm_move(writer, &item->original);
-		emitter_note_own_code(writer->emitter, item->address, item->original.address);
+		if (!item->probe || item->probe->entry_point == PLAN_SYSTEM_CALL) {
+			item->jump = arm_move(writer, &item->original);
+			emitter_note_own_code(writer->emitter, item->address,
+					      item->original.address);
+		}
+		if (item->probe)
+			thunks->continuations[item->probe - thunks->list->sites.items] =
+				arm_emit_entry_hook(writer, &thunks->shims,
+						    item->probe->entry_point);
 	}
 	writer->rule = last_rule;
 	if (!arm_ends_flow(last))

@@ -97,6 +97,11 @@ static inline bool x86_is_call(const struct x86_instruction *instruction)
 	return instruction->flow == X86_FLOW_CALL || instruction->flow == X86_FLOW_INDIRECT_CALL;
 }
 
+static inline bool x86_is_system_call(const struct x86_instruction *instruction)
+{
+	return instruction->size == 2 && !memcmp(instruction->bytes, "\x0f\x05", 2);
+}
+
 /* A plain one, perhaps with the prefix that AMD's predictors or MPX wanted. */
 static inline bool x86_is_return(const struct x86_instruction *instruction)
 {

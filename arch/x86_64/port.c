@@ -5,6 +5,7 @@
 #include "arch/probing.h"
 #include "arch/remote.h"
 #include "arch/static_loading.h"
+#include "arch/system_calls.h"
 #include "arch/x86_64/sites.h"
 
 static const char *const hook_names[] = { "mcount", "_mcount", "__fentry__", NULL };
@@ -19,6 +20,7 @@ const struct arch x86_64_arch = {
 	.calling = &x86_64_calling,
 	.blocks = &x86_64_block_counting,
 	.probing = &x86_64_probing,
+	.system_calls = &x86_64_system_calls,
 	.remote = &x86_64_remote,
 	.static_loading = &x86_64_static_loading,
 	.hook_names = hook_names,

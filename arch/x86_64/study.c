@@ -39,6 +39,7 @@ struct share {
 	way_out_vec ways;
 	x86_branch_vec crossings;
 	u64_vec calls;
+	u64_vec system_calls;
 	u64_vec pins;
 	u64_vec constants; /* among the code */
 	u64_vec flag_results; /* functions whose callers read the flags */
@@ -231,6 +232,8 @@ static void study_function(struct share *share, size_t index)
 		else if (instruction.base == X86_BASE_RIP &&
 			 x86_is_studied(study, x86_target(&instruction)))
 			VEC_PUSH(&share->constants, x86_target(&instruction));
+		else if (UNLIKELY(x86_is_system_call(&instruction)))
+			VEC_PUSH(&share->system_calls, at);
 		else if (has_fixed_address && instruction.size >= JUMP_SIZE) {
 			/* There a label's address is a constant. */
 			uint64_t constant =
@@ -296,6 +299,7 @@ static void gather(struct code_study *study, struct share *share)
 		study->functions[i].first_way += (uint32_t)study->ways.count;
 	VEC_APPEND(&study->ways, share->ways.items, share->ways.count);
 	VEC_APPEND(&study->crossings, share->crossings.items, share->crossings.count);
+	VEC_APPEND(&study->system_calls, share->system_calls.items, share->system_calls.count);
 	VEC_FOR_EACH (crossing, &share->crossings)
 		mark_incoming_branch(study, crossing->target, X86_IS_BRANCHED_TO);
 	VEC_FOR_EACH (pin, &share->pins)
@@ -474,6 +478,7 @@ static void share_free(struct share *share)
 	VEC_FREE(&share->ways);
 	VEC_FREE(&share->crossings);
 	VEC_FREE(&share->calls);
+	VEC_FREE(&share->system_calls);
 	VEC_FREE(&share->pins);
 	VEC_FREE(&share->constants);
 	VEC_FREE(&share->flag_results);
@@ -521,6 +526,7 @@ void x86_study_free(struct code_study *study)
 	free(study->functions);
 	VEC_FREE(&study->ways);
 	VEC_FREE(&study->crossings);
+	VEC_FREE(&study->system_calls);
 	VEC_FREE(&study->branches);
 	VEC_FREE(&study->springboards);
 	free(study);

@@ -55,6 +55,7 @@ struct code_study {
 	struct x86_function *functions; /* as the module's */
 	way_out_vec ways;
 	x86_branch_vec crossings; /* the jumps from one function to another, by target */
+	u64_vec system_calls; /* sorted */
 	/* For windows.c. */
 	const struct elf_function *listed; /* whose own branches are in `branches` */
 	x86_branch_vec branches;

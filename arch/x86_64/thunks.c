@@ -177,11 +177,15 @@ static const struct site *site_at(const struct writer *writer, uint64_t address)
 		       NULL;
 }
 
-static struct x86_springboard removable_springboard(const struct window *window,
+static struct x86_springboard removable_springboard(const struct writer *writer,
+						    const struct window *window,
 						    const struct site *site)
 {
 	bool stays = window->detail & (X86_WINDOW_IS_PINNED | X86_WINDOW_SLIDES) ||
-		     window->address != site->address;
+		     window->address != site->address ||
+		     (site != &VEC_LAST(&writer->list->sites) &&
+		      site[1].entry_point == PLAN_SYSTEM_CALL &&
+		      site[1].address - window->address < window->size);
 
 	return (struct x86_springboard){ window->address, stays ? 0 :
 							  site->kind == SITE_HOOK_CALL ?
@@ -234,13 +238,13 @@ static void emit_window(struct writer *writer, const struct window *window)
 		if (site && site->kind == SITE_PROBE)
 			site = NULL;
 		if (site)
-			emit_probe(writer, removable_springboard(window, site), at, 0);
+			emit_probe(writer, removable_springboard(writer, window, site), at, 0);
 		VEC_PUSH(&writer->copies, { at, (uint32_t)offset,
 					    (uint32_t)(emitter->code.count - offset), site, 0 });
 		if (at != window->address || !springboard_size(window))
 			emit_move(emitter, at, offset);
-		if (site_at(writer, at))
-			emit_probe(writer, (struct x86_springboard){ 0 }, at, 0); /* a SITE_PROBE */
+		if (site_at(writer, at) && site_at(writer, at)->entry_point == PLAN_PROBE)
+			emit_probe(writer, (struct x86_springboard){ 0 }, at, 0);
 		if (site && site->kind != SITE_PLT && site->size) {
 			for (size_t i = 1; i < site->size; i++)
 				emit_move(emitter, at + i, emitter->code.count);
@@ -253,6 +257,8 @@ static void emit_window(struct writer *writer, const struct window *window)
 			if (instruction.flow == X86_FLOW_NEXT || !take_exit_at(writer, at))
 				emitter_note_own_code(emitter, copy, at);
 		}
+		if (site_at(writer, at)) /* a PLAN_SYSTEM_CALL */
+			emit_probe(writer, (struct x86_springboard){ 0 }, x86_end(&instruction), 0);
 		at = x86_end(&instruction);
 	}
 	if (!x86_ends_flow(&instruction))

@@ -105,21 +105,12 @@ static bool try_next_call(struct code_study *study, struct site *site)
 	return true;
 }
 
-/* Its slot is the stack pointer, and the compiler expects the NOP to change nothing at all. */
 static bool plan(struct code_study *study, const struct elf_function *function, struct site *site,
 		 struct site_list *found)
 {
-	if (!x86_is_studied(study, site->address) ||
-	    *elf_file_code(study->module->file, site->address, 1) != OPCODE_NOP)
-		return false;
-	site->slot_rule = SLOT_AT_OFFSET;
-	site->slot_register = DWARF_RSP;
-	site->detail[X86_DETAIL_FLAGS] = X86_SITE_SPARES_RED_ZONE | X86_SITE_SPARES_FLAGS;
-	x86_analyse(study, function);
-	x86_function_of(study, function)->flags |= X86_FUNCTION_MAY_CHANGE;
-	return x86_cover(study, function, site->address, X86_WITH_PLAIN_JUMP, found) ||
-	       x86_cover(study, function, site->address, X86_WITH_ISLANDS, found) ||
-	       try_next_call(study, site);
+	return x86_is_studied(study, site->address) &&
+	       *elf_file_code(study->module->file, site->address, 1) == OPCODE_NOP &&
+	       (x86_plan_probe(study, function, site, found) || try_next_call(study, site));
 }
 
 const struct probing x86_64_probing = { parse_operand, plan };

@@ -43,8 +43,8 @@ static uint8_t marks_at(const struct code_study *study, uint64_t address)
 
 static bool is_system_call(const struct x86_instruction *instruction)
 {
-	return instruction->size == 2 &&
-	       (instruction->bytes[0] == 0xcd || !memcmp(instruction->bytes, "\x0f\x05", 2));
+	return x86_is_system_call(instruction) ||
+	       (instruction->size == 2 && instruction->bytes[0] == 0xcd);
 }
 
 /* Handlers go by where a trap or a system call lies. At an entry nothing else would do. */
@@ -537,6 +537,18 @@ bool x86_cover(struct code_study *study, const struct elf_function *function, ui
 	struct placer placer = { study, function, list, 0, SKIP_NONE };
 
 	return (marks_at(study, address) & X86_IS_MOVED) || place(&placer, address, effort);
+}
+
+bool x86_plan_probe(struct code_study *study, const struct elf_function *function,
+		    struct site *site, struct site_list *found)
+{
+	site->slot_rule = SLOT_AT_OFFSET;
+	site->slot_register = DWARF_RSP;
+	site->detail[X86_DETAIL_FLAGS] = X86_SITE_SPARES_RED_ZONE | X86_SITE_SPARES_FLAGS;
+	x86_analyse(study, function);
+	x86_function_of(study, function)->flags |= X86_FUNCTION_MAY_CHANGE;
+	return x86_cover(study, function, site->address, X86_WITH_PLAIN_JUMP, found) ||
+	       x86_cover(study, function, site->address, X86_WITH_ISLANDS, found);
 }
 
 void x86_cover_dropped(struct code_study *study, uint64_t address, size_t size)

@@ -28,6 +28,9 @@ enum skip_reason x86_open_entry(struct code_study *study, const struct elf_funct
 /* Puts the instruction at `address` into a window, unless it is in one. */
 bool x86_cover(struct code_study *study, const struct elf_function *function, uint64_t address,
 	       enum x86_effort effort, struct site_list *list);
+/* Completes a SITE_PROBE, and covers it. Its slot is the stack pointer, and it changes nothing. */
+bool x86_plan_probe(struct code_study *study, const struct elf_function *function,
+		    struct site *site, struct site_list *found);
 /* A window for instructions that will not run at all, and so may hold a call. */
 void x86_cover_dropped(struct code_study *study, uint64_t address, size_t size);
 void x86_list_windows(struct code_study *study, struct site_list *list);

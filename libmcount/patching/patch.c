@@ -14,6 +14,7 @@
 #include "libmcount/patching/first.h"
 #include "libmcount/patching/protection.h"
 #include "libmcount/process.h"
+#include "libmcount/processes/raw_calls.h"
 #include "libmcount/recorder.h"
 #include "libmcount/surroundings.h"
 #include "libmcount/values/capture.h"
@@ -33,6 +34,7 @@ static void (*const entry_points[PLAN_ENTRY_POINT_LIMIT])(void) = {
 	[PLAN_DEPART] = thunk_depart,
 	[PLAN_TRIGGER] = thunk_capture,
 	[PLAN_PROBE] = thunk_probe,
+	[PLAN_SYSTEM_CALL] = thunk_system_call,
 	[PLAN_FIRST] = thunk_first,
 	[PLAN_FOLLOW] = (void (*)(void))blocks_follow,
 	[PLAN_ENTER_QUICKLY] = thunk_enter_quickly,

@@ -1,4 +1,5 @@
-/* The wrapper of clone(): see clone_children.h. */
+#include "libmcount/processes/clone.h"
+
 #include <sched.h>
 #include <stdarg.h>
 
@@ -11,21 +12,46 @@
 #include "libmcount/signals/signal_masks.h"
 #include "libmcount/thread.h"
 
+/* NULL if the child of a clone with these flags gets no place. */
+static struct child *prepare_child(int flags)
+{
+	if ((flags & (CLONE_VM | CLONE_SETTLS)) != CLONE_VM || !thread_is_traced())
+		return NULL;
+	struct ring_owner identity = *thread_identity();
+	int32_t tid = (int32_t)SYSCALL(gettid);
+	const struct child *parent = clone_child_with_id(tid);
+	struct child *child = clone_claim_child();
+
+	if (!child) {
+		recorder_count_loss(LOST_NO_RING);
+		thread_discard_events();
+		return NULL;
+	}
+	child->shared = &this_thread;
+	child->owner_tid = parent ? parent->owner_tid : tid;
+	child->process = generations.process;
+	child->flags = flags;
+	child->identity = identity;
+	memset(&child->thread, 0, sizeof(child->thread));
+	child->thread.identity = &child->identity;
+	thread_share();
+	signal_masks_distrust();
+	return child;
+}
+
+void clone_foresee(int flags)
+{
+	struct child *child = prepare_child(flags);
+
+	if (child)
+		child->tid = AWAITED;
+}
+
 static int run_child(void *place)
 {
 	struct child *child = place;
 
-	child->tid = (int32_t)SYSCALL(gettid);
-	/* The kernel then frees the place, however the child ends, and at exec. */
-	if (!(child->flags & CLONE_CHILD_CLEARTID))
-		SYSCALL(set_tid_address, &child->tid);
-	if (!(child->flags & CLONE_THREAD)) {
-		child->identity.parent_pid = child->identity.pid;
-		child->identity.pid = (int32_t)SYSCALL(getpid);
-		child->identity.process = ++session->process_count;
-		child->identity.is_forked = true;
-		child->identity.foreign_namespace = process_foreign_namespace();
-	}
+	process_begin_child(child);
 	int status = child->function(child->argument);
 
 	if (child->flags & CLONE_CHILD_CLEARTID)
@@ -45,25 +71,12 @@ EXPORT int clone(int (*function)(void *), void *stack, int flags, void *argument
 	va_end(rest);
 	if ((flags & (CLONE_VM | CLONE_SETTLS | CLONE_VFORK)) == CLONE_VM)
 		blocks_share_counters();
-	if (!function || (flags & (CLONE_VM | CLONE_SETTLS)) != CLONE_VM || !thread_is_traced())
-		return NEXT(clone)(function, stack, flags, argument, parent_tid, tls, child_tid);
-	struct child *child = clone_claim_child();
+	struct child *child = function ? prepare_child(flags) : NULL;
 
-	if (!child) {
-		recorder_count_loss(LOST_NO_RING);
-		thread_discard_events();
+	if (!child)
 		return NEXT(clone)(function, stack, flags, argument, parent_tid, tls, child_tid);
-	}
-	child->shared = &this_thread;
-	child->process = generations.process;
 	child->function = function;
 	child->argument = argument;
-	child->flags = flags;
-	child->identity = *thread_identity();
-	memset(&child->thread, 0, sizeof(child->thread));
-	child->thread.identity = &child->identity;
-	thread_share();
-	signal_masks_distrust();
 	int result = NEXT(clone)(run_child, stack, flags, child, parent_tid, tls, child_tid);
 
 	if (result < 0)

@@ -1,10 +1,9 @@
 #include "libmcount/processes/clone_children.h"
 
+#include <sched.h>
 #include <sys/mman.h>
 
 #include "libmcount/generations.h"
-
-#define STARTING (-1)
 
 /* Places are used again but never unmapped, so the list needs no lock. */
 static _Atomic(struct child *) children;
@@ -14,15 +13,37 @@ static bool is_sharing(const struct child *child)
 	return child->tid && child->shared == &this_thread && child->process == generations.process;
 }
 
-struct thread *clone_find_child(void)
+struct child *clone_child_with_id(int32_t tid)
+{
+	for (struct child *child = children; child; child = child->next) {
+		if (child->tid == tid && is_sharing(child))
+			return child;
+	}
+	return NULL;
+}
+
+/* A stranger is the awaited child. The owner goes on after a vfork only once its child is gone. */
+static struct child *settle_awaited(int32_t tid)
+{
+	for (struct child *child = children; child; child = child->next) {
+		if (child->tid != AWAITED || !is_sharing(child))
+			continue;
+		if (tid == child->owner_tid) {
+			if (child->flags & CLONE_VFORK)
+				child->tid = 0;
+		} else if (atomic_compare_exchange_strong(&child->tid, &(int32_t){ AWAITED },
+							  STARTING)) {
+			return child;
+		}
+	}
+	return NULL;
+}
+
+struct child *clone_find_child(void)
 {
 	int32_t tid = (int32_t)SYSCALL(gettid);
 
-	for (struct child *child = children; child && tid > 0; child = child->next) {
-		if (child->tid == tid && is_sharing(child))
-			return &child->thread;
-	}
-	return NULL;
+	return tid > 0 ? clone_child_with_id(tid) ?: settle_awaited(tid) : NULL;
 }
 
 bool clone_has_children(void)

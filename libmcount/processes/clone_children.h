@@ -7,8 +7,12 @@
 
 #include "libmcount/thread_state.h"
 
+#define STARTING (-1)
+#define AWAITED (-2) /* the child of a raw system call has had no event yet */
+
 struct child {
-	_Atomic int32_t tid; /* 0 while the place is free */
+	_Atomic int32_t tid; /* or one of those; 0 while the place is free */
+	int32_t owner_tid; /* of the thread whose pointer it shares */
 	uint32_t process; /* a fork copies the list, but not the children */
 	const struct thread *shared;
 	int (*function)(void *);
@@ -21,7 +25,9 @@ struct child {
 
 /* A free place, which the caller fills in; or NULL. */
 struct child *clone_claim_child(void);
-/* The caller's state if it is such a child, or else NULL. */
-struct thread *clone_find_child(void);
+/* These give NULL unless it shares the caller's thread pointer. */
+struct child *clone_child_with_id(int32_t tid);
+/* The caller's own place. One that was awaited is still STARTING. */
+struct child *clone_find_child(void);
 /* Whether any that shares the caller's thread pointer is alive. */
 bool clone_has_children(void);

@@ -180,6 +180,13 @@ int traced_execve(const char *path, char *const argv[], char *const envp[])
 	return EXEC(found, next_execve(path, argv, traced));
 }
 
+void exec_first(const char *path, char *const argv[], char *const envp[])
+{
+	TRACED_ENVIRONMENT(traced, envp, AT_FDCWD, path, false);
+
+	EXEC(found, (int)SYSCALL(execve, path, argv, traced));
+}
+
 static int traced_execvpe(const char *file, char *const argv[], char *const envp[])
 {
 	TRACED_ENVIRONMENT(traced, envp, AT_FDCWD, file, true);

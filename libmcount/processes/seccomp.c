@@ -1,17 +1,15 @@
-/* The wrappers that read each seccomp filter before it is installed: see confinement.h. */
+#include "libmcount/processes/seccomp.h"
+
 #include <linux/seccomp.h>
 #include <sys/prctl.h>
 
 #include "libmcount/clock.h"
 #include "libmcount/generations.h"
-#include "libmcount/locks/futex.h"
 #include "libmcount/lookup.h"
 #include "libmcount/patching/blocks.h"
 #include "libmcount/processes/confinement.h"
-#include "libmcount/processes/exec.h"
-#include "libmcount/sequences.h"
+#include "libmcount/recorder.h"
 #include "libmcount/signals/crash.h"
-#include "libmcount/signals/signal_masks.h"
 #include "libmcount/thread.h"
 #include "utils/protocol/seccomp_filter.h"
 
@@ -60,21 +58,6 @@ static void conclude(const struct installation *installation, bool has_failed)
 	}
 }
 
-/*
- * Both functions are variadic, which on these ABIs changes nothing. Like libc's own, the wrappers
- * read as many words as any caller passes.
- */
-#define REST(type) , type d, type e, type f
-
-typedef long any_call(long, long, long, long REST(long));
-
-static any_call *next_syscall(void)
-{
-	static void *next;
-
-	return lookup_next(&next, "syscall");
-}
-
 static any_call *next_prctl(void)
 {
 	static void *next;
@@ -120,17 +103,39 @@ static struct installation installation_by_seccomp(long operation, long flags, l
 	};
 }
 
+bool seccomp_is_installed_by(long number, long a)
+{
+	return number == SYS_seccomp || (number == SYS_prctl && (int)a == PR_SET_SECCOMP);
+}
+
+static struct installation installation_by_number(long number, long a, long b, long c)
+{
+	return number == SYS_prctl ? installation_by_prctl(b, c) : installation_by_seccomp(a, b, c);
+}
+
+/* An emulator refuses every filter. */
+void seccomp_foresee(long number, long a, long b, long c)
+{
+	if (!seccomp_is_installed_by(number, a) || (session && session->is_emulated))
+		return;
+	struct installation installation = installation_by_number(number, a, b, c);
+
+	if (!is_real(&installation))
+		return;
+	prepare(&installation);
+	conclude(&installation, false);
+}
+
 __attribute__((noinline)) static long install_by_prctl(long mode, long filter)
 {
 	return install(installation_by_prctl(mode, filter), next_prctl(),
 		       (const long[]){ PR_SET_SECCOMP, mode, filter, 0 });
 }
 
-__attribute__((noinline)) static long install_by_syscall(long number, long a, long b, long c)
+long seccomp_install(any_call *call, long number, long a, long b, long c)
 {
-	return install(number == SYS_prctl ? installation_by_prctl(b, c) :
-					     installation_by_seccomp(a, b, c),
-		       next_syscall(), (const long[]){ number, a, b, c });
+	return install(installation_by_number(number, a, b, c), call,
+		       (const long[]){ number, a, b, c });
 }
 
 EXPORT any_call wrapped_prctl __asm__("prctl");
@@ -139,24 +144,4 @@ long wrapped_prctl(long option, long a, long b, long c REST(long))
 	if ((int)option == PR_SET_SECCOMP)
 		return install_by_prctl(a, b);
 	return next_prctl()(option, a, b, c REST());
-}
-
-EXPORT any_call wrapped_syscall __asm__("syscall");
-long wrapped_syscall(long number, long a, long b, long c REST(long))
-{
-	if (number == SYS_seccomp || (number == SYS_prctl && (int)a == PR_SET_SECCOMP))
-		return install_by_syscall(number, a, b, c);
-	if (number == SYS_rt_sigprocmask)
-		signal_masks_distrust();
-	if (number == SYS_rt_sigaction && b)
-		crash_lose_track();
-	/* A thread can have only one area, and the program's own comes first. */
-	if (number == SYS_rseq)
-		sequences_leave();
-	if (number == SYS_execve)
-		return traced_execve((const char *)a, (char *const *)b, (char *const *)c);
-	if (number == SYS_futex && futex_call)
-		return futex_call((void *)next_syscall(), (const long[]){ a, b, c REST() },
-				  __builtin_return_address(0));
-	return next_syscall()(number, a, b, c REST());
 }

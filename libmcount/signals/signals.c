@@ -43,9 +43,10 @@ int signals_set_action(int number, const struct sigaction *action, struct sigact
 
 	/*
 	 * A static program may lack the function. From 2.41, glibc's takes a lock for SIGABRT that
-	 * a thread holds while it forks, and that thread may be stopped until this returns.
+	 * a thread holds while it forks, and that thread may be stopped until this returns. The
+	 * hook of a raw seccomp() restores defaults, and has to keep the vector registers.
 	 */
-	if (!lookup_has_glibc() || number == SIGABRT)
+	if (!lookup_has_glibc() || number == SIGABRT || (action && action->sa_handler == SIG_DFL))
 		return ask_the_kernel(number, action, old);
 	if (!in_libc)
 		in_libc = lookup_in_libc("sigaction");

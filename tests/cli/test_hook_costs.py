@@ -43,6 +43,7 @@ def test_numbers_are_recorded_with_no_system_call():
 
 def test_strings_are_recorded_with_no_system_call_among_threads_and_handlers():
     program = build_text("""
+        #include <dlfcn.h>
         #include <linux/filter.h>
         #include <linux/seccomp.h>
         #include <pthread.h>
@@ -56,6 +57,7 @@ def test_strings_are_recorded_with_no_system_call_among_threads_and_handlers():
         struct sock_filter only_exit[] = {
             BPF_STMT(BPF_LD | BPF_W | BPF_ABS, 0), BPF_JUMP(BPF_JMP | BPF_JEQ, SYS_exit_group, 0, 1),
             BPF_STMT(BPF_RET, SECCOMP_RET_ALLOW), BPF_STMT(BPF_RET, SECCOMP_RET_KILL_PROCESS) };
+        int (*real_prctl)(int, ...);
         void *work(void *path) {
             struct request request = { 0, path };
             for (long failed = 0; !failed; request.id++) {
@@ -63,9 +65,7 @@ def test_strings_are_recorded_with_no_system_call_among_threads_and_handlers():
                 if (request.id == 99)
                     _exit(0);
                 if (request.id == 1) /* behind libmcount's back */
-                    __asm__ volatile("syscall" : "=a"(failed) : "a"(SYS_prctl), "D"(PR_SET_SECCOMP),
-                                     "S"(SECCOMP_MODE_FILTER), "d"(&(struct sock_fprog){ 4, only_exit })
-                                     : "rcx", "r11", "memory");
+                    failed = real_prctl(PR_SET_SECCOMP, SECCOMP_MODE_FILTER, &(struct sock_fprog){ 4, only_exit });
             }
             _exit(1);
         }
@@ -75,6 +75,7 @@ def test_strings_are_recorded_with_no_system_call_among_threads_and_handlers():
             sigfillset(&action.sa_mask);
             sigaction(SIGSEGV, &action, 0), sigaction(SIGUSR1, &action, 0);
             prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0);
+            real_prctl = dlsym(dlopen("libc.so.6", RTLD_NOW), "prctl");
             pthread_create(&thread, 0, work, strdup("/path"));
             pause();
         }""", "-pg")

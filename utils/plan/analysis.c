@@ -4,6 +4,7 @@
 #include <sys/mman.h>
 
 #include "arch/probing.h"
+#include "arch/system_calls.h"
 #include "utils/base/by_address.h"
 #include "utils/base/log.h"
 #include "utils/base/text.h"
@@ -392,6 +393,25 @@ static void analyse_library_calls(struct analyser *analyser)
 	}
 }
 
+/* Gives its function, or NULL if that is to be left alone. */
+static const struct elf_function *start_probe(const struct analyser *analyser, uint64_t address,
+					      enum plan_entry_point entry_point, struct site *site)
+{
+	const struct elf_function *function = elf_symbols_at(analyser->code.symbols, address);
+	enum skip_reason reason = function ? reason_to_skip(analyser, function) : SKIP_DATA;
+
+	if (reason && reason != SKIP_FRAGMENT)
+		return NULL;
+	*site = (struct site){ .address = address,
+			       .function = function->address,
+			       .function_size = function->size,
+			       .kind = SITE_PROBE,
+			       .entry_point = entry_point,
+			       .traits = SITE_IS_SILENT,
+			       .function_index = (uint32_t)function_index(analyser, address) };
+	return function;
+}
+
 static void analyse_probes(struct analyser *analyser)
 {
 	struct module_plan *plan = analyser->plan;
@@ -399,22 +419,36 @@ static void analyse_probes(struct analyser *analyser)
 	analyser->code = module_code(plan);
 	analyser->fragile_runtime = fragile_runtime(&analyser->code);
 	VEC_FOR_EACH (probe, &plan->probes) {
+		struct site site;
 		const struct elf_function *function =
-			elf_symbols_at(analyser->code.symbols, probe->address);
-		enum skip_reason reason = function ? reason_to_skip(analyser, function) : SKIP_DATA;
+			start_probe(analyser, probe->address, PLAN_PROBE, &site);
 
-		if (reason && reason != SKIP_FRAGMENT)
-			continue;
-		struct site site = { .address = probe->address,
-				     .function = function->address,
-				     .function_size = function->size,
-				     .kind = SITE_PROBE,
-				     .entry_point = PLAN_PROBE,
-				     .traits = SITE_IS_SILENT,
-				     .function_index =
-					     (uint32_t)function_index(analyser, probe->address) };
+		if (function &&
+		    plan->arch->probing->plan(study(analyser), function, &site, &analyser->found))
+			VEC_PUSH(&plan->analysis.list.sites, site);
+	}
+}
 
-		if (plan->arch->probing->plan(study(analyser), function, &site, &analyser->found))
+/* The wrappers see to those of the C library. */
+static void analyse_system_calls(struct analyser *analyser)
+{
+	struct module_plan *plan = analyser->plan;
+	AUTO_VEC u64_vec addresses = { 0 };
+
+	if (analyser->fragile_runtime || !analyser->code.symbols->functions.count ||
+	    library_keeps_its_calls(module_library_name(plan)))
+		return;
+	plan->arch->system_calls->find(study(analyser), &addresses);
+	VEC_FOR_EACH (address, &addresses) {
+		const struct usdt_probe *probe = LAST_UP_TO(&plan->probes, *address);
+		struct site site;
+		const struct elf_function *function =
+			start_probe(analyser, *address, PLAN_SYSTEM_CALL, &site);
+
+		if (function && !module_is_runtime(plan, function) &&
+		    !(probe && probe->address == *address) &&
+		    plan->arch->system_calls->plan(study(analyser), function, &site,
+						   &analyser->found))
 			VEC_PUSH(&plan->analysis.list.sites, site);
 	}
 }
@@ -479,6 +513,9 @@ void module_analyse(struct module_plan *plan, const struct choices *choices)
 		analyse_library_calls(&analyser);
 	if (plan->probes.count)
 		analyse_probes(&analyser);
+	if (analyser.hooks_calls &&
+	    (choices_include(choices, CHOICE_PATCH) || module_has_hooks(plan)))
+		analyse_system_calls(&analyser);
 	order_sites(list);
 	VEC_APPEND(&list->windows, analyser.found.windows.items, analyser.found.windows.count);
 	VEC_APPEND(&list->redirects, analyser.found.redirects.items,

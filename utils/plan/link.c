@@ -42,7 +42,7 @@ static void emit_semaphores(const struct module_plan *plan, struct emitter *emit
 
 	for (size_t i = 0; plan->probes.count && i < plan->analysis.list.sites.count; i++) {
 		const struct site *site = &plan->analysis.list.sites.items[i];
-		uint64_t semaphore = site->kind == SITE_PROBE ?
+		uint64_t semaphore = site->entry_point == PLAN_PROBE ?
 					     LAST_UP_TO(&plan->probes, site->address)->semaphore :
 					     0;
 

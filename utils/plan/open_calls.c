@@ -31,7 +31,8 @@ static const struct site *site_of(const struct site_list *list, uint64_t functio
 					  0 };
 	size_t index = COUNT_BELOW(&others, function);
 
-	return index < others.count && others.items[index].function == function ?
+	return index < others.count && others.items[index].function == function &&
+			       others.items[index].kind != SITE_PROBE ?
 		       &others.items[index] :
 		       NULL;
 }

@@ -37,6 +37,7 @@ enum plan_entry_point {
 	PLAN_EXIT_QUICKLY,
 	PLAN_WRAP, /* no hook: the thunk jumps to one of the `wrappers` below */
 	PLAN_PROBE, /* a USDT probe: see libmcount/values/capture.h */
+	PLAN_SYSTEM_CALL, /* see libmcount/processes/raw_calls.h */
 	PLAN_ENTRY_POINT_LIMIT = 16,
 };
 

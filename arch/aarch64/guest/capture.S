@@ -60,7 +60,8 @@ FUNCTION thunk_capture_watched_exit
 END thunk_capture_watched_exit
 
 /* The thunk has pushed x29 and x30, so the probe's own stack pointer lies above those. */
-FUNCTION thunk_probe
+.macro PROBE name, function
+FUNCTION \name
 	sub sp, sp, #16
 	.cfi_adjust_cfa_offset 16
 	SAVE x28, x29
@@ -84,7 +85,7 @@ FUNCTION thunk_probe
 	mov x9, x30
 	mov x10, sp
 	SAVE_WITH_RETURN xzr
-	CALL_C capture_probe
+	CALL_C \function
 	RESTORE_WITH_RETURN xzr
 	ldp x9, x10, [sp, #9*8]
 	ldp x11, x12, [sp, #11*8]
@@ -92,4 +93,8 @@ FUNCTION thunk_probe
 	add sp, sp, #32*8
 	.cfi_adjust_cfa_offset -32*8
 	ret
-END thunk_probe
+END \name
+.endm
+
+PROBE thunk_probe, capture_probe
+PROBE thunk_system_call, raw_calls_foresee

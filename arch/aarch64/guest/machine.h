@@ -3,6 +3,7 @@
 
 #define MACHINE_ARGUMENT_REGISTERS 8
 #define MACHINE_FIRST_SITE_GAP 40 /* the thunk up to its continuation */
+#define MACHINE_SYSCALL_REGISTERS 8, 0, 1, 2
 #define MACHINE_SYS_MMAP SYS_mmap
 #define MACHINE_STORES_EXCLUSIVELY 1
 #define MACHINE_FETCHES_STALE_CODE 1

@@ -41,7 +41,8 @@ END thunk_capture
  * The thunk has pushed the probe's lr, so its stack pointer lies above that. In the middle of a
  * function it need not be aligned.
  */
-FUNCTION thunk_probe, hidden, ".save {r0-r12}"
+.macro PROBE name, function
+FUNCTION \name, hidden, ".save {r0-r12}"
 	mrs r11, apsr
 	AFTER_NEXT PROBE_SAVED
 	push {lr}
@@ -58,13 +59,17 @@ FUNCTION thunk_probe, hidden, ".save {r0-r12}"
 	stm r8, {r0-r7}
 	mov r0, lr
 	mov r1, sp
-	bl capture_probe
+	bl \function
 	clrex
 	mov sp, r9
 	AFTER_NEXT ".save {r0-r12}"
 	pop {lr}
 	RETURN_TO_THUNK
-END thunk_probe
+END \name
+.endm
+
+PROBE thunk_probe, capture_probe
+PROBE thunk_system_call, raw_calls_foresee
 
 HOOK thunk_capture_exit
 	BEGIN_EXIT

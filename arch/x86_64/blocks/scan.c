@@ -54,11 +54,6 @@ static bool can_copy(const struct x86_instruction *instruction)
 	       llabs(instruction->displacement) <= (long long)X86_OPERAND_REACH;
 }
 
-static bool is_system_call(const struct x86_instruction *instruction)
-{
-	return instruction->size == 2 && memcmp(instruction->bytes, "\x0f\x05", 2) == 0;
-}
-
 static void note_target(struct scanner *scanner, struct counted_function *function,
 			const struct x86_instruction *instruction)
 {
@@ -106,8 +101,8 @@ static void sweep_code(struct scanner *scanner, struct counted_function *functio
 		}
 		*marks_at(&copy->map, at) |= MARK_INSTRUCTION;
 		at = x86_end(&instruction);
-		copy->makes_system_calls |= is_system_call(&instruction);
-		if (scanner->leaves_system_calls && is_system_call(&instruction))
+		copy->makes_system_calls |= x86_is_system_call(&instruction);
+		if (scanner->leaves_system_calls && x86_is_system_call(&instruction))
 			leave_in_place(function, SKIP_UNCOPYABLE);
 		if (instruction.flow == X86_FLOW_NEXT && instruction.base != X86_BASE_RIP)
 			continue;

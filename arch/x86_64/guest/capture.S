@@ -84,18 +84,23 @@ FUNCTION thunk_capture_watched_exit
 END thunk_capture_watched_exit
 
 /* Called with the probe's stack pointer in rax, whose own value lies above the return address. */
-FUNCTION thunk_probe
+.macro PROBE name, function
+FUNCTION \name
 	SAVE r15, r14, r13, r12, r11, r10, r9, r8, rax, rbp, rdi, rsi, rbx, rcx, rdx
 	pushq 16*8(%rsp)
 	.cfi_adjust_cfa_offset 8
 	mov 16*8(%rsp), %rdi
 	mov %rsp, %rsi
-	CALL_C capture_probe
+	CALL_C \function
 	RESTORE rax, rdx, rcx, rbx, rsi, rdi
 	add $10*8, %rsp
 	.cfi_adjust_cfa_offset -10*8
 	ret
-END thunk_probe
+END \name
+.endm
+
+PROBE thunk_probe, capture_probe
+PROBE thunk_system_call, raw_calls_foresee
 
 /* The two copies of machine.h. Neither uses the stack, so one `ret` can abandon both. */
 	.globl machine_copies_start, machine_copies_end

@@ -3,6 +3,7 @@
 
 #define MACHINE_ARGUMENT_REGISTERS 6
 #define MACHINE_FIRST_SITE_GAP 5 /* the thunk's call */
+#define MACHINE_SYSCALL_REGISTERS 0, 5, 4, 1 /* DWARF's, for its number and three arguments */
 #define MACHINE_SYS_MMAP SYS_mmap
 #define MACHINE_MMAP_OFFSET_UNIT 1
 #define MACHINE_STORES_EXCLUSIVELY 0 /* whether its hooks can do without restartable sequences */

@@ -1,0 +1,60 @@
+#include "arch/system_calls.h"
+
+#include "arch/x86_64/windows.h"
+
+#define OPCODE_MOVE_TO_EAX 0xb8
+#define MOVE_TO_RAX "\x48\xc7\xc0"
+
+static bool is_of_interest(int32_t number)
+{
+	switch (number) {
+	case 13: /* rt_sigaction */
+	case 14: /* rt_sigprocmask */
+	case 56: /* clone */
+	case 58: /* vfork */
+	case 59: /* execve */
+	case 157: /* prctl */
+	case 317: /* seccomp */
+	case 334: /* rseq */
+	case 435: /* clone3 */
+		return true;
+	default:
+		return false;
+	}
+}
+
+static bool sets_number(const struct x86_instruction *instruction)
+{
+	return (instruction->size == 5 && instruction->bytes[0] == OPCODE_MOVE_TO_EAX) ||
+	       (instruction->size == 7 && !memcmp(instruction->bytes, MOVE_TO_RAX, 3));
+}
+
+static bool may_be_of_interest(struct code_study *study, uint64_t at)
+{
+	struct x86_instruction before;
+
+	for (int i = 0; i < SYSTEM_CALL_LOOK_BACK; i++, at = before.address) {
+		if ((*x86_marks(study, at) & (X86_IS_ENTRY | X86_IS_BRANCHED_TO)) ||
+		    !x86_instruction_before(study, at, &before) || x86_is_call(&before) ||
+		    x86_is_system_call(&before))
+			break;
+		if (sets_number(&before))
+			return is_of_interest(x86_read_i32(before.bytes + before.size - 4));
+	}
+	return true;
+}
+
+static void find(struct code_study *study, u64_vec *addresses)
+{
+	struct x86_instruction before;
+
+	VEC_FOR_EACH (call, &study->system_calls) {
+		if (!(*x86_marks(study, *call) & X86_IS_ENTRY) &&
+		    x86_instruction_before(study, *call, &before) && before.flow == X86_FLOW_NEXT &&
+		    !before.is_padding && !x86_is_system_call(&before) &&
+		    may_be_of_interest(study, *call))
+			VEC_PUSH(addresses, before.address);
+	}
+}
+
+const struct system_call_ops x86_64_system_calls = { find, x86_plan_probe };

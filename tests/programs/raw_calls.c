@@ -1,0 +1,153 @@
+// Makes system calls by its own instructions, which no wrapper sees. The argument says which.
+#define _GNU_SOURCE
+#include <linux/filter.h>
+#include <linux/seccomp.h>
+#include <sched.h>
+#include <signal.h>
+#include <string.h>
+#include <sys/mman.h>
+#include <sys/prctl.h>
+#include <sys/syscall.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+// Any call with three arguments, whose number comes in a register.
+long raw_call(long a, long b, long c, long number);
+// A clone whose child runs `function` on `stack`, and exits with its result.
+long raw_clone(long flags, void *stack, int (*function)(void));
+
+#define TEXT(words) #words
+#define NUMBER(name) TEXT(name)
+#define ROUTINE(name, body) \
+	__asm__(".pushsection .text; .p2align 4; .type " #name ", %function\n" #name ":\n" body \
+		"\n.size " #name ", . - " #name "; .popsection")
+
+// clang-format off
+#if defined(__x86_64__)
+ROUTINE(raw_call, "mov %rcx, %rax; syscall; ret");
+ROUTINE(raw_clone, "mov %rdx, %r9; mov $" NUMBER(SYS_clone) ", %eax; syscall; test %eax, %eax; jz 1f; ret;"
+		   "1: call *%r9; mov %eax, %edi; mov $" NUMBER(SYS_exit) ", %eax; syscall; hlt");
+#elif defined(__aarch64__)
+ROUTINE(raw_call, "mov x8, x3; svc 0; ret");
+ROUTINE(raw_clone, "mov x9, x2; mov x8, " NUMBER(SYS_clone) "; svc 0; cbz x0, 1f; ret;"
+		   "1: blr x9; mov x8, " NUMBER(SYS_exit) "; svc 0; brk 0");
+#else
+ROUTINE(raw_call, "push {r7, lr}; mov r7, r3; svc 0; pop {r7, pc}");
+ROUTINE(raw_clone, "push {r7, lr}; movs r7, #" NUMBER(SYS_clone) "; svc 0; cmp r0, #0; beq 1f; pop {r7, pc};"
+		   "1: blx r2; movs r7, #" NUMBER(SYS_exit) "; svc 0; udf 0");
+#endif
+// clang-format on
+
+#define TRACED __attribute__((noipa))
+#define ALLOW(call) \
+	BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, call, 0, 1), \
+		BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_ALLOW)
+
+static char stacks[2][64 * 1024] __attribute__((aligned(16)));
+static _Atomic int finished;
+
+TRACED void leaf(const char *text)
+{
+}
+
+TRACED int work(void)
+{
+	for (int i = 0; i < 5000; i++)
+		leaf("");
+	return 0;
+}
+
+TRACED int child(void)
+{
+	work();
+	return !++finished;
+}
+
+/* As a compiler uses such an instruction: every other register stays live across it. */
+static int confine(double live)
+{
+	struct sock_filter rules[] = {
+		BPF_STMT(BPF_LD | BPF_W | BPF_ABS, 0),
+		ALLOW(SYS_exit_group),
+		BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_KILL_PROCESS),
+	};
+	struct sock_fprog filter = { sizeof(rules) / sizeof(*rules), rules };
+	long result = SYS_seccomp;
+
+#ifdef __x86_64__
+	register double kept __asm__("xmm0") = live;
+
+	__asm__ volatile("syscall"
+			 : "+a"(result), "+x"(kept)
+			 : "D"(SECCOMP_SET_MODE_FILTER), "S"(0), "d"(&filter)
+			 : "rcx", "r11", "memory");
+	result |= kept != live;
+#else
+	result = raw_call(SECCOMP_SET_MODE_FILTER, 0, (long)&filter, result);
+#endif
+	return result;
+}
+
+static int share(long flags)
+{
+	for (int i = 0; i < 2; i++) {
+		if (raw_clone(CLONE_VM | flags, stacks + i + 1, child) < 0)
+			return 1;
+	}
+	work();
+	while (finished < 2)
+		sched_yield();
+	while (wait(NULL) > 0)
+		;
+	return work();
+}
+
+/* A page that has been read once is read with plain loads, unless the fault could not be caught. */
+static int pass_unmapped_string(void)
+{
+	char *page = mmap(NULL, 4096, PROT_READ, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+	unsigned long long all = -1;
+
+	leaf(page);
+	leaf(page);
+#ifdef __x86_64__
+	long result = SYS_rt_sigprocmask;
+	register long size __asm__("r10") = sizeof(all);
+
+	__asm__ volatile("syscall"
+			 : "+a"(result)
+			 : "D"(SIG_BLOCK), "S"(&all), "d"(0), "r"(size)
+			 : "rcx", "r11", "memory");
+#endif
+	munmap(page, 4096);
+	leaf(page);
+	return 0;
+}
+
+int main(int argc, char **argv)
+{
+	/* So often that --mode=first would take its jump out. */
+	for (int i = 0; i < 40000 && !strcmp(argv[1], "strict"); i++)
+		raw_call(0, 0, 0, SYS_getpid);
+	prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0);
+	if (!strcmp(argv[1], "filter"))
+		_exit(confine(argc * 1.5) || work());
+	if (!strcmp(argv[1], "strict"))
+		raw_call(raw_call(PR_SET_SECCOMP, SECCOMP_MODE_STRICT, 0, SYS_prctl) || work(), 0,
+			 0, SYS_exit);
+	if (!strcmp(argv[1], "processes"))
+		return share(SIGCHLD);
+	if (!strcmp(argv[1], "vfork"))
+		return share(CLONE_VFORK | SIGCHLD);
+	if (!strcmp(argv[1], "threads"))
+		return share(CLONE_FS | CLONE_FILES | CLONE_SIGHAND | CLONE_THREAD | CLONE_SYSVSEM);
+	if (!strcmp(argv[1], "mask"))
+		return pass_unmapped_string();
+	if (!strcmp(argv[1], "exec")) {
+		char *words[] = { argv[0], "work", NULL };
+
+		return raw_call((long)"/missing", (long)words, 0, SYS_execve) != -2 ||
+		       raw_call((long)argv[0], (long)words, (long)&words[2], SYS_execve);
+	}
+	return work();
+}
