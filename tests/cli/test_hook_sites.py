@@ -104,3 +104,12 @@ def test_code_with_no_hook_sees_real_return_addresses(flags, options):
     assert run(program).stdout == "main\n" * 3
     counts, _ = record(program, *options.split())
     assert counts["library_caller"] == counts["jumps_to_unhooked"] == counts["complains_in_cold_part"] == 1
+
+
+@pytest.mark.parametrize("cc, flags", [("clang-19", "-O0"), ("clang-19", "-O2"), ("gcc", "-O2"),
+                                       ("clang-19", "-O2 -fno-plt -fcf-protection")])
+def test_an_exception_ends_the_inlined_bodies_that_it_leaves(cc, flags):
+    program = build("inlined_throws.cc", "-finstrument-functions", *flags.split(), cc=cc)
+    replay = tracer("live", "--no-libcall", "--no-comment", "-f", "none", program).stdout
+    assert "".join(replay.replace("()", "").split()).startswith(
+        "main{guard{body;after;}returns_from_handler{doomed{thrower;}passes_on{body;}after;}body;after;body;after{")

@@ -47,6 +47,12 @@ bool module_plan_function_at(const struct module_plan *plan, uint64_t address,
 /* As that, but with no source, which may take a module's whole DWARF to find. */
 bool module_plan_symbol_at(const struct module_plan *plan, uint64_t address, struct function *out);
 
+/*
+ * How many calls of -finstrument-functions, inlined ones too, a function has open in its handler
+ * for an exception, at that ELF address. 0 if that is not known.
+ */
+uint16_t module_plan_bodies_open_at(const struct module_plan *plan, uint64_t address);
+
 enum open_call {
 	OPEN_CALL_NONE,
 	OPEN_CALL_TO_COME, /* the thread has yet to reach the function's hook */

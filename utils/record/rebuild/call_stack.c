@@ -180,6 +180,17 @@ static bool is_inlined_in_top(const struct call_stack *stack, const struct frame
 	       (outer->function != inner->function || top->slot == frame->slot);
 }
 
+/* The function that has caught an exception goes on with only so many of its frames. */
+static void leave_inlined_bodies(struct call_stack *stack, uint64_t time, size_t open_bodies)
+{
+	size_t holder = stack->frames.count - 1;
+
+	while (holder && (stack->frames.items[holder].flags & FRAME_IS_INLINED))
+		holder--;
+	while (stack->frames.count > holder + open_bodies)
+		pop(stack, time, EVENT_UNWIND);
+}
+
 static void enter(struct call_stack *stack, uint64_t time, struct known_call *known,
 		  struct frame frame)
 {
@@ -187,6 +198,8 @@ static void enter(struct call_stack *stack, uint64_t time, struct known_call *kn
 		/* A function may start to unwind by a tail call. */
 		frames_settle(stack, time, frame.slot - !!(frame.flags & FRAME_UNWINDS),
 			      EVENT_SUSPEND);
+		if (known->start.open_bodies)
+			leave_inlined_bodies(stack, time, known->start.open_bodies);
 		stack->is_unwinding = false;
 		return;
 	}

@@ -26,7 +26,8 @@ struct frame_start {
 	uint32_t arc;
 	uint8_t kind;
 	uint8_t flags;
-	uint16_t tail_calls; /* 0 */
+	/* 0, as a frame's tail_calls. For a silent entry that catches: see module_plan.h. */
+	uint16_t open_bodies;
 };
 
 struct frame {

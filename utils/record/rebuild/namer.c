@@ -103,11 +103,22 @@ static struct named_site find_site(struct namer *namer, const struct code_place 
 	return named;
 }
 
+static uint16_t bodies_open_at(const struct namer *namer, const struct code_place *place)
+{
+	struct known_module known;
+
+	return !place->is_thunk && look_up(namer, place->module, &known) ?
+		       module_plan_bodies_open_at(known.plan, place->address) :
+		       0;
+}
+
 static struct frame_start look_up_call(struct namer *namer, const struct call_places *places)
 {
 	struct named_site site = find_site(namer, &places->site);
 	struct frame_start start = { NO_INDEX, FRAME_CALL, site.flags, 0 };
 
+	if ((site.flags & (FRAME_IS_SILENT | FRAME_UNWINDS)) == FRAME_IS_SILENT)
+		start.open_bodies = bodies_open_at(namer, &places->caller);
 	if (site.function == NO_INDEX)
 		return start;
 	struct arc arc = { .function = site.function,
