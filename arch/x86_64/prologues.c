@@ -99,6 +99,9 @@ static void try_plain_jump(struct code_study *study, struct candidate *candidate
 		x86_inherited_state(&study->skimmer, site->address,
 				    x86_function_end(study, function), X86_INHERITS_ANY);
 
+	/* The flags that its callers read may be those that it was called with. */
+	if (x86_function_of(study, function)->flags & X86_FUNCTION_RETURNS_FLAGS)
+		inherited = X86_INHERITS_ANY;
 	if (inherited & X86_INHERITS_FLAGS)
 		site->detail[X86_DETAIL_FLAGS] |= X86_SITE_SPARES_FLAGS;
 	if (inherited & X86_INHERITS_RED_ZONE)

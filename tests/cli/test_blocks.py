@@ -196,6 +196,31 @@ def test_labels_can_be_reached_by_a_retpoline():
     assert "interprets" not in unpatched()
 
 
+@pytest.mark.parametrize("thunk", ["thunk", "thunk-inline"])
+def test_a_retpoline_reaches_the_labels_of_a_program_at_a_fixed_address(thunk):
+    program = build_text(r"""
+        __attribute__((noipa)) int by_table(const char *code)
+        {
+            static void *labels[] = { &&add, &&triple, &&skip, &&end };
+            int sum = 0;
+            skip: goto *labels[*code++];
+            add: sum++; goto *labels[*code++];
+            triple: sum *= 3; goto *labels[*code++];
+            end: return sum;
+        }
+        __attribute__((noipa)) int by_constant(int sum)
+        {
+            void *volatile labels[] = { &&once, &&twice, &&end };
+            goto *labels[sum];
+            twice: sum++;
+            once: sum++;
+            end: return sum;
+        }
+        int main(void) { return by_table("\0\1\2\0\1\3") != 12 || by_constant(0) + by_constant(1) + by_constant(2) != 6; }
+        """, "-Os", "-fno-pie", "-no-pie", "-fcf-protection=none", f"-mindirect-branch={thunk}")
+    record(program)
+
+
 def test_a_label_that_another_function_hands_on_has_a_springboard():
     """As LuaJIT hands those of its interpreter to the unwinder."""
     program = build_text(r"""

@@ -17,6 +17,14 @@ CASES = {
          "f": "push %rbx; call g; pop %rbx; setc %al; movzbl %al,%eax; ret"}, "1 1 0 0 "),
     "argument in the flags": (
         {"g": "setc %al; movzbl %al,%eax; ret", "f": "mov %rdi,%rax; cmp $2,%rdi; jmp g"}, "1 1 0 0 "),
+    "argument in the flags of a call": (
+        {"g": "setz %al; movzbl %al,%eax; ret", "f": "push %rbx; cmp $2,%rdi; call g; pop %rbx; ret"}, "0 0 1 0 "),
+    "argument in the flags of a call by a pointer": (
+        {"g": "setz %al; movzbl %al,%eax; ret",
+         "f": "push %rbx; lea g(%rip),%rbx; cmp $2,%rdi; call *%rbx; pop %rbx; ret"}, "0 0 1 0 "),
+    "flags that outlast a call": (
+        {"g": "mov %rdi,%rcx; mov %rdi,%rdx; ret",
+         "f": "push %rbx; cmp $2,%rdi; call g; setz %al; movzbl %al,%eax; pop %rbx; ret"}, "0 0 1 0 "),
     "argument in the red zone": ({"g": "mov -8(%rsp),%rax; ret", "f": "mov %rdi,-8(%rsp); jmp g"}, "0 1 2 3 "),
     "data behind a call": (
         {"f": "mov %rdi,%rdx; call 1f; .byte 1,0xc0,1,0xc0,1,0xc0,0xc3,0x90; 1: pop %rax; movzbl 3(%rax,%rdx),%eax; ret"},
@@ -39,7 +47,7 @@ def write_assembly(functions):
     return Path("code.s").resolve()
 
 
-@pytest.mark.parametrize("mode", ["trace", "first"])
+@pytest.mark.parametrize("mode", ["trace", "first", "blocks"])
 @pytest.mark.parametrize("case", CASES)
 def test_assembly_gives_its_result(case, mode):
     functions, expected = CASES[case]

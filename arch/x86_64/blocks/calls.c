@@ -52,8 +52,8 @@ static void emit_short_call(struct writer *writer, const struct x86_instruction 
 		STEP(writer, "\x48\x8d\x05\x19\x00\x00\x00", 0); /* lea 1f(%rip),%rax */
 		STEP(writer, "\x48\x89\x44\x24\xe0", 0); /* mov %rax,-32(%rsp) */
 		STEP_AT(writer, "\x48\x63\x05", place + SHORTEST_CALL); /* movslq any(%rip),%rax */
-		STEP(writer, "\x48\xf7\xd8", 0); /* neg %rax */
-		STEP(writer, "\x48\x8d\x44\x04\xe0", 0); /* lea -32(%rsp,%rax),%rax */
+		STEP(writer, "\x48\xf7\xd0", 0); /* not %rax */
+		STEP(writer, "\x48\x8d\x44\x04\xe1", 0); /* lea -31(%rsp,%rax),%rax */
 	} else {
 		emit_patch(writer->emitter, place, "\xff\xd0", SHORTEST_CALL); /* call *%rax */
 		STEP(writer, "\x48\x8d\x05\x05\x00\x00\x00", 0); /* lea 1f(%rip),%rax */

@@ -18,6 +18,7 @@ static void free_copy(struct block_map *map)
 	map_free(&copy->islands);
 	map_free(&copy->calling_springboards);
 	map_free(&copy->crowded_calls);
+	map_free(&copy->calls_with_flags);
 	VEC_FREE(&copy->saves_flags);
 	VEC_FREE(&copy->runs);
 	VEC_FREE(&copy->run_index);

@@ -48,8 +48,11 @@ struct block_copy {
 	 */
 	struct map calling_springboards;
 	struct map crowded_calls; /* the end of one -> enum crowded_call */
+	struct map calls_with_flags; /* that the callee reads, or the caller afterwards */
 	bool may_lose_patches; /* the original code may come back while a thread is in the copy */
 	bool makes_system_calls;
+	bool has_retpolines; /* which jump by returning, so the copy cannot look up their targets */
+	bool has_flag_takers; /* functions that read the flags that they are called with */
 	VEC(struct blocks_run) runs;
 	VEC(bool) saves_flags; /* by counter */
 	uint32_t runs_offset;

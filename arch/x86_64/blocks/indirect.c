@@ -63,7 +63,9 @@ struct probe emit_probe(struct writer *writer, const struct x86_instruction *bra
 {
 	const struct block_map_size *size = &writer->copy->map.size;
 	struct emitter *emitter = writer->emitter;
-	bool saves_flags = branch->flow == X86_FLOW_INDIRECT_JUMP;
+	bool saves_flags = branch->flow == X86_FLOW_INDIRECT_JUMP ||
+			   writer->copy->has_flag_takers ||
+			   map_find(&writer->copy->calls_with_flags, branch->address);
 	struct probe probe = { .target_offset = (3 + saves_flags) * WORD };
 
 	STEP(writer, WIDE "\x50", WORD); /* push %rax */

@@ -4,6 +4,7 @@
  */
 #include "arch/x86_64/blocks/copy.h"
 
+#include "arch/x86_64/conventions.h"
 #include "arch/x86_64/relocate.h"
 #include "utils/base/by_address.h"
 
@@ -23,7 +24,10 @@ struct mention {
 struct scanner {
 	struct block_copy *copy;
 	bool leaves_system_calls;
+	struct x86_skimmer skimmer;
 	VEC(struct mention) mentions;
+	u64_vec constants; /* that may be the addresses of their function's labels */
+	struct map flag_takers;
 };
 
 static void tie(struct block_copy *copy, const struct counted_function *a,
@@ -86,11 +90,46 @@ static bool is_other_exit(const struct counted_function *function,
 	return instruction->flow == X86_FLOW_INDIRECT_JUMP;
 }
 
+/* call 1f; 2: pause; lfence; jmp 2b; 1: */
+static bool starts_retpoline(const struct block_copy *copy, const struct x86_instruction *call)
+{
+	return call->flow == X86_FLOW_CALL &&
+	       x86_code_is(copy->map.code.file, x86_end(call), "\xf3\x90", 2);
+}
+
+static void note_constant(struct scanner *scanner, const struct counted_function *function,
+			  const struct x86_instruction *instruction)
+{
+	uint64_t constant = (uint32_t)x86_read_i32(instruction->bytes + instruction->size - 4);
+
+	if (constant > function->address && constant < function->code_end)
+		VEC_PUSH(&scanner->constants, constant);
+}
+
+static bool reads_flags(struct scanner *scanner, uint64_t address)
+{
+	return x86_inherited_state(&scanner->skimmer, address, address, X86_INHERITS_FLAGS);
+}
+
+static void note_call(struct scanner *scanner, struct counted_function *function,
+		      const struct x86_instruction *call)
+{
+	if (call->flow == X86_FLOW_CALL &&
+	    x86_calls_over_data(scanner->copy->map.code.file, call, function->code_end))
+		leave_in_place(function, SKIP_READ_AS_DATA);
+	if (is_other_exit(function, call))
+		scanner->copy->has_retpolines |= starts_retpoline(scanner->copy, call);
+	if ((x86_end(call) < function->code_end && reads_flags(scanner, x86_end(call))) ||
+	    (call->flow == X86_FLOW_CALL && map_find(&scanner->flag_takers, x86_target(call))))
+		map_at(&scanner->copy->calls_with_flags, call->address);
+}
+
 /* Code that stays in place is read too, for the places in other functions that it leads to. */
 static void sweep_code(struct scanner *scanner, struct counted_function *function, uint64_t at,
 		       uint64_t end)
 {
 	struct block_copy *copy = scanner->copy;
+	const bool has_fixed_address = copy->map.code.file->type == ET_EXEC;
 	struct x86_instruction instruction = { 0 };
 
 	while (at < end) {
@@ -104,6 +143,9 @@ static void sweep_code(struct scanner *scanner, struct counted_function *functio
 		copy->makes_system_calls |= x86_is_system_call(&instruction);
 		if (scanner->leaves_system_calls && x86_is_system_call(&instruction))
 			leave_in_place(function, SKIP_UNCOPYABLE);
+		if (has_fixed_address && function && instruction.flow == X86_FLOW_NEXT &&
+		    instruction.size >= JUMP_SIZE)
+			note_constant(scanner, function, &instruction);
 		if (instruction.flow == X86_FLOW_NEXT && instruction.base != X86_BASE_RIP)
 			continue;
 		if (x86_is_direct_branch(&instruction) || instruction.base == X86_BASE_RIP)
@@ -115,6 +157,8 @@ static void sweep_code(struct scanner *scanner, struct counted_function *functio
 		if (instruction.flow != X86_FLOW_NEXT)
 			*marks_at(&copy->map, at) |=
 				x86_is_call(&instruction) ? MARK_RETURN : MARK_BLOCK;
+		if (x86_is_call(&instruction))
+			note_call(scanner, function, &instruction);
 		function->has_other_exits |= is_other_exit(function, &instruction);
 		function->has_indirect_jump |= instruction.flow == X86_FLOW_INDIRECT_JUMP &&
 					       instruction.base != X86_BASE_RIP;
@@ -298,14 +342,37 @@ static void find_need_of_landings(struct block_copy *copy)
 		functions[tie->other].needs_landings |= functions[tie->function].needs_landings;
 }
 
+/* One with no name may be a cold part, which is not called. */
+static void find_flag_takers(struct scanner *scanner)
+{
+	struct block_copy *copy = scanner->copy;
+
+	VEC_FOR_EACH (function, &copy->map.functions) {
+		if (!function->is_fragment && function->code_end > function->address &&
+		    *copy->map.code.symbols->functions.items[function - copy->map.functions.items]
+			     .name &&
+		    reads_flags(scanner, function->address)) {
+			map_at(&scanner->flag_takers, function->address);
+			copy->has_flag_takers = true;
+		}
+	}
+}
+
 void copy_scan(struct block_copy *copy, const struct block_request *request)
 {
-	struct scanner scanner = { copy, .leaves_system_calls = request->leaves_system_calls };
+	struct scanner scanner = { copy, .leaves_system_calls = request->leaves_system_calls,
+				   .skimmer.file = copy->map.code.file };
 	AUTO_VEC u64_vec pointers = { 0 };
 
+	find_flag_takers(&scanner);
 	sweep_functions(&scanner);
 	resolve_mentions(&scanner);
+	if (copy->has_retpolines)
+		block_map_mark_all(&copy->map, &scanner.constants, MARK_LABEL);
+	x86_skimmer_close(&scanner.skimmer);
 	VEC_FREE(&scanner.mentions);
+	VEC_FREE(&scanner.constants);
+	map_free(&scanner.flag_takers);
 	block_map_apply_request(&copy->map, request);
 	elf_code_pointers(copy->map.code.file, &pointers);
 	block_map_mark_all(&copy->map, &pointers, MARK_LABEL);

@@ -159,10 +159,11 @@ static bool open_needed_springboards(struct block_copy *copy, struct counted_fun
 {
 	/*
 	 * With no indirect jump here, a label is reached some other way, as by a retpoline. Only
-	 * relocations say for certain what is a label.
+	 * relocations say for certain what is a label, so a guess counts only where there is one.
 	 */
-	bool needs_labels = copy->map.code.file->type == ET_DYN && !function->has_indirect_jump &&
-			    !function->is_fragment;
+	bool needs_labels = (copy->map.code.file->type == ET_DYN && !function->has_indirect_jump &&
+			     !function->is_fragment) ||
+			    copy->has_retpolines;
 	uint8_t needed = MARK_ENTRANCE | MARK_RETURN | (needs_labels ? MARK_LABEL : 0);
 	uint64_t next = function->end;
 

@@ -77,7 +77,9 @@ static bool flags_are_live(const struct writer *writer, uint64_t address)
 void emit_count_at(struct writer *writer, enum branch_kind kind, const struct x86_instruction *from,
 		   uint64_t to, bool is_entrance)
 {
-	bool saves_flags = kind != BRANCH_CALL && flags_are_live(writer, to);
+	bool saves_flags = kind == BRANCH_CALL ? from && map_find(&writer->copy->calls_with_flags,
+								  from->address) :
+						 flags_are_live(writer, to);
 	bool spares_red_zone = saves_flags || (is_entrance && kind == BRANCH_INFLOW);
 
 	if (spares_red_zone)
