@@ -27,3 +27,27 @@ void remote_context_free(struct remote_context *context)
 	for (size_t i = 0; i < COUNT_OF(context->vectors); i++)
 		VEC_FREE(&context->vectors[i].bytes);
 }
+
+void remote_aim_at_gate(const struct remote_ops *ops, struct remote_registers *registers,
+			uint64_t stub, uint64_t frame, uint64_t gate)
+{
+	ops->stub.aim(registers->words, stub + (gate ? ops->stub.at_gate : ops->stub.at_resume),
+		      frame);
+	registers->words[ops->stub.operand] = gate;
+}
+
+void remote_aim_at_syscall(const struct remote_ops *ops, struct remote_registers *registers,
+			   uint64_t stub, uint64_t frame, const uint64_t *words)
+{
+	ops->stub.aim(registers->words, stub + ops->stub.at_syscall, frame);
+	for (size_t i = 0; i < COUNT_OF(ops->stub.syscall_words); i++)
+		registers->words[ops->stub.syscall_words[i]] = words[i];
+}
+
+void remote_aim_at_call(const struct remote_ops *ops, struct remote_registers *registers,
+			uint64_t stub, uint64_t frame, uint64_t function, uint64_t stack)
+{
+	ops->stub.aim(registers->words, stub + ops->stub.at_call, frame);
+	registers->words[ops->stub.operand] = function;
+	registers->words[ops->sp] = stack;
+}

@@ -80,6 +80,17 @@ struct rewinding {
 	bool (*first_argument)(pid_t tid, const struct remote_registers *registers, uint64_t *out);
 };
 
+struct remote_stub {
+	const void *code;
+	size_t size;
+	unsigned at_call, at_syscall, at_gate, at_resume; /* offsets of the ways in */
+	/* Indexes into the registers. */
+	unsigned operand; /* the function or the gate */
+	uint8_t syscall_words[7]; /* the number and the arguments */
+	/* Sets what every way in needs. */
+	void (*aim)(uint64_t *words, uint64_t pc, uint64_t frame);
+};
+
 struct surrounding_code {
 	size_t before, size; /* of the bytes, so many lie before the pc */
 	char bytes[17];
@@ -96,8 +107,7 @@ struct remote_ops {
 	unsigned dwarf_sp;
 	unsigned slot_depth; /* how far a call's slot lies below its caller's stack pointer */
 	uint32_t relative_type; /* of the relocation that adds the load bias */
-	const char *stub;
-	size_t stub_size;
+	struct remote_stub stub;
 	/*
 	 * The offset from the thread pointer of bytes that glibc never uses, and their number. With
 	 * 0, the padding of its thread descriptor serves, which then ends at the thread pointer.
@@ -140,17 +150,6 @@ struct remote_ops {
 	/* The end of __syscall_cancel_arch: from 2.41, glibc cancels a thread only in there. */
 	struct surrounding_code cancellable_calls[2];
 
-	/* These point a thread into the stub at `stub`, with its resume frame at `frame`. */
-	/* It waits while the enum gate at `gate` says so, or not at all if that address is 0. */
-	void (*aim_at_gate)(struct remote_registers *registers, uint64_t stub, uint64_t frame,
-			    uint64_t gate);
-	/* `words` has the number and six arguments. */
-	void (*aim_at_syscall)(struct remote_registers *registers, uint64_t stub, uint64_t frame,
-			       const uint64_t *words);
-	/* `stack` is the address of a struct remote_call. */
-	void (*aim_at_call)(struct remote_registers *registers, uint64_t stub, uint64_t frame,
-			    uint64_t function, uint64_t stack);
-
 	/* Appends those in this copy of the stack at `address`, and those of finish_transfer(). */
 	void (*find_signal_frames)(const uint8_t *stack, size_t size, uint64_t address,
 				   signal_context_vec *contexts);
@@ -163,5 +162,16 @@ struct remote_ops {
 	/* Fills in the frame's registers and pc. */
 	void (*load_frame)(const struct remote_registers *registers, struct live_frame *frame);
 };
+
+/* These point a thread into the stub at `stub`, with its resume frame at `frame`. */
+/* It waits while the enum gate at `gate` says so, or not at all if that address is 0. */
+void remote_aim_at_gate(const struct remote_ops *ops, struct remote_registers *registers,
+			uint64_t stub, uint64_t frame, uint64_t gate);
+/* `words` has the number and six arguments. */
+void remote_aim_at_syscall(const struct remote_ops *ops, struct remote_registers *registers,
+			   uint64_t stub, uint64_t frame, const uint64_t *words);
+/* `stack` is the address of a struct remote_call. */
+void remote_aim_at_call(const struct remote_ops *ops, struct remote_registers *registers,
+			uint64_t stub, uint64_t frame, uint64_t function, uint64_t stack);
 
 extern const struct remote_ops x86_64_remote, aarch64_remote, arm_remote;

@@ -240,29 +240,6 @@ static void aim(uint64_t *words, uint64_t pc, uint64_t frame)
 	words[PSTATE] &= ~(uint64_t)BRANCH_TYPE;
 }
 
-static void aim_at_gate(struct remote_registers *registers, uint64_t start, uint64_t frame,
-			uint64_t gate)
-{
-	aim(registers->words, start + (gate ? AT_GATE : AT_RESUME), frame);
-	registers->words[X20] = gate;
-}
-
-static void aim_at_syscall(struct remote_registers *registers, uint64_t start, uint64_t frame,
-			   const uint64_t *words)
-{
-	aim(registers->words, start + AT_SYSCALL, frame);
-	registers->words[X8] = words[0];
-	memcpy(registers->words, words + 1, 6 * sizeof(*words));
-}
-
-static void aim_at_call(struct remote_registers *registers, uint64_t start, uint64_t frame,
-			uint64_t function, uint64_t stack)
-{
-	aim(registers->words, start + AT_CALL, frame);
-	registers->words[X20] = function;
-	registers->words[SP] = stack;
-}
-
 static bool is_signal_frame(const struct signal_frame *frame)
 {
 	return frame->head.magic == FPSIMD_MAGIC &&
@@ -331,8 +308,8 @@ const struct remote_ops aarch64_remote = {
 	.dwarf_sp = SP,
 	.slot_depth = sizeof(uint64_t),
 	.relative_type = R_AARCH64_RELATIVE,
-	.stub = (const char *)stub,
-	.stub_size = sizeof(stub),
+	.stub = { stub, sizeof(stub), AT_CALL, AT_SYSCALL, AT_GATE, AT_RESUME, .operand = X20,
+		  .syscall_words = { X8, 0, 1, 2, 3, 4, 5 }, .aim = aim },
 	.thread_pointer = thread_pointer,
 	.has_shadow_stack = has_shadow_stack,
 	.read_vectors = read_vectors,
@@ -342,9 +319,6 @@ const struct remote_ops aarch64_remote = {
 	.finish_transfer = finish_transfer,
 	/* mov x5, x7; svc 0; ret */
 	.cancellable_calls = { { 8, 12, "\xe5\x03\x07\xaa\x01\x00\x00\xd4\xc0\x03\x5f\xd6" } },
-	.aim_at_gate = aim_at_gate,
-	.aim_at_syscall = aim_at_syscall,
-	.aim_at_call = aim_at_call,
 	.find_signal_frames = find_signal_frames,
 	.leave_signal = leave_signal,
 	.leave_stub = leave_stub,

@@ -161,29 +161,6 @@ static void finish_transfer(struct remote_context *context, uint64_t code,
 	words[R8] = place;
 }
 
-static void aim_at_gate(struct remote_registers *registers, uint64_t start, uint64_t frame,
-			uint64_t gate)
-{
-	aim(registers->words, start + (gate ? AT_GATE : AT_RESUME), frame);
-	registers->words[R9] = gate;
-}
-
-static void aim_at_syscall(struct remote_registers *registers, uint64_t start, uint64_t frame,
-			   const uint64_t *words)
-{
-	aim(registers->words, start + AT_SYSCALL, frame);
-	registers->words[R7] = words[0];
-	memcpy(registers->words, words + 1, 6 * sizeof(*words));
-}
-
-static void aim_at_call(struct remote_registers *registers, uint64_t start, uint64_t frame,
-			uint64_t function, uint64_t stack)
-{
-	aim(registers->words, start + AT_CALL, frame);
-	registers->words[R9] = function;
-	registers->words[ARM_SP] = stack;
-}
-
 static bool is_signal_frame(const struct signal_frame *frame)
 {
 	return (frame->magic == VFP_MAGIC || frame->magic == IWMMXT_MAGIC ||
@@ -265,8 +242,8 @@ const struct remote_ops arm_remote = {
 	.dwarf_sp = ARM_SP,
 	.slot_depth = sizeof(uint32_t),
 	.relative_type = R_ARM_RELATIVE,
-	.stub = (const char *)stub,
-	.stub_size = sizeof(stub),
+	.stub = { stub, sizeof(stub), AT_CALL, AT_SYSCALL, AT_GATE, AT_RESUME, .operand = R9,
+		  .syscall_words = { R7, 0, 1, 2, 3, 4, 5 }, .aim = aim },
 	.thread_pointer = thread_pointer,
 	.read_vectors = read_vectors,
 	.write_frame = write_frame,
@@ -277,9 +254,6 @@ const struct remote_ops arm_remote = {
 	.cancellable_calls = { { 6, 12, "\x9c\xe8\x7c\x00\x00\xdf\xbd\xe8\xf0\x40\x70\x47" },
 			       { 8, 16,
 				 "\x7c\x00\x9c\xe8\x00\x00\x00\xef\xf0\x40\xbd\xe8\x1e\xff\x2f\xe1" } },
-	.aim_at_gate = aim_at_gate,
-	.aim_at_syscall = aim_at_syscall,
-	.aim_at_call = aim_at_call,
 	.find_signal_frames = find_signal_frames,
 	.leave_signal = leave_signal,
 	.leave_stub = leave_stub,

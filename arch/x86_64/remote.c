@@ -19,7 +19,6 @@ enum {
 #define NUMBER_OF_CLOSE 3
 #define NUMBER_OF_RESTART 219
 #define NO_SYSCALL UINT64_MAX
-#define RED_ZONE 128
 #define DIRECTION_FLAG 0x400
 
 enum { AT_CALL = 0, AT_SYSCALL = 0x1c, AT_GATE = 0x20, AT_RESUME = 0x34 };
@@ -153,31 +152,6 @@ static void aim(uint64_t *words, uint64_t pc, uint64_t frame)
 	words[FLAGS] &= ~(uint64_t)DIRECTION_FLAG;
 }
 
-static void aim_at_gate(struct remote_registers *registers, uint64_t start, uint64_t frame,
-			uint64_t gate)
-{
-	aim(registers->words, start + (gate ? AT_GATE : AT_RESUME), frame);
-	registers->words[R12] = gate;
-}
-
-static void aim_at_syscall(struct remote_registers *registers, uint64_t start, uint64_t frame,
-			   const uint64_t *words)
-{
-	static const uint8_t order[] = { RAX, RDI, RSI, RDX, R10, R8, R9 };
-
-	aim(registers->words, start + AT_SYSCALL, frame);
-	for (size_t i = 0; i < COUNT_OF(order); i++)
-		registers->words[order[i]] = words[i];
-}
-
-static void aim_at_call(struct remote_registers *registers, uint64_t start, uint64_t frame,
-			uint64_t function, uint64_t stack)
-{
-	aim(registers->words, start + AT_CALL, frame);
-	registers->words[R12] = function;
-	registers->words[RSP] = stack;
-}
-
 /* The start of the kernel's struct rt_sigframe, after its return address. */
 struct signal_frame {
 	uint64_t flags, link, stack[3];
@@ -275,8 +249,8 @@ const struct remote_ops x86_64_remote = {
 	.dwarf_sp = DWARF_RSP,
 	.slot_depth = sizeof(uint64_t),
 	.relative_type = R_X86_64_RELATIVE,
-	.stub = stub,
-	.stub_size = sizeof(stub) - 1,
+	.stub = { stub, sizeof(stub) - 1, AT_CALL, AT_SYSCALL, AT_GATE, AT_RESUME, .operand = R12,
+		  .syscall_words = { RAX, RDI, RSI, RDX, R10, R8, R9 }, .aim = aim },
 	/* tcbhead_t's __glibc_unused2, which stays because sanitizers know the struct's size. */
 	.spare_tls_offset = 0x80,
 	.spare_tls_size = 512,
@@ -290,9 +264,6 @@ const struct remote_ops x86_64_remote = {
 	.transfer_code_size = 45,
 	/* mov %r11,8(%rsp); syscall; ret */
 	.cancellable_calls = { { 7, 8, "\x4c\x89\x5c\x24\x08\x0f\x05\xc3" } },
-	.aim_at_gate = aim_at_gate,
-	.aim_at_syscall = aim_at_syscall,
-	.aim_at_call = aim_at_call,
 	.find_signal_frames = find_signal_frames,
 	.leave_signal = leave_signal,
 	.leave_stub = leave_stub,

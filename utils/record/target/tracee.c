@@ -103,7 +103,7 @@ static bool place_stub(struct tracee *tracee)
 		return true;
 	VEC_RESIZE(&tracee->covered, borrowed_size(tracee));
 	if (tracee_read(tracee, tracee->stub, tracee->covered.items, tracee->covered.count) &&
-	    tracee_write(tracee, tracee->stub, tracee->ops->stub, tracee->ops->stub_size))
+	    tracee_write(tracee, tracee->stub, tracee->ops->stub.code, tracee->ops->stub.size))
 		return true;
 	tracee->covered.count = 0;
 	return false;
@@ -174,7 +174,7 @@ static bool borrow(struct tracee *tracee, struct tracee_thread *thread,
 {
 	uint64_t all = UINT64_MAX;
 
-	tracee->ops->aim_at_gate(&aimed, tracee->stub, address, gate);
+	remote_aim_at_gate(tracee->ops, &aimed, tracee->stub, address, gate);
 	if (!place_stub(tracee) || !tracee_write(tracee, address, frame->items, frame->count) ||
 	    !thread_set_registers(thread->tid, tracee->ops, &aimed))
 		return false;
@@ -236,7 +236,7 @@ static void give_back(const struct tracee *tracee, struct tracee_thread *thread)
 		if (!thread_settle(thread->tid, true))
 			return;
 		/* Its signals must not find it on a borrowed stack. */
-		ops->aim_at_gate(&homeward, tracee->stub, thread->frame, 0);
+		remote_aim_at_gate(ops, &homeward, tracee->stub, thread->frame, 0);
 		thread_set_registers(thread->tid, ops, &homeward);
 		if (thread == tracee->threads.items)
 			thread_set_vectors(thread->tid, &thread->as_stopped);
@@ -376,7 +376,7 @@ int64_t tracee_syscall(struct tracee *tracee, const uint64_t words[7])
 		return -ESRCH;
 	struct remote_registers registers = on_loan(tracee, thread);
 
-	ops->aim_at_syscall(&registers, tracee->stub, thread->frame, words);
+	remote_aim_at_syscall(ops, &registers, tracee->stub, thread->frame, words);
 	if (!thread_set_registers(thread->tid, ops, &registers))
 		return -ESRCH;
 	/* To its entry, and to its exit. */
@@ -544,7 +544,7 @@ bool tracee_call(struct tracee *tracee, uint64_t function, uint64_t stack_end, i
 		return false;
 	struct remote_registers registers = thread->registers;
 
-	tracee->ops->aim_at_call(&registers, tracee->stub, thread->frame, function, stack);
+	remote_aim_at_call(tracee->ops, &registers, tracee->stub, thread->frame, function, stack);
 	if (!tracee_write(tracee, stack, &call, sizeof(call)) ||
 	    !thread_set_registers(thread->tid, tracee->ops, &registers) ||
 	    ptrace(PTRACE_CONT, thread->tid, NULL, NULL))
