@@ -5,7 +5,6 @@
 #include "arch/arm/unwind_table.h"
 #include "utils/base/bytes.h"
 
-#define WORD 4
 #define INLINE_CODES 3
 #define SHORT_FORM 0x80
 #define LONG_FORM 0x81

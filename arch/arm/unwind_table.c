@@ -1,8 +1,9 @@
 #include "arch/arm/unwind_table.h"
 
+#include "arch/arm/decode.h"
 #include "utils/base/bytes.h"
 
-enum { SP = 13, LR = 14, PC = 15, WORD = 4, DOUBLE = 8, ENTRY_SIZE = 8 };
+enum { DOUBLE = 8, ENTRY_SIZE = 8 };
 
 #define COMPACT 0x80000000 /* the word holds instructions, and not an offset */
 
@@ -96,22 +97,22 @@ void arm_find_exception_tables(const struct elf_file *file, arm_table_entry_vec 
 /* `mask` has a bit for each register. */
 static void pop(struct live_frame *frame, uint32_t mask)
 {
-	uint64_t at = frame->registers[SP];
+	uint64_t at = frame->registers[ARM_SP];
 
-	for (unsigned number = 0; number <= PC; number++) {
+	for (unsigned number = 0; number <= ARM_PC; number++) {
 		if (mask >> number & 1) {
 			frame->registers[number] = live_frame_word(frame, at);
 			at += WORD;
 		}
 	}
-	if (!(mask >> SP & 1))
-		frame->registers[SP] = at;
+	if (!(mask >> ARM_SP & 1))
+		frame->registers[ARM_SP] = at;
 }
 
 /* Gives false for an instruction that refuses to unwind, is reserved or is for a coprocessor. */
 static bool run_instruction(struct cursor *in, struct live_frame *frame)
 {
-	uint64_t *sp = &frame->registers[SP];
+	uint64_t *sp = &frame->registers[ARM_SP];
 	uint64_t code = cursor_fixed(in, 1);
 
 	switch (code) {
@@ -129,7 +130,7 @@ static bool run_instruction(struct cursor *in, struct live_frame *frame)
 		*sp = frame->registers[code % 0x10];
 		return true;
 	case 0xa0 ... 0xaf: /* from r4 on, and perhaps lr */
-		pop(frame, ((2U << code % 8) - 1) << 4 | (code & 8 ? 1U << LR : 0));
+		pop(frame, ((2U << code % 8) - 1) << 4 | (code & 8 ? 1U << ARM_LR : 0));
 		return true;
 	case 0xb1:
 		pop(frame, (uint32_t)cursor_fixed(in, 1) % 0x10);
@@ -157,13 +158,13 @@ bool arm_unwind_by_table(const struct elf_file *file, uint64_t address, struct l
 
 	if (!arm_read_unwind_program(file, address, &program))
 		return false;
-	caller.registers[PC] = 0;
+	caller.registers[ARM_PC] = 0;
 	for (struct cursor in = cursor_of(program.items, program.count);
 	     cursor_left(&in) && *in.at != EXIDX_FINISH;) {
 		if (!run_instruction(&in, &caller) || in.failed)
 			return false;
 	}
-	caller.pc = caller.registers[PC] ?: caller.registers[LR];
+	caller.pc = caller.registers[ARM_PC] ?: caller.registers[ARM_LR];
 	caller.was_interrupted = false;
 	*frame = caller;
 	return true;

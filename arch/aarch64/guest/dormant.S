@@ -5,9 +5,6 @@
 #include "record.inc"
 #include "utils/protocol/dormancy.h"
 
-.macro NOTHING
-.endm
-
 .macro LOAD_STATE number
 	adrp x\number, dormancy_state
 	ldr x\number, [x\number, #:lo12:dormancy_state]

@@ -213,6 +213,9 @@
 	.endif
 .endm
 
+.macro NOTHING
+.endm
+
 .macro ADDRESS_OF register, base, offset
 	.if \offset < 0
 	sub \register, \base, #-(\offset)

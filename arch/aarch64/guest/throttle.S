@@ -164,9 +164,6 @@ FUNCTION \name
 END \name
 .endm
 
-.macro NOTHING
-.endm
-
 THROTTLED_EXIT throttled_exit, thunk_exit
 THROTTLED_EXIT throttled_exit_quickly, thunk_exit_quickly, NOTHING, NOTHING, -8
 THROTTLED_EXIT throttled_watched_exit, thunk_watched_exit
