@@ -15,11 +15,16 @@ static size_t home_of(const struct map *map, uint64_t key)
 /* The entry that holds `key`, or the free one where it belongs. */
 static struct map_entry *probe(const struct map *map, uint64_t key)
 {
-	size_t at = home_of(map, key);
+	size_t at = key ? home_of(map, key) : map->capacity;
 
-	while (map->entries[at].used && map->entries[at].key != key)
+	while (map->entries[at].key && map->entries[at].key != key)
 		at = (at + 1) & (map->capacity - 1);
 	return &map->entries[at];
+}
+
+static bool is_taken(const struct map *map, const struct map_entry *entry, uint64_t key)
+{
+	return key ? entry->key : map->has_zero;
 }
 
 static void grow(struct map *map)
@@ -27,7 +32,7 @@ static void grow(struct map *map)
 	struct map old = *map;
 
 	map->capacity = MAX(old.capacity * 2, 16);
-	map->entries = allocate_table(map->capacity, sizeof(*map->entries));
+	map->entries = allocate_table(map->capacity + 1, sizeof(*map->entries));
 	MAP_FOR_EACH (entry, &old)
 		*probe(map, entry->key) = *entry;
 	free(old.entries);
@@ -39,7 +44,7 @@ uint64_t *map_find(const struct map *map, uint64_t key)
 		return NULL;
 	struct map_entry *entry = probe(map, key);
 
-	return entry->used ? &entry->value : NULL;
+	return is_taken(map, entry, key) ? &entry->value : NULL;
 }
 
 uint64_t *map_at(struct map *map, uint64_t key)
@@ -48,8 +53,9 @@ uint64_t *map_at(struct map *map, uint64_t key)
 		grow(map);
 	struct map_entry *entry = probe(map, key);
 
-	if (!entry->used) {
-		*entry = (struct map_entry){ .key = key, .used = true };
+	if (!is_taken(map, entry, key)) {
+		*entry = (struct map_entry){ .key = key };
+		map->has_zero |= !key;
 		map->count++;
 	}
 	return &entry->value;
@@ -59,18 +65,22 @@ void map_remove(struct map *map, uint64_t key)
 {
 	if (!map_find(map, key))
 		return;
+	map->count--;
+	if (!key) {
+		map->has_zero = false;
+		return;
+	}
 	size_t mask = map->capacity - 1;
 	size_t hole = (size_t)(probe(map, key) - map->entries);
 
 	/* Pull back the entries that a probe could no longer reach across the hole. */
-	for (size_t at = (hole + 1) & mask; map->entries[at].used; at = (at + 1) & mask) {
+	for (size_t at = (hole + 1) & mask; map->entries[at].key; at = (at + 1) & mask) {
 		if (((at - home_of(map, map->entries[at].key)) & mask) >= ((at - hole) & mask)) {
 			map->entries[hole] = map->entries[at];
 			hole = at;
 		}
 	}
-	map->entries[hole].used = false;
-	map->count--;
+	map->entries[hole].key = 0;
 }
 
 void map_free(struct map *map)

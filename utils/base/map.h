@@ -6,13 +6,14 @@
 struct map_entry {
 	uint64_t key;
 	uint64_t value;
-	bool used;
 };
 
+/* An entry with the key 0 is free. So that key has a place of its own, after the others. */
 struct map {
 	struct map_entry *entries;
 	size_t count;
 	size_t capacity;
+	bool has_zero;
 };
 
 /* A returned pointer is valid until the map next changes. */
@@ -26,8 +27,8 @@ void map_free(struct map *map);
 /* In an order that depends only on the keys and how they were added. */
 #define MAP_FOR_EACH(entry, map) \
 	for (struct map_entry *entry = (map)->entries; \
-	     (map)->count && entry < (map)->entries + (map)->capacity; entry++) \
-		if (entry->used)
+	     (map)->count && entry < (map)->entries + (map)->capacity + (map)->has_zero; entry++) \
+		if (entry->key || entry == (map)->entries + (map)->capacity)
 
 static inline uint64_t map_pair(uint32_t high, uint32_t low)
 {

@@ -76,7 +76,7 @@ static void find_sites(const struct inquiry *inquiry, struct cause_call *call)
 				best = *site;
 			}
 		}
-		if (!best.used)
+		if (greatest == 0)
 			return;
 		VEC_PUSH(&call->sites, { place_of_call(inquiry->places, inquiry->new.index,
 						       inquiry->new.function->address + best.key),

@@ -139,6 +139,11 @@ static bool holds(const struct namer *namer, size_t place, const struct call_pla
 	       !memcmp(&namer->calls.items[place].key, key, sizeof(*key));
 }
 
+static uint64_t *place_of(struct namer *namer, const struct call_places *key)
+{
+	return map_at(&namer->call_indexes, XXH3_64bits(key, sizeof(*key)));
+}
+
 /*
  * The processes of a build meet much the same calls in much the same order. A look-up misses the
  * cache many times, and even a hash table once, so the call after the last is tried first.
@@ -151,7 +156,15 @@ struct frame_start namer_call(struct namer *namer, const struct call_places *pla
 	/* Such addresses are absolute, and differ in each process. */
 	if (places->site.module == NO_MODULE || places->caller.module == NO_MODULE)
 		return look_up_call(namer, places);
-	uint64_t *place = map_at(&namer->call_indexes, XXH3_64bits(places, sizeof(*places)));
+	/* Most recordings have one process, which asks for each call once. */
+	if (!namer->call_indexes.count && *next_place == namer->calls.count) {
+		VEC_PUSH(&namer->calls, { *places, look_up_call(namer, places) });
+		return namer->calls.items[(*next_place)++].start;
+	}
+	for (size_t i = namer->call_indexes.count ? SIZE_MAX : 0; i < namer->calls.count; i++)
+		*place_of(namer, &namer->calls.items[i].key) = i;
+
+	uint64_t *place = place_of(namer, places);
 
 	if (!holds(namer, *place, places)) {
 		*place = namer->calls.count;

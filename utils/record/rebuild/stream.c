@@ -287,8 +287,10 @@ static void match_cache_to_modules(struct stream *stream)
 {
 	struct site_cache *sites = &stream->process->sites;
 
-	if (sites->unloads != stream->unloads)
+	if (sites->unloads != stream->unloads) {
 		site_cache_free(sites);
+		stream->process->next_place = 0;
+	}
 	sites->unloads = stream->unloads;
 }
 
