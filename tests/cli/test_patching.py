@@ -304,6 +304,16 @@ def test_damaged_cache_is_made_again(damage):
     assert not left_by_a_killed_writer.exists()
 
 
+def test_a_few_patches_are_kept_too_but_do_not_run_from_the_cache():
+    program = build_text('#include <stdlib.h>\nint main(void) { return system("! grep tracer/plans /proc/$PPID/maps"); }')
+    inodes = []
+    for _ in range(2):
+        tracer("record", program)
+        assert call_counts()["main"] == 1
+        inodes.append({entry.stat().st_ino for entry in cache_entries() if entry.suffix == ".patches"})
+    assert inodes[0] and inodes[0] <= inodes[1]
+
+
 def test_cache_is_bounded_or_absent(monkeypatch):
     program = build_wide()
     record_wide(program, "--cache-size", "0")

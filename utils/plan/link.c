@@ -5,6 +5,7 @@
 #include <inttypes.h>
 #include <sys/mman.h>
 #include <sys/resource.h>
+#include <sys/sendfile.h>
 #include <unistd.h>
 
 #include "utils/base/by_address.h"
@@ -184,26 +185,49 @@ static int write_plan(const struct module_plan *plan, const struct emitter *emit
 	return -1;
 }
 
+/* Closes the original. */
+static int copy_to_memory(int original)
+{
+	int copy = plan_memory_file();
+	off_t size = lseek(original, 0, SEEK_END);
+
+	if (copy >= 0 && sendfile(copy, original, &(off_t){ 0 }, (size_t)size) != size) {
+		close(copy);
+		copy = -1;
+	}
+	close(original);
+	return copy;
+}
+
+/*
+ * Images take time to copy, and run from the cache. Patches are kept too, since emitting even a few
+ * loads the decoder, but only for the place that most processes get.
+ */
+static char *name_in_cache(const struct module_plan *plan, uint64_t area, bool as_images)
+{
+	if (!plan->cache_key || (as_images ? !plan_cache_can_execute(plan->planner->cache) :
+					     area != plan->layout.area_preferred))
+		return NULL;
+	return format_string("%s-%" PRIx64 "%s.%s", plan->cache_key, area,
+			     plan->planner->options.may_switch ? "m" : "",
+			     as_images ? "plan" : "patches");
+}
+
 static int open_plan(const struct module_plan *plan, const struct module_code *code, uint64_t area,
 		     bool as_images)
 {
-	/* Patches are emitted faster than they are checked, but copying the code takes time. */
-	bool is_kept = as_images && plan->cache_key && plan_cache_can_execute(plan->planner->cache);
-	AUTO_FREE char *cache_name =
-		is_kept ? format_string("%s-%" PRIx64 "%s.plan", plan->cache_key, area,
-					plan->planner->options.may_switch ? "m" : "") :
-			  NULL;
+	AUTO_FREE char *cache_name = name_in_cache(plan, area, as_images);
 	int descriptor = cache_name ? plan_cache_find(plan->planner->cache, cache_name) : -1;
 	AUTO_VEC u32_vec continuations = { 0 };
 
-	if (descriptor >= 0)
-		return descriptor;
+	if (descriptor < 0) {
+		struct emitter emitter = emit(plan, code, area, &continuations);
 
-	struct emitter emitter = emit(plan, code, area, &continuations);
-
-	descriptor = write_plan(plan, &emitter, as_images, cache_name);
-	emitter_free(&emitter);
-	return descriptor;
+		descriptor = write_plan(plan, &emitter, as_images, cache_name);
+		emitter_free(&emitter);
+	}
+	return descriptor >= 0 && cache_name && !as_images ? copy_to_memory(descriptor) :
+							     descriptor;
 }
 
 struct error *module_plan_link(struct module_plan *plan, uint64_t area, bool as_images,
