@@ -1,4 +1,7 @@
 import os
+import shutil
+import tempfile
+from pathlib import Path
 
 import pytest
 from oracle import replace_a_newer_uftrace
@@ -38,3 +41,16 @@ def scripted(tmp_path_factory):
     from support import build
 
     return build("scripted.c", "-pg", "-O0", output=tmp_path_factory.mktemp("scripted") / "prog")
+
+
+@pytest.fixture
+def public(monkeypatch):
+    """Works in a directory that every user can read. Gives the option for a libmcount there."""
+    with tempfile.TemporaryDirectory() as directory:
+        os.chmod(directory, 0o755)
+        monkeypatch.chdir(directory)
+        for library in Path(__file__).parents[2].glob("build/libmcount-*.so"):
+            shutil.copy(library, ".")
+        mask = os.umask(0o022)
+        yield f"--libmcount-path={directory}"
+        os.umask(mask)

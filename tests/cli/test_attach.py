@@ -12,8 +12,8 @@ from pathlib import Path
 
 import pytest
 from attaching import Recorder, attached, children_of, code_of, guard_of, service, status_field
+from privileges import NOBODY, needs_root
 from support import TRACER, build, build_text, call_counts, refusal, run, tracer, wait_for
-from test_privileges import NOBODY, needs_root, public  # noqa: F401
 
 IS_X86 = platform.machine() == "x86_64"
 BLOCKS = [] if platform.machine().startswith("arm") else ["blocks"]
@@ -37,7 +37,7 @@ def programs(built, own_directory):
 
 
 @pytest.fixture
-def public_programs(built, public):  # noqa: F811
+def public_programs(built, public):
     for path in built.iterdir():
         shutil.copy(path, ".")
     return public

@@ -7,7 +7,6 @@ import pytest
 from attaching import attached, children_of, code_of
 from servers import make_postgresql_cluster, redis_benchmark, redis_command, serving
 from support import call_counts, run, wait_for
-from test_privileges import public  # noqa: F401
 
 pytestmark = [pytest.mark.stress, pytest.mark.parametrize("mode", ["trace", "blocks"])]
 
@@ -41,7 +40,7 @@ def get_pages(count):
             assert answer.read().endswith(b"hello")
 
 
-def test_nginx_with_its_workers(public, mode):  # noqa: F811
+def test_nginx_with_its_workers(public, mode):
     Path("nginx.conf").write_text(NGINX_CONFIGURATION)
     with serving("socket", "/usr/sbin/nginx", "-p", Path.cwd(), "-c", "nginx.conf", "-e", "stderr") as server:
         pids = [server.pid, *wait_for(lambda: len(children_of(server.pid)) == 2 and children_of(server.pid))]
@@ -54,7 +53,7 @@ def test_nginx_with_its_workers(public, mode):  # noqa: F811
         assert [code_of(pid) for pid in pids] == before
 
 
-def test_postgresql_with_the_backends_that_it_starts(public, mode):  # noqa: F811
+def test_postgresql_with_the_backends_that_it_starts(public, mode):
     programs, as_user, home = make_postgresql_cluster()
     client = [programs / "psql", "-h", home, "-p", 5432, "-U", "tester", "-At", "postgres"]
     with serving(home / ".s.PGSQL.5432", *as_user, programs / "postgres", "-D", home / "data", "-k", home,

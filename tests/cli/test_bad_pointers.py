@@ -97,13 +97,14 @@ def test_strings_of_every_length_across_and_up_to_the_edges_of_pages(start):
         #include <pthread.h>
         #include <string.h>
         #include <sys/mman.h>
+        #include <unistd.h>
         void take(const char *text) {}
         void *idle(void *unused) { return unused; }
         int main(void) {
-            char *pages = mmap(0, 3 * 4096, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
-            char *seam = pages + 4096, *end = seam + 4096, stack[100];
+            char *pages = mmap(0, 3 * getpagesize(), PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+            char *seam = pages + getpagesize(), *end = seam + getpagesize(), stack[100];
             """ + start + """
-            munmap(end, 4096);
+            munmap(end, getpagesize());
             for (int length = 1; length < 98; length++) {
                 char *places[] = { seam - length, seam - length - 1, seam - length / 2, end - length - 1, stack };
                 for (int i = 0; i < 5; i++) {

@@ -11,7 +11,6 @@ import pytest
 from explaining import seconds
 from servers import make_postgresql_cluster
 from support import TRACER, check_hazards, run, tracer, wait_for
-from test_privileges import public  # noqa: F401
 
 pytestmark = pytest.mark.stress
 
@@ -65,7 +64,7 @@ def test_memcached_blocks_a_set_behind_a_cachedump():
                for text in texts), texts
 
 
-def test_postgresql_blocks_a_commit_behind_commit_delay(public):  # noqa: F811
+def test_postgresql_blocks_a_commit_behind_commit_delay(public):
     """The first to commit sleeps under WALWriteLock, and the others wait on their semaphores."""
     programs, as_user, home = make_postgresql_cluster()
     server = ["-h", home, "-p", "5432", "-U", "tester"]

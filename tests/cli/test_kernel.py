@@ -29,8 +29,6 @@ SCRIPT = """
     step explain tracer explain await_bytes
     step order tracer order
     step profile sh -c 'tracer record -k --mode=profile --no-libcall prog && tracer report -f call'
-"""
-ATTACHING = """
     mkfifo orders
     prog attached < orders &
     exec 3> orders
@@ -54,8 +52,7 @@ def test_k_says_what_it_needs(scenario):
 @pytest.mark.skipif(not VIRTUAL_MACHINE, reason="it changes the kernel's settings, so only make test-vm runs it")
 def test_in_a_virtual_machine():
     build("system_calls.c", "-pg", "-w", "-Wl,-z,now")
-    attaches = os.uname().machine == "x86_64"
-    _, *parts = re.split(r"^== (.*)\n", run("sh", "-c", SCRIPT + ATTACHING * attaches, timeout=900).stdout, flags=re.M)
+    _, *parts = re.split(r"^== (.*)\n", run("sh", "-c", SCRIPT, timeout=900).stdout, flags=re.M)
     steps = dict(zip(parts[::2], parts[1::2], strict=True))
     assert "mount -t tracefs" in steps["unmounted"]
     assert "remount,gid=1000,mode=750" in steps["unreadable"]
@@ -73,7 +70,7 @@ def test_in_a_virtual_machine():
     assert re.search(r"= -1 ERESTARTNOHAND; /\* sys_(pause|ppoll) \*/\non_alarm\(\) \{\ngetppid\(\) \{\nsys_getppid\(\) = \d+;\n"
                      r".*\n\} /\* on_alarm \*/\nsys_(rt_)?sigreturn\(\)( = -1 EINTR)?;\n\} /\* pause \*/", calls), calls
     assert 100 < float(re.search(r"([\d.]+) ms .* /\* sys_read \*/", steps["times"])[1]) < 1000
-    for step in ("report", "kernel", "profile", *["attached"] * attaches):
+    for step in ("report", "kernel", "profile", "attached"):
         assert re.search(r" 1000  sys_getuid(32)?\n", steps[step]), step
     assert "main" not in steps["kernel"] and "sys_" not in steps["hidden"] and "woken" not in steps["hidden"]
     assert re.search(r"wake-up by thread \d+", steps["explain"])

@@ -4,27 +4,13 @@ import os
 import re
 import shutil
 import socket
-import tempfile
 from pathlib import Path
 
 import pytest
 from privileges import NOBODY, needs_root, skip_unless_runs
-from support import LEAF, TOP, build, build_text, call_counts, recording, run, tracer
+from support import LEAF, build, build_text, call_counts, recording, run, tracer
 
 SERVE = "static void reply(void) {} void serve(void) { reply(); }"
-
-
-@pytest.fixture
-def public(monkeypatch):
-    """Works in a directory that every user can read. Gives the option for a libmcount there."""
-    with tempfile.TemporaryDirectory() as directory:
-        os.chmod(directory, 0o755)
-        monkeypatch.chdir(directory)
-        for library in TOP.glob("build/libmcount-*.so"):
-            shutil.copy(library, ".")
-        mask = os.umask(0o022)
-        yield f"--libmcount-path={directory}"
-        os.umask(mask)
 
 
 def whole_counts():

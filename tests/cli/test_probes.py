@@ -10,7 +10,6 @@ from attaching import attached, service
 from ports import AARCH64, ARM, THUMB, probe_flags
 from servers import make_postgresql_cluster
 from support import TRACER, build, build_text, refusal, run, tracer, wait_for
-from test_privileges import public  # noqa: F401
 
 EVENTS = ["-E", "shop:(first|memory|many|between|loop)", "-E", "shop:kinds@arg4/s;shop:guarded@arg1/s"]
 FIRED = ["shop:first()", 'shop:kinds(-1, 65535, -1234567, "text", -5)', "shop:memory(20, 40, -7, 30)",
@@ -149,7 +148,7 @@ def test_debians_python():
 
 
 @pytest.mark.stress
-def test_debians_postgresql(public):  # noqa: F811
+def test_debians_postgresql(public):
     programs, as_user, home = make_postgresql_cluster()
     server = ["-h", home, "-p", "5432", "-U", "tester"]
     query = f"select length('{'x' * 3000}')"

@@ -75,8 +75,16 @@ def test_redis_reports_its_own_crash(mode):
         return (re.findall(r"^(?:-{6}|===) .*|Fast memory test \w+", log, re.M),
                 re.findall(r"\((\w+\+0x\w+)\)", stack))
 
-    _, untraced = crash_redis()
-    status, traced = crash_redis(TRACER, "record", f"--mode={mode}", "--")
+    def whole_report(*launcher):
+        # Its memory test overwrites glibc's rseq area, so it dies if it is preempted just then, untraced too.
+        for _ in range(3):
+            status, log = crash_redis(*launcher)
+            if "Fast memory test " in log:
+                break
+        return status, log
+
+    _, untraced = whole_report()
+    status, traced = whole_report(TRACER, "record", f"--mode={mode}", "--")
     assert "Fast memory test PASSED" in untraced and story(traced) == story(untraced)
     assert status in (-11, 128 + 11)
     assert mode == "first" or call_counts()["debugCommand"] == 1

@@ -9,7 +9,7 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-#define PAGE 4096
+#define PAGE 65536 /* the largest of any port */
 #define UNTRACED __attribute__((no_instrument_function))
 
 static const char constant[PAGE] __attribute__((aligned(PAGE))) = "text";
