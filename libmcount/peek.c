@@ -25,8 +25,8 @@
 #pragma weak __libc_single_threaded
 #pragma weak __curbrk
 
-/* The kernel leaves twice as much free below the first stack. */
-#define FIRST_STACK_ROOM (64 * MIB)
+/* The kernel maps nothing so near below a stack. Randomisation may put a file not much further. */
+#define FIRST_STACK_ROOM MIB
 #define SMALLEST_PAGE 4096
 
 extern void *__curbrk;

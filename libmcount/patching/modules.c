@@ -21,13 +21,26 @@ struct place modules_place(uintptr_t address)
 	return (struct place){ NO_MODULE, false, address, 0 };
 }
 
+static bool has_segment_at(const struct module *module, uintptr_t address, unsigned flags)
+{
+	for (size_t i = 0; i < module->header_count; i++) {
+		const ElfW(Phdr) *header = &module->headers[i];
+
+		if (header->p_type == PT_LOAD && (header->p_flags & flags) &&
+		    address - module->bias - header->p_vaddr < header->p_memsz)
+			return true;
+	}
+	return false;
+}
+
+/* The kernel leaves holes between the segments that it loads, and mmap() fills them. */
 bool modules_hold_for_good(uintptr_t address)
 {
 	if (!modules_may_hold(address))
 		return false;
 	for (const struct module *module = modules; module < modules + lasting_count; module++) {
 		if (address - module->start < module->size)
-			return true;
+			return has_segment_at(module, address, PF_R);
 	}
 	return false;
 }
@@ -80,14 +93,7 @@ struct module *modules_next_area(struct module *module)
 
 bool module_has_code_at(const struct module *module, uintptr_t address)
 {
-	for (size_t i = 0; i < module->header_count; i++) {
-		const ElfW(Phdr) *header = &module->headers[i];
-
-		if (header->p_type == PT_LOAD && (header->p_flags & PF_X) &&
-		    address - module->bias - header->p_vaddr < header->p_memsz)
-			return true;
-	}
-	return false;
+	return has_segment_at(module, address, PF_X);
 }
 
 struct module *modules_with_thunk(uintptr_t address)

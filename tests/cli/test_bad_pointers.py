@@ -30,6 +30,11 @@ def test_string_that_is_taken_away_meanwhile(way, faults):
     assert set(texts_taken(way, faults)) == {"text", "unreadable"}
 
 
+def test_file_that_is_mapped_between_the_programs_segments():
+    build("vanishing_text.c", "-O2", "-pg", "-Wl,-z,max-page-size=0x400000,-z,separate-code")
+    assert set(texts_taken("process", "blocked")) == {"text", "unreadable"}
+
+
 def test_string_that_is_gone_once_faults_are_blocked():
     build("signal_masks.c", "-O2", "-pg")
     for way in ("sigprocmask pthread_sigmask syscall handler fault one-shot siglongjmp uc_link sigsuspend "

@@ -14,6 +14,7 @@
 
 static const char constant[PAGE] __attribute__((aligned(PAGE))) = "text";
 static char variable[PAGE] __attribute__((aligned(PAGE))) = "text";
+extern char __executable_start;
 static char *target;
 static struct progress {
 	atomic_int flips, is_done;
@@ -75,7 +76,9 @@ static int map_file(void)
 
 	if (write(file, "text", sizeof("text")) < 0)
 		_exit(1);
-	target = mmap(NULL, PAGE, PROT_READ, MAP_SHARED, file, 0);
+	/* In a hole between the program's segments, if it is linked to have one. */
+	target = mmap((void *)(((long)&__executable_start | 0xfffff) + 1), sizeof("text"),
+		      PROT_READ, MAP_SHARED, file, 0);
 	return file;
 }
 
