@@ -161,8 +161,10 @@ static bool add_branch(struct a64_study *study, size_t index, const struct a64_b
 
 	if (branch->control == CONTROL_JUMP && branch->offset_bits && !leaves)
 		return true;
+	/* As in glibc's syscall(), which ends with a dead twin of its last jump. */
 	if (!(study->marks.items[index] & A64_IS_CODE))
-		return false;
+		return ways->count && VEC_LAST(ways).address + A64_SIZE == address &&
+		       VEC_LAST(ways).kind == WAY_JUMP && VEC_LAST(ways).target == target;
 	if (branch->control == CONTROL_RETURN)
 		VEC_PUSH(ways, { address, 0, WAY_RETURN });
 	else if (branch->offset_bits)
