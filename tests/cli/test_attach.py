@@ -13,7 +13,7 @@ from pathlib import Path
 import pytest
 from attaching import Recorder, attached, children_of, code_of, guard_of, service, status_field
 from privileges import NOBODY, needs_root
-from support import TRACER, build, build_text, call_counts, refusal, run, tracer, wait_for
+from support import TRACER, VIRTUAL_MACHINE, build, build_text, call_counts, refusal, run, tracer, wait_for
 
 IS_X86 = platform.machine() == "x86_64"
 BLOCKS = [] if platform.machine().startswith("arm") else ["blocks"]
@@ -343,7 +343,9 @@ def busy_program(built):
 
 def cycle(pid, mode):
     result = tracer("record", "-p", pid, f"--mode={mode}", "--duration", "5ms", events=True)
-    assert "warning" not in result.stderr, result.stderr
+    # An emulated recorder cannot always keep up with so many switches, and rightly says so.
+    assert not [line for line in result.stderr.splitlines()
+                if "warning" in line and not (VIRTUAL_MACHINE and "came too fast" in line)], result.stderr
 
 
 def areas_below_program(pid):

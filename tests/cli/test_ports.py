@@ -119,6 +119,14 @@ def test_library_calls(port, compiler, flags):
     assert record(port, "--force", build_app(port, flags, compiler)) == LIBRARY_CALLS
 
 
+@each_arch
+def test_a_call_of_syscall_that_ends_the_program_is_not_given_an_exit(port):
+    build_text("#include <sys/syscall.h>\n#include <unistd.h>\n"
+               "int main(void) { syscall(SYS_close, -1); syscall(SYS_exit_group, 0); }", *port.flags, cc=port.cc)
+    port.record("./prog")
+    assert call_counts()["syscall"] == 2 and "estimated exits" not in tracer("report").stderr
+
+
 @pytest.mark.parametrize("options, own_calls", [("--force --nest-libcall", {}), ("", OWN_CALLS | {"square": 3})])
 def test_a_library_that_enforces_bti(options, own_calls):
     """Debian's start files have no landing pads, so only a library without them can."""
@@ -229,6 +237,14 @@ def test_the_c_and_cpp_libraries_can_be_patched(port):
     program = port.build(TOP / "tests/hazards/exc_rethrow.cc", "-O2")
     counts = record(port, "-P", ".", "-P", ".@libc.so", "-P", ".@libstdc++", "-P", ".@libm.so", program)
     assert counts["main"] == 1 and counts["malloc"] > 0
+
+
+def test_a_program_with_no_free_memory_in_reach_is_told_a_remedy():
+    text = "char data[64 << 20]; int leaf(int i) { return data[i]; } int main(void) { return leaf(1); }"
+    build_text(text, "-no-pie", cc=THUMB.cc)
+    remedy = re.search(r"warning: \d+ functions of prog are not patched: .* 16 MiB.*(-Wl,\S+)", THUMB.record("./prog").stderr)
+    build_text(text, "-no-pie", remedy[1], cc=THUMB.cc)
+    assert "warning" not in THUMB.record("./prog").stderr and call_counts()["leaf"] == 1
 
 
 @each_arch

@@ -123,6 +123,23 @@ static uint64_t patchable_functions(const struct analysis *analysis)
 	return count;
 }
 
+static void warn_of_reach(const struct module_plan *plan)
+{
+	size_t count = 0;
+
+	VEC_FOR_EACH (skipped, &plan->analysis.list.skipped)
+		count += skipped->reason == SKIP_OUT_OF_REACH;
+	if (count)
+		log_warning(
+			"%zu functions of %s are not patched: a jump reaches %" PRIu64
+			" MiB, and finds no free memory; %s",
+			count, text_base_name(plan->module.path),
+			(plan->arch->reach + MIB / 2) / MIB,
+			plan->file->type == ET_EXEC ?
+				"link it with -pie, or higher up by -Wl,-Ttext-segment=0x1000000" :
+				"build it with -pg");
+}
+
 static void announce_patching(const struct module_plan *plan, bool is_unasked)
 {
 	const struct analysis *analysis = &plan->analysis;
@@ -235,6 +252,7 @@ static void make_plan(struct module_plan *plan)
 	if (library_is_never_hooked(name))
 		return;
 	announce_patching(plan, patches_all);
+	warn_of_reach(plan);
 	if (lacks_hooks && !patches_all && module_code_size(plan) >= LARGE_CODE)
 		scope_advise_on_library(plan);
 }
