@@ -131,8 +131,7 @@ static void warn_of_reach(const struct module_plan *plan)
 		count += skipped->reason == SKIP_OUT_OF_REACH;
 	if (count)
 		log_warning(
-			"%zu functions of %s are not patched: a jump reaches %" PRIu64
-			" MiB, and finds no free memory; %s",
+			"%zu functions of %s are not patched: a jump reaches %llu MiB, and finds no free memory; %s",
 			count, text_base_name(plan->module.path),
 			(plan->arch->reach + MIB / 2) / MIB,
 			plan->file->type == ET_EXEC ?
