@@ -44,13 +44,6 @@ bool link_maps_start(void)
 	return false;
 }
 
-bool link_maps_are_whole(void)
-{
-	const struct r_debug *loader = lookup_loader();
-
-	return !loader || loader->r_state != RT_DELETE;
-}
-
 static int visit(const struct link_map *map, const ElfW(Phdr) *headers, ElfW(Half) count,
 		 module_visitor *visitor, void *data)
 {

@@ -8,8 +8,6 @@
 
 /* For CONTROL_ATTACH. False if the loader is not one that this knows. */
 bool link_maps_start(void);
-/* False while a thread is unloading, when the list may have modules that are gone. */
-bool link_maps_are_whole(void);
 /* As dl_iterate_phdr(), but with libmcount at the end even if the loader does not know it. */
 int link_maps_visit(module_visitor *visitor, void *data);
 /* Has each later change rescanned, for a libmcount that the loader does not know. */

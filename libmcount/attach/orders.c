@@ -258,11 +258,15 @@ static long carry_out(void)
 
 	if (control.order != CONTROL_ATTACH && !session)
 		return 0;
-	if (!session && came_late())
-		interposition_bind_imports(
-			((const struct r_debug *)(uintptr_t)control.loader)->r_map);
-	if (generations.changing_threads > 0 || !link_maps_are_whole())
+	bool is_unbound = !session && came_late();
+	const struct r_debug *loader =
+		is_unbound ? (const void *)(uintptr_t)control.loader : lookup_loader();
+
+	/* dlclose() unmaps a library before it takes it off the list. */
+	if (generations.changing_threads > 0 || (loader && loader->r_state == RT_DELETE))
 		return -EAGAIN;
+	if (is_unbound)
+		interposition_bind_imports(loader->r_map);
 	long result = orders[control.order]();
 
 	control.identity = process_identity;

@@ -297,6 +297,35 @@ def test_a_write_that_spans_the_recording_can_be_cancelled():
         pass
 
 
+UNLOADING = r"""
+#include <dlfcn.h>
+#include <link.h>
+#include <poll.h>
+#include <sys/mman.h>
+#include <unistd.h>
+/* Half of the time it looks as it does in dlclose(), which unmaps a library before it unlists it. */
+int main(void)
+{
+    struct link_map *plugin = dlopen("./plugin.so", RTLD_NOW);
+    void *page = (void *)((long)plugin->l_ld & -getpagesize());
+    write(1, "done\n", 5);
+    while (!poll(&(struct pollfd){ 0, POLLIN }, 1, 1)) {
+        _r_debug.r_state = RT_DELETE, mprotect(page, 1, PROT_NONE);
+        usleep(1000);
+        mprotect(page, 1, PROT_READ | PROT_WRITE), _r_debug.r_state = RT_CONSISTENT;
+    }
+    _exit(0);
+}
+"""
+
+
+def test_a_first_attach_waits_for_a_library_that_is_being_unloaded(programs):
+    program = build_text(UNLOADING, "-fPIC")
+    for _ in range(5):
+        with service(program) as unloader, attached(unloader.pid):
+            pass
+
+
 def test_ctrl_z_does_not_hold_the_process_up(server):
     # In a session of its own, the kernel would not stop the recorder anyway.
     with subprocess.Popen([TRACER, "record", "-p", str(server.pid)], stderr=subprocess.PIPE, text=True,
