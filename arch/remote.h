@@ -103,7 +103,7 @@ struct remote_ops {
 	 */
 	size_t read_only_frame_size;
 	/* Indexes into the registers. */
-	unsigned pc, sp, status, result;
+	unsigned pc, sp, status, result, fourth_argument;
 	unsigned dwarf_sp;
 	unsigned slot_depth; /* how far a call's slot lies below its caller's stack pointer */
 	uint32_t relative_type; /* of the relocation that adds the load bias */
@@ -140,7 +140,8 @@ struct remote_ops {
 	uint64_t (*transfer_place)(uint64_t sp);
 	/*
 	 * After a system call that was cut short, has the thread make `rest` in the guest's
-	 * machine_finish_transfer() at `code`, and return the sum of both results. `frame` holds
+	 * machine_finish_transfer() at `code`, and return the sum of both results, or after
+	 * a first of 0 even an error. `frame` holds
 	 * the call's data, and becomes all that has to lie at the new stack pointer. With
 	 * `in_libc`, the second call is made where the first was, and returns into that function.
 	 */
@@ -149,6 +150,11 @@ struct remote_ops {
 	size_t transfer_code_size; /* within which that way back may have been read already */
 	/* The end of __syscall_cancel_arch: from 2.41, glibc cancels a thread only in there. */
 	struct surrounding_code cancellable_calls[2];
+	/* Where its return address then is: in a register, or at an offset from the stack pointer.
+	 */
+	struct {
+		unsigned base, offset;
+	} cancellable_link;
 
 	/* Appends those in this copy of the stack at `address`, and those of finish_transfer(). */
 	void (*find_signal_frames)(const uint8_t *stack, size_t size, uint64_t address,

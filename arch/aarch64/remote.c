@@ -208,7 +208,7 @@ static const struct rewinding rewinding = { X8, syscall_instruction, first_argum
 
 /* guest/transfer.S looks like a signal's handler, whose frame is followed by a frame record. */
 #define TRANSFER_DEPTH (sizeof(struct signal_frame) + END_SIZE + 2 * sizeof(uint64_t))
-#define TRANSFER_RESTORER 0x20
+#define TRANSFER_RESTORER 0x48
 
 static uint64_t transfer_place(uint64_t sp)
 {
@@ -305,6 +305,7 @@ const struct remote_ops aarch64_remote = {
 	.pc = PC,
 	.sp = SP,
 	.status = PSTATE,
+	.fourth_argument = 3,
 	.dwarf_sp = SP,
 	.slot_depth = sizeof(uint64_t),
 	.relative_type = R_AARCH64_RELATIVE,
@@ -319,6 +320,7 @@ const struct remote_ops aarch64_remote = {
 	.finish_transfer = finish_transfer,
 	/* mov x5, x7; svc 0; ret */
 	.cancellable_calls = { { 8, 12, "\xe5\x03\x07\xaa\x01\x00\x00\xd4\xc0\x03\x5f\xd6" } },
+	.cancellable_link = { A64_LR, 0 },
 	.find_signal_frames = find_signal_frames,
 	.leave_signal = leave_signal,
 	.leave_stub = leave_stub,

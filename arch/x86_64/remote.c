@@ -105,7 +105,7 @@ static struct remote_syscall last_syscall(const struct remote_registers *registe
 
 /* As guest/transfer.S takes it. */
 struct transfer_frame {
-	uint64_t done, rsi, rdx, r10, rbp;
+	uint64_t number, done, rsi, rdx, r10, rbp;
 	uint64_t mark; /* the complement of its own address */
 	uint64_t pc;
 };
@@ -121,6 +121,7 @@ static void finish_transfer(struct remote_context *context, uint64_t code,
 	uint64_t *words = context->registers.words;
 	uint64_t place = transfer_place(words[RSP]);
 	const struct transfer_frame frame = {
+		.number = words[ORIG_RAX],
 		.done = words[RAX],
 		.rsi = words[RSI],
 		.rdx = words[RDX],
@@ -246,6 +247,7 @@ const struct remote_ops x86_64_remote = {
 	.sp = RSP,
 	.status = FLAGS,
 	.result = RAX,
+	.fourth_argument = R10,
 	.dwarf_sp = DWARF_RSP,
 	.slot_depth = sizeof(uint64_t),
 	.relative_type = R_X86_64_RELATIVE,
@@ -261,9 +263,10 @@ const struct remote_ops x86_64_remote = {
 	.last_syscall = last_syscall,
 	.finish_transfer = finish_transfer,
 	.transfer_place = transfer_place,
-	.transfer_code_size = 45,
+	.transfer_code_size = 80,
 	/* mov %r11,8(%rsp); syscall; ret */
 	.cancellable_calls = { { 7, 8, "\x4c\x89\x5c\x24\x08\x0f\x05\xc3" } },
+	.cancellable_link = { RSP, 0 },
 	.find_signal_frames = find_signal_frames,
 	.leave_signal = leave_signal,
 	.leave_stub = leave_stub,

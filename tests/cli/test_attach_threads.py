@@ -5,8 +5,10 @@ import platform
 import random
 import re
 import signal
+import struct
 import subprocess
 import time
+from pathlib import Path
 
 import pytest
 from attaching import attached, children_of, code_of, guard_of, service, status_field
@@ -57,6 +59,51 @@ def test_a_sleep_does_not_start_again(interrupted):
         sleeper.await_answer()
         # The kernel may add its slack of 50 us.
         assert float(sleeper.process.stderr.readline()) <= 1000 - slept + 0.001
+
+
+@pytest.fixture(scope="module")
+def waiting(tmp_path_factory):
+    return build("attach/waiting.c", "-O2", "-U_TIME_BITS", output=tmp_path_factory.mktemp("waiting") / "prog")
+
+
+def timed_wait(pid, call):
+    """The timeout in seconds that the main thread sleeps with, and its stack pointer."""
+    def arguments():
+        words = Path(f"/proc/{pid}/syscall").read_text().split()[1:]
+        return len(words) == 8 and status_field(pid, "State") == "S" and [int(word, 16) for word in words]
+
+    words = wait_for(arguments)
+    if "epoll" in call:
+        return words[3] / 1000, words[6]
+    with open(f"/proc/{pid}/mem", "rb", buffering=0) as memory:
+        seconds, nanoseconds = struct.unpack("ll", os.pread(memory.fileno(), struct.calcsize("ll"), words[2]))
+    return seconds + nanoseconds / 1e9, words[6]
+
+
+@pytest.mark.parametrize("call", ["epoll", "epoll-signal", "signal"])
+def test_a_timeout_does_not_start_again(waiting, call):
+    if "se.exec_start" not in run("cat", "/proc/self/sched", status=None).stdout:
+        pytest.skip("the kernel does not say when a thread last ran")
+    start = time.monotonic()
+    with service(waiting, call) as waiter:
+        seen = [(1000, None)]
+        for _ in range(2):
+            await_state(waiter.pid, "S")
+            time.sleep(0.2)  # far longer than a wait that may start again
+            with attached(waiter.pid):
+                pass
+            seen.append(timed_wait(waiter.pid, call))
+            assert 1000 - (time.monotonic() - start) <= seen[-1][0] < seen[-2][0]
+        assert seen[1][1] == seen[2][1], "frames pile up"
+        waiter.ask("")
+
+
+def test_a_message_with_room_for_descriptors_comes_whole(waiting):
+    with service(waiting, "message") as receiver:
+        await_state(receiver.pid, "S")
+        with attached(receiver.pid):
+            pass
+        receiver.ask("")
 
 
 def test_threads_that_make_no_system_call_keep_their_registers():

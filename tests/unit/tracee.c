@@ -80,7 +80,9 @@ static int end_child(struct child child)
 static bool borrow_threads(pid_t pid)
 {
 	AUTO(tracee_release) struct tracee *tracee = NULL;
-	AUTO(error_free) struct error *error = tracee_stop(pid, arch_of_host()->remote, &tracee);
+	AUTO(error_free)
+	struct error *error =
+		tracee_stop(pid, arch_of_host()->remote, &(sleeper_vec){ 0 }, &tracee);
 	AUTO_VEC u64_vec places = { 0 };
 	int64_t answer = 0;
 

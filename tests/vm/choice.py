@@ -29,7 +29,7 @@ CHOSEN = {
     "test_optimize.py": r"one_command|not_written.file deep|without_relocations|did_the_work.mirrored-./lib",
     "test_attach.py": r"each_mode_counts|open_calls|later_threads|worst_places|can_be_cancelled|busy_program"
                       r"|killed_recorder|being_unloaded",
-    "test_attach_threads.py": r"signal|handler|sleep|registers|descriptor$|way_home",
+    "test_attach_threads.py": r"signal|handler|sleep|registers|descriptor$|way_home|timeout|comes_whole",
     "test_off.py": r"windows_opened_by_a_signal\[-O2]|in_an_attached",
     # Last, for the settings that they leave.
     "test_kernel.py": r"in_a_virtual_machine",

@@ -8,19 +8,31 @@
 #include "record.inc"
 
 #define SAVED_X0 312
+#define CONTROL_SIZE 40 /* in struct msghdr */
+#define MESSAGE_FLAGS 48
 
 FUNCTION machine_finish_transfer
 	.cfi_def_cfa x19, 0
 	.cfi_register x30, x20
 	svc 0
-	ldr x1, [x19, #SAVED_X0]
+	ldr x2, [x19, #SAVED_X0 + 8*8]
+	cmp x2, #SYS_recvmsg
+	ccmp x0, #0, #4, eq
+	b.le 2f
+	ldr x2, [x19, #SAVED_X0 + 8]
+	ldr x3, [x1, #CONTROL_SIZE]
+	str x3, [x2, #CONTROL_SIZE]
+	ldr w3, [x1, #MESSAGE_FLAGS]
+	str w3, [x2, #MESSAGE_FLAGS]
+2:	ldr x1, [x19, #SAVED_X0]
+	cbz x1, 3f
 	bic x0, x0, x0, asr #63 /* an error adds nothing */
-	add x1, x1, x0
+3:	add x1, x1, x0
 	str x1, [x19, #SAVED_X0]
 	mov sp, x19
 	b 1f
 END machine_finish_transfer
 	/* Unwinders know these two by sight, if no rule covers the word before. */
-	.org machine_finish_transfer + 0x20
+	.org machine_finish_transfer + 0x48
 1:	mov x8, #SYS_rt_sigreturn
 	svc 0

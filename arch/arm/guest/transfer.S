@@ -7,11 +7,26 @@
 
 #include "record.inc"
 
+#define CONTROL_SIZE 20 /* in struct msghdr */
+#define MESSAGE_FLAGS 24
+
 /* r0 lies 160 bytes into the frame. */
 FUNCTION machine_finish_transfer, hidden, ".save {r0-r15}", ".pad #160", ".movsp r8"
 	svc 0
-	ldr r1, [r8, #160]
-	bic r0, r0, r0, asr #31 /* an error adds nothing */
+	ldr r2, [r8, #160 + 7*4]
+	sub r2, r2, #256
+	cmp r2, #SYS_recvmsg - 256
+	bne 1f
+	cmp r0, #0
+	ble 1f
+	ldr r2, [r8, #160 + 4]
+	ldr r3, [r1, #CONTROL_SIZE]
+	str r3, [r2, #CONTROL_SIZE]
+	ldr r3, [r1, #MESSAGE_FLAGS]
+	str r3, [r2, #MESSAGE_FLAGS]
+1:	ldr r1, [r8, #160]
+	cmp r1, #0
+	bicne r0, r0, r0, asr #31 /* an error adds nothing */
 	add r1, r1, r0
 	str r1, [r8, #160]
 	mov sp, r8

@@ -60,10 +60,13 @@ static void set_urgency(bool is_urgent)
 static struct error *stop(struct visit *visit)
 {
 	struct resident_guest now;
+	AUTO_VEC sleeper_vec sleepers = { 0 };
 
+	sleepers_list(visit->pid, &sleepers);
 	set_urgency(true);
 	visit->stop_ns = monotonic_ns();
-	struct error *error = tracee_stop(visit->pid, arch_of_host()->remote, &visit->tracee);
+	struct error *error =
+		tracee_stop(visit->pid, arch_of_host()->remote, &sleepers, &visit->tracee);
 
 	if (error && error->code == EPERM) {
 		error_free(error);

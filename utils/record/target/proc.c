@@ -11,7 +11,7 @@
 
 #include "utils/base/file.h"
 
-enum { STAT_STATE = 3, STAT_PARENT = 4, STAT_START_TIME = 22 };
+enum { STAT_STATE = 3, STAT_PARENT = 4, STAT_START_TIME = 22, STAT_PROCESSOR = 39 };
 
 int proc_open(pid_t pid, const char *name, int flags)
 {
@@ -77,6 +77,13 @@ pid_t proc_parent(pid_t pid)
 	AUTO_VEC byte_vec text = { 0 };
 
 	return (pid_t)strtol(stat_field(pid, STAT_PARENT, &text), NULL, 10);
+}
+
+unsigned proc_processor(pid_t tid)
+{
+	AUTO_VEC byte_vec text = { 0 };
+
+	return (unsigned)strtoul(stat_field(tid, STAT_PROCESSOR, &text), NULL, 10);
 }
 
 uint64_t proc_start_time(pid_t pid)

@@ -22,6 +22,8 @@ void proc_threads(pid_t pid, u32_vec *tids);
 pid_t proc_live_thread(pid_t pid);
 /* 0 if it has none, or is gone. */
 pid_t proc_parent(pid_t pid);
+/* The one that it last ran on. */
+unsigned proc_processor(pid_t tid);
 /* The inode number of its pid namespace; 0 if that cannot be read. */
 uint64_t proc_pid_namespace(pid_t tid);
 /* When it started, in the kernel's ticks; 0 if it is gone. */

@@ -61,11 +61,11 @@ static bool is_interrupted(const struct remote_syscall *call)
 	return call->result == -EINTR && call->number != SYS_close;
 }
 
-static bool is_cut_short(pid_t tid, struct remote_syscall call)
+static bool is_cut_short(pid_t tid, const struct sleeper *sleeper, struct remote_syscall call)
 {
 	AUTO_VEC byte_vec data = { 0 };
 
-	return transfer_take_rest(tid, &call, 0, &data);
+	return transfer_take_rest(tid, sleeper, &call, 0, &data);
 }
 
 /* A signal's frame has the registers in the order of the register set, which ends with the pc. */
@@ -109,13 +109,12 @@ static bool examine_return(struct stopped *thread, alternate_stack_finder *find,
 	    !has_syscall(thread, syscall_size(thread)) ||
 	    !thread->ops->rewinding->first_argument(thread->tid, &thread->registers,
 						    call.arguments) ||
-	    (call.result > 0 && !is_cut_short(thread->tid, call)) ||
+	    (call.result > 0 && !is_cut_short(thread->tid, &held->sleeper, call)) ||
 	    is_back_from_handler(thread, find))
 		return false;
-	if (call.result > 0) {
-		held->returned = call;
+	held->returned = call;
+	if (call.result > 0)
 		return true;
-	}
 	thread->registers.words[0] = call.arguments[0];
 	thread->registers.words[thread->ops->pc] -= syscall_size(thread);
 	held->restart = ERESTARTNOHAND;
@@ -156,7 +155,7 @@ bool restarts_examine(pid_t tid, const struct remote_ops *ops, bool will_run,
 {
 	struct stopped thread = { .tid = tid, .ops = ops };
 
-	*held = (struct held_call){ .returned.number = -1 };
+	*held = (struct held_call){ held->sleeper, .returned.number = -1 };
 	while (load(&thread)) {
 		if (examine_return(&thread, find, held) || !will_run || !has_syscall(&thread, 0))
 			return true;

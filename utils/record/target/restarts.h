@@ -11,8 +11,10 @@
 #include <signal.h>
 
 #include "arch/remote.h"
+#include "utils/record/target/sleepers.h"
 
 struct held_call {
+	struct sleeper sleeper; /* the caller's to fill in */
 	struct remote_syscall
 		returned; /* one that may have been cut short; else its number is -1 */
 	int restart; /* the kernel's code, if the thread stands before a call that has to go on */

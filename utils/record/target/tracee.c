@@ -339,16 +339,21 @@ static bool take(void *context, pid_t tid)
 	struct tracee *tracee = context;
 	struct tracee_thread thread = { .tid = tid };
 
+	/* Reading them waits until the thread has left its processor. */
+	if (tracee->sleepers->count && thread_get_registers(tid, tracee->ops, &thread.registers))
+		thread.call.sleeper = sleepers_find(tracee->sleepers, tid);
 	if (!hide_stop(tracee, &thread, !tracee->threads.count))
 		return false;
 	VEC_PUSH(&tracee->threads, thread);
 	return true;
 }
 
-struct error *tracee_stop(pid_t pid, const struct remote_ops *ops, struct tracee **out)
+struct error *tracee_stop(pid_t pid, const struct remote_ops *ops, const sleeper_vec *sleepers,
+			  struct tracee **out)
 {
 	AUTO(tracee_release) struct tracee *tracee = tracee_new(ops);
 
+	tracee->sleepers = sleepers;
 	TRY(stop_threads(pid, &(struct holder){ tracee, take, let_go }));
 	TRY(examine(tracee));
 	*out = TAKE(tracee);
@@ -421,7 +426,9 @@ static bool move_off_stack(struct tracee *tracee, const struct tracee_thread *th
 
 	data->count = 0;
 	*call = thread->call.returned;
-	return place > 0 && transfer_take_rest(thread->tid, call, (uint64_t)place + size, &moved) &&
+	return place > 0 &&
+	       transfer_take_rest(thread->tid, &thread->call.sleeper, call, (uint64_t)place + size,
+				  &moved) &&
 	       moved.count == size && tracee_write(tracee, (uint64_t)place, moved.items, size);
 }
 
@@ -438,6 +445,36 @@ static bool is_after_cancellable_call(const struct tracee *tracee, uint64_t pc)
 	return false;
 }
 
+/* Whether the system call that ends at the pc is the guest's own, for the rest of an earlier one.
+ */
+static bool is_finishing(const struct tracee *tracee, const uint64_t *words, bool in_libc,
+			 uint64_t code)
+{
+	const struct remote_ops *ops = tracee->ops;
+	uintptr_t next = (uintptr_t)words[in_libc ? ops->cancellable_link.base : ops->pc];
+
+	if (in_libc && ops->cancellable_link.base == ops->sp &&
+	    !tracee_read(tracee, next + ops->cancellable_link.offset, &next, sizeof(next)))
+		return false;
+	return next - code <= sizeof(uint32_t);
+}
+
+/* A frame for each stop would add up, so such a wait gets its new timeout in place. */
+static bool shorten_wait(const struct tracee *tracee, const struct tracee_thread *thread,
+			 const struct remote_syscall *rest, const byte_vec *timeout,
+			 struct remote_registers *registers)
+{
+	const struct remote_syscall *first = &thread->call.returned;
+
+	*registers = thread->as_stopped.registers;
+	if (timeout->count)
+		return tracee_write(tracee,
+				    first->arguments[timeout_place_of(first->number).argument],
+				    timeout->items, timeout->count);
+	registers->words[tracee->ops->fourth_argument] = rest->arguments[3];
+	return true;
+}
+
 static void finish_transfer(struct tracee *tracee, struct tracee_thread *thread, uint64_t code)
 {
 	const struct remote_ops *ops = tracee->ops;
@@ -445,19 +482,30 @@ static void finish_transfer(struct tracee *tracee, struct tracee_thread *thread,
 	uint64_t place = ops->transfer_place(thread->registers.words[ops->sp]);
 	AUTO_VEC byte_vec frame = { 0 };
 
-	if (!transfer_take_rest(thread->tid, &call, place, &frame) ||
+	if (!transfer_take_rest(thread->tid, &thread->call.sleeper, &call, place, &frame) ||
 	    (frame.count > STACKED_DATA_LIMIT && !move_off_stack(tracee, thread, &call, &frame)))
 		return;
 	give_back(tracee, thread);
 	if (!read_context(ops, thread))
 		return;
 	struct remote_context context = thread->as_stopped;
+	uint64_t *words = context.registers.words;
+	bool is_wait = call.result < 0;
 
-	ops->finish_transfer(&context, code, &call,
-			     is_after_cancellable_call(tracee, context.registers.words[ops->pc]),
-			     &frame);
-	if (!tracee_write(tracee, context.registers.words[ops->sp], frame.items, frame.count) ||
-	    !thread_set_registers(thread->tid, ops, &context.registers))
+	/* A wait is taken to have returned with nothing. */
+	if (is_wait && ops->rewinding)
+		words[ops->pc] += ops->rewinding->instruction(&context.registers, &(uint32_t){ 0 });
+	if (is_wait)
+		words[ops->result] = 0;
+	bool in_libc = is_after_cancellable_call(tracee, words[ops->pc]), is_ready;
+
+	if (is_wait && is_finishing(tracee, words, in_libc, code)) {
+		is_ready = shorten_wait(tracee, thread, &call, &frame, &context.registers);
+	} else {
+		ops->finish_transfer(&context, code, &call, in_libc, &frame);
+		is_ready = tracee_write(tracee, words[ops->sp], frame.items, frame.count);
+	}
+	if (!is_ready || !thread_set_registers(thread->tid, ops, &context.registers))
 		return;
 	thread->as_stopped.registers = context.registers;
 	thread->call = (struct held_call){ .returned.number = -1,

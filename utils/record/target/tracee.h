@@ -32,13 +32,15 @@ struct tracee {
 	VEC(struct tracee_thread) threads; /* the first makes the calls */
 	int memory; /* a descriptor */
 	/* The rest is tracee.c's own. */
+	const sleeper_vec *sleepers; /* only while the threads are being stopped */
 	uint64_t stub;
 	byte_vec covered; /* what the stub lies over */
 	bool has_escaped; /* the first thread has, so the stub must stay */
 };
 
 /* The errors are those of stop_threads(), to be put after the process's name. */
-struct error *tracee_stop(pid_t pid, const struct remote_ops *ops, struct tracee **out);
+struct error *tracee_stop(pid_t pid, const struct remote_ops *ops, const sleeper_vec *sleepers,
+			  struct tracee **out);
 /*
  * Likewise for a process of one thread, which the caller has seized with PTRACE_O_TRACESYSGOOD. It
  * is in a stop, such as that of an exec, which the caller has waited for with WNOWAIT.
@@ -64,8 +66,9 @@ int64_t tracee_map(struct tracee *tracee, uint64_t address, uint64_t size, unsig
 uint64_t tracee_lend_text(struct tracee *tracee, const char *text);
 
 /*
- * Has each thread whose write() or like call was cut short by the stop finish it, in the guest's
- * code at `code`. False if one is at a place in there at which its way back cannot be changed.
+ * Has each thread whose write(), timed wait or like call was cut short by the stop finish it, in
+ * the guest's code at `code`. False if one is at a place in there at which its way back cannot be
+ * changed.
  */
 bool tracee_finish_transfers(struct tracee *tracee, uint64_t code);
 

@@ -1,6 +1,7 @@
 /* A call that was short of its own accord comes to no harm: the rest fails, or is taken too. */
 #include "utils/record/target/transfers.h"
 
+#include <errno.h>
 #include <linux/io_uring.h>
 #include <sys/pidfd.h>
 #include <sys/socket.h>
@@ -9,7 +10,11 @@
 #include <sys/uio.h>
 #include <unistd.h>
 
+#include "utils/base/units.h"
 #include "utils/record/target/proc.h"
+
+/* The pause itself may take as long, so it is not worth a second call. */
+#define SHORT_WAIT_NS (10 * NS_PER_MS)
 
 static bool is_stream_socket(pid_t tid, uint64_t descriptor)
 {
@@ -76,14 +81,19 @@ static bool take_rest_of_vector(pid_t tid, struct remote_syscall *call, uint64_t
 	return arguments[2];
 }
 
-/* Its address and its control data, such as descriptors, have gone with the first byte. */
-static bool take_rest_of_message(pid_t tid, struct remote_syscall *call, uint64_t data_end,
-				 byte_vec *data)
+/*
+ * Its address and any control data that it sends have gone with the first byte. The guest copies
+ * the size of what is received, and the flags, to the caller's header.
+ */
+static bool take_rest_of_message(pid_t tid, struct remote_syscall *call, size_t control_size,
+				 uint64_t data_end, byte_vec *data)
 {
 	struct msghdr whole, rest = { 0 };
 
 	if (!PROC_READ(tid, call->arguments[1], &whole))
 		return false;
+	rest.msg_control = control_size ? whole.msg_control : NULL;
+	rest.msg_controllen = control_size;
 	rest.msg_iovlen = copy_parts_left(tid, (uintptr_t)whole.msg_iov, whole.msg_iovlen,
 					  (size_t)call->result, data);
 	call->arguments[1] = data_end - sizeof(rest);
@@ -94,14 +104,18 @@ static bool take_rest_of_message(pid_t tid, struct remote_syscall *call, uint64_
 
 /*
  * The kernel has overwritten the size of any room for control data, and descriptors would be lost
- * without it. A caller that takes such data gets short counts anyway.
+ * without it. Where such data has come already, the count is short of its own accord.
  */
-static bool awaits_rest_of_message(pid_t tid, const struct remote_syscall *call)
+static bool awaits_rest_of_message(pid_t tid, const struct sleeper *sleeper,
+				   const struct remote_syscall *call)
 {
 	struct msghdr whole;
 
 	return (call->arguments[2] & (MSG_WAITALL | MSG_PEEK)) == MSG_WAITALL &&
-	       PROC_READ(tid, call->arguments[1], &whole) && !whole.msg_control &&
+	       PROC_READ(tid, call->arguments[1], &whole) &&
+	       (!whole.msg_control || (sleeper->message == call->arguments[1] &&
+				       sleeper->control == (uintptr_t)whole.msg_control)) &&
+	       !whole.msg_controllen && !(whole.msg_flags & MSG_CTRUNC) &&
 	       is_stream_socket(tid, call->arguments[0]);
 }
 
@@ -122,10 +136,49 @@ static bool take_rest_of_ring(struct remote_syscall *call)
 	return waits;
 }
 
-bool transfer_take_rest(pid_t tid, struct remote_syscall *call, uint64_t data_end, byte_vec *data)
+static bool read_timeout(pid_t tid, enum timeout_form form, uint64_t argument, uint64_t *ns)
+{
+	long narrow[2];
+	int64_t parts[2] = { (int)argument / 1000, (int)argument % 1000 * (int64_t)NS_PER_MS };
+
+	if (form == TIMEOUT_LONGS && PROC_READ(tid, argument, &narrow))
+		parts[0] = narrow[0], parts[1] = narrow[1];
+	else if (form != TIMEOUT_MILLISECONDS &&
+		 (form == TIMEOUT_LONGS || !PROC_READ(tid, argument, &parts)))
+		return false;
+	/* On 32 bits, the upper half of the nanoseconds is padding. */
+	*ns = (uint64_t)parts[0] * NS_PER_S + (unsigned long)parts[1];
+	return parts[0] >= 0 && parts[0] <= UINT32_MAX && (long)parts[1] >= 0;
+}
+
+static bool take_rest_of_wait(pid_t tid, const struct sleeper *sleeper, struct remote_syscall *call,
+			      uint64_t data_end, byte_vec *data)
+{
+	struct timeout_place place = timeout_place_of(call->number);
+	uint64_t *argument = &call->arguments[place.argument], now_ns = monotonic_ns(), left_ns;
+
+	if (!place.form || !sleeper->since_ns || now_ns < sleeper->since_ns + SHORT_WAIT_NS ||
+	    !read_timeout(tid, place.form, *argument, &left_ns))
+		return false;
+	left_ns -= MIN(left_ns, now_ns - sleeper->since_ns);
+	const int64_t wide[] = { (int64_t)(left_ns / NS_PER_S), (int64_t)(left_ns % NS_PER_S) };
+	const long narrow[] = { (long)wide[0], (long)wide[1] };
+
+	if (place.form == TIMEOUT_LONGS)
+		VEC_APPEND(data, narrow, sizeof(narrow));
+	else if (place.form == TIMEOUT_64_BITS)
+		VEC_APPEND(data, wide, sizeof(wide));
+	*argument = data->count ? data_end - data->count : (left_ns + NS_PER_MS - 1) / NS_PER_MS;
+	return true;
+}
+
+bool transfer_take_rest(pid_t tid, const struct sleeper *sleeper, struct remote_syscall *call,
+			uint64_t data_end, byte_vec *data)
 {
 	const uint64_t *arguments = call->arguments;
 
+	if (call->result == -EINTR || call->result == -ERESTARTNOHAND)
+		return take_rest_of_wait(tid, sleeper, call, data_end, data);
 	switch (call->result > 0 ? call->number : -1) {
 	case SYS_write:
 		return take_rest_of_buffer(call) && may_block(tid, arguments[0]);
@@ -144,10 +197,13 @@ bool transfer_take_rest(pid_t tid, struct remote_syscall *call, uint64_t data_en
 		return take_rest_of_vector(tid, call, data_end, data) &&
 		       may_block(tid, arguments[0]);
 	case SYS_recvmsg:
-		return awaits_rest_of_message(tid, call) &&
-		       take_rest_of_message(tid, call, data_end, data);
+		return awaits_rest_of_message(tid, sleeper, call) &&
+		       take_rest_of_message(
+			       tid, call,
+			       sleeper->message == arguments[1] ? sleeper->control_size : 0,
+			       data_end, data);
 	case SYS_sendmsg:
-		return take_rest_of_message(tid, call, data_end, data);
+		return take_rest_of_message(tid, call, 0, data_end, data);
 #ifdef SYS_sendfile64
 	case SYS_sendfile64:
 #endif
