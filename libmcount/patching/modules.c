@@ -23,6 +23,9 @@ struct place modules_place(uintptr_t address)
 
 static bool has_segment_at(const struct module *module, uintptr_t address, unsigned flags)
 {
+	/* The headers go with a module, and the table hears of that only later. */
+	if (address - module->start >= module->size)
+		return false;
 	for (size_t i = 0; i < module->header_count; i++) {
 		const ElfW(Phdr) *header = &module->headers[i];
 

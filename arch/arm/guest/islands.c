@@ -25,7 +25,8 @@ void machine_leave_patches(const struct module *module, uintptr_t *pc)
 {
 	uintptr_t address = *(volatile uintptr_t *)pc;
 
-	if ((pc[1] & (THUMB_STATE | MACHINE_PENDING_CONDITIONS)) != THUMB_STATE ||
+	if (!module->is_patched ||
+	    (pc[1] & (THUMB_STATE | MACHINE_PENDING_CONDITIONS)) != THUMB_STATE ||
 	    !module_has_code_at(module, address) || !module_has_code_at(module, address + 3))
 		return;
 	uintptr_t target = target_of_thumb_branch(address);
