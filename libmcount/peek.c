@@ -98,7 +98,7 @@ static bool is_readable(uintptr_t address)
 /* Not a mapped file of data, which any process may cut short. */
 static bool is_own_memory(uintptr_t address)
 {
-	return address >= first_stack - FIRST_STACK_ROOM ||
+	return (address >= first_stack - FIRST_STACK_ROOM && address < stack_end) ||
 	       (address >= first_break && address < (uintptr_t)__curbrk) ||
 	       modules_hold_for_good(address);
 }

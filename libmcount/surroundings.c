@@ -6,7 +6,7 @@ const ElfW(Ehdr) *vdso;
 const ElfW(Phdr) *program_headers;
 size_t program_header_count;
 uintptr_t page_size = 4096;
-uintptr_t first_stack, first_break;
+uintptr_t first_stack, first_break, stack_end;
 const char *executable_path = "/proc/self/exe";
 char own_path[SESSION_PATH_SIZE];
 char name_as_run[SESSION_NAME_SIZE];
@@ -38,6 +38,8 @@ static void read_auxiliary_vector(char **environment)
 			program_headers = (const void *)pair[1];
 		if (pair[0] == AT_PHNUM)
 			program_header_count = pair[1];
+		if (pair[0] == AT_EXECFN)
+			stack_end = pair[1];
 		/* A chroot may have no /proc. */
 		if (pair[0] == AT_EXECFN && SYSCALL(faccessat, AT_FDCWD, executable_path, F_OK))
 			executable_path = (const char *)pair[1];

@@ -13,6 +13,7 @@ extern const ElfW(Phdr) *program_headers;
 extern size_t program_header_count;
 extern uintptr_t page_size;
 extern uintptr_t first_stack, first_break; /* where the stack and the heap began to grow */
+extern uintptr_t stack_end; /* of the arguments and the environment, or 0 */
 extern const char *executable_path; /* good until the program's own code runs */
 /* What a libmcount that came late preloads into other programs. */
 extern char own_path[SESSION_PATH_SIZE];

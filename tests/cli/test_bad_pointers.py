@@ -35,6 +35,11 @@ def test_file_that_is_mapped_between_the_programs_segments():
     assert set(texts_taken("process", "blocked")) == {"text", "unreadable"}
 
 
+def test_file_that_is_mapped_above_the_stack():
+    build("vanishing_text.c", "-O2", "-pg")
+    assert set(texts_taken("process-above-stack", "blocked")) == {"text", "unreadable"}
+
+
 def test_string_that_is_gone_once_faults_are_blocked():
     build("signal_masks.c", "-O2", "-pg")
     for way in ("sigprocmask pthread_sigmask syscall handler fault one-shot siglongjmp uc_link sigsuspend "

@@ -16,6 +16,7 @@ static const char constant[PAGE] __attribute__((aligned(PAGE))) = "text";
 static char variable[PAGE] __attribute__((aligned(PAGE))) = "text";
 extern char __executable_start;
 static char *target;
+static long file_place;
 static struct progress {
 	atomic_int flips, is_done;
 } * progress; /* shared with a child */
@@ -76,9 +77,7 @@ static int map_file(void)
 
 	if (write(file, "text", sizeof("text")) < 0)
 		_exit(1);
-	/* In a hole between the program's segments, if it is linked to have one. */
-	target = mmap((void *)(((long)&__executable_start | 0xfffff) + 1), sizeof("text"),
-		      PROT_READ, MAP_SHARED, file, 0);
+	target = mmap((void *)file_place, sizeof("text"), PROT_READ, MAP_SHARED, file, 0);
 	return file;
 }
 
@@ -155,13 +154,17 @@ int main(int argc, char **argv)
 	target = mmap(NULL, PAGE, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
 	memcpy(target, "text", sizeof("text"));
 	prepare_for_faults(argv[2]);
+	/* In a hole between the program's segments, if it is linked to have one. */
+	file_place = ((long)&__executable_start | 0xfffff) + 1;
+	if (strstr(argv[1], "above-stack"))
+		file_place = ((long)argv | 0xfffff) + 1 + 0x100000;
 	if (strstr(argv[1], "variable"))
 		target = variable;
 	if (strstr(argv[1], "constant"))
 		target = (char *)constant;
 	if (strstr(argv[1], "thread"))
 		race_thread();
-	else if (!strcmp(argv[1], "process"))
+	else if (strstr(argv[1], "process"))
 		race_process();
 	else if (strstr(argv[1], "handler"))
 		race_handler();
