@@ -42,6 +42,21 @@ static uint32_t number_set_by(const struct arm_instruction *instruction)
 	return bits >> 12 == 0xe3007 ? bits & 0xfff : NO_NUMBER;
 }
 
+/* Whether any field that could hold a result's register names r7, or a list or pair with it. */
+static bool may_write_number(const struct arm_instruction *instruction)
+{
+	uint32_t bits = instruction->bits;
+
+	if (instruction->size == 2)
+		return (bits & 7) == 7 || (bits >> 8 & 7) == 7 || (bits & 0xfe80) == 0xbc80 ||
+		       (bits & 0xf880) == 0xc880;
+	if ((bits & 0x0e100080) == 0x08100080 ||
+	    (!instruction->is_thumb && (bits & 0x0e10f0f0) == 0x000060d0)) /* ldm, ldrd */
+		return true;
+	return arm_field(bits, 12) == 7 || arm_field(bits, 16) == 7 ||
+	       (instruction->is_thumb && arm_field(bits, 8) == 7);
+}
+
 /* False unless it runs on to `end`, whatever the flags. */
 static bool decode_before(struct code_study *study, uint64_t end, struct arm_instruction *out)
 {
@@ -62,6 +77,8 @@ static bool may_be_of_interest(struct code_study *study, uint64_t at)
 	for (int i = 0; i < SYSTEM_CALL_LOOK_BACK && decode_before(study, at, &before); i++) {
 		if (number_set_by(&before) != NO_NUMBER)
 			return is_of_interest(number_set_by(&before));
+		if (may_write_number(&before))
+			break;
 		at = before.address;
 	}
 	return true;

@@ -188,6 +188,23 @@ bool x86_decode(struct x86_decoder *decoder, uint64_t address, struct x86_instru
 	return true;
 }
 
+bool x86_may_write_rax(struct x86_decoder *decoder, const struct x86_instruction *instruction)
+{
+	struct x86_instruction unused;
+	cs_regs read, written;
+	uint8_t read_count, count;
+
+	if (!decode_afresh(decoder, instruction->bytes, instruction->size, &unused) ||
+	    cs_regs_access(decoder->capstone, decoder->scratch, read, &read_count, written, &count))
+		return true;
+	for (const uint16_t *reg = written; reg < written + count; reg++) {
+		if (*reg == X86_REG_RAX || *reg == X86_REG_EAX || *reg == X86_REG_AX ||
+		    *reg == X86_REG_AH || *reg == X86_REG_AL)
+			return true;
+	}
+	return false;
+}
+
 bool x86_code_is(const struct elf_file *file, uint64_t address, const char *bytes, size_t size)
 {
 	const uint8_t *code = elf_file_code(file, address, size);

@@ -69,6 +69,8 @@ DEFINE_AUTO(x86_decoder_free, struct x86_decoder *)
 
 /* Fails outside the code, and on an instruction that capstone does not know. */
 bool x86_decode(struct x86_decoder *decoder, uint64_t address, struct x86_instruction *out);
+/* Any part of it. True if capstone does not know the instruction. */
+bool x86_may_write_rax(struct x86_decoder *decoder, const struct x86_instruction *instruction);
 
 static inline uint64_t x86_end(const struct x86_instruction *instruction)
 {

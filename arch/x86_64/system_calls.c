@@ -40,6 +40,8 @@ static bool may_be_of_interest(struct code_study *study, uint64_t at)
 			break;
 		if (sets_number(&before))
 			return is_of_interest(x86_read_i32(before.bytes + before.size - 4));
+		if (x86_may_write_rax(study->reader.decoder, &before))
+			break;
 	}
 	return true;
 }

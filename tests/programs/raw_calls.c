@@ -15,6 +15,8 @@
 long raw_call(long a, long b, long c, long number);
 // A clone whose child runs `function` on `stack`, and exits with its result.
 long raw_clone(long flags, void *stack, int (*function)(void));
+// The same, but the number's register first holds another constant, as a compiler may have it.
+long reusing_clone(long flags, void *stack, int (*function)(void));
 
 #define TEXT(words) #words
 #define NUMBER(name) TEXT(name)
@@ -25,16 +27,22 @@ long raw_clone(long flags, void *stack, int (*function)(void));
 // clang-format off
 #if defined(__x86_64__)
 ROUTINE(raw_call, "mov %rcx, %rax; syscall; ret");
-ROUTINE(raw_clone, "mov %rdx, %r9; mov $" NUMBER(SYS_clone) ", %eax; syscall; test %eax, %eax; jz 1f; ret;"
-		   "1: call *%r9; mov %eax, %edi; mov $" NUMBER(SYS_exit) ", %eax; syscall; hlt");
+#define CLONE(setting) "mov %rdx, %r9;" setting "; syscall; test %eax, %eax; jz 1f; ret;" \
+		       "1: call *%r9; mov %eax, %edi; mov $" NUMBER(SYS_exit) ", %eax; syscall; hlt"
+ROUTINE(raw_clone, CLONE("mov $" NUMBER(SYS_clone) ", %eax"));
+ROUTINE(reusing_clone, CLONE("mov $" NUMBER(SYS_clone) ", %ecx; mov $5, %eax; mov %rcx, %rax"));
 #elif defined(__aarch64__)
 ROUTINE(raw_call, "mov x8, x3; svc 0; ret");
-ROUTINE(raw_clone, "mov x9, x2; mov x8, " NUMBER(SYS_clone) "; svc 0; cbz x0, 1f; ret;"
-		   "1: blr x9; mov x8, " NUMBER(SYS_exit) "; svc 0; brk 0");
+#define CLONE(setting) "mov x9, x2;" setting "; svc 0; cbz x0, 1f; ret;" \
+		       "1: blr x9; mov x8, " NUMBER(SYS_exit) "; svc 0; brk 0"
+ROUTINE(raw_clone, CLONE("mov x8, " NUMBER(SYS_clone)));
+ROUTINE(reusing_clone, CLONE("mov x3, " NUMBER(SYS_clone) "; mov x8, 5; mov x8, x3"));
 #else
 ROUTINE(raw_call, "push {r7, lr}; mov r7, r3; svc 0; pop {r7, pc}");
-ROUTINE(raw_clone, "push {r7, lr}; movs r7, #" NUMBER(SYS_clone) "; svc 0; cmp r0, #0; beq 1f; pop {r7, pc};"
-		   "1: blx r2; movs r7, #" NUMBER(SYS_exit) "; svc 0; udf 0");
+#define CLONE(setting) "push {r7, lr};" setting "; svc 0; cmp r0, #0; beq 1f; pop {r7, pc};" \
+		       "1: blx r2; movs r7, #" NUMBER(SYS_exit) "; svc 0; udf 0"
+ROUTINE(raw_clone, CLONE("movs r7, #" NUMBER(SYS_clone)));
+ROUTINE(reusing_clone, CLONE("movs r3, #" NUMBER(SYS_clone) "; mov r7, #5; mov r7, r3"));
 #endif
 // clang-format on
 
@@ -90,10 +98,9 @@ static int confine(double live)
 
 static int share(long flags)
 {
-	for (int i = 0; i < 2; i++) {
-		if (raw_clone(CLONE_VM | flags, stacks + i + 1, child) < 0)
-			return 1;
-	}
+	if (raw_clone(CLONE_VM | flags, stacks + 1, child) < 0 ||
+	    reusing_clone(CLONE_VM | flags, stacks + 2, child) < 0)
+		return 1;
 	work();
 	while (finished < 2)
 		sched_yield();
