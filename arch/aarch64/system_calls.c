@@ -43,6 +43,18 @@ static bool can_precede_hook(uint32_t word)
 	       !a64_stack_change(word);
 }
 
+static bool leads_to_call(const struct a64_code *code, size_t index)
+{
+	uint32_t word = a64_word(code, index);
+
+	if ((word & 0xfc000000) != A64_B)
+		return word == SVC;
+	uint64_t target = a64_branch_target(a64_branch_of(word), word, a64_address(code, index));
+
+	index = (size_t)((target - code->address) / A64_SIZE);
+	return target >= code->address && index < code->count && a64_word(code, index) == SVC;
+}
+
 static void find(struct code_study *opaque, u64_vec *addresses)
 {
 	struct a64_study *study = a64_study_of(opaque);
@@ -51,8 +63,7 @@ static void find(struct code_study *opaque, u64_vec *addresses)
 		struct a64_code code = a64_code_of(study->module->file, function);
 
 		for (size_t i = 1; i < code.count; i++) {
-			if (a64_word(&code, i) != SVC ||
-			    !can_precede_hook(a64_word(&code, i - 1)) ||
+			if (!leads_to_call(&code, i) || !can_precede_hook(a64_word(&code, i - 1)) ||
 			    elf_symbols_at(study->module->symbols, a64_address(&code, i)) !=
 				    function)
 				continue;

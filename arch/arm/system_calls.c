@@ -84,10 +84,24 @@ static bool may_be_of_interest(struct code_study *study, uint64_t at)
 	return true;
 }
 
-static bool is_system_call(const uint8_t *bytes, bool is_thumb)
+static bool is_system_call(const uint8_t *bytes, uint64_t left, bool is_thumb)
 {
-	return is_thumb ? !memcmp(bytes, &(uint16_t){ THUMB_SVC }, sizeof(uint16_t)) :
-			  !memcmp(bytes, &(uint32_t){ ARM_SVC }, sizeof(uint32_t));
+	return is_thumb ? left >= 2 && !memcmp(bytes, &(uint16_t){ THUMB_SVC }, 2) :
+			  left >= WORD && !memcmp(bytes, &(uint32_t){ ARM_SVC }, WORD);
+}
+
+static bool leads_to_call(const struct elf_section *section, const uint8_t *bytes, uint64_t offset,
+			  unsigned marks)
+{
+	struct arm_instruction jump;
+
+	if (!(marks & MARK_IN_IT_BLOCK) &&
+	    arm_decode_branch(bytes + offset, (size_t)(section->size - offset),
+			      section->address + offset, marks & MARK_THUMB, &jump) &&
+	    jump.kind == ARM_JUMP && jump.condition == ARM_ALWAYS)
+		offset = arm_target_address(&jump) - section->address;
+	return offset < section->size &&
+	       is_system_call(bytes + offset, section->size - offset, marks & MARK_THUMB);
 }
 
 /* The hook's unwind rules take the frame to be as it was before the instruction. */
@@ -104,9 +118,7 @@ static void find(struct code_study *study, u64_vec *addresses)
 			uint64_t at = section->address + i;
 			unsigned marks = *arm_marks(study, at);
 
-			if ((marks & MARK_START) &&
-			    (marks & MARK_THUMB || i + 4 <= section->size) &&
-			    is_system_call(bytes + i, marks & MARK_THUMB) &&
+			if ((marks & MARK_START) && leads_to_call(section, bytes, i, marks) &&
 			    decode_before(study, at, &before) && arm_can_move(&before) &&
 			    arm_stack_change(&before).kind == STACK_UNCHANGED &&
 			    may_be_of_interest(study, at))

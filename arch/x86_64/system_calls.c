@@ -1,6 +1,7 @@
 #include "arch/system_calls.h"
 
 #include "arch/x86_64/windows.h"
+#include "utils/base/by_address.h"
 
 #define OPCODE_MOVE_TO_EAX 0xb8
 #define MOVE_TO_RAX "\x48\xc7\xc0"
@@ -46,17 +47,40 @@ static bool may_be_of_interest(struct code_study *study, uint64_t at)
 	return true;
 }
 
-static void find(struct code_study *study, u64_vec *addresses)
+/* At `at` is a system call, or a jump to one. */
+static void add_way_in(struct code_study *study, uint64_t at, u64_vec *addresses)
 {
 	struct x86_instruction before;
 
-	VEC_FOR_EACH (call, &study->system_calls) {
-		if (!(*x86_marks(study, *call) & X86_IS_ENTRY) &&
-		    x86_instruction_before(study, *call, &before) && before.flow == X86_FLOW_NEXT &&
-		    !before.is_padding && !x86_is_system_call(&before) &&
-		    may_be_of_interest(study, *call))
-			VEC_PUSH(addresses, before.address);
+	if (!(*x86_marks(study, at) & X86_IS_ENTRY) && x86_instruction_before(study, at, &before) &&
+	    before.flow == X86_FLOW_NEXT && !before.is_padding && !x86_is_system_call(&before) &&
+	    may_be_of_interest(study, at))
+		VEC_PUSH(addresses, before.address);
+}
+
+static void add_jumps_to(struct code_study *study, uint64_t call, u64_vec *addresses)
+{
+	const struct elf_function *function = elf_symbols_at(study->module->symbols, call);
+	struct x86_instruction jump;
+
+	if (!function)
+		return;
+	for (uint64_t at = function->address, end = x86_function_end(study, function); at < end;
+	     at++) {
+		if ((*x86_marks(study, at) & X86_STARTS) && x86_skim(&study->skimmer, at, &jump) &&
+		    jump.flow == X86_FLOW_JUMP && x86_target(&jump) == call)
+			add_way_in(study, at, addresses);
 	}
+}
+
+static void find(struct code_study *study, u64_vec *addresses)
+{
+	VEC_FOR_EACH (call, &study->system_calls) {
+		add_way_in(study, *call, addresses);
+		if (*x86_marks(study, *call) & X86_IS_BRANCHED_TO)
+			add_jumps_to(study, *call, addresses);
+	}
+	SORT_BY_ADDRESS(addresses);
 }
 
 const struct system_call_ops x86_64_system_calls = { find, x86_plan_probe };

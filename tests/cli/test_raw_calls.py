@@ -13,7 +13,7 @@ WORK = 5000
 def assert_each_task_has_its_calls():
     replay = tracer("replay", "-f", "tid", "-F", "leaf")
     assert replay.stderr == ""
-    assert sorted(Counter(re.findall(r"(\d+)\] \| +leaf\(", replay.stdout)).values()) == [WORK, WORK, 2 * WORK]
+    assert sorted(Counter(re.findall(r"(\d+)\] \| +leaf\(", replay.stdout)).values()) == [WORK] * 3 + [2 * WORK]
 
 
 @pytest.mark.parametrize("flags", ["-O0", "-O2", "-O2 -pg", "-O2 -static"])

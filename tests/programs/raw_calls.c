@@ -17,6 +17,8 @@ long raw_call(long a, long b, long c, long number);
 long raw_clone(long flags, void *stack, int (*function)(void));
 // The same, but the number's register first holds another constant, as a compiler may have it.
 long reusing_clone(long flags, void *stack, int (*function)(void));
+// The same, but it jumps to an instruction that another call shares.
+long jumping_clone(long flags, void *stack, int (*function)(void));
 
 #define TEXT(words) #words
 #define NUMBER(name) TEXT(name)
@@ -31,18 +33,24 @@ ROUTINE(raw_call, "mov %rcx, %rax; syscall; ret");
 		       "1: call *%r9; mov %eax, %edi; mov $" NUMBER(SYS_exit) ", %eax; syscall; hlt"
 ROUTINE(raw_clone, CLONE("mov $" NUMBER(SYS_clone) ", %eax"));
 ROUTINE(reusing_clone, CLONE("mov $" NUMBER(SYS_clone) ", %ecx; mov $5, %eax; mov %rcx, %rax"));
+ROUTINE(jumping_clone, CLONE("mov $" NUMBER(SYS_getpid) ", %eax; test %rdi, %rdi; jz 2f;"
+			     "mov $" NUMBER(SYS_clone) ", %eax; jmp 3f; 2: xor %esi, %esi; 3:"));
 #elif defined(__aarch64__)
 ROUTINE(raw_call, "mov x8, x3; svc 0; ret");
 #define CLONE(setting) "mov x9, x2;" setting "; svc 0; cbz x0, 1f; ret;" \
 		       "1: blr x9; mov x8, " NUMBER(SYS_exit) "; svc 0; brk 0"
 ROUTINE(raw_clone, CLONE("mov x8, " NUMBER(SYS_clone)));
 ROUTINE(reusing_clone, CLONE("mov x3, " NUMBER(SYS_clone) "; mov x8, 5; mov x8, x3"));
+ROUTINE(jumping_clone, CLONE("cbz x0, 2f; mov x8, " NUMBER(SYS_clone) "; b 3f;"
+			     "2: mov x8, " NUMBER(SYS_getpid) "; 3:"));
 #else
 ROUTINE(raw_call, "push {r7, lr}; mov r7, r3; svc 0; pop {r7, pc}");
 #define CLONE(setting) "push {r7, lr};" setting "; svc 0; cmp r0, #0; beq 1f; pop {r7, pc};" \
 		       "1: blx r2; movs r7, #" NUMBER(SYS_exit) "; svc 0; udf 0"
 ROUTINE(raw_clone, CLONE("movs r7, #" NUMBER(SYS_clone)));
 ROUTINE(reusing_clone, CLONE("movs r3, #" NUMBER(SYS_clone) "; mov r7, #5; mov r7, r3"));
+ROUTINE(jumping_clone, CLONE("cmp r0, #0; beq 2f; movs r7, #" NUMBER(SYS_clone) "; b 3f;"
+			     "2: movs r7, #" NUMBER(SYS_getpid) "; 3:"));
 #endif
 // clang-format on
 
@@ -51,7 +59,7 @@ ROUTINE(reusing_clone, CLONE("movs r3, #" NUMBER(SYS_clone) "; mov r7, #5; mov r
 	BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, call, 0, 1), \
 		BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_ALLOW)
 
-static char stacks[2][64 * 1024] __attribute__((aligned(16)));
+static char stacks[3][64 * 1024] __attribute__((aligned(16)));
 static _Atomic int finished;
 
 TRACED void leaf(const char *text)
@@ -99,10 +107,11 @@ static int confine(double live)
 static int share(long flags)
 {
 	if (raw_clone(CLONE_VM | flags, stacks + 1, child) < 0 ||
-	    reusing_clone(CLONE_VM | flags, stacks + 2, child) < 0)
+	    reusing_clone(CLONE_VM | flags, stacks + 2, child) < 0 ||
+	    jumping_clone(CLONE_VM | flags, stacks + 3, child) < 0)
 		return 1;
 	work();
-	while (finished < 2)
+	while (finished < 3)
 		sched_yield();
 	while (wait(NULL) > 0)
 		;
