@@ -45,6 +45,8 @@ def step(stepper, flags, options, unwinder=LIBGCC, tunables=""):
     ("-O2 -finstrument-functions", "-P .", ""),
     ("-O2", "-A leaf|strtol@arg1 -R leaf|strtol@retval", ""),
     ("-O2", "--clock=mono", ""),
+    ("-O2", "--throttle", ""),
+    ("-O2", "--disable -T parses@trace_on", ""),
     ("-O2", "", "glibc.pthread.rseq=0"),
     ("-O2", "--mode=first", ""),
     ("-O2", "--mode=blocks", ""),
