@@ -87,7 +87,7 @@ static size_t copy_under_emulator(uintptr_t slot, struct piece piece)
 }
 
 /* The cheapest question there is: the kernel reads the set before it checks the way. */
-static bool is_readable(uintptr_t address)
+bool peek_can_read(uintptr_t address)
 {
 	const int no_such_way = -1;
 
@@ -123,7 +123,7 @@ static inline size_t copy_guarded(struct piece piece)
 	_Atomic uintptr_t *known = &readable_pages[page / SMALLEST_PAGE % COUNT_OF(readable_pages)];
 
 	if (UNLIKELY(atomic_load_explicit(known, memory_order_relaxed) != page)) {
-		if (!is_readable(page))
+		if (!peek_can_read(page))
 			return 0;
 		atomic_store_explicit(known, page, memory_order_relaxed);
 	}
@@ -146,7 +146,7 @@ static inline size_t copy_piece(const struct peeker *peeker, struct piece piece)
 	if (!peeker->blocks_signals && crash_sees_bad_reads() && signal_masks_let_faults_in())
 		return copy_guarded(piece);
 	if (cannot_be_lost(piece.address))
-		return is_readable(piece.address) ? copy_directly(piece) : 0;
+		return peek_can_read(piece.address) ? copy_directly(piece) : 0;
 	return copy_through_kernel(piece);
 }
 

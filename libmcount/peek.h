@@ -12,3 +12,5 @@ struct peeker {
 size_t peek(const struct peeker *peeker, void *to, uintptr_t address, size_t size);
 /* Likewise, but a NUL is the last. It may write all `size` bytes even so. */
 size_t peek_text(const struct peeker *peeker, void *to, uintptr_t address, size_t size);
+/* Whether its page can be read just now. */
+bool peek_can_read(uintptr_t address);

@@ -4,6 +4,7 @@
 
 #include "libmcount/locks/futex.h"
 #include "libmcount/lookup.h"
+#include "libmcount/peek.h"
 #include "libmcount/processes/clone.h"
 #include "libmcount/processes/exec.h"
 #include "libmcount/processes/seccomp.h"
@@ -41,7 +42,7 @@ void raw_calls_foresee(uintptr_t site, const uintptr_t *registers)
 		break;
 	case SYS_clone3:
 		/* Programs probe for it with calls that have to fail. Its flags come first. */
-		if (a && b >= SMALLEST_CLONE_ARGS)
+		if (b >= SMALLEST_CLONE_ARGS && peek_can_read((uintptr_t)a))
 			clone_foresee((int)*(const uint64_t *)a);
 		break;
 #ifdef SYS_vfork

@@ -145,6 +145,8 @@ int main(int argc, char **argv)
 	/* So often that --mode=first would take its jump out. */
 	for (int i = 0; i < 40000 && !strcmp(argv[1], "strict"); i++)
 		raw_call(0, 0, 0, SYS_getpid);
+	if (raw_call(0x2000, 64, 0, SYS_clone3) >= 0)
+		return 1;
 	prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0);
 	if (!strcmp(argv[1], "filter"))
 		_exit(confine(argc * 1.5) || work());

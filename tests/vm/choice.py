@@ -22,9 +22,9 @@ CHOSEN = {
     "test_port_stacks.py": r"stack_trigger.*(branch-protection=standard|thumb-gcc--O2 -pg)|a_crash_shows.*-pg",
     "test_explain.py": r"slept_under_a_lock|locks_behave",
     "test_named_values.py": r"fields_and_names\[gcc|strings_are_whole|errno_is_shown",
-    "test_bad_pointers.py": r"taken_away_meanwhile|between_the|edges_of_pages",
+    "test_bad_pointers.py": r"taken_away_meanwhile|between_the|above_the|edges_of_pages",
     "test_probes.py": r"probes_on_the_ports|hard_probes",
-    "test_port_faults.py": r"handler_sees",
+    "test_port_faults.py": r"handler_sees|has_heard",
     "test_blocks_aarch64.py": r"lose_no_count\[]|bolt_uses|propellers|sample_profile",
     "test_optimize.py": r"one_command|not_written.file deep|without_relocations|did_the_work.mirrored-./lib",
     "test_attach.py": r"each_mode_counts|open_calls|later_threads|worst_places|can_be_cancelled|busy_program"
