@@ -81,6 +81,7 @@ uintptr_t forward_tracer_start_static(void)
 	/* On ARM, glibc's start-up code has overwritten their number. */
 	while (argv[argc])
 		argc++;
+	surroundings_read_vector(argv + argc + 1);
 	static_program_restore();
 	start(argc, argv, argv + argc + 1);
 	int (*at_exit)(void (*)(void), void *, void *) = lookup_in_libc("__cxa_atexit");

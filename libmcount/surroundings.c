@@ -24,7 +24,7 @@ static void read_name(const char *path)
 }
 
 /* The auxiliary vector follows the environment. */
-static void read_auxiliary_vector(char **environment)
+void surroundings_read_vector(char **environment)
 {
 	while (*environment++)
 		;
@@ -40,15 +40,15 @@ static void read_auxiliary_vector(char **environment)
 			program_header_count = pair[1];
 		if (pair[0] == AT_EXECFN)
 			stack_end = pair[1];
-		/* A chroot may have no /proc. */
-		if (pair[0] == AT_EXECFN && SYSCALL(faccessat, AT_FDCWD, executable_path, F_OK))
-			executable_path = (const char *)pair[1];
 	}
 }
 
 void surroundings_read(int argc, char **argv, char **environment)
 {
-	read_auxiliary_vector(environment);
+	surroundings_read_vector(environment);
+	/* A chroot may have no /proc. */
+	if (stack_end && SYSCALL(faccessat, AT_FDCWD, executable_path, F_OK))
+		executable_path = (const char *)stack_end;
 	first_stack = (uintptr_t)argv;
 	first_break = (uintptr_t)SYSCALL(brk, 0);
 	read_name(argc ? argv[0] : "");

@@ -19,4 +19,6 @@ extern const char *executable_path; /* good until the program's own code runs */
 extern char own_path[SESSION_PATH_SIZE];
 extern char name_as_run[SESSION_NAME_SIZE];
 
+/* A part of the next, which makes no system call. It gives the size of a page. */
+void surroundings_read_vector(char **environment);
 void surroundings_read(int argc, char **argv, char **environment);
