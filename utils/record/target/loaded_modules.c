@@ -84,7 +84,9 @@ struct error *loaded_modules_read(pid_t tid, const struct mappings *mappings,
 
 		if (!mapping)
 			return not_ready();
-		if (strcmp(mapping->path, "[vdso]") != 0)
+		/* Else it is the vDSO, or came after the mappings were read and will ask for its
+		 * plan. */
+		if (mapping->inode || !out->list.count)
 			VEC_PUSH(&out->list,
 				 { map.l_addr, (uintptr_t)map.l_ld, mapping->inode,
 				   copy_string(mapping->path), mapping_file(tid, mapping) });
