@@ -77,7 +77,7 @@ static int map_file(void)
 
 	if (write(file, "text", sizeof("text")) < 0)
 		_exit(1);
-	target = mmap((void *)file_place, sizeof("text"), PROT_READ, MAP_SHARED, file, 0);
+	target = mmap((void *)file_place, PAGE, PROT_READ, MAP_SHARED, file, 0);
 	return file;
 }
 
