@@ -42,7 +42,8 @@ BASE_CFLAGS := -std=gnu11 -Wall -Wextra $(if $(WERROR),-Werror) -Wshadow -Wmissi
 TOOL_CFLAGS = $(BASE_CFLAGS) -pthread -Ibuild $(LIBRARY_CFLAGS) \
 	-DTRACER_VERSION='"$(VERSION)"' -DTRACER_ARCH='"$(ARCH)"' \
 	-DTRACER_MACHINE_HEADER='"arch/$(ARCH)/guest/machine.h"'
-TOOL_LIBS = -pthread -Wl,--as-needed $(LIBRARY_LIBS) -lm
+# A function that arch/capstone.c lacks has to fail the link, or every command would load that library.
+TOOL_LIBS = -pthread -Wl,--as-needed $(filter-out -lcapstone,$(LIBRARY_LIBS)) -lm
 
 ENGINE_SOURCES := $(call find_files,utils,*.c) \
 	$(filter-out $(call find_files,arch/*/guest,*.c),$(call find_files,arch,*.c))

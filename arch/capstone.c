@@ -14,7 +14,9 @@
 
 #define FOR_EACH_FUNCTION(DO) \
 	DO(cs_open) \
-	DO(cs_close) DO(cs_option) DO(cs_malloc) DO(cs_free) DO(cs_disasm_iter) DO(cs_insn_group)
+	DO(cs_close) \
+	DO(cs_option) DO(cs_malloc) DO(cs_free) DO(cs_disasm_iter) DO(cs_insn_group) \
+		DO(cs_regs_access)
 #define DECLARE(name) static __typeof__(name) *real_##name;
 #define LOOK_UP(name) real_##name = (__typeof__(name) *)dlsym(library, #name);
 
@@ -73,4 +75,11 @@ bool cs_disasm_iter(csh handle, const uint8_t **code, size_t *size, uint64_t *ad
 bool cs_insn_group(csh handle, const cs_insn *insn, unsigned int group_id)
 {
 	return real_cs_insn_group(handle, insn, group_id);
+}
+
+cs_err cs_regs_access(csh handle, const cs_insn *insn, cs_regs regs_read, uint8_t *regs_read_count,
+		      cs_regs regs_write, uint8_t *regs_write_count)
+{
+	return real_cs_regs_access(handle, insn, regs_read, regs_read_count, regs_write,
+				   regs_write_count);
 }
