@@ -135,11 +135,11 @@ def test_threads_find_their_way_home_when_the_guard_dies_in_the_pause():
             other = sorted(map(int, os.listdir(f"/proc/{spinner.pid}/task")))[1]
             # The first is borrowed to load libmcount, and the other only for an order.
             for tid in (spinner.pid, other):
-                with subprocess.Popen([TRACER, "record", "-p", str(spinner.pid)], stderr=subprocess.DEVNULL) as recorder:
+                with subprocess.Popen([TRACER, "record", "-p", str(spinner.pid)], stderr=subprocess.PIPE) as recorder:
                     guard = wait_for(lambda: guard_of(recorder))  # noqa: B023
                     deadline = time.monotonic() + 20
                     while not is_borrowed(tid) and time.monotonic() < deadline:
-                        pass
+                        assert recorder.poll() is None, recorder.stderr.read()
                     time.sleep(chance.uniform(0, 0.002))
                     os.kill(guard, signal.SIGKILL)
                     recorder.kill()

@@ -17,6 +17,8 @@
 /* For a moment at which no thread is inside the loader, or on its way home from a dead recorder. */
 #define PATIENCE_NS (10 * NS_PER_S)
 #define FEWEST_TRIES 3
+/* On a starved machine, few fit in that time. */
+#define PATIENT_TRIES 50
 #define FIRST_NAP_US 200
 #define LONGEST_NAP_US 20000
 
@@ -351,7 +353,8 @@ static struct error *visit_process(struct visit start, pid_t pid, bool *is_chang
 		mappings_free(&visit.mappings);
 		if (visit.stacks)
 			stack_copies_free(visit.stacks);
-		if (!error || error->code != EAGAIN || monotonic_ns() > end_ns)
+		if (!error || error->code != EAGAIN ||
+		    (monotonic_ns() > end_ns && start.tries >= PATIENT_TRIES))
 			return error;
 		error_free(error);
 		usleep(nap_us);
