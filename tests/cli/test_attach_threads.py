@@ -129,7 +129,7 @@ def is_borrowed(tid):
 @pytest.mark.skipif(platform.machine() == "x86_64", reason="the unit tests have that, and the ports run none")
 def test_threads_find_their_way_home_when_the_guard_dies_in_the_pause():
     chance, program = random.Random(1), build("attach/spinning.c", "-O2")
-    for _ in range(2):
+    for number in range(3):
         with service(program) as spinner:
             before = code_of(spinner.pid)
             other = sorted(map(int, os.listdir(f"/proc/{spinner.pid}/task")))[1]
@@ -140,7 +140,10 @@ def test_threads_find_their_way_home_when_the_guard_dies_in_the_pause():
                     deadline = time.monotonic() + 20
                     while not is_borrowed(tid) and time.monotonic() < deadline:
                         assert recorder.poll() is None, recorder.stderr.read()
-                    time.sleep(chance.uniform(0, 0.002))
+                    # Once, just as the first part of libmcount has been mapped.
+                    while number == 2 and "libmcount" not in Path(f"/proc/{spinner.pid}/maps").read_text():
+                        assert recorder.poll() is None, recorder.stderr.read()
+                    time.sleep(chance.uniform(0, 0.002) * (number < 2))
                     os.kill(guard, signal.SIGKILL)
                     recorder.kill()
                 spinner.ask("")

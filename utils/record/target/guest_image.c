@@ -79,13 +79,17 @@ static struct error *map_image(struct tracee *tracee, const struct elf_file *lib
 			       int64_t tls_offset, uint64_t bias, int64_t descriptor)
 {
 	const ElfW(Phdr) *segments = (const void *)(library->bytes + header_of(library)->e_phoff);
+	const ElfW(Phdr) *first = segments, *end = segments + header_of(library)->e_phnum;
 
+	/* On ARM, the unwind table's header comes before it. */
+	while (first + 1 < end && first->p_type != PT_LOAD)
+		first++;
 	TRY(fill_file(tracee, descriptor, library));
-	for (size_t i = 1; i < header_of(library)->e_phnum; i++)
-		TRY(map_segment(tracee, &segments[i], bias, descriptor));
+	for (const ElfW(Phdr) *segment = first + 1; segment < end; segment++)
+		TRY(map_segment(tracee, segment, bias, descriptor));
 	if (!relocate(tracee, library, bias, tls_offset))
 		return error_errno("cannot write to its memory");
-	return map_segment(tracee, &segments[0], bias, descriptor);
+	return map_segment(tracee, first, bias, descriptor);
 }
 
 struct error *guest_image_load(struct tracee *tracee, const struct elf_file *library,
