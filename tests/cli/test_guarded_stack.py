@@ -29,6 +29,6 @@ def test_it_stays_on(emulator):
 
 @pytest.mark.parametrize("options", ["", "--throttle", "--mode=first", "--mode=blocks"])
 def test_hazards(emulator, options):
-    names = {path.stem for path in (TOP / "tests/hazards").glob("*.c*")} - UNFIT
+    names = {path.stem for path in (TOP / "tests/hazards").iterdir() if path.suffix in (".c", ".cc")} - UNFIT
     check_hazards("--cc", AARCH64.cc, "--emulator", emulator, "--hook=", f"--record={options}",
                   *["--libcall"] * ("--mode" not in options), *sorted(names))
