@@ -189,9 +189,11 @@ static int write_plan(const struct module_plan *plan, const struct emitter *emit
 static int copy_to_memory(int original)
 {
 	int copy = plan_memory_file();
-	off_t size = lseek(original, 0, SEEK_END);
+	ssize_t size = 1;
 
-	if (copy >= 0 && sendfile(copy, original, &(off_t){ 0 }, (size_t)size) != size) {
+	for (off_t done = 0; copy >= 0 && size > 0;)
+		size = sendfile(copy, original, &done, GIB);
+	if (size < 0) {
 		close(copy);
 		copy = -1;
 	}
