@@ -68,10 +68,14 @@ def test_a_launcher_that_does_its_work_is_recorded(app, command, status):
     ([], size_limit(100)),
 ])
 def test_recordings_that_hold_nothing_never_push_out_the_last_good_one(app, options, limit):
-    said = [tracer("record", *options, app, "exit", 0, 3, status=None, preexec_fn=limit).stderr for _ in range(3)]
+    last_good = os.stat("tracer.data")
+    for _ in range(3):
+        tracer("record", *options, app, "exit", 0, 3, status=None, preexec_fn=limit)
     # A recorder may reach the limit before its program has loaded, and then moves nothing.
-    has_stayed = limit and all("tracer.data still holds the earlier trace" in text for text in said)
-    assert steps("tracer.data" if has_stayed else "tracer.data.old") == 2
+    if limit and os.path.samestat(last_good, os.stat("tracer.data")):
+        assert (steps(), steps("tracer.data.old")) == (2, 1)
+    else:
+        assert steps("tracer.data.old") == 2
     tracer("record", app, "exit", 0, 4)
     assert (steps(), steps("tracer.data.old")) == (4, 2)
     assert sorted(os.listdir()) == ["app", "tracer.data", "tracer.data.old"]
