@@ -12,11 +12,11 @@
 #define QUOTED(number) #number
 #define LIBRARY_OF_VERSION(major) "libcapstone.so." QUOTED(major)
 
+/* clang-format off */
 #define FOR_EACH_FUNCTION(DO) \
-	DO(cs_open) \
-	DO(cs_close) \
-	DO(cs_option) DO(cs_malloc) DO(cs_free) DO(cs_disasm_iter) DO(cs_insn_group) \
-		DO(cs_regs_access)
+	DO(cs_open) DO(cs_close) DO(cs_option) DO(cs_malloc) DO(cs_free) DO(cs_disasm_iter) \
+	DO(cs_insn_group) DO(cs_regs_access)
+/* clang-format on */
 #define DECLARE(name) static __typeof__(name) *real_##name;
 #define LOOK_UP(name) real_##name = (__typeof__(name) *)dlsym(library, #name);
 
