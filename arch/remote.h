@@ -140,18 +140,17 @@ struct remote_ops {
 	uint64_t (*transfer_place)(uint64_t sp);
 	/*
 	 * After a system call that was cut short, has the thread make `rest` in the guest's
-	 * machine_finish_transfer() at `code`, and return the sum of both results, or after
-	 * a first of 0 even an error. `frame` holds
-	 * the call's data, and becomes all that has to lie at the new stack pointer. With
-	 * `in_libc`, the second call is made where the first was, and returns into that function.
+	 * machine_finish_transfer() at `code`, and return the sum of both results, or after a first
+	 * of 0 even an error. `frame` holds the call's data, and becomes all that has to lie at the
+	 * new stack pointer. With `in_libc`, the second call is made where the first was, and
+	 * returns into that function.
 	 */
 	void (*finish_transfer)(struct remote_context *context, uint64_t code,
 				const struct remote_syscall *rest, bool in_libc, byte_vec *frame);
 	size_t transfer_code_size; /* within which that way back may have been read already */
 	/* The end of __syscall_cancel_arch: from 2.41, glibc cancels a thread only in there. */
 	struct surrounding_code cancellable_calls[2];
-	/* Where its return address then is: in a register, or at an offset from the stack pointer.
-	 */
+	/* Its return address: in a register, or at an offset from the stack pointer. */
 	struct {
 		unsigned base, offset;
 	} cancellable_link;

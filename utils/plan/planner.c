@@ -136,7 +136,7 @@ static void warn_of_reach(const struct module_plan *plan)
 			(plan->arch->reach + MIB / 2) / MIB,
 			plan->file->type == ET_EXEC ?
 				"link it with -pie, or higher up by -Wl,-Ttext-segment=0x1000000" :
-				"build it with -pg");
+				"split it into smaller libraries");
 }
 
 static void announce_patching(const struct module_plan *plan, bool is_unasked)
