@@ -202,8 +202,8 @@ static int copy_to_memory(int original)
 }
 
 /*
- * Images take time to copy, and run from the cache. Patches are kept too, since emitting even a few
- * loads the decoder, but only for the place that most processes get.
+ * Images take time to copy, and run from the cache. Patches are kept too, since the program waits
+ * while they are emitted, but only for the place that most processes get.
  */
 static char *name_in_cache(const struct module_plan *plan, uint64_t area, bool as_images)
 {
