@@ -13,6 +13,7 @@
 #include "utils/record/target/guest_image.h"
 #include "utils/record/target/loaded_modules.h"
 #include "utils/record/target/resident_guest.h"
+#include "utils/record/target/second_calls.h"
 
 /* For a moment at which no thread is inside the loader, or on its way home from a dead recorder. */
 #define PATIENCE_NS (10 * NS_PER_S)
@@ -81,8 +82,8 @@ static struct error *stop(struct visit *visit)
 	mappings_free(&visit->mappings);
 	visit->mappings = mappings_read(visit->tid);
 	TRY(resident_guest_find(visit->tid, &visit->mappings, visit->files, &now));
-	bool is_clear = !now.bias || tracee_finish_transfers(visit->tracee,
-							     (uintptr_t)now.points.finish_transfer);
+	bool is_clear = !now.bias ||
+			second_calls_begin(visit->tracee, (uintptr_t)now.points.finish_transfer);
 
 	return is_clear && now.bias == visit->guest.bias ? NULL : try_again();
 }
@@ -193,7 +194,7 @@ static struct error *load_guest(const struct visit *visit)
 	TRY(loaded_spare_tls(visit->tid, &visit->mappings, &tls));
 	TRY(guest_image_load(visit->tracee, file, tls.offset, &bias));
 	if (PROC_READ(visit->tid, bias + guest_image_symbol(file, CONTROL_SYMBOL), &points))
-		tracee_finish_transfers(visit->tracee, (uintptr_t)points.finish_transfer);
+		second_calls_begin(visit->tracee, (uintptr_t)points.finish_transfer);
 	return NULL;
 }
 

@@ -19,8 +19,8 @@ struct tracee_thread {
 	/* What it will go on with, rewound to any system call. The pc and sp may be changed. */
 	struct remote_registers registers;
 	uint64_t thread_pointer;
-	/* The rest is tracee.c's own. */
-	struct remote_context as_stopped; /* whole only once it is borrowed */
+	/* Only tracee.c changes the rest. */
+	struct remote_context as_stopped; /* whole only once it is borrowed or reclaimed */
 	struct held_call call;
 	unsigned rewound;
 	uint64_t frame; /* the address of its resume frame, once it is borrowed */
@@ -65,12 +65,11 @@ int64_t tracee_map(struct tracee *tracee, uint64_t address, uint64_t size, unsig
 /* An address at which a short text can be read until the next call of this, or 0. */
 uint64_t tracee_lend_text(struct tracee *tracee, const char *text);
 
-/*
- * Has each thread whose write(), timed wait or like call was cut short by the stop finish it, in
- * the guest's code at `code`. False if one is at a place in there at which its way back cannot be
- * changed.
- */
-bool tracee_finish_transfers(struct tracee *tracee, uint64_t code);
+/* Ends any loan of the thread, and makes its `as_stopped` whole. False if it has ended. */
+bool tracee_reclaim(const struct tracee *tracee, struct tracee_thread *thread);
+/* After that, has it go on with a system call from these registers, unless a handler runs first. */
+void tracee_redirect(const struct tracee *tracee, struct tracee_thread *thread,
+		     const struct remote_registers *registers);
 
 /*
  * Puts every thread behind the gate (utils/protocol/gate.h) at `gate`, with its resume frame in the
