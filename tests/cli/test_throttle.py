@@ -101,12 +101,15 @@ def test_a_process_that_inherits_counters_keeps_its_order_of_first_calls(clock):
 
 
 def test_the_time_of_a_counted_function_goes_to_each_of_its_callers():
-    """On the ARM ports, a leaf's return address is in a register and not on the stack."""
+    """On the ARM ports, a leaf's return address is in a register and not on the stack.
+
+    Each step waits for the last, so no call's time depends on which branches the processor foresees.
+    """
     program = build_text("""#define KEPT __attribute__((noipa))
-        KEPT long leaf(long x) { for (int i = 0; i < 200; i++) __asm__ volatile("" : "+r"(x)); return x; }
+        KEPT long leaf(long x) { for (int i = 0; i < 200; i++) x = x * x + 1; return x; }
         KEPT long often(long x) { return leaf(leaf(leaf(x))) + 1; }
         KEPT long seldom(long x) { return leaf(x) + 1; }
-        int main(void) { for (long i = 0; i < 300000; i++) often(i), seldom(i); }""", "-O2")
+        int main(void) { for (long i = 0, x = 0; i < 400000; i++) x = seldom(often(x)); }""", "-O2", "-fwrapv")
     if "no samples" in tracer("record", "--throttle", program).stderr:
         pytest.skip("perf_event_open is forbidden")
     stacks = dict(map(str.split, tracer("dump", "--flame-graph", "--sample-time=1us").stdout.splitlines()))
