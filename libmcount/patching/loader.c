@@ -11,6 +11,7 @@
 #include "libmcount/process.h"
 #include "libmcount/processes/forks.h"
 #include "libmcount/recorder.h"
+#include "libmcount/signals/memory_test.h"
 #include "libmcount/surroundings.h"
 #include "libmcount/thread_state.h"
 #include "libmcount/values/capture_specs.h"
@@ -171,7 +172,7 @@ static void rescan_alone(void)
 
 void loader_rescan(void)
 {
-	if (!visit_modules)
+	if (!visit_modules || memory_test_is_near)
 		return;
 	forks_defer();
 	if (lookup_has_glibc())

@@ -10,6 +10,9 @@
 #include "libmcount/recorder.h"
 #include "libmcount/surroundings.h"
 
+/* The test spares what is mapped from a file. */
+__attribute__((section(".data"))) int32_t memory_test_is_near;
+
 /* No return address leads to a thunk, so the calls that are open go on in the file's own code. */
 static int restore_code(struct dl_phdr_info *module, size_t size, void *unused)
 {
@@ -53,5 +56,6 @@ void memory_test_make_way(void)
 	    atomic_flag_test_and_set(&is_done))
 		return;
 	recorder_report_obstacle(OBSTACLE_MEMORY_TEST, name_as_run);
+	memory_test_is_near = true;
 	NEXT(dl_iterate_phdr)(restore_code, NULL);
 }

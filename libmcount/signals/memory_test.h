@@ -1,5 +1,7 @@
 #pragma once
 
+#include "libmcount/guest.h"
+
 /*
  * Redis and Valkey end a crash report by cancelling their threads, and then testing every anonymous
  * mapping with patterns. No hook can run while its own data is overwritten, so in those programs
@@ -10,3 +12,6 @@
  * which the test would report as bad memory.
  */
 void memory_test_make_way(void);
+
+/* From then on nothing is patched, and the hooks that a compiler calls return at once. */
+extern HIDDEN int32_t memory_test_is_near;

@@ -13,6 +13,7 @@ import pytest
 from attaching import children_of
 from crashes import FATAL, frames, plain_start
 from ordering import LLD
+from ports import HOST, PORTS
 from privileges import skip_unless_runs
 from support import (TRACER, build_text, call_counts, recording, run, shared_memory, shared_segments,
                      tracer, wait_for)
@@ -272,3 +273,11 @@ def test_names_cannot_drive_the_terminal():
     crash = tracer("record", "./prog", status=139, preexec_fn=plain_start).stderr
     for text in (crash, tracer("replay").stdout, tracer("report").stdout):
         assert "\033" not in text and "[2Jvil" in text
+
+
+@pytest.mark.parametrize("port", [HOST, *PORTS], ids=str)
+@pytest.mark.parametrize("hook", ["", "-pg", "-finstrument-functions"])
+def test_a_memory_test_like_that_of_redis_survives(port, hook):
+    result = port.record(port.build("memory_test.c", "-O2", "-rdynamic", "-Wl,-z,now", *hook.split()))
+    assert result.stderr.count("warning") == 1 and "memory test" in result.stderr
+    assert call_counts()["main"] == 1

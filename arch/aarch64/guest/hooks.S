@@ -187,8 +187,16 @@ FUNCTION thunk_first
 	ret
 END thunk_first
 
+.macro RETURN_IF_MEMORY_TEST
+	ldr w9, memory_test_is_near
+	cbz w9, 1f
+	ret
+1:
+.endm
+
 /* The hook that -pg code calls where it has no plan, and so no exits. */
 FUNCTION _mcount, default
+	RETURN_IF_MEMORY_TEST
 	mov x9, x30
 	.cfi_register x30, x9
 	ldr x30, [x29, #8]
@@ -206,6 +214,7 @@ END _mcount
 /* -finstrument-functions: ordinary calls, with the function and its return address. */
 .macro PAIRED_HOOK name, type, kind
 FUNCTION \name, default
+	RETURN_IF_MEMORY_TEST
 	adrp x9, dormancy_is_foreseen
 	ldr w9, [x9, #:lo12:dormancy_is_foreseen]
 	cbnz w9, dormant_paired_\kind

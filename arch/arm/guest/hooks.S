@@ -109,6 +109,12 @@ HOOK thunk_first
 	b .Lcontinue
 END thunk_first
 
+.macro SKIP_IF_MEMORY_TEST end
+	LOAD r2, memory_test_is_near
+	cmp r2, #0
+	bne \end
+.endm
+
 /* The hooks that programs call by name. `prepare` is a macro that sets r10 and r7. */
 .macro CALLED_HOOK name, prepare, type, kind
 FUNCTION \name, default
@@ -116,6 +122,7 @@ FUNCTION \name, default
 	push {r0-r12, lr}
 	add r9, sp, #SLOT_OFFSET
 	\prepare
+	SKIP_IF_MEMORY_TEST .L\name\()_end
 	.ifnb \kind
 	LOAD r2, dormancy_is_foreseen
 	cmp r2, #0
@@ -125,6 +132,7 @@ FUNCTION \name, default
 record_paired_\kind:
 	.endif
 	RECORD \type
+.L\name\()_end:
 	pop {r0-r12, pc}
 END \name
 .endm
@@ -136,7 +144,9 @@ FUNCTION __gnu_mcount_nc, default, ".pad #4"
 	add r9, sp, #SLOT_OFFSET
 	mov r10, lr
 	ldr r7, [sp, #ALL_SIZE]
+	SKIP_IF_MEMORY_TEST .Lrecorded_by_name
 	RECORD RING_ENTER
+.Lrecorded_by_name:
 	mov lr, r7
 	AFTER_NEXT ".pad #4", ".save {lr}"
 	pop {r0-r12}

@@ -151,6 +151,8 @@ END thunk_dormant
 .macro RETURN_IF_OFF
 	cmpq $0, rseq_cs_offset(%rip)
 	je 1f
+	cmpl $0, memory_test_is_near(%rip)
+	jne 1f
 	cmpl $0, control(%rip)
 	je 2f
 1:	ret
