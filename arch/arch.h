@@ -48,9 +48,16 @@ enum site_kind {
 	SITE_GOT, /* only redirects lead here, and the thunk jumps through the GOT */
 	/*
 	 * No call, and it follows any other site there: the NOP of a USDT probe, or with
-	 * PLAN_SYSTEM_CALL the instruction before a system call, after which the hook runs.
+	 * PLAN_SYSTEM_CALL an instruction that leads to a system call.
 	 */
 	SITE_PROBE,
+};
+
+/* When the hook of a SITE_PROBE runs. */
+enum hook_place {
+	HOOK_BEFORE,
+	HOOK_AFTER, /* if control goes on to the next instruction */
+	HOOK_IF_TAKEN,
 };
 
 /* Where the return address is when control reaches a site. */
@@ -77,8 +84,12 @@ struct site {
 	uint64_t address; /* of the first byte replaced; for SITE_GOT, of the GOT slot */
 	uint64_t function; /* the start of the function or PLT entry; for SITE_GOT, the GOT slot */
 	uint32_t function_size;
-	uint32_t import; /* for a library call, an index into dynamic->imports; for PLAN_WRAP,
-			    into STATIC_FUNCTIONS */
+	union {
+		/* For a library call, an index into dynamic->imports; for PLAN_WRAP, into
+		 * STATIC_FUNCTIONS. */
+		uint32_t import;
+		uint32_t hook_place; /* for SITE_PROBE */
+	};
 	int32_t slot_offset;
 	uint32_t detail[2]; /* the port's own, from finding the site to emitting it */
 	uint16_t size; /* of the instructions that the thunk stands in for */

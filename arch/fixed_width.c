@@ -12,6 +12,18 @@ uint32_t code_word_at(const struct elf_file *file, uint64_t address)
 	return word;
 }
 
+bool section_has_instruction(const struct elf_file *file, const struct elf_section *section,
+			     uint32_t bits, size_t size)
+{
+	const uint8_t *bytes = elf_file_code(file, section->address, section->size), *match = bytes;
+
+	while (match &&
+	       (match = memmem(match, (size_t)(bytes + section->size - match), &bits, size)) &&
+	       (size_t)(match - bytes) % size)
+		match++;
+	return match;
+}
+
 void scan_plt_words(const struct module_code *module,
 		    void (*visit)(const struct module_code *module, uint64_t address,
 				  plt_entry_vec *entries),

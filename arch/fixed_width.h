@@ -8,6 +8,10 @@
 /* 0 outside the file's code. */
 uint32_t code_word_at(const struct elf_file *file, uint64_t address);
 
+/* Whether the low `size` bytes of `bits` lie in the section, at a multiple of that size. */
+bool section_has_instruction(const struct elf_file *file, const struct elf_section *section,
+			     uint32_t bits, size_t size);
+
 /* Calls `visit` with the address of each word of the PLT. */
 void scan_plt_words(const struct module_code *module,
 		    void (*visit)(const struct module_code *module, uint64_t address,

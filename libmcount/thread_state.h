@@ -27,6 +27,7 @@ struct thread {
 	uint32_t module_changes; /* that it has reported */
 	uint32_t fork_token; /* of the fork that this thread last began */
 	uint32_t room_end; /* of the free run that thread_reserve() found */
+	int32_t borrower_tid; /* of the child of vfork() that runs in its place, or 0 */
 	bool is_shared; /* see clone_children.h */
 	const struct ring_owner *identity; /* NULL for that of the process */
 };

@@ -244,3 +244,18 @@ void a64_emit_entry_point(struct emitter *emitter, unsigned reg, enum plan_entry
 	else
 		a64_emit_load(emitter, reg, pointer);
 }
+
+uint32_t a64_emit_hook(struct emitter *emitter, enum plan_entry_point entry_point, unsigned other,
+		       unsigned slot)
+{
+	unsigned link = slot == A64_ZERO ? other : slot;
+
+	a64_emit_push(emitter, other, slot, link);
+	a64_emit_entry_point(emitter, A64_LR, entry_point);
+	emit_u32(emitter, A64_BLR_LR);
+
+	uint32_t continuation = (uint32_t)emitter->code.count;
+
+	a64_emit_pop(emitter, other, slot, link);
+	return continuation;
+}

@@ -58,3 +58,6 @@ void a64_note_pushed(struct emitter *emitter);
 /* Two registers, with nothing else on the stack. `link` holds the return address. */
 void a64_emit_push(struct emitter *emitter, unsigned first, unsigned second, unsigned link);
 void a64_emit_pop(struct emitter *emitter, unsigned first, unsigned second, unsigned link);
+/* Pushes two registers, of which `slot` holds the return address, for a call. Gives its end. */
+uint32_t a64_emit_hook(struct emitter *emitter, enum plan_entry_point entry_point, unsigned other,
+		       unsigned slot);

@@ -11,6 +11,7 @@
 #define A64_B 0x14000000U
 #define A64_BL 0x94000000U
 #define A64_BR 0xd61f0000U
+#define A64_BLR_LR 0xd63f03c0U
 #define A64_RET 0xd65f03c0U
 #define A64_PACM 0xd50324ffU /* adds an address of code to the next signature */
 #define A64_BRANCH_REACH (128 * MIB)

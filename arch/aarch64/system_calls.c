@@ -23,7 +23,7 @@ static bool is_of_interest(uint32_t number)
 	}
 }
 
-static bool may_be_of_interest(const struct a64_study *study, size_t index)
+bool a64_may_be_of_interest(const struct a64_study *study, size_t index)
 {
 	for (int i = 0; i < SYSTEM_CALL_LOOK_BACK && index; i++) {
 		uint32_t word = a64_word(&study->code, index - 1);
@@ -36,42 +36,64 @@ static bool may_be_of_interest(const struct a64_study *study, size_t index)
 	return true;
 }
 
-/* The hook's unwind rules take the frame to be as it was before the instruction. */
-static bool can_precede_hook(uint32_t word)
+static bool may_be_in(const struct elf_file *file, const struct elf_section *section)
 {
-	return !a64_branch_of(word) && word >> 24 != SVC >> 24 && word >> 24 != A64_NOP >> 24 &&
-	       !a64_stack_change(word);
+	return section_has_instruction(file, section, SVC, A64_SIZE);
 }
 
-static bool leads_to_call(const struct a64_code *code, size_t index)
+/* 0 unless it is a jump that stays in the function, and so is no exit and no loop to the entry. */
+static size_t index_of_target(const struct a64_code *code, size_t index)
+{
+	uint32_t word = a64_word(code, index);
+	const struct a64_branch *branch = a64_branch_of(word);
+
+	if (!branch || !branch->offset_bits || a64_is_call(word))
+		return 0;
+	uint64_t target =
+		(a64_branch_target(branch, word, a64_address(code, index)) - code->address) /
+		A64_SIZE;
+
+	return target < code->count ? (size_t)target : 0;
+}
+
+static bool is_call_at(const struct a64_code *code, size_t index)
+{
+	return index && index < code->count && a64_word(code, index) == SVC;
+}
+
+/* The hook's unwind rules take the frame to be as it was before the instruction. */
+static bool runs_on_to_call(const struct a64_code *code, size_t index)
 {
 	uint32_t word = a64_word(code, index);
 
-	if ((word & 0xfc000000) != A64_B)
-		return word == SVC;
-	uint64_t target = a64_branch_target(a64_branch_of(word), word, a64_address(code, index));
-
-	index = (size_t)((target - code->address) / A64_SIZE);
-	return target >= code->address && index < code->count && a64_word(code, index) == SVC;
+	return is_call_at(code, index + 1) && word >> 24 != SVC >> 24 &&
+	       (word >> 24 != A64_NOP >> 24 || word == A64_NOP) && !a64_stack_change(word) &&
+	       (!a64_branch_of(word) ||
+		(a64_branch_of(word)->is_conditional && index_of_target(code, index)));
 }
 
-static void find(struct code_study *opaque, u64_vec *addresses)
+static void find(struct code_study *opaque, way_in_vec *ways)
 {
 	struct a64_study *study = a64_study_of(opaque);
 
 	VEC_FOR_EACH (function, &study->module->symbols->functions) {
 		struct a64_code code = a64_code_of(study->module->file, function);
 
-		for (size_t i = 1; i < code.count; i++) {
-			if (!leads_to_call(&code, i) || !can_precede_hook(a64_word(&code, i - 1)) ||
-			    elf_symbols_at(study->module->symbols, a64_address(&code, i)) !=
-				    function)
+		if (!code.count ||
+		    !memmem(code.bytes, code.count * A64_SIZE, &(uint32_t){ SVC }, A64_SIZE))
+			continue;
+		a64_mark_code(study, function);
+		for (size_t i = 0; i < code.count; i++) {
+			uint64_t address = a64_address(&code, i);
+
+			if (!(study->marks.items[i] & A64_IS_CODE) ||
+			    elf_symbols_at(study->module->symbols, address) != function)
 				continue;
-			if (study->code.address != code.address)
-				a64_mark_code(study, function);
-			if ((study->marks.items[i - 1] & A64_IS_CODE) &&
-			    may_be_of_interest(study, i))
-				VEC_PUSH(addresses, a64_address(&code, i - 1));
+			if (runs_on_to_call(&code, i) && a64_may_be_of_interest(study, i + 1))
+				VEC_PUSH(ways, { address, HOOK_AFTER });
+			if (is_call_at(&code, index_of_target(&code, i)) &&
+			    a64_may_be_of_interest(study, i))
+				VEC_PUSH(ways, { address, HOOK_IF_TAKEN });
 		}
 	}
 }
@@ -84,4 +106,4 @@ static bool plan(struct code_study *study, const struct elf_function *function, 
 	return !a64_is_in_sequence(a64_study_of(study), site->address);
 }
 
-const struct system_call_ops aarch64_system_calls = { find, plan };
+const struct system_call_ops aarch64_system_calls = { may_be_in, find, plan };

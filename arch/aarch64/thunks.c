@@ -6,7 +6,6 @@
 #include "utils/base/by_address.h"
 #include "utils/protocol/plan_first.h"
 
-#define BLR_LR 0xd63f03c0U
 #define AUTIASP 0xd50323bfU
 #define AUTIBSP 0xd50323ffU
 #define RETAB 0xd65f0fffU
@@ -38,22 +37,6 @@ static uint64_t words_ahead(const struct emitter *emitter, unsigned count)
 	return emitter_here(emitter) + (uint64_t)count * A64_SIZE;
 }
 
-/* Pushes two registers, of which `slot` holds the return address, for a call. Gives its end. */
-static uint32_t emit_hook(struct emitter *emitter, enum plan_entry_point entry_point,
-			  unsigned other, unsigned slot)
-{
-	unsigned link = slot == A64_ZERO ? other : slot;
-
-	a64_emit_push(emitter, other, slot, link);
-	a64_emit_entry_point(emitter, A64_LR, entry_point);
-	emit_u32(emitter, BLR_LR);
-
-	uint32_t continuation = (uint32_t)emitter->code.count;
-
-	a64_emit_pop(emitter, other, slot, link);
-	return continuation;
-}
-
 static enum plan_entry_point entry_point_of(const struct exit_site *exit, uint32_t word)
 {
 	return exit->entry_point == PLAN_EXIT && exit->detail == A64_EXIT_LOSES_SCRATCH &&
@@ -78,9 +61,9 @@ static void emit_return(struct emitter *emitter, uint32_t word, enum plan_entry_
 	}
 	if (a64_branch_of(word)->control == CONTROL_RETURN && a64_rn(word) != A64_LR) {
 		a64_note_return_register(emitter, a64_rn(word));
-		emit_hook(emitter, entry_point, A64_LR, a64_rn(word));
+		a64_emit_hook(emitter, entry_point, A64_LR, a64_rn(word));
 	} else {
-		emit_hook(emitter, entry_point, A64_FP, A64_LR);
+		a64_emit_hook(emitter, entry_point, A64_FP, A64_LR);
 	}
 	emit_u32(emitter, word);
 }
@@ -129,8 +112,8 @@ static void emit_instruction(struct writer *writer, uint64_t address)
 	}
 	emit_condition(emitter, word, address);
 	if (exit)
-		emit_hook(emitter, PLAN_DEPART, branch->offset_bits ? A64_ZERO : a64_rn(word),
-			  A64_LR);
+		a64_emit_hook(emitter, PLAN_DEPART, branch->offset_bits ? A64_ZERO : a64_rn(word),
+			      A64_LR);
 	if (a64_is_blr(word)) {
 		a64_emit_br(emitter, a64_rn(word));
 	} else if (!branch->offset_bits) {
@@ -200,7 +183,7 @@ static void emit_credit_test(struct emitter *emitter, uint64_t credit)
 	emit_u32(emitter, RELOAD_FP);
 }
 
-/* As emit_hook(), in the MACHINE_FIRST_SITE_GAP bytes that the guest expects. */
+/* As a64_emit_hook(), in the MACHINE_FIRST_SITE_GAP bytes that the guest expects. */
 static uint32_t emit_first_hook(struct emitter *emitter, const struct site_list *list, size_t index,
 				unsigned other, unsigned slot)
 {
@@ -218,7 +201,7 @@ static uint32_t emit_first_hook(struct emitter *emitter, const struct site_list 
 			emit_u32(emitter, A64_NOP);
 	}
 	a64_emit_load(emitter, A64_LR, emitter_entry_point(emitter, PLAN_FIRST));
-	emit_u32(emitter, BLR_LR);
+	emit_u32(emitter, A64_BLR_LR);
 
 	uint32_t continuation = (uint32_t)emitter->code.count;
 
@@ -248,8 +231,8 @@ static uint32_t emit_entry_hook(struct writer *writer, size_t index, bool starts
 		return emit_wrapping(writer->emitter, site);
 	if (site->entry_point == PLAN_FIRST)
 		return emit_first_hook(writer->emitter, writer->list, index, other, slot);
-	return emit_hook(writer->emitter, is_quick ? PLAN_ENTER_QUICKLY : site->entry_point, other,
-			 slot);
+	return a64_emit_hook(writer->emitter, is_quick ? PLAN_ENTER_QUICKLY : site->entry_point,
+			     other, slot);
 }
 
 /* A branch through a register takes the thunk at `start` only if that holds what the GOT does. */
@@ -288,19 +271,31 @@ static void redirect_loop(struct writer *writer, uint64_t address, uint64_t move
 }
 
 /* Stands in for the site's instruction, and gives the continuation. */
-static uint32_t emit_probe_body(struct emitter *emitter, const struct site *site, bool is_stand_in)
+static uint32_t emit_probe_body(struct writer *writer, const struct site *site, bool is_stand_in)
 {
-	uint64_t start = emitter_here(emitter);
+	struct emitter *emitter = writer->emitter;
+	uint32_t word = word_at(writer, site->address);
+	const struct a64_branch *branch = a64_branch_of(word);
+	uint64_t start = emitter_here(emitter), next = site->address + A64_SIZE;
+	uint64_t target = branch ? a64_branch_target(branch, word, site->address) : next;
 
-	if (site->entry_point == PLAN_SYSTEM_CALL) {
+	if (site->hook_place == HOOK_IF_TAKEN) {
+		emit_condition(emitter, word, site->address);
+	} else if (site->hook_place == HOOK_AFTER && branch) {
+		a64_emit_branch(emitter, word, words_ahead(emitter, 2));
+		a64_emit_branch(emitter, A64_B, words_ahead(emitter, 2));
+		a64_emit_branch(emitter, A64_B, target);
+	} else if (site->hook_place == HOOK_AFTER) {
 		a64_emit_relocated(emitter, site->address);
 		emitter_note_own_code(emitter, start, site->address);
 		if (is_stand_in)
-			a64_stand_for(emitter, site->address + A64_SIZE);
+			a64_stand_for(emitter, next);
 	}
-	uint32_t continuation = emit_hook(emitter, site->entry_point, A64_FP, A64_LR);
+	uint32_t continuation = a64_emit_hook(emitter, site->entry_point, A64_FP, A64_LR);
 
-	a64_emit_branch(emitter, A64_B, site->address + A64_SIZE);
+	if (site->hook_place == HOOK_BEFORE && branch)
+		emit_condition(emitter, word, site->address);
+	a64_emit_branch(emitter, A64_B, site->hook_place == HOOK_AFTER ? next : target);
 	return continuation;
 }
 
@@ -312,7 +307,7 @@ static uint32_t emit_probe(struct writer *writer, const struct site *site)
 	a64_begin_stand_in(emitter, &writer->probe_common);
 	a64_stand_for(emitter, site->address);
 
-	uint32_t continuation = emit_probe_body(emitter, site, true);
+	uint32_t continuation = emit_probe_body(writer, site, true);
 
 	a64_end_frame(emitter);
 	return continuation;
@@ -345,8 +340,7 @@ static uint32_t emit_site(struct writer *writer, size_t index)
 		a64_emit_br(emitter, A64_X16);
 	} else {
 		if (shares_entry(writer->list, index + 1))
-			writer->continuations[index + 1] =
-				emit_probe_body(emitter, site + 1, false);
+			writer->continuations[index + 1] = emit_probe_body(writer, site + 1, false);
 		else
 			emit_instruction(writer, entry);
 		lead_to(writer, entry, start);

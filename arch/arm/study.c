@@ -84,3 +84,11 @@ bool arm_hides_code(struct code_study *study, const struct elf_function *functio
 	}
 	return false;
 }
+
+bool arm_is_arrived_at(struct code_study *study, uint64_t address)
+{
+	const struct incoming_branch *last = LAST_UP_TO(&study->incoming_branches, address);
+
+	return (last && last->target == address) ||
+	       (*arm_marks(study, address) & (MARK_POINTED_AT | MARK_ENTRY));
+}

@@ -73,6 +73,8 @@ const struct elf_function *arm_function_at(const struct code_study *study, uint6
 /* Steps to the function's next instruction, from one that is zeroed at first. */
 bool arm_next_instruction(struct code_study *study, const struct elf_function *function,
 			  struct arm_instruction *instruction);
+/* Other than from the instruction before. */
+bool arm_is_arrived_at(struct code_study *study, uint64_t address);
 /* Whether the halfword only fills the room between an instruction and what follows. */
 bool arm_is_padding(struct code_study *study, uint64_t address);
 /* Other than through a table that was read. */

@@ -3,6 +3,8 @@
 #include "arch/arm/assemble.h"
 #include "arch/arm/stack.h"
 #include "arch/arm/study.h"
+#include "arch/fixed_width.h"
+#include "utils/base/by_address.h"
 
 #define ARM_SVC 0xef000000U
 #define THUMB_SVC 0xdf00
@@ -57,25 +59,36 @@ static bool may_write_number(const struct arm_instruction *instruction)
 	       (instruction->is_thumb && arm_field(bits, 8) == 7);
 }
 
-/* False unless it runs on to `end`, whatever the flags. */
+static bool decode_at(struct code_study *study, uint64_t address, struct arm_instruction *out)
+{
+	unsigned marks = *arm_marks(study, address);
+
+	return (marks & (MARK_START | MARK_DOUBTFUL | MARK_SEQUENCE)) == MARK_START &&
+	       arm_decode(study->module->file, address, marks & MARK_THUMB, 0, out);
+}
+
+static bool is_in_it_block(struct code_study *study, const struct arm_instruction *instruction)
+{
+	return *arm_marks(study, instruction->address) & MARK_IN_IT_BLOCK;
+}
+
+/* False unless it may run on to `end`. */
 static bool decode_before(struct code_study *study, uint64_t end, struct arm_instruction *out)
 {
-	uint64_t start = end - (*arm_marks(study, end - 2) & MARK_START ? 2 : 4);
-	unsigned marks = *arm_marks(study, start);
-
-	return !(*arm_marks(study, end) & MARK_ENTRY) &&
-	       (marks & (MARK_START | MARK_IN_IT_BLOCK | MARK_DOUBTFUL | MARK_SEQUENCE)) ==
-		       MARK_START &&
-	       arm_decode(study->module->file, start, marks & MARK_THUMB, 0, out) &&
-	       arm_end(out) == end && out->kind <= ARM_READS_PC;
+	return decode_at(study, end - (*arm_marks(study, end - 2) & MARK_START ? 2 : 4), out) &&
+	       arm_end(out) == end &&
+	       (out->kind <= ARM_READS_PC ||
+		(arm_is_jump(out) && (!arm_ends_flow(out) || is_in_it_block(study, out))));
 }
 
 static bool may_be_of_interest(struct code_study *study, uint64_t at)
 {
 	struct arm_instruction before;
 
-	for (int i = 0; i < SYSTEM_CALL_LOOK_BACK && decode_before(study, at, &before); i++) {
-		if (number_set_by(&before) != NO_NUMBER)
+	for (int i = 0; i < SYSTEM_CALL_LOOK_BACK && !arm_is_arrived_at(study, at) &&
+			decode_before(study, at, &before);
+	     i++) {
+		if (number_set_by(&before) != NO_NUMBER && !is_in_it_block(study, &before))
 			return is_of_interest(number_set_by(&before));
 		if (may_write_number(&before))
 			break;
@@ -84,46 +97,52 @@ static bool may_be_of_interest(struct code_study *study, uint64_t at)
 	return true;
 }
 
-static bool is_system_call(const uint8_t *bytes, uint64_t left, bool is_thumb)
+static bool may_be_in(const struct elf_file *file, const struct elf_section *section)
 {
-	return is_thumb ? left >= 2 && !memcmp(bytes, &(uint16_t){ THUMB_SVC }, 2) :
-			  left >= WORD && !memcmp(bytes, &(uint32_t){ ARM_SVC }, WORD);
+	return section_has_instruction(file, section, THUMB_SVC, 2) ||
+	       section_has_instruction(file, section, ARM_SVC, WORD);
 }
 
-static bool leads_to_call(const struct elf_section *section, const uint8_t *bytes, uint64_t offset,
-			  unsigned marks)
+/* An exit, or a loop to the entry, has its own use for the instruction. */
+static bool stays_in_function(struct code_study *study, const struct arm_instruction *jump)
 {
-	struct arm_instruction jump;
+	const struct elf_function *function = arm_function_at(study, jump->address);
 
-	if (!(marks & MARK_IN_IT_BLOCK) &&
-	    arm_decode_branch(bytes + offset, (size_t)(section->size - offset),
-			      section->address + offset, marks & MARK_THUMB, &jump) &&
-	    jump.kind == ARM_JUMP && jump.condition == ARM_ALWAYS)
-		offset = arm_target_address(&jump) - section->address;
-	return offset < section->size &&
-	       is_system_call(bytes + offset, section->size - offset, marks & MARK_THUMB);
+	return function && arm_function_at(study, arm_target_address(jump)) == function &&
+	       arm_target_address(jump) != function->address;
 }
 
 /* The hook's unwind rules take the frame to be as it was before the instruction. */
-static void find(struct code_study *study, u64_vec *addresses)
+static void add_ways_to(struct code_study *study, uint64_t call, way_in_vec *ways)
 {
-	struct arm_instruction before;
+	const struct incoming_branch *branches = study->incoming_branches.items;
+	struct arm_instruction way;
 
-	VEC_FOR_EACH (section, &study->module->file->sections) {
+	if (decode_before(study, call, &way) && arm_can_move(&way) &&
+	    arm_stack_change(&way).kind == STACK_UNCHANGED &&
+	    (!arm_is_jump(&way) || stays_in_function(study, &way)) &&
+	    may_be_of_interest(study, call))
+		VEC_PUSH(ways, { way.address, HOOK_AFTER });
+	for (size_t i = COUNT_UP_TO(&study->incoming_branches, call);
+	     i-- > 0 && branches[i].target == call;) {
+		if (decode_at(study, branches[i].source, &way) && arm_is_jump(&way) &&
+		    stays_in_function(study, &way) && may_be_of_interest(study, way.address))
+			VEC_PUSH(ways, { way.address, HOOK_IF_TAKEN });
+	}
+}
+
+static void find(struct code_study *study, way_in_vec *ways)
+{
+	for (uint64_t at = study->start; at < study->end; at += 2) {
+		unsigned marks = *arm_marks(study, at);
+		size_t size = marks & MARK_THUMB ? 2 : WORD;
 		const uint8_t *bytes =
-			elf_file_code(study->module->file, section->address, section->size);
+			(marks & (MARK_START | MARK_ENTRY | MARK_IN_IT_BLOCK)) == MARK_START ?
+				elf_file_code(study->module->file, at, size) :
+				NULL;
 
-		for (uint64_t i = 0;
-		     bytes && elf_section_is_code(section) && i + 2 <= section->size; i += 2) {
-			uint64_t at = section->address + i;
-			unsigned marks = *arm_marks(study, at);
-
-			if ((marks & MARK_START) && leads_to_call(section, bytes, i, marks) &&
-			    decode_before(study, at, &before) && arm_can_move(&before) &&
-			    arm_stack_change(&before).kind == STACK_UNCHANGED &&
-			    may_be_of_interest(study, at))
-				VEC_PUSH(addresses, before.address);
-		}
+		if (bytes && !memcmp(bytes, &(uint32_t){ size == 2 ? THUMB_SVC : ARM_SVC }, size))
+			add_ways_to(study, at, ways);
 	}
 }
 
@@ -135,4 +154,4 @@ static bool plan(struct code_study *study, const struct elf_function *function, 
 	return true;
 }
 
-const struct system_call_ops arm_system_calls = { find, plan };
+const struct system_call_ops arm_system_calls = { may_be_in, find, plan };

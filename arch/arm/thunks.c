@@ -114,6 +114,32 @@ static void connect_jumps(const struct arm_writer *writer, const moved_vec *move
 	}
 }
 
+static void emit_alone(struct arm_writer *writer, struct moved_instruction *item)
+{
+	uint64_t start = emitter_here(writer->emitter);
+
+	item->jump = arm_move(writer, &item->original);
+	emitter_note_own_code(writer->emitter, start, item->original.address);
+}
+
+static void emit_with_probe(struct thunks *thunks, struct moved_instruction *item)
+{
+	struct arm_writer *writer = &thunks->writer;
+	const struct site *probe = item->probe;
+	size_t begun = probe->hook_place == HOOK_IF_TAKEN ?
+			       arm_begin_if_taken(writer, &item->original) :
+			       SIZE_MAX;
+
+	if (probe->hook_place == HOOK_AFTER)
+		emit_alone(writer, item);
+	thunks->continuations[probe - thunks->list->sites.items] =
+		arm_emit_entry_hook(writer, &thunks->shims, probe->entry_point);
+	arm_end_if(writer, begun);
+	/* The hook has kept the flags. */
+	if (probe->hook_place != HOOK_AFTER && probe->entry_point == PLAN_SYSTEM_CALL)
+		emit_alone(writer, item);
+}
+
 static void emit_moved(struct thunks *thunks, moved_vec *moved, bool is_at_entry)
 {
 	struct arm_writer *writer = &thunks->writer;
@@ -138,15 +164,10 @@ static void emit_moved(struct thunks *thunks, moved_vec *moved, bool is_at_entry
 				      item->exit->entry_point);
 			continue;
 		}
-		if (!item->probe || item->probe->entry_point == PLAN_SYSTEM_CALL) {
-			item->jump = arm_move(writer, &item->original);
-			emitter_note_own_code(writer->emitter, item->address,
-					      item->original.address);
-		}
 		if (item->probe)
-			thunks->continuations[item->probe - thunks->list->sites.items] =
-				arm_emit_entry_hook(writer, &thunks->shims,
-						    item->probe->entry_point);
+			emit_with_probe(thunks, item);
+		else
+			emit_alone(writer, item);
 	}
 	writer->rule = last_rule;
 	if (!arm_ends_flow(last))

@@ -87,14 +87,6 @@ static struct patch patch_from(const struct placer *placer, uint64_t address)
 				       .can_grow = true };
 }
 
-static bool is_arrived_at(const struct placer *placer, uint64_t address)
-{
-	const struct incoming_branch *last = LAST_UP_TO(&placer->study->incoming_branches, address);
-
-	return (last && last->target == address) ||
-	       (*arm_marks(placer->study, address) & (MARK_POINTED_AT | MARK_ENTRY));
-}
-
 /* A fault is to strike at its own address, where a handler, a landing pad or a debugger expects it.
  */
 static bool may_fault(const struct arm_instruction *instruction)
@@ -124,7 +116,7 @@ static bool grow(const struct placer *placer, struct patch *patch, uint64_t end,
 		uint64_t at = end_of(patch);
 
 		if (!patch->can_grow || patch_at(placer, at) ||
-		    (patch->window.size && is_arrived_at(placer, at)) ||
+		    (patch->window.size && arm_is_arrived_at(placer->study, at)) ||
 		    !decode(placer, at, next.next_it_state, &next) || next.kind > last_kind ||
 		    next.kind == ARM_SYSTEM_CALL || arm_is_call(&next) || !arm_can_move(&next) ||
 		    (arm_marks_within(placer->study, at, arm_end(&next)) &
@@ -159,7 +151,7 @@ static bool has_padding(const struct placer *placer, const struct arm_instructio
 
 	return arm_ends_flow(exit) &&
 	       !(*arm_marks(placer->study, exit->address) & MARK_IN_IT_BLOCK) && next % 4 &&
-	       arm_is_padding(placer->study, next) && !is_arrived_at(placer, next);
+	       arm_is_padding(placer->study, next) && !arm_is_arrived_at(placer->study, next);
 }
 
 static void place_window(struct placer *placer, const struct arm_instruction *exit)
@@ -300,17 +292,18 @@ static void place_island(struct placer *placer, const struct arm_instruction *ex
 
 static void place_probe(struct placer *placer, uint64_t address)
 {
-	struct patch patch = patch_from(placer, address);
-	struct arm_instruction nop;
+	uint64_t start = block_start(placer, address);
+	struct patch patch = patch_from(placer, start);
+	struct arm_instruction alone;
 
-	if (patch_at(placer, address) || !decode(placer, address, 0, &nop))
+	if (patch_at(placer, address) || !decode(placer, address, 0, &alone))
 		return;
-	if (grow(placer, &patch, address + ARM_JUMP_SIZE, ARM_INDIRECT_JUMP))
+	if (grow(placer, &patch, start + ARM_JUMP_SIZE, ARM_INDIRECT_JUMP))
 		keep(placer, patch);
-	else
-		place_window(placer, &nop);
-	if (!patch_at(placer, address))
-		place_island(placer, &nop, PLAN_PROBE);
+	else if (start == address)
+		place_window(placer, &alone);
+	if (start == address && !patch_at(placer, address))
+		place_island(placer, &alone, PLAN_PROBE);
 }
 
 static void drop_unplaced_probes(const struct placer *placer, struct site_list *list)

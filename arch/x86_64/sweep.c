@@ -63,6 +63,11 @@ void x86_sweeper_free(struct x86_sweeper *sweeper)
 	free(sweeper);
 }
 
+struct x86_decoder *x86_sweeper_decoder(const struct x86_sweeper *sweeper)
+{
+	return sweeper->decoder;
+}
+
 static struct opcode find_opcode(const uint8_t *bytes)
 {
 	static const bool is_prefix[256] = {

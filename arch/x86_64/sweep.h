@@ -10,6 +10,7 @@ struct x86_sweeper;
 
 struct x86_sweeper *x86_sweeper_new(const struct elf_file *file);
 void x86_sweeper_free(struct x86_sweeper *sweeper);
+struct x86_decoder *x86_sweeper_decoder(const struct x86_sweeper *sweeper);
 
 /* As x86_decode(), but with no stack effect, and no displacement unless it is relative to %rip. */
 bool x86_sweep(struct x86_sweeper *sweeper, uint64_t address, struct x86_instruction *out);

@@ -1,9 +1,12 @@
-#include "arch/system_calls.h"
+#include "arch/x86_64/system_calls.h"
 
+#include "arch/system_calls.h"
 #include "arch/x86_64/windows.h"
-#include "utils/base/by_address.h"
 
 #define OPCODE_MOVE_TO_EAX 0xb8
+#define SYSCALL "\x0f\x05"
+/* Decoding that starts anywhere falls in step with the instructions well within this. */
+#define RUN_UP 128
 #define MOVE_TO_RAX "\x48\xc7\xc0"
 
 static bool is_of_interest(int32_t number)
@@ -30,35 +33,71 @@ static bool sets_number(const struct x86_instruction *instruction)
 	       (instruction->size == 7 && !memcmp(instruction->bytes, MOVE_TO_RAX, 3));
 }
 
-static bool may_be_of_interest(struct code_study *study, uint64_t at)
+bool x86_may_be_of_interest(struct x86_decoder *decoder, uint64_t address,
+			    x86_predecessor *find_predecessor, void *context)
 {
 	struct x86_instruction before;
 
-	for (int i = 0; i < SYSTEM_CALL_LOOK_BACK; i++, at = before.address) {
-		if ((*x86_marks(study, at) & (X86_IS_ENTRY | X86_IS_BRANCHED_TO)) ||
-		    !x86_instruction_before(study, at, &before) || x86_is_call(&before) ||
+	for (int i = 0; i < SYSTEM_CALL_LOOK_BACK; i++, address = before.address) {
+		if (!find_predecessor(context, address, &before) || x86_is_call(&before) ||
 		    x86_is_system_call(&before))
 			break;
 		if (sets_number(&before))
 			return is_of_interest(x86_read_i32(before.bytes + before.size - 4));
-		if (x86_may_write_rax(study->reader.decoder, &before))
+		if (x86_may_write_rax(decoder, &before))
 			break;
 	}
 	return true;
 }
 
-/* At `at` is a system call, or a jump to one. */
-static void add_way_in(struct code_study *study, uint64_t at, u64_vec *addresses)
+static bool starts_instruction(struct x86_skimmer *skimmer, uint64_t from, uint64_t address)
+{
+	struct x86_instruction instruction;
+
+	while (from < address)
+		from = x86_skim(skimmer, from, &instruction) ? x86_end(&instruction) : from + 1;
+	return from == address;
+}
+
+/* Most of the places with those two bytes are inside a displacement. */
+static bool may_be_in(const struct elf_file *file, const struct elf_section *section)
+{
+	const uint8_t *bytes = elf_file_code(file, section->address, section->size), *match = bytes;
+	struct x86_skimmer skimmer = { .file = file };
+
+	while (match &&
+	       (match = memmem(match, (size_t)(bytes + section->size - match), SYSCALL, 2))) {
+		uint64_t offset = (uint64_t)(match++ - bytes), address = section->address + offset;
+
+		if (starts_instruction(&skimmer, address - MIN(offset, RUN_UP), address))
+			break;
+	}
+	x86_skimmer_close(&skimmer);
+	return match;
+}
+
+static bool find_predecessor(void *study, uint64_t address, struct x86_instruction *out)
+{
+	return !(*x86_marks(study, address) & (X86_IS_ENTRY | X86_IS_BRANCHED_TO)) &&
+	       x86_instruction_before(study, address, out);
+}
+
+static bool may_be_of_interest(struct code_study *study, uint64_t address)
+{
+	return x86_may_be_of_interest(study->reader.decoder, address, find_predecessor, study);
+}
+
+static void add_instruction_before(struct code_study *study, uint64_t call, way_in_vec *ways)
 {
 	struct x86_instruction before;
 
-	if (!(*x86_marks(study, at) & X86_IS_ENTRY) && x86_instruction_before(study, at, &before) &&
-	    before.flow == X86_FLOW_NEXT && !before.is_padding && !x86_is_system_call(&before) &&
-	    may_be_of_interest(study, at))
-		VEC_PUSH(addresses, before.address);
+	if (x86_instruction_before(study, call, &before) &&
+	    (before.flow == X86_FLOW_NEXT || before.flow == X86_FLOW_CONDITIONAL) &&
+	    !x86_is_system_call(&before) && may_be_of_interest(study, call))
+		VEC_PUSH(ways, { before.address, HOOK_AFTER });
 }
 
-static void add_jumps_to(struct code_study *study, uint64_t call, u64_vec *addresses)
+static void add_branches_to(struct code_study *study, uint64_t call, way_in_vec *ways)
 {
 	const struct elf_function *function = elf_symbols_at(study->module->symbols, call);
 	struct x86_instruction jump;
@@ -68,19 +107,21 @@ static void add_jumps_to(struct code_study *study, uint64_t call, u64_vec *addre
 	for (uint64_t at = function->address, end = x86_function_end(study, function); at < end;
 	     at++) {
 		if ((*x86_marks(study, at) & X86_STARTS) && x86_skim(&study->skimmer, at, &jump) &&
-		    jump.flow == X86_FLOW_JUMP && x86_target(&jump) == call)
-			add_way_in(study, at, addresses);
+		    (jump.flow == X86_FLOW_JUMP || jump.flow == X86_FLOW_CONDITIONAL) &&
+		    x86_target(&jump) == call && may_be_of_interest(study, at))
+			VEC_PUSH(ways, { at, HOOK_IF_TAKEN });
 	}
 }
 
-static void find(struct code_study *study, u64_vec *addresses)
+static void find(struct code_study *study, way_in_vec *ways)
 {
 	VEC_FOR_EACH (call, &study->system_calls) {
-		add_way_in(study, *call, addresses);
+		if (*x86_marks(study, *call) & X86_IS_ENTRY)
+			continue;
+		add_instruction_before(study, *call, ways);
 		if (*x86_marks(study, *call) & X86_IS_BRANCHED_TO)
-			add_jumps_to(study, *call, addresses);
+			add_branches_to(study, *call, ways);
 	}
-	SORT_BY_ADDRESS(addresses);
 }
 
-const struct system_call_ops x86_64_system_calls = { find, x86_plan_probe };
+const struct system_call_ops x86_64_system_calls = { may_be_in, find, x86_plan_probe };

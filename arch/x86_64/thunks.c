@@ -81,8 +81,9 @@ static void emit_onward(struct writer *writer, const struct x86_instruction *bra
 			 { x86_target(branch), branch->address, emitter->code.count });
 }
 
-/* A conditional jump departs only if it is taken. */
-static void emit_departure(struct writer *writer, const struct x86_instruction *jump)
+/* With the probe of the next site or else a departure's, which runs only if the jump is taken. */
+static void emit_probed_jump(struct writer *writer, const struct x86_instruction *jump,
+			     bool departs)
 {
 	struct emitter *emitter = writer->emitter;
 	size_t skip_end = 0;
@@ -91,7 +92,10 @@ static void emit_departure(struct writer *writer, const struct x86_instruction *
 		x86_frames_follow(&writer->frames, jump->address, 0);
 		skip_end = x86_emit_skip(emitter, 0x70 | (x86_condition(jump) ^ 1));
 	}
-	x86_emit_departure_probe(&writer->frames, jump);
+	if (departs)
+		x86_emit_departure_probe(&writer->frames, jump);
+	else
+		emit_probe(writer, (struct x86_springboard){ 0 }, jump->address, 0);
 	x86_frames_follow(&writer->frames, jump->address, 0);
 	emit_onward(writer, jump);
 	if (skip_end)
@@ -120,7 +124,7 @@ static void emit_moved(struct writer *writer, const struct x86_instruction *inst
 	if (exit && exit->entry_point != PLAN_DEPART) {
 		x86_emit_return_probe(&writer->frames, exit);
 	} else if (exit && instruction->flow != X86_FLOW_COUNTED) {
-		emit_departure(writer, instruction);
+		emit_probed_jump(writer, instruction, true);
 	} else if (instruction->flow == X86_FLOW_COUNTED) {
 		/* taken: 1f; jmp 2f; 1: jmp target; 2: */
 		x86_frames_follow(&writer->frames, instruction->address, 0);
@@ -175,6 +179,13 @@ static const struct site *site_at(const struct writer *writer, uint64_t address)
 			       !x86_site_has(site, X86_SITE_IS_AT_CALL) ?
 		       site :
 		       NULL;
+}
+
+static bool has_probe_at(const struct writer *writer, uint64_t address, enum hook_place place)
+{
+	const struct site *site = site_at(writer, address);
+
+	return site && site->kind == SITE_PROBE && site->hook_place == place;
 }
 
 static struct x86_springboard removable_springboard(const struct writer *writer,
@@ -243,13 +254,15 @@ static void emit_window(struct writer *writer, const struct window *window)
 					    (uint32_t)(emitter->code.count - offset), site, 0 });
 		if (at != window->address || !springboard_size(window))
 			emit_move(emitter, at, offset);
-		if (site_at(writer, at) && site_at(writer, at)->entry_point == PLAN_PROBE)
+		if (has_probe_at(writer, at, HOOK_BEFORE))
 			emit_probe(writer, (struct x86_springboard){ 0 }, at, 0);
 		if (site && site->kind != SITE_PLT && site->size) {
 			for (size_t i = 1; i < site->size; i++)
 				emit_move(emitter, at + i, emitter->code.count);
 			instruction = (struct x86_instruction){ .address = at,
 								.size = (uint8_t)site->size };
+		} else if (has_probe_at(writer, at, HOOK_IF_TAKEN)) {
+			emit_probed_jump(writer, &instruction, false);
 		} else {
 			uint64_t copy = emitter_here(emitter);
 
@@ -257,7 +270,7 @@ static void emit_window(struct writer *writer, const struct window *window)
 			if (instruction.flow == X86_FLOW_NEXT || !take_exit_at(writer, at))
 				emitter_note_own_code(emitter, copy, at);
 		}
-		if (site_at(writer, at)) /* a PLAN_SYSTEM_CALL */
+		if (has_probe_at(writer, at, HOOK_AFTER))
 			emit_probe(writer, (struct x86_springboard){ 0 }, x86_end(&instruction), 0);
 		at = x86_end(&instruction);
 	}

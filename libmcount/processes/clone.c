@@ -15,6 +15,8 @@
 /* NULL if the child of a clone with these flags gets no place. */
 static struct child *prepare_child(int flags)
 {
+	if ((flags & (CLONE_VM | CLONE_SETTLS | CLONE_VFORK)) == CLONE_VM)
+		blocks_share_counters();
 	if ((flags & (CLONE_VM | CLONE_SETTLS)) != CLONE_VM || !thread_is_traced())
 		return NULL;
 	struct ring_owner identity = *thread_identity();
@@ -69,8 +71,6 @@ EXPORT int clone(int (*function)(void *), void *stack, int flags, void *argument
 	void *child_tid = va_arg(rest, void *);
 
 	va_end(rest);
-	if ((flags & (CLONE_VM | CLONE_SETTLS | CLONE_VFORK)) == CLONE_VM)
-		blocks_share_counters();
 	struct child *child = function ? prepare_child(flags) : NULL;
 
 	if (!child)

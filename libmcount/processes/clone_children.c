@@ -43,7 +43,11 @@ struct child *clone_find_child(void)
 {
 	int32_t tid = (int32_t)SYSCALL(gettid);
 
-	return tid > 0 ? clone_child_with_id(tid) ?: settle_awaited(tid) : NULL;
+	if (tid <= 0)
+		return NULL;
+	return clone_child_with_id(tid)		       ?:
+		       tid == this_thread.borrower_tid ? NULL :
+							 settle_awaited(tid);
 }
 
 bool clone_has_children(void)

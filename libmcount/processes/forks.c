@@ -134,9 +134,10 @@ int forks_finish_vfork(long result)
 						&errno) = (int)-result;
 		return -1;
 	}
+	this_thread.borrower_tid = result ? 0 : (int32_t)SYSCALL(getpid);
 	if (result)
 		thread_send_alone(RING_GIVEN_BACK, (uintptr_t)result, NULL, 0);
 	else
-		thread_send_alone(RING_BORROWED, (uintptr_t)SYSCALL(getpid), NULL, 0);
+		thread_send_alone(RING_BORROWED, (uintptr_t)this_thread.borrower_tid, NULL, 0);
 	return (int)result;
 }

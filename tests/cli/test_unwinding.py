@@ -9,6 +9,7 @@ import subprocess
 from pathlib import Path
 
 import pytest
+from attaching import attached
 from crashes import frames, plain_start
 from privileges import skip_unless_runs
 from support import PROGRAMS, TRACER, build, build_text, check_hazards, run, tracer, unpatched
@@ -25,12 +26,20 @@ def stepper(tmp_path_factory):
                  output=tmp_path_factory.mktemp("stepper") / "libstepper.so")
 
 
+def build_stepped(stepper, flags):
+    return build("stepping/stepped.c", PROGRAMS / "stepping/tight.S", stepper, "-Wl,-z,now", *flags.split())
+
+
+def counts_in(output):
+    return {name: int(count) for name, count in re.findall(r"(\w+)=(\d+)", output)}
+
+
 def step(stepper, flags, options, unwinder=LIBGCC, tunables=""):
     """What the stepper counted. No backtrace may be wrong, and the program's result must be right."""
-    program = build("stepping/stepped.c", PROGRAMS / "stepping/tight.S", stepper, "-Wl,-z,now", *flags.split())
+    program = build_stepped(stepper, flags)
     result = tracer("record", "-U", ".@libstepper", *options.split(), program, unwinder,
                     env={**os.environ, "GLIBC_TUNABLES": tunables})
-    counts = {name: int(count) for name, count in re.findall(r"(\w+)=(\d+)", result.stdout)}
+    counts = counts_in(result.stdout)
     assert counts["wrong"] == 0, result.stderr
     assert counts["areas"] > 100 and counts["libmcount"] > 100
     assert f"sum={counts['sum']}\n" in run(program, unwinder).stdout
@@ -68,6 +77,20 @@ def test_unwinders_that_ask_for_program_headers_get_through_too(stepper, unwinde
     assert counts["checked"] == counts["steps"] if unwinder == LIBUNWIND else counts["checked"] > counts["areas"]
     assert counts["islands"] or mode == "--mode=first"
     assert counts["slides"] or mode != "--mode=trace"
+
+
+@pytest.mark.parametrize("mode", MODES)
+@pytest.mark.parametrize("unwinder", [LIBGCC, LIBUNWIND], ids=["libgcc", "libunwind"])
+def test_an_attached_process_unwinds_at_every_instruction(stepper, unwinder, mode):
+    """Only counted code corrects a return address, which no unwinder may get to see."""
+    program = build_stepped(stepper, "-O2")
+    with subprocess.Popen([program, "wait", unwinder], stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True) as process:
+        assert process.stdout.readline() == "waiting\n"
+        with attached(process.pid, mode, "-U", ".@libstepper"):
+            counts = counts_in(process.communicate("\n", timeout=120)[0])
+    assert counts["wrong"] == 0 and counts["checked"] == counts["steps"] and counts["areas"] > 100
+    assert bool(counts["edited"]) == (mode == "--mode=blocks")
+    assert f"sum={counts['sum']}\n" in run(program, unwinder).stdout
 
 
 def test_a_process_with_a_shadow_stack_is_not_attached():

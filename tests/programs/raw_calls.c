@@ -19,14 +19,24 @@ long raw_clone(long flags, void *stack, int (*function)(void));
 long reusing_clone(long flags, void *stack, int (*function)(void));
 // The same, but it jumps to an instruction that another call shares.
 long jumping_clone(long flags, void *stack, int (*function)(void));
+// The same, straight after a conditional branch: one that is taken, that is not, and either.
+long branching_clone(long flags, void *stack, int (*function)(void));
+long passing_clone(long flags, void *stack, int (*function)(void));
+long forking_clone(long flags, void *stack, int (*function)(void));
+// The same, after an instruction that has a condition.
+long selecting_clone(long flags, void *stack, int (*function)(void));
+// Each is all set for an execve, and then its branch goes the other way.
+void skipped_exec(const char *path, char **words, char **environment);
+void untaken_exec(const char *path, char **words, char **environment);
 
 #define TEXT(words) #words
 #define NUMBER(name) TEXT(name)
 #define ROUTINE(name, body) \
-	__asm__(".pushsection .text; .p2align 4; .type " #name ", %function\n" #name ":\n" body \
-		"\n.size " #name ", . - " #name "; .popsection")
+	__asm__(".pushsection .text; .p2align 4; .globl " #name "; .type " #name \
+		", %function\n" #name ":\n" body "\n.size " #name ", . - " #name "; .popsection")
 
 // clang-format off
+#ifndef ROUTINES_LIE_ELSEWHERE
 #if defined(__x86_64__)
 ROUTINE(raw_call, "mov %rcx, %rax; syscall; ret");
 #define CLONE(setting) "mov %rdx, %r9;" setting "; syscall; test %eax, %eax; jz 1f; ret;" \
@@ -35,6 +45,13 @@ ROUTINE(raw_clone, CLONE("mov $" NUMBER(SYS_clone) ", %eax"));
 ROUTINE(reusing_clone, CLONE("mov $" NUMBER(SYS_clone) ", %ecx; mov $5, %eax; mov %rcx, %rax"));
 ROUTINE(jumping_clone, CLONE("mov $" NUMBER(SYS_getpid) ", %eax; test %rdi, %rdi; jz 2f;"
 			     "mov $" NUMBER(SYS_clone) ", %eax; jmp 3f; 2: xor %esi, %esi; 3:"));
+#define READY(call) "mov $" NUMBER(call) ", %eax; test %rdi, %rdi;"
+ROUTINE(branching_clone, CLONE(READY(SYS_clone) "jnz 3f; mov $" NUMBER(SYS_getpid) ", %eax; 3:"));
+ROUTINE(passing_clone, CLONE(READY(SYS_clone) "jz 1f"));
+ROUTINE(forking_clone, CLONE(READY(SYS_clone) "jnz 3f; syscall; ret; 3:"));
+ROUTINE(selecting_clone, CLONE(READY(SYS_clone) "cmovz %edi, %eax"));
+ROUTINE(skipped_exec, READY(SYS_execve) "jnz 1f; syscall; 1: ret");
+ROUTINE(untaken_exec, READY(SYS_execve) "jz 1f; ret; 1: syscall; ret");
 #elif defined(__aarch64__)
 ROUTINE(raw_call, "mov x8, x3; svc 0; ret");
 #define CLONE(setting) "mov x9, x2;" setting "; svc 0; cbz x0, 1f; ret;" \
@@ -43,6 +60,13 @@ ROUTINE(raw_clone, CLONE("mov x8, " NUMBER(SYS_clone)));
 ROUTINE(reusing_clone, CLONE("mov x3, " NUMBER(SYS_clone) "; mov x8, 5; mov x8, x3"));
 ROUTINE(jumping_clone, CLONE("cbz x0, 2f; mov x8, " NUMBER(SYS_clone) "; b 3f;"
 			     "2: mov x8, " NUMBER(SYS_getpid) "; 3:"));
+#define READY(call) "mov x8, " NUMBER(call) "; cmp x0, 0;"
+ROUTINE(branching_clone, CLONE(READY(SYS_clone) "b.ne 3f; mov x8, " NUMBER(SYS_getpid) "; 3:"));
+ROUTINE(passing_clone, CLONE(READY(SYS_clone) "cbz x0, 1f"));
+ROUTINE(forking_clone, CLONE(READY(SYS_clone) "b.ne 3f; svc 0; ret; 3:"));
+ROUTINE(selecting_clone, CLONE(READY(SYS_clone) "csel x8, x8, xzr, ne"));
+ROUTINE(skipped_exec, READY(SYS_execve) "b.ne 1f; svc 0; 1: ret");
+ROUTINE(untaken_exec, READY(SYS_execve) "cbz x0, 1f; ret; 1: svc 0; ret");
 #else
 ROUTINE(raw_call, "push {r7, lr}; mov r7, r3; svc 0; pop {r7, pc}");
 #define CLONE(setting) "push {r7, lr};" setting "; svc 0; cmp r0, #0; beq 1f; pop {r7, pc};" \
@@ -51,15 +75,29 @@ ROUTINE(raw_clone, CLONE("movs r7, #" NUMBER(SYS_clone)));
 ROUTINE(reusing_clone, CLONE("movs r3, #" NUMBER(SYS_clone) "; mov r7, #5; mov r7, r3"));
 ROUTINE(jumping_clone, CLONE("cmp r0, #0; beq 2f; movs r7, #" NUMBER(SYS_clone) "; b 3f;"
 			     "2: movs r7, #" NUMBER(SYS_getpid) "; 3:"));
+#define READY(call) "movs r7, #" NUMBER(call) "; cmp r0, #0;"
+ROUTINE(branching_clone, CLONE(READY(SYS_clone) "bne 3f; movs r7, #" NUMBER(SYS_getpid) "; 3:"));
+ROUTINE(passing_clone, CLONE(READY(SYS_clone) "beq 1f"));
+ROUTINE(forking_clone, CLONE(READY(SYS_clone) "bne 3f; svc 0; pop {r7, pc}; 3:"));
+ROUTINE(selecting_clone, CLONE(READY(SYS_clone) "it eq; moveq r7, #" NUMBER(SYS_getpid)));
+ROUTINE(skipped_exec, "push {r7, lr};" READY(SYS_execve) "bne 1f; svc 0; 1: pop {r7, pc}");
+ROUTINE(untaken_exec, "push {r7, lr};" READY(SYS_execve) "beq 1f; pop {r7, pc}; 1: svc 0; pop {r7, pc}");
+#endif
 #endif
 // clang-format on
+
+#ifndef ONLY_ROUTINES
 
 #define TRACED __attribute__((noipa))
 #define ALLOW(call) \
 	BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, call, 0, 1), \
 		BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_ALLOW)
 
-static char stacks[3][64 * 1024] __attribute__((aligned(16)));
+static __typeof__(raw_clone) *const clones[] = { raw_clone,	  reusing_clone, jumping_clone,
+						 branching_clone, passing_clone, forking_clone,
+						 selecting_clone };
+#define CHILDREN (int)(sizeof(clones) / sizeof(*clones))
+static char stacks[CHILDREN][64 * 1024] __attribute__((aligned(16)));
 static _Atomic int finished;
 
 TRACED void leaf(const char *text)
@@ -106,16 +144,26 @@ static int confine(double live)
 
 static int share(long flags)
 {
-	if (raw_clone(CLONE_VM | flags, stacks + 1, child) < 0 ||
-	    reusing_clone(CLONE_VM | flags, stacks + 2, child) < 0 ||
-	    jumping_clone(CLONE_VM | flags, stacks + 3, child) < 0)
-		return 1;
+	for (int i = 0; i < CHILDREN; i++) {
+		if (clones[i](CLONE_VM | flags, stacks + i + 1, child) < 0)
+			return 1;
+	}
 	work();
-	while (finished < 3)
+	while (finished < CHILDREN)
 		sched_yield();
 	while (wait(NULL) > 0)
 		;
 	return work();
+}
+
+/* The clone fails, so nothing comes of the child that was foreseen. */
+static int vfork_after_failed_clone(void)
+{
+	if (raw_clone(CLONE_VM | CLONE_THREAD, stacks + 1, child) >= 0)
+		return 1;
+	if (!vfork())
+		_exit(work());
+	return wait(NULL) < 0 || work();
 }
 
 /* A page that has been read once is read with plain loads, unless the fault could not be caught. */
@@ -147,6 +195,8 @@ int main(int argc, char **argv)
 		raw_call(0, 0, 0, SYS_getpid);
 	if (raw_call(0x2000, 64, 0, SYS_clone3) >= 0)
 		return 1;
+	skipped_exec("/bin/false", argv, argv + argc);
+	untaken_exec("/bin/false", argv, argv + argc);
 	prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0);
 	if (!strcmp(argv[1], "filter"))
 		_exit(confine(argc * 1.5) || work());
@@ -159,6 +209,8 @@ int main(int argc, char **argv)
 		return share(CLONE_VFORK | SIGCHLD);
 	if (!strcmp(argv[1], "threads"))
 		return share(CLONE_FS | CLONE_FILES | CLONE_SIGHAND | CLONE_THREAD | CLONE_SYSVSEM);
+	if (!strcmp(argv[1], "failure"))
+		return vfork_after_failed_clone();
 	if (!strcmp(argv[1], "mask"))
 		return pass_unmapped_string();
 	if (!strcmp(argv[1], "exec")) {
@@ -169,3 +221,4 @@ int main(int argc, char **argv)
 	}
 	return work();
 }
+#endif

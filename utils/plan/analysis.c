@@ -429,27 +429,53 @@ static void analyse_probes(struct analyser *analyser)
 	}
 }
 
-/* The wrappers see to those of the C library. */
+static bool may_make_system_calls(const struct module_plan *plan)
+{
+	VEC_FOR_EACH (section, &plan->file->sections) {
+		if (elf_section_is_code(section) &&
+		    plan->arch->system_calls->may_be_in(plan->file, section))
+			return true;
+	}
+	return false;
+}
+
+static void add_way_in(struct analyser *analyser, struct way_in way)
+{
+	struct module_plan *plan = analyser->plan;
+	const struct usdt_probe *probe = LAST_UP_TO(&plan->probes, way.address);
+	struct site site;
+	const struct elf_function *function =
+		start_probe(analyser, way.address, PLAN_SYSTEM_CALL, &site);
+
+	if (!function || module_is_runtime(plan, function) ||
+	    (probe && probe->address == way.address))
+		return;
+	site.hook_place = way.place;
+	if (plan->arch->system_calls->plan(study(analyser), function, &site, &analyser->found))
+		VEC_PUSH(&plan->analysis.list.sites, site);
+}
+
+/* The wrappers see to those of the C library, and a port that counts blocks to those it counts. */
 static void analyse_system_calls(struct analyser *analyser)
 {
 	struct module_plan *plan = analyser->plan;
-	AUTO_VEC u64_vec addresses = { 0 };
+	AUTO_VEC way_in_vec ways = { 0 };
 
-	if (analyser->fragile_runtime || !analyser->code.symbols->functions.count ||
-	    library_keeps_its_calls(module_library_name(plan)))
+	if (!module_needs_system_call_hooks(plan) || plan->blocks ||
+	    (!analyser->study && !may_make_system_calls(plan)))
 		return;
-	plan->arch->system_calls->find(study(analyser), &addresses);
-	VEC_FOR_EACH (address, &addresses) {
-		const struct usdt_probe *probe = LAST_UP_TO(&plan->probes, *address);
-		struct site site;
-		const struct elf_function *function =
-			start_probe(analyser, *address, PLAN_SYSTEM_CALL, &site);
-
-		if (function && !module_is_runtime(plan, function) &&
-		    !(probe && probe->address == *address) &&
-		    plan->arch->system_calls->plan(study(analyser), function, &site,
-						   &analyser->found))
-			VEC_PUSH(&plan->analysis.list.sites, site);
+	analyser->code = module_code(plan);
+	analyser->fragile_runtime = fragile_runtime(&analyser->code);
+	if (analyser->fragile_runtime || !analyser->code.symbols->functions.count)
+		return;
+	plan->arch->system_calls->find(study(analyser), &ways);
+	SORT_BY_ADDRESS(&ways);
+	VEC_FOR_EACH (way, &ways) {
+		/* Either side of this branch is a system call. */
+		if (way != &VEC_LAST(&ways) && way[1].address == way->address)
+			way[1].place = way[1].place == way->place ? way->place : HOOK_BEFORE;
+		else
+			add_way_in(analyser, *way);
 	}
 }
 
@@ -492,6 +518,14 @@ static void analyse_blocks(struct analyser *analyser)
 	module_analyse_blocks(analyser->plan, reasons);
 }
 
+bool module_needs_system_call_hooks(const struct module_plan *plan)
+{
+	const char *name = module_library_name(plan);
+
+	return !plan->role.is_ignored && !library_keeps_its_calls(name) &&
+	       !library_is_never_hooked(name);
+}
+
 void module_analyse(struct module_plan *plan, const struct choices *choices)
 {
 	struct site_list *list = &plan->analysis.list;
@@ -503,19 +537,17 @@ void module_analyse(struct module_plan *plan, const struct choices *choices)
 	if (plan->planner->options.instrumentation == INSTRUMENT_BLOCKS) {
 		if (plan->arch->blocks && choices_include(choices, CHOICE_PATCH))
 			analyse_blocks(&analyser);
-		if (!module_is_static(plan))
-			return;
 	} else {
 		analyser.hooks_calls = !plan->role.is_ignored;
 	}
-	analyse_functions(&analyser);
-	if (choices->imports.count)
-		analyse_library_calls(&analyser);
-	if (plan->probes.count)
-		analyse_probes(&analyser);
-	if (analyser.hooks_calls &&
-	    (choices_include(choices, CHOICE_PATCH) || module_has_hooks(plan)))
-		analyse_system_calls(&analyser);
+	if (analyser.hooks_calls || module_is_static(plan)) {
+		analyse_functions(&analyser);
+		if (choices->imports.count)
+			analyse_library_calls(&analyser);
+		if (plan->probes.count)
+			analyse_probes(&analyser);
+	}
+	analyse_system_calls(&analyser);
 	order_sites(list);
 	VEC_APPEND(&list->windows, analyser.found.windows.items, analyser.found.windows.count);
 	VEC_APPEND(&list->redirects, analyser.found.redirects.items,

@@ -180,6 +180,7 @@ void module_analyse_exits(struct module_plan *plan, struct code_study *study,
 /* analysis.c: fills in the analysis, but for its continuations and the totals that come of
  * emitting. */
 void module_analyse(struct module_plan *plan, const struct choices *choices);
+bool module_needs_system_call_hooks(const struct module_plan *plan);
 void analysis_free(struct analysis *analysis);
 
 /* analysis_cache.c */

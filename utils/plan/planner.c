@@ -183,7 +183,8 @@ static void analyse_or_recall(struct module_plan *plan, const struct choices *ch
 {
 	struct planner *planner = plan->planner;
 	const struct patch_options *options = &planner->options.patching;
-	bool is_scanned = module_has_hooks(plan) || choices->imports.count;
+	bool is_scanned = module_has_hooks(plan) || choices->imports.count ||
+			  module_needs_system_call_hooks(plan);
 	bool is_slow = choices_include(choices, CHOICE_PATCH) || plan->exports.count ||
 		       module_is_static(plan) || plan->probes.count ||
 		       (is_scanned && module_code_size(plan) >= LARGE_CODE);

@@ -41,7 +41,7 @@ bool a64_needs_thunk(const struct block_map *map, const struct counted_function 
 {
 	const struct a64_branch *branch = a64_branch_of(a64_counted_word(map, address));
 
-	return (*marks_at(map, address) & MARK_SPRINGBOARD) ||
+	return (*marks_at(map, address) & (MARK_SPRINGBOARD | MARK_HOOKED_SYSTEM_CALL)) ||
 	       (branch ? branch->control <= CONTROL_JUMP : ends_block(map, function, address));
 }
 
@@ -141,6 +141,8 @@ static void emit_thunk(struct writer *writer, const struct counted_function *fun
 										  word);
 		return;
 	}
+	if (*marks_at(writer->map, address) & MARK_HOOKED_SYSTEM_CALL)
+		a64_emit_hook(emitter, PLAN_SYSTEM_CALL, A64_FP, A64_LR);
 	if (word != A64_NOP)
 		emit_displaced(emitter, address, word);
 	if (branch && branch->control == CONTROL_RETURN)

@@ -9,6 +9,8 @@
 #include "arch/blocks.h"
 #include "arch/fixed_width.h"
 
+enum { MARK_HOOKED_SYSTEM_CALL = MARK_OF_PORT };
+
 /* The instruction to run at that address. */
 static inline uint32_t a64_counted_word(const struct block_map *map, uint64_t address)
 {

@@ -60,6 +60,13 @@ struct block_copy {
 	u32_vec run_index; /* for each stretch of code, the run in which it starts */
 };
 
+static inline uint64_t copy_instruction_before(const struct block_copy *copy, uint64_t address)
+{
+	while (!(*marks_at(&copy->map, --address) & MARK_INSTRUCTION))
+		;
+	return address;
+}
+
 static inline bool is_calling_springboard(const struct block_copy *copy, uint64_t springboard)
 {
 	const uint64_t *found = map_find(&copy->calling_springboards, springboard) ?:

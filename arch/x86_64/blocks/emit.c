@@ -7,6 +7,7 @@
 #include "arch/x86_64/blocks/calls.h"
 #include "arch/x86_64/blocks/indirect.h"
 #include "arch/x86_64/sites.h"
+#include "arch/x86_64/system_calls.h"
 #include "utils/protocol/plan_unwind.h"
 
 #define PREFIX_WITHOUT_EFFECT 0x3e
@@ -139,6 +140,26 @@ static void emit_start(struct writer *writer, const struct plan_blocks *header)
 	x86_frames_pause(&writer->frames, true);
 }
 
+static bool find_predecessor(void *context, uint64_t address, struct x86_instruction *out)
+{
+	struct block_copy *copy = context;
+
+	return !(*marks_at(&copy->map, address) & (MARK_BLOCK | MARK_LABEL)) &&
+	       x86_sweep(copy->sweeper, copy_instruction_before(copy, address), out);
+}
+
+/* As the probe of a PLAN_SYSTEM_CALL. */
+static void emit_system_call_hook(struct writer *writer)
+{
+	STEP(writer, "\x48\x8d\x64\x24\x80", RED_ZONE); /* lea -128(%rsp),%rsp */
+	STEP(writer, WIDE "\x9c", WORD); /* pushf */
+	STEP(writer, WIDE "\x50", WORD); /* push %rax */
+	STEP_AT(writer, "\xff\x15", emitter_entry_point(writer->emitter, PLAN_SYSTEM_CALL));
+	STEP(writer, WIDE "\x58", -WORD); /* pop %rax */
+	STEP(writer, WIDE "\x9d", -WORD); /* popf */
+	STEP(writer, "\x48\x8d\xa4\x24\x80\x00\x00\x00", -RED_ZONE); /* lea 128(%rsp),%rsp */
+}
+
 static void emit_instruction(struct writer *writer, const struct counted_function *function,
 			     const struct x86_instruction *instruction)
 {
@@ -161,6 +182,10 @@ static void emit_instruction(struct writer *writer, const struct counted_functio
 		emit_conditional(writer, instruction);
 		break;
 	default:
+		if (x86_is_system_call(instruction) &&
+		    x86_may_be_of_interest(x86_sweeper_decoder(writer->copy->sweeper),
+					   instruction->address, find_predecessor, writer->copy))
+			emit_system_call_hook(writer);
 		begin(writer, 0);
 		x86_move(writer->emitter, instruction);
 	}

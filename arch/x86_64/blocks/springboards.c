@@ -75,24 +75,17 @@ struct small_springboards {
 	u64_vec of_one_byte;
 };
 
-static uint64_t instruction_before(const struct block_copy *copy, uint64_t address)
-{
-	while (!(*marks_at(&copy->map, --address) & MARK_INSTRUCTION))
-		;
-	return address;
-}
-
 /* One that is to be made from its old place. */
 static bool ends_call(const struct block_copy *copy, uint64_t address)
 {
 	return !copy->may_lose_patches && (*marks_at(&copy->map, address) & MARK_RETURN) &&
-	       !(*marks_at(&copy->map, instruction_before(copy, address)) & MARK_DROPPED);
+	       !(*marks_at(&copy->map, copy_instruction_before(copy, address)) & MARK_DROPPED);
 }
 
 /* For a springboard that has only the bytes up to the end of a call. */
 static bool open_calling_springboard(struct block_copy *copy, uint64_t springboard, uint64_t end)
 {
-	uint64_t call = instruction_before(copy, end);
+	uint64_t call = copy_instruction_before(copy, end);
 	struct x86_instruction first;
 
 	if (end - springboard >= JUMP_SIZE + SHORTEST_CALL || end - call < JUMP_SIZE ||

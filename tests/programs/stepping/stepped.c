@@ -2,6 +2,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/syscall.h>
 
 #define KEPT __attribute__((noinline))
 
@@ -64,6 +65,19 @@ KEPT int compare(const void *a, const void *b)
 	return strcmp(a, b);
 }
 
+/* It asks for nothing, by an instruction that a branch reaches too. */
+KEPT long calls_the_kernel(long x)
+{
+	register long size __asm__("r10") = sizeof(long);
+	long result = SYS_rt_sigprocmask;
+
+	__asm__ volatile("test $1, %%dil; jnz 1f; xor %%edi, %%edi; 1: syscall"
+			 : "+a"(result), "+D"(x)
+			 : "S"(0L), "d"(0L), "r"(size)
+			 : "rcx", "r11", "memory");
+	return result + x;
+}
+
 KEPT void work(void)
 {
 	char words[][2] = { "2", "1" };
@@ -72,7 +86,7 @@ KEPT void work(void)
 		sum += switches(i) + has_a_frame(i) + pops_at_a_target(i) + slides(i);
 		sum += fills_red_zone(i) + calls_densely(i) + calls_pointers_densely(i);
 		sum += counts_down(i) + leaves_if_odd(i) + calls_at_once(i);
-		sum += passes_pointer(i);
+		sum += passes_pointer(i) + calls_the_kernel(i);
 		sum %= 1000003;
 	}
 	qsort(words, 2, sizeof(*words), compare);
@@ -81,6 +95,8 @@ KEPT void work(void)
 
 int main(int argc, char **argv)
 {
+	if (argc > 2 && puts("waiting") && !fflush(stdout))
+		getchar();
 	step_through(work, argv[argc - 1]);
 	printf("sum=%ld\n", sum);
 }
