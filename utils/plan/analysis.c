@@ -1,10 +1,8 @@
 /* Gathers a module's sites from its port: hook calls, patched prologues and library calls. */
-#include "utils/plan/module.h"
+#include "utils/plan/analyser.h"
 
 #include <sys/mman.h>
 
-#include "arch/probing.h"
-#include "arch/system_calls.h"
 #include "utils/base/by_address.h"
 #include "utils/base/log.h"
 #include "utils/base/text.h"
@@ -14,25 +12,6 @@
 
 /* More than a site's thunk and data take, on average, in any port. */
 #define AREA_BYTES_PER_SITE 192
-
-struct analyser {
-	struct study_request request;
-	struct code_study *study; /* NULL until it is needed */
-	struct module_plan *plan;
-	const struct choices *choices;
-	struct module_code code; /* with no symbols or frames until they are needed */
-	struct site_list found;
-	bool *is_hooked; /* by function: it has a hook call of either kind */
-	bool hooks_calls; /* or else only wrappers are wanted */
-	const char *fragile_runtime;
-	uint64_t lowest_site; /* the addresses that can reach one area */
-	uint64_t highest_site;
-};
-
-static size_t function_index(const struct analyser *analyser, uint64_t address)
-{
-	return COUNT_UP_TO(&analyser->code.symbols->functions, address) - 1;
-}
 
 /* The area lies outside the module. If one place cannot serve all the code, it serves most. */
 static void find_reachable_code(struct analyser *analyser)
@@ -135,8 +114,8 @@ static void analyse_hook_calls(struct analyser *analyser)
 		analyser->is_hooked[function_index(analyser, site->function)] = true;
 }
 
-static enum skip_reason reason_to_skip(const struct analyser *analyser,
-				       const struct elf_function *function)
+enum skip_reason analyser_skip_reason(const struct analyser *analyser,
+				      const struct elf_function *function)
 {
 	const struct module_code *code = &analyser->code;
 
@@ -175,7 +154,7 @@ static void add_exported_labels(const struct module_code *code, u64_vec *labels)
 	}
 }
 
-static struct code_study *study(struct analyser *analyser)
+struct code_study *analyser_study(struct analyser *analyser)
 {
 	const struct module_code *code = &analyser->code;
 	struct study_request *request = &analyser->request;
@@ -216,7 +195,8 @@ static void plan_unshown_prologues(struct analyser *analyser, const function_vec
 
 	analyser->found.sites.count = 0;
 	if (functions->count)
-		analyser->plan->arch->plan_prologues(study(analyser), functions, &analyser->found);
+		analyser->plan->arch->plan_prologues(analyser_study(analyser), functions,
+						     &analyser->found);
 	analyser->found.skipped.count = skipped_count;
 }
 
@@ -235,7 +215,7 @@ static void analyse_wrapped_functions(struct analyser *analyser)
 			continue;
 		plan->analysis.totals.static_functions[index] =
 			function->address | function->is_thumb;
-		if (static_function_wrapper(index) && !reason_to_skip(analyser, function))
+		if (static_function_wrapper(index) && !analyser_skip_reason(analyser, function))
 			VEC_PUSH(&functions, function);
 	}
 	plan_unshown_prologues(analyser, &functions);
@@ -272,7 +252,7 @@ static void analyse_prologues(struct analyser *analyser)
 		if (!((choice & asking) || is_library_call) || analyser->is_hooked[i])
 			continue;
 
-		enum skip_reason reason = reason_to_skip(analyser, function);
+		enum skip_reason reason = analyser_skip_reason(analyser, function);
 
 		if (reason)
 			site_list_skip(&analyser->found, function, reason);
@@ -282,7 +262,8 @@ static void analyse_prologues(struct analyser *analyser)
 	if (functions.count == 0)
 		return;
 	analyser->found.sites.count = 0;
-	analyser->plan->arch->plan_prologues(study(analyser), &functions, &analyser->found);
+	analyser->plan->arch->plan_prologues(analyser_study(analyser), &functions,
+					     &analyser->found);
 	VEC_FOR_EACH (site, &analyser->found.sites)
 		add_function_site(analyser, *site);
 	for (size_t i = 0; i < functions.count; i++)
@@ -307,7 +288,7 @@ static void analyse_exception_functions(struct analyser *analyser)
 
 	VEC_FOR_EACH (function, &symbols->functions) {
 		if (!analyser->is_hooked[function - symbols->functions.items] &&
-		    traits_of_aliases(function) && !reason_to_skip(analyser, function))
+		    traits_of_aliases(function) && !analyser_skip_reason(analyser, function))
 			VEC_PUSH(&functions, function);
 	}
 	plan_unshown_prologues(analyser, &functions);
@@ -393,92 +374,6 @@ static void analyse_library_calls(struct analyser *analyser)
 	}
 }
 
-/* Gives its function, or NULL if that is to be left alone. */
-static const struct elf_function *start_probe(const struct analyser *analyser, uint64_t address,
-					      enum plan_entry_point entry_point, struct site *site)
-{
-	const struct elf_function *function = elf_symbols_at(analyser->code.symbols, address);
-	enum skip_reason reason = function ? reason_to_skip(analyser, function) : SKIP_DATA;
-
-	if (reason && reason != SKIP_FRAGMENT)
-		return NULL;
-	*site = (struct site){ .address = address,
-			       .function = function->address,
-			       .function_size = function->size,
-			       .kind = SITE_PROBE,
-			       .entry_point = entry_point,
-			       .traits = SITE_IS_SILENT,
-			       .function_index = (uint32_t)function_index(analyser, address) };
-	return function;
-}
-
-static void analyse_probes(struct analyser *analyser)
-{
-	struct module_plan *plan = analyser->plan;
-
-	analyser->code = module_code(plan);
-	analyser->fragile_runtime = fragile_runtime(&analyser->code);
-	VEC_FOR_EACH (probe, &plan->probes) {
-		struct site site;
-		const struct elf_function *function =
-			start_probe(analyser, probe->address, PLAN_PROBE, &site);
-
-		if (function &&
-		    plan->arch->probing->plan(study(analyser), function, &site, &analyser->found))
-			VEC_PUSH(&plan->analysis.list.sites, site);
-	}
-}
-
-static bool may_make_system_calls(const struct module_plan *plan)
-{
-	VEC_FOR_EACH (section, &plan->file->sections) {
-		if (elf_section_is_code(section) &&
-		    plan->arch->system_calls->may_be_in(plan->file, section))
-			return true;
-	}
-	return false;
-}
-
-static void add_way_in(struct analyser *analyser, struct way_in way)
-{
-	struct module_plan *plan = analyser->plan;
-	const struct usdt_probe *probe = LAST_UP_TO(&plan->probes, way.address);
-	struct site site;
-	const struct elf_function *function =
-		start_probe(analyser, way.address, PLAN_SYSTEM_CALL, &site);
-
-	if (!function || module_is_runtime(plan, function) ||
-	    (probe && probe->address == way.address))
-		return;
-	site.hook_place = way.place;
-	if (plan->arch->system_calls->plan(study(analyser), function, &site, &analyser->found))
-		VEC_PUSH(&plan->analysis.list.sites, site);
-}
-
-/* The wrappers see to those of the C library, and a port that counts blocks to those it counts. */
-static void analyse_system_calls(struct analyser *analyser)
-{
-	struct module_plan *plan = analyser->plan;
-	AUTO_VEC way_in_vec ways = { 0 };
-
-	if (!module_needs_system_call_hooks(plan) || plan->blocks ||
-	    (!analyser->study && !may_make_system_calls(plan)))
-		return;
-	analyser->code = module_code(plan);
-	analyser->fragile_runtime = fragile_runtime(&analyser->code);
-	if (analyser->fragile_runtime || !analyser->code.symbols->functions.count)
-		return;
-	plan->arch->system_calls->find(study(analyser), &ways);
-	SORT_BY_ADDRESS(&ways);
-	VEC_FOR_EACH (way, &ways) {
-		/* Either side of this branch is a system call. */
-		if (way != &VEC_LAST(&ways) && way[1].address == way->address)
-			way[1].place = way[1].place == way->place ? way->place : HOOK_BEFORE;
-		else
-			add_way_in(analyser, *way);
-	}
-}
-
 /* As struct site_list promises: every SITE_GOT, and then the others by address. */
 static void order_sites(struct site_list *list)
 {
@@ -506,7 +401,7 @@ static void analyse_blocks(struct analyser *analyser)
 
 	for (size_t i = 0; i < symbols->functions.count; i++) {
 		const struct elf_function *function = &symbols->functions.items[i];
-		enum skip_reason reason = reason_to_skip(analyser, function);
+		enum skip_reason reason = analyser_skip_reason(analyser, function);
 
 		/* A cold part goes with its owner, and a copy need not be entered by a call. */
 		if (reason != SKIP_FRAGMENT &&
@@ -516,14 +411,6 @@ static void analyse_blocks(struct analyser *analyser)
 			reasons[i] = reason;
 	}
 	module_analyse_blocks(analyser->plan, reasons);
-}
-
-bool module_needs_system_call_hooks(const struct module_plan *plan)
-{
-	const char *name = module_library_name(plan);
-
-	return !plan->role.is_ignored && !library_keeps_its_calls(name) &&
-	       !library_is_never_hooked(name);
 }
 
 void module_analyse(struct module_plan *plan, const struct choices *choices)
@@ -558,7 +445,7 @@ void module_analyse(struct module_plan *plan, const struct choices *choices)
 	SORT_BY_ADDRESS(&list->skipped);
 	if (analyser.is_hooked && may_hook_exits(&analyser))
 		module_analyse_exits(
-			plan, study(&analyser), &analyser.request,
+			plan, analyser_study(&analyser), &analyser.request,
 			(struct address_range){ analyser.lowest_site, analyser.highest_site });
 	else if (analyser.study)
 		plan->arch->plan_exits(analyser.study, list);

@@ -3,60 +3,13 @@
 #include "utils/record/kernel/scheduler.h"
 #include "utils/record/rebuild/dormant_feed.h"
 #include "utils/record/rebuild/plain_calls.h"
+#include "utils/record/rebuild/stream_state.h"
 #include "utils/record/rebuild/throttled_feed.h"
-#include "utils/record/rebuild/values.h"
 
 /* Small enough for the events to stay in the first-level cache on their way to the sink. */
 #define BATCH_SIZE ((size_t)512)
 
 #define COUNTS_INTERVAL_NS NS_PER_S
-
-struct task_state {
-	uint32_t task;
-	int32_t tid;
-	struct event_sink *sink; /* NULL until the task has started */
-	struct call_stack stack;
-	struct task_values values;
-	struct event_buffer held; /* see call_stack_ends_in_library_call() */
-};
-
-struct stream {
-	struct streams *streams;
-	struct ring_owner owner;
-	struct process *process;
-	module_table modules;
-	uint32_t unloads; /* as in struct ring_module */
-	struct task_state own, vfork_child;
-	struct task_state *current;
-	struct ring *ring; /* only if it is throttled */
-	struct counters *counters; /* once such a task has started */
-	uint64_t next_counts_ns;
-	uint64_t exit_time; /* or 0 */
-	uint64_t turn_end, awaited_turn;
-	ring_cell_vec taken_early; /* by stream_take_dormant_entries() */
-	bool is_waking;
-	bool has_crashed;
-	bool is_damaged; /* so nothing is worth waiting for */
-	bool is_in_gap;
-};
-
-static void free_frames(frame_vec *frames)
-{
-	if (frames)
-		VEC_FREE(frames);
-	free(frames);
-}
-
-void streams_free(struct streams *streams)
-{
-	processes_free(&streams->processes);
-	MAP_FOR_EACH (entry, &streams->fork_stacks)
-		free_frames((frame_vec *)(uintptr_t)entry->value);
-	map_free(&streams->fork_stacks);
-	event_buffer_free(&streams->out);
-	lock_names_free(&streams->lock_names);
-	namer_free(&streams->namer);
-}
 
 struct stream *stream_open(struct streams *streams, const struct ring_owner *owner)
 {
@@ -71,20 +24,6 @@ struct stream *stream_open(struct streams *streams, const struct ring_owner *own
 	stream->own.task = NO_INDEX;
 	stream->awaited_turn = NO_TURN;
 	return stream;
-}
-
-/* The task and the ring come in either order. */
-static void start_counters(struct stream *stream)
-{
-	if (stream->ring && stream->own.sink)
-		stream->counters = counters_new(stream->streams->throttle, stream->ring,
-						stream->own.task, &stream->modules);
-}
-
-void stream_use_counters(struct stream *stream, struct ring *ring)
-{
-	stream->ring = stream->streams->throttle ? ring : NULL;
-	start_counters(stream);
 }
 
 void stream_collect_counts(struct stream *stream, uint32_t tail, uint64_t now_ns)
@@ -108,178 +47,6 @@ uint64_t stream_awaited_turn(const struct stream *stream)
 void stream_allow_turns(struct stream *stream, uint64_t end)
 {
 	stream->turn_end = end;
-}
-
-static void start_task(struct stream *stream, struct task task, uint64_t time,
-		       const frame_vec *inherited)
-{
-	struct streams *streams = stream->streams;
-	struct task_state *state = stream->current;
-
-	task.name = stream->owner.name;
-	task.executable = namer_module(&streams->namer, stream->owner.executable, true);
-	*state = (struct task_state){
-		.task = catalog_add_task(streams->namer.catalog, &task),
-		.tid = task.tid,
-		.stack = { .catalog = streams->namer.catalog,
-			   .fibers = &stream->process->fibers,
-			   .sites = &stream->process->sites,
-			   .out = &streams->out,
-			   .estimates_all = streams->estimates_returns },
-	};
-	state->sink = streams->sink_for_task(streams->context, state->task);
-	call_stack_start(&state->stack, time, inherited);
-}
-
-static frame_vec *take_fork_stack(struct streams *streams, uint32_t token)
-{
-	const uint64_t *kept = map_find(&streams->fork_stacks, token);
-	frame_vec *frames = kept ? (frame_vec *)(uintptr_t)*kept : NULL;
-
-	map_remove(&streams->fork_stacks, token);
-	return frames;
-}
-
-/* A child's return from fork() takes no time: until then it ran only libmcount's code. */
-static uint64_t start_time(const struct ring_owner *owner, const struct ring_cell *cells,
-			   size_t count)
-{
-	for (size_t at = 0; owner->fork_token && at < count;) {
-		struct ring_cell cell = *(const volatile struct ring_cell *)&cells[at];
-
-		if (cell.code % RING_CODE_UNIT <= RING_PAIRED_EXIT)
-			return cell.time;
-		at += cells_of(cell);
-	}
-	return owner->start_time;
-}
-
-static bool start_own_task(struct stream *stream, uint64_t time, bool gives_up)
-{
-	const struct ring_owner *owner = &stream->owner;
-	frame_vec *inherited = take_fork_stack(stream->streams, owner->fork_token);
-
-	if (owner->fork_token && !inherited && !gives_up)
-		return false;
-	start_task(stream,
-		   (struct task){ .tid = owner->tid,
-				  .pid = owner->pid,
-				  .parent_pid = owner->parent_pid,
-				  .process = stream->process->index,
-				  .is_forked = owner->is_forked },
-		   time, inherited);
-	free_frames(inherited);
-	start_counters(stream);
-	return true;
-}
-
-/* The events gather in the streams' one buffer between these two. */
-static void take_up_held(struct stream *stream)
-{
-	struct event_buffer *held = &stream->current->held;
-
-	if (!held->events.count)
-		return;
-	struct event_batch batch = event_buffer_batch(held);
-
-	event_buffer_add_batch(&stream->streams->out, &batch);
-	event_buffer_clear(held);
-}
-
-static void pass_on(struct stream *stream, bool may_hold)
-{
-	struct task_state *state = stream->current;
-	struct event_batch batch = event_buffer_batch(&stream->streams->out);
-
-	if (may_hold && call_stack_ends_in_library_call(&state->stack)) {
-		struct event_batch last = { &batch.events[--batch.count], 1, batch.payloads };
-
-		event_buffer_add_batch(&state->held, &last);
-	}
-	if (batch.count)
-		state->sink->consume(state->sink, &batch);
-	event_buffer_clear(&stream->streams->out);
-}
-
-static void finish_task(struct stream *stream)
-{
-	struct task_state *state = stream->current;
-
-	pass_on(stream, false);
-	state->sink->finish(state->sink);
-	stream->streams->calls += state->stack.calls;
-	call_stack_free(&state->stack);
-	task_values_free(&state->values);
-	event_buffer_free(&state->held);
-}
-
-static void give_back(struct stream *stream)
-{
-	if (stream->current == &stream->own)
-		return;
-	finish_task(stream);
-	stream->current = &stream->own;
-}
-
-/* Shows the current task, which may be a vfork child, where its process has the module. */
-static void place_for_task(struct stream *stream, uint32_t module, uint64_t load_bias)
-{
-	struct catalog *catalog = stream->streams->namer.catalog;
-	uint32_t process = catalog->tasks.items[stream->current->task].process;
-
-	catalog_place_module(catalog, (struct placement){ process, module, load_bias });
-}
-
-static void lend(struct stream *stream, uint64_t time, int32_t child)
-{
-	give_back(stream);
-	pass_on(stream, false);
-	stream->current = &stream->vfork_child;
-	start_task(stream,
-		   (struct task){ .tid = child,
-				  .pid = child,
-				  .parent_pid = stream->owner.pid,
-				  .process = stream->streams->processes.count++,
-				  .is_forked = true },
-		   time, &stream->own.stack.frames);
-	MAP_FOR_EACH (entry, &stream->process->load_biases)
-		place_for_task(stream, (uint32_t)entry->key, entry->value);
-}
-
-static void keep_last_stack(struct stream *stream, int signal)
-{
-	const struct call_stack *stack = &stream->current->stack;
-	struct last_stack *last = &stream->streams->last_stack;
-
-	if (last->signal || (!signal && stack->time < last->time))
-		return;
-	*last = (struct last_stack){
-		stream->current->tid, signal, stack->time, stack->frames.count - 1, { 0 }
-	};
-	for (size_t i = 0; i < MIN(last->depth, COUNT_OF(last->arcs)); i++)
-		last->arcs[i] = stack->frames.items[last->depth - i].arc;
-}
-
-static void keep_fork_stack(struct stream *stream, uint32_t token)
-{
-	const frame_vec *frames = &stream->current->stack.frames;
-	frame_vec *copy = NEW(frame_vec);
-
-	VEC_APPEND(copy, frames->items, frames->count);
-	free_frames(take_fork_stack(stream->streams, token));
-	*map_at(&stream->streams->fork_stacks, token) = (uintptr_t)copy;
-}
-
-static void place_module(struct stream *stream, uint32_t module, uint64_t load_bias)
-{
-	const uint64_t *placed = map_find(&stream->process->load_biases, module);
-
-	if (placed && *placed == load_bias)
-		return;
-	*map_at(&stream->process->load_biases, module) = load_bias;
-	catalog_place_module(stream->streams->namer.catalog,
-			     (struct placement){ stream->process->index, module, load_bias });
-	place_for_task(stream, module, load_bias);
 }
 
 /* Threads that are read in turn may be on either side of an unloading. */
@@ -333,7 +100,7 @@ static bool learn_call(struct stream *stream, struct ring_call call)
 
 		known.function_address = (uint32_t)(bias + function->address);
 		if (places.site.module != NO_MODULE)
-			place_module(stream, function->module, bias);
+			stream_place_module(stream, function->module, bias);
 	}
 	site_cache_add(&process->sites, &known);
 	return true;
@@ -373,14 +140,14 @@ static bool obey(struct stream *stream, struct ring_cell cell, const void *body,
 			fibers_add_range(stack->fibers, cell.slot, *(const uint32_t *)body);
 		return size;
 	case RING_FORKING:
-		keep_fork_stack(stream, cell.slot);
+		stream_keep_fork_stack(stream, cell.slot);
 		break;
 	case RING_BORROWED:
-		lend(stream, cell.time, (int32_t)cell.slot);
+		stream_lend(stream, cell.time, (int32_t)cell.slot);
 		return_from_vfork(stream, cell.time, 0);
 		break;
 	case RING_GIVEN_BACK:
-		give_back(stream);
+		stream_give_back(stream);
 		return_from_vfork(stream, cell.time, cell.slot);
 		break;
 	case RING_ARGUMENTS:
@@ -406,7 +173,7 @@ static bool obey(struct stream *stream, struct ring_cell cell, const void *body,
 			stream->streams->crashed_pid = stream->owner.pid;
 			stream->streams->crash_signal = (int)cell.slot;
 		}
-		keep_last_stack(stream, (int)cell.slot);
+		stream_keep_last_stack(stream, (int)cell.slot);
 		break;
 	default:
 		return false;
@@ -518,6 +285,20 @@ static size_t take_throttled(struct stream *stream, const struct ring_cell *cell
 	return throttled_feed_settle(feed, taken ?: take_other(stream, offer.cells, offer.count));
 }
 
+/* A child's return from fork() takes no time: until then it ran only libmcount's code. */
+static uint64_t start_time(const struct ring_owner *owner, const struct ring_cell *cells,
+			   size_t count)
+{
+	for (size_t at = 0; owner->fork_token && at < count;) {
+		struct ring_cell cell = *(const volatile struct ring_cell *)&cells[at];
+
+		if (cell.code % RING_CODE_UNIT <= RING_PAIRED_EXIT)
+			return cell.time;
+		at += cells_of(cell);
+	}
+	return owner->start_time;
+}
+
 size_t stream_feed(struct stream *stream, const struct ring_cell *cells, size_t count,
 		   size_t enough, bool gives_up)
 {
@@ -526,10 +307,10 @@ size_t stream_feed(struct stream *stream, const struct ring_cell *cells, size_t 
 
 	stream->awaited_turn = NO_TURN;
 	if (!stream->own.sink &&
-	    !start_own_task(stream, start_time(&stream->owner, cells, count), gives_up))
+	    !stream_start_task(stream, start_time(&stream->owner, cells, count), gives_up))
 		return 0;
 	feed.counters = stream->counters;
-	take_up_held(stream);
+	stream_take_up_held(stream);
 	match_cache_to_modules(stream);
 	while (taken < MIN(count, enough)) {
 		stream->current->stack.turn_end =
@@ -543,11 +324,11 @@ size_t stream_feed(struct stream *stream, const struct ring_cell *cells, size_t 
 			break;
 		taken += step;
 		if (stream->streams->out.events.count >= BATCH_SIZE) {
-			pass_on(stream, true);
-			take_up_held(stream);
+			stream_pass_on(stream, true);
+			stream_take_up_held(stream);
 		}
 	}
-	pass_on(stream, true);
+	stream_pass_on(stream, true);
 	return taken;
 }
 
@@ -572,9 +353,9 @@ void stream_take_open_calls(struct stream *stream, const struct stopped_threads 
 	AUTO_VEC frame_vec frames = { 0 };
 
 	if (!stream->own.sink)
-		start_own_task(stream, thread->owner.start_time, true);
-	take_up_held(stream);
-	give_back(stream);
+		stream_start_task(stream, thread->owner.start_time, true);
+	stream_take_up_held(stream);
+	stream_give_back(stream);
 	for (size_t i = 0; i < thread->module_count; i++)
 		change_module(stream, (uint32_t)i,
 			      &stopped->modules.items[thread->first_module + i],
@@ -588,23 +369,23 @@ void stream_take_open_calls(struct stream *stream, const struct stopped_threads 
 				     &bias))
 			continue;
 		VEC_PUSH(&frames, frame);
-		place_module(
+		stream_place_module(
 			stream,
 			catalog->functions.items[catalog->arcs.items[frame.arc].function].module,
 			bias);
 	}
 	task_values_drop_waiting(&stream->own.values);
 	call_stack_replace(&stream->own.stack, thread->owner.start_time, &frames);
-	pass_on(stream, false);
+	stream_pass_on(stream, false);
 }
 
 void stream_flush(struct stream *stream)
 {
 	if (!stream->current->held.events.count)
 		return;
-	take_up_held(stream);
+	stream_take_up_held(stream);
 	call_stack_let_library_call_go(&stream->current->stack);
-	pass_on(stream, false);
+	stream_pass_on(stream, false);
 }
 
 void stream_note_damage(struct stream *stream)
@@ -612,7 +393,7 @@ void stream_note_damage(struct stream *stream)
 	stream_feed(stream, NULL, 0, 0, true);
 	stream_flush(stream);
 	add_gap(stream);
-	pass_on(stream, false);
+	stream_pass_on(stream, false);
 }
 
 static uint64_t end_time(const struct stream *stream)
@@ -627,16 +408,16 @@ static uint64_t end_time(const struct stream *stream)
 void stream_close(struct stream *stream, bool was_killed)
 {
 	if (stream->own.sink) {
-		take_up_held(stream);
-		give_back(stream);
+		stream_take_up_held(stream);
+		stream_give_back(stream);
 		if (stream->owner.pid == stream->streams->watched_pid &&
 		    stream->own.stack.frames.count > 1)
-			keep_last_stack(stream, 0);
+			stream_keep_last_stack(stream, 0);
 		if (!was_killed && !stream->has_crashed)
 			call_stack_close_unseen(&stream->own.stack, end_time(stream));
 		if (stream->counters)
 			counters_finish(stream->counters);
-		finish_task(stream);
+		stream_finish_task(stream);
 	}
 	stream->process->stream_count--;
 	VEC_FREE(&stream->modules);
