@@ -39,14 +39,20 @@ def downloaded(kind, *packages, suite=None, architecture=None):
         yield work
 
 
-def unstable(*packages, architecture=None):
-    """Where those packages of Debian unstable lie unpacked, in the cache."""
-    root = CACHE / "-".join(filter(None, ["unstable", packages[0], architecture]))
+def unpacked(name, *packages, finish, **source):
+    """A directory of the cache with the packages' files. `finish` is given it once, before it gets that name."""
+    root = CACHE / name
     if not root.exists():
-        with downloaded("deb", *packages, suite="unstable", architecture=architecture) as work:
+        with downloaded("deb", *packages, **source) as work:
             for package in work.glob("*.deb"):
                 subprocess.run(["dpkg-deb", "-x", package, work / "root"], check=True)
-            (work / "root/lib").symlink_to("usr/lib")
+            finish(work / "root")
             if not root.exists():
                 (work / "root").rename(root)
     return root
+
+
+def unstable(*packages, architecture=None):
+    """Where those packages of Debian unstable lie unpacked."""
+    return unpacked("-".join(filter(None, ["unstable", packages[0], architecture])), *packages, suite="unstable",
+                    architecture=architecture, finish=lambda root: (root / "lib").symlink_to("usr/lib"))
