@@ -7,6 +7,7 @@
 #define SYSCALL "\x0f\x05"
 /* Decoding that starts anywhere falls in step with the instructions well within this. */
 #define RUN_UP 128
+#define SCAN_BLOCK 128
 #define MOVE_TO_RAX "\x48\xc7\xc0"
 
 static bool is_of_interest(int32_t number)
@@ -59,21 +60,38 @@ static bool starts_instruction(struct x86_skimmer *skimmer, uint64_t from, uint6
 	return from == address;
 }
 
+/* The first from `at` on, or `end`. Several times as quick as memmem() with so short a needle. */
+static const uint8_t *find_bytes_of_call(const uint8_t *at, const uint8_t *end)
+{
+	for (; end - at > SCAN_BLOCK; at += SCAN_BLOCK) {
+		uint8_t has_any = 0;
+
+		for (int i = 0; i < SCAN_BLOCK; i++)
+			has_any |=
+				(at[i] == (uint8_t)SYSCALL[0]) & (at[i + 1] == (uint8_t)SYSCALL[1]);
+		if (has_any)
+			break;
+	}
+	return memmem(at, (size_t)(end - at), SYSCALL, 2) ?: end;
+}
+
 /* Most of the places with those two bytes are inside a displacement. */
 static bool may_be_in(const struct elf_file *file, const struct elf_section *section)
 {
-	const uint8_t *bytes = elf_file_code(file, section->address, section->size), *match = bytes;
+	const uint8_t *bytes = elf_file_code(file, section->address, section->size);
 	struct x86_skimmer skimmer = { .file = file };
+	bool is_found = false;
 
-	while (match &&
-	       (match = memmem(match, (size_t)(bytes + section->size - match), SYSCALL, 2))) {
-		uint64_t offset = (uint64_t)(match++ - bytes), address = section->address + offset;
-
-		if (starts_instruction(&skimmer, address - MIN(offset, RUN_UP), address))
-			break;
+	for (uint64_t offset = 0; bytes && !is_found && offset < section->size; offset++) {
+		offset = (uint64_t)(find_bytes_of_call(bytes + offset, bytes + section->size) -
+				    bytes);
+		is_found = offset < section->size &&
+			   starts_instruction(&skimmer,
+					      section->address + offset - MIN(offset, RUN_UP),
+					      section->address + offset);
 	}
 	x86_skimmer_close(&skimmer);
-	return match;
+	return is_found;
 }
 
 static bool find_predecessor(void *study, uint64_t address, struct x86_instruction *out)

@@ -10,9 +10,6 @@
 #include "utils/plan/special.h"
 #include "utils/plan/static_sites.h"
 
-/* More than a site's thunk and data take, on average, in any port. */
-#define AREA_BYTES_PER_SITE 192
-
 /* The area lies outside the module. If one place cannot serve all the code, it serves most. */
 static void find_reachable_code(struct analyser *analyser)
 {

@@ -178,14 +178,19 @@ static uint64_t name_offset(const struct elf_symbols *symbols, const char *name)
 static bool put_analysis(int descriptor, const struct module_plan *plan)
 {
 	const struct analysis *analysis = &plan->analysis;
-	const struct elf_symbols *symbols = module_code(plan).symbols;
 	struct analysis_totals totals = analysis->totals;
 	AUTO_VEC VEC(struct stored_function) functions = { 0 };
 
-	totals.names_are_in_debug_file = symbols->names_file != plan->file;
-	VEC_FOR_EACH (function, &symbols->functions)
-		VEC_PUSH(&functions, { function->address, name_offset(symbols, function->name),
-				       name_offset(symbols, function->file), function->size });
+	/* Those of a module with no hook are seldom asked for. */
+	if (analysis->totals.patched_pages || module_has_hooks(plan)) {
+		const struct elf_symbols *symbols = module_code(plan).symbols;
+
+		totals.names_are_in_debug_file = symbols->names_file != plan->file;
+		VEC_FOR_EACH (function, &symbols->functions)
+			VEC_PUSH(&functions,
+				 { function->address, name_offset(symbols, function->name),
+				   name_offset(symbols, function->file), function->size });
+	}
 #define PUT_ONE(array) PUT_ARRAY(descriptor, &analysis->array) &&
 	return file_write_all(descriptor, &totals, sizeof(totals)) &&
 	       ANALYSIS_ARRAYS(PUT_ONE) PUT_ARRAY(descriptor, &functions);

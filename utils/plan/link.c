@@ -83,6 +83,29 @@ static struct emitter emit(const struct module_plan *plan, const struct module_c
 	return emitter;
 }
 
+/*
+ * Emitting takes a tenth of the time to plan a large program. So where reach is no concern, its
+ * area is chosen before the size is known, and what is emitted to measure it serves its first link
+ * too.
+ */
+static uint64_t guess_area(const struct module_plan *plan)
+{
+	uint64_t size = module_data_size(plan) +
+			ALIGN_UP(plan->analysis.list.sites.count * AREA_BYTES_PER_SITE, PLAN_ALIGN);
+
+	if (!plan->role.is_executable || plan->file->type != ET_DYN || plan->blocks ||
+	    size < LARGE_CODE || plan->file->end + size > plan->arch->reach)
+		return 0;
+	return ALIGN_DOWN(plan->file->start, PLAN_ALIGN) - size;
+}
+
+void module_drop_measured_code(struct module_plan *plan)
+{
+	if (plan->measured_code)
+		emitter_free(plan->measured_code);
+	free(TAKE(plan->measured_code));
+}
+
 void module_measure(struct module_plan *plan)
 {
 	struct analysis *analysis = &plan->analysis;
@@ -92,8 +115,9 @@ void module_measure(struct module_plan *plan)
 	    !analysis->list.unhooked.count)
 		return;
 
-	struct emitter emitter =
-		emit(plan, &code, ALIGN_UP(plan->file->end, PLAN_ALIGN), &analysis->continuations);
+	uint64_t guess = guess_area(plan);
+	struct emitter emitter = emit(plan, &code, guess ?: ALIGN_UP(plan->file->end, PLAN_ALIGN),
+				      &analysis->continuations);
 	uint64_t last_page = UINT64_MAX;
 
 	analysis->totals.code_size = emitter.code.count;
@@ -108,7 +132,12 @@ void module_measure(struct module_plan *plan)
 		analysis->totals.lowest_patch = emitter.patches.items[0].address;
 		analysis->totals.highest_patch = patch->address + patch->size;
 	}
-	emitter_free(&emitter);
+	plan->measured_code = memcpy(NEW(struct emitter), &emitter, sizeof(emitter));
+	if (guess &&
+	    (int64_t)(emitter_here(&emitter) - ALIGN_DOWN(plan->file->start, PLAN_ALIGN)) <= 0)
+		analysis->totals.guessed_area = guess;
+	else
+		module_drop_measured_code(plan);
 }
 
 /*
@@ -140,7 +169,7 @@ void module_lay_out(struct module_plan *plan)
 	layout->area_size = module_data_size(plan) + ALIGN_UP(totals->code_size, PLAN_ALIGN);
 	layout->area_min = totals->highest_patch - plan->arch->reach;
 	layout->area_max = totals->lowest_patch + plan->arch->reach;
-	layout->area_preferred = preferred_area(plan);
+	layout->area_preferred = totals->guessed_area ?: preferred_area(plan);
 }
 
 /* A long build may need a descriptor for each of thousands of programs. */
@@ -215,19 +244,23 @@ static char *name_in_cache(const struct module_plan *plan, uint64_t area, bool a
 			     as_images ? "plan" : "patches");
 }
 
-static int open_plan(const struct module_plan *plan, const struct module_code *code, uint64_t area,
+static int open_plan(struct module_plan *plan, const struct module_code *code, uint64_t area,
 		     bool as_images)
 {
 	AUTO_FREE char *cache_name = name_in_cache(plan, area, as_images);
 	int descriptor = cache_name ? plan_cache_find(plan->planner->cache, cache_name) : -1;
 	AUTO_VEC u32_vec continuations = { 0 };
 
-	if (descriptor < 0) {
+	if (descriptor < 0 && plan->measured_code && plan->measured_code->data_address == area) {
+		plan->measured_code->module = code;
+		descriptor = write_plan(plan, plan->measured_code, as_images, cache_name);
+	} else if (descriptor < 0) {
 		struct emitter emitter = emit(plan, code, area, &continuations);
 
 		descriptor = write_plan(plan, &emitter, as_images, cache_name);
 		emitter_free(&emitter);
 	}
+	module_drop_measured_code(plan);
 	return descriptor >= 0 && cache_name && !as_images ? copy_to_memory(descriptor) :
 							     descriptor;
 }

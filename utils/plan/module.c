@@ -60,6 +60,7 @@ void module_plan_free(struct module_plan *plan)
 	}
 	VEC_FREE(&plan->links);
 	analysis_free(&plan->analysis);
+	module_drop_measured_code(plan);
 	VEC_FREE(&plan->exports);
 	VEC_FREE(&plan->probes);
 	string_map_free(&plan->awaited_names);

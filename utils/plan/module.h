@@ -17,6 +17,8 @@
 #define SMALLEST_PAGE 4096
 /* This much code is worth a notice when left out, and a place in the cache when scanned. */
 #define LARGE_CODE (4 * MIB)
+/* More than a site's thunk and data take, on average, in any port. */
+#define AREA_BYTES_PER_SITE 192
 
 struct planner {
 	struct plan_options options;
@@ -61,6 +63,7 @@ struct stored_function {
 struct analysis {
 	struct analysis_totals {
 		uint64_t code_size;
+		uint64_t guessed_area; /* or 0: see module_measure() */
 		uint64_t lowest_patch;
 		uint64_t highest_patch;
 		uint64_t patched_pages;
@@ -117,6 +120,7 @@ struct module_plan {
 	usdt_probe_vec probes; /* those that are wanted */
 	struct analysis analysis;
 	struct block_plan *blocks; /* or NULL */
+	struct emitter *measured_code; /* for the guessed area, until the first link */
 	char *file_stamp; /* differs for another file, or after any change to this one */
 	time_t changed_at;
 	char *cache_key; /* NULL if the plan is not worth keeping */
@@ -191,6 +195,7 @@ void analysis_store(const struct module_plan *plan);
 /* link.c */
 /* Completes a new analysis. */
 void module_measure(struct module_plan *plan);
+void module_drop_measured_code(struct module_plan *plan);
 void module_lay_out(struct module_plan *plan);
 uint64_t module_data_size(const struct module_plan *plan);
 /* Gives a descriptor, or -1 and errno. */
