@@ -1,5 +1,6 @@
 #include "utils/base/memory.h"
 
+#include <malloc.h>
 #include <stdio.h>
 #include <string.h>
 #include <sys/mman.h>
@@ -8,6 +9,7 @@
 #include "utils/base/pages.h"
 
 #define LARGE_TABLE_PAGES 16
+#define WARM_HEAP_LIMIT (24 * MIB)
 
 void (*on_out_of_memory)(void) = abort;
 
@@ -56,6 +58,13 @@ void *allocate_table(size_t count, size_t size)
 		madvise(table + lead, count * size - lead - page, MADV_POPULATE_WRITE);
 	}
 	return table;
+}
+
+void warm_heap(size_t size)
+{
+	mallopt(M_MMAP_THRESHOLD, WARM_HEAP_LIMIT + MIB);
+	mallopt(M_TRIM_THRESHOLD, 2 * WARM_HEAP_LIMIT);
+	free(allocate_table(MIN(size, WARM_HEAP_LIMIT), 1));
 }
 
 char *copy_string(const char *text)

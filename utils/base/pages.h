@@ -13,3 +13,6 @@ void free_pages(void *block, size_t size);
 /* Zeroed, for free(). A hash table reads each page before it writes there, which would fault twice.
  */
 void *allocate_table(size_t count, size_t size);
+/* Takes the page faults of the main thread's next allocations now, when it has nothing else to do.
+ */
+void warm_heap(size_t size);

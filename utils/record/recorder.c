@@ -3,11 +3,13 @@
 #include <errno.h>
 #include <inttypes.h>
 #include <sys/prctl.h>
+#include <sys/stat.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
 #include "arch/arch.h"
 #include "utils/base/log.h"
+#include "utils/base/pages.h"
 #include "utils/base/text.h"
 #include "utils/base/units.h"
 #include "utils/plan/capture/triggers.h"
@@ -28,6 +30,8 @@
  * How long descendants may outlive the program before that is said, or before Ctrl-C leaves them.
  */
 #define LINGER_NS NS_PER_S
+#define LARGE_PROGRAM (32 * MIB)
+#define PROGRAM_BYTES_PER_TABLE_BYTE 8
 
 struct recorder {
 	struct recorder_options *options;
@@ -252,6 +256,7 @@ static void start_draining(struct recorder *recorder)
 static struct error *launch(struct recorder *recorder)
 {
 	AUTO_VEC u32_vec inherited = { 0 };
+	struct stat status;
 
 	inherited_list(recorder->options->keeps_stdout, &inherited);
 	/* Orphans become the recorder's children, so it learns when the last has ended. */
@@ -268,6 +273,9 @@ static struct error *launch(struct recorder *recorder)
 	if (recorder->clock.awaits_guest)
 		await_guest_clock(recorder);
 	start_draining(recorder);
+	/* The tables of a large program's calls grow faster than it starts, and it would wait. */
+	if (!stat(recorder->launch.program, &status) && (uint64_t)status.st_size >= LARGE_PROGRAM)
+		warm_heap((size_t)(status.st_size / PROGRAM_BYTES_PER_TABLE_BYTE));
 	return NULL;
 }
 

@@ -3,6 +3,7 @@
 #include "utils/base/pages.h"
 
 #define FIRST_BITS 8
+#define QUICK_GROWTH_BITS 16
 
 /* Even if every entry has the last home, they all fit, with a free place after them. */
 static size_t place_count(unsigned bits)
@@ -24,7 +25,7 @@ static void grow(struct site_cache *cache)
 	AUTO_FREE struct known_call *old = cache->places;
 	size_t old_count = old ? place_count(cache->bits) : 0;
 
-	cache->bits = old ? cache->bits + 1 : FIRST_BITS;
+	cache->bits = !old ? FIRST_BITS : cache->bits + 1 + (cache->bits < QUICK_GROWTH_BITS);
 	cache->places = allocate_table(place_count(cache->bits), sizeof(*cache->places));
 	for (size_t i = 0; i < old_count; i++) {
 		if (old[i].key.site)
