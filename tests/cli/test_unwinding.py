@@ -128,6 +128,7 @@ def test_crash_report_names_the_original_instruction(mode, fault, place):
     program = build("stepping/moved_faults.c", "-O2")
     text = tracer("record", mode, program, fault, status=139, preexec_fn=plain_start).stderr
     assert place in text and frames(text, "native stack")[:2] == [place.partition("+")[0], "main"]
+    assert ("traced stack" in text) == (mode == "--mode=trace"), "first calls alone do not tell which are open"
 
 
 @pytest.mark.parametrize("flags", ["-O2", "-O2 -pg"])

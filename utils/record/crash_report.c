@@ -12,7 +12,8 @@ static bool is_fault(int signal)
 	       signal == SIGABRT || signal == SIGTRAP || signal == SIGSYS;
 }
 
-void crash_report_make(struct crash_report *crash, const struct streams *streams, int wait_status)
+void crash_report_make(struct crash_report *crash, const struct streams *streams, int wait_status,
+		       bool saw_every_call)
 {
 	const struct last_stack *last = &streams->last_stack;
 	const struct catalog *catalog = streams->namer.catalog;
@@ -22,8 +23,8 @@ void crash_report_make(struct crash_report *crash, const struct streams *streams
 	if (!is_fault(crash->signal))
 		return;
 	crash->tid = last->tid;
-	crash->depth = last->depth;
-	for (size_t i = 0; i < MIN(last->depth, COUNT_OF(last->arcs)); i++) {
+	crash->depth = saw_every_call ? last->depth : 0;
+	for (size_t i = 0; i < MIN(crash->depth, COUNT_OF(last->arcs)); i++) {
 		const struct function *function = catalog_callee(catalog, last->arcs[i]);
 
 		VEC_PUSH(&crash->traced_stack,

@@ -11,6 +11,8 @@ struct crash_report {
 	text_vec native_stack;
 };
 
-/* Leaves the report empty unless a fault occurred. Call it once the server has stopped. */
-void crash_report_make(struct crash_report *crash, const struct streams *streams, int wait_status);
+/* Leaves the report empty unless a fault occurred. Call it once the server has stopped. The traced
+ * stack is right only if every call was seen. */
+void crash_report_make(struct crash_report *crash, const struct streams *streams, int wait_status,
+		       bool saw_every_call);
 void crash_report_free(struct crash_report *crash);

@@ -517,7 +517,8 @@ static struct error *finish(struct recorder *recorder)
 	note_unseen_programs(recorder);
 	/* A descendant's crash is worth showing only if the program may have failed too. */
 	if (result->wait_status || !is_parent(recorder))
-		crash_report_make(&result->crash, &recorder->streams, result->wait_status);
+		crash_report_make(&result->crash, &recorder->streams, result->wait_status,
+				  recorder->options->plan.instrumentation == INSTRUMENT_CALLS);
 	write_last_run_info(recorder);
 	planner_warn_unmatched(recorder->planner);
 	stpncpy(result->nameless_module,
