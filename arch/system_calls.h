@@ -4,15 +4,43 @@
  * instruction lies, so it stays. Each way to it gets the hook: the instruction before it, and the
  * branches of its function.
  *
- * A call whose number is plainly of no interest gets no hook. That includes those that run with no
- * stack, and those that unwinders know by their bytes.
+ * A call whose number is plainly of no interest gets no hook. That includes those that unwinders
+ * know by their bytes. Nor does one that may run with no stack.
  */
 #pragma once
 
 #include "arch/arch.h"
 
-/* How many instructions before a system call are searched for its number. */
-#define SYSTEM_CALL_LOOK_BACK 12
+#define UNKNOWN_NUMBER (-1)
+
+/* What an instruction means for the number of a later system call. */
+struct earlier_instruction {
+	uint64_t address;
+	bool is_system_call;
+	bool writes_number;
+	int64_t number; /* that it writes, or UNKNOWN_NUMBER */
+	bool is_only_way; /* to the next one */
+};
+
+struct number_search {
+	/* Gives the instruction that ends at `address`, unless control cannot run on from it. */
+	bool (*step_back)(void *context, uint64_t address, struct earlier_instruction *out);
+	bool (*is_of_interest)(int64_t number);
+	int64_t munmap, exit, exit_group;
+};
+
+enum call_forecast { CALL_IS_OF_NO_INTEREST, CALL_MAY_BE_OF_INTEREST, CALL_MAY_LACK_STACK };
+
+/* For control that runs on to `address` from the instruction before, and then makes the call. */
+enum call_forecast forecast_system_call(const struct number_search *search, void *context,
+					uint64_t address);
+
+/* Whether a hook at `address` is wanted. `is_target`: control may also come there by a branch. */
+static inline bool wants_hook(enum call_forecast forecast, bool is_target)
+{
+	return forecast == CALL_MAY_BE_OF_INTEREST ||
+	       (is_target && forecast != CALL_MAY_LACK_STACK);
+}
 
 /* An instruction after which a system call may come next. */
 struct way_in {

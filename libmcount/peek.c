@@ -87,12 +87,23 @@ static size_t copy_under_emulator(uintptr_t slot, struct piece piece)
 }
 
 /* The cheapest question there is: the kernel reads the set before it checks the way. */
-bool peek_can_read(uintptr_t address)
+static long ask_to_read(uintptr_t address)
 {
 	const int no_such_way = -1;
+	uintptr_t word = ALIGN_DOWN(address, sizeof(signal_mask));
 
-	return SYSCALL(rt_sigprocmask, no_such_way, page_of(address), NULL, sizeof(signal_mask)) ==
-	       -EINVAL;
+	return word ? SYSCALL(rt_sigprocmask, no_such_way, word, NULL, sizeof(signal_mask)) :
+		      -EFAULT;
+}
+
+bool peek_can_read(uintptr_t address)
+{
+	return ask_to_read(address) == -EINVAL;
+}
+
+bool peek_would_fault(uintptr_t address)
+{
+	return ask_to_read(address) == -EFAULT;
 }
 
 /* Not a mapped file of data, which any process may cut short. */

@@ -14,3 +14,5 @@ size_t peek(const struct peeker *peeker, void *to, uintptr_t address, size_t siz
 size_t peek_text(const struct peeker *peeker, void *to, uintptr_t address, size_t size);
 /* Whether its page can be read just now. */
 bool peek_can_read(uintptr_t address);
+/* Not quite the opposite: where the kernel cannot be asked, both are false. */
+bool peek_would_fault(uintptr_t address);

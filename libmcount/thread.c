@@ -49,15 +49,22 @@ static union {
 
 __thread struct thread this_thread;
 
-static struct thread *current(void)
+struct child *thread_shared_child(void)
 {
 	if (LIKELY(!this_thread.is_shared))
-		return &this_thread;
+		return NULL;
 	struct child *child = clone_find_child();
 
 	if (child && child->tid == STARTING)
 		process_begin_child(child);
 	this_thread.is_shared = child || clone_has_children();
+	return child;
+}
+
+static struct thread *current(void)
+{
+	struct child *child = UNLIKELY(this_thread.is_shared) ? thread_shared_child() : NULL;
+
 	return child ? &child->thread : &this_thread;
 }
 

@@ -35,6 +35,8 @@ void thread_discard_events(void);
 void thread_stop_for_seccomp(void);
 /* Says that a child is about to share `this_thread`. */
 void thread_share(void);
+/* The place of the caller, if it is such a child; or NULL. */
+struct child *thread_shared_child(void);
 const struct ring_owner *thread_identity(void);
 /* Whether the thread has sent anything in this process. */
 bool thread_has_ring(void);

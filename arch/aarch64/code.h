@@ -68,7 +68,7 @@ void a64_study_free(struct a64_study *study);
 void a64_mark_code(struct a64_study *study, const struct elf_function *function);
 
 /* system_calls.c: whether x8, at that marked word, may hold the number of one that needs a hook. */
-bool a64_may_be_of_interest(const struct a64_study *study, size_t index);
+bool a64_wants_system_call_hook(const struct a64_study *study, size_t index);
 
 /* The unwind rules at an address, or NULL. Valid until the next call. */
 const struct elf_frame_row *a64_row_at(struct a64_study *study, uint64_t address);

@@ -6,7 +6,7 @@
 #define NUMBER_REGISTER 8
 #define IS_MOVZ(word) (((word)&0x7fe00000) == 0x52800000)
 
-static bool is_of_interest(uint32_t number)
+static bool is_of_interest(int64_t number)
 {
 	switch (number) {
 	case 134: /* rt_sigaction */
@@ -23,17 +23,33 @@ static bool is_of_interest(uint32_t number)
 	}
 }
 
-bool a64_may_be_of_interest(const struct a64_study *study, size_t index)
+/* Its addresses are indexes. */
+static bool step_back(void *context, uint64_t index, struct earlier_instruction *out)
 {
-	for (int i = 0; i < SYSTEM_CALL_LOOK_BACK && index; i++) {
-		uint32_t word = a64_word(&study->code, index - 1);
+	const struct a64_study *study = context;
+	uint32_t word = index ? a64_word(&study->code, (size_t)index - 1) : A64_RET;
 
-		if (study->marks.items[index--] & A64_IS_TARGET)
-			break;
-		if (a64_writes(word, NUMBER_REGISTER))
-			return !IS_MOVZ(word) || is_of_interest(word >> 5 & 0xffff);
-	}
-	return true;
+	*out = (struct earlier_instruction){
+		.address = index - 1,
+		.is_system_call = word == SVC,
+		.writes_number = a64_writes(word, NUMBER_REGISTER),
+		.number = IS_MOVZ(word) ? (int64_t)(word >> 5 & 0xffff) : UNKNOWN_NUMBER,
+		.is_only_way = !(study->marks.items[index] & A64_IS_TARGET),
+	};
+	return !a64_branch_of(word) || a64_branch_of(word)->is_conditional;
+}
+
+static enum call_forecast forecast(const struct a64_study *study, size_t index)
+{
+	static const struct number_search search = { step_back, is_of_interest, .munmap = 215,
+						     .exit = 93, .exit_group = 94 };
+
+	return forecast_system_call(&search, (void *)study, index);
+}
+
+bool a64_wants_system_call_hook(const struct a64_study *study, size_t index)
+{
+	return wants_hook(forecast(study, index), study->marks.items[index] & A64_IS_TARGET);
 }
 
 static bool may_be_in(const struct elf_file *file, const struct elf_section *section)
@@ -61,13 +77,13 @@ static bool is_call_at(const struct a64_code *code, size_t index)
 	return index && index < code->count && a64_word(code, index) == SVC;
 }
 
-/* The hook's unwind rules take the frame to be as it was before the instruction. */
+/* One that gives up stack may also load an argument. */
 static bool runs_on_to_call(const struct a64_code *code, size_t index)
 {
 	uint32_t word = a64_word(code, index);
 
 	return is_call_at(code, index + 1) && word >> 24 != SVC >> 24 &&
-	       (word >> 24 != A64_NOP >> 24 || word == A64_NOP) && !a64_stack_change(word) &&
+	       (word >> 24 != A64_NOP >> 24 || word == A64_NOP) && a64_stack_change(word) <= 0 &&
 	       (!a64_branch_of(word) ||
 		(a64_branch_of(word)->is_conditional && index_of_target(code, index)));
 }
@@ -89,10 +105,13 @@ static void find(struct code_study *opaque, way_in_vec *ways)
 			if (!(study->marks.items[i] & A64_IS_CODE) ||
 			    elf_symbols_at(study->module->symbols, address) != function)
 				continue;
-			if (runs_on_to_call(&code, i) && a64_may_be_of_interest(study, i + 1))
-				VEC_PUSH(ways, { address, HOOK_AFTER });
+			/* Unwinders may take the frame to be as it was before the instruction. */
+			if (runs_on_to_call(&code, i) && wants_hook(forecast(study, i + 1), false))
+				VEC_PUSH(ways, { address, a64_stack_change(a64_word(&code, i)) ?
+								  HOOK_BEFORE :
+								  HOOK_AFTER });
 			if (is_call_at(&code, index_of_target(&code, i)) &&
-			    a64_may_be_of_interest(study, i))
+			    a64_wants_system_call_hook(study, i))
 				VEC_PUSH(ways, { address, HOOK_IF_TAKEN });
 		}
 	}

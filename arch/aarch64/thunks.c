@@ -293,8 +293,13 @@ static uint32_t emit_probe_body(struct writer *writer, const struct site *site, 
 	}
 	uint32_t continuation = a64_emit_hook(emitter, site->entry_point, A64_FP, A64_LR);
 
-	if (site->hook_place == HOOK_BEFORE && branch)
+	if (site->hook_place == HOOK_BEFORE && branch) {
 		emit_condition(emitter, word, site->address);
+	} else if (site->hook_place == HOOK_BEFORE && site->entry_point == PLAN_SYSTEM_CALL) {
+		(is_stand_in ? a64_emit_relocated : a64_emit_moved)(emitter, site->address);
+		if (is_stand_in)
+			a64_stand_for(emitter, next);
+	}
 	a64_emit_branch(emitter, A64_B, site->hook_place == HOOK_AFTER ? next : target);
 	return continuation;
 }

@@ -10,7 +10,7 @@
 #define THUMB_SVC 0xdf00
 #define NO_NUMBER UINT32_MAX
 
-static bool is_of_interest(uint32_t number)
+static bool is_of_interest(int64_t number)
 {
 	switch (number) {
 	case 11: /* execve */
@@ -36,10 +36,10 @@ static uint32_t number_set_by(const struct arm_instruction *instruction)
 	if (instruction->size == 2)
 		return bits >> 8 == 0x27 ? bits & 0xff : NO_NUMBER;
 	if (instruction->is_thumb)
-		return bits >> 8 == 0xf04f07 || (bits & 0xffff8f00) == 0xf2400700 ?
+		return (bits >> 8 | 0x1000) == 0xf05f07 || (bits & 0xffff8f00) == 0xf2400700 ?
 			       thumb_immediate_12(bits) :
 			       NO_NUMBER;
-	if (bits >> 12 == 0xe3a07)
+	if ((bits >> 12 | 0x100) == 0xe3b07) /* mov, movs */
 		return arm_immediate(bits);
 	return bits >> 12 == 0xe3007 ? bits & 0xfff : NO_NUMBER;
 }
@@ -77,24 +77,37 @@ static bool decode_before(struct code_study *study, uint64_t end, struct arm_ins
 {
 	return decode_at(study, end - (*arm_marks(study, end - 2) & MARK_START ? 2 : 4), out) &&
 	       arm_end(out) == end &&
-	       (out->kind <= ARM_READS_PC ||
+	       (out->kind <= ARM_IF_THEN ||
 		(arm_is_jump(out) && (!arm_ends_flow(out) || is_in_it_block(study, out))));
 }
 
-static bool may_be_of_interest(struct code_study *study, uint64_t at)
+static bool step_back(void *context, uint64_t address, struct earlier_instruction *out)
 {
+	struct code_study *study = context;
 	struct arm_instruction before;
 
-	for (int i = 0; i < SYSTEM_CALL_LOOK_BACK && !arm_is_arrived_at(study, at) &&
-			decode_before(study, at, &before);
-	     i++) {
-		if (number_set_by(&before) != NO_NUMBER && !is_in_it_block(study, &before))
-			return is_of_interest(number_set_by(&before));
-		if (may_write_number(&before))
-			break;
-		at = before.address;
-	}
+	if (!decode_before(study, address, &before))
+		return false;
+	bool is_call = before.kind == ARM_SYSTEM_CALL;
+	uint32_t number = is_in_it_block(study, &before) ? NO_NUMBER : number_set_by(&before);
+
+	*out = (struct earlier_instruction){
+		.address = before.address,
+		.is_system_call = is_call,
+		.writes_number = !is_call &&
+				 (number_set_by(&before) != NO_NUMBER || may_write_number(&before)),
+		.number = number == NO_NUMBER ? UNKNOWN_NUMBER : (int64_t)number,
+		.is_only_way = !arm_is_arrived_at(study, address),
+	};
 	return true;
+}
+
+static enum call_forecast forecast(struct code_study *study, uint64_t address)
+{
+	static const struct number_search search = { step_back, is_of_interest, .munmap = 91,
+						     .exit = 1, .exit_group = 248 };
+
+	return forecast_system_call(&search, study, address);
 }
 
 static bool may_be_in(const struct elf_file *file, const struct elf_section *section)
@@ -118,15 +131,16 @@ static void add_ways_to(struct code_study *study, uint64_t call, way_in_vec *way
 	const struct incoming_branch *branches = study->incoming_branches.items;
 	struct arm_instruction way;
 
-	if (decode_before(study, call, &way) && arm_can_move(&way) &&
+	if (decode_before(study, call, &way) && way.kind != ARM_SYSTEM_CALL && arm_can_move(&way) &&
 	    arm_stack_change(&way).kind == STACK_UNCHANGED &&
 	    (!arm_is_jump(&way) || stays_in_function(study, &way)) &&
-	    may_be_of_interest(study, call))
+	    wants_hook(forecast(study, call), false))
 		VEC_PUSH(ways, { way.address, HOOK_AFTER });
 	for (size_t i = COUNT_UP_TO(&study->incoming_branches, call);
 	     i-- > 0 && branches[i].target == call;) {
 		if (decode_at(study, branches[i].source, &way) && arm_is_jump(&way) &&
-		    stays_in_function(study, &way) && may_be_of_interest(study, way.address))
+		    stays_in_function(study, &way) &&
+		    wants_hook(forecast(study, way.address), arm_is_arrived_at(study, way.address)))
 			VEC_PUSH(ways, { way.address, HOOK_IF_TAKEN });
 	}
 }

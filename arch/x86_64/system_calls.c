@@ -1,6 +1,5 @@
 #include "arch/x86_64/system_calls.h"
 
-#include "arch/system_calls.h"
 #include "arch/x86_64/windows.h"
 
 #define OPCODE_MOVE_TO_EAX 0xb8
@@ -10,7 +9,7 @@
 #define SCAN_BLOCK 128
 #define MOVE_TO_RAX "\x48\xc7\xc0"
 
-static bool is_of_interest(int32_t number)
+static bool is_of_interest(int64_t number)
 {
 	switch (number) {
 	case 13: /* rt_sigaction */
@@ -19,6 +18,7 @@ static bool is_of_interest(int32_t number)
 	case 58: /* vfork */
 	case 59: /* execve */
 	case 157: /* prctl */
+	case 158: /* arch_prctl */
 	case 317: /* seccomp */
 	case 334: /* rseq */
 	case 435: /* clone3 */
@@ -34,21 +34,25 @@ static bool sets_number(const struct x86_instruction *instruction)
 	       (instruction->size == 7 && !memcmp(instruction->bytes, MOVE_TO_RAX, 3));
 }
 
-bool x86_may_be_of_interest(struct x86_decoder *decoder, uint64_t address,
-			    x86_predecessor *find_predecessor, void *context)
-{
-	struct x86_instruction before;
+const struct number_search x86_number_search = {
+	.is_of_interest = is_of_interest, .munmap = 11, .exit = 60, .exit_group = 231
+};
 
-	for (int i = 0; i < SYSTEM_CALL_LOOK_BACK; i++, address = before.address) {
-		if (!find_predecessor(context, address, &before) || x86_is_call(&before) ||
-		    x86_is_system_call(&before))
-			break;
-		if (sets_number(&before))
-			return is_of_interest(x86_read_i32(before.bytes + before.size - 4));
-		if (x86_may_write_rax(decoder, &before))
-			break;
-	}
-	return true;
+bool x86_describe_earlier(struct x86_decoder *decoder, const struct x86_instruction *instruction,
+			  bool is_only_way, struct earlier_instruction *out)
+{
+	bool is_call = x86_is_system_call(instruction);
+
+	*out = (struct earlier_instruction){
+		.address = instruction->address,
+		.is_system_call = is_call,
+		.writes_number = !is_call && x86_may_write_rax(decoder, instruction),
+		.number = sets_number(instruction) ? (uint32_t)x86_read_i32(instruction->bytes +
+									    instruction->size - 4) :
+						     (int64_t)UNKNOWN_NUMBER,
+		.is_only_way = is_only_way,
+	};
+	return instruction->flow == X86_FLOW_NEXT || instruction->flow == X86_FLOW_CONDITIONAL;
 }
 
 static bool starts_instruction(struct x86_skimmer *skimmer, uint64_t from, uint64_t address)
@@ -94,15 +98,27 @@ static bool may_be_in(const struct elf_file *file, const struct elf_section *sec
 	return is_found;
 }
 
-static bool find_predecessor(void *study, uint64_t address, struct x86_instruction *out)
+static bool is_target(const struct code_study *study, uint64_t address)
 {
-	return !(*x86_marks(study, address) & (X86_IS_ENTRY | X86_IS_BRANCHED_TO)) &&
-	       x86_instruction_before(study, address, out);
+	return *x86_marks(study, address) & (X86_IS_ENTRY | X86_IS_BRANCHED_TO);
 }
 
-static bool may_be_of_interest(struct code_study *study, uint64_t address)
+static bool step_back(void *context, uint64_t address, struct earlier_instruction *out)
 {
-	return x86_may_be_of_interest(study->reader.decoder, address, find_predecessor, study);
+	struct code_study *study = context;
+	struct x86_instruction before;
+
+	return x86_instruction_before(study, address, &before) &&
+	       x86_describe_earlier(study->reader.decoder, &before, !is_target(study, address),
+				    out);
+}
+
+static enum call_forecast forecast(struct code_study *study, uint64_t address)
+{
+	struct number_search search = x86_number_search;
+
+	search.step_back = step_back;
+	return forecast_system_call(&search, study, address);
 }
 
 static void add_instruction_before(struct code_study *study, uint64_t call, way_in_vec *ways)
@@ -111,7 +127,7 @@ static void add_instruction_before(struct code_study *study, uint64_t call, way_
 
 	if (x86_instruction_before(study, call, &before) &&
 	    (before.flow == X86_FLOW_NEXT || before.flow == X86_FLOW_CONDITIONAL) &&
-	    !x86_is_system_call(&before) && may_be_of_interest(study, call))
+	    !x86_is_system_call(&before) && wants_hook(forecast(study, call), false))
 		VEC_PUSH(ways, { before.address, HOOK_AFTER });
 }
 
@@ -126,7 +142,8 @@ static void add_branches_to(struct code_study *study, uint64_t call, way_in_vec 
 	     at++) {
 		if ((*x86_marks(study, at) & X86_STARTS) && x86_skim(&study->skimmer, at, &jump) &&
 		    (jump.flow == X86_FLOW_JUMP || jump.flow == X86_FLOW_CONDITIONAL) &&
-		    x86_target(&jump) == call && may_be_of_interest(study, at))
+		    x86_target(&jump) == call &&
+		    wants_hook(forecast(study, at), is_target(study, at)))
 			VEC_PUSH(ways, { at, HOOK_IF_TAKEN });
 	}
 }

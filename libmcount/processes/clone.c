@@ -8,6 +8,7 @@
 #include "libmcount/patching/blocks.h"
 #include "libmcount/process.h"
 #include "libmcount/processes/clone_children.h"
+#include "libmcount/processes/raw_calls.h"
 #include "libmcount/recorder.h"
 #include "libmcount/signals/signal_masks.h"
 #include "libmcount/thread.h"
@@ -47,6 +48,8 @@ void clone_foresee(int flags)
 
 	if (child)
 		child->tid = AWAITED;
+	if (flags & CLONE_SETTLS)
+		raw_calls_expect_foreign_threads();
 }
 
 static int run_child(void *place)
@@ -71,6 +74,9 @@ EXPORT int clone(int (*function)(void *), void *stack, int flags, void *argument
 	void *child_tid = va_arg(rest, void *);
 
 	va_end(rest);
+	/* A static program's own C library may start its threads this way. */
+	if ((flags & CLONE_SETTLS) && !is_static_program())
+		raw_calls_expect_foreign_threads();
 	struct child *child = function ? prepare_child(flags) : NULL;
 
 	if (!child)

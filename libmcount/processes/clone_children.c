@@ -45,9 +45,9 @@ struct child *clone_find_child(void)
 
 	if (tid <= 0)
 		return NULL;
-	return clone_child_with_id(tid)		       ?:
-		       tid == this_thread.borrower_tid ? NULL :
-							 settle_awaited(tid);
+	struct child *child = clone_child_with_id(tid);
+
+	return child || tid == this_thread.borrower_tid ? child : settle_awaited(tid);
 }
 
 bool clone_has_children(void)

@@ -20,6 +20,7 @@ struct child {
 	int flags;
 	struct ring_owner identity;
 	struct thread thread;
+	char *exec_stack; /* see exec.c; kept with the place */
 	struct child *next;
 };
 

@@ -10,16 +10,22 @@
 #include <stdarg.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <sys/mman.h>
 #include <unistd.h>
 
 #include "libmcount/lookup.h"
+#include "libmcount/peek.h"
+#include "libmcount/processes/clone_children.h"
 #include "libmcount/processes/confinement.h"
 #include "libmcount/processes/program.h"
 #include "libmcount/recorder.h"
+#include "libmcount/thread.h"
 
 #define PRELOAD (session && session->is_emulated ? EMULATED_PRELOAD : NATIVE_PRELOAD)
 
 #define SHELL "/bin/sh"
+/* Room for a copy of the largest usual environment, and for a signal's handler. */
+#define EXEC_STACK_SIZE (2 * MIB)
 
 enum repair { REPAIR_NONE, REPAIR_ADD_LIBRARY, REPAIR_REMOVE_LIBRARY };
 
@@ -37,6 +43,18 @@ struct environment_scan {
 /* In a static program the wrappers see the C library's own calls too, such as a spawn's exec. */
 static __thread bool is_spawning;
 
+/* Then the call is left to fail in the kernel. */
+static bool has_bad_pointer(const char *path, char *const *variables)
+{
+	for (; variables && !peek_would_fault((uintptr_t)variables); variables++) {
+		if (!*variables)
+			return peek_would_fault((uintptr_t)path);
+		if (peek_would_fault((uintptr_t)*variables))
+			return true;
+	}
+	return variables || peek_would_fault((uintptr_t)path);
+}
+
 static void scan_start(struct environment_scan *found, struct program program,
 		       char *const *variables)
 {
@@ -44,6 +62,8 @@ static void scan_start(struct environment_scan *found, struct program program,
 	bool only_lists = false;
 
 	*found = (struct environment_scan){ .variables = variables, .preloads = "" };
+	if (has_bad_pointer(program.path, variables))
+		return;
 	for (; variables && variables[found->count]; found->count++) {
 		const char *variable = variables[found->count];
 
@@ -180,11 +200,35 @@ int traced_execve(const char *path, char *const argv[], char *const envp[])
 	return EXEC(found, next_execve(path, argv, traced));
 }
 
-void exec_first(const char *path, char *const argv[], char *const envp[])
+__attribute__((noinline)) static void exec_raw(const char *path, char *const argv[],
+					       char *const envp[])
 {
 	TRACED_ENVIRONMENT(traced, envp, AT_FDCWD, path, false);
 
 	EXEC(found, (int)SYSCALL(execve, path, argv, traced));
+}
+
+/* The kernel frees a child's place at exec, so a stack that is kept there is never lost. */
+static char *top_of_childs_stack(void)
+{
+	struct child *child = thread_shared_child();
+	long stack = !child		     ? -ENOENT :
+		     (long)child->exec_stack ?:
+					       map_memory(0, EXEC_STACK_SIZE, PROT_READ | PROT_WRITE,
+							  MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
+
+	return syscall_failed(stack) ? NULL : (child->exec_stack = (char *)stack) + EXEC_STACK_SIZE;
+}
+
+/* A child that is only to exec may have been given next to no stack. alloca() moves to another. */
+void exec_first(const char *path, char *const argv[], char *const envp[])
+{
+	char *top = top_of_childs_stack();
+	void *gap =
+		__builtin_alloca(top ? (uintptr_t)__builtin_frame_address(0) - (uintptr_t)top : 0);
+
+	__asm__ volatile("" : : "r"(gap) : "memory");
+	exec_raw(path, argv, envp);
 }
 
 static int traced_execvpe(const char *file, char *const argv[], char *const envp[])

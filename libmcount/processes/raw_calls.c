@@ -13,6 +13,16 @@
 #include "libmcount/signals/signal_masks.h"
 
 #define SMALLEST_CLONE_ARGS 64
+#define ARCH_SET_FS 0x1002
+
+/* A thread with a pointer of the program's own making has none of libmcount's variables. */
+static _Atomic bool has_foreign_threads;
+
+void raw_calls_expect_foreign_threads(void)
+{
+	signal_masks_stop_following();
+	has_foreign_threads = true;
+}
 
 static void note_effect(long number, long second_argument)
 {
@@ -32,6 +42,8 @@ void raw_calls_foresee(uintptr_t site, const uintptr_t *registers)
 	     b = (long)registers[places[2]], c = (long)registers[places[3]];
 
 	(void)site;
+	if (has_foreign_threads)
+		return;
 	switch (number) {
 	case SYS_prctl:
 	case SYS_seccomp:
@@ -48,6 +60,12 @@ void raw_calls_foresee(uintptr_t site, const uintptr_t *registers)
 #ifdef SYS_vfork
 	case SYS_vfork:
 		clone_foresee(CLONE_VM | CLONE_VFORK);
+		break;
+#endif
+#ifdef SYS_arch_prctl
+	case SYS_arch_prctl:
+		if ((int)a == ARCH_SET_FS)
+			raw_calls_expect_foreign_threads();
 		break;
 #endif
 	case SYS_execve:

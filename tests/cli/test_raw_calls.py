@@ -7,7 +7,7 @@ import pytest
 from ports import AARCH64, HOST, PORTS
 from support import build, call_counts, tracer, unpatched
 
-WORK, CHILDREN = 5000, 7
+WORK, CHILDREN = 5000, 8
 
 
 def assert_each_task_has_its_calls():
@@ -51,6 +51,28 @@ def test_counted_code_has_the_hooks_too(port):
         for how in "filter", "strict":
             port.record("--mode=blocks", program, how)
             assert call_counts()["leaf"] == WORK
+
+
+@pytest.mark.parametrize("port", [HOST, *PORTS], ids=str)
+def test_a_library_that_was_not_asked_for_is_not_broken(port):
+    """Its threads may lack a stack or the C library's storage. qemu can start none of those."""
+    program = build_with_library(port)
+    for how in ["looping", "copying", *["pointers", "foreign", "spawn"] * port.is_native]:
+        port.run(program, how)
+        port.record("--no-libcall", program, how)
+    if port.is_native:
+        assert call_counts()["leaf"] == WORK
+
+
+@pytest.mark.parametrize("port", [HOST, AARCH64], ids=str)
+def test_counted_code_may_unmap_its_stack(port):
+    port.record("--mode=blocks", port.build("raw_calls.c", "-O2"), "copying")
+
+
+def test_a_library_is_left_alone_on_request():
+    program = build_with_library(HOST)
+    assert "seccomp" in tracer("record", "-H", ".", program, "strict").stderr
+    assert tracer("record", "-U", ".@libroutines", program, "strict", status=None).returncode > 128
 
 
 def test_a_hot_function_keeps_its_hook_in_first_mode():

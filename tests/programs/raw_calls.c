@@ -1,5 +1,6 @@
 // Makes system calls by its own instructions, which no wrapper sees. The argument says which.
 #define _GNU_SOURCE
+#include <errno.h>
 #include <linux/filter.h>
 #include <linux/seccomp.h>
 #include <sched.h>
@@ -28,11 +29,26 @@ long selecting_clone(long flags, void *stack, int (*function)(void));
 // Each is all set for an execve, and then its branch goes the other way.
 void skipped_exec(const char *path, char **words, char **environment);
 void untaken_exec(const char *path, char **words, char **environment);
+// A clone straight after the stack has grown, where a port can have that.
+long pushing_clone(long flags, void *stack, int (*function)(void));
+// The same as raw_clone(), with a thread pointer.
+long foreign_clone(long flags, void *stack, int (*function)(void), void *pointer);
+// Each moves its stack to the memory, unmaps that, and ends the process: in a loop, or by a
+// register.
+void looping_exit(char *memory, long size);
+void copying_exit(char *memory, long size);
 
 #define TEXT(words) #words
 #define NUMBER(name) TEXT(name)
+#if defined(__thumb__)
+#define MODE ".syntax unified; .thumb; .thumb_func;"
+#elif defined(__arm__)
+#define MODE ".syntax unified; .arm;"
+#else
+#define MODE ""
+#endif
 #define ROUTINE(name, body) \
-	__asm__(".pushsection .text; .p2align 4; .globl " #name "; .type " #name \
+	__asm__(".pushsection .text; .p2align 4;" MODE ".globl " #name "; .type " #name \
 		", %function\n" #name ":\n" body "\n.size " #name ", . - " #name "; .popsection")
 
 // clang-format off
@@ -52,6 +68,11 @@ ROUTINE(forking_clone, CLONE(READY(SYS_clone) "jnz 3f; syscall; ret; 3:"));
 ROUTINE(selecting_clone, CLONE(READY(SYS_clone) "cmovz %edi, %eax"));
 ROUTINE(skipped_exec, READY(SYS_execve) "jnz 1f; syscall; 1: ret");
 ROUTINE(untaken_exec, READY(SYS_execve) "jz 1f; ret; 1: syscall; ret");
+ROUTINE(pushing_clone, CLONE("mov $" NUMBER(SYS_clone) ", %eax"));
+ROUTINE(foreign_clone, CLONE("mov %rcx, %r8; mov $" NUMBER(SYS_clone) ", %eax"));
+#define UNMAP "lea 4096(%rdi), %rsp; mov $" NUMBER(SYS_munmap) ", %eax; syscall; xor %edi, %edi;"
+ROUTINE(looping_exit, UNMAP "mov $" NUMBER(SYS_exit_group) ", %eax; 1: syscall; jmp 1b");
+ROUTINE(copying_exit, "mov $" NUMBER(SYS_exit_group) ", %ebx;" UNMAP "mov %ebx, %eax; syscall; hlt");
 #elif defined(__aarch64__)
 ROUTINE(raw_call, "mov x8, x3; svc 0; ret");
 #define CLONE(setting) "mov x9, x2;" setting "; svc 0; cbz x0, 1f; ret;" \
@@ -67,6 +88,12 @@ ROUTINE(forking_clone, CLONE(READY(SYS_clone) "b.ne 3f; svc 0; ret; 3:"));
 ROUTINE(selecting_clone, CLONE(READY(SYS_clone) "csel x8, x8, xzr, ne"));
 ROUTINE(skipped_exec, READY(SYS_execve) "b.ne 1f; svc 0; 1: ret");
 ROUTINE(untaken_exec, READY(SYS_execve) "cbz x0, 1f; ret; 1: svc 0; ret");
+ROUTINE(pushing_clone, "mov x9, x2; mov x8, " NUMBER(SYS_clone) "; sub sp, sp, 16; svc 0; cbz x0, 1f;"
+		       "add sp, sp, 16; ret; 1: blr x9; mov x8, " NUMBER(SYS_exit) "; svc 0; brk 0");
+ROUTINE(foreign_clone, CLONE("mov x8, " NUMBER(SYS_clone)));
+#define UNMAP "add sp, x0, 4096; mov x8, " NUMBER(SYS_munmap) "; svc 0; mov x0, 0;"
+ROUTINE(looping_exit, UNMAP "mov x8, " NUMBER(SYS_exit_group) "; 1: svc 0; b 1b");
+ROUTINE(copying_exit, "mov x3, " NUMBER(SYS_exit_group) ";" UNMAP "mov x8, x3; svc 0; brk 0");
 #else
 ROUTINE(raw_call, "push {r7, lr}; mov r7, r3; svc 0; pop {r7, pc}");
 #define CLONE(setting) "push {r7, lr};" setting "; svc 0; cmp r0, #0; beq 1f; pop {r7, pc};" \
@@ -82,6 +109,11 @@ ROUTINE(forking_clone, CLONE(READY(SYS_clone) "bne 3f; svc 0; pop {r7, pc}; 3:")
 ROUTINE(selecting_clone, CLONE(READY(SYS_clone) "it eq; moveq r7, #" NUMBER(SYS_getpid)));
 ROUTINE(skipped_exec, "push {r7, lr};" READY(SYS_execve) "bne 1f; svc 0; 1: pop {r7, pc}");
 ROUTINE(untaken_exec, "push {r7, lr};" READY(SYS_execve) "beq 1f; pop {r7, pc}; 1: svc 0; pop {r7, pc}");
+ROUTINE(pushing_clone, CLONE("movs r7, #" NUMBER(SYS_clone)));
+ROUTINE(foreign_clone, CLONE("movs r7, #" NUMBER(SYS_clone)));
+#define UNMAP "add r2, r0, #4096; mov sp, r2; movs r7, #" NUMBER(SYS_munmap) "; svc 0; movs r0, #0;"
+ROUTINE(looping_exit, UNMAP "movs r7, #" NUMBER(SYS_exit_group) "; 1: svc 0; b 1b");
+ROUTINE(copying_exit, "movs r3, #" NUMBER(SYS_exit_group) ";" UNMAP "mov r7, r3; svc 0; udf 0");
 #endif
 #endif
 // clang-format on
@@ -95,7 +127,7 @@ ROUTINE(untaken_exec, "push {r7, lr};" READY(SYS_execve) "beq 1f; pop {r7, pc}; 
 
 static __typeof__(raw_clone) *const clones[] = { raw_clone,	  reusing_clone, jumping_clone,
 						 branching_clone, passing_clone, forking_clone,
-						 selecting_clone };
+						 selecting_clone, pushing_clone };
 #define CHILDREN (int)(sizeof(clones) / sizeof(*clones))
 static char stacks[CHILDREN][64 * 1024] __attribute__((aligned(16)));
 static _Atomic int finished;
@@ -166,6 +198,55 @@ static int vfork_after_failed_clone(void)
 	return wait(NULL) < 0 || work();
 }
 
+/* Memory with nothing usable for a long way on either side. */
+static char *map_alone(long size)
+{
+	const long margin = 1 << 20;
+	char *start = mmap(NULL, 2 * margin + size, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+
+	mprotect(start + margin, size, PROT_READ | PROT_WRITE);
+	return start + margin;
+}
+
+#define UNTRACED __attribute__((no_instrument_function, no_stack_protector))
+
+UNTRACED static int ask_for_mask(void)
+{
+	raw_call(SIG_BLOCK, 0, 0, SYS_rt_sigprocmask);
+	return 0;
+}
+
+static char *working[] = { "/proc/self/exe", "work", NULL };
+
+UNTRACED static int become_worker(void)
+{
+	return raw_call((long)working[0], (long)working, (long)&working[2], SYS_execve);
+}
+
+static int await_child(long started)
+{
+	int status;
+
+	return started < 0 || wait(&status) < 0 || status;
+}
+
+static int pass_bad_pointers(char **words)
+{
+	char *bad = map_alone(0), *has_bad[] = { "A=1", bad, NULL };
+	char **environments[] = { (char **)bad, has_bad };
+	int wrong = 0;
+
+	for (int i = 0; i < 2; i++) {
+		char *path = i ? bad : NULL;
+
+		wrong |= raw_call((long)path, (long)words, 0, SYS_execve) != -EFAULT;
+		wrong |= raw_call((long)"/bin/false", (long)words, (long)environments[i],
+				  SYS_execve) != -EFAULT;
+		wrong |= execve("/bin/false", words, environments[i]) != -1 || errno != EFAULT;
+	}
+	return wrong;
+}
+
 /* A page that has been read once is read with plain loads, unless the fault could not be caught. */
 static int pass_unmapped_string(void)
 {
@@ -211,6 +292,18 @@ int main(int argc, char **argv)
 		return share(CLONE_FS | CLONE_FILES | CLONE_SIGHAND | CLONE_THREAD | CLONE_SYSVSEM);
 	if (!strcmp(argv[1], "failure"))
 		return vfork_after_failed_clone();
+	if (!strcmp(argv[1], "looping"))
+		looping_exit(map_alone(1 << 16), 1 << 16);
+	if (!strcmp(argv[1], "copying"))
+		copying_exit(map_alone(1 << 16), 1 << 16);
+	if (!strcmp(argv[1], "foreign"))
+		return await_child(foreign_clone(CLONE_VM | CLONE_SETTLS | SIGCHLD, stacks + 1,
+						 ask_for_mask, map_alone(0)));
+	if (!strcmp(argv[1], "spawn"))
+		return await_child(raw_clone(CLONE_VM | CLONE_VFORK | SIGCHLD,
+					     map_alone(1 << 16) + 1024, become_worker));
+	if (!strcmp(argv[1], "pointers"))
+		return pass_bad_pointers(argv);
 	if (!strcmp(argv[1], "mask"))
 		return pass_unmapped_string();
 	if (!strcmp(argv[1], "exec")) {

@@ -17,7 +17,7 @@ CHOSEN = {
     "test_static.py": r"sees_no_change|library_are_shown|arguments|other_modes|cpp_library|however_it_is_started"
                       r"|crash_is_reported|backtrace|musl_program_opens|test_hazards$",
     "test_untraced.py": r"musl_program_runs.*alone|execve_by_its_number|seccomp_filter_allows",
-    "test_raw_calls.py": r"on_the_ports|hooks_too.aarch64",
+    "test_raw_calls.py": r"on_the_ports|hooks_too.aarch64|not_asked_for.(aarch64|thumb)",
     "test_faults.py": r"crash_shows|stack_overflow|outlives_a_killed|learns_of_the_recorders_death",
     "test_port_stacks.py": r"stack_trigger.*(branch-protection=standard|thumb-gcc--O2 -pg)|a_crash_shows.*-pg",
     "test_explain.py": r"slept_under_a_lock|locks_behave",

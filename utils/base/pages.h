@@ -14,5 +14,5 @@ void free_pages(void *block, size_t size);
  */
 void *allocate_table(size_t count, size_t size);
 /* Takes the page faults of the main thread's next allocations now, when it has nothing else to do.
- */
+ * From then on, malloc keeps blocks of that size in its heap. */
 void warm_heap(size_t size);

@@ -10,6 +10,7 @@ enum choice_flag {
 	CHOICE_CAPTURE = 1 << 3, /* a rule asks for its values */
 	CHOICE_IS_NAMED = 1 << 4, /* by a -P that is not for everything */
 	CHOICE_TRIGGER = 1 << 5, /* its calls have to be seen while tracing is off */
+	CHOICE_UNPATCH = 1 << 6, /* excluded by -U, so its system calls get no hook either */
 };
 
 /* What the options ask for one module. Plans with equal choices are equal, whatever the options. */

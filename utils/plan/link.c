@@ -132,12 +132,13 @@ void module_measure(struct module_plan *plan)
 		analysis->totals.lowest_patch = emitter.patches.items[0].address;
 		analysis->totals.highest_patch = patch->address + patch->size;
 	}
-	plan->measured_code = memcpy(NEW(struct emitter), &emitter, sizeof(emitter));
 	if (guess &&
-	    (int64_t)(emitter_here(&emitter) - ALIGN_DOWN(plan->file->start, PLAN_ALIGN)) <= 0)
+	    (int64_t)(emitter_here(&emitter) - ALIGN_DOWN(plan->file->start, PLAN_ALIGN)) <= 0) {
 		analysis->totals.guessed_area = guess;
-	else
-		module_drop_measured_code(plan);
+		plan->measured_code = memcpy(NEW(struct emitter), &emitter, sizeof(emitter));
+	} else {
+		emitter_free(&emitter);
+	}
 }
 
 /*

@@ -69,6 +69,7 @@ static void add_way_in(struct analyser *analyser, struct way_in way)
 		start_probe(analyser, way.address, PLAN_SYSTEM_CALL, &site);
 
 	if (!function || module_is_runtime(plan, function) ||
+	    (choice_of(analyser->choices, site.function_index) & CHOICE_UNPATCH) ||
 	    (probe && probe->address == way.address))
 		return;
 	site.hook_place = way.place;

@@ -189,12 +189,13 @@ static uint8_t choose_function(const struct patch_selection *selection, struct s
 	VEC_FOR_EACH (rule, &selection->rules) {
 		if (applies_to(rule, plan) && matches_alias(selection, rule, function, subject))
 			choice = rule->unpatches ?
-					 CHOICE_EXCLUDE :
+					 CHOICE_EXCLUDE | CHOICE_UNPATCH :
 					 CHOICE_PATCH |
 						 (rule->matches_all ? choice & CHOICE_IS_NAMED :
 								      CHOICE_IS_NAMED);
 	}
-	return filtered == CHOICE_EXCLUDE ? filtered : choice | filtered;
+	return filtered == CHOICE_EXCLUDE ? filtered | (choice & CHOICE_UNPATCH) :
+					    choice | filtered;
 }
 
 static void choose_imports(const struct patch_selection *selection, const struct module_plan *plan,
@@ -241,7 +242,8 @@ struct choices patch_selection_choose(const struct patch_selection *selection,
 		has_sites |= !rule->unpatches;
 		needs_names |= !rule->matches_all;
 		if (rule->matches_all && pattern_matches(rule->pattern, &any))
-			choices.all = rule->unpatches ? CHOICE_EXCLUDE : CHOICE_PATCH;
+			choices.all =
+				rule->unpatches ? CHOICE_EXCLUDE | CHOICE_UNPATCH : CHOICE_PATCH;
 	}
 	if (!has_sites || !needs_names)
 		return choices;

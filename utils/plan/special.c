@@ -166,9 +166,17 @@ bool library_is_never_hooked(const char *name)
 bool library_keeps_its_calls(const char *name)
 {
 	/* libmcount runs on these, or they run beneath it. */
-	static const char *const names[] = { "libc.so*",      "libc.musl-*",   "libgcc_s.so.*",
-					     "libasan.so.*",  "libtsan.so.*",  "liblsan.so.*",
-					     "libubsan.so.*", "libclang_rt.*", NULL };
+	static const char *const names[] = { "libc.so*",
+					     "libc.musl-*",
+					     "libpthread.so*",
+					     "libhwasan.so.*",
+					     "libgcc_s.so.*",
+					     "libasan.so.*",
+					     "libtsan.so.*",
+					     "liblsan.so.*",
+					     "libubsan.so.*",
+					     "libclang_rt.*",
+					     NULL };
 
 	return name_is_listed(names, name);
 }

@@ -61,7 +61,7 @@ static void scan_function(struct block_map *map, struct counted_function *functi
 		if (a64_signs_its_place(word) || calls_through_link_register(word) ||
 		    (request->leaves_system_calls && a64_is_system_call(word)))
 			leave_in_place(function, SKIP_UNCOPYABLE);
-		if (a64_is_system_call(word) && a64_may_be_of_interest(study, i))
+		if (a64_is_system_call(word) && a64_wants_system_call_hook(study, i))
 			*marks_at(map, address) |= MARK_HOOKED_SYSTEM_CALL;
 		jumps_indirectly |= a64_is_br(word);
 		if (a64_branch_of(word))

@@ -140,15 +140,34 @@ static void emit_start(struct writer *writer, const struct plan_blocks *header)
 	x86_frames_pause(&writer->frames, true);
 }
 
-static bool find_predecessor(void *context, uint64_t address, struct x86_instruction *out)
+static bool is_target(const struct block_copy *copy, uint64_t address)
 {
-	struct block_copy *copy = context;
-
-	return !(*marks_at(&copy->map, address) & (MARK_BLOCK | MARK_LABEL)) &&
-	       x86_sweep(copy->sweeper, copy_instruction_before(copy, address), out);
+	return *marks_at(&copy->map, address) & (MARK_BLOCK | MARK_LABEL);
 }
 
-/* As the probe of a PLAN_SYSTEM_CALL. */
+static bool step_back(void *context, uint64_t address, struct earlier_instruction *out)
+{
+	struct block_copy *copy = context;
+	struct x86_instruction before;
+
+	return !(*marks_at(&copy->map, address) & MARK_ENTRANCE) &&
+	       x86_sweep(copy->sweeper, copy_instruction_before(copy, address), &before) &&
+	       x86_describe_earlier(x86_sweeper_decoder(copy->sweeper), &before,
+				    !is_target(copy, address), out);
+}
+
+static bool needs_system_call_hook(struct block_copy *copy,
+				   const struct x86_instruction *instruction)
+{
+	struct number_search search = x86_number_search;
+
+	search.step_back = step_back;
+	return x86_is_system_call(instruction) &&
+	       wants_hook(forecast_system_call(&search, copy, instruction->address),
+			  is_target(copy, instruction->address));
+}
+
+/* The copy has no shims, and this hook does not ask for the stack pointer. */
 static void emit_system_call_hook(struct writer *writer)
 {
 	STEP(writer, "\x48\x8d\x64\x24\x80", RED_ZONE); /* lea -128(%rsp),%rsp */
@@ -182,9 +201,7 @@ static void emit_instruction(struct writer *writer, const struct counted_functio
 		emit_conditional(writer, instruction);
 		break;
 	default:
-		if (x86_is_system_call(instruction) &&
-		    x86_may_be_of_interest(x86_sweeper_decoder(writer->copy->sweeper),
-					   instruction->address, find_predecessor, writer->copy))
+		if (needs_system_call_hook(writer->copy, instruction))
 			emit_system_call_hook(writer);
 		begin(writer, 0);
 		x86_move(writer->emitter, instruction);
