@@ -8,10 +8,17 @@
 #include "libmcount/patching/blocks.h"
 #include "libmcount/process.h"
 #include "libmcount/processes/clone_children.h"
-#include "libmcount/processes/raw_calls.h"
 #include "libmcount/recorder.h"
 #include "libmcount/signals/signal_masks.h"
 #include "libmcount/thread.h"
+
+_Atomic bool clone_has_foreign_threads;
+
+void clone_expect_foreign_threads(void)
+{
+	signal_masks_stop_following();
+	clone_has_foreign_threads = true;
+}
 
 /* NULL if the child of a clone with these flags gets no place. */
 static struct child *prepare_child(int flags)
@@ -49,7 +56,7 @@ void clone_foresee(int flags)
 	if (child)
 		child->tid = AWAITED;
 	if (flags & CLONE_SETTLS)
-		raw_calls_expect_foreign_threads();
+		clone_expect_foreign_threads();
 }
 
 static int run_child(void *place)
@@ -76,7 +83,7 @@ EXPORT int clone(int (*function)(void *), void *stack, int flags, void *argument
 	va_end(rest);
 	/* A static program's own C library may start its threads this way. */
 	if ((flags & CLONE_SETTLS) && !is_static_program())
-		raw_calls_expect_foreign_threads();
+		clone_expect_foreign_threads();
 	struct child *child = function ? prepare_child(flags) : NULL;
 
 	if (!child)

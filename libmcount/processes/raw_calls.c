@@ -15,15 +15,6 @@
 #define SMALLEST_CLONE_ARGS 64
 #define ARCH_SET_FS 0x1002
 
-/* A thread with a pointer of the program's own making has none of libmcount's variables. */
-static _Atomic bool has_foreign_threads;
-
-void raw_calls_expect_foreign_threads(void)
-{
-	signal_masks_stop_following();
-	has_foreign_threads = true;
-}
-
 static void note_effect(long number, long second_argument)
 {
 	if (number == SYS_rt_sigprocmask)
@@ -42,7 +33,7 @@ void raw_calls_foresee(uintptr_t site, const uintptr_t *registers)
 	     b = (long)registers[places[2]], c = (long)registers[places[3]];
 
 	(void)site;
-	if (has_foreign_threads)
+	if (clone_has_foreign_threads)
 		return;
 	switch (number) {
 	case SYS_prctl:
@@ -65,7 +56,7 @@ void raw_calls_foresee(uintptr_t site, const uintptr_t *registers)
 #ifdef SYS_arch_prctl
 	case SYS_arch_prctl:
 		if ((int)a == ARCH_SET_FS)
-			raw_calls_expect_foreign_threads();
+			clone_expect_foreign_threads();
 		break;
 #endif
 	case SYS_execve:

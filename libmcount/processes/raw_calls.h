@@ -10,7 +10,4 @@
 /* `registers` are by their DWARF numbers. */
 void raw_calls_foresee(uintptr_t site, const uintptr_t *registers);
 
-/* From then on that does nothing. */
-void raw_calls_expect_foreign_threads(void);
-
 HIDDEN void thunk_system_call(void);

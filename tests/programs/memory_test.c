@@ -1,6 +1,7 @@
 // Ends as Redis's crash report does: it cancels its threads, and then overwrites anonymous memory.
 #include <pthread.h>
 #include <stdio.h>
+#include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
 
@@ -32,8 +33,11 @@ TRACED int memtest_test_linux_anonymous_maps(void)
 	int count = 0;
 
 	while (count < MAPPINGS && fgets(line, sizeof(line), maps)) {
-		if (sscanf(line, "%lx-%lx", &starts[count], &ends[count]) == 2 &&
-		    strstr(line, " rw-p ") && strstr(line, " 00:00 ") && !strstr(line, "stack") &&
+		char *dash;
+
+		starts[count] = strtoul(line, &dash, 16);
+		ends[count] = strtoul(dash + 1, NULL, 16);
+		if (strstr(line, " rw-p ") && strstr(line, " 00:00 ") && !strstr(line, "stack") &&
 		    (own < starts[count] || own >= ends[count]))
 			count++;
 	}

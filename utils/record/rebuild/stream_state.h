@@ -1,8 +1,10 @@
 /* What stream.c, which reads a ring's cells, shares with stream_tasks.c. */
 #pragma once
 
+#include "utils/record/rebuild/call_stack.h"
+#include "utils/record/rebuild/counters.h"
 #include "utils/record/rebuild/dormant_feed.h"
-#include "utils/record/rebuild/stream.h"
+#include "utils/record/rebuild/process.h"
 #include "utils/record/rebuild/values.h"
 
 struct task_state {

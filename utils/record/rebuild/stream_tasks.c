@@ -1,7 +1,7 @@
 /* The tasks of a ring: its thread, and a child of vfork that borrows it. */
 #include "utils/record/rebuild/stream_state.h"
 
-#include "utils/record/rebuild/counters.h"
+#include "utils/record/rebuild/stream.h"
 
 static void free_frames(frame_vec *frames)
 {
