@@ -16,6 +16,8 @@ from host_tools import commands_for, serve
 from machines import MACHINES, TOP, Machine, build_package, fetch_kernel, fetch_system, output_of
 
 GRACE_SECONDS = 300
+# A kernel that is stuck for two minutes ends the run, and its console has any warning that came before.
+KERNEL_OPTIONS = "loglevel=5 panic=-1 watchdog_thresh=60 softlockup_panic=1 mitigations=off cryptomgr.notests"
 
 
 def write_initramfs(kernel: Path, settings: dict[str, object], work: Path) -> Path:
@@ -35,7 +37,7 @@ def qemu_command(machine: Machine, kernel: Path, initrd: Path, disk: Path, work:
         "-pidfile", f"{work}/pid",
         "-nodefaults", "-display", "none", "-nic", "none", "-no-reboot", "-serial", f"file:{work}/console",
         "-kernel", str(kernel / "vmlinuz"), "-initrd", str(initrd),
-        "-append", f"console={machine.console} quiet panic=-1 mitigations=off cryptomgr.notests",
+        "-append", f"console={machine.console} {KERNEL_OPTIONS}",
         "-drive", f"file={quoted(disk)},format=raw,if=virtio,snapshot=on",
         "-virtfs", f"local,path={quoted(TOP)},mount_tag=top,security_model=none,readonly=on,multidevs=remap",
         "-virtfs", f"local,path={quoted(work)},mount_tag=work,security_model=none",
