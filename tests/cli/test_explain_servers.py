@@ -74,7 +74,8 @@ def test_postgresql_blocks_a_commit_behind_commit_delay(public):
         wait_for(lambda: run(programs / "pg_isready", *server, status=None).returncode == 0)
         run(programs / "psql", *server, "-c", "create table t (n int)", "postgres")
         run(programs / "pgbench", *server, "-n", "-c", 4, "-t", 5, "-f", "insert.sql", "postgres")
-    texts = [tracer("explain", "XLogFlush", "--nth", nth).stdout for nth in (1, 2, 3)]
+    # On a busy machine the others come late, so the five that sleep may be the slowest.
+    texts = [tracer("explain", "XLogFlush", "--nth", nth).stdout for nth in range(1, 9)]
     assert any(re.search(r"for semaphore .*LWLockAcquireOrWait.*Thread \d+ \(postgres\) posted it.*LWLockRelease"
                          r".*Meanwhile it spent\n +\S+ ms waiting in .*XLogFlush\s+> pg_usleep", text, re.S)
                for text in texts), texts
