@@ -388,6 +388,36 @@ def memory_of(pid):
             int(status_field(pid, "RssAnon")) + int(status_field(pid, "RssShmem")))
 
 
+def test_a_library_among_large_mappings_gets_the_one_small_gap():
+    """As on ARM, where a jump reaches no further than two threads' stacks."""
+    library = build_text("int hemmed_in(int x) { return x + 1; }", "-shared", "-fPIC", name="lib.c", output="lib.so")
+    program = build_text("""
+        #include <dlfcn.h>
+        #include <stdio.h>
+        #include <sys/mman.h>
+        #define MIB (1L << 20)
+        static char *reserve(long size) { return mmap(0, size, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0); }
+        int main(int argc, char **argv) {
+            long side = (sizeof(long) == 8 ? 2048 : 32) * MIB;
+            char *start = reserve(2 * side), *middle = start + side;
+            for (int i = 0; i < 100000 && reserve(4096) > start; i++) /* so that the library finds no other place */
+                ;
+            munmap(middle, MIB / 4);
+            int (*function)(int) = dlsym(dlopen(argv[1], RTLD_NOW), "hemmed_in");
+            mmap(middle, ((long)function & -MIB / 16) - (long)middle, PROT_NONE,
+                 MAP_PRIVATE | MAP_ANONYMOUS | MAP_FIXED_NOREPLACE, -1, 0);
+            munmap(middle - 3 * MIB / 2, MIB / 4);
+            munmap(start + 2 * side - 8 * MIB, 8 * MIB); /* out of reach, for whatever else is mapped */
+            do
+                function(1), puts("done"), fflush(stdout);
+            while (getchar() != EOF);
+        }""")
+    with service(program, library) as waiter:
+        with attached(waiter.pid) as recorder:
+            waiter.ask("")
+        assert "warning" not in recorder.stderr and call_counts()["hemmed_in"] == 1
+
+
 @pytest.mark.parametrize("count", [12, pytest.param(1000, marks=pytest.mark.stress)])
 def test_cycles_on_a_busy_program(programs, busy_program, count):
     with service(busy_program, 500) as busy:

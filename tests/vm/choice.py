@@ -28,7 +28,7 @@ CHOSEN = {
     "test_blocks_aarch64.py": r"lose_no_count\[]|bolt_uses|propellers|sample_profile",
     "test_optimize.py": r"one_command|not_written.file deep|without_relocations|did_the_work.mirrored-./lib",
     "test_attach.py": r"each_mode_counts|open_calls|later_threads|worst_places|can_be_cancelled|busy_program"
-                      r"|killed_recorder|being_unloaded",
+                      r"|killed_recorder|being_unloaded|small_gap",
     "test_attach_threads.py": r"signal|handler|sleep|registers|descriptor$|way_home|timeout|comes_whole",
     "test_off.py": r"windows_opened_by_a_signal\[-O2]|in_an_attached",
     # Last, for the settings that they leave.

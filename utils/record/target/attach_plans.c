@@ -44,17 +44,18 @@ static bool is_free(const struct planning *planning, uint64_t start, uint64_t si
 }
 
 /* Above a program lies its heap, and above the libraries the stack, and both need room to grow. */
-static uint64_t find_room(const struct planning *planning, const struct request *plan)
+static uint64_t find_room_by(const struct planning *planning, const struct request *plan,
+			     int64_t stride)
 {
 	int64_t size = (int64_t)plan->area_size, first = (int64_t)plan->area;
 	int64_t lowest = (int64_t)plan->area_min, highest = (int64_t)plan->area_max - size;
 
 	/* Downwards from the place that the plan prefers. */
-	for (int64_t at = first; at >= lowest; at -= (int64_t)SEARCH_STEP) {
+	for (int64_t at = first; at >= lowest; at -= stride) {
 		if (is_free(planning, plan->load_bias + (uint64_t)at, plan->area_size))
 			return plan->load_bias + (uint64_t)at;
 	}
-	for (int64_t step = 0; step <= highest - lowest; step += (int64_t)SEARCH_STEP) {
+	for (int64_t step = 0; step <= highest - lowest; step += stride) {
 		int64_t at = plan->executable == NO_MODULE ?
 				     ALIGN_DOWN(highest, PLAN_ALIGN) - step :
 				     ALIGN_UP(lowest, PLAN_ALIGN) + step;
@@ -64,6 +65,13 @@ static uint64_t find_room(const struct planning *planning, const struct request 
 			return plan->load_bias + (uint64_t)at;
 	}
 	return 0;
+}
+
+/* On ARM, the stacks of a few threads may leave only small gaps within reach. */
+static uint64_t find_room(const struct planning *planning, const struct request *plan)
+{
+	return find_room_by(planning, plan, SEARCH_STEP) ?:
+							   find_room_by(planning, plan, PLAN_ALIGN);
 }
 
 static bool link_for(const struct planning *planning, struct planned_module *module, uint64_t area)
