@@ -98,26 +98,30 @@ static bool take_spare_area(struct module *module, const struct request *plan)
 	return true;
 }
 
-static bool reserve_area(struct module *module, const struct request *plan)
+static bool search_for_area(struct module *module, const struct request *plan, uintptr_t step)
 {
 	uintptr_t below = ALIGN_DOWN(module->start - (uintptr_t)plan->area_size, PLAN_ALIGN);
 	uintptr_t above = ALIGN_DOWN(module->bias + (uintptr_t)(plan->area_max - plan->area_size),
 				     PLAN_ALIGN);
 
-	if (reserve_near(module, plan, module->bias + (uintptr_t)plan->area))
-		return true;
-	for (; below < module->start && may_hold_area(module, plan, below);
-	     below -= AREA_SEARCH_STEP) {
+	for (; below < module->start && may_hold_area(module, plan, below); below -= step) {
 		if (reserve_near(module, plan, below))
 			return true;
 	}
 	/* From the far end, to leave the heap room to grow. */
-	for (; above > module->start && may_hold_area(module, plan, above);
-	     above -= AREA_SEARCH_STEP) {
+	for (; above > module->start && may_hold_area(module, plan, above); above -= step) {
 		if (reserve_near(module, plan, above))
 			return true;
 	}
-	return take_spare_area(module, plan);
+	return false;
+}
+
+/* On ARM, the stacks of a few threads may leave only small gaps within reach. */
+static bool reserve_area(struct module *module, const struct request *plan)
+{
+	return reserve_near(module, plan, module->bias + (uintptr_t)plan->area) ||
+	       search_for_area(module, plan, AREA_SEARCH_STEP) || take_spare_area(module, plan) ||
+	       search_for_area(module, plan, PLAN_ALIGN);
 }
 
 void patch_link_hooks(const struct module *module)

@@ -197,6 +197,12 @@ int main(int argc, char **argv)
 	sigset_t alarm;
 	char line[64];
 
+	/* On ARM, a library among stacks of the usual size may have no free memory within reach. */
+	pthread_attr_t small;
+
+	pthread_attr_init(&small);
+	pthread_attr_setstacksize(&small, 512 << 10);
+	CHECK(sizeof(long) == 8 || !pthread_setattr_default_np(&small));
 	CHECK(!pipe(end_pipe));
 	signal(SIGALRM, on_signal);
 	for (int i = 0; i < 16; i++) {

@@ -129,6 +129,18 @@ static void place_area(const struct planning *planning, const struct request *pl
 		module->area = module->area_size = 0;
 }
 
+/* Planning takes time, in which other bytes may come to lie where a library was. */
+static bool is_still_changed(const struct planning *planning, const struct loaded_module *loaded)
+{
+	struct mappings now = mappings_read(planning->tid);
+	const struct mapping *data = mapping_at(&now, loaded->dynamic);
+	bool is_changed = data && data->inode == loaded->inode &&
+			  loaded_module_is_changed(planning->tid, &now, loaded);
+
+	mappings_free(&now);
+	return is_changed;
+}
+
 /* False if it has been unloaded meanwhile. */
 static bool plan_module(struct planning *planning, const struct loaded_module *loaded)
 {
@@ -157,8 +169,12 @@ static bool plan_module(struct planning *planning, const struct loaded_module *l
 	if (*request.path && request_server_answer(planning->server, &request))
 		module.planned.handle = request.module;
 	bool has_patches = module.planned.handle != NO_MODULE && request.area_size;
+	bool is_changed =
+		has_patches && loaded_module_is_changed(planning->tid, &planning->mappings, loaded);
 
-	if (has_patches && loaded_module_is_changed(planning->tid, &planning->mappings, loaded))
+	if (is_changed && !is_still_changed(planning, loaded))
+		return false;
+	if (is_changed)
 		request_server_note_failure(
 			planning->server,
 			error_new(
