@@ -81,3 +81,15 @@ char *put_text(char *to, const char *text);
 char *put_decimal(char *to, uint32_t number);
 /* Moves past the number, and past a colon after it. */
 uint32_t take_decimal(const char **text);
+
+/*
+ * The calling function goes on below `top` until it returns, or where it is if that is 0. alloca()
+ * moves the stack pointer by any distance, since that wraps around. So this needs no assembly, and
+ * the compiler's unwind rules hold.
+ */
+#define MOVE_TO_STACK(top) \
+	__asm__ volatile( \
+		"" \
+		: \
+		: "r"(__builtin_alloca((top) ? (uintptr_t)__builtin_frame_address(0) - (top) : 0)) \
+		: "memory")

@@ -27,7 +27,6 @@
 
 /* The kernel maps nothing so near below a stack. Randomisation may put a file not much further. */
 #define FIRST_STACK_ROOM MIB
-#define SMALLEST_PAGE 4096
 
 extern void *__curbrk;
 

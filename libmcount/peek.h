@@ -3,6 +3,8 @@
 
 #include "libmcount/guest.h"
 
+#define SMALLEST_PAGE 4096
+
 struct peeker {
 	uintptr_t slot; /* of the call, and so readable */
 	bool blocks_signals; /* as it must under an emulator */

@@ -398,10 +398,7 @@ __attribute__((noinline)) static void catch_up_and_send(struct thread *thread,
 	send(thread, message);
 }
 
-/*
- * alloca() moves the stack pointer by any distance, since that wraps around. So this needs no
- * assembly, and the compiler's unwind rules hold. Signals have to be blocked.
- */
+/* Signals have to be blocked. */
 __attribute__((noinline)) static void send_from_side_stack(struct thread *thread,
 							   const struct message *message)
 {
@@ -410,11 +407,11 @@ __attribute__((noinline)) static void send_from_side_stack(struct thread *thread
 	while (place < SIDE_STACK_COUNT &&
 	       (side_stack_is_taken[place] || atomic_exchange(&side_stack_is_taken[place], true)))
 		place++;
-	uintptr_t top = (uintptr_t)side_stacks + (place + 1) * SIDE_STACK_SIZE;
-	void *gap = __builtin_alloca(
-		place < SIDE_STACK_COUNT ? (uintptr_t)__builtin_frame_address(0) - top : 0);
+	uintptr_t top = place < SIDE_STACK_COUNT ?
+				(uintptr_t)side_stacks + (place + 1) * SIDE_STACK_SIZE :
+				0;
 
-	__asm__ volatile("" : : "r"(gap) : "memory");
+	MOVE_TO_STACK(top);
 	catch_up_and_send(thread, message);
 	if (place < SIDE_STACK_COUNT)
 		atomic_store_explicit(&side_stack_is_taken[place], false, memory_order_release);

@@ -43,16 +43,30 @@ struct environment_scan {
 /* In a static program the wrappers see the C library's own calls too, such as a spawn's exec. */
 static __thread bool is_spawning;
 
+/* An environment lies on a few pages, so the kernel is asked once for each. */
+static bool would_fault(const void *pointer, uintptr_t *last_page)
+{
+	uintptr_t page = (uintptr_t)pointer / SMALLEST_PAGE;
+	bool is_known = page && page == *last_page;
+
+	*last_page = page;
+	return !is_known && peek_would_fault((uintptr_t)pointer);
+}
+
 /* Then the call is left to fail in the kernel. */
 static bool has_bad_pointer(const char *path, char *const *variables)
 {
-	for (; variables && !peek_would_fault((uintptr_t)variables); variables++) {
+	uintptr_t list_page = 0, text_page = 0;
+
+	for (; variables; variables++) {
+		if (would_fault(variables, &list_page))
+			return true;
 		if (!*variables)
-			return peek_would_fault((uintptr_t)path);
-		if (peek_would_fault((uintptr_t)*variables))
+			break;
+		if (would_fault(*variables, &text_page))
 			return true;
 	}
-	return variables || peek_would_fault((uintptr_t)path);
+	return would_fault(path, &text_page);
 }
 
 static void scan_start(struct environment_scan *found, struct program program,
@@ -209,25 +223,29 @@ __attribute__((noinline)) static void exec_raw(const char *path, char *const arg
 }
 
 /* The kernel frees a child's place at exec, so a stack that is kept there is never lost. */
-static char *top_of_childs_stack(void)
+static uintptr_t top_of_childs_stack(void)
 {
 	struct child *child = thread_shared_child();
-	long stack = !child		     ? -ENOENT :
-		     (long)child->exec_stack ?:
-					       map_memory(0, EXEC_STACK_SIZE, PROT_READ | PROT_WRITE,
-							  MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
 
-	return syscall_failed(stack) ? NULL : (child->exec_stack = (char *)stack) + EXEC_STACK_SIZE;
+	if (!child)
+		return 0;
+	if (!child->exec_stack) {
+		long stack = map_memory(0, EXEC_STACK_SIZE, PROT_READ | PROT_WRITE,
+					MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
+
+		if (syscall_failed(stack))
+			return 0;
+		child->exec_stack = (char *)stack;
+	}
+	return (uintptr_t)(child->exec_stack + EXEC_STACK_SIZE);
 }
 
-/* A child that is only to exec may have been given next to no stack. alloca() moves to another. */
+/* A child that is only to exec may have been given next to no stack. */
 void exec_first(const char *path, char *const argv[], char *const envp[])
 {
-	char *top = top_of_childs_stack();
-	void *gap =
-		__builtin_alloca(top ? (uintptr_t)__builtin_frame_address(0) - (uintptr_t)top : 0);
+	uintptr_t top = top_of_childs_stack();
 
-	__asm__ volatile("" : : "r"(gap) : "memory");
+	MOVE_TO_STACK(top);
 	exec_raw(path, argv, envp);
 }
 

@@ -184,8 +184,10 @@ void module_analyse_exits(struct module_plan *plan, struct code_study *study,
 /* analysis.c: fills in the analysis, but for its continuations and the totals that come of
  * emitting. */
 void module_analyse(struct module_plan *plan, const struct choices *choices);
-bool module_needs_system_call_hooks(const struct module_plan *plan);
 void analysis_free(struct analysis *analysis);
+
+/* probe_sites.c */
+bool module_needs_system_call_hooks(const struct module_plan *plan);
 
 /* analysis_cache.c */
 char *analysis_cache_key(const struct module_plan *plan, const struct choices *choices);
